@@ -1,0 +1,34 @@
+/*
+ * relation.h
+ *	  What a query needs to know of the tables that it reads.
+ */
+#ifndef SIFT_RELATION_H
+#define SIFT_RELATION_H
+
+#include "lib/stringinfo.h"
+#include "nodes/pg_list.h"
+#include "utils/snapshot.h"
+
+/* TableRange.source of protocol/tree.ts */
+typedef enum SiftSource
+{
+	SIFT_SOURCE_NONE,
+	SIFT_SOURCE_SMALL,
+	SIFT_SOURCE_MIRROR
+} SiftSource;
+
+/* The caller holds a lock on the table. */
+extern SiftSource sift_relation_source(Oid relid, bool inherit);
+
+/*
+ * Appends the table's RelationState under the snapshot to json, and its CSV
+ * attachments (StringInfos) to *attachments.  Returns NULL, or a sentence that
+ * says why the mirror cannot serve this query.  Reading live rows may cost up
+ * to *budget in the planner's units, which is reduced by what it did cost.
+ * The caller has put the canonical settings in force.
+ */
+extern const char *sift_append_relation(StringInfo json, List **attachments,
+										Oid relid, bool inherit, List *attnums,
+										Snapshot snapshot, double *budget);
+
+#endif							/* SIFT_RELATION_H */

@@ -1,0 +1,136 @@
+// The calls that the shim makes, and the server's replies.
+//
+// A call is one extended-protocol statement with binary parameters: a JSON request, then its attachments. A reply
+// is rows of one binary column: a JSON reply, then a body in chunks that may end anywhere. While it works, the
+// server sends a notice every second. Attachments and bodies are CSV: UTF-8, no header, lines ended by LF, and an
+// unquoted empty field for NULL. Values are PostgreSQL's text under CANONICAL_SETTINGS.
+import { z } from 'zod';
+import type { NodeId } from './tree.js';
+import { query } from './tree-schema.js';
+import { oid, pgType } from './type.js';
+
+export const PROTOCOL_VERSION = 1;
+
+export const CANONICAL_SETTINGS: Readonly<Record<string, string>> = {
+  DateStyle: 'ISO, YMD',
+  IntervalStyle: 'postgres',
+  TimeZone: 'UTC',
+  extra_float_digits: '1',
+  bytea_output: 'hex',
+  lc_monetary: 'C',
+  array_nulls: 'on',
+  xmloption: 'content',
+};
+
+/** A position among the call's attachments, from 0. */
+const attachment = z.int().nonnegative();
+
+/** One leaf as the query's snapshot sees it. A row's address is `block * 65536 + offset`. */
+const leafState = z.object({
+  oid,
+  /** Absent for a leaf that has no mirror: `rows` is then all of it. */
+  mirror: z
+    .object({
+      manifest: z.string(),
+      /** What a generation relies on, for the leaf and for each column asked for. Only ever compared for equality. */
+      facts: z.string(),
+      columnFacts: z.array(z.string()),
+    })
+    .optional(),
+  /** One address a line, whose row has left the generation. Offset 0 stands for the whole page. */
+  removed: attachment.optional(),
+  /** Live rows: the address, then the columns asked for. */
+  rows: attachment.optional(),
+});
+export type LeafState = z.infer<typeof leafState>;
+
+/** Answers one `RelationNeed`. */
+const relationState = z.object({
+  name: z.string(),
+  columns: z.array(z.object({ name: z.string(), type: pgType })),
+  leaves: z.array(leafState),
+});
+export type RelationState = z.infer<typeof relationState>;
+
+const version = z.literal(PROTOCOL_VERSION);
+
+const planRequest = z.object({
+  call: z.literal('plan'),
+  version,
+  query,
+  /** `sift.min_cost` is 0: push all that can be pushed, whether or not it pays. */
+  forced: z.boolean(),
+});
+export type PlanRequest = z.infer<typeof planRequest>;
+
+const runRequest = z.object({
+  call: z.literal('run'),
+  version,
+  fragment: z.string(),
+  /** In the order of the cut's `parameters` and `relations`. */
+  parameters: z.array(z.string().nullable()),
+  relations: z.array(relationState),
+  timeZone: z.string(),
+  /** Whether DateStyle, IntervalStyle, extra_float_digits and bytea_output print as CANONICAL_SETTINGS do. */
+  canonicalOutput: z.boolean(),
+  /** The planner's cost for the child, which bounds what lookups may cost. Absent when forced. */
+  childCost: z.number().optional(),
+});
+export type RunRequest = z.infer<typeof runRequest>;
+
+/** Goes on with the run that asked for a lookup. Its one attachment holds the answers. */
+const resumeRequest = z.object({ call: z.literal('resume'), version });
+
+export const request = z.discriminatedUnion('call', [planRequest, runRequest, resumeRequest]);
+export type Request = z.infer<typeof request>;
+
+/**
+ * The last step of SQL's pipeline that a fragment runs: FROM and WHERE, grouping, HAVING, windows, plain DISTINCT,
+ * or DISTINCT ON with ORDER BY and LIMIT. `whole` is the level as it stands, and needs no split.
+ */
+export type Stage = 'rows' | 'groups' | 'having' | 'windows' | 'distinct' | 'limit' | 'whole';
+
+export interface RelationNeed {
+  /** A table range inside the fragment. */
+  readonly range: NodeId;
+  /** Attribute numbers of that table. */
+  readonly columns: readonly number[];
+}
+
+export interface Cut {
+  readonly query: NodeId;
+  readonly stage: Stage;
+  /** The expressions that the fragment returns, perhaps none. For `whole` it returns the targets that are not junk. */
+  readonly outputs: readonly NodeId[];
+  readonly parameters: readonly NodeId[];
+  readonly relations: readonly RelationNeed[];
+  /** Opaque to the shim, which sends it back with each run. */
+  readonly fragment: string;
+}
+
+/** A stable code and a sentence. The sentence never holds a value from a row. */
+export interface Reason {
+  readonly code: string;
+  readonly message: string;
+}
+
+/**
+ * Work for PostgreSQL in the middle of a run. Each line of the body is a number and then the inputs. Each line of
+ * the answer starts with that number and `t`, or with `f` and NULLs if evaluating those inputs raised an error.
+ */
+export type Lookup =
+  /** Evaluate `expr` with the subexpressions `inputs` replaced. Answers with the value. */
+  | { readonly kind: 'value'; readonly expr: NodeId; readonly inputs: readonly NodeId[] }
+  /** The same for a function range. Answers with a line for each row: its ordinality, then its columns. */
+  | { readonly kind: 'rows'; readonly range: NodeId; readonly inputs: readonly NodeId[] }
+  /** Sort the inputs, none NULL, in their type's default order. Answers with the dense rank. Collation 0 is none. */
+  | { readonly kind: 'rank'; readonly type: number; readonly collation: number };
+
+export type Reply =
+  /** Cuts never nest. `declined` is the first reason why anything was left to PostgreSQL. */
+  | { readonly reply: 'plan'; readonly cuts: readonly Cut[]; readonly declined?: Reason }
+  /** The body is the fragment's `count` rows. A fragment with no outputs has no body. */
+  | { readonly reply: 'rows'; readonly count: number }
+  | { readonly reply: 'lookup'; readonly lookup: Lookup }
+  /** Answers any call. After a run, the child runs instead. */
+  | { readonly reply: 'declined'; readonly reason: Reason };

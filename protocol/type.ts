@@ -1,0 +1,46 @@
+import { z } from 'zod';
+
+export const oid: z.ZodInt = z.int().nonnegative();
+
+export interface Collation {
+  readonly oid: number;
+  /** `bytes` only where the order is provably that of UTF-8 bytes: libc's C, POSIX and C.UTF-8. */
+  readonly order: 'bytes' | 'linguistic';
+  /** Whether equal means identical bytes. */
+  readonly deterministic: boolean;
+  readonly provider: 'libc' | 'icu';
+  /** What decides letter case: libc's LC_CTYPE, or the ICU locale. */
+  readonly locale: string;
+}
+
+export const collation: z.ZodType<Collation> = z.object({
+  oid,
+  order: z.enum(['bytes', 'linguistic']),
+  deterministic: z.boolean(),
+  provider: z.enum(['libc', 'icu']),
+  locale: z.string(),
+});
+
+/** A PostgreSQL type. A domain is described as its base type, with the base type's modifier. */
+export interface PgType {
+  readonly oid: number;
+  /** `pg_type.typname` for a built-in type (`int4`, `_text`); `schema.name` for any other. */
+  readonly name: string;
+  readonly typmod?: number;
+  readonly collation?: Collation;
+  readonly enum?: true;
+  /** Set for an array. */
+  readonly element?: PgType;
+  /** Its text depends on the catalog or cannot be read back (composites, `reg*`), so it never leaves PostgreSQL. */
+  readonly local?: true;
+}
+
+export const pgType: z.ZodType<PgType> = z.object({
+  oid,
+  name: z.string(),
+  typmod: z.int().optional(),
+  collation: collation.optional(),
+  enum: z.literal(true).optional(),
+  element: z.lazy(() => pgType).optional(),
+  local: z.literal(true).optional(),
+});
