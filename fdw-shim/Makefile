@@ -1,0 +1,35 @@
+# Builds the sift_fdw extension with PGXS.  Set PG_CONFIG to choose the installation.
+
+PG_CONFIG ?= pg_config
+PG_MAJOR := $(shell $(PG_CONFIG) --version | sed -E 's/^PostgreSQL ([0-9]+).*/\1/')
+ifneq ($(PG_MAJOR),15)
+$(error sift_fdw needs PostgreSQL 15, but $(PG_CONFIG) reports "$(PG_MAJOR)"; set PG_CONFIG to the pg_config of PostgreSQL 15)
+endif
+
+EXTENSION = sift_fdw
+MODULE_big = sift_fdw
+OBJS = $(patsubst %.c,%.o,$(sort $(wildcard *.c)))
+
+EXTENSION_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(EXTENSION).control)
+SQL_PARTS = $(sort $(wildcard ../sql/[0-9][0-9]-*.sql))
+DATA_built = $(EXTENSION)--$(EXTENSION_VERSION).sql
+
+PG_CPPFLAGS = -I$(libpq_srcdir)
+PG_CFLAGS = -Wextra -Wno-unused-parameter -Wno-sign-compare -Wno-missing-field-initializers -Wno-clobbered
+SHLIB_LINK = $(libpq)
+# Bind our own symbols here, whatever else the backend has loaded.
+ifeq ($(shell uname -s),Linux)
+SHLIB_LINK += -Wl,-Bsymbolic
+endif
+
+# Bitcode would need clang, and nothing here gains from being inlined by JIT.
+override with_llvm = no
+
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
+
+$(OBJS): $(wildcard *.h) Makefile
+
+# The folder is a prerequisite so that removing a part rebuilds the script.
+$(DATA_built): $(SQL_PARTS) ../sql
+	printf '%s\n' '\echo Use "CREATE EXTENSION $(EXTENSION)" to load this file. \quit' | cat - $(SQL_PARTS) > $@

@@ -1,0 +1,19 @@
+/*
+ * module.c
+ *	  What happens when a backend loads the library.
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "utils/guc.h"
+
+PG_MODULE_MAGIC;
+
+void		_PG_init(void);
+
+void
+_PG_init(void)
+{
+	/* Last, once every setting is defined: a misspelt one is then an error. */
+	MarkGUCPrefixReserved("sift");
+}

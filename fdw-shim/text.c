@@ -1,0 +1,326 @@
+/*
+ * text.c
+ *	  Types and values as they cross to the server.
+ */
+#include "postgres.h"
+
+#ifdef __GLIBC__
+#include <gnu/libc-version.h>
+#endif
+
+#include "access/htup_details.h"
+#include "access/transam.h"
+#include "catalog/pg_collation.h"
+#include "catalog/pg_database.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "pgtime.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/bytea.h"
+#include "utils/float.h"
+#include "utils/fmgroids.h"
+#include "utils/guc.h"
+#include "utils/json.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/pg_locale.h"
+#include "utils/syscache.h"
+#include "utils/xml.h"
+
+#include "text.h"
+
+static void
+set_until_end(const char *name, const char *value)
+{
+	(void) set_config_option(name, value, PGC_USERSET, PGC_S_SESSION,
+							 GUC_ACTION_SAVE, true, 0, false);
+}
+
+static bool
+is_c_locale(const char *name)
+{
+	return strcmp(name, "C") == 0 || strcmp(name, "POSIX") == 0;
+}
+
+static bool
+is_c_utf8_locale(const char *name)
+{
+	return pg_strcasecmp(name, "C.UTF-8") == 0 || pg_strcasecmp(name, "C.utf8") == 0;
+}
+
+/*
+ * This runs for every query, so a setting is left alone where its value has
+ * the canonical one's effect.  ISO dates are written and read alike under any
+ * field order.
+ */
+int
+sift_begin_canonical(void)
+{
+	int			nestlevel = NewGUCNestLevel();
+	long		offset;
+
+	if (DateStyle != USE_ISO_DATES)
+		set_until_end("DateStyle", "ISO, YMD");
+	if (IntervalStyle != INTSTYLE_POSTGRES)
+		set_until_end("IntervalStyle", "postgres");
+	if (!pg_get_timezone_offset(session_timezone, &offset) || offset != 0)
+		set_until_end("TimeZone", "UTC");
+	if (extra_float_digits <= 0)
+		set_until_end("extra_float_digits", "1");
+	if (bytea_output != BYTEA_OUTPUT_HEX)
+		set_until_end("bytea_output", "hex");
+	if (!is_c_locale(locale_monetary) && !is_c_utf8_locale(locale_monetary))
+		set_until_end("lc_monetary", "C");
+	if (!Array_nulls)
+		set_until_end("array_nulls", "on");
+	if (xmloption != XMLOPTION_CONTENT)
+		set_until_end("xmloption", "content");
+	return nestlevel;
+}
+
+void
+sift_end_canonical(int nestlevel)
+{
+	AtEOXact_GUC(true, nestlevel);
+}
+
+bool
+sift_output_is_canonical(void)
+{
+	return DateStyle == USE_ISO_DATES && IntervalStyle == INTSTYLE_POSTGRES &&
+		extra_float_digits > 0 && bytea_output == BYTEA_OUTPUT_HEX;
+}
+
+static HeapTuple
+lookup_type(Oid type)
+{
+	HeapTuple	tuple = SearchSysCache1(TYPEOID, ObjectIdGetDatum(type));
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for type %u", type);
+	return tuple;
+}
+
+static bool
+builtin_is_portable(Oid type)
+{
+	switch (type)
+	{
+			/* These print names from the catalog. */
+		case ACLITEMOID:
+		case REGCLASSOID:
+		case REGCOLLATIONOID:
+		case REGCONFIGOID:
+		case REGDICTIONARYOID:
+		case REGNAMESPACEOID:
+		case REGOPERATOROID:
+		case REGOPEROID:
+		case REGPROCEDUREOID:
+		case REGPROCOID:
+		case REGROLEOID:
+		case REGTYPEOID:
+			/* These refuse input. */
+		case GTSVECTOROID:
+		case PG_BRIN_BLOOM_SUMMARYOID:
+		case PG_BRIN_MINMAX_MULTI_SUMMARYOID:
+		case PG_DEPENDENCIESOID:
+		case PG_MCV_LISTOID:
+		case PG_NDISTINCTOID:
+		case PG_NODE_TREEOID:
+			/* Its output drops the XML declaration, which a cast to text keeps. */
+		case XMLOID:
+			return false;
+		default:
+			return true;
+	}
+}
+
+bool
+sift_type_is_portable(Oid type)
+{
+	HeapTuple	tuple = lookup_type(type);
+	Form_pg_type form = (Form_pg_type) GETSTRUCT(tuple);
+	bool		portable;
+
+	check_stack_depth();
+	switch (form->typtype)
+	{
+		case TYPTYPE_BASE:
+			if (IsTrueArrayType(form))
+				portable = sift_type_is_portable(form->typelem);
+			else if (type < FirstGenbkiObjectId)
+				portable = builtin_is_portable(type);
+			else
+				portable = func_volatile(form->typinput) == PROVOLATILE_IMMUTABLE &&
+					func_volatile(form->typoutput) == PROVOLATILE_IMMUTABLE;
+			break;
+		case TYPTYPE_DOMAIN:
+			portable = sift_type_is_portable(form->typbasetype);
+			break;
+		case TYPTYPE_ENUM:
+			portable = true;
+			break;
+		case TYPTYPE_RANGE:
+			portable = sift_type_is_portable(get_range_subtype(type));
+			break;
+		case TYPTYPE_MULTIRANGE:
+			portable = sift_type_is_portable(get_multirange_range(type));
+			break;
+		default:
+			portable = false;
+			break;
+	}
+	ReleaseSysCache(tuple);
+	return portable;
+}
+
+void
+sift_append_type(StringInfo json, Oid type, int32 typmod, Oid collation)
+{
+	Oid			base = getBaseTypeAndTypmod(type, &typmod);
+	HeapTuple	tuple = lookup_type(base);
+	Form_pg_type form = (Form_pg_type) GETSTRUCT(tuple);
+
+	check_stack_depth();
+	appendStringInfo(json, "{\"oid\":%u,\"name\":", base);
+	if (base < FirstUnpinnedObjectId)
+		escape_json(json, NameStr(form->typname));
+	else
+		escape_json(json, psprintf("%s.%s", get_namespace_name(form->typnamespace),
+								   NameStr(form->typname)));
+	if (typmod >= 0)
+		appendStringInfo(json, ",\"typmod\":%d", typmod);
+	if (OidIsValid(collation))
+	{
+		appendStringInfoString(json, ",\"collation\":");
+		sift_append_collation(json, collation);
+	}
+	if (form->typtype == TYPTYPE_ENUM)
+		appendStringInfoString(json, ",\"enum\":true");
+
+	/* int2vector and oidvector have elements, but not an array's text. */
+	if (IsTrueArrayType(form) && get_array_type(form->typelem) == base)
+	{
+		appendStringInfoString(json, ",\"element\":");
+		sift_append_type(json, form->typelem, typmod, collation);
+	}
+	if (!sift_type_is_portable(base))
+		appendStringInfoString(json, ",\"local\":true");
+	appendStringInfoChar(json, '}');
+	ReleaseSysCache(tuple);
+}
+
+static bool
+sorts_by_bytes(const char *locale)
+{
+#ifdef __GLIBC__
+	/* Before 2.35, C.UTF-8 was each distribution's own and misplaced some characters. */
+	if (is_c_utf8_locale(locale))
+		return strverscmp(gnu_get_libc_version(), "2.35") >= 0;
+#endif
+	return is_c_locale(locale);
+}
+
+static char *
+text_attribute(int cache, HeapTuple tuple, AttrNumber attnum)
+{
+	bool		isnull;
+	Datum		value = SysCacheGetAttr(cache, tuple, attnum, &isnull);
+
+	return isnull ? pstrdup("") : TextDatumGetCString(value);
+}
+
+static void
+append_collation_fields(StringInfo json, Oid collation, bool deterministic, bool icu,
+						const char *collate, const char *locale)
+{
+	appendStringInfo(json,
+					 "{\"oid\":%u,\"order\":\"%s\",\"deterministic\":%s,\"provider\":\"%s\",\"locale\":",
+					 collation,
+					 !icu && sorts_by_bytes(collate) ? "bytes" : "linguistic",
+					 deterministic ? "true" : "false",
+					 icu ? "icu" : "libc");
+	escape_json(json, locale);
+	appendStringInfoChar(json, '}');
+}
+
+/* A database's collation never changes, so each backend describes it once. */
+static const char *
+default_collation_json(void)
+{
+	static const char *cached = NULL;
+
+	if (cached == NULL)
+	{
+		HeapTuple	tuple = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(MyDatabaseId));
+		StringInfoData json;
+		bool		icu;
+
+		if (!HeapTupleIsValid(tuple))
+			elog(ERROR, "cache lookup failed for database %u", MyDatabaseId);
+		icu = ((Form_pg_database) GETSTRUCT(tuple))->datlocprovider == COLLPROVIDER_ICU;
+		initStringInfo(&json);
+		append_collation_fields(&json, DEFAULT_COLLATION_OID, true, icu,
+								text_attribute(DATABASEOID, tuple, Anum_pg_database_datcollate),
+								text_attribute(DATABASEOID, tuple,
+											   icu ? Anum_pg_database_daticulocale : Anum_pg_database_datctype));
+		ReleaseSysCache(tuple);
+		cached = MemoryContextStrdup(TopMemoryContext, json.data);
+	}
+	return cached;
+}
+
+void
+sift_append_collation(StringInfo json, Oid collation)
+{
+	HeapTuple	tuple;
+	Form_pg_collation form;
+	bool		icu;
+
+	if (collation == DEFAULT_COLLATION_OID)
+	{
+		appendStringInfoString(json, default_collation_json());
+		return;
+	}
+
+	tuple = SearchSysCache1(COLLOID, ObjectIdGetDatum(collation));
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for collation %u", collation);
+	form = (Form_pg_collation) GETSTRUCT(tuple);
+	icu = form->collprovider == COLLPROVIDER_ICU;
+	append_collation_fields(json, collation, form->collisdeterministic, icu,
+							text_attribute(COLLOID, tuple, Anum_pg_collation_collcollate),
+							text_attribute(COLLOID, tuple,
+										   icu ? Anum_pg_collation_colliculocale : Anum_pg_collation_collctype));
+	ReleaseSysCache(tuple);
+}
+
+void
+sift_append_field(StringInfo csv, const char *value)
+{
+	const char *quote;
+	size_t		plain;
+
+	if (value == NULL)
+		return;
+
+	/* The empty string is quoted to tell it from NULL. */
+	plain = strcspn(value, "\",\r\n");
+	if (plain > 0 && value[plain] == '\0')
+	{
+		appendBinaryStringInfo(csv, value, plain);
+		return;
+	}
+
+	appendStringInfoChar(csv, '"');
+	while ((quote = strchr(value, '"')) != NULL)
+	{
+		appendBinaryStringInfo(csv, value, quote - value + 1);
+		appendStringInfoChar(csv, '"');
+		value = quote + 1;
+	}
+	appendStringInfoString(csv, value);
+	appendStringInfoChar(csv, '"');
+}
