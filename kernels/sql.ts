@@ -1,0 +1,22 @@
+// The only place where a user's text enters DuckDB SQL.
+
+export function quote(text: string): string {
+  return `'${text.replaceAll("'", "''")}'`;
+}
+
+// A failing cast, because DuckDB treats error() as volatile and will not move or share what contains it.
+const RAISE = "'inexact'::BOOLEAN";
+
+/** `sql`, but raises for a row where `failure` is true. */
+export function raiseIf(failure: string, sql: string): string {
+  return `CASE WHEN (CASE WHEN ${failure} THEN ${RAISE} END) THEN NULL ELSE ${sql} END`;
+}
+
+/** Whether `sql` holds a check made by `raiseIf`. */
+export function mayRaise(sql: string): boolean {
+  return sql.includes(RAISE);
+}
+
+export function cast(sql: string, type: string): string {
+  return `CAST(${sql} AS ${type})`;
+}

@@ -1,0 +1,109 @@
+// How values of any type enter DuckDB, meet values of another encoding, and leave again.
+import type { Collation, PgType } from '../protocol/type.js';
+import { cast, quote } from './sql.js';
+import type { Codec, KeyNeed } from './types/codec.js';
+import { codecOf, comparesAsText } from './types/codecs.js';
+import { at, type Encoding, fromParts, partsOf, type Rows, TEXT, type Value } from './value.js';
+
+function codecFor(type: PgType, encoding: Encoding): Codec | undefined {
+  return encoding.kind === 'text' ? undefined : codecOf(type);
+}
+
+/** The encoding to try before looking at the data. Where there is none, or decoding raises, profile the text. */
+export function usualEncoding(type: PgType): Encoding | undefined {
+  const codec = codecOf(type);
+  return codec ? codec.usual(type) : TEXT;
+}
+
+/** A VARCHAR aggregate over a column of canonical text, for `chooseEncoding`. */
+export function profileSql(type: PgType, text: string): string {
+  return codecOf(type)?.profile?.sql(text) ?? 'any_value(NULL::VARCHAR)';
+}
+
+/** The best encoding that holds every profiled value. */
+export function chooseEncoding(type: PgType, profile: string | null): Encoding {
+  return codecOf(type)?.profile?.choose(profile, type) ?? usualEncoding(type) ?? TEXT;
+}
+
+/** The DuckDB type of each of a value's parts. */
+export function partTypes(type: PgType, encoding: Encoding): readonly string[] {
+  return codecFor(type, encoding)?.partTypes(encoding) ?? ['VARCHAR'];
+}
+
+/** Reads canonical text under the usual encoding, raising if it does not fit, or under the one chosen for it. */
+export function decode(type: PgType, encoding: Encoding, text: string): Value {
+  return fromParts(type, encoding, codecFor(type, encoding)?.decode(text, encoding) ?? [text]);
+}
+
+/** A value whose parts are the columns `name`, `name_1` and so on. */
+export function storedValue(type: PgType, encoding: Encoding, name: string): Value {
+  const names = partTypes(type, encoding).map((_, index) => (index === 0 ? name : `${name}_${index}`));
+  return fromParts(type, encoding, names);
+}
+
+/** The select-list items that make the columns of `storedValue`. */
+export function storeAs(value: Value, name: string): readonly string[] {
+  const names = partsOf(storedValue(value.type, value.encoding, name));
+  return partsOf(value).map((part, index) => `${part} AS ${at(names, index)}`);
+}
+
+export function nullOf(type: PgType, encoding: Encoding = chooseEncoding(type, null)): Value {
+  const parts = partTypes(type, encoding).map((part) => cast('NULL', part));
+  return { ...fromParts(type, encoding, parts), constant: null };
+}
+
+export function literal(type: PgType, text: string | null): Value {
+  if (text === null) return nullOf(type);
+  const value = codecOf(type)?.literal(text, type) ?? fromParts(type, TEXT, [`${quote(text)}::VARCHAR`]);
+  return { ...value, constant: text };
+}
+
+/** Text that the type's input function reads back as the same value. It need not be what PostgreSQL prints. */
+export function print(value: Value): string {
+  return codecFor(value.type, value.encoding)?.print(value) ?? value.sql;
+}
+
+/** What DuckDB must compare to get the type's default equality or order, if anything does. */
+export function keyOf(
+  value: Value,
+  need: KeyNeed,
+  collation: Collation | undefined = value.type.collation,
+): string | undefined {
+  const codec = codecOf(value.type);
+  if (!codec) return comparesAsText(value.type, need) ? value.sql : undefined;
+  return value.encoding.kind === 'text' ? codec.textKey?.(value, need, collation) : codec.key(value, need, collation);
+}
+
+function sameEncoding(a: Encoding, b: Encoding): boolean {
+  const other: Readonly<Record<string, unknown>> = b;
+  return Object.entries(a).every(([field, setting]) => other[field] === setting);
+}
+
+/** Brings values of one type to one encoding, as the branches of a CASE or the arms of a UNION need. */
+export function unify(values: readonly Value[]): readonly Value[] {
+  const { type, encoding: first } = values.find((value) => value.constant !== null) ?? at(values, 0);
+  const widen = codecOf(type)?.widen;
+  const common = values.reduce((soFar, { encoding, constant }) => {
+    if (constant === null || sameEncoding(soFar, encoding)) return soFar;
+    return widen && soFar.kind !== 'text' && encoding.kind !== 'text' ? widen.common(soFar, encoding) : TEXT;
+  }, first);
+  return values.map((value) => {
+    if (value.constant === null) return nullOf(type, common);
+    if (sameEncoding(value.encoding, common)) return value;
+    return fromParts(type, common, widen && common.kind !== 'text' ? widen.convert(value, common) : [print(value)]);
+  });
+}
+
+/** All the rows of one or more arms that have the same column types. */
+export function unionAll(arms: readonly Rows[]): Rows {
+  if (arms.length === 1) return at(arms, 0);
+  const columns = at(arms, 0).values.map((_, column) => unify(arms.map((arm) => at(arm.values, column))));
+  const selects = arms.map((arm, index) => {
+    const items = columns.flatMap((values, column) => storeAs(at(values, index), `u${column}`));
+    return `SELECT ${items.join(', ') || '1 AS u'} FROM ${arm.from}`;
+  });
+  return {
+    from: `(${selects.join(' UNION ALL ')})`,
+    values: columns.map((values, column) => storedValue(at(values, 0).type, at(values, 0).encoding, `u${column}`)),
+  };
+}

@@ -1,0 +1,36 @@
+import type { PgType } from '../../protocol/type.js';
+import { type Codec, directCodec, type KeyNeed } from './codec.js';
+import { dateCodec, timestampCodec, timestamptzCodec } from './datetime.js';
+import { numericCodec } from './numeric.js';
+import { charCodec, textCodec } from './text.js';
+
+const CODECS: ReadonlyMap<string, Codec> = new Map([
+  ['bool', directCodec('BOOLEAN')],
+  ['int2', directCodec('SMALLINT')],
+  ['int4', directCodec('INTEGER')],
+  ['int8', directCodec('BIGINT')],
+  ['float4', directCodec('FLOAT')],
+  ['float8', directCodec('DOUBLE')],
+  ['uuid', directCodec('UUID')],
+  ['numeric', numericCodec],
+  ['text', textCodec],
+  ['varchar', textCodec],
+  ['name', textCodec],
+  ['bpchar', charCodec],
+  ['date', dateCodec],
+  ['timestamp', timestampCodec],
+  ['timestamptz', timestamptzCodec],
+]);
+
+/** Undefined for a type that is only ever held as text. */
+export function codecOf(type: PgType): Codec | undefined {
+  return CODECS.get(type.name);
+}
+
+const ORDERED_AS_TEXT: ReadonlySet<string> = new Set(['bytea', 'macaddr', 'macaddr8', 'bit', 'varbit']);
+const EQUAL_AS_TEXT: ReadonlySet<string> = new Set([...ORDERED_AS_TEXT, 'inet', 'cidr', 'oid']);
+
+/** Whether comparing the canonical text of a type with no codec gives PostgreSQL's answer. */
+export function comparesAsText(type: PgType, need: KeyNeed): boolean {
+  return need === 'order' ? ORDERED_AS_TEXT.has(type.name) : type.enum === true || EQUAL_AS_TEXT.has(type.name);
+}

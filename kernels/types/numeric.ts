@@ -1,0 +1,118 @@
+import type { PgType } from '../../protocol/type.js';
+import { cast, quote } from '../sql.js';
+import { at, type Encoding, TEXT, type Value } from '../value.js';
+import type { Codec } from './codec.js';
+import { TYPMOD_HEADER } from './text.js';
+
+/** DuckDB computes with 64 bits up to this precision, and with 128 bits, several times slower, up to the next. */
+export const NARROW_PRECISION = 18;
+export const MAX_PRECISION = 38;
+
+export type Decimal = Extract<Encoding, { kind: 'decimal' }>;
+export type DecimalValue = Value & { readonly encoding: Decimal };
+
+export function isDecimal(value: Value): value is DecimalValue {
+  return value.encoding.kind === 'decimal';
+}
+
+/** Past MAX_PRECISION it gives up integer digits, so a value that does not fit raises instead of rounding. */
+export function decimal(digits: number, scale: number, display: Decimal['display'] = scale): Decimal {
+  return { kind: 'decimal', precision: Math.min(Math.max(digits + scale, 1), MAX_PRECISION), scale, display };
+}
+
+export function integerDigits({ precision, scale }: Decimal): number {
+  return precision - scale;
+}
+
+export function decimalType({ precision, scale }: Decimal): string {
+  return `DECIMAL(${precision},${scale})`;
+}
+
+/** The number of decimals that PostgreSQL prints, as SQL. */
+export function displayScale(value: DecimalValue): string {
+  return value.encoding.display === 'varying' ? at(value.rest, 0) : String(value.encoding.display);
+}
+
+export function declared({ typmod = -1 }: Pick<PgType, 'typmod'>): { precision: number; scale: number } | undefined {
+  if (typmod < TYPMOD_HEADER) return undefined;
+  const bits = typmod - TYPMOD_HEADER;
+  // The scale is a signed field of 11 bits.
+  return { precision: bits >> 16, scale: ((bits & 0x7ff) ^ 0x400) - 0x400 };
+}
+
+function asDecimal(encoding: Encoding): Decimal {
+  if (encoding.kind !== 'decimal') throw new TypeError(`a numeric cannot be ${encoding.kind}`);
+  return encoding;
+}
+
+function decimalsOf(text: string): string {
+  return `split_part(${text}, '.', 2)`;
+}
+
+// Few distinct precisions, so that the files of one table seldom need a cast to meet.
+const STORED_PRECISIONS = [15, NARROW_PRECISION, MAX_PRECISION];
+
+const profile: NonNullable<Codec['profile']> = {
+  sql: (text) =>
+    `max(CASE WHEN ${text} IN ('NaN', 'Infinity', '-Infinity') THEN ${MAX_PRECISION + 1}
+       ELSE strlen(ltrim(split_part(${text}, '.', 1), '-0')) END)
+     || ' ' || max(strlen(rtrim(${decimalsOf(text)}, '0')))
+     || ' ' || min(strlen(${decimalsOf(text)})) || ' ' || max(strlen(${decimalsOf(text)}))`,
+  choose(found) {
+    const [digits = 0, scale = 0, fewest = 0, most = 0] = found?.split(' ').map(Number) ?? [];
+    const precision = STORED_PRECISIONS.find((each) => digits + scale <= each);
+    return precision === undefined ? TEXT : decimal(precision - scale, scale, fewest === most ? most : 'varying');
+  },
+};
+
+function print(value: Value): string {
+  const encoding = asDecimal(value.encoding);
+  const text = cast(value.sql, 'VARCHAR');
+  if (encoding.display === encoding.scale) return text;
+  const pointed = encoding.scale === 0 ? `(${text} || '.')` : text;
+  const length = `strpos(${pointed}, '.') + ${displayScale({ ...value, encoding })}`;
+  // rpad also cuts. The 0 in front is for a DECIMAL with no integer digits, which prints as `.5`.
+  const digits = `rtrim(rpad(${pointed}, CAST(${length} AS INTEGER), '0'), '.')`;
+  return integerDigits(encoding) > 0 ? digits : `regexp_replace(${digits}, '^(-?)', '\\10')`;
+}
+
+export const numericCodec: Codec = {
+  usual(type) {
+    const { precision = Infinity, scale = 0 } = declared(type) ?? {};
+    const fits = precision <= NARROW_PRECISION && scale >= 0 && scale <= precision;
+    return fits ? decimal(precision - scale, scale) : undefined;
+  },
+  profile,
+  partTypes(encoding) {
+    const type = decimalType(asDecimal(encoding));
+    return asDecimal(encoding).display === 'varying' ? [type, 'INTEGER'] : [type];
+  },
+  decode(text, encoding) {
+    const value = cast(text, decimalType(asDecimal(encoding)));
+    return asDecimal(encoding).display === 'varying'
+      ? [value, cast(`strlen(${decimalsOf(text)})`, 'INTEGER')]
+      : [value];
+  },
+  literal(text, type) {
+    const [, sign, whole, decimals = ''] = /^(-?)(\d+)(?:\.(\d+))?$/.exec(text) ?? [];
+    if (whole === undefined) return undefined;
+    const needed = decimals.slice(0, MAX_PRECISION).replace(/0+$/, '');
+    if (whole.length + needed.length > MAX_PRECISION || /[^0]/.test(decimals.slice(needed.length))) return undefined;
+    const encoding = decimal(whole.length, needed.length, decimals.length);
+    return { type, encoding, sql: cast(quote(`${sign}${whole}.${needed}0`), decimalType(encoding)), rest: [] };
+  },
+  print,
+  widen: {
+    common(first, second) {
+      const [a, b] = [asDecimal(first), asDecimal(second)];
+      const display = a.display === b.display ? a.display : 'varying';
+      return decimal(Math.max(integerDigits(a), integerDigits(b)), Math.max(a.scale, b.scale), display);
+    },
+    convert(value, to) {
+      const [from, target] = [asDecimal(value.encoding), asDecimal(to)];
+      const sql = decimalType(from) === decimalType(target) ? value.sql : cast(value.sql, decimalType(target));
+      return target.display === 'varying' ? [sql, displayScale({ ...value, encoding: from })] : [sql];
+    },
+  },
+  key: (value) => value.sql,
+};

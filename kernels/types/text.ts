@@ -1,0 +1,48 @@
+import type { Collation } from '../../protocol/type.js';
+import { quote } from '../sql.js';
+import { type Encoding, NATIVE, native, TEXT, type Value } from '../value.js';
+import type { Codec, KeyNeed } from './codec.js';
+
+/** The size of a varlena header, which PostgreSQL adds to a length or precision to make a type modifier. */
+export const TYPMOD_HEADER = 4;
+
+function bytewise(need: KeyNeed, collation: Collation | undefined): boolean {
+  return need === 'order' ? collation?.order === 'bytes' : collation?.deterministic === true;
+}
+
+export const textCodec: Codec = {
+  usual: () => NATIVE,
+  partTypes: () => ['VARCHAR'],
+  decode: (text) => [text],
+  literal: (text, type) => native(type, `${quote(text)}::VARCHAR`),
+  print: (value) => value.sql,
+  key: (value, need, collation) => (bytewise(need, collation) ? value.sql : undefined),
+};
+
+/** A char(n) without the trailing blanks, which do not count in comparisons and casts. */
+export function trimmed(value: Value): string {
+  return value.encoding.kind === 'trimmed' ? value.sql : `rtrim(${value.sql}, ' ')`;
+}
+
+export function padded(value: Value): string {
+  return value.encoding.kind === 'trimmed' ? `rpad(${value.sql}, ${value.encoding.width}, ' ')` : value.sql;
+}
+
+function trimmedKey(value: Value, need: KeyNeed, collation: Collation | undefined): string | undefined {
+  return bytewise(need, collation) ? trimmed(value) : undefined;
+}
+
+export const charCodec: Codec = {
+  usual: ({ typmod = -1 }) => (typmod < 0 ? TEXT : { kind: 'trimmed', width: typmod - TYPMOD_HEADER }),
+  partTypes: () => ['VARCHAR'],
+  decode: (text) => [`rtrim(${text}, ' ')`],
+  literal(text, type) {
+    let end = text.length;
+    while (text[end - 1] === ' ') end--;
+    const encoding: Encoding = { kind: 'trimmed', width: [...text].length };
+    return { type, encoding, sql: `${quote(text.slice(0, end))}::VARCHAR`, rest: [] };
+  },
+  print: padded,
+  key: trimmedKey,
+  textKey: trimmedKey,
+};

@@ -1,0 +1,68 @@
+import { z } from 'zod';
+import type { PgType } from '../protocol/type.js';
+
+/** How DuckDB holds a PostgreSQL value. It follows the data, so one odd value affects only its own column and file. */
+export const encoding = z.discriminatedUnion('kind', [
+  /** The type's own DuckDB form; for dates and timestamps, finite and AD. */
+  z.object({ kind: z.literal('native') }).readonly(),
+  /** Text that the type's input function reads back. Every type has this one. */
+  z.object({ kind: z.literal('text') }).readonly(),
+  /** A date or timestamp that may also be infinite. */
+  z.object({ kind: z.literal('unbounded') }).readonly(),
+  /** A `char(width)` without its trailing blanks. */
+  z.object({ kind: z.literal('trimmed'), width: z.int() }).readonly(),
+  /** A DECIMAL that PostgreSQL prints with `display` decimals. If they vary, they are the value's second part. */
+  z
+    .object({
+      kind: z.literal('decimal'),
+      precision: z.int(),
+      scale: z.int(),
+      display: z.union([z.int(), z.literal('varying')]),
+    })
+    .readonly(),
+]);
+export type Encoding = z.infer<typeof encoding>;
+
+export const NATIVE: Encoding = { kind: 'native' };
+export const TEXT: Encoding = { kind: 'text' };
+
+/** A PostgreSQL value as DuckDB expressions, each of which can stand as an operand without parentheses. */
+export interface Value {
+  readonly type: PgType;
+  readonly encoding: Encoding;
+  /** The first part, which is NULL exactly when the value is. */
+  readonly sql: string;
+  /** Further parts of the encoding. They mean nothing where the value is NULL. */
+  readonly rest: readonly string[];
+  /** PostgreSQL's text, where it is the same for every row. */
+  readonly constant?: string | null;
+}
+
+/** A table expression, and values over its columns. */
+export interface Rows {
+  readonly from: string;
+  readonly values: readonly Value[];
+}
+
+export function native(type: PgType, sql: string): Value {
+  return { type, encoding: NATIVE, sql, rest: [] };
+}
+
+export function partsOf(value: Value): readonly string[] {
+  return [value.sql, ...value.rest];
+}
+
+export function fromParts(type: PgType, encoding: Encoding, parts: readonly string[]): Value {
+  return { type, encoding, sql: at(parts, 0), rest: parts.slice(1) };
+}
+
+export function mapParts(value: Value, change: (part: string, index: number) => string): Value {
+  return fromParts(value.type, value.encoding, partsOf(value).map(change));
+}
+
+/** An element that has to exist. */
+export function at<T>(items: readonly T[], index: number): T {
+  const item = items[index];
+  if (item === undefined) throw new RangeError(`no element ${index} among ${items.length}`);
+  return item;
+}
