@@ -1,0 +1,67 @@
+import type pg from 'pg';
+import { DEFAULT_PORT, readConfig } from '../config.js';
+import { withSuperuser } from '../connection.js';
+import { findEndpoint, readEndpoint } from '../endpoint.js';
+import { codeOf, Failure, messageOf } from '../failure.js';
+import { addPreload, rolesWithoutPreload } from '../preload.js';
+
+export interface InitOptions {
+  readonly role?: readonly string[];
+  readonly standbysReady?: boolean;
+}
+
+/** The password is made inside PostgreSQL, so that it is in no statement that PostgreSQL logs. */
+const CREATE_PASSWORD = `
+  SET LOCAL pg_stat_statements.track_utility = off;
+  DROP USER MAPPING IF EXISTS FOR PUBLIC SERVER sift;
+  DO $$ BEGIN
+    EXECUTE format('CREATE USER MAPPING FOR PUBLIC SERVER sift OPTIONS (password %L)',
+                   replace(gen_random_uuid()::text || gen_random_uuid()::text, '-', ''));
+  END $$`;
+
+export async function init({ role = [], standbysReady = false }: InitOptions): Promise<void> {
+  const config = readConfig();
+  await withSuperuser(config, async (client) => {
+    await client.query('BEGIN; SET LOCAL search_path = pg_catalog, pg_temp');
+    await loadShim(client);
+    await client.query('CREATE EXTENSION IF NOT EXISTS sift_fdw');
+    await createEndpoint(client, config.port);
+    await addPreload(client, role, standbysReady);
+    const leftOut = role.length === 0 ? await rolesWithoutPreload(client) : [];
+    const { port } = await readEndpoint(client);
+    await client.query('COMMIT');
+
+    console.log(`sift is set up in database "${client.database}", with its server on 127.0.0.1:${port}.`);
+    console.log('Sessions that are already open use it once they reconnect. Next: sift add --all');
+    if (leftOut.length > 0) {
+      console.error(
+        `These roles set session_preload_libraries themselves, and so will not load sift: ${leftOut.join(', ')}`,
+      );
+      console.error('Add it for them with `sift init --role <name>`.');
+    }
+  });
+}
+
+/** Proves that the library loads before any login depends on it. */
+async function loadShim(client: pg.Client): Promise<void> {
+  try {
+    await client.query("LOAD '$libdir/sift_fdw'");
+  } catch (error) {
+    throw new Failure(
+      codeOf(error) === '58P01' ? 'the extension is not installed in this PostgreSQL' : messageOf(error),
+      'Run `sudo sift install` on the machine of the database, which must be PostgreSQL 15. Managed services do not allow it.',
+    );
+  }
+}
+
+async function createEndpoint(client: pg.Client, wanted: number | undefined): Promise<void> {
+  const found = await findEndpoint(client);
+  if (found === undefined)
+    await client.query("CREATE SERVER sift FOREIGN DATA WRAPPER sift_fdw OPTIONS (host '127.0.0.1')");
+  if (!found?.port) {
+    await client.query(`ALTER SERVER sift OPTIONS (ADD port '${wanted ?? DEFAULT_PORT}')`);
+  } else if (wanted !== undefined && wanted !== Number(found.port)) {
+    await client.query(`ALTER SERVER sift OPTIONS (SET port '${wanted}')`);
+  }
+  if (!found?.password) await client.query(CREATE_PASSWORD);
+}

@@ -1,0 +1,66 @@
+import { spawnSync } from 'node:child_process';
+import { accessSync, constants, cpSync, existsSync, mkdtempSync, rmSync } from 'node:fs';
+import { availableParallelism, tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { Failure } from '../failure.js';
+import { packageRoot } from '../package.js';
+import { askPgConfig, findPgConfig } from '../pg-config.js';
+
+export interface InstallOptions {
+  readonly pgConfig?: string;
+}
+
+export function install(options: InstallOptions): void {
+  const given = options.pgConfig ?? findPgConfig();
+  const pgConfig = given.includes('/') ? resolve(given) : given;
+  const ask = (item: string): string => askPgConfig(pgConfig, item);
+  checkVersion(ask('version'));
+  checkHeader(join(ask('includedir-server'), 'postgres.h'), 'postgresql-server-dev-15');
+  checkHeader(join(ask('includedir'), 'libpq-fe.h'), 'libpq-dev');
+  for (const program of ['make', process.env.CC ?? ask('cc')]) checkProgram(program);
+  for (const folder of [ask('pkglibdir'), join(ask('sharedir'), 'extension')]) checkWritable(folder);
+
+  build(pgConfig);
+  console.log(`Installed sift_fdw into ${ask('pkglibdir')}. Next: sift init`);
+}
+
+function checkVersion(version: string): void {
+  if (/^PostgreSQL 15\b/.test(version)) return;
+  throw new Failure(`sift needs PostgreSQL 15, and found ${version}`, 'Name the right installation with --pg-config.');
+}
+
+function checkHeader(path: string, debianPackage: string): void {
+  if (existsSync(path)) return;
+  throw new Failure(`${path} is missing`, `Install the headers (Debian: apt install ${debianPackage}).`);
+}
+
+function checkProgram(command: string): void {
+  const [program = command] = command.split(' ');
+  if (spawnSync(program, ['--version']).error === undefined) return;
+  throw new Failure(`could not run ${program}`, 'Install make and a C compiler (Debian: apt install make gcc).');
+}
+
+function checkWritable(folder: string): void {
+  try {
+    accessSync(folder, constants.W_OK);
+  } catch {
+    throw new Failure(`may not write to ${folder}`, 'Run it again with sudo.');
+  }
+}
+
+/** Builds in a copy, so that a read-only package works and sudo leaves no files of root's in it. */
+function build(pgConfig: string): void {
+  const scratch = mkdtempSync(join(tmpdir(), 'sift-build-'));
+  try {
+    const isSource = (path: string): boolean => !/\.(o|so)$|sift_fdw--[^/]*\.sql$/.test(path);
+    for (const folder of ['fdw-shim', 'sql']) {
+      cpSync(join(packageRoot, folder), join(scratch, folder), { recursive: true, filter: isSource });
+    }
+    const compiler = process.env.CC === undefined ? [] : [`CC=${process.env.CC}`];
+    const args = ['-s', `-j${availableParallelism()}`, 'install', `PG_CONFIG=${pgConfig}`, ...compiler];
+    const { status } = spawnSync('make', args, { cwd: join(scratch, 'fdw-shim'), stdio: 'inherit' });
+    if (status !== 0) throw new Failure('the extension did not build', 'The messages above give the cause.');
+  } finally {
+    rmSync(scratch, { recursive: true, force: true });
+  }
+}

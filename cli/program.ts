@@ -1,0 +1,63 @@
+// The commands and their help. Each command's module is loaded only when it runs, so that none waits for another's.
+import { Command } from 'commander';
+import { DEFAULT_PORT } from './config.js';
+import { packageVersion } from './package.js';
+
+const OVERVIEW = `
+Getting started, on the machine that runs PostgreSQL:
+  sudo sift install
+  export DATABASE_URL=postgres://postgres@localhost/shop
+  sift init
+  sift add orders tenants
+  sift serve
+
+Then, in SQL, either keep the tables' own names:
+  SET sift.transparent = on;
+or give them second names that are always accelerated:
+  CREATE SCHEMA fast;
+  IMPORT FOREIGN SCHEMA public FROM SERVER sift INTO fast;
+
+Environment:
+  DATABASE_URL   the database, as a superuser; or set PGHOST, PGDATABASE and so on
+  SIFT_DATA_DIR  where mirrors are kept (default: under ~/.local/share/sift)
+  SIFT_PORT      the loopback port that \`sift init\` records (default: ${DEFAULT_PORT})
+
+Exit codes: 0 success, 1 failure, 2 bad usage.`;
+
+export function createProgram(): Command {
+  const program = new Command('sift')
+    .description("Runs analytical queries on PostgreSQL tables in DuckDB, with PostgreSQL's exact answers.")
+    .version(packageVersion)
+    .addHelpText('after', OVERVIEW)
+    .showHelpAfterError('Add --help to see how it is used.')
+    .exitOverride();
+  const command = (usage: string, summary: string, details: string): Command =>
+    program.command(usage).description(summary).addHelpText('after', details);
+
+  command(
+    'install',
+    'build the extension and install it into PostgreSQL',
+    `
+Needs a C compiler, make, and the headers of PostgreSQL 15 and libpq. Writing
+to PostgreSQL's folders usually needs sudo. Run it on every standby as well.
+PostgreSQL needs no restart.`,
+  )
+    .option('--pg-config <path>', 'the pg_config of the installation (default: $PG_CONFIG, or that of PostgreSQL 15)')
+    .action(async (options) => (await import('./commands/install.js')).install(options));
+
+  command(
+    'init',
+    'prepare a database: extension, foreign server, password, preload',
+    `
+Safe to run again, which is also how to change the port:
+  SIFT_PORT=7500 sift init
+
+New sessions load the extension at login, and cannot log in if it is missing.
+To get in regardless: PGOPTIONS='-c session_preload_libraries=' psql`,
+  )
+    .option('--role <name...>', 'preload for these roles only, not for the whole database')
+    .option('--standbys-ready', 'confirm that `sift install` has been run on every standby')
+    .action(async (options) => (await import('./commands/init.js')).init(options));
+
+  return program;
+}

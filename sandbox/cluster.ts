@@ -1,0 +1,109 @@
+// A throw-away PostgreSQL with the shim installed, for tests, benchmarks and the demo.
+import { execFileSync, spawn } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { appendFileSync, chmodSync, chownSync, mkdirSync, mkdtempSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { copyInstallation, installShim } from './installation.js';
+import { freePort } from './port.js';
+
+/** Plain data, so that it can be handed to another process. */
+export interface ClusterAddress {
+  /** Connects to the database `postgres` as the superuser. */
+  readonly url: string;
+  /** Holds `psql`, `pg_dump` and the rest. */
+  readonly bin: string;
+  /** Removed with the cluster. */
+  readonly folder: string;
+  readonly logFile: string;
+}
+
+export interface Cluster {
+  readonly address: ClusterAddress;
+  stop(): Promise<void>;
+}
+
+export interface ClusterOptions {
+  readonly settings?: Readonly<Record<string, string>>;
+  /** False for a PostgreSQL on which `sift install` has not been run. */
+  readonly shim?: boolean;
+}
+
+/** Cleans up when its input closes, which happens however this process ends, SIGKILL included. */
+const JANITOR = `read -r _
+if [ -f "$1/data/postmaster.pid" ]; then
+  pid=$(head -n 1 "$1/data/postmaster.pid")
+  kill -QUIT "$pid"
+  for _ in $(seq 200); do [ -f "$1/data/postmaster.pid" ] || break; sleep 0.05; done
+fi
+rm -rf "$1"`;
+
+/** PostgreSQL refuses to run as root. */
+export function clusterOwner(): { readonly uid?: number; readonly gid?: number } {
+  if (process.getuid?.() !== 0) return {};
+  const id = (which: string): number => Number(execFileSync('id', [which, 'postgres'], { encoding: 'utf8' }));
+  return { uid: id('-u'), gid: id('-g') };
+}
+
+export async function startCluster({ settings = {}, shim = true }: ClusterOptions = {}): Promise<Cluster> {
+  const folder = mkdtempSync(join(tmpdir(), 'sift-'));
+  const janitor = spawn('sh', ['-c', JANITOR, 'sh', folder], { detached: true, stdio: ['pipe', 'ignore', 'ignore'] });
+  const cleaned = once(janitor, 'exit');
+  const stop = async (): Promise<void> => {
+    janitor.stdin.end();
+    await cleaned;
+  };
+  try {
+    return { address: await launch(folder, settings, shim), stop };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}
+
+async function launch(
+  folder: string,
+  settings: Readonly<Record<string, string>>,
+  shim: boolean,
+): Promise<ClusterAddress> {
+  const root = join(folder, 'root');
+  const umask = process.umask(0o022);
+  const bin = copyInstallation(root);
+  if (shim) installShim(root);
+  process.umask(umask);
+
+  // Other users of the machine can reach the port, and a superuser can run programs: hence a password.
+  const password = randomBytes(16).toString('hex');
+  const [data, passwordFile] = [join(folder, 'data'), join(folder, 'password')];
+  mkdirSync(data);
+  writeFileSync(passwordFile, password, { mode: 0o600 });
+  chmodSync(folder, 0o711);
+  const owner = clusterOwner();
+  for (const path of [data, passwordFile]) chownSync(path, owner.uid ?? -1, owner.gid ?? -1);
+  const run = (program: string, ...args: string[]): void => {
+    execFileSync(join(bin, program), ['-D', data, ...args], {
+      ...owner,
+      cwd: data,
+      stdio: 'pipe',
+      env: { PATH: process.env.PATH },
+    });
+  };
+
+  const locale = ['--encoding=UTF8', '--locale=C.UTF-8', '--locale-provider=icu', '--icu-locale=en-US'];
+  run('initdb', '--username=postgres', '--auth=md5', `--pwfile=${passwordFile}`, '--no-sync', ...locale);
+  const port = await freePort();
+  const all = {
+    port,
+    listen_addresses: '127.0.0.1',
+    unix_socket_directories: '',
+    fsync: 'off',
+    TimeZone: 'UTC',
+    ...settings,
+  };
+  const lines = Object.entries(all).map(([name, value]) => `${name} = '${value}'\n`);
+  appendFileSync(join(data, 'postgresql.conf'), lines.join(''));
+  const logFile = join(data, 'server.log');
+  run('pg_ctl', '--log', logFile, '--wait', 'start');
+  return { url: `postgres://postgres:${password}@127.0.0.1:${port}/postgres`, bin, folder, logFile };
+}

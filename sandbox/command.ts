@@ -1,0 +1,72 @@
+// Runs the built `sift` command as a user would.
+import { type ChildProcess, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { join } from 'node:path';
+import { packageRoot } from '../cli/package.js';
+
+export interface Outcome {
+  readonly code: number | null;
+  readonly stdout: string;
+  readonly stderr: string;
+}
+
+export interface Serving {
+  readonly pid: number;
+  /** All that it has printed so far. */
+  output(): string;
+  /** Resolves to the exit code. */
+  stop(signal?: NodeJS.Signals): Promise<number | null>;
+}
+
+export const SIFT_ENTRY: string = join(packageRoot, 'dist/cli/sift.cjs');
+
+const running = new Set<ChildProcess>();
+process.on('exit', () => {
+  for (const child of running) child.kill('SIGKILL');
+});
+
+interface Started {
+  readonly child: ChildProcess;
+  readonly printed: { stdout: string; stderr: string };
+  readonly ended: Promise<Outcome>;
+}
+
+function start(args: readonly string[], env: NodeJS.ProcessEnv): Started {
+  const child = spawn(process.execPath, [SIFT_ENTRY, ...args], { env, stdio: ['ignore', 'pipe', 'pipe'] });
+  running.add(child);
+  const printed = { stdout: '', stderr: '' };
+  for (const stream of ['stdout', 'stderr'] as const) {
+    child[stream].setEncoding('utf8').on('data', (text: string) => {
+      printed[stream] += text;
+    });
+  }
+  const ended = once(child, 'close').then((): Outcome => {
+    running.delete(child);
+    return { code: child.exitCode, ...printed };
+  });
+  return { child, printed, ended };
+}
+
+export function runSift(args: readonly string[], env: NodeJS.ProcessEnv): Promise<Outcome> {
+  return start(args, env).ended;
+}
+
+/** Resolves once the server accepts connections. */
+export async function startServing(args: readonly string[], env: NodeJS.ProcessEnv): Promise<Serving> {
+  const { child, printed, ended } = start(['serve', ...args], env);
+  const output = (): string => printed.stdout + printed.stderr;
+  await new Promise<void>((resolve, reject) => {
+    const check = (): void => {
+      if (!/\bready\b/.test(printed.stdout)) return;
+      child.stdout?.off('data', check);
+      resolve();
+    };
+    child.stdout?.on('data', check);
+    ended.then(() => reject(new Error(`sift serve ended before it was ready:\n${output()}`)), reject);
+  });
+  const stop = async (signal: NodeJS.Signals = 'SIGTERM'): Promise<number | null> => {
+    child.kill(signal);
+    return (await ended).code;
+  };
+  return { pid: child.pid as number, output, stop };
+}

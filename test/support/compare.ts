@@ -1,0 +1,48 @@
+// Assertions that run a query on the normal plan and through sift. Each returns the answer, for further checks.
+import { expect } from 'vitest';
+import { ask, difference, FORCED, NORMAL_PLAN, type Question } from '../../sandbox/answer.js';
+import type { Database } from '../../sandbox/database.js';
+import { explain } from '../../sandbox/execution.js';
+
+export type Options = Omit<Question, 'sql'>;
+
+async function compare(db: Database, question: Question) {
+  const expected = await ask(await db.session(...NORMAL_PLAN), question);
+  const actual = await ask(await db.session(...FORCED), question);
+  expect(difference(expected, actual, question), question.sql).toBeUndefined();
+  return actual;
+}
+
+/** The same columns and rows, whichever engine ran. An error fails, so that a mistyped query cannot pass. */
+export async function expectSame(db: Database, sql: string, options: Options = {}) {
+  const answer = await compare(db, { sql, ...options });
+  if (answer.kind === 'error') expect.fail(`${sql}\nfails on both plans: ${answer.message}`);
+  return answer.rows;
+}
+
+/** Both plans raise this SQLSTATE. */
+export async function expectSameError(db: Database, sql: string, code: string, options: Options = {}) {
+  expect(await compare(db, { sql, ...options }), sql).toMatchObject({ kind: 'error', code });
+}
+
+/** What runs when all that can be pushed is pushed. */
+export async function executionOf(db: Database, sql: string, options: Options = {}) {
+  return explain(await db.session(...FORCED), { sql, ...options });
+}
+
+/** The same answer, and DuckDB did every scan, join and grouping. */
+export async function expectPushed(db: Database, sql: string, options: Options = {}) {
+  const rows = await expectSame(db, sql, options);
+  const { pushed, why } = await executionOf(db, sql, options);
+  expect(pushed, `${sql}\nwas not pushed: ${why}`).toBe(true);
+  return rows;
+}
+
+/** The same answer, and PostgreSQL did some of the work, for a reason that matches. */
+export async function expectDeclined(db: Database, sql: string, reason: RegExp | string, options: Options = {}) {
+  const rows = await expectSame(db, sql, options);
+  const { pushed, why } = await executionOf(db, sql, options);
+  expect(pushed, `${sql}\nwas pushed`).toBe(false);
+  expect(why, sql).toMatch(reason);
+  return rows;
+}
