@@ -1,0 +1,269 @@
+/*
+ * foreign_follow.c
+ *	  What must happen before DDL on a heap table, for its foreign tables to
+ *	  follow: taking their locks, and passing renames on.
+ *
+ * If the DDL then fails, all this is undone with it.  Changes that can be told
+ * from the catalog afterwards are followed in SQL, by sift.follow_heap_tables.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_foreign_table.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_type.h"
+#include "commands/event_trigger.h"
+#include "commands/tablecmds.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "foreign_table.h"
+
+/* How long DDL may keep a foreign table's readers out while it has no lock on the heap table. */
+#define HEAP_LOCK_POLLS 100
+#define HEAP_LOCK_POLL_MICROSECONDS 1000
+
+static List *
+all_foreign_tables(void)
+{
+	Relation	catalog = table_open(ForeignTableRelationId, AccessShareLock);
+	SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
+	List	   *tables = NIL;
+	HeapTuple	tuple;
+
+	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+	{
+		Oid			relid = ((Form_pg_foreign_table) GETSTRUCT(tuple))->ftrelid;
+
+		if (sift_is_foreign_table(relid))
+			tables = lappend_oid(tables, relid);
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return tables;
+}
+
+static List *
+foreign_tables_of(List *heaps)
+{
+	List	   *tables = all_foreign_tables();
+	ListCell   *cell;
+
+	foreach(cell, tables)
+	{
+		if (!list_member_oid(heaps, sift_find_heap(sift_heap_name(lfirst_oid(cell)))))
+			tables = foreach_delete_current(tables, cell);
+	}
+	return tables;
+}
+
+/* InvalidOid where the statement is about to be refused, or to do nothing. */
+static Oid
+owned_table(RangeVar *name)
+{
+	Oid			relid = RangeVarGetRelid(name, NoLock, true);
+	HeapTuple	tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	Form_pg_class form;
+	bool		owned;
+
+	if (!HeapTupleIsValid(tuple))
+		return InvalidOid;
+	form = (Form_pg_class) GETSTRUCT(tuple);
+	owned = form->relpersistence != RELPERSISTENCE_TEMP && has_privs_of_role(GetUserId(), form->relowner);
+	ReleaseSysCache(tuple);
+	return owned ? relid : InvalidOid;
+}
+
+/*
+ * A reader locks the foreign table and then the heap table, so DDL that held
+ * the second could never get the first while a reader was queued behind it.
+ * Hence the readers' order here.  A transaction that uses both names may go the
+ * other way, so the heap table's lock is polled for, which cannot deadlock;
+ * failing that, the DDL goes ahead as if there were no foreign tables.
+ *
+ * DDL on a partition locks the parent first, and that order is left alone.
+ */
+static void
+lock_with_foreign_tables(Oid heap)
+{
+	List	   *tables;
+	LOCKTAG		tag;
+	ListCell   *cell;
+
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, heap);
+	if (!OidIsValid(heap) || LockHeldByMe(&tag, AccessExclusiveLock))
+		return;
+	tables = foreign_tables_of(list_make1_oid(heap));
+	if (tables == NIL || get_rel_relispartition(heap))
+		return;
+
+	foreach(cell, tables)
+		LockRelationOid(lfirst_oid(cell), AccessExclusiveLock);
+	for (int poll = 0; poll < HEAP_LOCK_POLLS; poll++)
+	{
+		if (ConditionalLockRelationOid(heap, AccessExclusiveLock))
+			return;
+		pg_usleep(HEAP_LOCK_POLL_MICROSECONDS);
+		CHECK_FOR_INTERRUPTS();
+	}
+	foreach(cell, tables)
+		UnlockRelationOid(lfirst_oid(cell), AccessExclusiveLock);
+}
+
+/* Warns and returns false instead of raising.  The user need not own the foreign table. */
+static bool
+try_alter(Oid foreign, const char *action)
+{
+	Oid			types[] = {REGCLASSOID, TEXTOID};
+	Datum		values[] = {ObjectIdGetDatum(foreign), CStringGetTextDatum(action)};
+	Oid			user;
+	int			context;
+	bool		isnull;
+	bool		done;
+
+	GetUserIdAndSecContext(&user, &context);
+	SetUserIdAndSecContext(BOOTSTRAP_SUPERUSERID, context | SECURITY_LOCAL_USERID_CHANGE);
+	SPI_connect();
+	if (SPI_execute_with_args("SELECT sift.try_alter_foreign_table($1, $2)", lengthof(types),
+							  types, values, NULL, false, 0) != SPI_OK_SELECT)
+		elog(ERROR, "could not call sift.try_alter_foreign_table");
+	done = DatumGetBool(SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &isnull));
+	SPI_finish();
+	SetUserIdAndSecContext(user, context);
+	return done;
+}
+
+static void
+set_option(Oid foreign, const char *option, const char *value)
+{
+	(void) try_alter(foreign, psprintf("OPTIONS (SET %s %s)", option, quote_literal_cstr(value)));
+}
+
+/*
+ * One that shares its heap table's name is renamed with it, or else left to
+ * stand for the old name: it must never have the name of one table and the rows
+ * of another.
+ */
+static void
+follow_table_rename(Oid heap, const char *new_name)
+{
+	ListCell   *cell;
+
+	foreach(cell, foreign_tables_of(list_make1_oid(heap)))
+	{
+		Oid			foreign = lfirst_oid(cell);
+		const char *name = get_rel_name(foreign);
+
+		if (name == NULL)
+			continue;
+		if (strcmp(name, sift_heap_name(foreign).table) != 0 ||
+			try_alter(foreign, psprintf("RENAME TO %s", quote_identifier(new_name))))
+			set_option(foreign, "table_name", new_name);
+	}
+}
+
+static void
+follow_column_rename(Oid heap, const char *old_name, const char *new_name)
+{
+	ListCell   *cell;
+
+	foreach(cell, foreign_tables_of(find_all_inheritors(heap, NoLock, NULL)))
+	{
+		if (get_attnum(lfirst_oid(cell), old_name) > 0 &&
+			get_attnum(lfirst_oid(cell), new_name) == InvalidAttrNumber)
+			(void) try_alter(lfirst_oid(cell),
+							 psprintf("RENAME %s TO %s", quote_identifier(old_name), quote_identifier(new_name)));
+	}
+}
+
+static void
+follow_schema_rename(const char *old_name, const char *new_name)
+{
+	Oid			schema = get_namespace_oid(old_name, true);
+	ListCell   *cell;
+
+	if (!OidIsValid(schema) || !pg_namespace_ownercheck(schema, GetUserId()))
+		return;
+	foreach(cell, all_foreign_tables())
+	{
+		if (strcmp(sift_heap_name(lfirst_oid(cell)).schema, old_name) == 0)
+			set_option(lfirst_oid(cell), "schema_name", new_name);
+	}
+}
+
+static void
+before_rename(RenameStmt *stmt)
+{
+	Oid			heap = stmt->relation != NULL ? owned_table(stmt->relation) : InvalidOid;
+
+	if (stmt->renameType == OBJECT_SCHEMA)
+		follow_schema_rename(stmt->subname, stmt->newname);
+	if (!OidIsValid(heap))
+		return;
+
+	lock_with_foreign_tables(heap);
+	if (stmt->renameType == OBJECT_TABLE)
+		follow_table_rename(heap, stmt->newname);
+	else if (stmt->renameType == OBJECT_COLUMN)
+		follow_column_rename(heap, stmt->subname, stmt->newname);
+}
+
+static void
+before_set_schema(AlterObjectSchemaStmt *stmt)
+{
+	Oid			heap = owned_table(stmt->relation);
+	ListCell   *cell;
+
+	if (!OidIsValid(heap))
+		return;
+	lock_with_foreign_tables(heap);
+	foreach(cell, foreign_tables_of(list_make1_oid(heap)))
+		set_option(lfirst_oid(cell), "schema_name", stmt->newschema);
+}
+
+static void
+before_alter(AlterTableStmt *stmt)
+{
+	if (AlterTableGetLockLevel(stmt->cmds) == AccessExclusiveLock)
+		lock_with_foreign_tables(owned_table(stmt->relation));
+}
+
+static void
+before_drop(DropStmt *stmt)
+{
+	ListCell   *cell;
+
+	foreach(cell, stmt->objects)
+		lock_with_foreign_tables(owned_table(makeRangeVarFromNameList(lfirst_node(List, cell))));
+}
+
+PG_FUNCTION_INFO_V1(sift_before_table_ddl);
+
+Datum
+sift_before_table_ddl(PG_FUNCTION_ARGS)
+{
+	Node	   *stmt;
+
+	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
+		elog(ERROR, "not called as an event trigger");
+	stmt = ((EventTriggerData *) fcinfo->context)->parsetree;
+
+	if (IsA(stmt, RenameStmt))
+		before_rename((RenameStmt *) stmt);
+	else if (IsA(stmt, AlterObjectSchemaStmt) && ((AlterObjectSchemaStmt *) stmt)->relation != NULL)
+		before_set_schema((AlterObjectSchemaStmt *) stmt);
+	else if (IsA(stmt, AlterTableStmt))
+		before_alter((AlterTableStmt *) stmt);
+	else if (IsA(stmt, DropStmt) && ((DropStmt *) stmt)->removeType == OBJECT_TABLE)
+		before_drop((DropStmt *) stmt);
+	PG_RETURN_VOID();
+}

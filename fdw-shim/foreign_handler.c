@@ -1,0 +1,75 @@
+/*
+ * foreign_handler.c
+ *	  The wrapper's one routine, which passes each scan on according to its kind.
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+
+#include "foreign.h"
+#include "foreign_table.h"
+
+#pragma weak sift_fragment_routine
+
+static const FdwRoutine *
+routine_of(ForeignScanState *node)
+{
+	return ((Scan *) node->ss.ps.plan)->scanrelid > 0 ? &sift_table_routine : &sift_fragment_routine;
+}
+
+static ForeignScan *
+get_plan(PlannerInfo *root, RelOptInfo *rel, Oid foreign, ForeignPath *path,
+		 List *targets, List *clauses, Plan *outer)
+{
+	const FdwRoutine *routine = IS_SIMPLE_REL(rel) ? &sift_table_routine : &sift_fragment_routine;
+
+	return routine->GetForeignPlan(root, rel, foreign, path, targets, clauses, outer);
+}
+
+static void
+begin_scan(ForeignScanState *node, int eflags)
+{
+	routine_of(node)->BeginForeignScan(node, eflags);
+}
+
+static TupleTableSlot *
+iterate_scan(ForeignScanState *node)
+{
+	return routine_of(node)->IterateForeignScan(node);
+}
+
+static void
+rescan(ForeignScanState *node)
+{
+	routine_of(node)->ReScanForeignScan(node);
+}
+
+static void
+end_scan(ForeignScanState *node)
+{
+	routine_of(node)->EndForeignScan(node);
+}
+
+static void
+explain_scan(ForeignScanState *node, struct ExplainState *es)
+{
+	routine_of(node)->ExplainForeignScan(node, es);
+}
+
+PG_FUNCTION_INFO_V1(sift_fdw_handler);
+
+Datum
+sift_fdw_handler(PG_FUNCTION_ARGS)
+{
+	FdwRoutine *routine = makeNode(FdwRoutine);
+
+	*routine = sift_table_routine;
+	routine->GetForeignPlan = get_plan;
+	routine->BeginForeignScan = begin_scan;
+	routine->IterateForeignScan = iterate_scan;
+	routine->ReScanForeignScan = rescan;
+	routine->EndForeignScan = end_scan;
+	routine->ExplainForeignScan = explain_scan;
+	routine->ImportForeignSchema = sift_import_schema;
+	PG_RETURN_POINTER(routine);
+}

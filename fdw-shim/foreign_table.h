@@ -1,0 +1,38 @@
+/*
+ * foreign_table.h
+ *	  What the foreign_*.c files share.
+ */
+#ifndef SIFT_FOREIGN_TABLE_H
+#define SIFT_FOREIGN_TABLE_H
+
+#include "foreign/fdwapi.h"
+#include "nodes/parsenodes.h"
+
+/*
+ * A foreign table names its heap table in its options.  Names, unlike oids,
+ * survive a dump and restore.
+ */
+typedef struct SiftHeapName
+{
+	char	   *schema;
+	char	   *table;
+} SiftHeapName;
+
+/* foreign_options.c */
+extern bool sift_is_foreign_table(Oid relid);
+extern SiftHeapName sift_heap_name(Oid foreign);
+
+/* Takes no lock.  InvalidOid if no table has the name. */
+extern Oid	sift_find_heap(SiftHeapName name);
+
+/* foreign_expand.c */
+extern Query *sift_heap_query(RangeTblEntry *foreign, bool inherit);
+extern void sift_refuse_row_lock(Oid foreign) pg_attribute_noreturn();
+
+/* foreign_import.c */
+extern List *sift_import_schema(ImportForeignSchemaStmt *stmt, Oid server);
+
+/* foreign_scan.c */
+extern const FdwRoutine sift_table_routine;
+
+#endif							/* SIFT_FOREIGN_TABLE_H */

@@ -1,0 +1,136 @@
+-- Foreign tables follow their heap tables' DDL. Whatever goes wrong here is a warning, never the user's error.
+
+CREATE VIEW sift.foreign_tables AS
+SELECT t.ftrelid::regclass AS foreign_table, o.schema_name, o.table_name,
+       (SELECT c.oid::regclass FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+        WHERE n.nspname = o.schema_name AND c.relname = o.table_name AND c.relkind IN ('r', 'p')) AS heap_table
+FROM pg_foreign_table t
+  JOIN pg_foreign_server s ON s.oid = t.ftserver
+  JOIN pg_foreign_data_wrapper w ON w.oid = s.srvfdw AND w.fdwname = 'sift_fdw',
+  LATERAL (SELECT min(option_value) FILTER (WHERE option_name = 'schema_name')::name AS schema_name,
+                  min(option_value) FILTER (WHERE option_name = 'table_name')::name AS table_name
+           FROM pg_options_to_table(t.ftoptions)) o;
+COMMENT ON VIEW sift.foreign_tables IS 'sift''s foreign tables; heap_table is NULL where the table is gone';
+GRANT SELECT ON sift.foreign_tables TO PUBLIC;
+
+-- It does not wait: a reader that holds the foreign table may itself be waiting for the DDL.
+-- ONLY keeps a superuser's hands off any table that inherits from the foreign table.
+CREATE FUNCTION sift.try_alter_foreign_table(foreign_table regclass, action text) RETURNS boolean
+  LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '1ms' AS $$
+BEGIN
+  EXECUTE format('ALTER FOREIGN TABLE ONLY %s %s', foreign_table, action);
+  RETURN true;
+EXCEPTION WHEN OTHERS THEN
+  RAISE WARNING 'foreign table % could not follow its heap table: %', foreign_table,
+      CASE SQLSTATE WHEN '55P03' THEN 'it is in use' ELSE SQLERRM END
+    USING HINT = format('Later, run: ALTER FOREIGN TABLE %s %s', foreign_table, action);
+  RETURN false;
+END $$;
+
+-- The actions that give a foreign table its heap table's columns, in order; NULL if it has them.
+-- Without a heap table it keeps its grants for a successor, and sheds only the columns that could block a DROP.
+CREATE FUNCTION sift.column_changes(foreign_table regclass, heap_table regclass) RETURNS text
+  LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN RETURN (
+  WITH columns AS (
+    SELECT attrelid, attnum, attname, greatest(atttypid, attcollation) < 16384 AS built_in,
+           format_type(atttypid, atttypmod) || coalesce(' COLLATE ' || nullif(attcollation, 0)::regcollation, '') AS type
+    FROM pg_attribute WHERE attrelid IN (foreign_table, heap_table) AND attnum > 0 AND NOT attisdropped
+  ), wanted AS (
+    SELECT attname, type, row_number() OVER (ORDER BY attnum) AS place FROM columns
+    WHERE CASE WHEN heap_table IS NULL THEN built_in ELSE attrelid = heap_table END
+  ), shared AS (
+    SELECT attname, c.type AS old_type, w.type, w.place, row_number() OVER (ORDER BY c.attnum) AS old_place
+    FROM columns c JOIN wanted w USING (attname) WHERE c.attrelid = foreign_table
+  ), kept AS (
+    -- A column cannot be moved, so those after the first that is out of place are made again.
+    SELECT * FROM shared WHERE place < ALL (SELECT old_place FROM shared WHERE place <> old_place)
+  )
+  SELECT string_agg(action, ', ' ORDER BY place) FROM (
+    SELECT 0, format('DROP %I', attname) FROM columns
+    WHERE attrelid = foreign_table AND attname NOT IN (SELECT attname FROM kept)
+    UNION ALL
+    SELECT place, format('ALTER %I TYPE %s', attname, type) FROM kept WHERE type <> old_type
+    UNION ALL
+    SELECT place, format('ADD %I %s', attname, type) FROM wanted WHERE attname NOT IN (SELECT attname FROM kept)
+  ) AS actions (place, action));
+END $$;
+
+CREATE FUNCTION sift.follow_heap_tables(table_names name[] DEFAULT NULL) RETURNS void
+  LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+  each record;
+  changes text;
+BEGIN
+  FOR each IN SELECT * FROM sift.foreign_tables WHERE table_names IS NULL OR table_name = ANY (table_names) LOOP
+    changes := sift.column_changes(each.foreign_table, each.heap_table);
+    IF changes IS NOT NULL THEN
+      PERFORM sift.try_alter_foreign_table(each.foreign_table, changes);
+    END IF;
+  END LOOP;
+END $$;
+COMMENT ON FUNCTION sift.follow_heap_tables IS 'gives foreign tables the columns that their heap tables have now';
+
+CREATE FUNCTION sift.follow_ddl() RETURNS event_trigger
+  LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+  table_names name[];
+  imported regclass;
+BEGIN
+  IF NOT EXISTS (SELECT FROM pg_foreign_table) THEN
+    RETURN;
+  ELSIF TG_EVENT = 'ddl_command_start' THEN
+    -- A type is about to be dropped: catch up with whatever was missed.
+    PERFORM sift.follow_heap_tables();
+  ELSIF TG_EVENT = 'sql_drop' THEN
+    table_names := ARRAY(SELECT address_names[2] FROM pg_event_trigger_dropped_objects()
+                         WHERE object_type IN ('table', 'table column') AND NOT is_temporary);
+  ELSIF TG_TAG IN ('CREATE FOREIGN TABLE', 'IMPORT FOREIGN SCHEMA') THEN
+    FOR imported, table_names IN
+      SELECT foreign_table, ARRAY[table_name] FROM sift.foreign_tables
+      WHERE foreign_table IN (SELECT objid FROM pg_event_trigger_ddl_commands() WHERE classid = 'pg_class'::regclass)
+    LOOP
+      PERFORM sift.follow_heap_tables(table_names);
+      -- Every read checks the heap table's privileges too, so by default those alone decide.
+      IF TG_TAG = 'IMPORT FOREIGN SCHEMA' THEN
+        EXECUTE format('GRANT SELECT ON %s TO PUBLIC', imported);
+      END IF;
+    END LOOP;
+    RETURN;
+  ELSE
+    table_names := ARRAY(
+      WITH RECURSIVE changed (relid) AS (
+        SELECT objid FROM pg_event_trigger_ddl_commands() WHERE classid = 'pg_class'::regclass AND schema_name <> 'pg_temp'
+        UNION
+        SELECT inhrelid FROM pg_inherits JOIN changed ON inhparent = relid)
+      SELECT (SELECT relname FROM pg_class WHERE oid = relid) FROM changed);
+  END IF;
+
+  IF cardinality(table_names) > 0 THEN
+    PERFORM sift.follow_heap_tables(table_names);
+  END IF;
+EXCEPTION WHEN OTHERS THEN
+  RAISE WARNING 'sift''s foreign tables could not follow this statement: %', SQLERRM
+    USING HINT = 'Have a superuser run SELECT sift.follow_heap_tables().';
+END $$;
+
+CREATE FUNCTION sift.before_table_ddl() RETURNS event_trigger
+  LANGUAGE c AS 'MODULE_PATHNAME', 'sift_before_table_ddl';
+
+REVOKE ALL ON FUNCTION sift.try_alter_foreign_table, sift.column_changes, sift.follow_heap_tables,
+  sift.follow_ddl, sift.before_table_ddl FROM PUBLIC;
+
+CREATE EVENT TRIGGER sift_follow_before_table ON ddl_command_start
+  WHEN TAG IN ('ALTER TABLE', 'DROP TABLE', 'ALTER SCHEMA') EXECUTE FUNCTION sift.before_table_ddl();
+CREATE EVENT TRIGGER sift_follow_before_type ON ddl_command_start
+  WHEN TAG IN ('DROP TYPE', 'DROP DOMAIN', 'DROP COLLATION') EXECUTE FUNCTION sift.follow_ddl();
+CREATE EVENT TRIGGER sift_follow_drop ON sql_drop EXECUTE FUNCTION sift.follow_ddl();
+CREATE EVENT TRIGGER sift_follow_change ON ddl_command_end
+  WHEN TAG IN ('ALTER TABLE', 'CREATE TABLE', 'CREATE TABLE AS', 'SELECT INTO', 'CREATE FOREIGN TABLE', 'IMPORT FOREIGN SCHEMA')
+  EXECUTE FUNCTION sift.follow_ddl();
+
+-- Migrations often run with session_replication_role = replica.
+ALTER EVENT TRIGGER sift_follow_before_table ENABLE ALWAYS;
+ALTER EVENT TRIGGER sift_follow_before_type ENABLE ALWAYS;
+ALTER EVENT TRIGGER sift_follow_drop ENABLE ALWAYS;
+ALTER EVENT TRIGGER sift_follow_change ENABLE ALWAYS;
