@@ -1,0 +1,203 @@
+/*
+ * capture.c
+ *	  Logs the addresses that a statement removes and adds.
+ *
+ * The work is done in the triggers' WHEN clause, which always answers false:
+ * queueing an event for each row would cost more than logging it.
+ */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "access/table.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_proc.h"
+#include "fmgr.h"
+#include "nodes/primnodes.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "storage/smgr.h"
+#include "utils/builtins.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+
+#include "capture.h"
+#include "changelog.h"
+
+/* After this many changes in a row on one page, the whole page is logged. */
+#define PAGE_RUN 8
+
+/* Consecutive changes on one page. */
+typedef struct PageRun
+{
+	BlockNumber block;
+	int			hits;
+	bool		logged;			/* as a whole page */
+} PageRun;
+
+/*
+ * Lives as long as the statement, so that it never outlasts the subtransaction
+ * whose log rows it remembers.
+ */
+typedef struct CaptureState
+{
+	Oid			leaf;
+	SiftCapture capture;
+	PageRun		removed;
+	PageRun		added;
+} CaptureState;
+
+PG_FUNCTION_INFO_V1(sift_capture);
+
+bool
+sift_find_capture(Relation leaf, SiftCapture *capture)
+{
+	TriggerDesc *triggers = leaf->trigdesc;
+
+	if (triggers == NULL)
+		return false;
+
+	capture->function = GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid,
+										CStringGetDatum("capture_trigger"),
+										PointerGetDatum(buildoidvector(NULL, 0)),
+										ObjectIdGetDatum(get_namespace_oid("sift", true)));
+	for (int i = 0; i < triggers->numtriggers; i++)
+	{
+		Trigger    *trigger = &triggers->triggers[i];
+
+		if (trigger->tgfoid == capture->function && trigger->tgnargs == 2)
+		{
+			capture->log = atooid(trigger->tgargs[0]);
+			capture->log_limit = atooid(trigger->tgargs[1]);
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Only in a WHEN clause does a system column come from OLD (inner) or NEW (outer). */
+static bool
+is_trigger_column(Node *node, int varno, AttrNumber attnum)
+{
+	return IsA(node, Var) && ((Var *) node)->varno == varno && ((Var *) node)->varattno == attnum;
+}
+
+static bool
+is_address_argument(Node *node, int varno)
+{
+	return is_trigger_column(node, varno, SelfItemPointerAttributeNumber) ||
+		(IsA(node, Const) && ((Const *) node)->constisnull);
+}
+
+/*
+ * Every writer needs the right to call sift.capture(), so the call itself must
+ * show that its addresses are those of a real change.
+ */
+static bool
+is_trigger_call(Node *call)
+{
+	List	   *args;
+
+	if (call == NULL || !IsA(call, FuncExpr))
+		return false;
+	args = ((FuncExpr *) call)->args;
+	return (is_trigger_column(linitial(args), INNER_VAR, TableOidAttributeNumber) ||
+			is_trigger_column(linitial(args), OUTER_VAR, TableOidAttributeNumber)) &&
+		is_address_argument(lsecond(args), INNER_VAR) &&
+		is_address_argument(lthird(args), OUTER_VAR);
+}
+
+static CaptureState *
+begin_capture(FunctionCallInfo fcinfo)
+{
+	CaptureState *state = MemoryContextAllocZero(fcinfo->flinfo->fn_mcxt, sizeof(CaptureState));
+	bool		found = false;
+
+	if (is_trigger_call(fcinfo->flinfo->fn_expr))
+	{
+		Relation	leaf = table_open(PG_GETARG_OID(0), NoLock);
+
+		state->leaf = RelationGetRelid(leaf);
+		found = sift_find_capture(leaf, &state->capture);
+		table_close(leaf, NoLock);
+	}
+	if (!found)
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("only the triggers of a mirrored table may call sift.capture()")));
+
+	/* Held until commit, which is how resetting the log waits for its writers. */
+	LockRelationOid(state->capture.log, RowExclusiveLock);
+	state->removed.block = state->added.block = InvalidBlockNumber;
+	return state;
+}
+
+/*
+ * Returns what to log for an address: itself, its whole page (in *page), or
+ * NULL if the page is logged already.
+ */
+static ItemPointer
+address_to_log(ItemPointer address, PageRun *run, const PageRun *other, ItemPointer page)
+{
+	BlockNumber block = ItemPointerGetBlockNumber(address);
+	bool		bulk = false;
+
+	if (other->logged && other->block == block)
+		return NULL;
+	if (run->block != block)
+	{
+		/* One busy page is most likely followed by another. */
+		bulk = run->hits > PAGE_RUN;
+		*run = (PageRun) {.block = block};
+	}
+	run->hits++;
+	if (run->logged)
+		return NULL;
+	if (!bulk && run->hits <= PAGE_RUN)
+		return address;
+
+	run->logged = true;
+	ItemPointerSet(page, block, InvalidOffsetNumber);
+	return page;
+}
+
+/*
+ * Readers give up at half this size, so nothing is lost by logging no more.
+ * The page that this backend last wrote to saves asking the file's size.
+ */
+static bool
+log_is_full(Relation log, BlockNumber limit)
+{
+	BlockNumber reached = RelationGetTargetBlock(log);
+
+	if (reached == InvalidBlockNumber)
+		reached = RelationGetNumberOfBlocks(log);
+	return reached >= (uint64) limit * 2;
+}
+
+/* sift.capture(leaf oid, removed tid, added tid) */
+Datum
+sift_capture(PG_FUNCTION_ARGS)
+{
+	CaptureState *state = fcinfo->flinfo->fn_extra;
+	ItemPointerData pages[2];
+	ItemPointer removed = NULL;
+	ItemPointer added = NULL;
+
+	if (state == NULL)
+		fcinfo->flinfo->fn_extra = state = begin_capture(fcinfo);
+
+	if (!PG_ARGISNULL(1))
+		removed = address_to_log((ItemPointer) PG_GETARG_POINTER(1), &state->removed, &state->added, &pages[0]);
+	if (!PG_ARGISNULL(2))
+		added = address_to_log((ItemPointer) PG_GETARG_POINTER(2), &state->added, &state->removed, &pages[1]);
+
+	if (removed != NULL || added != NULL)
+	{
+		Relation	log = table_open(state->capture.log, NoLock);
+
+		if (!log_is_full(log, state->capture.log_limit))
+			sift_log_change(log, state->leaf, removed, added);
+		table_close(log, NoLock);
+	}
+	PG_RETURN_BOOL(false);
+}

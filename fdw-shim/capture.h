@@ -1,0 +1,27 @@
+/*
+ * capture.h
+ *	  The triggers that write a leaf's changes to its mirror's log.
+ */
+#ifndef SIFT_CAPTURE_H
+#define SIFT_CAPTURE_H
+
+#include "storage/block.h"
+#include "utils/relcache.h"
+
+/* One each for INSERT, UPDATE and DELETE. */
+#define SIFT_CAPTURE_TRIGGERS 3
+
+typedef struct SiftCapture
+{
+	Oid			function;		/* of the triggers, which is how to know them */
+	Oid			log;
+	BlockNumber log_limit;		/* readers give up here, writers at twice this */
+} SiftCapture;
+
+/*
+ * Does the leaf have a capture trigger?  That says where it logs, but not that
+ * it does: see sift_leaf_facts().
+ */
+extern bool sift_find_capture(Relation leaf, SiftCapture *capture);
+
+#endif							/* SIFT_CAPTURE_H */

@@ -1,0 +1,212 @@
+/*
+ * changelog.c
+ *	  A mirror's log of the row addresses written since its generation.
+ *
+ * The log is a materialized view (leaf oid, removed tid, added tid) that is
+ * written below the executor: no publication includes it, and no statement
+ * can delete from it.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/rel.h"
+
+#include "changelog.h"
+
+enum
+{
+	LOG_LEAF,
+	LOG_REMOVED,
+	LOG_ADDED,
+	LOG_COLUMNS
+};
+
+typedef struct LogEntry
+{
+	SiftAddress address;
+	Oid			leaf;
+	bool		added;
+} LogEntry;
+
+/* Sorted by leaf, then address. */
+struct SiftLogEntries
+{
+	LogEntry   *items;
+	int			count;
+	int			capacity;
+};
+
+#define ST_SORT sort_entries
+#define ST_ELEMENT_TYPE LogEntry
+#define ST_COMPARE(a, b) \
+	((a)->leaf != (b)->leaf ? ((a)->leaf < (b)->leaf ? -1 : 1) : \
+	 ((a)->address > (b)->address) - ((a)->address < (b)->address))
+#define ST_CHECK_FOR_INTERRUPTS
+#define ST_SCOPE static
+#define ST_DEFINE
+#include "lib/sort_template.h"
+
+static void
+check_shape(Relation log)
+{
+	TupleDesc	desc = RelationGetDescr(log);
+
+	if (log->rd_rel->relkind != RELKIND_MATVIEW || desc->natts != LOG_COLUMNS ||
+		TupleDescAttr(desc, LOG_LEAF)->atttypid != OIDOID ||
+		TupleDescAttr(desc, LOG_REMOVED)->atttypid != TIDOID ||
+		TupleDescAttr(desc, LOG_ADDED)->atttypid != TIDOID)
+		elog(ERROR, "\"%s\" is not a change log", RelationGetRelationName(log));
+}
+
+void
+sift_log_change(Relation log, Oid leaf, ItemPointer removed, ItemPointer added)
+{
+	Datum		values[LOG_COLUMNS] = {ObjectIdGetDatum(leaf), PointerGetDatum(removed), PointerGetDatum(added)};
+	bool		nulls[LOG_COLUMNS] = {false, removed == NULL, added == NULL};
+	HeapTuple	tuple;
+
+	check_shape(log);
+	tuple = heap_form_tuple(RelationGetDescr(log), values, nulls);
+	heap_insert(log, tuple, GetCurrentCommandId(true), HEAP_INSERT_NO_LOGICAL, NULL);
+	heap_freetuple(tuple);
+}
+
+static void
+add_entry(SiftLogEntries *entries, Oid leaf, Datum tid, bool added)
+{
+	ItemPointer pointer = (ItemPointer) DatumGetPointer(tid);
+
+	if (entries->count == entries->capacity)
+	{
+		entries->capacity *= 2;
+		entries->items = repalloc_huge(entries->items, entries->capacity * sizeof(LogEntry));
+	}
+	entries->items[entries->count++] = (LogEntry)
+	{
+		.address = SiftMakeAddress(ItemPointerGetBlockNumberNoCheck(pointer),
+								   ItemPointerGetOffsetNumberNoCheck(pointer)),
+			.leaf = leaf,
+			.added = added
+	};
+}
+
+SiftLogEntries *
+sift_read_log(Relation log, Snapshot snapshot)
+{
+	SiftLogEntries *entries = palloc0(sizeof(SiftLogEntries));
+	TableScanDesc scan;
+	HeapTuple	tuple;
+
+	check_shape(log);
+	entries->capacity = 16;
+	entries->items = palloc(entries->capacity * sizeof(LogEntry));
+
+	scan = table_beginscan_strat(log, snapshot, 0, NULL, true, false);
+	while ((tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
+	{
+		Datum		values[LOG_COLUMNS];
+		bool		nulls[LOG_COLUMNS];
+
+		heap_deform_tuple(tuple, RelationGetDescr(log), values, nulls);
+		if (!nulls[LOG_REMOVED])
+			add_entry(entries, DatumGetObjectId(values[LOG_LEAF]), values[LOG_REMOVED], false);
+		if (!nulls[LOG_ADDED])
+			add_entry(entries, DatumGetObjectId(values[LOG_LEAF]), values[LOG_ADDED], true);
+	}
+	table_endscan(scan);
+
+	sort_entries(entries->items, entries->count);
+	return entries;
+}
+
+/* The position of the first entry whose leaf is at least this. */
+static int
+lower_bound(const SiftLogEntries *entries, uint64 leaf)
+{
+	int			low = 0;
+	int			high = entries->count;
+
+	while (low < high)
+	{
+		int			middle = low + (high - low) / 2;
+
+		if (entries->items[middle].leaf < leaf)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* Addresses arrive in order, so a page comes before its rows. */
+static void
+add_address(SiftAddresses *addresses, SiftAddress address)
+{
+	if (addresses->count > 0)
+	{
+		SiftAddress last = addresses->items[addresses->count - 1];
+
+		if (last == address || last == SiftMakeAddress(SiftAddressBlock(address), InvalidOffsetNumber))
+			return;
+	}
+	addresses->items[addresses->count++] = address;
+}
+
+SiftChanges
+sift_leaf_changes(const SiftLogEntries *entries, Oid leaf)
+{
+	int			first = lower_bound(entries, leaf);
+	int			end = lower_bound(entries, (uint64) leaf + 1);
+	Size		size = (end - first) * sizeof(SiftAddress);
+	SiftChanges changes = {
+		.removed.items = MemoryContextAllocHuge(CurrentMemoryContext, size),
+		.added.items = MemoryContextAllocHuge(CurrentMemoryContext, size)
+	};
+
+	for (int i = first; i < end; i++)
+	{
+		const LogEntry *entry = &entries->items[i];
+		bool		page = SiftAddressIsPage(entry->address);
+
+		/* A whole page is replaced, whichever kind of change filled it. */
+		if (page || !entry->added)
+			add_address(&changes.removed, entry->address);
+		if (page || entry->added)
+			add_address(&changes.added, entry->address);
+	}
+	return changes;
+}
+
+void
+sift_forget_changes(Relation log, Oid leaf, Snapshot snapshot)
+{
+	TableScanDesc scan;
+	HeapTuple	tuple;
+
+	check_shape(log);
+	scan = table_beginscan_strat(log, snapshot, 0, NULL, true, false);
+	while ((tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
+	{
+		bool		isnull;
+
+		if (DatumGetObjectId(heap_getattr(tuple, LOG_LEAF + 1, RelationGetDescr(log), &isnull)) == leaf)
+			simple_heap_delete(log, &tuple->t_self);
+	}
+	table_endscan(scan);
+}
+
+void
+sift_append_addresses(StringInfo csv, SiftAddresses addresses)
+{
+	for (int i = 0; i < addresses.count; i++)
+	{
+		enlargeStringInfo(csv, MAXINT8LEN + 1);
+		csv->len += pg_lltoa(addresses.items[i], csv->data + csv->len);
+		appendStringInfoCharMacro(csv, '\n');
+	}
+}

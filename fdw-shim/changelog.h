@@ -1,0 +1,35 @@
+/*
+ * changelog.h
+ *	  A mirror's log of the row addresses written since its generation.
+ */
+#ifndef SIFT_CHANGELOG_H
+#define SIFT_CHANGELOG_H
+
+#include "lib/stringinfo.h"
+#include "utils/relcache.h"
+#include "utils/snapshot.h"
+
+#include "address.h"
+
+/* The entries that one snapshot sees in one log. */
+typedef struct SiftLogEntries SiftLogEntries;
+
+typedef struct SiftChanges
+{
+	SiftAddresses removed;		/* whatever the generation has here is stale */
+	SiftAddresses added;		/* the heap has the rows that replace it */
+} SiftChanges;
+
+/* Either address may be null. */
+extern void sift_log_change(Relation log, Oid leaf, ItemPointer removed, ItemPointer added);
+
+extern SiftLogEntries *sift_read_log(Relation log, Snapshot snapshot);
+extern SiftChanges sift_leaf_changes(const SiftLogEntries *entries, Oid leaf);
+
+/* Deletes those of the leaf's entries that the snapshot sees. */
+extern void sift_forget_changes(Relation log, Oid leaf, Snapshot snapshot);
+
+/* One address a line. */
+extern void sift_append_addresses(StringInfo csv, SiftAddresses addresses);
+
+#endif							/* SIFT_CHANGELOG_H */

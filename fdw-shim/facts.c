@@ -1,0 +1,154 @@
+/*
+ * facts.c
+ *	  What a generation relies on.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/transam.h"
+#include "access/xlog.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_enum.h"
+#include "catalog/pg_trigger.h"
+#include "catalog/pg_type.h"
+#include "commands/trigger.h"
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "utils/catcache.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "facts.h"
+
+static Oid
+filenode_under(Oid relid, Snapshot snapshot)
+{
+	Relation	catalog = table_open(RelationRelationId, AccessShareLock);
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple	tuple;
+	Oid			filenode;
+
+	ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
+	scan = systable_beginscan(catalog, ClassOidIndexId, true, snapshot, 1, &key);
+	tuple = systable_getnext(scan);
+	filenode = tuple == NULL ? InvalidOid : ((Form_pg_class) GETSTRUCT(tuple))->relfilenode;
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return filenode;
+}
+
+/*
+ * Finds the xmin of each capture trigger, and whether all of them always fire.
+ * Disabling a trigger and enabling it again leaves only its xmin to tell.  That
+ * does not conflict with a reader's lock, so the relcache may not know yet.
+ */
+static bool
+trigger_versions(Oid leaf, Oid function, Snapshot snapshot, TransactionId *versions)
+{
+	Relation	catalog = table_open(TriggerRelationId, AccessShareLock);
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple	tuple;
+	int			count = 0;
+
+	ScanKeyInit(&key, Anum_pg_trigger_tgrelid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(leaf));
+	scan = systable_beginscan(catalog, TriggerRelidNameIndexId, true, snapshot, 1, &key);
+	while (count < SIFT_CAPTURE_TRIGGERS && (tuple = systable_getnext(scan)) != NULL)
+	{
+		Form_pg_trigger trigger = (Form_pg_trigger) GETSTRUCT(tuple);
+
+		if (trigger->tgfoid == function && trigger->tgenabled == TRIGGER_FIRES_ALWAYS)
+			versions[count++] = HeapTupleHeaderGetRawXmin(tuple->t_data);
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return count == SIFT_CAPTURE_TRIGGERS;
+}
+
+char *
+sift_leaf_facts(Relation leaf, Relation log, const SiftCapture *capture, Snapshot snapshot)
+{
+	Oid			relid = RelationGetRelid(leaf);
+	TransactionId then[SIFT_CAPTURE_TRIGGERS];
+	TransactionId now[SIFT_CAPTURE_TRIGGERS];
+
+	/* TRUNCATE and rewrites ignore snapshots, so a snapshot alone proves nothing. */
+	if (filenode_under(relid, snapshot) != leaf->rd_rel->relfilenode ||
+		filenode_under(RelationGetRelid(log), snapshot) != log->rd_rel->relfilenode ||
+		!trigger_versions(relid, capture->function, snapshot, then))
+		return NULL;
+
+	InvalidateCatalogSnapshot();
+	if (!trigger_versions(relid, capture->function, NULL, now) || memcmp(then, now, sizeof(now)) != 0)
+		return NULL;
+
+	return psprintf("database " UINT64_FORMAT "/%u leaf %u/%u log %u/%u triggers %u/%u/%u",
+					GetSystemIdentifier(), MyDatabaseId, relid, leaf->rd_rel->relfilenode,
+					RelationGetRelid(log), log->rd_rel->relfilenode, now[0], now[1], now[2]);
+}
+
+/* The enum whose labels appear in the type's text, if any. */
+static Oid
+inner_enum(Oid type)
+{
+	while (type >= FirstNormalObjectId)
+	{
+		switch (get_typtype(type))
+		{
+			case TYPTYPE_ENUM:
+				return type;
+			case TYPTYPE_DOMAIN:
+				type = getBaseType(type);
+				break;
+			case TYPTYPE_RANGE:
+				type = get_range_subtype(type);
+				break;
+			case TYPTYPE_MULTIRANGE:
+				type = get_multirange_range(type);
+				break;
+			default:
+				type = get_element_type(type);
+				break;
+		}
+	}
+	return InvalidOid;
+}
+
+/*
+ * Read through the cache that enum_out() uses, so that the two agree.  The xmin
+ * betrays a label that was renamed and renamed back.
+ */
+static uint64
+enum_digest(Oid type)
+{
+	CatCList   *labels = SearchSysCacheList1(ENUMTYPOIDNAME, ObjectIdGetDatum(type));
+	uint64		digest = 0;
+
+	for (int i = 0; i < labels->n_members; i++)
+	{
+		HeapTuple	tuple = &labels->members[i]->tuple;
+		Form_pg_enum label = (Form_pg_enum) GETSTRUCT(tuple);
+		const char *name = NameStr(label->enumlabel);
+
+		digest += hash_bytes_extended((const unsigned char *) name, strlen(name),
+									  (uint64) label->oid << 32 | HeapTupleHeaderGetRawXmin(tuple->t_data));
+	}
+	ReleaseSysCacheList(labels);
+	return digest;
+}
+
+char *
+sift_column_facts(Form_pg_attribute column)
+{
+	Oid			labels = inner_enum(column->atttypid);
+
+	return psprintf("%d/%u/%d/%u/" UINT64_FORMAT,
+					column->attnum, column->atttypid, column->atttypmod, column->attcollation,
+					OidIsValid(labels) ? enum_digest(labels) : 0);
+}

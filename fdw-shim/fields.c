@@ -1,0 +1,217 @@
+/*
+ * fields.c
+ *	  Writes values as CSV fields, sparing common types their output functions.
+ *
+ * A shortcut writes exactly what the output function would have.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+#include "utils/date.h"
+#include "utils/datetime.h"
+#include "utils/lsyscache.h"
+
+#include "fields.h"
+#include "text.h"
+
+/* The short on-disk form of numeric, which pg_upgrade keeps stable. */
+#define NUMERIC_FORM_MASK		0xC000
+#define NUMERIC_FORM_SHORT		0x8000
+#define NUMERIC_NEGATIVE		0x2000
+#define NUMERIC_SCALE(header)	(((header) & 0x1F80) >> 7)
+#define NUMERIC_WEIGHT(header)	(((header) & 0x003F) - ((header) & 0x0040))
+#define NUMERIC_GROUP_DIGITS	4
+#define NUMERIC_SHORT_MAX_TEXT	(64 * NUMERIC_GROUP_DIGITS + 64 + 8)
+
+static inline char *
+reserve(StringInfo csv, int bytes)
+{
+	if (unlikely(csv->maxlen - csv->len <= bytes))
+		enlargeStringInfo(csv, bytes);
+	return csv->data + csv->len;
+}
+
+static inline bool
+finish(StringInfo csv, char *end)
+{
+	*end = '\0';
+	csv->len = end - csv->data;
+	return true;
+}
+
+static inline char *
+put_two_digits(char *out, unsigned value)
+{
+	out[0] = '0' + value / 10;
+	out[1] = '0' + value % 10;
+	return out + 2;
+}
+
+static inline char *
+put_four_digits(char *out, unsigned value)
+{
+	return put_two_digits(put_two_digits(out, value / 100), value % 100);
+}
+
+static bool
+write_int8(StringInfo csv, Datum value)
+{
+	char	   *out = reserve(csv, MAXINT8LEN + 1);
+
+	return finish(csv, out + pg_lltoa(DatumGetInt64(value), out));
+}
+
+static bool
+write_int4(StringInfo csv, Datum value)
+{
+	char	   *out = reserve(csv, MAXINT8LEN + 1);
+
+	return finish(csv, out + pg_ltoa(DatumGetInt32(value), out));
+}
+
+static bool
+write_int2(StringInfo csv, Datum value)
+{
+	return write_int4(csv, Int32GetDatum(DatumGetInt16(value)));
+}
+
+static bool
+write_date(StringInfo csv, Datum value)
+{
+	DateADT		date = DatumGetDateADT(value);
+	int			year;
+	int			month;
+	int			day;
+	char	   *out;
+
+	if (DATE_NOT_FINITE(date))
+		return false;
+	j2date(date + POSTGRES_EPOCH_JDATE, &year, &month, &day);
+	if (year < 1 || year > 9999)
+		return false;
+
+	out = put_four_digits(reserve(csv, sizeof("yyyy-mm-dd")), year);
+	*out++ = '-';
+	out = put_two_digits(out, month);
+	*out++ = '-';
+	return finish(csv, put_two_digits(out, day));
+}
+
+static inline bool
+is_in_line(const char *varlena)
+{
+	return !VARATT_IS_EXTERNAL(varlena) && !VARATT_IS_COMPRESSED(varlena);
+}
+
+static bool
+write_text(StringInfo csv, Datum value)
+{
+	const char *varlena = DatumGetPointer(value);
+	int			length;
+	char	   *out;
+
+	if (!is_in_line(varlena))
+		return false;
+	length = VARSIZE_ANY_EXHDR(varlena);
+	out = reserve(csv, length);
+	memcpy(out, VARDATA_ANY(varlena), length);
+	out[length] = '\0';
+	if (length == 0 || strcspn(out, "\",\r\n") < length)
+	{
+		*out = '\0';
+		return false;
+	}
+	return finish(csv, out + length);
+}
+
+/* Groups of four digits; those past either end are zero. */
+static inline unsigned
+numeric_group(const char *groups, int count, int position)
+{
+	uint16		group = 0;
+
+	if (position >= 0 && position < count)
+		memcpy(&group, groups + position * sizeof(group), sizeof(group));
+	return group;
+}
+
+static bool
+write_numeric(StringInfo csv, Datum value)
+{
+	const char *varlena = DatumGetPointer(value);
+	const char *groups;
+	uint16		header;
+	int			count;
+	int			weight;
+	int			scale;
+	char	   *out;
+
+	if (!is_in_line(varlena))
+		return false;
+	memcpy(&header, VARDATA_ANY(varlena), sizeof(header));
+	if ((header & NUMERIC_FORM_MASK) != NUMERIC_FORM_SHORT)
+		return false;
+	groups = VARDATA_ANY(varlena) + sizeof(header);
+	count = (VARSIZE_ANY_EXHDR(varlena) - sizeof(header)) / sizeof(uint16);
+	weight = NUMERIC_WEIGHT(header);
+	scale = NUMERIC_SCALE(header);
+
+	out = reserve(csv, NUMERIC_SHORT_MAX_TEXT);
+	if (header & NUMERIC_NEGATIVE)
+		*out++ = '-';
+	out += pg_ultoa_n(weight < 0 ? 0 : numeric_group(groups, count, 0), out);
+	for (int i = 1; i <= weight; i++)
+		out = put_four_digits(out, numeric_group(groups, count, i));
+	if (scale > 0)
+	{
+		*out++ = '.';
+		for (int done = 0; done < scale; done += NUMERIC_GROUP_DIGITS)
+			put_four_digits(out + done, numeric_group(groups, count, weight + 1 + done / NUMERIC_GROUP_DIGITS));
+		out += scale;
+	}
+	return finish(csv, out);
+}
+
+void
+sift_init_field_writer(SiftFieldWriter *writer, Oid type)
+{
+	Oid			output;
+	bool		varlena;
+
+	getTypeOutputInfo(type, &output, &varlena);
+	fmgr_info(output, &writer->output);
+	switch (getBaseType(type))
+	{
+		case INT2OID:
+			writer->shortcut = write_int2;
+			break;
+		case INT4OID:
+			writer->shortcut = write_int4;
+			break;
+		case INT8OID:
+			writer->shortcut = write_int8;
+			break;
+		case DATEOID:
+			writer->shortcut = write_date;
+			break;
+		case NUMERICOID:
+			writer->shortcut = write_numeric;
+			break;
+		case BPCHAROID:
+		case TEXTOID:
+		case VARCHAROID:
+			writer->shortcut = write_text;
+			break;
+		default:
+			writer->shortcut = NULL;
+			break;
+	}
+}
+
+void
+sift_write_field(SiftFieldWriter *writer, StringInfo csv, Datum value)
+{
+	if (writer->shortcut == NULL || !writer->shortcut(csv, value))
+		sift_append_field(csv, OutputFunctionCall(&writer->output, value));
+}

@@ -1,0 +1,35 @@
+/*
+ * heaprows.h
+ *	  Writes the heap rows at given addresses as CSV: the address, then columns.
+ */
+#ifndef SIFT_HEAPROWS_H
+#define SIFT_HEAPROWS_H
+
+#include "lib/stringinfo.h"
+#include "nodes/pg_list.h"
+#include "storage/buf.h"
+#include "utils/relcache.h"
+#include "utils/snapshot.h"
+
+#include "address.h"
+
+typedef struct SiftRowCursor
+{
+	SiftAddresses addresses;
+	BufferAccessStrategy strategy;	/* may be NULL */
+	int			position;		/* the first address on the page being written */
+	OffsetNumber written;		/* the last row written from that page */
+} SiftRowCursor;
+
+/* The pages from first up to, but not including, end. */
+extern SiftAddresses sift_whole_pages(BlockNumber first, BlockNumber end);
+
+/*
+ * Writes the rows that the snapshot sees, in address order, until csv holds
+ * limit bytes.  Returns whether it reached the end; if not, a call with the
+ * same cursor and snapshot goes on.  The canonical settings are in force.
+ */
+extern bool sift_write_rows(StringInfo csv, int limit, Relation leaf, List *attnums,
+							Snapshot snapshot, SiftRowCursor *cursor);
+
+#endif							/* SIFT_HEAPROWS_H */

@@ -1,0 +1,395 @@
+/*
+ * relation.c
+ *	  What a query needs to know of the tables that it reads.
+ *
+ * Under a snapshot, a leaf is the generation that its manifest names, less the
+ * addresses in its log, plus the heap rows now at those addresses.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "catalog/catalog.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_inherits.h"
+#include "optimizer/optimizer.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/json.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "changelog.h"
+#include "facts.h"
+#include "heaprows.h"
+#include "relation.h"
+#include "store.h"
+#include "text.h"
+
+/* How many pages of unmirrored leaves one scan may send whole. */
+#define SMALL_PAGES 64
+
+/* The most CSV that one scan sends, whatever its budget. */
+#define MAX_LIVE_BYTES (256 * 1024 * 1024)
+
+/* Sending a value costs about this many times what PostgreSQL's scan spends on it. */
+#define LIVE_ROW_FACTOR 6
+
+/* Assumed until the leaf has been analysed. */
+#define DEFAULT_ROWS_PER_PAGE 60
+
+typedef struct RelationScan
+{
+	StringInfo	json;
+	List	  **attachments;
+	Snapshot	snapshot;
+	double	   *budget;
+	List	   *columns;		/* the table's Form_pg_attributes that were asked for */
+	BlockNumber small_pages;
+	int			live_bytes;
+	Oid			log;			/* the log last read, which partitions share */
+	SiftLogEntries *entries;
+} RelationScan;
+
+static char *
+qualified_name(Relation rel)
+{
+	return quote_qualified_identifier(get_namespace_name(RelationGetNamespace(rel)),
+									  RelationGetRelationName(rel));
+}
+
+static const char *
+because(const char *predicate, Relation rel)
+{
+	return psprintf("%s %s", qualified_name(rel), predicate);
+}
+
+static List *
+family_of(Oid relid, bool inherit)
+{
+	return inherit && has_subclass(relid) ? find_all_inheritors(relid, NoLock, NULL) : list_make1_oid(relid);
+}
+
+/*
+ * Never waits: PostgreSQL's own plan might prune the partition that somebody
+ * has locked.  NULL if the relation is busy or gone.
+ */
+static Relation
+open_if_free(Oid relid)
+{
+	Relation	rel;
+
+	if (!ConditionalLockRelationOid(relid, AccessShareLock))
+		return NULL;
+	rel = try_relation_open(relid, NoLock);
+	if (rel == NULL)
+		UnlockRelationOid(relid, AccessShareLock);
+	return rel;
+}
+
+/* The planner, too, passes over children that are other sessions' temporary tables. */
+static bool
+holds_rows(Relation rel, Oid scanned)
+{
+	return rel->rd_rel->relkind != RELKIND_PARTITIONED_TABLE &&
+		(RelationGetRelid(rel) == scanned || !RELATION_IS_OTHER_TEMP(rel));
+}
+
+/* Can the leaf be sent whole, on top of *pages?  If so, adds its own. */
+static bool
+count_as_small(Relation leaf, BlockNumber *pages)
+{
+	char		kind = leaf->rd_rel->relkind;
+	BlockNumber blocks;
+
+	if ((kind != RELKIND_RELATION && kind != RELKIND_MATVIEW) || leaf->rd_rel->relam != HEAP_TABLE_AM_OID ||
+		!RelationIsScannable(leaf) || IsSystemRelation(leaf) || RELATION_IS_OTHER_TEMP(leaf) ||
+		(!RelationIsPermanent(leaf) && RecoveryInProgress()))
+		return false;
+	blocks = RelationGetNumberOfBlocks(leaf);
+	if (blocks > SMALL_PAGES - *pages)
+		return false;
+	*pages += blocks;
+	return true;
+}
+
+SiftSource
+sift_relation_source(Oid relid, bool inherit)
+{
+	SiftSource	source = SIFT_SOURCE_SMALL;
+	BlockNumber pages = 0;
+	ListCell   *cell;
+
+	foreach(cell, family_of(relid, inherit))
+	{
+		Relation	rel = open_if_free(lfirst_oid(cell));
+		SiftCapture capture;
+
+		/* The plan may outlive the lock; each run looks again. */
+		if (rel == NULL)
+			continue;
+		if (holds_rows(rel, relid))
+		{
+			if (sift_find_capture(rel, &capture))
+				source = SIFT_SOURCE_MIRROR;
+			else if (!count_as_small(rel, &pages))
+				source = SIFT_SOURCE_NONE;
+		}
+		relation_close(rel, AccessShareLock);
+		if (source == SIFT_SOURCE_MIRROR)
+			break;
+	}
+	return source;
+}
+
+static bool
+spend(RelationScan *scan, double cost)
+{
+	if (cost > *scan->budget)
+		return false;
+	*scan->budget -= cost;
+	return true;
+}
+
+static double
+cost_of_rows(Relation leaf, SiftAddresses addresses, int columns)
+{
+	Form_pg_class class = leaf->rd_rel;
+	double		per_page = class->relpages > 0 && class->reltuples > 0 ?
+		class->reltuples / class->relpages : DEFAULT_ROWS_PER_PAGE;
+	double		rows = 0;
+	double		pages = 0;
+
+	for (int i = 0; i < addresses.count; i++)
+	{
+		rows += SiftAddressIsPage(addresses.items[i]) ? per_page : 1;
+		if (i == 0 || SiftAddressBlock(addresses.items[i]) != SiftAddressBlock(addresses.items[i - 1]))
+			pages++;
+	}
+	return pages * seq_page_cost + rows * LIVE_ROW_FACTOR * (cpu_tuple_cost + columns * cpu_operator_cost);
+}
+
+static void
+attach(RelationScan *scan, const char *key, StringInfo csv)
+{
+	if (csv->len == 0)
+		return;
+	appendStringInfo(scan->json, ",\"%s\":%d", key, list_length(*scan->attachments));
+	*scan->attachments = lappend(*scan->attachments, csv);
+	scan->live_bytes += csv->len;
+}
+
+static const char *
+append_changes(RelationScan *scan, Relation leaf, List *attnums, SiftChanges changes)
+{
+	static const char *const too_many = "has too many rows that no mirror holds yet";
+	SiftRowCursor cursor = {.addresses = changes.added};
+
+	if (!spend(scan, cost_of_rows(leaf, changes.added, list_length(attnums)) +
+			   changes.removed.count * cpu_tuple_cost))
+		return because(too_many, leaf);
+
+	if (changes.removed.count > 0)
+	{
+		StringInfo	csv = makeStringInfo();
+
+		sift_append_addresses(csv, changes.removed);
+		attach(scan, "removed", csv);
+	}
+	if (changes.added.count > 0)
+	{
+		StringInfo	csv = makeStringInfo();
+
+		if (!sift_write_rows(csv, MAX_LIVE_BYTES - scan->live_bytes, leaf, attnums, scan->snapshot, &cursor))
+			return because(too_many, leaf);
+		attach(scan, "rows", csv);
+	}
+	return NULL;
+}
+
+/* Sets *facts and scan->entries, or returns why the leaf's log cannot be relied on. */
+static const char *
+consult_log(RelationScan *scan, Relation leaf, const SiftCapture *capture, char **facts)
+{
+	Relation	log = open_if_free(capture->log);
+	const char *reason = NULL;
+	BlockNumber blocks;
+
+	if (log == NULL)
+		return because("has a change log that is locked", leaf);
+
+	blocks = RelationGetNumberOfBlocks(log);
+	*facts = sift_leaf_facts(leaf, log, capture, scan->snapshot);
+	if (*facts == NULL)
+		reason = because("was rewritten, or had its triggers changed, since its mirror was refreshed", leaf);
+	else if (blocks >= capture->log_limit)
+		reason = because("has a change log that overflowed; the next refresh rebuilds its mirror", leaf);
+	else if (scan->log != capture->log)
+	{
+		if (spend(scan, blocks * seq_page_cost))
+		{
+			scan->entries = sift_read_log(log, scan->snapshot);
+			scan->log = capture->log;
+		}
+		else
+			reason = because("has too long a change log", leaf);
+	}
+
+	/* Unlocked at once, so that trimming it never waits for, or cancels, a long query. */
+	relation_close(log, AccessShareLock);
+	return reason;
+}
+
+/* Sets *changes to what the generation lacks, or returns why the mirror cannot serve. */
+static const char *
+append_mirror(RelationScan *scan, Relation leaf, List *attnums, SiftChanges *changes)
+{
+	SiftCapture capture;
+	const char *manifest;
+	const char *reason;
+	char	   *facts = NULL;
+	ListCell   *cell;
+
+	if (!sift_find_capture(leaf, &capture))
+		return because("has no mirror", leaf);
+
+	/* A statement that is still running has not logged all its rows. */
+	if (CheckRelationLockedByMe(leaf, RowExclusiveLock, true))
+		return because("was written or altered by this transaction", leaf);
+
+	manifest = sift_read_manifest(RelationGetRelid(leaf), scan->snapshot);
+	if (manifest == NULL)
+		return because("had no finished mirror when this snapshot was taken", leaf);
+	reason = consult_log(scan, leaf, &capture, &facts);
+	if (reason != NULL)
+		return reason;
+
+	appendStringInfoString(scan->json, ",\"mirror\":{\"manifest\":");
+	escape_json(scan->json, manifest);
+	appendStringInfo(scan->json, ",\"facts\":\"%s\",\"columnFacts\":[", facts);
+	foreach(cell, attnums)
+		appendStringInfo(scan->json, "%s\"%s\"", foreach_current_index(cell) > 0 ? "," : "",
+						 sift_column_facts(TupleDescAttr(RelationGetDescr(leaf), lfirst_int(cell) - 1)));
+	appendStringInfoString(scan->json, "]}");
+
+	*changes = sift_leaf_changes(scan->entries, RelationGetRelid(leaf));
+	return NULL;
+}
+
+static const char *
+append_leaf(RelationScan *scan, Relation leaf)
+{
+	List	   *attnums = NIL;
+	SiftChanges changes = {0};
+	const char *reason;
+	ListCell   *cell;
+
+	foreach(cell, scan->columns)
+	{
+		Form_pg_attribute column = lfirst(cell);
+		AttrNumber	attnum = get_attnum(RelationGetRelid(leaf), NameStr(column->attname));
+
+		if (attnum <= 0 || TupleDescAttr(RelationGetDescr(leaf), attnum - 1)->atttypid != column->atttypid)
+			return because("does not have its parent's columns", leaf);
+		attnums = lappend_int(attnums, attnum);
+	}
+
+	appendStringInfo(scan->json, "{\"oid\":%u", RelationGetRelid(leaf));
+	reason = append_mirror(scan, leaf, attnums, &changes);
+	if (reason != NULL)
+	{
+		if (!count_as_small(leaf, &scan->small_pages))
+			return reason;
+		changes.added = sift_whole_pages(0, RelationGetNumberOfBlocks(leaf));
+	}
+	reason = append_changes(scan, leaf, attnums, changes);
+	appendStringInfoChar(scan->json, '}');
+	return reason;
+}
+
+static const char *
+append_columns(RelationScan *scan, Relation table, List *attnums)
+{
+	ListCell   *cell;
+
+	appendStringInfoString(scan->json, ",\"columns\":[");
+	foreach(cell, attnums)
+	{
+		int			attnum = lfirst_int(cell);
+		Form_pg_attribute column;
+
+		if (attnum < 1 || attnum > RelationGetNumberOfAttributes(table))
+			return because("has system columns, which no mirror holds", table);
+		column = TupleDescAttr(RelationGetDescr(table), attnum - 1);
+		if (column->attisdropped || !sift_type_is_portable(column->atttypid))
+			return because(psprintf("has a column, %s, whose type no mirror can hold",
+									quote_identifier(NameStr(column->attname))), table);
+
+		appendStringInfoString(scan->json, scan->columns == NIL ? "{\"name\":" : ",{\"name\":");
+		escape_json(scan->json, NameStr(column->attname));
+		appendStringInfoString(scan->json, ",\"type\":");
+		sift_append_type(scan->json, column->atttypid, column->atttypmod, column->attcollation);
+		appendStringInfoChar(scan->json, '}');
+		scan->columns = lappend(scan->columns, column);
+	}
+	appendStringInfoChar(scan->json, ']');
+	return NULL;
+}
+
+static const char *
+append_leaves(RelationScan *scan, Relation table, bool inherit)
+{
+	Oid			relid = RelationGetRelid(table);
+	List	   *family = family_of(relid, inherit);
+	int			leaves = 0;
+	ListCell   *cell;
+
+	appendStringInfoString(scan->json, ",\"leaves\":[");
+	foreach(cell, family)
+	{
+		Relation	rel = open_if_free(lfirst_oid(cell));
+		const char *reason = NULL;
+
+		if (rel == NULL)
+			return because("has a partition or child that another transaction has locked", table);
+		if (holds_rows(rel, relid))
+		{
+			if (leaves++ > 0)
+				appendStringInfoChar(scan->json, ',');
+			reason = append_leaf(scan, rel);
+		}
+		relation_close(rel, NoLock);
+		if (reason != NULL)
+			return reason;
+	}
+	appendStringInfoChar(scan->json, ']');
+
+	/* The list was made before its members were locked. */
+	if (list_length(family) > 1 && !equal(family, family_of(relid, inherit)))
+		return because("is gaining or losing a partition or child", table);
+	return NULL;
+}
+
+const char *
+sift_append_relation(StringInfo json, List **attachments, Oid relid, bool inherit, List *attnums,
+					 Snapshot snapshot, double *budget)
+{
+	RelationScan scan = {.json = json,.attachments = attachments,.snapshot = snapshot,.budget = budget};
+	Relation	table;
+	const char *reason;
+
+	if (IsolationIsSerializable())
+		return "a SERIALIZABLE transaction must read the heap, to take its predicate locks";
+
+	table = relation_open(relid, AccessShareLock);
+	appendStringInfoString(json, "{\"name\":");
+	escape_json(json, qualified_name(table));
+	reason = append_columns(&scan, table, attnums);
+	if (reason == NULL)
+		reason = append_leaves(&scan, table, inherit);
+	appendStringInfoChar(json, '}');
+	relation_close(table, NoLock);
+	return reason;
+}

@@ -1,0 +1,121 @@
+/*
+ * store.c
+ *	  The extension's key-value stores: manifests and mirror definitions.
+ *
+ * Each is a materialized view (oid, text) with a unique index on the oid.  It
+ * is written below the executor, because a table would join every FOR ALL
+ * TABLES publication, and an unlogged one could not be read on a standby.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/indexing.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "store.h"
+
+#define STORE_KEY	1
+#define STORE_VALUE 2
+
+PG_FUNCTION_INFO_V1(sift_put);
+
+static bool
+is_store(Relation store)
+{
+	TupleDesc	desc = RelationGetDescr(store);
+
+	return store->rd_rel->relkind == RELKIND_MATVIEW && desc->natts == STORE_VALUE &&
+		TupleDescAttr(desc, STORE_KEY - 1)->atttypid == OIDOID &&
+		TupleDescAttr(desc, STORE_VALUE - 1)->atttypid == TEXTOID;
+}
+
+static SysScanDesc
+begin_lookup(Relation store, Oid key, Snapshot snapshot)
+{
+	List	   *indexes = RelationGetIndexList(store);
+	ScanKeyData scankey;
+
+	ScanKeyInit(&scankey, STORE_KEY, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(key));
+	return systable_beginscan(store, indexes == NIL ? InvalidOid : linitial_oid(indexes), indexes != NIL,
+							  snapshot, 1, &scankey);
+}
+
+char *
+sift_read_manifest(Oid leaf, Snapshot snapshot)
+{
+	Oid			relid = get_relname_relid("manifests", get_namespace_oid("sift", true));
+	Relation	store;
+	char	   *manifest = NULL;
+
+	/* A query never waits for sift's own state, nor keeps it locked. */
+	if (!OidIsValid(relid) || !ConditionalLockRelationOid(relid, AccessShareLock))
+		return NULL;
+
+	store = try_table_open(relid, NoLock);
+	if (store != NULL)
+	{
+		if (is_store(store))
+		{
+			SysScanDesc scan = begin_lookup(store, leaf, snapshot);
+			HeapTuple	tuple = systable_getnext(scan);
+
+			if (tuple != NULL)
+			{
+				bool		isnull;
+				Datum		value = heap_getattr(tuple, STORE_VALUE, RelationGetDescr(store), &isnull);
+
+				manifest = isnull ? NULL : TextDatumGetCString(value);
+			}
+			systable_endscan(scan);
+		}
+		table_close(store, NoLock);
+	}
+	UnlockRelationOid(relid, AccessShareLock);
+	return manifest;
+}
+
+/* sift.put(store regclass, key oid, value text): a null value deletes the key. */
+Datum
+sift_put(PG_FUNCTION_ARGS)
+{
+	Relation	store;
+	Snapshot	snapshot;
+	SysScanDesc scan;
+	HeapTuple	tuple;
+
+	PreventCommandIfReadOnly("sift.put()");
+	if (PG_ARGISNULL(0) || PG_ARGISNULL(1))
+		elog(ERROR, "sift.put() needs a store and a key");
+	store = table_open(PG_GETARG_OID(0), RowExclusiveLock);
+	if (!is_store(store) || RelationGetNamespace(store) != get_namespace_oid("sift", false))
+		elog(ERROR, "\"%s\" is not one of sift's stores", RelationGetRelationName(store));
+
+	snapshot = RegisterSnapshot(GetLatestSnapshot());
+	scan = begin_lookup(store, PG_GETARG_OID(1), snapshot);
+	while ((tuple = systable_getnext(scan)) != NULL)
+		CatalogTupleDelete(store, &tuple->t_self);
+	systable_endscan(scan);
+	UnregisterSnapshot(snapshot);
+
+	if (!PG_ARGISNULL(2))
+	{
+		Datum		values[] = {PG_GETARG_DATUM(1), PointerGetDatum(PG_GETARG_TEXT_PP(2))};
+		bool		nulls[] = {false, false};
+
+		CatalogTupleInsert(store, heap_form_tuple(RelationGetDescr(store), values, nulls));
+	}
+	table_close(store, NoLock);
+	CommandCounterIncrement();
+	PG_RETURN_VOID();
+}

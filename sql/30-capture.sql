@@ -1,0 +1,86 @@
+
+-- Called by the triggers' WHEN clause with the writer's rights.  It logs the change and answers false.
+CREATE FUNCTION sift.capture(leaf oid, removed tid, added tid) RETURNS boolean
+LANGUAGE c AS 'MODULE_PATHNAME', 'sift_capture';
+GRANT EXECUTE ON FUNCTION sift.capture(oid, tid, tid) TO PUBLIC;
+
+-- Never runs.  It marks a trigger as sift's, and its arguments are the log's oid and its limit in pages.
+CREATE FUNCTION sift.capture_trigger() RETURNS trigger
+LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+
+-- A log lives in pg_catalog, the one schema that neither pg_dump nor pg_upgrade carries over.  It cannot be a member
+-- of the extension instead, since dropping its table would then drop the extension.
+CREATE FUNCTION sift.log_name(mirror oid) RETURNS text
+LANGUAGE sql IMMUTABLE RETURN 'pg_catalog.sift_log_' || mirror::text;
+
+-- Here and below, the replica role keeps event triggers from passing sift's DDL on to subscribers.
+CREATE PROCEDURE sift.create_log(mirror regclass)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+SET allow_system_table_mods = on SET session_replication_role = replica AS $$
+DECLARE
+  log regclass;
+BEGIN
+  EXECUTE format('LOCK TABLE ONLY %s IN ACCESS SHARE MODE', mirror);
+  EXECUTE format('CREATE MATERIALIZED VIEW %s USING heap WITH (vacuum_truncate = off) AS '
+    'SELECT NULL::oid AS leaf, NULL::tid AS removed, NULL::tid AS added WHERE false', sift.log_name(mirror));
+  log := sift.log_name(mirror);
+  CALL sift.revoke_grants(log);
+
+  -- Dropping the table or the extension takes the log along, and the log takes the triggers.
+  INSERT INTO pg_depend
+  VALUES ('pg_class'::regclass, log, 0, 'pg_class'::regclass, mirror, 0, 'a'),
+         ('pg_class'::regclass, log, 0, 'pg_extension'::regclass,
+          (SELECT oid FROM pg_extension WHERE extname = 'sift_fdw'), 0, 'a');
+END $$;
+
+-- Waits for the log's writers.  Its new file makes every manifest of the mirror invalid.
+CREATE PROCEDURE sift.reset_log(log regclass)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET session_replication_role = replica AS $$
+BEGIN
+  EXECUTE format('REFRESH MATERIALIZED VIEW %s', log);
+END $$;
+
+CREATE VIEW sift.capture_triggers AS
+SELECT t.oid, t.tgrelid AS leaf, t.tgname AS name, t.tgenabled = 'A' AS fires,
+  split_part(args, '\000', 1)::oid AS log, split_part(args, '\000', 2)::integer AS log_limit
+FROM pg_catalog.pg_trigger t, encode(t.tgargs, 'escape') AS args
+WHERE t.tgfoid = 'sift.capture_trigger'::regproc;
+CALL sift.revoke_grants('sift.capture_triggers');
+
+CREATE PROCEDURE sift.stop_capture(leaf regclass)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET session_replication_role = replica AS $$
+DECLARE
+  name name;
+BEGIN
+  FOR name IN SELECT t.name FROM sift.capture_triggers t WHERE t.leaf = stop_capture.leaf LOOP
+    EXECUTE format('DROP TRIGGER %I ON %s', name, leaf);
+  END LOOP;
+  PERFORM sift.put('sift.manifests', leaf, NULL);
+END $$;
+
+-- Waits for the leaf's writers.  It must commit before a build takes its snapshot.
+CREATE PROCEDURE sift.start_capture(leaf regclass, log regclass, log_limit integer)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET session_replication_role = replica AS $$
+DECLARE
+  event text;
+  arguments text;
+BEGIN
+  CALL sift.stop_capture(leaf);
+  FOR event, arguments IN
+    VALUES ('insert', 'NEW.tableoid, NULL, NEW.ctid'),
+           ('update', 'NEW.tableoid, OLD.ctid, NEW.ctid'),
+           ('delete', 'OLD.tableoid, OLD.ctid, NULL')
+  LOOP
+    EXECUTE format('CREATE TRIGGER sift_capture_%1$s AFTER %1$s ON %2$s FOR EACH ROW WHEN (sift.capture(%3$s)) '
+      'EXECUTE FUNCTION sift.capture_trigger(%4$L, %5$L)', event, leaf, arguments, log::oid, log_limit);
+  END LOOP;
+
+  INSERT INTO pg_depend
+  SELECT 'pg_trigger'::regclass, t.oid, 0, 'pg_class'::regclass, start_capture.log, 0, 'a'
+  FROM sift.capture_triggers t WHERE t.leaf = start_capture.leaf;
+
+  -- pg_dump leaves out a trigger that has a parent, so each becomes its own.  It leaves out internal triggers too,
+  -- but those would make DISABLE TRIGGER ALL fail for an owner who is not a superuser.
+  UPDATE pg_trigger SET tgenabled = 'A', tgparentid = oid
+  WHERE tgrelid = leaf AND tgfoid = 'sift.capture_trigger'::regproc;
+END $$;

@@ -1,0 +1,18 @@
+
+-- Only superusers manage mirrors, whatever default privileges say.
+DO $$
+DECLARE
+  routine regprocedure;
+  grantee text;
+BEGIN
+  FOR routine, grantee IN
+    SELECT p.oid, CASE WHEN a.grantee = 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END
+    FROM pg_proc p, aclexplode(coalesce(p.proacl, acldefault('f', p.proowner))) a
+    WHERE p.pronamespace = 'sift'::regnamespace AND a.grantee <> p.proowner AND p.proname IN (
+      'revoke_grants', 'put', 'current_definitions', 'restore_definition',
+      'capture_trigger', 'create_log', 'reset_log', 'stop_capture', 'start_capture',
+      'describe_leaf', 'read_pages', 'read_added', 'read_removed', 'forget_logged')
+  LOOP
+    EXECUTE format('REVOKE ALL ON ROUTINE %s FROM %s', routine, grantee);
+  END LOOP;
+END $$;
