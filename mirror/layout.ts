@@ -1,0 +1,63 @@
+// Where things are in the data directory:
+//
+//   mirrors/<database>/<table oid>/<random>.duckdb   generation files
+//   spool/<host>.<pid>.<random>/                     one engine's CSV and spill files
+//
+// A database writes and collects only under its own folder, so a clone or a restored dump that is pointed at the same
+// data directory cannot damage the original's files.
+import { randomBytes } from 'node:crypto';
+import { chmodSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { join } from 'node:path';
+
+const MIRRORS = 'mirrors';
+const SPOOL = 'spool';
+const PRIVATE = 0o700;
+
+export const FILE_EXTENSION = '.duckdb';
+
+/** A generation file as a manifest names it: relative to the data directory. */
+export const GENERATION_FILE: RegExp = /^mirrors\/\d+-\d+\/\d+\/[0-9a-f]+\.duckdb$/;
+
+export function randomName(): string {
+  return randomBytes(12).toString('hex');
+}
+
+/** `database` is the cluster's system identifier and the database's oid. Relative to the data directory. */
+export function databaseFolder(database: string): string {
+  return `${MIRRORS}/${database}`;
+}
+
+export function mirrorFolder(database: string, mirror: number): string {
+  return `${databaseFolder(database)}/${mirror}`;
+}
+
+export function makePrivateFolder(path: string): void {
+  mkdirSync(path, { recursive: true, mode: PRIVATE });
+}
+
+/** A folder that holds other things too, such as /tmp, keeps its mode; the folders inside are private regardless. */
+export function prepareDataDir(dataDir: string): void {
+  makePrivateFolder(dataDir);
+  if (readdirSync(dataDir).every((name) => name === MIRRORS || name === SPOOL)) chmodSync(dataDir, PRIVATE);
+}
+
+function isRunning(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code !== 'ESRCH';
+  }
+}
+
+/** Names a spool folder for this process, and removes those that dead processes of this host left behind. */
+export function claimSpoolFolder(dataDir: string): string {
+  const spool = join(dataDir, SPOOL);
+  const host = hostname().replace(/\W/g, '-');
+  makePrivateFolder(spool);
+  for (const name of readdirSync(spool)) {
+    const [owner, pid] = name.split('.');
+    if (owner === host && !isRunning(Number(pid))) rmSync(join(spool, name), { recursive: true, force: true });
+  }
+  return join(spool, `${host}.${process.pid}.${randomName()}`);
+}
