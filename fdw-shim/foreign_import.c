@@ -21,8 +21,6 @@
 #include "foreign_table.h"
 #include "relation.h"
 
-#pragma weak sift_relation_source
-
 /* The lock is given back at once, or a large schema would fill the lock table. */
 static bool
 is_mirrored(SiftHeapName name)

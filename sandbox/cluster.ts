@@ -3,8 +3,9 @@ import { execFileSync, spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { appendFileSync, chmodSync, chownSync, mkdirSync, mkdtempSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { constants, tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { killCommands } from './command.js';
 import { copyInstallation, installShim } from './installation.js';
 import { freePort } from './port.js';
 
@@ -106,4 +107,21 @@ async function launch(
   const logFile = join(data, 'server.log');
   run('pg_ctl', '--log', logFile, '--wait', 'start');
   return { url: `postgres://postgres:${password}@127.0.0.1:${port}/postgres`, bin, folder, logFile };
+}
+
+/** For a program that does nothing else: also on Ctrl-C, it exits only once the cluster is gone. */
+export async function withCluster(
+  options: ClusterOptions,
+  use: (cluster: ClusterAddress) => Promise<void>,
+): Promise<void> {
+  const starting = startCluster(options);
+  const interrupted = new Promise<'SIGINT' | 'SIGTERM' | 'SIGHUP'>((resolve) => {
+    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) process.on(signal, () => resolve(signal));
+  });
+  const cluster = await starting;
+  const signal = await Promise.race([use(cluster.address), interrupted]).finally(async () => {
+    killCommands();
+    await cluster.stop();
+  });
+  if (signal !== undefined) process.exit(128 + constants.signals[signal]);
 }

@@ -21,9 +21,12 @@ export interface Serving {
 export const SIFT_ENTRY: string = join(packageRoot, 'dist/cli/sift.cjs');
 
 const running = new Set<ChildProcess>();
-process.on('exit', () => {
+
+/** Ends every command that this process has started. */
+export function killCommands(): void {
   for (const child of running) child.kill('SIGKILL');
-});
+}
+process.on('exit', killCommands);
 
 interface Started {
   readonly child: ChildProcess;
