@@ -11,34 +11,53 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/namespace.h"
-#include "catalog/pg_class.h"
+#include "catalog/partition.h"
 #include "foreign/foreign.h"
-#include "storage/lmgr.h"
 #include "utils/builtins.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
 
 #include "foreign_table.h"
-#include "relation.h"
 
-/* The lock is given back at once, or a large schema would fill the lock table. */
-static bool
-is_mirrored(SiftHeapName name)
+/* Read below the executor, because only superusers may select from it. */
+static List *
+mirrored_relids(void)
 {
-	Oid			relid = sift_find_heap(name);
-	bool		mirrored;
+	Relation	definitions = table_open(get_relname_relid("definitions", get_namespace_oid("sift", false)),
+										 AccessShareLock);
+	SysScanDesc scan = systable_beginscan(definitions, InvalidOid, false, GetActiveSnapshot(), 0, NULL);
+	List	   *relids = NIL;
+	HeapTuple	tuple;
+	bool		isnull;
 
-	if (!OidIsValid(relid))
-		return false;
-	LockRelationOid(relid, AccessShareLock);
-	mirrored = sift_find_heap(name) == relid && sift_relation_source(relid, true) == SIFT_SOURCE_MIRROR;
-	UnlockRelationOid(relid, AccessShareLock);
-	return mirrored;
+	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+		relids = lappend_oid(relids, DatumGetObjectId(heap_getattr(tuple, 1, RelationGetDescr(definitions), &isnull)));
+	systable_endscan(scan);
+	table_close(definitions, AccessShareLock);
+	return relids;
+}
+
+/* A partition shares its parent's mirror. */
+static bool
+is_mirrored(Oid relid, List *mirrored)
+{
+	List	   *family = get_rel_relispartition(relid) ? get_partition_ancestors(relid) : NIL;
+	ListCell   *cell;
+
+	family = lappend_oid(family, relid);
+	foreach(cell, family)
+	{
+		if (list_member_oid(mirrored, lfirst_oid(cell)))
+			return true;
+	}
+	return false;
 }
 
 static List *
 listed_tables(ImportForeignSchemaStmt *stmt)
 {
+	List	   *mirrored = mirrored_relids();
 	List	   *tables = NIL;
 	ListCell   *cell;
 
@@ -46,12 +65,13 @@ listed_tables(ImportForeignSchemaStmt *stmt)
 	{
 		SiftHeapName name = {stmt->remote_schema, lfirst_node(RangeVar, cell)->relname};
 		const char *qualified = quote_qualified_identifier(name.schema, name.table);
+		Oid			relid = sift_find_heap(name);
 
-		if (!OidIsValid(sift_find_heap(name)))
+		if (!OidIsValid(relid))
 			ereport(ERROR,
 					(errcode(ERRCODE_UNDEFINED_TABLE),
 					 errmsg("table %s does not exist", qualified)));
-		if (!is_mirrored(name))
+		if (!is_mirrored(relid, mirrored))
 			ereport(ERROR,
 					(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 					 errmsg("table %s is not mirrored", qualified),
@@ -61,29 +81,21 @@ listed_tables(ImportForeignSchemaStmt *stmt)
 	return tables;
 }
 
-/* Partitions are reached through their parent, so they are imported only by name. */
 static List *
-mirrored_tables(char *schema)
+mirrored_tables(const char *schema)
 {
-	Relation	catalog = table_open(RelationRelationId, AccessShareLock);
+	Oid			namespace = get_namespace_oid(schema, false);
+	List	   *mirrored = mirrored_relids();
 	List	   *tables = NIL;
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple	tuple;
+	ListCell   *cell;
 
-	ScanKeyInit(&key, Anum_pg_class_relnamespace, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(get_namespace_oid(schema, false)));
-	scan = systable_beginscan(catalog, InvalidOid, false, NULL, 1, &key);
-	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+	foreach(cell, mirrored)
 	{
-		Form_pg_class form = (Form_pg_class) GETSTRUCT(tuple);
-		SiftHeapName name = {schema, pstrdup(NameStr(form->relname))};
+		char	   *name = get_rel_name(lfirst_oid(cell));
 
-		if (!form->relispartition && is_mirrored(name))
-			tables = lappend(tables, makeString(name.table));
+		if (name != NULL && get_rel_namespace(lfirst_oid(cell)) == namespace)
+			tables = lappend(tables, makeString(name));
 	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
 
 	if (tables == NIL)
 		ereport(WARNING,
