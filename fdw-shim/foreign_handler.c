@@ -9,8 +9,6 @@
 #include "foreign.h"
 #include "foreign_table.h"
 
-#pragma weak sift_fragment_routine
-
 static const FdwRoutine *
 routine_of(ForeignScanState *node)
 {

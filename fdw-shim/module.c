@@ -7,6 +7,9 @@
 #include "fmgr.h"
 #include "utils/guc.h"
 
+#include "planner.h"
+#include "settings.h"
+
 PG_MODULE_MAGIC;
 
 void		_PG_init(void);
@@ -14,6 +17,9 @@ void		_PG_init(void);
 void
 _PG_init(void)
 {
+	sift_init_settings();
+	sift_init_planner();
+
 	/* Last, once every setting is defined: a misspelt one is then an error. */
 	MarkGUCPrefixReserved("sift");
 }

@@ -1,0 +1,109 @@
+/*
+ * attempt.c
+ *	  Work that may fail without failing the query.
+ */
+#include "postgres.h"
+
+#include "access/parallel.h"
+#include "access/xact.h"
+#include "lib/stringinfo.h"
+#include "utils/resowner.h"
+
+#include "attempt.h"
+
+/* Marks the errors whose message is a reason, with its code as the detail. */
+#define ERRCODE_SIFT_DECLINED MAKE_SQLSTATE('H','V','S','F','T')
+
+const SiftReason *
+sift_make_reason(const char *code, const char *message)
+{
+	SiftReason *reason = palloc(sizeof(SiftReason));
+
+	reason->code = code;
+	reason->message = message;
+	return reason;
+}
+
+void
+sift_decline(const char *code, const char *format,...)
+{
+	char		message[1024];
+	va_list		args;
+
+	va_start(args, format);
+	vsnprintf(message, sizeof(message), format, args);
+	va_end(args);
+	ereport(ERROR,
+			(errcode(ERRCODE_SIFT_DECLINED),
+			 errmsg_internal("%s", message),
+			 errdetail_internal("%s", code)));
+}
+
+void
+sift_reject_reply(const char *fault)
+{
+	sift_decline("bad-reply", "the sift server's reply was refused: %s", fault);
+}
+
+/* Another error's text may quote a row that the user is not allowed to see. */
+static const SiftReason *
+reason_for(ErrorData *error)
+{
+	const SiftReason *reason;
+
+	if (error->sqlerrcode == ERRCODE_SIFT_DECLINED && error->detail != NULL)
+		reason = sift_make_reason(pstrdup(error->detail), pstrdup(error->message));
+	else
+		reason = sift_make_reason("postgres-error",
+								  psprintf("PostgreSQL raised SQLSTATE %s in %s while working for sift",
+										   unpack_sql_state(error->sqlerrcode),
+										   error->funcname ? error->funcname : "a function"));
+	FreeErrorData(error);
+	return reason;
+}
+
+const SiftReason *
+sift_attempt(SiftWork work, void *arg)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	ErrorData  *volatile error = NULL;
+	volatile int parallel_levels = 0;
+
+	/*
+	 * Parallel mode forbids subtransactions, and a Gather in the unrun child
+	 * is enough to be in it.  While no worker shares our state, it protects
+	 * nothing and can be left for a while.
+	 */
+	if (IsParallelWorker() || ParallelContextActive())
+		return sift_make_reason("parallel", "parallel workers are already running for this statement");
+	for (; IsInParallelMode(); parallel_levels++)
+		ExitParallelMode();
+
+	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(context);
+	PG_TRY();
+	{
+		work(arg);
+		ReleaseCurrentSubTransaction();
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(context);
+		error = CopyErrorData();
+		FlushErrorState();
+		RollbackAndReleaseCurrentSubTransaction();
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(context);
+	CurrentResourceOwner = owner;
+
+	for (; parallel_levels > 0; parallel_levels--)
+		EnterParallelMode();
+
+	if (error == NULL)
+		return NULL;
+	if (error->sqlerrcode == ERRCODE_QUERY_CANCELED)
+		ReThrowError(error);
+	return reason_for(error);
+}

@@ -1,0 +1,32 @@
+/*
+ * attempt.h
+ *	  Work that may fail without failing the query.
+ */
+#ifndef SIFT_ATTEMPT_H
+#define SIFT_ATTEMPT_H
+
+/* Reason of protocol/calls.ts.  The message never holds a value. */
+typedef struct SiftReason
+{
+	const char *code;
+	const char *message;
+} SiftReason;
+
+typedef void (*SiftWork) (void *arg);
+
+/*
+ * Does the work in a subtransaction and in the caller's memory context.
+ * Returns NULL, or why it failed.  Only a query cancel is thrown on.
+ */
+extern const SiftReason *sift_attempt(SiftWork work, void *arg);
+
+/* Ends the attempt in progress with this reason. */
+extern void sift_decline(const char *code, const char *format,...)
+			pg_attribute_printf(2, 3) pg_attribute_noreturn();
+
+/* Declines because the server said something that cannot be right. */
+extern void sift_reject_reply(const char *fault) pg_attribute_noreturn();
+
+extern const SiftReason *sift_make_reason(const char *code, const char *message);
+
+#endif							/* SIFT_ATTEMPT_H */

@@ -1,0 +1,362 @@
+/*
+ * client.c
+ *	  The backend's connection to the server; see protocol/calls.ts.
+ *
+ * Every wait can be interrupted and has a deadline.  After a failure the
+ * server is left alone for a while, so that an outage costs few queries any
+ * time.  Closing the connection is what cancels the server's work.
+ */
+#include "postgres.h"
+
+#include "commands/dbcommands.h"
+#include "commands/defrem.h"
+#include "foreign/foreign.h"
+#include "libpq-fe.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "storage/fd.h"
+#include "storage/latch.h"
+#include "utils/inval.h"
+#include "utils/syscache.h"
+#include "utils/timestamp.h"
+#include "utils/wait_event.h"
+
+#include "client.h"
+#include "foreign.h"
+
+#define CONNECT_TIMEOUT_MS 1000
+#define PLAN_TIMEOUT_MS 2000
+/* A working server sends a notice every second. */
+#define SILENCE_TIMEOUT_MS 5000
+/* Learning of a refusal costs next to nothing; learning of a hang does not. */
+#define REFUSED_BACKOFF_MS 1000
+#define TIMEOUT_BACKOFF_MS 10000
+
+static PGconn *connection = NULL;
+static PGresult *result = NULL; /* static, so that no error can leak it */
+static bool options_changed = false;
+
+static bool busy = false;
+static bool in_exchange = false;
+static bool in_reply = false;
+static SiftCall current_call;
+static TimestampTz deadline;
+
+static TimestampTz retry_at = 0;
+static char outage[256];
+
+static void
+clear_result(void)
+{
+	PQclear(result);
+	result = NULL;
+}
+
+static void
+disconnect(void)
+{
+	clear_result();
+	if (connection != NULL)
+	{
+		PQfinish(connection);
+		ReleaseExternalFD();
+	}
+	connection = NULL;
+	in_exchange = in_reply = false;
+}
+
+static TimestampTz
+from_now(int milliseconds)
+{
+	return TimestampTzPlusMilliseconds(GetCurrentTimestamp(), milliseconds);
+}
+
+static void
+pg_attribute_noreturn()
+begin_outage(int backoff_ms, const char *message)
+{
+	strlcpy(outage, message, sizeof(outage));
+	retry_at = from_now(backoff_ms);
+	disconnect();
+	sift_decline("unavailable", "%s", outage);
+}
+
+static void
+pg_attribute_noreturn()
+connection_lost(void)
+{
+	begin_outage(REFUSED_BACKOFF_MS, "the connection to the sift server was lost");
+}
+
+static void
+await_socket(int events)
+{
+	int			happened = 0;
+
+	while ((happened & events) == 0)
+	{
+		long		remaining = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline);
+
+		happened = WaitLatchOrSocket(MyLatch,
+									 events | WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+									 PQsocket(connection), remaining, PG_WAIT_EXTENSION);
+		if (happened & WL_LATCH_SET)
+			ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+		if (remaining == 0 && (happened & events) == 0)
+			begin_outage(TIMEOUT_BACKOFF_MS, "the sift server did not answer in time");
+	}
+}
+
+/* A run may take any time, as long as the server shows signs of life. */
+static bool
+exchange_bytes(int events)
+{
+	if (current_call != SIFT_CALL_PLAN)
+		deadline = from_now(SILENCE_TIMEOUT_MS);
+	await_socket(events);
+	return PQconsumeInput(connection);
+}
+
+static void
+ignore_notice(void *arg, const PGresult *notice)
+{
+}
+
+static void
+note_options_changed(Datum arg, int cache, uint32 hash)
+{
+	options_changed = true;
+}
+
+static const char *
+option_value(List *options, const char *name)
+{
+	ListCell   *cell;
+
+	foreach(cell, options)
+	{
+		DefElem    *option = lfirst_node(DefElem, cell);
+
+		if (strcmp(option->defname, name) == 0)
+			return defGetString(option);
+	}
+	return NULL;
+}
+
+static void
+start_connecting(void)
+{
+	Oid			server = sift_server_oid();
+	List	   *options = GetForeignServer(server)->options;
+	const char *host = option_value(options, "host");
+	const char *port = option_value(options, "port");
+
+	/* libpq's default port is PostgreSQL's own. */
+	if (port == NULL ||
+		!SearchSysCacheExists2(USERMAPPINGUSERSERVER, ObjectIdGetDatum(InvalidOid), ObjectIdGetDatum(server)))
+		sift_decline("unavailable", "foreign server \"sift\" has no port or no PUBLIC user mapping; run sift init");
+	else
+	{
+		const char *keywords[] = {"host", "port", "sslmode", "password", "user", "dbname", "gssencmode", NULL};
+		const char *values[] = {
+			host ? host : "127.0.0.1", port, option_value(options, "sslmode"),
+			option_value(GetUserMapping(InvalidOid, server)->options, "password"),
+			"sift", get_database_name(MyDatabaseId), "disable", NULL
+		};
+
+		if (!AcquireExternalFD())
+			sift_decline("unavailable", "this backend has too many files open to connect to the sift server");
+		connection = PQconnectStartParams(keywords, values, false);
+		if (connection == NULL)
+		{
+			ReleaseExternalFD();
+			sift_decline("unavailable", "there is no memory for a connection to the sift server");
+		}
+	}
+}
+
+static void
+connect_to_server(void)
+{
+	PostgresPollingStatusType status = PGRES_POLLING_WRITING;
+
+	if (GetCurrentTimestamp() < retry_at)
+		sift_decline("unavailable", "%s", outage);
+
+	start_connecting();
+	in_exchange = true;
+	PQsetNoticeReceiver(connection, ignore_notice, NULL);
+	deadline = from_now(CONNECT_TIMEOUT_MS);
+	while (status != PGRES_POLLING_OK && PQstatus(connection) != CONNECTION_BAD)
+	{
+		await_socket(status == PGRES_POLLING_READING ? WL_SOCKET_READABLE : WL_SOCKET_WRITEABLE);
+		status = PQconnectPoll(connection);
+	}
+	if (PQstatus(connection) != CONNECTION_OK || PQsetnonblocking(connection, true) != 0)
+		begin_outage(REFUSED_BACKOFF_MS,
+					 PQconnectionUsedPassword(connection) ?
+					 "the sift server refused the password of the user mapping" :
+					 "the sift server cannot be reached; is sift serve running?");
+}
+
+/* Leaves the next result in "result".  False if the connection is lost. */
+static bool
+await_result(void)
+{
+	clear_result();
+	while (PQisBusy(connection))
+		if (!exchange_bytes(WL_SOCKET_READABLE))
+			return false;
+	result = PQgetResult(connection);
+	return PQstatus(connection) == CONNECTION_OK;
+}
+
+/* Sends a call and awaits its first result.  False if the connection is lost. */
+static bool
+send_call(List *parts)
+{
+	int			count = list_length(parts);
+	const char **values = palloc(count * sizeof(char *));
+	int		   *lengths = palloc(count * sizeof(int));
+	int		   *formats = palloc(count * sizeof(int));
+	int			unsent;
+
+	for (int i = 0; i < count; i++)
+	{
+		StringInfo	part = list_nth(parts, i);
+
+		values[i] = part->data;
+		lengths[i] = part->len;
+		formats[i] = 1;
+	}
+
+	in_exchange = in_reply = true;
+	deadline = from_now(PLAN_TIMEOUT_MS);
+	if (!PQsendQueryParams(connection, "sift", count, NULL, values, lengths, formats, 1) ||
+		!PQsetSingleRowMode(connection))
+		return false;
+	while ((unsent = PQflush(connection)) > 0)
+		if (!exchange_bytes(WL_SOCKET_READABLE | WL_SOCKET_WRITEABLE))
+			return false;
+	return unsent == 0 && await_result();
+}
+
+/* Appends the row in "result", or finishes the reply if that is its end. */
+static bool
+take_row(StringInfo into)
+{
+	ExecStatusType status = PQresultStatus(result);
+
+	if (status == PGRES_SINGLE_TUPLE && PQnfields(result) == 1)
+	{
+		appendBinaryStringInfo(into, PQgetvalue(result, 0, 0), PQgetlength(result, 0, 0));
+		return true;
+	}
+	if (status == PGRES_FATAL_ERROR)
+		sift_decline("server-error", "the sift server failed; its log says why");
+	if (status != PGRES_TUPLES_OK)
+		sift_reject_reply("it is not rows of one column");
+	if (!await_result())
+		connection_lost();
+	if (result != NULL)
+		sift_reject_reply("it goes on after its end");
+	in_reply = false;
+	return false;
+}
+
+char *
+sift_call(SiftCall call, StringInfo request, List *attachments)
+{
+	List	   *parts = lcons(request, list_copy(attachments));
+	StringInfoData reply;
+
+	if (list_length(parts) > PG_UINT16_MAX)
+		sift_decline("too-complex", "the query reads too many partitions with live rows");
+
+	current_call = call;
+	if (call == SIFT_CALL_RESUME)
+	{
+		if (!send_call(parts))
+			connection_lost();
+	}
+	else
+	{
+		if (options_changed)
+		{
+			options_changed = false;
+			retry_at = 0;
+			disconnect();
+		}
+		/* A cached connection that fails may only have outlived its server. */
+		if (connection == NULL || !send_call(parts))
+		{
+			disconnect();
+			connect_to_server();
+			if (!send_call(parts))
+				connection_lost();
+		}
+	}
+
+	initStringInfo(&reply);
+	if (!take_row(&reply) || !pg_verify_mbstr(PG_UTF8, reply.data, reply.len, true))
+		sift_reject_reply("it does not start with text");
+	return reply.data;
+}
+
+bool
+sift_receive(StringInfo body)
+{
+	if (!in_reply)
+		return false;
+	if (!await_result())
+		connection_lost();
+	return take_row(body);
+}
+
+void
+sift_end_exchange(void)
+{
+	StringInfoData rest;
+
+	initStringInfo(&rest);
+	while (sift_receive(&rest))
+		if (rest.len > 0)
+			sift_reject_reply("it has a body where none belongs");
+	in_exchange = false;
+}
+
+bool
+sift_client_is_busy(void)
+{
+	return busy;
+}
+
+const SiftReason *
+sift_converse(SiftWork work, void *arg)
+{
+	static bool watching_options = false;
+	const SiftReason *volatile reason = NULL;
+
+	Assert(!busy);
+	if (!watching_options)
+	{
+		CacheRegisterSyscacheCallback(FOREIGNSERVEROID, note_options_changed, 0);
+		CacheRegisterSyscacheCallback(USERMAPPINGOID, note_options_changed, 0);
+		watching_options = true;
+	}
+
+	busy = true;
+	PG_TRY();
+	{
+		reason = sift_attempt(work, arg);
+	}
+	PG_FINALLY();
+	{
+		busy = false;
+		if (in_exchange)
+			disconnect();
+	}
+	PG_END_TRY();
+	return reason;
+}

@@ -1,0 +1,146 @@
+/*
+ * cut.c
+ *	  Asking the server where to cut a statement, and checking its answer.
+ */
+#include "postgres.h"
+
+#include "nodes/nodeFuncs.h"
+#include "optimizer/tlist.h"
+#include "utils/syscache.h"
+
+#include "body.h"
+#include "cut.h"
+#include "reply.h"
+#include "tree.h"
+
+static SiftStage
+read_stage(JsonbContainer *json)
+{
+	static const char *const names[] = {"rows", "groups", "having", "windows", "distinct", "limit", "whole"};
+	char	   *name = sift_reply_string(json, "stage");
+
+	for (int stage = 0; stage < lengthof(names); stage++)
+		if (strcmp(name, names[stage]) == 0)
+			return (SiftStage) stage;
+	sift_reject_reply("it names an unknown stage");
+}
+
+static List *
+read_outputs(JsonbContainer *json, SiftTree *tree, int level)
+{
+	List	   *ids = sift_reply_integers(json, "outputs");
+	List	   *outputs = NIL;
+	ListCell   *cell;
+
+	foreach(cell, ids)
+	{
+		SiftNode   *output = sift_tree_node(tree, lfirst_int(cell), SIFT_NODE_EXPRESSION, level);
+
+		if (output->level != level)
+			sift_reject_reply("an output belongs to another query level");
+		outputs = lappend(outputs, output->node);
+	}
+	return outputs;
+}
+
+static void
+read_relation(SiftFragment *fragment, JsonbContainer *json, SiftTree *tree)
+{
+	int			id = sift_reply_integer(json, "range", PG_INT32_MAX);
+	RangeTblEntry *range = (RangeTblEntry *) sift_tree_node(tree, id, SIFT_NODE_TABLE, fragment->level)->node;
+	RangeTblEntry *table = makeNode(RangeTblEntry);
+	List	   *columns = sift_reply_integers(json, "columns");
+	ListCell   *cell;
+
+	foreach(cell, columns)
+		if (lfirst_int(cell) < 1 || lfirst_int(cell) > MaxAttrNumber ||
+			SearchSysCacheCopyAttNum(range->relid, lfirst_int(cell)) == NULL)
+			sift_reject_reply("it names a column that does not exist");
+
+	table->relid = range->relid;
+	table->inh = range->inh;
+	fragment->tables = lappend(fragment->tables, table);
+	fragment->columns = lappend(fragment->columns, columns);
+}
+
+static SiftCut *
+read_cut(JsonbContainer *json, SiftTree *tree, const SiftFragment *shared)
+{
+	SiftCut    *cut = palloc(sizeof(SiftCut));
+	SiftFragment *fragment = &cut->fragment;
+	SiftNode   *level = sift_tree_node(tree, sift_reply_integer(json, "query", PG_INT32_MAX), SIFT_NODE_QUERY, 0);
+	List	   *parameters = sift_reply_integers(json, "parameters");
+	List	   *relations = sift_reply_objects(json, "relations");
+	ListCell   *cell;
+
+	if (level->unsupported != NULL)
+		sift_reject_reply("it cuts an unsupported query level");
+	cut->query = (Query *) level->node;
+	cut->stage = read_stage(json);
+	cut->outputs = cut->stage == SIFT_STAGE_WHOLE ?
+		get_tlist_exprs(cut->query->targetList, false) : read_outputs(json, tree, level->id);
+	foreach(cell, cut->outputs)
+		sift_require_portable(exprType(lfirst(cell)));
+
+	*fragment = *shared;
+	fragment->level = level->id;
+	fragment->text = sift_reply_string(json, "fragment");
+	foreach(cell, parameters)
+	{
+		Node	   *parameter = sift_tree_node(tree, lfirst_int(cell), SIFT_NODE_PARAMETER, level->id)->node;
+
+		sift_require_portable(exprType(parameter));
+		fragment->parameters = lappend(fragment->parameters, copyObject(parameter));
+	}
+	foreach(cell, relations)
+		read_relation(fragment, lfirst(cell), tree);
+	return cut;
+}
+
+/* A level's id is lower than those of the levels inside it. */
+static int
+inner_first(const ListCell *a, const ListCell *b)
+{
+	return ((SiftCut *) lfirst(b))->fragment.level - ((SiftCut *) lfirst(a))->fragment.level;
+}
+
+List *
+sift_request_cuts(Query *statement, bool forced)
+{
+	SiftFragment shared = {.statement = statement,.forced = forced};
+	StringInfoData request;
+	SiftTree   *tree;
+	JsonbContainer *reply;
+	List	   *cuts;
+	ListCell   *cell;
+
+	initStringInfo(&request);
+	appendStringInfo(&request, "{\"call\":\"plan\",\"version\":%d,\"forced\":%s,\"query\":",
+					 SIFT_PROTOCOL_VERSION, forced ? "true" : "false");
+	tree = sift_serialize(statement, &request);
+	appendStringInfoChar(&request, '}');
+	if (!tree->reads_mirror)
+		return NIL;
+
+	reply = sift_ask(SIFT_CALL_PLAN, &request, NIL);
+	if (!sift_reply_is(reply, "reply", "plan"))
+		sift_reject_reply("it is not a plan");
+	sift_end_exchange();
+	pfree(request.data);
+
+	shared.digest = tree->digest;
+	shared.declined = sift_reply_reason(reply, "declined");
+	cuts = sift_reply_objects(reply, "cuts");
+	if (cuts == NIL && shared.declined != NULL)
+		sift_decline(shared.declined->code, "%s", shared.declined->message);
+	if (cuts == NIL)
+		sift_decline("no-cut", "no part of the query would gain from DuckDB");
+
+	foreach(cell, cuts)
+		lfirst(cell) = read_cut(lfirst(cell), tree, &shared);
+	list_sort(cuts, inner_first);
+	for (int i = 1; i < list_length(cuts); i++)
+		if (((SiftCut *) list_nth(cuts, i))->query == ((SiftCut *) list_nth(cuts, i - 1))->query)
+			sift_reject_reply("it cuts one query level twice");
+	return cuts;
+}

@@ -1,0 +1,25 @@
+/*
+ * cut.h
+ *	  Asking the server where to cut a statement, and checking its answer.
+ */
+#ifndef SIFT_CUT_H
+#define SIFT_CUT_H
+
+#include "fragment.h"
+#include "split.h"
+
+typedef struct SiftCut
+{
+	Query	   *query;			/* a level of fragment.statement */
+	SiftStage	stage;
+	List	   *outputs;		/* expressions */
+	SiftFragment fragment;
+} SiftCut;
+
+/*
+ * Returns the SiftCuts of a normalised statement, inner levels first, or NIL
+ * if it reads no mirror.  Ends the attempt if the server cuts nothing.
+ */
+extern List *sift_request_cuts(Query *statement, bool forced);
+
+#endif							/* SIFT_CUT_H */

@@ -1,0 +1,191 @@
+/*
+ * expr.c
+ *	  Facts about the expressions of a normalised query.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/transam.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "lib/stringinfo.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+#include "utils/typcache.h"
+
+#include "expr.h"
+
+static bool
+collect_operand(Node *node, List **operands)
+{
+	if (node == NULL || IsA(node, Query) || IsA(node, SortGroupClause))
+		return false;
+	if (IsA(node, List) || IsA(node, TargetEntry))
+		return expression_tree_walker(node, collect_operand, operands);
+	*operands = lappend(*operands, node);
+	return false;
+}
+
+List *
+sift_operands(Node *expr)
+{
+	List	   *operands = NIL;
+
+	/* The conversion of the elements is part of the node itself. */
+	if (IsA(expr, ArrayCoerceExpr))
+		return list_make1(((ArrayCoerceExpr *) expr)->arg);
+	expression_tree_walker(expr, collect_operand, &operands);
+	return operands;
+}
+
+static bool
+find_volatile(Oid function, void *found)
+{
+	*(Oid *) found = function;
+	return func_volatile(function) == PROVOLATILE_VOLATILE;
+}
+
+/* An allow-list, so that a node of a later PostgreSQL is never taken for pure. */
+const char *
+sift_impurity(Node *expr)
+{
+	Oid			function;
+
+	if (check_functions_in_node(expr, find_volatile, &function))
+		return psprintf("the volatile function %s()", get_func_name(function));
+
+	switch (nodeTag(expr))
+	{
+		case T_FuncExpr:
+			if (((FuncExpr *) expr)->funcretset)
+				return psprintf("the set-returning function %s()", get_func_name(((FuncExpr *) expr)->funcid));
+			return NULL;
+		case T_OpExpr:
+			return ((OpExpr *) expr)->opretset ? "a set-returning operator" : NULL;
+		case T_Param:
+			return ((Param *) expr)->paramkind == PARAM_EXTERN ? NULL : "a column of a subquery";
+		case T_SubscriptingRef:
+			return ((SubscriptingRef *) expr)->refassgnexpr ? "an assignment to an element" : NULL;
+		case T_ArrayCoerceExpr:
+			return contain_volatile_functions((Node *) ((ArrayCoerceExpr *) expr)->elemexpr) ? "a volatile cast" : NULL;
+		case T_CaseExpr:
+			return ((CaseExpr *) expr)->arg ? "CASE on a volatile expression" : NULL;
+		case T_CaseTestExpr:
+			return "CASE on a volatile expression";
+		case T_NextValueExpr:
+			return "an identity column's next value";
+		case T_ArrayExpr:
+		case T_BoolExpr:
+		case T_BooleanTest:
+		case T_CoalesceExpr:
+		case T_CoerceToDomain:
+		case T_CoerceViaIO:
+		case T_CollateExpr:
+		case T_Const:
+		case T_ConvertRowtypeExpr:
+		case T_DistinctExpr:
+		case T_FieldSelect:
+		case T_MinMaxExpr:
+		case T_NullIfExpr:
+		case T_NullTest:
+		case T_RelabelType:
+		case T_RowCompareExpr:
+		case T_RowExpr:
+		case T_SQLValueFunction:
+		case T_ScalarArrayOpExpr:
+		case T_XmlExpr:
+			return NULL;
+		default:
+			return "an expression that only the executor can evaluate";
+	}
+}
+
+/* Operands come first: most expressions end at a column, before any catalog is read. */
+static bool
+is_dependent(Node *node, void *context)
+{
+	if (node == NULL || IsA(node, Const))
+		return false;
+	if (IsA(node, Var) || IsA(node, SubLink) || IsA(node, Aggref))
+		return true;
+	if (IsA(node, List))
+		return expression_tree_walker(node, is_dependent, context);
+	if (IsA(node, ArrayCoerceExpr) ?
+		is_dependent((Node *) ((ArrayCoerceExpr *) node)->arg, context) :
+		expression_tree_walker(node, is_dependent, context))
+		return true;
+	return sift_impurity(node) != NULL;
+}
+
+bool
+sift_is_standalone(Node *expr)
+{
+	check_stack_depth();
+	return !is_dependent(expr, NULL);
+}
+
+static void
+append_name(StringInfo text, Oid object, Oid schema, Name name)
+{
+	/* A superuser can add objects to pg_catalog, and they are not built in. */
+	if (schema != PG_CATALOG_NAMESPACE || object >= FirstNormalObjectId)
+		appendStringInfo(text, "%s.", get_namespace_name(schema));
+	appendStringInfoString(text, NameStr(*name));
+}
+
+static HeapTuple
+fetch(int cache, Oid object)
+{
+	HeapTuple	tuple = SearchSysCache1(cache, ObjectIdGetDatum(object));
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for object %u", object);
+	return tuple;
+}
+
+char *
+sift_signature(Oid function)
+{
+	HeapTuple	tuple = fetch(PROCOID, function);
+	Form_pg_proc proc = (Form_pg_proc) GETSTRUCT(tuple);
+	StringInfoData text;
+
+	initStringInfo(&text);
+	append_name(&text, function, proc->pronamespace, &proc->proname);
+	appendStringInfoChar(&text, '(');
+	for (int i = 0; i < proc->pronargs; i++)
+	{
+		HeapTuple	type_tuple = fetch(TYPEOID, proc->proargtypes.values[i]);
+		Form_pg_type type = (Form_pg_type) GETSTRUCT(type_tuple);
+
+		if (i > 0)
+			appendStringInfoChar(&text, ',');
+		append_name(&text, type->oid, type->typnamespace, &type->typname);
+		ReleaseSysCache(type_tuple);
+	}
+	appendStringInfoChar(&text, ')');
+	ReleaseSysCache(tuple);
+	return text.data;
+}
+
+bool
+sift_has_default_operators(List *clauses, List *targets)
+{
+	ListCell   *cell;
+
+	foreach(cell, clauses)
+	{
+		SortGroupClause *clause = lfirst_node(SortGroupClause, cell);
+		TypeCacheEntry *type = lookup_type_cache(exprType(get_sortgroupclause_expr(clause, targets)),
+												 TYPECACHE_EQ_OPR | TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
+
+		if (clause->eqop != type->eq_opr ||
+			(clause->sortop != type->lt_opr && clause->sortop != type->gt_opr))
+			return false;
+	}
+	return true;
+}

@@ -1,0 +1,51 @@
+/*
+ * fragment.c
+ *	  What a foreign scan carries from planning to each run.
+ */
+#include "postgres.h"
+
+#include "fragment.h"
+
+static String *
+pack_text(const char *text)
+{
+	return text ? makeString(pstrdup(text)) : NULL;
+}
+
+static char *
+unpack_text(String *text)
+{
+	return text ? strVal(text) : NULL;
+}
+
+List *
+sift_pack_fragment(const SiftFragment *fragment)
+{
+	const SiftReason *declined = fragment->declined;
+
+	return list_concat(list_make5(pack_text(fragment->text), fragment->parameters, fragment->tables,
+								  fragment->columns, makeBoolean(fragment->forced)),
+					   list_make5(fragment->statement, makeInteger((int) fragment->digest), makeInteger(fragment->level),
+								  pack_text(declined ? declined->code : NULL),
+								  pack_text(declined ? declined->message : NULL)));
+}
+
+SiftFragment *
+sift_unpack_fragment(List *packed)
+{
+	SiftFragment *fragment = palloc(sizeof(SiftFragment));
+	int			next = 0;
+	char	   *code;
+
+	fragment->text = unpack_text(list_nth(packed, next++));
+	fragment->parameters = list_nth(packed, next++);
+	fragment->tables = list_nth(packed, next++);
+	fragment->columns = list_nth(packed, next++);
+	fragment->forced = boolVal(list_nth(packed, next++));
+	fragment->statement = list_nth(packed, next++);
+	fragment->digest = (uint32) intVal(list_nth(packed, next++));
+	fragment->level = intVal(list_nth(packed, next++));
+	code = unpack_text(list_nth(packed, next++));
+	fragment->declined = code ? sift_make_reason(code, unpack_text(list_nth(packed, next))) : NULL;
+	return fragment;
+}

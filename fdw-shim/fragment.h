@@ -1,0 +1,34 @@
+/*
+ * fragment.h
+ *	  What a foreign scan carries from planning to each run.
+ */
+#ifndef SIFT_FRAGMENT_H
+#define SIFT_FRAGMENT_H
+
+#include "nodes/parsenodes.h"
+
+#include "attempt.h"
+
+typedef struct SiftFragment
+{
+	/* The server's own text.  NULL if the scan only reports a decline. */
+	char	   *text;
+	List	   *parameters;		/* expressions */
+	List	   *tables;			/* RangeTblEntries */
+	List	   *columns;		/* for each table, its attribute numbers */
+	bool		forced;			/* run it whether or not it pays */
+
+	/* For lookups: the whole normalised statement, and the level that was cut. */
+	Query	   *statement;
+	uint32		digest;
+	int			level;
+
+	/* Why the rest of the statement, or all of it, is PostgreSQL's. */
+	const SiftReason *declined;
+} SiftFragment;
+
+/* To and from fdw_private, which must be made of nodes. */
+extern List *sift_pack_fragment(const SiftFragment *fragment);
+extern SiftFragment *sift_unpack_fragment(List *packed);
+
+#endif							/* SIFT_FRAGMENT_H */

@@ -1,0 +1,28 @@
+/*
+ * lookup.h
+ *	  Work that the server asks of PostgreSQL in the middle of a run.
+ */
+#ifndef SIFT_LOOKUP_H
+#define SIFT_LOOKUP_H
+
+#include "nodes/execnodes.h"
+#include "utils/jsonb.h"
+
+#include "fragment.h"
+#include "tree.h"
+
+/*
+ * Reads the body of a Lookup of protocol/calls.ts and appends its answer.  The
+ * session's own settings are in force.  *tree starts as NULL, and keeps the
+ * statement's numbering between the lookups of one run.
+ */
+extern void sift_answer_lookup(StringInfo answer, JsonbContainer *lookup, ForeignScanState *scan,
+							   const SiftFragment *fragment, SiftTree **tree);
+
+/* lookup_rank.c */
+extern void sift_answer_ranks(StringInfo answer, Oid type, Oid collation);
+
+/* Sees the statement's parameters, and is no part of the executor's state. */
+extern ExprContext *sift_make_econtext(ForeignScanState *scan);
+
+#endif							/* SIFT_LOOKUP_H */

@@ -1,0 +1,241 @@
+/*
+ * normalize.c
+ *	  Fewer ways to say the same thing, before a query is serialised.
+ */
+#include "postgres.h"
+
+#include "access/stratnum.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parsetree.h"
+#include "rewrite/rewriteManip.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "attempt.h"
+#include "normalize.h"
+
+/* Rewrites repeat their operands, so nested ones grow exponentially. */
+#define MAX_NODES 500000
+
+typedef struct Normalizer
+{
+	List	   *levels;			/* the enclosing queries, innermost first */
+	Node	   *case_operand;	/* what a CaseTestExpr stands for, if rewritten */
+	int			nodes;
+} Normalizer;
+
+static Node *normalize(Node *node, Normalizer *context);
+
+static Node *
+normalize_with_operand(Node *node, Node *operand, Normalizer *context)
+{
+	Node	   *outer = context->case_operand;
+
+	context->case_operand = operand;
+	node = normalize(node, context);
+	context->case_operand = outer;
+	return node;
+}
+
+static Node *
+normalize_query(Query *query, Normalizer *context)
+{
+	context->levels = lcons(query, context->levels);
+	query = query_tree_mutator(query, normalize, context, QTW_IGNORE_JOINALIASES);
+	context->levels = list_delete_first(context->levels);
+	return (Node *) query;
+}
+
+static Node *
+normalize_var(Var *var, Normalizer *context)
+{
+	Query	   *owner = list_nth(context->levels, var->varlevelsup);
+	Var		   *copy = copyObject(var);
+	Node	   *source;
+
+	if (rt_fetch(var->varno, owner->rtable)->rtekind != RTE_JOIN)
+		return (Node *) copy;
+
+	copy->varlevelsup = 0;
+	source = flatten_join_alias_vars(owner, (Node *) copy);
+	IncrementVarSublevelsUp(source, var->varlevelsup, 0);
+	return source;
+}
+
+static Node *
+normalize_case(CaseExpr *original, Normalizer *context)
+{
+	CaseExpr   *result = makeNode(CaseExpr);
+	Node	   *operand = (Node *) original->arg;
+	ListCell   *cell;
+
+	*result = *original;
+	result->arg = NULL;
+	result->args = NIL;
+	if (contain_volatile_functions(operand))
+	{
+		result->arg = (Expr *) normalize(operand, context);
+		operand = NULL;
+	}
+	foreach(cell, original->args)
+		result->args = lappend(result->args, normalize_with_operand(lfirst(cell), operand, context));
+	result->defresult = (Expr *) normalize((Node *) original->defresult, context);
+	return (Node *) result;
+}
+
+/* The element conversion has a CaseTestExpr of its own. */
+static Node *
+normalize_array_coercion(ArrayCoerceExpr *original, Normalizer *context)
+{
+	ArrayCoerceExpr *result = makeNode(ArrayCoerceExpr);
+
+	*result = *original;
+	result->arg = (Expr *) normalize((Node *) original->arg, context);
+	result->elemexpr = (Expr *) normalize_with_operand((Node *) original->elemexpr, NULL, context);
+	return (Node *) result;
+}
+
+static List *
+positional_arguments(Oid function, List *args, Oid result_type)
+{
+	HeapTuple	tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for function %u", function);
+	args = expand_function_arguments(args, false, result_type, tuple);
+	ReleaseSysCache(tuple);
+	return args;
+}
+
+static Node *
+test_each_field(NullTest *test)
+{
+	List	   *tests = NIL;
+	ListCell   *cell;
+
+	foreach(cell, ((RowExpr *) test->arg)->args)
+	{
+		NullTest   *field = makeNode(NullTest);
+
+		*field = *test;
+		field->arg = lfirst(cell);
+		field->argisrow = false;
+		tests = lappend(tests, field);
+	}
+	return (Node *) make_ands_explicit(tests);
+}
+
+/* Compares one pair of fields, or returns NULL if the family cannot. */
+static Expr *
+compare_fields(RowCompareExpr *row, int field, int strategy)
+{
+	Oid			family = list_nth_oid(row->opfamilies, field);
+	int			own_strategy;
+	Oid			left_type;
+	Oid			right_type;
+	Oid			operator;
+	Expr	   *comparison;
+
+	get_op_opfamily_properties(list_nth_oid(row->opnos, field), family, false,
+							   &own_strategy, &left_type, &right_type);
+	operator = get_opfamily_member(family, left_type, right_type, strategy);
+	if (!OidIsValid(operator))
+		return NULL;
+	comparison = make_opclause(operator, BOOLOID, false,
+							   list_nth(row->largs, field), list_nth(row->rargs, field),
+							   InvalidOid, list_nth_oid(row->inputcollids, field));
+	set_opfuncid((OpExpr *) comparison);
+	return comparison;
+}
+
+/* (a, b) <= (x, y) is a < x OR (a = x AND b <= y), with NULLs too. */
+static Node *
+compare_each_field(RowCompareExpr *row)
+{
+	int			last = list_length(row->opnos) - 1;
+	bool		less = (row->rctype == ROWCOMPARE_LT || row->rctype == ROWCOMPARE_LE);
+	Expr	   *rest;
+
+	if (contain_volatile_functions((Node *) row) || expression_returns_set((Node *) row))
+		return NULL;
+
+	rest = compare_fields(row, last, row->rctype);
+	for (int field = last - 1; field >= 0 && rest != NULL; field--)
+	{
+		Expr	   *decides = compare_fields(row, field, less ? BTLessStrategyNumber : BTGreaterStrategyNumber);
+		Expr	   *ties = compare_fields(row, field, BTEqualStrategyNumber);
+
+		if (decides == NULL || ties == NULL)
+			return NULL;
+		rest = make_orclause(list_make2(decides, make_andclause(list_make2(ties, rest))));
+	}
+	return (Node *) rest;
+}
+
+static Node *
+normalize(Node *node, Normalizer *context)
+{
+	if (node == NULL)
+		return NULL;
+	check_stack_depth();
+	CHECK_FOR_INTERRUPTS();
+	if (++context->nodes > MAX_NODES)
+		sift_decline("too-complex", "the query has too many expressions");
+
+	switch (nodeTag(node))
+	{
+		case T_Query:
+			return normalize_query((Query *) node, context);
+		case T_Var:
+			return normalize_var((Var *) node, context);
+		case T_CaseExpr:
+			return normalize_case((CaseExpr *) node, context);
+		case T_CaseTestExpr:
+			if (context->case_operand != NULL)
+				return normalize_with_operand(context->case_operand, NULL, context);
+			break;
+		case T_ArrayCoerceExpr:
+			return normalize_array_coercion((ArrayCoerceExpr *) node, context);
+		case T_FuncExpr:
+			{
+				FuncExpr	call = *(FuncExpr *) node;
+
+				call.args = positional_arguments(call.funcid, call.args, call.funcresulttype);
+				return expression_tree_mutator((Node *) &call, normalize, context);
+			}
+		case T_WindowFunc:
+			{
+				WindowFunc	call = *(WindowFunc *) node;
+
+				call.args = positional_arguments(call.winfnoid, call.args, call.wintype);
+				return expression_tree_mutator((Node *) &call, normalize, context);
+			}
+		case T_NullTest:
+			if (((NullTest *) node)->argisrow && IsA(((NullTest *) node)->arg, RowExpr))
+				return normalize(test_each_field((NullTest *) node), context);
+			break;
+		case T_RowCompareExpr:
+			{
+				Node	   *fields = compare_each_field((RowCompareExpr *) node);
+
+				if (fields != NULL)
+					return normalize(fields, context);
+				break;
+			}
+		default:
+			break;
+	}
+	return expression_tree_mutator(node, normalize, context);
+}
+
+Query *
+sift_normalize(Query *query)
+{
+	Normalizer	context = {0};
+
+	return (Query *) normalize((Node *) query, &context);
+}

@@ -1,0 +1,256 @@
+/*
+ * planner.c
+ *	  The planner hook: which statements are offered to the server.
+ *
+ * Every statement of a session passes through here, so nothing is looked up
+ * before the normal plan has proved costly enough.
+ */
+#include "postgres.h"
+
+#include "access/parallel.h"
+#include "access/xact.h"
+#include "catalog/pg_class.h"
+#include "executor/executor.h"
+#include "mb/pg_wchar.h"
+#include "optimizer/planner.h"
+#include "tcop/utility.h"
+#include "utils/plancache.h"
+#include "utils/timestamp.h"
+
+#include "client.h"
+#include "cut.h"
+#include "foreign.h"
+#include "normalize.h"
+#include "planner.h"
+#include "relation.h"
+#include "run.h"
+#include "scan_plan.h"
+#include "settings.h"
+
+/* How long a plan may be cached that passing circumstances kept from being cut. */
+#define REPLAN_AFTER_MS 1000
+
+typedef struct Planning
+{
+	Query	   *query;
+	const char *text;
+	int			options;
+	ParamListInfo parameters;
+	PlannedStmt *plan;			/* the normal one, until there is a better */
+	bool		reads_mirror;
+} Planning;
+
+static planner_hook_type next_planner = standard_planner;
+static ProcessUtility_hook_type next_utility = standard_ProcessUtility;
+
+static bool explaining = false;
+static TimestampTz replan_at = 0;
+
+static bool
+may_be_candidate(Query *query)
+{
+	return (query->commandType == CMD_SELECT || query->commandType == CMD_INSERT) &&
+		!query->hasModifyingCTE && query->rowMarks == NIL &&
+		(list_length(query->rtable) > (query->commandType == CMD_INSERT ? 1 : 0) || query->hasSubLinks) &&
+		!IsParallelWorker();
+}
+
+static bool
+plan_reads_mirror(PlannedStmt *plan)
+{
+	ListCell   *cell;
+
+	foreach(cell, plan->rtable)
+	{
+		RangeTblEntry *range = lfirst_node(RangeTblEntry, cell);
+
+		if (range->rtekind == RTE_RELATION && range->relid >= FirstNormalObjectId &&
+			range->relkind != RELKIND_VIEW && range->relkind != RELKIND_FOREIGN_TABLE &&
+			sift_relation_source(range->relid, true) == SIFT_SOURCE_MIRROR)
+			return true;
+	}
+	return false;
+}
+
+/* Could WHERE CURRENT OF find a table's row under this plan? */
+static bool
+exposes_scan(Plan *plan)
+{
+	ListCell   *cell;
+
+	if (plan == NULL)
+		return false;
+	switch (nodeTag(plan))
+	{
+		case T_SeqScan:
+		case T_SampleScan:
+		case T_IndexScan:
+		case T_IndexOnlyScan:
+		case T_BitmapHeapScan:
+		case T_TidScan:
+		case T_TidRangeScan:
+		case T_ForeignScan:
+		case T_CustomScan:
+			return true;
+		case T_Append:
+			foreach(cell, ((Append *) plan)->appendplans)
+				if (exposes_scan(lfirst(cell)))
+					return true;
+			return false;
+		case T_Result:
+		case T_Limit:
+			return exposes_scan(plan->lefttree);
+		case T_SubqueryScan:
+			return exposes_scan(((SubqueryScan *) plan)->subplan);
+		default:
+			return false;
+	}
+}
+
+static bool
+is_cursor(const Planning *planning)
+{
+	return (planning->options & CURSOR_OPT_FAST_PLAN) != 0;
+}
+
+/* A cursor that says neither SCROLL nor NO SCROLL scrolls if its normal plan can. */
+static bool
+must_scroll(const Planning *planning)
+{
+	return (planning->options & CURSOR_OPT_SCROLL) ||
+		(is_cursor(planning) && !(planning->options & CURSOR_OPT_NO_SCROLL) &&
+		 ExecSupportsBackwardScan(planning->plan->planTree));
+}
+
+static PlannedStmt *
+replan(Query *statement, void *arg)
+{
+	Planning   *planning = arg;
+	PlannedStmt *plan;
+
+	/* Without its id, pg_stat_statements does not count the statement twice. */
+	statement->queryId = 0;
+	plan = next_planner(statement, planning->text,
+						planning->options | (must_scroll(planning) ? CURSOR_OPT_SCROLL : 0),
+						planning->parameters);
+	plan->queryId = planning->plan->queryId;
+	return plan;
+}
+
+static void
+offer(void *arg)
+{
+	Planning   *planning = arg;
+	List	   *cuts;
+
+	planning->reads_mirror = plan_reads_mirror(planning->plan);
+	if (!planning->reads_mirror)
+		return;
+	if (GetDatabaseEncoding() != PG_UTF8)
+		sift_decline("encoding", "the database's encoding is not UTF8");
+	sift_check_isolation();
+
+	cuts = sift_request_cuts(sift_normalize(planning->query), sift_min_cost == 0);
+	if (cuts != NIL)
+		planning->plan = sift_plan_cuts(cuts, planning->plan, must_scroll(planning), replan, planning);
+}
+
+static bool
+is_passing(const SiftReason *reason)
+{
+	static const char *const codes[] = {"unavailable", "server-error", "serializable", "parallel"};
+
+	for (int i = 0; i < lengthof(codes); i++)
+		if (strcmp(reason->code, codes[i]) == 0)
+			return true;
+	return false;
+}
+
+static void
+replan_soon(void)
+{
+	if (replan_at == 0)
+		replan_at = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), REPLAN_AFTER_MS);
+}
+
+/* A cached plan never comes back to the planner by itself. */
+static void
+replan_if_due(XactEvent event, void *arg)
+{
+	if (replan_at != 0 && GetCurrentTimestamp() >= replan_at)
+	{
+		replan_at = 0;
+		ResetPlanCache();
+	}
+}
+
+static void
+accelerate(Planning *planning)
+{
+	SiftFragment report = {0};
+
+	if (planning->plan->planTree->total_cost < sift_min_cost || planning->plan->rowMarks != NIL ||
+		(is_cursor(planning) && exposes_scan(planning->plan->planTree)) ||
+		!OidIsValid(sift_server_oid()))
+		return;
+	if (sift_client_is_busy())
+	{
+		replan_soon();
+		return;
+	}
+
+	report.declined = sift_converse(offer, planning);
+	if (report.declined == NULL)
+		return;
+	if (is_passing(report.declined))
+		replan_soon();
+	/* A scan without a fragment reports the decline, and only reads its child. */
+	if (planning->reads_mirror && (explaining || sift_on_decline != SIFT_ON_DECLINE_FALLBACK))
+		sift_wrap_plan(planning->plan, &report, must_scroll(planning));
+}
+
+static PlannedStmt *
+plan_statement(Query *query, const char *text, int options, ParamListInfo parameters)
+{
+	bool		foreign = sift_expand_foreign_tables(query);
+	bool		candidate = sift_enabled && (foreign || sift_transparent) && may_be_candidate(query);
+	Planning	planning = {query, text, options, parameters, NULL};
+
+	planning.plan = next_planner(candidate ? copyObject(query) : query, text, options, parameters);
+	if (candidate)
+		accelerate(&planning);
+	planning.plan->dependsOnRole |= foreign;
+	return planning.plan;
+}
+
+/* The planner is not told that it plans for EXPLAIN. */
+static void
+process_utility(PlannedStmt *statement, const char *text, bool read_only, ProcessUtilityContext context,
+				ParamListInfo parameters, QueryEnvironment *environment, DestReceiver *dest, QueryCompletion *completion)
+{
+	bool		was_explaining = explaining;
+
+	explaining |= IsA(statement->utilityStmt, ExplainStmt);
+	PG_TRY();
+	{
+		next_utility(statement, text, read_only, context, parameters, environment, dest, completion);
+	}
+	PG_FINALLY();
+	{
+		explaining = was_explaining;
+	}
+	PG_END_TRY();
+}
+
+void
+sift_init_planner(void)
+{
+	if (planner_hook != NULL)
+		next_planner = planner_hook;
+	planner_hook = plan_statement;
+	if (ProcessUtility_hook != NULL)
+		next_utility = ProcessUtility_hook;
+	ProcessUtility_hook = process_utility;
+	RegisterXactCallback(replan_if_due, NULL);
+	sift_init_scan_plan();
+}

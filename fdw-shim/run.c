@@ -1,0 +1,243 @@
+/*
+ * run.c
+ *	  Running a fragment on the server.
+ *
+ * The whole result is stored before its first row is used.  Until then the
+ * child can still take over, and afterwards the connection is free again.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "access/xact.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "pgtime.h"
+#include "utils/json.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "body.h"
+#include "lookup.h"
+#include "relation.h"
+#include "reply.h"
+#include "run.h"
+#include "text.h"
+
+typedef struct Run
+{
+	ForeignScanState *scan;
+	const SiftFragment *fragment;
+	SiftRows   *rows;
+	ResourceOwner outer_owner;
+} Run;
+
+/* Reading a mirror takes no predicate locks. */
+void
+sift_check_isolation(void)
+{
+	if (IsolationIsSerializable())
+		sift_decline("serializable", "the transaction is SERIALIZABLE");
+}
+
+static NullableDatum *
+evaluate_parameters(Run *run)
+{
+	List	   *parameters = run->fragment->parameters;
+	NullableDatum *values = palloc(list_length(parameters) * sizeof(NullableDatum));
+	ExprContext *econtext = NULL;
+	ListCell   *cell;
+
+	foreach(cell, parameters)
+	{
+		NullableDatum *value = &values[foreach_current_index(cell)];
+		Expr	   *parameter = lfirst(cell);
+
+		if (IsA(parameter, Const))
+		{
+			value->value = ((Const *) parameter)->constvalue;
+			value->isnull = ((Const *) parameter)->constisnull;
+			continue;
+		}
+		if (econtext == NULL)
+			econtext = sift_make_econtext(run->scan);
+		value->value = ExecEvalExpr(ExecInitExpr(expression_planner(parameter), &run->scan->ss.ps),
+									econtext, &value->isnull);
+	}
+	return values;
+}
+
+static void
+append_parameters(StringInfo request, List *parameters, NullableDatum *values)
+{
+	for (int i = 0; i < list_length(parameters); i++)
+	{
+		Oid			output;
+		bool		varlena;
+
+		if (i > 0)
+			appendStringInfoChar(request, ',');
+		getTypeOutputInfo(exprType(list_nth(parameters, i)), &output, &varlena);
+		if (values[i].isnull)
+			appendStringInfoString(request, "null");
+		else
+			escape_json(request, OidOutputFunctionCall(output, values[i].value));
+	}
+}
+
+static List *
+append_relations(StringInfo request, Run *run, double budget)
+{
+	List	   *attachments = NIL;
+
+	for (int i = 0; i < list_length(run->fragment->tables); i++)
+	{
+		RangeTblEntry *table = list_nth(run->fragment->tables, i);
+		const char *obstacle;
+
+		if (i > 0)
+			appendStringInfoChar(request, ',');
+		obstacle = sift_append_relation(request, &attachments, table->relid, table->inh,
+										list_nth(run->fragment->columns, i),
+										run->scan->ss.ps.state->es_snapshot, &budget);
+		if (obstacle != NULL)
+			sift_decline("mirror", "%s", obstacle);
+	}
+	return attachments;
+}
+
+static void
+store_rows(Run *run)
+{
+	SiftRows   *rows = run->rows;
+	TupleDesc	desc = run->scan->ss.ss_ScanTupleSlot->tts_tupleDescriptor;
+	Datum	   *values = palloc(desc->natts * sizeof(Datum));
+	bool	   *nulls = palloc(desc->natts * sizeof(bool));
+	MemoryContext line_context = AllocSetContextCreate(CurrentMemoryContext, "sift line", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context;
+	ResourceOwner owner = CurrentResourceOwner;
+	List	   *types = NIL;
+	SiftBody   *body;
+	int64		count = 0;
+
+	for (int i = 0; i < desc->natts; i++)
+		types = lappend_oid(types, TupleDescAttr(desc, i)->atttypid);
+	body = sift_open_body(types);
+
+	/* With an owner of its own, the store's file can outlive the attempt or go with it. */
+	context = MemoryContextSwitchTo(rows->context);
+	CurrentResourceOwner = rows->owner = ResourceOwnerCreate(owner, "sift rows");
+	rows->store = tuplestore_begin_heap(false, false, work_mem);
+	CurrentResourceOwner = owner;
+
+	MemoryContextSwitchTo(line_context);
+	for (; sift_read_line(body, values, nulls); count++)
+	{
+		tuplestore_putvalues(rows->store, desc, values, nulls);
+		MemoryContextReset(line_context);
+	}
+	MemoryContextSwitchTo(context);
+	if (count != rows->count)
+		sift_reject_reply("it does not have the rows that it announced");
+
+	/* The first read writes the file's last block, which may be the one that fails. */
+	if (!tuplestore_in_memory(rows->store))
+	{
+		tuplestore_advance(rows->store, true);
+		tuplestore_rescan(rows->store);
+	}
+}
+
+static void
+run_fragment(void *arg)
+{
+	Run		   *run = arg;
+	const SiftFragment *fragment = run->fragment;
+	Cost		child_cost = outerPlan(run->scan->ss.ps.plan)->total_cost;
+	SiftTree   *tree = NULL;
+	NullableDatum *parameters;
+	StringInfoData request;
+	List	   *attachments;
+	JsonbContainer *reply;
+	int			nestlevel;
+
+	sift_check_isolation();
+	parameters = evaluate_parameters(run);
+
+	initStringInfo(&request);
+	appendStringInfo(&request, "{\"call\":\"run\",\"version\":%d,\"canonicalOutput\":%s,\"timeZone\":",
+					 SIFT_PROTOCOL_VERSION, sift_output_is_canonical() ? "true" : "false");
+	escape_json(&request, pg_get_timezone_name(session_timezone));
+	if (!fragment->forced)
+		appendStringInfo(&request, ",\"childCost\":%.0f", child_cost);
+	appendStringInfoString(&request, ",\"fragment\":");
+	escape_json(&request, fragment->text);
+
+	nestlevel = sift_begin_canonical();
+	appendStringInfoString(&request, ",\"parameters\":[");
+	append_parameters(&request, fragment->parameters, parameters);
+	appendStringInfoString(&request, "],\"relations\":[");
+	attachments = append_relations(&request, run, fragment->forced ? INFINITY : child_cost);
+	appendStringInfoString(&request, "]}");
+
+	reply = sift_ask(SIFT_CALL_RUN, &request, attachments);
+	while (sift_reply_is(reply, "reply", "lookup"))
+	{
+		StringInfoData answer;
+
+		sift_end_canonical(nestlevel);
+		initStringInfo(&answer);
+		sift_answer_lookup(&answer, sift_reply_object(reply, "lookup"), run->scan, fragment, &tree);
+		nestlevel = sift_begin_canonical();
+
+		resetStringInfo(&request);
+		appendStringInfo(&request, "{\"call\":\"resume\",\"version\":%d}", SIFT_PROTOCOL_VERSION);
+		reply = sift_ask(SIFT_CALL_RESUME, &request, list_make1(&answer));
+		pfree(answer.data);
+	}
+
+	if (!sift_reply_is(reply, "reply", "rows"))
+		sift_reject_reply("it is not rows");
+	run->rows->count = sift_reply_integer(reply, "count", PG_INT64_MAX);
+	if (run->scan->ss.ss_ScanTupleSlot->tts_tupleDescriptor->natts > 0)
+		store_rows(run);
+	sift_end_exchange();
+	sift_end_canonical(nestlevel);
+
+	if (run->rows->owner != NULL)
+		ResourceOwnerNewParent(run->rows->owner, run->outer_owner);
+}
+
+const SiftReason *
+sift_run(ForeignScanState *scan, const SiftFragment *fragment, SiftRows *rows)
+{
+	MemoryContext query_context = scan->ss.ps.state->es_query_cxt;
+	MemoryContext scratch = AllocSetContextCreate(query_context, "sift run", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context = MemoryContextSwitchTo(scratch);
+	Run			run = {scan, fragment, rows, CurrentResourceOwner};
+	const SiftReason *reason;
+
+	rows->context = AllocSetContextCreate(query_context, "sift rows", ALLOCSET_DEFAULT_SIZES);
+	reason = sift_converse(run_fragment, &run);
+	if (reason != NULL)
+	{
+		MemoryContextSwitchTo(query_context);
+		reason = sift_make_reason(pstrdup(reason->code), pstrdup(reason->message));
+		MemoryContextDelete(rows->context);
+		memset(rows, 0, sizeof(SiftRows));
+	}
+	MemoryContextSwitchTo(context);
+	MemoryContextDelete(scratch);
+	return reason;
+}
+
+void
+sift_free_rows(SiftRows *rows)
+{
+	if (rows->store == NULL)
+		return;
+	tuplestore_end(rows->store);
+	ResourceOwnerDelete(rows->owner);
+}

@@ -1,0 +1,30 @@
+/*
+ * run.h
+ *	  Running a fragment on the server.
+ */
+#ifndef SIFT_RUN_H
+#define SIFT_RUN_H
+
+#include "nodes/execnodes.h"
+#include "utils/resowner.h"
+#include "utils/tuplestore.h"
+
+#include "fragment.h"
+
+/* All of a fragment's rows. */
+typedef struct SiftRows
+{
+	int64		count;
+	Tuplestorestate *store;		/* NULL if they have no columns */
+	MemoryContext context;
+	ResourceOwner owner;		/* of the store's temporary file */
+} SiftRows;
+
+/* Fills in the rows and returns NULL, or says why the child must run. */
+extern const SiftReason *sift_run(ForeignScanState *scan, const SiftFragment *fragment, SiftRows *rows);
+extern void sift_free_rows(SiftRows *rows);
+
+/* Ends the attempt if the transaction's isolation level rules mirrors out. */
+extern void sift_check_isolation(void);
+
+#endif							/* SIFT_RUN_H */

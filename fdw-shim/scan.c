@@ -1,0 +1,149 @@
+/*
+ * scan.c
+ *	  The foreign scan of a fragment: DuckDB's rows, or else its child's.
+ */
+#include "postgres.h"
+
+#include "commands/explain.h"
+#include "executor/executor.h"
+
+#include "client.h"
+#include "foreign.h"
+#include "run.h"
+#include "scan_plan.h"
+#include "settings.h"
+
+typedef struct SiftScan
+{
+	const SiftFragment *fragment;
+	bool		started;
+	const SiftReason *fallback; /* why the child supplies the rows, if it does */
+	SiftRows	rows;
+	int64		returned;
+	TupleTableSlot *stored_slot;
+} SiftScan;
+
+/* Nothing is sent from here: the scan may never be read, as under plain EXPLAIN. */
+static void
+begin_scan(ForeignScanState *node, int eflags)
+{
+	SiftScan   *scan = palloc0(sizeof(SiftScan));
+
+	scan->fragment = sift_unpack_fragment(((ForeignScan *) node->ss.ps.plan)->fdw_private);
+	if (scan->fragment->text == NULL)
+		scan->fallback = scan->fragment->declined;
+	scan->stored_slot = ExecInitExtraTupleSlot(node->ss.ps.state, node->ss.ss_ScanTupleSlot->tts_tupleDescriptor,
+											   &TTSOpsMinimalTuple);
+	node->fdw_state = scan;
+}
+
+static void
+start(ForeignScanState *node, SiftScan *scan)
+{
+	static const SiftReason nested = {"busy", "the query was started by a function inside another of sift's queries"};
+
+	scan->started = true;
+	if (sift_client_is_busy())
+	{
+		scan->fallback = &nested;
+		return;
+	}
+	if (scan->fallback == NULL)
+		scan->fallback = sift_run(node, scan->fragment, &scan->rows);
+
+	if (scan->fallback != NULL && sift_on_decline != SIFT_ON_DECLINE_FALLBACK)
+		ereport(sift_on_decline == SIFT_ON_DECLINE_ERROR ? ERROR : WARNING,
+				(errcode(ERRCODE_FDW_ERROR),
+				 errmsg("sift declined the query: %s", scan->fallback->message),
+				 errhint("Set sift.on_decline to \"fallback\" to use the normal plan silently.")));
+}
+
+/* The child's row may have junk columns after ours. */
+static TupleTableSlot *
+read_child(ForeignScanState *node)
+{
+	TupleTableSlot *slot = ExecClearTuple(node->ss.ss_ScanTupleSlot);
+	int			natts = slot->tts_tupleDescriptor->natts;
+	MemoryContext context = MemoryContextSwitchTo(node->ss.ps.state->es_query_cxt);
+	TupleTableSlot *row = ExecProcNode(outerPlanState(node));
+
+	MemoryContextSwitchTo(context);
+	if (TupIsNull(row))
+		return slot;
+	slot_getsomeattrs(row, natts);
+	memcpy(slot->tts_values, row->tts_values, natts * sizeof(Datum));
+	memcpy(slot->tts_isnull, row->tts_isnull, natts * sizeof(bool));
+	return ExecStoreVirtualTuple(slot);
+}
+
+static TupleTableSlot *
+iterate_scan(ForeignScanState *node)
+{
+	SiftScan   *scan = node->fdw_state;
+	TupleTableSlot *slot = scan->stored_slot;
+	MemoryContext context;
+
+	if (!scan->started)
+		start(node, scan);
+	if (scan->fallback != NULL)
+		return read_child(node);
+
+	ExecClearTuple(slot);
+	if (scan->returned == scan->rows.count)
+		return slot;
+	scan->returned++;
+	if (scan->rows.store == NULL)
+		return ExecStoreVirtualTuple(slot);
+
+	/* The slot frees a tuple read from disk, so that must outlast the per-tuple context. */
+	context = MemoryContextSwitchTo(scan->rows.context);
+	tuplestore_gettupleslot(scan->rows.store, true, false, slot);
+	MemoryContextSwitchTo(context);
+	return slot;
+}
+
+/* A fragment has no outer references, so its rows stay the same. */
+static void
+rescan(ForeignScanState *node)
+{
+	SiftScan   *scan = node->fdw_state;
+
+	scan->returned = 0;
+	if (scan->rows.store != NULL)
+		tuplestore_rescan(scan->rows.store);
+}
+
+static void
+end_scan(ForeignScanState *node)
+{
+	SiftScan   *scan = node->fdw_state;
+
+	ExecClearTuple(scan->stored_slot);
+	sift_free_rows(&scan->rows);
+}
+
+static void
+explain_scan(ForeignScanState *node, ExplainState *es)
+{
+	SiftScan   *scan = node->fdw_state;
+	const SiftReason *reason = scan->fallback ? scan->fallback : scan->fragment->declined;
+
+	ExplainPropertyText("Sift Engine", scan->fallback ? "heap" : "duckdb", es);
+	if (reason == NULL)
+		return;
+	ExplainPropertyText("Sift Reason",
+						scan->fallback ? reason->message : psprintf("the rest runs in PostgreSQL: %s", reason->message),
+						es);
+	if (es->verbose || es->format != EXPLAIN_FORMAT_TEXT)
+		ExplainPropertyText("Sift Reason Code", reason->code, es);
+}
+
+const FdwRoutine sift_fragment_routine = {
+	.type = T_FdwRoutine,
+	.GetForeignPlan = sift_make_scan_plan,
+	.BeginForeignScan = begin_scan,
+	.IterateForeignScan = iterate_scan,
+	.ReScanForeignScan = rescan,
+	.EndForeignScan = end_scan,
+	.ExplainForeignScan = explain_scan,
+};

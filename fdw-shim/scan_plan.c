@@ -1,0 +1,200 @@
+/*
+ * scan_plan.c
+ *	  Putting foreign scans into a plan, with PostgreSQL's own as their children.
+ *
+ * A scan carries its child's cost.  A lower one would make the plan cache
+ * prefer a generic plan that is pushed to a custom plan that needs ten rows.
+ */
+#include "postgres.h"
+
+#include "jit/jit.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/planmain.h"
+#include "optimizer/planner.h"
+
+#include "cut.h"
+#include "foreign.h"
+#include "scan_plan.h"
+
+/*
+ * Moving a value as text takes about 0.3 microseconds, and a scan spends about
+ * 0.04 on what the planner counts as one cpu_tuple_cost.
+ */
+#define VALUE_COST (7 * cpu_tuple_cost)
+/* A fragment's rows must move in this share of its child's cost. */
+#define MAX_TRANSFER_SHARE 0.5
+/* Falling back after a split may cost this many times the normal plan. */
+#define MAX_FALLBACK_RATIO 2.0
+
+static create_upper_paths_hook_type next_upper_paths_hook = NULL;
+
+/* Set while a split statement is planned.  That never nests. */
+static List *planned_cuts = NIL;
+static bool placed_scan;
+
+static bool
+transfer_pays(const SiftCut *cut, double rows, Cost child_cost)
+{
+	return cut->fragment.forced ||
+		rows * list_length(cut->outputs) * VALUE_COST <= child_cost * MAX_TRANSFER_SHARE;
+}
+
+static void
+pg_attribute_noreturn()
+decline_transfer(void)
+{
+	sift_decline("many-rows", "moving the estimated rows from DuckDB would cost more than it saves");
+}
+
+/* The columns of a plan that are not junk, as its parent or its scan tuple has them. */
+static List *
+refer_to_targets(List *targets, int varno)
+{
+	List	   *references = NIL;
+	ListCell   *cell;
+
+	foreach(cell, targets)
+	{
+		TargetEntry *target = flatCopyTargetEntry(lfirst(cell));
+
+		target->expr = (Expr *) makeVarFromTargetEntry(varno, target);
+		if (!target->resjunk)
+			references = lappend(references, target);
+	}
+	return references;
+}
+
+static Plan *
+stack_on(Plan *parent, Plan *child, int varno)
+{
+	parent->lefttree = child;
+	parent->targetlist = refer_to_targets(child->targetlist, varno);
+	parent->startup_cost = child->startup_cost;
+	parent->total_cost = child->total_cost;
+	parent->plan_rows = child->plan_rows;
+	parent->plan_width = child->plan_width;
+	/* Ids only matter below a Gather. */
+	parent->plan_node_id = -1;
+	return parent;
+}
+
+void
+sift_wrap_plan(PlannedStmt *plan, const SiftFragment *fragment, bool scroll)
+{
+	ForeignScan *scan = make_foreignscan(NIL, NIL, 0, NIL, sift_pack_fragment(fragment),
+										 refer_to_targets(plan->planTree->targetlist, OUTER_VAR), NIL, NULL);
+
+	scan->fs_server = sift_server_oid();
+	plan->planTree = stack_on((Plan *) scan, plan->planTree, INDEX_VAR);
+	if (scroll)
+		plan->planTree = stack_on((Plan *) makeNode(Material), plan->planTree, OUTER_VAR);
+}
+
+/* Makes a foreign scan the only way to produce a fence's rows. */
+static void
+offer_scan(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output, void *extra)
+{
+	int			number = sift_fence_number(root->parse);
+	SiftCut    *cut;
+	Path	   *child;
+
+	if (next_upper_paths_hook != NULL)
+		next_upper_paths_hook(root, stage, input, output, extra);
+	if (stage != UPPERREL_FINAL || number < 0 || number >= list_length(planned_cuts))
+		return;
+
+	cut = list_nth(planned_cuts, number);
+	set_cheapest(output);
+	child = output->cheapest_total_path;
+	if (!transfer_pays(cut, child->rows, child->total_cost))
+		return;
+
+	output->serverid = sift_server_oid();
+	output->fdwroutine = GetFdwRoutineByServerId(output->serverid);
+	output->consider_parallel = false;
+	output->partial_pathlist = NIL;
+
+	/* No pathkeys: the child's order is not the fragment's.  All rows arrive at once. */
+	output->pathlist = list_make1(create_foreign_upper_path(root, output, child->pathtarget, child->rows,
+															child->total_cost, child->total_cost, NIL, child,
+															sift_pack_fragment(&cut->fragment)));
+	placed_scan = true;
+}
+
+ForeignScan *
+sift_make_scan_plan(PlannerInfo *root, RelOptInfo *rel, Oid table, ForeignPath *path,
+					List *targets, List *clauses, Plan *child)
+{
+	return make_foreignscan(targets, NIL, 0, NIL, path->fdw_private, copyObject(child->targetlist), NIL, child);
+}
+
+static PlannedStmt *
+plan_splits(List *cuts, SiftReplan replan, void *arg)
+{
+	Query	   *statement = ((SiftCut *) linitial(cuts))->fragment.statement;
+	Query	   *intact = copyObject(statement);
+	PlannedStmt *volatile plan = NULL;
+	ListCell   *cell;
+
+	foreach(cell, cuts)
+	{
+		SiftCut    *cut = lfirst(cell);
+
+		cut->fragment.statement = intact;
+		sift_split(cut->query, cut->stage, cut->outputs, foreach_current_index(cell));
+	}
+
+	planned_cuts = cuts;
+	placed_scan = false;
+	PG_TRY();
+	{
+		/* The halves share nodes, and the planner writes on its input. */
+		plan = replan(copyObject(statement), arg);
+	}
+	PG_FINALLY();
+	{
+		planned_cuts = NIL;
+	}
+	PG_END_TRY();
+	return plan;
+}
+
+PlannedStmt *
+sift_plan_cuts(List *cuts, PlannedStmt *normal, bool scroll, SiftReplan replan, void *arg)
+{
+	SiftCut    *first = linitial(cuts);
+	Cost		normal_cost = normal->planTree->total_cost;
+	PlannedStmt *plan = normal;
+
+	if (first->fragment.level == 0 && first->stage == SIFT_STAGE_WHOLE)
+	{
+		if (!transfer_pays(first, normal->planTree->plan_rows, normal_cost))
+			decline_transfer();
+		sift_wrap_plan(plan, &first->fragment, scroll);
+	}
+	else
+	{
+		plan = plan_splits(cuts, replan, arg);
+		if (!placed_scan && first->fragment.forced)
+			sift_decline("no-cut", "PostgreSQL's plan does not need the rows that DuckDB could supply");
+		if (!placed_scan)
+			decline_transfer();
+		if (!first->fragment.forced && plan->planTree->total_cost > normal_cost * MAX_FALLBACK_RATIO)
+			sift_decline("costly-fallback", "falling back after the cut would cost far more than the normal plan");
+	}
+
+	/* The cost that switched JIT on belongs to a child that should never run. */
+	plan->jitFlags = PGJIT_NONE;
+	return plan;
+}
+
+void
+sift_init_scan_plan(void)
+{
+	next_upper_paths_hook = create_upper_paths_hook;
+	create_upper_paths_hook = offer_scan;
+}

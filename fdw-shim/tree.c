@@ -1,0 +1,205 @@
+/*
+ * tree.c
+ *	  Numbering the nodes of a query while it is serialised.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
+#include "utils/json.h"
+
+#include "attempt.h"
+#include "text.h"
+#include "tree_writer.h"
+
+/* These bound the work of the shim and the server alike. */
+#define MAX_NODES 20000
+#define MAX_DEPTH 300
+
+typedef struct WrittenType
+{
+	Oid			type;
+	int32		typmod;
+	Oid			collation;
+	int			start;
+	int			length;
+} WrittenType;
+
+SiftTree *
+sift_serialize(Query *query, StringInfo json)
+{
+	SiftWriter	writer = {.json = json,.tree = palloc0(sizeof(SiftTree))};
+	int			nestlevel = sift_begin_canonical();
+
+	sift_write_query(&writer, query);
+	sift_end_canonical(nestlevel);
+	return writer.tree;
+}
+
+SiftNode *
+sift_tree_node(SiftTree *tree, int id, SiftNodeKind kind, int within)
+{
+	SiftNode   *node;
+
+	if (id < within || id > ((SiftNode *) list_nth(tree->nodes, within))->last)
+		sift_reject_reply("it names a node outside the fragment");
+	node = list_nth(tree->nodes, id);
+	if (node->kind != kind && !(node->kind == SIFT_NODE_PARAMETER && kind == SIFT_NODE_EXPRESSION))
+		sift_reject_reply("it names a node of the wrong kind");
+	return node;
+}
+
+static int
+current_level(SiftWriter *w)
+{
+	return w->levels == NIL ? -1 : ((SiftNode *) linitial(w->levels))->id;
+}
+
+SiftNode *
+sift_number_node(SiftWriter *w, SiftNodeKind kind, Node *node)
+{
+	SiftNode   *numbered = palloc0(sizeof(SiftNode));
+
+	numbered->id = list_length(w->tree->nodes);
+	numbered->kind = kind;
+	numbered->node = node;
+	numbered->level = current_level(w);
+	w->tree->nodes = lappend(w->tree->nodes, numbered);
+	w->tree->digest = hash_combine(w->tree->digest, hash_combine(w->hash, nodeTag(node) * 8 + kind));
+	return numbered;
+}
+
+/* Equal expressions of one level get the same node.  w->hash covers the operands. */
+SiftNode *
+sift_number_expr(SiftWriter *w, SiftNodeKind kind, Node *expr)
+{
+	int			level = current_level(w);
+	uint32		hash = murmurhash32(hash_combine(w->hash, hash_combine(nodeTag(expr), level)));
+	SiftNode  **bucket = &w->buckets[hash % SIFT_WRITER_BUCKETS];
+	SiftNode   *node;
+
+	for (node = *bucket; node != NULL; node = node->collision)
+		if (node->hash == hash && node->level == level && equal(node->node, expr))
+			return node;
+
+	node = sift_number_node(w, kind, expr);
+	node->hash = hash;
+	node->collision = *bucket;
+	*bucket = node;
+	return node;
+}
+
+void
+sift_descend(SiftWriter *w)
+{
+	check_stack_depth();
+	CHECK_FOR_INTERRUPTS();
+	if (++w->depth > MAX_DEPTH)
+		sift_decline("too-complex", "the query is nested too deeply");
+	if (++w->written > MAX_NODES)
+		sift_decline("too-complex", "the query has too many expressions");
+}
+
+void
+sift_ascend(SiftWriter *w)
+{
+	w->depth--;
+}
+
+void
+sift_mark_unsupported(SiftWriter *w, int levels_up, const char *what)
+{
+	SiftNode   *level = list_nth(w->levels, levels_up);
+
+	if (level->unsupported == NULL)
+		level->unsupported = what;
+}
+
+void
+sift_write(SiftWriter *w, const char *text)
+{
+	appendStringInfoString(w->json, text);
+}
+
+/* Starts an array's element or an object's member. */
+void
+sift_write_element(SiftWriter *w)
+{
+	char		last = w->json->data[w->json->len - 1];
+
+	if (last != '[' && last != '{')
+		appendStringInfoCharMacro(w->json, ',');
+}
+
+/* Without a key, starts an element. */
+void
+sift_write_key(SiftWriter *w, const char *key)
+{
+	sift_write_element(w);
+	if (key == NULL)
+		return;
+	appendStringInfoCharMacro(w->json, '"');
+	sift_write(w, key);
+	sift_write(w, "\":");
+}
+
+void
+sift_write_string(SiftWriter *w, const char *key, const char *value)
+{
+	sift_write_key(w, key);
+	if (value == NULL)
+		sift_write(w, "null");
+	else
+		escape_json(w->json, value);
+}
+
+void
+sift_write_int(SiftWriter *w, const char *key, int64 value)
+{
+	char		digits[MAXINT8LEN + 1];
+
+	sift_write_key(w, key);
+	pg_lltoa(value, digits);
+	sift_write(w, digits);
+}
+
+void
+sift_write_bool(SiftWriter *w, const char *key, bool value)
+{
+	sift_write_key(w, key);
+	sift_write(w, value ? "true" : "false");
+}
+
+/* A query has few types and many nodes, so the catalog is asked once for each. */
+void
+sift_write_type(SiftWriter *w, Oid type, int32 typmod, Oid collation)
+{
+	WrittenType *written;
+	ListCell   *cell;
+
+	foreach(cell, w->types)
+	{
+		written = lfirst(cell);
+		if (written->type == type && written->typmod == typmod && written->collation == collation)
+		{
+			enlargeStringInfo(w->json, written->length);
+			appendBinaryStringInfo(w->json, w->json->data + written->start, written->length);
+			return;
+		}
+	}
+
+	written = palloc(sizeof(WrittenType));
+	*written = (WrittenType) {type, typmod, collation, w->json->len, 0};
+	sift_append_type(w->json, type, typmod, collation);
+	written->length = w->json->len - written->start;
+	w->types = lappend(w->types, written);
+}
+
+void
+sift_write_type_of(SiftWriter *w, Node *expr)
+{
+	sift_write_key(w, "type");
+	sift_write_type(w, exprType(expr), exprTypmod(expr), exprCollation(expr));
+}

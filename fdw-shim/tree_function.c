@@ -1,0 +1,68 @@
+/*
+ * tree_function.c
+ *	  sift.tree(sql): a statement as the server would be shown it.
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "tcop/tcopprot.h"
+#include "utils/builtins.h"
+
+#include "foreign.h"
+#include "normalize.h"
+#include "tree.h"
+
+PG_FUNCTION_INFO_V1(sift_tree);
+
+/* An error's position is in the argument, not in the statement that called us. */
+static void
+locate_error(void *sql)
+{
+	int			position = geterrposition();
+
+	if (position > 0)
+	{
+		errposition(0);
+		internalerrposition(position);
+		internalerrquery(sql);
+	}
+}
+
+static Query *
+analyze(char *sql)
+{
+	ErrorContextCallback callback = {error_context_stack, locate_error, sql};
+	Oid		   *parameter_types = NULL;
+	int			nparameters = 0;
+	List	   *statements;
+	Query	   *query = NULL;
+
+	error_context_stack = &callback;
+	statements = pg_parse_query(sql);
+	if (list_length(statements) == 1)
+	{
+		statements = pg_analyze_and_rewrite_varparams(linitial(statements), sql,
+													  &parameter_types, &nparameters, NULL);
+		if (list_length(statements) == 1)
+			query = linitial_node(Query, statements);
+	}
+	error_context_stack = callback.previous;
+
+	if (query == NULL || (query->commandType != CMD_SELECT && query->commandType != CMD_INSERT))
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("sift.tree() takes one SELECT or INSERT statement")));
+	return query;
+}
+
+Datum
+sift_tree(PG_FUNCTION_ARGS)
+{
+	Query	   *query = analyze(text_to_cstring(PG_GETARG_TEXT_PP(0)));
+	StringInfoData json;
+
+	sift_expand_foreign_tables(query);
+	initStringInfo(&json);
+	sift_serialize(sift_normalize(query), &json);
+	PG_RETURN_TEXT_P(cstring_to_text_with_len(json.data, json.len));
+}
