@@ -101,7 +101,8 @@ sift_put(PG_FUNCTION_ARGS)
 	if (!is_store(store) || RelationGetNamespace(store) != get_namespace_oid("sift", false))
 		elog(ERROR, "\"%s\" is not one of sift's stores", RelationGetRelationName(store));
 
-	snapshot = RegisterSnapshot(GetLatestSnapshot());
+	/* Replacing a value that this transaction cannot see fails, rather than lose it. */
+	snapshot = RegisterSnapshot(GetTransactionSnapshot());
 	scan = begin_lookup(store, PG_GETARG_OID(1), snapshot);
 	while ((tuple = systable_getnext(scan)) != NULL)
 		CatalogTupleDelete(store, &tuple->t_self);

@@ -40,6 +40,12 @@ BEGIN
   EXECUTE format('REFRESH MATERIALIZED VIEW %s', log);
 END $$;
 
+CREATE PROCEDURE sift.drop_log(mirror oid)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET session_replication_role = replica AS $$
+BEGIN
+  EXECUTE format('DROP MATERIALIZED VIEW IF EXISTS %s', sift.log_name(mirror));
+END $$;
+
 CREATE VIEW sift.capture_triggers AS
 SELECT t.oid, t.tgrelid AS leaf, t.tgname AS name, t.tgenabled = 'A' AS fires,
   split_part(args, '\000', 1)::oid AS log, split_part(args, '\000', 2)::integer AS log_limit

@@ -10,7 +10,7 @@ BEGIN
     FROM pg_proc p, aclexplode(coalesce(p.proacl, acldefault('f', p.proowner))) a
     WHERE p.pronamespace = 'sift'::regnamespace AND a.grantee <> p.proowner AND p.proname IN (
       'revoke_grants', 'put', 'current_definitions', 'restore_definition',
-      'capture_trigger', 'create_log', 'reset_log', 'stop_capture', 'start_capture',
+      'capture_trigger', 'create_log', 'reset_log', 'drop_log', 'stop_capture', 'start_capture',
       'describe_leaf', 'read_pages', 'read_added', 'read_removed', 'forget_logged')
   LOOP
     EXECUTE format('REVOKE ALL ON ROUTINE %s FROM %s', routine, grantee);

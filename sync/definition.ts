@@ -1,0 +1,78 @@
+// Which tables are mirrored, with what options, and what each consists of.
+import { z } from 'zod';
+import { oid } from '../protocol/type.js';
+import type { Session } from './session.js';
+import { COVERING_SQL, NAME_SQL, OBSTACLE_SQL, type Table, table } from './tables.js';
+
+const DEFAULT_LOG_LIMIT = 16_384;
+
+/** Stored as JSON and carried by dumps. Only what the user chose is stored, so that defaults can change. */
+export const mirrorOptions = z.object({
+  /** The log's size in pages at which queries give up on it. Writers stop logging at twice that. */
+  logLimit: z
+    .int()
+    .min(4)
+    .max(2 ** 17)
+    .optional(),
+});
+export type MirrorOptions = z.infer<typeof mirrorOptions>;
+
+export interface Mirror extends Table {
+  readonly options: MirrorOptions;
+  /** Null until the first refresh, as after a restore. */
+  readonly log: number | null;
+  readonly logName: string;
+  /** The mirrored table that this one has become a partition of. That mirror then holds its leaves. */
+  readonly coveredBy: string | null;
+}
+
+const mirror: z.ZodType<Mirror> = table.extend({
+  options: mirrorOptions,
+  log: oid.nullable(),
+  logName: z.string(),
+  coveredBy: z.string().nullable(),
+});
+
+export function logLimit({ options }: Mirror): number {
+  return options.logLimit ?? DEFAULT_LOG_LIMIT;
+}
+
+/** All mirrors, or that of one table. */
+export function readMirrors(session: Session, only?: Table): Promise<Mirror[]> {
+  return session.rows(
+    mirror,
+    `SELECT c.oid, ${NAME_SQL} AS name, d.options::json, sift.log_name(c.oid) AS "logName",
+       to_regclass(sift.log_name(c.oid))::oid AS log, ${COVERING_SQL} AS "coveredBy"
+     FROM sift.definitions d JOIN pg_class c ON c.oid = d.relation
+     WHERE $1::oid IS NULL OR c.oid = $1 ORDER BY name`,
+    only?.oid,
+  );
+}
+
+/** Null removes the definition. */
+export function writeDefinition(session: Session, { oid }: Table, options: MirrorOptions | null): Promise<void> {
+  const text = options && JSON.stringify(mirrorOptions.parse(options));
+  return session.run("SELECT sift.put('sift.definitions', $1, $2)", oid, text);
+}
+
+export interface Leaf extends Table {
+  /** Why this leaf is left out of the mirror. */
+  readonly obstacle: string | null;
+  /** As last analysed, and at least 1. */
+  readonly pages: number;
+}
+
+/** The table itself, or all its partitions that hold rows. Inheritance children are mirrors of their own. */
+export async function leavesOf(session: Session, { oid, coveredBy }: Mirror): Promise<Leaf[]> {
+  if (coveredBy !== null) return [];
+  return session.rows(
+    table.extend({ obstacle: z.string().nullable(), pages: z.int() }),
+    `WITH RECURSIVE tree (oid) AS (
+       SELECT $1::oid
+       UNION ALL
+       SELECT inhrelid FROM tree JOIN pg_class p USING (oid) JOIN pg_inherits ON inhparent = p.oid WHERE relkind = 'p')
+     SELECT c.oid, ${NAME_SQL} AS name, ${OBSTACLE_SQL} AS obstacle, greatest(c.relpages, 1) AS pages
+     FROM tree JOIN pg_class c USING (oid) WHERE c.relkind <> 'p' ORDER BY c.oid`,
+    oid,
+  );
+}

@@ -1,0 +1,71 @@
+// Folds a leaf's log into a new delta file: the old delta, less the rows that have left, plus the live rows.
+import { z } from 'zod';
+import { unionAll } from '../kernels/storage.js';
+import { at, type Encoding, native, type Rows } from '../kernels/value.js';
+import { loadCsv, storeColumns, storedColumn } from '../mirror/csv.js';
+import type { Delta, Manifest } from '../mirror/manifest.js';
+import { Removal, without } from '../mirror/removal.js';
+import type { PgType } from '../protocol/type.js';
+import { numbersOf, writePart } from './file.js';
+import { spoolRows } from './spool.js';
+import type { LeafTask } from './task.js';
+
+const ADDRESS_TYPE: PgType = { oid: 20, name: 'int8' };
+
+/** With the address as the first value. */
+function addressedRows({ description }: LeafTask, from: string, encodings: readonly Encoding[]): Rows {
+  const columns = description.columns.map(({ type }, index) => storedColumn(type, at(encodings, index), index));
+  return { from, values: [native(ADDRESS_TYPE, 'address'), ...columns] };
+}
+
+/** None if the log's rows have all been deleted again. */
+async function liveRows(task: LeafTask, needed: boolean): Promise<Rows[]> {
+  const { session, workspace, leaf } = task;
+  const types = task.description.columns.map(({ type }) => type);
+  const path = workspace.spoolPath();
+  const longestLine = await spoolRows(session, `sift.read_added(${leaf.oid}::oid)`, types.length, path);
+  if (longestLine === 0 && !needed) return [];
+  const table = workspace.tableName();
+  const source = { files: [path], longestLine, addressed: true, types };
+  return [addressedRows(task, table, await loadCsv(workspace.connection, `CREATE TEMP TABLE ${table}`, source))];
+}
+
+/** A query for the addresses of all the base rows that have left, before and now. */
+async function lostAddresses({ workspace }: LeafTask, { base, delta }: Manifest, removal: Removal): Promise<string> {
+  const selects = ['SELECT NULL::BIGINT AS removed WHERE false'];
+  if (delta) selects.push(`SELECT removed FROM ${await workspace.attach(delta.file)}.removed`);
+  for (const part of base) {
+    for (const { key, table } of await removal.tests(part)) {
+      selects.push(
+        `SELECT address FROM ${await workspace.attach(part.file)}.rows SEMI JOIN ${table} ON ${key} = removed`,
+      );
+    }
+  }
+  return `${selects.join(' UNION ')} ORDER BY 1`;
+}
+
+export async function foldLog(task: LeafTask, manifest: Manifest): Promise<Delta> {
+  const { session, workspace, leaf } = task;
+  const { base, delta } = manifest;
+  const removed = await session.value(z.instanceof(Buffer), 'SELECT sift.read_removed($1::oid)', leaf.oid);
+  const removal = new Removal(workspace, removed);
+
+  const kept: Rows[] = [];
+  if (delta && delta.rows > 0) {
+    const from = without(`${await workspace.attach(delta.file)}.rows`, await removal.tests(delta));
+    kept.push(addressedRows(task, from, delta.encodings));
+  }
+  const { from, values } = unionAll([...kept, ...(await liveRows(task, kept.length === 0))]);
+  const columns = values.slice(1);
+
+  let lost: number[] = [];
+  const part = await writePart(workspace, task.folder, async (catalog) => {
+    const items = [`${at(values, 0).sql} AS address`, ...storeColumns(columns)];
+    await workspace.connection.run(`CREATE TABLE ${catalog}.rows AS SELECT ${items.join(', ')} FROM ${from};
+      CREATE TABLE ${catalog}.removed AS ${await lostAddresses(task, manifest, removal)}`);
+    const counts = base.map(({ first, last }) => `count(*) FILTER (removed BETWEEN ${first} AND ${last})`);
+    lost = await numbersOf(workspace, `SELECT ${counts.join(', ')} FROM ${catalog}.removed`);
+    return columns.map(({ encoding }) => encoding);
+  });
+  return { ...part, lost };
+}

@@ -1,0 +1,113 @@
+// Deletes the files that no snapshot can name any more, and what dropped tables left behind.
+import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { z } from 'zod';
+import { databaseFolder, mirrorFolder } from '../mirror/layout.js';
+import { parseManifest, partsIn } from '../mirror/manifest.js';
+import { tryLockMirror, unlockMirror } from './locks.js';
+import { databaseIdentity, isStandby, type Session, type SyncTarget, withExtension } from './session.js';
+
+/** In each mirror's folder: when each file was first found without a manifest. Losing it only delays deletion. */
+const LEDGER = 'retired.json';
+
+/** A standby's snapshots show on the primary only under hot_standby_feedback. */
+const STANDBY_GRACE = '5 minutes';
+
+/** `xid` is past every transaction that had committed by then. */
+const retirement = z.object({ xid: z.string().regex(/^\d+$/), at: z.number() });
+const ledger = z.record(z.string(), retirement);
+type Retirement = z.infer<typeof retirement>;
+
+function namesIn(folder: string): string[] {
+  try {
+    return readdirSync(folder);
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === 'ENOENT') return [];
+    throw error;
+  }
+}
+
+function readLedger(path: string): z.infer<typeof ledger> {
+  try {
+    return ledger.parse(JSON.parse(readFileSync(path, 'utf8')));
+  } catch {
+    return {};
+  }
+}
+
+async function filesInUse(session: Session, folder: string): Promise<ReadonlySet<string>> {
+  const texts = await session.column(
+    z.string(),
+    'SELECT manifest FROM sift.manifests WHERE strpos(manifest, $1) > 0',
+    `${folder}/`,
+  );
+  const manifests = texts.flatMap((text) => parseManifest(text) ?? []);
+  return new Set(manifests.flatMap(partsIn).map(({ file }) => file));
+}
+
+function isPastEverySnapshot(session: Session, { xid, at }: Retirement): Promise<boolean> {
+  return session.value(
+    z.boolean(),
+    `SELECT NOT EXISTS (
+         SELECT FROM pg_stat_activity
+         WHERE coalesce(datname = current_database(), true) AND pid <> pg_backend_pid()
+           AND backend_type <> 'autovacuum worker' AND age(backend_xmin) > age($1::xid8::xid))
+       AND (to_timestamp($2) < now() - $3::interval
+         OR NOT EXISTS (SELECT FROM pg_stat_activity WHERE backend_type = 'walsender' AND datid IS NULL))`,
+    xid,
+    at,
+    STANDBY_GRACE,
+  );
+}
+
+/** The session holds the mirror's lock, so no file is being written. Returns how many files it deleted. */
+export async function collectFolder(session: Session, dataDir: string, folder: string): Promise<number> {
+  const path = join(dataDir, folder);
+  const names = namesIn(path).filter((name) => name !== LEDGER);
+  const used = await filesInUse(session, folder);
+  const known = readLedger(join(path, LEDGER));
+  const now = await session.value(
+    retirement,
+    "SELECT json_build_object('xid', pg_snapshot_xmax(pg_current_snapshot())::text, 'at', extract(epoch FROM now()))",
+  );
+
+  const waiting: Record<string, Retirement> = {};
+  let deleted = 0;
+  for (const name of names.filter((each) => !used.has(`${folder}/${each}`))) {
+    const retired = known[name] ?? now;
+    if (await isPastEverySnapshot(session, retired)) {
+      rmSync(join(path, name), { recursive: true, force: true });
+      deleted++;
+    } else {
+      waiting[name] = retired;
+    }
+  }
+
+  if (deleted === names.length) rmSync(path, { recursive: true, force: true });
+  else if (Object.keys(waiting).length === 0) rmSync(join(path, LEDGER), { force: true });
+  else writeFileSync(join(path, LEDGER), JSON.stringify(waiting));
+  return deleted;
+}
+
+/** Returns how many files it deleted. Mirrors that are being refreshed are left to their refresh. */
+export function collectGarbage(target: SyncTarget, signal?: AbortSignal): Promise<number> {
+  const collect = async (session: Session): Promise<number> => {
+    if (await isStandby(session)) return 0;
+    await session.run(`
+      SELECT sift.put('sift.definitions', relation, NULL) FROM sift.definitions
+      WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = relation);
+      SELECT sift.put('sift.manifests', leaf, NULL) FROM sift.manifests
+      WHERE leaf NOT IN (SELECT leaf FROM sift.capture_triggers)`);
+
+    const database = await databaseIdentity(session);
+    const mirrors = namesIn(join(target.dataDir, databaseFolder(database))).filter((name) => /^\d+$/.test(name));
+    let deleted = 0;
+    for (const mirror of mirrors.map(Number)) {
+      if (!(await tryLockMirror(session, mirror))) continue;
+      deleted += await collectFolder(session, target.dataDir, mirrorFolder(database, mirror));
+      await unlockMirror(session, mirror);
+    }
+    return deleted;
+  };
+  return withExtension(target, collect, signal);
+}

@@ -1,0 +1,77 @@
+// Makes and publishes one leaf's next generation, in one REPEATABLE READ transaction. The log entries that it deletes
+// are exactly those whose changes its snapshot saw, so every other snapshot finds a manifest and a log that agree.
+import { Decline } from '../kernels/decline.js';
+import { isMisfit } from '../mirror/csv.js';
+import { FORMAT, type Manifest, rowCount, total } from '../mirror/manifest.js';
+import { type BuildSizes, buildBase, type OnPages } from './build.js';
+import { type Backlog, changedRows, forgetLogged, type LoggedMirror } from './capture.js';
+import { foldLog } from './fold.js';
+import { columnFacts, describeLeaf, judgeLeaf, sameColumns } from './leaf.js';
+import { Overtaken } from './locks.js';
+import type { LeafTask } from './task.js';
+
+/** The delta is rewritten by each refresh and slows each scan. Past this share of the base, the base is rebuilt. */
+const COMPACT_AT = 0.2;
+
+export type Outcome = 'built' | 'folded';
+
+export interface GenerationOptions {
+  readonly backlog: Backlog | undefined;
+  readonly compact: boolean;
+  readonly sizes: BuildSizes | undefined;
+  readonly onPages: OnPages;
+}
+
+function isWorthFolding(manifest: Manifest, backlog: Backlog | undefined, pages: number): boolean {
+  const { base, delta } = manifest;
+  const pending = backlog ? changedRows(backlog, rowCount(manifest) / Math.max(pages, 1)) : 0;
+  const churn = Math.max(delta?.rows ?? 0, total(delta?.lost ?? [])) + pending;
+  return churn < COMPACT_AT * total(base.map(({ rows }) => rows));
+}
+
+/** Undefined if only a build will do. */
+async function tryFolding(
+  task: LeafTask,
+  backlog: Backlog | undefined,
+): Promise<Pick<Manifest, 'base' | 'delta'> | undefined> {
+  const verdict = await judgeLeaf(task.session, task.target.dataDir, task.leaf, task.description);
+  if (verdict.kind === 'invalid' || !isWorthFolding(verdict.manifest, backlog, task.description.pages)) {
+    return undefined;
+  }
+  try {
+    return { base: verdict.manifest.base, delta: await foldLog(task, verdict.manifest) };
+  } catch (error) {
+    // An old file cannot be read, or old and new values have no encoding in common.
+    const unreadable = error instanceof Decline || (error instanceof Error && /checksum/i.test(error.message));
+    if (unreadable || isMisfit(error)) return undefined;
+    throw error;
+  }
+}
+
+export async function publishGeneration(
+  mirror: LoggedMirror,
+  undescribed: Omit<LeafTask, 'description'>,
+  { backlog, compact, sizes, onPages }: GenerationOptions,
+): Promise<Outcome> {
+  const { session, leaf } = undescribed;
+  await session.run('BEGIN ISOLATION LEVEL REPEATABLE READ');
+  const description = await describeLeaf(session, leaf);
+  if (description.facts === null) throw new Overtaken();
+  const task = { ...undescribed, description };
+
+  const folded = compact ? undefined : await tryFolding(task, backlog);
+  const manifest: Manifest = {
+    format: FORMAT,
+    facts: description.facts,
+    columns: columnFacts(description),
+    ...(folded ?? { base: await buildBase(task, onPages, sizes) }),
+    writtenAt: Date.now(),
+  };
+
+  const after = await describeLeaf(session, leaf);
+  if (after.facts !== description.facts || !sameColumns(after, description)) throw new Overtaken();
+  await forgetLogged(session, mirror, leaf.oid);
+  await session.run("SELECT sift.put('sift.manifests', $1, $2)", leaf.oid, JSON.stringify(manifest));
+  await session.run('COMMIT');
+  return folded ? 'folded' : 'built';
+}

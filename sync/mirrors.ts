@@ -1,0 +1,55 @@
+// Adds and drops mirrors.
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { mirrorFolder } from '../mirror/layout.js';
+import { capturedLeaves, stopCapture } from './capture.js';
+import { type MirrorOptions, writeDefinition } from './definition.js';
+import { lockMirror, type Patience, patiently } from './locks.js';
+import { type RefreshOptions, type RefreshResult, refreshLocked, requireMirror, requirePrimary } from './refresh.js';
+import { Refusal } from './refusal.js';
+import { databaseIdentity, type Session, type SyncTarget, withExtension } from './session.js';
+import { inspectTable, type Table } from './tables.js';
+
+export interface AddOptions extends RefreshOptions {
+  /** Replaces the options of a table that is mirrored already. */
+  readonly definition?: MirrorOptions;
+}
+
+/** Defines the mirror and builds it, or refreshes one that exists. If a first build fails, nothing of it is left. */
+export async function addMirror(target: SyncTarget, table: Table, options: AddOptions = {}): Promise<RefreshResult> {
+  let isNew = false;
+  const add = async (control: Session): Promise<RefreshResult> => {
+    await requirePrimary(control);
+    await lockMirror(control, table.oid, options.signal);
+    const { mirrored, obstacle } = await inspectTable(control, table);
+    if (obstacle !== undefined) {
+      throw new Refusal(`${table.name} ${obstacle}`, '`sift add --all` mirrors every table that can be mirrored.');
+    }
+    if (!mirrored || options.definition) await writeDefinition(control, table, options.definition ?? {});
+    isNew = !mirrored;
+    return refreshLocked(target, control, table, options);
+  };
+  try {
+    return await withExtension(target, add, options.signal);
+  } catch (error) {
+    if (isNew) await dropMirror(target, table, { patienceMs: 1000 }).catch(() => {});
+    throw error;
+  }
+}
+
+/** Removes the mirror's triggers, log, definition and files. Queries go back to the normal plan. */
+export function dropMirror(target: SyncTarget, table: Table, patience: Patience = {}): Promise<void> {
+  const drop = async (control: Session): Promise<void> => {
+    await requirePrimary(control);
+    await lockMirror(control, table.oid, patience.signal);
+    const mirror = await requireMirror(control, table);
+    for (const leaf of await capturedLeaves(control, mirror)) {
+      await patiently(leaf.name, patience, () => stopCapture(control, leaf));
+    }
+    await patiently(table.name, patience, () => control.run('CALL sift.drop_log($1)', table.oid));
+    await writeDefinition(control, table, null);
+    const folder = mirrorFolder(await databaseIdentity(control), table.oid);
+    await rm(join(target.dataDir, folder), { recursive: true, force: true });
+  };
+  return withExtension(target, drop, patience.signal);
+}

@@ -1,0 +1,183 @@
+// Brings a mirror up to date, leaf by leaf.
+import { type Engine, openEngine } from '../mirror/engine.js';
+import { mirrorFolder } from '../mirror/layout.js';
+import type { BuildSizes } from './build.js';
+import {
+  type Backlog,
+  capturedLeaves,
+  forgetLogged,
+  type LoggedMirror,
+  prepareLog,
+  readBacklog,
+  startCapture,
+  stopCapture,
+  vacuumLog,
+} from './capture.js';
+import { leavesOf, type Mirror, readMirrors } from './definition.js';
+import { withWorkspace } from './file.js';
+import { collectFolder } from './garbage.js';
+import { type Outcome, publishGeneration } from './generation.js';
+import { describeLeaf, judgeLeaf } from './leaf.js';
+import { lockMirror, type Patience, patiently, tryLockMirror, yieldingToDdl } from './locks.js';
+import { Refusal } from './refusal.js';
+import { databaseIdentity, isStandby, Session, type SyncTarget, withExtension } from './session.js';
+import type { Table } from './tables.js';
+
+const MEMORY_LIMIT = '1GB';
+
+export interface Progress {
+  /** In heap pages of the whole mirror, as last analysed. `done` may be fractional, and go back after a retry. */
+  readonly done: number;
+  readonly total: number;
+}
+
+export interface RefreshOptions extends Patience {
+  /** Also rebuild every leaf that has a delta, so that its deleted rows leave its files. */
+  readonly compact?: boolean;
+  readonly onProgress?: (progress: Progress) => void;
+  readonly sizes?: BuildSizes;
+}
+
+/** How many leaves were copied whole, had their log folded, or needed nothing. */
+export type RefreshResult = Readonly<Record<Outcome | 'unchanged', number>>;
+
+/** One refresh, on the session that holds the mirror's lock. */
+class Refresh {
+  #engine: Engine | undefined;
+
+  constructor(
+    private readonly target: SyncTarget,
+    private readonly control: Session,
+    private readonly folder: string,
+    private readonly options: RefreshOptions,
+  ) {}
+
+  async run(unprepared: Mirror): Promise<RefreshResult> {
+    const { control, options } = this;
+    const mirror = await patiently(unprepared.name, options, () => prepareLog(control, unprepared));
+    const leaves = (await leavesOf(control, mirror)).filter(({ obstacle }) => obstacle === null);
+    const backlog = await patiently(mirror.name, options, () => readBacklog(control, mirror));
+    const result = { built: 0, folded: 0, unchanged: 0 };
+    const failures: unknown[] = [];
+    const total = leaves.reduce((sum, { pages }) => sum + pages, 0);
+    let finished = 0;
+    try {
+      for (const leaf of leaves) {
+        const report = (share: number): void => options.onProgress?.({ done: finished + share * leaf.pages, total });
+        try {
+          report(0);
+          result[
+            await patiently(leaf.name, options, () => this.#refreshLeaf(mirror, leaf, backlog.get(leaf.oid), report))
+          ]++;
+        } catch (error) {
+          // One leaf's trouble holds up no other, and is none if the leaf has been dropped.
+          if (options.signal?.aborted) throw error;
+          if ((await leavesOf(control, mirror)).some(({ oid }) => oid === leaf.oid)) failures.push(error);
+        }
+        report(1);
+        finished += leaf.pages;
+      }
+    } finally {
+      await this.#engine?.close();
+    }
+    await this.#releaseFormerLeaves(mirror, leaves, backlog);
+    await patiently(mirror.name, options, () => vacuumLog(control, mirror));
+    await collectFolder(control, this.target.dataDir, this.folder);
+    if (failures.length > 0) throw failures[0];
+    return result;
+  }
+
+  async #refreshLeaf(
+    mirror: LoggedMirror,
+    leaf: Table,
+    backlog: Backlog | undefined,
+    report: (share: number) => void,
+  ): Promise<Outcome | 'unchanged'> {
+    const { target, control, folder } = this;
+    const { compact = false, sizes } = this.options;
+    await startCapture(control, mirror, leaf);
+    const description = await describeLeaf(control, leaf);
+    if (description.facts === null) await prepareLog(control, mirror);
+    const verdict = await judgeLeaf(control, target.dataDir, leaf, description);
+    if (verdict.kind === 'valid' && !backlog && !(compact && verdict.manifest.delta)) return 'unchanged';
+
+    this.#engine ??= await openEngine(target.dataDir, { memoryLimit: MEMORY_LIMIT });
+    const engine = this.#engine;
+    let done = 0;
+    const onPages = (pages: number): void => {
+      done += pages;
+      report(Math.min(done / Math.max(description.pages, 1), 1));
+    };
+    return yieldingToDdl(control, [leaf.oid, mirror.log], this.options.signal, (signal) => {
+      const publish = (session: Session): Promise<Outcome> =>
+        withWorkspace(engine, signal, (workspace) =>
+          publishGeneration(
+            mirror,
+            { target, session, workspace, leaf, folder, signal },
+            { backlog, compact, sizes, onPages },
+          ),
+        );
+      return Session.with(target, publish, signal);
+    });
+  }
+
+  /** Those that were dropped, detached or made unlogged. */
+  async #releaseFormerLeaves(
+    mirror: LoggedMirror,
+    leaves: readonly Table[],
+    backlog: ReadonlyMap<number, Backlog>,
+  ): Promise<void> {
+    const current = new Set(leaves.map(({ oid }) => oid));
+    for (const leaf of await capturedLeaves(this.control, mirror)) {
+      if (!current.has(leaf.oid)) await patiently(leaf.name, this.options, () => stopCapture(this.control, leaf));
+    }
+    for (const leaf of backlog.keys()) {
+      if (!current.has(leaf)) await forgetLogged(this.control, mirror, leaf);
+    }
+  }
+}
+
+export async function requirePrimary(session: Session): Promise<void> {
+  if (await isStandby(session)) {
+    throw new Refusal('this database is a standby', 'Manage mirrors on the primary; its standbys follow.');
+  }
+}
+
+export async function requireMirror(session: Session, table: Table): Promise<Mirror> {
+  const [mirror] = await readMirrors(session, table);
+  if (!mirror)
+    throw new Refusal(`${table.name} is not mirrored`, '`sift status` lists the mirrors; `sift add` makes one.');
+  return mirror;
+}
+
+/** `control` holds the mirror's lock. */
+export async function refreshLocked(
+  target: SyncTarget,
+  control: Session,
+  table: Table,
+  options: RefreshOptions,
+): Promise<RefreshResult> {
+  await requirePrimary(control);
+  const folder = mirrorFolder(await databaseIdentity(control), table.oid);
+  return new Refresh(target, control, folder, options).run(await requireMirror(control, table));
+}
+
+/** Returns once the mirror holds every change that was committed before the call. Waits for another refresh. */
+export function refreshMirror(target: SyncTarget, table: Table, options: RefreshOptions = {}): Promise<RefreshResult> {
+  const refresh = async (control: Session): Promise<RefreshResult> => {
+    await lockMirror(control, table.oid, options.signal);
+    return refreshLocked(target, control, table, options);
+  };
+  return withExtension(target, refresh, options.signal);
+}
+
+/** Like `refreshMirror`, but undefined if another session is at work on the mirror. */
+export function refreshIfFree(
+  target: SyncTarget,
+  table: Table,
+  options: RefreshOptions = {},
+): Promise<RefreshResult | undefined> {
+  const refresh = async (control: Session): Promise<RefreshResult | undefined> =>
+    (await tryLockMirror(control, table.oid)) ? refreshLocked(target, control, table, options) : undefined;
+  return withExtension(target, refresh, options.signal);
+}

@@ -1,0 +1,96 @@
+// Sync's connections to PostgreSQL.
+import pg from 'pg';
+import { z } from 'zod';
+import { Refusal } from './refusal.js';
+
+/** A database, reached as a superuser and not through a transaction pooler, and where its mirrors are kept. */
+export interface SyncTarget {
+  readonly database: pg.ClientConfig;
+  readonly dataDir: string;
+}
+
+// Writers queue behind a lock that sync waits for, hence the short timeout. The deadlock check is what makes autovacuum
+// give way, so it must come sooner. A commit must be durable before the files that it replaces are deleted.
+const SETTINGS = `
+  SET lock_timeout = '200ms'; SET deadlock_timeout = '50ms';
+  SET statement_timeout = 0; SET idle_in_transaction_session_timeout = 0; SET idle_session_timeout = 0;
+  SET default_transaction_isolation = 'read committed'; SET default_transaction_read_only = off;
+  SET row_security = off; SET jit = off; SET max_parallel_workers_per_gather = 0; SET sift.enabled = off;
+  SET search_path = pg_catalog, pg_temp;
+  SELECT set_config('synchronous_commit', 'local', false) WHERE current_setting('synchronous_commit') = 'off'`;
+
+export class Session {
+  private constructor(readonly client: pg.Client) {}
+
+  /** Runs `use` on a new connection. The signal closes it, which rolls back and frees its locks. */
+  static async with<T>(target: SyncTarget, use: (session: Session) => Promise<T>, signal?: AbortSignal): Promise<T> {
+    signal?.throwIfAborted();
+    const client = new pg.Client(target.database);
+    // A lost connection also rejects the query that meets it.
+    client.on('error', () => {});
+    const close = (): Promise<void> => client.end();
+    try {
+      await client.connect();
+      signal?.throwIfAborted();
+      signal?.addEventListener('abort', close);
+      await client.query(SETTINGS);
+      return await use(new Session(client));
+    } catch (error) {
+      throw signal?.aborted ? signal.reason : error;
+    } finally {
+      signal?.removeEventListener('abort', close);
+      await close();
+    }
+  }
+
+  async run(sql: string, ...values: readonly unknown[]): Promise<void> {
+    await this.client.query(sql, [...values]);
+  }
+
+  async rows<T>(row: z.ZodType<T>, sql: string, ...values: readonly unknown[]): Promise<T[]> {
+    return z.array(row).parse((await this.client.query(sql, [...values])).rows);
+  }
+
+  /** The first column of every row. */
+  async column<T>(value: z.ZodType<T>, text: string, ...values: readonly unknown[]): Promise<T[]> {
+    const { rows } = await this.client.query({ text, values: [...values], rowMode: 'array' });
+    return rows.map((row) => value.parse(row[0]));
+  }
+
+  /** The first column of the first row. Undefined, if the schema allows it, where there is no row. */
+  async value<T>(value: z.ZodType<T>, sql: string, ...values: readonly unknown[]): Promise<T> {
+    return value.parse((await this.column(z.unknown(), sql, ...values))[0]);
+  }
+}
+
+/** Like `Session.with`, in a database that must have the extension. */
+export function withExtension<T>(
+  target: SyncTarget,
+  use: (session: Session) => Promise<T>,
+  signal?: AbortSignal,
+): Promise<T> {
+  const checked = async (session: Session): Promise<T> => {
+    if (!(await session.value(z.boolean(), "SELECT EXISTS (SELECT FROM pg_extension WHERE extname = 'sift_fdw')"))) {
+      throw new Refusal(`sift is not set up in database "${session.client.database}"`, 'Run `sift init` first.');
+    }
+    return use(session);
+  };
+  return Session.with(target, checked, signal);
+}
+
+/** Names this database among all others, for its folder in the data directory. */
+export function databaseIdentity(session: Session): Promise<string> {
+  return session.value(
+    z.string(),
+    `SELECT abs(system_identifier) || '-' || oid FROM pg_control_system(), pg_database
+     WHERE datname = current_database()`,
+  );
+}
+
+export function isStandby(session: Session): Promise<boolean> {
+  return session.value(z.boolean(), 'SELECT pg_is_in_recovery()');
+}
+
+export function sqlState(error: unknown): string | undefined {
+  return error instanceof pg.DatabaseError ? error.code : undefined;
+}

@@ -1,0 +1,17 @@
+import type { Workspace } from '../mirror/workspace.js';
+import type { LeafDescription } from './leaf.js';
+import type { Session, SyncTarget } from './session.js';
+import type { Table } from './tables.js';
+
+/** What making one leaf's next generation works with. */
+export interface LeafTask {
+  readonly target: SyncTarget;
+  /** In the REPEATABLE READ transaction that will publish the generation. */
+  readonly session: Session;
+  readonly workspace: Workspace;
+  readonly leaf: Table;
+  readonly description: LeafDescription;
+  /** For new files; relative to the data directory. */
+  readonly folder: string;
+  readonly signal: AbortSignal;
+}
