@@ -63,6 +63,16 @@ export function print(value: Value): string {
   return codecFor(value.type, value.encoding)?.print(value) ?? value.sql;
 }
 
+/** The value in an encoding whose parts are equal only for identical values. */
+export function distinguishable(value: Value): Value {
+  return codecOf(value.type)?.conflates ? fromParts(value.type, TEXT, [print(value)]) : value;
+}
+
+/** The text of an everyday value of the type. */
+export function sampleText(type: PgType): string {
+  return type.element ? '{}' : (codecOf(type)?.sample ?? '');
+}
+
 /** What DuckDB must compare to get the type's default equality or order, if anything does. */
 export function keyOf(
   value: Value,

@@ -4,6 +4,10 @@ import { type Encoding, NATIVE, native, type Value } from '../value.js';
 
 /** A type's encodings other than `text`, which storage.ts handles for all types alike. */
 export interface Codec {
+  /** The text of an everyday value, which stands in for a parameter while planning. */
+  readonly sample: string;
+  /** Set if DuckDB holds values equal that PostgreSQL's functions can tell apart, such as 0 and -0. */
+  readonly conflates?: true;
   /** The encoding that nearly all values fit, unless only the data can tell. */
   usual(type: PgType): Encoding | undefined;
   /** An aggregate over values' text, and the encoding that its result allows. Its result is NULL for no values. */
@@ -33,8 +37,9 @@ export interface Codec {
 export type KeyNeed = 'equality' | 'order';
 
 /** For a type whose values, text and order all carry over to one DuckDB type. */
-export function directCodec(duckType: string): Codec {
+export function directCodec(duckType: string, sample = '1'): Codec {
   return {
+    sample,
     usual: () => NATIVE,
     partTypes: () => [duckType],
     decode: (text) => [cast(text, duckType)],

@@ -4,14 +4,14 @@ import { dateCodec, timestampCodec, timestamptzCodec } from './datetime.js';
 import { numericCodec } from './numeric.js';
 import { charCodec, textCodec } from './text.js';
 
-const CODECS: ReadonlyMap<string, Codec> = new Map([
-  ['bool', directCodec('BOOLEAN')],
+const CODECS: ReadonlyMap<string, Codec> = new Map<string, Codec>([
+  ['bool', directCodec('BOOLEAN', 't')],
   ['int2', directCodec('SMALLINT')],
   ['int4', directCodec('INTEGER')],
   ['int8', directCodec('BIGINT')],
-  ['float4', directCodec('FLOAT')],
-  ['float8', directCodec('DOUBLE')],
-  ['uuid', directCodec('UUID')],
+  ['float4', { ...directCodec('FLOAT'), conflates: true }],
+  ['float8', { ...directCodec('DOUBLE'), conflates: true }],
+  ['uuid', directCodec('UUID', '00000000-0000-0000-0000-000000000000')],
   ['numeric', numericCodec],
   ['text', textCodec],
   ['varchar', textCodec],

@@ -1,7 +1,7 @@
 // DuckDB numbers BC years differently and reads `… BC` as a time zone, so such values stay text.
 // A timestamptz is held as a TIMESTAMP in UTC.
 import { cast, quote, raiseIf } from '../sql.js';
-import { type Encoding, fromParts, NATIVE, partsOf, TEXT } from '../value.js';
+import { type Encoding, fromParts, NATIVE, partsOf, TEXT, type Value } from '../value.js';
 import type { Codec } from './codec.js';
 
 const UNBOUNDED: Encoding = { kind: 'unbounded' };
@@ -9,22 +9,23 @@ const UNBOUNDED: Encoding = { kind: 'unbounded' };
 function calendarCodec(duckType: string, isOdd: (text: string) => string, zone = ''): Codec {
   const isInfinite = (text: string): string => `suffix(${text}, 'infinity')`;
   return {
+    sample: duckType === 'DATE' ? '2000-01-01' : `2000-01-01 00:00:00${zone}`,
     usual: () => NATIVE,
     profile: {
       sql: (text) => `max(CASE WHEN ${isInfinite(text)} THEN 'infinite' WHEN ${isOdd(text)} THEN 'odd' END)`,
       choose: (found) => (found === null ? NATIVE : found === 'infinite' ? UNBOUNDED : TEXT),
     },
     partTypes: () => [duckType],
-    decode(text, encoding) {
+    decode(text, encoding): readonly string[] {
       const unfit = encoding.kind === 'native' ? isOdd(text) : `${isOdd(text)} AND NOT ${isInfinite(text)}`;
       return [raiseIf(unfit, cast(text, duckType))];
     },
-    literal(text, type) {
+    literal(text, type): Value | undefined {
       const infinite = text.endsWith('infinity');
       if (!infinite && (text[4] !== '-' || text.endsWith('BC'))) return undefined;
       return fromParts(type, infinite ? UNBOUNDED : NATIVE, [cast(quote(text), duckType)]);
     },
-    print({ sql, encoding }) {
+    print({ sql, encoding }): string {
       const text = cast(sql, 'VARCHAR');
       if (zone === '') return text;
       return `(${text} || ${encoding.kind === 'native' ? quote(zone) : `if(isfinite(${sql}), ${quote(zone)}, '')`})`;

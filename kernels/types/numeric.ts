@@ -58,7 +58,7 @@ const profile: NonNullable<Codec['profile']> = {
        ELSE strlen(ltrim(split_part(${text}, '.', 1), '-0')) END)
      || ' ' || max(strlen(rtrim(${decimalsOf(text)}, '0')))
      || ' ' || min(strlen(${decimalsOf(text)})) || ' ' || max(strlen(${decimalsOf(text)}))`,
-  choose(found) {
+  choose(found): Encoding {
     const [digits = 0, scale = 0, fewest = 0, most = 0] = found?.split(' ').map(Number) ?? [];
     const precision = STORED_PRECISIONS.find((each) => digits + scale <= each);
     return precision === undefined ? TEXT : decimal(precision - scale, scale, fewest === most ? most : 'varying');
@@ -77,23 +77,24 @@ function print(value: Value): string {
 }
 
 export const numericCodec: Codec = {
-  usual(type) {
+  sample: '1',
+  usual(type): Encoding | undefined {
     const { precision = Infinity, scale = 0 } = declared(type) ?? {};
     const fits = precision <= NARROW_PRECISION && scale >= 0 && scale <= precision;
     return fits ? decimal(precision - scale, scale) : undefined;
   },
   profile,
-  partTypes(encoding) {
+  partTypes(encoding): readonly string[] {
     const type = decimalType(asDecimal(encoding));
     return asDecimal(encoding).display === 'varying' ? [type, 'INTEGER'] : [type];
   },
-  decode(text, encoding) {
+  decode(text, encoding): readonly string[] {
     const value = cast(text, decimalType(asDecimal(encoding)));
     return asDecimal(encoding).display === 'varying'
       ? [value, cast(`strlen(${decimalsOf(text)})`, 'INTEGER')]
       : [value];
   },
-  literal(text, type) {
+  literal(text, type): Value | undefined {
     const [, sign, whole, decimals = ''] = /^(-?)(\d+)(?:\.(\d+))?$/.exec(text) ?? [];
     if (whole === undefined) return undefined;
     const needed = decimals.slice(0, MAX_PRECISION).replace(/0+$/, '');
@@ -103,12 +104,12 @@ export const numericCodec: Codec = {
   },
   print,
   widen: {
-    common(first, second) {
+    common(first, second): Encoding {
       const [a, b] = [asDecimal(first), asDecimal(second)];
       const display = a.display === b.display ? a.display : 'varying';
       return decimal(Math.max(integerDigits(a), integerDigits(b)), Math.max(a.scale, b.scale), display);
     },
-    convert(value, to) {
+    convert(value, to): readonly string[] {
       const [from, target] = [asDecimal(value.encoding), asDecimal(to)];
       const sql = decimalType(from) === decimalType(target) ? value.sql : cast(value.sql, decimalType(target));
       return target.display === 'varying' ? [sql, displayScale({ ...value, encoding: from })] : [sql];

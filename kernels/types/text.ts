@@ -11,6 +11,7 @@ function bytewise(need: KeyNeed, collation: Collation | undefined): boolean {
 }
 
 export const textCodec: Codec = {
+  sample: 'day',
   usual: () => NATIVE,
   partTypes: () => ['VARCHAR'],
   decode: (text) => [text],
@@ -33,10 +34,11 @@ function trimmedKey(value: Value, need: KeyNeed, collation: Collation | undefine
 }
 
 export const charCodec: Codec = {
+  sample: 'a',
   usual: ({ typmod = -1 }) => (typmod < 0 ? TEXT : { kind: 'trimmed', width: typmod - TYPMOD_HEADER }),
   partTypes: () => ['VARCHAR'],
   decode: (text) => [`rtrim(${text}, ' ')`],
-  literal(text, type) {
+  literal(text, type): Value {
     let end = text.length;
     while (text[end - 1] === ' ') end--;
     const encoding: Encoding = { kind: 'trimmed', width: [...text].length };

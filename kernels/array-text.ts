@@ -1,0 +1,9 @@
+const ELEMENT = /"((?:[^"\\]|\\.)*)"|[^,]+/gs;
+
+/** The elements of a one-dimensional array from its canonical text; undefined for any other shape or bounds. */
+export function arrayElements(text: string): readonly (string | null)[] | undefined {
+  if (!text.startsWith('{') || text.startsWith('{{')) return undefined;
+  return [...text.slice(1, -1).matchAll(ELEMENT)].map(
+    ([bare, quoted]) => quoted?.replace(/\\(.)/gs, '$1') ?? (bare === 'NULL' ? null : bare),
+  );
+}

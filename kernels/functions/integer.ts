@@ -1,0 +1,61 @@
+import { comparisons, type Family, forEach, type ScalarKernel, spelled, spelledSharing } from '../kernel.js';
+import { cast, raiseIf } from '../sql.js';
+import { partTypes } from '../storage.js';
+import { NATIVE, native } from '../value.js';
+
+export const INTEGERS = ['int2', 'int4', 'int8'] as const;
+const PAIRS = INTEGERS.flatMap((a) => INTEGERS.map((b) => [a, b] as const));
+
+/** `int4` or `int48`: how PostgreSQL begins the names of the functions on these two types. */
+function prefix(a: string, b: string): string {
+  return a === b ? a : `${a}${b.slice(-1)}`;
+}
+
+const convert: ScalarKernel = (site, value) => native(site.type, cast(value.sql, partTypes(site.type, NATIVE).join()));
+
+// As operators, DuckDB rearranges `a + 1 > 0` and `sum(a + 1)` and so loses their overflow.
+const add = spelled((a, b) => `add(${a}, ${b})`);
+const subtract = spelled((a, b) => `subtract(${a}, ${b})`);
+const multiply = spelled((a, b) => `multiply(${a}, ${b})`);
+
+/** A constant divisor other than 0 and -1 needs no guard. */
+function dividing(operator: string, guarded: ScalarKernel): ScalarKernel {
+  const plain = spelled((a, b) => `(${a} ${operator} ${b})`);
+  return (site, a, b) => (b.constant && b.constant !== '0' && b.constant !== '-1' ? plain : guarded)(site, a, b);
+}
+
+const divide = dividing(
+  '//',
+  spelledSharing((a, b) => raiseIf(`${b} = 0 AND ${a} IS NOT NULL`, `(${a} // ${b})`)),
+);
+
+const modulo = dividing(
+  '%',
+  // The smallest integer modulo -1 overflows in DuckDB.
+  spelledSharing((a, b) => raiseIf(`${b} = 0 AND ${a} IS NOT NULL`, `(${a} % if(${b} = -1, -${b}, ${b}))`)),
+);
+
+export const integer: Family = {
+  scalars: {
+    ...forEach(PAIRS, ([a, b]) => ({
+      [`${prefix(a, b)}pl(${a},${b})`]: add,
+      [`${prefix(a, b)}mi(${a},${b})`]: subtract,
+      [`${prefix(a, b)}mul(${a},${b})`]: multiply,
+      [`${prefix(a, b)}div(${a},${b})`]: divide,
+      ...(a === b ? {} : { [`${b}(${a})`]: convert }),
+    })),
+    ...forEach(INTEGERS, (type) => ({
+      [`${type}mod(${type},${type})`]: modulo,
+      [`mod(${type},${type})`]: modulo,
+      [`${type}um(${type})`]: spelled((a) => `subtract(${a})`),
+      [`${type}abs(${type})`]: spelled((a) => `abs(${a})`),
+      [`abs(${type})`]: spelled((a) => `abs(${a})`),
+      [`${type}and(${type},${type})`]: spelled((a, b) => `(${a} & ${b})`),
+      [`${type}or(${type},${type})`]: spelled((a, b) => `(${a} | ${b})`),
+      [`${type}xor(${type},${type})`]: spelled((a, b) => `xor(${a}, ${b})`),
+      [`${type}::text`]: spelled((a) => cast(a, 'VARCHAR')),
+      [`${type}::varchar`]: spelled((a) => cast(a, 'VARCHAR')),
+    })),
+  },
+  comparisons: forEach(PAIRS, ([a, b]) => comparisons(`${prefix(a, b)}*(${a},${b})`)),
+};

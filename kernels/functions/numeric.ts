@@ -1,0 +1,160 @@
+import { type Comparison, comparisons, type Family, forEach, type ScalarKernel, type Site } from '../kernel.js';
+import { cast, raiseIf } from '../sql.js';
+import { partTypes, print } from '../storage.js';
+import {
+  type Decimal,
+  type DecimalValue,
+  decimal,
+  decimalType,
+  declared,
+  displayScale,
+  integerDigits,
+  isDecimal,
+  MAX_PRECISION,
+  NARROW_PRECISION,
+} from '../types/numeric.js';
+import { mapParts, NATIVE, native, type Value } from '../value.js';
+import { INTEGERS } from './integer.js';
+import { divideDecimals } from './numeric-division.js';
+
+/** Past this scale, a 64-bit product has too few integer digits to be worth a try. */
+const NARROW_PRODUCT_SCALE = 8;
+
+function onDecimals(kernel: (site: Site, ...args: DecimalValue[]) => Value | undefined): ScalarKernel {
+  return (site, ...args) => (args.every(isDecimal) ? kernel(site, ...args) : undefined);
+}
+
+function result(site: Site, sql: string, digits: number, scale: number, display: number | string): DecimalValue {
+  return typeof display === 'number'
+    ? { type: site.type, encoding: decimal(digits, scale, display), sql, rest: [] }
+    : { type: site.type, encoding: decimal(digits, scale, 'varying'), sql, rest: [display] };
+}
+
+function largerDisplay(a: DecimalValue, b: DecimalValue): number | string {
+  const [x, y] = [a.encoding.display, b.encoding.display];
+  return x !== 'varying' && y !== 'varying' ? Math.max(x, y) : `greatest(${displayScale(a)}, ${displayScale(b)})`;
+}
+
+function castTo(value: DecimalValue, encoding: Decimal): DecimalValue {
+  if (decimalType(value.encoding) === decimalType(encoding)) return value;
+  const sql = cast(value.sql, decimalType(encoding));
+  return { ...value, encoding: { ...encoding, display: value.encoding.display }, sql };
+}
+
+/** Both at one DECIMAL type, so that DuckDB makes no choice of its own. Undefined where that might overflow for good. */
+function aligned(site: Site, a: DecimalValue, b: DecimalValue): readonly [DecimalValue, DecimalValue] | undefined {
+  const digits = Math.max(integerDigits(a.encoding), integerDigits(b.encoding));
+  const scale = Math.max(a.encoding.scale, b.encoding.scale);
+  if (digits + scale > MAX_PRECISION && site.arithmetic === 'unlimited') return undefined;
+  return [castTo(a, decimal(digits, scale)), castTo(b, decimal(digits, scale))];
+}
+
+function adding(operator: '+' | '-'): ScalarKernel {
+  return onDecimals((site, left, right) => {
+    const [a, b] = aligned(site, left, right) ?? [];
+    if (!a || !b || (site.arithmetic === 'unlimited' && a.encoding.precision === MAX_PRECISION)) return undefined;
+    const sql = `(${a.sql} ${operator} ${b.sql})`;
+    return result(site, sql, integerDigits(a.encoding) + 1, a.encoding.scale, largerDisplay(a, b));
+  });
+}
+
+export const multiplyDecimals: ScalarKernel = onDecimals((site, a, b) => {
+  const scale = a.encoding.scale + b.encoding.scale;
+  const precision = a.encoding.precision + b.encoding.precision;
+  if (scale >= MAX_PRECISION || (precision > MAX_PRECISION && site.arithmetic === 'unlimited')) return undefined;
+  const [x, y] = [a.encoding.display, b.encoding.display];
+  const display = x !== 'varying' && y !== 'varying' ? x + y : `(${displayScale(a)} + ${displayScale(b)})`;
+  // DuckDB keeps the product of two 64-bit decimals in 64 bits, and raises if it overflows.
+  const narrow = Math.max(a.encoding.precision, b.encoding.precision) <= NARROW_PRECISION;
+  if (precision <= NARROW_PRECISION || (narrow && site.arithmetic === 'narrow' && scale <= NARROW_PRODUCT_SCALE)) {
+    return result(site, `(${a.sql} * ${b.sql})`, Math.min(precision, NARROW_PRECISION) - scale, scale, display);
+  }
+  const wide = castTo(a, decimal(MAX_PRECISION, a.encoding.scale));
+  return result(site, `(${wide.sql} * ${b.sql})`, precision - scale, scale, display);
+});
+
+const modulo = onDecimals((site, left, right) => {
+  const [a, b] = aligned(site, left, right) ?? [];
+  if (!a || !b) return undefined;
+  const [x, y] = [site.share(a.sql), site.share(b.sql)];
+  const sql = raiseIf(`${y} = 0 AND ${x} IS NOT NULL`, `(${x} % ${y})`);
+  return result(site, sql, integerDigits(a.encoding), a.encoding.scale, largerDisplay(a, b));
+});
+
+/** `spell` drops the decimals past `places`, and may carry into a new integer digit. */
+function rounded(site: Site, value: DecimalValue, places: number, spell: (sql: string) => string): DecimalValue {
+  const { scale } = value.encoding;
+  const [digits, display] = [integerDigits(value.encoding), Math.max(places, 0)];
+  if (places >= scale) return result(site, value.sql, digits, scale, display);
+  const roomy = scale === 0 ? castTo(value, decimal(digits + 1, 0)) : value;
+  const sql = cast(spell(roomy.sql), decimalType(decimal(digits + 1, display)));
+  return result(site, sql, digits + 1, display, display);
+}
+
+function rounding(name: 'round' | 'trunc'): ScalarKernel {
+  return (site, value, places?: Value) => {
+    const count = places ? Number(places.constant ?? Number.NaN) : 0;
+    if (!isDecimal(value) || !(count > -integerDigits(value.encoding) || count >= 0) || count > 1000) return undefined;
+    return rounded(site, value, count, (sql) => `${name}(${sql}, ${count})`);
+  };
+}
+
+function toWhole(name: 'ceil' | 'floor'): ScalarKernel {
+  return onDecimals((site, value) => rounded(site, value, 0, (sql) => `${name}(${sql})`));
+}
+
+const applyTypmod: ScalarKernel = (site, value, typmod) => {
+  const limits = declared({ typmod: Number(typmod.constant ?? -1) });
+  if (!isDecimal(value) || !limits || limits.scale < 0 || limits.scale > limits.precision) return undefined;
+  const near = rounded(site, value, limits.scale, (sql) => `round(${sql}, ${limits.scale})`);
+  const digits = limits.precision - limits.scale;
+  return integerDigits(near.encoding) <= digits ? near : castTo(near, decimal(digits, near.encoding.scale));
+};
+
+function sameShape(spell: (sql: string) => string): ScalarKernel {
+  return onDecimals((site, value) => ({ ...mapParts(value, (part) => part), type: site.type, sql: spell(value.sql) }));
+}
+
+/** An integer expression of at most that many digits, as a numeric. */
+export function wholeNumeric(site: Site, sql: string, digits: number): DecimalValue {
+  return result(site, cast(sql, decimalType(decimal(digits, 0))), digits, 0, 0);
+}
+
+const toText = onDecimals((site, value) => native(site.type, print(mapParts(value, site.share))));
+
+const alignOperands: Comparison['align'] = (site, a, b) =>
+  isDecimal(a) && isDecimal(b) ? aligned(site, a, b) : undefined;
+
+export const numeric: Family = {
+  scalars: {
+    'numeric_add(numeric,numeric)': adding('+'),
+    'numeric_sub(numeric,numeric)': adding('-'),
+    'numeric_mul(numeric,numeric)': multiplyDecimals,
+    'numeric_div(numeric,numeric)': onDecimals(divideDecimals),
+    'numeric_mod(numeric,numeric)': modulo,
+    'mod(numeric,numeric)': modulo,
+    'numeric_uminus(numeric)': sameShape((a) => `(-${a})`),
+    'numeric_abs(numeric)': sameShape((a) => `abs(${a})`),
+    'abs(numeric)': sameShape((a) => `abs(${a})`),
+    'sign(numeric)': onDecimals((site, a) => wholeNumeric(site, `sign(${a.sql})`, 1)),
+    'round(numeric)': rounding('round'),
+    'round(numeric,int4)': rounding('round'),
+    'trunc(numeric)': rounding('trunc'),
+    'trunc(numeric,int4)': rounding('trunc'),
+    'ceil(numeric)': toWhole('ceil'),
+    'ceiling(numeric)': toWhole('ceil'),
+    'floor(numeric)': toWhole('floor'),
+    'numeric(numeric,int4)': applyTypmod,
+    'numeric(int2)': (site, a) => wholeNumeric(site, a.sql, 5),
+    'numeric(int4)': (site, a) => wholeNumeric(site, a.sql, 10),
+    'numeric(int8)': (site, a) => wholeNumeric(site, a.sql, site.arithmetic === 'narrow' ? NARROW_PRECISION : 19),
+    ...forEach(INTEGERS, (type) => ({
+      [`${type}(numeric)`]: onDecimals((site, a) =>
+        native(site.type, cast(a.sql, partTypes(site.type, NATIVE).join())),
+      ),
+    })),
+    'numeric::text': toText,
+    'numeric::varchar': toText,
+  },
+  comparisons: comparisons('numeric_*(numeric,numeric)', alignOperands),
+};

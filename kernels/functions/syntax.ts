@@ -1,0 +1,51 @@
+// Booleans, and the syntax that works on values of any type.
+import { comparisons, type Family, retype, type ScalarKernel, spelled } from '../kernel.js';
+import { cast } from '../sql.js';
+import { keyOf, unify } from '../storage.js';
+import { at, mapParts, native, partsOf, TEXT } from '../value.js';
+
+const STRINGS: ReadonlySet<string> = new Set(['text', 'varchar']);
+
+const relabel: ScalarKernel = (site, value) => {
+  const [from, to] = [value.type.name, site.type.name];
+  if (from === to || (STRINGS.has(from) && STRINGS.has(to))) return retype(site, value);
+  return STRINGS.has(from) && to === 'bpchar' ? { ...value, type: site.type, encoding: TEXT } : undefined;
+};
+
+function extreme(name: 'greatest' | 'least'): ScalarKernel {
+  return (site, ...args) => {
+    const values = unify(args).map((value) => mapParts(value, site.share));
+    const keys = values.map((value) => keyOf(value, 'order', site.collation));
+    if (keys.includes(undefined)) return undefined;
+    const best = `${name}(${keys.join(', ')})`;
+    const first = { ...at(values, 0), type: site.type };
+    if (keys[0] === first.sql && first.rest.length === 0) return mapParts(first, () => best);
+    // Among equal values PostgreSQL keeps the first, which decides between 1.0 and 1.00.
+    const shared = site.share(best);
+    return mapParts(first, (_, part) => {
+      const branches = values.map((value, index) => `WHEN ${keys[index]} = ${shared} THEN ${partsOf(value)[part]}`);
+      return `CASE ${branches.join(' ')} END`;
+    });
+  };
+}
+
+export const syntax: Family = {
+  scalars: {
+    NOT: spelled((a) => `(NOT ${a})`),
+    'IS NULL': (site, a) => native(site.type, `(${a.sql} IS NULL)`),
+    'IS NOT NULL': (site, a) => native(site.type, `(${a.sql} IS NOT NULL)`),
+    'IS TRUE': spelled((a) => `(${a} IS TRUE)`),
+    'IS NOT TRUE': spelled((a) => `(${a} IS NOT TRUE)`),
+    'IS FALSE': spelled((a) => `(${a} IS FALSE)`),
+    'IS NOT FALSE': spelled((a) => `(${a} IS NOT FALSE)`),
+    'IS UNKNOWN': spelled((a) => `(${a} IS NULL)`),
+    'IS NOT UNKNOWN': spelled((a) => `(${a} IS NOT NULL)`),
+    RELABEL: relabel,
+    GREATEST: extreme('greatest'),
+    LEAST: extreme('least'),
+    'int4(bool)': spelled((a) => cast(a, 'INTEGER')),
+    'bool(int4)': spelled((a) => `(${a} <> 0)`),
+    'text(bool)': spelled((a) => cast(a, 'VARCHAR')),
+  },
+  comparisons: comparisons('bool*(bool,bool)'),
+};

@@ -1,0 +1,52 @@
+import type { AggregateKernel, Family } from '../kernel.js';
+import { cast } from '../sql.js';
+import { unify } from '../storage.js';
+import { at, mapParts, native, partsOf, type Value } from '../value.js';
+
+function ranking(name: string): AggregateKernel {
+  return (site) => native(site.type, site.state(name));
+}
+
+/** For the argument that PostgreSQL insists is above zero, and DuckDB does not. */
+function isPositive(value: Value): boolean {
+  return Number(value.constant ?? 0) > 0;
+}
+
+function picking(name: string): AggregateKernel {
+  return (site, value, nth?: Value) => {
+    if (nth && !isPositive(nth)) return undefined;
+    return mapParts({ ...value, type: site.type }, (part) => site.state(name, part, ...(nth ? [nth.sql] : [])));
+  };
+}
+
+function shifting(name: 'lag' | 'lead'): AggregateKernel {
+  return (site, argument, offset?: Value, otherwise?: Value) => {
+    if (offset && !offset.constant) return undefined;
+    const values = unify(otherwise ? [argument, otherwise] : [argument]);
+    return mapParts({ ...at(values, 0), type: site.type }, (part, index) => {
+      const defaults = values.slice(1).map((value) => at(partsOf(value), index));
+      return site.state(name, part, offset?.sql ?? '1', ...defaults);
+    });
+  };
+}
+
+export const window: Family = {
+  aggregates: {
+    'row_number()': ranking('row_number'),
+    'rank()': ranking('rank'),
+    'dense_rank()': ranking('dense_rank'),
+    'percent_rank()': ranking('percent_rank'),
+    'cume_dist()': ranking('cume_dist'),
+    'ntile(int4)': (site, buckets) =>
+      isPositive(buckets) ? native(site.type, cast(site.state('ntile', buckets.sql), 'INTEGER')) : undefined,
+    'first_value(anyelement)': picking('first_value'),
+    'last_value(anyelement)': picking('last_value'),
+    'nth_value(anyelement,int4)': picking('nth_value'),
+    'lag(anyelement)': shifting('lag'),
+    'lag(anyelement,int4)': shifting('lag'),
+    'lag(anycompatible,int4,anycompatible)': shifting('lag'),
+    'lead(anyelement)': shifting('lead'),
+    'lead(anyelement,int4)': shifting('lead'),
+    'lead(anycompatible,int4,anycompatible)': shifting('lead'),
+  },
+};

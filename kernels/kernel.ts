@@ -1,0 +1,106 @@
+// A kernel gives PostgreSQL's value, or SQL that raises, or returns undefined to refuse these arguments.
+import type { Direction } from '../protocol/tree.js';
+import type { Collation, PgType } from '../protocol/type.js';
+import type { KeyNeed } from './types/codec.js';
+import { native, type Value } from './value.js';
+
+export interface Session {
+  readonly timeZone: string;
+  /** Whether the session prints dates, intervals, floats and bytea in the canonical way. */
+  readonly canonicalOutput: boolean;
+  /** Whether to go on even by a way that is likely to be slower than PostgreSQL's own. */
+  readonly forced: boolean;
+}
+
+/** How much room numeric results get. A run starts with the fastest, and takes the next when one overflows. */
+export const ARITHMETICS = ['narrow', 'wide', 'unlimited'] as const;
+export type Arithmetic = (typeof ARITHMETICS)[number];
+
+/** One call of a function. */
+export interface Site {
+  /** Of the result. */
+  readonly type: PgType;
+  readonly collation: Collation | undefined;
+  readonly session: Session;
+  readonly arithmetic: Arithmetic;
+  /** The same value, computed once, for SQL that mentions it several times. */
+  share(sql: string): string;
+}
+
+export type ScalarKernel = (site: Site, ...args: Value[]) => Value | undefined;
+
+export type Operator = '=' | '<>' | '<' | '<=' | '>' | '>=';
+
+/** An operator of a type's default order. It compares its operands' keys, after `align` has made them comparable. */
+export interface Comparison {
+  readonly operator: Operator;
+  readonly align?: (site: Site, a: Value, b: Value) => readonly [Value, Value] | undefined;
+}
+
+/** One call of an aggregate or window function. FILTER, DISTINCT and the window are already taken care of. */
+export interface AggregateSite extends Site {
+  /** The call's ORDER BY or WITHIN GROUP. */
+  readonly order: readonly (Direction & { readonly value: Value })[];
+  /** Has DuckDB compute one of its own aggregates or window functions, and names the result. */
+  state(name: string, ...args: string[]): string;
+  /** The same for an aggregate that must see its rows in order. */
+  orderedState(name: string, ...args: string[]): string;
+  /** Like `keyOf`, but has PostgreSQL rank the values where DuckDB cannot compare them. */
+  key(value: Value, need: KeyNeed): string;
+}
+
+/** Computes the result from the states, once for each group. */
+export type Finisher = (site: Site) => Value | undefined;
+
+export type AggregateKernel = (site: AggregateSite, ...args: Value[]) => Value | Finisher | undefined;
+
+/** A function in FROM, as a list with an item for each row. NULL stands for no rows. */
+export interface Expansion {
+  readonly list: string;
+  columns(item: string): readonly Value[];
+}
+
+export interface TableSite extends Site {
+  readonly columns: readonly { readonly name: string; readonly type: PgType }[];
+}
+
+export type TableKernel = (site: TableSite, ...args: Value[]) => Expansion | undefined;
+
+/** Kernels by PostgreSQL signature. A cast through text is `from::to`, and a subscript is `container[]`. */
+export interface Family {
+  readonly scalars?: Readonly<Record<string, ScalarKernel>>;
+  readonly comparisons?: Readonly<Record<string, Comparison>>;
+  readonly aggregates?: Readonly<Record<string, AggregateKernel>>;
+  readonly tables?: Readonly<Record<string, TableKernel>>;
+}
+
+export function allNative(values: readonly Value[]): boolean {
+  return values.every((value) => value.encoding.kind === 'native');
+}
+
+/** A kernel whose arguments and result are each one native DuckDB expression. */
+export function spelled(spell: (...args: string[]) => string): ScalarKernel {
+  return (site, ...args) => (allNative(args) ? native(site.type, spell(...args.map((arg) => arg.sql))) : undefined);
+}
+
+/** The same for a spelling that mentions an argument more than once. */
+export function spelledSharing(spell: (...args: string[]) => string): ScalarKernel {
+  return (site, ...args) => spelled((...sqls) => spell(...sqls.map((sql) => site.share(sql))))(site, ...args);
+}
+
+/** The argument under the result's type. */
+export const retype: ScalarKernel = (site, value) => ({ ...value, type: site.type });
+
+const OPERATORS: Readonly<Record<string, Operator>> = { eq: '=', ne: '<>', lt: '<', le: '<=', gt: '>', ge: '>=' };
+
+/** The six comparisons of two types, from a signature with `*` in the place of `eq`, `lt` and so on. */
+export function comparisons(pattern: string, align?: Comparison['align']): Record<string, Comparison> {
+  return Object.fromEntries(
+    Object.entries(OPERATORS).map(([name, operator]) => [pattern.replace('*', name), { operator, align }]),
+  );
+}
+
+/** The entries that `make` gives for each item. */
+export function forEach<T, K>(items: readonly T[], make: (item: T) => Record<string, K>): Record<string, K> {
+  return Object.assign({}, ...items.map(make));
+}

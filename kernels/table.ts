@@ -1,0 +1,40 @@
+// The allow-list: every PostgreSQL function that DuckDB may compute, by signature.
+import type { PgType } from '../protocol/type.js';
+import { aggregate } from './functions/aggregate.js';
+import { datetime } from './functions/datetime.js';
+import { integer } from './functions/integer.js';
+import { numeric } from './functions/numeric.js';
+import { opaque } from './functions/opaque.js';
+import { syntax } from './functions/syntax.js';
+import { text } from './functions/text.js';
+import { window } from './functions/window.js';
+import type { AggregateKernel, Comparison, Family, ScalarKernel, TableKernel } from './kernel.js';
+
+export const FAMILIES: Readonly<Record<string, Family>> = {
+  syntax,
+  integer,
+  numeric,
+  text,
+  datetime,
+  opaque,
+  aggregate,
+  window,
+};
+
+function gather<K>(section: (family: Family) => Readonly<Record<string, K>> | undefined): ReadonlyMap<string, K> {
+  return new Map(Object.values(FAMILIES).flatMap((family) => Object.entries(section(family) ?? {})));
+}
+
+const SCALARS = gather((family) => family.scalars);
+export const COMPARISONS: ReadonlyMap<string, Comparison> = gather((family) => family.comparisons);
+export const AGGREGATES: ReadonlyMap<string, AggregateKernel> = gather((family) => family.aggregates);
+export const TABLES: ReadonlyMap<string, TableKernel> = gather((family) => family.tables);
+
+function typeKey(type: PgType | undefined): string | undefined {
+  return type?.enum ? 'anyenum' : type?.element ? 'anyarray' : type?.name;
+}
+
+export function scalarKernel(signature: string, first: PgType | undefined, result: PgType): ScalarKernel | undefined {
+  if (signature === 'CAST VIA TEXT') return SCALARS.get(`${typeKey(first)}::${typeKey(result)}`);
+  return SCALARS.get(signature === 'SUBSCRIPT' ? `${typeKey(first)}[]` : signature);
+}
