@@ -1,0 +1,73 @@
+import { at } from '../../kernels/value.js';
+import type { ColumnRef, Expr, Sublink } from '../../protocol/tree.js';
+import { type Column, columnScalar, type Scalar } from '../plan.js';
+import { type Scope, scopeAbove, unsupported } from './scope.js';
+
+function resolve(ref: ColumnRef, scope: Scope): Column {
+  const owner = scopeAbove(scope, ref.levelsUp);
+  for (let up = 0; up < ref.levelsUp; up++) scopeAbove(scope, up).level.correlated = true;
+  if (ref.column < 1) throw unsupported('system columns');
+  const columns = owner.level.ranges.get(ref.range);
+  if (!columns) throw unsupported('a reference to a later item of FROM');
+  const column = columns(ref.column, ref.type);
+  return owner.groups?.grouped(column) ?? column;
+}
+
+function bindSublink({ id, type, form, query, test }: Sublink, scope: Scope): Scalar {
+  const { plan, columns } = scope.level.binder.subquery(query, scope);
+  return {
+    kind: 'sublink',
+    id,
+    type,
+    form,
+    plan,
+    columns: form === 'exists' ? [] : columns,
+    test: test && bindExpr(test, { ...scope, sublinkRow: columns }),
+  };
+}
+
+export function bindExpr(expr: Expr, scope: Scope): Scalar {
+  const reference = (column: Column | undefined): Scalar => {
+    if (!column) throw unsupported(`a misplaced ${expr.kind}`);
+    return columnScalar(column, expr.id);
+  };
+  const bind = (operand: Expr): Scalar => bindExpr(operand, scope);
+  const key = scope.groups?.key(expr);
+  if (key) return reference(key);
+  switch (expr.kind) {
+    case 'parameter':
+      return expr;
+    case 'column':
+      return reference(resolve(expr, scope));
+    case 'aggregate':
+    case 'grouping':
+      return reference(scope.groups?.measure(expr));
+    case 'window':
+      return reference(scope.windows?.(expr));
+    case 'sublinkColumn':
+      return reference(at(scope.sublinkRow ?? [], expr.column - 1));
+    case 'sublink':
+      return bindSublink(expr, scope);
+    case 'case': {
+      const branches = expr.branches.map(({ when, result }) => ({ when: bind(when), result: bind(result) }));
+      return { ...expr, branches, otherwise: bind(expr.otherwise) };
+    }
+    case 'unsupported':
+      throw unsupported(expr.what);
+    default:
+      return { ...expr, args: expr.args.map(bind) };
+  }
+}
+
+/** Where NULL counts as false, `(a, b) IN (SELECT …)` is an EXISTS, which DuckDB can run as a hash join. */
+function asCondition(scalar: Scalar): Scalar {
+  if (scalar.kind !== 'sublink' || scalar.form !== 'any' || scalar.test?.kind !== 'and') return scalar;
+  const plan = { kind: 'filter', input: scalar.plan, conditions: scalar.test.args } as const;
+  return { ...scalar, form: 'exists', plan, columns: [], test: undefined };
+}
+
+export function bindConditions(expr: Expr | undefined, scope: Scope): readonly Scalar[] {
+  const conjuncts = (scalar: Scalar): readonly Scalar[] =>
+    scalar.kind === 'and' ? scalar.args.flatMap(conjuncts) : [asCondition(scalar)];
+  return expr ? conjuncts(bindExpr(expr, scope)) : [];
+}

@@ -1,0 +1,128 @@
+import { Decline } from '../../kernels/decline.js';
+import { at } from '../../kernels/value.js';
+import type { From, FunctionRange, Range, SetTree, TableRange } from '../../protocol/tree.js';
+import type { Column, Plan, Relation, Scalar } from '../plan.js';
+import { INT8 } from '../types.js';
+import { bindConditions, bindExpr } from './expr.js';
+import { type Scope, scopeAbove, unsupported } from './scope.js';
+
+export function filtered(input: Plan, conditions: readonly Scalar[]): Plan {
+  return conditions.length === 0 ? input : { kind: 'filter', input, conditions };
+}
+
+/** The tree does not list a table's columns, so the scan gains them as expressions ask. */
+function bindTable(table: TableRange, position: number, scope: Scope): Plan {
+  if (table.source === 'none') throw new Decline('not_mirrored', `${table.name} is not mirrored`);
+  const columns: { column: Column; attnum: number }[] = [];
+  scope.level.ranges.set(position, (attnum, type) => {
+    const known = columns.find((each) => each.attnum === attnum)?.column;
+    const column = known ?? scope.level.binder.column(type);
+    if (!known) columns.push({ column, attnum });
+    return column;
+  });
+  return table.policies.reduce<Plan>(
+    (input, policy) => ({ kind: 'fence', input: filtered(input, bindConditions(policy, scope)) }),
+    { kind: 'scan', table, columns },
+  );
+}
+
+function bindFunction(range: FunctionRange, scope: Scope): Relation {
+  const { binder } = scope.level;
+  const columns = range.columns.map(({ name, type }) => ({ ...binder.column(type), name }));
+  const ordinality = range.ordinality ? binder.column(INT8) : undefined;
+  return {
+    plan: { kind: 'function', range: range.id, call: bindExpr(range.call, scope), columns, ordinality },
+    columns: ordinality ? [...columns, ordinality] : columns,
+  };
+}
+
+function bindCte(name: string, levelsUp: number, scope: Scope): Relation {
+  const { level } = scopeAbove(scope, levelsUp);
+  const { binder } = level;
+  let cte = level.ctes.get(name);
+  if (cte === undefined) {
+    const definition = level.query.ctes.find((each) => each.name === name);
+    if (!definition) throw unsupported('a recursive CTE');
+    const { plan, columns, correlated } = binder.subquery(definition.query, { level });
+    // What reads an outer row cannot be computed ahead, so each use gets its own copy.
+    if (correlated) {
+      for (let up = 0; up < levelsUp; up++) scopeAbove(scope, up).level.correlated = true;
+      return { plan, columns };
+    }
+    cte = binder.ctes.push({ plan, columns }) - 1;
+    level.ctes.set(name, cte);
+  }
+  const columns = at(binder.ctes, cte).columns.map((source) => ({ column: binder.column(source.type), source }));
+  return { plan: { kind: 'cte', cte, columns }, columns: columns.map(({ column }) => column) };
+}
+
+function bindDerived(range: Exclude<Range, TableRange>, scope: Scope): Relation {
+  switch (range.kind) {
+    case 'subquery':
+      return scope.level.binder.subquery(range.query, scope);
+    case 'cte':
+      return bindCte(range.name, range.levelsUp, scope);
+    case 'function':
+      return bindFunction(range, scope);
+    case 'values': {
+      const rows = range.rows.map((row) => row.map((expr) => bindExpr(expr, scope)));
+      const columns = at(rows, 0).map(({ type }) => scope.level.binder.column(type));
+      return { plan: { kind: 'values', columns, rows }, columns };
+    }
+    case 'unused':
+      throw unsupported('this item of FROM');
+    case 'unsupported':
+      throw unsupported(range.what);
+  }
+}
+
+function bindItem(item: From, scope: Scope): Plan {
+  if (item.kind === 'join') {
+    const sides = [bindItem(item.left, scope), bindItem(item.right, scope)] as const;
+    const conditions = bindConditions(item.on, scope);
+    return item.type === 'right'
+      ? { kind: 'join', type: 'left', left: sides[1], right: sides[0], conditions }
+      : { kind: 'join', type: item.type, left: sides[0], right: sides[1], conditions };
+  }
+  const range = at(scope.level.query.ranges, item.range);
+  if (range.kind === 'table') return bindTable(range, item.range, scope);
+  const { plan, columns } = bindDerived(range, scope);
+  scope.level.ranges.set(item.range, (column) => at(columns, column - 1));
+  return range.kind === 'subquery' || range.kind === 'cte' ? { kind: 'fence', input: plan } : plan;
+}
+
+function bindSet(tree: SetTree, scope: Scope): Relation {
+  if (tree.kind === 'range') {
+    const range = at(scope.level.query.ranges, tree.range);
+    if (range.kind !== 'subquery') throw unsupported('this arm of a set operation');
+    return bindDerived(range, scope);
+  }
+  const columns = tree.types.map((type) => scope.level.binder.column(type));
+  const arms = [tree.left, tree.right].flatMap((side) => {
+    const arm = bindSet(side, scope);
+    const { plan } = arm;
+    const merges = side.kind === 'union' && tree.kind === 'union' && side.all && plan.kind === 'set';
+    return merges && side.types.every((type, index) => type.oid === tree.types[index]?.oid) ? plan.arms : [arm];
+  });
+  return { plan: { kind: 'set', operator: tree.kind, all: tree.all, arms, columns }, columns };
+}
+
+function leftmostRange(tree: SetTree): number {
+  return tree.kind === 'range' ? tree.range : leftmostRange(tree.left);
+}
+
+/** The level's input rows: its FROM and WHERE, or its set operation. */
+export function bindInput(scope: Scope): Plan {
+  const { setOperation, from, where } = scope.level.query;
+  if (setOperation) {
+    const { plan, columns } = bindSet(setOperation, scope);
+    scope.level.ranges.set(leftmostRange(setOperation), (column) => at(columns, column - 1));
+    return plan;
+  }
+  const [first = { kind: 'values', columns: [], rows: [[]] }, ...others] = from.map((item) => bindItem(item, scope));
+  const joined = others.reduce<Plan>(
+    (left, right) => ({ kind: 'join', type: 'inner', left, right, conditions: [] }),
+    first,
+  );
+  return filtered(joined, bindConditions(where, scope));
+}

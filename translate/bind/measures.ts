@@ -1,0 +1,101 @@
+// Grouping and windows. Their operators gain a measure whenever a later clause asks for one.
+import { at } from '../../kernels/value.js';
+import type { AggregateCall, FrameBound, NodeId, Query, SortTarget, WindowCall } from '../../protocol/tree.js';
+import {
+  type Bound,
+  type Column,
+  type Computed,
+  columnScalar,
+  type Measure,
+  type Plan,
+  type Scalar,
+  type SortKey,
+  type WindowMeasure,
+} from '../plan.js';
+import { bindExpr } from './expr.js';
+import { type Groups, type Scope, unsupported } from './scope.js';
+
+export interface Stepped {
+  readonly plan: Plan;
+  readonly scope: Scope;
+}
+
+function once<T extends { readonly id: NodeId }>(make: (node: T) => Column): (node: T) => Column {
+  const made = new Map<NodeId, Column>();
+  return (node) => {
+    const column = made.get(node.id) ?? make(node);
+    made.set(node.id, column);
+    return column;
+  };
+}
+
+function bindMeasure(call: AggregateCall | WindowCall, scope: Scope): Measure {
+  const { distinct = false, order = [] } = call.kind === 'aggregate' ? call : {};
+  return {
+    column: scope.level.binder.column(call.type),
+    signature: call.signature,
+    collation: call.collation,
+    args: call.args.map((arg) => bindExpr(arg, scope)),
+    distinct,
+    order: order.map((key) => ({ ...key, expr: bindExpr(key.expr, scope) })),
+    filter: call.filter && bindExpr(call.filter, scope),
+  };
+}
+
+export function bindGrouping({ plan: input, scope }: Stepped, grouping: NonNullable<Query['grouping']>): Stepped {
+  const { binder, query } = scope.level;
+  const exprs = grouping.keys.map((target) => at(query.targets, target).expr);
+  // Whether PostgreSQL nulls such a key outside its set depends on how it folds constants.
+  if (grouping.sets && exprs.some((expr) => expr.kind === 'parameter')) {
+    throw unsupported('grouping sets over a constant');
+  }
+  const keys = exprs.map((expr) => ({ column: binder.column(expr.type), expr: bindExpr(expr, scope) }));
+  const keyPosition = (id: NodeId): number => exprs.findIndex((expr) => expr.id === id);
+  const carried: Computed[] = [];
+  const measures: Measure[] = [];
+  const groupings: { column: Column; keys: number[] }[] = [];
+
+  const groups: Groups = {
+    key: (expr) => (expr.kind === 'parameter' ? undefined : keys[keyPosition(expr.id)]?.column),
+    grouped(source): Column {
+      const known = [...keys, ...carried].find(({ expr }) => expr.kind === 'column' && expr.column === source.id);
+      if (known) return known.column;
+      const column = binder.column(source.type);
+      carried.push({ column, expr: columnScalar(source, query.id) });
+      return column;
+    },
+    measure: once((call) => {
+      if (call.kind === 'aggregate') return at(measures, measures.push(bindMeasure(call, scope)) - 1).column;
+      const column = binder.column(call.type);
+      groupings.push({ column, keys: call.args.map((arg) => keyPosition(arg.id)) });
+      return column;
+    }),
+  };
+  const sets = grouping.sets?.map((set) => set.map((target) => keyPosition(at(query.targets, target).expr.id)));
+  return { plan: { kind: 'aggregate', input, keys, sets, groupings, carried, measures }, scope: { ...scope, groups } };
+}
+
+export function sortKeys(targets: readonly SortTarget[], target: (position: number) => Scalar): readonly SortKey[] {
+  return targets.map((key) => ({ descending: key.descending, nullsFirst: key.nullsFirst, expr: target(key.target) }));
+}
+
+export function bindWindows({ plan: input, scope }: Stepped): Stepped {
+  const { query } = scope.level;
+  const target = (position: number): Scalar => bindExpr(at(query.targets, position).expr, scope);
+  const bound = (edge: FrameBound): Bound =>
+    'offset' in edge ? { kind: edge.kind, offset: bindExpr(edge.offset, scope) } : edge;
+  const measures: WindowMeasure[] = [];
+  const windows = once((call: WindowCall) => {
+    const { partition, order, mode, start, end, exclude } = at(query.windows, call.window);
+    const over = {
+      partition: partition.map(target),
+      order: sortKeys(order, target),
+      mode,
+      start: bound(start),
+      end: bound(end),
+      exclude,
+    };
+    return at(measures, measures.push({ ...bindMeasure(call, scope), over }) - 1).column;
+  });
+  return { plan: { kind: 'window', input, measures }, scope: { ...scope, windows } };
+}

@@ -1,0 +1,164 @@
+// Chooses, for each query level, how much of SQL's pipeline goes to DuckDB.
+import { Decline } from '../kernels/decline.js';
+import type { Cut, Reason, Stage } from '../protocol/calls.js';
+import type { Expr, NodeId, Query } from '../protocol/tree.js';
+import { resultsOf } from './bind/query.js';
+import { type Fragment, makeFragment, serialiseFragment } from './fragment.js';
+import { rehearse } from './rehearse.js';
+import { reaches } from './stage.js';
+import { childrenOf, descendants, expressionsOf, someLevel, sublinkQueries, subqueriesOf } from './walk.js';
+
+interface Candidate {
+  readonly stage: Stage;
+  readonly outputs: readonly Expr[];
+  readonly fragment: Fragment;
+  readonly lookups: number;
+  /** The subqueries that stay above the cut. */
+  readonly above: readonly Query[];
+}
+
+/** The stages that differ for this query, longest first. */
+function stagesOf(query: Query): readonly Stage[] {
+  if (query.setOperation) return ['whole'];
+  const plainDistinct = query.distinct?.on === false;
+  // A volatile or set-returning target is evaluated before DISTINCT, ORDER BY and LIMIT.
+  const movable = !descendants(query.targets.map(({ expr }) => expr)).some((expr) => expr.kind === 'unsupported');
+  const applies: readonly (readonly [Stage, unknown])[] = [
+    ['whole', true],
+    ['limit', movable && !plainDistinct && (query.limit || query.sort.length > 0 || query.distinct)],
+    ['distinct', movable && plainDistinct],
+    ['windows', query.windows.length > 0],
+    ['having', query.having],
+    ['groups', query.grouping],
+    ['rows', query.from.length > 0],
+  ];
+  return applies.filter(([, holds]) => holds).map(([stage]) => stage);
+}
+
+/** The last stage that drops enough rows to be worth a lookup. After it, PostgreSQL is the cheaper place. */
+function lastReducingStage({ distinct, grouping, having, limit }: Query): Stage {
+  if (distinct?.on === false) return 'distinct';
+  if (grouping) return having ? 'having' : 'groups';
+  return limit || distinct ? 'limit' : 'rows';
+}
+
+function exprsAbove(query: Query, stage: Stage): readonly Expr[] {
+  if (reaches(stage, 'distinct')) return resultsOf(query);
+  const targets = query.targets.map(({ expr }) => expr);
+  return query.having && !reaches(stage, 'having') ? [...targets, query.having] : targets;
+}
+
+/** What the upper half needs from the fragment. Sublinks go below the cut, unless `keepSublinks`. */
+function split(query: Query, stage: Stage, keepSublinks: boolean): Pick<Candidate, 'outputs' | 'above'> {
+  if (stage === 'whole' || stage === 'distinct') return { outputs: resultsOf(query), above: [] };
+  const grouped = reaches(stage, 'groups');
+  const keys = new Set(grouped ? query.grouping?.keys.map((target) => query.targets[target]?.expr.id) : []);
+  const isBelow = (expr: Expr): boolean => {
+    if (expr.kind === 'parameter') return false;
+    if (expr.kind === 'sublink' && !keepSublinks) return true;
+    if (expr.kind === 'aggregate' || expr.kind === 'grouping') return grouped;
+    if (expr.kind === 'window') return reaches(stage, 'windows');
+    return expr.kind === 'column' || keys.has(expr.id);
+  };
+  const outputs = new Map<NodeId, Expr>();
+  const above: Query[] = [];
+  const visit = (expr: Expr): void => {
+    if (isBelow(expr)) return void outputs.set(expr.id, expr);
+    if (expr.kind === 'sublink') above.push(expr.query);
+    childrenOf(expr).forEach(visit);
+  };
+  exprsAbove(query, stage).forEach(visit);
+  for (const sublink of above) {
+    // Such a sublink runs once for each row, and was planned for the heap's indexes.
+    if (readsOutside(sublink)) throw new Decline('correlated', 'a subquery that stays reads from the query around it');
+  }
+  return { outputs: [...outputs.values()], above };
+}
+
+function readsOutside(query: Query): boolean {
+  return someLevel(
+    query,
+    (level, depth) =>
+      level.ranges.some((range) => range.kind === 'cte' && range.levelsUp > depth) ||
+      descendants(expressionsOf(level)).some((expr) => expr.kind === 'column' && expr.levelsUp > depth),
+  );
+}
+
+function readsMirror(query: Query): boolean {
+  return someLevel(query, ({ ranges }) => ranges.some((range) => range.kind === 'table' && range.source === 'mirror'));
+}
+
+/** Fetching a table whole would only take its indexes from the query around it. */
+function isBareScan({ fragment }: Candidate): boolean {
+  let { plan } = fragment.program;
+  while (plan.kind === 'fence' || plan.kind === 'extend') plan = plan.input;
+  return plan.kind === 'scan';
+}
+
+class Cutter {
+  readonly cuts: Cut[] = [];
+  declined: Reason | undefined;
+
+  constructor(private readonly forced: boolean) {}
+
+  cutLevel(query: Query, isTop: boolean): void {
+    if (!readsMirror(query)) return;
+    const best = this.bestCandidate(query);
+    const useful = best?.fragment.tables.some(({ table }) => table.source === 'mirror');
+    if (!best || !useful || (isBareScan(best) && !(isTop && this.forced))) {
+      if (best) this.declined ??= { code: 'no_gain', message: 'DuckDB would have nothing to filter, join or group' };
+      for (const below of subqueriesOf(query)) this.cutLevel(below, false);
+      return;
+    }
+    const { stage, fragment } = best;
+    const outputs = stage === 'whole' ? [] : [...new Set(best.outputs.map(({ id }) => id))];
+    this.cuts.push({
+      query: query.id,
+      stage,
+      outputs,
+      parameters: fragment.parameters,
+      relations: fragment.tables.map(({ range, columns }) => ({ range, columns })),
+      fragment: serialiseFragment({ query, stage, outputs }),
+    });
+    for (const below of best.above) this.cutLevel(below, false);
+  }
+
+  /** The longest cut, unless a shorter one drops as many rows with fewer lookups. */
+  private bestCandidate(query: Query): Candidate | undefined {
+    let best: Candidate | undefined;
+    for (const stage of stagesOf(query)) {
+      if (best && (best.lookups === 0 || !reaches(stage, lastReducingStage(query)))) break;
+      const candidate = this.attempt(query, stage, false) ?? (best ? undefined : this.attemptAround(query, stage));
+      if (candidate && candidate.lookups < (best?.lookups ?? Infinity)) best = candidate;
+    }
+    return best;
+  }
+
+  private attemptAround(query: Query, stage: Stage): Candidate | undefined {
+    const hasSublinks = !reaches(stage, 'whole') && sublinkQueries(exprsAbove(query, stage)).length > 0;
+    return hasSublinks ? this.attempt(query, stage, true) : undefined;
+  }
+
+  private attempt(query: Query, stage: Stage, keepSublinks: boolean): Candidate | undefined {
+    try {
+      const halves = split(query, stage, keepSublinks);
+      const fragment = makeFragment(query, stage, halves.outputs);
+      return { ...halves, stage, fragment, lookups: rehearse(fragment, this.forced) };
+    } catch (error) {
+      if (!(error instanceof Decline)) throw error;
+      this.declined ??= error.reason;
+      return undefined;
+    }
+  }
+}
+
+export interface Cuts {
+  readonly cuts: readonly Cut[];
+  readonly declined?: Reason;
+}
+
+export function chooseCuts(query: Query, forced: boolean): Cuts {
+  const cutter = new Cutter(forced);
+  cutter.cutLevel(query, true);
+  return { cuts: cutter.cuts, declined: cutter.declined };
+}

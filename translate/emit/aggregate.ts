@@ -1,0 +1,77 @@
+import { Decline } from '../../kernels/decline.js';
+import { cast } from '../../kernels/sql.js';
+import { at, mapParts, native, type Value } from '../../kernels/value.js';
+import type { AggregatePlan } from '../plan.js';
+import { keyOrRank } from './lookup.js';
+import { type Accumulator, applyMeasure } from './measure.js';
+import { define, type Scope } from './scope.js';
+import { Source } from './source.js';
+
+/** One GROUP BY under construction. */
+export class Grouping implements Accumulator {
+  readonly followsInput = true;
+  private readonly keys: string[] = [];
+  private readonly names: Map<string, string> = new Map();
+
+  constructor(
+    private readonly input: Scope,
+    private readonly sets?: AggregatePlan['sets'],
+  ) {}
+
+  state(sql: string): string {
+    const name = this.names.get(sql) ?? this.input.emitter.namer.column();
+    this.names.set(sql, name);
+    return name;
+  }
+
+  /** Groups by the value, and returns it as it comes out. */
+  key(value: Value): Value {
+    const sql = keyOrRank(this.input, value, 'equality');
+    // Two keys that are one column still belong to different sets.
+    const key = this.sets ? this.input.source.add(sql) : this.input.source.name(sql);
+    this.keys.push(key);
+    return mapParts(value, (part) => {
+      if (part === sql) return this.state(key);
+      return this.state(this.sets ? `CASE WHEN grouping(${key}) = 0 THEN first(${part}) END` : `first(${part})`);
+    });
+  }
+
+  grouping(positions: readonly number[]): string {
+    const keys = positions.map((position) => at(this.keys, position));
+    return this.state(cast(`grouping(${keys.join(', ')})`, 'INTEGER'));
+  }
+
+  firstOf(keys: readonly string[]): string {
+    if (this.sets) throw new Decline('unsupported', 'sift runs only count with DISTINCT under grouping sets');
+    return this.input.source.add(`(row_number() OVER (PARTITION BY ${[...this.keys, ...keys].join(', ')}) = 1)`);
+  }
+
+  finish(): Scope {
+    if (this.keys.length === 0) this.state('count(*)');
+    const sets = this.sets?.map((set) => `(${set.map((position) => at(this.keys, position)).join(', ')})`);
+    const by = sets ? `GROUPING SETS (${sets.join(', ')})` : this.keys.join(', ');
+    const items = new Map([...this.names].map(([sql, name]) => [name, sql]));
+    const clauses = `${this.input.source.clauses()} ${by && `GROUP BY ${by}`}`;
+    const source = Source.select(this.input.emitter.namer, items, clauses);
+    source.reduced = true;
+    return { ...this.input, source };
+  }
+}
+
+export function emitAggregate(plan: AggregatePlan, input: Scope): Source {
+  const { scalar } = input.emitter;
+  const grouping = new Grouping(input, plan.sets);
+  const outputs = [
+    ...plan.keys.map(({ column, expr }) => ({ column, value: grouping.key(scalar(expr, input)) })),
+    ...plan.carried.map(({ column, expr }) => ({
+      column,
+      value: mapParts(scalar(expr, input), (part) => grouping.state(`first(${part})`)),
+    })),
+    ...plan.groupings.map(({ column, keys }) => ({ column, value: native(column.type, grouping.grouping(keys)) })),
+  ];
+  const finishers = plan.measures.map((measure) => applyMeasure(measure, input, grouping));
+  const after = grouping.finish();
+  for (const { column, value } of outputs) define(after, column, value);
+  for (const finish of finishers) finish(after);
+  return after.source;
+}

@@ -1,0 +1,71 @@
+// Applies the kernel table to calls and operator forms. Undefined means that PostgreSQL has to evaluate it.
+import { arrayElements } from '../../kernels/array-text.js';
+import { comparands } from '../../kernels/compare.js';
+import type { Site } from '../../kernels/kernel.js';
+import { literal, nullOf, unify } from '../../kernels/storage.js';
+import { COMPARISONS, scalarKernel } from '../../kernels/table.js';
+import { at, mapParts, native, type Value } from '../../kernels/value.js';
+import type { AppliedScalar } from '../plan.js';
+import { BOOL } from '../types.js';
+
+/** Past this many elements, a chain of ORs is slower than a lookup. */
+const LONGEST_CHAIN = 64;
+
+export function hasKernel({ signature, args, type }: AppliedScalar): boolean {
+  return COMPARISONS.has(signature) || scalarKernel(signature, args[0]?.type, type) !== undefined;
+}
+
+function keysFor(signature: string, site: Site, a: Value, b: Value): readonly [string, string] | undefined {
+  const comparison = COMPARISONS.get(signature);
+  return comparison && comparands(comparison, site, a, b);
+}
+
+export function applyFunction(signature: string, site: Site, args: readonly Value[]): Value | undefined {
+  const operator = COMPARISONS.get(signature)?.operator;
+  if (!operator) return scalarKernel(signature, args[0]?.type, site.type)?.(site, ...args);
+  const keys = keysFor(signature, site, at(args, 0), at(args, 1));
+  return keys && native(site.type, `(${keys.join(` ${operator} `)})`);
+}
+
+function inList(signature: string, site: Site, subject: Value, items: readonly Value[]): string | undefined {
+  const pairs = unify(items).map((item) => keysFor(signature, site, subject, item));
+  const left = pairs[0]?.[0];
+  if (left === undefined || pairs.some((pair) => pair?.[0] !== left)) return undefined;
+  return `(${left} IN (${pairs.map((pair) => pair?.[1]).join(', ')}))`;
+}
+
+function quantified(call: AppliedScalar, site: Site, subject: Value, array: Value): Value | undefined {
+  const { element } = array.type;
+  if (array.constant === null) return nullOf(BOOL);
+  const items = element && array.constant && arrayElements(array.constant)?.map((text) => literal(element, text));
+  if (!items) return undefined;
+  const all = call.kind === 'all';
+  if (items.length === 0) return literal(BOOL, all ? 't' : 'f');
+  if (COMPARISONS.get(call.signature)?.operator === (all ? '<>' : '=')) {
+    const sql = inList(call.signature, site, subject, items);
+    if (sql) return native(BOOL, all ? `(NOT ${sql})` : sql);
+  }
+  if (items.length > LONGEST_CHAIN) return undefined;
+  const shared = mapParts(subject, site.share);
+  const tests = items.map((item) => applyFunction(call.signature, site, [shared, item])?.sql);
+  return tests.includes(undefined) ? undefined : native(BOOL, `(${tests.join(all ? ' AND ' : ' OR ')})`);
+}
+
+export function applyKernel(call: AppliedScalar, site: Site, args: readonly Value[]): Value | undefined {
+  switch (call.kind) {
+    case 'call':
+      return applyFunction(call.signature, site, args);
+    case 'any':
+    case 'all':
+      return quantified(call, site, at(args, 0), at(args, 1));
+    case 'distinct': {
+      const keys = keysFor(call.signature, site, at(args, 0), at(args, 1));
+      return keys && native(BOOL, `(${keys.join(' IS DISTINCT FROM ')})`);
+    }
+    case 'nullif': {
+      const value = mapParts(at(args, 0), site.share);
+      const equal = applyFunction(call.signature, { ...site, type: BOOL }, [value, at(args, 1)]);
+      return equal && { ...value, type: site.type, sql: `CASE WHEN ${equal.sql} THEN NULL ELSE ${value.sql} END` };
+    }
+  }
+}

@@ -1,0 +1,81 @@
+// From a fragment and one run's data to DuckDB SQL.
+import type { Arithmetic, Session } from '../../kernels/kernel.js';
+import { literal, print } from '../../kernels/storage.js';
+import { at, native, type Rows } from '../../kernels/value.js';
+import { type Fragment, sameTable } from '../fragment.js';
+import type { CtePlan } from '../plan.js';
+import { BOOL } from '../types.js';
+import { emitPlan } from './plan.js';
+import { emitScalar } from './scalar.js';
+import { adopt, type Emitter, type Host, valueOfColumn } from './scope.js';
+import { Namer, type OrderItem, orderBy, type Source } from './source.js';
+
+export interface Run {
+  readonly session: Session;
+  readonly arithmetic: Arithmetic;
+  /** In the order of the fragment's `parameters` and `tables`. */
+  readonly parameters: readonly (string | null)[];
+  readonly tables: readonly Rows[];
+  readonly host: Host;
+}
+
+/** A CTE that is read once is written in place. One that is read more often is computed once, ahead. */
+class Ctes {
+  private readonly definitions: string[] = [];
+  private readonly written: Map<number, { readonly name: string; readonly order: readonly OrderItem[] }> = new Map();
+
+  constructor(private readonly program: Fragment['program']) {}
+
+  statement(select: string): string {
+    return this.definitions.length === 0 ? select : `WITH ${this.definitions.join(', ')} ${select}`;
+  }
+
+  read({ cte, columns }: CtePlan, emitter: Emitter): Source {
+    const write = (): Source => emitter.plan(at(this.program.ctes, cte).plan, undefined);
+    const originals = (): Rows['values'] => columns.map(({ source }) => valueOfColumn(emitter, source.id));
+    const publish = (source: Source, values: Rows['values']): Source => {
+      for (const [position, { column }] of columns.entries()) emitter.values.set(column.id, at(values, position));
+      return source;
+    };
+    if (this.program.cteUses.get(cte) === 1) return publish(write(), originals());
+
+    const { name, order } = this.written.get(cte) ?? this.define(cte, write(), emitter.namer.table());
+    const wanted = [...originals(), ...order.map((item) => native(BOOL, item.name))];
+    const { source, values } = adopt(emitter.namer, { from: name, values: wanted });
+    source.order = order.map((item, index) => ({ ...item, name: at(values, columns.length + index).sql }));
+    return publish(source, values);
+  }
+
+  private define(cte: number, source: Source, name: string): { name: string; order: readonly OrderItem[] } {
+    this.definitions.push(`${name} AS MATERIALIZED (SELECT * ${source.clauses()})`);
+    const entry = { name, order: source.order };
+    this.written.set(cte, entry);
+    return entry;
+  }
+}
+
+/** A SELECT that gives each output as text, or one column of no meaning if the fragment has no outputs. */
+export function emitFragment({ program, tables, parameters }: Fragment, run: Run): string {
+  const ctes = new Ctes(program);
+  const emitter: Emitter = {
+    session: run.session,
+    arithmetic: run.arithmetic,
+    host: run.host,
+    namer: new Namer(),
+    values: new Map(),
+    parameter: ({ id, type, value }) =>
+      literal(type, value === undefined ? at(run.parameters, parameters.indexOf(id)) : value),
+    scan({ table, columns }): Rows {
+      const position = tables.findIndex((need) => sameTable(need.table, table));
+      const { from, values } = at(run.tables, position);
+      return { from, values: columns.map(({ attnum }) => at(values, at(tables, position).columns.indexOf(attnum))) };
+    },
+    cte: (plan) => ctes.read(plan, emitter),
+    statement: (select) => ctes.statement(select),
+    plan: (plan, outer) => emitPlan(plan, emitter, outer),
+    scalar: emitScalar,
+  };
+  const source = emitter.plan(program.plan, undefined);
+  const outputs = program.columns.map(({ id }, position) => `${print(valueOfColumn(emitter, id))} AS o${position}`);
+  return ctes.statement(`SELECT ${outputs.join(', ') || '1'} ${source.clauses()} ${orderBy(source.order)}`);
+}

@@ -1,0 +1,51 @@
+import { Decline } from '../../kernels/decline.js';
+import type { Expansion } from '../../kernels/kernel.js';
+import { TABLES } from '../../kernels/table.js';
+import { at, native } from '../../kernels/value.js';
+import type { FunctionPlan, JoinPlan } from '../plan.js';
+import { applyConditions } from './filter.js';
+import { lookUpRows } from './lookup.js';
+import { inputsOf, lower, settle } from './scalar.js';
+import { define, type Emitter, type Scope, siteOf } from './scope.js';
+import { namesIn, Source } from './source.js';
+
+function expansionOf({ call, range, columns }: FunctionPlan, scope: Scope): Expansion {
+  const types = columns.map(({ type }) => type);
+  if (call.kind !== 'call') throw new Decline('unsupported', 'sift does not run this expression in FROM');
+  const operands = call.args.map((arg) => lower(arg, scope));
+  const kernel = TABLES.get(call.signature);
+  if (!kernel) return lookUpRows(scope, range, types, inputsOf(operands));
+  const settled = operands.map((operand) => settle(operand, scope));
+  const site = { ...siteOf(scope, call.type, call.collation), columns };
+  return kernel(site, ...settled.map(({ value }) => value)) ?? lookUpRows(scope, range, types, inputsOf(settled));
+}
+
+/** Repeats each row of the scope's source for the rows that the function gives for it. */
+export function applyFunctionRange(plan: FunctionPlan, scope: Scope): void {
+  const expansion = expansionOf(plan, scope);
+  const { item, position } = scope.source.expand(expansion.list);
+  for (const [index, value] of expansion.columns(item).entries()) define(scope, at(plan.columns, index), value);
+  if (plan.ordinality) define(scope, plan.ordinality, native(plan.ordinality.type, position));
+}
+
+export function emitJoin(plan: JoinPlan, emitter: Emitter, outer: Scope | undefined): Source {
+  const { type, conditions } = plan;
+  const left = emitter.plan(plan.left, outer);
+  const leftScope: Scope = { emitter, source: left, outer };
+  if (type === 'inner' && plan.right.kind === 'function') {
+    applyFunctionRange(plan.right, leftScope);
+    applyConditions(conditions, leftScope);
+    return left;
+  }
+
+  const right = emitter.plan(plan.right, leftScope);
+  const lateral = namesIn(right.clauses()).some((name) => left.has(name));
+  // DuckDB takes only the simplest conditions on a lateral outer join, but any inside its right side.
+  const inside = lateral && type === 'left';
+  if (inside) applyConditions(conditions, { emitter, source: right, outer: leftScope });
+  const on: string[] = [];
+  const scope: Scope = { emitter, source: new Source(emitter.namer, { type, left, right, lateral, on }), outer };
+  if (type === 'inner') applyConditions(conditions, scope);
+  else if (!inside) on.push(...conditions.map((each) => emitter.scalar(each, { ...scope, joining: true }).sql));
+  return scope.source;
+}

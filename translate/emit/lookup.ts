@@ -1,0 +1,108 @@
+// What has no kernel is evaluated by PostgreSQL, once for each distinct input, and joined back as a mapping.
+import { Decline } from '../../kernels/decline.js';
+import type { Expansion } from '../../kernels/kernel.js';
+import { raiseIf } from '../../kernels/sql.js';
+import { distinguishable, keyOf, print } from '../../kernels/storage.js';
+import type { KeyNeed } from '../../kernels/types/codec.js';
+import { at, mapParts, native, partsOf, type Rows, type Value } from '../../kernels/value.js';
+import type { Lookup } from '../../protocol/calls.js';
+import type { NodeId } from '../../protocol/tree.js';
+import type { Collation, PgType } from '../../protocol/type.js';
+import { BOOL, INT8 } from '../types.js';
+import { adopt, guarded, placeFor, readsOuter, type Scope } from './scope.js';
+import { namesIn, type Source } from './source.js';
+
+/** The values of the subexpressions that DuckDB computes, by their ids. */
+export type Inputs = ReadonlyMap<NodeId, Value>;
+
+interface Asked {
+  readonly place: Source;
+  /** The columns of `place` that hold the inputs. The table of distinct inputs has them too, and their number `n`. */
+  readonly keys: readonly string[];
+  readonly inputs: string;
+  readonly answers: Rows;
+}
+
+/** The innermost scope that `sql` reads. */
+function ownerOf(scope: Scope, sql: string): Scope {
+  const reads = namesIn(sql).some((name) => scope.source.has(name));
+  return !reads && scope.outer && readsOuter(scope.outer, sql) ? ownerOf(scope.outer, sql) : scope;
+}
+
+/** A correlated query can only run for the rows of the queries around it. */
+function distinctRows(keys: string, clauses: string, outer: Scope | undefined): string {
+  const select = `SELECT DISTINCT ${keys} ${clauses}`;
+  if (!outer || !readsOuter(outer, select)) return select;
+  return distinctRows(keys, `FROM ${outer.source.table()}, LATERAL (${select})`, outer.outer);
+}
+
+function ask(scope: Scope, lookup: Lookup, given: readonly Value[], types: readonly PgType[]): Asked {
+  const { host, namer, statement } = scope.emitter;
+  const local = [...given.map(({ type }) => type), ...types].find((type) => type.local);
+  if (local) throw new Decline('type', `values of type ${local.name} cannot leave PostgreSQL`);
+  const exact = given.map((value) => mapParts(distinguishable(value), (part) => guarded(scope, part)));
+  const text = exact.flatMap(partsOf).join();
+  const owner = ownerOf(scope, text);
+  const place = placeFor(owner, text);
+  if (!place) throw new Decline('no_kernel', "an outer join's condition needs a function that DuckDB lacks");
+
+  const values = exact.map((value) => mapParts(value, (part) => place.name(part)));
+  const keys = [...new Set(values.flatMap(partsOf))];
+  if (place.reduced && !readsOuter(owner.outer, place.clauses())) {
+    place.replace(`${host.materialise(statement(`SELECT * ${place.clauses()}`))} ${namer.table()}`);
+  }
+  const domain = keys.length === 0 ? 'SELECT 1' : distinctRows(keys.join(', '), place.clauses(), owner.outer);
+  const inputs = host.collectInputs(statement(`SELECT row_number() OVER () AS n, * FROM (${domain})`));
+  const known = lookup.kind === 'rank' ? `WHERE ${at(values, 0).sql} IS NOT NULL` : '';
+  const lines = `SELECT ${['n', ...values.map(print)].join(', ')} FROM ${inputs} ${known}`;
+  return { place, keys, inputs, answers: host.ask(lookup, lines, [INT8, BOOL, ...types]) };
+}
+
+/** Joins a row of `results` to each row of the place. The first result says whether the others are known. */
+function attach(scope: Scope, asked: Asked, results: readonly Value[], clauses = ''): readonly Value[] {
+  const { place, keys, inputs, answers } = asked;
+  const from = `${inputs} LEFT JOIN ${answers.from} ON n = ${at(answers.values, 0).sql}`;
+  const wanted = [...results, ...keys.map((key) => native(BOOL, key))];
+  const { source, values } = adopt(scope.emitter.namer, { from, values: wanted }, clauses);
+  const matches = keys.map((key, index) => `${key} IS NOT DISTINCT FROM ${at(values, results.length + index).sql}`);
+  place.attach(source, matches.join(' AND ') || 'true');
+  return values;
+}
+
+/** An input that PostgreSQL raised for is an error only if a row uses it. */
+function checked(known: Value, sql: string): string {
+  return raiseIf(`${known.sql} IS NOT TRUE`, sql);
+}
+
+export function lookUpValue(scope: Scope, expr: NodeId, type: PgType, inputs: Inputs): Value {
+  const asked = ask(scope, { kind: 'value', expr, inputs: [...inputs.keys()] }, [...inputs.values()], [type]);
+  const results = attach(scope, asked, asked.answers.values.slice(1));
+  const value = at(results, 1);
+  return { ...value, sql: checked(at(results, 0), value.sql) };
+}
+
+export function lookUpRows(scope: Scope, range: NodeId, types: readonly PgType[], inputs: Inputs): Expansion {
+  const lookup = { kind: 'rows', range, inputs: [...inputs.keys()] } as const;
+  const asked = ask(scope, lookup, [...inputs.values()], [INT8, ...types]);
+  const [known, position] = [at(asked.answers.values, 1).sql, at(asked.answers.values, 2).sql];
+  const columns = asked.answers.values.slice(3);
+  const parts = [position, ...columns.flatMap(partsOf)];
+  const list = `list(row(${parts.join(', ')}) ORDER BY ${position}) FILTER (WHERE ${known})`;
+  const grouped = [`(bool_and(${known}) IS NOT FALSE)`, list].map((sql) => native(BOOL, sql));
+  const results = attach(scope, asked, grouped, `GROUP BY ${['n', ...asked.keys].join(', ')}`);
+  return {
+    list: checked(at(results, 0), at(results, 1).sql),
+    columns: (item) => columns.map((value) => mapParts(value, (part) => `${item}[${parts.indexOf(part) + 1}]`)),
+  };
+}
+
+/** What DuckDB can group or sort by in the value's place: its own key, or else its rank among the others. */
+export function keyOrRank(scope: Scope, value: Value, need: KeyNeed, collation?: Collation): string {
+  const effective = collation ?? value.type.collation;
+  const key = keyOf(value, need, effective);
+  if (key !== undefined) return key;
+  const lookup = { kind: 'rank', type: value.type.oid, collation: effective?.oid ?? 0 } as const;
+  const asked = ask(scope, lookup, [value], [INT8]);
+  const results = attach(scope, asked, asked.answers.values.slice(1));
+  return `CASE WHEN ${at(asked.keys, 0)} IS NOT NULL THEN ${checked(at(results, 0), at(results, 1).sql)} END`;
+}

@@ -1,0 +1,55 @@
+// ORDER BY, DISTINCT ON, LIMIT and OFFSET.
+import { Decline } from '../../kernels/decline.js';
+import { keyOf } from '../../kernels/storage.js';
+import type { OrderPlan, Scalar } from '../plan.js';
+import { keyOrRank } from './lookup.js';
+import { directionOf } from './measure.js';
+import type { Scope } from './scope.js';
+import { type OrderItem, orderBy } from './source.js';
+
+function rowCount(scalar: Scalar | undefined, scope: Scope): bigint | undefined {
+  const constant = scalar ? scope.emitter.scalar(scalar, scope).constant : null;
+  if (constant === null) return undefined;
+  if (constant === undefined || constant.startsWith('-')) {
+    throw new Decline('unsupported', 'LIMIT and OFFSET must be known before the run, and not negative');
+  }
+  return BigInt(constant);
+}
+
+function keepLeaders(scope: Scope, order: readonly OrderItem[], count: bigint): void {
+  scope.source.keep(`QUALIFY rank() OVER (${orderBy(order)}) <= ${count}`);
+}
+
+/** `wanted` is how many of the first rows matter, if not all. */
+function orderOf({ keys }: OrderPlan, scope: Scope, wanted: bigint | undefined): readonly OrderItem[] {
+  const order: OrderItem[] = [];
+  let narrowed = false;
+  for (const key of keys) {
+    const value = scope.emitter.scalar(key.expr, scope);
+    // PostgreSQL need only rank the rows that the earlier keys leave in the race.
+    if (wanted !== undefined && order.length > 0 && !narrowed && keyOf(value, 'order') === undefined) {
+      keepLeaders(scope, order, wanted);
+      narrowed = true;
+    }
+    order.push({ name: scope.source.name(keyOrRank(scope, value, 'order')), direction: directionOf(key) });
+  }
+  return order;
+}
+
+export function applyOrder(plan: OrderPlan, scope: Scope): void {
+  const { source, emitter } = scope;
+  const limit = rowCount(plan.limit, scope);
+  const offset = rowCount(plan.offset, scope) ?? 0n;
+  if (plan.withTies && limit === undefined) throw new Decline('unsupported', 'WITH TIES needs a number of rows');
+  const wanted = limit === undefined ? undefined : limit + offset;
+  if (plan.keys.length > 0) source.order = orderOf(plan, scope, plan.distinctOn.length > 0 ? undefined : wanted);
+
+  if (plan.distinctOn.length > 0) {
+    const keys = plan.distinctOn.map((expr) => source.name(keyOrRank(scope, emitter.scalar(expr, scope), 'equality')));
+    source.keep(`QUALIFY row_number() OVER (PARTITION BY ${keys.join(', ')} ${orderBy(source.order)}) = 1`);
+  }
+  const ties = plan.withTies && wanted !== undefined && wanted > offset;
+  if (ties) keepLeaders(scope, source.order, wanted);
+  const clauses = [...(limit === undefined || ties ? [] : [`LIMIT ${limit}`]), ...(offset ? [`OFFSET ${offset}`] : [])];
+  if (clauses.length > 0) source.keep([orderBy(source.order), ...clauses].join(' '));
+}

@@ -1,0 +1,58 @@
+import type { Value } from '../../kernels/value.js';
+import type { AppliedScalar, Scalar } from '../plan.js';
+import { applyKernel, hasKernel } from './call.js';
+import { emitCase, emitCoalesce, emitLogic } from './conditional.js';
+import { type Inputs, lookUpValue } from './lookup.js';
+import { type Scope, siteOf, valueOfColumn } from './scope.js';
+import { emitSublink } from './sublink.js';
+
+/** An expression with its value, or else with the inputs from which PostgreSQL can evaluate it. */
+export type Operand = { readonly scalar: Scalar } & ({ readonly value: Value } | { readonly inputs: Inputs });
+
+/** Nested calls that have no kernels make one lookup. PostgreSQL evaluates the parameters in it by itself. */
+export function inputsOf(operands: readonly Operand[]): Inputs {
+  return new Map(
+    operands.flatMap((operand) => {
+      if ('inputs' in operand) return [...operand.inputs];
+      return operand.scalar.kind === 'parameter' ? [] : [[operand.scalar.id, operand.value] as const];
+    }),
+  );
+}
+
+export function settle(operand: Operand, scope: Scope): { readonly scalar: Scalar; readonly value: Value } {
+  const { scalar } = operand;
+  return 'value' in operand ? operand : { scalar, value: lookUpValue(scope, scalar.id, scalar.type, operand.inputs) };
+}
+
+function lowerApplied(scalar: AppliedScalar, scope: Scope): Operand {
+  const operands = scalar.args.map((arg) => lower(arg, scope));
+  if (!hasKernel(scalar) || scalar.args.some(({ type }) => type.local)) return { scalar, inputs: inputsOf(operands) };
+  const settled = operands.map((operand) => settle(operand, scope));
+  const args = settled.map((operand) => operand.value);
+  const value = applyKernel(scalar, siteOf(scope, scalar.type, scalar.collation), args);
+  return value ? { scalar, value } : { scalar, inputs: inputsOf(settled) };
+}
+
+export function lower(scalar: Scalar, scope: Scope): Operand {
+  switch (scalar.kind) {
+    case 'column':
+      return { scalar, value: valueOfColumn(scope.emitter, scalar.column) };
+    case 'parameter':
+      return scalar.type.local ? { scalar, inputs: new Map() } : { scalar, value: scope.emitter.parameter(scalar) };
+    case 'and':
+    case 'or':
+      return { scalar, value: emitLogic(scalar, scope) };
+    case 'coalesce':
+      return { scalar, value: emitCoalesce(scalar, scope) };
+    case 'case':
+      return { scalar, value: emitCase(scalar, scope) };
+    case 'sublink':
+      return { scalar, value: emitSublink(scalar, scope) };
+    default:
+      return lowerApplied(scalar, scope);
+  }
+}
+
+export function emitScalar(scalar: Scalar, scope: Scope): Value {
+  return settle(lower(scalar, scope), scope).value;
+}

@@ -1,0 +1,126 @@
+import { Decline } from '../../kernels/decline.js';
+import type { Arithmetic, Session, Site } from '../../kernels/kernel.js';
+import { mapParts, type Rows, type Value } from '../../kernels/value.js';
+import type { Lookup } from '../../protocol/calls.js';
+import type { Parameter } from '../../protocol/tree.js';
+import type { Collation, PgType } from '../../protocol/type.js';
+import type { Column, ColumnId, CtePlan, Plan, Scalar, ScanPlan } from '../plan.js';
+import { isName, type Namer, namesIn, Source } from './source.js';
+
+/** Work that has to be done before the rest of the SQL can be written. */
+export interface Host {
+  /** Names a table that holds the rows of a query. */
+  materialise(sql: string): string;
+  /** The same for a lookup's distinct inputs, which may prove too many to pay. */
+  collectInputs(sql: string): string;
+  /** Sends the rows of `inputs` to PostgreSQL, and loads the answer's lines. */
+  ask(lookup: Lookup, inputs: string, answerTypes: readonly PgType[]): Rows;
+}
+
+/** What writing one fragment's SQL shares. Plans and scalars hold each other, so they meet here. */
+export interface Emitter {
+  readonly session: Session;
+  readonly arithmetic: Arithmetic;
+  readonly host: Host;
+  readonly namer: Namer;
+  readonly values: Map<ColumnId, Value>;
+  parameter(parameter: Parameter): Value;
+  scan(plan: ScanPlan): Rows;
+  cte(plan: CtePlan): Source;
+  /** A SELECT with the CTEs that it may read. */
+  statement(select: string): string;
+  plan(plan: Plan, outer: Scope | undefined): Source;
+  scalar(scalar: Scalar, scope: Scope): Value;
+}
+
+/** Where an expression stands. */
+export interface Scope {
+  readonly emitter: Emitter;
+  readonly source: Source;
+  readonly outer: Scope | undefined;
+  /** True for the rows that reach the expression. Whatever is moved out of it must not run for the others. */
+  readonly guard?: string;
+  /** In the ON of the source's outer join, where only its sides can gain columns. */
+  readonly joining?: boolean;
+}
+
+/** An expression up to this long is cheaper to repeat than to name. */
+const SHORT_SQL = 48;
+const LONGEST_REPEATED_SQL = 20_000;
+
+export function guarded(scope: Scope, sql: string): string {
+  return scope.guard === undefined || isName(sql) ? sql : `CASE WHEN ${scope.guard} THEN ${sql} END`;
+}
+
+export function under(scope: Scope, condition: string): Scope {
+  return { ...scope, guard: guarded(scope, `(${condition})`) };
+}
+
+export function readsOuter(scope: Scope | undefined, sql: string): boolean {
+  const names = scope ? namesIn(sql) : [];
+  for (let outer = scope; outer; outer = outer.outer) {
+    const { source } = outer;
+    if (names.some((name) => source.has(name))) return true;
+  }
+  return false;
+}
+
+function sideWith(source: Source, names: readonly string[], joining: boolean): Source | undefined {
+  const { join } = source;
+  if (!join || names.length === 0 || (source.fenced && !joining)) return undefined;
+  // Above an outer join, an expression also sees the NULLs that the join supplies.
+  const sides = [
+    ...(joining || join.type !== 'full' ? [join.left] : []),
+    ...((joining || join.type === 'inner') && !join.lateral ? [join.right] : []),
+  ];
+  return sides.find((side) => names.every((name) => side.has(name)));
+}
+
+/** The smallest part of the scope's source that has every column that `sql` reads from it. */
+export function placeFor({ source, joining = false }: Scope, sql: string): Source | undefined {
+  const names = namesIn(sql).filter((name) => source.has(name));
+  let place = joining ? sideWith(source, names, true) : source;
+  for (let side = place; side; side = sideWith(side, names, false)) place = side;
+  return place;
+}
+
+export function share(scope: Scope, sql: string): string {
+  if (sql.length <= SHORT_SQL) return sql;
+  const moved = guarded(scope, sql);
+  const place = scope.joining ? placeFor(scope, moved) : scope.source;
+  if (place) return place.add(moved);
+  if (sql.length > LONGEST_REPEATED_SQL) throw new Decline('too_complex', "an outer join's condition is too complex");
+  return sql;
+}
+
+export function siteOf(scope: Scope, type: PgType, collation?: Collation): Site {
+  const { session, arithmetic } = scope.emitter;
+  return { type, collation, session, arithmetic, share: (sql) => share(scope, sql) };
+}
+
+export function valueOfColumn({ values }: Emitter, id: ColumnId): Value {
+  const value = values.get(id);
+  if (!value) throw new RangeError(`column ${id} is read before it is computed`);
+  return value;
+}
+
+/** Makes the value a column of the scope's source. */
+export function define({ emitter, source }: Scope, column: Column, value: Value): void {
+  emitter.values.set(
+    column.id,
+    mapParts({ ...value, type: column.type }, (part) => source.name(part)),
+  );
+}
+
+/** A source over any rows, and their values under fresh names. */
+export function adopt(namer: Namer, { from, values }: Rows, clauses = ''): { source: Source; values: Value[] } {
+  const items = new Map<string, string>();
+  const renamed = values.map((value) =>
+    mapParts(value, (part) => {
+      const name = namer.column();
+      items.set(name, part);
+      return name;
+    }),
+  );
+  return { source: Source.select(namer, items, `FROM ${from} ${clauses}`), values: renamed };
+}

@@ -1,0 +1,59 @@
+// Set operations are a UNION ALL and then a grouping, so that they compare values exactly as GROUP BY does.
+import { Decline } from '../../kernels/decline.js';
+import { literal, unionAll } from '../../kernels/storage.js';
+import { at, type Rows, type Value } from '../../kernels/value.js';
+import type { PgType } from '../../protocol/type.js';
+import type { Relation, SetPlan } from '../plan.js';
+import { BOOL } from '../types.js';
+import { Grouping } from './aggregate.js';
+import { applyFunction } from './call.js';
+import { adopt, define, type Emitter, type Scope, siteOf, valueOfColumn } from './scope.js';
+import { orderBy, type Source } from './source.js';
+
+/** PostgreSQL's tree leaves out the implicit casts of a set operation's arms. */
+function converted(value: Value, type: PgType, scope: Scope): Value {
+  if (value.type.oid === type.oid) return { ...value, type };
+  const site = siteOf(scope, type);
+  const from = value.type.name;
+  const result = applyFunction(`${type.name}(${from})`, site, [value]) ?? applyFunction('RELABEL', site, [value]);
+  if (!result) throw new Decline('no_kernel', `sift cannot convert ${from} to ${type.name} in a set operation`);
+  return result;
+}
+
+function armRows(arm: Relation, plan: SetPlan, emitter: Emitter, outer: Scope | undefined): Rows {
+  const source = emitter.plan(arm.plan, outer);
+  const values = arm.columns.map(({ id }, position) =>
+    converted(valueOfColumn(emitter, id), at(plan.columns, position).type, { emitter, source, outer }),
+  );
+  return { from: `(SELECT * ${source.clauses()} ${orderBy(source.order)})`, values };
+}
+
+/** How many times each distinct row comes out, from how often it is in the left and right arm. */
+function copiesSql({ operator, all }: SetPlan, left: string, right: string): string {
+  if (operator === 'intersect') return all ? `least(${left}, ${right})` : `least(${left}, ${right}, 1)`;
+  return all ? `(${left} - ${right})` : `if(${right} = 0, 1, 0)`;
+}
+
+export function emitSet(plan: SetPlan, emitter: Emitter, outer: Scope | undefined): Source {
+  const arms = plan.arms.map((arm, index) => {
+    const { from, values } = armRows(arm, plan, emitter, outer);
+    return { from, values: [...values, literal(BOOL, index === 0 ? 't' : 'f')] };
+  });
+  const united = adopt(emitter.namer, unionAll(arms));
+  let scope: Scope = { emitter, source: united.source, outer };
+  let values = united.values.slice(0, -1);
+
+  if (plan.operator !== 'union' || !plan.all) {
+    if (values.length === 0) throw new Decline('unsupported', 'sift does not compare rows that have no columns');
+    const grouping = new Grouping(scope);
+    values = values.map((value) => grouping.key(value));
+    const count = (condition: string): string => grouping.state(`count(*) FILTER (WHERE ${condition})`);
+    const isLeft = at(united.values, values.length).sql;
+    const copies = plan.operator === 'union' ? undefined : copiesSql(plan, count(isLeft), count(`NOT ${isLeft}`));
+    scope = grouping.finish();
+    if (copies) scope.source.filter(`${copies} > 0`);
+    if (copies && plan.all) scope.source.expand(`range(${copies})`);
+  }
+  for (const [position, column] of plan.columns.entries()) define(scope, column, at(values, position));
+  return scope.source;
+}

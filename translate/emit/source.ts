@@ -1,0 +1,191 @@
+// A FROM clause under construction. Column names are unique within a fragment, so SQL never needs to qualify
+// one, a correlated subquery just mentions it, and the names in an expression tell where it can be computed.
+
+const NAME = /^v\d+$/;
+const NAMES_AND_STRINGS = /'[^']*'|\bv\d+\b/g;
+
+export function isName(sql: string): boolean {
+  return NAME.test(sql);
+}
+
+export function namesIn(sql: string): readonly string[] {
+  return (sql.match(NAMES_AND_STRINGS) ?? []).filter((found) => found[0] === 'v');
+}
+
+export class Namer {
+  private last = 0;
+
+  column(): string {
+    return `v${++this.last}`;
+  }
+
+  table(): string {
+    return `r${++this.last}`;
+  }
+}
+
+export interface Join {
+  readonly type: 'inner' | 'left' | 'full';
+  readonly left: Source;
+  readonly right: Source;
+  readonly lateral: boolean;
+  readonly on: string[];
+}
+
+export interface OrderItem {
+  readonly name: string;
+  readonly direction: string;
+}
+
+type Step =
+  | { readonly kind: 'filter'; readonly condition: string }
+  | { readonly kind: 'add'; readonly alias: string; readonly columns: Map<string, string> }
+  | { readonly kind: 'attach'; readonly table: string; readonly on: string }
+  | { readonly kind: 'wrap'; readonly alias: string; readonly columns: string; readonly clauses: string };
+
+interface Rendered {
+  readonly from: string;
+  readonly where: readonly string[];
+}
+
+function clausesOf({ from, where }: Rendered): string {
+  return where.length === 0 ? `FROM ${from}` : `FROM ${from} WHERE ${where.join(' AND ')}`;
+}
+
+export function orderBy(order: readonly OrderItem[]): string {
+  return order.length === 0 ? '' : `ORDER BY ${order.map(({ name, direction }) => `${name} ${direction}`).join(', ')}`;
+}
+
+export class Source {
+  /** The order that the rows are meant to have. It is applied only where something depends on it. */
+  order: readonly OrderItem[] = [];
+  /** Nothing may move into the sides of a fenced join. */
+  fenced = false;
+  /** Set where the rows are likely few and costly, and so worth keeping if they are read twice. */
+  reduced = false;
+  private steps: Step[] = [];
+  private readonly names: Set<string>;
+  private readonly alias: string;
+
+  constructor(
+    private readonly namer: Namer,
+    private core: string | Join,
+    names: Iterable<string> = [],
+  ) {
+    this.names = new Set(names);
+    this.alias = namer.table();
+  }
+
+  /** The rows of `SELECT items clauses`, where `items` maps new names to their expressions. */
+  static select(namer: Namer, items: ReadonlyMap<string, string>, clauses: string): Source {
+    const list = [...items].map(([name, sql]) => `${sql} AS ${name}`).join(', ') || `1 AS ${namer.column()}`;
+    return new Source(namer, `(SELECT ${list} ${clauses}) ${namer.table()}`, items.keys());
+  }
+
+  get join(): Join | undefined {
+    return typeof this.core === 'string' ? undefined : this.core;
+  }
+
+  has(name: string): boolean {
+    return this.names.has(name) || (this.join !== undefined && (this.join.left.has(name) || this.join.right.has(name)));
+  }
+
+  filter(condition: string): void {
+    this.steps.push({ kind: 'filter', condition });
+  }
+
+  /** A new column, in the innermost of the last select lists that has what it reads. */
+  add(sql: string): string {
+    const reads = namesIn(sql);
+    let layer: Map<string, string> | undefined;
+    for (const step of this.steps.toReversed()) {
+      if (step.kind !== 'add' || reads.some((name) => step.columns.has(name))) break;
+      layer = step.columns;
+    }
+    if (!layer) {
+      layer = new Map();
+      this.steps.push({ kind: 'add', alias: this.namer.table(), columns: layer });
+    }
+    const name = this.namer.column();
+    layer.set(name, sql);
+    this.names.add(name);
+    return name;
+  }
+
+  /** The expression as one of this source's columns. */
+  name(sql: string): string {
+    return isName(sql) && this.has(sql) ? sql : this.add(sql);
+  }
+
+  /** Adds the columns of the one row of `table` that matches, or NULLs. */
+  attach(table: Source, on: string): void {
+    this.steps.push({ kind: 'attach', table: table.table(), on });
+    for (const name of table.names) this.names.add(name);
+  }
+
+  /** Repeats each row for the items of its list, and names the item and its position. */
+  expand(list: string): { readonly item: string; readonly position: string } {
+    const [items, item, position] = [this.name(list), this.namer.column(), this.namer.column()];
+    const columns = `, unnest(${items}) AS ${item}, generate_subscripts(${items}, 1) AS ${position}`;
+    this.steps.push({ kind: 'wrap', alias: this.namer.table(), columns, clauses: '' });
+    this.names.add(item).add(position);
+    return { item, position };
+  }
+
+  /** Keeps some rows by what the others are, with QUALIFY or LIMIT. */
+  keep(clauses: string): void {
+    this.steps.push({ kind: 'wrap', alias: this.namer.table(), columns: '', clauses });
+    this.fenced = true;
+    this.reduced = true;
+  }
+
+  /** From now on reads a table that holds the same rows and columns. */
+  replace(table: string): void {
+    for (const name of namesIn(this.clauses())) if (this.has(name)) this.names.add(name);
+    this.core = table;
+    this.steps = [];
+    this.reduced = false;
+  }
+
+  /** `FROM … WHERE …` */
+  clauses(): string {
+    return clausesOf(this.render());
+  }
+
+  /** As one item of another FROM clause. */
+  table(): string {
+    const rendered = this.render();
+    const bare = rendered.where.length === 0 && !this.join && this.steps.at(-1)?.kind !== 'attach';
+    return bare ? rendered.from : `(SELECT * ${clausesOf(rendered)}) ${this.alias}`;
+  }
+
+  private render(): Rendered {
+    const core = typeof this.core === 'string' ? { from: this.core, where: [] } : Source.renderJoin(this.core);
+    return this.steps.reduce(Source.renderStep, core);
+  }
+
+  private static renderStep(input: Rendered, step: Step): Rendered {
+    switch (step.kind) {
+      case 'filter':
+        return { from: input.from, where: [...input.where, step.condition] };
+      case 'attach':
+        return { from: `(${input.from} LEFT JOIN ${step.table} ON ${step.on})`, where: input.where };
+      case 'add': {
+        const columns = [...step.columns].map(([name, sql]) => `${sql} AS ${name}`).join(', ');
+        return { from: `(SELECT *, ${columns} ${clausesOf(input)}) ${step.alias}`, where: [] };
+      }
+      case 'wrap':
+        return { from: `(SELECT *${step.columns} ${clausesOf(input)} ${step.clauses}) ${step.alias}`, where: [] };
+    }
+  }
+
+  /** Inner joins stay one flat FROM and WHERE, which DuckDB is free to reorder. */
+  private static renderJoin({ type, left, right, lateral, on }: Join): Rendered {
+    const side = (source: Source, flat: boolean): Rendered =>
+      flat ? source.render() : { from: source.table(), where: [] };
+    const [a, b] = [side(left, type !== 'full'), side(right, type === 'inner' && !lateral)];
+    const second = lateral ? `LATERAL (SELECT * FROM ${b.from}) ${right.alias}` : b.from;
+    const join = type === 'inner' ? `CROSS JOIN ${second}` : `${type} JOIN ${second} ON ${on.join(' AND ') || 'true'}`;
+    return { from: `(${a.from} ${join})`, where: [...a.where, ...b.where] };
+  }
+}

@@ -1,0 +1,42 @@
+import { comparands } from '../../kernels/compare.js';
+import { Decline } from '../../kernels/decline.js';
+import { COMPARISONS } from '../../kernels/table.js';
+import { at, mapParts, native, partsOf, type Value } from '../../kernels/value.js';
+import type { Scalar, SublinkScalar } from '../plan.js';
+import { BOOL } from '../types.js';
+import { type Scope, share, siteOf, valueOfColumn } from './scope.js';
+
+function scalarRow(sublink: SublinkScalar, inner: Scope, scope: Scope): Value {
+  const value = { ...valueOfColumn(scope.emitter, at(sublink.columns, 0).id), type: sublink.type };
+  const select = (sql: string): string => `(SELECT ${sql} ${inner.source.clauses()})`;
+  if (value.rest.length === 0) return mapParts(value, select);
+  const row = share(scope, select(`row(${partsOf(value).join(', ')})`));
+  return mapParts(value, (_, part) => `${row}[${part + 1}]`);
+}
+
+/** DuckDB's own ANY and ALL, for a test that is one comparison of keys. */
+function comparedRows(form: string, test: Scalar, inner: Scope, scope: Scope): string | undefined {
+  const comparison = test.kind === 'call' ? COMPARISONS.get(test.signature) : undefined;
+  if (!comparison || test.kind !== 'call') return undefined;
+  const { scalar } = scope.emitter;
+  const [a, b] = [scalar(at(test.args, 0), scope), scalar(at(test.args, 1), inner)];
+  const keys = comparands(comparison, siteOf(scope, BOOL, test.collation), a, b);
+  return keys && `(${keys[0]} ${comparison.operator} ${form} (SELECT ${keys[1]} ${inner.source.clauses()}))`;
+}
+
+function testedRows(form: string, test: Scalar, inner: Scope): string {
+  if (!inner.emitter.session.forced) throw new Decline('no_gain', 'a subquery would be compared with every row');
+  const result = inner.source.name(inner.emitter.scalar(test, inner).sql);
+  const decisive = form === 'any';
+  const cases = `WHEN bool_or(${result} = ${decisive}) THEN ${decisive} WHEN count(*) = count(${result}) THEN ${!decisive}`;
+  return `(SELECT CASE ${cases} END ${inner.source.clauses()})`;
+}
+
+export function emitSublink(sublink: SublinkScalar, scope: Scope): Value {
+  const { form, test } = sublink;
+  const inner: Scope = { emitter: scope.emitter, source: scope.emitter.plan(sublink.plan, scope), outer: scope };
+  if (test) return native(BOOL, comparedRows(form, test, inner, scope) ?? testedRows(form, test, inner));
+  if (form === 'exists') return native(BOOL, `(EXISTS (SELECT 1 ${inner.source.clauses()}))`);
+  if (form === 'scalar') return scalarRow(sublink, inner, scope);
+  throw new Decline('unsupported', 'sift does not run ARRAY(SELECT …)');
+}

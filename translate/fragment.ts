@@ -1,0 +1,67 @@
+// A fragment: the typed plan of one cut, and what each run must bring along.
+import { z } from 'zod';
+import { Decline } from '../kernels/decline.js';
+import type { RelationNeed, Stage } from '../protocol/calls.js';
+import type { Expr, NodeId, Query, TableRange } from '../protocol/tree.js';
+import { query as querySchema } from '../protocol/tree-schema.js';
+import type { PgType } from '../protocol/type.js';
+import { bindQuery, resultsOf } from './bind/query.js';
+import { type Pruned, prune } from './prune.js';
+import { PIPELINE } from './stage.js';
+import { descendants, expressionsOf } from './walk.js';
+
+export interface TableNeed extends RelationNeed {
+  readonly table: TableRange;
+  readonly types: readonly PgType[];
+}
+
+export interface Fragment {
+  readonly program: Pruned;
+  readonly tables: readonly TableNeed[];
+  readonly parameters: readonly NodeId[];
+}
+
+export function sameTable(a: TableRange, b: TableRange): boolean {
+  return a.oid === b.oid && a.inherit === b.inherit;
+}
+
+function refuseLocal(type: PgType): void {
+  if (type.local) throw new Decline('type', `values of type ${type.name} cannot leave PostgreSQL`);
+}
+
+/** A table that is scanned twice is sent once. */
+function tablesOf({ scans }: Pruned): readonly TableNeed[] {
+  const firsts = scans.filter((scan) => scans.find(({ table }) => sameTable(table, scan.table)) === scan);
+  return firsts.map(({ table }) => {
+    const read = scans.filter((scan) => sameTable(scan.table, table)).flatMap((scan) => scan.columns);
+    const types = new Map(read.map(({ attnum, column }) => [attnum, column.type]));
+    return { table, range: table.id, columns: [...types.keys()], types: [...types.values()] };
+  });
+}
+
+export function makeFragment(query: Query, stage: Stage, outputs: readonly Expr[]): Fragment {
+  const program = prune(bindQuery(query, stage, outputs));
+  const tables = tablesOf(program);
+  [...tables.flatMap(({ types }) => types), ...program.columns.map(({ type }) => type)].forEach(refuseLocal);
+  const evaluated = program.parameters.filter(({ value, type }) => value === undefined && !type.local);
+  return { program, tables, parameters: [...new Set(evaluated.map(({ id }) => id))] };
+}
+
+const serialised = z.object({ query: querySchema, stage: z.enum(PIPELINE), outputs: z.array(z.int()) });
+
+/** What travels through the shim is the cut itself. Binding it again is cheap and leaves one format to validate. */
+export function serialiseFragment(cut: z.infer<typeof serialised>): string {
+  return JSON.stringify(cut);
+}
+
+export function parseFragment(text: string): Fragment {
+  const { query, stage, outputs } = serialised.parse(JSON.parse(text));
+  if (stage === 'whole') return makeFragment(query, stage, resultsOf(query));
+  const exprs = new Map(descendants(expressionsOf(query)).map((expr) => [expr.id, expr]));
+  const outputOf = (id: NodeId): Expr => {
+    const expr = exprs.get(id);
+    if (!expr) throw new RangeError(`the fragment has no expression ${id}`);
+    return expr;
+  };
+  return makeFragment(query, stage, outputs.map(outputOf));
+}

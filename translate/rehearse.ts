@@ -1,0 +1,32 @@
+// The SQL is written for each run, from that run's data. Writing it once for everyday data tells the cut
+// whether a fragment can run at all, and how many lookups it takes.
+import { chooseEncoding, sampleText, storedValue } from '../kernels/storage.js';
+import type { Rows } from '../kernels/value.js';
+import type { PgType } from '../protocol/type.js';
+import { emitFragment } from './emit/fragment.js';
+import type { Fragment } from './fragment.js';
+
+function everydayRows(types: readonly PgType[]): Rows {
+  return { from: 'everyday', values: types.map((type) => storedValue(type, chooseEncoding(type, null), 'c')) };
+}
+
+/** Counts the fragment's lookups, or throws Decline. */
+export function rehearse(fragment: Fragment, forced: boolean): number {
+  const types = new Map(fragment.program.parameters.map(({ id, type }) => [id, type]));
+  let lookups = 0;
+  emitFragment(fragment, {
+    session: { timeZone: 'UTC', canonicalOutput: true, forced },
+    arithmetic: 'narrow',
+    parameters: fragment.parameters.map((id) => types.get(id)).map((type) => (type ? sampleText(type) : null)),
+    tables: fragment.tables.map((table) => everydayRows(table.types)),
+    host: {
+      materialise: () => 'everyday',
+      collectInputs: () => 'everyday',
+      ask(_lookup, _inputs, answerTypes): Rows {
+        lookups++;
+        return everydayRows(answerTypes);
+      },
+    },
+  });
+  return lookups;
+}
