@@ -1,0 +1,101 @@
+// The translator is pure and cannot wait for a lookup. It is stopped at the first step whose result is not
+// known, and run again once it is.
+import { Decline } from '../kernels/decline.js';
+import type { Rows } from '../kernels/value.js';
+import { ingest, type Workspace } from '../mirror/workspace.js';
+import type { Lookup } from '../protocol/calls.js';
+import type { PgType } from '../protocol/type.js';
+import type { Host } from '../translate/emit/scope.js';
+import type { Body } from './peer.js';
+import { execute, spool } from './statements.js';
+
+/** A planner's cost unit is some 5 µs, and a lookup's line about half of that. Lookups may cost a quarter of the child. */
+const LINES_PER_COST = 0.5;
+const COLLECTING_MS_PER_COST = 0.0025;
+const SHORTEST_COLLECTING_MS = 250;
+
+export type AskPostgres = (lookup: Lookup, inputs: Body) => Promise<Uint8Array>;
+
+class Pending {
+  constructor(readonly perform: () => Promise<unknown>) {}
+}
+
+function tooCostly(): Decline {
+  return new Decline('costly_lookup', 'a function that DuckDB lacks has too many distinct inputs');
+}
+
+export class Preparation implements Host {
+  private readonly tables: Map<string, string> = new Map();
+  private readonly answers: Map<string, Rows> = new Map();
+  private linesLeft: number;
+
+  constructor(
+    private readonly workspace: Workspace,
+    private readonly askPostgres: AskPostgres,
+    private readonly signal: AbortSignal,
+    private readonly childCost: number | undefined,
+  ) {
+    this.linesLeft = (childCost ?? Infinity) * LINES_PER_COST;
+  }
+
+  /** Calls `emit` until it has all that it asks this host for. */
+  async complete(emit: () => string): Promise<string> {
+    for (;;) {
+      try {
+        return emit();
+      } catch (thrown) {
+        if (!(thrown instanceof Pending)) throw thrown;
+        await thrown.perform();
+      }
+    }
+  }
+
+  materialise(sql: string): string {
+    return Preparation.known(this.tables, sql, async () => (await this.createTable(sql, this.signal)).name);
+  }
+
+  collectInputs(sql: string): string {
+    return Preparation.known(this.tables, sql, async () => {
+      const { name, rows } = await (this.childCost === undefined
+        ? this.createTable(sql, this.signal)
+        : this.collectWithin(sql, this.childCost));
+      this.linesLeft -= rows;
+      if (this.linesLeft < 0) throw tooCostly();
+      return name;
+    });
+  }
+
+  ask(lookup: Lookup, inputs: string, answerTypes: readonly PgType[]): Rows {
+    return Preparation.known(this.answers, JSON.stringify(lookup) + inputs, async () => {
+      const { body } = await spool(this.workspace, inputs, this.signal);
+      return ingest(this.workspace, await this.askPostgres(lookup, body), answerTypes);
+    });
+  }
+
+  private static known<T>(results: Map<string, T>, key: string, compute: () => Promise<T>): T {
+    const result = results.get(key);
+    if (result === undefined) throw new Pending(async () => results.set(key, await compute()));
+    return result;
+  }
+
+  private async createTable(sql: string, signal: AbortSignal): Promise<{ name: string; rows: number }> {
+    const name = this.workspace.tableName();
+    const result = await execute(this.workspace, `CREATE TEMP TABLE ${name} AS ${sql}`, signal);
+    return { name, rows: Number((await result.getRows())[0]?.[0]) };
+  }
+
+  /** The inputs of a join's condition are pairs of rows, which may take far longer to list than to give up on. */
+  private async collectWithin(sql: string, childCost: number): Promise<{ name: string; rows: number }> {
+    const stop = new AbortController();
+    const allowed = Math.min(Math.max(childCost * COLLECTING_MS_PER_COST, SHORTEST_COLLECTING_MS), 2 ** 31 - 1);
+    const deadline = setTimeout(() => stop.abort(tooCostly()), allowed);
+    const cancel = (): void => stop.abort(this.signal.reason);
+    this.signal.addEventListener('abort', cancel);
+    try {
+      return await this.createTable(sql, stop.signal);
+    } finally {
+      clearTimeout(deadline);
+      this.signal.removeEventListener('abort', cancel);
+    }
+  }
+}

@@ -1,0 +1,74 @@
+// Runs DuckDB statements for one run, and stops them when it is cancelled.
+import { closeSync, openSync, readSync } from 'node:fs';
+import type { DuckDBMaterializedResult } from '@duckdb/node-api';
+import { quote } from '../kernels/sql.js';
+import type { Workspace } from '../mirror/workspace.js';
+
+const INTERRUPT_EVERY_MS = 10;
+const CHUNK_BYTES: number = 256 * 1024;
+
+/** DuckDB's message may quote a row, so it is never shown to a user. */
+export class StatementFailure extends Error {
+  constructor(
+    readonly sql: string,
+    cause: unknown,
+  ) {
+    super(cause instanceof Error ? cause.message : String(cause));
+  }
+
+  /** DuckDB's class of error, such as `Out of Range Error`. */
+  get kind(): string {
+    return /^[A-Za-z ]+ Error/.exec(this.message)?.[0] ?? 'Error';
+  }
+}
+
+export async function execute(
+  { connection }: Workspace,
+  sql: string,
+  signal: AbortSignal,
+): Promise<DuckDBMaterializedResult> {
+  signal.throwIfAborted();
+  let repeater: NodeJS.Timeout | undefined;
+  // An interrupt is lost if it comes before the statement has a thread.
+  const interrupt = (): void => {
+    repeater = setInterval(() => connection.interrupt(), INTERRUPT_EVERY_MS);
+  };
+  signal.addEventListener('abort', interrupt);
+  try {
+    return await connection.run(sql);
+  } catch (error) {
+    signal.throwIfAborted();
+    throw new StatementFailure(sql, error);
+  } finally {
+    signal.removeEventListener('abort', interrupt);
+    clearInterval(repeater);
+  }
+}
+
+export interface Spooled {
+  readonly count: number;
+  readonly body: Iterable<Uint8Array>;
+}
+
+// The file was written a moment ago and is in the page cache, where a trip to the thread pool costs more than a read.
+function* chunksOf(path: string): Iterable<Uint8Array> {
+  const file = openSync(path, 'r');
+  try {
+    for (;;) {
+      const chunk = Buffer.allocUnsafe(CHUNK_BYTES);
+      const length = readSync(file, chunk);
+      if (length === 0) return;
+      yield chunk.subarray(0, length);
+    }
+  } finally {
+    closeSync(file);
+  }
+}
+
+/** The rows as the protocol's CSV. DuckDB writes it to a file, so no value passes through JavaScript or piles up in memory. */
+export async function spool(workspace: Workspace, select: string, signal: AbortSignal): Promise<Spooled> {
+  const path = workspace.spoolPath();
+  const options = 'FORMAT csv, HEADER false, FORCE_QUOTE *, USE_TMP_FILE false';
+  const { rowsChanged } = await execute(workspace, `COPY (${select}) TO ${quote(path)} (${options})`, signal);
+  return { count: rowsChanged, body: chunksOf(path) };
+}
