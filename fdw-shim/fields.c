@@ -2,7 +2,9 @@
  * fields.c
  *	  Writes values as CSV fields, sparing common types their output functions.
  *
- * A shortcut writes exactly what the output function would have.
+ * A shortcut writes exactly what the output function would have, except that a
+ * char(n) loses its trailing blanks: n tells how many there were, and trimming
+ * them in DuckDB would take a fifth of a build's time.
  */
 #include "postgres.h"
 
@@ -99,30 +101,34 @@ write_date(StringInfo csv, Datum value)
 }
 
 static inline bool
-is_in_line(const char *varlena)
+write_characters(StringInfo csv, const char *characters, int length)
 {
-	return !VARATT_IS_EXTERNAL(varlena) && !VARATT_IS_COMPRESSED(varlena);
+	char	   *out = reserve(csv, length);
+
+	memcpy(out, characters, length);
+	out[length] = '\0';
+	if (length > 0 && strcspn(out, "\",\r\n") == length)
+		return finish(csv, out + length);
+
+	sift_append_field(csv, pnstrdup(characters, length));
+	return true;
 }
 
 static bool
 write_text(StringInfo csv, Datum value)
 {
-	const char *varlena = DatumGetPointer(value);
-	int			length;
-	char	   *out;
+	text	   *string = DatumGetTextPP(value);
 
-	if (!is_in_line(varlena))
-		return false;
-	length = VARSIZE_ANY_EXHDR(varlena);
-	out = reserve(csv, length);
-	memcpy(out, VARDATA_ANY(varlena), length);
-	out[length] = '\0';
-	if (length == 0 || strcspn(out, "\",\r\n") < length)
-	{
-		*out = '\0';
-		return false;
-	}
-	return finish(csv, out + length);
+	return write_characters(csv, VARDATA_ANY(string), VARSIZE_ANY_EXHDR(string));
+}
+
+static bool
+write_trimmed(StringInfo csv, Datum value)
+{
+	BpChar	   *string = DatumGetBpCharPP(value);
+
+	return write_characters(csv, VARDATA_ANY(string),
+							bpchartruelen(VARDATA_ANY(string), VARSIZE_ANY_EXHDR(string)));
 }
 
 /* Groups of four digits; those past either end are zero. */
@@ -139,7 +145,7 @@ numeric_group(const char *groups, int count, int position)
 static bool
 write_numeric(StringInfo csv, Datum value)
 {
-	const char *varlena = DatumGetPointer(value);
+	struct varlena *varlena = PG_DETOAST_DATUM_PACKED(value);
 	const char *groups;
 	uint16		header;
 	int			count;
@@ -147,8 +153,6 @@ write_numeric(StringInfo csv, Datum value)
 	int			scale;
 	char	   *out;
 
-	if (!is_in_line(varlena))
-		return false;
 	memcpy(&header, VARDATA_ANY(varlena), sizeof(header));
 	if ((header & NUMERIC_FORM_MASK) != NUMERIC_FORM_SHORT)
 		return false;
@@ -174,14 +178,14 @@ write_numeric(StringInfo csv, Datum value)
 }
 
 void
-sift_init_field_writer(SiftFieldWriter *writer, Oid type)
+sift_init_field_writer(SiftFieldWriter *writer, Oid type, int32 typmod)
 {
 	Oid			output;
 	bool		varlena;
 
 	getTypeOutputInfo(type, &output, &varlena);
 	fmgr_info(output, &writer->output);
-	switch (getBaseType(type))
+	switch (getBaseTypeAndTypmod(type, &typmod))
 	{
 		case INT2OID:
 			writer->shortcut = write_int2;
@@ -199,6 +203,8 @@ sift_init_field_writer(SiftFieldWriter *writer, Oid type)
 			writer->shortcut = write_numeric;
 			break;
 		case BPCHAROID:
+			writer->shortcut = typmod >= 0 ? write_trimmed : write_text;
+			break;
 		case TEXTOID:
 		case VARCHAROID:
 			writer->shortcut = write_text;

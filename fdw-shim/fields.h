@@ -15,7 +15,7 @@ typedef struct SiftFieldWriter
 	FmgrInfo	output;
 } SiftFieldWriter;
 
-extern void sift_init_field_writer(SiftFieldWriter *writer, Oid type);
+extern void sift_init_field_writer(SiftFieldWriter *writer, Oid type, int32 typmod);
 
 /* The value is not null, and the canonical settings are in force.  May leak. */
 extern void sift_write_field(SiftFieldWriter *writer, StringInfo csv, Datum value);

@@ -159,9 +159,10 @@ sift_write_rows(StringInfo csv, int limit, Relation leaf, List *attnums,
 
 	foreach(cell, attnums)
 	{
-		writer.last_attnum = Max(writer.last_attnum, lfirst_int(cell));
-		sift_init_field_writer(&writer.fields[foreach_current_index(cell)],
-							   TupleDescAttr(RelationGetDescr(leaf), lfirst_int(cell) - 1)->atttypid);
+		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(leaf), lfirst_int(cell) - 1);
+
+		writer.last_attnum = Max(writer.last_attnum, column->attnum);
+		sift_init_field_writer(&writer.fields[foreach_current_index(cell)], column->atttypid, column->atttypmod);
 	}
 
 	while (cursor->position < cursor->addresses.count)

@@ -2,7 +2,7 @@
 import type { DuckDBConnection } from '@duckdb/node-api';
 import { quote } from '../kernels/sql.js';
 import { chooseEncoding, decode, profileSql, storeAs, storedValue, usualEncoding } from '../kernels/storage.js';
-import { at, type Encoding, type Value } from '../kernels/value.js';
+import { at, type Encoding, fromParts, type Value } from '../kernels/value.js';
 import type { PgType } from '../protocol/type.js';
 
 export interface CsvSource {
@@ -10,8 +10,8 @@ export interface CsvSource {
   readonly files: readonly string[];
   /** No line has more bytes. */
   readonly longestLine: number;
-  /** Whether each line starts with an address, which becomes the column `address`. */
-  readonly addressed: boolean;
+  /** Whether these are heap rows: each starts with its `address`, and a `char(n)` has been trimmed. */
+  readonly fromHeap: boolean;
   readonly types: readonly PgType[];
 }
 
@@ -34,8 +34,8 @@ export function isMisfit(error: unknown): boolean {
   return error instanceof Error && /^(Conversion|Out of Range) Error/.test(error.message);
 }
 
-function reader({ files, longestLine, addressed, types }: CsvSource): string {
-  const columns = [...(addressed ? ["address: 'BIGINT'"] : []), ...types.map((_, index) => `t${index}: 'VARCHAR'`)];
+function reader({ files, longestLine, fromHeap, types }: CsvSource): string {
+  const columns = [...(fromHeap ? ["address: 'BIGINT'"] : []), ...types.map((_, index) => `t${index}: 'VARCHAR'`)];
   const lineLimit = longestLine + csvHeader(columns.length).length + 1024;
   // Threads take whole files: within one, a thread would have to guess whether a newline is inside quotes.
   return `read_csv([${files.map(quote).join(', ')}], columns = {${columns.join(', ')}}, auto_detect = false,
@@ -64,8 +64,12 @@ export async function loadCsv(
 ): Promise<readonly Encoding[]> {
   const load = async (known: readonly (Encoding | undefined)[]): Promise<readonly Encoding[]> => {
     const encodings = await chooseEncodings(connection, source, known);
-    const values = source.types.map((type, index) => decode(type, at(encodings, index), `t${index}`));
-    const items = [...(source.addressed ? ['address'] : []), ...storeColumns(values)];
+    const values = source.types.map((type, index) => {
+      const encoding = at(encodings, index);
+      const isDecoded = source.fromHeap && encoding.kind === 'trimmed';
+      return isDecoded ? fromParts(type, encoding, [`t${index}`]) : decode(type, encoding, `t${index}`);
+    });
+    const items = [...(source.fromHeap ? ['address'] : []), ...storeColumns(values)];
     await connection.run(`${create} AS SELECT ${items.join(', ')} FROM ${reader(source)}`);
     return encodings;
   };

@@ -60,18 +60,18 @@ export class Workspace {
   }
 }
 
-/** Loads pieces of CSV, each of whole lines, into one temporary table. With `addressed`, see `CsvSource`. */
+/** Loads pieces of CSV, each of whole lines, into one temporary table. With `fromHeap`, see `CsvSource`. */
 export async function ingestPieces(
   workspace: Workspace,
   pieces: readonly Uint8Array[],
   types: readonly PgType[],
-  addressed: boolean,
+  fromHeap: boolean,
 ): Promise<Rows> {
   const path = workspace.spoolPath();
-  await writeFile(path, Buffer.concat([Buffer.from(csvHeader(types.length + Number(addressed))), ...pieces]));
+  await writeFile(path, Buffer.concat([Buffer.from(csvHeader(types.length + Number(fromHeap))), ...pieces]));
   const from = workspace.tableName();
   const longestLine = pieces.reduce((most, piece) => Math.max(most, piece.length), 0);
-  const source = { files: [path], longestLine, addressed, types };
+  const source = { files: [path], longestLine, fromHeap, types };
   const encodings = await loadCsv(workspace.connection, `CREATE TEMP TABLE ${from}`, source);
   return { from, values: types.map((type, index) => storedColumn(type, at(encodings, index), index)) };
 }

@@ -39,7 +39,7 @@ const leafState = z.object({
     .optional(),
   /** One address a line, whose row has left the generation. Offset 0 stands for the whole page. */
   removed: attachment.optional(),
-  /** Live rows: the address, then the columns asked for. */
+  /** Live rows: the address, then the columns asked for. A `char(n)` comes without its trailing blanks. */
   rows: attachment.optional(),
 });
 export type LeafState = z.infer<typeof leafState>;

@@ -78,7 +78,7 @@ async function buildPart(task: LeafTask, pages: PageRange, batchUnits: number, o
     }
   });
 
-  const source = { files: batches.map(({ path }) => path), longestLine, addressed: true, types };
+  const source = { files: batches.map(({ path }) => path), longestLine, fromHeap: true, types };
   const fill = (catalog: string): ReturnType<typeof loadCsv> =>
     loadCsv(workspace.connection, `CREATE TABLE ${catalog}.rows`, source);
   const parts = longestLine === 0 ? [] : [await writePart(workspace, task.folder, fill)];

@@ -26,7 +26,7 @@ async function liveRows(task: LeafTask, needed: boolean): Promise<Rows[]> {
   const longestLine = await spoolRows(session, `sift.read_added(${leaf.oid}::oid)`, types.length, path);
   if (longestLine === 0 && !needed) return [];
   const table = workspace.tableName();
-  const source = { files: [path], longestLine, addressed: true, types };
+  const source = { files: [path], longestLine, fromHeap: true, types };
   return [addressedRows(task, table, await loadCsv(workspace.connection, `CREATE TEMP TABLE ${table}`, source))];
 }
 
