@@ -8,21 +8,16 @@
  */
 #include "postgres.h"
 
-#include "commands/dbcommands.h"
-#include "commands/defrem.h"
-#include "foreign/foreign.h"
 #include "libpq-fe.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "storage/fd.h"
 #include "storage/latch.h"
-#include "utils/inval.h"
-#include "utils/syscache.h"
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
 #include "client.h"
-#include "foreign.h"
+#include "endpoint.h"
 
 #define CONNECT_TIMEOUT_MS 1000
 #define PLAN_TIMEOUT_MS 2000
@@ -34,7 +29,6 @@
 
 static PGconn *connection = NULL;
 static PGresult *result = NULL; /* static, so that no error can leak it */
-static bool options_changed = false;
 
 static bool busy = false;
 static bool in_exchange = false;
@@ -124,59 +118,6 @@ ignore_notice(void *arg, const PGresult *notice)
 }
 
 static void
-note_options_changed(Datum arg, int cache, uint32 hash)
-{
-	options_changed = true;
-}
-
-static const char *
-option_value(List *options, const char *name)
-{
-	ListCell   *cell;
-
-	foreach(cell, options)
-	{
-		DefElem    *option = lfirst_node(DefElem, cell);
-
-		if (strcmp(option->defname, name) == 0)
-			return defGetString(option);
-	}
-	return NULL;
-}
-
-static void
-start_connecting(void)
-{
-	Oid			server = sift_server_oid();
-	List	   *options = GetForeignServer(server)->options;
-	const char *host = option_value(options, "host");
-	const char *port = option_value(options, "port");
-
-	/* libpq's default port is PostgreSQL's own. */
-	if (port == NULL ||
-		!SearchSysCacheExists2(USERMAPPINGUSERSERVER, ObjectIdGetDatum(InvalidOid), ObjectIdGetDatum(server)))
-		sift_decline("unavailable", "foreign server \"sift\" has no port or no PUBLIC user mapping; run sift init");
-	else
-	{
-		const char *keywords[] = {"host", "port", "sslmode", "password", "user", "dbname", "gssencmode", NULL};
-		const char *values[] = {
-			host ? host : "127.0.0.1", port, option_value(options, "sslmode"),
-			option_value(GetUserMapping(InvalidOid, server)->options, "password"),
-			"sift", get_database_name(MyDatabaseId), "disable", NULL
-		};
-
-		if (!AcquireExternalFD())
-			sift_decline("unavailable", "this backend has too many files open to connect to the sift server");
-		connection = PQconnectStartParams(keywords, values, false);
-		if (connection == NULL)
-		{
-			ReleaseExternalFD();
-			sift_decline("unavailable", "there is no memory for a connection to the sift server");
-		}
-	}
-}
-
-static void
 connect_to_server(void)
 {
 	PostgresPollingStatusType status = PGRES_POLLING_WRITING;
@@ -184,7 +125,14 @@ connect_to_server(void)
 	if (GetCurrentTimestamp() < retry_at)
 		sift_decline("unavailable", "%s", outage);
 
-	start_connecting();
+	if (!AcquireExternalFD())
+		sift_decline("unavailable", "this backend has too many files open to connect to the sift server");
+	connection = PQconnectStartParams(sift_endpoint_keywords, sift_endpoint_values(), false);
+	if (connection == NULL)
+	{
+		ReleaseExternalFD();
+		sift_decline("unavailable", "there is no memory for a connection to the sift server");
+	}
 	in_exchange = true;
 	PQsetNoticeReceiver(connection, ignore_notice, NULL);
 	deadline = from_now(CONNECT_TIMEOUT_MS);
@@ -282,9 +230,8 @@ sift_call(SiftCall call, StringInfo request, List *attachments)
 	}
 	else
 	{
-		if (options_changed)
+		if (sift_refresh_endpoint())
 		{
-			options_changed = false;
 			retry_at = 0;
 			disconnect();
 		}
@@ -335,17 +282,9 @@ sift_client_is_busy(void)
 const SiftReason *
 sift_converse(SiftWork work, void *arg)
 {
-	static bool watching_options = false;
 	const SiftReason *volatile reason = NULL;
 
 	Assert(!busy);
-	if (!watching_options)
-	{
-		CacheRegisterSyscacheCallback(FOREIGNSERVEROID, note_options_changed, 0);
-		CacheRegisterSyscacheCallback(USERMAPPINGOID, note_options_changed, 0);
-		watching_options = true;
-	}
-
 	busy = true;
 	PG_TRY();
 	{

@@ -18,6 +18,9 @@ extern bool sift_expand_foreign_tables(Query *query);
 /* The foreign server "sift", or InvalidOid where the database has none. */
 extern Oid	sift_server_oid(void);
 
+/* The value of one of a foreign object's options, or NULL. */
+extern char *sift_find_option(List *options, const char *name);
+
 /*
  * The handler's routine serves two kinds of scan.  One of a foreign table
  * (scanrelid > 0) is planned only where the planner hook was not yet loaded.

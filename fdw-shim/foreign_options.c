@@ -33,8 +33,8 @@ static const struct
 	{ForeignTableRelationId, "table_name", true},
 };
 
-static char *
-find_option(List *options, const char *name)
+char *
+sift_find_option(List *options, const char *name)
 {
 	ListCell   *cell;
 
@@ -87,7 +87,7 @@ sift_fdw_validator(PG_FUNCTION_ARGS)
 {
 	List	   *options = untransformRelOptions(PG_GETARG_DATUM(0));
 	Oid			catalog = PG_GETARG_OID(1);
-	const char *port = find_option(options, "port");
+	const char *port = sift_find_option(options, "port");
 	ListCell   *cell;
 
 	foreach(cell, options)
@@ -98,7 +98,7 @@ sift_fdw_validator(PG_FUNCTION_ARGS)
 	for (int i = 0; i < lengthof(known_options); i++)
 	{
 		if (known_options[i].catalog == catalog && known_options[i].required &&
-			find_option(options, known_options[i].name) == NULL)
+			sift_find_option(options, known_options[i].name) == NULL)
 			ereport(ERROR,
 					(errcode(ERRCODE_FDW_OPTION_NAME_NOT_FOUND),
 					 errmsg("option \"%s\" is required", known_options[i].name),
@@ -132,7 +132,7 @@ SiftHeapName
 sift_heap_name(Oid foreign)
 {
 	List	   *options = GetForeignTable(foreign)->options;
-	SiftHeapName name = {find_option(options, "schema_name"), find_option(options, "table_name")};
+	SiftHeapName name = {sift_find_option(options, "schema_name"), sift_find_option(options, "table_name")};
 
 	/* The validator requires both, but a superuser can take the validator away. */
 	if (name.schema == NULL || name.table == NULL)

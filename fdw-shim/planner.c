@@ -219,7 +219,11 @@ plan_statement(Query *query, const char *text, int options, ParamListInfo parame
 	planning.plan = next_planner(candidate ? copyObject(query) : query, text, options, parameters);
 	if (candidate)
 		accelerate(&planning);
-	planning.plan->dependsOnRole |= foreign;
+	if (foreign)
+	{
+		planning.plan->dependsOnRole = true;
+		sift_watch_row_security();
+	}
 	return planning.plan;
 }
 

@@ -9,7 +9,9 @@
 #include <float.h>
 
 #include "utils/guc.h"
+#include "utils/guc_tables.h"
 #include "utils/plancache.h"
+#include "utils/rls.h"
 
 #include "settings.h"
 
@@ -28,6 +30,8 @@ static const struct config_enum_entry on_decline_options[] = {
 	{"error", SIFT_ON_DECLINE_ERROR, false},
 	{NULL, 0, false}
 };
+
+static GucBoolAssignHook next_assign_row_security = NULL;
 
 static void
 assign_enabled(bool value, void *extra)
@@ -55,6 +59,37 @@ assign_on_decline(int value, void *extra)
 {
 	if (value != sift_on_decline)
 		ResetPlanCache();
+}
+
+static void
+assign_row_security(bool value, void *extra)
+{
+	if (value != row_security)
+		ResetPlanCache();
+	if (next_assign_row_security != NULL)
+		next_assign_row_security(value, extra);
+}
+
+/*
+ * The plan cache follows row_security only for the tables that the rewriter
+ * saw, and a foreign table becomes its heap table after that.
+ */
+void
+sift_watch_row_security(void)
+{
+	static bool watching = false;
+
+	for (int i = 0; !watching && i < GetNumConfigOptions(); i++)
+	{
+		struct config_bool *setting = (struct config_bool *) get_guc_variables()[i];
+
+		if (strcmp(setting->gen.name, "row_security") == 0)
+		{
+			next_assign_row_security = setting->assign_hook;
+			setting->assign_hook = assign_row_security;
+			watching = true;
+		}
+	}
 }
 
 void

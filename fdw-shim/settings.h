@@ -20,4 +20,7 @@ extern bool sift_result_cache;
 
 extern void sift_init_settings(void);
 
+/* From now on, a change of row_security discards cached plans too. */
+extern void sift_watch_row_security(void);
+
 #endif							/* SIFT_SETTINGS_H */
