@@ -1,7 +1,7 @@
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { z } from 'zod';
-import { Failure } from './failure.js';
+import { UsageError } from './errors.js';
 
 export const DEFAULT_PORT = 7438;
 
@@ -25,8 +25,7 @@ export interface Config {
   /** Absent where libpq's PG* variables name the database. */
   readonly databaseUrl: string | undefined;
   readonly port: number | undefined;
-  /** The data directory, given a name that only this database has. */
-  dataDir(identity: string): string;
+  readonly dataDir: string;
 }
 
 export function readConfig(): Config {
@@ -34,13 +33,12 @@ export function readConfig(): Config {
   const parsed = environment.safeParse(Object.fromEntries(set));
   if (!parsed.success) {
     const problems = parsed.error.issues.map((issue) => `${issue.path.join()} ${issue.message}`);
-    throw new Failure(problems.join('; '), 'Correct or unset it; `sift --help` lists the variables.', 2);
+    throw new UsageError(problems.join('; '), 'Correct or unset it; `sift --help` lists the variables.');
   }
   const { DATABASE_URL, SIFT_DATA_DIR, SIFT_PORT, XDG_DATA_HOME } = parsed.data;
   return {
     databaseUrl: DATABASE_URL,
     port: SIFT_PORT,
-    dataDir: (identity) =>
-      resolve(SIFT_DATA_DIR ?? join(XDG_DATA_HOME ?? join(homedir(), '.local/share'), 'sift', identity)),
+    dataDir: resolve(SIFT_DATA_DIR ?? join(XDG_DATA_HOME ?? join(homedir(), '.local/share'), 'sift')),
   };
 }

@@ -1,7 +1,10 @@
 import { existsSync } from 'node:fs';
 import pg from 'pg';
-import type { Config } from './config.js';
-import { codeOf, Failure, messageOf } from './failure.js';
+import { Refusal } from '../sync/refusal.js';
+import type { SyncTarget } from '../sync/session.js';
+import { type Config, readConfig } from './config.js';
+import { type Endpoint, readEndpoint } from './endpoint.js';
+import { codeOf, messageOf } from './errors.js';
 
 const SOCKET_FOLDER = '/var/run/postgresql';
 
@@ -14,7 +17,7 @@ const CONNECT_ADVICE: Readonly<Record<string, string>> = {
     "A preloaded library is missing. Run `sift install` on the database's machine, or get in with PGOPTIONS='-c session_preload_libraries='.",
 };
 
-export function clientConfig({ databaseUrl }: Config): pg.ClientConfig {
+function clientConfig({ databaseUrl }: Config): pg.ClientConfig {
   // Like psql, and unlike the driver, prefer the local socket when no host is named.
   const hasSocket = existsSync(`${SOCKET_FOLDER}/.s.PGSQL.${process.env.PGPORT || 5432}`);
   return {
@@ -36,7 +39,7 @@ async function connect(config: Config): Promise<pg.Client> {
   } catch (error) {
     await client?.end();
     const target = client ? `database "${client.database}" at ${client.host}:${client.port}` : 'the database';
-    throw new Failure(
+    throw new Refusal(
       `could not connect to ${target}: ${messageOf(error)}`,
       CONNECT_ADVICE[codeOf(error) ?? ''] ??
         'Check that PostgreSQL is running, and set DATABASE_URL, as in postgres://user:password@localhost:5432/shop.',
@@ -52,10 +55,22 @@ export async function withSuperuser<T>(config: Config, use: (client: pg.Client) 
       "SELECT current_user AS name WHERE pg_catalog.current_setting('is_superuser') = 'off'",
     );
     if (rows[0] !== undefined) {
-      throw new Failure(`role "${rows[0].name}" is not a superuser`, 'Name a superuser in DATABASE_URL or PGUSER.');
+      throw new Refusal(`role "${rows[0].name}" is not a superuser`, 'Name a superuser in DATABASE_URL or PGUSER.');
     }
+    await client.query('SET search_path = pg_catalog, pg_temp');
     return await use(client);
   } finally {
     await client.end();
   }
+}
+
+export interface Setup {
+  readonly target: SyncTarget;
+  readonly endpoint: Endpoint;
+}
+
+/** What every command after `sift init` starts from. Whatever is amiss with the database is found here. */
+export async function readSetup(config: Config = readConfig()): Promise<Setup> {
+  const endpoint = await withSuperuser(config, readEndpoint);
+  return { target: { database: clientConfig(config), dataDir: config.dataDir }, endpoint };
 }

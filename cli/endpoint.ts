@@ -1,7 +1,7 @@
 // Where the shim looks for the server. The database is the only record of it, so the data directory is disposable.
 import type pg from 'pg';
+import { Refusal } from '../sync/refusal.js';
 import { portNumber } from './config.js';
-import { Failure } from './failure.js';
 
 export interface Endpoint {
   readonly port: number;
@@ -28,7 +28,7 @@ export async function findEndpoint(client: pg.ClientBase): Promise<EndpointOptio
 export async function readEndpoint(client: pg.Client): Promise<Endpoint> {
   const found = await findEndpoint(client);
   if (!found?.port || !found.password) {
-    throw new Failure(`sift is not set up in database "${client.database}"`, 'Run `sift init` first.');
+    throw new Refusal(`sift is not set up in database "${client.database}"`, 'Run `sift init` first.');
   }
   return { port: portNumber.parse(found.port), password: found.password };
 }

@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { Failure } from './failure.js';
+import { Refusal } from '../sync/refusal.js';
 
 /** Debian's plain `pg_config` stands for the newest version installed, which may be another. */
 const DEBIAN_PG_CONFIG = '/usr/lib/postgresql/15/bin/pg_config';
@@ -13,7 +13,7 @@ export function askPgConfig(pgConfig: string, item: string): string {
   try {
     return execFileSync(pgConfig, [`--${item}`], { encoding: 'utf8', stdio: 'pipe' }).trim();
   } catch {
-    throw new Failure(
+    throw new Refusal(
       `could not run ${pgConfig}`,
       'Install the headers of PostgreSQL 15 (Debian: apt install postgresql-server-dev-15), or set PG_CONFIG.',
     );

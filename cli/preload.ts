@@ -1,6 +1,6 @@
 // Has sessions load the shim at login, without displacing the libraries that they already load.
 import pg from 'pg';
-import { Failure } from './failure.js';
+import { Refusal } from '../sync/refusal.js';
 
 /** The list that a role's sessions get in this database, by PostgreSQL's order of precedence. Role 0 is any role. */
 const EFFECTIVE_LIST = `
@@ -38,13 +38,13 @@ async function findRole(client: pg.Client, name: string): Promise<Role> {
     'SELECT oid, rolname AS name FROM pg_roles WHERE $1::text IN (rolname, quote_ident(rolname)) OR rolname = lower($1) ORDER BY rolname <> $1',
     [name],
   );
-  if (rows[0] === undefined) throw new Failure(`there is no role "${name}"`, "psql's \\du lists the roles.");
+  if (rows[0] === undefined) throw new Refusal(`there is no role "${name}"`, "psql's \\du lists the roles.");
   return rows[0];
 }
 
 async function refuseUnreadyStandbys(client: pg.Client): Promise<void> {
   if ((await client.query(HAS_STANDBYS)).rowCount === 0) return;
-  throw new Failure(
+  throw new Refusal(
     'this server has standbys, and nobody could log in to this database on one that lacks the extension',
     'Run `sift install` on each of them, then `sift init --standbys-ready`. Nothing has been changed.',
   );

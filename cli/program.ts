@@ -19,7 +19,7 @@ or give them second names that are always accelerated:
 
 Environment:
   DATABASE_URL   the database, as a superuser; or set PGHOST, PGDATABASE and so on
-  SIFT_DATA_DIR  where mirrors are kept (default: under ~/.local/share/sift)
+  SIFT_DATA_DIR  where mirrors are kept (default: ~/.local/share/sift)
   SIFT_PORT      the loopback port that \`sift init\` records (default: ${DEFAULT_PORT})
 
 Exit codes: 0 success, 1 failure, 2 bad usage.`;
@@ -58,6 +58,54 @@ To get in regardless: PGOPTIONS='-c session_preload_libraries=' psql`,
     .option('--role <name...>', 'preload for these roles only, not for the whole database')
     .option('--standbys-ready', 'confirm that `sift install` has been run on every standby')
     .action(async (options) => (await import('./commands/init.js')).init(options));
+
+  command(
+    'add [tables...]',
+    'mirror tables',
+    `
+Starts capturing each table's changes, then copies it. The table stays readable
+and writable meanwhile, and the server need not be running.
+
+  sift add orders billing.invoices '"Invoice"'
+  sift add --all`,
+  )
+    .option('--all', 'every table that can be mirrored; names the others and why')
+    .action(async (names, options) => (await import('./commands/add.js')).add(names, options));
+
+  command(
+    'drop <tables...>',
+    'stop mirroring tables',
+    `
+Removes the mirrors, their files and their change capture. The tables are left
+as they are, and queries on them or on their foreign tables use the normal plan.`,
+  ).action(async (names) => (await import('./commands/drop.js')).drop(names));
+
+  command(
+    'serve',
+    'answer queries, and keep the mirrors refreshed',
+    `
+Listens on 127.0.0.1, with the port and password that \`sift init\` recorded, and
+logs lines of JSON. While it is down, queries use the normal plan.`,
+  )
+    .option('--no-refresh', 'only answer; run `sift refresh` yourself')
+    .action(async (options) => (await import('./commands/serve.js')).serve(options));
+
+  command(
+    'refresh [tables...]',
+    'bring mirrors up to date now (default: all)',
+    `
+Answers are current with or without it. A refresh makes them cheaper, by moving
+recent changes into the mirror, and rebuilds a mirror that DDL has invalidated.
+\`sift serve\` does the same on a timer.`,
+  ).action(async (names) => (await import('./commands/refresh.js')).refresh(names));
+
+  command(
+    'status',
+    'show the server and each mirror',
+    `
+"Log" counts the changes that wait for a refresh; queries see those too.
+"Written" is when a refresh last found something to do.`,
+  ).action(async () => (await import('./commands/status.js')).status());
 
   return program;
 }

@@ -1,8 +1,9 @@
 import type pg from 'pg';
+import { Refusal } from '../../sync/refusal.js';
 import { DEFAULT_PORT, readConfig } from '../config.js';
 import { withSuperuser } from '../connection.js';
 import { findEndpoint, readEndpoint } from '../endpoint.js';
-import { codeOf, Failure, messageOf } from '../failure.js';
+import { codeOf, messageOf } from '../errors.js';
 import { addPreload, rolesWithoutPreload } from '../preload.js';
 
 export interface InitOptions {
@@ -22,7 +23,7 @@ const CREATE_PASSWORD = `
 export async function init({ role = [], standbysReady = false }: InitOptions): Promise<void> {
   const config = readConfig();
   await withSuperuser(config, async (client) => {
-    await client.query('BEGIN; SET LOCAL search_path = pg_catalog, pg_temp');
+    await client.query('BEGIN');
     await loadShim(client);
     await client.query('CREATE EXTENSION IF NOT EXISTS sift_fdw');
     await createEndpoint(client, config.port);
@@ -47,7 +48,7 @@ async function loadShim(client: pg.Client): Promise<void> {
   try {
     await client.query("LOAD '$libdir/sift_fdw'");
   } catch (error) {
-    throw new Failure(
+    throw new Refusal(
       codeOf(error) === '58P01' ? 'the extension is not installed in this PostgreSQL' : messageOf(error),
       'Run `sudo sift install` on the machine of the database, which must be PostgreSQL 15. Managed services do not allow it.',
     );

@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { accessSync, constants, cpSync, existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { availableParallelism, tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { Failure } from '../failure.js';
+import { Refusal } from '../../sync/refusal.js';
 import { packageRoot } from '../package.js';
 import { askPgConfig, findPgConfig } from '../pg-config.js';
 
@@ -26,25 +26,25 @@ export function install(options: InstallOptions): void {
 
 function checkVersion(version: string): void {
   if (/^PostgreSQL 15\b/.test(version)) return;
-  throw new Failure(`sift needs PostgreSQL 15, and found ${version}`, 'Name the right installation with --pg-config.');
+  throw new Refusal(`sift needs PostgreSQL 15, and found ${version}`, 'Name the right installation with --pg-config.');
 }
 
 function checkHeader(path: string, debianPackage: string): void {
   if (existsSync(path)) return;
-  throw new Failure(`${path} is missing`, `Install the headers (Debian: apt install ${debianPackage}).`);
+  throw new Refusal(`${path} is missing`, `Install the headers (Debian: apt install ${debianPackage}).`);
 }
 
 function checkProgram(command: string): void {
   const [program = command] = command.split(' ');
   if (spawnSync(program, ['--version']).error === undefined) return;
-  throw new Failure(`could not run ${program}`, 'Install make and a C compiler (Debian: apt install make gcc).');
+  throw new Refusal(`could not run ${program}`, 'Install make and a C compiler (Debian: apt install make gcc).');
 }
 
 function checkWritable(folder: string): void {
   try {
     accessSync(folder, constants.W_OK);
   } catch {
-    throw new Failure(`may not write to ${folder}`, 'Run it again with sudo.');
+    throw new Refusal(`may not write to ${folder}`, 'Run it again with sudo.');
   }
 }
 
@@ -59,7 +59,7 @@ function build(pgConfig: string): void {
     const compiler = process.env.CC === undefined ? [] : [`CC=${process.env.CC}`];
     const args = ['-s', `-j${availableParallelism()}`, 'install', `PG_CONFIG=${pgConfig}`, ...compiler];
     const { status } = spawnSync('make', args, { cwd: join(scratch, 'fdw-shim'), stdio: 'inherit' });
-    if (status !== 0) throw new Failure('the extension did not build', 'The messages above give the cause.');
+    if (status !== 0) throw new Refusal('the extension did not build', 'The messages above give the cause.');
   } finally {
     rmSync(scratch, { recursive: true, force: true });
   }

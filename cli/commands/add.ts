@@ -1,0 +1,44 @@
+import { addMirror } from '../../sync/mirrors.js';
+import { Refusal } from '../../sync/refusal.js';
+import type { SyncTarget } from '../../sync/session.js';
+import { listMirrors } from '../../sync/status.js';
+import { listCandidates, type Table } from '../../sync/tables.js';
+import { readSetup } from '../connection.js';
+import { eachTable, resolveTables } from '../each-table.js';
+import { UsageError } from '../errors.js';
+import { formatBytes, formatCount } from '../format.js';
+
+export interface AddOptions {
+  readonly all?: boolean;
+}
+
+export async function add(names: readonly string[], { all = false }: AddOptions): Promise<void> {
+  if (all === names.length > 0) {
+    throw new UsageError('add takes either the names of tables or --all', 'For example: sift add orders tenants');
+  }
+  const { target } = await readSetup();
+  const tables = all ? await allTables(target) : await namedTables(target, names);
+  if (tables.length === 0) console.log('This database has no table that can be mirrored.');
+
+  await eachTable(tables, async (table, options) => {
+    await addMirror(target, table, options);
+    const [{ rows = 0, bytes = 0, problem = undefined } = {}] = await listMirrors(target, table);
+    return `mirrored, ${formatCount(rows, 'row')} in ${formatBytes(bytes)}${problem ? `, but ${problem}` : ''}`;
+  });
+}
+
+async function allTables(target: SyncTarget): Promise<Table[]> {
+  const candidates = await listCandidates(target);
+  for (const { name, obstacle } of candidates) {
+    if (obstacle !== undefined) console.log(`${name}: skipped, because it ${obstacle}`);
+  }
+  return candidates.filter(({ obstacle }) => obstacle === undefined);
+}
+
+async function namedTables(target: SyncTarget, names: readonly string[]): Promise<Table[]> {
+  const tables = await resolveTables(target, names);
+  for (const { name, obstacle } of tables) {
+    if (obstacle !== undefined) throw new Refusal(`${name} ${obstacle}`, 'Leave it out. Nothing has been changed.');
+  }
+  return tables;
+}

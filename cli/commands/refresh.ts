@@ -1,0 +1,20 @@
+import { readMirrors } from '../../sync/definition.js';
+import { collectGarbage } from '../../sync/garbage.js';
+import { refreshMirror } from '../../sync/refresh.js';
+import { withExtension } from '../../sync/session.js';
+import { readSetup } from '../connection.js';
+import { eachTable, resolveMirrors } from '../each-table.js';
+
+export async function refresh(names: readonly string[]): Promise<void> {
+  const { target } = await readSetup();
+  const tables = names.length > 0 ? await resolveMirrors(target, names) : await withExtension(target, readMirrors);
+  if (tables.length === 0) console.log('No table is mirrored yet. Run `sift add --all`.');
+
+  await eachTable(tables, async (table, options) => {
+    const { built, folded } = await refreshMirror(target, table, options);
+    if (built > 0) return 'rebuilt';
+    return folded > 0 ? 'refreshed' : 'unchanged';
+  });
+  // Under `sift serve --no-refresh`, nothing else removes the files of dropped tables.
+  await collectGarbage(target);
+}

@@ -1,0 +1,55 @@
+import { once } from 'node:events';
+import { type Logger, pino, stdTimeFunctions } from 'pino';
+import { startLocalJobs } from '../../jobs/local.js';
+import type { JobEvent } from '../../jobs/schedule.js';
+import { type Server, type ServerOptions, startServer } from '../../server/server.js';
+import { Refusal } from '../../sync/refusal.js';
+import { readConfig } from '../config.js';
+import { readSetup } from '../connection.js';
+import { codeOf } from '../errors.js';
+import { interruption } from '../interrupt.js';
+
+export interface ServeOptions {
+  readonly refresh: boolean;
+}
+
+export async function serve({ refresh }: ServeOptions): Promise<void> {
+  const config = readConfig();
+  const { target, endpoint } = await readSetup(config);
+  const { dataDir } = target;
+  const { port } = endpoint;
+  const log = pino({
+    base: undefined,
+    timestamp: stdTimeFunctions.isoTime,
+    formatters: { level: (level) => ({ level }) },
+  });
+  if (config.port !== undefined && config.port !== port) {
+    log.warn(`the database looks for the server on port ${port}; run \`sift init\` to move it to SIFT_PORT`);
+  }
+
+  const stopped = once(interruption(), 'abort');
+  const server = await listen({ ...endpoint, dataDir, log });
+  const jobs = refresh ? startLocalJobs(target, { onEvent: (event) => logJob(log, event) }) : undefined;
+  log.info({ port, dataDir, refresh }, 'ready');
+
+  await stopped;
+  await Promise.all([server.close(), jobs?.stop()]);
+  log.info('stopped');
+}
+
+async function listen(options: ServerOptions): Promise<Server> {
+  try {
+    return await startServer(options);
+  } catch (error) {
+    if (codeOf(error) !== 'EADDRINUSE') throw error;
+    throw new Refusal(
+      `port ${options.port} is in use`,
+      'If this database has a `sift serve` running, keep that one. Otherwise choose a port: SIFT_PORT=<port> sift init',
+    );
+  }
+}
+
+function logJob(log: Logger, { kind, ...details }: JobEvent): void {
+  if (kind === 'failed') log.warn(details, 'a background job failed');
+  else log.info(details, kind);
+}
