@@ -1,0 +1,96 @@
+// Dumps, publications and clones.
+import { execFileSync } from 'node:child_process';
+import { join } from 'node:path';
+import pg from 'pg';
+import { expect, test } from 'vitest';
+import { collectGarbage } from '../../sync/garbage.js';
+import { expectPushed } from '../support/compare.js';
+import { createRole, fileDatabase, testDatabase } from '../support/database.js';
+import { BUILT, filesOf, mirrorLarge, refresh, statusOf, targetOf } from '../support/mirrors.js';
+
+const db = await fileDatabase();
+await db.serve('--no-refresh');
+await mirrorLarge(db, '"Odd name"', { definition: { logLimit: 100 } });
+await mirrorLarge(db, 't');
+await db.query('DELETE FROM t WHERE id = 1');
+
+function run(program: string, args: string[], input?: string) {
+  const options = { input, encoding: 'utf8', stdio: 'pipe' } as const;
+  return execFileSync(join(db.cluster.bin, program), args, options);
+}
+
+async function restore(...options: string[]) {
+  const copy = await testDatabase({ init: false });
+  run('psql', ['--no-psqlrc', '--set=ON_ERROR_STOP=1', copy.url], run('pg_dump', [...options, db.url]));
+  return copy;
+}
+
+test('a dump of one table restores where sift is absent', async () => {
+  const copy = await restore('--table=t');
+  expect(await copy.query('SELECT count(*) FROM t')).toEqual([{ count: '1999' }]);
+});
+
+test('a full restore keeps the definitions alone, and cannot touch the files of the original', async () => {
+  const copy = await restore();
+  expect(await copy.query('SELECT relation::regclass::text, options FROM sift.definitions ORDER BY 2')).toEqual(
+    expect.arrayContaining([
+      { relation: '"Odd name"', options: '{"logLimit":100}' },
+      { relation: 't', options: '{}' },
+    ]),
+  );
+  expect(await copy.query('TABLE sift.manifests')).toEqual([]);
+  expect(await copy.query("SELECT FROM pg_class WHERE relname LIKE 'sift_log%'")).toEqual([]);
+
+  const original = filesOf(db);
+  const sharing = { url: copy.url, dataDir: db.dataDir };
+  expect(await refresh(sharing, 't')).toEqual(BUILT);
+  await collectGarbage(targetOf(sharing));
+  expect(filesOf(db)).toEqual(expect.arrayContaining(original));
+});
+
+test('a dump that leaves out a mirrored table restores', async () => {
+  const copy = await restore('--exclude-table=t');
+  expect(await copy.query('SELECT relation::regclass::text FROM sift.definitions')).toEqual([
+    { relation: '"Odd name"' },
+  ]);
+});
+
+test('a role that is no superuser can dump the database', async () => {
+  const role = await createRole(db, 'backup', "LOGIN PASSWORD 'backup'");
+  await db.query(`GRANT SELECT ON ALL TABLES IN SCHEMA public TO ${role}`);
+  const url = Object.assign(new URL(db.url), { username: role, password: 'backup' });
+  const dump = run('pg_dump', [url.href]);
+  expect(dump).toContain('row 2000');
+  expect(dump).not.toContain('logLimit');
+});
+
+test("a template clone does not take the original's manifests for its own", async () => {
+  const original = await testDatabase();
+  const setup = new pg.Client(original.url);
+  await setup.connect();
+  await setup.query('CREATE TABLE t AS SELECT 1 AS id').finally(() => setup.end());
+  await original.sift('add', 't');
+  const clone = { url: `${original.url}_clone`, dataDir: original.dataDir };
+  await db.query(`CREATE DATABASE ${original.name}_clone TEMPLATE ${original.name}`);
+  expect((await statusOf(clone, 't'))?.problem).toBeDefined();
+  expect(await refresh(clone, 't')).toEqual(BUILT);
+  expect(filesOf(original)).toHaveLength(2);
+  await db.query(`DROP DATABASE ${original.name}_clone WITH (FORCE)`);
+});
+
+test("a publication of all tables holds none of sift's state", async () => {
+  await db.query('ALTER TABLE t REPLICA IDENTITY FULL; CREATE PUBLICATION everything FOR ALL TABLES');
+  expect(await db.query('SELECT DISTINCT schemaname FROM pg_publication_tables')).toEqual([{ schemaname: 'public' }]);
+  await db.query('DELETE FROM t WHERE id = 2');
+  await refresh(db, 't');
+  await expectPushed(db, 'SELECT count(*) FROM t');
+  await db.query('DROP PUBLICATION everything');
+});
+
+test('dropping the extension takes the triggers and logs along', async () => {
+  const other = await testDatabase();
+  await mirrorLarge(other, 't');
+  await other.query('DROP SERVER sift CASCADE; DROP EXTENSION sift_fdw; DELETE FROM t');
+  expect(await other.query("SELECT FROM pg_class WHERE relname LIKE 'sift_log%'")).toEqual([]);
+  expect(await other.query("SELECT FROM pg_trigger WHERE tgname LIKE 'sift%'")).toEqual([]);
+});

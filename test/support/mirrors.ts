@@ -1,0 +1,61 @@
+// Drives sync in the test's own process, which is quicker than a command each time.
+import { existsSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { parseManifest } from '../../mirror/manifest.js';
+import type { Database } from '../../sandbox/database.js';
+import { type AddOptions, addMirror } from '../../sync/mirrors.js';
+import { type RefreshOptions, refreshMirror } from '../../sync/refresh.js';
+import { listMirrors } from '../../sync/status.js';
+import { resolveTable } from '../../sync/tables.js';
+
+type Place = Pick<Database, 'url' | 'dataDir'>;
+
+export const BUILT = { built: 1, folded: 0, unchanged: 0 };
+export const FOLDED = { built: 0, folded: 1, unchanged: 0 };
+export const UNCHANGED = { built: 0, folded: 0, unchanged: 1 };
+
+export function targetOf({ url, dataDir }: Place) {
+  return { database: { connectionString: url }, dataDir };
+}
+
+export async function add(db: Place, name: string, options?: AddOptions) {
+  return addMirror(targetOf(db), await resolveTable(targetOf(db), name), options);
+}
+
+export async function refresh(db: Place, name: string, options?: RefreshOptions) {
+  return refreshMirror(targetOf(db), await resolveTable(targetOf(db), name), options);
+}
+
+export async function statusOf(db: Place, name: string) {
+  return (await listMirrors(targetOf(db), await resolveTable(targetOf(db), name)))[0];
+}
+
+/** A table (id, n, label) with so many pages that it is never sent whole, which would hide a mirror's faults. */
+export async function createLarge(db: Database, name: string, rows = 2000) {
+  await db.query(`CREATE TABLE ${name} (id int PRIMARY KEY, n int, label text) WITH (fillfactor = 10, autovacuum_enabled = off);
+    INSERT INTO ${name} SELECT id, id % 10, 'row ' || id FROM generate_series(1, ${rows}) AS id`);
+}
+
+export async function mirrorLarge(db: Database, name: string, options?: AddOptions) {
+  await createLarge(db, name);
+  await add(db, name, options);
+}
+
+export async function logOf(db: Database, name: string) {
+  const [row] = await db.query<{ log: string }>('SELECT sift.log_name($1::regclass) AS log', [name]);
+  return row?.log;
+}
+
+export async function manifestOf(db: Database, leaf: string) {
+  const [row] = await db.query('SELECT manifest FROM sift.manifests WHERE leaf = $1::regclass', [leaf]);
+  const manifest = parseManifest(row?.manifest);
+  if (!manifest) throw new Error(`${leaf} has no manifest`);
+  return manifest;
+}
+
+/** The generation files on disk, as manifests name them. */
+export function filesOf({ dataDir }: Place) {
+  const folder = join(dataDir, 'mirrors');
+  const names = existsSync(folder) ? readdirSync(folder, { recursive: true, encoding: 'utf8' }) : [];
+  return names.filter((name) => name.endsWith('.duckdb')).map((name) => `mirrors/${name}`);
+}
