@@ -87,6 +87,10 @@ async function asSqlReadsIt(session: Session, typed: string): Promise<number | n
   }
 }
 
+function loosely(name: string): string {
+  return `lower(replace(${name}, '"', '') COLLATE "default")`;
+}
+
 /** Reads the name as SQL would. Failing that, letter case and quotes are forgiven, since shells strip quotes. */
 export function resolveTable(target: SyncTarget, typed: string): Promise<Candidate> {
   return withExtension(target, async (session) => {
@@ -101,10 +105,10 @@ export function resolveTable(target: SyncTarget, typed: string): Promise<Candida
 
     const similar = await session.rows(
       table.extend({ reachable: z.boolean() }),
-      `SELECT c.oid, ${NAME_SQL} AS name, n.nspname = ANY ($2) OR lower(c.relname::text COLLATE "default") <> typed AS reachable
-       FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace, lower(replace($1, '"', '')) AS typed
-       WHERE c.relkind IN ('r', 'p') AND ${IS_USERS_SQL}
-         AND typed IN (lower(c.relname::text COLLATE "default"), lower(n.nspname || '.' || c.relname COLLATE "default"))
+      `SELECT c.oid, ${NAME_SQL} AS name, n.nspname = ANY ($2) OR typed = qualified AS reachable
+       FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace, ${loosely('$1')} AS typed,
+         ${loosely('c.relname')} AS bare, ${loosely("n.nspname || '.' || c.relname")} AS qualified
+       WHERE c.relkind IN ('r', 'p') AND ${IS_USERS_SQL} AND typed IN (bare, qualified)
        ORDER BY name`,
       typed,
       path,

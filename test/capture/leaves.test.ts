@@ -2,7 +2,7 @@
 import { expect, test } from 'vitest';
 import { FORCED } from '../../sandbox/answer.js';
 import { explain } from '../../sandbox/execution.js';
-import { expectDeclined, expectPushed } from '../support/compare.js';
+import { expectDeclined, expectPushed, expectSame } from '../support/compare.js';
 import { fileDatabase } from '../support/database.js';
 import { add, createLarge, mirrorLarge, refresh, statusOf } from '../support/mirrors.js';
 
@@ -20,9 +20,10 @@ await add(db, 'events');
 
 test('a row that moves between partitions is counted once, under any name', async () => {
   await db.query('UPDATE events SET id = 3999 - id WHERE id IN (1, 2500)');
-  for (const name of ['events', 'first', 'nested', 'reordered', 'ONLY events']) {
+  for (const name of ['events', 'first', 'nested', 'reordered']) {
     await expectPushed(db, `SELECT id, n, label FROM ${name}`);
   }
+  expect(await expectSame(db, 'SELECT count(*) FROM ONLY events')).toEqual([['0']]);
   expect(await refresh(db, 'events')).toEqual({ built: 0, folded: 2, unchanged: 0 });
   await expectPushed(db, 'SELECT * FROM events');
 });

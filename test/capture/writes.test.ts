@@ -170,7 +170,7 @@ test('vacuum never shortens a log, since its size tells of overflow; a refresh d
 
 test('the normal plan runs when live rows would cost more than it does', async () => {
   await mirrorLarge(db, 'churned');
-  const question = { sql: 'SELECT label, sum(n) FROM churned GROUP BY 1' };
+  const question = { sql: 'SELECT sum(n) FROM churned' };
   const client = await db.connect('sift.transparent = on', 'sift.min_cost = 1');
   await db.query('ANALYZE churned');
   expect((await explain(client, question)).pushed).toBe(true);

@@ -30,8 +30,14 @@ async function select({ connection }: Workspace, sql: string) {
   return (await connection.runAndReadAll(sql)).getRows().flat();
 }
 
-function read(workspace: Workspace, { from, values }: Rows) {
-  return select(workspace, `SELECT ${values.map(print)} FROM ${from}`);
+async function read(workspace: Workspace, { from, values }: Rows) {
+  // As bytes, since the Node API drops a string's leading U+FEFF.
+  const items = values.map((value) => `encode(${print(value)})`);
+  const result = await workspace.connection.runAndReadAll(`SELECT ${items} FROM ${from}`);
+  return result
+    .getRowsJS()
+    .flat()
+    .map((bytes) => bytes && Buffer.from(bytes as Uint8Array).toString());
 }
 
 /** Rows at offsets 1 to 3 of pages 0 and 1. */
