@@ -2,10 +2,12 @@ import { availableParallelism, machine, totalmem } from 'node:os';
 import { Argument, Command, InvalidArgumentError } from 'commander';
 import { withCluster } from '../sandbox/cluster.js';
 import type { Benchmark } from './benchmark.js';
+import { build } from './build.js';
 import { pointRead } from './point-read.js';
 import { dashboard, tpch } from './queries.js';
+import { writes } from './writes.js';
 
-const BENCHMARKS: readonly Benchmark[] = [tpch, dashboard, pointRead];
+const BENCHMARKS: readonly Benchmark[] = [tpch, dashboard, pointRead, writes, build];
 
 /** A PostgreSQL tuned for analytics, so that the normal plan is a fair opponent. */
 const SETTINGS = {

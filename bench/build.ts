@@ -1,0 +1,53 @@
+// A first build, against the time that PostgreSQL takes merely to print the same tables.
+import { execFile } from 'node:child_process';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { runSift } from '../sandbox/command.js';
+import { loadCorpus } from '../sandbox/corpus.js';
+import { Database } from '../sandbox/database.js';
+import type { Benchmark, BenchmarkContext } from './benchmark.js';
+import { interleave, milliseconds, reportRatio } from './measure.js';
+
+const ROUNDS = 3;
+const TARGET = 1.5;
+const TARGET_GIGABYTES = 2;
+
+/** Makes a Node process print the most memory that it held, in kilobytes. */
+const REPORT_PEAK = `--import=data:text/javascript,${encodeURIComponent(
+  'process.on("exit", () => console.error("peak", process.resourceUsage().maxRSS))',
+)}`;
+
+async function run({ cluster, rows }: BenchmarkContext): Promise<void> {
+  const database = await Database.create(cluster);
+  await loadCorpus(database, 'tpch', rows);
+  await database.query('CHECKPOINT');
+  const found = await database.query<{ name: string }>(
+    "SELECT tablename AS name FROM pg_tables WHERE schemaname = 'public'",
+  );
+  const tables = found.map(({ name }) => name);
+  const copies = tables.map((table) => `--command=COPY ${table} TO STDOUT`);
+
+  let peak = 0;
+  const addAll = async (): Promise<void> => {
+    const { code, stderr } = await runSift(['add', '--all'], { ...database.env, NODE_OPTIONS: REPORT_PEAK });
+    if (code !== 0) throw new Error(stderr);
+    peak = Math.max(peak, Number(/^peak (\d+)/m.exec(stderr)?.[1]));
+  };
+  const { add, copy } = await interleave(ROUNDS, {
+    add: () => milliseconds(addAll).finally(() => database.sift('drop', ...tables)),
+    copy: () =>
+      milliseconds(() =>
+        promisify(execFile)(join(cluster.bin, 'psql'), ['--no-psqlrc', '--output=/dev/null', ...copies, database.url]),
+      ),
+  });
+  reportRatio(`sift add --all, ${add.toFixed(0)} ms against ${copy.toFixed(0)} ms for COPY`, add / copy, TARGET);
+  reportRatio('peak resident memory, in GB', peak / 1e6, TARGET_GIGABYTES);
+  await database.close();
+}
+
+export const build: Benchmark = {
+  name: 'build',
+  summary: 'mirroring the TPC-H tables, against COPY TO STDOUT of the same',
+  defaultRows: 1_500_000,
+  run,
+};
