@@ -11,6 +11,8 @@ export const portNumber: z.ZodType<number, string> = z
   .transform(Number)
   .refine((port) => port >= 1 && port <= 65535, 'must be between 1 and 65535');
 
+const logLevel = z.enum(['debug', 'info', 'warn', 'error'], 'must be debug, info, warn or error');
+
 const environment = z.object({
   DATABASE_URL: z
     .string()
@@ -18,6 +20,7 @@ const environment = z.object({
     .optional(),
   SIFT_DATA_DIR: z.string().optional(),
   SIFT_PORT: portNumber.optional(),
+  SIFT_LOG_LEVEL: z.string().toLowerCase().pipe(logLevel).default('info'),
   XDG_DATA_HOME: z.string().optional(),
 });
 
@@ -26,6 +29,7 @@ export interface Config {
   readonly databaseUrl: string | undefined;
   readonly port: number | undefined;
   readonly dataDir: string;
+  readonly logLevel: z.infer<typeof logLevel>;
 }
 
 export function readConfig(): Config {
@@ -35,10 +39,11 @@ export function readConfig(): Config {
     const problems = parsed.error.issues.map((issue) => `${issue.path.join()} ${issue.message}`);
     throw new UsageError(problems.join('; '), 'Correct or unset it; `sift --help` lists the variables.');
   }
-  const { DATABASE_URL, SIFT_DATA_DIR, SIFT_PORT, XDG_DATA_HOME } = parsed.data;
+  const { DATABASE_URL, SIFT_DATA_DIR, SIFT_PORT, SIFT_LOG_LEVEL, XDG_DATA_HOME } = parsed.data;
   return {
     databaseUrl: DATABASE_URL,
     port: SIFT_PORT,
+    logLevel: SIFT_LOG_LEVEL,
     dataDir: resolve(SIFT_DATA_DIR ?? join(XDG_DATA_HOME ?? join(homedir(), '.local/share'), 'sift')),
   };
 }

@@ -21,6 +21,7 @@ Environment:
   DATABASE_URL   the database, as a superuser; or set PGHOST, PGDATABASE and so on
   SIFT_DATA_DIR  where mirrors are kept (default: ~/.local/share/sift)
   SIFT_PORT      the loopback port that \`sift init\` records (default: ${DEFAULT_PORT})
+  SIFT_LOG_LEVEL debug, info, warn or error (default: info)
 
 Exit codes: 0 success, 1 failure, 2 bad usage.`;
 

@@ -2,12 +2,12 @@
 // known, and run again once it is.
 import { Decline } from '../kernels/decline.js';
 import type { Rows } from '../kernels/value.js';
-import { ingest, type Workspace } from '../mirror/workspace.js';
+import { ingest } from '../mirror/workspace.js';
 import type { Lookup } from '../protocol/calls.js';
 import type { PgType } from '../protocol/type.js';
 import type { Host } from '../translate/emit/scope.js';
 import type { Body } from './peer.js';
-import { execute, spool } from './statements.js';
+import { type Channel, execute, spool } from './statements.js';
 
 /** A planner's cost unit is some 5 µs, and a lookup's line about half of that. Lookups may cost a quarter of the child. */
 const LINES_PER_COST = 0.5;
@@ -30,9 +30,8 @@ export class Preparation implements Host {
   private linesLeft: number;
 
   constructor(
-    private readonly workspace: Workspace,
+    private readonly channel: Channel,
     private readonly askPostgres: AskPostgres,
-    private readonly signal: AbortSignal,
     private readonly childCost: number | undefined,
   ) {
     this.linesLeft = (childCost ?? Infinity) * LINES_PER_COST;
@@ -51,13 +50,13 @@ export class Preparation implements Host {
   }
 
   materialise(sql: string): string {
-    return Preparation.known(this.tables, sql, async () => (await this.createTable(sql, this.signal)).name);
+    return Preparation.known(this.tables, sql, async () => (await this.createTable(sql, this.channel.signal)).name);
   }
 
   collectInputs(sql: string): string {
     return Preparation.known(this.tables, sql, async () => {
       const { name, rows } = await (this.childCost === undefined
-        ? this.createTable(sql, this.signal)
+        ? this.createTable(sql, this.channel.signal)
         : this.collectWithin(sql, this.childCost));
       this.linesLeft -= rows;
       if (this.linesLeft < 0) throw tooCostly();
@@ -67,8 +66,8 @@ export class Preparation implements Host {
 
   ask(lookup: Lookup, inputs: string, answerTypes: readonly PgType[]): Rows {
     return Preparation.known(this.answers, JSON.stringify(lookup) + inputs, async () => {
-      const { body } = await spool(this.workspace, inputs, this.signal);
-      return ingest(this.workspace, await this.askPostgres(lookup, body), answerTypes);
+      const { body } = await spool(this.channel, inputs);
+      return ingest(this.channel.workspace, await this.askPostgres(lookup, body), answerTypes);
     });
   }
 
@@ -79,8 +78,8 @@ export class Preparation implements Host {
   }
 
   private async createTable(sql: string, signal: AbortSignal): Promise<{ name: string; rows: number }> {
-    const name = this.workspace.tableName();
-    const result = await execute(this.workspace, `CREATE TEMP TABLE ${name} AS ${sql}`, signal);
+    const name = this.channel.workspace.tableName();
+    const result = await execute({ ...this.channel, signal }, `CREATE TEMP TABLE ${name} AS ${sql}`);
     return { name, rows: Number((await result.getRows())[0]?.[0]) };
   }
 
@@ -89,13 +88,13 @@ export class Preparation implements Host {
     const stop = new AbortController();
     const allowed = Math.min(Math.max(childCost * COLLECTING_MS_PER_COST, SHORTEST_COLLECTING_MS), 2 ** 31 - 1);
     const deadline = setTimeout(() => stop.abort(tooCostly()), allowed);
-    const cancel = (): void => stop.abort(this.signal.reason);
-    this.signal.addEventListener('abort', cancel);
+    const cancel = (): void => stop.abort(this.channel.signal.reason);
+    this.channel.signal.addEventListener('abort', cancel);
     try {
       return await this.createTable(sql, stop.signal);
     } finally {
       clearTimeout(deadline);
-      this.signal.removeEventListener('abort', cancel);
+      this.channel.signal.removeEventListener('abort', cancel);
     }
   }
 }

@@ -2,12 +2,11 @@
 import { ARITHMETICS } from '../kernels/kernel.js';
 import type { Rows } from '../kernels/value.js';
 import { openRelation } from '../mirror/relation.js';
-import type { Workspace } from '../mirror/workspace.js';
 import type { RunRequest } from '../protocol/calls.js';
 import { emitFragment } from '../translate/emit/fragment.js';
 import type { Fragment } from '../translate/fragment.js';
 import { type AskPostgres, Preparation } from './preparation.js';
-import { type Spooled, StatementFailure, spool } from './statements.js';
+import { type Channel, type Spooled, StatementFailure, spool } from './statements.js';
 
 /** The failures that wider numerics may cure. */
 const OVERFLOWS: ReadonlySet<string> = new Set(['Out of Range Error', 'Conversion Error']);
@@ -17,14 +16,14 @@ export interface Job {
   readonly request: RunRequest;
   readonly attachments: readonly Uint8Array[];
   readonly askPostgres: AskPostgres;
-  readonly signal: AbortSignal;
 }
 
-export async function runFragment(workspace: Workspace, job: Job): Promise<Spooled> {
-  const { fragment, request, signal } = job;
+export async function runFragment(channel: Channel, job: Job): Promise<Spooled> {
+  const { fragment, request } = job;
+  const { workspace } = channel;
   const tables: Rows[] = [];
   for (const state of request.relations) tables.push(await openRelation(workspace, state, job.attachments));
-  const host = new Preparation(workspace, job.askPostgres, signal, request.childCost);
+  const host = new Preparation(channel, job.askPostgres, request.childCost);
   const { timeZone, canonicalOutput, parameters } = request;
   const session = { timeZone, canonicalOutput, forced: request.childCost === undefined };
 
@@ -35,7 +34,7 @@ export async function runFragment(workspace: Workspace, job: Job): Promise<Spool
       const sql = await host.complete(() => emitFragment(fragment, { session, arithmetic, parameters, tables, host }));
       if (tried.has(sql)) continue;
       tried.add(sql);
-      const result = await spool(workspace, sql, signal);
+      const result = await spool(channel, sql);
       return fragment.program.columns.length === 0 ? { count: result.count, body: [] } : result;
     } catch (error) {
       if (!(error instanceof StatementFailure && OVERFLOWS.has(error.kind))) throw error;

@@ -53,8 +53,6 @@ export class Service {
   private report(error: unknown): Reason {
     const reason = reasonFor(error);
     if (reason.code === 'internal' || reason.code === 'version') this.log.error(error, reason.message);
-    // Only on request, since both the SQL and the message can hold users' values.
-    else if (error instanceof StatementFailure) this.log.debug({ sql: error.sql }, error.message);
     return reason;
   }
 
@@ -86,8 +84,8 @@ export class Service {
       return answers;
     };
     return this.workspaces.use(async (workspace) => {
-      const job = { fragment, request, attachments, askPostgres, signal: peer.gone };
-      const { count, body } = await runFragment(workspace, job);
+      const channel = { workspace, signal: peer.gone, log: this.log };
+      const { count, body } = await runFragment(channel, { fragment, request, attachments, askPostgres });
       await peer.reply({ reply: 'rows', count }, body).catch((error: unknown) => {
         throw new ProtocolError('a reply was cut short', { cause: error });
       });

@@ -1,6 +1,7 @@
 // Runs DuckDB statements for one run, and stops them when it is cancelled.
 import { closeSync, openSync, readSync } from 'node:fs';
 import type { DuckDBMaterializedResult } from '@duckdb/node-api';
+import type { Logger } from 'pino';
 import { quote } from '../kernels/sql.js';
 import type { Workspace } from '../mirror/workspace.js';
 
@@ -9,10 +10,7 @@ const CHUNK_BYTES: number = 256 * 1024;
 
 /** DuckDB's message may quote a row, so it is never shown to a user. */
 export class StatementFailure extends Error {
-  constructor(
-    readonly sql: string,
-    cause: unknown,
-  ) {
+  constructor(cause: unknown) {
     super(cause instanceof Error ? cause.message : String(cause));
   }
 
@@ -22,11 +20,17 @@ export class StatementFailure extends Error {
   }
 }
 
-export async function execute(
-  { connection }: Workspace,
-  sql: string,
-  signal: AbortSignal,
-): Promise<DuckDBMaterializedResult> {
+/** Where a run's statements go, and what stops them. */
+export interface Channel {
+  readonly workspace: Workspace;
+  readonly signal: AbortSignal;
+  /** Written to at debug level only, since both SQL and errors can hold users' values. */
+  readonly log: Logger;
+}
+
+export async function execute({ workspace, signal, log }: Channel, sql: string): Promise<DuckDBMaterializedResult> {
+  const { connection } = workspace;
+  const started = performance.now();
   signal.throwIfAborted();
   let repeater: NodeJS.Timeout | undefined;
   // An interrupt is lost if it comes before the statement has a thread.
@@ -35,10 +39,13 @@ export async function execute(
   };
   signal.addEventListener('abort', interrupt);
   try {
-    return await connection.run(sql);
+    const result = await connection.run(sql);
+    log.debug({ sql, ms: performance.now() - started }, 'ran');
+    return result;
   } catch (error) {
     signal.throwIfAborted();
-    throw new StatementFailure(sql, error);
+    log.debug({ sql, error: String(error) }, 'raised');
+    throw new StatementFailure(error);
   } finally {
     signal.removeEventListener('abort', interrupt);
     clearInterval(repeater);
@@ -66,9 +73,9 @@ function* chunksOf(path: string): Iterable<Uint8Array> {
 }
 
 /** The rows as the protocol's CSV. DuckDB writes it to a file, so no value passes through JavaScript or piles up in memory. */
-export async function spool(workspace: Workspace, select: string, signal: AbortSignal): Promise<Spooled> {
-  const path = workspace.spoolPath();
+export async function spool(channel: Channel, select: string): Promise<Spooled> {
+  const path = channel.workspace.spoolPath();
   const options = 'FORMAT csv, HEADER false, FORCE_QUOTE *, USE_TMP_FILE false';
-  const { rowsChanged } = await execute(workspace, `COPY (${select}) TO ${quote(path)} (${options})`, signal);
+  const { rowsChanged } = await execute(channel, `COPY (${select}) TO ${quote(path)} (${options})`);
   return { count: rowsChanged, body: chunksOf(path) };
 }

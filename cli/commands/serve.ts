@@ -19,6 +19,7 @@ export async function serve({ refresh }: ServeOptions): Promise<void> {
   const { dataDir } = target;
   const { port } = endpoint;
   const log = pino({
+    level: config.logLevel,
     base: undefined,
     timestamp: stdTimeFunctions.isoTime,
     formatters: { level: (level) => ({ level }) },
@@ -30,7 +31,8 @@ export async function serve({ refresh }: ServeOptions): Promise<void> {
   const stopped = once(interruption(), 'abort');
   const server = await listen({ ...endpoint, dataDir, log });
   const jobs = refresh ? startLocalJobs(target, { onEvent: (event) => logJob(log, event) }) : undefined;
-  log.info({ port, dataDir, refresh }, 'ready');
+  // Whatever the level, since scripts wait for it.
+  log.child({}, { level: 'info' }).info({ port, dataDir, refresh }, 'ready');
 
   await stopped;
   await Promise.all([server.close(), jobs?.stop()]);

@@ -70,15 +70,17 @@ function attach(scope: Scope, asked: Asked, results: readonly Value[], clauses =
 }
 
 /** An input that PostgreSQL raised for is an error only if a row uses it. */
-function checked(known: Value, sql: string): string {
-  return raiseIf(`${known.sql} IS NOT TRUE`, sql);
+function checked({ keys: [key] }: Asked, known: Value, sql: string): string {
+  // DuckDB plans an outer join by trying its filters on NULLs, unless they also read the other side.
+  const unmatched = key === undefined ? 'false' : `hash(${key}) >= 0`;
+  return raiseIf(`coalesce(NOT ${known.sql}, ${unmatched})`, sql);
 }
 
 export function lookUpValue(scope: Scope, expr: NodeId, type: PgType, inputs: Inputs): Value {
   const asked = ask(scope, { kind: 'value', expr, inputs: [...inputs.keys()] }, [...inputs.values()], [type]);
   const results = attach(scope, asked, asked.answers.values.slice(1));
   const value = at(results, 1);
-  return { ...value, sql: checked(at(results, 0), value.sql) };
+  return { ...value, sql: checked(asked, at(results, 0), value.sql) };
 }
 
 export function lookUpRows(scope: Scope, range: NodeId, types: readonly PgType[], inputs: Inputs): Expansion {
@@ -91,7 +93,7 @@ export function lookUpRows(scope: Scope, range: NodeId, types: readonly PgType[]
   const grouped = [`(bool_and(${known}) IS NOT FALSE)`, list].map((sql) => native(BOOL, sql));
   const results = attach(scope, asked, grouped, `GROUP BY ${['n', ...asked.keys].join(', ')}`);
   return {
-    list: checked(at(results, 0), at(results, 1).sql),
+    list: checked(asked, at(results, 0), at(results, 1).sql),
     columns: (item) => columns.map((value) => mapParts(value, (part) => `${item}[${parts.indexOf(part) + 1}]`)),
   };
 }
@@ -104,5 +106,5 @@ export function keyOrRank(scope: Scope, value: Value, need: KeyNeed, collation?:
   const lookup = { kind: 'rank', type: value.type.oid, collation: effective?.oid ?? 0 } as const;
   const asked = ask(scope, lookup, [value], [INT8]);
   const results = attach(scope, asked, asked.answers.values.slice(1));
-  return `CASE WHEN ${at(asked.keys, 0)} IS NOT NULL THEN ${checked(at(results, 0), at(results, 1).sql)} END`;
+  return `CASE WHEN ${at(asked.keys, 0)} IS NOT NULL THEN ${checked(asked, at(results, 0), at(results, 1).sql)} END`;
 }
