@@ -7,6 +7,7 @@ import { numeric } from './functions/numeric.js';
 import { opaque } from './functions/opaque.js';
 import { syntax } from './functions/syntax.js';
 import { text } from './functions/text.js';
+import { textInput } from './functions/text-input.js';
 import { window } from './functions/window.js';
 import type { AggregateKernel, Comparison, Family, ScalarKernel, TableKernel } from './kernel.js';
 
@@ -15,6 +16,7 @@ export const FAMILIES: Readonly<Record<string, Family>> = {
   integer,
   numeric,
   text,
+  textInput,
   datetime,
   opaque,
   aggregate,
