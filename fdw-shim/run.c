@@ -196,6 +196,7 @@ run_fragment(void *arg)
 		appendStringInfo(&request, "{\"call\":\"resume\",\"version\":%d}", SIFT_PROTOCOL_VERSION);
 		reply = sift_ask(SIFT_CALL_RESUME, &request, list_make1(&answer));
 		pfree(answer.data);
+		run->rows->lookups++;
 	}
 
 	if (!sift_reply_is(reply, "reply", "rows"))

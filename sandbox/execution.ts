@@ -9,6 +9,7 @@ export interface PlanNode {
   readonly 'Relation Name'?: string;
   readonly 'Sift Engine'?: 'duckdb' | 'heap';
   readonly 'Sift Reason'?: string;
+  readonly 'Sift Lookups'?: number;
   readonly Plans?: readonly PlanNode[];
 }
 
@@ -18,6 +19,7 @@ const planNode: z.ZodType<PlanNode> = z.looseObject({
   'Relation Name': z.string().optional(),
   'Sift Engine': z.enum(['duckdb', 'heap']).optional(),
   'Sift Reason': z.string().optional(),
+  'Sift Lookups': z.number().optional(),
   Plans: z.lazy(() => z.array(planNode)).optional(),
 });
 
