@@ -8,6 +8,7 @@ import { claimSpoolFolder, makePrivateFolder, prepareDataDir } from './layout.js
 export interface EngineOptions {
   /** As DuckDB spells it, such as `1GB`. */
   readonly memoryLimit?: string;
+  readonly threads?: number;
   /** How long a file that no query uses stays attached. */
   readonly idleMs?: number;
 }
@@ -116,6 +117,7 @@ export async function openEngine(dataDir: string, options: EngineOptions = {}): 
     autoload_known_extensions: 'false',
     temp_directory: join(spoolFolder, 'spill'),
     ...(options.memoryLimit && { memory_limit: options.memoryLimit }),
+    ...(options.threads && { threads: String(options.threads) }),
   });
   const keeper = await instance.connect();
   // In this order, and without lock_configuration, which would forbid setting TimeZone.

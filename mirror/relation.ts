@@ -3,6 +3,7 @@ import { Decline } from '../kernels/decline.js';
 import { nullOf, unionAll } from '../kernels/storage.js';
 import { at, type Rows } from '../kernels/value.js';
 import type { LeafState, RelationState } from '../protocol/calls.js';
+import type { PgType } from '../protocol/type.js';
 import { storedColumn } from './csv.js';
 import { type Manifest, parseManifest, partsIn } from './manifest.js';
 import { type AddressTest, Removal, without } from './removal.js';
@@ -67,6 +68,10 @@ async function openGeneration(
   return arms;
 }
 
+export function noRows(types: readonly PgType[]): Rows {
+  return { from: '(SELECT 1 WHERE false)', values: types.map((type) => nullOf(type)) };
+}
+
 /** The values are in the order of `state.columns`. Throws a `Decline` if a mirror cannot serve. */
 export async function openRelation(
   workspace: Workspace,
@@ -84,6 +89,5 @@ export async function openRelation(
     if (rows !== undefined) live.push(at(attachments, rows));
   }
   if (live.length > 0) arms.push(await ingestPieces(workspace, live, types, true));
-  if (arms.length > 0) return unionAll(arms);
-  return { from: '(SELECT 1 WHERE false)', values: types.map((type) => nullOf(type)) };
+  return arms.length > 0 ? unionAll(arms) : noRows(types);
 }

@@ -1,28 +1,17 @@
 // Copies a whole leaf into base files. Several backends spool ranges of units under one snapshot; then DuckDB loads
 // them in heap order. Memory is bounded by DuckDB's limit, and the spool by the size of one base file.
-import { availableParallelism } from 'node:os';
 import pg from 'pg';
 import { z } from 'zod';
 import { loadCsv } from '../mirror/csv.js';
 import type { Part } from '../mirror/manifest.js';
-import { writePart } from './file.js';
+import { isOutOfMemory, writePart } from './file.js';
 import { describeLeaf, sameColumns } from './leaf.js';
 import { Overtaken } from './locks.js';
 import { Session } from './session.js';
-import { spoolRows } from './spool.js';
+import { type SpoolFile, sourceOf, spoolRows } from './spool.js';
 import type { LeafTask } from './task.js';
 
 const UNIT_PAGES = 256;
-const MAX_BACKENDS = 4;
-
-export interface BuildSizes {
-  /** Units in one base file. */
-  readonly fileUnits: number;
-  /** Units that one backend copies at a time. */
-  readonly batchUnits: number;
-}
-
-const DEFAULT_SIZES: BuildSizes = { fileUnits: 2048, batchUnits: 32 };
 
 /** Copying a page, and loading it, each count as half of it. */
 export type OnPages = (pages: number) => void;
@@ -59,38 +48,51 @@ async function inBackends(task: LeafTask, extra: number, work: (session: Session
   }
 }
 
-async function buildPart(task: LeafTask, pages: PageRange, batchUnits: number, onPages: OnPages): Promise<Part[]> {
-  const { workspace, leaf, description } = task;
-  const types = description.columns.map(({ type }) => type);
-  const batches = split(pages, batchUnits).map((range) => ({ ...range, path: workspace.spoolPath() }));
-  const queue = [...batches];
-  let longestLine = 0;
-  await inBackends(task, Math.min(batches.length, availableParallelism(), MAX_BACKENDS) - 1, async (session) => {
+/** In heap order. */
+async function spoolPages(task: LeafTask, pages: PageRange, onPages: OnPages): Promise<SpoolFile[]> {
+  const queue = [...split(pages, task.sizes.batchUnits).entries()];
+  const spooled: SpoolFile[][] = [];
+  await inBackends(task, Math.min(queue.length, task.sizes.parallelism) - 1, async (session) => {
     try {
-      for (let batch = queue.shift(); batch; batch = queue.shift()) {
-        const call = `sift.read_pages(${leaf.oid}::oid, ${batch.first}, ${batch.stop})`;
-        const longest = await spoolRows(session, call, types.length, batch.path);
-        longestLine = Math.max(longestLine, longest);
-        onPages((batch.stop - batch.first) / 2);
+      for (let next = queue.shift(); next; next = queue.shift()) {
+        const [index, { first, stop }] = next;
+        spooled[index] = await spoolRows(task, session, `sift.read_pages(${task.leaf.oid}::oid, ${first}, ${stop})`);
+        onPages((stop - first) / 2);
       }
     } finally {
       queue.length = 0;
     }
   });
+  return spooled.flat();
+}
 
-  const source = { files: batches.map(({ path }) => path), longestLine, fromHeap: true, types };
-  const fill = (catalog: string): ReturnType<typeof loadCsv> =>
-    loadCsv(workspace.connection, `CREATE TABLE ${catalog}.rows`, source);
-  const parts = longestLine === 0 ? [] : [await writePart(workspace, task.folder, fill)];
-  await workspace.release();
-  onPages((pages.stop - pages.first) / 2);
+/** As one part, unless the rows are so wide that DuckDB cannot hold 2048 of them. */
+async function loadFiles(task: LeafTask, files: readonly SpoolFile[]): Promise<Part[]> {
+  const { workspace, folder } = task;
+  const parts: Part[] = [];
+  for (let [done, step] = [0, files.length]; done < files.length; ) {
+    const source = sourceOf(task, files.slice(done, done + step));
+    try {
+      parts.push(
+        await writePart(workspace, folder, (catalog) =>
+          loadCsv(workspace.connection, `CREATE TABLE ${catalog}.rows`, source),
+        ),
+      );
+      done += step;
+    } catch (error) {
+      if (step === 1 || !isOutOfMemory(error)) throw error;
+      step = Math.ceil(step / 4);
+    }
+  }
   return parts;
 }
 
-export async function buildBase(task: LeafTask, onPages: OnPages, sizes: BuildSizes = DEFAULT_SIZES): Promise<Part[]> {
+export async function buildBase(task: LeafTask, onPages: OnPages): Promise<Part[]> {
   const base: Part[] = [];
-  for (const pages of split({ first: 0, stop: task.description.pages }, sizes.fileUnits)) {
-    base.push(...(await buildPart(task, pages, sizes.batchUnits, onPages)));
+  for (const pages of split({ first: 0, stop: task.description.pages }, task.sizes.fileUnits)) {
+    base.push(...(await loadFiles(task, await spoolPages(task, pages, onPages))));
+    await task.workspace.release();
+    onPages((pages.stop - pages.first) / 2);
   }
   return base;
 }

@@ -27,6 +27,12 @@ export async function withWorkspace<T>(
   }
 }
 
+export function isOutOfMemory(error: unknown): boolean {
+  return (
+    error instanceof Error && /Out of Memory Error|failed to (allocate|pin)|could not allocate/.test(error.message)
+  );
+}
+
 /** The numbers of a query's one row. */
 export async function numbersOf({ connection }: Workspace, sql: string): Promise<number[]> {
   return at((await connection.runAndReadAll(sql)).getRows(), 0).map(Number);

@@ -4,10 +4,11 @@ import { unionAll } from '../kernels/storage.js';
 import { at, type Encoding, native, type Rows } from '../kernels/value.js';
 import { loadCsv, storeColumns, storedColumn } from '../mirror/csv.js';
 import type { Delta, Manifest } from '../mirror/manifest.js';
+import { noRows } from '../mirror/relation.js';
 import { Removal, without } from '../mirror/removal.js';
 import type { PgType } from '../protocol/type.js';
 import { numbersOf, writePart } from './file.js';
-import { spoolRows } from './spool.js';
+import { sourceOf, spoolRows } from './spool.js';
 import type { LeafTask } from './task.js';
 
 const ADDRESS_TYPE: PgType = { oid: 20, name: 'int8' };
@@ -18,16 +19,13 @@ function addressedRows({ description }: LeafTask, from: string, encodings: reado
   return { from, values: [native(ADDRESS_TYPE, 'address'), ...columns] };
 }
 
-/** None if the log's rows have all been deleted again. */
-async function liveRows(task: LeafTask, needed: boolean): Promise<Rows[]> {
+async function liveRows(task: LeafTask): Promise<Rows[]> {
   const { session, workspace, leaf } = task;
-  const types = task.description.columns.map(({ type }) => type);
-  const path = workspace.spoolPath();
-  const longestLine = await spoolRows(session, `sift.read_added(${leaf.oid}::oid)`, types.length, path);
-  if (longestLine === 0 && !needed) return [];
+  const files = await spoolRows(task, session, `sift.read_added(${leaf.oid}::oid)`);
+  if (files.length === 0) return [];
   const table = workspace.tableName();
-  const source = { files: [path], longestLine, fromHeap: true, types };
-  return [addressedRows(task, table, await loadCsv(workspace.connection, `CREATE TEMP TABLE ${table}`, source))];
+  const encodings = await loadCsv(workspace.connection, `CREATE TEMP TABLE ${table}`, sourceOf(task, files));
+  return [addressedRows(task, table, encodings)];
 }
 
 /** A query for the addresses of all the base rows that have left, before and now. */
@@ -55,7 +53,9 @@ export async function foldLog(task: LeafTask, manifest: Manifest): Promise<Delta
     const from = without(`${await workspace.attach(delta.file)}.rows`, await removal.tests(delta));
     kept.push(addressedRows(task, from, delta.encodings));
   }
-  const { from, values } = unionAll([...kept, ...(await liveRows(task, kept.length === 0))]);
+  const arms = [...kept, ...(await liveRows(task))];
+  const types = task.description.columns.map(({ type }) => type);
+  const { from, values } = arms.length > 0 ? unionAll(arms) : noRows([ADDRESS_TYPE, ...types]);
   const columns = values.slice(1);
 
   let lost: number[] = [];

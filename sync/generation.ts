@@ -3,8 +3,9 @@
 import { Decline } from '../kernels/decline.js';
 import { isMisfit } from '../mirror/csv.js';
 import { FORMAT, type Manifest, rowCount, total } from '../mirror/manifest.js';
-import { type BuildSizes, buildBase, type OnPages } from './build.js';
+import { buildBase, type OnPages } from './build.js';
 import { type Backlog, changedRows, forgetLogged, type LoggedMirror } from './capture.js';
+import { isOutOfMemory } from './file.js';
 import { foldLog } from './fold.js';
 import { columnFacts, describeLeaf, judgeLeaf, sameColumns } from './leaf.js';
 import { Overtaken } from './locks.js';
@@ -18,7 +19,6 @@ export type Outcome = 'built' | 'folded';
 export interface GenerationOptions {
   readonly backlog: Backlog | undefined;
   readonly compact: boolean;
-  readonly sizes: BuildSizes | undefined;
   readonly onPages: OnPages;
 }
 
@@ -41,9 +41,9 @@ async function tryFolding(
   try {
     return { base: verdict.manifest.base, delta: await foldLog(task, verdict.manifest) };
   } catch (error) {
-    // An old file cannot be read, or old and new values have no encoding in common.
+    // An old file cannot be read, old and new values have no encoding in common, or they are too wide for one file.
     const unreadable = error instanceof Decline || (error instanceof Error && /checksum/i.test(error.message));
-    if (unreadable || isMisfit(error)) return undefined;
+    if (unreadable || isMisfit(error) || isOutOfMemory(error)) return undefined;
     throw error;
   }
 }
@@ -51,7 +51,7 @@ async function tryFolding(
 export async function publishGeneration(
   mirror: LoggedMirror,
   undescribed: Omit<LeafTask, 'description'>,
-  { backlog, compact, sizes, onPages }: GenerationOptions,
+  { backlog, compact, onPages }: GenerationOptions,
 ): Promise<Outcome> {
   const { session, leaf } = undescribed;
   await session.run('BEGIN ISOLATION LEVEL REPEATABLE READ');
@@ -64,7 +64,7 @@ export async function publishGeneration(
     format: FORMAT,
     facts: description.facts,
     columns: columnFacts(description),
-    ...(folded ?? { base: await buildBase(task, onPages, sizes) }),
+    ...(folded ?? { base: await buildBase(task, onPages) }),
     writtenAt: Date.now(),
   };
 

@@ -1,7 +1,6 @@
 // Brings a mirror up to date, leaf by leaf.
 import { type Engine, openEngine } from '../mirror/engine.js';
 import { mirrorFolder } from '../mirror/layout.js';
-import type { BuildSizes } from './build.js';
 import {
   type Backlog,
   capturedLeaves,
@@ -21,9 +20,8 @@ import { describeLeaf, judgeLeaf } from './leaf.js';
 import { lockMirror, type Patience, patiently, tryLockMirror, yieldingToDdl } from './locks.js';
 import { Refusal } from './refusal.js';
 import { databaseIdentity, isStandby, Session, type SyncTarget, withExtension } from './session.js';
+import { DEFAULT_SIZES, type Sizes } from './sizes.js';
 import type { Table } from './tables.js';
-
-const MEMORY_LIMIT = '1GB';
 
 export interface Progress {
   /** In heap pages of the whole mirror, as last analysed. `done` may be fractional, and go back after a retry. */
@@ -35,7 +33,7 @@ export interface RefreshOptions extends Patience {
   /** Also rebuild every leaf that has a delta, so that its deleted rows leave its files. */
   readonly compact?: boolean;
   readonly onProgress?: (progress: Progress) => void;
-  readonly sizes?: BuildSizes;
+  readonly sizes?: Partial<Sizes>;
 }
 
 /** How many leaves were copied whole, had their log folded, or needed nothing. */
@@ -94,14 +92,15 @@ class Refresh {
     report: (share: number) => void,
   ): Promise<Outcome | 'unchanged'> {
     const { target, control, folder } = this;
-    const { compact = false, sizes } = this.options;
+    const { compact = false } = this.options;
+    const sizes = { ...DEFAULT_SIZES, ...this.options.sizes };
     await startCapture(control, mirror, leaf);
     const description = await describeLeaf(control, leaf);
     if (description.facts === null) await prepareLog(control, mirror);
     const verdict = await judgeLeaf(control, target.dataDir, leaf, description);
     if (verdict.kind === 'valid' && !backlog && !(compact && verdict.manifest.delta)) return 'unchanged';
 
-    this.#engine ??= await openEngine(target.dataDir, { memoryLimit: MEMORY_LIMIT });
+    this.#engine ??= await openEngine(target.dataDir, { memoryLimit: sizes.memoryLimit, threads: sizes.parallelism });
     const engine = this.#engine;
     let done = 0;
     const onPages = (pages: number): void => {
@@ -113,8 +112,8 @@ class Refresh {
         withWorkspace(engine, signal, (workspace) =>
           publishGeneration(
             mirror,
-            { target, session, workspace, leaf, folder, signal },
-            { backlog, compact, sizes, onPages },
+            { target, session, workspace, leaf, folder, sizes, signal },
+            { backlog, compact, onPages },
           ),
         );
       return Session.with(target, publish, signal);

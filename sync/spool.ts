@@ -1,52 +1,78 @@
-// Copies chunks of CSV from PostgreSQL to a file, without looking at a single row.
-import { createWriteStream } from 'node:fs';
-import { Transform, type TransformCallback } from 'node:stream';
-import { pipeline } from 'node:stream/promises';
+// Copies chunks of CSV from PostgreSQL to files, without looking at a single row.
+import { appendFileSync, closeSync, openSync } from 'node:fs';
 import { to as copyTo } from 'pg-copy-streams';
-import { csvHeader } from '../mirror/csv.js';
+import { type CsvSource, csvHeader } from '../mirror/csv.js';
 import type { Session } from './session.js';
+import type { LeafTask } from './task.js';
 
 const FILE_HEADER_BYTES = 19;
 /** A field count and a length. The trailer is shorter, and so is never completed. */
 const ROW_HEADER_BYTES = 6;
-const WRITE_BUFFER_BYTES = 1 << 20;
 
-/** Turns binary COPY data of one bytea column into the values, end to end. */
-export class Unframer extends Transform {
-  longestValue = 0;
-  #header: Buffer = Buffer.alloc(0);
-  #headerBytes = FILE_HEADER_BYTES + ROW_HEADER_BYTES;
-  #valueBytes = 0;
+export interface ValueSink {
+  begin(length: number): void;
+  write(piece: Buffer): void;
+}
 
-  override _transform(chunk: Buffer, _encoding: string, done: TransformCallback): void {
-    for (let rest = chunk; rest.length > 0; ) {
-      const piece = rest.subarray(0, this.#valueBytes || this.#headerBytes - this.#header.length);
+/** Takes binary COPY data of one bytea column apart. */
+export async function unframe(data: AsyncIterable<Buffer>, sink: ValueSink): Promise<void> {
+  let header: Buffer = Buffer.alloc(0);
+  let headerBytes = FILE_HEADER_BYTES + ROW_HEADER_BYTES;
+  let valueBytes = 0;
+  for await (let rest of data) {
+    while (rest.length > 0) {
+      const piece = rest.subarray(0, valueBytes || headerBytes - header.length);
       rest = rest.subarray(piece.length);
-      if (this.#valueBytes > 0) {
-        this.#valueBytes -= piece.length;
-        this.push(piece);
-      } else {
-        this.#readHeader(piece);
+      if (valueBytes > 0) {
+        valueBytes -= piece.length;
+        sink.write(piece);
+        continue;
+      }
+      header = Buffer.concat([header, piece]);
+      if (header.length === headerBytes) {
+        valueBytes = header.readUInt32BE(headerBytes - 4);
+        sink.begin(valueBytes);
+        [header, headerBytes] = [Buffer.alloc(0), ROW_HEADER_BYTES];
       }
     }
-    done();
-  }
-
-  #readHeader(piece: Buffer): void {
-    this.#header = Buffer.concat([this.#header, piece]);
-    if (this.#header.length < this.#headerBytes) return;
-    this.#valueBytes = this.#header.readUInt32BE(this.#headerBytes - 4);
-    this.longestValue = Math.max(this.longestValue, this.#valueBytes);
-    this.#header = Buffer.alloc(0);
-    this.#headerBytes = ROW_HEADER_BYTES;
   }
 }
 
-/** `call` returns chunks of whole lines: an address and `columns` values. Returns the longest chunk's length. */
-export async function spoolRows(session: Session, call: string, columns: number, path: string): Promise<number> {
-  const file = createWriteStream(path, { highWaterMark: WRITE_BUFFER_BYTES });
-  const unframer = new Unframer();
-  file.write(csvHeader(columns + 1));
-  await pipeline(session.client.query(copyTo(`COPY (SELECT ${call}) TO STDOUT (FORMAT binary)`)), unframer, file);
-  return unframer.longestValue;
+export interface SpoolFile {
+  readonly path: string;
+  longestChunk: number;
+}
+
+/** `call` returns the leaf's rows in chunks of whole lines. No rows, no files. */
+export async function spoolRows(task: LeafTask, session: Session, call: string): Promise<SpoolFile[]> {
+  const files: SpoolFile[] = [];
+  let open: { readonly file: SpoolFile; readonly descriptor: number; bytes: number } | undefined;
+  const close = (): void => {
+    if (open) closeSync(open.descriptor);
+    open = undefined;
+  };
+  const write = (piece: Buffer | string): void => open && appendFileSync(open.descriptor, piece);
+  const begin = (length: number): void => {
+    if (!open || open.bytes >= task.sizes.spoolFileBytes) {
+      close();
+      const file = { path: task.workspace.spoolPath(), longestChunk: 0 };
+      open = { file, descriptor: openSync(file.path, 'w'), bytes: 0 };
+      files.push(file);
+      write(csvHeader(task.description.columns.length + 1));
+    }
+    open.bytes += length;
+    open.file.longestChunk = Math.max(open.file.longestChunk, length);
+  };
+  const data = session.client.query(copyTo(`COPY (SELECT ${call}) TO STDOUT (FORMAT binary)`));
+  await unframe(data, { begin, write }).finally(close);
+  return files;
+}
+
+export function sourceOf({ description }: LeafTask, files: readonly SpoolFile[]): CsvSource {
+  return {
+    files: files.map(({ path }) => path),
+    longestLine: files.reduce((most, { longestChunk }) => Math.max(most, longestChunk), 0),
+    fromHeap: true,
+    types: description.columns.map(({ type }) => type),
+  };
 }

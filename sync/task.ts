@@ -1,6 +1,7 @@
 import type { Workspace } from '../mirror/workspace.js';
 import type { LeafDescription } from './leaf.js';
 import type { Session, SyncTarget } from './session.js';
+import type { Sizes } from './sizes.js';
 import type { Table } from './tables.js';
 
 /** What making one leaf's next generation works with. */
@@ -13,5 +14,6 @@ export interface LeafTask {
   readonly description: LeafDescription;
   /** For new files; relative to the data directory. */
   readonly folder: string;
+  readonly sizes: Sizes;
   readonly signal: AbortSignal;
 }

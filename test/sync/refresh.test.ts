@@ -49,7 +49,7 @@ test('a large leaf is copied by several backends into several files, under one s
   const onProgress = ({ done }: { done: number }) => {
     if (done > 0) writing ??= writer.query('UPDATE wide SET n = -1 WHERE id % 1000 = 0');
   };
-  await add(db, 'wide', { sizes: { fileUnits: 2, batchUnits: 1 }, onProgress });
+  await add(db, 'wide', { sizes: { fileUnits: 2, batchUnits: 1, parallelism: 2 }, onProgress });
   await writing;
   const { base } = await manifestOf(db, 'wide');
   expect(base).toHaveLength(3);
@@ -57,6 +57,15 @@ test('a large leaf is copied by several backends into several files, under one s
   await expectPushed(db, 'SELECT * FROM wide');
   expect(await refresh(db, 'wide')).toEqual(FOLDED);
   await expectPushed(db, 'SELECT * FROM wide');
+});
+
+test('rows too wide for the memory limit go into several files', async () => {
+  await db.query(
+    "CREATE TABLE documents AS SELECT id, id || repeat('x', 100000) AS body FROM generate_series(1, 700) AS id",
+  );
+  await add(db, 'documents', { sizes: { memoryLimit: '60MB', spoolFileBytes: 4 << 20 } });
+  expect((await manifestOf(db, 'documents')).base.length).toBeGreaterThan(1);
+  await expectPushed(db, 'SELECT count(body), sum(id) FROM documents');
 });
 
 test('a table may have no key, duplicate rows, no rows or no columns', async () => {

@@ -1,7 +1,6 @@
 import { Readable } from 'node:stream';
-import { text } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
-import { Unframer } from '../../sync/spool.js';
+import { unframe } from '../../sync/spool.js';
 
 test('binary COPY data may be cut anywhere', async () => {
   const row = (value: string) => Buffer.concat([Buffer.from([0, 1, 0, 0, 0, value.length]), Buffer.from(value)]);
@@ -11,8 +10,11 @@ test('binary COPY data may be cut anywhere', async () => {
     const chunks = Array.from({ length: Math.ceil(data.length / size) }, (_, n) =>
       data.subarray(n * size, (n + 1) * size),
     );
-    const unframer = new Unframer();
-    expect(await text(Readable.from(chunks).pipe(unframer))).toBe('1,a\n2,longer\n');
-    expect(unframer.longestValue).toBe(9);
+    const values: { length: number; text: string }[] = [];
+    await unframe(Readable.from(chunks), {
+      begin: (length) => values.push({ length, text: '' }),
+      write: (piece) => Object.assign(values.at(-1) ?? {}, { text: `${values.at(-1)?.text}${piece}` }),
+    });
+    expect(values).toEqual(['1,a\n', '', '2,longer\n'].map((text) => ({ length: text.length, text })));
   }
 });

@@ -1,0 +1,22 @@
+import { availableParallelism } from 'node:os';
+
+/** What bounds a refresh's memory, spool and share of the machine. */
+export interface Sizes {
+  /** Units in one base file. */
+  readonly fileUnits: number;
+  /** Units that one backend copies at a time. */
+  readonly batchUnits: number;
+  /** DuckDB reads up to 2048 rows at a time, however wide, but never from two spool files. */
+  readonly spoolFileBytes: number;
+  readonly memoryLimit: string;
+  /** Backends that copy, and threads that load. */
+  readonly parallelism: number;
+}
+
+export const DEFAULT_SIZES: Sizes = {
+  fileUnits: 2048,
+  batchUnits: 32,
+  spoolFileBytes: 64 << 20,
+  memoryLimit: '1GB',
+  parallelism: Math.min(availableParallelism(), 4),
+};
