@@ -21,10 +21,10 @@ interface PageRange {
   readonly stop: number;
 }
 
-/** Into as few equal ranges of whole units as `most` allows. */
-function split({ first, stop }: PageRange, most: number): PageRange[] {
+/** Into as few equal ranges of whole units as `most` allows, in a number that the workers can share evenly. */
+function split({ first, stop }: PageRange, most: number, workers = 1): PageRange[] {
   const units = Math.ceil((stop - first) / UNIT_PAGES);
-  const step = Math.ceil(units / Math.ceil(units / most)) * UNIT_PAGES;
+  const step = Math.ceil(units / (Math.ceil(units / most / workers) * workers)) * UNIT_PAGES;
   const ranges: PageRange[] = [];
   for (let page = first; page < stop; page += step) ranges.push({ first: page, stop: Math.min(page + step, stop) });
   return ranges;
@@ -50,9 +50,11 @@ async function inBackends(task: LeafTask, extra: number, work: (session: Session
 
 /** In heap order. */
 async function spoolPages(task: LeafTask, pages: PageRange, onPages: OnPages): Promise<SpoolFile[]> {
-  const queue = [...split(pages, task.sizes.batchUnits).entries()];
+  const { batchUnits, parallelism } = task.sizes;
+  const isWorthSharing = pages.stop - pages.first > (batchUnits * UNIT_PAGES) / 4;
+  const queue = [...split(pages, batchUnits, isWorthSharing ? parallelism : 1).entries()];
   const spooled: SpoolFile[][] = [];
-  await inBackends(task, Math.min(queue.length, task.sizes.parallelism) - 1, async (session) => {
+  await inBackends(task, Math.min(queue.length, parallelism) - 1, async (session) => {
     try {
       for (let next = queue.shift(); next; next = queue.shift()) {
         const [index, { first, stop }] = next;
