@@ -9,8 +9,8 @@
  *	  lower:  the clauses up to the stage, also with an OFFSET
  *
  * The fence's plan becomes the foreign scan's child.  The offsets keep the
- * planner from moving anything across it, so the child returns exactly the
- * fragment's rows, and its columns are plain Vars whatever the lower half is.
+ * planner from moving anything across it, so the child stands in for the
+ * fragment, and its columns are plain Vars whatever the lower half is.
  */
 #include "postgres.h"
 
@@ -196,6 +196,37 @@ take_targets(Query *query, List *targets, bool upper)
 	}
 }
 
+static bool
+needs_more_than_keys(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Var))
+		return ((Var *) node)->varlevelsup > 0;
+	return IsA(node, Aggref) || IsA(node, GroupingFunc) || IsA(node, SubLink) ||
+		expression_tree_walker(node, needs_more_than_keys, context);
+}
+
+/*
+ * The normal plan tests these conditions of HAVING before it aggregates, and
+ * so never meets the errors of the rows that they drop.  Nor may the child.
+ */
+static Node *
+early_conditions(Node *having)
+{
+	List	   *early = NIL;
+	ListCell   *cell;
+
+	foreach(cell, make_ands_implicit((Expr *) having))
+	{
+		Node	   *condition = is_andclause(lfirst(cell)) ? early_conditions(lfirst(cell)) : lfirst(cell);
+
+		if (condition != NULL && !needs_more_than_keys(condition, NULL) && !contain_volatile_functions(condition))
+			early = lappend(early, condition);
+	}
+	return early == NIL ? NULL : (Node *) make_ands_explicit(early);
+}
+
 #define MOVE(field, none) (lower->field = upper->field, upper->field = (none))
 
 static void
@@ -220,7 +251,7 @@ move_clauses(Query *upper, Query *lower, SiftStage stage)
 		if (stage == SIFT_STAGE_GROUPS)
 		{
 			upper->jointree->quals = upper->havingQual;
-			upper->havingQual = NULL;
+			upper->havingQual = early_conditions(upper->havingQual);
 		}
 		MOVE(havingQual, NULL);
 	}

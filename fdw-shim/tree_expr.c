@@ -126,12 +126,19 @@ write_case(SiftWriter *w, CaseExpr *expr)
 	sift_write_expr(w, "otherwise", (Node *) expr->defresult);
 }
 
+/* concat(VARIADIC a) and concat(a) differ, though signature and arguments are the same. */
+static bool
+spreads_array(Oid function, bool variadic)
+{
+	return variadic && get_func_variadictype(function) == ANYOID;
+}
+
 static const char *
 aggregate_obstacle(Aggref *call)
 {
 	if (call->agglevelsup > 0)
 		return "an aggregate of an outer query";
-	if (call->aggvariadic)
+	if (spreads_array(call->aggfnoid, call->aggvariadic))
 		return "a VARIADIC aggregate";
 	if (!sift_has_default_operators(call->aggorder, call->args) ||
 		!sift_has_default_operators(call->aggdistinct, call->args))
@@ -239,8 +246,7 @@ call_signature(Node *expr)
 	switch (nodeTag(expr))
 	{
 		case T_FuncExpr:
-			/* concat(VARIADIC a) and concat(a) differ, under one signature. */
-			if (((FuncExpr *) expr)->funcvariadic && get_func_variadictype(((FuncExpr *) expr)->funcid) == ANYOID)
+			if (spreads_array(((FuncExpr *) expr)->funcid, ((FuncExpr *) expr)->funcvariadic))
 				return "OTHER";
 			return sift_signature(((FuncExpr *) expr)->funcid);
 		case T_OpExpr:

@@ -62,6 +62,10 @@ test("PostgreSQL's own error comes from the child", async () => {
   await expectSameError(db, 'SELECT sum(a / b) FROM t', '22012');
 });
 
+test('the child meets no error that a condition of HAVING spares the normal plan', async () => {
+  await expectSame(db, 'SELECT b, sum(100 / b) FROM t GROUP BY b HAVING b <> 0 AND kept(count(*)) > 0');
+});
+
 test('privileges are checked before anything is run', async () => {
   const role = await createRole(db, 'reader');
   await db.query(`GRANT SELECT (b) ON t TO ${role}`);

@@ -9,6 +9,7 @@ await db.query(`
   CREATE TABLE u (a bigint, c date);
   CREATE VIEW v WITH (security_barrier) AS SELECT a FROM t;
   CREATE FUNCTION f(x int, y int DEFAULT 7, z int DEFAULT 8) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN x; END';
+  CREATE AGGREGATE gathered(VARIADIC anycompatiblearray) (sfunc = array_cat, stype = anycompatiblearray);
   CREATE FUNCTION int4pl(int, int) RETURNS int IMMUTABLE RETURN 0`);
 
 async function tree(sql: string) {
@@ -57,6 +58,7 @@ test.each([
   ['xs[a]', { signature: 'SUBSCRIPT', args: [column(4), column(1)] }],
   ['xs[a:b]', { signature: 'OTHER' }],
   ['xs::text[]', { signature: 'OTHER', args: [column(4)] }],
+  ['gathered(a, b)', { kind: 'aggregate', args: [{ signature: 'ARRAY' }] }],
   ['concat(xs)', { signature: 'concat(any)' }],
   ['concat(VARIADIC xs)', { signature: 'OTHER' }],
   ['s COLLATE "C" < s', { collation: { order: 'bytes' }, args: [{ signature: 'RELABEL' }, column(3)] }],
