@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/prep.h"
 #include "parser/parse_relation.h"
@@ -51,11 +52,21 @@ write_function(SiftWriter *w, RangeTblEntry *range, int index)
 	RangeTblFunction *function = linitial(range->functions);
 	List	   *names;
 	List	   *columns;
+	ListCell   *cell;
 
 	if (list_length(range->functions) > 1)
 	{
 		write_unsupported(w, "ROWS FROM with several functions");
 		return;
+	}
+	foreach(cell, function->funccoltypes)
+	{
+		/* The tree shows only the base type, but the function checks the domain's constraints. */
+		if (get_typtype(lfirst_oid(cell)) == TYPTYPE_DOMAIN)
+		{
+			write_unsupported(w, "a domain in a function's column list");
+			return;
+		}
 	}
 	expandRTE(range, index, 0, -1, false, &names, &columns);
 	if (list_length(columns) != function->funccolcount + (range->funcordinality ? 1 : 0))

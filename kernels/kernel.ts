@@ -62,6 +62,8 @@ export interface Expansion {
 
 export interface TableSite extends Site {
   readonly columns: readonly { readonly name: string; readonly type: PgType }[];
+  /** Applies another kernel, for a function that converts values to its columns' types. */
+  call(signature: string, site: Site, args: readonly Value[]): Value | undefined;
 }
 
 export type TableKernel = (site: TableSite, ...args: Value[]) => Expansion | undefined;
@@ -72,6 +74,11 @@ export interface Family {
   readonly comparisons?: Readonly<Record<string, Comparison>>;
   readonly aggregates?: Readonly<Record<string, AggregateKernel>>;
   readonly tables?: Readonly<Record<string, TableKernel>>;
+}
+
+/** The site of a call inside a lambda, from where nothing can be moved out. */
+export function inLambda(site: Site, type: PgType): Site {
+  return { ...site, type, share: (sql) => sql };
 }
 
 export function allNative(values: readonly Value[]): boolean {

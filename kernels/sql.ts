@@ -20,3 +20,11 @@ export function mayRaise(sql: string): boolean {
 export function cast(sql: string, type: string): string {
   return `CAST(${sql} AS ${type})`;
 }
+
+/**
+ * Computes `sql` once for a body that mentions it several times. Unlike a shared column this works inside a lambda,
+ * and is not copied when DuckDB moves a filter. The body must not hold a subquery.
+ */
+export function bind(sql: string, name: string, body: (name: string) => string): string {
+  return /^\w+$/.test(sql) ? body(sql) : `list_transform([${sql}], lambda ${name}: ${body(name)})[1]`;
+}

@@ -1,8 +1,11 @@
 // The allow-list: every PostgreSQL function that DuckDB may compute, by signature.
 import type { PgType } from '../protocol/type.js';
 import { aggregate } from './functions/aggregate.js';
+import { array } from './functions/array.js';
 import { datetime } from './functions/datetime.js';
 import { integer } from './functions/integer.js';
+import { jsonb } from './functions/jsonb.js';
+import { jsonbRows } from './functions/jsonb-rows.js';
 import { numeric } from './functions/numeric.js';
 import { opaque } from './functions/opaque.js';
 import { syntax } from './functions/syntax.js';
@@ -19,6 +22,9 @@ export const FAMILIES: Readonly<Record<string, Family>> = {
   textInput,
   datetime,
   opaque,
+  array,
+  jsonb,
+  jsonbRows,
   aggregate,
   window,
 };

@@ -1,6 +1,8 @@
 import type { PgType } from '../../protocol/type.js';
+import { arrayCodec } from './array.js';
 import { type Codec, directCodec, type KeyNeed } from './codec.js';
 import { dateCodec, timestampCodec, timestamptzCodec } from './datetime.js';
+import { jsonbCodec } from './jsonb.js';
 import { numericCodec } from './numeric.js';
 import { charCodec, textCodec } from './text.js';
 
@@ -17,6 +19,7 @@ const CODECS: ReadonlyMap<string, Codec> = new Map<string, Codec>([
   ['varchar', textCodec],
   ['name', textCodec],
   ['bpchar', charCodec],
+  ['jsonb', jsonbCodec],
   ['date', dateCodec],
   ['timestamp', timestampCodec],
   ['timestamptz', timestamptzCodec],
@@ -24,7 +27,7 @@ const CODECS: ReadonlyMap<string, Codec> = new Map<string, Codec>([
 
 /** Undefined for a type that is only ever held as text. */
 export function codecOf(type: PgType): Codec | undefined {
-  return CODECS.get(type.name);
+  return type.element ? arrayCodec(type) : CODECS.get(type.name);
 }
 
 const ORDERED_AS_TEXT: ReadonlySet<string> = new Set(['bytea', 'macaddr', 'macaddr8', 'bit', 'varbit']);

@@ -6,7 +6,7 @@ import type { Codec, KeyNeed } from './codec.js';
 /** The size of a varlena header, which PostgreSQL adds to a length or precision to make a type modifier. */
 export const TYPMOD_HEADER = 4;
 
-function bytewise(need: KeyNeed, collation: Collation | undefined): boolean {
+export function bytewise(need: KeyNeed, collation: Collation | undefined): boolean {
   return need === 'order' ? collation?.order === 'bytes' : collation?.deterministic === true;
 }
 

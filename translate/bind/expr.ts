@@ -1,5 +1,6 @@
+import { COMPARISONS } from '../../kernels/table.js';
 import { at } from '../../kernels/value.js';
-import type { ColumnRef, Expr, Sublink } from '../../protocol/tree.js';
+import type { ColumnRef, Expr, OperatorForm, Sublink } from '../../protocol/tree.js';
 import { type Column, columnScalar, type Scalar } from '../plan.js';
 import { type Scope, scopeAbove, unsupported } from './scope.js';
 
@@ -26,6 +27,16 @@ function bindSublink({ id, type, form, query, test }: Sublink, scope: Scope): Sc
   };
 }
 
+/** `x = ANY (ARRAY(SELECT …))` is `x = ANY (SELECT …)`, which DuckDB runs as a join. */
+function bindQuantified(expr: OperatorForm, scope: Scope): Scalar {
+  const args = expr.args.map((arg) => bindExpr(arg, scope));
+  const [subject, array] = [at(args, 0), at(args, 1)];
+  const joins = array.kind === 'sublink' && array.form === 'array' && COMPARISONS.has(expr.signature);
+  if (!joins || at(array.columns, 0).type.element) return { ...expr, args };
+  const test = { ...expr, kind: 'call', args: [subject, columnScalar(at(array.columns, 0), array.id)] } as const;
+  return { ...array, id: expr.id, type: expr.type, form: expr.kind === 'any' ? 'any' : 'all', test };
+}
+
 export function bindExpr(expr: Expr, scope: Scope): Scalar {
   const reference = (column: Column | undefined): Scalar => {
     if (!column) throw unsupported(`a misplaced ${expr.kind}`);
@@ -48,6 +59,9 @@ export function bindExpr(expr: Expr, scope: Scope): Scalar {
       return reference(at(scope.sublinkRow ?? [], expr.column - 1));
     case 'sublink':
       return bindSublink(expr, scope);
+    case 'any':
+    case 'all':
+      return bindQuantified(expr, scope);
     case 'case': {
       const branches = expr.branches.map(({ when, result }) => ({ when: bind(when), result: bind(result) }));
       return { ...expr, branches, otherwise: bind(expr.otherwise) };

@@ -1,9 +1,11 @@
 // Applies the kernel table to calls and operator forms. Undefined means that PostgreSQL has to evaluate it.
 import { arrayElements } from '../../kernels/array-text.js';
 import { comparands } from '../../kernels/compare.js';
-import type { Site } from '../../kernels/kernel.js';
+import { inLambda, type Site } from '../../kernels/kernel.js';
+import { bind } from '../../kernels/sql.js';
 import { literal, nullOf, unify } from '../../kernels/storage.js';
 import { COMPARISONS, scalarKernel } from '../../kernels/table.js';
+import { itemValue } from '../../kernels/types/array.js';
 import { at, mapParts, native, type Value } from '../../kernels/value.js';
 import type { AppliedScalar } from '../plan.js';
 import { BOOL } from '../types.js';
@@ -34,11 +36,24 @@ function inList(signature: string, site: Site, subject: Value, items: readonly V
   return `(${left} IN (${pairs.map((pair) => pair?.[1]).join(', ')}))`;
 }
 
+function quantifiedOverList(call: AppliedScalar, site: Site, subject: Value, array: Value): Value | undefined {
+  const { element } = array.type;
+  if (!element || array.encoding.kind !== 'native') return undefined;
+  const operands = [mapParts(subject, site.share), itemValue(element, 'candidate')];
+  const test = applyFunction(call.signature, inLambda(site, BOOL), operands);
+  if (!test) return undefined;
+  const decisive = call.kind === 'any';
+  const verdict = (tests: string): string =>
+    `CASE WHEN list_contains(${tests}, ${decisive}) THEN ${decisive}
+      WHEN list_count(${tests}) = len(${tests}) THEN ${!decisive} END`;
+  return native(BOOL, bind(`list_transform(${array.sql}, lambda candidate: ${test.sql})`, 'tests', verdict));
+}
+
 function quantified(call: AppliedScalar, site: Site, subject: Value, array: Value): Value | undefined {
   const { element } = array.type;
   if (array.constant === null) return nullOf(BOOL);
   const items = element && array.constant && arrayElements(array.constant)?.map((text) => literal(element, text));
-  if (!items) return undefined;
+  if (!items) return quantifiedOverList(call, site, subject, array);
   const all = call.kind === 'all';
   if (items.length === 0) return literal(BOOL, all ? 't' : 'f');
   if (COMPARISONS.get(call.signature)?.operator === (all ? '<>' : '=')) {

@@ -3,6 +3,7 @@ import type { Expansion } from '../../kernels/kernel.js';
 import { TABLES } from '../../kernels/table.js';
 import { at, native } from '../../kernels/value.js';
 import type { FunctionPlan, JoinPlan } from '../plan.js';
+import { applyFunction } from './call.js';
 import { applyConditions } from './filter.js';
 import { lookUpRows } from './lookup.js';
 import { inputsOf, lower, settle } from './scalar.js';
@@ -16,14 +17,14 @@ function expansionOf({ call, range, columns }: FunctionPlan, scope: Scope): Expa
   const kernel = TABLES.get(call.signature);
   if (!kernel) return lookUpRows(scope, range, types, inputsOf(operands));
   const settled = operands.map((operand) => settle(operand, scope));
-  const site = { ...siteOf(scope, call.type, call.collation), columns };
+  const site = { ...siteOf(scope, call.type, call.collation), columns, call: applyFunction };
   return kernel(site, ...settled.map(({ value }) => value)) ?? lookUpRows(scope, range, types, inputsOf(settled));
 }
 
 /** Repeats each row of the scope's source for the rows that the function gives for it. */
 export function applyFunctionRange(plan: FunctionPlan, scope: Scope): void {
   const expansion = expansionOf(plan, scope);
-  const { item, position } = scope.source.expand(expansion.list);
+  const { item, position } = scope.source.expand(expansion.list, plan.ordinality !== undefined);
   for (const [index, value] of expansion.columns(item).entries()) define(scope, at(plan.columns, index), value);
   if (plan.ordinality) define(scope, plan.ordinality, native(plan.ordinality.type, position));
 }

@@ -123,10 +123,11 @@ export class Source {
     for (const name of table.names) this.names.add(name);
   }
 
-  /** Repeats each row for the items of its list, and names the item and its position. */
-  expand(list: string): { readonly item: string; readonly position: string } {
+  /** Repeats each row for the items of its list, and names the item and, if `numbered`, its position. */
+  expand(list: string, numbered = false): { readonly item: string; readonly position: string } {
     const [items, item, position] = [this.name(list), this.namer.column(), this.namer.column()];
-    const columns = `, unnest(${items}) AS ${item}, generate_subscripts(${items}, 1) AS ${position}`;
+    const number = numbered ? `generate_subscripts(${items}, 1)` : 'NULL';
+    const columns = `, unnest(${items}) AS ${item}, ${number} AS ${position}`;
     this.steps.push({ kind: 'wrap', alias: this.namer.table(), columns, clauses: '' });
     this.names.add(item).add(position);
     return { item, position };

@@ -1,3 +1,4 @@
+import { arrayItem, arrayOf } from '../../kernels/collect.js';
 import { comparands } from '../../kernels/compare.js';
 import { Decline } from '../../kernels/decline.js';
 import { COMPARISONS } from '../../kernels/table.js';
@@ -5,6 +6,7 @@ import { at, mapParts, native, partsOf, type Value } from '../../kernels/value.j
 import type { Scalar, SublinkScalar } from '../plan.js';
 import { BOOL } from '../types.js';
 import { type Scope, share, siteOf, valueOfColumn } from './scope.js';
+import { orderBy } from './source.js';
 
 function scalarRow(sublink: SublinkScalar, inner: Scope, scope: Scope): Value {
   const value = { ...valueOfColumn(scope.emitter, at(sublink.columns, 0).id), type: sublink.type };
@@ -12,6 +14,14 @@ function scalarRow(sublink: SublinkScalar, inner: Scope, scope: Scope): Value {
   if (value.rest.length === 0) return mapParts(value, select);
   const row = share(scope, select(`row(${partsOf(value).join(', ')})`));
   return mapParts(value, (_, part) => `${row}[${part + 1}]`);
+}
+
+function collectedRows({ type, columns }: SublinkScalar, { emitter, source }: Scope): Value {
+  const element = valueOfColumn(emitter, at(columns, 0).id);
+  const list = `(SELECT list(${arrayItem(element)} ${orderBy(source.order)}) ${source.clauses()})`;
+  const array = element.type.element || type.local ? undefined : arrayOf(type, `coalesce(${list}, [])`);
+  if (!array) throw new Decline('unsupported', `sift does not run ARRAY(SELECT …) over ${element.type.name}`);
+  return array;
 }
 
 /** DuckDB's own ANY and ALL, for a test that is one comparison of keys. */
@@ -38,5 +48,5 @@ export function emitSublink(sublink: SublinkScalar, scope: Scope): Value {
   if (test) return native(BOOL, comparedRows(form, test, inner, scope) ?? testedRows(form, test, inner));
   if (form === 'exists') return native(BOOL, `(EXISTS (SELECT 1 ${inner.source.clauses()}))`);
   if (form === 'scalar') return scalarRow(sublink, inner, scope);
-  throw new Decline('unsupported', 'sift does not run ARRAY(SELECT …)');
+  return collectedRows(sublink, inner);
 }

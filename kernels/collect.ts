@@ -1,0 +1,63 @@
+// Values of any type as the elements of an array or as JSON, for constructors and aggregates.
+import type { PgType } from '../protocol/type.js';
+import type { Session } from './kernel.js';
+import { bind, cast } from './sql.js';
+import { decode, print } from './storage.js';
+import { arrayText, itemType } from './types/array.js';
+import { jsonbString, jsonbText } from './types/jsonb.js';
+import { integerDigits, isDecimal } from './types/numeric.js';
+import { padded } from './types/text.js';
+import { fromParts, NATIVE, native, TEXT, type Value } from './value.js';
+
+/** What a list must hold for this element, so that `arrayOf` can make an array of the list. */
+export function arrayItem(element: Value): string {
+  return itemType(element.type) === undefined ? print(element) : element.sql;
+}
+
+/** The array of type `type` from a list of `arrayItem`s. The elements must not be arrays themselves. */
+export function arrayOf(type: PgType, list: string): Value | undefined {
+  // Boxes are the one built-in type that is not separated by commas.
+  if (!type.element || type.element.element || type.element.name === 'box') return undefined;
+  return itemType(type.element) === undefined ? fromParts(type, TEXT, [arrayText(list)]) : native(type, list);
+}
+
+/** The text that `to_json` gives for the value; NULL for NULL. */
+export function jsonText(value: Value, session: Session): string | undefined {
+  const { type, sql, encoding } = value;
+  const string = (text: string): string =>
+    bind(jsonbString(text), 'quoted', (json) => `if(contains(${json}, '\\u00'), ${jsonbText(json)}, ${json})`);
+  if (type.enum) return string(sql);
+  if (type.name === 'json') return sql;
+  if (type.name === 'bpchar') return string(padded(value));
+  if (isDecimal(value)) {
+    return integerDigits(value.encoding) > 0 ? print(value) : `regexp_replace(${print(value)}, '^(-?)\\.', '\\10.')`;
+  }
+  if (encoding.kind === 'text') return undefined;
+  switch (type.name) {
+    case 'bool':
+    case 'int2':
+    case 'int4':
+    case 'int8':
+      return cast(sql, 'VARCHAR');
+    case 'text':
+    case 'varchar':
+    case 'name':
+      return string(sql);
+    case 'uuid':
+    case 'date':
+    case 'timestamp':
+      return `('"' || replace(${print(value)}, ' ', 'T') || '"')`;
+    case 'timestamptz':
+      if (session.timeZone !== 'UTC' && session.timeZone !== 'Etc/UTC') return undefined;
+      return `('"' || replace(replace(${print(value)}, ' ', 'T'), '+00', '+00:00') || '"')`;
+    case 'jsonb':
+      return jsonbText(sql);
+    default:
+      return undefined;
+  }
+}
+
+/** A jsonb from JSON text whose numbers have no exponent, and whose keys are unique and in jsonb's order. */
+export function jsonbOf(type: PgType, text: string): Value {
+  return decode(type, NATIVE, text);
+}

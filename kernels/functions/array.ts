@@ -1,0 +1,76 @@
+import { arrayItem, arrayOf } from '../collect.js';
+import {
+  allNative,
+  comparisons,
+  type Family,
+  forEach,
+  type ScalarKernel,
+  spelled,
+  spelledSharing,
+  type TableKernel,
+} from '../kernel.js';
+import { cast, raiseIf } from '../sql.js';
+import { keyOf, partTypes, unify } from '../storage.js';
+import { itemValue } from '../types/array.js';
+import { at, NATIVE, native } from '../value.js';
+
+/** For a function that compares the elements of its first argument. */
+function comparing(kernel: ScalarKernel): ScalarKernel {
+  return (site, list, other) => (keyOf(list, 'equality', site.collation) ? kernel(site, list, other) : undefined);
+}
+
+// DuckDB skips the NULLs among the wanted elements, where PostgreSQL fails to find them.
+function holdsAll(list: string, wanted: string): string {
+  return `CASE WHEN ${list} IS NOT NULL THEN list_has_all(${list}, ${wanted}) AND list_count(${wanted}) = len(${wanted}) END`;
+}
+
+const subscript: ScalarKernel = (site, list, ...indexes) => {
+  if (indexes.length !== 1 || !allNative([list, ...indexes])) return undefined;
+  const index = site.share(at(indexes, 0).sql);
+  return itemValue(site.type, `list_extract(${list.sql}, CASE WHEN ${index} >= 1 THEN ${index} END)`);
+};
+
+const construct: ScalarKernel = (site, ...elements) =>
+  elements.length === 0 ? undefined : arrayOf(site.type, `[${unify(elements).map(arrayItem).join(', ')}]`);
+
+const length = spelled((list, dimension) =>
+  cast(`CASE WHEN ${dimension} = 1 THEN nullif(len(${list}), 0) END`, 'INTEGER'),
+);
+
+const unnest: TableKernel = (site, list) =>
+  allNative([list]) ? { list: list.sql, columns: (item) => [itemValue(at(site.columns, 0).type, item)] } : undefined;
+
+/** A series is a list in memory, and one that depends on the row is there for a few thousand rows at once. */
+const LONGEST_SERIES = { constant: 2_000_000, varying: 10_000 };
+
+const series: TableKernel = (site, ...args) => {
+  const [start, stop, step = '1'] = args.map(({ sql }) => site.share(sql));
+  const longest = LONGEST_SERIES[args.every(({ constant }) => constant !== undefined) ? 'constant' : 'varying'];
+  const unfit = `${step} = 0 OR (${stop}::HUGEINT - ${start}) // nullif(${step}, 0) > ${longest}`;
+  const { type } = at(site.columns, 0);
+  return {
+    list: raiseIf(unfit, `generate_series(${start}, ${stop}, ${step})`),
+    columns: (item) => [native(type, cast(item, at(partTypes(type, NATIVE), 0)))],
+  };
+};
+
+export const array: Family = {
+  scalars: {
+    ARRAY: construct,
+    'anyarray[]': subscript,
+    'cardinality(anyarray)': spelled((list) => cast(`len(${list})`, 'INTEGER')),
+    'array_length(anyarray,int4)': length,
+    'array_upper(anyarray,int4)': length,
+    'arraycontains(anyarray,anyarray)': comparing(spelledSharing(holdsAll)),
+    'arraycontained(anyarray,anyarray)': comparing(spelledSharing((a, b) => holdsAll(b, a))),
+    'arrayoverlap(anyarray,anyarray)': comparing(spelled((a, b) => `list_has_any(${a}, ${b})`)),
+  },
+  comparisons: comparisons('array_*(anyarray,anyarray)'),
+  tables: {
+    'unnest(anyarray)': unnest,
+    ...forEach(['int4', 'int8'], (type) => ({
+      [`generate_series(${type},${type})`]: series,
+      [`generate_series(${type},${type},${type})`]: series,
+    })),
+  },
+};

@@ -1,0 +1,141 @@
+import { arrayElements } from '../array-text.js';
+import { jsonbOf, jsonText } from '../collect.js';
+import { allNative, type Family, forEach, type ScalarKernel, spelled, spelledSharing } from '../kernel.js';
+import { bind, cast, raiseIf } from '../sql.js';
+import { nullOf, partTypes } from '../storage.js';
+import { jsonbText, memberText } from '../types/jsonb.js';
+import { at, NATIVE, native, type Value } from '../value.js';
+import { containsConstant } from './jsonb-contains.js';
+import { elementAt, hasKeys, isArray, isScalar, memberAlong, memberAt, memberNamed, typeOf } from './jsonb-members.js';
+
+/** A kernel over a document that is held as JSON, and whose result is NULL if a constant argument is. */
+function onDocument(kernel: ScalarKernel): ScalarKernel {
+  return (site, document, ...others) => {
+    if (!allNative([document])) return undefined;
+    return others.some(({ constant }) => constant === null) ? nullOf(site.type) : kernel(site, document, ...others);
+  };
+}
+
+const field = onDocument((site, document, key) =>
+  typeof key.constant === 'string'
+    ? native(site.type, memberAt(document.sql, key.constant))
+    : spelledSharing(memberNamed)(site, document, key),
+);
+
+const element = onDocument((site, document, { constant }) => {
+  if (!constant) return undefined;
+  const position = Number(constant);
+  if (position !== 0 && position !== -1) return native(site.type, elementAt(document.sql, position));
+  // PostgreSQL stores a scalar as an array of one, and this operator does not tell them apart.
+  const first = (json: string): string => `if(${isScalar(json)}, ${json}, ${elementAt(json, position)})`;
+  return native(site.type, bind(document.sql, 'parent', first));
+});
+
+function along(type: Value['type'], document: Value, steps: readonly (string | null | undefined)[]): Value | undefined {
+  if (steps.includes(null)) return nullOf(type);
+  const path = steps.filter((step) => typeof step === 'string');
+  return path.length === steps.length ? native(type, memberAlong(document.sql, path)) : undefined;
+}
+
+const path = onDocument((site, document, { constant }) => {
+  const steps = constant && arrayElements(constant);
+  return steps ? along(site.type, document, steps) : undefined;
+});
+
+const subscript = onDocument((site, document, ...steps) =>
+  along(
+    site.type,
+    document,
+    steps.map(({ constant }) => constant),
+  ),
+);
+
+function asText(kernel: ScalarKernel): ScalarKernel {
+  return (site, ...args) => {
+    const member = kernel(site, ...args);
+    return member && native(site.type, memberText(member.sql));
+  };
+}
+
+const contains = onDocument((site, document, { constant }) => {
+  const sql = constant && containsConstant(document.sql, constant);
+  return sql ? native(site.type, sql) : undefined;
+});
+
+/** A spelling that mentions the document several times. */
+function inspecting(spell: (json: string) => string): ScalarKernel {
+  return spelled((json) => bind(json, 'inspected', spell));
+}
+
+function exists(quantifier: 'any' | 'all', listOf: (keys: string) => string): ScalarKernel {
+  return (site, document, keys) => {
+    const shared = site.share(keys.sql);
+    const test = (json: string): string =>
+      `CASE WHEN ${shared} IS NOT NULL THEN ${hasKeys(json, listOf(shared), quantifier)} END`;
+    return allNative([keys]) ? inspecting(test)(site, document) : undefined;
+  };
+}
+
+function withoutNulls(list: string): string {
+  return `list_filter(${list}, lambda wanted: wanted IS NOT NULL)`;
+}
+
+/** The text of a number. Any other value raises, JSON's null too. */
+function numberText(json: string): string {
+  return bind(json, 'inspected', (each) =>
+    raiseIf(`${typeOf(each)} <> 'number'`, `trim(replace(${each}, '\\u0000', ''), '"')`),
+  );
+}
+
+const toInteger: ScalarKernel = (site, document) => {
+  const rounded = (text: string): string => {
+    const carry = `if(split_part(${text}, '.', 2) >= '5', if(prefix(${text}, '-'), -1, 1), 0)`;
+    return `add(${cast(`split_part(${text}, '.', 1)`, 'BIGINT')}, ${carry})`;
+  };
+  const duckType = at(partTypes(site.type, NATIVE), 0);
+  return spelled((json) => cast(bind(numberText(json), 'digits', rounded), duckType))(site, document);
+};
+
+/** Text no longer than `longest` can neither overflow nor underflow. */
+function toFloat(duckType: string, longest: number): ScalarKernel {
+  return spelled((json) =>
+    bind(numberText(json), 'digits', (text) => raiseIf(`strlen(${text}) > ${longest}`, cast(text, duckType))),
+  );
+}
+
+const toJsonb: ScalarKernel = (site, value) => {
+  // The keys of a json value may repeat and come in any order.
+  const text = value.type.name === 'json' ? undefined : jsonText(value, site.session);
+  return text === undefined ? undefined : jsonbOf(site.type, site.share(text));
+};
+
+export const jsonb: Family = {
+  scalars: {
+    'jsonb_object_field(jsonb,text)': field,
+    'jsonb_object_field_text(jsonb,text)': asText(field),
+    'jsonb_array_element(jsonb,int4)': element,
+    'jsonb_array_element_text(jsonb,int4)': asText(element),
+    'jsonb_extract_path(jsonb,_text)': path,
+    'jsonb_extract_path_text(jsonb,_text)': asText(path),
+    'jsonb[]': subscript,
+    'jsonb_typeof(jsonb)': inspecting(typeOf),
+    'jsonb_array_length(jsonb)': inspecting((json) =>
+      raiseIf(`NOT ${isArray(json)}`, cast(`json_array_length(${json})`, 'INTEGER')),
+    ),
+    'jsonb_exists(jsonb,text)': exists('any', (key) => `[${key}]`),
+    'jsonb_exists_any(jsonb,_text)': exists('any', withoutNulls),
+    'jsonb_exists_all(jsonb,_text)': exists('all', withoutNulls),
+    'jsonb_contains(jsonb,jsonb)': contains,
+    'jsonb_contained(jsonb,jsonb)': (site, a, b) => contains(site, b, a),
+    'bool(jsonb)': inspecting((json) => raiseIf(`${json} NOT IN ('true', 'false')`, `(${json} = 'true')`)),
+    ...forEach(['int2', 'int4', 'int8'], (type) => ({ [`${type}(jsonb)`]: toInteger })),
+    'float4(jsonb)': toFloat('FLOAT', 37),
+    'float8(jsonb)': toFloat('DOUBLE', 300),
+    'jsonb::text': spelled(jsonbText),
+    'to_jsonb(anyelement)': toJsonb,
+  },
+  comparisons: {
+    'jsonb_eq(jsonb,jsonb)': { operator: '=' },
+    'jsonb_ne(jsonb,jsonb)': { operator: '<>' },
+  },
+};

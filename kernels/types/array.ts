@@ -1,0 +1,76 @@
+// An array of one dimension that starts at 1 is a DuckDB list. Any other shape sends its column to the text encoding.
+import type { PgType } from '../../protocol/type.js';
+import { arrayElements } from '../array-text.js';
+import { bind, cast, quote, raiseIf } from '../sql.js';
+import { NATIVE, native, TEXT, type Value } from '../value.js';
+import type { Codec } from './codec.js';
+import { bytewise } from './text.js';
+
+/** The element types that have a single encoding, which a cast reaches from their text. */
+const ITEM_TYPES: ReadonlyMap<string, string> = new Map([
+  ['bool', 'BOOLEAN'],
+  ['int2', 'SMALLINT'],
+  ['int4', 'INTEGER'],
+  ['int8', 'BIGINT'],
+  ['uuid', 'UUID'],
+  ['text', 'VARCHAR'],
+  ['varchar', 'VARCHAR'],
+]);
+
+/** The DuckDB type of a list's items, for an element type whose arrays can be lists. */
+export function itemType(element: PgType): string | undefined {
+  return element.enum ? 'VARCHAR' : ITEM_TYPES.get(element.name);
+}
+
+/** An item of an array that is held as a list. */
+export function itemValue(element: PgType, sql: string): Value {
+  return { type: element, encoding: element.enum ? TEXT : NATIVE, sql, rest: [] };
+}
+
+/** An array's text, from a list of its elements' text. */
+export function arrayText(texts: string): string {
+  const quoted = `coalesce('"' || replace(replace(element, '\\', '\\\\'), '"', '\\"') || '"', 'NULL')`;
+  return bind(texts, 'elements', (list) => {
+    const joined = `list_aggr(list_transform(${list}, lambda element: ${quoted}), 'string_agg', ',')`;
+    return `if(len(${list}) = 0, '{}', '{' || ${joined} || '}')`;
+  });
+}
+
+function isOdd(text: string): string {
+  return `(prefix(${text}, '[') OR prefix(${text}, '{{'))`;
+}
+
+function elementTexts(text: string): string {
+  const inner = `${text}[2:-2]`;
+  const tokens = `CASE WHEN ${text} = '{}' THEN []
+    WHEN contains(${text}, '"') THEN regexp_extract_all(${inner}, ${quote(String.raw`(?s)"(?:[^"\\]|\\.)*"|[^,]+`)})
+    ELSE string_split(${inner}, ',') END`;
+  const unquoted = `regexp_replace(token[2:-2], ${quote(String.raw`\\(.)`)}, '\\1', 'g')`;
+  return `list_transform(${tokens}, lambda token: if(prefix(token, '"'), ${unquoted}, nullif(token, 'NULL')))`;
+}
+
+export function arrayCodec({ name, element }: PgType): Codec | undefined {
+  const item = element && itemType(element);
+  // An int2vector has elements too, but starts at 0 and has no braces.
+  if (!element || !item || name === 'int2vector') return undefined;
+  const list = `${item}[]`;
+  return {
+    sample: '{}',
+    usual: () => NATIVE,
+    profile: {
+      sql: (text) => `max(CASE WHEN ${isOdd(text)} THEN 'odd' END)`,
+      choose: (found) => (found === null ? NATIVE : TEXT),
+    },
+    partTypes: () => [list],
+    decode: (text) => [raiseIf(isOdd(text), cast(elementTexts(text), list))],
+    literal(text, type): Value | undefined {
+      const items = arrayElements(text)?.map((each) => (each === null ? 'NULL' : quote(each)));
+      return items && native(type, cast(`[${items.join(', ')}]`, list));
+    },
+    print: (value) => arrayText(cast(value.sql, 'VARCHAR[]')),
+    key(value, need, collation): string | undefined {
+      if (element.enum) return need === 'equality' ? value.sql : undefined;
+      return item !== 'VARCHAR' || bytewise(need, collation) ? value.sql : undefined;
+    },
+  };
+}

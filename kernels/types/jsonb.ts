@@ -1,0 +1,97 @@
+// A jsonb is held as the JSON that DuckDB itself writes, so that its JSON functions return members unchanged.
+// They would rewrite 1.50 as 1.5, so a number with decimals or many digits is held as a string that starts with
+// NUL, a character that no jsonb string can contain.
+import { bind, cast, quote } from '../sql.js';
+import { NATIVE, native } from '../value.js';
+import type { Codec } from './codec.js';
+
+/** How a tagged number begins. */
+export const TAG: string = String.raw`"\u0000`;
+const FRAGILE_NUMBER = String.raw`-?\d+\.\d+|-?\d{16,}`;
+const STRING_OR_FRAGILE = new RegExp(String.raw`"[^"\\]*(?:\\.[^"\\]*)*"|${FRAGILE_NUMBER}`, 'g');
+
+/** Tags the numbers of a constant's canonical text. */
+export function tagConstant(text: string): string {
+  return text.replace(STRING_OR_FRAGILE, (token) => (token.startsWith('"') ? token : `${TAG}${token}"`));
+}
+
+/** Rewrites what lies outside the strings of some JSON text, and what lies inside them. */
+function rewritePieces(json: string, outside: (piece: string) => string, inside = (piece: string) => piece): string {
+  // JSON text has no control characters, so two of them can stand in for the escapes that would hide a string's end.
+  const masked = `replace(replace(${json}, '\\\\', chr(1)), '\\"', chr(2))`;
+  const rewritten = `if(place % 2 = 1, ${outside('piece')}, ${inside('piece')})`;
+  const pieces = `list_transform(string_split(${masked}, '"'), lambda piece, place: ${rewritten})`;
+  return `replace(replace(list_aggr(${pieces}, 'string_agg', '"'), chr(2), '\\"'), chr(1), '\\\\')`;
+}
+
+function tag(text: string): string {
+  const tagged = rewritePieces(text, (piece) => {
+    const replaced = `regexp_replace(${piece}, ${quote(FRAGILE_NUMBER)}, ${quote(String.raw`"\\u0000\0"`)}, 'g')`;
+    return `if(contains(${piece}, '.') OR strlen(${piece}) >= 16, ${replaced}, ${piece})`;
+  });
+  return `if(regexp_matches(${text}, ${quote(FRAGILE_NUMBER)}), ${tagged}, ${text})`;
+}
+
+function replaceTagged(json: string, number: string, by: string): string {
+  const replace = (each: string): string =>
+    `regexp_replace(${each}, ${quote(String.raw`"\\u0000${number}"`)}, ${quote(by)}, 'g')`;
+  return bind(json, 'held', (held) => `if(contains(${held}, ${quote(TAG)}), ${replace(held)}, ${held})`);
+}
+
+function untag(json: string): string {
+  return replaceTagged(json, '([^"]*)', '\\1');
+}
+
+/** Equal exactly for equal values, so without the zeros that end a number. */
+export function jsonbKey(json: string): string {
+  return replaceTagged(json, String.raw`(-?\d+)(?:(\.\d*[1-9])0*|\.0+)?`, '\\1\\2');
+}
+
+/** The control characters whose escapes have a letter, which DuckDB writes in upper case. */
+const LETTERED_ESCAPES = ['0b', '0e', '0f', '1a', '1b', '1c', '1d', '1e', '1f'];
+
+function lowerEscapes(piece: string): string {
+  const lowered = LETTERED_ESCAPES.reduce(
+    (text, code) => `replace(${text}, '\\u00${code.toUpperCase()}', '\\u00${code}')`,
+    piece,
+  );
+  return `if(contains(${piece}, '\\u'), ${lowered}, ${piece})`;
+}
+
+/** What PostgreSQL prints for the value. */
+export function jsonbText(json: string): string {
+  return rewritePieces(untag(json), (piece) => `replace(replace(${piece}, ',', ', '), ':', ': ')`, lowerEscapes);
+}
+
+/** What `->>` gives for a member: a string's contents, NULL for null, and otherwise its text. */
+export function memberText(json: string): string {
+  return bind(
+    json,
+    'member',
+    (member) => `CASE WHEN prefix(${member}, '"') THEN
+        CASE WHEN NOT contains(${member}, '\\') THEN ${member}[2:-2]
+        WHEN prefix(${member}, ${quote(TAG)}) THEN ${member}[${TAG.length + 1}:-2]
+        ELSE json_extract_string(${member}, '$') END
+      WHEN prefix(${member}, '{') OR prefix(${member}, '[') THEN ${jsonbText(member)}
+      WHEN ${member} <> 'null' THEN ${member} END`,
+  );
+}
+
+/** A string as it is held. */
+export function jsonbString(text: string): string {
+  return cast(`to_json(${text})`, 'VARCHAR');
+}
+
+export function minify(json: string): string {
+  return cast(`json(${json})`, 'VARCHAR');
+}
+
+export const jsonbCodec: Codec = {
+  sample: '{}',
+  usual: () => NATIVE,
+  partTypes: () => ['VARCHAR'],
+  decode: (text) => [minify(tag(text))],
+  literal: (text, type) => native(type, minify(quote(tagConstant(text)))),
+  print: (value) => untag(value.sql),
+  key: (value, need) => (need === 'equality' ? jsonbKey(value.sql) : undefined),
+};
