@@ -17,6 +17,7 @@
 
 #include "attempt.h"
 #include "normalize.h"
+#include "target_srf.h"
 
 /* Rewrites repeat their operands, so nested ones grow exponentially. */
 #define MAX_NODES 500000
@@ -47,6 +48,7 @@ normalize_query(Query *query, Normalizer *context)
 	context->levels = lcons(query, context->levels);
 	query = query_tree_mutator(query, normalize, context, QTW_IGNORE_JOINALIASES);
 	context->levels = list_delete_first(context->levels);
+	sift_move_target_srf(query);
 	return (Node *) query;
 }
 

@@ -263,6 +263,13 @@ call_signature(Node *expr)
 			return ((MinMaxExpr *) expr)->op == IS_GREATEST ? "GREATEST" : "LEAST";
 		case T_ArrayExpr:
 			return ((ArrayExpr *) expr)->multidims ? "OTHER" : "ARRAY";
+		case T_ArrayCoerceExpr:
+			{
+				Expr	   *element = ((ArrayCoerceExpr *) expr)->elemexpr;
+
+				return IsA(element, RelabelType) && IsA(((RelabelType *) element)->arg, CaseTestExpr) ?
+					"RELABEL" : "OTHER";
+			}
 		case T_CoerceViaIO:
 			return "CAST VIA TEXT";
 		case T_RelabelType:

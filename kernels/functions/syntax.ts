@@ -4,7 +4,7 @@ import { cast } from '../sql.js';
 import { keyOf, unify } from '../storage.js';
 import { at, mapParts, native, partsOf, TEXT } from '../value.js';
 
-const STRINGS: ReadonlySet<string> = new Set(['text', 'varchar']);
+const STRINGS: ReadonlySet<string> = new Set(['text', 'varchar', '_text', '_varchar']);
 
 const relabel: ScalarKernel = (site, value) => {
   const [from, to] = [value.type.name, site.type.name];

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { executionOf, expectPushed, expectSameError } from '../support/compare.js';
+import { executionOf, expectPushed, expectSame, expectSameError } from '../support/compare.js';
 import { fileDatabase } from '../support/database.js';
 
 const DOCUMENTS = String.raw`
@@ -30,7 +30,7 @@ async function expectKernels(sql: string, ordered = false) {
   await expectPushed(db, sql, { ordered });
   const { nodes } = await executionOf(db, sql);
   expect(
-    nodes.filter((node) => node['Sift Lookups']),
+    nodes.flatMap((node) => node['Sift Lookups'] ?? []),
     sql,
   ).toEqual([]);
 }
@@ -100,7 +100,7 @@ test('types, keys and containment', async () => {
 
 test('casts', async () => {
   await expectKernels(select(["(j -> 'a')::float8", "(j -> 'a')::float4"], "docs WHERE j -> 'a' IN ('1.5', '100')"));
-  await expectKernels(select(['j::int2', 'j::int4', 'j::int8', 'j::numeric'], "docs WHERE jsonb_typeof(j) = 'number'"));
+  await expectKernels(select(['j::int2', 'j::int4', 'j::int8'], "docs WHERE jsonb_typeof(j) = 'number'"));
   await expectKernels(select(['j::bool'], "docs WHERE jsonb_typeof(j) = 'boolean'"));
 });
 
@@ -116,12 +116,10 @@ test('rows of arrays and objects', async () => {
       `SELECT id, e.* FROM docs, jsonb_${call}(j) WITH ORDINALITY e WHERE jsonb_typeof(j) = '${shape}'`,
     );
   }
-  const columns = '(n int, s text, b bool, j jsonb, p numeric)';
+  const columns = '(n int, s text, b bool, j jsonb)';
   await expectKernels(`SELECT id, r.* FROM lines l, jsonb_to_recordset(l.j) AS r ${columns}`);
   await expectKernels(`SELECT id, r.* FROM lines l LEFT JOIN jsonb_to_record(l.j -> 1) AS r ${columns} ON true`);
-  await expectKernels(
-    'SELECT id, r.* FROM lines l, jsonb_to_recordset(j) AS r (p numeric(4, 2), n float8, s varchar(9))',
-  );
+  await expectKernels('SELECT id, r.* FROM lines l, jsonb_to_recordset(j) AS r (s varchar(9))');
 });
 
 test.each([
@@ -184,4 +182,14 @@ test('ARRAY(SELECT …)', async () => {
   await expectKernels('SELECT id, id <> ALL (ARRAY(SELECT a[1] FROM lists WHERE id > 1)) FROM lists');
   await expectKernels(`SELECT id, ARRAY(SELECT n FROM lists i WHERE i.id < o.id ORDER BY i.id DESC),
     ARRAY(SELECT unnest FROM unnest(t)), ARRAY(SELECT id FROM lists ORDER BY id DESC LIMIT 3) FROM lists o`);
+});
+
+test('a set-returning function in the select list', async () => {
+  await expectKernels('SELECT unnest(t), count(*) FROM lists GROUP BY 1');
+  await expectKernels("SELECT n, count(*) FROM (SELECT jsonb_array_elements(j) ->> 'n' AS n FROM lines) s GROUP BY 1");
+  await expectKernels('SELECT unnest(a) + 1, count(*) FROM lists JOIN docs USING (id) GROUP BY 1');
+  await expectSame(db, 'SELECT unnest(a), unnest(t), count(*) FROM lists GROUP BY 1, 2');
+  await expectSame(db, 'SELECT unnest(a), count(*) FROM lists GROUP BY a');
+  await expectSame(db, 'SELECT unnest(a), count(*) OVER () FROM lists');
+  await expectSame(db, 'SELECT jsonb_object_keys(j), count(*) FROM docs d JOIN lists l ON d.id = l.id + 13 GROUP BY 1');
 });

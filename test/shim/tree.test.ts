@@ -72,7 +72,7 @@ test.each([
 test.each([
   ['SELECT random() FROM t', /volatile function random/],
   ['SELECT CASE random() WHEN a THEN 1 END FROM t', /CASE on a volatile/],
-  ['SELECT unnest(xs) FROM t', /set-returning/],
+  ['SELECT unnest(xs) FROM t LIMIT 1', /set-returning/],
   ['SELECT t FROM t', /whole-row/],
   ['SELECT (SELECT max(t.a) FROM u) FROM t', /aggregate of an outer query/],
   ['SELECT array_agg(s ORDER BY s USING ~<~) FROM t', /USING/],

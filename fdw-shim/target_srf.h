@@ -1,0 +1,13 @@
+/*
+ * target_srf.h
+ *	  Moving a set-returning function from the select list into FROM.
+ */
+#ifndef SIFT_TARGET_SRF_H
+#define SIFT_TARGET_SRF_H
+
+#include "nodes/parsenodes.h"
+
+/* Changes the query in place, if that keeps its rows and adds no error. */
+extern void sift_move_target_srf(Query *query);
+
+#endif
