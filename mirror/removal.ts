@@ -4,6 +4,8 @@ import type { Workspace } from './workspace.js';
 
 /** Addresses on one page. Offset 0 stands for the whole page. */
 const PAGE = 65536;
+/** So few are quicker to parse than a table is to create. */
+const MAX_INLINE = 64;
 const NEWLINE = 10;
 const ZERO = 48;
 
@@ -43,6 +45,7 @@ export class Removal {
   }
 
   async #tableOf(addresses: readonly number[]): Promise<string> {
+    if (addresses.length <= MAX_INLINE) return `(SELECT unnest([${addresses}]::BIGINT[]) AS removed)`;
     const table = this.workspace.tableName();
     await this.workspace.connection.run(
       `CREATE TEMP TABLE ${table} AS SELECT CAST(unnest(string_split($1, ',')) AS BIGINT) AS removed`,

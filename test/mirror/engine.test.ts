@@ -118,6 +118,7 @@ test.each([
   ['nothing', '', false, '012345'],
   ['addresses past its last', '65540\n131072\n', false, '012345'],
   ['a row', '2\n', true, '02345'],
+  ['many addresses', Array.from({ length: 200 }, (_, index) => `${index + 3}\n`).join(''), true, '01345'],
   ['a page and a row', '0\n65539\n', true, '34'],
 ])('a part that has lost %s', async (_, removed, joins, values) => {
   const workspace = await openWorkspace();
