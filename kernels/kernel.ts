@@ -41,6 +41,7 @@ export interface Comparison {
 export interface AggregateSite extends Site {
   /** The call's ORDER BY or WITHIN GROUP. */
   readonly order: readonly (Direction & { readonly value: Value })[];
+  readonly windowed: boolean;
   /** Has DuckDB compute one of its own aggregates or window functions, and names the result. */
   state(name: string, ...args: string[]): string;
   /** The same for an aggregate that must see its rows in order. */

@@ -3,10 +3,16 @@ import type { PgType } from '../protocol/type.js';
 import { aggregate } from './functions/aggregate.js';
 import { array } from './functions/array.js';
 import { datetime } from './functions/datetime.js';
+import { float } from './functions/float.js';
+import { floatStatistics } from './functions/float-statistics.js';
+import { floatSum } from './functions/float-sum.js';
 import { integer } from './functions/integer.js';
 import { jsonb } from './functions/jsonb.js';
 import { jsonbRows } from './functions/jsonb-rows.js';
+import { money } from './functions/money.js';
+import { numberCasts } from './functions/number-casts.js';
 import { numeric } from './functions/numeric.js';
+import { numericSum } from './functions/numeric-sum.js';
 import { opaque } from './functions/opaque.js';
 import { syntax } from './functions/syntax.js';
 import { text } from './functions/text.js';
@@ -18,6 +24,12 @@ export const FAMILIES: Readonly<Record<string, Family>> = {
   syntax,
   integer,
   numeric,
+  float,
+  numberCasts,
+  money,
+  numericSum,
+  floatSum,
+  floatStatistics,
   text,
   textInput,
   datetime,

@@ -3,6 +3,7 @@ import { realpathSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { type DuckDBConnection, DuckDBInstance } from '@duckdb/node-api';
 import { quote } from '../kernels/sql.js';
+import { registerFunctions } from './engine-functions.js';
 import { claimSpoolFolder, makePrivateFolder, prepareDataDir } from './layout.js';
 
 export interface EngineOptions {
@@ -120,6 +121,7 @@ export async function openEngine(dataDir: string, options: EngineOptions = {}): 
     ...(options.threads && { threads: String(options.threads) }),
   });
   const keeper = await instance.connect();
+  registerFunctions(keeper);
   // In this order, and without lock_configuration, which would forbid setting TimeZone.
   await keeper.run(`SET GLOBAL TimeZone = 'UTC';
     SET allowed_directories = [${quote(join(root, '/'))}];

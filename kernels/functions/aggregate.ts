@@ -1,30 +1,8 @@
-// count, sum, avg, min and max. Their states can be merged, and a finisher turns them into PostgreSQL's result.
-import { type AggregateKernel, type AggregateSite, type Family, forEach } from '../kernel.js';
-import { cast } from '../sql.js';
-import { type DecimalValue, decimal, displayScale, isDecimal, MAX_PRECISION } from '../types/numeric.js';
-import { mapParts, native, partsOf, type Value } from '../value.js';
+// Aggregates that DuckDB computes as PostgreSQL does: counts, extremes, and those of booleans and bits.
+import { type AggregateKernel, type Family, forEach } from '../kernel.js';
+import { cast, raiseIf } from '../sql.js';
+import { fromParts, mapParts, native, partsOf, TEXT } from '../value.js';
 import { INTEGERS } from './integer.js';
-import { wholeNumeric } from './numeric.js';
-import { divideDecimals } from './numeric-division.js';
-
-/** The digits of the largest bigint. */
-const COUNT_DIGITS = 19;
-
-function exactSum(site: AggregateSite, value: Value): DecimalValue | undefined {
-  if (value.type.name !== 'numeric') return wholeNumeric(site, site.state('sum', value.sql), MAX_PRECISION);
-  if (!isDecimal(value)) return undefined;
-  const { scale, display } = value.encoding;
-  const sql = site.state('sum', value.sql);
-  const rest =
-    display === 'varying' ? [site.state('max', `if(${value.sql} IS NULL, NULL, ${displayScale(value)})`)] : [];
-  return { type: site.type, encoding: decimal(MAX_PRECISION, scale, display), sql, rest };
-}
-
-const average: AggregateKernel = (site, value) => {
-  const sum = exactSum(site, value);
-  const count = wholeNumeric(site, site.state('count', value.sql), COUNT_DIGITS);
-  return sum && ((after) => divideDecimals(after, sum, count));
-};
 
 function extreme(name: 'min' | 'max'): AggregateKernel {
   return (site, argument) => {
@@ -33,6 +11,19 @@ function extreme(name: 'min' | 'max'): AggregateKernel {
     if (key === value.sql && value.rest.length === 0) return mapParts(value, (sql) => site.state(name, sql));
     const best = site.state(`arg_${name}`, `row(${partsOf(value).join(', ')})`, key);
     return mapParts(value, (_, index) => `struct_extract(${best}, ${index + 1})`);
+  };
+}
+
+function plain(name: string): AggregateKernel {
+  return (site, value) => native(site.type, site.state(name, value.sql));
+}
+
+/** PostgreSQL refuses strings of unlike lengths, and DuckDB has no empty one. */
+function overBits(name: string): AggregateKernel {
+  return (site, value) => {
+    const [shortest, longest] = ['min', 'max'].map((extremum) => site.state(extremum, `strlen(${value.sql})`));
+    const bits = cast(site.state(name, cast(value.sql, 'BIT')), 'VARCHAR');
+    return fromParts(site.type, TEXT, [raiseIf(`${shortest} = 0 OR ${shortest} < ${longest}`, bits)]);
   };
 }
 
@@ -46,12 +37,13 @@ export const aggregate: Family = {
   aggregates: {
     'count()': (site) => native(site.type, site.state('count', '*')),
     'count(any)': (site, value) => native(site.type, site.state('count', value.sql)),
-    ...forEach(['int2', 'int4'], (type) => ({
-      [`sum(${type})`]: (site, value) => native(site.type, cast(site.state('sum', value.sql), 'BIGINT')),
+    'bool_and(bool)': plain('bool_and'),
+    'every(bool)': plain('bool_and'),
+    'bool_or(bool)': plain('bool_or'),
+    ...forEach(['bit_and', 'bit_or', 'bit_xor'], (name) => ({
+      ...forEach(INTEGERS, (type) => ({ [`${name}(${type})`]: plain(name) })),
+      [`${name}(bit)`]: overBits(name),
     })),
-    'sum(int8)': exactSum,
-    'sum(numeric)': exactSum,
-    ...forEach([...INTEGERS, 'numeric'], (type) => ({ [`avg(${type})`]: average })),
     ...forEach(ORDERED_TYPES, (type) => ({ [`min(${type})`]: extreme('min'), [`max(${type})`]: extreme('max') })),
   },
 };

@@ -11,12 +11,13 @@ function prefix(a: string, b: string): string {
   return a === b ? a : `${a}${b.slice(-1)}`;
 }
 
-const convert: ScalarKernel = (site, value) => native(site.type, cast(value.sql, partTypes(site.type, NATIVE).join()));
+export const convert: ScalarKernel = (site, value) =>
+  native(site.type, cast(value.sql, partTypes(site.type, NATIVE).join()));
 
 // As operators, DuckDB rearranges `a + 1 > 0` and `sum(a + 1)` and so loses their overflow.
-const add = spelled((a, b) => `add(${a}, ${b})`);
-const subtract = spelled((a, b) => `subtract(${a}, ${b})`);
-const multiply = spelled((a, b) => `multiply(${a}, ${b})`);
+export const add: ScalarKernel = spelled((a, b) => `add(${a}, ${b})`);
+export const subtract: ScalarKernel = spelled((a, b) => `subtract(${a}, ${b})`);
+export const multiply: ScalarKernel = spelled((a, b) => `multiply(${a}, ${b})`);
 
 /** A constant divisor other than 0 and -1 needs no guard. */
 function dividing(operator: string, guarded: ScalarKernel): ScalarKernel {
@@ -24,7 +25,7 @@ function dividing(operator: string, guarded: ScalarKernel): ScalarKernel {
   return (site, a, b) => (b.constant && b.constant !== '0' && b.constant !== '-1' ? plain : guarded)(site, a, b);
 }
 
-const divide = dividing(
+export const divide: ScalarKernel = dividing(
   '//',
   spelledSharing((a, b) => raiseIf(`${b} = 0 AND ${a} IS NOT NULL`, `(${a} // ${b})`)),
 );

@@ -6,7 +6,7 @@ import { type DecimalValue, decimal, displayScale, MAX_PRECISION } from '../type
 import { fromParts, type Value } from '../value.js';
 
 /** Holds every quotient from 1e-8 to 1e14. */
-const QUOTIENT_SCALE = 24;
+export const QUOTIENT_SCALE = 24;
 
 const POWERS_OF_TEN = `[${Array.from({ length: MAX_PRECISION + 1 }, (_, n) => 10n ** BigInt(n)).join(',')}]`;
 
@@ -36,8 +36,9 @@ function operand(site: Site, value: DecimalValue): Operand {
 }
 
 export function divideDecimals(site: Site, dividend: DecimalValue, divisor: DecimalValue): Value | undefined {
-  if (site.arithmetic !== 'narrow') return undefined;
-  const scale = Math.max(QUOTIENT_SCALE, dividend.encoding.scale, divisor.encoding.scale);
+  if (site.arithmetic === 'unlimited') return undefined;
+  const scales = [dividend, divisor].flatMap(({ encoding }) => [encoding.scale, encoding.display]);
+  const scale = Math.max(QUOTIENT_SCALE, ...scales.filter((each) => each !== 'varying'));
   if (scale >= MAX_PRECISION) return undefined;
   const [a, b] = [operand(site, dividend), operand(site, divisor)];
   const weight = cast(`floor((${a.magnitude} - ${b.magnitude} - 1) / 10000)`, 'INTEGER');

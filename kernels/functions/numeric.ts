@@ -120,6 +120,11 @@ export function wholeNumeric(site: Site, sql: string, digits: number): DecimalVa
   return result(site, cast(sql, decimalType(decimal(digits, 0))), digits, 0, 0);
 }
 
+export function integerToNumeric(site: Site, { type, sql }: Value): DecimalValue {
+  const bigint = site.arithmetic === 'narrow' ? NARROW_PRECISION : 19;
+  return wholeNumeric(site, sql, { int2: 5, int4: 10 }[type.name] ?? bigint);
+}
+
 const toText = onDecimals((site, value) => native(site.type, print(mapParts(value, site.share))));
 
 const alignOperands: Comparison['align'] = (site, a, b) =>
@@ -145,10 +150,8 @@ export const numeric: Family = {
     'ceiling(numeric)': toWhole('ceil'),
     'floor(numeric)': toWhole('floor'),
     'numeric(numeric,int4)': applyTypmod,
-    'numeric(int2)': (site, a) => wholeNumeric(site, a.sql, 5),
-    'numeric(int4)': (site, a) => wholeNumeric(site, a.sql, 10),
-    'numeric(int8)': (site, a) => wholeNumeric(site, a.sql, site.arithmetic === 'narrow' ? NARROW_PRECISION : 19),
     ...forEach(INTEGERS, (type) => ({
+      [`numeric(${type})`]: integerToNumeric,
       [`${type}(numeric)`]: onDecimals((site, a) =>
         native(site.type, cast(a.sql, partTypes(site.type, NATIVE).join())),
       ),

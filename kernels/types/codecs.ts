@@ -3,6 +3,7 @@ import { arrayCodec } from './array.js';
 import { type Codec, directCodec, type KeyNeed } from './codec.js';
 import { dateCodec, timestampCodec, timestamptzCodec } from './datetime.js';
 import { jsonbCodec } from './jsonb.js';
+import { moneyCodec } from './money.js';
 import { numericCodec } from './numeric.js';
 import { charCodec, textCodec } from './text.js';
 
@@ -15,6 +16,7 @@ const CODECS: ReadonlyMap<string, Codec> = new Map<string, Codec>([
   ['float8', { ...directCodec('DOUBLE'), conflates: true }],
   ['uuid', directCodec('UUID', '00000000-0000-0000-0000-000000000000')],
   ['numeric', numericCodec],
+  ['money', moneyCodec],
   ['text', textCodec],
   ['varchar', textCodec],
   ['name', textCodec],

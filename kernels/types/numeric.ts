@@ -45,7 +45,7 @@ function asDecimal(encoding: Encoding): Decimal {
   return encoding;
 }
 
-function decimalsOf(text: string): string {
+export function decimalsOf(text: string): string {
   return `split_part(${text}, '.', 2)`;
 }
 
@@ -67,13 +67,14 @@ const profile: NonNullable<Codec['profile']> = {
 
 function print(value: Value): string {
   const encoding = asDecimal(value.encoding);
-  const text = cast(value.sql, 'VARCHAR');
+  const bare = cast(value.sql, 'VARCHAR');
+  // DuckDB prints a DECIMAL that has no integer digits as `.5`.
+  const text = integerDigits(encoding) > 0 ? bare : `replace(${bare}, '.', '0.')`;
   if (encoding.display === encoding.scale) return text;
   const pointed = encoding.scale === 0 ? `(${text} || '.')` : text;
   const length = `strpos(${pointed}, '.') + ${displayScale({ ...value, encoding })}`;
-  // rpad also cuts. The 0 in front is for a DECIMAL with no integer digits, which prints as `.5`.
-  const digits = `rtrim(rpad(${pointed}, CAST(${length} AS INTEGER), '0'), '.')`;
-  return integerDigits(encoding) > 0 ? digits : `regexp_replace(${digits}, '^(-?)', '\\10')`;
+  // rpad also cuts.
+  return `rtrim(rpad(${pointed}, CAST(${length} AS INTEGER), '0'), '.')`;
 }
 
 export const numericCodec: Codec = {

@@ -1,0 +1,22 @@
+// Functions that the engine adds to DuckDB. They run on the event loop, so they are for groups rather than rows.
+import { add, divide, format, multiply, type Numeric, parse, round, squareRoot, variance, ZERO } from './numeric.js';
+
+/** Takes and gives text. It is not called if an argument is NULL. */
+export type EngineFunction = (...args: string[]) => string;
+
+function onNumerics(compute: (...args: Numeric[]) => Numeric): EngineFunction {
+  return (...args) => format(compute(...args.map(parse)));
+}
+
+export const ENGINE_FUNCTIONS = {
+  /** Of terms with commas between them. */
+  numeric_total: (terms, scale) => format(round(terms.split(',').map(parse).reduce(add, ZERO), Number(scale))),
+  numeric_multiply: onNumerics(multiply),
+  numeric_divide: onNumerics(divide),
+  numeric_variance: onNumerics(variance),
+  numeric_deviation: onNumerics((...args) => squareRoot(variance(...(args as Parameters<typeof variance>)))),
+} as const satisfies Record<string, EngineFunction>;
+
+export function callEngine(name: keyof typeof ENGINE_FUNCTIONS, ...texts: readonly string[]): string {
+  return `${name}(${texts.join(', ')})`;
+}

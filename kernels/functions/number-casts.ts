@@ -1,0 +1,95 @@
+// Casts among text, floats and numerics. Each tries the everyday values first: an odd one raises, and the last
+// arithmetic leaves the cast to a lookup.
+import { type Family, forEach, type ScalarKernel, type Site } from '../kernel.js';
+import { cast, quote, raiseIf } from '../sql.js';
+import { partTypes } from '../storage.js';
+import {
+  type Decimal,
+  type DecimalValue,
+  decimal,
+  decimalsOf,
+  decimalType,
+  isDecimal,
+  MAX_PRECISION,
+  NARROW_PRECISION,
+} from '../types/numeric.js';
+import { fromParts, NATIVE, native, type Value } from '../value.js';
+
+/** Guesses at what numbers in text need. */
+const NARROW_GUESS = decimal(NARROW_PRECISION - 6, 6, 'varying');
+const WIDE_GUESS = decimal(MAX_PRECISION - 18, 18, 'varying');
+
+/** Holds 15 significant digits of every float from 1e-8 to 1e16. */
+const FROM_FLOAT = decimal(MAX_PRECISION - 22, 22, 'varying');
+
+/** A DOUBLE holds every integer of this many digits, and the powers of ten up to the next. */
+const DOUBLE_DIGITS = 15;
+const DOUBLE_POWERS = 22;
+
+/** For a kernel that raises on values that PostgreSQL accepts. */
+export function everyday(kernel: ScalarKernel): ScalarKernel {
+  return (site, ...args) => (site.arithmetic === 'unlimited' ? undefined : kernel(site, ...args));
+}
+
+function castMatching(text: string, pattern: string, type: string): string {
+  return raiseIf(`NOT regexp_full_match(${text}, ${quote(pattern)})`, cast(text, type));
+}
+
+function varying(site: Site, encoding: Decimal, sql: string, display: string): Value {
+  return fromParts(site.type, encoding, [sql, cast(display, 'INTEGER')]);
+}
+
+export const textToNumeric: ScalarKernel = everyday((site, value) => {
+  const encoding = site.arithmetic === 'narrow' ? NARROW_GUESS : WIDE_GUESS;
+  const text = site.share(value.sql);
+  const sql = castMatching(text, `[+-]?\\d+(\\.\\d{1,${encoding.scale}}0{0,40})?`, decimalType(encoding));
+  return varying(site, encoding, sql, `strlen(${decimalsOf(text)})`);
+});
+
+/** The patterns have too few digits to overflow or underflow, which DuckDB would let pass. */
+function textToFloat(pattern: string, type: string): ScalarKernel {
+  return everyday((site, value) =>
+    native(site.type, castMatching(site.share(value.sql), `${pattern}|NaN|-?Infinity`, type)),
+  );
+}
+
+export const textToFloat8: ScalarKernel = textToFloat('[+-]?\\d{1,40}(\\.\\d{1,40})?([eE][+-]?\\d\\d?)?', 'DOUBLE');
+export const textToFloat4: ScalarKernel = textToFloat('[+-]?\\d{1,25}(\\.\\d{1,25})?([eE][+-]?0?\\d)?', 'FLOAT');
+
+/** PostgreSQL goes through a float's text, cut to the digits that the type is sure to hold. */
+function floatToNumeric(digits: number): ScalarKernel {
+  return everyday((site, value) => {
+    const text = site.share(`printf('%.${digits}g', ${cast(value.sql, 'DOUBLE')})`);
+    const exponent = `coalesce(TRY_CAST(split_part(${text}, 'e', 2) AS INTEGER), 0)`;
+    const display = site.share(`greatest(strlen(${decimalsOf(`split_part(${text}, 'e', 1)`)}) - ${exponent}, 0)`);
+    const sql = raiseIf(`${display} > ${FROM_FLOAT.scale}`, cast(text, decimalType(FROM_FLOAT)));
+    return varying(site, FROM_FLOAT, sql, display);
+  });
+}
+
+function viaText(site: Site, sql: string): string {
+  return cast(cast(sql, 'VARCHAR'), partTypes(site.type, NATIVE).join());
+}
+
+/** DuckDB divides the digits by a power of ten, which rounds correctly only while a DOUBLE holds both. */
+function nearestDouble(site: Site, { sql, encoding: { precision, scale } }: DecimalValue): string {
+  if (scale > DOUBLE_POWERS) return viaText(site, sql);
+  if (precision <= DOUBLE_DIGITS) return cast(sql, 'DOUBLE');
+  const shared = site.share(sql);
+  const quick = cast(shared, 'DOUBLE');
+  return `CASE WHEN abs(${quick}) < 9e${DOUBLE_DIGITS - scale} THEN ${quick} ELSE ${viaText(site, shared)} END`;
+}
+
+export const numberCasts: Family = {
+  scalars: {
+    ...forEach(['text', 'varchar'], (type) => ({
+      [`${type}::numeric`]: textToNumeric,
+      [`${type}::float8`]: textToFloat8,
+      [`${type}::float4`]: textToFloat4,
+    })),
+    'numeric(float8)': floatToNumeric(DOUBLE_DIGITS),
+    'numeric(float4)': floatToNumeric(6),
+    'float8(numeric)': (site, a) => (isDecimal(a) ? native(site.type, nearestDouble(site, a)) : undefined),
+    'float4(numeric)': (site, a) => (isDecimal(a) ? native(site.type, viaText(site, a.sql)) : undefined),
+  },
+};

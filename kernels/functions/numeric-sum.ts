@@ -1,0 +1,102 @@
+// Exact sums of integers and numerics, and the aggregates that are computed from them.
+import { callEngine } from '../exact/functions.js';
+import { type AggregateKernel, type AggregateSite, type Family, forEach } from '../kernel.js';
+import { cast } from '../sql.js';
+import { print } from '../storage.js';
+import { decimal, decimalsOf, displayScale, isDecimal, MAX_PRECISION } from '../types/numeric.js';
+import { fromParts, mapParts, native, TEXT, type Value } from '../value.js';
+import { INTEGERS } from './integer.js';
+import { integerToNumeric, multiplyDecimals, wholeNumeric } from './numeric.js';
+import { divideDecimals, QUOTIENT_SCALE } from './numeric-division.js';
+
+/** The digits of the largest bigint. */
+const COUNT_DIGITS = 19;
+
+/** Ten billion numbers of this many digits add up within a DECIMAL. */
+const SUMMABLE_DIGITS = 28;
+
+function asText(site: Pick<AggregateSite, 'type'>, sql: string): Value {
+  return fromParts(site.type, TEXT, [sql]);
+}
+
+/** DuckDB adds up the digits on either side of the point apart. Only terms too long for that go to the engine's function. */
+function sumOfText(site: AggregateSite, sql: string): Value {
+  const text = site.share(sql);
+  const [whole, decimals] = [`split_part(${text}, '.', 1)`, decimalsOf(text)];
+  const fits = site.share(`regexp_full_match(${text}, '-?\\d{1,${SUMMABLE_DIGITS}}(\\.\\d{1,${SUMMABLE_DIGITS}})?')`);
+  const fraction = `if(starts_with(${text}, '-'), '-0.', '0.') || ${decimals} || '0'`;
+  const total = (digits: string, scale: number): string =>
+    cast(site.state('sum', `CASE WHEN ${fits} THEN ${cast(digits, `DECIMAL(38,${scale})`)} END`), 'VARCHAR');
+  const others = site.state('string_agg', `CASE WHEN NOT ${fits} THEN ${text} END`, "','");
+  const terms = `concat_ws(',', ${total(whole, 0)}, ${total(fraction, SUMMABLE_DIGITS)}, ${others})`;
+  return asText(site, callEngine('numeric_total', terms, cast(site.state('max', `strlen(${decimals})`), 'VARCHAR')));
+}
+
+function exactSum(site: AggregateSite, value: Value): Value {
+  if (value.type.name !== 'numeric') return wholeNumeric(site, site.state('sum', value.sql), MAX_PRECISION);
+  if (!isDecimal(value) || (site.arithmetic === 'unlimited' && value.encoding.precision > SUMMABLE_DIGITS)) {
+    return sumOfText(site, print(mapParts(value, site.share)));
+  }
+  const { scale, display } = value.encoding;
+  const sql = site.state('sum', value.sql);
+  const rest =
+    display === 'varying' ? [site.state('max', `if(${value.sql} IS NULL, NULL, ${displayScale(value)})`)] : [];
+  return { type: site.type, encoding: decimal(MAX_PRECISION, scale, display), sql, rest };
+}
+
+const average: AggregateKernel = (site, value) => {
+  const sum = exactSum(site, value);
+  const count = wholeNumeric(site, site.state('count', value.sql), COUNT_DIGITS);
+  const fits = isDecimal(sum) && (sum.encoding.display === 'varying' || sum.encoding.display <= QUOTIENT_SCALE);
+  return (after) =>
+    (fits ? divideDecimals(after, sum, count) : undefined) ??
+    asText(after, callEngine('numeric_divide', print(sum), print(count)));
+};
+
+function square(site: AggregateSite, value: Value): Value | undefined {
+  const shared = mapParts(value, site.share);
+  const number = value.type.name === 'numeric' ? shared : integerToNumeric(site, shared);
+  const product = multiplyDecimals(site, number, number);
+  // A call into JavaScript for every row is slower than PostgreSQL.
+  if (product || !site.session.forced) return product;
+  return asText(site, callEngine('numeric_multiply', print(number), print(number)));
+}
+
+export interface Spread {
+  readonly sample: boolean;
+  readonly root: boolean;
+}
+
+export const SPREADS: readonly (readonly [string, Spread])[] = [
+  ['variance', { sample: true, root: false }],
+  ['var_samp', { sample: true, root: false }],
+  ['var_pop', { sample: false, root: false }],
+  ['stddev', { sample: true, root: true }],
+  ['stddev_samp', { sample: true, root: true }],
+  ['stddev_pop', { sample: false, root: true }],
+];
+
+function spread({ sample, root }: Spread): AggregateKernel {
+  return (site, value) => {
+    const squared = square(site, value);
+    if (!squared) return undefined;
+    const count = site.state('count', value.sql);
+    const counts = [count, sample ? `nullif(${count} - 1, 0)` : count].map((sql) => cast(sql, 'VARCHAR'));
+    const sums = [value, squared].map((each) => print(exactSum(site, each)));
+    return asText(site, callEngine(root ? 'numeric_deviation' : 'numeric_variance', ...counts, ...sums));
+  };
+}
+
+export const numericSum: Family = {
+  aggregates: {
+    ...forEach(['int2', 'int4'], (type) => ({
+      [`sum(${type})`]: (site, value) => native(site.type, cast(site.state('sum', value.sql), 'BIGINT')),
+    })),
+    'sum(int8)': exactSum,
+    'sum(numeric)': exactSum,
+    ...forEach([...INTEGERS, 'numeric'], (type) => ({
+      [`avg(${type})`]: average,
+      ...forEach(SPREADS, ([name, kind]) => ({ [`${name}(${type})`]: spread(kind) })),
+    })),
+  },
+};
