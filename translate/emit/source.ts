@@ -94,12 +94,14 @@ export class Source {
     this.steps.push({ kind: 'filter', condition });
   }
 
-  /** A new column, in the innermost of the last select lists that has what it reads. */
+  /** A column in the innermost of the last select lists that has what it reads. It is new unless they hold the same. */
   add(sql: string): string {
     const reads = namesIn(sql);
     let layer: Map<string, string> | undefined;
     for (const step of this.steps.toReversed()) {
       if (step.kind !== 'add' || reads.some((name) => step.columns.has(name))) break;
+      const same = [...step.columns].find(([, known]) => known === sql);
+      if (same) return same[0];
       layer = step.columns;
     }
     if (!layer) {
