@@ -185,18 +185,22 @@ run_fragment(void *arg)
 	reply = sift_ask(SIFT_CALL_RUN, &request, attachments);
 	while (sift_reply_is(reply, "reply", "lookup"))
 	{
+		JsonbContainer *lookup = sift_reply_object(reply, "lookup");
 		StringInfoData answer;
 
 		sift_end_canonical(nestlevel);
 		initStringInfo(&answer);
-		sift_answer_lookup(&answer, sift_reply_object(reply, "lookup"), run->scan, fragment, &tree);
+		if (!sift_answer_zone(&answer, lookup))
+		{
+			sift_answer_lookup(&answer, lookup, run->scan, fragment, &tree);
+			run->rows->lookups++;
+		}
 		nestlevel = sift_begin_canonical();
 
 		resetStringInfo(&request);
 		appendStringInfo(&request, "{\"call\":\"resume\",\"version\":%d}", SIFT_PROTOCOL_VERSION);
 		reply = sift_ask(SIFT_CALL_RESUME, &request, list_make1(&answer));
 		pfree(answer.data);
-		run->rows->lookups++;
 	}
 
 	if (!sift_reply_is(reply, "reply", "rows"))

@@ -3,9 +3,11 @@ import type { Direction } from '../protocol/tree.js';
 import type { Collation, PgType } from '../protocol/type.js';
 import type { KeyNeed } from './types/codec.js';
 import { native, type Value } from './value.js';
+import type { Zone } from './zone.js';
 
 export interface Session {
-  readonly timeZone: string;
+  /** The zone that AT TIME ZONE means by a name, or else the session's. Undefined if only PostgreSQL can follow it. */
+  zone(name?: string): Zone | undefined;
   /** Whether the session prints dates, intervals, floats and bytea in the canonical way. */
   readonly canonicalOutput: boolean;
   /** Whether to go on even by a way that is likely to be slower than PostgreSQL's own. */

@@ -124,7 +124,13 @@ export type Lookup =
   /** The same for a function range. Answers with a line for each row: its ordinality, then its columns. */
   | { readonly kind: 'rows'; readonly range: NodeId; readonly inputs: readonly NodeId[] }
   /** Sort the inputs, none NULL, in their type's default order. Answers with the dense rank. Collation 0 is none. */
-  | { readonly kind: 'rank'; readonly type: number; readonly collation: number };
+  | { readonly kind: 'rank'; readonly type: number; readonly collation: number }
+  /**
+   * The rules of a zone as AT TIME ZONE names it, or of the session's. These have no body. Each line of the answer is a
+   * Unix time and the seconds east of UTC from then on, from 1800 to 2100. It is empty if no such list describes the zone.
+   */
+  | { readonly kind: 'zone'; readonly name: string }
+  | { readonly kind: 'sessionZone' };
 
 export type Reply =
   /** Cuts never nest. `declined` is the first reason why anything was left to PostgreSQL. */

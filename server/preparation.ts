@@ -2,12 +2,14 @@
 // known, and run again once it is.
 import { Decline } from '../kernels/decline.js';
 import type { Rows } from '../kernels/value.js';
+import type { Zone } from '../kernels/zone.js';
 import { ingest } from '../mirror/workspace.js';
 import type { Lookup } from '../protocol/calls.js';
 import type { PgType } from '../protocol/type.js';
 import type { Host } from '../translate/emit/scope.js';
 import type { Body } from './peer.js';
 import { type Channel, execute, spool } from './statements.js';
+import { fetchZone } from './zones.js';
 
 /** A planner's cost unit is some 5 µs, and a lookup's line about half of that. Lookups may cost a quarter of the child. */
 const LINES_PER_COST = 0.5;
@@ -27,6 +29,7 @@ function tooCostly(): Decline {
 export class Preparation implements Host {
   private readonly tables: Map<string, string> = new Map();
   private readonly answers: Map<string, Rows> = new Map();
+  private readonly zones: Map<string, { readonly zone: Zone | undefined }> = new Map();
   private linesLeft: number;
 
   constructor(
@@ -69,6 +72,11 @@ export class Preparation implements Host {
       const { body } = await spool(this.channel, inputs);
       return ingest(this.channel.workspace, await this.askPostgres(lookup, body), answerTypes);
     });
+  }
+
+  zone(name: string | undefined): Zone | undefined {
+    const fetch = async (): Promise<{ zone: Zone | undefined }> => ({ zone: await fetchZone(this.askPostgres, name) });
+    return Preparation.known(this.zones, JSON.stringify([name]), fetch).zone;
   }
 
   private static known<T>(results: Map<string, T>, key: string, compute: () => Promise<T>): T {

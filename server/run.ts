@@ -1,12 +1,14 @@
 // Runs one fragment.
-import { ARITHMETICS } from '../kernels/kernel.js';
+import { ARITHMETICS, type Session } from '../kernels/kernel.js';
 import type { Rows } from '../kernels/value.js';
+import { Zone } from '../kernels/zone.js';
 import { openRelation } from '../mirror/relation.js';
 import type { RunRequest } from '../protocol/calls.js';
 import { emitFragment } from '../translate/emit/fragment.js';
 import type { Fragment } from '../translate/fragment.js';
 import { type AskPostgres, Preparation } from './preparation.js';
 import { type Channel, type Spooled, StatementFailure, spool } from './statements.js';
+import { isUtc } from './zones.js';
 
 /** The failures that wider numerics may cure. */
 const OVERFLOWS: ReadonlySet<string> = new Set(['Out of Range Error', 'Conversion Error']);
@@ -25,7 +27,8 @@ export async function runFragment(channel: Channel, job: Job): Promise<Spooled> 
   for (const state of request.relations) tables.push(await openRelation(workspace, state, job.attachments));
   const host = new Preparation(channel, job.askPostgres, request.childCost);
   const { timeZone, canonicalOutput, parameters } = request;
-  const session = { timeZone, canonicalOutput, forced: request.childCost === undefined };
+  const zone: Session['zone'] = (name) => (isUtc(name ?? timeZone) ? Zone.UTC : host.zone(name));
+  const session = { zone, canonicalOutput, forced: request.childCost === undefined };
 
   const tried = new Set<string>();
   let failure: unknown;

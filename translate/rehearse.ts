@@ -2,6 +2,7 @@
 // whether a fragment can run at all, and how many lookups it takes.
 import { chooseEncoding, sampleText, storedValue } from '../kernels/storage.js';
 import type { Rows } from '../kernels/value.js';
+import { Zone } from '../kernels/zone.js';
 import type { PgType } from '../protocol/type.js';
 import { emitFragment } from './emit/fragment.js';
 import type { Fragment } from './fragment.js';
@@ -15,7 +16,7 @@ export function rehearse(fragment: Fragment, forced: boolean): number {
   const types = new Map(fragment.program.parameters.map(({ id, type }) => [id, type]));
   let lookups = 0;
   emitFragment(fragment, {
-    session: { timeZone: 'UTC', canonicalOutput: true, forced },
+    session: { zone: () => Zone.UTC, canonicalOutput: true, forced },
     arithmetic: 'narrow',
     parameters: fragment.parameters.map((id) => types.get(id)).map((type) => (type ? sampleText(type) : null)),
     tables: fragment.tables.map((table) => everydayRows(table.types)),

@@ -1,0 +1,82 @@
+/*
+ * lookup_zone.c
+ *	  Listing a time zone's offsets, so that DuckDB follows PostgreSQL's own
+ *	  rules and not those of another copy of the zone database.
+ */
+#include "postgres.h"
+
+#include "parser/scansup.h"
+#include "pgtime.h"
+#include "utils/datetime.h"
+
+#include "client.h"
+#include "lookup.h"
+#include "reply.h"
+
+/* 1800-01-01, before any zone's first change, and 2101-01-01. */
+#define FIRST_SECOND INT64CONST(-5364662400)
+#define LAST_SECOND INT64CONST(4133980800)
+
+/* Reads a name as AT TIME ZONE does: abbreviations come before zones. */
+static pg_tz *
+find_zone(const char *name)
+{
+	int			offset;
+	pg_tz	   *zone;
+
+	if (strlen(name) > TZ_STRLEN_MAX)
+		return NULL;
+	switch (DecodeTimezoneAbbrev(0, downcase_truncate_identifier(name, strlen(name), false), &offset, &zone))
+	{
+		case TZ:
+		case DTZ:
+			return pg_tzset_offset(-offset);
+		case DYNTZ:
+			return NULL;
+		default:
+			return pg_tzset(name);
+	}
+}
+
+static void
+list_offsets(StringInfo answer, pg_tz *zone)
+{
+	pg_time_t	time = FIRST_SECOND;
+	struct pg_tm *first;
+
+	if (zone == NULL || !pg_tz_acceptable(zone) || (first = pg_localtime(&time, zone)) == NULL)
+		return;
+	appendStringInfo(answer, INT64_FORMAT ",%ld\n", time, first->tm_gmtoff);
+
+	while (time < LAST_SECOND)
+	{
+		long		before;
+		long		after;
+		int			is_dst;
+		pg_time_t	boundary;
+		int			found = pg_next_dst_boundary(&time, &before, &is_dst, &boundary, &after, &is_dst, zone);
+
+		if (found == 0)
+			return;
+		if (found < 0 || boundary <= time)
+		{
+			resetStringInfo(answer);
+			return;
+		}
+		time = boundary;
+		appendStringInfo(answer, INT64_FORMAT ",%ld\n", time, after);
+	}
+}
+
+bool
+sift_answer_zone(StringInfo answer, JsonbContainer *lookup)
+{
+	if (sift_reply_is(lookup, "kind", "sessionZone"))
+		list_offsets(answer, session_timezone);
+	else if (sift_reply_is(lookup, "kind", "zone"))
+		list_offsets(answer, find_zone(sift_reply_string(lookup, "name")));
+	else
+		return false;
+	sift_end_exchange();
+	return true;
+}
