@@ -2,7 +2,13 @@
 import type { PgType } from '../protocol/type.js';
 import { aggregate } from './functions/aggregate.js';
 import { array } from './functions/array.js';
-import { datetime } from './functions/datetime.js';
+import { datetimeArithmetic } from './functions/datetime/arithmetic.js';
+import { datetimeBuckets } from './functions/datetime/buckets.js';
+import { datetimeCasts } from './functions/datetime/casts.js';
+import { datetimeComparisons } from './functions/datetime/comparisons.js';
+import { datetimeFields } from './functions/datetime/extract.js';
+import { datetimeFormat } from './functions/datetime/format.js';
+import { interval } from './functions/datetime/interval.js';
 import { float } from './functions/float.js';
 import { floatStatistics } from './functions/float-statistics.js';
 import { floatSum } from './functions/float-sum.js';
@@ -32,7 +38,13 @@ export const FAMILIES: Readonly<Record<string, Family>> = {
   floatStatistics,
   text,
   textInput,
-  datetime,
+  datetimeCasts,
+  datetimeComparisons,
+  datetimeArithmetic,
+  datetimeFields,
+  datetimeBuckets,
+  datetimeFormat,
+  interval,
   opaque,
   array,
   jsonb,

@@ -2,6 +2,7 @@ import type { PgType } from '../../protocol/type.js';
 import { arrayCodec } from './array.js';
 import { type Codec, directCodec, type KeyNeed } from './codec.js';
 import { dateCodec, timestampCodec, timestamptzCodec } from './datetime.js';
+import { intervalCodec } from './interval.js';
 import { jsonbCodec } from './jsonb.js';
 import { moneyCodec } from './money.js';
 import { numericCodec } from './numeric.js';
@@ -25,6 +26,8 @@ const CODECS: ReadonlyMap<string, Codec> = new Map<string, Codec>([
   ['date', dateCodec],
   ['timestamp', timestampCodec],
   ['timestamptz', timestamptzCodec],
+  ['time', directCodec('TIME', '00:00:00')],
+  ['interval', intervalCodec],
 ]);
 
 /** Undefined for a type that is only ever held as text. */

@@ -1,5 +1,6 @@
 import { Decline } from '../../kernels/decline.js';
-import type { Value } from '../../kernels/value.js';
+import { isWholeOffset, rulerFor } from '../../kernels/frame.js';
+import { at, type Value } from '../../kernels/value.js';
 import type { Bound, WindowMeasure, WindowPlan } from '../plan.js';
 import { keyOrRank } from './lookup.js';
 import { applyMeasure, directionOf } from './measure.js';
@@ -7,6 +8,7 @@ import type { Scope } from './scope.js';
 import { orderBy } from './source.js';
 
 type Over = WindowMeasure['over'];
+type OffsetBound = Extract<Bound, { offset: unknown }>;
 
 const EXCLUSIONS: Readonly<Record<Over['exclude'], string>> = {
   none: '',
@@ -15,18 +17,36 @@ const EXCLUSIONS: Readonly<Record<Over['exclude'], string>> = {
   ties: 'EXCLUDE TIES',
 };
 
-function isWhole({ type, encoding }: Value): boolean {
-  return encoding.kind === 'native' && /^int[248]$/.test(type.name);
+function boundSql(
+  bound: Bound,
+  side: 'PRECEDING' | 'FOLLOWING',
+  spell: (bound: OffsetBound) => string | undefined,
+): string {
+  if (!('offset' in bound)) return bound.kind === 'current' ? 'CURRENT ROW' : `UNBOUNDED ${side}`;
+  const distance = spell(bound);
+  if (distance === undefined) throw new Decline('unsupported', "sift cannot apply this window frame's offset exactly");
+  return `${distance} ${bound.kind}`;
 }
 
-function boundSql(bound: Bound, side: 'PRECEDING' | 'FOLLOWING', over: Over, scope: Scope): string {
-  if (!('offset' in bound)) return bound.kind === 'current' ? 'CURRENT ROW' : `UNBOUNDED ${side}`;
-  const offset = scope.emitter.scalar(bound.offset, scope);
-  // A negative or NULL offset is PostgreSQL's to refuse.
-  if (!isWhole(offset) || !(Number(offset.constant ?? -1) >= 0)) {
-    throw new Decline('unsupported', "a window frame's offset must be a whole number that is not negative");
-  }
-  return `${over.mode === 'range' ? `${offset.sql}::HUGEINT` : offset.sql} ${bound.kind}`;
+/** The frame's order, and its two bounds. */
+function frameSql(over: Over, scope: Scope): string {
+  const { source, emitter } = scope;
+  const offsetOf = (bound: OffsetBound): Value => emitter.scalar(bound.offset, scope);
+  const offsets = [over.start, over.end].flatMap((bound) => ('offset' in bound ? [offsetOf(bound)] : []));
+  const values = over.order.map((item) => emitter.scalar(item.expr, scope));
+  const measures = over.mode === 'range' && offsets.length > 0;
+  const ruler = measures ? rulerFor(emitter.session, at(values, 0), offsets) : undefined;
+  const spell = (bound: OffsetBound): string | undefined => {
+    const offset = offsetOf(bound);
+    if (measures) return ruler?.distance(offset, (bound.kind === 'following') !== at(over.order, 0).descending);
+    return isWholeOffset(offset) ? offset.sql : undefined;
+  };
+  const [start, end] = [boundSql(over.start, 'PRECEDING', spell), boundSql(over.end, 'FOLLOWING', spell)];
+  const order = over.order.map((item, index) => ({
+    name: source.name(ruler?.key ?? keyOrRank(scope, at(values, index), 'order')),
+    direction: directionOf(item),
+  }));
+  return `${orderBy(order)} ${over.mode} BETWEEN ${start} AND ${end}`;
 }
 
 function overSql(over: Over, scope: Scope): string {
@@ -37,17 +57,8 @@ function overSql(over: Over, scope: Scope): string {
   const partition = over.partition.map((expr) =>
     source.name(keyOrRank(scope, emitter.scalar(expr, scope), 'equality')),
   );
-  const measures = over.mode === 'range' && ('offset' in over.start || 'offset' in over.end);
-  const order = over.order.map((item) => {
-    const value = emitter.scalar(item.expr, scope);
-    if (measures && !isWhole(value))
-      throw new Decline('unsupported', 'sift runs RANGE with an offset over integers only');
-    const key = measures ? `${value.sql}::HUGEINT` : keyOrRank(scope, value, 'order');
-    return { name: source.name(key), direction: directionOf(item) };
-  });
-  const [start, end] = [boundSql(over.start, 'PRECEDING', over, scope), boundSql(over.end, 'FOLLOWING', over, scope)];
   const by = partition.length > 0 ? `PARTITION BY ${partition.join(', ')}` : '';
-  return `OVER (${by} ${orderBy(order)} ${over.mode} BETWEEN ${start} AND ${end} ${EXCLUSIONS[over.exclude]})`;
+  return `OVER (${by} ${frameSql(over, scope)} ${EXCLUSIONS[over.exclude]})`;
 }
 
 export function applyWindows({ measures }: WindowPlan, scope: Scope): void {

@@ -1,0 +1,60 @@
+// A RANGE frame with offsets, as plain numbers along its sort key.
+import { addMonths } from './functions/datetime/arithmetic.js';
+import { microsOf } from './functions/datetime/timeline.js';
+import type { Session } from './kernel.js';
+import { cast } from './sql.js';
+import { DAY, parseSpan } from './types/interval.js';
+import { decimal, decimalType, integerDigits, isDecimal } from './types/numeric.js';
+import type { Value } from './value.js';
+
+export interface Ruler {
+  /** What to sort by. */
+  readonly key: string;
+  /** How far a constant offset reaches from a row's key, upwards or downwards, if DuckDB can tell. */
+  distance(offset: Value, upwards: boolean): string | undefined;
+}
+
+/** In months or days. Much further back, PostgreSQL raises for a bound that is out of range. */
+const LONGEST_OFFSET = 30_000n;
+
+/** A negative or NULL offset is PostgreSQL's to refuse. */
+export function isWholeOffset({ type, constant }: Value): boolean {
+  return /^int[248]$/.test(type.name) && Number(constant ?? -1) >= 0;
+}
+
+function timeDistance(session: Session, value: Value, offset: Value, upwards: boolean): string | undefined {
+  if (typeof offset.constant !== 'string') return undefined;
+  const { months, days, micros } = parseSpan(offset.constant);
+  const counts = [months, days, micros / BigInt(DAY)];
+  if (micros < 0n || counts.some((count) => count < 0n || count > LONGEST_OFFSET)) return undefined;
+  const { name } = value.type;
+  if (name === 'time') return `${micros}`;
+  // Where a later row's bound can be earlier, PostgreSQL's frame depends on the rows that it has passed.
+  if (name === 'timestamptz' && days > 0n && session.zone()?.fixed === undefined) return undefined;
+  const even = `${days * BigInt(DAY) + micros}`;
+  if (months === 0n) return even;
+  if (name !== 'date') return undefined;
+  const bound = addMonths(value.sql, `${upwards ? months : -months}`);
+  return `(abs(${microsOf(bound)} - ${microsOf(value.sql)}) + ${even})`;
+}
+
+export function rulerFor(session: Session, value: Value, offsets: readonly Value[]): Ruler | undefined {
+  if (isDecimal(value) && offsets.every(isDecimal)) {
+    const encodings = [value, ...offsets].map(({ encoding }) => encoding);
+    const digits = Math.max(...encodings.map(integerDigits)) + 1;
+    const type = decimalType(decimal(digits, Math.max(...encodings.map(({ scale }) => scale))));
+    return {
+      key: cast(value.sql, type),
+      distance: ({ sql, constant }) => (Number(constant ?? -1) >= 0 ? cast(sql, type) : undefined),
+    };
+  }
+  if (value.encoding.kind !== 'native') return undefined;
+  if (/^int[248]$/.test(value.type.name)) {
+    return {
+      key: cast(value.sql, 'HUGEINT'),
+      distance: (offset) => (isWholeOffset(offset) ? cast(offset.sql, 'HUGEINT') : undefined),
+    };
+  }
+  if (!/^(date|time|timestamp|timestamptz)$/.test(value.type.name)) return undefined;
+  return { key: microsOf(value.sql), distance: (offset, upwards) => timeDistance(session, value, offset, upwards) };
+}

@@ -1,0 +1,66 @@
+// date_trunc and date_bin.
+import { allNative, type Family, forEach, type ScalarKernel, type Site } from '../../kernel.js';
+import { DAY, parseSpan } from '../../types/interval.js';
+import { native, type Value } from '../../value.js';
+import { dayOf, startOfDay, toWall, zoneOf } from './clocks.js';
+import { finite, floorMod, inRange, keepingInfinity, microsOf, shifted } from './timeline.js';
+import { forUnit } from './units.js';
+
+type Truncations = Readonly<Record<string, (sql: string, site: Site) => string>>;
+
+function builtIn(units: string): Truncations {
+  return forEach(units.split(' '), (unit) => ({ [unit]: (sql: string) => `date_trunc('${unit}', ${sql})` }));
+}
+
+function toYear(year: string): string {
+  return `make_timestamp(${year}, 1, 1, 0, 0, 0)`;
+}
+
+const TO_MIDNIGHT: Truncations = {
+  ...builtIn('year quarter month week day'),
+  decade: (sql, site) => inRange(site, toYear(`year(${sql}) // 10 * 10`)),
+  century: (sql) => toYear(`(year(${sql}) - 1) // 100 * 100 + 1`),
+  millennium: (sql) => toYear(`(year(${sql}) - 1) // 1000 * 1000 + 1`),
+};
+
+const WITHIN_DAY: Truncations = builtIn('hour minute second millisecond microsecond');
+
+const truncateTimestamp = finite((site, unit, { sql }) =>
+  (forUnit(TO_MIDNIGHT, unit) ?? forUnit(WITHIN_DAY, unit))?.(sql, site),
+);
+
+const truncateInstant: ScalarKernel = (site, unit, value, zoneName?: Value) => {
+  const [toMidnight, withinDay] = [forUnit(TO_MIDNIGHT, unit), forUnit(WITHIN_DAY, unit)];
+  if (!allNative([value])) return undefined;
+  const zone = zoneOf(site, zoneName);
+  if (toMidnight) {
+    const day = zoneName ? toWall(site, zone, value.sql) : dayOf(site, value);
+    return day === undefined ? undefined : startOfDay(site, zone, toMidnight(day, site));
+  }
+  if (!withinDay) return undefined;
+  if (zone?.fixed === 0) return native(site.type, withinDay(value.sql, site));
+  // These keep the instant's own offset, so a repeated hour stays two hours.
+  const instant = site.share(value.sql);
+  const wall = toWall(site, zone, instant);
+  const moved = wall && shifted(instant, `${microsOf(withinDay(wall, site))} - ${microsOf(wall)}`);
+  return moved === undefined ? undefined : native(site.type, inRange(site, moved));
+};
+
+const bin = finite((site, stride, value, origin) => {
+  const { months, days, micros } = parseSpan(stride.constant ?? '');
+  const step = days * BigInt(DAY) + micros;
+  if (months !== 0n || days < 0n || micros < 0n || step === 0n || step >= 2n ** 60n) return undefined;
+  const sql = site.share(value.sql);
+  return inRange(site, shifted(sql, `-${floorMod(`(${microsOf(sql)} - ${microsOf(origin.sql)})`, step)}`));
+});
+
+export const datetimeBuckets: Family = {
+  scalars: {
+    'date_trunc(text,timestamp)': keepingInfinity(1, truncateTimestamp),
+    'date_trunc(text,timestamptz)': keepingInfinity(1, truncateInstant),
+    'date_trunc(text,timestamptz,text)': keepingInfinity(1, truncateInstant),
+    ...forEach(['timestamp', 'timestamptz'], (type) => ({
+      [`date_bin(interval,${type},${type})`]: keepingInfinity(1, bin),
+    })),
+  },
+};

@@ -1,0 +1,97 @@
+// Casts, AT TIME ZONE and constructors.
+import { allNative, type Family, forEach, retype, type ScalarKernel, type Site, spelled } from '../../kernel.js';
+import { cast } from '../../sql.js';
+import { print } from '../../storage.js';
+import { DAY, SECOND } from '../../types/interval.js';
+import { mapParts, native } from '../../value.js';
+import { dayOf, startOfDay, toInstant, toWall, wallOf, zoneOf } from './clocks.js';
+import { finite, inRange, keepingInfinity, microsOf } from './timeline.js';
+
+/** PostgreSQL counts from 2000, and rounds away from it. */
+const POSTGRES_EPOCH: number = 946_684_800 * SECOND;
+
+function casting(duckType: string): ScalarKernel {
+  return (site, value) =>
+    value.encoding.kind === 'text' ? undefined : mapParts({ ...value, type: site.type }, (sql) => cast(sql, duckType));
+}
+
+function reading(read: typeof wallOf, duckType: string): ScalarKernel {
+  return finite((site, value) => {
+    const sql = read(site, value);
+    return sql && cast(sql, duckType);
+  });
+}
+
+function atTimeZone(convert: typeof toWall): ScalarKernel {
+  return keepingInfinity(
+    1,
+    finite((site, name, value) => convert(site, zoneOf(site, name), value.sql)),
+  );
+}
+
+/** `spell` gets the number of microseconds to round to. */
+function toPrecision(spell: (site: Site, sql: string, step: number) => string): ScalarKernel {
+  return (site, value, typmod) => {
+    const digits = Number(typmod.constant ?? Number.NaN);
+    if (digits === -1 || digits === 6) return retype(site, value);
+    if (!allNative([value]) || !(digits >= 0 && digits < 6)) return undefined;
+    return native(site.type, spell(site, value.sql, 10 ** (6 - digits)));
+  };
+}
+
+const roundTimestamp = toPrecision((site, sql, step) => {
+  const micros = site.share(`(${microsOf(sql)} - ${POSTGRES_EPOCH})`);
+  return `make_timestamp((${micros} + sign(${micros}) * ${step / 2}::BIGINT) // ${step} * ${step} + ${POSTGRES_EPOCH})`;
+});
+
+const roundTime = toPrecision((site, sql, step) => {
+  const micros = site.share(`((${microsOf(sql)} + ${step / 2}) // ${step} * ${step})`);
+  return `if(${micros} = ${DAY}, TIME '24:00:00', ${cast(`make_timestamp(${micros})`, 'TIME')})`;
+});
+
+const fromUnixTime = finite((site, { sql }) => {
+  // The last try is a lookup, which also knows infinity and the years BC.
+  if (site.arithmetic === 'unlimited') return undefined;
+  const micros = cast(`subtract(${sql}, ${POSTGRES_EPOCH / SECOND}) * ${SECOND}`, 'BIGINT');
+  return inRange(site, `make_timestamp(add(${micros}, ${POSTGRES_EPOCH}))`);
+});
+
+const toText: ScalarKernel = (site, value) => {
+  if (!site.session.canonicalOutput || value.encoding.kind === 'text') return undefined;
+  if (value.type.name === 'timestamptz' && zoneOf(site)?.fixed !== 0) return undefined;
+  return native(site.type, print(mapParts(value, site.share)));
+};
+
+export const datetimeCasts: Family = {
+  scalars: {
+    'date(timestamp)': casting('DATE'),
+    'date(timestamptz)': keepingInfinity(0, reading(dayOf, 'DATE')),
+    'timestamp(date)': casting('TIMESTAMP'),
+    'timestamp(timestamptz)': keepingInfinity(0, reading(wallOf, 'TIMESTAMP')),
+    'timestamptz(date)': keepingInfinity(0, (site, day) =>
+      allNative([day]) ? startOfDay(site, zoneOf(site), day.sql) : undefined,
+    ),
+    'timestamptz(timestamp)': keepingInfinity(
+      0,
+      finite((site, wall) => toInstant(site, zoneOf(site), wall.sql)),
+    ),
+    'timezone(text,timestamptz)': atTimeZone(toWall),
+    'timezone(text,timestamp)': atTimeZone(toInstant),
+    ...forEach(['timestamp', 'timestamptz'], (type) => ({
+      [`time(${type})`]: reading(wallOf, 'TIME'),
+      [`${type}(${type},int4)`]: keepingInfinity(0, roundTimestamp),
+    })),
+    'time(time,int4)': roundTime,
+    ...forEach(['date', 'timestamp', 'timestamptz'], (type) => ({
+      [`isfinite(${type})`]: (site, { encoding, sql }) =>
+        encoding.kind === 'text' ? undefined : native(site.type, `isfinite(${sql})`),
+    })),
+    ...forEach(['date', 'timestamp', 'timestamptz', 'time'], (type) => ({
+      [`${type}::text`]: toText,
+      [`${type}::varchar`]: toText,
+    })),
+    'to_timestamp(float8)': fromUnixTime,
+    'make_date(int4,int4,int4)': (site, ...args) =>
+      spelled((...sqls) => inRange(site, `make_date(${sqls.join(', ')})`))(site, ...args),
+  },
+};

@@ -1,0 +1,60 @@
+// Between instants and what a zone's clocks show. Both are TIMESTAMPs.
+import type { Site } from '../../kernel.js';
+import { cast } from '../../sql.js';
+import { SECOND } from '../../types/interval.js';
+import { native, type Value } from '../../value.js';
+import type { Clock, Zone } from '../../zone.js';
+import { inRange, microsOf, shifted } from './timeline.js';
+
+/** The zone that an argument names, or the session's if there is no such argument. */
+export function zoneOf(site: Site, name?: Value): Zone | undefined {
+  if (!name) return site.session.zone();
+  return typeof name.constant === 'string' ? site.session.zone(name.constant) : undefined;
+}
+
+/** In microseconds east of UTC. */
+export function offsetAt(site: Site, zone: Zone | undefined, sql: string, clock: Clock): string | undefined {
+  if (zone?.fixed !== undefined) return cast(`${zone.fixed * SECOND}`, 'BIGINT');
+  // The last try is a lookup, which also knows the years that a zone's table raises for.
+  return site.arithmetic === 'unlimited' ? undefined : zone?.offsetSql(microsOf(sql), clock, site.share);
+}
+
+function convert(site: Site, zone: Zone | undefined, sql: string, from: Clock): string | undefined {
+  if (zone?.fixed === 0) return sql;
+  const shared = site.share(sql);
+  const offset = offsetAt(site, zone, shared, from);
+  if (offset === undefined) return undefined;
+  const moved = shifted(shared, from === 'utc' ? offset : `-${offset}`);
+  return zone?.fixed === undefined ? site.share(moved) : inRange(site, moved);
+}
+
+export function toWall(site: Site, zone: Zone | undefined, instant: string): string | undefined {
+  return convert(site, zone, instant, 'utc');
+}
+
+export function toInstant(site: Site, zone: Zone | undefined, wall: string): string | undefined {
+  return convert(site, zone, wall, 'wall');
+}
+
+/** What the session's clocks show for a timestamptz. Any other value shows itself. */
+export function wallOf(site: Site, value: Value): string | undefined {
+  return value.type.name === 'timestamptz' ? toWall(site, zoneOf(site), value.sql) : value.sql;
+}
+
+// PostgreSQL takes a date through timestamptz for date_trunc and to_char. Remembering which day an instant starts,
+// in the session's zone, lets the next call skip both conversions, and DuckDB drops what nothing reads.
+const DAYS_STARTED: WeakMap<Value, string> = new WeakMap();
+
+/** The timestamptz at which a day starts. `day` is a DATE, or a TIMESTAMP at midnight. */
+export function startOfDay(site: Site, zone: Zone | undefined, day: string): Value | undefined {
+  const sql = toInstant(site, zone, cast(day, 'TIMESTAMP'));
+  if (sql === undefined) return undefined;
+  const value = native(site.type, sql);
+  if (zone === zoneOf(site) && !zone?.skipsDays) DAYS_STARTED.set(value, day);
+  return value;
+}
+
+/** Like `wallOf`, for a reader of the date alone. It may be a DATE. */
+export function dayOf(site: Site, value: Value): string | undefined {
+  return DAYS_STARTED.get(value) ?? wallOf(site, value);
+}

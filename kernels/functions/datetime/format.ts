@@ -1,0 +1,94 @@
+// to_char with a constant template of everyday patterns. A letter that is not understood leaves it to a lookup.
+import { type Family, forEach } from '../../kernel.js';
+import { cast, quote } from '../../sql.js';
+import { dayOf, wallOf } from './clocks.js';
+import { finite } from './timeline.js';
+
+/** `padded` is false after the prefix FM. */
+type Pattern = (sql: string, padded: boolean) => string;
+
+function number(width: number, spell: (sql: string) => string): Pattern {
+  return (sql, padded) => (padded && width > 1 ? `printf('%0${width}d', ${spell(sql)})` : cast(spell(sql), 'VARCHAR'));
+}
+
+/** For a field that strftime pads in the same way, which is faster. */
+function coded(code: string, name: string): Pattern {
+  return (sql, padded) => (padded ? `strftime(${sql}, '${code}')` : cast(`${name}(${sql})`, 'VARCHAR'));
+}
+
+/** PostgreSQL knows these in upper and in lower case. */
+function inBothCases(patterns: Readonly<Record<string, Pattern>>): Record<string, Pattern> {
+  return forEach(Object.entries(patterns), ([key, pattern]) => ({ [key]: pattern, [key.toLowerCase()]: pattern }));
+}
+
+/** An English word, which takes the letter case of its pattern. */
+function word(key: string, code: string, width?: number): Record<string, Pattern> {
+  const spell: Pattern = (sql, padded) =>
+    padded && width ? `rpad(strftime(${sql}, '${code}'), ${width}, ' ')` : `strftime(${sql}, '${code}')`;
+  return {
+    [key]: spell,
+    [key.toUpperCase()]: (sql, padded) => `upper(${spell(sql, padded)})`,
+    [key.toLowerCase()]: (sql, padded) => `lower(${spell(sql, padded)})`,
+  };
+}
+
+const DATE_PATTERNS: Readonly<Record<string, Pattern>> = {
+  ...inBothCases({
+    YYYY: coded('%Y', 'year'),
+    YY: number(2, (sql) => `year(${sql}) % 100`),
+    IYYY: number(4, (sql) => `isoyear(${sql})`),
+    Q: number(1, (sql) => `quarter(${sql})`),
+    MM: coded('%m', 'month'),
+    IW: number(2, (sql) => `week(${sql})`),
+    WW: number(2, (sql) => `(dayofyear(${sql}) + 6) // 7`),
+    W: number(1, (sql) => `(day(${sql}) + 6) // 7`),
+    DDD: coded('%j', 'dayofyear'),
+    DD: coded('%d', 'day'),
+    D: number(1, (sql) => `dayofweek(${sql}) + 1`),
+    ID: number(1, (sql) => `isodow(${sql})`),
+  }),
+  ...word('Month', '%B', 9),
+  ...word('Mon', '%b'),
+  ...word('Day', '%A', 9),
+  ...word('Dy', '%a'),
+};
+
+const twelveHour = number(2, (sql) => `(hour(${sql}) + 11) % 12 + 1`);
+
+const PATTERNS: Readonly<Record<string, Pattern>> = {
+  ...DATE_PATTERNS,
+  ...inBothCases({
+    HH24: coded('%H', 'hour'),
+    HH12: twelveHour,
+    HH: twelveHour,
+    MI: coded('%M', 'minute'),
+    SS: coded('%S', 'second'),
+    MS: (sql) => `strftime(${sql}, '%g')`,
+    US: (sql) => `strftime(${sql}, '%f')`,
+  }),
+  ...word('AM', '%p'),
+  ...word('PM', '%p'),
+};
+
+/** Patterns that would be misread as several shorter ones. */
+const LOOK_ALIKES = /ssss|iddd/i;
+const KEYS: readonly string[] = Object.keys(PATTERNS).sort((a, b) => b.length - a.length);
+const TOKEN: RegExp = new RegExp(String.raw`(FM|fm)?(${KEYS.join('|')})|"([^"\\]*)"|([^A-Za-z"\\]+)`, 'gy');
+
+const toChar = finite((site, value, { constant: template }) => {
+  const tokens = [...(template ?? '').matchAll(TOKEN)];
+  const keys = tokens.flatMap(([, , key]) => key ?? []);
+  if (keys.length === 0 || tokens.map(([text]) => text).join('') !== template || LOOK_ALIKES.test(template))
+    return undefined;
+  const wall = keys.every((key) => key in DATE_PATTERNS) ? dayOf(site, value) : wallOf(site, value);
+  if (wall === undefined) return undefined;
+  const sql = site.share(wall);
+  const pieces = tokens.map(
+    ([, fill, key = '', quoted, plain]) => PATTERNS[key]?.(sql, !fill) ?? quote(quoted ?? plain ?? ''),
+  );
+  return `(${pieces.join(' || ')})`;
+});
+
+export const datetimeFormat: Family = {
+  scalars: forEach(['timestamp', 'timestamptz'], (type) => ({ [`to_char(${type},text)`]: toChar })),
+};

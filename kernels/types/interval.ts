@@ -1,0 +1,81 @@
+// An interval is held as three numbers. DuckDB's own INTERVAL would not do: it merges constants that compare equal,
+// such as 1 month and 30 days.
+import type { PgType } from '../../protocol/type.js';
+import { cast } from '../sql.js';
+import { at, fromParts, NATIVE, type Value } from '../value.js';
+import type { Codec } from './codec.js';
+
+export const SECOND = 1_000_000;
+export const MINUTE: number = 60 * SECOND;
+export const HOUR: number = 60 * MINUTE;
+export const DAY: number = 24 * HOUR;
+export const DAYS_PER_MONTH = 30;
+
+/** `micros` is a BIGINT that is NULL for a NULL interval. The others are INTEGERs. */
+export interface Span<T = string> {
+  readonly micros: T;
+  readonly days: T;
+  readonly months: T;
+}
+
+/** Days or months that are known to be none, which kernels need not compute with. */
+export const NONE: string = cast('0', 'INTEGER');
+
+export function spanOf({ sql, rest }: Value): Span {
+  return { micros: sql, days: at(rest, 0), months: at(rest, 1) };
+}
+
+export function fromSpan(type: PgType, { micros, days, months }: Span): Value {
+  return fromParts(type, NATIVE, [micros, days, months]);
+}
+
+const CLOCK = String.raw`(-?)(\d+):(\d+):(\d+)\.?(\d*)`;
+
+function countOf(unit: string): string {
+  return String.raw`(-?\d+) ${unit}`;
+}
+
+/** Reads canonical text, such as `-1 years -2 mons +3 days -04:05:06.7`. */
+export function parseSpan(text: string): Span<bigint> {
+  const count = (unit: string): bigint => BigInt(new RegExp(countOf(unit)).exec(text)?.[1] ?? 0);
+  const [, sign, hours = 0, minutes = 0, seconds = 0, fraction = ''] = new RegExp(CLOCK).exec(text) ?? [];
+  const whole = (BigInt(hours) * 60n + BigInt(minutes)) * 60n + BigInt(seconds);
+  const micros = BigInt(`${sign ?? ''}${whole}${fraction.padEnd(6, '0')}`);
+  return { micros, days: count('day'), months: count('year') * 12n + count('mon') };
+}
+
+function decode(text: string): readonly string[] {
+  const count = (unit: string): string =>
+    `coalesce(${cast(`nullif(regexp_extract(${text}, '${countOf(unit)}', 1), '')`, 'INTEGER')}, 0)`;
+  const group = (index: number): string => `regexp_extract(${text}, '${CLOCK}', ${index})`;
+  const signed = (digits: string): string => cast(`${group(1)} || '0' || ${digits}`, 'BIGINT');
+  const seconds = signed(`${group(4)} || rpad(${group(5)}, 6, '0')`);
+  const micros = `(${signed(group(2))} * ${HOUR} + ${signed(group(3))} * ${MINUTE} + ${seconds})`;
+  return [micros, count('day'), `(${count('year')} * 12 + ${count('mon')})`];
+}
+
+/** The length in microseconds by which PostgreSQL compares intervals. */
+export function lengthOf({ micros, days, months }: Span): string {
+  const wholeDays = `${cast(months, 'BIGINT')} * ${DAYS_PER_MONTH} + ${days}`;
+  return `(${cast(wholeDays, 'HUGEINT')} * ${DAY} + ${micros})`;
+}
+
+export const intervalCodec: Codec = {
+  sample: '1 day',
+  usual: () => NATIVE,
+  partTypes: () => ['BIGINT', 'INTEGER', 'INTEGER'],
+  decode,
+  literal(text, type): Value {
+    const { micros, days, months } = parseSpan(text);
+    return fromSpan(type, {
+      micros: cast(`${micros}`, 'BIGINT'),
+      days: cast(`${days}`, 'INTEGER'),
+      months: cast(`${months}`, 'INTEGER'),
+    });
+  },
+  print(value): string {
+    const { micros, days, months } = spanOf(value);
+    return `(${months} || ' mons ' || ${days} || ' days ' || ${micros} || ' us')`;
+  },
+  key: (value) => lengthOf(spanOf(value)),
+};
