@@ -48,7 +48,7 @@ export function jsonText(value: Value, session: Session): string | undefined {
     case 'timestamp':
       return `('"' || replace(${print(value)}, ' ', 'T') || '"')`;
     case 'timestamptz':
-      if (session.timeZone !== 'UTC' && session.timeZone !== 'Etc/UTC') return undefined;
+      if (session.zone()?.fixed !== 0) return undefined;
       return `('"' || replace(replace(${print(value)}, ' ', 'T'), '+00', '+00:00') || '"')`;
     case 'jsonb':
       return jsonbText(sql);
