@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { collectGarbage } from '../sync/garbage.js';
 import { type RefreshResult, refreshIfFree } from '../sync/refresh.js';
 import { isStandby, type Session, type SyncTarget, withExtension } from '../sync/session.js';
-import { liveRowEstimates } from '../sync/status.js';
+import { type LiveRowEstimate, liveRowEstimates } from '../sync/status.js';
 import type { Table } from '../sync/tables.js';
 
 export interface Schedule {
@@ -24,6 +24,9 @@ export type JobEvent =
 
 /** Other mirrors are waiting, and the next interval tries again. */
 const PATIENCE_MS = 500;
+
+/** With hundreds of mirrors, the logs are measured less often, so that it takes at most this share of the time. */
+const POLLING_SHARE = 0.05;
 
 interface LastRun {
   readonly at: number;
@@ -47,9 +50,12 @@ export class Scheduler {
     while (!this.signal.aborted) {
       const poll = async (session: Session): Promise<void> => {
         for (;;) {
-          if (!(await isStandby(session))) await this.#runDueJobs(session);
+          const start = performance.now();
+          const mirrors = (await isStandby(session)) ? undefined : await liveRowEstimates(session);
+          const pause = Math.max(this.schedule.pollMs, (performance.now() - start) / POLLING_SHARE);
+          if (mirrors) await this.#runDueJobs(mirrors);
           reported = false;
-          await sleep(this.schedule.pollMs, undefined, { signal: this.signal });
+          await sleep(Math.min(pause, this.schedule.intervalMs), undefined, { signal: this.signal });
         }
       };
       try {
@@ -62,10 +68,10 @@ export class Scheduler {
     }
   }
 
-  async #runDueJobs(session: Session): Promise<void> {
+  async #runDueJobs(mirrors: readonly LiveRowEstimate[]): Promise<void> {
     const { intervalMs, maxLiveRows } = this.schedule;
     const runs = new Map<number, LastRun>();
-    for (const mirror of await liveRowEstimates(session)) {
+    for (const mirror of mirrors) {
       const last = this.#runs.get(mirror.oid);
       const waits = last && performance.now() - last.at < intervalMs && (last.failed || mirror.liveRows < maxLiveRows);
       runs.set(mirror.oid, waits ? last : await this.#refresh(mirror));

@@ -3,7 +3,7 @@
 -- the table's filter, and a restore hands them to its trigger.  Unlogged, it joins no publication.
 CREATE UNLOGGED TABLE sift.dumped_definitions (relation text, options text);
 CALL sift.revoke_grants('sift.dumped_definitions');
-GRANT SELECT ON sift.dumped_definitions TO PUBLIC;
+GRANT SELECT, INSERT ON sift.dumped_definitions TO PUBLIC;
 
 -- Any role may run pg_dump, and gets the definitions of the tables that it could dump as their owner.
 CREATE FUNCTION sift.definitions_to_dump(OUT relation text, OUT options text) RETURNS SETOF record
@@ -18,10 +18,13 @@ GRANT EXECUTE ON FUNCTION sift.definitions_to_dump() TO PUBLIC;
 SELECT pg_catalog.pg_extension_config_dump('sift.dumped_definitions',
   'WHERE false UNION ALL SELECT * FROM sift.definitions_to_dump()');
 
--- The dump may have left the table out.
+-- Any role may restore a dump, but only a superuser defines mirrors.  The dump may have left the table out.
 CREATE FUNCTION sift.restore_definition() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
+  IF NOT (SELECT rolsuper FROM pg_roles WHERE rolname = current_user) THEN
+    RETURN NULL;
+  END IF;
   IF to_regclass(NEW.relation) IS NOT NULL THEN
     PERFORM sift.put('sift.definitions', to_regclass(NEW.relation), NEW.options);
   END IF;

@@ -82,8 +82,8 @@ export function forgetLogged(session: Session, { log }: LoggedMirror, leaf: numb
 }
 
 /** Frees the space of folded entries. A log's size is what tells of overflow, so one near its limit is never cut. */
-export async function vacuumLog(session: Session, mirror: LoggedMirror): Promise<void> {
+export async function vacuumLog(session: Session, mirror: LoggedMirror, folded: boolean): Promise<void> {
   const pages = await logPages(session, mirror.log);
   const trim = pages >= TRIM_FROM_PAGES && pages < logLimit(mirror) / 2;
-  if (pages > 0) await session.run(`VACUUM (SKIP_LOCKED, TRUNCATE ${trim}) ${mirror.logName}`);
+  if (folded || trim) await session.run(`VACUUM (SKIP_LOCKED, TRUNCATE ${trim}) ${mirror.logName}`);
 }

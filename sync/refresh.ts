@@ -79,7 +79,7 @@ class Refresh {
       await this.#engine?.close();
     }
     await this.#releaseFormerLeaves(mirror, leaves, backlog);
-    await patiently(mirror.name, options, () => vacuumLog(control, mirror));
+    await patiently(mirror.name, options, () => vacuumLog(control, mirror, backlog.size > 0));
     await collectFolder(control, this.target.dataDir, this.folder);
     if (failures.length > 0) throw failures[0];
     return result;

@@ -75,8 +75,12 @@ export function listMirrors(target: SyncTarget, only?: Table): Promise<readonly 
   });
 }
 
+export interface LiveRowEstimate extends Table {
+  readonly liveRows: number;
+}
+
 /** Each mirror with about how many live rows a query on it would send. Reads only the logs. */
-export async function liveRowEstimates(session: Session): Promise<readonly (Table & { readonly liveRows: number })[]> {
+export async function liveRowEstimates(session: Session): Promise<readonly LiveRowEstimate[]> {
   const estimates = [];
   for (const mirror of await readMirrors(session)) {
     const backlog = await unlessLocked(readBacklog(session, mirror));

@@ -64,6 +64,18 @@ test('a role that is no superuser can dump the database', async () => {
   expect(dump).not.toContain('logLimit');
 });
 
+test('a role that is no superuser can restore data, which defines no mirror', async () => {
+  const copy = await testDatabase();
+  const role = await createRole(copy, 'owner');
+  await copy.query(`CREATE TABLE t (id int, n int, label text); ALTER TABLE t OWNER TO ${role}`);
+  const dump = run('pg_dump', ['--data-only', '--exclude-table="Odd name"', db.url]);
+  expect(dump).toContain('public.t\t{}');
+  run('psql', ['--no-psqlrc', '--set=ON_ERROR_STOP=1', copy.url], `SET ROLE ${role};\n${dump}`);
+  expect(await copy.query('TABLE sift.definitions UNION ALL SELECT 0, options FROM sift.dumped_definitions')).toEqual(
+    [],
+  );
+});
+
 test("a template clone does not take the original's manifests for its own", async () => {
   const original = await testDatabase();
   const setup = new pg.Client(original.url);
