@@ -39,10 +39,18 @@ export interface Comparison {
   readonly align?: (site: Site, a: Value, b: Value) => readonly [Value, Value] | undefined;
 }
 
+export interface OrderedArgument extends Direction {
+  readonly value: Value;
+  /** What DuckDB sorts by in the value's place. */
+  key(): string;
+  /** The keys of the value and of a constant that is not NULL, which can be compared with each other. */
+  keysBeside(constant: Value): readonly [string, string];
+}
+
 /** One call of an aggregate or window function. FILTER, DISTINCT and the window are already taken care of. */
 export interface AggregateSite extends Site {
   /** The call's ORDER BY or WITHIN GROUP. */
-  readonly order: readonly (Direction & { readonly value: Value })[];
+  readonly order: readonly OrderedArgument[];
   readonly windowed: boolean;
   /** Has DuckDB compute one of its own aggregates or window functions, and names the result. */
   state(name: string, ...args: string[]): string;

@@ -2,6 +2,7 @@
 import type { PgType } from '../protocol/type.js';
 import { aggregate } from './functions/aggregate.js';
 import { array } from './functions/array.js';
+import { collecting } from './functions/collecting.js';
 import { datetimeArithmetic } from './functions/datetime/arithmetic.js';
 import { datetimeBuckets } from './functions/datetime/buckets.js';
 import { datetimeCasts } from './functions/datetime/casts.js';
@@ -20,6 +21,7 @@ import { numberCasts } from './functions/number-casts.js';
 import { numeric } from './functions/numeric.js';
 import { numericSum } from './functions/numeric-sum.js';
 import { opaque } from './functions/opaque.js';
+import { orderedSet } from './functions/ordered-set.js';
 import { syntax } from './functions/syntax.js';
 import { text } from './functions/text.js';
 import { textInput } from './functions/text-input.js';
@@ -30,6 +32,8 @@ export const FAMILIES: Readonly<Record<string, Family>> = {
   syntax,
   integer,
   numeric,
+  collecting,
+  orderedSet,
   float,
   numberCasts,
   money,

@@ -1,4 +1,3 @@
-import { Decline } from '../../kernels/decline.js';
 import { cast } from '../../kernels/sql.js';
 import { at, mapParts, native, type Value } from '../../kernels/value.js';
 import type { AggregatePlan } from '../plan.js';
@@ -41,9 +40,20 @@ export class Grouping implements Accumulator {
     return this.state(cast(`grouping(${keys.join(', ')})`, 'INTEGER'));
   }
 
-  firstOf(keys: readonly string[]): string {
-    if (this.sets) throw new Decline('unsupported', 'sift runs only count with DISTINCT under grouping sets');
-    return this.input.source.add(`(row_number() OVER (PARTITION BY ${[...this.keys, ...keys].join(', ')}) = 1)`);
+  /** Which row is the first depends on the grouping set, so each set has its own call. */
+  distinctBy(keys: readonly string[]): (call: (first: string) => string) => string {
+    const firstIn = (group: readonly string[]): string =>
+      this.input.source.add(`(row_number() OVER (PARTITION BY ${[...group, ...keys].join(', ')}) = 1)`);
+    if (!this.sets || this.keys.length === 0) {
+      const first = firstIn(this.keys);
+      return (call) => this.state(call(first));
+    }
+    const sets = this.sets.map((set) => ({
+      when: this.keys.map((key, position) => `grouping(${key}) = ${set.includes(position) ? 0 : 1}`).join(' AND '),
+      first: firstIn(set.map((position) => at(this.keys, position))),
+    }));
+    return (call) =>
+      this.state(`CASE ${sets.map(({ when, first }) => `WHEN ${when} THEN ${call(first)}`).join(' ')} END`);
   }
 
   finish(): Scope {

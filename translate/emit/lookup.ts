@@ -2,7 +2,7 @@
 import { Decline } from '../../kernels/decline.js';
 import type { Expansion } from '../../kernels/kernel.js';
 import { raiseIf } from '../../kernels/sql.js';
-import { distinguishable, keyOf, print } from '../../kernels/storage.js';
+import { distinguishable, keyOf, print, unify } from '../../kernels/storage.js';
 import type { KeyNeed } from '../../kernels/types/codec.js';
 import { at, mapParts, native, partsOf, type Rows, type Value } from '../../kernels/value.js';
 import type { Lookup } from '../../protocol/calls.js';
@@ -36,7 +36,8 @@ function distinctRows(keys: string, clauses: string, outer: Scope | undefined): 
   return distinctRows(keys, `FROM ${outer.source.table()}, LATERAL (${select})`, outer.outer);
 }
 
-function ask(scope: Scope, lookup: Lookup, given: readonly Value[], types: readonly PgType[]): Asked {
+/** `extra` is one more input, numbered 0. */
+function ask(scope: Scope, lookup: Lookup, given: readonly Value[], types: readonly PgType[], extra?: Value): Asked {
   const { host, namer, statement } = scope.emitter;
   const local = [...given.map(({ type }) => type), ...types].find((type) => type.local);
   if (local) throw new Decline('type', `values of type ${local.name} cannot leave PostgreSQL`);
@@ -54,7 +55,8 @@ function ask(scope: Scope, lookup: Lookup, given: readonly Value[], types: reado
   const domain = keys.length === 0 ? 'SELECT 1' : distinctRows(keys.join(', '), place.clauses(), owner.outer);
   const inputs = host.collectInputs(statement(`SELECT row_number() OVER () AS n, * FROM (${domain})`));
   const known = lookup.kind === 'rank' ? `WHERE ${at(values, 0).sql} IS NOT NULL` : '';
-  const lines = `SELECT ${['n', ...values.map(print)].join(', ')} FROM ${inputs} ${known}`;
+  const more = extra ? ` UNION ALL SELECT 0, ${print(extra)}` : '';
+  const lines = `SELECT ${['n', ...values.map(print)].join(', ')} FROM ${inputs} ${known}${more}`;
   return { place, keys, inputs, answers: host.ask(lookup, lines, [INT8, BOOL, ...types]) };
 }
 
@@ -98,13 +100,27 @@ export function lookUpRows(scope: Scope, range: NodeId, types: readonly PgType[]
   };
 }
 
+function askRanks(scope: Scope, value: Value, collation: Collation | undefined, extra?: Value): Asked {
+  return ask(scope, { kind: 'rank', type: value.type.oid, collation: collation?.oid ?? 0 }, [value], [INT8], extra);
+}
+
+function rankOf(scope: Scope, asked: Asked): string {
+  const results = attach(scope, asked, asked.answers.values.slice(1));
+  return `CASE WHEN ${at(asked.keys, 0)} IS NOT NULL THEN ${checked(asked, at(results, 0), at(results, 1).sql)} END`;
+}
+
 /** What DuckDB can group or sort by in the value's place: its own key, or else its rank among the others. */
 export function keyOrRank(scope: Scope, value: Value, need: KeyNeed, collation?: Collation): string {
   const effective = collation ?? value.type.collation;
-  const key = keyOf(value, need, effective);
-  if (key !== undefined) return key;
-  const lookup = { kind: 'rank', type: value.type.oid, collation: effective?.oid ?? 0 } as const;
-  const asked = ask(scope, lookup, [value], [INT8]);
-  const results = attach(scope, asked, asked.answers.values.slice(1));
-  return `CASE WHEN ${at(asked.keys, 0)} IS NOT NULL THEN ${checked(asked, at(results, 0), at(results, 1).sql)} END`;
+  return keyOf(value, need, effective) ?? rankOf(scope, askRanks(scope, value, effective));
+}
+
+/** What DuckDB can compare to learn whether the value sorts before a constant of its type. */
+export function keysOrRanks(scope: Scope, value: Value, constant: Value): readonly [string, string] {
+  const { collation } = value.type;
+  const [own, other] = unify([value, constant]).map((each) => keyOf(each, 'order', collation));
+  if (own !== undefined && other !== undefined) return [own, other];
+  const asked = askRanks(scope, value, collation, constant);
+  const { from, values } = asked.answers;
+  return [rankOf(scope, asked), `(SELECT ${at(values, 2).sql} FROM ${from} WHERE ${at(values, 0).sql} = 0)`];
 }

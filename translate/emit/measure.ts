@@ -1,11 +1,11 @@
 // Applies an aggregate's or window function's kernel.
 import { Decline } from '../../kernels/decline.js';
-import type { AggregateSite } from '../../kernels/kernel.js';
+import type { AggregateSite, OrderedArgument } from '../../kernels/kernel.js';
 import { AGGREGATES } from '../../kernels/table.js';
 import { mapParts, type Value } from '../../kernels/value.js';
 import type { Direction } from '../../protocol/tree.js';
 import type { Measure, Scalar } from '../plan.js';
-import { keyOrRank } from './lookup.js';
+import { keyOrRank, keysOrRanks } from './lookup.js';
 import { define, guarded, type Scope, share, siteOf, under } from './scope.js';
 import { orderBy } from './source.js';
 
@@ -13,14 +13,20 @@ import { orderBy } from './source.js';
 export interface Accumulator {
   /** Names the result of a DuckDB aggregate call. */
   state(call: string): string;
-  /** A condition that holds for one row of each group among those with the same keys. */
-  firstOf(keys: readonly string[]): string;
+  /** Like `state`, for calls that are given a condition: it holds for one of a group's rows with the same keys. */
+  distinctBy(keys: readonly string[]): (call: (first: string) => string) => string;
   /** Whether an aggregate without ORDER BY should still take rows in the order of a sorted subquery. */
   readonly followsInput: boolean;
 }
 
 export function directionOf({ descending, nullsFirst }: Direction): string {
   return `${descending ? 'DESC' : 'ASC'} NULLS ${nullsFirst ? 'FIRST' : 'LAST'}`;
+}
+
+const ASCENDING: Direction = { descending: false, nullsFirst: false };
+
+function filterOf(conditions: readonly string[]): string {
+  return conditions.length > 0 ? ` FILTER (WHERE ${conditions.join(' AND ')})` : '';
 }
 
 /** Registers the states, and returns what defines the measure's column once they are computed. */
@@ -43,22 +49,39 @@ export function applyMeasure(measure: Measure, input: Scope, accumulator: Accumu
   const key: AggregateSite['key'] = (value, need) =>
     guarded(scope, keyOrRank(scope, value, need, value.type.collation && collation));
   const args = measure.args.map(argument);
-  const order = measure.order.map((item) => ({ ...item, value: argument(item.expr) }));
+  const ordered = (value: Value, direction: Direction): OrderedArgument => {
+    let known: string | undefined;
+    return {
+      ...direction,
+      value,
+      key: () => (known ??= guarded(scope, keyOrRank(scope, value, 'order'))),
+      keysBeside(constant): readonly [string, string] {
+        const [own, other] = keysOrRanks(scope, value, constant);
+        return [guarded(scope, own), other];
+      },
+    };
+  };
+  const order = measure.order.map((item) => ordered(argument(item.expr), item));
+  // PostgreSQL finds distinct rows by sorting them, and people rely on that order.
+  const implied = measure.distinct ? args.filter(({ constant }) => constant === undefined) : [];
+  const sorting = [
+    ...order,
+    ...(order.length < implied.length ? implied : []).map((value) => ordered(value, ASCENDING)),
+  ];
 
   const conditions = filter ? [filter] : [];
   const distinctKeys = measure.distinct ? args.map((value) => key(value, 'equality')) : [];
   const counts = measure.distinct && signature === 'count(any)';
-  if (measure.distinct && !counts) conditions.push(accumulator.firstOf([...conditions, ...distinctKeys]));
-  const where = conditions.length > 0 ? ` FILTER (WHERE ${conditions.join(' AND ')})` : '';
-  const state = (name: string, inside: string): string => accumulator.state(`${name}(${inside})${where}`);
+  const distinct = measure.distinct && !counts ? accumulator.distinctBy([...conditions, ...distinctKeys]) : undefined;
+  const state = (name: string, inside: string): string => {
+    const call = (...more: string[]): string => `${name}(${inside})${filterOf([...conditions, ...more])}`;
+    return distinct ? distinct(call) : accumulator.state(call());
+  };
   const ordering = (): string =>
     orderBy(
-      order.length === 0 && accumulator.followsInput
+      sorting.length === 0 && accumulator.followsInput
         ? input.source.order
-        : order.map((item) => ({
-            name: guarded(scope, keyOrRank(scope, item.value, 'order')),
-            direction: directionOf(item),
-          })),
+        : sorting.map((item) => ({ name: item.key(), direction: directionOf(item) })),
     );
 
   const result = kernel(

@@ -68,7 +68,7 @@ export function applyWindows({ measures }: WindowPlan, scope: Scope): void {
     return applyMeasure(measure, scope, {
       followsInput: false,
       state: (call) => source.add(`${call} ${over}`),
-      firstOf(): never {
+      distinctBy(): never {
         throw new RangeError('a window function cannot be DISTINCT');
       },
     });

@@ -1,0 +1,76 @@
+// Aggregates that gather their rows into a string, an array or JSON.
+import { arrayItem, arrayOf, jsonbOf, jsonText } from '../collect.js';
+import type { AggregateKernel, AggregateSite, Family } from '../kernel.js';
+import { bind, quote, raiseIf } from '../sql.js';
+import { fromParts, mapParts, native, TEXT, type Value } from '../value.js';
+
+const stringAgg: AggregateKernel = (site, value, separator) => {
+  if (separator.constant !== undefined) {
+    return native(site.type, site.orderedState('string_agg', value.sql, quote(separator.constant ?? '')));
+  }
+  // Each value but the first comes after its own row's separator.
+  const rows = site.orderedState('list', `row(coalesce(${separator.sql}, ''), ${value.sql})`);
+  const present = `list_filter(${rows}, lambda pair: pair[2] IS NOT NULL)`;
+  return native(
+    site.type,
+    joined(`list_transform(${present}, lambda pair, place: if(place = 1, '', pair[1]) || pair[2])`, ''),
+  );
+};
+
+function joined(list: string, separator: string): string {
+  return `list_aggr(${list}, 'string_agg', '${separator}')`;
+}
+
+/** jsonb would rewrite a json value's numbers and keys. */
+function memberOf(site: AggregateSite, value: Value): string | undefined {
+  if (site.type.name === 'jsonb' && value.type.name === 'json') return undefined;
+  const text = jsonText(mapParts(value, site.share), site.session);
+  return text && `coalesce(${text}, 'null')`;
+}
+
+/** As a JSON string. */
+function nameOf(site: AggregateSite, key: Value): string | undefined {
+  const text = key.type.name.startsWith('json') ? undefined : jsonText(mapParts(key, site.share), site.session);
+  const shared = text && site.share(text);
+  return shared && site.share(`if(prefix(${shared}, '"'), ${shared}, '"' || ${shared} || '"')`);
+}
+
+function asJson(site: AggregateSite, text: string): Value {
+  return site.type.name === 'jsonb' ? jsonbOf(site.type, text) : fromParts(site.type, TEXT, [text]);
+}
+
+const jsonAgg: AggregateKernel = (site, value) => {
+  const member = memberOf(site, value);
+  return member ? asJson(site, `('[' || ${site.orderedState('string_agg', member, "', '")} || ']')`) : undefined;
+};
+
+/** Shorter keys come first, and the last of equal keys wins. */
+function jsonbMembers(site: AggregateSite, name: string, member: string): string {
+  const rows = site.orderedState('list', `row(json_extract_string(${name}, '$'), ${member})`);
+  const sorted = `list_sort(list_transform(${rows}, lambda pair, place: row(strlen(pair[1]), pair[1], place, pair[2])))`;
+  return bind(sorted, 'entries', (entries) => {
+    const kept = `CASE WHEN entry[2] IS DISTINCT FROM ${entries}[place + 1][2] THEN entry[4] END`;
+    return joined(`list_transform(${entries}, lambda entry, place: ${kept})`, ', ');
+  });
+}
+
+const jsonObjectAgg: AggregateKernel = (site, key, value) => {
+  const [name, content] = [nameOf(site, key), memberOf(site, value)];
+  if (!name || !content) return undefined;
+  const member = `${name} || ' : ' || ${content}`;
+  const members =
+    site.type.name === 'jsonb' ? jsonbMembers(site, name, member) : site.orderedState('string_agg', member, "', '");
+  const text = raiseIf(site.state('bool_or', `${name} IS NULL`), `('{ ' || ${members} || ' }')`);
+  return (after) => asJson(site, after.share(text));
+};
+
+export const collecting: Family = {
+  aggregates: {
+    'string_agg(text,text)': stringAgg,
+    'array_agg(anynonarray)': (site, value) => arrayOf(site.type, site.orderedState('list', arrayItem(value))),
+    'json_agg(anyelement)': jsonAgg,
+    'jsonb_agg(anyelement)': jsonAgg,
+    'json_object_agg(any,any)': jsonObjectAgg,
+    'jsonb_object_agg(any,any)': jsonObjectAgg,
+  },
+};

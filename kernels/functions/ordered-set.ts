@@ -1,0 +1,149 @@
+// Aggregates WITHIN GROUP: percentiles, the mode, and the rank that a row would have.
+import { arrayElements } from '../array-text.js';
+import { arrayItem, arrayOf } from '../collect.js';
+import type { AggregateKernel, AggregateSite, Family, OrderedArgument, Site } from '../kernel.js';
+import { cast, raiseIf } from '../sql.js';
+import { nullOf } from '../storage.js';
+import { at, mapParts, native, partsOf, type Value } from '../value.js';
+
+/** Registers the states for these fractions, and gives the means to read the value at one of them. */
+type Percentiles = (
+  site: AggregateSite,
+  fractions: readonly number[],
+) => (after: Site, index: number) => Value | undefined;
+
+function double(value: number): string {
+  return cast(`'${value}'`, 'DOUBLE');
+}
+
+function quantiles(site: AggregateSite, name: string, sql: string, fractions: readonly number[]): string {
+  return site.state(name, sql, cast(`'[${fractions.join()}]'`, 'DOUBLE[]'));
+}
+
+const continuous: Percentiles = (site, fractions) => {
+  const { value, descending } = at(site.order, 0);
+  const found = quantiles(site, 'quantile_cont', descending ? `(-${value.sql})` : value.sql, fractions);
+  return (_after, index) => {
+    const sql = `${found}[${index + 1}]`;
+    // The engines interpolate differently next to an infinity.
+    return native(value.type, raiseIf(`NOT isfinite(${sql})`, descending ? `(0 - ${sql})` : sql));
+  };
+};
+
+/** One expression that sorts as the argument does and holds all of its value. */
+function sortable(argument: OrderedArgument): { readonly sql: string; read(item: string): Value } {
+  const { value } = argument;
+  const key = argument.key();
+  if (key === value.sql && value.rest.length === 0) return { sql: key, read: (item) => mapParts(value, () => item) };
+  return {
+    sql: `CASE WHEN ${value.sql} IS NOT NULL THEN row(${[key, ...partsOf(value)].join(', ')}) END`,
+    read: (item) => mapParts(value, (_, index) => `struct_extract(${item}, ${index + 2})`),
+  };
+}
+
+/** Far more than a fraction's rounding error, and far less than one row's share. */
+const NUDGE = 1e-14;
+
+/**
+ * Where fraction × count is all but whole, the engines may round it to different rows. So DuckDB finds the
+ * rows just below and just above the fraction, and PostgreSQL's own arithmetic chooses between them.
+ */
+const discrete: Percentiles = (site, fractions) => {
+  const argument = at(site.order, 0);
+  const { sql, read } = sortable(argument);
+  const around = fractions
+    .flatMap((fraction) => [Math.max(fraction - NUDGE, 0), Math.min(fraction + NUDGE, 1)])
+    .map((fraction) => (argument.descending ? 1 - fraction : fraction));
+  const [found, count] = [quantiles(site, 'quantile_disc', sql, around), site.state('count', argument.value.sql)];
+  const row = (fraction: number): string => `ceil(${double(fraction)} * ${count})`;
+  return (_after, index) => {
+    const fraction = at(fractions, index);
+    return read(`${found}[${2 * index + 1} + ${cast(`${row(fraction)} = ${row(fraction + 2 * NUDGE)}`, 'INTEGER')}]`);
+  };
+};
+
+function isFraction(text: string): boolean {
+  return Number(text) >= 0 && Number(text) <= 1;
+}
+
+function atFraction(percentiles: Percentiles): AggregateKernel {
+  return (site, { constant }) => {
+    if (constant === null) return nullOf(site.type);
+    if (constant === undefined || !isFraction(constant)) return undefined;
+    const read = percentiles(site, [Number(constant)]);
+    return (after) => read(after, 0);
+  };
+}
+
+function atFractions(percentiles: Percentiles): AggregateKernel {
+  return (site, { constant }) => {
+    if (constant === null) return nullOf(site.type);
+    const texts = constant === undefined ? undefined : arrayElements(constant);
+    const given = texts?.filter((text) => text !== null) ?? [];
+    if (!texts || !given.every(isFraction)) return undefined;
+    const read = percentiles(site, given.length > 0 ? given.map(Number) : [0]);
+    const { value } = at(site.order, 0);
+    const count = site.state('count', value.sql);
+    return (after) => {
+      const values = texts.map((text) => (text === null ? nullOf(value.type) : read(after, given.indexOf(text))));
+      if (!values.every((each) => each !== undefined)) return undefined;
+      return arrayOf(site.type, `CASE WHEN ${count} > 0 THEN [${values.map(arrayItem).join(', ')}] END`);
+    };
+  };
+}
+
+/** Of equally frequent values, both engines take the first that they meet. */
+const mode: AggregateKernel = (site) => {
+  const argument = at(site.order, 0);
+  const { value } = argument;
+  const key = argument.key();
+  const best = site.orderedState('mode', `CASE WHEN ${value.sql} IS NOT NULL THEN ${key} END`);
+  if (key === value.sql && value.rest.length === 0) return mapParts(value, () => best);
+  const place = `list_position(${site.state('list', key)}, ${best})`;
+  return mapParts(value, (part) => `${site.state('list', part)}[${place}]`);
+};
+
+/** True for the rows that sort before the given one, and, if `orPeers`, for those that tie with it. */
+function precedes(site: AggregateSite, row: readonly Value[], orPeers: boolean): string {
+  return site.order.reduceRight((rest, { value, descending, nullsFirst, keysBeside }, index) => {
+    const other = at(row, index);
+    if (other.constant === null) return `if(${value.sql} IS NULL, ${rest}, ${!nullsFirst})`;
+    const [a, b] = keysBeside(other).map(site.share);
+    const decided = `${a} ${descending ? '>' : '<'} ${b}`;
+    return `CASE WHEN ${value.sql} IS NULL THEN ${nullsFirst} WHEN ${a} = ${b} THEN ${rest} ELSE ${decided} END`;
+  }, String(orPeers));
+}
+
+function hypothetical(orPeers: boolean, spell: (site: AggregateSite, ahead: string) => string): AggregateKernel {
+  return (site, ...row) =>
+    row.some(({ constant }) => constant === undefined)
+      ? undefined
+      : native(site.type, spell(site, precedes(site, row, orPeers)));
+}
+
+function countOf(site: AggregateSite, condition: string): string {
+  return site.state('count', `CASE WHEN ${condition} THEN 1 END`);
+}
+
+export const orderedSet: Family = {
+  aggregates: {
+    'percentile_cont(float8,float8)': atFraction(continuous),
+    'percentile_cont(_float8,float8)': atFractions(continuous),
+    'percentile_disc(float8,anyelement)': atFraction(discrete),
+    'percentile_disc(_float8,anyelement)': atFractions(discrete),
+    'mode(anyelement)': mode,
+    'rank(any)': hypothetical(false, (site, ahead) => `(${countOf(site, ahead)} + 1)`),
+    'dense_rank(any)': hypothetical(false, (site, ahead) => {
+      const keys = site.order.map((argument) => argument.key());
+      return `(${site.state('count', `DISTINCT CASE WHEN ${ahead} THEN row(${keys.join(', ')}) END`)} + 1)`;
+    }),
+    'percent_rank(any)': hypothetical(
+      false,
+      (site, ahead) => `(${countOf(site, ahead)} / greatest(${site.state('count', '*')}, 1))`,
+    ),
+    'cume_dist(any)': hypothetical(
+      true,
+      (site, ahead) => `((${countOf(site, ahead)} + 1) / (${site.state('count', '*')} + 1))`,
+    ),
+  },
+};
