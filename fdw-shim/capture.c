@@ -14,7 +14,6 @@
 #include "fmgr.h"
 #include "nodes/primnodes.h"
 #include "storage/bufmgr.h"
-#include "storage/lmgr.h"
 #include "storage/smgr.h"
 #include "utils/builtins.h"
 #include "utils/rel.h"
@@ -42,6 +41,7 @@ typedef struct CaptureState
 {
 	Oid			leaf;
 	SiftCapture capture;
+	bool		has_log;
 	PageRun		removed;
 	PageRun		added;
 } CaptureState;
@@ -111,6 +111,7 @@ begin_capture(FunctionCallInfo fcinfo)
 {
 	CaptureState *state = MemoryContextAllocZero(fcinfo->flinfo->fn_mcxt, sizeof(CaptureState));
 	bool		found = false;
+	Relation	log;
 
 	if (is_trigger_call(fcinfo->flinfo->fn_expr))
 	{
@@ -125,8 +126,15 @@ begin_capture(FunctionCallInfo fcinfo)
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				 errmsg("only the triggers of a mirrored table may call sift.capture()")));
 
-	/* Held until commit, which is how resetting the log waits for its writers. */
-	LockRelationOid(state->capture.log, RowExclusiveLock);
+	/*
+	 * The lock is held until commit, which is how resetting the log waits for
+	 * its writers.  A trigger that some tool has copied may name no log at
+	 * all; no query trusts it, and it must not fail a write.
+	 */
+	log = sift_try_open_log(state->capture.log, RowExclusiveLock);
+	state->has_log = log != NULL;
+	if (log != NULL)
+		table_close(log, NoLock);
 	state->removed.block = state->added.block = InvalidBlockNumber;
 	return state;
 }
@@ -191,7 +199,7 @@ sift_capture(PG_FUNCTION_ARGS)
 	if (!PG_ARGISNULL(2))
 		added = address_to_log((ItemPointer) PG_GETARG_POINTER(2), &state->added, &state->removed, &pages[1]);
 
-	if (removed != NULL || added != NULL)
+	if (state->has_log && (removed != NULL || added != NULL))
 	{
 		Relation	log = table_open(state->capture.log, NoLock);
 

@@ -9,8 +9,10 @@
 #include "postgres.h"
 
 #include "access/heapam.h"
+#include "access/relation.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "catalog/catalog.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -51,16 +53,22 @@ struct SiftLogEntries
 #define ST_DEFINE
 #include "lib/sort_template.h"
 
-static void
-check_shape(Relation log)
+Relation
+sift_try_open_log(Oid relid, LOCKMODE lockmode)
 {
-	TupleDesc	desc = RelationGetDescr(log);
+	Relation	log = try_relation_open(relid, lockmode);
+	TupleDesc	desc;
 
-	if (log->rd_rel->relkind != RELKIND_MATVIEW || desc->natts != LOG_COLUMNS ||
-		TupleDescAttr(desc, LOG_LEAF)->atttypid != OIDOID ||
-		TupleDescAttr(desc, LOG_REMOVED)->atttypid != TIDOID ||
-		TupleDescAttr(desc, LOG_ADDED)->atttypid != TIDOID)
-		elog(ERROR, "\"%s\" is not a change log", RelationGetRelationName(log));
+	if (log == NULL)
+		return NULL;
+	desc = RelationGetDescr(log);
+	if (log->rd_rel->relkind == RELKIND_MATVIEW && IsCatalogNamespace(RelationGetNamespace(log)) &&
+		desc->natts == LOG_COLUMNS && TupleDescAttr(desc, LOG_LEAF)->atttypid == OIDOID &&
+		TupleDescAttr(desc, LOG_REMOVED)->atttypid == TIDOID &&
+		TupleDescAttr(desc, LOG_ADDED)->atttypid == TIDOID)
+		return log;
+	relation_close(log, lockmode);
+	return NULL;
 }
 
 void
@@ -70,7 +78,6 @@ sift_log_change(Relation log, Oid leaf, ItemPointer removed, ItemPointer added)
 	bool		nulls[LOG_COLUMNS] = {false, removed == NULL, added == NULL};
 	HeapTuple	tuple;
 
-	check_shape(log);
 	tuple = heap_form_tuple(RelationGetDescr(log), values, nulls);
 	heap_insert(log, tuple, GetCurrentCommandId(true), HEAP_INSERT_NO_LOGICAL, NULL);
 	heap_freetuple(tuple);
@@ -102,7 +109,6 @@ sift_read_log(Relation log, Snapshot snapshot)
 	TableScanDesc scan;
 	HeapTuple	tuple;
 
-	check_shape(log);
 	entries->capacity = 16;
 	entries->items = palloc(entries->capacity * sizeof(LogEntry));
 
@@ -188,7 +194,6 @@ sift_forget_changes(Relation log, Oid leaf, Snapshot snapshot)
 	TableScanDesc scan;
 	HeapTuple	tuple;
 
-	check_shape(log);
 	scan = table_beginscan_strat(log, snapshot, 0, NULL, true, false);
 	while ((tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
 	{

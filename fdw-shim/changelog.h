@@ -6,6 +6,7 @@
 #define SIFT_CHANGELOG_H
 
 #include "lib/stringinfo.h"
+#include "storage/lockdefs.h"
 #include "utils/relcache.h"
 #include "utils/snapshot.h"
 
@@ -19,6 +20,9 @@ typedef struct SiftChanges
 	SiftAddresses removed;		/* whatever the generation has here is stale */
 	SiftAddresses added;		/* the heap has the rows that replace it */
 } SiftChanges;
+
+/* NULL if there is no such relation, or it is not a log. */
+extern Relation sift_try_open_log(Oid relid, LOCKMODE lockmode);
 
 /* Either address may be null. */
 extern void sift_log_change(Relation log, Oid leaf, ItemPointer removed, ItemPointer added);

@@ -51,15 +51,15 @@ open_leaf(Oid relid)
 }
 
 static Relation
-open_log(Relation leaf, LOCKMODE lockmode)
+open_log(Oid relid, LOCKMODE lockmode)
 {
-	SiftCapture capture;
+	Relation	log = sift_try_open_log(relid, lockmode);
 
-	if (!sift_find_capture(leaf, &capture))
+	if (log == NULL)
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg("changes to \"%s\" are not being captured", RelationGetRelationName(leaf))));
-	return table_open(capture.log, lockmode);
+				 errmsg("the change log is missing")));
+	return log;
 }
 
 static List *
@@ -80,9 +80,9 @@ mirrored_attnums(Relation leaf)
 static SiftChanges
 logged_changes(Relation leaf)
 {
-	Relation	log = open_log(leaf, AccessShareLock);
-	SiftLogEntries *entries = sift_read_log(log, GetActiveSnapshot());
-	SiftChanges changes = sift_leaf_changes(entries, RelationGetRelid(leaf));
+	SiftCapture capture;
+	Relation	log = open_log(sift_find_capture(leaf, &capture) ? capture.log : InvalidOid, AccessShareLock);
+	SiftChanges changes = sift_leaf_changes(sift_read_log(log, GetActiveSnapshot()), RelationGetRelid(leaf));
 
 	table_close(log, NoLock);
 	return changes;
@@ -96,9 +96,8 @@ reliable_facts(Relation leaf)
 	Relation	log;
 	char	   *facts = NULL;
 
-	if (!sift_find_capture(leaf, &capture))
+	if (!sift_find_capture(leaf, &capture) || (log = sift_try_open_log(capture.log, AccessShareLock)) == NULL)
 		return NULL;
-	log = table_open(capture.log, AccessShareLock);
 	if (RelationGetNumberOfBlocks(log) < capture.log_limit)
 		facts = sift_leaf_facts(leaf, log, &capture, GetActiveSnapshot());
 	table_close(log, NoLock);
@@ -232,7 +231,7 @@ sift_forget_logged(PG_FUNCTION_ARGS)
 	Relation	log;
 
 	PreventCommandIfReadOnly("sift.forget_logged()");
-	log = table_open(PG_GETARG_OID(0), RowExclusiveLock);
+	log = open_log(PG_GETARG_OID(0), RowExclusiveLock);
 	sift_forget_changes(log, PG_GETARG_OID(1), GetActiveSnapshot());
 	table_close(log, NoLock);
 	PG_RETURN_VOID();

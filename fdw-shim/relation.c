@@ -213,12 +213,15 @@ append_changes(RelationScan *scan, Relation leaf, List *attnums, SiftChanges cha
 static const char *
 consult_log(RelationScan *scan, Relation leaf, const SiftCapture *capture, char **facts)
 {
-	Relation	log = open_if_free(capture->log);
+	Relation	log;
 	const char *reason = NULL;
 	BlockNumber blocks;
 
-	if (log == NULL)
+	if (!ConditionalLockRelationOid(capture->log, AccessShareLock))
 		return because("has a change log that is locked", leaf);
+	log = sift_try_open_log(capture->log, NoLock);
+	if (log == NULL)
+		return because("has no change log", leaf);
 
 	blocks = RelationGetNumberOfBlocks(log);
 	*facts = sift_leaf_facts(leaf, log, capture, scan->snapshot);

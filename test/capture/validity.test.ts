@@ -108,6 +108,21 @@ test('a script that refreshes every materialized view costs only a rebuild', asy
   await expectPushed(db, 'SELECT count(*) FROM swept');
 });
 
+test('a trigger that a tool has copied to another table outlives its log harmlessly', async () => {
+  await mirrorLarge(db, 'model');
+  await createLarge(db, 'imitation');
+  for (const { sql } of await db.query(
+    "SELECT pg_get_triggerdef(oid) AS sql FROM pg_trigger WHERE tgrelid = 'model'::regclass",
+  )) {
+    await db.query(sql.replace('public.model', 'imitation'));
+  }
+  await db.query('DELETE FROM imitation WHERE id = 1');
+  await expectPushed(db, 'SELECT count(*) FROM model');
+  await db.query('DROP TABLE model; DELETE FROM imitation WHERE id = 2');
+  await add(db, 'imitation');
+  expect(await expectPushed(db, 'SELECT count(*) FROM imitation')).toEqual([['1998']]);
+});
+
 test('a table that becomes unlogged stops being captured', async () => {
   await mirrorLarge(db, 'fickle');
   await db.query('ALTER TABLE fickle SET UNLOGGED');
