@@ -1,0 +1,66 @@
+// The long mode of the differential tests.
+import { Command } from 'commander';
+import { z } from 'zod';
+import { FAMILIES } from '../../kernels/table.js';
+import { type ClusterAddress, withCluster } from '../../sandbox/cluster.js';
+import { Database } from '../../sandbox/database.js';
+import { Contest } from './contest.js';
+import { callsOf, keysOf, readCatalog } from './kernels/calls.js';
+import { examine } from './kernels/examine.js';
+import { createPoolTables } from './kernels/tables.js';
+import { Campaign } from './queries/campaign.js';
+import { createQueryTables } from './queries/schema.js';
+
+const whole = z.coerce.number().int().nonnegative();
+const { seed, count, kernels } = z
+  .object({ seed: whole, count: whole.optional(), kernels: z.string().optional() })
+  .parse(
+    new Command('npm run fuzz --')
+      .description('Compares sift with the normal plan, and prints each difference.')
+      .option('--seed <number>', "the first query's seed; even ones run under ICU and odd ones under C", '0')
+      .option('--count <number>', 'how many queries (default: 10000), or trials of each kernel (default: 30)')
+      .option('--kernels <pattern>', 'instead of queries, try the kernels whose "family signature" matches')
+      .parse()
+      .opts(),
+  );
+
+function report(finding: string): void {
+  console.log(`${finding}\n`);
+  process.exitCode = 1;
+}
+
+async function fuzzKernels(open: Opener, pattern: RegExp): Promise<void> {
+  const contest = await open('icu', createPoolTables);
+  const catalog = await readCatalog(contest.oracle);
+  const effort = { seed, turns: count ?? 30, retries: 16 };
+  let entries = 0;
+  for (const [name, family] of Object.entries(FAMILIES)) {
+    for (const key of keysOf(family).filter((each) => pattern.test(`${name} ${each}`))) {
+      (await examine(contest, key, callsOf(key, family, catalog), effort)).forEach(report);
+      entries++;
+    }
+  }
+  console.log(`${entries} kernels tried`);
+}
+
+async function fuzzQueries(open: Opener): Promise<void> {
+  const [icu, c] = [await open('icu', createQueryTables), await open('c', createQueryTables)];
+  const campaign = new Campaign();
+  for (let index = 0; index < (count ?? 10_000); index++) {
+    if (index % 500 === 0 && index > 0) console.log(`${campaign.summary()}\n`);
+    const finding = await campaign.try((seed + index) % 2 === 0 ? icu : c, seed + index, index % 25 === 0);
+    if (finding) report(finding);
+  }
+  console.log(campaign.summary());
+}
+
+type Opener = (locale: 'icu' | 'c', fill: (db: Database) => Promise<void>) => Promise<Contest>;
+
+await withCluster({}, (cluster: ClusterAddress) => {
+  const open: Opener = async (locale, fill) => {
+    const db = await Database.create(cluster, { locale });
+    await fill(db);
+    return Contest.open(db);
+  };
+  return kernels === undefined ? fuzzQueries(open) : fuzzKernels(open, new RegExp(kernels));
+});
