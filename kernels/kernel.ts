@@ -14,7 +14,7 @@ export interface Session {
   readonly forced: boolean;
 }
 
-/** How much room numeric results get. A run starts with the fastest, and takes the next when one overflows. */
+/** How much room numeric results get. A run starts with the fastest, and takes the next when a kernel raises. */
 export const ARITHMETICS = ['narrow', 'wide', 'unlimited'] as const;
 export type Arithmetic = (typeof ARITHMETICS)[number];
 
@@ -27,6 +27,10 @@ export interface Site {
   readonly arithmetic: Arithmetic;
   /** The same value, computed once, for SQL that mentions it several times. */
   share(sql: string): string;
+  /** The call's value, from SQL that is exact but for the rare rows where `doubt` is true. Those go by lookup. */
+  unless(doubt: string, value: Value): Value | undefined;
+  /** What the type's output function prints for the value, if a kernel knows. */
+  output(value: Value): string | undefined;
 }
 
 export type ScalarKernel = (site: Site, ...args: Value[]) => Value | undefined;

@@ -24,7 +24,9 @@ import { opaque } from './functions/opaque.js';
 import { orderedSet } from './functions/ordered-set.js';
 import { syntax } from './functions/syntax.js';
 import { text } from './functions/text.js';
+import { textCase } from './functions/text-case.js';
 import { textInput } from './functions/text-input.js';
+import { textMatch } from './functions/text-match.js';
 import { window } from './functions/window.js';
 import type { AggregateKernel, Comparison, Family, ScalarKernel, TableKernel } from './kernel.js';
 
@@ -41,6 +43,8 @@ export const FAMILIES: Readonly<Record<string, Family>> = {
   floatSum,
   floatStatistics,
   text,
+  textCase,
+  textMatch,
   textInput,
   datetimeCasts,
   datetimeComparisons,

@@ -1,20 +1,7 @@
-import { comparisons, type Family, forEach, type ScalarKernel, spelled, spelledSharing } from '../kernel.js';
+import { comparisons, type Family, forEach, type ScalarKernel, type Site, spelled, spelledSharing } from '../kernel.js';
 import { cast, raiseIf } from '../sql.js';
-import { padded, TYPMOD_HEADER, trimmed } from '../types/text.js';
-import { native } from '../value.js';
-
-function like(operator: 'LIKE' | 'NOT LIKE'): ScalarKernel {
-  return (site, subject, pattern) => {
-    if (!site.collation?.deterministic) return undefined;
-    const text = padded(subject);
-    // Without ESCAPE, DuckDB has much faster ways to match.
-    if (pattern.constant?.includes('\\') === false) return native(site.type, `(${text} ${operator} ${pattern.sql})`);
-    const shared = site.share(pattern.sql);
-    // Whether PostgreSQL objects to a last backslash depends on how far the match got.
-    const dangling = `suffix(replace(${shared}, '\\\\', ''), '\\')`;
-    return native(site.type, raiseIf(dangling, `(${text} ${operator} ${shared} ESCAPE '\\')`));
-  };
-}
+import { isAscii, padded, TYPMOD_HEADER, trimmed } from '../types/text.js';
+import { native, type Value } from '../value.js';
 
 // A start before the first character uses up length in PostgreSQL, and counts from the end in DuckDB.
 const anySubstring = spelledSharing((text, start, length) => {
@@ -37,12 +24,58 @@ function toLength(cut: (...args: Parameters<ScalarKernel>) => ReturnType<ScalarK
     explicit.constant === 't' && Number(typmod.constant) > TYPMOD_HEADER ? cut(site, value, typmod) : undefined;
 }
 
+/** Past this many characters PostgreSQL may refuse to build a value. */
+const LONGEST = 100_000_000;
+
+/** PostgreSQL refuses to search under a nondeterministic collation. */
+function searching(kernel: ScalarKernel): ScalarKernel {
+  return (site, ...args) => (site.collation?.deterministic ? kernel(site, ...args) : undefined);
+}
+
+const position = searching(spelled((text, part) => cast(`strpos(${text}, ${part})`, 'INTEGER')));
+
+const splitPart = spelledSharing((text, separator, field) => {
+  const whole = `CASE WHEN ${field} IN (1, -1) THEN ${text} WHEN ${field} IS NOT NULL THEN left(${text}, 0) END`;
+  return raiseIf(`${field} = 0`, `if(${separator} = '', ${whole}, split_part(${text}, ${separator}, ${field}))`);
+});
+
+function padding(name: string): ScalarKernel {
+  return spelledSharing((text, length, fill) => {
+    const cut = `left(${text}, if(${length} < 0, 0, ${length}))`;
+    return raiseIf(`${length} > ${LONGEST}`, `if(${fill} = '', ${cut}, ${name}(${text}, ${length}, ${fill}))`);
+  });
+}
+
+// DuckDB's own keeps combining marks with their letters.
+const reverse = spelledSharing(
+  (text) => `if(${isAscii(text)}, reverse(${text}), array_to_string(list_reverse(string_split(${text}, '')), ''))`,
+);
+
+/** The arguments of concat, as their output functions print them. */
+function joining(spell: (texts: string) => string): ScalarKernel {
+  return (site, ...args) => {
+    const texts = args.map((arg) => outputOf(site, arg));
+    return texts.includes(undefined) ? undefined : native(site.type, spell(texts.join(', ')));
+  };
+}
+
+function outputOf(site: Site, value: Value): string | undefined {
+  if (['text', 'varchar', 'name', 'bpchar', 'unknown'].includes(value.type.name)) return padded(value);
+  if (value.type.name === 'bool') return `left(${cast(value.sql, 'VARCHAR')}, 1)`;
+  return site.output(value);
+}
+
+/** `||` casts its other operand, which for these types is not the same as printing it. */
+const anyConcatenation: ScalarKernel = (site, ...args) => {
+  const texts = args.map((arg) => {
+    if (arg.type.name === 'bool') return cast(arg.sql, 'VARCHAR');
+    return arg.type.name === 'bpchar' ? trimmed(arg) : outputOf(site, arg);
+  });
+  return texts.includes(undefined) ? undefined : native(site.type, `(${texts.join(' || ')})`);
+};
+
 export const text: Family = {
   scalars: {
-    ...forEach(['text', 'bpchar', 'name'], (type) => ({
-      [`${type}like(${type},text)`]: like('LIKE'),
-      [`${type}nlike(${type},text)`]: like('NOT LIKE'),
-    })),
     ...forEach(['substring', 'substr'], (name) => ({
       [`${name}(text,int4,int4)`]: substring,
       [`${name}(text,int4)`]: suffixFrom,
@@ -52,6 +85,34 @@ export const text: Family = {
       [`${name}(bpchar)`]: (site, a) => native(site.type, cast(`length(${trimmed(a)})`, 'INTEGER')),
     })),
     'textcat(text,text)': spelled((a, b) => `(${a} || ${b})`),
+    'anytextcat(anynonarray,text)': anyConcatenation,
+    'textanycat(text,anynonarray)': anyConcatenation,
+    'concat(any)': joining((texts) => `concat(${texts})`),
+    'concat_ws(text,any)': joining((texts) => `concat_ws(${texts})`),
+    'left(text,int4)': spelled((a, count) => `left(${a}, ${count})`),
+    // Releases of PostgreSQL differ on the smallest count, which overflows when negated.
+    'right(text,int4)': spelledSharing((a, count) => raiseIf(`${count} = -2147483648`, `right(${a}, ${count})`)),
+    'strpos(text,text)': position,
+    'position(text,text)': position,
+    'starts_with(text,text)': searching(spelled((a, prefix) => `starts_with(${a}, ${prefix})`)),
+    'replace(text,text,text)': searching(spelled((a, from, to) => `replace(${a}, ${from}, ${to})`)),
+    'split_part(text,text,int4)': searching(splitPart),
+    'translate(text,text,text)': spelled((a, from, to) => `translate(${a}, ${from}, ${to})`),
+    ...forEach(Object.entries({ btrim: 'trim', ltrim: 'ltrim', rtrim: 'rtrim' }), ([name, own]) => ({
+      [`${name}(text)`]: spelled((a) => `${own}(${a}, ' ')`),
+      [`${name}(text,text)`]: spelled((a, characters) => `${own}(${a}, ${characters})`),
+    })),
+    ...forEach(['lpad', 'rpad'], (name) => ({
+      [`${name}(text,int4,text)`]: padding(name),
+      [`${name}(text,int4)`]: (site, a, length) => padding(name)(site, a, length, native(a.type, "' '")),
+    })),
+    'repeat(text,int4)': spelledSharing((a, count) =>
+      raiseIf(`strlen(${a}) * ${count} > ${LONGEST}`, `repeat(${a}, ${count})`),
+    ),
+    'reverse(text)': reverse,
+    'octet_length(text)': spelled((a) => cast(`strlen(${a})`, 'INTEGER')),
+    'ascii(text)': spelled((a) => `ascii(${a})`),
+    'md5(text)': spelled((a) => `md5(${a})`),
     'text(bpchar)': (site, a) => native(site.type, trimmed(a)),
     'text(name)': spelled((a) => a),
     'varchar(varchar,int4,bool)': toLength((site, value, typmod) =>

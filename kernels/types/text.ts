@@ -48,3 +48,7 @@ export const charCodec: Codec = {
   key: trimmedKey,
   textKey: trimmedKey,
 };
+
+export function isAscii(sql: string): string {
+  return `(strlen(${sql}) = length(${sql}))`;
+}

@@ -6,7 +6,7 @@ import type { CaseScalar, ShortCircuitScalar } from '../plan.js';
 import { type Scope, share, under } from './scope.js';
 
 /** The first result whose condition is true, or else the last. */
-function choose(conditions: readonly string[], results: readonly Value[]): Value {
+export function choose(conditions: readonly string[], results: readonly Value[]): Value {
   const values = unify(results);
   return mapParts(at(values, conditions.length), (otherwise, part) => {
     const branches = conditions.map((when, index) => `WHEN ${when} THEN ${partsOf(at(values, index))[part]}`);

@@ -1,9 +1,10 @@
-import type { Value } from '../../kernels/value.js';
+import type { Site } from '../../kernels/kernel.js';
+import { mapParts, type Value } from '../../kernels/value.js';
 import type { AppliedScalar, Scalar } from '../plan.js';
 import { applyKernel, hasKernel } from './call.js';
-import { emitCase, emitCoalesce, emitLogic } from './conditional.js';
+import { choose, emitCase, emitCoalesce, emitLogic } from './conditional.js';
 import { type Inputs, lookUpValue } from './lookup.js';
-import { type Scope, siteOf, valueOfColumn } from './scope.js';
+import { type Scope, share, siteOf, valueOfColumn } from './scope.js';
 import { emitSublink } from './sublink.js';
 
 /** An expression with its value, or else with the inputs from which PostgreSQL can evaluate it. */
@@ -24,12 +25,25 @@ export function settle(operand: Operand, scope: Scope): { readonly scalar: Scala
   return 'value' in operand ? operand : { scalar, value: lookUpValue(scope, scalar.id, scalar.type, operand.inputs) };
 }
 
+/** `value`, but PostgreSQL's answer for the rows in doubt. It never sees the inputs of the others. */
+function lookUpWhere(scope: Scope, call: AppliedScalar, inputs: Inputs, doubt: string, value: Value): Value {
+  const test = share(scope, doubt);
+  const masked = [...inputs].map(
+    ([id, input]) => [id, mapParts(input, (part) => `if(${test}, ${part}, NULL)`)] as const,
+  );
+  return choose([test], [lookUpValue(scope, call.id, call.type, new Map(masked)), value]);
+}
+
 function lowerApplied(scalar: AppliedScalar, scope: Scope): Operand {
   const operands = scalar.args.map((arg) => lower(arg, scope));
   if (!hasKernel(scalar) || scalar.args.some(({ type }) => type.local)) return { scalar, inputs: inputsOf(operands) };
   const settled = operands.map((operand) => settle(operand, scope));
   const args = settled.map((operand) => operand.value);
-  const value = applyKernel(scalar, siteOf(scope, scalar.type, scalar.collation), args);
+  const site = siteOf(scope, scalar.type, scalar.collation);
+  const unless: Site['unless'] = (doubt, value) =>
+    site.unless(doubt, value) ??
+    (scalar.kind === 'call' ? lookUpWhere(scope, scalar, inputsOf(settled), doubt, value) : undefined);
+  const value = applyKernel(scalar, { ...site, unless }, args);
   return value ? { scalar, value } : { scalar, inputs: inputsOf(settled) };
 }
 

@@ -1,10 +1,13 @@
 import { Decline } from '../../kernels/decline.js';
 import type { Arithmetic, Session, Site } from '../../kernels/kernel.js';
+import { raiseIf } from '../../kernels/sql.js';
+import { scalarKernel } from '../../kernels/table.js';
 import { mapParts, type Rows, type Value } from '../../kernels/value.js';
 import type { Lookup } from '../../protocol/calls.js';
 import type { Parameter } from '../../protocol/tree.js';
 import type { Collation, PgType } from '../../protocol/type.js';
 import type { Column, ColumnId, CtePlan, Plan, Scalar, ScanPlan } from '../plan.js';
+import { STRING } from '../types.js';
 import { isName, type Namer, namesIn, Source } from './source.js';
 
 /** Work that has to be done before the rest of the SQL can be written. */
@@ -95,7 +98,16 @@ export function share(scope: Scope, sql: string): string {
 
 export function siteOf(scope: Scope, type: PgType, collation?: Collation): Site {
   const { session, arithmetic } = scope.emitter;
-  return { type, collation, session, arithmetic, share: (sql) => share(scope, sql) };
+  return {
+    type,
+    collation,
+    session,
+    arithmetic,
+    share: (sql) => share(scope, sql),
+    // Finding the rows in doubt takes a scan of its own, so the first attempt bets that there are none.
+    unless: (doubt, value) => (arithmetic === 'narrow' ? { ...value, sql: raiseIf(doubt, value.sql) } : undefined),
+    output: (value) => scalarKernel('CAST VIA TEXT', value.type, STRING)?.(siteOf(scope, STRING), value)?.sql,
+  };
 }
 
 export function valueOfColumn({ values }: Emitter, id: ColumnId): Value {

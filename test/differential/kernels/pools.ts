@@ -127,6 +127,7 @@ export const POOLS: Readonly<Record<string, Pool>> = {
 
   // For arguments that mean something only with certain values: see ARGUMENT_POOLS.
   count: { type: 'int4', everyday: words('1 2 0 -1 3 -2 5 20 -20') },
+  bigcount: { type: 'int8', everyday: words('1 2 0 -1 3 -2 5 20 -20') },
   fraction: { type: 'float8', everyday: words('0 0.07 0.25 0.5 0.9 1'), extreme: words('-0.1 1.1 NaN') },
   unit: {
     type: 'text',
@@ -185,10 +186,11 @@ export const ARGUMENT_POOLS: readonly (readonly [RegExp, readonly (string | unde
   [/^to_char\((timestamp|interval)/, [undefined, 'format']],
   [/like\(/, [undefined, 'like']],
   [/regex(eq|ne)\(/, [undefined, 'regex']],
-  [/^(lpad|rpad|repeat|ntile)\(text/, [undefined, 'count']],
+  [/^(lpad|rpad|repeat)\(text/, [undefined, 'count']],
   [/^(round|trunc)\(numeric,int4/, [undefined, 'count']],
   [/^(lag|lead|nth_value)\(/, [undefined, 'count']],
-  [/^generate_series\(int/, ['count', 'count', 'count']],
+  [/^generate_series\(int4/, ['count', 'count', 'count']],
+  [/^generate_series\(int8/, ['bigcount', 'bigcount', 'bigcount']],
   [/^percentile_(cont|disc)\(float8/, ['fraction']],
   [/^(text|varchar)::(int|float|numeric)/, ['digits']],
   [/^(text|varchar)::bool/, ['truth']],

@@ -1,0 +1,87 @@
+// LIKE, ILIKE and regular expressions.
+import { type Family, forEach, type ScalarKernel, type Site } from '../kernel.js';
+import { isPortable, usesClasses } from '../regex.js';
+import { quote, raiseIf } from '../sql.js';
+import { literal } from '../storage.js';
+import { padded } from '../types/text.js';
+import { native, type Value } from '../value.js';
+import { casingOf, exceptFor, inCase } from './text-case.js';
+
+interface Test {
+  readonly sql: string;
+  /** Tests for the rows on which `sql` may be wrong. */
+  readonly doubts: readonly (string | undefined)[];
+}
+
+type Matcher = (site: Site, text: string, pattern: Value) => Test | undefined;
+
+const ASCII = /^\p{ASCII}*$/u;
+const KELVIN = '\u212a';
+
+function likeSql(site: Site, text: string, pattern: Value): string {
+  // Without ESCAPE, DuckDB has much faster ways to match.
+  if (pattern.constant?.includes('\\') === false) return `(${text} LIKE ${pattern.sql})`;
+  const shared = site.share(pattern.sql);
+  // Whether PostgreSQL objects to a last backslash depends on how far the match got.
+  const dangling = `suffix(replace(${shared}, '\\\\', ''), '\\')`;
+  return raiseIf(dangling, `(${text} LIKE ${shared} ESCAPE '\\')`);
+}
+
+const like: Matcher = (site, text, pattern) => ({ sql: likeSql(site, text, pattern), doubts: [] });
+
+/** A test for a character of the text that is, or may be, a case of an ASCII letter that the pattern has. */
+function lookalike(text: string, character: string, matters: boolean): string | undefined {
+  return matters ? `contains(${text}, ${quote(character)})` : undefined;
+}
+
+/** PostgreSQL lowers both sides. */
+const ilike: Matcher = (site, subject, pattern) => {
+  if (typeof pattern.constant === 'string' && ASCII.test(pattern.constant) && casingOf(site.collation)) {
+    // To an ASCII pattern all other characters are alike, but for the two that lower into ASCII.
+    const [text, lowered] = [site.share(subject), pattern.constant.toLowerCase()];
+    const doubts = [lookalike(text, 'İ', /[i_]/.test(lowered)), lookalike(text, KELVIN, lowered.includes('k'))];
+    return { sql: likeSql(site, `lower(${text})`, literal(pattern.type, lowered)), doubts };
+  }
+  const [text, lowered] = [inCase(site, 'lower', subject), inCase(site, 'lower', pattern.sql)];
+  if (!text || !lowered) return undefined;
+  const sql = likeSql(site, text.sql, native(pattern.type, lowered.sql));
+  return { sql, doubts: [text.doubt, lowered.doubt] };
+};
+
+function regex(ignoreCase: boolean): Matcher {
+  return (site, subject, { constant: pattern }) => {
+    if (typeof pattern !== 'string' || !isPortable(pattern)) return undefined;
+    if (ignoreCase && !(ASCII.test(pattern) && casingOf(site.collation))) return undefined;
+    const text = site.share(subject);
+    const doubts = [
+      usesClasses(pattern) ? `regexp_matches(${text}, '[^\\t\\n\\r -~]')` : undefined,
+      lookalike(text, KELVIN, ignoreCase),
+      lookalike(text, 'ſ', ignoreCase),
+    ];
+    const sql = `regexp_matches(${text}, ${quote(`(?s${ignoreCase ? 'i' : ''})${pattern}`)})`;
+    return { sql, doubts };
+  };
+}
+
+/** An operator and its negation, for each type of subject. */
+function operators(positive: string, negative: string, match: Matcher): Record<string, ScalarKernel> {
+  const kernel =
+    (negated: boolean): ScalarKernel =>
+    (site, subject, pattern) => {
+      const test = site.collation?.deterministic ? match(site, padded(subject), pattern) : undefined;
+      return test && exceptFor(site, test.doubts, native(site.type, negated ? `(NOT ${test.sql})` : test.sql));
+    };
+  return forEach(['text', 'bpchar', 'name'], (type) => ({
+    [`${type}${positive}(${type},text)`]: kernel(false),
+    [`${type}${negative}(${type},text)`]: kernel(true),
+  }));
+}
+
+export const textMatch: Family = {
+  scalars: {
+    ...operators('like', 'nlike', like),
+    ...operators('iclike', 'icnlike', ilike),
+    ...operators('regexeq', 'regexne', regex(false)),
+    ...operators('icregexeq', 'icregexne', regex(true)),
+  },
+};

@@ -1,0 +1,33 @@
+// The regular expressions that mean the same to PostgreSQL and to RE2, as far as whether there is a match.
+
+const LONGEST_PATTERN = 1000;
+const LARGEST_BOUND = 255;
+
+const ESCAPE = String.raw`\\[ -/:-@\[-^\x60{-~]|\\[dswnt]`;
+const MEMBER = String.raw`[0-9]-[0-9]|[a-z]-[a-z]|[A-Z]-[A-Z]|${ESCAPE}|[^\\\[\]\-]`;
+const ATOM = String.raw`${ESCAPE}|\\[DSW]|\[\^?(?!\^)(?:${MEMBER})+-?\]|[^\\\[\](){}*+?|^$]`;
+const QUANTIFIER = String.raw`(?:[*+?]|\{\d{1,3}(?:,\d{0,3})?\})\??`;
+const TOKEN: RegExp = new RegExp(String.raw`(?:${ATOM}|\))(?:${QUANTIFIER})?|\((?:\?:)?|[|^$]`, 'guy');
+
+function isAscending(token: string): boolean {
+  const ranges = token.startsWith('[') ? [...token.matchAll(/(\w)-(\w)/g)] : [];
+  const [, least = '0', most] = /\{(\d+),?(\d+)?\}\??$/.exec(token) ?? [];
+  const bounds = Number(least) <= Number(most ?? least) && Number(most ?? least) <= LARGEST_BOUND;
+  return bounds && ranges.every(([, from = '', to = '']) => from <= to);
+}
+
+/** Whether the pattern is valid and in the subset. Classes such as `\w` agree only on printable ASCII. */
+export function isPortable(pattern: string): boolean {
+  if (pattern.length > LONGEST_PATTERN) return false;
+  const tokens = pattern.match(TOKEN) ?? [];
+  let depth = 0;
+  for (const token of tokens) {
+    depth += Number(token.startsWith('(')) - Number(token.startsWith(')'));
+    if (depth < 0 || !isAscending(token)) return false;
+  }
+  return depth === 0 && tokens.join('') === pattern;
+}
+
+export function usesClasses(pattern: string): boolean {
+  return /\\[dsw]/i.test(pattern);
+}
