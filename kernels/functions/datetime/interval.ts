@@ -43,33 +43,52 @@ function combining(name: 'add' | 'subtract'): ScalarKernel {
   );
 }
 
+/**
+ * Rounds to a BIGINT. Builds of PostgreSQL for some processors round a product and a sum as one step, so this raises
+ * where that could matter: for a value within the rounding error of `magnitude` from a tie.
+ */
+function nearest(site: Site, sql: string, magnitude: string): string {
+  const value = site.share(sql);
+  const nearTie = `abs(${value} - floor(${value}) - 0.5) < (${magnitude}) * ${2 ** -52}`;
+  return site.share(raiseIf(nearTie, cast(value, 'BIGINT')));
+}
+
 /** PostgreSQL's floating-point steps, in its order: fractions of months become days, and those of days seconds. */
 function scaled(site: Site, span: Span, operator: '*' | '/', factor: string): Span {
   const by = site.share(factor);
   const scale = (sql: string): string => site.share(`(${cast(sql, 'DOUBLE')} ${operator} ${by})`);
-  const whole = (sql: string): string => cast(`trunc(${sql})`, 'INTEGER');
-  const toMicro = (sql: string): string => site.share(`(${cast(`${sql} * ${SECOND}`, 'BIGINT')} / ${SECOND}::DOUBLE)`);
   if (span.days === NONE && span.months === NONE) return { ...span, micros: cast(scale(span.micros), 'BIGINT') };
 
-  const [months, days] = [scale(span.months), scale(span.days)];
-  const moreDays = toMicro(`multiply(${months} - trunc(${months}), ${DAYS_PER_MONTH})`);
-  const seconds = toMicro(`multiply(${days} - trunc(${days}) + ${moreDays} - trunc(${moreDays}), ${SECONDS_PER_DAY})`);
+  const whole = (sql: string): string => cast(`trunc(${sql})`, 'INTEGER');
+  const isExact = (product: string): string =>
+    operator === '/' ? 'true' : `(${by} * 1024 = trunc(${by} * 1024) AND abs(${product}) < ${2 ** 42})`;
+  const toMicro = (fraction: string, product: string, unit: number): string => {
+    const magnitude = `if(${isExact(product)} OR ${product} = 0, 0, (abs(${product}) + 8) * ${unit * SECOND})`;
+    return `(${nearest(site, `multiply(multiply(${fraction}, ${unit}), ${SECOND})`, magnitude)} / ${SECOND}::DOUBLE)`;
+  };
+  const [months, days, micros] = [scale(span.months), scale(span.days), scale(span.micros)];
+  const moreDays = toMicro(`${months} - trunc(${months})`, months, DAYS_PER_MONTH);
+  const seconds = toMicro(`${days} - trunc(${days}) + ${moreDays} - trunc(${moreDays})`, days, SECONDS_PER_DAY);
   const carried = site.share(whole(`${seconds} / ${SECONDS_PER_DAY}`));
+  const rest = site.share(`(${seconds} - ${carried} * ${SECONDS_PER_DAY})`);
+  const certain = `${rest} = 0 OR (${rest} = trunc(${rest}) AND ${isExact(micros)})`;
   return checked(site, {
-    micros: cast(`${scale(span.micros)} + (${seconds} - ${carried} * ${SECONDS_PER_DAY}) * ${SECOND}`, 'BIGINT'),
+    micros: nearest(site, `(${micros} + ${rest} * ${SECOND})`, `if(${certain}, 0, 2 * (abs(${micros}) + ${DAY}))`),
     days: `add(add(${whole(days)}, ${carried}), ${whole(moreDays)})`,
     months: span.months === NONE ? NONE : whole(months),
   });
 }
 
-const multiply: ScalarKernel = (site, span, factor) =>
-  allNative([span, factor]) ? fromSpan(site.type, scaled(site, spanOf(span), '*', factor.sql)) : undefined;
+function scaling(operator: '*' | '/'): ScalarKernel {
+  return (site, span, factor) => {
+    // The last try is a lookup, for the results that only PostgreSQL's own build can round.
+    if (!allNative([span, factor]) || site.arithmetic === 'unlimited') return undefined;
+    const by = site.share(factor.sql);
+    return fromSpan(site.type, scaled(site, spanOf(span), operator, operator === '/' ? raiseIf(`${by} = 0`, by) : by));
+  };
+}
 
-const divide: ScalarKernel = (site, span, divisor) => {
-  if (!allNative([span, divisor])) return undefined;
-  const by = site.share(divisor.sql);
-  return fromSpan(site.type, scaled(site, spanOf(span), '/', raiseIf(`${by} = 0`, by)));
-};
+const multiply = scaling('*');
 
 /** Whole units and what remains, both with the total's sign. */
 function split(site: Site, total: string, unit: number): readonly [whole: string, rest: string] {
@@ -98,7 +117,7 @@ export const interval: Family = {
     'interval_um(interval)': onSpans((site, span) => checked(site, negated(span))),
     'interval_mul(interval,float8)': multiply,
     'mul_d_interval(float8,interval)': (site, factor, span) => multiply(site, span, factor),
-    'interval_div(interval,float8)': divide,
+    'interval_div(interval,float8)': scaling('/'),
     'interval(time)': (site, time) =>
       allNative([time]) ? fromSpan(site.type, { micros: microsOf(time.sql), days: NONE, months: NONE }) : undefined,
     'justify_hours(interval)': onSpans((site, span) => {
