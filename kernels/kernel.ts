@@ -31,6 +31,8 @@ export interface Site {
   unless(doubt: string, value: Value): Value | undefined;
   /** What the type's output function prints for the value, if a kernel knows. */
   output(value: Value): string | undefined;
+  /** The texts other than NULL that a VARCHAR can have here, if there are no more than `most`. It costs a query. */
+  choices?(sql: string, most: number): readonly string[] | undefined;
 }
 
 export type ScalarKernel = (site: Site, ...args: Value[]) => Value | undefined;

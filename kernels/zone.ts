@@ -20,36 +20,77 @@ const OFFSET_BITS = 18;
 /** A bucket is two to this many seconds: from half a year down to twelve days. */
 const BUCKET_BITS = [24, 23, 22, 21, 20];
 
-/** For each bucket of time: the second in it at which the offset changes, the offset before, and the one after. */
-interface Table {
-  readonly bits: number;
-  readonly list: string;
+/** A longer table takes longer to plan than it saves. */
+const LONGEST_TABLE = 50_000;
+
+/** One zone, or one for each row. */
+export interface Rules {
+  /** The offset in seconds, if it never changes. */
+  readonly fixed?: number | undefined;
+  /** The offset in microseconds at a time in microseconds. It raises outside the years that the table covers. */
+  offsetSql(micros: string, clock: Clock, share: Share): string | undefined;
 }
+
+type Share = (sql: string) => string;
 
 function bucketOf(second: number, bits: number): number {
   return Math.floor((second - FIRST_SECOND) / 2 ** bits);
 }
 
-function tabulate(initial: number, changes: readonly Change[]): Table | undefined {
-  const covered = changes.filter(({ second }) => second >= FIRST_SECOND);
-  const bits = BUCKET_BITS.find(
-    (each) => new Set(covered.map((c) => bucketOf(c.second, each))).size === covered.length,
-  );
-  if (bits === undefined) return undefined;
-  const buckets = new Map(covered.map((change) => [bucketOf(change.second, bits), change]));
-  let offset = changes.findLast(({ second }) => second < FIRST_SECOND)?.offset ?? initial;
-  const entries = Array.from({ length: bucketOf(END_SECOND, bits) + 1 }, (_, bucket) => {
-    const change = buckets.get(bucket);
-    const head = change ? [(change.second - FIRST_SECOND) % 2 ** bits, offset + DAY] : [];
-    offset = change?.offset ?? offset;
-    return [...head, offset + DAY].reduce((packed, field) => (packed << BigInt(OFFSET_BITS)) + BigInt(field), 0n);
-  });
-  return { bits, list: cast(`'[${entries.join()}]'`, 'BIGINT[]') };
+function bucketCount(bits: number): number {
+  return bucketOf(END_SECOND, bits) + 1;
 }
 
-export class Zone {
+/** Offsets by buckets of time, which are short enough to hold one change each. */
+class Table {
+  /** The longest buckets that will do, or 0 if none will. */
+  readonly bits: number;
+  private readonly before: number;
+  private readonly changes: readonly Change[];
+  private readonly written: Map<number, string> = new Map();
+
+  constructor(initial: number, all: readonly Change[]) {
+    const changes = all.filter(({ second }) => second >= FIRST_SECOND);
+    const separates = (bits: number): boolean =>
+      new Set(changes.map(({ second }) => bucketOf(second, bits))).size === changes.length;
+    this.bits = BUCKET_BITS.find(separates) ?? 0;
+    this.before = all.findLast(({ second }) => second < FIRST_SECOND)?.offset ?? initial;
+    this.changes = changes;
+  }
+
+  /** For each bucket, in one number: the second in it at which the offset changes, the offset before, and the one after. */
+  entries(bits: number): string {
+    const known = this.written.get(bits);
+    if (known) return known;
+    const buckets = new Map(this.changes.map((change) => [bucketOf(change.second, bits), change]));
+    let offset = this.before;
+    const entries = Array.from({ length: bucketCount(bits) }, (_, bucket) => {
+      const change = buckets.get(bucket);
+      const head = change ? [(change.second - FIRST_SECOND) % 2 ** bits, offset + DAY] : [];
+      offset = change?.offset ?? offset;
+      return [...head, offset + DAY].reduce((packed, field) => (packed << BigInt(OFFSET_BITS)) + BigInt(field), 0n);
+    }).join();
+    this.written.set(bits, entries);
+    return entries;
+  }
+}
+
+/** `position` says which of the tables a row reads, from 0. */
+function readTables(tables: readonly Table[], position: string, micros: string, share: Share): string | undefined {
+  const bits = Math.min(...tables.map((table) => table.bits));
+  if (bucketCount(bits) * tables.length > LONGEST_TABLE) return undefined;
+  const list = cast(`'[${tables.map((table) => table.entries(bits)).join()}]'`, 'BIGINT[]');
+  const [first, end] = [FIRST_SECOND, END_SECOND].map((second) => `${second}000000`);
+  const second = share(raiseIf(`${micros} < ${first} OR ${micros} >= ${end}`, `(${micros} - ${first}) // 1000000`));
+  const entry = share(`list_extract(${list}, (${second} >> ${bits}) + (${position} * ${bucketCount(bits)} + 1))`);
+  const before = `(${second} & ${2 ** bits - 1}) < (${entry} >> ${2 * OFFSET_BITS})`;
+  const field = `CASE WHEN ${before} THEN ${entry} >> ${OFFSET_BITS} ELSE ${entry} END`;
+  return `(((${field} & ${2 ** OFFSET_BITS - 1}) - ${DAY}) * 1000000)`;
+}
+
+export class Zone implements Rules {
   static readonly UTC: Zone = new Zone(0, []);
-  private readonly tables: Map<Clock, Table | undefined> = new Map();
+  private readonly tables: Map<Clock, Table> = new Map();
 
   private constructor(
     private readonly initial: number,
@@ -69,7 +110,19 @@ export class Zone {
     return first && !irregular ? new Zone(first.offset, changes) : undefined;
   }
 
-  /** The offset in seconds, if it never changes. */
+  /** For each row, the zone at a position from 0. */
+  static among(zones: readonly Zone[], position: string): Rules {
+    return {
+      offsetSql: (micros, clock, share) =>
+        readTables(
+          zones.map((zone) => zone.table(clock)),
+          position,
+          micros,
+          share,
+        ),
+    };
+  }
+
   get fixed(): number | undefined {
     return this.changes.length === 0 ? this.initial : undefined;
   }
@@ -87,24 +140,18 @@ export class Zone {
     return this.changes.findLast((change) => change.second < second)?.offset ?? this.initial;
   }
 
-  /** The offset in microseconds at a time in microseconds. It raises outside the years that the table covers. */
-  offsetSql(micros: string, clock: Clock, share: (sql: string) => string): string | undefined {
-    const table = this.table(clock);
-    if (!table) return undefined;
-    const [first, end] = [FIRST_SECOND, END_SECOND].map((second) => `${second}000000`);
-    const second = share(raiseIf(`${micros} < ${first} OR ${micros} >= ${end}`, `(${micros} - ${first}) // 1000000`));
-    const entry = share(`list_extract(${table.list}, (${second} >> ${table.bits}) + 1)`);
-    const before = `(${second} & ${2 ** table.bits - 1}) < (${entry} >> ${2 * OFFSET_BITS})`;
-    const field = `CASE WHEN ${before} THEN ${entry} >> ${OFFSET_BITS} ELSE ${entry} END`;
-    return `(((${field} & ${2 ** OFFSET_BITS - 1}) - ${DAY}) * 1000000)`;
+  offsetSql(micros: string, clock: Clock, share: Share): string | undefined {
+    return readTables([this.table(clock)], '0', micros, share);
   }
 
   /** PostgreSQL reads a skipped time under the earlier offset, and a repeated one under the later. */
-  private table(clock: Clock): Table | undefined {
-    if (!this.tables.has(clock)) {
-      const onWall = ({ second, offset }: Change): Change => ({ second: second + offset, offset });
-      this.tables.set(clock, tabulate(this.initial, clock === 'utc' ? this.changes : this.changes.map(onWall)));
-    }
-    return this.tables.get(clock);
+  private table(clock: Clock): Table {
+    const onClock = ({ second, offset }: Change): Change => ({
+      second: clock === 'wall' ? second + offset : second,
+      offset,
+    });
+    const table = this.tables.get(clock) ?? new Table(this.initial, this.changes.map(onClock));
+    this.tables.set(clock, table);
+    return table;
   }
 }

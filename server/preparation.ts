@@ -29,6 +29,7 @@ function tooCostly(): Decline {
 export class Preparation implements Host {
   private readonly tables: Map<string, string> = new Map();
   private readonly answers: Map<string, Rows> = new Map();
+  private readonly columns: Map<string, readonly string[]> = new Map();
   private readonly zones: Map<string, { readonly zone: Zone | undefined }> = new Map();
   private linesLeft: number;
 
@@ -71,6 +72,13 @@ export class Preparation implements Host {
     return Preparation.known(this.answers, JSON.stringify(lookup) + inputs, async () => {
       const { body } = await spool(this.channel, inputs);
       return ingest(this.channel.workspace, await this.askPostgres(lookup, body), answerTypes);
+    });
+  }
+
+  texts(sql: string): readonly string[] {
+    return Preparation.known(this.columns, sql, async () => {
+      const rows = await (await execute(this.channel, sql)).getRows();
+      return rows.map(([text]) => String(text));
     });
   }
 

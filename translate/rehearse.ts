@@ -23,6 +23,7 @@ export function rehearse(fragment: Fragment, forced: boolean): number {
     host: {
       materialise: () => 'everyday',
       collectInputs: () => 'everyday',
+      texts: () => [],
       ask(_lookup, _inputs, answerTypes): Rows {
         lookups++;
         return everydayRows(answerTypes);

@@ -124,3 +124,15 @@ export function keysOrRanks(scope: Scope, value: Value, constant: Value): readon
   const { from, values } = asked.answers;
   return [rankOf(scope, asked), `(SELECT ${at(values, 2).sql} FROM ${from} WHERE ${at(values, 0).sql} = 0)`];
 }
+
+/** Some of them may belong to rows that a later join or filter drops. */
+export function choicesOf(scope: Scope, sql: string, most: number): readonly string[] | undefined {
+  const { host, statement } = scope.emitter;
+  const reached = guarded(scope, sql);
+  const place = placeFor(scope, reached);
+  if (!place) return undefined;
+  const select = `SELECT DISTINCT ${reached} AS choice ${place.clauses()}`;
+  if (readsOuter(scope.outer, select)) return undefined;
+  const texts = host.texts(statement(`FROM (${select}) WHERE choice IS NOT NULL ORDER BY 1 LIMIT ${most + 1}`));
+  return texts.length <= most ? texts : undefined;
+}

@@ -3,7 +3,7 @@ import { mapParts, type Value } from '../../kernels/value.js';
 import type { AppliedScalar, Scalar } from '../plan.js';
 import { applyKernel, hasKernel } from './call.js';
 import { choose, emitCase, emitCoalesce, emitLogic } from './conditional.js';
-import { type Inputs, lookUpValue } from './lookup.js';
+import { choicesOf, type Inputs, lookUpValue } from './lookup.js';
 import { type Scope, share, siteOf, valueOfColumn } from './scope.js';
 import { emitSublink } from './sublink.js';
 
@@ -43,7 +43,7 @@ function lowerApplied(scalar: AppliedScalar, scope: Scope): Operand {
   const unless: Site['unless'] = (doubt, value) =>
     site.unless(doubt, value) ??
     (scalar.kind === 'call' ? lookUpWhere(scope, scalar, inputsOf(settled), doubt, value) : undefined);
-  const value = applyKernel(scalar, { ...site, unless }, args);
+  const value = applyKernel(scalar, { ...site, unless, choices: (sql, most) => choicesOf(scope, sql, most) }, args);
   return value ? { scalar, value } : { scalar, inputs: inputsOf(settled) };
 }
 

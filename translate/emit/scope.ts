@@ -16,6 +16,8 @@ export interface Host {
   materialise(sql: string): string;
   /** The same for a lookup's distinct inputs, which may prove too many to pay. */
   collectInputs(sql: string): string;
+  /** The texts in a query's one column. */
+  texts(sql: string): readonly string[];
   /** Sends the rows of `inputs` to PostgreSQL, and loads the answer's lines. */
   ask(lookup: Lookup, inputs: string, answerTypes: readonly PgType[]): Rows;
 }

@@ -2,13 +2,13 @@
 import { allNative, type Family, forEach, type ScalarKernel, type Site, spelled } from '../../kernel.js';
 import { cast } from '../../sql.js';
 import { DAY, fromSpan, HOUR, MINUTE, NONE, type Span, spanOf } from '../../types/interval.js';
-import { Zone } from '../../zone.js';
+import { type Rules, Zone } from '../../zone.js';
 import { toInstant, toWall, wallOf, zoneOf } from './clocks.js';
 import { negated } from './interval.js';
 import { finite, floorMod, inRange, keepingInfinity, microsOf, shifted } from './timeline.js';
 
 /** Moves a zone's clocks by a number of months or days. Moving by none leaves a repeated hour as it is. */
-function onWall(site: Site, zone: Zone, instant: string, count: string, move: typeof addDays): string | undefined {
+function onWall(site: Site, zone: Rules, instant: string, count: string, move: typeof addDays): string | undefined {
   if (count === NONE) return instant;
   const [start, shared] = [site.share(instant), site.share(count)];
   const wall = toWall(site, zone, start);

@@ -1,25 +1,45 @@
 // Between instants and what a zone's clocks show. Both are TIMESTAMPs.
 import type { Site } from '../../kernel.js';
-import { cast } from '../../sql.js';
+import { cast, quote, raiseIf } from '../../sql.js';
 import { SECOND } from '../../types/interval.js';
 import { native, type Value } from '../../value.js';
-import type { Clock, Zone } from '../../zone.js';
+import { type Clock, type Rules, Zone } from '../../zone.js';
 import { inRange, microsOf, shifted } from './timeline.js';
 
+/** The most zones that a column can name. */
+const MOST_ZONES = 64;
+
+/** Rows whose zone PostgreSQL does not know raise, but only if the query gets as far as them. */
+function zonesOfColumn(site: Site, sql: string): Rules | undefined {
+  const names = site.arithmetic === 'unlimited' ? undefined : site.choices?.(sql, MOST_ZONES);
+  if (!names) return undefined;
+  const known = ['UTC', ...names].flatMap((name) => {
+    const zone = site.session.zone(name);
+    return zone ? [{ name, zone }] : [];
+  });
+  const shared = site.share(sql);
+  const position = site.share(`(list_position([${known.map(({ name }) => quote(name)).join(', ')}], ${shared}) - 1)`);
+  return Zone.among(
+    known.map(({ zone }) => zone),
+    raiseIf(`${position} IS NULL AND ${shared} IS NOT NULL`, position),
+  );
+}
+
 /** The zone that an argument names, or the session's if there is no such argument. */
-export function zoneOf(site: Site, name?: Value): Zone | undefined {
+export function zoneOf(site: Site, name?: Value): Rules | undefined {
   if (!name) return site.session.zone();
-  return typeof name.constant === 'string' ? site.session.zone(name.constant) : undefined;
+  if (name.constant === undefined) return zonesOfColumn(site, name.sql);
+  return name.constant === null ? undefined : site.session.zone(name.constant);
 }
 
 /** In microseconds east of UTC. */
-export function offsetAt(site: Site, zone: Zone | undefined, sql: string, clock: Clock): string | undefined {
+export function offsetAt(site: Site, zone: Rules | undefined, sql: string, clock: Clock): string | undefined {
   if (zone?.fixed !== undefined) return cast(`${zone.fixed * SECOND}`, 'BIGINT');
   // The last try is a lookup, which also knows the years that a zone's table raises for.
   return site.arithmetic === 'unlimited' ? undefined : zone?.offsetSql(microsOf(sql), clock, site.share);
 }
 
-function convert(site: Site, zone: Zone | undefined, sql: string, from: Clock): string | undefined {
+function convert(site: Site, zone: Rules | undefined, sql: string, from: Clock): string | undefined {
   if (zone?.fixed === 0) return sql;
   const shared = site.share(sql);
   const offset = offsetAt(site, zone, shared, from);
@@ -28,11 +48,11 @@ function convert(site: Site, zone: Zone | undefined, sql: string, from: Clock): 
   return zone?.fixed === undefined ? site.share(moved) : inRange(site, moved);
 }
 
-export function toWall(site: Site, zone: Zone | undefined, instant: string): string | undefined {
+export function toWall(site: Site, zone: Rules | undefined, instant: string): string | undefined {
   return convert(site, zone, instant, 'utc');
 }
 
-export function toInstant(site: Site, zone: Zone | undefined, wall: string): string | undefined {
+export function toInstant(site: Site, zone: Rules | undefined, wall: string): string | undefined {
   return convert(site, zone, wall, 'wall');
 }
 
@@ -46,11 +66,11 @@ export function wallOf(site: Site, value: Value): string | undefined {
 const DAYS_STARTED: WeakMap<Value, string> = new WeakMap();
 
 /** The timestamptz at which a day starts. `day` is a DATE, or a TIMESTAMP at midnight. */
-export function startOfDay(site: Site, zone: Zone | undefined, day: string): Value | undefined {
+export function startOfDay(site: Site, zone: Rules | undefined, day: string): Value | undefined {
   const sql = toInstant(site, zone, cast(day, 'TIMESTAMP'));
   if (sql === undefined) return undefined;
   const value = native(site.type, sql);
-  if (zone === zoneOf(site) && !zone?.skipsDays) DAYS_STARTED.set(value, day);
+  if (zone instanceof Zone && zone === site.session.zone() && !zone.skipsDays) DAYS_STARTED.set(value, day);
   return value;
 }
 

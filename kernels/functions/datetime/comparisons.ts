@@ -16,7 +16,7 @@ function onOtherClock(site: Site, value: Value): Value | undefined {
   if (value.constant?.endsWith('infinity')) return literal(TIMESTAMP, value.constant);
   const [, date, time = '00:00:00', fraction = ''] = CONSTANT.exec(value.constant ?? '') ?? [];
   const second = Date.parse(`${date}T${time}Z`) / 1000;
-  const offset = date === undefined ? undefined : zoneOf(site)?.steadyOffset(second);
+  const offset = date === undefined ? undefined : site.session.zone()?.steadyOffset(second);
   if (offset === undefined) return undefined;
   const moved = new Date((value.type.name === 'timestamptz' ? second + offset : second - offset) * 1000);
   if (moved.getUTCFullYear() < 1 || moved.getUTCFullYear() > 9999) return undefined;
