@@ -91,6 +91,9 @@ export const jsonbRows: Family = {
     'jsonb_each(jsonb)': each,
     'jsonb_each_text(jsonb)': each,
     'jsonb_to_recordset(jsonb)': expanding(isArray, records),
-    'jsonb_to_record(jsonb)': expanding(isObject, (site, json) => records(site, `('[' || ${json} || ']')`)),
+    // It returns no set, so a NULL document still gives a row.
+    'jsonb_to_record(jsonb)': expanding(isObject, (site, json) =>
+      records(site, `('[' || coalesce(${json}, '{}') || ']')`),
+    ),
   },
 };

@@ -54,7 +54,7 @@ export const FORMS: Readonly<Record<Type, readonly string[]>> = {
   jsonb: lines(
     `<jsonb> -> 'a'; <jsonb> -> <int4>; <jsonb> #> '{c,0}'; to_jsonb(<text>); jsonb_build_object('a', <int4>)`,
   ),
-  _int4: lines('ARRAY[<int4>, <int4>]; <_int4> || <int4>'),
+  _int4: lines('ARRAY[<int4>, <int4>]::int4[]; <_int4> || <int4>'),
   size: [],
 };
 
@@ -75,7 +75,7 @@ export const MEASURES: Readonly<Record<Type, readonly string[]>> = {
   timestamptz: lines('min(<timestamptz>)'),
   interval: lines('sum(<interval>); max([interval])'),
   jsonb: lines('jsonb_agg(<text> ORDER BY <same> DESC)'),
-  _int4: lines('array_agg(<int4> ORDER BY <same>); array_agg(DISTINCT <int4>)'),
+  _int4: lines('array_agg(<int4>::int4 ORDER BY <same>); array_agg(DISTINCT <int4>::int4)'),
   size: lines('max(<size>)'),
 };
 
