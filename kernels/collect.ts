@@ -4,8 +4,9 @@ import type { Session } from './kernel.js';
 import { bind, cast } from './sql.js';
 import { decode, print } from './storage.js';
 import { arrayText, itemType } from './types/array.js';
+import { plainDouble } from './types/float.js';
 import { jsonbString, jsonbText } from './types/jsonb.js';
-import { integerDigits, isDecimal } from './types/numeric.js';
+import { isDecimal } from './types/numeric.js';
 import { padded } from './types/text.js';
 import { fromParts, NATIVE, native, TEXT, type Value } from './value.js';
 
@@ -29,9 +30,7 @@ export function jsonText(value: Value, session: Session): string | undefined {
   if (type.enum) return string(sql);
   if (type.name === 'json') return sql;
   if (type.name === 'bpchar') return string(padded(value));
-  if (isDecimal(value)) {
-    return integerDigits(value.encoding) > 0 ? print(value) : `regexp_replace(${print(value)}, '^(-?)\\.', '\\10.')`;
-  }
+  if (isDecimal(value)) return print(value);
   if (encoding.kind === 'text') return undefined;
   switch (type.name) {
     case 'bool':
@@ -39,6 +38,8 @@ export function jsonText(value: Value, session: Session): string | undefined {
     case 'int4':
     case 'int8':
       return cast(sql, 'VARCHAR');
+    case 'float8':
+      return session.canonicalOutput ? plainDouble(sql) : undefined;
     case 'text':
     case 'varchar':
     case 'name':

@@ -25,6 +25,8 @@ export interface Site {
   readonly collation: Collation | undefined;
   readonly session: Session;
   readonly arithmetic: Arithmetic;
+  /** For how many rows the call is likely to run: a handful, one for each group, or every row of a table. */
+  readonly rows: 'few' | 'groups' | 'many';
   /** The same value, computed once, for SQL that mentions it several times. */
   share(sql: string): string;
   /** The call's value, from SQL that is exact but for the rare rows where `doubt` is true. Those go by lookup. */

@@ -67,7 +67,7 @@ export function multiply(a: Numeric, b: Numeric): Numeric {
 }
 
 /** The position of the leading base-10000 digit, times 10000, plus that digit. */
-function magnitude({ units, scale }: Finite): number {
+export function magnitude({ units, scale }: Finite): number {
   if (units === 0n) return 0;
   const digits = String(abs(units));
   const exponent = digits.length - 1 - scale;

@@ -3,9 +3,11 @@
 import { type Family, forEach, type ScalarKernel, type Site } from '../kernel.js';
 import { cast, quote, raiseIf } from '../sql.js';
 import { partTypes } from '../storage.js';
+import { plainDouble } from '../types/float.js';
 import {
   type Decimal,
   type DecimalValue,
+  DOUBLE_DIGITS,
   decimal,
   decimalsOf,
   decimalType,
@@ -22,8 +24,7 @@ const WIDE_GUESS = decimal(MAX_PRECISION - 18, 18, 'varying');
 /** Holds 15 significant digits of every float from 1e-8 to 1e16. */
 const FROM_FLOAT = decimal(MAX_PRECISION - 22, 22, 'varying');
 
-/** A DOUBLE holds every integer of this many digits, and the powers of ten up to the next. */
-const DOUBLE_DIGITS = 15;
+/** The largest power of ten that a DOUBLE holds. */
 const DOUBLE_POWERS = 22;
 
 /** For a kernel that raises on values that PostgreSQL accepts. */
@@ -39,7 +40,7 @@ function varying(site: Site, encoding: Decimal, sql: string, display: string): V
   return fromParts(site.type, encoding, [sql, cast(display, 'INTEGER')]);
 }
 
-export const textToNumeric: ScalarKernel = everyday((site, value) => {
+const textToNumeric: ScalarKernel = everyday((site, value) => {
   const encoding = site.arithmetic === 'narrow' ? NARROW_GUESS : WIDE_GUESS;
   const text = site.share(value.sql);
   const sql = castMatching(text, `[+-]?\\d+(\\.\\d{1,${encoding.scale}}0{0,40})?`, decimalType(encoding));
@@ -53,8 +54,8 @@ function textToFloat(pattern: string, type: string): ScalarKernel {
   );
 }
 
-export const textToFloat8: ScalarKernel = textToFloat('[+-]?\\d{1,40}(\\.\\d{1,40})?([eE][+-]?\\d\\d?)?', 'DOUBLE');
-export const textToFloat4: ScalarKernel = textToFloat('[+-]?\\d{1,25}(\\.\\d{1,25})?([eE][+-]?0?\\d)?', 'FLOAT');
+const textToFloat8: ScalarKernel = textToFloat('[+-]?\\d{1,40}(\\.\\d{1,40})?([eE][+-]?\\d\\d?)?', 'DOUBLE');
+const textToFloat4: ScalarKernel = textToFloat('[+-]?\\d{1,25}(\\.\\d{1,25})?([eE][+-]?0?\\d)?', 'FLOAT');
 
 /** PostgreSQL goes through a float's text, cut to the digits that the type is sure to hold. */
 function floatToNumeric(digits: number): ScalarKernel {
@@ -80,9 +81,14 @@ function nearestDouble(site: Site, { sql, encoding: { precision, scale } }: Deci
   return `CASE WHEN abs(${quick}) < 9e${DOUBLE_DIGITS - scale} THEN ${quick} ELSE ${viaText(site, shared)} END`;
 }
 
+const doubleToText: ScalarKernel = everyday((site, value) =>
+  site.session.canonicalOutput ? native(site.type, plainDouble(site.share(value.sql))) : undefined,
+);
+
 export const numberCasts: Family = {
   scalars: {
     ...forEach(['text', 'varchar'], (type) => ({
+      [`float8::${type}`]: doubleToText,
       [`${type}::numeric`]: textToNumeric,
       [`${type}::float8`]: textToFloat8,
       [`${type}::float4`]: textToFloat4,

@@ -1,12 +1,26 @@
 // PostgreSQL rounds a quotient to a scale that it picks for each pair of operands, so that at least 16 digits
 // are significant. It estimates the quotient's size from the operands' leading digits in base 10000.
+import { callEngine } from '../exact/functions.js';
+import { magnitude, parse, round } from '../exact/numeric.js';
 import type { Site } from '../kernel.js';
 import { cast, raiseIf } from '../sql.js';
-import { type DecimalValue, decimal, displayScale, MAX_PRECISION } from '../types/numeric.js';
+import { print } from '../storage.js';
+import {
+  type DecimalValue,
+  DOUBLE_DIGITS,
+  decimal,
+  decimalsOf,
+  decimalType,
+  displayScale,
+  MAX_PRECISION,
+} from '../types/numeric.js';
 import { fromParts, type Value } from '../value.js';
 
 /** Holds every quotient from 1e-8 to 1e14. */
 export const QUOTIENT_SCALE = 24;
+
+/** With more decimals in the divisor, the shifted dividend seldom fits in 128 bits. */
+const LARGEST_DIVISOR_SCALE = 12;
 
 const POWERS_OF_TEN = `[${Array.from({ length: MAX_PRECISION + 1 }, (_, n) => 10n ** BigInt(n)).join(',')}]`;
 
@@ -16,43 +30,93 @@ function powerOfTen(exponent: string): string {
 }
 
 interface Operand {
-  readonly sql: string;
   /** The absolute value times ten to its scale. */
   readonly units: string;
   /** The position of the leading base-10000 digit, times 10000, plus that digit. */
   readonly magnitude: string;
 }
 
-function operand(site: Site, value: DecimalValue): Operand {
-  const sql = site.share(value.sql);
+function constantOperand(text: string, scale: number): Operand | undefined {
+  const value = round(parse(text.replace('-', '')), scale);
+  return typeof value === 'number' ? undefined : { units: `${value.units}`, magnitude: `(${magnitude(value)})` };
+}
+
+function shortOperand(site: Site, sql: string, { precision, scale }: DecimalValue['encoding']): Operand {
+  const units = site.share(cast(`abs(${cast(sql, 'DOUBLE')}) * 1e${scale}`, 'BIGINT'));
+  const padding = -scale & 3;
+  const branches = Array.from({ length: Math.ceil((precision + padding) / 4) }, (_, place) => {
+    const lead = place === 0 ? `${units} * ${10 ** padding}` : `${units} // ${10 ** (4 * place - padding)}`;
+    const weight = place - (scale + padding) / 4;
+    return `WHEN ${units} >= ${10 ** Math.max(4 * place - padding, 0)} THEN ${lead} + ${weight * 10_000}`;
+  });
+  return { units, magnitude: `CASE ${branches.reverse().join(' ')} ELSE 0 END` };
+}
+
+function longOperand(site: Site, sql: string, scale: number): Operand {
   const digits = site.share(`ltrim(replace(${cast(sql, 'VARCHAR')}, '.', ''), '-0')`);
-  const exponent = `(strlen(${digits}) - ${value.encoding.scale + 1})`;
+  const exponent = `(strlen(${digits}) - ${scale + 1})`;
   const lead = cast(`rpad(${digits}, ${cast(`(${exponent} & 3) + 1`, 'INTEGER')}, '0')`, 'INTEGER');
   return {
-    sql,
     units: cast(`'0' || ${digits}`, 'HUGEINT'),
     magnitude: `CASE WHEN ${digits} = '' THEN 0 ELSE (${exponent} >> 2) * 10000 + ${lead} END`,
   };
 }
 
-export function divideDecimals(site: Site, dividend: DecimalValue, divisor: DecimalValue): Value | undefined {
-  if (site.arithmetic === 'unlimited') return undefined;
-  const scales = [dividend, divisor].flatMap(({ encoding }) => [encoding.scale, encoding.display]);
-  const scale = Math.max(QUOTIENT_SCALE, ...scales.filter((each) => each !== 'varying'));
-  if (scale >= MAX_PRECISION) return undefined;
-  const [a, b] = [operand(site, dividend), operand(site, divisor)];
+function operand(site: Site, { sql, encoding, constant }: DecimalValue): Operand {
+  const known = constant ? constantOperand(constant, encoding.scale) : undefined;
+  if (known) return known;
+  return encoding.precision <= DOUBLE_DIGITS
+    ? shortOperand(site, sql, encoding)
+    : longOperand(site, sql, encoding.scale);
+}
+
+/** DuckDB divides 128 bits one bit at a time. Two estimates in floating point and a correction are much faster. */
+function floorDivide(site: Site, dividend: string, bottom: string): string {
+  const estimate = (sql: string): string =>
+    site.share(cast(`${cast(sql, 'DOUBLE')} / ${cast(bottom, 'DOUBLE')}`, 'HUGEINT'));
+  const top = site.share(dividend);
+  const first = estimate(top);
+  const rest = site.share(`(${top} - ${first} * ${bottom})`);
+  const second = estimate(rest);
+  const quotient = `${first} + ${second} - ${cast(`${rest} < ${second} * ${bottom}`, 'INTEGER')}`;
+  return raiseIf(`${first} > ${10n ** 29n}`, quotient);
+}
+
+function inDuckDb(site: Site, dividend: DecimalValue, divisor: DecimalValue, scale: number): readonly string[] {
+  const [x, y] = [site.share(dividend.sql), site.share(divisor.sql)];
+  const [a, b] = [operand(site, { ...dividend, sql: x }), operand(site, { ...divisor, sql: y })];
   const weight = cast(`floor((${a.magnitude} - ${b.magnitude} - 1) / 10000)`, 'INTEGER');
   const display = site.share(`greatest(16 - 4 * ${weight}, ${displayScale(dividend)}, ${displayScale(divisor)})`);
 
   const shift = `${display} + ${divisor.encoding.scale - dividend.encoding.scale}`;
-  const top = `${a.units} * ${powerOfTen(`greatest(${shift}, 0)`)}`;
-  const bottom = site.share(`(${b.units} * ${powerOfTen(`greatest(-(${shift}), 0)`)})`);
-  const units = `(${top} + (${bottom} >> 1)) // ${bottom} * ${powerOfTen(`${scale} - ${display}`)}`;
-  const signed = cast(`${units} * sign(${a.sql}) * sign(${b.sql})`, 'DECIMAL(38,0)');
-  const quotient = `${signed} * ${cast(`'1e-${scale}'`, `DECIMAL(38,${scale})`)}`;
+  // A value can be held with more decimals than it displays.
+  const { scale: held, display: shown } = dividend.encoding;
+  const rises = shown !== 'varying' && shown >= held;
+  const top = `${a.units} * ${powerOfTen(rises ? shift : `greatest(${shift}, 0)`)}`;
+  const bottom = site.share(rises ? b.units : `(${b.units} * ${powerOfTen(`greatest(-(${shift}), 0)`)})`);
+  const raised = `(${top} + (${bottom} >> 1))`;
+  // For groups, the time to plan the SQL counts for more than the time for each row.
+  const units = site.rows === 'many' ? floorDivide(site, raised, bottom) : `(${raised} // ${bottom})`;
+  const signed = `${units} * ${powerOfTen(`${scale} - ${display}`)} * (sign(${x}) * sign(${y}))`;
+  const quotient = `${cast(signed, 'DECIMAL(38,0)')} * ${cast(`'1e-${scale}'`, `DECIMAL(38,${scale})`)}`;
 
-  const unfit = `${a.sql} <> 0 AND (${display} > ${scale} OR abs(${shift}) > ${MAX_PRECISION})`;
-  const checked = raiseIf(`${b.sql} = 0 OR (${unfit})`, `CASE WHEN ${a.sql} = 0 THEN 0 ELSE ${quotient} END`);
-  const sql = `CASE WHEN ${a.sql} IS NOT NULL AND ${b.sql} IS NOT NULL THEN ${checked} END`;
-  return fromParts(site.type, decimal(MAX_PRECISION, scale, 'varying'), [sql, display]);
+  const unfit = `${display} > ${scale} OR abs(${shift}) > ${MAX_PRECISION}`;
+  const checked = raiseIf(`${y} = 0 OR ${x} <> 0 AND (${unfit})`, `CASE WHEN ${x} = 0 THEN 0 ELSE ${quotient} END`);
+  return [`CASE WHEN ${x} IS NOT NULL AND ${y} IS NOT NULL THEN ${checked} END`, display];
+}
+
+function inEngine(site: Site, dividend: DecimalValue, divisor: DecimalValue, scale: number): readonly string[] {
+  const text = site.share(callEngine('numeric_divide', print(dividend), print(divisor)));
+  const inexact = `strlen(rtrim(${decimalsOf(text)}, '0')) > ${scale}`;
+  const quotient = raiseIf(inexact, cast(text, decimalType(decimal(MAX_PRECISION, scale))));
+  return [quotient, cast(`strlen(${decimalsOf(text)})`, 'INTEGER')];
+}
+
+export function divideDecimals(site: Site, dividend: DecimalValue, divisor: DecimalValue): Value | undefined {
+  const scales = [dividend, divisor].flatMap(({ encoding }) => [encoding.scale, encoding.display]);
+  const scale = Math.max(QUOTIENT_SCALE, ...scales.filter((each) => each !== 'varying'));
+  if (site.arithmetic === 'unlimited' || scale >= MAX_PRECISION) return undefined;
+  const tooFine = divisor.encoding.scale > LARGEST_DIVISOR_SCALE;
+  const divide = site.rows === 'few' || (site.rows === 'groups' && tooFine) ? inEngine : inDuckDb;
+  return fromParts(site.type, decimal(MAX_PRECISION, scale, 'varying'), divide(site, dividend, divisor, scale));
 }

@@ -1,10 +1,14 @@
 // Aggregates WITHIN GROUP: percentiles, the mode, and the rank that a row would have.
+import type { PgType } from '../../protocol/type.js';
 import { arrayElements } from '../array-text.js';
 import { arrayItem, arrayOf } from '../collect.js';
 import type { AggregateKernel, AggregateSite, Family, OrderedArgument, Site } from '../kernel.js';
 import { cast, raiseIf } from '../sql.js';
 import { nullOf } from '../storage.js';
 import { at, mapParts, native, partsOf, type Value } from '../value.js';
+import { addIntervals, multiplyInterval, subtractIntervals } from './datetime/interval.js';
+
+const FLOAT8: PgType = { oid: 701, name: 'float8' };
 
 /** Registers the states for these fractions, and gives the means to read the value at one of them. */
 type Percentiles = (
@@ -40,6 +44,25 @@ function sortable(argument: OrderedArgument): { readonly sql: string; read(item:
     read: (item) => mapParts(value, (_, index) => `struct_extract(${item}, ${index + 2})`),
   };
 }
+
+/** PostgreSQL takes the lower row plus a share of the difference, in interval arithmetic. */
+const continuousIntervals: Percentiles = (site, fractions) => {
+  const argument = at(site.order, 0);
+  const { sql, read } = sortable(argument);
+  const sorted = `list_sort(${site.state('list', sql)}, '${argument.descending ? 'DESC' : 'ASC'}', 'NULLS LAST')`;
+  const count = site.state('count', argument.value.sql);
+  let rows: string | undefined;
+  return (after, index) => {
+    rows ??= after.share(sorted);
+    const inner = { ...after, type: argument.value.type };
+    const place = after.share(`(${double(at(fractions, index))} * greatest(${count} - 1, 0))`);
+    const row = (name: string): Value => read(after.share(`${rows}[${cast(`${name}(${place})`, 'BIGINT')} + 1]`));
+    const [low, share] = [row('floor'), native(FLOAT8, `(${place} - floor(${place}))`)];
+    const difference = subtractIntervals(inner, row('ceil'), low);
+    const step = difference && multiplyInterval(inner, difference, share);
+    return step && addIntervals(inner, step, low);
+  };
+};
 
 /** Far more than a fraction's rounding error, and far less than one row's share. */
 const NUDGE = 1e-14;
@@ -129,6 +152,8 @@ export const orderedSet: Family = {
   aggregates: {
     'percentile_cont(float8,float8)': atFraction(continuous),
     'percentile_cont(_float8,float8)': atFractions(continuous),
+    'percentile_cont(float8,interval)': atFraction(continuousIntervals),
+    'percentile_cont(_float8,interval)': atFractions(continuousIntervals),
     'percentile_disc(float8,anyelement)': atFraction(discrete),
     'percentile_disc(_float8,anyelement)': atFractions(discrete),
     'mode(anyelement)': mode,

@@ -8,6 +8,9 @@ import { TYPMOD_HEADER } from './text.js';
 export const NARROW_PRECISION = 18;
 export const MAX_PRECISION = 38;
 
+/** A DOUBLE holds every integer of this many digits. */
+export const DOUBLE_DIGITS = 15;
+
 export type Decimal = Extract<Encoding, { kind: 'decimal' }>;
 export type DecimalValue = Value & { readonly encoding: Decimal };
 

@@ -39,7 +39,7 @@ test('casts round as in PostgreSQL', async () => {
   await expectPushed(db, 'SELECT d::numeric, s::numeric, s::float8 FROM odd WHERE id <= 11');
   await expectPushed(
     db,
-    `SELECT x::numeric, x::real::numeric, n::float8, n::real, long::float8, (n / 7)::float8, (long * n)::float8,
+    `SELECT x::text, (g * 100)::float8::text, x::numeric, x::real::numeric, n::float8, n::real, long::float8, (n / 7)::float8, (long * n)::float8,
        big::float8, big::real, big::numeric::float8 FROM t`,
   );
 });
@@ -84,6 +84,25 @@ test('division picks the scale of each quotient', async () => {
     db,
     'SELECT n / 7, n / nullif(free, 0), id / 0.03, 1 / (id + 0.0), free / -id, long / 9999 FROM t',
   );
+});
+
+test('division agrees on rows, on groups and on a single row', async () => {
+  const quotients = [
+    'n / id',
+    'id / nullif(n, 0)',
+    'n / -0.08',
+    '12345.678 / id',
+    'id / 16.0',
+    'long / id',
+    'n / 3 / 7',
+    'g / 7000.0',
+  ];
+  await expectPushed(db, `SELECT ${quotients} FROM t`);
+  const ofGroups = 'sum(n) / sum(id), avg(id) / avg(free), avg(free) / 60, 100.0 * count(y) / count(*)';
+  await expectPushed(db, `SELECT ${ofGroups} FROM t GROUP BY g`);
+  await expectPushed(db, `SELECT ${ofGroups} FROM t`);
+  await expectSameError(db, 'SELECT sum(n) / min(g) FROM t', '22012');
+  await expectSameError(db, 'SELECT sum(n / g) FROM t', '22012');
 });
 
 test('sums, averages and spreads of integers and numerics are exact', async () => {

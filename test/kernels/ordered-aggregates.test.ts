@@ -23,6 +23,8 @@ test('percentile_cont', async () => {
   );
   await expectPushed(db, `SELECT g, ${calls} FROM t GROUP BY g`, { approx: true });
   await expectPushed(db, `SELECT ${calls} FROM t WHERE id < 0`);
+  const spans = within(['percentile_cont(0.4567)', 'percentile_cont(ARRAY[0, 0.5])'], ['span', 'i * span DESC']);
+  await expectPushed(db, `SELECT ${spans} FROM t GROUP BY id % 31`);
   await expectSameError(db, 'SELECT percentile_cont(1.5) WITHIN GROUP (ORDER BY i) FROM t', '22003');
 });
 
@@ -52,7 +54,7 @@ test('strings, arrays and JSON', async () => {
     ...["s, ', '", 's, NULL', 's, i::text'].map((args) => `string_agg(${args} ORDER BY id DESC)`),
     ...['s', 'i', 'free', 'f', 'd', 'span'].map((arg) => `array_agg(${arg} ORDER BY s, id)`),
     ...['json', 'jsonb'].flatMap((type) => [
-      ...['s', 'free', 'd'].map((arg) => `${type}_agg(${arg} ORDER BY id)`),
+      ...['s', 'free', 'd', 'x'].map((arg) => `${type}_agg(${arg} ORDER BY id)`),
       ...["coalesce(s, '?'), n", 'id, s'].map((args) => `${type}_object_agg(${args} ORDER BY id DESC)`),
     ]),
   ];

@@ -3,7 +3,7 @@ import { at, mapParts, native, type Value } from '../../kernels/value.js';
 import type { AggregatePlan } from '../plan.js';
 import { keyOrRank } from './lookup.js';
 import { type Accumulator, applyMeasure } from './measure.js';
-import { define, type Scope } from './scope.js';
+import { define, readsOuter, type Scope } from './scope.js';
 import { Source } from './source.js';
 
 /** One GROUP BY under construction. */
@@ -64,6 +64,7 @@ export class Grouping implements Accumulator {
     const clauses = `${this.input.source.clauses()} ${by && `GROUP BY ${by}`}`;
     const source = Source.select(this.input.emitter.namer, items, clauses);
     source.reduced = true;
+    source.few = this.keys.length === 0 && !readsOuter(this.input.outer, `${[...items.values()]} ${clauses}`);
     return { ...this.input, source };
   }
 }

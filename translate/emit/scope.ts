@@ -105,6 +105,7 @@ export function siteOf(scope: Scope, type: PgType, collation?: Collation): Site 
     collation,
     session,
     arithmetic,
+    rows: scope.source.few ? 'few' : scope.source.reduced ? 'groups' : 'many',
     share: (sql) => share(scope, sql),
     // Finding the rows in doubt takes a scan of its own, so the first attempt bets that there are none.
     unless: (doubt, value) => (arithmetic === 'narrow' ? { ...value, sql: raiseIf(doubt, value.sql) } : undefined),

@@ -63,6 +63,8 @@ export class Source {
   fenced = false;
   /** Set where the rows are likely few and costly, and so worth keeping if they are read twice. */
   reduced = false;
+  /** Set where the rows are known to be a handful. */
+  few = false;
   private steps: Step[] = [];
   private readonly names: Set<string>;
   private readonly alias: string;
@@ -132,6 +134,7 @@ export class Source {
     const columns = `, unnest(${items}) AS ${item}, ${number} AS ${position}`;
     this.steps.push({ kind: 'wrap', alias: this.namer.table(), columns, clauses: '' });
     this.names.add(item).add(position);
+    this.few = false;
     return { item, position };
   }
 

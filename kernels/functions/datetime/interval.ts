@@ -88,7 +88,9 @@ function scaling(operator: '*' | '/'): ScalarKernel {
   };
 }
 
-const multiply = scaling('*');
+export const addIntervals: ScalarKernel = combining('add');
+export const subtractIntervals: ScalarKernel = combining('subtract');
+export const multiplyInterval: ScalarKernel = scaling('*');
 
 /** Whole units and what remains, both with the total's sign. */
 function split(site: Site, total: string, unit: number): readonly [whole: string, rest: string] {
@@ -112,11 +114,11 @@ function total(site: AggregateSite, span: Span): Span {
 
 export const interval: Family = {
   scalars: {
-    'interval_pl(interval,interval)': combining('add'),
-    'interval_mi(interval,interval)': combining('subtract'),
+    'interval_pl(interval,interval)': addIntervals,
+    'interval_mi(interval,interval)': subtractIntervals,
     'interval_um(interval)': onSpans((site, span) => checked(site, negated(span))),
-    'interval_mul(interval,float8)': multiply,
-    'mul_d_interval(float8,interval)': (site, factor, span) => multiply(site, span, factor),
+    'interval_mul(interval,float8)': multiplyInterval,
+    'mul_d_interval(float8,interval)': (site, factor, span) => multiplyInterval(site, span, factor),
     'interval_div(interval,float8)': scaling('/'),
     'interval(time)': (site, time) =>
       allNative([time]) ? fromSpan(site.type, { micros: microsOf(time.sql), days: NONE, months: NONE }) : undefined,
