@@ -1,6 +1,6 @@
 // The members and shape of a jsonb as it is held. Each function takes and gives SQL.
 import { bind, cast, quote } from '../sql.js';
-import { jsonbString, TAG } from '../types/jsonb.js';
+import { jsonbString, mayBeNested, memberText, scalarText, TAG } from '../types/jsonb.js';
 
 export function isObject(json: string): string {
   return `prefix(${json}, '{')`;
@@ -54,6 +54,14 @@ export function elementAt(json: string, position: number): string {
 /** What PostgreSQL reads as a position where the path meets an array. */
 const POSITION = /^[ \t-\r]*[+-]?\d+$/;
 const FURTHEST_POSITION = 2 ** 31;
+
+/** What `#>>` gives, for a path that has only keys. */
+export function textAlong(json: string, path: readonly string[]): string | undefined {
+  if (path.length === 0 || path.some((step) => POSITION.test(step))) return undefined;
+  const exact = memberText(extract(json, pointer(path)));
+  const text = (found: string): string => `if(${mayBeNested(found)}, ${exact}, ${scalarText(found)})`;
+  return bind(`json_extract_string(${json}, ${pointer(path)})`, 'found', text);
+}
 
 /** What `#>` gives. */
 export function memberAlong(json: string, path: readonly string[]): string {

@@ -1,9 +1,9 @@
 // The functions that turn a jsonb into rows.
 import type { PgType } from '../../protocol/type.js';
 import { allNative, type Expansion, type Family, inLambda, type TableKernel, type TableSite } from '../kernel.js';
-import { bind, cast, quote, raiseIf } from '../sql.js';
+import { cast, quote, raiseIf } from '../sql.js';
 import { literal } from '../storage.js';
-import { memberText } from '../types/jsonb.js';
+import { mayBeNested, memberText, scalarText } from '../types/jsonb.js';
 import { TYPMOD_HEADER } from '../types/text.js';
 import { at, mapParts, native, partsOf, type Value } from '../value.js';
 import { elementsOf, isArray, isObject } from './jsonb-members.js';
@@ -56,29 +56,51 @@ function converted(site: TableSite, type: PgType, text: string): Value | undefin
   return site.call(`${name}(${name},int4)`, inLambda(site, type), [value, literal(INT4, String(typmod))]);
 }
 
+/** A list with a row for each element, of the members that the columns name: as text, unless the column is a jsonb. */
+function memberRows({ columns, share }: TableSite, json: string): string {
+  const read = (typeOf: (type: PgType) => string): string => {
+    const shape = [Object.fromEntries(columns.map(({ name, type }) => [name, typeOf(type)]))];
+    return `json_transform(${json}, ${quote(JSON.stringify(shape))})`;
+  };
+  const members = columns.map(({ name, type }) => ({
+    type,
+    isText: type.name !== 'jsonb',
+    sql: cast(`struct_extract(record, ${quote(name)})`, 'VARCHAR'),
+  }));
+  const rowsOf = (list: string, items: readonly string[]): string =>
+    `list_transform(${list}, lambda record: row(${items.join(', ')}))`;
+
+  const found = share(
+    `CASE WHEN ${isArray(json)} THEN ${read(({ name }) => (name === 'jsonb' ? 'JSON' : 'VARCHAR'))} END`,
+  );
+  const quick = rowsOf(
+    found,
+    members.map(({ isText, sql }) => (isText ? scalarText(sql) : sql)),
+  );
+  // An element that is no object gives NULL for every member.
+  const doubts = [
+    `coalesce(${members.map(({ sql }) => sql).join(', ')}) IS NULL`,
+    ...members.flatMap(({ isText, sql }) => (isText ? [mayBeNested(sql)] : [])),
+  ];
+  const strays = `list_contains(list_transform(${elementsOf(json)}, lambda item: ${isObject('item')}), false)`;
+  const careful = rowsOf(
+    read(() => 'JSON'),
+    members.map(({ type, sql }) => memberAs(type, sql).sql),
+  );
+  const doubtful = `list_contains(list_transform(${found}, lambda record: ${doubts.join(' OR ')}), true)`;
+  return `CASE WHEN ${doubtful} THEN ${raiseIf(strays, careful)} ELSE ${quick} END`;
+}
+
 /** Converts every column while it makes the list, because PostgreSQL also raises for one that is never read. */
 function records(site: TableSite, json: string): Expansion | undefined {
   const { columns } = site;
   const values = columns.flatMap(({ type }, index) => converted(site, type, `texts[${index + 1}]`) ?? []);
   // DuckDB's field names ignore letter case.
-  if (values.length < columns.length || new Set(columns.map(({ name }) => name.toLowerCase())).size < columns.length) {
-    return undefined;
-  }
-  const shape = JSON.stringify([Object.fromEntries(columns.map(({ name }) => [name, 'JSON']))]);
-  const members = columns.map(({ name }) => cast(`struct_extract(record, ${quote(name)})`, 'VARCHAR'));
-  const texts = columns.map(({ type }, index) => memberAs(type, at(members, index)).sql);
-  // An element that is no object gives NULL for every member, so only then is a second look needed.
-  const strays = `list_contains(list_transform(${elementsOf(json)}, lambda item: ${isObject('item')}), false)`;
-  const blank = `lambda record: coalesce(${members.join(', ')}) IS NULL`;
+  const names = new Set(columns.map(({ name }) => name.toLowerCase()));
+  if (values.length < columns.length || names.size < columns.length) return undefined;
   const parts = values.flatMap(partsOf);
-  const row = bind(`row(${texts.join(', ')})`, 'texts', () => `row(${parts.join(', ')})`);
-  const checked = (list: string): string =>
-    raiseIf(
-      `CASE WHEN list_contains(list_transform(${list}, ${blank}), true) THEN ${strays} END`,
-      `list_transform(${list}, lambda record: ${row})`,
-    );
   return {
-    list: checked(site.share(`CASE WHEN ${isArray(json)} THEN json_transform(${json}, ${quote(shape)}) END`)),
+    list: `list_transform(${memberRows(site, json)}, lambda texts: row(${parts.join(', ')}))`,
     columns: (item) => values.map((value) => mapParts(value, (part) => `${item}[${parts.indexOf(part) + 1}]`)),
   };
 }

@@ -4,9 +4,20 @@ import { allNative, type Family, forEach, type ScalarKernel, spelled, spelledSha
 import { bind, cast, raiseIf } from '../sql.js';
 import { nullOf, partTypes } from '../storage.js';
 import { jsonbText, memberText } from '../types/jsonb.js';
-import { at, NATIVE, native, type Value } from '../value.js';
+import { at, mapParts, NATIVE, native, type Value } from '../value.js';
 import { containsConstant } from './jsonb-contains.js';
-import { elementAt, hasKeys, isArray, isScalar, memberAlong, memberAt, memberNamed, typeOf } from './jsonb-members.js';
+import {
+  elementAt,
+  hasKeys,
+  isArray,
+  isScalar,
+  memberAlong,
+  memberAt,
+  memberNamed,
+  textAlong,
+  typeOf,
+} from './jsonb-members.js';
+import { textToFloat4, textToFloat8, textToNumeric } from './number-casts.js';
 
 /** A kernel over a document that is held as JSON, and whose result is NULL if a constant argument is. */
 function onDocument(kernel: ScalarKernel): ScalarKernel {
@@ -50,11 +61,16 @@ const subscript = onDocument((site, document, ...steps) =>
   ),
 );
 
-function asText(kernel: ScalarKernel): ScalarKernel {
-  return (site, ...args) => {
-    const member = kernel(site, ...args);
+/** `pathOf` reads the steps from the second argument's text. */
+function asText(kernel: ScalarKernel, pathOf: (text: string) => readonly (string | null)[] | undefined): ScalarKernel {
+  return onDocument((site, document, where) => {
+    const shared = mapParts(document, site.share);
+    const steps = where.constant ? pathOf(where.constant) : undefined;
+    const quick = steps?.every((step) => step !== null) ? textAlong(shared.sql, steps) : undefined;
+    if (quick) return native(site.type, quick);
+    const member = kernel(site, shared, where);
     return member && native(site.type, memberText(member.sql));
-  };
+  });
 }
 
 const contains = onDocument((site, document, { constant }) => {
@@ -96,11 +112,8 @@ const toInteger: ScalarKernel = (site, document) => {
   return spelled((json) => cast(bind(numberText(json), 'digits', rounded), duckType))(site, document);
 };
 
-/** Text no longer than `longest` can neither overflow nor underflow. */
-function toFloat(duckType: string, longest: number): ScalarKernel {
-  return spelled((json) =>
-    bind(numberText(json), 'digits', (text) => raiseIf(`strlen(${text}) > ${longest}`, cast(text, duckType))),
-  );
+function viaText(read: ScalarKernel): ScalarKernel {
+  return onDocument((site, document) => read(site, native(document.type, numberText(document.sql))));
 }
 
 const toJsonb: ScalarKernel = (site, value) => {
@@ -112,11 +125,11 @@ const toJsonb: ScalarKernel = (site, value) => {
 export const jsonb: Family = {
   scalars: {
     'jsonb_object_field(jsonb,text)': field,
-    'jsonb_object_field_text(jsonb,text)': asText(field),
+    'jsonb_object_field_text(jsonb,text)': asText(field, (key) => [key]),
     'jsonb_array_element(jsonb,int4)': element,
-    'jsonb_array_element_text(jsonb,int4)': asText(element),
+    'jsonb_array_element_text(jsonb,int4)': asText(element, (position) => [position]),
     'jsonb_extract_path(jsonb,_text)': path,
-    'jsonb_extract_path_text(jsonb,_text)': asText(path),
+    'jsonb_extract_path_text(jsonb,_text)': asText(path, arrayElements),
     'jsonb[]': subscript,
     'jsonb_typeof(jsonb)': inspecting(typeOf),
     'jsonb_array_length(jsonb)': inspecting((json) =>
@@ -129,8 +142,9 @@ export const jsonb: Family = {
     'jsonb_contained(jsonb,jsonb)': (site, a, b) => contains(site, b, a),
     'bool(jsonb)': inspecting((json) => raiseIf(`${json} NOT IN ('true', 'false')`, `(${json} = 'true')`)),
     ...forEach(['int2', 'int4', 'int8'], (type) => ({ [`${type}(jsonb)`]: toInteger })),
-    'float4(jsonb)': toFloat('FLOAT', 37),
-    'float8(jsonb)': toFloat('DOUBLE', 300),
+    'float4(jsonb)': viaText(textToFloat4),
+    'float8(jsonb)': viaText(textToFloat8),
+    'numeric(jsonb)': viaText(textToNumeric),
     'jsonb::text': spelled(jsonbText),
     'to_jsonb(anyelement)': toJsonb,
   },

@@ -72,9 +72,19 @@ export function memberText(json: string): string {
         CASE WHEN NOT contains(${member}, '\\') THEN ${member}[2:-2]
         WHEN prefix(${member}, ${quote(TAG)}) THEN ${member}[${TAG.length + 1}:-2]
         ELSE json_extract_string(${member}, '$') END
-      WHEN prefix(${member}, '{') OR prefix(${member}, '[') THEN ${jsonbText(member)}
+      WHEN ${mayBeNested(member)} THEN ${jsonbText(member)}
       WHEN ${member} <> 'null' THEN ${member} END`,
   );
+}
+
+/** Whether a member that DuckDB has turned into text may have been an object or an array, whose text differs. */
+export function mayBeNested(text: string): string {
+  return `(prefix(${text}, '{') OR prefix(${text}, '['))`;
+}
+
+/** What `->>` gives for any other member that DuckDB has turned into text. This is quicker than `memberText`. */
+export function scalarText(text: string): string {
+  return `if(prefix(${text}, chr(0)), substring(${text}, 2), ${text})`;
 }
 
 /** A string as it is held. */

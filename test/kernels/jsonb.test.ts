@@ -14,8 +14,8 @@ const db = await fileDatabase();
 await db.query(`CREATE TABLE docs (id serial, j jsonb, k text); CREATE TABLE lines (id serial, j jsonb);
   CREATE TABLE lists (id int, a int[], t text[], v varchar[], odd int[], n numeric);
   CREATE DOMAIN positive AS int CHECK (VALUE > 0);
-  INSERT INTO lines (j) VALUES ('[]'), (NULL), ('[{}, {"n": 1, "s": 1.50, "b": true, "j": {"x": 1.0}, "p": 2.50}]'),
-    ('[{"n": " -2", "N": 5, "s": [1, "é"], "b": "yes", "j": null, "p": "1.005"}, {"n": null, "s": "q\\"", "j": "x"}]');
+  INSERT INTO lines (j) VALUES ('[]'), (NULL), ('[{"n": 7, "s": 0.10, "b": "f", "j": [1.0], "p": 3}]'), ('[{"s": "[1,2]"}]'), ('[{}, {"n": 1, "s": 1.50, "b": true, "j": {"x": 1.0}, "p": 2.50}]'),
+    ('[{"n": "-2", "N": 5, "s": [1, "é"], "b": "yes", "j": null, "p": "1.005"}, {"n": null, "s": "q\\"", "j": "x"}]');
   INSERT INTO lists VALUES (1, '{}', '{}', '{}', '{{1,2},{3,4}}', 1.50), (2, NULL, NULL, NULL, '[0:1]={1,2}', NULL),
     (3, '{1,2}', '{a,"b c"}', '{a}', '{1,2}', 2), (4, '{3,NULL}', '{NULL,"NULL",""}', '{b,NULL}', NULL, 0.1),
     (5, '{3,NULL}', ARRAY['"', '\\', '{,}', E'\\n', 'null'], '{é}', '{}', 7), (6, '{3,-1,2}', '{a}', '{a}', '{2}', 7)`);
@@ -100,7 +100,7 @@ test('types, keys and containment', async () => {
 
 test('casts', async () => {
   await expectKernels(select(["(j -> 'a')::float8", "(j -> 'a')::float4"], "docs WHERE j -> 'a' IN ('1.5', '100')"));
-  await expectKernels(select(['j::int2', 'j::int4', 'j::int8'], "docs WHERE jsonb_typeof(j) = 'number'"));
+  await expectKernels(select(['j::int2', 'j::int4', 'j::int8', 'j::numeric'], "docs WHERE jsonb_typeof(j) = 'number'"));
   await expectKernels(select(['j::bool'], "docs WHERE jsonb_typeof(j) = 'boolean'"));
 });
 
@@ -116,10 +116,12 @@ test('rows of arrays and objects', async () => {
       `SELECT id, e.* FROM docs, jsonb_${call}(j) WITH ORDINALITY e WHERE jsonb_typeof(j) = '${shape}'`,
     );
   }
-  const columns = '(n int, s text, b bool, j jsonb)';
+  const columns = '(n int, s text, b bool, j jsonb, p numeric)';
   await expectKernels(`SELECT id, r.* FROM lines l, jsonb_to_recordset(l.j) AS r ${columns}`);
   await expectKernels(`SELECT id, r.* FROM lines l LEFT JOIN jsonb_to_record(l.j -> 1) AS r ${columns} ON true`);
-  await expectKernels('SELECT id, r.* FROM lines l, jsonb_to_recordset(j) AS r (s varchar(9))');
+  await expectKernels(
+    'SELECT id, r.* FROM lines l, jsonb_to_recordset(j) AS r (p numeric(4, 2), n float8, s varchar(9))',
+  );
 });
 
 test.each([
