@@ -64,6 +64,12 @@ sift_reply_string(JsonbContainer *object, const char *key)
 }
 
 bool
+sift_reply_has(JsonbContainer *object, const char *key)
+{
+	return find_member(object, key) != NULL;
+}
+
+bool
 sift_reply_is(JsonbContainer *object, const char *key, const char *value)
 {
 	return strcmp(sift_reply_string(object, key), value) == 0;
@@ -109,7 +115,7 @@ sift_reply_reason(JsonbContainer *object, const char *key)
 {
 	JsonbContainer *reason;
 
-	if (find_member(object, key) == NULL)
+	if (!sift_reply_has(object, key))
 		return NULL;
 	reason = sift_reply_object(object, key);
 	return sift_make_reason(sift_reply_string(reason, "code"), sift_reply_string(reason, "message"));

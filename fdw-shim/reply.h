@@ -13,6 +13,7 @@
 extern JsonbContainer *sift_ask(SiftCall call, StringInfo request, List *attachments);
 
 /* Members of an object.  Only sift_reply_reason's may be absent. */
+extern bool sift_reply_has(JsonbContainer *object, const char *key);
 extern bool sift_reply_is(JsonbContainer *object, const char *key, const char *value);
 extern char *sift_reply_string(JsonbContainer *object, const char *key);
 extern int64 sift_reply_integer(JsonbContainer *object, const char *key, int64 max);

@@ -206,6 +206,8 @@ run_fragment(void *arg)
 	if (!sift_reply_is(reply, "reply", "rows"))
 		sift_reject_reply("it is not rows");
 	run->rows->count = sift_reply_integer(reply, "count", PG_INT64_MAX);
+	if (sift_reply_has(reply, "sidecar"))
+		run->rows->sidecar = MemoryContextStrdup(run->rows->context, sift_reply_string(reply, "sidecar"));
 	if (run->scan->ss.ss_ScanTupleSlot->tts_tupleDescriptor->natts > 0)
 		store_rows(run);
 	sift_end_exchange();

@@ -16,6 +16,7 @@ typedef struct SiftRows
 {
 	int64		count;
 	int64		lookups;		/* that PostgreSQL answered on the way */
+	char	   *sidecar;		/* the kinds that answered, or NULL */
 	Tuplestorestate *store;		/* NULL if they have no columns */
 	MemoryContext context;
 	ResourceOwner owner;		/* of the store's temporary file */

@@ -104,6 +104,12 @@ export function unify(values: readonly Value[]): readonly Value[] {
   });
 }
 
+/** The value in another encoding, if that holds every value of its own. */
+export function conform(value: Value, encoding: Encoding): Value | undefined {
+  const converted = at(unify([storedValue(value.type, encoding, 'c'), value]), 1);
+  return sameEncoding(converted.encoding, encoding) ? converted : undefined;
+}
+
 /** All the rows of one or more arms that have the same column types. */
 export function unionAll(arms: readonly Rows[]): Rows {
   if (arms.length === 1) return at(arms, 0);

@@ -5,6 +5,7 @@ import { type DuckDBConnection, DuckDBInstance } from '@duckdb/node-api';
 import { quote } from '../kernels/sql.js';
 import { registerFunctions } from './engine-functions.js';
 import { claimSpoolFolder, makePrivateFolder, prepareDataDir } from './layout.js';
+import { Shelf } from './shelf.js';
 
 export interface EngineOptions {
   /** As DuckDB spells it, such as `1GB`. */
@@ -35,6 +36,7 @@ export class Engine {
   /** DuckDB refuses to attach a file that is still being detached, so these statements take turns. */
   #turn: Promise<unknown> = Promise.resolve();
   #names = 0;
+  readonly shelf: Shelf = new Shelf((table) => this.#inTurn(`DROP TABLE IF EXISTS ${table}`));
 
   constructor(
     readonly dataDir: string,
@@ -77,6 +79,7 @@ export class Engine {
   /** The caller has closed its connections. */
   async close(): Promise<void> {
     clearInterval(this.#sweeper);
+    this.shelf.clear();
     await this.#turn;
     this.keeper.closeSync();
     this.instance.closeSync();

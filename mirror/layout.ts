@@ -1,6 +1,7 @@
 // Where things are in the data directory:
 //
 //   mirrors/<database>/<table oid>/<random>.duckdb   generation files
+//   mirrors/<database>/<table oid>/wishes/           the sidecars that queries have asked for
 //   spool/<host>.<pid>.<random>/                     one engine's CSV and spill files
 //
 // A database writes and collects only under its own folder, so a clone or a restored dump that is pointed at the same
@@ -14,6 +15,7 @@ const MIRRORS = 'mirrors';
 const SPOOL = 'spool';
 const PRIVATE = 0o700;
 
+export const WISHES = 'wishes';
 export const FILE_EXTENSION = '.duckdb';
 
 /** A generation file as a manifest names it: relative to the data directory. */

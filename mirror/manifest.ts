@@ -27,6 +27,18 @@ const delta = part.extend({
 });
 export type Delta = z.infer<typeof delta>;
 
+const fileRef = part.pick({ file: true, bytes: true });
+export type FileRef = z.infer<typeof fileRef>;
+
+/** This file says what sidecars there are, and holds the rollups. */
+const sidecars = fileRef.extend({
+  /** The files of those that have their own. */
+  others: z.array(fileRef),
+  /** A digest of the sidecars that were wanted when these were made. */
+  wanted: z.string(),
+});
+export type Sidecars = z.infer<typeof sidecars>;
+
 const manifest = z.object({
   format: z.literal(FORMAT),
   /** As the shim observed them when the generation was read. */
@@ -35,6 +47,7 @@ const manifest = z.object({
   /** In heap order, none empty. */
   base: z.array(part),
   delta: delta.optional(),
+  sidecars: sidecars.optional(),
   /** Milliseconds since 1970. */
   writtenAt: count,
 });
@@ -51,6 +64,14 @@ export function parseManifest(text: string): Manifest | undefined {
 
 export function partsIn({ base, delta }: Manifest): readonly Part[] {
   return delta ? [...base, delta] : base;
+}
+
+export function sidecarFiles({ sidecars }: Manifest): readonly FileRef[] {
+  return sidecars ? [sidecars, ...sidecars.others] : [];
+}
+
+export function filesIn(generation: Manifest): readonly FileRef[] {
+  return [...partsIn(generation), ...sidecarFiles(generation)];
 }
 
 export function total(numbers: readonly number[]): number {

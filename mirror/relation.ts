@@ -4,10 +4,21 @@ import { nullOf, unionAll } from '../kernels/storage.js';
 import { at, type Rows } from '../kernels/value.js';
 import type { LeafState, RelationState } from '../protocol/calls.js';
 import type { PgType } from '../protocol/type.js';
-import { storedColumn } from './csv.js';
-import { type Manifest, parseManifest, partsIn } from './manifest.js';
-import { type AddressTest, Removal, without } from './removal.js';
-import { ingestPieces, type Workspace } from './workspace.js';
+import { loadCsv } from './csv.js';
+import { keptRows, type NamedColumn, type OpenLeaf, openLeaf } from './leaf.js';
+import { type Manifest, parseManifest } from './manifest.js';
+import { Removal } from './removal.js';
+import { spoolCsv, storedRows, type Workspace } from './workspace.js';
+
+/** All values are in the order of `columns`. */
+export interface OpenRelation {
+  readonly columns: readonly NamedColumn[];
+  readonly leaves: readonly OpenLeaf[];
+  /** Its table also has the column `address`. */
+  readonly live: Rows | undefined;
+  /** The whole table. */
+  readonly rows: Rows;
+}
 
 type Observed = NonNullable<LeafState['mirror']>;
 
@@ -32,62 +43,52 @@ function validManifest(state: RelationState, observed: Observed): Manifest {
   return manifest;
 }
 
-/** Where the generation holds each column asked for. */
-function columnPositions(state: RelationState, observed: Observed, manifest: Manifest): readonly number[] {
-  return state.columns.map(({ name }, index) => {
-    const position = manifest.columns.findIndex((column) => column.name === name);
-    if (position < 0 || at(manifest.columns, position).facts !== observed.columnFacts[index]) {
+function checkColumns(state: RelationState, observed: Observed, manifest: Manifest): void {
+  for (const [index, { name }] of state.columns.entries()) {
+    if (manifest.columns.find((column) => column.name === name)?.facts !== observed.columnFacts[index]) {
       throw stale('mirror-column', state, `predates a change to its column "${name}"`);
     }
-    return position;
-  });
-}
-
-async function openGeneration(
-  workspace: Workspace,
-  state: RelationState,
-  observed: Observed,
-  removal: Removal | undefined,
-): Promise<Rows[]> {
-  const manifest = validManifest(state, observed);
-  const positions = columnPositions(state, observed, manifest);
-  const { delta } = manifest;
-  const arms: Rows[] = [];
-  for (const [index, part] of partsIn(manifest).entries()) {
-    const lost = delta?.lost[index] ?? 0;
-    if (lost === part.rows) continue;
-    const tests: AddressTest[] = removal ? [...(await removal.tests(part))] : [];
-    if (delta && lost > 0) tests.push({ key: 'address', table: `${await workspace.attach(delta.file)}.removed` });
-    arms.push({
-      from: without(`${await workspace.attach(part.file)}.rows`, tests),
-      values: positions.map((position, column) =>
-        storedColumn(at(state.columns, column).type, at(part.encodings, position), position),
-      ),
-    });
   }
-  return arms;
 }
 
 export function noRows(types: readonly PgType[]): Rows {
   return { from: '(SELECT 1 WHERE false)', values: types.map((type) => nullOf(type)) };
 }
 
-/** The values are in the order of `state.columns`. Throws a `Decline` if a mirror cannot serve. */
+function liveRows(workspace: Workspace, pieces: readonly Uint8Array[], types: readonly PgType[]): Promise<Rows> {
+  return workspace.shelved([JSON.stringify(types), ...pieces], async (create, table) => {
+    const source = { ...spoolCsv(workspace, pieces, types.length + 1), fromHeap: true, types };
+    return storedRows(table, types, await loadCsv(workspace.connection, create, source));
+  });
+}
+
+/** The tables that together hold the relation's rows. */
+export function armsIn({ leaves, live }: Pick<OpenRelation, 'leaves' | 'live'>): readonly Rows[] {
+  return [...leaves.flatMap(({ parts }) => parts.map(keptRows)), ...(live ? [live] : [])];
+}
+
+export function relationOf(columns: OpenRelation['columns'], leaves: readonly OpenLeaf[], live?: Rows): OpenRelation {
+  const arms = armsIn({ leaves, live });
+  return { columns, leaves, live, rows: arms.length > 0 ? unionAll(arms) : noRows(columns.map(({ type }) => type)) };
+}
+
+/** Throws a `Decline` if a mirror cannot serve. */
 export async function openRelation(
   workspace: Workspace,
   state: RelationState,
   attachments: readonly Uint8Array[],
-): Promise<Rows> {
-  const types = state.columns.map(({ type }) => type);
-  const arms: Rows[] = [];
-  const live: Uint8Array[] = [];
+): Promise<OpenRelation> {
+  const leaves: OpenLeaf[] = [];
+  const pieces: Uint8Array[] = [];
   for (const { mirror, removed, rows } of state.leaves) {
     if (mirror) {
+      const manifest = validManifest(state, mirror);
+      checkColumns(state, mirror, manifest);
       const removal = removed === undefined ? undefined : new Removal(workspace, at(attachments, removed));
-      arms.push(...(await openGeneration(workspace, state, mirror, removal)));
+      leaves.push(await openLeaf(workspace, manifest, state.columns, removal));
     }
-    if (rows !== undefined) live.push(at(attachments, rows));
+    if (rows !== undefined) pieces.push(at(attachments, rows));
   }
-  if (live.length > 0) arms.push(await ingestPieces(workspace, live, types, true));
-  return arms.length > 0 ? unionAll(arms) : noRows(types);
+  const types = state.columns.map(({ type }) => type);
+  return relationOf(state.columns, leaves, pieces.length > 0 ? await liveRows(workspace, pieces, types) : undefined);
 }

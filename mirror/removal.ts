@@ -24,17 +24,20 @@ function parseAddresses(csv: Uint8Array): number[] {
 }
 
 export class Removal {
-  readonly #rows: number[] = [];
-  readonly #pages: number[] = [];
+  readonly #rows: readonly number[];
+  readonly #pages: readonly number[];
 
   constructor(
     private readonly workspace: Workspace,
     csv: Uint8Array,
   ) {
-    for (const address of parseAddresses(csv)) (address % PAGE === 0 ? this.#pages : this.#rows).push(address);
+    const addresses = parseAddresses(csv);
+    const pages = new Set(addresses.filter((address) => address % PAGE === 0));
+    this.#pages = [...pages];
+    this.#rows = addresses.filter((address) => !pages.has(address - (address % PAGE)));
   }
 
-  /** Conditions on `address`, of which a removed row of the part meets one. None if the part has lost nothing. */
+  /** Conditions on `address`, of which a removed row of the part meets exactly one. None if the part has lost nothing. */
   async tests({ first, last }: Part): Promise<readonly AddressTest[]> {
     const rows = this.#rows.filter((address) => address >= first && address <= last);
     const pages = this.#pages.filter((address) => address + PAGE > first && address <= last);
@@ -46,12 +49,11 @@ export class Removal {
 
   async #tableOf(addresses: readonly number[]): Promise<string> {
     if (addresses.length <= MAX_INLINE) return `(SELECT unnest([${addresses}]::BIGINT[]) AS removed)`;
-    const table = this.workspace.tableName();
-    await this.workspace.connection.run(
-      `CREATE TEMP TABLE ${table} AS SELECT CAST(unnest(string_split($1, ',')) AS BIGINT) AS removed`,
-      [addresses.join()],
-    );
-    return table;
+    return this.workspace.shelved([new Uint8Array(new Float64Array(addresses).buffer)], async (create, table) => {
+      const select = "SELECT CAST(unnest(string_split($1, ',')) AS BIGINT) AS removed";
+      await this.workspace.connection.run(`${create} AS ${select}`, [addresses.join()]);
+      return table;
+    });
   }
 }
 
@@ -66,4 +68,9 @@ export function without(table: string, tests: readonly AddressTest[]): string {
   if (tests.length === 0) return table;
   const joins = tests.map((test, index) => `ANTI JOIN ${test.table} r${index} ON ${test.key} = r${index}.removed`);
   return `(SELECT * FROM ${table} ${joins.join(' ')})`;
+}
+
+/** The rows of a table that meet the test. */
+export function within(table: string, test: AddressTest): string {
+  return `(SELECT * FROM ${table} SEMI JOIN ${test.table} r ON ${test.key} = r.removed)`;
 }

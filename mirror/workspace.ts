@@ -1,17 +1,16 @@
 // One connection, with the temporary tables, spool files and attached files that one run holds.
-import { rmSync } from 'node:fs';
-import { writeFile } from 'node:fs/promises';
+import { rmSync, writeFileSync } from 'node:fs';
 import type { DuckDBConnection } from '@duckdb/node-api';
 import { Decline } from '../kernels/decline.js';
-import { at, type Rows } from '../kernels/value.js';
+import { at, type Encoding, type Rows } from '../kernels/value.js';
 import type { PgType } from '../protocol/type.js';
-import { csvHeader, loadCsv, storedColumn } from './csv.js';
+import { type CsvSource, csvHeader, loadCsv, storedColumn } from './csv.js';
 import type { Engine, Lease } from './engine.js';
 
 export class Workspace {
   readonly #tables: string[] = [];
   readonly #spoolFiles: string[] = [];
-  readonly #leases: Lease[] = [];
+  readonly #leases: Pick<Lease, 'release'>[] = [];
 
   constructor(
     readonly engine: Engine,
@@ -47,6 +46,20 @@ export class Workspace {
     }
   }
 
+  /**
+   * A table that other runs with the same `content` share. `create` makes it, with a statement that starts as it is
+   * given, unless it is still there. It stays at least until `release`.
+   */
+  shelved<T>(
+    content: readonly (string | Uint8Array)[],
+    create: (start: string, table: string) => Promise<T>,
+  ): Promise<T> {
+    const table = this.engine.freshName('memory.main.k');
+    const loan = this.engine.shelf.borrow(content, table, () => create(`CREATE TABLE ${table}`, table));
+    this.#leases.push(loan);
+    return loan.made;
+  }
+
   /** Gives up all that the run held. The workspace can then serve another. */
   async release(): Promise<void> {
     for (const lease of this.#leases.splice(0)) lease.release();
@@ -60,23 +73,24 @@ export class Workspace {
   }
 }
 
-/** Loads pieces of CSV, each of whole lines, into one temporary table. With `fromHeap`, see `CsvSource`. */
-export async function ingestPieces(
+/** Writes pieces of CSV, each of whole lines, where `loadCsv` can read them. */
+export function spoolCsv(
   workspace: Workspace,
   pieces: readonly Uint8Array[],
-  types: readonly PgType[],
-  fromHeap: boolean,
-): Promise<Rows> {
+  fields: number,
+): Pick<CsvSource, 'files' | 'longestLine'> {
   const path = workspace.spoolPath();
-  await writeFile(path, Buffer.concat([Buffer.from(csvHeader(types.length + Number(fromHeap))), ...pieces]));
-  const from = workspace.tableName();
-  const longestLine = pieces.reduce((most, piece) => Math.max(most, piece.length), 0);
-  const source = { files: [path], longestLine, fromHeap, types };
-  const encodings = await loadCsv(workspace.connection, `CREATE TEMP TABLE ${from}`, source);
+  writeFileSync(path, Buffer.concat([Buffer.from(csvHeader(fields)), ...pieces]));
+  return { files: [path], longestLine: pieces.reduce((most, piece) => Math.max(most, piece.length), 0) };
+}
+
+export function storedRows(from: string, types: readonly PgType[], encodings: readonly Encoding[]): Rows {
   return { from, values: types.map((type, index) => storedColumn(type, at(encodings, index), index)) };
 }
 
 /** Loads the protocol's CSV, of at least one column, into a temporary table. */
-export function ingest(workspace: Workspace, csv: Uint8Array, types: readonly PgType[]): Promise<Rows> {
-  return ingestPieces(workspace, [csv], types, false);
+export async function ingest(workspace: Workspace, csv: Uint8Array, types: readonly PgType[]): Promise<Rows> {
+  const table = workspace.tableName();
+  const source = { ...spoolCsv(workspace, [csv], types.length), fromHeap: false, types };
+  return storedRows(table, types, await loadCsv(workspace.connection, `CREATE TEMP TABLE ${table}`, source));
 }

@@ -135,8 +135,8 @@ export type Lookup =
 export type Reply =
   /** Cuts never nest. `declined` is the first reason why anything was left to PostgreSQL. */
   | { readonly reply: 'plan'; readonly cuts: readonly Cut[]; readonly declined?: Reason }
-  /** The body is the fragment's `count` rows. A fragment with no outputs has no body. */
-  | { readonly reply: 'rows'; readonly count: number }
+  /** The body is the fragment's `count` rows. A fragment with no outputs has no body. `sidecar` names the kinds used. */
+  | { readonly reply: 'rows'; readonly count: number; readonly sidecar?: string }
   | { readonly reply: 'lookup'; readonly lookup: Lookup }
   /** Answers any call. After a run, the child runs instead. */
   | { readonly reply: 'declined'; readonly reason: Reason };

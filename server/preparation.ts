@@ -42,10 +42,10 @@ export class Preparation implements Host {
   }
 
   /** Calls `emit` until it has all that it asks this host for. */
-  async complete(emit: () => string): Promise<string> {
+  async complete<T>(emit: () => T | Promise<T>): Promise<T> {
     for (;;) {
       try {
-        return emit();
+        return await emit();
       } catch (thrown) {
         if (!(thrown instanceof Pending)) throw thrown;
         await thrown.perform();

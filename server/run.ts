@@ -1,13 +1,14 @@
 // Runs one fragment.
 import { ARITHMETICS, type Session } from '../kernels/kernel.js';
-import type { Rows } from '../kernels/value.js';
 import { Zone } from '../kernels/zone.js';
-import { openRelation } from '../mirror/relation.js';
+import { type OpenRelation, openRelation } from '../mirror/relation.js';
 import type { RunRequest } from '../protocol/calls.js';
-import { emitFragment } from '../translate/emit/fragment.js';
+import { type Rewritten, withSidecars } from '../sidecars/use.js';
+import { emitFragment, type Run } from '../translate/emit/fragment.js';
 import type { Fragment } from '../translate/fragment.js';
 import { type AskPostgres, Preparation } from './preparation.js';
-import { type Channel, type Spooled, StatementFailure, spool } from './statements.js';
+import { fetchResult, type Result } from './result.js';
+import { type Channel, StatementFailure } from './statements.js';
 import { isUtc } from './zones.js';
 
 /** The failures that wider numerics may cure. */
@@ -20,29 +21,76 @@ export interface Job {
   readonly askPostgres: AskPostgres;
 }
 
-export async function runFragment(channel: Channel, job: Job): Promise<Spooled> {
-  const { fragment, request } = job;
-  const { workspace } = channel;
-  const tables: Rows[] = [];
-  for (const state of request.relations) tables.push(await openRelation(workspace, state, job.attachments));
-  const host = new Preparation(channel, job.askPostgres, request.childCost);
-  const { timeZone, canonicalOutput, parameters } = request;
-  const zone: Session['zone'] = (name) => (isUtc(name ?? timeZone) ? Zone.UTC : host.zone(name));
-  const session = { zone, canonicalOutput, forced: request.childCost === undefined };
+export interface Outcome extends Result, Pick<Rewritten, 'used' | 'scanned'> {}
 
-  const tried = new Set<string>();
-  let failure: unknown;
-  for (const arithmetic of ARITHMETICS) {
+class Runner {
+  private readonly host: Preparation;
+  private readonly session: Session;
+  private readonly failures: Map<string, StatementFailure> = new Map();
+
+  constructor(
+    private readonly channel: Channel,
+    private readonly job: Job,
+    private readonly relations: readonly OpenRelation[],
+  ) {
+    const { timeZone, canonicalOutput, childCost } = job.request;
+    this.host = new Preparation(channel, job.askPostgres, childCost);
+    const zone: Session['zone'] = (name) => (isUtc(name ?? timeZone) ? Zone.UTC : this.host.zone(name));
+    this.session = { zone, canonicalOutput, forced: childCost === undefined };
+  }
+
+  /** Tries the fastest way first. A sidecar raises where it is not exact, and so does too narrow a numeric. */
+  async run(): Promise<Outcome> {
+    const { fragment, request } = this.job;
+    const tables = this.relations.map(({ rows }) => rows);
+    const run: Run = {
+      session: this.session,
+      arithmetic: 'narrow',
+      parameters: request.parameters,
+      tables,
+      host: this.host,
+    };
+    const rewritten = await this.host.complete(() =>
+      withSidecars(this.channel.workspace, fragment, run, this.relations),
+    );
+    if (rewritten.used.length === 0) return { ...rewritten, ...(await this.widening(fragment, run)) };
     try {
-      const sql = await host.complete(() => emitFragment(fragment, { session, arithmetic, parameters, tables, host }));
-      if (tried.has(sql)) continue;
-      tried.add(sql);
-      const result = await spool(channel, sql);
-      return fragment.program.columns.length === 0 ? { count: result.count, body: [] } : result;
+      return { ...rewritten, ...(await this.attempt(rewritten.fragment, { ...run, tables: rewritten.tables })) };
     } catch (error) {
-      if (!(error instanceof StatementFailure && OVERFLOWS.has(error.kind))) throw error;
-      failure = error;
+      if (!(error instanceof StatementFailure)) throw error;
+      return { used: [], scanned: [], ...(await this.widening(fragment, run)) };
     }
   }
-  throw failure;
+
+  private async widening(fragment: Fragment, run: Run): Promise<Result> {
+    let failure: unknown;
+    for (const arithmetic of ARITHMETICS) {
+      try {
+        return await this.attempt(fragment, { ...run, arithmetic });
+      } catch (error) {
+        if (!(error instanceof StatementFailure && OVERFLOWS.has(error.kind))) throw error;
+        failure = error;
+      }
+    }
+    throw failure;
+  }
+
+  private async attempt(fragment: Fragment, run: Run): Promise<Result> {
+    const sql = await this.host.complete(() => emitFragment(fragment, run));
+    const known = this.failures.get(sql);
+    if (known) throw known;
+    try {
+      return await fetchResult(this.channel, this.job.fragment, sql);
+    } catch (error) {
+      if (error instanceof StatementFailure) this.failures.set(sql, error);
+      throw error;
+    }
+  }
+}
+
+export async function runFragment(channel: Channel, job: Job): Promise<Outcome> {
+  const relations: OpenRelation[] = [];
+  for (const state of job.request.relations)
+    relations.push(await openRelation(channel.workspace, state, job.attachments));
+  return new Runner(channel, job, relations).run();
 }

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { createServer, type Socket } from 'node:net';
 import type { Logger } from 'pino';
 import { openEngine } from '../mirror/engine.js';
+import { Workload } from '../sidecars/workload.js';
 import { Peer } from './peer.js';
 import { Service } from './service.js';
 import { ProtocolError } from './wire.js';
@@ -23,7 +24,7 @@ export interface Server {
 export async function startServer({ dataDir, port, password, log }: ServerOptions): Promise<Server> {
   const engine = await openEngine(dataDir);
   const workspaces = new Workspaces(engine);
-  const service = new Service(workspaces, log);
+  const service = new Service(workspaces, new Workload(engine.dataDir), log);
   const connections = new Map<Socket, Promise<void>>();
 
   const converse = async (peer: Peer): Promise<void> => {

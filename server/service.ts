@@ -4,11 +4,12 @@ import type { Logger } from 'pino';
 import { ZodError } from 'zod';
 import { Decline } from '../kernels/decline.js';
 import { type Reason, type Reply, type RunRequest, request as requestSchema } from '../protocol/calls.js';
+import type { Workload } from '../sidecars/workload.js';
 import { chooseCuts } from '../translate/cut.js';
 import { type Fragment, parseFragment } from '../translate/fragment.js';
 import type { Call, Peer } from './peer.js';
 import type { AskPostgres } from './preparation.js';
-import { runFragment } from './run.js';
+import { type Outcome, runFragment } from './run.js';
 import { StatementFailure } from './statements.js';
 import { ProtocolError } from './wire.js';
 import type { Workspaces } from './workspaces.js';
@@ -36,6 +37,7 @@ export class Service {
 
   constructor(
     private readonly workspaces: Workspaces,
+    private readonly workload: Workload,
     private readonly log: Logger,
   ) {}
 
@@ -73,6 +75,15 @@ export class Service {
     }
   }
 
+  /** The backend has its answer by now, so no trouble here may reach it. */
+  private notice(outcome: Outcome): void {
+    try {
+      this.workload.notice(outcome);
+    } catch (error) {
+      this.log.warn(error, 'could not record which sidecars a query wants');
+    }
+  }
+
   private run(peer: Peer, request: RunRequest, attachments: readonly Uint8Array[]): Promise<void> {
     const fragment = this.fragments.get(request.fragment) ?? parseFragment(request.fragment);
     this.fragments.set(request.fragment, fragment);
@@ -85,10 +96,12 @@ export class Service {
     };
     return this.workspaces.use(async (workspace) => {
       const channel = { workspace, signal: peer.gone, log: this.log };
-      const { count, body } = await runFragment(channel, { fragment, request, attachments, askPostgres });
-      await peer.reply({ reply: 'rows', count }, body).catch((error: unknown) => {
+      const outcome = await runFragment(channel, { fragment, request, attachments, askPostgres });
+      const sidecar = [...new Set(outcome.used.map(({ recipe }) => recipe.kind))].join(', ') || undefined;
+      await peer.reply({ reply: 'rows', count: outcome.count, sidecar }, outcome.body).catch((error: unknown) => {
         throw new ProtocolError('a reply was cut short', { cause: error });
       });
+      this.notice(outcome);
     });
   }
 }

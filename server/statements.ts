@@ -52,11 +52,6 @@ export async function execute({ workspace, signal, log }: Channel, sql: string):
   }
 }
 
-export interface Spooled {
-  readonly count: number;
-  readonly body: Iterable<Uint8Array>;
-}
-
 // The file was written a moment ago and is in the page cache, where a trip to the thread pool costs more than a read.
 function* chunksOf(path: string): Iterable<Uint8Array> {
   const file = openSync(path, 'r');
@@ -73,7 +68,10 @@ function* chunksOf(path: string): Iterable<Uint8Array> {
 }
 
 /** The rows as the protocol's CSV. DuckDB writes it to a file, so no value passes through JavaScript or piles up in memory. */
-export async function spool(channel: Channel, select: string): Promise<Spooled> {
+export async function spool(
+  channel: Channel,
+  select: string,
+): Promise<{ readonly count: number; readonly body: Iterable<Uint8Array> }> {
   const path = channel.workspace.spoolPath();
   const options = 'FORMAT csv, HEADER false, FORCE_QUOTE *, USE_TMP_FILE false';
   const { rowsChanged } = await execute(channel, `COPY (${select}) TO ${quote(path)} (${options})`);

@@ -5,7 +5,7 @@ import { quote } from '../kernels/sql.js';
 import { at, type Encoding } from '../kernels/value.js';
 import type { Engine } from '../mirror/engine.js';
 import { FILE_EXTENSION, makePrivateFolder, randomName } from '../mirror/layout.js';
-import type { Part } from '../mirror/manifest.js';
+import type { FileRef, Part } from '../mirror/manifest.js';
 import { Workspace } from '../mirror/workspace.js';
 
 const INTERRUPT_INTERVAL_MS = 20;
@@ -43,32 +43,47 @@ async function fsync(path: string): Promise<void> {
   await handle.sync().finally(() => handle.close());
 }
 
-/** `fill` creates the table `rows` in the catalog that it is given. `folder` is relative to the data directory. */
-export async function writePart(
+/** Small blocks keep a file of small tables small. */
+export const SMALL_BLOCKS = ', BLOCK_SIZE 16384';
+
+/** `fill` creates tables in the catalog that it is given. `folder` is relative to the data directory. */
+export async function writeDatabase<T>(
   workspace: Workspace,
   folder: string,
-  fill: (catalog: string) => Promise<readonly Encoding[]>,
-): Promise<Part> {
+  fill: (catalog: string) => Promise<T>,
+  options = '',
+): Promise<FileRef & T> {
   const { engine, connection } = workspace;
   const file = `${folder}/${randomName()}${FILE_EXTENSION}`;
   const path = join(engine.dataDir, file);
   const catalog = engine.freshName('written');
   makePrivateFolder(dirname(path));
   try {
-    await connection.run(`ATTACH ${quote(path)} AS ${catalog} (STORAGE_VERSION 'v1.2.0')`);
-    const encodings = [...(await fill(catalog))];
-    await connection.run(`CHECKPOINT ${catalog}`);
-    const [rows = 0, first = 0, last = 0] = await numbersOf(
-      workspace,
-      `SELECT count(*), min(address), max(address) FROM ${catalog}.rows`,
-    );
-    await connection.run(`DETACH ${catalog}`);
+    await connection.run(`ATTACH ${quote(path)} AS ${catalog} (STORAGE_VERSION 'v1.2.0'${options})`);
+    const filled = await fill(catalog);
+    await connection.run(`CHECKPOINT ${catalog}; DETACH ${catalog}`);
     await fsync(path);
     await fsync(dirname(path));
-    return { file, bytes: (await stat(path)).size, rows, first, last, encodings };
+    return { file, bytes: (await stat(path)).size, ...filled };
   } catch (error) {
     await connection.run(`DETACH DATABASE IF EXISTS ${catalog}`).catch(() => {});
     await rm(path, { force: true });
     throw error;
   }
+}
+
+/** `fill` creates the table `rows`. */
+export function writePart(
+  workspace: Workspace,
+  folder: string,
+  fill: (catalog: string) => Promise<readonly Encoding[]>,
+): Promise<Part> {
+  return writeDatabase(workspace, folder, async (catalog) => {
+    const encodings = [...(await fill(catalog))];
+    const [rows = 0, first = 0, last = 0] = await numbersOf(
+      workspace,
+      `SELECT count(*), min(address), max(address) FROM ${catalog}.rows`,
+    );
+    return { rows, first, last, encodings };
+  });
 }

@@ -1,11 +1,12 @@
 // Folds a leaf's log into a new delta file: the old delta, less the rows that have left, plus the live rows.
 import { z } from 'zod';
 import { unionAll } from '../kernels/storage.js';
-import { at, type Encoding, native, type Rows } from '../kernels/value.js';
-import { loadCsv, storeColumns, storedColumn } from '../mirror/csv.js';
+import { at, native, type Rows } from '../kernels/value.js';
+import { loadCsv, storeColumns } from '../mirror/csv.js';
 import type { Delta, Manifest } from '../mirror/manifest.js';
 import { noRows } from '../mirror/relation.js';
 import { Removal, without } from '../mirror/removal.js';
+import { storedRows } from '../mirror/workspace.js';
 import type { PgType } from '../protocol/type.js';
 import { numbersOf, writePart } from './file.js';
 import { sourceOf, spoolRows } from './spool.js';
@@ -13,19 +14,26 @@ import type { LeafTask } from './task.js';
 
 const ADDRESS_TYPE: PgType = { oid: 20, name: 'int8' };
 
-/** With the address as the first value. */
-function addressedRows({ description }: LeafTask, from: string, encodings: readonly Encoding[]): Rows {
-  const columns = description.columns.map(({ type }, index) => storedColumn(type, at(encodings, index), index));
-  return { from, values: [native(ADDRESS_TYPE, 'address'), ...columns] };
+/** What a leaf's log holds, under the refresh's snapshot. */
+export interface Changes {
+  readonly removal: Removal;
+  readonly live: Rows | undefined;
 }
 
-async function liveRows(task: LeafTask): Promise<Rows[]> {
+export async function readChanges(task: LeafTask): Promise<Changes> {
   const { session, workspace, leaf } = task;
+  const removed = await session.value(z.instanceof(Buffer), 'SELECT sift.read_removed($1::oid)', leaf.oid);
+  const removal = new Removal(workspace, removed);
   const files = await spoolRows(task, session, `sift.read_added(${leaf.oid}::oid)`);
-  if (files.length === 0) return [];
-  const table = workspace.tableName();
-  const encodings = await loadCsv(workspace.connection, `CREATE TEMP TABLE ${table}`, sourceOf(task, files));
-  return [addressedRows(task, table, encodings)];
+  if (files.length === 0) return { removal, live: undefined };
+  const [table, source] = [workspace.tableName(), sourceOf(task, files)];
+  const encodings = await loadCsv(workspace.connection, `CREATE TEMP TABLE ${table}`, source);
+  return { removal, live: storedRows(table, source.types, encodings) };
+}
+
+/** With the address as the first value. */
+function addressed({ from, values }: Rows): Rows {
+  return { from, values: [native(ADDRESS_TYPE, 'address'), ...values] };
 }
 
 /** A query for the addresses of all the base rows that have left, before and now. */
@@ -42,19 +50,15 @@ async function lostAddresses({ workspace }: LeafTask, { base, delta }: Manifest,
   return `${selects.join(' UNION ')} ORDER BY 1`;
 }
 
-export async function foldLog(task: LeafTask, manifest: Manifest): Promise<Delta> {
-  const { session, workspace, leaf } = task;
+export async function foldLog(task: LeafTask, manifest: Manifest, { removal, live }: Changes): Promise<Delta> {
+  const { workspace } = task;
   const { base, delta } = manifest;
-  const removed = await session.value(z.instanceof(Buffer), 'SELECT sift.read_removed($1::oid)', leaf.oid);
-  const removal = new Removal(workspace, removed);
-
-  const kept: Rows[] = [];
+  const types = task.description.columns.map(({ type }) => type);
+  const arms = live ? [addressed(live)] : [];
   if (delta && delta.rows > 0) {
     const from = without(`${await workspace.attach(delta.file)}.rows`, await removal.tests(delta));
-    kept.push(addressedRows(task, from, delta.encodings));
+    arms.unshift(addressed(storedRows(from, types, delta.encodings)));
   }
-  const arms = [...kept, ...(await liveRows(task))];
-  const types = task.description.columns.map(({ type }) => type);
   const { from, values } = arms.length > 0 ? unionAll(arms) : noRows([ADDRESS_TYPE, ...types]);
   const columns = values.slice(1);
 

@@ -2,8 +2,8 @@
 import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { databaseFolder, mirrorFolder } from '../mirror/layout.js';
-import { parseManifest, partsIn } from '../mirror/manifest.js';
+import { databaseFolder, mirrorFolder, WISHES } from '../mirror/layout.js';
+import { filesIn, parseManifest } from '../mirror/manifest.js';
 import { tryLockMirror, unlockMirror } from './locks.js';
 import { databaseIdentity, isStandby, type Session, type SyncTarget, withExtension } from './session.js';
 
@@ -42,7 +42,7 @@ async function filesInUse(session: Session, folder: string): Promise<ReadonlySet
     `${folder}/`,
   );
   const manifests = texts.flatMap((text) => parseManifest(text) ?? []);
-  return new Set(manifests.flatMap(partsIn).map(({ file }) => file));
+  return new Set(manifests.flatMap(filesIn).map(({ file }) => file));
 }
 
 function isPastEverySnapshot(session: Session, { xid, at }: Retirement): Promise<boolean> {
@@ -63,7 +63,7 @@ function isPastEverySnapshot(session: Session, { xid, at }: Retirement): Promise
 /** The session holds the mirror's lock, so no file is being written. Returns how many files it deleted. */
 export async function collectFolder(session: Session, dataDir: string, folder: string): Promise<number> {
   const path = join(dataDir, folder);
-  const names = namesIn(path).filter((name) => name !== LEDGER);
+  const names = namesIn(path).filter((name) => name !== LEDGER && name !== WISHES);
   const used = await filesInUse(session, folder);
   const known = readLedger(join(path, LEDGER));
   const now = await session.value(

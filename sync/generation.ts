@@ -6,9 +6,10 @@ import { FORMAT, type Manifest, rowCount, total } from '../mirror/manifest.js';
 import { buildBase, type OnPages } from './build.js';
 import { type Backlog, changedRows, forgetLogged, type LoggedMirror } from './capture.js';
 import { isOutOfMemory } from './file.js';
-import { foldLog } from './fold.js';
+import { foldLog, readChanges } from './fold.js';
 import { columnFacts, describeLeaf, judgeLeaf, sameColumns } from './leaf.js';
 import { Overtaken } from './locks.js';
+import { makeSidecars, type Previous } from './sidecars.js';
 import type { LeafTask } from './task.js';
 
 /** The delta is rewritten by each refresh and slows each scan. Past this share of the base, the base is rebuilt. */
@@ -33,13 +34,16 @@ function isWorthFolding(manifest: Manifest, backlog: Backlog | undefined, pages:
 async function tryFolding(
   task: LeafTask,
   backlog: Backlog | undefined,
-): Promise<Pick<Manifest, 'base' | 'delta'> | undefined> {
+): Promise<{ readonly parts: Pick<Manifest, 'base' | 'delta'>; readonly previous: Previous } | undefined> {
   const verdict = await judgeLeaf(task.session, task.target.dataDir, task.leaf, task.description);
   if (verdict.kind === 'invalid' || !isWorthFolding(verdict.manifest, backlog, task.description.pages)) {
     return undefined;
   }
   try {
-    return { base: verdict.manifest.base, delta: await foldLog(task, verdict.manifest) };
+    const { manifest } = verdict;
+    const changes = await readChanges(task);
+    const parts = { base: manifest.base, delta: await foldLog(task, manifest, changes) };
+    return { parts, previous: { manifest, changes } };
   } catch (error) {
     // An old file cannot be read, old and new values have no encoding in common, or they are too wide for one file.
     const unreadable = error instanceof Decline || (error instanceof Error && /checksum/i.test(error.message));
@@ -60,13 +64,14 @@ export async function publishGeneration(
   const task = { ...undescribed, description };
 
   const folded = compact ? undefined : await tryFolding(task, backlog);
-  const manifest: Manifest = {
+  const bare: Manifest = {
     format: FORMAT,
     facts: description.facts,
     columns: columnFacts(description),
-    ...(folded ?? { base: await buildBase(task, onPages) }),
+    ...(folded?.parts ?? { base: await buildBase(task, onPages) }),
     writtenAt: Date.now(),
   };
+  const manifest: Manifest = { ...bare, sidecars: await makeSidecars(task, bare, folded?.previous) };
 
   const after = await describeLeaf(session, leaf);
   if (after.facts !== description.facts || !sameColumns(after, description)) throw new Overtaken();

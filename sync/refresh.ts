@@ -20,6 +20,7 @@ import { describeLeaf, judgeLeaf } from './leaf.js';
 import { lockMirror, type Patience, patiently, tryLockMirror, yieldingToDdl } from './locks.js';
 import { Refusal } from './refusal.js';
 import { databaseIdentity, isStandby, Session, type SyncTarget, withExtension } from './session.js';
+import { hasWantedSidecars } from './sidecars.js';
 import { DEFAULT_SIZES, type Sizes } from './sizes.js';
 import type { Table } from './tables.js';
 
@@ -98,7 +99,8 @@ class Refresh {
     const description = await describeLeaf(control, leaf);
     if (description.facts === null) await prepareLog(control, mirror);
     const verdict = await judgeLeaf(control, target.dataDir, leaf, description);
-    if (verdict.kind === 'valid' && !backlog && !(compact && verdict.manifest.delta)) return 'unchanged';
+    const current = verdict.kind === 'valid' && !backlog && !(compact && verdict.manifest.delta);
+    if (current && hasWantedSidecars(target.dataDir, folder, verdict.manifest)) return 'unchanged';
 
     this.#engine ??= await openEngine(target.dataDir, { memoryLimit: sizes.memoryLimit, threads: sizes.parallelism });
     const engine = this.#engine;

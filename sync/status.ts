@@ -1,5 +1,5 @@
 // The state of each mirror, for people and for the scheduler.
-import { type Manifest, partsIn, rowCount, total } from '../mirror/manifest.js';
+import { filesIn, type Manifest, rowCount, total } from '../mirror/manifest.js';
 import { changedRows, isCaptured, readBacklog } from './capture.js';
 import { type Leaf, leavesOf, type Mirror, readMirrors } from './definition.js';
 import { describeLeaf, judgeLeaf, type Verdict } from './leaf.js';
@@ -58,7 +58,7 @@ async function statusOf(session: Session, dataDir: string, mirror: Mirror): Prom
     name: mirror.name,
     leaves: leaves.length,
     rows: total(manifests.map(rowCount)),
-    bytes: total(manifests.flatMap(partsIn).map(({ bytes }) => bytes)),
+    bytes: total(manifests.flatMap(filesIn).map(({ bytes }) => bytes)),
     logLength: total([...(backlog?.values() ?? [])].map(({ entries }) => entries)),
     refreshedAt: newest === 0 ? undefined : new Date(newest),
     problem: problem ?? (backlog ? undefined : `its change log ${LOCKED}`),

@@ -1,4 +1,5 @@
 // The typed plan: relational operators over columns that are numbered once for the whole fragment.
+import type { AggregateKernel } from '../kernels/kernel.js';
 import type { Direction, NodeId, Parameter, TableRange, Window } from '../protocol/tree.js';
 import type { Collation, PgType } from '../protocol/type.js';
 
@@ -63,6 +64,8 @@ export interface Measure {
   readonly distinct: boolean;
   readonly order: readonly SortKey[];
   readonly filter?: Scalar;
+  /** In place of the signature's own, as where a rewrite merges stored states. */
+  readonly kernel?: AggregateKernel;
 }
 
 export type Bound =

@@ -1,18 +1,7 @@
 // Removes the columns that nothing reads, as PostgreSQL does: a view's unused column must not cost a lookup.
 import type { Parameter } from '../protocol/tree.js';
-import type {
-  Bound,
-  Column,
-  ColumnId,
-  Computed,
-  Measure,
-  Plan,
-  Program,
-  Relation,
-  Scalar,
-  ScanPlan,
-  SortKey,
-} from './plan.js';
+import type { Column, ColumnId, Plan, Program, Relation, Scalar, ScanPlan } from './plan.js';
+import { mapInputs, mapOperands, mapScalars } from './traverse.js';
 
 /** A program, with what it reads from outside. */
 export interface Pruned extends Program {
@@ -41,104 +30,44 @@ class Pruner {
   }
 
   private scalar = (scalar: Scalar): Scalar => {
-    switch (scalar.kind) {
-      case 'column':
-        this.needed.add(scalar.column);
-        return scalar;
-      case 'parameter':
-        this.parameters.push(scalar);
-        return scalar;
-      case 'case': {
-        const branches = scalar.branches.map((each) => ({
-          when: this.scalar(each.when),
-          result: this.scalar(each.result),
-        }));
-        return { ...scalar, branches, otherwise: this.scalar(scalar.otherwise) };
-      }
-      case 'sublink':
-        return this.relation({ ...scalar, test: this.optional(scalar.test) });
-      default:
-        return { ...scalar, args: scalar.args.map(this.scalar) };
-    }
+    if (scalar.kind === 'column') this.needed.add(scalar.column);
+    if (scalar.kind === 'parameter') this.parameters.push(scalar);
+    const visited = mapOperands(scalar, this.scalar);
+    return visited.kind === 'sublink' ? this.relation(visited) : visited;
   };
 
-  private optional = (scalar: Scalar | undefined): Scalar | undefined => scalar && this.scalar(scalar);
+  private plan = (plan: Plan): Plan => mapInputs(mapScalars(this.narrowed(plan), this.scalar), this.plan);
 
-  private holder = <T extends Computed | SortKey>(item: T): T => ({ ...item, expr: this.scalar(item.expr) });
-
-  private bound = (edge: Bound): Bound => ('offset' in edge ? { ...edge, offset: this.scalar(edge.offset) } : edge);
-
-  private measure = <M extends Measure>(measure: M): M => ({
-    ...measure,
-    args: measure.args.map(this.scalar),
-    order: measure.order.map(this.holder),
-    filter: this.optional(measure.filter),
-  });
-
-  private plan(plan: Plan): Plan {
+  /** The operator without the outputs that nothing reads. */
+  private narrowed(plan: Plan): Plan {
     switch (plan.kind) {
       case 'scan': {
         const scan = { ...plan, columns: this.kept(plan.columns) };
         this.scans.push(scan);
         return scan;
       }
-      case 'values':
-        return { ...plan, rows: plan.rows.map((row) => row.map(this.scalar)) };
-      case 'function':
-        return { ...plan, call: this.scalar(plan.call) };
       case 'cte': {
         const columns = this.kept(plan.columns);
         for (const { source } of columns) this.needed.add(source.id);
         this.cteUses.set(plan.cte, (this.cteUses.get(plan.cte) ?? 0) + 1);
         return { ...plan, columns };
       }
-      case 'fence':
-        return { ...plan, input: this.plan(plan.input) };
-      case 'filter':
-        return { ...plan, conditions: plan.conditions.map(this.scalar), input: this.plan(plan.input) };
       case 'extend':
-        return { ...plan, computed: this.kept(plan.computed).map(this.holder), input: this.plan(plan.input) };
-      case 'join': {
-        const conditions = plan.conditions.map(this.scalar);
-        return { ...plan, conditions, right: this.plan(plan.right), left: this.plan(plan.left) };
-      }
+        return { ...plan, computed: this.kept(plan.computed) };
       case 'aggregate':
-        return {
-          ...plan,
-          keys: plan.keys.map(this.holder),
-          carried: this.kept(plan.carried).map(this.holder),
-          measures: this.kept(plan.measures).map(this.measure),
-          input: this.plan(plan.input),
-        };
-      case 'window': {
-        const measures = this.kept(plan.measures).map(({ over, ...measure }) => ({
-          ...this.measure(measure),
-          over: {
-            ...over,
-            partition: over.partition.map(this.scalar),
-            order: over.order.map(this.holder),
-            start: this.bound(over.start),
-            end: this.bound(over.end),
-          },
-        }));
-        return { ...plan, measures, input: this.plan(plan.input) };
-      }
-      case 'order':
-        return {
-          ...plan,
-          keys: plan.keys.map(this.holder),
-          distinctOn: plan.distinctOn.map(this.scalar),
-          limit: this.optional(plan.limit),
-          offset: this.optional(plan.offset),
-          input: this.plan(plan.input),
-        };
+        return { ...plan, carried: this.kept(plan.carried), measures: this.kept(plan.measures) };
+      case 'window':
+        return { ...plan, measures: this.kept(plan.measures) };
       case 'set': {
         const compares = plan.operator !== 'union' || !plan.all;
         const keeps = plan.columns.map((column) => compares || this.isNeeded(column));
         const keep = (_: Column, position: number): boolean => keeps[position] === true;
-        const arms = plan.arms.map((arm) => this.relation(arm, arm.columns.filter(keep)));
+        const arms = plan.arms.map((arm) => ({ ...arm, columns: arm.columns.filter(keep) }));
+        for (const { id } of arms.flatMap((arm) => arm.columns)) this.needed.add(id);
         return { ...plan, columns: plan.columns.filter(keep), arms };
       }
+      default:
+        return plan;
     }
   }
 }

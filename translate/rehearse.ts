@@ -4,18 +4,17 @@ import { chooseEncoding, sampleText, storedValue } from '../kernels/storage.js';
 import type { Rows } from '../kernels/value.js';
 import { Zone } from '../kernels/zone.js';
 import type { PgType } from '../protocol/type.js';
-import { emitFragment } from './emit/fragment.js';
+import { emitFragment, type Run } from './emit/fragment.js';
 import type { Fragment } from './fragment.js';
 
 function everydayRows(types: readonly PgType[]): Rows {
   return { from: 'everyday', values: types.map((type) => storedValue(type, chooseEncoding(type, null), 'c')) };
 }
 
-/** Counts the fragment's lookups, or throws Decline. */
-export function rehearse(fragment: Fragment, forced: boolean): number {
+/** A run on everyday data, which calls `onLookup` in place of PostgreSQL. */
+export function rehearsalOf(fragment: Fragment, forced: boolean, onLookup?: () => void): Run {
   const types = new Map(fragment.program.parameters.map(({ id, type }) => [id, type]));
-  let lookups = 0;
-  emitFragment(fragment, {
+  return {
     session: { zone: () => Zone.UTC, canonicalOutput: true, forced },
     arithmetic: 'narrow',
     parameters: fragment.parameters.map((id) => types.get(id)).map((type) => (type ? sampleText(type) : null)),
@@ -25,10 +24,19 @@ export function rehearse(fragment: Fragment, forced: boolean): number {
       collectInputs: () => 'everyday',
       texts: () => [],
       ask(_lookup, _inputs, answerTypes): Rows {
-        lookups++;
+        onLookup?.();
         return everydayRows(answerTypes);
       },
     },
-  });
+  };
+}
+
+/** Counts the fragment's lookups, or throws Decline. */
+export function rehearse(fragment: Fragment, forced: boolean): number {
+  let lookups = 0;
+  emitFragment(
+    fragment,
+    rehearsalOf(fragment, forced, () => lookups++),
+  );
   return lookups;
 }

@@ -52,8 +52,14 @@ export function decimalsOf(text: string): string {
   return `split_part(${text}, '.', 2)`;
 }
 
-// Few distinct precisions, so that the files of one table seldom need a cast to meet.
-const STORED_PRECISIONS = [15, NARROW_PRECISION, MAX_PRECISION];
+// Few distinct sizes, so that new rows nearly always fit the encoding of the old.
+const STORED_DIGITS = [9, 12, 16, 24];
+
+function usual(type: PgType): Encoding | undefined {
+  const { precision = Infinity, scale = 0 } = declared(type) ?? {};
+  const fits = precision <= NARROW_PRECISION && scale >= 0 && scale <= precision;
+  return fits ? decimal(precision - scale, scale) : undefined;
+}
 
 const profile: NonNullable<Codec['profile']> = {
   sql: (text) =>
@@ -61,10 +67,12 @@ const profile: NonNullable<Codec['profile']> = {
        ELSE strlen(ltrim(split_part(${text}, '.', 1), '-0')) END)
      || ' ' || max(strlen(rtrim(${decimalsOf(text)}, '0')))
      || ' ' || min(strlen(${decimalsOf(text)})) || ' ' || max(strlen(${decimalsOf(text)}))`,
-  choose(found): Encoding {
+  choose(found, type): Encoding {
     const [digits = 0, scale = 0, fewest = 0, most = 0] = found?.split(' ').map(Number) ?? [];
-    const precision = STORED_PRECISIONS.find((each) => digits + scale <= each);
-    return precision === undefined ? TEXT : decimal(precision - scale, scale, fewest === most ? most : 'varying');
+    const precision = [NARROW_PRECISION, MAX_PRECISION].find((each) => digits + scale <= each);
+    if (precision === undefined) return TEXT;
+    const room = Math.min(STORED_DIGITS.find((each) => digits <= each) ?? precision, precision - scale);
+    return usual(type) ?? decimal(room, scale, fewest === most ? most : 'varying');
   },
 };
 
@@ -82,11 +90,7 @@ function print(value: Value): string {
 
 export const numericCodec: Codec = {
   sample: '1',
-  usual(type): Encoding | undefined {
-    const { precision = Infinity, scale = 0 } = declared(type) ?? {};
-    const fits = precision <= NARROW_PRECISION && scale >= 0 && scale <= precision;
-    return fits ? decimal(precision - scale, scale) : undefined;
-  },
+  usual,
   profile,
   partTypes(encoding): readonly string[] {
     const type = decimalType(asDecimal(encoding));

@@ -131,7 +131,7 @@ test.each([
     writtenAt: 0,
   });
   const leaves = [{ oid: 1, mirror: { manifest, facts: 'f', columnFacts: ['c'] }, removed: 0 }];
-  const rows = await openRelation(workspace, { name: 't', columns: [{ name: 'n', type: INT }], leaves }, [
+  const { rows } = await openRelation(workspace, { name: 't', columns: [{ name: 'n', type: INT }], leaves }, [
     Buffer.from(removed),
   ]);
   expect(rows.from).toMatch(joins ? /ANTI JOIN/ : /^\w+\.rows$/);

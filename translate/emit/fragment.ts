@@ -1,7 +1,8 @@
 // From a fragment and one run's data to DuckDB SQL.
 import type { Arithmetic, Session } from '../../kernels/kernel.js';
 import { literal, print } from '../../kernels/storage.js';
-import { at, native, type Rows } from '../../kernels/value.js';
+import { at, native, type Rows, type Value } from '../../kernels/value.js';
+import type { Parameter } from '../../protocol/tree.js';
 import { type Fragment, sameTable } from '../fragment.js';
 import type { CtePlan } from '../plan.js';
 import { BOOL } from '../types.js';
@@ -54,17 +55,20 @@ class Ctes {
   }
 }
 
-/** A SELECT that gives each output as text, or one column of no meaning if the fragment has no outputs. */
-export function emitFragment({ program, tables, parameters }: Fragment, run: Run): string {
+export function parameterValue({ parameters }: Fragment, run: Run, { id, type, value }: Parameter): Value {
+  return literal(type, value === undefined ? at(run.parameters, parameters.indexOf(id)) : value);
+}
+
+export function makeEmitter(fragment: Fragment, run: Run, namer: Namer): Emitter {
+  const { program, tables } = fragment;
   const ctes = new Ctes(program);
   const emitter: Emitter = {
     session: run.session,
     arithmetic: run.arithmetic,
     host: run.host,
-    namer: new Namer(),
+    namer,
     values: new Map(),
-    parameter: ({ id, type, value }) =>
-      literal(type, value === undefined ? at(run.parameters, parameters.indexOf(id)) : value),
+    parameter: (parameter) => parameterValue(fragment, run, parameter),
     scan({ table, columns }): Rows {
       const position = tables.findIndex((need) => sameTable(need.table, table));
       const { from, values } = at(run.tables, position);
@@ -75,7 +79,14 @@ export function emitFragment({ program, tables, parameters }: Fragment, run: Run
     plan: (plan, outer) => emitPlan(plan, emitter, outer),
     scalar: emitScalar,
   };
+  return emitter;
+}
+
+/** A SELECT that gives each output as text, or one column of no meaning if the fragment has no outputs. */
+export function emitFragment(fragment: Fragment, run: Run): string {
+  const { program } = fragment;
+  const emitter = makeEmitter(fragment, run, new Namer());
   const source = emitter.plan(program.plan, undefined);
   const outputs = program.columns.map(({ id }, position) => `${print(valueOfColumn(emitter, id))} AS o${position}`);
-  return ctes.statement(`SELECT ${outputs.join(', ') || '1'} ${source.clauses()} ${orderBy(source.order)}`);
+  return emitter.statement(`SELECT ${outputs.join(', ') || '1'} ${source.clauses()} ${orderBy(source.order)}`);
 }

@@ -33,7 +33,7 @@ function filterOf(conditions: readonly string[]): string {
 export function applyMeasure(measure: Measure, input: Scope, accumulator: Accumulator): (after: Scope) => void {
   const { column, signature, collation } = measure;
   const refusal = (): Decline => new Decline('no_kernel', `sift cannot compute ${signature} exactly here`);
-  const kernel = AGGREGATES.get(signature);
+  const kernel = measure.kernel ?? AGGREGATES.get(signature);
   if (!kernel) throw refusal();
 
   const filter = measure.filter && share(input, input.emitter.scalar(measure.filter, input).sql);

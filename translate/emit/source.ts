@@ -15,7 +15,8 @@ export function namesIn(sql: string): readonly string[] {
 export class Namer {
   private last = 0;
 
-  column(): string {
+  /** `content` is what the column holds, for a namer that names equal contents alike. */
+  column(_content?: string): string {
     return `v${++this.last}`;
   }
 
@@ -65,6 +66,8 @@ export class Source {
   reduced = false;
   /** Set where the rows are known to be a handful. */
   few = false;
+  /** The items that `expand` has named. */
+  readonly expansions: string[] = [];
   private steps: Step[] = [];
   private readonly names: Set<string>;
   private readonly alias: string;
@@ -98,6 +101,8 @@ export class Source {
 
   /** A column in the innermost of the last select lists that has what it reads. It is new unless they hold the same. */
   add(sql: string): string {
+    const name = this.namer.column(sql);
+    if (this.names.has(name)) return name;
     const reads = namesIn(sql);
     let layer: Map<string, string> | undefined;
     for (const step of this.steps.toReversed()) {
@@ -110,7 +115,6 @@ export class Source {
       layer = new Map();
       this.steps.push({ kind: 'add', alias: this.namer.table(), columns: layer });
     }
-    const name = this.namer.column();
     layer.set(name, sql);
     this.names.add(name);
     return name;
@@ -129,7 +133,10 @@ export class Source {
 
   /** Repeats each row for the items of its list, and names the item and, if `numbered`, its position. */
   expand(list: string, numbered = false): { readonly item: string; readonly position: string } {
-    const [items, item, position] = [this.name(list), this.namer.column(), this.namer.column()];
+    const items = this.name(list);
+    const item = this.namer.column(`item ${this.expansions.length} of ${items}`);
+    const position = this.namer.column(`position of ${item}`);
+    this.expansions.push(item);
     const number = numbered ? `generate_subscripts(${items}, 1)` : 'NULL';
     const columns = `, unnest(${items}) AS ${item}, ${number} AS ${position}`;
     this.steps.push({ kind: 'wrap', alias: this.namer.table(), columns, clauses: '' });

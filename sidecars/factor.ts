@@ -1,0 +1,218 @@
+// Factors out of a typed plan what depends on one scan alone, so that a sidecar can stand in for that scan.
+//
+// The region of a scan is the operators above it that neither merge its rows nor supply NULLs for them. There, an
+// expression over the scan's columns becomes a key of the sidecar. For a rollup the region must end in a grouping,
+// whose measures become stored states. The same walk serves to want a sidecar and to use one; only `Choice` differs.
+import { Decline } from '../kernels/decline.js';
+import { COMPARISONS } from '../kernels/table.js';
+import type { Value } from '../kernels/value.js';
+import type { Parameter, TableRange } from '../protocol/tree.js';
+import {
+  type AggregatePlan,
+  type Column,
+  type ColumnId,
+  columnScalar,
+  type FunctionPlan,
+  type JoinPlan,
+  type Measure,
+  operandsOf,
+  type Plan,
+  type Scalar,
+  type ScanPlan,
+} from '../translate/plan.js';
+import { type Pruned, prune } from '../translate/prune.js';
+import { mapInputs, mapMeasure, mapOperands, mapScalars } from '../translate/traverse.js';
+import { INT8 } from '../translate/types.js';
+import type { Recipe, State } from './recipe.js';
+import { splitMeasure } from './rollup/states.js';
+import { type Speller, unlessDeclined } from './speller.js';
+
+export interface Choice {
+  readonly kind: Recipe['kind'];
+  /** Whether to make this a key, rather than compute it from smaller ones. */
+  takes(expr: Scalar, value: Value, isCondition: boolean): boolean;
+  /** Whether to answer a range on this timestamp from days, and only its edges from rows. */
+  takesDays(day: Value): boolean;
+}
+
+/** A column of the table that replaces the scan. */
+export type Item =
+  | { readonly kind: 'key'; readonly value: Value }
+  /** A timestamp that is only compared with `edge`. On any other day, the day's start compares the same. */
+  | { readonly kind: 'day'; readonly value: Value; readonly day: Value; readonly edge: Parameter }
+  | { readonly kind: 'state'; readonly state: State };
+
+export interface Factored {
+  readonly program: Pruned;
+  /** The stand-in for the scan, with the items that the program reads from it. */
+  readonly table: TableRange;
+  readonly attnums: readonly number[];
+  readonly items: readonly Item[];
+}
+
+const RANGE_OPERATORS: ReadonlySet<string | undefined> = new Set(['<', '<=', '>', '>=']);
+const IGNORES_DUPLICATES = /^(min|max|bool_and|bool_or|every)\(/;
+
+function unfit(): never {
+  throw new Decline('unsupported', 'no sidecar can stand in for this scan');
+}
+
+function leavesOf(scalar: Scalar): readonly Scalar[] {
+  return scalar.kind === 'column' || scalar.kind === 'sublink' ? [scalar] : operandsOf(scalar).flatMap(leavesOf);
+}
+
+class Factoring {
+  readonly table: TableRange;
+  /** Lazy, since most of the plain columns are never read. */
+  readonly items: (() => Item)[] = [];
+  grouped = false;
+  private readonly columns: { column: Column; attnum: number }[] = [];
+  /** The columns that depend on the scan alone, with their definitions if the plan computes them. */
+  private readonly own: Map<ColumnId, Scalar | undefined> = new Map();
+  private readonly region: Set<Plan> = new Set();
+
+  constructor(
+    private readonly scan: ScanPlan,
+    private readonly speller: Speller,
+    private readonly choice: Choice,
+    private readonly serial: number,
+  ) {
+    this.table = { ...scan.table, oid: -serial };
+  }
+
+  plan = (original: Plan): Plan => {
+    if (original.kind === 'scan') return original.columns === this.scan.columns ? this.standIn() : original;
+    const plan = mapScalars(mapInputs(original, this.plan), this.below);
+    if (plan.kind === 'join') return this.join(plan);
+    if (!('input' in plan) || !this.region.has(plan.input)) return plan;
+    if (plan.kind === 'aggregate' && this.choice.kind === 'rollup') return this.aggregate(plan);
+    if (plan.kind === 'extend') {
+      for (const { column, expr } of plan.computed) if (this.isOwn(expr)) this.own.set(column.id, this.inlined(expr));
+    }
+    const factored = mapScalars(plan, (scalar) => this.scalar(scalar, plan.kind === 'filter'));
+    return ['filter', 'extend', 'fence'].includes(plan.kind) ? this.inRegion(factored) : factored;
+  };
+
+  /** The scan may be inside a sublink. */
+  private below = (scalar: Scalar): Scalar => {
+    const visited = mapOperands(scalar, this.below);
+    return visited.kind === 'sublink' ? { ...visited, plan: this.plan(visited.plan) } : visited;
+  };
+
+  private inRegion(plan: Plan): Plan {
+    this.region.add(plan);
+    return plan;
+  }
+
+  private standIn(): Plan {
+    for (const { column } of this.scan.columns) this.offerPlain(column);
+    return this.inRegion({ kind: 'scan', table: this.table, columns: this.columns });
+  }
+
+  private offerPlain(column: Column): void {
+    this.own.set(column.id, undefined);
+    const value = (): Value => this.speller.key(columnScalar(column, 0));
+    this.columns.push({ column, attnum: this.items.push(() => ({ kind: 'key', value: value() })) - 1 });
+  }
+
+  private offer(item: Item, { id, type }: Pick<Scalar, 'id' | 'type'>): Scalar {
+    const attnum = this.items.push(() => item) - 1;
+    const column = { id: -(this.serial * 1e6 + attnum), type };
+    this.columns.push({ column, attnum });
+    return columnScalar(column, id);
+  }
+
+  private join(plan: JoinPlan): Plan {
+    const { type, left, right } = plan;
+    const kept = (this.region.has(left) && type !== 'full') || (this.region.has(right) && type === 'inner');
+    if (!kept) return plan;
+    const absorbed = type === 'inner' && right.kind === 'function' && this.isOwn(right.call);
+    if (absorbed) this.absorb(right);
+    const conditions = plan.conditions.map((condition) => this.scalar(condition, true));
+    return this.inRegion(absorbed ? { kind: 'filter', input: left, conditions } : { ...plan, conditions });
+  }
+
+  private absorb(plan: FunctionPlan): void {
+    this.speller.expand({ ...plan, call: this.inlined(plan.call) });
+    for (const column of [...plan.columns, ...(plan.ordinality ? [plan.ordinality] : [])]) this.offerPlain(column);
+  }
+
+  private aggregate(plan: AggregatePlan): Plan {
+    this.grouped = true;
+    const measures = plan.measures.map((measure) => this.stored(measure) ?? this.overKeys(measure));
+    const factored = mapScalars({ ...plan, measures: [] }, (scalar) => this.scalar(scalar, false));
+    return factored.kind === 'aggregate' ? { ...factored, measures } : factored;
+  }
+
+  private stored(measure: Measure): Measure | undefined {
+    const operands = [...measure.args, ...(measure.filter ? [measure.filter] : [])];
+    if (measure.kernel || !operands.flatMap(leavesOf).every(this.isOwnColumn)) return undefined;
+    const split = unlessDeclined(() => splitMeasure(this.speller, mapMeasure(measure, this.inlined)));
+    if (!split) return undefined;
+    const args = split.states.map((state) => this.offer({ kind: 'state', state }, { id: 0, type: INT8 }));
+    return { ...measure, args, filter: undefined, kernel: split.kernel };
+  }
+
+  /** A measure that does not care how many rows a group stands for can read the groups' keys. */
+  private overKeys(measure: Measure): Measure {
+    if (measure.kernel || !(measure.distinct || IGNORES_DUPLICATES.test(measure.signature))) unfit();
+    return mapMeasure(measure, (scalar) => this.scalar(scalar, false));
+  }
+
+  private isOwnColumn = (leaf: Scalar): boolean => leaf.kind === 'column' && this.own.has(leaf.column);
+
+  private isOwn(scalar: Scalar): boolean {
+    const leaves = leavesOf(scalar);
+    return leaves.length > 0 && leaves.every(this.isOwnColumn);
+  }
+
+  private inlined = (scalar: Scalar): Scalar =>
+    scalar.kind === 'column' ? (this.own.get(scalar.column) ?? scalar) : mapOperands(scalar, this.inlined);
+
+  private spelled(scalar: Scalar): Value | undefined {
+    return this.isOwn(scalar) ? unlessDeclined(() => this.speller.key(this.inlined(scalar))) : undefined;
+  }
+
+  private scalar(scalar: Scalar, isCondition: boolean): Scalar {
+    if (scalar.kind === 'column') return scalar;
+    const value = this.spelled(scalar);
+    if (value && this.choice.takes(this.inlined(scalar), value, isCondition))
+      return this.offer({ kind: 'key', value }, scalar);
+    const logical =
+      scalar.kind === 'and' || scalar.kind === 'or' || ('signature' in scalar && scalar.signature === 'NOT');
+    return this.byDays(scalar) ?? mapOperands(scalar, (operand) => this.scalar(operand, isCondition && logical));
+  }
+
+  private byDays(scalar: Scalar): Scalar | undefined {
+    if (scalar.kind !== 'call' || !RANGE_OPERATORS.has(COMPARISONS.get(scalar.signature)?.operator)) return undefined;
+    const edge = scalar.args.find((arg) => arg.kind === 'parameter');
+    const instant = scalar.args.find((arg) => arg !== edge && arg.type.oid === edge?.type.oid);
+    const value = instant?.type.name.startsWith('timestamp') ? this.spelled(instant) : undefined;
+    if (!edge || !instant || value?.encoding.kind !== 'native') return undefined;
+    const day = this.speller.day(value);
+    if (!this.choice.takesDays(day)) return undefined;
+    const stand = this.offer({ kind: 'day', value, day, edge }, instant);
+    return mapOperands(scalar, (arg) => (arg === instant ? stand : arg));
+  }
+}
+
+/** Undefined if no sidecar of this kind can replace the scan. `serial` is new for each scan that is replaced. */
+export function factor(
+  program: Pruned,
+  scan: ScanPlan,
+  speller: Speller,
+  choice: Choice,
+  serial: number,
+): Factored | undefined {
+  return unlessDeclined(() => {
+    const factoring = new Factoring(scan, speller, choice, serial);
+    const ctes = program.ctes.map((cte, index) =>
+      program.cteUses.has(index) ? { ...cte, plan: factoring.plan(cte.plan) } : cte,
+    );
+    const pruned = prune({ ...program, ctes, plan: factoring.plan(program.plan) });
+    const { table } = factoring;
+    const attnums = pruned.scans.find((each) => each.table === table)?.columns.map(({ attnum }) => attnum);
+    if (!attnums || (choice.kind === 'rollup' && !factoring.grouped)) unfit();
+    return { program: pruned, table, attnums, items: attnums.map((attnum) => factoring.items[attnum]?.() ?? unfit()) };
+  });
+}

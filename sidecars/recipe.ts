@@ -1,0 +1,107 @@
+// A recipe says in DuckDB SQL how a sidecar is made from a table's rows. Each of its columns is named by a digest of
+// what it holds, so a query can use a stored column exactly when it would have written the same SQL itself.
+import { createHash } from 'node:crypto';
+import { z } from 'zod';
+import { conform, storedValue } from '../kernels/storage.js';
+import { at, encoding, mapParts, partsOf, type Rows, type Value } from '../kernels/value.js';
+import type { NamedColumn } from '../mirror/leaf.js';
+import { pgType } from '../protocol/type.js';
+
+/** The table that a recipe reads: its inputs, each row's `address`, and its `side`. */
+export const INPUT_TABLE = 'input_rows';
+
+/** How a row bears on a stored rollup. */
+export const ADDED = 1;
+export const REMOVED = -1;
+
+const name = z.string().regex(/^v\d+$/);
+const aggregated = z.object({ name, call: z.string() });
+export type Aggregated = z.infer<typeof aggregated>;
+
+const state = z.discriminatedUnion('merge', [
+  z.object({ merge: z.literal('count'), value: aggregated }),
+  /** `terms` tells when the sum becomes NULL again. `mass`, the sum of floats' magnitudes, bounds its rounding error. */
+  z.object({ merge: z.literal('sum'), value: aggregated, terms: aggregated, mass: aggregated.optional() }),
+  /** It stands as long as its `witness`, the address of one row that has it, is not removed. */
+  z.object({ merge: z.literal(['min', 'max']), value: aggregated, witness: aggregated }),
+]);
+export type State = z.infer<typeof state>;
+
+const input = z.object({ name: z.string(), type: pgType, encoding });
+export type Input = z.infer<typeof input>;
+
+export const recipe = z.object({
+  id: name,
+  /** A rollup has a row for each group of its keys. Path columns have one for each row, with its address. */
+  kind: z.enum(['rollup', 'paths']),
+  inputs: z.array(input),
+  /** The items of the arrays and maps that it unnests. */
+  expansions: z.array(name),
+  /** FROM the input table, with the columns that the keys and states read. */
+  clauses: z.string(),
+  keys: z.array(name),
+  states: z.array(state),
+});
+export type Recipe = z.infer<typeof recipe>;
+
+/** A name in the translator's form, of 96 bits. */
+export function digestName(content: string): string {
+  return `v${BigInt(`0x${createHash('sha256').update(content).digest('hex').slice(0, 24)}`)}`;
+}
+
+/** An input as the recipe's SQL reads it. */
+export function inputValue({ name: column, type, encoding: held }: Input): Value {
+  const identity = JSON.stringify([column, type.oid, type.typmod, type.collation?.oid, Object.entries(held).sort()]);
+  return mapParts(storedValue(type, held, 'c'), (part) => digestName(identity + part));
+}
+
+export function columnsOf(each: State): readonly Aggregated[] {
+  switch (each.merge) {
+    case 'count':
+      return [each.value];
+    case 'sum':
+      return [each.value, each.terms, ...(each.mass ? [each.mass] : [])];
+    default:
+      return [each.value, each.witness];
+  }
+}
+
+/** The values of `rows` that the recipe reads, in its encodings. Undefined if one is missing or does not fit. */
+export function conformed({ inputs }: Recipe, columns: readonly NamedColumn[], rows: Rows): Rows | undefined {
+  const values = inputs.flatMap((wanted) => {
+    const position = columns.findIndex((column) => column.name === wanted.name);
+    const value = rows.values[position];
+    const same = value && inputValue({ ...wanted, type: value.type }).sql === inputValue(wanted).sql;
+    return (same && conform(value, wanted.encoding)) || [];
+  });
+  return values.length === inputs.length ? { from: rows.from, values } : undefined;
+}
+
+/** Conformed rows whose table has the column `address`. */
+export interface Arm extends Rows {
+  readonly side: typeof ADDED | typeof REMOVED;
+}
+
+/** `SELECT items` over what the recipe computes from the arms. */
+export function selectOver({ inputs, clauses }: Recipe, arms: readonly Arm[], items: readonly string[]): string {
+  const names = inputs.flatMap((each) => partsOf(inputValue(each)));
+  const selects = arms.map(({ from, values, side }) => {
+    const parts = values.flatMap(partsOf).map((part, index) => `, ${part} AS ${at(names, index)}`);
+    return `SELECT address, ${side} AS side${parts.join('')} FROM ${from}`;
+  });
+  return `WITH ${INPUT_TABLE} AS (${selects.join(' UNION ALL ')}) SELECT ${items.join(', ')} ${clauses}`;
+}
+
+/** The rows as arms of the recipe. The caller knows that they fit it. */
+export function armsOf(
+  wanted: Recipe,
+  columns: readonly NamedColumn[],
+  rows: readonly Rows[],
+  side: Arm['side'],
+): readonly Arm[] {
+  return rows.map((each) => {
+    const fitted = conformed(wanted, columns, each);
+    if (!fitted) throw new RangeError('rows do not fit the recipe of a sidecar');
+    return { ...fitted, side };
+  });
+}

@@ -1,0 +1,37 @@
+// The rollup that every large leaf gets unasked: its row count, and the totals of its numbers and dates.
+import { AGGREGATES } from '../../kernels/table.js';
+import type { OpenRelation } from '../../mirror/relation.js';
+import { columnScalar, type Measure } from '../../translate/plan.js';
+import { prune } from '../../translate/prune.js';
+import { rehearsalOf } from '../../translate/rehearse.js';
+import { INT8 } from '../../translate/types.js';
+import type { Input, Recipe } from '../recipe.js';
+import { Speller, unlessDeclined } from '../speller.js';
+import { ROW_COUNT } from './merge.js';
+import { splitMeasure } from './states.js';
+
+const TOTALLED = /^(int[248]|numeric|date|timestamp(tz)?)$/;
+/** A table with hundreds of numbers would pay for totals that nobody asks for. */
+const MOST_COLUMNS = 32;
+
+export function totalsRecipe({ columns, rows }: OpenRelation): Recipe {
+  const inputs = columns.flatMap(({ name, type }, index): Input[] => {
+    const encoding = rows.values[index]?.encoding;
+    return encoding && encoding.kind !== 'text' && TOTALLED.test(type.name) ? [{ name, type, encoding }] : [];
+  });
+  const chosen = new Map(inputs.slice(0, MOST_COLUMNS).entries());
+  const program = prune({ plan: { kind: 'values', columns: [], rows: [[]] }, columns: [], ctes: [] });
+  const fragment = { program, tables: [], parameters: [] };
+  const speller = new Speller(fragment, rehearsalOf(fragment, false), 'rollup', chosen);
+
+  const measures = [...chosen].flatMap(([id, { type }]) =>
+    ['count(any)', ...['sum', 'min', 'max'].map((name) => `${name}(${type.name})`)]
+      .filter((signature) => AGGREGATES.has(signature))
+      .map((signature): Measure => {
+        const column = { id: -1, type: signature === 'count(any)' ? INT8 : type };
+        return { column, signature, args: [columnScalar({ id, type }, 0)], distinct: false, order: [] };
+      }),
+  );
+  const states = measures.flatMap((measure) => unlessDeclined(() => splitMeasure(speller, measure))?.states ?? []);
+  return speller.recipe([], [ROW_COUNT, ...states]);
+}

@@ -1,0 +1,94 @@
+// Writes a table's expressions with the translator's own emitter, under names that are digests of their SQL.
+import { Decline } from '../kernels/decline.js';
+import type { AggregateKernel } from '../kernels/kernel.js';
+import { distinguishable } from '../kernels/storage.js';
+import { mapParts, partsOf, type Value } from '../kernels/value.js';
+import { makeEmitter, type Run } from '../translate/emit/fragment.js';
+import { applyFunctionRange } from '../translate/emit/join.js';
+import { applyMeasure } from '../translate/emit/measure.js';
+import type { Host, Scope } from '../translate/emit/scope.js';
+import { Namer, Source } from '../translate/emit/source.js';
+import type { Fragment } from '../translate/fragment.js';
+import type { ColumnId, FunctionPlan, Measure, Scalar } from '../translate/plan.js';
+import { type Aggregated, digestName, INPUT_TABLE, type Input, inputValue, type Recipe, type State } from './recipe.js';
+
+class DigestNamer extends Namer {
+  override column(content?: string): string {
+    return content === undefined ? super.column() : digestName(content);
+  }
+}
+
+/** A refresh has no backend to ask. */
+function refuse(): never {
+  throw new Decline('no_kernel', 'a sidecar cannot hold what needs a lookup');
+}
+
+export function unlessDeclined<T>(attempt: () => T): T | undefined {
+  try {
+    return attempt();
+  } catch (error) {
+    if (error instanceof Decline) return undefined;
+    throw error;
+  }
+}
+
+export class Speller {
+  private readonly scope: Scope;
+
+  constructor(
+    fragment: Fragment,
+    run: Run,
+    private readonly kind: Recipe['kind'],
+    private readonly inputs: ReadonlyMap<ColumnId, Input>,
+  ) {
+    const namer = new DigestNamer();
+    const host: Host = { materialise: refuse, collectInputs: refuse, ask: refuse };
+    const emitter = makeEmitter(fragment, { ...run, host }, namer);
+    for (const [id, input] of inputs) emitter.values.set(id, inputValue(input));
+    const source = new Source(namer, INPUT_TABLE, [...emitter.values.values()].flatMap(partsOf));
+    this.scope = { emitter, source, outer: undefined };
+  }
+
+  /** Throws Decline if the function has no kernel. */
+  expand(plan: FunctionPlan): void {
+    applyFunctionRange(plan, this.scope);
+  }
+
+  /** Throws Decline if it needs a lookup. */
+  key(scalar: Scalar): Value {
+    const value = this.scope.emitter.scalar(scalar, this.scope);
+    // Grouping must not merge what a later function could tell apart.
+    return mapParts(this.kind === 'rollup' ? distinguishable(value) : value, (part) => this.scope.source.name(part));
+  }
+
+  /** Of a timestamp, the start of its day in UTC. */
+  day(instant: Value): Value {
+    return mapParts(instant, (part) => this.scope.source.add(`date_trunc('day', ${part})`));
+  }
+
+  /** Has `kernel` register the measure's states. `callOf` gives the aggregate call behind each name that it gets. */
+  measure(measure: Measure, kernel: (callOf: (name: string) => Aggregated) => AggregateKernel): void {
+    const calls = new Map<string, string>();
+    const callOf = (name: string): Aggregated => ({ name, call: calls.get(name) ?? refuse() });
+    const state = (call: string): string => {
+      const name = digestName(call);
+      calls.set(name, call);
+      return name;
+    };
+    applyMeasure({ ...measure, kernel: kernel(callOf) }, this.scope, {
+      state,
+      distinctBy: refuse,
+      followsInput: false,
+    });
+  }
+
+  recipe(keyNames: readonly string[], allStates: readonly State[]): Recipe {
+    const { kind } = this;
+    const { expansions } = this.scope.source;
+    const keys = [...new Set(keyNames)].sort();
+    const states = [...new Map(allStates.map((each) => [each.value.name, each])).values()];
+    const id = digestName(JSON.stringify([kind, expansions, keys, states.map(({ value }) => value.name).sort()]));
+    const inputs = [...this.inputs.values()];
+    return { id, kind, inputs, expansions, clauses: this.scope.source.clauses(), keys, states };
+  }
+}

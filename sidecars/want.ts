@@ -1,0 +1,58 @@
+// The sidecars that would have served a scan.
+import type { PgType } from '../protocol/type.js';
+import { operandsOf, type Scalar } from '../translate/plan.js';
+import type { Choice } from './factor.js';
+import { inputValue, type Recipe } from './recipe.js';
+import { readingOf, type Subject } from './subject.js';
+
+function isJson({ name }: PgType): boolean {
+  return name === 'jsonb' || name === 'json';
+}
+
+/** Whether the condition compares something with a value that the next query is likely to change. */
+function testsParameter(condition: Scalar): boolean {
+  const operands = operandsOf(condition);
+  if (
+    condition.kind === 'and' ||
+    condition.kind === 'or' ||
+    ('signature' in condition && condition.signature === 'NOT')
+  ) {
+    return operands.some(testsParameter);
+  }
+  return operands.some(({ kind }) => kind === 'parameter') && !operands.some(({ type }) => isJson(type));
+}
+
+function readsJson(scalar: Scalar): boolean {
+  return isJson(scalar.type) || operandsOf(scalar).some(readsJson);
+}
+
+/** Keeps what filters compare as keys, so that it serves any values. */
+const GENERAL_ROLLUP: Choice = {
+  kind: 'rollup',
+  takes: (expr, _, isCondition) => !(isCondition && testsParameter(expr)),
+  takesDays: () => true,
+};
+
+/** Keeps only each filter's outcome. It is far smaller, but serves only these values. */
+const SPECIFIC_ROLLUP: Choice = { kind: 'rollup', takes: () => true, takesDays: () => false };
+
+const PATHS: Choice = {
+  kind: 'paths',
+  takes: (expr, value, isCondition) => readsJson(expr) && GENERAL_ROLLUP.takes(expr, value, isCondition),
+  takesDays: () => false,
+};
+
+/** A sidecar gains nothing by holding whole documents. */
+function spares(recipe: Recipe): boolean {
+  const documents = recipe.inputs.filter(({ type }) => isJson(type));
+  const copies = documents.some((input) => recipe.keys.includes(inputValue(input).sql));
+  return !copies && (recipe.kind === 'rollup' || documents.length > 0);
+}
+
+/** Best first. A later one is of use only if the earlier ones cannot be built. */
+export function recipesFor(subject: Subject): readonly Recipe[] {
+  const hasDocuments = [...subject.inputs.values()].some(({ type }) => isJson(type));
+  const choices = [GENERAL_ROLLUP, SPECIFIC_ROLLUP, ...(hasDocuments ? [PATHS] : [])];
+  const recipes = choices.flatMap((choice) => readingOf(subject, choice)?.recipe ?? []).filter(spares);
+  return [...new Map(recipes.map((recipe) => [recipe.id, recipe])).values()];
+}

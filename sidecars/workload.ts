@@ -1,0 +1,55 @@
+// Notices which sidecars queries would want, and which they use.
+import { dirname, join } from 'node:path';
+import { LRUCache } from 'lru-cache';
+import { partsIn, rowCount, total } from '../mirror/manifest.js';
+import type { OpenRelation } from '../mirror/relation.js';
+import type { Subject } from './subject.js';
+import type { Rewritten } from './use.js';
+import { recipesFor } from './want.js';
+import { renewWish, writeWish } from './wishes.js';
+
+/** A smaller table is scanned in about the time that any query takes. */
+export const FEWEST_ROWS = 10_000;
+const RUNS_BEFORE_WISH = 3;
+const WRITE_EVERY_MS = 60_000;
+const REMEMBERED = 10_000;
+
+export class Workload {
+  private readonly runs: LRUCache<string, number> = new LRUCache({ max: REMEMBERED });
+  private readonly written: LRUCache<string, true> = new LRUCache({ max: REMEMBERED, ttl: WRITE_EVERY_MS });
+
+  constructor(private readonly dataDir: string) {}
+
+  notice({ used, scanned }: Pick<Rewritten, 'used' | 'scanned'>): void {
+    for (const { recipe, relation } of used) {
+      for (const path of this.pathsOf(relation)) if (this.isDue(path + recipe.id)) renewWish(path, recipe.id);
+    }
+    for (const subject of scanned) this.count(subject);
+  }
+
+  private count(subject: Subject): void {
+    if (total(subject.relation.leaves.map(({ manifest }) => rowCount(manifest))) < FEWEST_ROWS) return;
+    const recipes = recipesFor(subject);
+    for (const path of this.pathsOf(subject.relation)) {
+      for (const [position, recipe] of recipes.entries()) {
+        const key = path + recipe.id;
+        const runs = (this.runs.get(key) ?? 0) + 1;
+        this.runs.set(key, runs);
+        if (runs < RUNS_BEFORE_WISH || !this.isDue(key)) continue;
+        writeWish(path, { recipe, unless: recipes.slice(0, position).map(({ id }) => id) });
+      }
+    }
+  }
+
+  private isDue(key: string): boolean {
+    if (this.written.has(key)) return false;
+    this.written.set(key, true);
+    return true;
+  }
+
+  /** Inheritance children are mirrors of their own. */
+  private pathsOf({ leaves }: OpenRelation): ReadonlySet<string> {
+    const parts = leaves.flatMap(({ manifest }) => partsIn(manifest).slice(0, 1));
+    return new Set(parts.map(({ file }) => join(this.dataDir, dirname(file))));
+  }
+}

@@ -1,0 +1,195 @@
+// Makes a generation's sidecars: those that queries have wished for, as far as the budget goes.
+import { statSync } from 'node:fs';
+import { join } from 'node:path';
+import { at } from '../kernels/value.js';
+import { isMisfit } from '../mirror/csv.js';
+import { openLeaf } from '../mirror/leaf.js';
+import {
+  type FileRef,
+  type Manifest,
+  partsIn,
+  rowCount,
+  type Sidecars,
+  sidecarFiles,
+  total,
+} from '../mirror/manifest.js';
+import { type OpenRelation, relationOf } from '../mirror/relation.js';
+import { type Built, CONTENTS_TABLE, type Contents, contentsOf } from '../sidecars/contents.js';
+import { partPaths } from '../sidecars/paths/build.js';
+import { conformed, digestName, type Recipe } from '../sidecars/recipe.js';
+import { foldedRollup, freshRollup } from '../sidecars/rollup/build.js';
+import { totalsRecipe } from '../sidecars/rollup/totals.js';
+import { currentWishes, type Wish } from '../sidecars/wishes.js';
+import { FEWEST_ROWS } from '../sidecars/workload.js';
+import { numbersOf, SMALL_BLOCKS, writeDatabase } from './file.js';
+import type { Changes } from './fold.js';
+import type { LeafTask } from './task.js';
+
+/** Shares of the leaf's own files that each kind may take. */
+const BUDGETS: Readonly<Record<Recipe['kind'], number>> = { rollup: 0.1, paths: 0.5 };
+const SMALLEST_BUDGET: number = 2 * 2 ** 20;
+/** With fewer rows to a group, a rollup is hardly faster than the table. */
+const FEWEST_ROWS_PER_GROUP = 6;
+/** A smaller rollup is not worth a checkpoint to weigh it. */
+const WEIGHED_FROM_GROUPS = 2048;
+
+/** The generation that is being folded. */
+export interface Previous {
+  readonly manifest: Manifest;
+  readonly changes: Changes;
+}
+
+function digestOf(wishes: readonly Wish[]): string {
+  return digestName(
+    wishes
+      .map(({ recipe }) => recipe.id)
+      .sort()
+      .join(),
+  );
+}
+
+function isIntact(dataDir: string, { file, bytes }: FileRef): boolean {
+  return statSync(join(dataDir, file), { throwIfNoEntry: false })?.size === bytes;
+}
+
+export function hasWantedSidecars(dataDir: string, folder: string, manifest: Manifest): boolean {
+  if (rowCount(manifest) < FEWEST_ROWS) return true;
+  const intact = sidecarFiles(manifest).every((file) => isIntact(dataDir, file));
+  return intact && manifest.sidecars?.wanted === digestOf(currentWishes(join(dataDir, folder)));
+}
+
+interface Inheritance {
+  readonly manifest: Manifest;
+  readonly contents: Contents;
+  /** The old generation with its changes: the same rows as the new. */
+  readonly relation: OpenRelation;
+}
+
+/** Thrown for a sidecar that would not pay. */
+class TooLarge extends Error {}
+
+class Builder {
+  readonly built: Built[] = [];
+  readonly refused: string[] = [];
+  readonly files: FileRef[] = [];
+
+  constructor(
+    private readonly task: LeafTask,
+    private readonly manifest: Manifest,
+    private readonly relation: OpenRelation,
+    private readonly old: Inheritance | undefined,
+    private readonly catalog: string,
+  ) {}
+
+  /** No trouble with a sidecar fails the refresh. */
+  async grant({ recipe, unless }: Wish): Promise<void> {
+    const { columns, rows } = this.relation;
+    if (this.built.some((each) => [recipe.id, ...unless].includes(each.recipe.id)) || !conformed(recipe, columns, rows))
+      return;
+    if (this.old?.contents.refused.includes(recipe.id)) return void this.refused.push(recipe.id);
+    const before = this.old?.contents.built.find((each) => each.recipe.id === recipe.id);
+    try {
+      this.built.push(await (recipe.kind === 'rollup' ? this.rollup(recipe, before) : this.paths(recipe, before)));
+    } catch (error) {
+      this.task.signal.throwIfAborted();
+      await this.task.workspace.connection.run(`DROP TABLE IF EXISTS ${this.catalog}.${recipe.id}`);
+      if (error instanceof TooLarge || isMisfit(error)) this.refused.push(recipe.id);
+    }
+  }
+
+  private budget(kind: Recipe['kind']): number {
+    return Math.max(total(partsIn(this.manifest).map(({ bytes }) => bytes)) * BUDGETS[kind], SMALLEST_BUDGET);
+  }
+
+  private async rollup(recipe: Recipe, before: Built | undefined): Promise<Built> {
+    const { workspace } = this.task;
+    const most = Math.floor(rowCount(this.manifest) / FEWEST_ROWS_PER_GROUP);
+    const groups = workspace.tableName();
+    const compute = (select: string): Promise<number[]> =>
+      numbersOf(workspace, `CREATE TEMP TABLE ${groups} AS SELECT * FROM (${select}) LIMIT ${most + 1}`);
+    // Folding raises where a group lost its extreme.
+    const folded =
+      before &&
+      (await this.fold(recipe)
+        .then(compute)
+        .catch(() => undefined));
+    const rows = at(folded ?? (await compute(freshRollup(recipe, this.relation))), 0);
+    if (rows > most) throw new TooLarge();
+
+    const order = recipe.keys.length > 0 ? `ORDER BY ${recipe.keys.join(', ')}` : '';
+    await workspace.connection.run(`CREATE TABLE ${this.catalog}.${recipe.id} AS FROM ${groups} ${order}`);
+    if (rows >= WEIGHED_FROM_GROUPS && (await this.rollupBytes()) > this.budget('rollup')) throw new TooLarge();
+    return { recipe, rows };
+  }
+
+  private async fold(recipe: Recipe): Promise<string> {
+    const { workspace } = this.task;
+    const file = this.old?.manifest.sidecars?.file;
+    if (!this.old || !file) throw new RangeError('there is no rollup to fold');
+    return foldedRollup(workspace, recipe, `${await workspace.attach(file)}.${recipe.id}`, this.old.relation);
+  }
+
+  private async rollupBytes(): Promise<number> {
+    const size = `SELECT used_blocks * block_size FROM pragma_database_size() WHERE database_name = '${this.catalog}'`;
+    return at(await numbersOf(this.task.workspace, `CHECKPOINT ${this.catalog}; ${size}`), 0);
+  }
+
+  private async paths(recipe: Recipe, before: Built | undefined): Promise<Built> {
+    const { workspace, folder, target } = this.task;
+    const files = new Map<string, FileRef>();
+    for (const part of this.relation.leaves.flatMap(({ parts }) => parts)) {
+      const kept = this.old?.manifest.sidecars?.others.find(({ file }) => file === before?.files?.[part.part.file]);
+      const fill = async (catalog: string): Promise<object> => {
+        await workspace.connection.run(
+          `CREATE TABLE ${catalog}.rows AS ${partPaths(recipe, this.relation.columns, part)}`,
+        );
+        return {};
+      };
+      files.set(
+        part.part.file,
+        kept && isIntact(target.dataDir, kept) ? kept : await writeDatabase(workspace, folder, fill),
+      );
+      if (total([...this.files, ...files.values()].map(({ bytes }) => bytes)) > this.budget('paths'))
+        throw new TooLarge();
+    }
+    this.files.push(...files.values());
+    const names = Object.fromEntries([...files].map(([part, { file }]) => [part, file]));
+    return { recipe, rows: rowCount(this.manifest), files: names };
+  }
+}
+
+async function inheritance(
+  { workspace, description }: LeafTask,
+  { manifest, changes }: Previous,
+): Promise<Inheritance> {
+  const leaf = await openLeaf(workspace, manifest, description.columns, changes.removal);
+  const contents = await contentsOf(workspace, manifest);
+  return { manifest, contents, relation: relationOf(description.columns, [leaf], changes.live) };
+}
+
+export async function makeSidecars(
+  task: LeafTask,
+  manifest: Manifest,
+  previous?: Previous,
+): Promise<Sidecars | undefined> {
+  if (rowCount(manifest) < FEWEST_ROWS) return undefined;
+  const { workspace, description, folder, target } = task;
+  const relation = relationOf(description.columns, [await openLeaf(workspace, manifest, description.columns)]);
+  const old = previous && (await inheritance(task, previous));
+  const wishes = currentWishes(join(target.dataDir, folder));
+  const inTurn = [
+    { recipe: totalsRecipe(relation), unless: [] },
+    ...wishes.toSorted((a, b) => a.unless.length - b.unless.length),
+  ];
+
+  const fill = async (catalog: string): Promise<Pick<Sidecars, 'others' | 'wanted'>> => {
+    const builder = new Builder(task, manifest, relation, old, catalog);
+    for (const wish of inTurn) await builder.grant(wish);
+    const contents: Contents = { built: builder.built, refused: builder.refused };
+    await workspace.connection.run(`CREATE TABLE ${catalog}.${CONTENTS_TABLE} AS SELECT $1 AS json`, [
+      JSON.stringify(contents),
+    ]);
+    return { others: builder.files, wanted: digestOf(wishes) };
+  };
+  return writeDatabase(workspace, folder, fill, SMALL_BLOCKS);
+}
