@@ -16,11 +16,11 @@ const built = z.object({
 });
 export type Built = z.infer<typeof built>;
 
-const contents = z.object({
-  built: z.array(built),
-  /** The recipes that raised or came out too large. They are not tried again until the leaf is rebuilt. */
-  refused: z.array(z.string()),
-});
+/** One that `failed` is tried again by the next generation, the others only when the leaf is rebuilt. */
+const refused = z.object({ id: z.string(), why: z.enum(['too large', 'raised', 'failed']) });
+export type Refused = z.infer<typeof refused>;
+
+const contents = z.object({ built: z.array(built), refused: z.array(refused) });
 export type Contents = z.infer<typeof contents>;
 
 const NO_CONTENTS: Contents = { built: [], refused: [] };

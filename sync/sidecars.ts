@@ -14,7 +14,7 @@ import {
   total,
 } from '../mirror/manifest.js';
 import { type OpenRelation, relationOf } from '../mirror/relation.js';
-import { type Built, CONTENTS_TABLE, type Contents, contentsOf } from '../sidecars/contents.js';
+import { type Built, CONTENTS_TABLE, type Contents, contentsOf, type Refused } from '../sidecars/contents.js';
 import { partPaths } from '../sidecars/paths/build.js';
 import { conformed, digestName, type Recipe } from '../sidecars/recipe.js';
 import { foldedRollup, freshRollup } from '../sidecars/rollup/build.js';
@@ -70,7 +70,7 @@ class TooLarge extends Error {}
 
 class Builder {
   readonly built: Built[] = [];
-  readonly refused: string[] = [];
+  readonly refused: Refused[] = [];
   readonly files: FileRef[] = [];
 
   constructor(
@@ -86,14 +86,16 @@ class Builder {
     const { columns, rows } = this.relation;
     if (this.built.some((each) => [recipe.id, ...unless].includes(each.recipe.id)) || !conformed(recipe, columns, rows))
       return;
-    if (this.old?.contents.refused.includes(recipe.id)) return void this.refused.push(recipe.id);
+    const refusal = this.old?.contents.refused.find(({ id, why }) => id === recipe.id && why !== 'failed');
+    if (refusal) return void this.refused.push(refusal);
     const before = this.old?.contents.built.find((each) => each.recipe.id === recipe.id);
     try {
       this.built.push(await (recipe.kind === 'rollup' ? this.rollup(recipe, before) : this.paths(recipe, before)));
     } catch (error) {
       this.task.signal.throwIfAborted();
       await this.task.workspace.connection.run(`DROP TABLE IF EXISTS ${this.catalog}.${recipe.id}`);
-      if (error instanceof TooLarge || isMisfit(error)) this.refused.push(recipe.id);
+      const why = error instanceof TooLarge ? 'too large' : isMisfit(error) ? 'raised' : 'failed';
+      this.refused.push({ id: recipe.id, why });
     }
   }
 
@@ -131,7 +133,8 @@ class Builder {
 
   private async rollupBytes(): Promise<number> {
     const size = `SELECT used_blocks * block_size FROM pragma_database_size() WHERE database_name = '${this.catalog}'`;
-    return at(await numbersOf(this.task.workspace, `CHECKPOINT ${this.catalog}; ${size}`), 0);
+    await this.task.workspace.connection.run(`CHECKPOINT ${this.catalog}`);
+    return at(await numbersOf(this.task.workspace, size), 0);
   }
 
   private async paths(recipe: Recipe, before: Built | undefined): Promise<Built> {
