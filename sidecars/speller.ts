@@ -42,7 +42,7 @@ export class Speller {
     private readonly inputs: ReadonlyMap<ColumnId, Input>,
   ) {
     const namer = new DigestNamer();
-    const host: Host = { materialise: refuse, collectInputs: refuse, ask: refuse };
+    const host: Host = { materialise: refuse, collectInputs: refuse, ask: refuse, texts: refuse };
     const emitter = makeEmitter(fragment, { ...run, host }, namer);
     for (const [id, input] of inputs) emitter.values.set(id, inputValue(input));
     const source = new Source(namer, INPUT_TABLE, [...emitter.values.values()].flatMap(partsOf));
