@@ -4,11 +4,12 @@ import { z } from 'zod';
 import { FAMILIES } from '../../kernels/table.js';
 import { type ClusterAddress, withCluster } from '../../sandbox/cluster.js';
 import { Database } from '../../sandbox/database.js';
-import { Contest } from './contest.js';
+import { Contest, describeQuestion } from './contest.js';
 import { callsOf, keysOf, readCatalog } from './kernels/calls.js';
 import { examine } from './kernels/examine.js';
 import { createPoolTables } from './kernels/tables.js';
 import { Campaign } from './queries/campaign.js';
+import { generateQuery } from './queries/generator.js';
 import { createQueryTables } from './queries/schema.js';
 
 const whole = z.coerce.number().int().nonnegative();
@@ -46,12 +47,14 @@ async function fuzzKernels(open: Opener, pattern: RegExp): Promise<void> {
 async function fuzzQueries(open: Opener): Promise<void> {
   const [icu, c] = [await open('icu', createQueryTables), await open('c', createQueryTables)];
   const campaign = new Campaign();
+  // So that an interrupted run has its tally too.
+  process.on('exit', () => console.log(campaign.summary()));
   for (let index = 0; index < (count ?? 10_000); index++) {
     if (index % 500 === 0 && index > 0) console.log(`${campaign.summary()}\n`);
     const finding = await campaign.try((seed + index) % 2 === 0 ? icu : c, seed + index, index % 25 === 0);
     if (finding) report(finding);
+    else if (count === 1) console.log(describeQuestion(generateQuery(seed)));
   }
-  console.log(campaign.summary());
 }
 
 type Opener = (locale: 'icu' | 'c', fill: (db: Database) => Promise<void>) => Promise<Contest>;

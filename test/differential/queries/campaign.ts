@@ -1,5 +1,5 @@
 // Runs generated queries both ways, and keeps the score.
-import { difference } from '../../../sandbox/answer.js';
+import { difference, type Question } from '../../../sandbox/answer.js';
 import { type Contest, describeQuestion, isFault } from '../contest.js';
 import { generateQuery } from './generator.js';
 
@@ -9,8 +9,8 @@ export class Campaign {
   /** Of those, the ones that were also explained, and that DuckDB then ran whole. */
   explained = 0;
   pushed = 0;
-  /** The seeds of the queries that fell back or that PostgreSQL refused, by reason. */
-  readonly reasons = new Map<string, number[]>();
+  /** The queries that fell back or that PostgreSQL refused, by reason, shortest first. */
+  readonly reasons = new Map<string, { seed: number; length: number }[]>();
 
   /** Describes what is wrong with the query of this seed, if anything is. */
   async try(contest: Contest, seed: number, explain: boolean): Promise<string | undefined> {
@@ -18,12 +18,12 @@ export class Campaign {
     const expected = await contest.expected(question);
     if (expected.kind === 'error') {
       // Whether a row that raises is reached depends on the plan.
-      this.note(`not compared: PostgreSQL raised ${expected.code}`, seed);
+      this.note(`not compared: PostgreSQL raised ${expected.code}`, seed, question);
       return undefined;
     }
     const { answer, fallback } = await contest.actual(question);
     this.compared++;
-    if (fallback) this.note(fallback, seed);
+    if (fallback) this.note(fallback, seed, question);
     if (explain) {
       this.explained++;
       if (!fallback && (await contest.execution(question)).pushed) this.pushed++;
@@ -36,7 +36,8 @@ export class Campaign {
     const tally = [...this.reasons]
       .sort(([, a], [, b]) => b.length - a.length)
       .map(
-        ([reason, seeds]) => `${String(seeds.length).padStart(7)}  ${reason} (seeds ${seeds.slice(0, 3).join(', ')})`,
+        ([reason, seeds]) =>
+          `${String(seeds.length).padStart(7)}  ${reason} (seeds ${seeds.slice(0, 4).map(({ seed }) => seed)})`,
       );
     return [
       `${this.compared} queries compared; ${this.pushed} of ${this.explained} explained were pushed whole`,
@@ -44,9 +45,10 @@ export class Campaign {
     ].join('\n');
   }
 
-  private note(reason: string, seed: number): void {
+  private note(reason: string, seed: number, { sql }: Question): void {
     const seeds = this.reasons.get(reason) ?? [];
-    seeds.push(seed);
+    seeds.push({ seed, length: sql.length });
+    seeds.sort((a, b) => a.length - b.length);
     this.reasons.set(reason, seeds);
   }
 }
