@@ -89,5 +89,9 @@ function arrange(rows: readonly Row[], { ordered, approx }: Question): readonly 
 
 function isClose(a: string | null, b: string | null | undefined): boolean {
   if (!a || !b) return false;
+  if (a.startsWith('{') && b.startsWith('{')) {
+    const [left, right] = [a.slice(1, -1).split(','), b.slice(1, -1).split(',')];
+    return left.length === right.length && left.every((item, at) => item === right[at] || isClose(item, right[at]));
+  }
   return Math.abs(Number(a) - Number(b)) <= Math.max(1e-9 * Math.abs(Number(a)), 1e-12);
 }

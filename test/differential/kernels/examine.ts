@@ -108,7 +108,7 @@ export async function examine(contest: Contest, key: string, calls: readonly Cal
   const random = new Random(`${effort.seed} ${key}`);
   let native = false;
   for (let turn = 0; turn < effort.turns || (!native && turn < MOST_TURNS); turn++) {
-    const trial = trialOf(key, calls, turn, random);
+    const trial = trialOf(key, calls, turn < effort.turns ? turn : random.below(4), random);
     const examination = new Examination(contest, trial);
     const answered = await examination.run(effort.retries, random);
     if (examination.findings.length > 0) return [`${key}: ${examination.findings[0]}`];

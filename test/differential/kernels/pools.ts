@@ -158,7 +158,8 @@ export const POOLS: Readonly<Record<string, Pool>> = {
   },
   digits: {
     type: 'text',
-    everyday: ['0', '12', '-7', '+5', ' 42 ', '007', '-0', '\t1\n'],
+    everyday: words('0 12 -7 +5 007 -0'),
+    endless: [' 42 ', '\t1\n', 'Infinity', '-infinity'],
     extreme: words('32768 -32768 2147483648 -2147483648 9223372036854775808 1.5 1e2 .5 5. 1.50'),
     odd: ['', ' ', '0x1F', '1_000', '1 2', '--1', '+', '١', 'NaN', 'inf', '\u00a01', '1e400'],
   },

@@ -61,9 +61,9 @@ function constantsOf({ args, kind, plain, signature }: Call, turn: number, rando
   return turn < 2 * args.length || random.chance(0.5) ? all.filter((index) => index !== one) : [one];
 }
 
-/** Early turns go through the grades in order, and later ones are ever more varied. */
+/** The first two turns have everyday values, as columns and as constants. Later ones go through the other grades. */
 export function trialOf(key: string, calls: readonly Call[], turn: number, random: Random): Trial {
-  const call = at(calls, turn % calls.length);
+  const call = turn === 0 ? at(calls, 0) : random.pick(calls);
   const pools = poolsOf(key, call, turn < 2 ? turn : random.below(60));
   const grades = GRADES.filter((grade) => pools.some((pool) => poolOf(pool)[grade]));
   const order = turn % 2 === 0 ? turn / 2 : random.below(GRADES.length);
