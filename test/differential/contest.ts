@@ -10,7 +10,10 @@ const COMMON = ['jit = off', "statement_timeout = '60s'"];
 const MEANT_FAILURE = /stopped with: (Conversion|Out of Range|Invalid Input) Error/;
 
 export function isFault(fallback: string): boolean {
-  return /stopped with|server/.test(fallback) && !MEANT_FAILURE.test(fallback);
+  return (
+    /stopped with|server failed|server does not understand|reply was refused/.test(fallback) &&
+    !MEANT_FAILURE.test(fallback)
+  );
 }
 
 export class Contest {
