@@ -40,7 +40,7 @@ function varying(site: Site, encoding: Decimal, sql: string, display: string): V
   return fromParts(site.type, encoding, [sql, cast(display, 'INTEGER')]);
 }
 
-const textToNumeric: ScalarKernel = everyday((site, value) => {
+export const textToNumeric: ScalarKernel = everyday((site, value) => {
   const encoding = site.arithmetic === 'narrow' ? NARROW_GUESS : WIDE_GUESS;
   const text = site.share(value.sql);
   const sql = castMatching(text, `[+-]?\\d+(\\.\\d{1,${encoding.scale}}0{0,40})?`, decimalType(encoding));
@@ -54,8 +54,8 @@ function textToFloat(pattern: string, type: string): ScalarKernel {
   );
 }
 
-const textToFloat8: ScalarKernel = textToFloat('[+-]?\\d{1,40}(\\.\\d{1,40})?([eE][+-]?\\d\\d?)?', 'DOUBLE');
-const textToFloat4: ScalarKernel = textToFloat('[+-]?\\d{1,25}(\\.\\d{1,25})?([eE][+-]?0?\\d)?', 'FLOAT');
+export const textToFloat8: ScalarKernel = textToFloat('[+-]?\\d{1,40}(\\.\\d{1,40})?([eE][+-]?\\d\\d?)?', 'DOUBLE');
+export const textToFloat4: ScalarKernel = textToFloat('[+-]?\\d{1,25}(\\.\\d{1,25})?([eE][+-]?0?\\d)?', 'FLOAT');
 
 /** PostgreSQL goes through a float's text, cut to the digits that the type is sure to hold. */
 function floatToNumeric(digits: number): ScalarKernel {
