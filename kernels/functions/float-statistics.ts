@@ -69,7 +69,10 @@ function ofPairs(spell: (parts: Regression) => string): AggregateKernel {
   return (site, dependent, independent) => {
     const [y, x] = [site.share(dependent.sql), site.share(independent.sql)];
     const beside = (sql: string, other: string): string => site.share(`if(${other} IS NULL, NULL, ${sql})`);
-    return native(site.type, spell(regression(site, { x: beside(x, y), y: beside(y, x) })));
+    const pair = { x: beside(x, y), y: beside(y, x) };
+    // PostgreSQL adds up the squares of both, whichever it is asked about.
+    const largest = site.state('max', `abs(${pair.x}) + abs(${pair.y})`);
+    return native(site.type, raiseIf(`${largest} > 1e60`, spell(regression(site, pair))));
   };
 }
 
@@ -87,7 +90,6 @@ function intercept(r: Regression): string {
 }
 
 const PAIRED: Readonly<Record<string, (parts: Regression) => string>> = {
-  regr_count: (r) => r.count,
   regr_avgx: (r) => r.mean('x'),
   regr_avgy: (r) => r.mean('y'),
   regr_sxx: (r) => `(${r.variance('x')} * ${r.count})`,
@@ -104,6 +106,7 @@ const PAIRED: Readonly<Record<string, (parts: Regression) => string>> = {
 export const floatStatistics: Family = {
   aggregates: {
     ...forEach(FLOATS, (type) => forEach(SPREADS, ([name, kind]) => ({ [`${name}(${type})`]: spread(kind) }))),
+    'regr_count(float8,float8)': (site, y, x) => native(site.type, site.state('count', `${y.sql} + ${x.sql}`)),
     ...forEach(Object.entries(PAIRED), ([name, spell]) => ({ [`${name}(float8,float8)`]: ofPairs(spell) })),
   },
 };

@@ -111,6 +111,30 @@ const applyTypmod: ScalarKernel = (site, value, typmod) => {
   return integerDigits(near.encoding) <= digits ? near : castTo(near, decimal(digits, near.encoding.scale));
 };
 
+/** Past this many units between the bounds, the rounding of PostgreSQL's division could change a bucket. */
+const WIDEST_HISTOGRAM = 1e11;
+const MOST_BUCKETS = 1e6;
+
+const widthBucket: ScalarKernel = (site, argument, low, high, count) => {
+  if (!isDecimal(argument) || !isDecimal(low) || !isDecimal(high)) return undefined;
+  const value = { ...argument, sql: site.share(argument.sql) };
+  const scale = Math.max(value.encoding.scale, low.encoding.scale, high.encoding.scale);
+  const [from, to] = [
+    Number(low.constant ?? Number.NaN) * 10 ** scale,
+    Number(high.constant ?? Number.NaN) * 10 ** scale,
+  ];
+  const buckets = Number(count.constant ?? 0);
+  const modest = Math.max(-from, to) < WIDEST_HISTOGRAM && buckets > 0 && buckets <= MOST_BUCKETS;
+  if (!modest || !(from < to)) return undefined;
+  const units = site.share(`round(${cast(value.sql, 'DOUBLE')} * 1e${scale})`);
+  const [first, last] = [Math.round(from), Math.round(to)];
+  const inside = cast(`(${cast(units, 'BIGINT')} - (${first})) * ${buckets} // ${last - first} + 1`, 'INTEGER');
+  return native(
+    site.type,
+    `CASE WHEN ${units} < ${first} THEN 0 WHEN ${units} >= ${last} THEN ${buckets + 1} ELSE ${inside} END`,
+  );
+};
+
 function sameShape(spell: (sql: string) => string): ScalarKernel {
   return onDecimals((site, value) => ({ ...mapParts(value, (part) => part), type: site.type, sql: spell(value.sql) }));
 }
@@ -149,6 +173,7 @@ export const numeric: Family = {
     'ceil(numeric)': toWhole('ceil'),
     'ceiling(numeric)': toWhole('ceil'),
     'floor(numeric)': toWhole('floor'),
+    'width_bucket(numeric,numeric,numeric,int4)': widthBucket,
     'numeric(numeric,int4)': applyTypmod,
     ...forEach(INTEGERS, (type) => ({
       [`numeric(${type})`]: integerToNumeric,

@@ -50,7 +50,10 @@ test('float arithmetic and comparisons', async () => {
     `SELECT d + r, r - r, r * r, d * 3, r / 3::real, 1 / nullif(d, 0), -d, abs(r), round(d), trunc(d), ceil(d), floor(d),
        sign(d), sqrt(abs(d)), ln(abs(d) + 1), log(abs(d) + 1), r = 0.1, r < d, d > 1e308, d = 0 FROM odd WHERE id <= 11`,
   );
-  await expectPushed(db, 'SELECT exp(y), x ^ y, cbrt(x), width_bucket(x, 10, 90, 7), round(r) FROM t');
+  await expectPushed(
+    db,
+    'SELECT exp(y), x ^ y, cbrt(x), width_bucket(x, 10, 90, 7), width_bucket(n, -4.5, 95.5, 400), round(r) FROM t',
+  );
   await expectPushed(db, 'SELECT id FROM odd WHERE r = 0.1 OR d > 1e308');
   await expectPushed(db, 'SELECT id FROM odd WHERE r <= 0.1');
 });
@@ -69,6 +72,7 @@ test.each([
   ['sum(d) FILTER (WHERE id > 11)', '22003'],
   ['avg(d) FILTER (WHERE id IN (1, 12))', '22003'],
   ['stddev(d) FILTER (WHERE id IN (1, 12))', '22003'],
+  ['regr_avgx(d, id) FILTER (WHERE id IN (1, 12))', '22003'],
   ['sum(r) FILTER (WHERE id > 11)', '22003'],
 ])('%s raises', async (call, code) => {
   await expectSameError(db, `SELECT ${call} FROM odd`, code);

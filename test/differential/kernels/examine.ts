@@ -17,7 +17,7 @@ export interface Effort {
 /** An entry gets this many trials to show that DuckDB runs it. */
 const MOST_TURNS = 60;
 /** These return one of their inputs, and may choose among equal ones such as 1.0 and 1.00. */
-const CHOOSING = /^(min|max|mode|percentile_disc)\(/;
+const CHOOSING = /^(min|max|mode|percentile_disc|percentile_cont)\(/;
 
 class Examination {
   readonly findings: string[] = [];
