@@ -1,7 +1,15 @@
 // Loads the protocol's CSV into a DuckDB table, choosing each column's encoding from its data.
 import type { DuckDBConnection } from '@duckdb/node-api';
-import { quote } from '../kernels/sql.js';
-import { chooseEncoding, decode, profileSql, storeAs, storedValue, usualEncoding } from '../kernels/storage.js';
+import { cast, quote } from '../kernels/sql.js';
+import {
+  chooseEncoding,
+  decode,
+  partTypes,
+  profileSql,
+  storeAs,
+  storedValue,
+  usualEncoding,
+} from '../kernels/storage.js';
 import { at, type Encoding, fromParts, type Value } from '../kernels/value.js';
 import type { PgType } from '../protocol/type.js';
 
@@ -34,8 +42,29 @@ export function isMisfit(error: unknown): boolean {
   return error instanceof Error && /^(Conversion|Out of Range) Error/.test(error.message);
 }
 
-function reader({ files, longestLine, fromHeap, types }: CsvSource): string {
-  const columns = [...(fromHeap ? ["address: 'BIGINT'"] : []), ...types.map((_, index) => `t${index}: 'VARCHAR'`)];
+interface Field {
+  /** What the CSV reader parses the text as. */
+  readonly duckType: string;
+  readonly value: Value;
+}
+
+/** Where decoding is a bare cast to an exact number, the reader does it, which is a fifth quicker. */
+function fieldOf(type: PgType, encoding: Encoding, name: string, fromHeap: boolean): Field {
+  const asRead = fromParts(type, encoding, [name]);
+  if (fromHeap && encoding.kind === 'trimmed') return { duckType: 'VARCHAR', value: asRead };
+  const value = decode(type, encoding, name);
+  const duckType = at(partTypes(type, encoding), 0);
+  const isBareCast =
+    value.rest.length === 0 &&
+    value.sql === cast(name, duckType) &&
+    /^(SMALLINT|INTEGER|BIGINT|DECIMAL)/.test(duckType);
+  return isBareCast ? { duckType, value: asRead } : { duckType: 'VARCHAR', value };
+}
+
+/** Without `fields`, every value is read as text. */
+function reader({ files, longestLine, fromHeap, types }: CsvSource, fields: readonly Field[] = []): string {
+  const columns = types.map((_, index) => `t${index}: '${fields[index]?.duckType ?? 'VARCHAR'}'`);
+  if (fromHeap) columns.unshift("address: 'BIGINT'");
   const lineLimit = longestLine + csvHeader(columns.length).length + 1024;
   // Threads take whole files: within one, a thread would have to guess whether a newline is inside quotes.
   return `read_csv([${files.map(quote).join(', ')}], columns = {${columns.join(', ')}}, auto_detect = false,
@@ -64,13 +93,10 @@ export async function loadCsv(
 ): Promise<readonly Encoding[]> {
   const load = async (known: readonly (Encoding | undefined)[]): Promise<readonly Encoding[]> => {
     const encodings = await chooseEncodings(connection, source, known);
-    const values = source.types.map((type, index) => {
-      const encoding = at(encodings, index);
-      const isDecoded = source.fromHeap && encoding.kind === 'trimmed';
-      return isDecoded ? fromParts(type, encoding, [`t${index}`]) : decode(type, encoding, `t${index}`);
-    });
+    const fields = source.types.map((type, index) => fieldOf(type, at(encodings, index), `t${index}`, source.fromHeap));
+    const values = fields.map(({ value }) => value);
     const items = [...(source.fromHeap ? ['address'] : []), ...storeColumns(values)];
-    await connection.run(`${create} AS SELECT ${items.join(', ')} FROM ${reader(source)}`);
+    await connection.run(`${create} AS SELECT ${items.join(', ')} FROM ${reader(source, fields)}`);
     return encodings;
   };
   try {

@@ -68,6 +68,16 @@ test('a value that does not fit changes the encoding of its own column', async (
   expect(await read(workspace, rows)).toEqual(['1', '0044-03-15 BC', null, null]);
 });
 
+test.each([
+  ['integers and NULLs', { oid: 20, name: 'int8' }, ['-9223372036854775808', null, '9007199254740993', null]],
+  ['a NaN among decimals', { oid: 1700, name: 'numeric', typmod: (8 << 16) + 2 + 4 }, ['-0.05', 'NaN', null]],
+  ['38 digits', { oid: 1700, name: 'numeric' }, [`${'9'.repeat(20)}.${'9'.repeat(18)}`, `0.${'0'.repeat(17)}1`]],
+])('ingest keeps %s', async (_, type, values) => {
+  const workspace = await openWorkspace();
+  const csv = Buffer.from(values.map((value) => `${value ?? ''}\n`).join(''));
+  expect(await read(workspace, await ingest(workspace, csv, [type]))).toEqual(values);
+});
+
 test('release leaves no table and no file, and a deleted data directory comes back', async () => {
   const workspace = await openWorkspace();
   rmSync(workspace.engine.dataDir, { recursive: true });
