@@ -77,6 +77,7 @@ read_cut(JsonbContainer *json, SiftTree *tree, const SiftFragment *shared)
 		sift_reject_reply("it cuts an unsupported query level");
 	cut->query = (Query *) level->node;
 	cut->stage = read_stage(json);
+	cut->condenses = sift_reply_has(json, "condenses");
 	cut->outputs = cut->stage == SIFT_STAGE_WHOLE ?
 		get_tlist_exprs(cut->query->targetList, false) : read_outputs(json, tree, level->id);
 	foreach(cell, cut->outputs)

@@ -13,6 +13,7 @@ typedef struct SiftCut
 	Query	   *query;			/* a level of fragment.statement */
 	SiftStage	stage;
 	List	   *outputs;		/* expressions */
+	bool		condenses;		/* the planner can only guess at its rows */
 	SiftFragment fragment;
 } SiftCut;
 

@@ -24,6 +24,7 @@
 #include "relation.h"
 #include "reply.h"
 #include "run.h"
+#include "settings.h"
 #include "text.h"
 
 typedef struct Run
@@ -170,6 +171,7 @@ run_fragment(void *arg)
 	appendStringInfo(&request, "{\"call\":\"run\",\"version\":%d,\"canonicalOutput\":%s,\"timeZone\":",
 					 SIFT_PROTOCOL_VERSION, sift_output_is_canonical() ? "true" : "false");
 	escape_json(&request, pg_get_timezone_name(session_timezone));
+	appendStringInfo(&request, ",\"resultCache\":%s", sift_result_cache ? "true" : "false");
 	if (!fragment->forced)
 		appendStringInfo(&request, ",\"childCost\":%.0f", child_cost);
 	appendStringInfoString(&request, ",\"fragment\":");
@@ -206,6 +208,7 @@ run_fragment(void *arg)
 	if (!sift_reply_is(reply, "reply", "rows"))
 		sift_reject_reply("it is not rows");
 	run->rows->count = sift_reply_integer(reply, "count", PG_INT64_MAX);
+	run->rows->cached = sift_reply_has(reply, "cached");
 	if (sift_reply_has(reply, "sidecar"))
 		run->rows->sidecar = MemoryContextStrdup(run->rows->context, sift_reply_string(reply, "sidecar"));
 	if (run->scan->ss.ss_ScanTupleSlot->tts_tupleDescriptor->natts > 0)

@@ -16,6 +16,7 @@ typedef struct SiftRows
 {
 	int64		count;
 	int64		lookups;		/* that PostgreSQL answered on the way */
+	bool		cached;			/* they came from the result cache */
 	char	   *sidecar;		/* the kinds that answered, or NULL */
 	Tuplestorestate *store;		/* NULL if they have no columns */
 	MemoryContext context;

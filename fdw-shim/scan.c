@@ -131,6 +131,8 @@ explain_scan(ForeignScanState *node, ExplainState *es)
 	ExplainPropertyText("Sift Engine", scan->fallback ? "heap" : "duckdb", es);
 	if (scan->rows.sidecar != NULL)
 		ExplainPropertyText("Sift Sidecar", scan->rows.sidecar, es);
+	if (scan->rows.cached)
+		ExplainPropertyBool("Sift Cached", true, es);
 	if (scan->rows.lookups > 0)
 		ExplainPropertyInteger("Sift Lookups", NULL, scan->rows.lookups, es);
 	if (reason == NULL)

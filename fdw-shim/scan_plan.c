@@ -36,10 +36,11 @@ static create_upper_paths_hook_type next_upper_paths_hook = NULL;
 static List *planned_cuts = NIL;
 static bool placed_scan;
 
+/* Where the estimate is a guess, the server decides once it has counted the rows. */
 static bool
 transfer_pays(const SiftCut *cut, double rows, Cost child_cost)
 {
-	return cut->fragment.forced ||
+	return cut->fragment.forced || cut->condenses ||
 		rows * list_length(cut->outputs) * VALUE_COST <= child_cost * MAX_TRANSFER_SHARE;
 }
 

@@ -6,22 +6,28 @@ import type { LeafState, RelationState } from '../protocol/calls.js';
 import type { PgType } from '../protocol/type.js';
 import { loadCsv } from './csv.js';
 import { keptRows, type NamedColumn, type OpenLeaf, openLeaf } from './leaf.js';
-import { type Manifest, parseManifest } from './manifest.js';
+import { type Manifest, parseManifest, rowCount, total } from './manifest.js';
 import { Removal } from './removal.js';
 import { spoolCsv, storedRows, type Workspace } from './workspace.js';
+
+export interface LiveRows extends Rows {
+  /** There are no more than this many. */
+  readonly most: number;
+}
 
 /** All values are in the order of `columns`. */
 export interface OpenRelation {
   readonly columns: readonly NamedColumn[];
   readonly leaves: readonly OpenLeaf[];
   /** Its table also has the column `address`. */
-  readonly live: Rows | undefined;
+  readonly live: LiveRows | undefined;
   /** The whole table. */
   readonly rows: Rows;
 }
 
 type Observed = NonNullable<LeafState['mirror']>;
 
+const NEWLINE = 10;
 const MAX_CACHED_MANIFESTS = 4096;
 const manifests = new Map<string, Manifest>();
 
@@ -55,11 +61,25 @@ export function noRows(types: readonly PgType[]): Rows {
   return { from: '(SELECT 1 WHERE false)', values: types.map((type) => nullOf(type)) };
 }
 
-function liveRows(workspace: Workspace, pieces: readonly Uint8Array[], types: readonly PgType[]): Promise<Rows> {
+function countLines(csv: Uint8Array): number {
+  let lines = 0;
+  for (let end = csv.indexOf(NEWLINE); end >= 0; end = csv.indexOf(NEWLINE, end + 1)) lines++;
+  return lines;
+}
+
+function liveRows(workspace: Workspace, pieces: readonly Uint8Array[], types: readonly PgType[]): Promise<LiveRows> {
   return workspace.shelved([JSON.stringify(types), ...pieces], async (create, table) => {
     const source = { ...spoolCsv(workspace, pieces, types.length + 1), fromHeap: true, types };
-    return storedRows(table, types, await loadCsv(workspace.connection, create, source));
+    return {
+      ...storedRows(table, types, await loadCsv(workspace.connection, create, source)),
+      most: total(pieces.map(countLines)),
+    };
   });
+}
+
+/** At least 1, and about as many as the relation has. */
+export function rowsIn({ leaves, live }: Pick<OpenRelation, 'leaves' | 'live'>): number {
+  return Math.max(total(leaves.map(({ manifest }) => rowCount(manifest))) + (live?.most ?? 0), 1);
 }
 
 /** The tables that together hold the relation's rows. */
@@ -67,7 +87,11 @@ export function armsIn({ leaves, live }: Pick<OpenRelation, 'leaves' | 'live'>):
   return [...leaves.flatMap(({ parts }) => parts.map(keptRows)), ...(live ? [live] : [])];
 }
 
-export function relationOf(columns: OpenRelation['columns'], leaves: readonly OpenLeaf[], live?: Rows): OpenRelation {
+export function relationOf(
+  columns: OpenRelation['columns'],
+  leaves: readonly OpenLeaf[],
+  live?: LiveRows,
+): OpenRelation {
   const arms = armsIn({ leaves, live });
   return { columns, leaves, live, rows: arms.length > 0 ? unionAll(arms) : noRows(columns.map(({ type }) => type)) };
 }

@@ -63,7 +63,7 @@ const planRequest = z.object({
 });
 export type PlanRequest = z.infer<typeof planRequest>;
 
-const runRequest = z.object({
+export const runRequest = z.object({
   call: z.literal('run'),
   version,
   fragment: z.string(),
@@ -73,6 +73,7 @@ const runRequest = z.object({
   timeZone: z.string(),
   /** Whether DateStyle, IntervalStyle, extra_float_digits and bytea_output print as CANONICAL_SETTINGS do. */
   canonicalOutput: z.boolean(),
+  resultCache: z.boolean(),
   /** The planner's cost for the child, which bounds what lookups may cost. Absent when forced. */
   childCost: z.number().optional(),
 });
@@ -104,6 +105,8 @@ export interface Cut {
   readonly outputs: readonly NodeId[];
   readonly parameters: readonly NodeId[];
   readonly relations: readonly RelationNeed[];
+  /** Whether it groups its rows or picks from groups. PostgreSQL's estimate of how many remain is then a guess. */
+  readonly condenses?: true;
   /** Opaque to the shim, which sends it back with each run. */
   readonly fragment: string;
 }
@@ -136,7 +139,7 @@ export type Reply =
   /** Cuts never nest. `declined` is the first reason why anything was left to PostgreSQL. */
   | { readonly reply: 'plan'; readonly cuts: readonly Cut[]; readonly declined?: Reason }
   /** The body is the fragment's `count` rows. A fragment with no outputs has no body. `sidecar` names the kinds used. */
-  | { readonly reply: 'rows'; readonly count: number; readonly sidecar?: string }
+  | { readonly reply: 'rows'; readonly count: number; readonly sidecar?: string; readonly cached?: true }
   | { readonly reply: 'lookup'; readonly lookup: Lookup }
   /** Answers any call. After a run, the child runs instead. */
   | { readonly reply: 'declined'; readonly reason: Reason };

@@ -41,6 +41,15 @@ export class Preparation implements Host {
     this.linesLeft = (childCost ?? Infinity) * LINES_PER_COST;
   }
 
+  /** Whether the SQL may read tables that last only for this run. */
+  get madeTables(): boolean {
+    return this.tables.size > 0;
+  }
+
+  get wasAsked(): boolean {
+    return this.madeTables || this.zones.size > 0;
+  }
+
   /** Calls `emit` until it has all that it asks this host for. */
   async complete<T>(emit: () => T | Promise<T>): Promise<T> {
     for (;;) {

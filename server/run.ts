@@ -1,4 +1,5 @@
 // Runs one fragment.
+import { Decline } from '../kernels/decline.js';
 import { ARITHMETICS, type Session } from '../kernels/kernel.js';
 import { Zone } from '../kernels/zone.js';
 import { type OpenRelation, openRelation } from '../mirror/relation.js';
@@ -7,12 +8,17 @@ import { type Rewritten, withSidecars } from '../sidecars/use.js';
 import { emitFragment, type Run } from '../translate/emit/fragment.js';
 import type { Fragment } from '../translate/fragment.js';
 import { type AskPostgres, Preparation } from './preparation.js';
-import { fetchResult, type Result } from './result.js';
+import { fetchResult, type Result, type Statement } from './result.js';
+import type { ResultCache } from './result-cache.js';
 import { type Channel, StatementFailure } from './statements.js';
 import { isUtc } from './zones.js';
 
 /** The failures that wider numerics may cure. */
 const OVERFLOWS: ReadonlySet<string> = new Set(['Out of Range Error', 'Conversion Error']);
+/** With no optimiser, a join pairs every row with every other. */
+const TINY_PAIRINGS = 200_000;
+/** Moving one value to PostgreSQL, in its planner's units. */
+const VALUE_COST = 0.07;
 
 export interface Job {
   readonly fragment: Fragment;
@@ -21,7 +27,31 @@ export interface Job {
   readonly askPostgres: AskPostgres;
 }
 
-export interface Outcome extends Result, Pick<Rewritten, 'used' | 'scanned'> {}
+/** A run's final statement, which can be run again for the same call while its tables last. */
+export interface Script extends Statement, Pick<Rewritten, 'used' | 'scanned'> {
+  readonly request: Pick<RunRequest, 'childCost' | 'resultCache'>;
+  /** False if it took lookups, whose answers hold for one run only. */
+  readonly repeatable: boolean;
+}
+
+export interface Outcome extends Result {
+  readonly script: Script;
+  readonly cached: boolean;
+}
+
+export async function perform(channel: Channel, script: Script, cache: ResultCache): Promise<Outcome> {
+  const { sql, request, fragment } = script;
+  const kept = request.resultCache ? cache.get(sql) : undefined;
+  const result = kept ?? (await fetchResult(channel, script));
+  if (result.count * fragment.program.columns.length * VALUE_COST > (request.childCost ?? Infinity)) {
+    throw new Decline('many-rows', 'moving the rows from DuckDB would cost more than the normal plan');
+  }
+  return {
+    ...(request.resultCache && !kept ? cache.keeping(sql, result) : result),
+    script,
+    cached: kept !== undefined,
+  };
+}
 
 class Runner {
   private readonly host: Preparation;
@@ -31,7 +61,7 @@ class Runner {
   constructor(
     private readonly channel: Channel,
     private readonly job: Job,
-    private readonly relations: readonly OpenRelation[],
+    private readonly cache: ResultCache,
   ) {
     const { timeZone, canonicalOutput, childCost } = job.request;
     this.host = new Preparation(channel, job.askPostgres, childCost);
@@ -40,33 +70,26 @@ class Runner {
   }
 
   /** Tries the fastest way first. A sidecar raises where it is not exact, and so does too narrow a numeric. */
-  async run(): Promise<Outcome> {
+  async run(relations: readonly OpenRelation[]): Promise<Outcome> {
+    const { host, session } = this;
     const { fragment, request } = this.job;
-    const tables = this.relations.map(({ rows }) => rows);
-    const run: Run = {
-      session: this.session,
-      arithmetic: 'narrow',
-      parameters: request.parameters,
-      tables,
-      host: this.host,
-    };
-    const rewritten = await this.host.complete(() =>
-      withSidecars(this.channel.workspace, fragment, run, this.relations),
-    );
-    if (rewritten.used.length === 0) return { ...rewritten, ...(await this.widening(fragment, run)) };
+    const tables = relations.map(({ rows }) => rows);
+    const run: Run = { session, arithmetic: 'narrow', parameters: request.parameters, tables, host };
+    const rewritten = await host.complete(() => withSidecars(this.channel.workspace, fragment, run, relations));
+    if (rewritten.used.length === 0) return this.widening(rewritten, run);
     try {
-      return { ...rewritten, ...(await this.attempt(rewritten.fragment, { ...run, tables: rewritten.tables })) };
+      return await this.attempt(rewritten, run);
     } catch (error) {
       if (!(error instanceof StatementFailure)) throw error;
-      return { used: [], scanned: [], ...(await this.widening(fragment, run)) };
+      return this.widening({ fragment, tables, used: [], scanned: [], pairings: Infinity }, run);
     }
   }
 
-  private async widening(fragment: Fragment, run: Run): Promise<Result> {
+  private async widening(rewritten: Rewritten, run: Run): Promise<Outcome> {
     let failure: unknown;
     for (const arithmetic of ARITHMETICS) {
       try {
-        return await this.attempt(fragment, { ...run, arithmetic });
+        return await this.attempt(rewritten, { ...run, arithmetic });
       } catch (error) {
         if (!(error instanceof StatementFailure && OVERFLOWS.has(error.kind))) throw error;
         failure = error;
@@ -75,12 +98,22 @@ class Runner {
     throw failure;
   }
 
-  private async attempt(fragment: Fragment, run: Run): Promise<Result> {
-    const sql = await this.host.complete(() => emitFragment(fragment, run));
+  private async attempt({ fragment, tables, used, scanned, pairings }: Rewritten, run: Run): Promise<Outcome> {
+    const { host, job } = this;
+    const sql = await host.complete(() => emitFragment(fragment, { ...run, tables }));
     const known = this.failures.get(sql);
     if (known) throw known;
+    const script: Script = {
+      fragment: job.fragment,
+      sql,
+      tiny: used.length > 0 && pairings <= TINY_PAIRINGS && !host.madeTables,
+      used,
+      scanned,
+      request: { childCost: job.request.childCost, resultCache: job.request.resultCache && !host.madeTables },
+      repeatable: !host.wasAsked,
+    };
     try {
-      return await fetchResult(this.channel, this.job.fragment, sql);
+      return await perform(this.channel, script, this.cache);
     } catch (error) {
       if (error instanceof StatementFailure) this.failures.set(sql, error);
       throw error;
@@ -88,9 +121,9 @@ class Runner {
   }
 }
 
-export async function runFragment(channel: Channel, job: Job): Promise<Outcome> {
+export async function runFragment(channel: Channel, job: Job, cache: ResultCache): Promise<Outcome> {
   const relations: OpenRelation[] = [];
   for (const state of job.request.relations)
     relations.push(await openRelation(channel.workspace, state, job.attachments));
-  return new Runner(channel, job, relations).run();
+  return new Runner(channel, job, cache).run(relations);
 }

@@ -1,24 +1,38 @@
 // Answers one backend's calls.
+import { hash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import type { Logger } from 'pino';
 import { ZodError } from 'zod';
 import { Decline } from '../kernels/decline.js';
-import { type Reason, type Reply, type RunRequest, request as requestSchema } from '../protocol/calls.js';
+import { type Reason, type Reply, type RunRequest, request as requestSchema, runRequest } from '../protocol/calls.js';
 import type { Workload } from '../sidecars/workload.js';
 import { chooseCuts } from '../translate/cut.js';
 import { type Fragment, parseFragment } from '../translate/fragment.js';
 import type { Call, Peer } from './peer.js';
 import type { AskPostgres } from './preparation.js';
-import { type Outcome, runFragment } from './run.js';
-import { StatementFailure } from './statements.js';
+import { ResultCache } from './result-cache.js';
+import { type Outcome, perform, runFragment, type Script } from './run.js';
+import { type Channel, StatementFailure } from './statements.js';
 import { ProtocolError } from './wire.js';
 import type { Workspaces } from './workspaces.js';
 
-/** In characters of the keys, which the values are proportional to. */
+/** In the bytes of the calls that the entries were made from. */
 const CACHE_SIZE: number = 16 * 2 ** 20;
+/** Less than the time for which the engine keeps an unused table. */
+const SCRIPT_MS = 30_000;
 
-function cacheOf<T extends object>(): LRUCache<string, T> {
-  return new LRUCache<string, T>({ maxSize: CACHE_SIZE, sizeCalculation: (_, key) => key.length + 1 });
+function digestOf({ request, attachments }: Call): string {
+  return [request, ...attachments].map((part) => hash('sha256', part, 'base64')).join();
+}
+
+function askerOf(peer: Peer): AskPostgres {
+  return async (lookup, inputs) => {
+    await peer.reply({ reply: 'lookup', lookup }, inputs);
+    const call = await peer.nextCall();
+    const answers = call && requestSchema.parse(JSON.parse(call.request)).call === 'resume' && call.attachments[0];
+    if (!answers) throw new ProtocolError('a lookup was not answered');
+    return answers;
+  };
 }
 
 function reasonFor(error: unknown): Reason {
@@ -31,9 +45,15 @@ function reasonFor(error: unknown): Reason {
 }
 
 export class Service {
-  // Both hold pure functions of their keys, so nothing in them can go stale.
-  private readonly plans: LRUCache<string, Reply> = cacheOf();
-  private readonly fragments: LRUCache<string, Fragment> = cacheOf();
+  // These hold pure functions of their keys, so nothing in them can go stale.
+  private readonly plans: LRUCache<string, Reply> = new LRUCache({ maxSize: CACHE_SIZE });
+  private readonly fragments: LRUCache<string, Fragment> = new LRUCache({ maxSize: CACHE_SIZE });
+  private readonly scripts: LRUCache<string, Script> = new LRUCache({
+    maxSize: CACHE_SIZE,
+    ttl: SCRIPT_MS,
+    ttlAutopurge: true,
+  });
+  private readonly results: ResultCache = new ResultCache();
 
   constructor(
     private readonly workspaces: Workspaces,
@@ -59,49 +79,64 @@ export class Service {
   }
 
   private async answer(peer: Peer, call: Call): Promise<void> {
-    const known = this.plans.get(call.request);
+    const key = digestOf(call);
+    const known = this.plans.get(key);
     if (known) return peer.reply(known);
+    const script = this.scripts.get(key);
+    if (script) return this.run(peer, (channel) => this.repeat(channel, script, peer, call));
     const request = requestSchema.parse(JSON.parse(call.request));
     switch (request.call) {
       case 'plan': {
         const reply: Reply = { reply: 'plan', ...chooseCuts(request.query, request.forced) };
-        this.plans.set(call.request, reply);
+        this.plans.set(key, reply, { size: call.request.length });
         return peer.reply(reply);
       }
       case 'run':
-        return this.run(peer, request, call.attachments);
+        return this.run(peer, (channel) => this.start(channel, request, peer, call));
       case 'resume':
         throw new ProtocolError('no run is waiting for a lookup');
     }
   }
 
-  /** The backend has its answer by now, so no trouble here may reach it. */
-  private notice(outcome: Outcome): void {
+  private async repeat(channel: Channel, script: Script, peer: Peer, call: Call): Promise<Outcome> {
     try {
-      this.workload.notice(outcome);
+      return await perform(channel, script, this.results);
     } catch (error) {
-      this.log.warn(error, 'could not record which sidecars a query wants');
+      // One of its tables has been let go.
+      if (!(error instanceof StatementFailure)) throw error;
+      this.scripts.delete(digestOf(call));
+      return this.start(channel, runRequest.parse(JSON.parse(call.request)), peer, call);
     }
   }
 
-  private run(peer: Peer, request: RunRequest, attachments: readonly Uint8Array[]): Promise<void> {
+  private async start(channel: Channel, request: RunRequest, peer: Peer, call: Call): Promise<Outcome> {
     const fragment = this.fragments.get(request.fragment) ?? parseFragment(request.fragment);
-    this.fragments.set(request.fragment, fragment);
-    const askPostgres: AskPostgres = async (lookup, inputs) => {
-      await peer.reply({ reply: 'lookup', lookup }, inputs);
-      const call = await peer.nextCall();
-      const answers = call && requestSchema.parse(JSON.parse(call.request)).call === 'resume' && call.attachments[0];
-      if (!answers) throw new ProtocolError('a lookup was not answered');
-      return answers;
-    };
+    this.fragments.set(request.fragment, fragment, { size: request.fragment.length });
+    const job = { fragment, request, attachments: call.attachments, askPostgres: askerOf(peer) };
+    const outcome = await runFragment(channel, job, this.results);
+    const { script } = outcome;
+    const size = [call.request, script.sql, ...call.attachments].reduce((sum, { length }) => sum + length, 0);
+    if (script.repeatable) this.scripts.set(digestOf(call), script, { size });
+    return outcome;
+  }
+
+  private run(peer: Peer, work: (channel: Channel) => Promise<Outcome>): Promise<void> {
     return this.workspaces.use(async (workspace) => {
-      const channel = { workspace, signal: peer.gone, log: this.log };
-      const outcome = await runFragment(channel, { fragment, request, attachments, askPostgres });
-      const sidecar = [...new Set(outcome.used.map(({ recipe }) => recipe.kind))].join(', ') || undefined;
-      await peer.reply({ reply: 'rows', count: outcome.count, sidecar }, outcome.body).catch((error: unknown) => {
+      const { count, body, script, cached } = await work({ workspace, signal: peer.gone, log: this.log });
+      const sidecar = [...new Set(script.used.map(({ recipe }) => recipe.kind))].join(', ') || undefined;
+      await peer.reply({ reply: 'rows', count, sidecar, cached: cached || undefined }, body).catch((error: unknown) => {
         throw new ProtocolError('a reply was cut short', { cause: error });
       });
-      this.notice(outcome);
+      this.notice(script);
     });
+  }
+
+  /** The backend has its answer by now, so no trouble here may reach it. */
+  private notice(script: Script): void {
+    try {
+      this.workload.notice(script);
+    } catch (error) {
+      this.log.warn(error, 'could not record which sidecars a query wants');
+    }
   }
 }

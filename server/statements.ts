@@ -4,6 +4,7 @@ import type { DuckDBMaterializedResult } from '@duckdb/node-api';
 import type { Logger } from 'pino';
 import { quote } from '../kernels/sql.js';
 import type { Workspace } from '../mirror/workspace.js';
+import { unoptimised } from './prepared.js';
 
 const INTERRUPT_EVERY_MS = 10;
 const CHUNK_BYTES: number = 256 * 1024;
@@ -28,7 +29,11 @@ export interface Channel {
   readonly log: Logger;
 }
 
-export async function execute({ workspace, signal, log }: Channel, sql: string): Promise<DuckDBMaterializedResult> {
+export async function execute(
+  { workspace, signal, log }: Channel,
+  sql: string,
+  tiny = false,
+): Promise<DuckDBMaterializedResult> {
   const { connection } = workspace;
   const started = performance.now();
   signal.throwIfAborted();
@@ -39,7 +44,7 @@ export async function execute({ workspace, signal, log }: Channel, sql: string):
   };
   signal.addEventListener('abort', interrupt);
   try {
-    const result = await connection.run(sql);
+    const result = await (tiny ? (await unoptimised(connection, sql)).run() : connection.run(sql));
     log.debug({ sql, ms: performance.now() - started }, 'ran');
     return result;
   } catch (error) {

@@ -2,7 +2,7 @@
 import { Decline } from '../kernels/decline.js';
 import { partsOf, type Rows, type Value } from '../kernels/value.js';
 import type { OpenLeaf } from '../mirror/leaf.js';
-import type { OpenRelation } from '../mirror/relation.js';
+import { type OpenRelation, rowsIn } from '../mirror/relation.js';
 import type { Workspace } from '../mirror/workspace.js';
 import { parameterValue, type Run } from '../translate/emit/fragment.js';
 import type { Fragment } from '../translate/fragment.js';
@@ -31,6 +31,8 @@ export interface Rewritten {
   readonly fragment: Fragment;
   readonly tables: readonly Rows[];
   readonly used: readonly Use[];
+  /** The product of the numbers of rows that its scans read. */
+  readonly pairings: number;
   /** The scans that no small rollup could replace. */
   readonly scanned: readonly Subject[];
 }
@@ -96,6 +98,11 @@ async function rowsFor(
   });
 }
 
+/** The sidecar's rows, and those that it does not stand for. */
+function rowsBeside(relation: OpenRelation, { rows, leaves }: Available): number {
+  return rows + rowsIn({ ...relation, leaves: relation.leaves.filter((leaf) => !leaves.has(leaf)) });
+}
+
 async function replaceScan(workspace: Workspace, subject: Subject, before: Rewritten): Promise<Rewritten> {
   for (const available of await availableFor(workspace, subject.relation)) {
     const reading = readingFrom(subject, available.recipe);
@@ -106,15 +113,17 @@ async function replaceScan(workspace: Workspace, subject: Subject, before: Rewri
       if (!(error instanceof Decline)) throw error;
     });
     if (!rows) continue;
+    const edges = reading.items.some(({ kind }) => kind === 'day');
     const need = { table, range: table.id, columns: attnums, types: rows.values.map(({ type }) => type) };
     return {
       fragment: { ...before.fragment, program, tables: [...before.fragment.tables, need] },
       tables: [...before.tables, rows],
       used: [...before.used, { recipe: available.recipe, relation: subject.relation }],
+      pairings: before.pairings * (edges ? rowsIn(subject.relation) : rowsBeside(subject.relation, available)),
       scanned: available.rows > FEW_GROUPS ? [...before.scanned, subject] : before.scanned,
     };
   }
-  return { ...before, scanned: [...before.scanned, subject] };
+  return { ...before, scanned: [...before.scanned, subject], pairings: before.pairings * rowsIn(subject.relation) };
 }
 
 export async function withSidecars(
@@ -123,7 +132,7 @@ export async function withSidecars(
   run: Run,
   relations: readonly OpenRelation[],
 ): Promise<Rewritten> {
-  let rewritten: Rewritten = { fragment, tables: run.tables, used: [], scanned: [] };
+  let rewritten: Rewritten = { fragment, tables: run.tables, used: [], scanned: [], pairings: 1 };
   // Pruning lists a program's scans in the same order each time, a replaced one in its place.
   for (const position of fragment.program.scans.keys()) {
     const scan = rewritten.fragment.program.scans[position];

@@ -1,8 +1,9 @@
 // Notices which sidecars queries would want, and which they use.
 import { dirname, join } from 'node:path';
 import { LRUCache } from 'lru-cache';
-import { partsIn, rowCount, total } from '../mirror/manifest.js';
-import type { OpenRelation } from '../mirror/relation.js';
+import { partsIn } from '../mirror/manifest.js';
+import { type OpenRelation, rowsIn } from '../mirror/relation.js';
+import type { Recipe } from './recipe.js';
 import type { Subject } from './subject.js';
 import type { Rewritten } from './use.js';
 import { recipesFor } from './want.js';
@@ -17,6 +18,7 @@ const REMEMBERED = 10_000;
 export class Workload {
   private readonly runs: LRUCache<string, number> = new LRUCache({ max: REMEMBERED });
   private readonly written: LRUCache<string, true> = new LRUCache({ max: REMEMBERED, ttl: WRITE_EVERY_MS });
+  private readonly recipes: WeakMap<Subject, readonly Recipe[]> = new WeakMap();
 
   constructor(private readonly dataDir: string) {}
 
@@ -28,8 +30,9 @@ export class Workload {
   }
 
   private count(subject: Subject): void {
-    if (total(subject.relation.leaves.map(({ manifest }) => rowCount(manifest))) < FEWEST_ROWS) return;
-    const recipes = recipesFor(subject);
+    if (rowsIn(subject.relation) < FEWEST_ROWS) return;
+    const recipes = this.recipes.get(subject) ?? recipesFor(subject);
+    this.recipes.set(subject, recipes);
     for (const path of this.pathsOf(subject.relation)) {
       for (const [position, recipe] of recipes.entries()) {
         const key = path + recipe.id;

@@ -4,7 +4,7 @@ import { unionAll } from '../kernels/storage.js';
 import { at, native, type Rows } from '../kernels/value.js';
 import { loadCsv, storeColumns } from '../mirror/csv.js';
 import type { Delta, Manifest } from '../mirror/manifest.js';
-import { noRows } from '../mirror/relation.js';
+import { type LiveRows, noRows } from '../mirror/relation.js';
 import { Removal, without } from '../mirror/removal.js';
 import { storedRows } from '../mirror/workspace.js';
 import type { PgType } from '../protocol/type.js';
@@ -17,7 +17,7 @@ const ADDRESS_TYPE: PgType = { oid: 20, name: 'int8' };
 /** What a leaf's log holds, under the refresh's snapshot. */
 export interface Changes {
   readonly removal: Removal;
-  readonly live: Rows | undefined;
+  readonly live: LiveRows | undefined;
 }
 
 export async function readChanges(task: LeafTask): Promise<Changes> {
@@ -28,7 +28,7 @@ export async function readChanges(task: LeafTask): Promise<Changes> {
   if (files.length === 0) return { removal, live: undefined };
   const [table, source] = [workspace.tableName(), sourceOf(task, files)];
   const encodings = await loadCsv(workspace.connection, `CREATE TEMP TABLE ${table}`, source);
-  return { removal, live: storedRows(table, source.types, encodings) };
+  return { removal, live: { ...storedRows(table, source.types, encodings), most: Infinity } };
 }
 
 /** With the address as the first value. */

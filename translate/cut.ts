@@ -4,6 +4,7 @@ import type { Cut, Reason, Stage } from '../protocol/calls.js';
 import type { Expr, NodeId, Query } from '../protocol/tree.js';
 import { resultsOf } from './bind/query.js';
 import { type Fragment, makeFragment, serialiseFragment } from './fragment.js';
+import type { Plan } from './plan.js';
 import { rehearse } from './rehearse.js';
 import { reaches } from './stage.js';
 import { childrenOf, descendants, expressionsOf, someLevel, sublinkQueries, subqueriesOf } from './walk.js';
@@ -95,6 +96,14 @@ function isBareScan({ fragment }: Candidate): boolean {
   return plan.kind === 'scan';
 }
 
+function condenses(plan: Plan, filtered = false): boolean {
+  if (plan.kind === 'aggregate' || (plan.kind === 'window' && filtered)) return true;
+  if (plan.kind === 'join') return condenses(plan.left) && condenses(plan.right);
+  if (plan.kind === 'set') return plan.arms.every((arm) => condenses(arm.plan));
+  if (plan.kind === 'order' && plan.distinctOn.length > 0) return true;
+  return 'input' in plan && condenses(plan.input, filtered || plan.kind === 'filter');
+}
+
 class Cutter {
   readonly cuts: Cut[] = [];
   declined: Reason | undefined;
@@ -118,6 +127,7 @@ class Cutter {
       outputs,
       parameters: fragment.parameters,
       relations: fragment.tables.map(({ range, columns }) => ({ range, columns })),
+      condenses: condenses(fragment.program.plan) || undefined,
       fragment: serialiseFragment({ query, stage, outputs }),
     });
     for (const below of best.above) this.cutLevel(below, false);

@@ -14,7 +14,7 @@ export async function pathRows(
 ): Promise<Rows> {
   const keys = recipe.keys.length > 0 ? recipe.keys : ['address'];
   const selects: string[] = [];
-  const others = live ? [live] : [];
+  const others: Rows[] = live ? [live] : [];
   for (const part of leaves.flatMap(({ parts }) => parts)) {
     const file = fileOf(part);
     if (file) selects.push(`SELECT ${keys.join(', ')} FROM ${surviving(`${await workspace.attach(file)}.rows`, part)}`);
