@@ -28,3 +28,14 @@ export function cast(sql: string, type: string): string {
 export function bind(sql: string, name: string, body: (name: string) => string): string {
   return /^\w+$/.test(sql) ? body(sql) : `list_transform([${sql}], lambda ${name}: ${body(name)})[1]`;
 }
+
+/** Whether any or all of a list of booleans are true; NULL where a NULL among them leaves that open. */
+export function quantify(quantifier: 'any' | 'all', list: string): string {
+  const decisive = quantifier === 'any';
+  return bind(
+    list,
+    'tests',
+    (tests) => `CASE WHEN list_contains(${tests}, ${decisive}) THEN ${decisive}
+      WHEN list_count(${tests}) = len(${tests}) THEN ${!decisive} END`,
+  );
+}

@@ -16,6 +16,7 @@ import { floatSum } from './functions/float-sum.js';
 import { integer } from './functions/integer.js';
 import { jsonb } from './functions/jsonb.js';
 import { jsonbRows } from './functions/jsonb-rows.js';
+import { jsonpath } from './functions/jsonpath.js';
 import { money } from './functions/money.js';
 import { numberCasts } from './functions/number-casts.js';
 import { numeric } from './functions/numeric.js';
@@ -57,6 +58,7 @@ export const FAMILIES: Readonly<Record<string, Family>> = {
   array,
   jsonb,
   jsonbRows,
+  jsonpath,
   aggregate,
   window,
 };

@@ -98,6 +98,26 @@ test('types, keys and containment', async () => {
   await expectKernels('SELECT min(id), count(*) FROM docs GROUP BY j');
 });
 
+test('jsonpath', async () => {
+  const filters = [
+    '@ == "a"',
+    '@.a != null',
+    '!(@.a == 1.5)',
+    '@ > 2 || @ == true',
+    '@.a >= "a" && !(@.b < 0)',
+    '@ != 1',
+  ];
+  const paths = [
+    '$.a',
+    '$."0"',
+    '$.a.b[*].c',
+    '$.a ? (@.b ? (@ < 2) == 1.1).b',
+    ...filters.map((each) => `$ ? (${each})`),
+  ];
+  const tests = [...paths.map((path) => `j @? '${path}'`), "jsonb_path_exists(j, '$[*][*] ? (@ == 3)')"];
+  await expectKernels(select(tests, "docs WHERE j IS NULL OR j::text NOT LIKE '%.1234%'"));
+});
+
 test('casts', async () => {
   await expectKernels(select(["(j -> 'a')::float8", "(j -> 'a')::float4"], "docs WHERE j -> 'a' IN ('1.5', '100')"));
   await expectKernels(select(['j::int2', 'j::int4', 'j::int8', 'j::numeric'], "docs WHERE jsonb_typeof(j) = 'number'"));

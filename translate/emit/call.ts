@@ -2,7 +2,7 @@
 import { arrayElements } from '../../kernels/array-text.js';
 import { comparands } from '../../kernels/compare.js';
 import { inLambda, type Site } from '../../kernels/kernel.js';
-import { bind } from '../../kernels/sql.js';
+import { quantify } from '../../kernels/sql.js';
 import { literal, nullOf, unify } from '../../kernels/storage.js';
 import { COMPARISONS, scalarKernel } from '../../kernels/table.js';
 import { itemValue } from '../../kernels/types/array.js';
@@ -42,11 +42,8 @@ function quantifiedOverList(call: AppliedScalar, site: Site, subject: Value, arr
   const operands = [mapParts(subject, site.share), itemValue(element, 'candidate')];
   const test = applyFunction(call.signature, inLambda(site, BOOL), operands);
   if (!test) return undefined;
-  const decisive = call.kind === 'any';
-  const verdict = (tests: string): string =>
-    `CASE WHEN list_contains(${tests}, ${decisive}) THEN ${decisive}
-      WHEN list_count(${tests}) = len(${tests}) THEN ${!decisive} END`;
-  return native(BOOL, bind(`list_transform(${array.sql}, lambda candidate: ${test.sql})`, 'tests', verdict));
+  const tests = `list_transform(${array.sql}, lambda candidate: ${test.sql})`;
+  return native(BOOL, quantify(call.kind === 'all' ? 'all' : 'any', tests));
 }
 
 function quantified(call: AppliedScalar, site: Site, subject: Value, array: Value): Value | undefined {

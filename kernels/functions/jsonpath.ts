@@ -1,0 +1,109 @@
+// Whether a constant path finds anything, for lax paths of keys, `[*]` and filters that compare with literals.
+// A sequence of items is a list, and a predicate's "unknown" is NULL.
+import { allNative, type Family, type ScalarKernel } from '../kernel.js';
+import { bind, cast, quantify, quote, raiseIf } from '../sql.js';
+import { memberText } from '../types/jsonb.js';
+import { native } from '../value.js';
+import { elementsOf, isArray, memberAt, typeOf } from './jsonb-members.js';
+
+/** The tokens of a path as PostgreSQL prints it. */
+const TOKEN = /\.?"(?:[^"\\]|\\.)*"|-?\d+(?:\.\d+)?|\[\*\]|&&|\|\||[=!<>]=|\w+|\S/g;
+const MOST_TOKENS = 60;
+const OPERATORS: ReadonlySet<string> = new Set(['==', '!=', '<', '<=', '>', '>=']);
+const NUMBER = String.raw`-?\d{1,20}(\.\d{1,18})?`;
+const NUMBER_TYPE = 'DECIMAL(38,18)';
+
+function unwrapped(items: string): string {
+  return `flatten(list_transform(${items}, lambda wrapped: if(${isArray('wrapped')}, ${elementsOf('wrapped')}, [wrapped])))`;
+}
+
+/** The literal's JSON type, and the two sides of its comparison with an item of that type. */
+function comparandsOf(item: string, literal: string): readonly [string, string, string] | undefined {
+  if (literal.startsWith('"')) return ['string', memberText(item), quote(JSON.parse(literal))];
+  if (literal === 'true' || literal === 'false') return ['boolean', item, quote(literal)];
+  if (literal === 'null') return ['null', '0', '0'];
+  if (!new RegExp(`^${NUMBER}$`).test(literal)) return undefined;
+  const exact = (text: string): string =>
+    raiseIf(`NOT regexp_full_match(${text}, ${quote(NUMBER)})`, cast(text, NUMBER_TYPE));
+  return ['number', bind(memberText(item), 'digits', exact), cast(quote(literal), NUMBER_TYPE)];
+}
+
+function compared(items: string, operator: string, literal: string): string | undefined {
+  const comparands = comparandsOf('compared', literal);
+  if (!comparands) return undefined;
+  const [type, left, right] = comparands;
+  // Unlike types are unknown to wrapped other, except that null is simply different.
+  const test = `CASE WHEN ${typeOf('compared')} = '${type}' THEN ${left} ${operator} ${right}
+    WHEN ${type === 'null'} OR compared = 'null' THEN ${operator === '!='} END`;
+  return quantify('any', `list_transform(${unwrapped(items)}, lambda compared: ${test})`);
+}
+
+/** Each method gives SQL, or undefined at the first token that it does not know. */
+class PathReader {
+  private readonly tokens: string[];
+
+  constructor(tokens: readonly string[]) {
+    this.tokens = [...tokens];
+  }
+
+  whole(document: string): string | undefined {
+    const items = this.take('$') ? this.steps(`[${document}]`) : undefined;
+    return this.tokens.length === 0 ? items : undefined;
+  }
+
+  private take(token: string): boolean {
+    return this.tokens[0] === token && this.tokens.shift() !== undefined;
+  }
+
+  private steps(items: string): string | undefined {
+    const [token] = this.tokens;
+    if (this.take('[*]')) return this.steps(unwrapped(items));
+    if (token?.startsWith('."') && this.take(token)) {
+      const members = `list_transform(${unwrapped(items)}, lambda owner: ${memberAt('owner', JSON.parse(token.slice(1)))})`;
+      return this.steps(`list_filter(${members}, lambda member: member IS NOT NULL)`);
+    }
+    if (!this.take('?')) return items;
+    const test = this.parenthesised();
+    return test && this.steps(`list_filter(${unwrapped(items)}, lambda tested: ${test})`);
+  }
+
+  private parenthesised(): string | undefined {
+    const test = this.take('(')
+      ? this.joined('||', 'OR', () => this.joined('&&', 'AND', () => this.test()))
+      : undefined;
+    return test && this.take(')') ? `(${test})` : undefined;
+  }
+
+  private joined(token: string, word: string, operand: () => string | undefined): string | undefined {
+    const operands = [operand()];
+    while (this.take(token)) operands.push(operand());
+    return operands.includes(undefined) ? undefined : operands.join(` ${word} `);
+  }
+
+  private test(): string | undefined {
+    if (this.tokens[0] === '(') return this.parenthesised();
+    if (this.take('!')) {
+      const test = this.parenthesised();
+      return test && `(NOT ${test})`;
+    }
+    const items = this.take('@') ? this.steps('[tested]') : undefined;
+    const [operator = '', literal = ''] = this.tokens.splice(0, 2);
+    return items && OPERATORS.has(operator) ? compared(items, operator, literal) : undefined;
+  }
+}
+
+const exists: ScalarKernel = (site, document, path) => {
+  const tokens = path.constant?.match(TOKEN);
+  if (!tokens || tokens.length > MOST_TOKENS || !allNative([document])) return undefined;
+  const json = site.share(document.sql);
+  const items = new PathReader(tokens).whole(json);
+  return items ? native(site.type, `CASE WHEN ${json} IS NOT NULL THEN len(${items}) > 0 END`) : undefined;
+};
+
+export const jsonpath: Family = {
+  scalars: {
+    'jsonb_path_exists_opr(jsonb,jsonpath)': exists,
+    'jsonb_path_exists(jsonb,jsonpath,jsonb,bool)': (site, document, path, variables, silent) =>
+      variables.constant === '{}' && silent.constant ? exists(site, document, path) : undefined,
+  },
+};
