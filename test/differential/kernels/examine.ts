@@ -16,6 +16,8 @@ export interface Effort {
 
 /** An entry gets this many trials to show that DuckDB runs it. */
 const MOST_TURNS = 60;
+/** One row that a kernel cannot compute may send all the others to a lookup, so some trials take only this many. */
+const FEW_KEYS = 4;
 /** These return one of their inputs, and may choose among equal ones such as 1.0 and 1.00. */
 const CHOOSING = /^(min|max|mode|percentile_disc|percentile_cont)\(/;
 
@@ -29,8 +31,9 @@ class Examination {
   ) {}
 
   /** Returns a question that sift answered without falling back, if there was one. */
-  async run(retries: number, random: Random): Promise<Question | undefined> {
-    const all = Array.from({ length: this.trial.keys }, (_, key) => key);
+  async run(retries: number, few: boolean, random: Random): Promise<Question | undefined> {
+    const keys = Array.from({ length: this.trial.keys }, (_, key) => key);
+    const all = few ? random.shuffled(keys).slice(0, FEW_KEYS) : keys;
     const expected = await this.contest.expected(this.question(all));
     this.retriesLeft = retries;
     if (expected.kind === 'rows') return this.compare(all, expected);
@@ -110,7 +113,7 @@ export async function examine(contest: Contest, key: string, calls: readonly Cal
   for (let turn = 0; turn < effort.turns || (!native && turn < MOST_TURNS); turn++) {
     const trial = trialOf(key, calls, turn < effort.turns ? turn : random.below(4), random);
     const examination = new Examination(contest, trial);
-    const answered = await examination.run(effort.retries, random);
+    const answered = await examination.run(effort.retries, turn >= 4 && random.chance(0.5), random);
     if (examination.findings.length > 0) return [`${key}: ${examination.findings[0]}`];
     native ||= answered !== undefined && (await ranNatively(contest, trial, answered));
   }
