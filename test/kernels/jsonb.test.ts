@@ -200,6 +200,8 @@ test('arrays of other shapes', async () => {
 });
 
 test('ARRAY(SELECT …)', async () => {
+  await expectKernels(`SELECT id, ARRAY(SELECT generate_series(id, 9000)), (SELECT unnest FROM unnest(t) OFFSET 1 LIMIT 1),
+    (SELECT string_agg(x, '/') FROM unnest(t) x) FROM lists`);
   await expectKernels('SELECT id FROM lists WHERE id = ANY (ARRAY(SELECT a[1] FROM lists))');
   await expectKernels('SELECT id, id <> ALL (ARRAY(SELECT a[1] FROM lists WHERE id > 1)) FROM lists');
   await expectKernels(`SELECT id, ARRAY(SELECT n FROM lists i WHERE i.id < o.id ORDER BY i.id DESC),

@@ -22,9 +22,11 @@ function expansionOf({ call, range, columns }: FunctionPlan, scope: Scope): Expa
 }
 
 /** Repeats each row of the scope's source for the rows that the function gives for it. */
-export function applyFunctionRange(plan: FunctionPlan, scope: Scope): void {
+export function applyFunctionRange(plan: FunctionPlan, scope: Scope, alone = false): void {
   const expansion = expansionOf(plan, scope);
-  const { item, position } = scope.source.expand(expansion.list, plan.ordinality !== undefined);
+  const { item, position } = scope.source.expand(expansion.list, alone || plan.ordinality !== undefined);
+  // People count on `ARRAY(SELECT unnest(…))` and the like to keep the function's order.
+  if (alone) scope.source.order = [{ name: position, direction: 'ASC' }];
   for (const [index, value] of expansion.columns(item).entries()) define(scope, at(plan.columns, index), value);
   if (plan.ordinality) define(scope, plan.ordinality, native(plan.ordinality.type, position));
 }

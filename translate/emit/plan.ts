@@ -53,7 +53,7 @@ export function emitPlan(plan: Plan, emitter: Emitter, outer: Scope | undefined)
     case 'values':
       return emitValues(plan, oneRow(emitter, outer));
     case 'function':
-      return changed(oneRow(emitter, outer), (scope) => applyFunctionRange(plan, scope));
+      return changed(oneRow(emitter, outer), (scope) => applyFunctionRange(plan, scope, true));
     case 'cte':
       return emitter.cte(plan);
     case 'join':
