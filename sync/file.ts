@@ -59,7 +59,7 @@ export async function writeDatabase<T>(
   const catalog = engine.freshName('written');
   makePrivateFolder(dirname(path));
   try {
-    await connection.run(`ATTACH ${quote(path)} AS ${catalog} (STORAGE_VERSION 'v1.2.0'${options})`);
+    await connection.run(`ATTACH ${quote(path)} AS ${catalog} (STORAGE_VERSION 'latest'${options})`);
     const filled = await fill(catalog);
     await connection.run(`CHECKPOINT ${catalog}; DETACH ${catalog}`);
     await fsync(path);
