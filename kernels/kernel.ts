@@ -14,7 +14,7 @@ export interface Session {
   readonly forced: boolean;
 }
 
-/** How much room numeric results get. A run starts with the fastest, and takes the next when a kernel raises. */
+/** How much room numeric results, and ties in a top-N, get. A run starts with the fastest, and takes the next when a kernel raises. */
 export const ARITHMETICS = ['narrow', 'wide', 'unlimited'] as const;
 export type Arithmetic = (typeof ARITHMETICS)[number];
 

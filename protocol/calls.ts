@@ -87,7 +87,8 @@ export type Request = z.infer<typeof request>;
 
 /**
  * The last step of SQL's pipeline that a fragment runs: FROM and WHERE, grouping, HAVING, windows, plain DISTINCT,
- * or DISTINCT ON with ORDER BY and LIMIT. `whole` is the level as it stands, and needs no split.
+ * or DISTINCT ON with ORDER BY and LIMIT. `whole` is the level as it stands, and needs no split. A
+ * fragment that stops short of a LIMIT may leave out rows that cannot be within it.
  */
 export type Stage = 'rows' | 'groups' | 'having' | 'windows' | 'distinct' | 'limit' | 'whole';
 

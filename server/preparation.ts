@@ -86,8 +86,9 @@ export class Preparation implements Host {
 
   texts(sql: string): readonly string[] {
     return Preparation.known(this.columns, sql, async () => {
-      const rows = await (await execute(this.channel, sql)).getRows();
-      return rows.map(([text]) => String(text));
+      // Behind a dot, since DuckDB's Node API drops a leading U+FEFF.
+      const rows = await (await execute(this.channel, `SELECT '.' || #1 FROM (${sql})`)).getRows();
+      return rows.map(([text]) => String(text).slice(1));
     });
   }
 

@@ -1,5 +1,6 @@
 // Gets a fragment's rows as the protocol's CSV.
-import type { DuckDBMaterializedResult, DuckDBValue } from '@duckdb/node-api';
+import type { DuckDBMaterializedResult } from '@duckdb/node-api';
+import type { Emitted } from '../translate/emit/fragment.js';
 import type { Fragment } from '../translate/fragment.js';
 import { type Channel, execute, spool } from './statements.js';
 
@@ -7,6 +8,8 @@ export interface Statement {
   /** As the shim sent it, before any rewrite. */
   readonly fragment: Fragment;
   readonly sql: string;
+  /** The same rows, each as its line of CSV. */
+  readonly linesSql: string;
   /** Whether it reads so few rows that any plan will do. */
   readonly tiny: boolean;
 }
@@ -22,19 +25,21 @@ const FEW_VALUES = 4000;
 /** The fragments whose last result was small. */
 const small: WeakSet<Fragment> = new WeakSet();
 
-function field(value: DuckDBValue): string {
-  return value === null ? '' : `"${String(value).replaceAll('"', '""')}"`;
+export function spellingsOf({ outputs, select }: Emitted): Pick<Statement, 'sql' | 'linesSql'> {
+  // A line never starts with U+FEFF, which DuckDB's Node API would drop from a value of its own.
+  const fields = outputs.map((text) => `'"' || replace(${text}, '"', '""') || '"'`);
+  const line = `concat(${fields.join(", ',', ") || "''"}, '\n')`;
+  return { sql: select(outputs), linesSql: select([line]) };
 }
 
 function resultOf(result: DuckDBMaterializedResult): Result {
   const chunks = Array.from({ length: result.chunkCount }, (_, index) => result.getChunk(index));
-  const lines = chunks.flatMap((chunk) => chunk.getRows().map((row) => `${row.map(field).join()}\n`));
-  return { count: lines.length, body: [Buffer.from(lines.join(''))] };
+  return { count: result.rowCount, body: [Buffer.from(chunks.flatMap((chunk) => chunk.getColumnValues(0)).join(''))] };
 }
 
 /** A result in memory is not bounded by DuckDB's memory limit, so this gives up past `most` rows. */
-async function fetchFew(channel: Channel, { sql, tiny }: Statement, most: number): Promise<Result | undefined> {
-  const result = await execute(channel, tiny ? sql : `${sql} LIMIT ${most + 1}`, tiny);
+async function fetchFew(channel: Channel, { linesSql, tiny }: Statement, most: number): Promise<Result | undefined> {
+  const result = await execute(channel, tiny ? linesSql : `${linesSql} LIMIT ${most + 1}`, tiny);
   return result.rowCount > most ? undefined : resultOf(result);
 }
 

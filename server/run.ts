@@ -8,7 +8,7 @@ import { type Rewritten, withSidecars } from '../sidecars/use.js';
 import { emitFragment, type Run } from '../translate/emit/fragment.js';
 import type { Fragment } from '../translate/fragment.js';
 import { type AskPostgres, Preparation } from './preparation.js';
-import { fetchResult, type Result, type Statement } from './result.js';
+import { fetchResult, type Result, type Statement, spellingsOf } from './result.js';
 import type { ResultCache } from './result-cache.js';
 import { type Channel, StatementFailure } from './statements.js';
 import { isUtc } from './zones.js';
@@ -100,12 +100,13 @@ class Runner {
 
   private async attempt({ fragment, tables, used, scanned, pairings }: Rewritten, run: Run): Promise<Outcome> {
     const { host, job } = this;
-    const sql = await host.complete(() => emitFragment(fragment, { ...run, tables }));
+    const spellings = spellingsOf(await host.complete(() => emitFragment(fragment, { ...run, tables })));
+    const { sql } = spellings;
     const known = this.failures.get(sql);
     if (known) throw known;
     const script: Script = {
       fragment: job.fragment,
-      sql,
+      ...spellings,
       tiny: used.length > 0 && pairings <= TINY_PAIRINGS && !host.madeTables,
       used,
       scanned,

@@ -6,7 +6,7 @@ import { resultsOf } from './bind/query.js';
 import { type Fragment, makeFragment, serialiseFragment } from './fragment.js';
 import type { Plan } from './plan.js';
 import { rehearse } from './rehearse.js';
-import { reaches } from './stage.js';
+import { hasMovableTargets, leadingKeys, reaches, stageBeforeSort } from './stage.js';
 import { childrenOf, descendants, expressionsOf, someLevel, sublinkQueries, subqueriesOf } from './walk.js';
 
 interface Candidate {
@@ -22,8 +22,7 @@ interface Candidate {
 function stagesOf(query: Query): readonly Stage[] {
   if (query.setOperation) return ['whole'];
   const plainDistinct = query.distinct?.on === false;
-  // A volatile or set-returning target is evaluated before DISTINCT, ORDER BY and LIMIT.
-  const movable = !descendants(query.targets.map(({ expr }) => expr)).some((expr) => expr.kind === 'unsupported');
+  const movable = hasMovableTargets(query);
   const applies: readonly (readonly [Stage, unknown])[] = [
     ['whole', true],
     ['limit', movable && !plainDistinct && (query.limit || query.sort.length > 0 || query.distinct)],
@@ -37,7 +36,9 @@ function stagesOf(query: Query): readonly Stage[] {
 }
 
 /** The last stage that drops enough rows to be worth a lookup. After it, PostgreSQL is the cheaper place. */
-function lastReducingStage({ distinct, grouping, having, limit }: Query): Stage {
+function lastReducingStage(query: Query): Stage {
+  const { distinct, grouping, having, limit } = query;
+  if (leadingKeys(query).length > 0) return stageBeforeSort(query);
   if (distinct?.on === false) return 'distinct';
   if (grouping) return having ? 'having' : 'groups';
   return limit || distinct ? 'limit' : 'rows';
@@ -100,7 +101,7 @@ function condenses(plan: Plan, filtered = false): boolean {
   if (plan.kind === 'aggregate' || (plan.kind === 'window' && filtered)) return true;
   if (plan.kind === 'join') return condenses(plan.left) && condenses(plan.right);
   if (plan.kind === 'set') return plan.arms.every((arm) => condenses(arm.plan));
-  if (plan.kind === 'order' && plan.distinctOn.length > 0) return true;
+  if (plan.kind === 'order' && (plan.distinctOn.length > 0 || plan.keeps === 'contenders')) return true;
   return 'input' in plan && condenses(plan.input, filtered || plan.kind === 'filter');
 }
 

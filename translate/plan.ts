@@ -142,7 +142,8 @@ export interface OrderPlan {
   readonly distinctOn: readonly Scalar[];
   readonly limit?: Scalar;
   readonly offset?: Scalar;
-  readonly withTies: boolean;
+  /** `contenders` are all the rows up to the limit's last and its ties, with none skipped and in any order. */
+  readonly keeps: 'rows' | 'ties' | 'contenders';
 }
 
 export interface SetPlan {

@@ -3,7 +3,7 @@ import { at } from '../../kernels/value.js';
 import type { Stage } from '../../protocol/calls.js';
 import type { Expr, NodeId, Query } from '../../protocol/tree.js';
 import { type Column, type Computed, columnScalar, type Plan, type Program, type Relation } from '../plan.js';
-import { reaches } from '../stage.js';
+import { leadingKeys, reaches, stageBeforeSort } from '../stage.js';
 import { bindConditions, bindExpr } from './expr.js';
 import { bindInput, filtered } from './from.js';
 import { bindGrouping, bindWindows, type Stepped, sortKeys } from './measures.js';
@@ -39,11 +39,13 @@ function project({ plan, scope }: Stepped, exprs: readonly Expr[]): { plan: Plan
 function bindLevel(level: Level, stage: Stage, outputs: readonly Expr[]): Relation {
   const { query, binder } = level;
   if (query.unsupported) throw unsupported(query.unsupported);
-  const { distinct, sort, limit, offset, withTies } = query;
+  const { distinct, limit, offset, withTies } = query;
+  const leading = stage === stageBeforeSort(query) ? leadingKeys(query) : [];
+  const sort = reaches(stage, 'limit') ? query.sort : leading;
   const distinctKeys = distinct && !distinct.on && reaches(stage, 'distinct') ? distinct.keys : [];
-  const ordered = reaches(stage, 'limit') && (sort.length > 0 || limit || offset || distinct?.on);
+  const ordered = sort.length > 0 || (reaches(stage, 'limit') && (limit || offset || distinct?.on));
   const distinctOn = ordered && distinct?.on ? distinct.keys : [];
-  const keyTargets = [...distinctKeys, ...distinctOn, ...(ordered ? sort.map(({ target }) => target) : [])];
+  const keyTargets = [...distinctKeys, ...distinctOn, ...sort.map(({ target }) => target)];
 
   const step = bindUpToWindows(level, stage);
   const projected = project(step, [...outputs, ...keyTargets.map((target) => at(query.targets, target).expr)]);
@@ -73,7 +75,7 @@ function bindLevel(level: Level, stage: Stage, outputs: readonly Expr[]): Relati
       distinctOn: distinctOn.map(target),
       limit: count,
       offset: skip,
-      withTies,
+      keeps: leading.length > 0 ? 'contenders' : withTies ? 'ties' : 'rows',
     };
   }
   return { plan, columns: outputs.map(columnOf) };

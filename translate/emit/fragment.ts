@@ -82,11 +82,21 @@ export function makeEmitter(fragment: Fragment, run: Run, namer: Namer): Emitter
   return emitter;
 }
 
-/** A SELECT that gives each output as text, or one column of no meaning if the fragment has no outputs. */
-export function emitFragment(fragment: Fragment, run: Run): string {
+export interface Emitted {
+  /** Each output as text. */
+  readonly outputs: readonly string[];
+  /** The statement that gives any expressions over them. */
+  select(items: readonly string[]): string;
+}
+
+export function emitFragment(fragment: Fragment, run: Run): Emitted {
   const { program } = fragment;
   const emitter = makeEmitter(fragment, run, new Namer());
   const source = emitter.plan(program.plan, undefined);
-  const outputs = program.columns.map(({ id }, position) => `${print(valueOfColumn(emitter, id))} AS o${position}`);
-  return emitter.statement(`SELECT ${outputs.join(', ') || '1'} ${source.clauses()} ${orderBy(source.order)}`);
+  const clauses = `${source.clauses()} ${orderBy(source.order)}`;
+  return {
+    outputs: program.columns.map(({ id }) => print(valueOfColumn(emitter, id))),
+    select: (items) =>
+      emitter.statement(`SELECT ${items.map((sql, index) => `${sql} AS o${index}`).join(', ') || '1'} ${clauses}`),
+  };
 }

@@ -1,11 +1,14 @@
 // ORDER BY, DISTINCT ON, LIMIT and OFFSET.
 import { Decline } from '../../kernels/decline.js';
+import { raiseIf } from '../../kernels/sql.js';
 import { keyOf } from '../../kernels/storage.js';
 import type { OrderPlan, Scalar } from '../plan.js';
 import { keyOrRank } from './lookup.js';
 import { directionOf } from './measure.js';
 import type { Scope } from './scope.js';
 import { type OrderItem, orderBy } from './source.js';
+
+const LIKELY_TIES = 200n;
 
 function rowCount(scalar: Scalar | undefined, scope: Scope): bigint | undefined {
   const constant = scalar ? scope.emitter.scalar(scalar, scope).constant : null;
@@ -16,8 +19,17 @@ function rowCount(scalar: Scalar | undefined, scope: Scope): bigint | undefined 
   return BigInt(constant);
 }
 
-function keepLeaders(scope: Scope, order: readonly OrderItem[], count: bigint): void {
-  scope.source.keep(`QUALIFY rank() OVER (${orderBy(order)}) <= ${count}`);
+/** Keeps the first `count` rows and their ties. */
+function keepLeaders({ source, emitter }: Scope, order: readonly OrderItem[], count: bigint): void {
+  const leads = `rank() OVER (${orderBy(order)}) <= ${count}`;
+  if (emitter.arithmetic !== 'narrow') {
+    source.keep(`QUALIFY ${leads}`);
+    return;
+  }
+  // Ranking sorts every row, and a LIMIT does not. If the ties run past it, the next attempt ranks them all.
+  const most = count + LIKELY_TIES;
+  source.keep(`${orderBy(order)} LIMIT ${most}`);
+  source.keep(`QUALIFY ${raiseIf(`${leads} AND count(*) OVER (${orderBy(order)}) = ${most}`, leads)}`);
 }
 
 /** `wanted` is how many of the first rows matter, if not all. */
@@ -40,15 +52,20 @@ export function applyOrder(plan: OrderPlan, scope: Scope): void {
   const { source, emitter } = scope;
   const limit = rowCount(plan.limit, scope);
   const offset = rowCount(plan.offset, scope) ?? 0n;
-  if (plan.withTies && limit === undefined) throw new Decline('unsupported', 'WITH TIES needs a number of rows');
+  if (plan.keeps === 'ties' && limit === undefined)
+    throw new Decline('unsupported', 'WITH TIES needs a number of rows');
   const wanted = limit === undefined ? undefined : limit + offset;
+  if (plan.keeps === 'contenders') {
+    if (wanted !== undefined) keepLeaders(scope, orderOf(plan, scope, undefined), wanted);
+    return;
+  }
   if (plan.keys.length > 0) source.order = orderOf(plan, scope, plan.distinctOn.length > 0 ? undefined : wanted);
 
   if (plan.distinctOn.length > 0) {
     const keys = plan.distinctOn.map((expr) => source.name(keyOrRank(scope, emitter.scalar(expr, scope), 'equality')));
     source.keep(`QUALIFY row_number() OVER (PARTITION BY ${keys.join(', ')} ${orderBy(source.order)}) = 1`);
   }
-  const ties = plan.withTies && wanted !== undefined && wanted > offset;
+  const ties = plan.keeps === 'ties' && wanted !== undefined && wanted > offset;
   if (ties) keepLeaders(scope, source.order, wanted);
   const clauses = [...(limit === undefined || ties ? [] : [`LIMIT ${limit}`]), ...(offset ? [`OFFSET ${offset}`] : [])];
   if (clauses.length > 0) source.keep([orderBy(source.order), ...clauses].join(' '));
