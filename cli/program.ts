@@ -71,6 +71,8 @@ and writable meanwhile, and the server need not be running.
   sift add --all`,
   )
     .option('--all', 'every table that can be mirrored; names the others and why')
+    .option('--sidecar-budget <percent>', "room for automatic sidecars, in percent of the mirror's size; 0 for none")
+    .option('--no-sidecar-budget', 'return to the default budget')
     .action(async (names, options) => (await import('./commands/add.js')).add(names, options));
 
   command(

@@ -14,6 +14,8 @@ export const mirrorOptions = z.object({
     .min(4)
     .max(2 ** 17)
     .optional(),
+  /** In percent of the mirror's size, for each kind of sidecar that nobody declared. */
+  sidecarBudget: z.number().min(0).max(1000).optional(),
 });
 export type MirrorOptions = z.infer<typeof mirrorOptions>;
 

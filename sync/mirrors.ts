@@ -3,7 +3,7 @@ import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { mirrorFolder } from '../mirror/layout.js';
 import { capturedLeaves, stopCapture } from './capture.js';
-import { type MirrorOptions, writeDefinition } from './definition.js';
+import { type MirrorOptions, readMirrors, writeDefinition } from './definition.js';
 import { lockMirror, type Patience, patiently } from './locks.js';
 import { type RefreshOptions, type RefreshResult, refreshLocked, requireMirror, requirePrimary } from './refresh.js';
 import { Refusal } from './refusal.js';
@@ -11,7 +11,7 @@ import { databaseIdentity, type Session, type SyncTarget, withExtension } from '
 import { inspectTable, type Table } from './tables.js';
 
 export interface AddOptions extends RefreshOptions {
-  /** Replaces the options of a table that is mirrored already. */
+  /** Each of these replaces the mirror's earlier one, and `undefined` removes it. The others stay. */
   readonly definition?: MirrorOptions;
 }
 
@@ -25,7 +25,10 @@ export async function addMirror(target: SyncTarget, table: Table, options: AddOp
     if (obstacle !== undefined) {
       throw new Refusal(`${table.name} ${obstacle}`, '`sift add --all` mirrors every table that can be mirrored.');
     }
-    if (!mirrored || options.definition) await writeDefinition(control, table, options.definition ?? {});
+    const [earlier] = await readMirrors(control, table);
+    if (!mirrored || options.definition) {
+      await writeDefinition(control, table, { ...earlier?.options, ...options.definition });
+    }
     isNew = !mirrored;
     return refreshLocked(target, control, table, options);
   };

@@ -100,7 +100,7 @@ class Refresh {
     if (description.facts === null) await prepareLog(control, mirror);
     const verdict = await judgeLeaf(control, target.dataDir, leaf, description);
     const current = verdict.kind === 'valid' && !backlog && !(compact && verdict.manifest.delta);
-    if (current && hasWantedSidecars(target.dataDir, folder, verdict.manifest)) return 'unchanged';
+    if (current && hasWantedSidecars(target.dataDir, folder, verdict.manifest, mirror.options)) return 'unchanged';
 
     this.#engine ??= await openEngine(target.dataDir, { memoryLimit: sizes.memoryLimit, threads: sizes.parallelism });
     const engine = this.#engine;
@@ -114,7 +114,7 @@ class Refresh {
         withWorkspace(engine, signal, (workspace) =>
           publishGeneration(
             mirror,
-            { target, session, workspace, leaf, folder, sizes, signal },
+            { target, session, workspace, mirror, leaf, folder, sizes, signal },
             { backlog, compact, onPages },
           ),
         );

@@ -21,6 +21,7 @@ import { foldedRollup, freshRollup } from '../sidecars/rollup/build.js';
 import { totalsRecipe } from '../sidecars/rollup/totals.js';
 import { currentWishes, type Wish } from '../sidecars/wishes.js';
 import { FEWEST_ROWS } from '../sidecars/workload.js';
+import type { MirrorOptions } from './definition.js';
 import { numbersOf, SMALL_BLOCKS, writeDatabase } from './file.js';
 import type { Changes } from './fold.js';
 import type { LeafTask } from './task.js';
@@ -39,23 +40,23 @@ export interface Previous {
   readonly changes: Changes;
 }
 
-function digestOf(wishes: readonly Wish[]): string {
-  return digestName(
-    wishes
-      .map(({ recipe }) => recipe.id)
-      .sort()
-      .join(),
-  );
+function digestOf(wishes: readonly Wish[], { sidecarBudget }: MirrorOptions): string {
+  return digestName(JSON.stringify([wishes.map(({ recipe }) => recipe.id).sort(), sidecarBudget]));
 }
 
 function isIntact(dataDir: string, { file, bytes }: FileRef): boolean {
   return statSync(join(dataDir, file), { throwIfNoEntry: false })?.size === bytes;
 }
 
-export function hasWantedSidecars(dataDir: string, folder: string, manifest: Manifest): boolean {
+export function hasWantedSidecars(
+  dataDir: string,
+  folder: string,
+  manifest: Manifest,
+  options: MirrorOptions,
+): boolean {
   if (rowCount(manifest) < FEWEST_ROWS) return true;
   const intact = sidecarFiles(manifest).every((file) => isIntact(dataDir, file));
-  return intact && manifest.sidecars?.wanted === digestOf(currentWishes(join(dataDir, folder)));
+  return intact && manifest.sidecars?.wanted === digestOf(currentWishes(join(dataDir, folder)), options);
 }
 
 interface Inheritance {
@@ -100,7 +101,11 @@ class Builder {
   }
 
   private budget(kind: Recipe['kind']): number {
-    return Math.max(total(partsIn(this.manifest).map(({ bytes }) => bytes)) * BUDGETS[kind], SMALLEST_BUDGET);
+    const bytes = total(partsIn(this.manifest).map((part) => part.bytes));
+    const { sidecarBudget } = this.task.mirror.options;
+    return sidecarBudget === undefined
+      ? Math.max(bytes * BUDGETS[kind], SMALLEST_BUDGET)
+      : (bytes * sidecarBudget) / 100;
   }
 
   private async rollup(recipe: Recipe, before: Built | undefined): Promise<Built> {
@@ -192,7 +197,7 @@ export async function makeSidecars(
     await workspace.connection.run(`CREATE TABLE ${catalog}.${CONTENTS_TABLE} AS SELECT $1 AS json`, [
       JSON.stringify(contents),
     ]);
-    return { others: builder.files, wanted: digestOf(wishes) };
+    return { others: builder.files, wanted: digestOf(wishes, task.mirror.options) };
   };
   return writeDatabase(workspace, folder, fill, SMALL_BLOCKS);
 }

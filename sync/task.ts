@@ -1,4 +1,5 @@
 import type { Workspace } from '../mirror/workspace.js';
+import type { Mirror } from './definition.js';
 import type { LeafDescription } from './leaf.js';
 import type { Session, SyncTarget } from './session.js';
 import type { Sizes } from './sizes.js';
@@ -10,6 +11,7 @@ export interface LeafTask {
   /** In the REPEATABLE READ transaction that will publish the generation. */
   readonly session: Session;
   readonly workspace: Workspace;
+  readonly mirror: Mirror;
   readonly leaf: Table;
   readonly description: LeafDescription;
   /** For new files; relative to the data directory. */

@@ -4,24 +4,26 @@ import type { SyncTarget } from '../../sync/session.js';
 import { listMirrors } from '../../sync/status.js';
 import { listCandidates, type Table } from '../../sync/tables.js';
 import { readSetup } from '../connection.js';
+import { type DefinitionFlags, definitionOf } from '../definition.js';
 import { eachTable, resolveTables } from '../each-table.js';
 import { UsageError } from '../errors.js';
 import { formatBytes, formatCount } from '../format.js';
 
-export interface AddOptions {
+export interface AddOptions extends DefinitionFlags {
   readonly all?: boolean;
 }
 
-export async function add(names: readonly string[], { all = false }: AddOptions): Promise<void> {
+export async function add(names: readonly string[], { all = false, ...flags }: AddOptions): Promise<void> {
   if (all === names.length > 0) {
     throw new UsageError('add takes either the names of tables or --all', 'For example: sift add orders tenants');
   }
+  const definition = definitionOf(flags, names.length === 1);
   const { target } = await readSetup();
   const tables = all ? await allTables(target) : await namedTables(target, names);
   if (tables.length === 0) console.log('This database has no table that can be mirrored.');
 
   await eachTable(tables, async (table, options) => {
-    await addMirror(target, table, options);
+    await addMirror(target, table, { ...options, definition });
     const [{ rows = 0, bytes = 0, problem = undefined } = {}] = await listMirrors(target, table);
     return `mirrored, ${formatCount(rows, 'row')} in ${formatBytes(bytes)}${problem ? `, but ${problem}` : ''}`;
   });
