@@ -133,6 +133,12 @@ export const POOLS: Readonly<Record<string, Pool>> = {
   high: { type: 'float8', everyday: words('1 3 100.5') },
   lowPrice: { type: 'numeric', everyday: words('0 -2.5 0.001') },
   highPrice: { type: 'numeric', everyday: words('1 3 9999.99') },
+  clockUnit: {
+    type: 'text',
+    everyday: words('hour minute second epoch'),
+    extreme: words('milliseconds microseconds'),
+    odd: words('HOUR mins day timezone'),
+  },
   unit: {
     type: 'text',
     everyday: words('year quarter month week day hour minute second epoch dow doy isodow isoyear'),
@@ -186,6 +192,7 @@ export const POOLS: Readonly<Record<string, Pool>> = {
 
 /** The pools for each argument of the entries that match, where its type's own would be useless or take gigabytes. */
 export const ARGUMENT_POOLS: readonly (readonly [RegExp, readonly (string | undefined)[]])[] = [
+  [/^(date_part|extract)\(text,time\)/, ['clockUnit']],
   [/^(date_trunc|date_part|extract)\(/, ['unit', undefined, 'zone']],
   [/^timezone\(text/, ['zone']],
   [/^to_char\((timestamp|interval)/, [undefined, 'format']],
