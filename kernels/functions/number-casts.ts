@@ -3,7 +3,7 @@
 import { type Family, forEach, type ScalarKernel, type Site } from '../kernel.js';
 import { cast, quote, raiseIf } from '../sql.js';
 import { partTypes } from '../storage.js';
-import { plainDouble } from '../types/float.js';
+import { doubleText } from '../types/float.js';
 import {
   type Decimal,
   type DecimalValue,
@@ -82,7 +82,7 @@ function nearestDouble(site: Site, { sql, encoding: { precision, scale } }: Deci
 }
 
 const doubleToText: ScalarKernel = everyday((site, value) =>
-  site.session.canonicalOutput ? native(site.type, plainDouble(site.share(value.sql))) : undefined,
+  site.session.canonicalOutput ? native(site.type, doubleText(site.share(value.sql))) : undefined,
 );
 
 export const numberCasts: Family = {

@@ -33,7 +33,7 @@ test('a numeric with no integer digits prints its zero', async () => {
 test('casts round as in PostgreSQL', async () => {
   await expectPushed(
     db,
-    `SELECT d::numeric, r::numeric, round(d::numeric, 2), d::int8, r::int4, d::real, r::float8,
+    `SELECT d::text, d::numeric, r::numeric, round(d::numeric, 2), d::int8, r::int4, d::real, r::float8,
        s::numeric, s::float8, s::real FROM odd WHERE id <= 8`,
   );
   await expectPushed(db, 'SELECT d::numeric, s::numeric, s::float8 FROM odd WHERE id <= 11');
