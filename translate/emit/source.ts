@@ -127,6 +127,12 @@ export class Source {
 
   /** Adds the columns of the one row of `table` that matches, or NULLs. */
   attach(table: Source, on: string): void {
+    // The table has matches only for rows that pass the filters so far. DuckDB would feel free to join it first,
+    // and to apply a filter on an earlier table last.
+    const sinceAttached = this.steps.slice(this.steps.findLastIndex(({ kind }) => kind === 'attach'));
+    if (sinceAttached[0]?.kind === 'attach' && sinceAttached.some(({ kind }) => kind === 'filter')) {
+      this.steps.push({ kind: 'wrap', alias: this.namer.table(), columns: '', clauses: 'OFFSET 0' });
+    }
     this.steps.push({ kind: 'attach', table: table.table(), on });
     for (const name of table.names) this.names.add(name);
   }
