@@ -106,10 +106,15 @@ function justified(site: Site, micros: string, days: string, months: string): Sp
   });
 }
 
+/** PostgreSQL raises if a running sum overflows, so this raises if one could in any order. */
 function total(site: AggregateSite, span: Span): Span {
   const sum = (count: string): string =>
     count === NONE ? NONE : cast(site.state('sum', known(span, count)), 'INTEGER');
-  return { micros: cast(site.state('sum', span.micros), 'BIGINT'), days: sum(span.days), months: sum(span.months) };
+  const reach = (part: string): string => site.state('sum', `abs(${cast(known(span, part), 'DOUBLE')})`);
+  const counts = [span.days, span.months].filter((count) => count !== NONE);
+  const overflows = [`${reach(span.micros)} > 9e18`, ...counts.map((count) => `${reach(count)} >= ${2 ** 31}`)];
+  const micros = raiseIf(overflows.join(' OR '), cast(site.state('sum', span.micros), 'BIGINT'));
+  return { micros, days: sum(span.days), months: sum(span.months) };
 }
 
 export const interval: Family = {
