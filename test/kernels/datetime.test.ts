@@ -131,6 +131,7 @@ test('fields have their scales, and units their spellings', async () => {
   }
   await expectComputed(`SELECT ${fields(`year month day ${TIME_FIELDS}`, 'i')} FROM spans`);
   await expectSameError(db, 'SELECT extract(hour FROM d) FROM moments', '0A000');
+  await expectSameError(db, 'SELECT extract(day FROM t) FROM moments', '0A000');
 });
 
 test('calendar arithmetic, rounding, bins and constructors', async () => {

@@ -1,6 +1,6 @@
 // extract gives a numeric, whose scale depends on the field. date_part gives the same field as a float.
 import { allNative, type Family, forEach, type ScalarKernel, type Site } from '../../kernel.js';
-import { cast } from '../../sql.js';
+import { cast, raiseIf } from '../../sql.js';
 import { DAY, DAYS_PER_MONTH, HOUR, MINUTE, SECOND, type Span, spanOf } from '../../types/interval.js';
 import { decimal, decimalType, NARROW_PRECISION } from '../../types/numeric.js';
 import { native, type Value } from '../../value.js';
@@ -107,10 +107,13 @@ function fieldOf(site: Site, unit: Value, value: Value): Field | undefined {
     return sql && `if(${instant} IS NULL, NULL, ${sql})`;
   };
   if (!allNative([value])) return undefined;
+  // PostgreSQL raises too. Refusing would plan a lookup whenever a parameter's stand-in is such a unit.
+  if (name === 'time' && forUnit(DATE_FIELDS, unit))
+    return whole(raiseIf(`${value.sql} IS NOT NULL`, cast('NULL', 'INTEGER')));
   if (name === 'interval') return forUnit(SPAN_FIELDS, unit)?.(spanOf(value));
   return (
     forUnit(EPOCH, unit)?.(value) ??
-    (name === 'time' ? undefined : from(DATE_FIELDS, () => dayOf(site, value))) ??
+    from(DATE_FIELDS, () => dayOf(site, value)) ??
     (name === 'date' ? undefined : from(TIME_FIELDS, () => wallOf(site, value))) ??
     (name === 'timestamptz' ? from(ZONE_FIELDS, offset) : undefined)
   );
