@@ -6,13 +6,17 @@
 
 #include "access/parallel.h"
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "lib/stringinfo.h"
+#include "miscadmin.h"
 #include "utils/resowner.h"
 
 #include "attempt.h"
 
 /* Marks the errors whose message is a reason, with its code as the detail. */
 #define ERRCODE_SIFT_DECLINED MAKE_SQLSTATE('H','V','S','F','T')
+
+static bool suspended = false;
 
 const SiftReason *
 sift_make_reason(const char *code, const char *message)
@@ -62,6 +66,32 @@ reason_for(ErrorData *error)
 	return reason;
 }
 
+void
+sift_suspend_attempt(void)
+{
+	MemoryContext context = CurrentMemoryContext;
+
+	if (!RecoveryInProgress())
+		return;
+	ReleaseCurrentSubTransaction();
+	suspended = true;
+	MemoryContextSwitchTo(context);
+}
+
+void
+sift_resume_attempt(void)
+{
+	MemoryContext context = CurrentMemoryContext;
+
+	if (!suspended)
+		return;
+	/* A cancel for a conflict must not be raised where it would be caught. */
+	CHECK_FOR_INTERRUPTS();
+	BeginInternalSubTransaction(NULL);
+	suspended = false;
+	MemoryContextSwitchTo(context);
+}
+
 const SiftReason *
 sift_attempt(SiftWork work, void *arg)
 {
@@ -69,6 +99,7 @@ sift_attempt(SiftWork work, void *arg)
 	ResourceOwner owner = CurrentResourceOwner;
 	ErrorData  *volatile error = NULL;
 	volatile int parallel_levels = 0;
+	volatile bool throw_on = false;
 
 	/*
 	 * Parallel mode forbids subtransactions, and a Gather in the unrun child
@@ -92,7 +123,11 @@ sift_attempt(SiftWork work, void *arg)
 		MemoryContextSwitchTo(context);
 		error = CopyErrorData();
 		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
+		throw_on = error->sqlerrcode == ERRCODE_QUERY_CANCELED ||
+			(suspended && error->sqlerrcode != ERRCODE_SIFT_DECLINED);
+		if (!suspended)
+			RollbackAndReleaseCurrentSubTransaction();
+		suspended = false;
 	}
 	PG_END_TRY();
 	MemoryContextSwitchTo(context);
@@ -103,7 +138,7 @@ sift_attempt(SiftWork work, void *arg)
 
 	if (error == NULL)
 		return NULL;
-	if (error->sqlerrcode == ERRCODE_QUERY_CANCELED)
+	if (throw_on)
 		ReThrowError(error);
 	return reason_for(error);
 }

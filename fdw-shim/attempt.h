@@ -20,6 +20,15 @@ typedef void (*SiftWork) (void *arg);
  */
 extern const SiftReason *sift_attempt(SiftWork work, void *arg);
 
+/*
+ * Bracket a long wait of the attempt in progress.  A standby resolves a
+ * conflict with a subtransaction by ending the session, so there the wait is
+ * outside it.  The work holds nothing but locks and memory at this point.  Any
+ * error meanwhile, other than a decline, is thrown on.
+ */
+extern void sift_suspend_attempt(void);
+extern void sift_resume_attempt(void);
+
 /* Ends the attempt in progress with this reason. */
 extern void sift_decline(const char *code, const char *format,...)
 			pg_attribute_printf(2, 3) pg_attribute_noreturn();

@@ -169,6 +169,7 @@ send_call(List *parts)
 	int		   *lengths = palloc(count * sizeof(int));
 	int		   *formats = palloc(count * sizeof(int));
 	int			unsent;
+	bool		answered;
 
 	for (int i = 0; i < count; i++)
 	{
@@ -187,7 +188,13 @@ send_call(List *parts)
 	while ((unsent = PQflush(connection)) > 0)
 		if (!exchange_bytes(WL_SOCKET_READABLE | WL_SOCKET_WRITEABLE))
 			return false;
-	return unsent == 0 && await_result();
+	if (unsent != 0)
+		return false;
+
+	sift_suspend_attempt();
+	answered = await_result();
+	sift_resume_attempt();
+	return answered;
 }
 
 /* Appends the row in "result", or finishes the reply if that is its end. */

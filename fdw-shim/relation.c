@@ -341,8 +341,22 @@ append_columns(RelationScan *scan, Relation table, List *attnums)
 	return NULL;
 }
 
+/*
+ * By now PostgreSQL's plan, the scan's child, has opened every table that it
+ * might read.  One that was pruned, while planning or as the executor started,
+ * cannot affect the answer.  Only a foreign table is ever read unopened.
+ */
+static bool
+was_pruned(Oid child, EState *estate)
+{
+	for (int i = 0; i < estate->es_range_table_size; i++)
+		if (estate->es_relations[i] != NULL && RelationGetRelid(estate->es_relations[i]) == child)
+			return false;
+	return get_rel_relkind(child) != RELKIND_FOREIGN_TABLE;
+}
+
 static const char *
-append_leaves(RelationScan *scan, Relation table, bool inherit)
+append_leaves(RelationScan *scan, Relation table, bool inherit, EState *estate)
 {
 	Oid			relid = RelationGetRelid(table);
 	List	   *family = family_of(relid, inherit);
@@ -352,9 +366,12 @@ append_leaves(RelationScan *scan, Relation table, bool inherit)
 	appendStringInfoString(scan->json, ",\"leaves\":[");
 	foreach(cell, family)
 	{
-		Relation	rel = open_if_free(lfirst_oid(cell));
+		Relation	rel;
 		const char *reason = NULL;
 
+		if (lfirst_oid(cell) != relid && was_pruned(lfirst_oid(cell), estate))
+			continue;
+		rel = open_if_free(lfirst_oid(cell));
 		if (rel == NULL)
 			return because("has a partition or child that another transaction has locked", table);
 		if (holds_rows(rel, relid))
@@ -377,9 +394,9 @@ append_leaves(RelationScan *scan, Relation table, bool inherit)
 
 const char *
 sift_append_relation(StringInfo json, List **attachments, Oid relid, bool inherit, List *attnums,
-					 Snapshot snapshot, double *budget)
+					 EState *estate, double *budget)
 {
-	RelationScan scan = {.json = json,.attachments = attachments,.snapshot = snapshot,.budget = budget};
+	RelationScan scan = {.json = json,.attachments = attachments,.snapshot = estate->es_snapshot,.budget = budget};
 	Relation	table;
 	const char *reason;
 
@@ -391,7 +408,7 @@ sift_append_relation(StringInfo json, List **attachments, Oid relid, bool inheri
 	escape_json(json, qualified_name(table));
 	reason = append_columns(&scan, table, attnums);
 	if (reason == NULL)
-		reason = append_leaves(&scan, table, inherit);
+		reason = append_leaves(&scan, table, inherit, estate);
 	appendStringInfoChar(json, '}');
 	relation_close(table, NoLock);
 	return reason;

@@ -6,8 +6,7 @@
 #define SIFT_RELATION_H
 
 #include "lib/stringinfo.h"
-#include "nodes/pg_list.h"
-#include "utils/snapshot.h"
+#include "nodes/execnodes.h"
 
 /* TableRange.source of protocol/tree.ts */
 typedef enum SiftSource
@@ -21,7 +20,7 @@ typedef enum SiftSource
 extern SiftSource sift_relation_source(Oid relid, bool inherit);
 
 /*
- * Appends the table's RelationState under the snapshot to json, and its CSV
+ * Appends the table's RelationState as the executor sees it to json, and its CSV
  * attachments (StringInfos) to *attachments.  Returns NULL, or a sentence that
  * says why the mirror cannot serve this query.  Reading live rows may cost up
  * to *budget in the planner's units, which is reduced by what it did cost.
@@ -29,6 +28,6 @@ extern SiftSource sift_relation_source(Oid relid, bool inherit);
  */
 extern const char *sift_append_relation(StringInfo json, List **attachments,
 										Oid relid, bool inherit, List *attnums,
-										Snapshot snapshot, double *budget);
+										EState *estate, double *budget);
 
 #endif							/* SIFT_RELATION_H */

@@ -102,7 +102,7 @@ append_relations(StringInfo request, Run *run, double budget)
 			appendStringInfoChar(request, ',');
 		obstacle = sift_append_relation(request, &attachments, table->relid, table->inh,
 										list_nth(run->fragment->columns, i),
-										run->scan->ss.ps.state->es_snapshot, &budget);
+										run->scan->ss.ps.state, &budget);
 		if (obstacle != NULL)
 			sift_decline("mirror", "%s", obstacle);
 	}
@@ -156,7 +156,7 @@ run_fragment(void *arg)
 {
 	Run		   *run = arg;
 	const SiftFragment *fragment = run->fragment;
-	Cost		child_cost = outerPlan(run->scan->ss.ps.plan)->total_cost;
+	Cost		child_cost = run->scan->ss.ps.plan->total_cost;
 	SiftTree   *tree = NULL;
 	NullableDatum *parameters;
 	StringInfoData request;
@@ -183,6 +183,7 @@ run_fragment(void *arg)
 	appendStringInfoString(&request, "],\"relations\":[");
 	attachments = append_relations(&request, run, fragment->forced ? INFINITY : child_cost);
 	appendStringInfoString(&request, "]}");
+	sift_end_canonical(nestlevel);
 
 	reply = sift_ask(SIFT_CALL_RUN, &request, attachments);
 	while (sift_reply_is(reply, "reply", "lookup"))
@@ -190,14 +191,12 @@ run_fragment(void *arg)
 		JsonbContainer *lookup = sift_reply_object(reply, "lookup");
 		StringInfoData answer;
 
-		sift_end_canonical(nestlevel);
 		initStringInfo(&answer);
 		if (!sift_answer_zone(&answer, lookup))
 		{
 			sift_answer_lookup(&answer, lookup, run->scan, fragment, &tree);
 			run->rows->lookups++;
 		}
-		nestlevel = sift_begin_canonical();
 
 		resetStringInfo(&request);
 		appendStringInfo(&request, "{\"call\":\"resume\",\"version\":%d}", SIFT_PROTOCOL_VERSION);
@@ -211,6 +210,7 @@ run_fragment(void *arg)
 	run->rows->cached = sift_reply_has(reply, "cached");
 	if (sift_reply_has(reply, "sidecar"))
 		run->rows->sidecar = MemoryContextStrdup(run->rows->context, sift_reply_string(reply, "sidecar"));
+	nestlevel = sift_begin_canonical();
 	if (run->scan->ss.ss_ScanTupleSlot->tts_tupleDescriptor->natts > 0)
 		store_rows(run);
 	sift_end_exchange();

@@ -1,15 +1,19 @@
 /*
  * scan.c
  *	  The foreign scan of a fragment: DuckDB's rows, or else its child's.
+ *
+ * A child is read only where it is the whole normal plan; see fallback.c.
  */
 #include "postgres.h"
 
 #include "commands/explain.h"
 #include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
 
 #include "client.h"
 #include "foreign.h"
 #include "run.h"
+#include "scan.h"
 #include "scan_plan.h"
 #include "settings.h"
 
@@ -44,14 +48,48 @@ start(ForeignScanState *node, SiftScan *scan)
 
 	scan->started = true;
 	if (sift_client_is_busy())
-	{
 		scan->fallback = &nested;
-		return;
-	}
-	if (scan->fallback == NULL)
+	else if (scan->fallback == NULL)
 		scan->fallback = sift_run(node, scan->fragment, &scan->rows);
+}
 
-	if (scan->fallback != NULL && sift_on_decline != SIFT_ON_DECLINE_FALLBACK)
+/* Stops at the first fragment that is not answered. */
+static bool
+start_scans(PlanState *node, const SiftReason **reason)
+{
+	ForeignScanState *foreign = (ForeignScanState *) node;
+	SiftScan   *scan;
+
+	if (!IsA(node, ForeignScanState) || ((Scan *) node->plan)->scanrelid > 0 ||
+		((ForeignScan *) node->plan)->fs_server != sift_server_oid())
+		return planstate_tree_walker(node, start_scans, reason);
+
+	scan = foreign->fdw_state;
+	if (!scan->started)
+	{
+		if (node->instrument != NULL)
+			InstrStartNode(node->instrument);
+		start(foreign, scan);
+		if (node->instrument != NULL)
+			InstrStopNode(node->instrument, 0);
+	}
+	*reason = scan->fallback;
+	return *reason != NULL;
+}
+
+const SiftReason *
+sift_run_fragments(PlanState *plan)
+{
+	const SiftReason *reason = NULL;
+
+	start_scans(plan, &reason);
+	return reason;
+}
+
+static void
+report_decline(SiftScan *scan)
+{
+	if (scan->fallback != NULL && sift_on_decline != SIFT_ON_DECLINE_FALLBACK && !sift_client_is_busy())
 		ereport(sift_on_decline == SIFT_ON_DECLINE_ERROR ? ERROR : WARNING,
 				(errcode(ERRCODE_FDW_ERROR),
 				 errmsg("sift declined the query: %s", scan->fallback->message),
@@ -84,7 +122,10 @@ iterate_scan(ForeignScanState *node)
 	MemoryContext context;
 
 	if (!scan->started)
+	{
 		start(node, scan);
+		report_decline(scan);
+	}
 	if (scan->fallback != NULL)
 		return read_child(node);
 

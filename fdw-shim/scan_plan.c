@@ -2,8 +2,9 @@
  * scan_plan.c
  *	  Putting foreign scans into a plan, with PostgreSQL's own as their children.
  *
- * A scan carries its child's cost.  A lower one would make the plan cache
- * prefer a generic plan that is pushed to a custom plan that needs ten rows.
+ * A scan carries its child's cost, up to the normal plan's.  A lower one would
+ * make the plan cache prefer a generic plan that is pushed to a custom plan
+ * that needs ten rows.
  */
 #include "postgres.h"
 
@@ -17,6 +18,7 @@
 #include "optimizer/planner.h"
 
 #include "cut.h"
+#include "fallback.h"
 #include "foreign.h"
 #include "scan_plan.h"
 
@@ -27,14 +29,16 @@
 #define VALUE_COST (7 * cpu_tuple_cost)
 /* A fragment's rows must move in this share of its child's cost. */
 #define MAX_TRANSFER_SHARE 0.5
-/* Falling back after a split may cost this many times the normal plan. */
-#define MAX_FALLBACK_RATIO 2.0
+/* A fence can lose an index or an early stop.  DuckDB makes up for this much more work. */
+#define MAX_WORK_RATIO 10.0
 
 static create_upper_paths_hook_type next_upper_paths_hook = NULL;
 
 /* Set while a split statement is planned.  That never nests. */
 static List *planned_cuts = NIL;
+static Cost normal_plan_cost;
 static bool placed_scan;
+static List *unpaid_cuts;		/* those whose fences got no scan */
 
 /* Where the estimate is a guess, the server decides once it has counted the rows. */
 static bool
@@ -48,7 +52,7 @@ static void
 pg_attribute_noreturn()
 decline_transfer(void)
 {
-	sift_decline("many-rows", "moving the estimated rows from DuckDB would cost more than it saves");
+	sift_decline("many-rows", "reading and moving the estimated rows in DuckDB would cost more than it saves");
 }
 
 /* The columns of a plan that are not junk, as its parent or its scan tuple has them. */
@@ -102,6 +106,7 @@ offer_scan(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOpt
 	int			number = sift_fence_number(root->parse);
 	SiftCut    *cut;
 	Path	   *child;
+	Cost		cost;
 
 	if (next_upper_paths_hook != NULL)
 		next_upper_paths_hook(root, stage, input, output, extra);
@@ -111,8 +116,12 @@ offer_scan(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOpt
 	cut = list_nth(planned_cuts, number);
 	set_cheapest(output);
 	child = output->cheapest_total_path;
-	if (!transfer_pays(cut, child->rows, child->total_cost))
+	cost = Min(child->total_cost, normal_plan_cost);
+	if (!transfer_pays(cut, child->rows, cost) || (!cut->fragment.forced && child->total_cost > cost * MAX_WORK_RATIO))
+	{
+		unpaid_cuts = lappend(unpaid_cuts, cut);
 		return;
+	}
 
 	output->serverid = sift_server_oid();
 	output->fdwroutine = GetFdwRoutineByServerId(output->serverid);
@@ -121,7 +130,7 @@ offer_scan(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOpt
 
 	/* No pathkeys: the child's order is not the fragment's.  All rows arrive at once. */
 	output->pathlist = list_make1(create_foreign_upper_path(root, output, child->pathtarget, child->rows,
-															child->total_cost, child->total_cost, NIL, child,
+															cost, cost, NIL, child,
 															sift_pack_fragment(&cut->fragment)));
 	placed_scan = true;
 }
@@ -133,11 +142,13 @@ sift_make_scan_plan(PlannerInfo *root, RelOptInfo *rel, Oid table, ForeignPath *
 	return make_foreignscan(targets, NIL, 0, NIL, path->fdw_private, copyObject(child->targetlist), NIL, child);
 }
 
+/* Leaves the statement as it was. */
 static PlannedStmt *
 plan_splits(List *cuts, SiftReplan replan, void *arg)
 {
 	Query	   *statement = ((SiftCut *) linitial(cuts))->fragment.statement;
 	Query	   *intact = copyObject(statement);
+	Query	   *levels = palloc(list_length(cuts) * sizeof(Query));
 	PlannedStmt *volatile plan = NULL;
 	ListCell   *cell;
 
@@ -146,11 +157,13 @@ plan_splits(List *cuts, SiftReplan replan, void *arg)
 		SiftCut    *cut = lfirst(cell);
 
 		cut->fragment.statement = intact;
+		levels[foreach_current_index(cell)] = *cut->query;
 		sift_split(cut->query, cut->stage, cut->outputs, foreach_current_index(cell));
 	}
 
 	planned_cuts = cuts;
 	placed_scan = false;
+	unpaid_cuts = NIL;
 	PG_TRY();
 	{
 		/* The halves share nodes, and the planner writes on its input. */
@@ -161,7 +174,32 @@ plan_splits(List *cuts, SiftReplan replan, void *arg)
 		planned_cuts = NIL;
 	}
 	PG_END_TRY();
+
+	foreach(cell, cuts)
+	{
+		SiftCut    *cut = lfirst(cell);
+
+		*cut->query = levels[foreach_current_index(cell)];
+		cut->fragment.statement = statement;
+	}
 	return plan;
+}
+
+/* A fence without a scan would run its child, so such cuts are taken back. */
+static PlannedStmt *
+plan_paying_splits(List *cuts, SiftReplan replan, void *arg)
+{
+	while (cuts != NIL)
+	{
+		PlannedStmt *plan = plan_splits(cuts, replan, arg);
+
+		if (unpaid_cuts == NIL && !placed_scan)
+			sift_decline("no-cut", "PostgreSQL's plan does not need the rows that DuckDB could supply");
+		if (unpaid_cuts == NIL)
+			return plan;
+		cuts = list_difference_ptr(cuts, unpaid_cuts);
+	}
+	decline_transfer();
 }
 
 PlannedStmt *
@@ -179,13 +217,9 @@ sift_plan_cuts(List *cuts, PlannedStmt *normal, bool scroll, SiftReplan replan, 
 	}
 	else
 	{
-		plan = plan_splits(cuts, replan, arg);
-		if (!placed_scan && first->fragment.forced)
-			sift_decline("no-cut", "PostgreSQL's plan does not need the rows that DuckDB could supply");
-		if (!placed_scan)
-			decline_transfer();
-		if (!first->fragment.forced && plan->planTree->total_cost > normal_cost * MAX_FALLBACK_RATIO)
-			sift_decline("costly-fallback", "falling back after the cut would cost far more than the normal plan");
+		normal_plan_cost = normal_cost;
+		plan = plan_paying_splits(cuts, replan, arg);
+		sift_keep_fallback(plan, normal);
 	}
 
 	/* The cost that switched JIT on belongs to a child that should never run. */

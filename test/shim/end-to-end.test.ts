@@ -66,6 +66,52 @@ test('the child meets no error that a condition of HAVING spares the normal plan
   await expectSame(db, 'SELECT b, sum(100 / b) FROM t GROUP BY b HAVING b <> 0 AND kept(count(*)) > 0');
 });
 
+describe('a split statement that is not answered runs as its normal plan', () => {
+  const raising = '(SELECT 100 / b AS y, b FROM t WHERE a < 50) s';
+  const guarded = `SELECT sum(y) FROM ${raising} WHERE b > 0 AND kept(b) > 0`;
+
+  test.each([
+    guarded,
+    'SELECT CASE WHEN kept(b) > 100 THEN (SELECT a FROM t WHERE b = 1) END FROM t WHERE a < 5',
+    `SELECT sum(b) FROM ${raising} WHERE kept(b) > 0`,
+    'SELECT y FROM (SELECT 100 / b AS y, a FROM t) s WHERE kept(a) > 0 LIMIT 3',
+  ])('%s', async (sql) => {
+    await expectSame(db, sql);
+  });
+
+  test('EXPLAIN shows the reason, and the plan that ran', async () => {
+    const { nodes } = await executionOf(db, guarded);
+    expect(nodes[0]).toMatchObject({ 'Sift Engine': 'heap', 'Sift Reason': expect.any(String) });
+    const normal = await explain(await db.session(...NORMAL_PLAN), { sql: guarded });
+    expect(nodes.slice(1).map((node) => node['Node Type'])).toEqual(normal.nodes.map((node) => node['Node Type']));
+  });
+
+  test('in a cached plan, an INSERT with triggers, and a cursor that scrolls', async () => {
+    const client = await db.connect(...FORCED, 'plan_cache_mode = force_generic_plan');
+    const notices: unknown[] = [];
+    client.on('notice', ({ message }) => notices.push(message));
+    await client.query(`BEGIN; CREATE TABLE sums (n bigint);
+      CREATE FUNCTION tell() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RAISE NOTICE '%', TG_WHEN; RETURN NULL; END$$;
+      CREATE TRIGGER b BEFORE INSERT ON sums EXECUTE FUNCTION tell();
+      CREATE TRIGGER a AFTER INSERT ON sums EXECUTE FUNCTION tell();
+      PREPARE q AS INSERT INTO sums ${guarded} RETURNING n`);
+    for (const _ of [1, 2]) expect((await client.query('EXECUTE q')).rows).toEqual([{ n: '1708' }]);
+    expect(notices).toEqual(['BEFORE', 'AFTER', 'BEFORE', 'AFTER']);
+
+    await client.query(`DECLARE c SCROLL CURSOR FOR ${guarded}; MOVE ALL c`);
+    expect((await client.query('FETCH PRIOR c')).rows).toEqual([{ sum: '1708' }]);
+    await client.query('ROLLBACK');
+  });
+
+  test('on_decline reports it once', async () => {
+    const client = await db.connect(...FORCED, 'sift.on_decline = warn');
+    const notices: unknown[] = [];
+    client.on('notice', ({ message }) => notices.push(message));
+    await client.query(guarded);
+    expect(notices).toEqual([expect.stringContaining('sift declined')]);
+  });
+});
+
 test('privileges are checked before anything is run', async () => {
   const role = await createRole(db, 'reader');
   await db.query(`GRANT SELECT (b) ON t TO ${role}`);

@@ -98,11 +98,20 @@ describe('the rest of a query works on what the fragment returned', () => {
 describe('a cut must pay', () => {
   const settings = ['sift.min_cost = 0.01'];
 
-  test('not if its fallback loses an index', async () => {
+  test('not if it loses an index or an early stop', async () => {
     server.script = at('groups', declining);
     await expectDeclined(db, 'SELECT min(a) FROM t GROUP BY a ORDER BY a LIMIT 3', /cost/, { settings });
     server.script = cutting(() => [cut({ stage: 'rows' })], declining);
-    await expectDeclined(db, 'SELECT 1 FROM t LIMIT 3', /far more than the normal plan/, { settings });
+    await expectDeclined(db, 'SELECT 1 FROM t LIMIT 3', /more than it saves/, { settings });
+  });
+
+  test('one that does not is taken back, and the others stay', async () => {
+    const text = 'SELECT (SELECT count(*) FROM t), (SELECT count(*) FROM (SELECT 1 / b FROM t) x)';
+    server.script = cutting(
+      ({ query }) => [1, 3].map((level) => cut({ query: queriesIn(query)[level]?.id })),
+      answering('5'),
+    );
+    expect(await rows(text, settings)).toEqual(['5,20000']);
   });
 
   test.each<Stage>(['whole', 'rows'])('not if it moves every row, as %s', async (stage) => {

@@ -1,0 +1,131 @@
+/*
+ * fallback.c
+ *	  The normal plan, kept to stand in for a split one.
+ *
+ * The child of a fence computes rows and columns that the normal plan may skip,
+ * and so can raise errors that it would not.  Such a child never runs.  All of
+ * a split plan's fragments run as the executor starts, and unless each is
+ * answered the executor is started again, on the normal plan.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "executor/instrument.h"
+#include "nodes/makefuncs.h"
+
+#include "fallback.h"
+#include "scan.h"
+#include "scan_plan.h"
+#include "settings.h"
+
+static ExecutorStart_hook_type next_start = standard_ExecutorStart;
+
+/*
+ * A PlannedStmt has no field for extensions.  The plan travels in a last range
+ * that nothing scans, in a field that the plan cache copies but that is not
+ * sent to parallel workers for this kind of range.
+ */
+void
+sift_keep_fallback(PlannedStmt *split, PlannedStmt *normal)
+{
+	RangeTblEntry *carrier = makeNode(RangeTblEntry);
+	ListCell   *cell;
+
+	/* The plan cache must lock and watch what either plan relies on. */
+	foreach(cell, normal->rtable)
+	{
+		RangeTblEntry *range = lfirst_node(RangeTblEntry, cell);
+
+		if (range->rtekind != RTE_RELATION)
+			continue;
+		range = copyObject(range);
+		range->requiredPerms = 0;
+		split->rtable = lappend(split->rtable, range);
+	}
+	split->relationOids = list_concat(split->relationOids, normal->relationOids);
+	split->invalItems = list_concat(split->invalItems, normal->invalItems);
+	split->dependsOnRole |= normal->dependsOnRole;
+	split->transientPlan |= normal->transientPlan;
+
+	carrier->rtekind = RTE_RESULT;
+	carrier->eref = makeAlias("sift fallback", NIL);
+	carrier->values_lists = list_make1(normal);
+	split->rtable = lappend(split->rtable, carrier);
+}
+
+static PlannedStmt *
+kept_fallback(PlannedStmt *plan)
+{
+	RangeTblEntry *last = plan->rtable != NIL ? llast(plan->rtable) : NULL;
+
+	if (last == NULL || last->rtekind != RTE_RESULT || last->values_lists == NIL)
+		return NULL;
+	return linitial_node(PlannedStmt, last->values_lists);
+}
+
+/* The time counts as the statement's, for pg_stat_statements and auto_explain. */
+static const SiftReason *
+run_fragments(QueryDesc *query)
+{
+	const SiftReason *reason;
+
+	if (query->totaltime != NULL)
+		InstrStartNode(query->totaltime);
+	reason = sift_run_fragments(query->planstate);
+	if (query->totaltime != NULL)
+		InstrStopNode(query->totaltime, 0);
+	return reason;
+}
+
+/*
+ * Adds a scan above the plan where somebody will ask for the reason, or where
+ * a cursor was allowed to scroll because the split plan could.
+ */
+static PlannedStmt *
+adapt_fallback(QueryDesc *query, int eflags, PlannedStmt *normal, const SiftReason *reason)
+{
+	bool		scroll = (eflags & EXEC_FLAG_BACKWARD) != 0;
+	SiftFragment report = {.declined = reason};
+	MemoryContext context;
+	PlannedStmt *wrapped;
+
+	if (query->instrument_options == 0 && sift_on_decline == SIFT_ON_DECLINE_FALLBACK &&
+		(!scroll || ExecSupportsBackwardScan(normal->planTree)))
+		return normal;
+
+	context = MemoryContextSwitchTo(GetMemoryChunkContext(query));
+	wrapped = palloc(sizeof(PlannedStmt));
+	*wrapped = *normal;
+	sift_wrap_plan(wrapped, &report, scroll);
+	MemoryContextSwitchTo(context);
+	return wrapped;
+}
+
+static void
+start_executor(QueryDesc *query, int eflags)
+{
+	PlannedStmt *normal = kept_fallback(query->plannedstmt);
+	const SiftReason *reason;
+
+	next_start(query, eflags);
+	if (normal == NULL || (eflags & (EXEC_FLAG_EXPLAIN_ONLY | EXEC_FLAG_WITH_NO_DATA)))
+		return;
+	reason = run_fragments(query);
+	if (reason == NULL)
+		return;
+	normal = adapt_fallback(query, eflags, normal, reason);
+
+	/* Past the hooks, which would count a statement that never ran. */
+	standard_ExecutorFinish(query);
+	standard_ExecutorEnd(query);
+	query->plannedstmt = normal;
+	next_start(query, eflags);
+}
+
+void
+sift_init_fallback(void)
+{
+	if (ExecutorStart_hook != NULL)
+		next_start = ExecutorStart_hook;
+	ExecutorStart_hook = start_executor;
+}

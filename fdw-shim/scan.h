@@ -1,0 +1,18 @@
+/*
+ * scan.h
+ *	  The foreign scan of a fragment.
+ */
+#ifndef SIFT_SCAN_H
+#define SIFT_SCAN_H
+
+#include "nodes/execnodes.h"
+
+#include "attempt.h"
+
+/*
+ * Runs every fragment of a plan whose executor has just started.  Returns NULL,
+ * or why one was not answered; the plan must not be run then.
+ */
+extern const SiftReason *sift_run_fragments(PlanState *plan);
+
+#endif							/* SIFT_SCAN_H */
