@@ -1,10 +1,10 @@
 // A corpus on the normal plan, through sift at its defaults, and on plain DuckDB.
 import type { DuckDBConnection, DuckDBValue } from '@duckdb/node-api';
 import type pg from 'pg';
-import { type Answer, ask, difference, NORMAL_PLAN } from '../sandbox/answer.js';
+import { type Answer, ask, difference, NORMAL_PLAN } from '../equiv/answer.js';
+import { explain } from '../equiv/execution.js';
 import { type Case, type CorpusName, loadCorpus, readCases } from '../sandbox/corpus.js';
 import { Database } from '../sandbox/database.js';
-import { explain } from '../sandbox/execution.js';
 import type { Benchmark, BenchmarkContext } from './benchmark.js';
 import { geometricMean, interleave, milliseconds, rounded } from './measure.js';
 import { copyToDuckDB } from './plain-duckdb.js';

@@ -1,8 +1,8 @@
 import type pg from 'pg';
-import { ask, difference, NORMAL_PLAN } from '../sandbox/answer.js';
+import { ask, difference, NORMAL_PLAN } from '../equiv/answer.js';
+import { explain } from '../equiv/execution.js';
 import { type ClusterAddress, withCluster } from '../sandbox/cluster.js';
 import { Database } from '../sandbox/database.js';
-import { explain } from '../sandbox/execution.js';
 import { ORDERS, QUERIES, SETUP, WRITES } from './shop.js';
 
 function printRow(name: string, figures: readonly string[], verdict: string): void {

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
 import { packageRoot } from '../cli/package.js';
-import type { Question } from './answer.js';
+import type { Question } from '../equiv/answer.js';
 import type { Database } from './database.js';
 
 export const CORPORA = ['tpch', 'dashboard', 'matrix', 'traps', 'orm'] as const;

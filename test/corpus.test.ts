@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, describe, expect, inject, test } from 'vitest';
-import { ask, difference, FORCED, FOREIGN_NAMES, NORMAL_PLAN } from '../sandbox/answer.js';
+import { ask, difference, FORCED, FOREIGN_NAMES, NORMAL_PLAN } from '../equiv/answer.js';
+import { explain } from '../equiv/execution.js';
 import { type Case, CORPORA, type CorpusName, loadCorpus, readCases } from '../sandbox/corpus.js';
 import { Database } from '../sandbox/database.js';
-import { explain } from '../sandbox/execution.js';
 
 const NAMES = { heap: FORCED, foreign: [...FORCED, FOREIGN_NAMES] };
 const ROWS: Partial<Record<CorpusName, number>> = { tpch: 10_000, dashboard: 10_000 };

@@ -1,7 +1,7 @@
 // Partitions, inheritance, and small tables that have no mirror.
 import { expect, test } from 'vitest';
-import { FORCED } from '../../sandbox/answer.js';
-import { explain } from '../../sandbox/execution.js';
+import { FORCED } from '../../equiv/answer.js';
+import { explain } from '../../equiv/execution.js';
 import { expectDeclined, expectPushed, expectSame } from '../support/compare.js';
 import { fileDatabase } from '../support/database.js';
 import { add, createLarge, mirrorLarge, refresh, statusOf } from '../support/mirrors.js';

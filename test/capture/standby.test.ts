@@ -4,10 +4,10 @@ import { chownSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import pg from 'pg';
 import { expect, onTestFinished, test } from 'vitest';
-import { FORCED } from '../../sandbox/answer.js';
+import { FORCED } from '../../equiv/answer.js';
+import { explain } from '../../equiv/execution.js';
 import { clusterOwner, startCluster } from '../../sandbox/cluster.js';
 import { Database } from '../../sandbox/database.js';
-import { explain } from '../../sandbox/execution.js';
 import { freePort } from '../../sandbox/port.js';
 import { filesOf, mirrorLarge, refresh, statusOf } from '../support/mirrors.js';
 

@@ -1,7 +1,7 @@
 // DDL is never blocked, answers are right at once, and the next refresh makes them fast again.
 import { expect, test } from 'vitest';
-import { FORCED } from '../../sandbox/answer.js';
-import { explain } from '../../sandbox/execution.js';
+import { FORCED } from '../../equiv/answer.js';
+import { explain } from '../../equiv/execution.js';
 import { expectDeclined, expectPushed } from '../support/compare.js';
 import { createRole, fileDatabase } from '../support/database.js';
 import { add, BUILT, createLarge, logOf, mirrorLarge, refresh, statusOf, UNCHANGED } from '../support/mirrors.js';

@@ -1,6 +1,6 @@
 import { rmSync, statSync } from 'node:fs';
 import { expect, test, vi } from 'vitest';
-import { FOREIGN_NAMES } from '../../sandbox/answer.js';
+import { FOREIGN_NAMES } from '../../equiv/answer.js';
 import { executionOf, expectDeclined, expectPushed } from '../support/compare.js';
 import { testDatabase } from '../support/database.js';
 

@@ -1,8 +1,8 @@
 // Puts one question to the normal plan and to sift, and notes why sift fell back, if it did.
 import type pg from 'pg';
-import { type Answer, ask, FORCED, NORMAL_PLAN, type Question } from '../../sandbox/answer.js';
+import { type Answer, ask, FORCED, NORMAL_PLAN, type Question } from '../../equiv/answer.js';
+import { type Execution, explain } from '../../equiv/execution.js';
 import type { Database } from '../../sandbox/database.js';
-import { type Execution, explain } from '../../sandbox/execution.js';
 
 const COMMON = ['jit = off', "statement_timeout = '60s'"];
 

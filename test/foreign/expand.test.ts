@@ -1,7 +1,7 @@
 import { pipeline } from 'node:stream/promises';
 import { to as copyTo } from 'pg-copy-streams';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { explain } from '../../sandbox/execution.js';
+import { explain } from '../../equiv/execution.js';
 import { fileDatabase } from '../support/database.js';
 import { compareNames, connectUnloaded, nameTable } from './support.js';
 

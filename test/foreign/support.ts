@@ -1,4 +1,4 @@
-import { ask, difference } from '../../sandbox/answer.js';
+import { ask, difference } from '../../equiv/answer.js';
 import type { Database } from '../../sandbox/database.js';
 
 /** Mirrors tables of `public` and imports them into `fast`. */

@@ -1,6 +1,6 @@
 // Numerics, floats and money, and their sums and statistics.
 import { expect, test } from 'vitest';
-import { FORCED } from '../../sandbox/answer.js';
+import { FORCED } from '../../equiv/answer.js';
 import { expectDeclined, expectPushed, expectSameError } from '../support/compare.js';
 import { fileDatabase } from '../support/database.js';
 

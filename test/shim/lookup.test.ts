@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
+import { FORCED } from '../../equiv/answer.js';
+import { explain } from '../../equiv/execution.js';
 import type { Lookup } from '../../protocol/calls.js';
 import type { Query } from '../../protocol/tree.js';
-import { FORCED } from '../../sandbox/answer.js';
-import { explain } from '../../sandbox/execution.js';
 import { fileDatabase } from '../support/database.js';
 import { scriptedServer } from './scripted.js';
 import { answering, cut, reply } from './scripted-server.js';

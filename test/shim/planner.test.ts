@@ -1,8 +1,8 @@
 // Which statements are offered to the server, and what becomes of a cut.
 import { describe, expect, test } from 'vitest';
+import { ask, FORCED } from '../../equiv/answer.js';
+import { explain } from '../../equiv/execution.js';
 import type { Stage } from '../../protocol/calls.js';
-import { ask, FORCED } from '../../sandbox/answer.js';
-import { explain } from '../../sandbox/execution.js';
 import { executionOf, expectDeclined, expectSame } from '../support/compare.js';
 import { fileDatabase } from '../support/database.js';
 import { scriptedServer } from './scripted.js';

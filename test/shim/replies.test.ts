@@ -1,10 +1,10 @@
 // Whatever the server says or fails to say, the query gets the normal plan's answer.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
+import { ask, FORCED } from '../../equiv/answer.js';
+import { explain } from '../../equiv/execution.js';
 import type { Cut } from '../../protocol/calls.js';
 import type { Query } from '../../protocol/tree.js';
-import { ask, FORCED } from '../../sandbox/answer.js';
-import { explain } from '../../sandbox/execution.js';
 import { expectDeclined } from '../support/compare.js';
 import { fileDatabase } from '../support/database.js';
 import { scriptedServer } from './scripted.js';

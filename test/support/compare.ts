@@ -1,8 +1,8 @@
 // Assertions that run a query on the normal plan and through sift. Each returns the answer, for further checks.
 import { expect } from 'vitest';
-import { ask, difference, FORCED, NORMAL_PLAN, type Question } from '../../sandbox/answer.js';
+import { ask, difference, FORCED, NORMAL_PLAN, type Question } from '../../equiv/answer.js';
+import { explain } from '../../equiv/execution.js';
 import type { Database } from '../../sandbox/database.js';
-import { explain } from '../../sandbox/execution.js';
 
 export type Options = Omit<Question, 'sql'>;
 

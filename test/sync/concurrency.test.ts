@@ -3,8 +3,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { ask, difference, FORCED } from '../../sandbox/answer.js';
-import { explain } from '../../sandbox/execution.js';
+import { ask, difference, FORCED } from '../../equiv/answer.js';
+import { explain } from '../../equiv/execution.js';
 import { sqlState } from '../../sync/session.js';
 import { fileDatabase } from '../support/database.js';
 import { add, createLarge, refresh } from '../support/mirrors.js';

@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { explain } from '../../sandbox/execution.js';
+import { explain } from '../../equiv/execution.js';
 import { executionOf, expectDeclined, expectPushed, expectSame, expectSameError } from '../support/compare.js';
 import { fileDatabase } from '../support/database.js';
 

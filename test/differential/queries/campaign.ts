@@ -1,5 +1,5 @@
 // Runs generated queries both ways, and keeps the score.
-import { difference, type Question } from '../../../sandbox/answer.js';
+import { difference, type Question } from '../../../equiv/answer.js';
 import { type Contest, describeQuestion, isFault } from '../contest.js';
 import { generateQuery } from './generator.js';
 

@@ -1,6 +1,7 @@
 // Random queries that have exactly one right answer: every order that matters is total, and equal keys are identical.
+
+import type { Question } from '../../../equiv/answer.js';
 import { at } from '../../../kernels/value.js';
-import type { Question } from '../../../sandbox/answer.js';
 import { ZONES } from '../contest.js';
 import { Random } from '../random.js';
 import { canonical, Expressions, type Scope, type Term } from './expressions.js';
