@@ -17,7 +17,7 @@ const CONNECT_ADVICE: Readonly<Record<string, string>> = {
     "A preloaded library is missing. Run `sift install` on the database's machine, or get in with PGOPTIONS='-c session_preload_libraries='.",
 };
 
-function clientConfig({ databaseUrl }: Config): pg.ClientConfig {
+function clientConfig({ databaseUrl }: Pick<Config, 'databaseUrl'>): pg.ClientConfig {
   // Like psql, and unlike the driver, prefer the local socket when no host is named.
   const hasSocket = existsSync(`${SOCKET_FOLDER}/.s.PGSQL.${process.env.PGPORT || 5432}`);
   return {
@@ -28,7 +28,7 @@ function clientConfig({ databaseUrl }: Config): pg.ClientConfig {
   };
 }
 
-async function connect(config: Config): Promise<pg.Client> {
+export async function connect(config: Pick<Config, 'databaseUrl'>): Promise<pg.Client> {
   let client: pg.Client | undefined;
   try {
     client = new pg.Client(clientConfig(config));

@@ -110,5 +110,24 @@ recent changes into the mirror, and rebuilds a mirror that DDL has invalidated.
 "Written" is when a refresh last found something to do.`,
   ).action(async () => (await import('./commands/status.js')).status());
 
+  command(
+    'equiv <files...>',
+    'check that your queries give the same answers with and without sift',
+    `
+Runs each query in the files both ways under one snapshot, and prints both times
+and any difference. Row order counts only under ORDER BY, and floats may differ
+by a relative 1e-9. SET applies to the rest of its file. Writes are skipped, and
+nothing is committed. Needs no superuser.
+
+Exits with 1 if an answer differs, a query cannot run, or there is no query.
+
+  sift equiv reports/*.sql --role metabase --require-push --junit equiv.xml`,
+  )
+    .option('--role <name>', 'run as this role, with its privileges and row security')
+    .option('--require-push', 'fail a query unless DuckDB does all its scans, joins and grouping')
+    .option('--json', 'print the report as JSON')
+    .option('--junit [file]', 'write JUnit XML to the file, or print it')
+    .action(async (files, options) => (await import('./commands/equiv.js')).equivCommand(files, options));
+
   return program;
 }

@@ -1,5 +1,6 @@
 // Asking PostgreSQL a question, and what it means for two answers to be the same.
 import pg from 'pg';
+import { isSameRow, type Row, type Tolerance, unmatched } from './rows.js';
 
 /** The settings of the oracle. */
 export const NORMAL_PLAN: readonly string[] = ['sift.enabled = off'];
@@ -15,21 +16,29 @@ export interface Question {
   readonly settings?: readonly string[];
   /** Whether the order of rows counts. */
   readonly ordered?: boolean;
-  /** Whether floats may differ by a relative 1e-9. */
-  readonly approx?: boolean;
+  /** Whether fractions may differ by a relative 1e-9: those of any type, or only those in columns of a float type. */
+  readonly approx?: boolean | 'floats';
+  /** Makes PostgreSQL refuse text that holds more than one statement. */
+  readonly single?: boolean;
 }
-
-export type Row = readonly (string | null)[];
 
 export type Answer =
   /** A column is its name, type and modifier; values are as PostgreSQL prints them. */
   | { readonly kind: 'rows'; readonly columns: readonly string[]; readonly rows: readonly Row[]; readonly ms: number }
   | { readonly kind: 'error'; readonly code: string; readonly message: string };
 
+type Rows = Extract<Answer, { kind: 'rows' }>;
+
+/** float4, float8 and their arrays. */
+const FLOAT_COLUMN = / (700|701|1021|1022)\(-1\)$/;
+
 const AS_PRINTED: pg.CustomTypesConfig = { getTypeParser: () => (text: string) => text };
 
 /** With settings, the question runs in a transaction of its own; without, in whichever the client is in. */
-export async function ask(client: pg.ClientBase, { sql, params = [], settings = [] }: Question): Promise<Answer> {
+export async function ask(
+  client: pg.ClientBase,
+  { sql, params = [], settings = [], single }: Question,
+): Promise<Answer> {
   if (settings.length > 0) await client.query(['BEGIN', ...settings.map((each) => `SET LOCAL ${each}`)].join(';'));
   try {
     const start = performance.now();
@@ -38,6 +47,7 @@ export async function ask(client: pg.ClientBase, { sql, params = [], settings = 
       values: [...params],
       rowMode: 'array',
       types: AS_PRINTED,
+      ...(single && { queryMode: 'extended' }),
     });
     const ms = performance.now() - start;
     const columns = fields.map((field) => `${field.name} ${field.dataTypeID}(${field.dataTypeModifier})`);
@@ -60,38 +70,32 @@ export function difference(expected: Answer, actual: Answer, question: Question)
   if (expected.columns.join() !== actual.columns.join()) return contrast(expected.columns, actual.columns);
   if (expected.rows.length !== actual.rows.length) return contrast(outline(expected), outline(actual));
 
-  const got = arrange(actual.rows, question);
-  for (const [index, row] of arrange(expected.rows, question).entries()) {
-    const other = got[index] ?? [];
-    const same = row.every((value, at) => value === other[at] || (question.approx && isClose(value, other[at])));
-    if (!same) return contrast(row, other);
+  const tolerance = toleranceOf(expected, actual, question);
+  if (question.ordered) {
+    const at = misplacedRow(expected, actual, tolerance);
+    return at < 0 ? undefined : contrast(expected.rows[at], actual.rows[at]);
   }
-  return undefined;
+  const { missing, extra } = unmatched(expected.rows, actual.rows, tolerance);
+  return missing.length === 0 ? undefined : contrast(missing[0], extra[0]);
 }
 
-function outline(answer: Answer): string {
+/** The index of the first row that differs, or -1. */
+export function misplacedRow(expected: Rows, actual: Rows, tolerance: Tolerance): number {
+  return expected.rows.findIndex((row, at) => !isSameRow(row, actual.rows[at] ?? [], tolerance));
+}
+
+export function toleranceOf(expected: Rows, actual: Rows, { approx }: Question): Tolerance {
+  if (!approx) return { columns: [], floor: 0 };
+  if (approx === 'floats') return { columns: expected.columns.map((column) => FLOAT_COLUMN.test(column)), floor: 0 };
+  const hasFraction = (at: number): boolean =>
+    [expected, actual].some(({ rows }) => rows.some((row) => /\d[.e]/.test(row[at] ?? '')));
+  return { columns: expected.columns.map((column, at) => FLOAT_COLUMN.test(column) || hasFraction(at)), floor: 1e-12 };
+}
+
+export function outline(answer: Answer): string {
   return answer.kind === 'error' ? `error ${answer.code}: ${answer.message}` : `${answer.rows.length} rows`;
 }
 
 function shorten(value: unknown): string {
   return (typeof value === 'string' ? value : JSON.stringify(value)).slice(0, 300);
-}
-
-/** Where floats may differ they are sorted last, so that their last digits do not decide which rows are paired. */
-function arrange(rows: readonly Row[], { ordered, approx }: Question): readonly Row[] {
-  if (ordered) return rows;
-  const exactPart = (row: Row): Row => (approx ? row.filter((value) => !/^-?\d+[.e]/.test(value ?? '')) : []);
-  return rows
-    .map((row) => ({ row, key: JSON.stringify([exactPart(row), row]) }))
-    .sort((a, b) => Number(a.key > b.key) - Number(a.key < b.key))
-    .map(({ row }) => row);
-}
-
-function isClose(a: string | null, b: string | null | undefined): boolean {
-  if (!a || !b) return false;
-  if (a.startsWith('{') && b.startsWith('{')) {
-    const [left, right] = [a.slice(1, -1).split(','), b.slice(1, -1).split(',')];
-    return left.length === right.length && left.every((item, at) => item === right[at] || isClose(item, right[at]));
-  }
-  return Math.abs(Number(a) - Number(b)) <= Math.max(1e-9 * Math.abs(Number(a)), 1e-12);
 }

@@ -1,0 +1,40 @@
+import { mkdir, writeFile } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { formatJunit, formatResult, formatSummary } from '../../equiv/format.js';
+import { Refusal } from '../../sync/refusal.js';
+import { messageOf, UsageError } from '../errors.js';
+import { equiv } from '../index.js';
+
+interface Options {
+  readonly role?: string;
+  readonly requirePush?: boolean;
+  readonly json?: boolean;
+  /** True for standard output. */
+  readonly junit?: string | true;
+}
+
+async function save(path: string, text: string): Promise<void> {
+  try {
+    await mkdir(dirname(path), { recursive: true });
+    await writeFile(path, `${text}\n`);
+  } catch (error) {
+    throw new Refusal(`cannot write ${path}: ${messageOf(error)}`, 'Give --junit a path that you may write.');
+  }
+}
+
+export async function equivCommand(files: readonly string[], { json, junit, ...options }: Options): Promise<void> {
+  // Otherwise `--junit *.sql` would overwrite the first file of queries.
+  if (typeof junit === 'string' && /\.\w*sql$/i.test(junit)) {
+    throw new UsageError(`--junit would overwrite ${junit}`, 'Name the report, as in --junit report.xml.');
+  }
+  if (json && junit === true) {
+    throw new UsageError('--json and --junit cannot both print', 'Name a file, as in --junit report.xml.');
+  }
+
+  const plain = !json && junit !== true;
+  const report = await equiv(files, { ...options, onResult: (result) => plain && console.log(formatResult(result)) });
+  if (plain) console.log(`\n${formatSummary(report)}`);
+  else console.log(json ? JSON.stringify(report, undefined, 2) : formatJunit(report));
+  if (typeof junit === 'string') await save(junit, formatJunit(report));
+  if (!report.ok) process.exitCode = 1;
+}

@@ -1,0 +1,51 @@
+// Going through the statements of one file.
+import { outline } from './answer.js';
+import { type Finding, judge } from './judge.js';
+import type { EquivResult } from './result.js';
+import { type Statement, splitScript, wordsOf } from './script.js';
+import type { Session } from './session.js';
+
+const TRANSACTION_SETTING = /^(re)?set (local |session )?(transaction|characteristics|constraints)/;
+const SETTING = /^((re)?set|prepare(?! transaction \?)|deallocate|select (pg_catalog \. )?set_config \()( |$)/;
+const QUERY = /^(\( )*(select|with|table|values|execute)\b/;
+/** The first words of PostgreSQL's other statements, and psql's commands. */
+const OTHER = new RegExp(
+  `^(\\\\|(${[
+    'abort|alter|analy[sz]e|begin|call|checkpoint|close|cluster|comment|commit|copy|create|declare|delete|discard|do',
+    'drop|end|explain|fetch|grant|import|insert|listen|load|lock|merge|move|notify|prepare|reassign|refresh|reindex',
+    'release|revoke|rollback|savepoint|security|show|start|truncate|unlisten|update|vacuum',
+  ].join('|')})\\b)`,
+);
+
+async function handle(session: Session, statement: Statement, requirePush: boolean): Promise<Finding | undefined> {
+  const words = wordsOf(statement.tokens);
+  if (QUERY.test(words) && !SETTING.test(words)) return judge(session, statement, requirePush);
+  if (TRANSACTION_SETTING.test(words) || (OTHER.test(words) && !SETTING.test(words))) {
+    return { verdict: 'skipped', details: ['Only queries and settings are run.'], pushed: false };
+  }
+  if (!SETTING.test(words)) {
+    return { verdict: 'error', details: ['No SQL statement begins like this.'], pushed: false };
+  }
+
+  const answer = await session.apply(statement.sql);
+  if (answer.kind === 'error')
+    return { verdict: 'error', details: [`It fails with ${outline(answer)}`], pushed: false };
+  if (words === 'reset all') await session.restoreSettings();
+  return undefined;
+}
+
+/** A result for each statement, except the settings that took effect. */
+export async function* checkScript(
+  session: Session,
+  file: string,
+  text: string,
+  requirePush: boolean,
+): AsyncGenerator<EquivResult> {
+  for (const statement of splitScript(text)) {
+    const { line, sql } = statement;
+    const finding = await handle(session, statement, requirePush).catch((cause: Error) => {
+      throw new Error(`${file}:${line}: ${cause.message}`, { cause });
+    });
+    if (finding !== undefined) yield { file, line, sql, ...finding };
+  }
+}
