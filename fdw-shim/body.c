@@ -9,6 +9,8 @@
 
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
+#include "utils/fmgroids.h"
+#include "utils/fmgrprotos.h"
 #include "utils/lsyscache.h"
 
 #include "body.h"
@@ -115,6 +117,19 @@ take_field(char **position, char *separator)
 	return quoted || to > field ? field : NULL;
 }
 
+static Datum
+read_value(Column *column, char *field)
+{
+	char	   *slash = column->input.fn_oid == F_NUMERIC_IN ? strchr(field, '/') : NULL;
+
+	if (slash == NULL)
+		return InputFunctionCall(&column->input, field, column->ioparam, -1);
+	*slash = '\0';
+	return DirectFunctionCall2(numeric_div,
+							   InputFunctionCall(&column->input, field, column->ioparam, -1),
+							   InputFunctionCall(&column->input, slash + 1, column->ioparam, -1));
+}
+
 bool
 sift_read_line(SiftBody *body, Datum *values, bool *nulls)
 {
@@ -137,7 +152,7 @@ sift_read_line(SiftBody *body, Datum *values, bool *nulls)
 		if (separator != (i == body->ncolumns - 1 ? '\n' : ','))
 			sift_reject_reply("a line of its body does not have the expected fields");
 		nulls[i] = (field == NULL);
-		values[i] = nulls[i] ? (Datum) 0 : InputFunctionCall(&column->input, field, column->ioparam, -1);
+		values[i] = nulls[i] ? (Datum) 0 : read_value(column, field);
 	}
 	return true;
 }

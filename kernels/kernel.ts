@@ -60,6 +60,8 @@ export interface AggregateSite extends Site {
   /** The call's ORDER BY or WITHIN GROUP. */
   readonly order: readonly OrderedArgument[];
   readonly windowed: boolean;
+  /** Whether the result goes straight to the shim, which reads the numeric `a/b` by dividing. */
+  readonly printed: boolean;
   /** Has DuckDB compute one of its own aggregates or window functions, and names the result. */
   state(name: string, ...args: string[]): string;
   /** The same for an aggregate that must see its rows in order. */

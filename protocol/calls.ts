@@ -3,7 +3,8 @@
 // A call is one extended-protocol statement with binary parameters: a JSON request, then its attachments. A reply
 // is rows of one binary column: a JSON reply, then a body in chunks that may end anywhere. While it works, the
 // server sends a notice every second. Attachments and bodies are CSV: UTF-8, no header, lines ended by LF, and an
-// unquoted empty field for NULL. Values are PostgreSQL's text under CANONICAL_SETTINGS.
+// unquoted empty field for NULL. Values are PostgreSQL's text under CANONICAL_SETTINGS. In a body, a numeric may
+// also be `a/b`, which the shim divides.
 import { z } from 'zod';
 import type { NodeId } from './tree.js';
 import { query } from './tree-schema.js';

@@ -6,6 +6,7 @@ import type { Expr, NodeId, Query, TableRange } from '../protocol/tree.js';
 import { query as querySchema } from '../protocol/tree-schema.js';
 import type { PgType } from '../protocol/type.js';
 import { bindQuery, resultsOf } from './bind/query.js';
+import { markPrinted } from './printed.js';
 import { type Pruned, prune } from './prune.js';
 import { PIPELINE } from './stage.js';
 import { descendants, expressionsOf } from './walk.js';
@@ -40,7 +41,7 @@ function tablesOf({ scans }: Pruned): readonly TableNeed[] {
 }
 
 export function makeFragment(query: Query, stage: Stage, outputs: readonly Expr[]): Fragment {
-  const program = prune(bindQuery(query, stage, outputs));
+  const program = markPrinted(prune(bindQuery(query, stage, outputs)));
   const tables = tablesOf(program);
   [...tables.flatMap(({ types }) => types), ...program.columns.map(({ type }) => type)].forEach(refuseLocal);
   const evaluated = program.parameters.filter(({ value, type }) => value === undefined && !type.local);

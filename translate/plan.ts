@@ -64,6 +64,8 @@ export interface Measure {
   readonly distinct: boolean;
   readonly order: readonly SortKey[];
   readonly filter?: Scalar;
+  /** Set if nothing in the fragment reads the result. */
+  readonly printed?: boolean;
   /** In place of the signature's own, as where a rewrite merges stored states. */
   readonly kernel?: AggregateKernel;
 }

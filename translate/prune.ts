@@ -7,6 +7,8 @@ import { mapInputs, mapOperands, mapScalars } from './traverse.js';
 export interface Pruned extends Program {
   readonly scans: readonly ScanPlan[];
   readonly parameters: readonly Parameter[];
+  /** The columns that something reads. */
+  readonly read: ReadonlySet<ColumnId>;
   /** How many places read each CTE. */
   readonly cteUses: ReadonlyMap<number, number>;
 }
@@ -16,7 +18,7 @@ class Pruner {
   readonly scans: ScanPlan[] = [];
   readonly parameters: Parameter[] = [];
   readonly cteUses: Map<number, number> = new Map();
-  private readonly needed: Set<ColumnId> = new Set();
+  readonly needed: Set<ColumnId> = new Set();
 
   isNeeded = ({ id }: Column): boolean => this.needed.has(id);
 
@@ -79,5 +81,12 @@ export function prune(program: Program): Pruned {
   for (const [index, cte] of [...ctes.entries()].reverse()) {
     if (pruner.cteUses.has(index)) ctes[index] = pruner.relation(cte, cte.columns.filter(pruner.isNeeded));
   }
-  return { ...main, ctes, scans: pruner.scans, parameters: pruner.parameters, cteUses: pruner.cteUses };
+  return {
+    ...main,
+    ctes,
+    scans: pruner.scans,
+    parameters: pruner.parameters,
+    cteUses: pruner.cteUses,
+    read: pruner.needed,
+  };
 }

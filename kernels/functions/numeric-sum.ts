@@ -47,6 +47,8 @@ function exactSum(site: AggregateSite, value: Value): Value {
 const average: AggregateKernel = (site, value) => {
   const sum = exactSum(site, value);
   const count = wholeNumeric(site, site.state('count', value.sql), COUNT_DIGITS);
+  // PostgreSQL divides in less time than DuckDB takes to plan its rule.
+  if (site.printed) return asText(site, `(${print(sum)} || '/' || ${print(count)})`);
   const fits = isDecimal(sum) && (sum.encoding.display === 'varying' || sum.encoding.display <= QUOTIENT_SCALE);
   return (after) =>
     (fits ? divideDecimals(after, sum, count) : undefined) ??

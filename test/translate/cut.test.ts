@@ -96,6 +96,11 @@ describe('lookups', () => {
   });
 });
 
+test.each([
+  'SELECT tier, avg(amount), avg(id), avg(amount) FILTER (WHERE id < 0) FROM sales GROUP BY 1 ORDER BY 1',
+  'SELECT tier, avg(amount), avg(id) FROM sales GROUP BY 1 HAVING avg(id) > 4500 ORDER BY 2',
+])('an average is divided by whichever side reads it: %s', (sql) => expectPushed(db, sql, { ordered: true }));
+
 test('text is the same whether a result goes through a file or not', async () => {
   for (let run = 0; run < 2; run++) {
     const rows = await expectPushed(db, 'SELECT mark FROM marks WHERE id > 0 ORDER BY id', {

@@ -89,6 +89,7 @@ export function applyMeasure(measure: Measure, input: Scope, accumulator: Accumu
       ...siteOf(scope, column.type, collation),
       order,
       windowed: 'over' in measure,
+      printed: measure.printed === true,
       key,
       state: (name, ...sqls) => state(name, counts ? `DISTINCT ${distinctKeys.join()}` : sqls.join(', ')),
       orderedState: (name, ...sqls) => state(name, `${sqls.join(', ')} ${ordering()}`),
