@@ -91,7 +91,11 @@ test.each([
   ['SELECT x FROM unnest(ARRAY[sifted(), 1 - sifted()]) x LIMIT 1', 'ties', /unique key/],
   ['SELECT x FROM unnest(ARRAY[sifted(), 1 - sifted()]) x ORDER BY x > 5', 'ties', /unique key/],
   ['SELECT id, n + sifted() FROM t ORDER BY n LIMIT 50', 'different', /and 45 more/],
-  ['SELECT sum(id) FROM (SELECT id FROM t ORDER BY id * (1 - 2 * sifted()) LIMIT 50) s', 'different', /Possible cause: LIMIT/],
+  [
+    'SELECT sum(id) FROM (SELECT id FROM t ORDER BY id * (1 - 2 * sifted()) LIMIT 50) s',
+    'different',
+    /Possible cause: LIMIT/,
+  ],
   ['SELECT sum(id) * random() FROM t', 'different', /does not repeat its own answer/],
   ['SELECT sum(id / n) FROM t', 'same', /22012/],
   ['SELECT sum(id / (1 - sifted())) FROM t', 'different', /\+ sift: error 22012/],

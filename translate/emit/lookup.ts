@@ -16,9 +16,13 @@ import { namesIn, type Source } from './source.js';
 export type Inputs = ReadonlyMap<NodeId, Value>;
 
 interface Asked {
-  readonly place: Source;
-  /** The columns of `place` that hold the inputs. The table of distinct inputs has them too, and their number `n`. */
+  /** Undefined in an outer join's condition, for inputs from both its sides. */
+  readonly place: Source | undefined;
+  /** The columns of the table of distinct inputs, beside their number `n`, and the SQL for each in the query. */
   readonly keys: readonly string[];
+  readonly matched: readonly string[];
+  /** The inputs are those of rows that meet these conditions on outer rows, which DuckDB may apply later. */
+  readonly correlation: readonly string[];
   readonly inputs: string;
   readonly answers: Rows;
 }
@@ -45,37 +49,56 @@ function ask(scope: Scope, lookup: Lookup, given: readonly Value[], types: reado
   const text = exact.flatMap(partsOf).join();
   const owner = ownerOf(scope, text);
   const place = placeFor(owner, text);
-  if (!place) throw new Decline('no_kernel', "an outer join's condition needs a function that DuckDB lacks");
 
-  const values = exact.map((value) => mapParts(value, (part) => place.name(part)));
-  const keys = [...new Set(values.flatMap(partsOf))];
-  if (place.reduced && !readsOuter(owner.outer, place.clauses())) {
+  const sqlOf = new Map<string, string>();
+  const named = (part: string): string => {
+    const key = place ? place.name(part) : namer.column();
+    sqlOf.set(key, place ? key : part);
+    return key;
+  };
+  const values = exact.map((value) => mapParts(value, named));
+  const keys = [...sqlOf.keys()];
+  if (place?.reduced && !readsOuter(owner.outer, place.clauses())) {
     place.replace(`${host.materialise(statement(`SELECT * ${place.clauses()}`))} ${namer.table()}`);
   }
-  const domain = keys.length === 0 ? 'SELECT 1' : distinctRows(keys.join(', '), place.clauses(), owner.outer);
+  const clauses =
+    place?.clauses() ??
+    `FROM (SELECT ${[...sqlOf].map(([key, sql]) => `${sql} AS ${key}`).join(', ')} ${owner.source.clauses()})`;
+  const domain = keys.length === 0 ? 'SELECT 1' : distinctRows(keys.join(', '), clauses, owner.outer);
   const inputs = host.collectInputs(statement(`SELECT row_number() OVER () AS n, * FROM (${domain})`));
   const known = lookup.kind === 'rank' ? `WHERE ${at(values, 0).sql} IS NOT NULL` : '';
   const more = extra ? ` UNION ALL SELECT 0, ${print(extra)}` : '';
   const lines = `SELECT ${['n', ...values.map(print)].join(', ')} FROM ${inputs} ${known}${more}`;
-  return { place, keys, inputs, answers: host.ask(lookup, lines, [INT8, BOOL, ...types]) };
+  const correlation = place?.conditions().filter((condition) => readsOuter(owner.outer, condition)) ?? [];
+  return {
+    place,
+    keys,
+    matched: [...sqlOf.values()],
+    correlation,
+    inputs,
+    answers: host.ask(lookup, lines, [INT8, BOOL, ...types]),
+  };
 }
 
 /** Joins a row of `results` to each row of the place. The first result says whether the others are known. */
 function attach(scope: Scope, asked: Asked, results: readonly Value[], clauses = ''): readonly Value[] {
-  const { place, keys, inputs, answers } = asked;
+  const { place, keys, matched, inputs, answers } = asked;
   const from = `${inputs} LEFT JOIN ${answers.from} ON n = ${at(answers.values, 0).sql}`;
   const wanted = [...results, ...keys.map((key) => native(BOOL, key))];
   const { source, values } = adopt(scope.emitter.namer, { from, values: wanted }, clauses);
-  const matches = keys.map((key, index) => `${key} IS NOT DISTINCT FROM ${at(values, results.length + index).sql}`);
-  place.attach(source, matches.join(' AND ') || 'true');
-  return values;
+  const matches = matched.map((key, index) => `${key} IS NOT DISTINCT FROM ${at(values, results.length + index).sql}`);
+  const on = matches.join(' AND ') || 'true';
+  place?.attach(source, on);
+  return place
+    ? values
+    : values.map((value) => mapParts(value, (part) => `(SELECT ${part} ${source.clauses()} WHERE ${on})`));
 }
 
 /** An input that PostgreSQL raised for is an error only if a row uses it. */
-function checked({ keys: [key] }: Asked, known: Value, sql: string): string {
+function checked({ matched: [key], correlation }: Asked, known: Value, sql: string): string {
   // DuckDB plans an outer join by trying its filters on NULLs, unless they also read the other side.
   const unmatched = key === undefined ? 'false' : `hash(${key}) >= 0`;
-  return raiseIf(`coalesce(NOT ${known.sql}, ${unmatched})`, sql);
+  return raiseIf([`coalesce(NOT ${known.sql}, ${unmatched})`, ...correlation].join(' AND '), sql);
 }
 
 export function lookUpValue(scope: Scope, expr: NodeId, type: PgType, inputs: Inputs): Value {
@@ -106,7 +129,7 @@ function askRanks(scope: Scope, value: Value, collation: Collation | undefined, 
 
 function rankOf(scope: Scope, asked: Asked): string {
   const results = attach(scope, asked, asked.answers.values.slice(1));
-  return `CASE WHEN ${at(asked.keys, 0)} IS NOT NULL THEN ${checked(asked, at(results, 0), at(results, 1).sql)} END`;
+  return `CASE WHEN ${at(asked.matched, 0)} IS NOT NULL THEN ${checked(asked, at(results, 0), at(results, 1).sql)} END`;
 }
 
 /** What DuckDB can group or sort by in the value's place: its own key, or else its rank among the others. */

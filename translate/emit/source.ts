@@ -99,6 +99,10 @@ export class Source {
     this.steps.push({ kind: 'filter', condition });
   }
 
+  conditions(): readonly string[] {
+    return this.steps.flatMap((step) => (step.kind === 'filter' ? [step.condition] : []));
+  }
+
   /** A column in the innermost of the last select lists that has what it reads. It is new unless they hold the same. */
   add(sql: string): string {
     const name = this.namer.column(sql);
