@@ -1,5 +1,5 @@
 // Partitions, inheritance, and small tables that have no mirror.
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { FORCED } from '../../equiv/answer.js';
 import { explain } from '../../equiv/execution.js';
 import { expectDeclined, expectPushed, expectSame } from '../support/compare.js';
@@ -48,21 +48,23 @@ test('a locked partition that the normal plan prunes blocks nobody', async () =>
 
 test('a partition that is pruned, while planning or at the start of a run, need not be able to serve', async () => {
   const client = await db.connect(...FORCED, 'plan_cache_mode = force_generic_plan');
-  await client.query('PREPARE q (int) AS SELECT count(*) FROM events WHERE id < $1');
+  for (const each of [client, await db.session()]) {
+    await each.query('PREPARE q (int) AS SELECT count(*) FROM events WHERE id < $1');
+  }
+  onTestFinished(() => client.end());
   await client.query('BEGIN; LOCK young IN ROW EXCLUSIVE MODE');
-  for (const [sql, count, pushed] of [
-    ['EXECUTE q (100)', '100', true],
-    ['EXECUTE q (3000)', '3000', true],
-    ['EXECUTE q (-5)', '0', true],
-    ['EXECUTE q (4500)', '4500', false],
-    ["SELECT count(*) FROM events WHERE id < length(current_setting('jit')) * 0 + 7", '7', true],
-    ['SELECT count(*) + 0 * random() AS count FROM events WHERE id < 9', 9, true],
-    ['SELECT count(*) FROM events a JOIN events b ON a.id + 2000 = b.id WHERE a.id < 5 AND b.id < 4000', '5', true],
+  for (const [sql, pushed] of [
+    ['EXECUTE q (100)', true],
+    ['EXECUTE q (3000)', true],
+    ['EXECUTE q (-5)', true],
+    ['EXECUTE q (4500)', false],
+    ["SELECT count(*) FROM events WHERE id < length(current_setting('jit')) * 0 + 7", true],
+    ['SELECT count(*) + 0 * random() AS count FROM events WHERE id < 9', true],
+    ['SELECT count(*) FROM events a JOIN events b ON a.id + 2000 = b.id WHERE a.id < 5 AND b.id < 4000', true],
   ] as const) {
-    expect((await client.query(sql)).rows, sql).toEqual([{ count }]);
+    expect((await client.query(sql)).rows, sql).toEqual(await db.query(sql));
     expect(await explain(client, { sql }), sql).toMatchObject({ pushed });
   }
-  await client.query('ROLLBACK');
 });
 
 test('a detached partition leaves the mirror, and brings its later writes back', async () => {
