@@ -17,6 +17,9 @@ const OTHER = new RegExp(
   ].join('|')})\\b)`,
 );
 
+/** Text pasted from a web page has them, and the error that follows looks senseless. */
+const NO_BREAK_SPACE = 'The statement has a no-break space, which PostgreSQL reads as a letter. Use a plain space.';
+
 async function handle(session: Session, statement: Statement, requirePush: boolean): Promise<Finding | undefined> {
   const words = wordsOf(statement.tokens);
   if (QUERY.test(words) && !SETTING.test(words)) return judge(session, statement, requirePush);
@@ -46,6 +49,8 @@ export async function* checkScript(
     const finding = await handle(session, statement, requirePush).catch((cause: Error) => {
       throw new Error(`${file}:${line}: ${cause.message}`, { cause });
     });
-    if (finding !== undefined) yield { file, line, sql, ...finding };
+    if (finding === undefined) continue;
+    const hints = finding.verdict === 'error' && /[\u00a0\u202f]/.test(sql) ? [NO_BREAK_SPACE] : [];
+    yield { file, line, sql, ...finding, details: [...finding.details, ...hints] };
   }
 }

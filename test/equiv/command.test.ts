@@ -100,6 +100,7 @@ test.each([
   ['SELECT sum(id / n) FROM t', 'same', /22012/],
   ['SELECT sum(id / (1 - sifted())) FROM t', 'different', /\+ sift: error 22012/],
   ['SELECT sum(typo) FROM t', 'error', /"typo" does not exist/],
+  ['SELECT id FROM\u00a0t', 'error', /no-break space/],
   ['SELCT 1', 'error', /No SQL statement/],
 ])('%s', async (sql, verdict, detail) => {
   const [result] = (await check(sql)).results;
