@@ -12,6 +12,11 @@ test.for([
     'a lookup is not consulted for rows that an earlier filter removed',
     'SELECT sum(n) FROM worn WHERE num_nulls(d, tiny) + k BETWEEN cardinality(list || tiny) AND nullif(n, tiny)',
   ],
+  [
+    'deep expressions under an aggregate over a join are planned in reasonable time',
+    `SELECT max(${[1, 2, 3].reduce((span) => `extract(epoch FROM justify_interval(${span})) * interval '1 sec'`, 'a.span * a.n')})
+      FROM fresh a JOIN worn b ON a.price = b.price GROUP BY b.size`,
+  ],
 ] as const)('%s', async ([, sql]) => {
   await expectPushed(db, sql);
 });

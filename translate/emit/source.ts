@@ -4,6 +4,8 @@
 const NAME = /^v\d+$/;
 const NAMES_AND_STRINGS = /'[^']*'|\bv\d+\b/g;
 
+const MOST_LAYERS = 6;
+
 export function isName(sql: string): boolean {
   return NAME.test(sql);
 }
@@ -135,10 +137,28 @@ export class Source {
     // and to apply a filter on an earlier table last.
     const sinceAttached = this.steps.slice(this.steps.findLastIndex(({ kind }) => kind === 'attach'));
     if (sinceAttached[0]?.kind === 'attach' && sinceAttached.some(({ kind }) => kind === 'filter')) {
-      this.steps.push({ kind: 'wrap', alias: this.namer.table(), columns: '', clauses: 'OFFSET 0' });
+      this.hide();
     }
     this.steps.push({ kind: 'attach', table: table.table(), on });
     for (const name of table.names) this.names.add(name);
+  }
+
+  /**
+   * To move an aggregate below a join, DuckDB writes out each named expression wherever it is used. That takes time
+   * exponential in their depth, and cannot be interrupted.
+   */
+  prepareForAggregate(): void {
+    if (this.layers() > MOST_LAYERS && this.clauses().includes(' JOIN ')) this.hide();
+  }
+
+  private layers(): number {
+    const sides = this.join ? Math.max(this.join.left.layers(), this.join.right.layers()) : 0;
+    return sides + this.steps.filter(({ kind }) => kind === 'add').length;
+  }
+
+  /** DuckDB's optimiser does not look through an OFFSET. */
+  private hide(): void {
+    this.steps.push({ kind: 'wrap', alias: this.namer.table(), columns: '', clauses: 'OFFSET 0' });
   }
 
   /** Repeats each row for the items of its list, and names the item and, if `numbered`, its position. */
