@@ -119,6 +119,8 @@ function atFractions(percentiles: Percentiles): AggregateKernel {
 const mode: AggregateKernel = (site) => {
   const argument = at(site.order, 0);
   const { value } = argument;
+  // DuckDB takes a constant argument of mode for a fraction.
+  if (value.constant !== undefined) return mapParts(value, (part) => site.state('any_value', part));
   const key = argument.key();
   const best = site.orderedState('mode', `CASE WHEN ${value.sql} IS NOT NULL THEN ${key} END`);
   if (key === value.sql && value.rest.length === 0) return mapParts(value, () => best);

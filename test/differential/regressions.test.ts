@@ -17,6 +17,11 @@ test.for([
     `SELECT max(${[1, 2, 3].reduce((span) => `extract(epoch FROM justify_interval(${span})) * interval '1 sec'`, 'a.span * a.n')})
       FROM fresh a JOIN worn b ON a.price = b.price GROUP BY b.size`,
   ],
+  [
+    'DISTINCT of a correlated aggregate',
+    `SELECT id FROM worn a WHERE k IN (SELECT DISTINCT min(tiny % 3) FROM few b WHERE b.s = a.s)`,
+  ],
+  ['the mode of a constant', `SELECT mode() WITHIN GROUP (ORDER BY 'a'::text COLLATE "C") FROM fresh`],
 ] as const)('%s', async ([, sql]) => {
   await expectPushed(db, sql);
 });

@@ -60,7 +60,9 @@ function bindLevel(level: Level, stage: Stage, outputs: readonly Expr[]): Relati
   };
 
   let { plan } = projected;
-  if (distinctKeys.length > 0) {
+  // One row is distinct already, and DuckDB fails on grouping it again in a correlated subquery.
+  const single = query.grouping?.keys.length === 0 && (query.grouping.sets?.length ?? 1) === 1;
+  if (distinctKeys.length > 0 && !single) {
     const keys = distinctKeys.map(target).map((expr) => ({ column: binder.column(expr.type), expr }));
     for (const { column, expr } of keys) projected.columns.set(expr.id, column);
     plan = { kind: 'aggregate', input: plan, keys, groupings: [], carried: [], measures: [] };
