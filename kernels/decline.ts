@@ -1,11 +1,31 @@
-import type { Reason } from '../protocol/calls.js';
+import type { Cause, Reason } from '../protocol/calls.js';
+import type { NodeId } from '../protocol/tree.js';
 
 /** Leaves the work to PostgreSQL. The message is shown to the user, so it never holds a value from a row. */
 export class Decline extends Error {
   readonly reason: Reason;
 
-  constructor(code: string, message: string) {
+  /** `code` needs a way out in the extension's SQL. `node` is the expression or table at fault. */
+  constructor(
+    code: string,
+    message: string,
+    public node?: NodeId,
+  ) {
     super(message);
     this.reason = { code, message };
+  }
+
+  get blame(): Cause {
+    return { ...this.reason, node: this.node };
+  }
+}
+
+/** A decline from `work` is put down to this node, unless one inside it is known to be at fault. */
+export function blaming<T>(node: NodeId | undefined, work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    if (error instanceof Decline) error.node ??= node;
+    throw error;
   }
 }

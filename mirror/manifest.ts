@@ -6,6 +6,8 @@ import { GENERATION_FILE } from './layout.js';
 /** Covers the manifest and the files alike. A generation of another format is built again. */
 export const FORMAT = 1;
 
+export const UNIT_PAGES = 256;
+
 const count = z.int().nonnegative();
 
 /** A file with a table `rows`: `address`, then the manifest's columns as `c0`, `c1` and so on. */
@@ -72,6 +74,12 @@ export function sidecarFiles({ sidecars }: Manifest): readonly FileRef[] {
 
 export function filesIn(generation: Manifest): readonly FileRef[] {
   return [...partsIn(generation), ...sidecarFiles(generation)];
+}
+
+/** How many units lie between the part's first and last row. */
+export function unitsIn({ first, last }: Part): number {
+  const unitOf = (address: number): number => Math.floor(address / 65536 / UNIT_PAGES);
+  return unitOf(last) - unitOf(first) + 1;
 }
 
 export function total(numbers: readonly number[]): number {

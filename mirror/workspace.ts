@@ -29,8 +29,8 @@ export class Workspace {
   }
 
   /** A name for a file, which `release` deletes. */
-  spoolPath(): string {
-    const path = this.engine.spoolPath();
+  spoolPath(extension = ''): string {
+    const path = this.engine.spoolPath() + extension;
     this.#spoolFiles.push(path);
     return path;
   }

@@ -6,6 +6,7 @@
 // unquoted empty field for NULL. Values are PostgreSQL's text under CANONICAL_SETTINGS. In a body, a numeric may
 // also be `a/b`, which the shim divides.
 import { z } from 'zod';
+import type { Time } from './report.js';
 import type { NodeId } from './tree.js';
 import { query } from './tree-schema.js';
 import { oid, pgType } from './type.js';
@@ -42,6 +43,8 @@ const leafState = z.object({
   removed: attachment.optional(),
   /** Live rows: the address, then the columns asked for. A `char(n)` comes without its trailing blanks. */
   rows: attachment.optional(),
+  /** In a description, in place of those two: about how many live rows a run would send. */
+  pending: z.number().optional(),
 });
 export type LeafState = z.infer<typeof leafState>;
 
@@ -61,8 +64,18 @@ const planRequest = z.object({
   query,
   /** `sift.min_cost` is 0: push all that can be pushed, whether or not it pays. */
   forced: z.boolean(),
+  /** Somebody only asks about the statement. It gets its causes, and is no part of the workload. */
+  explain: z.literal(true).optional(),
 });
 export type PlanRequest = z.infer<typeof planRequest>;
+
+const audience = z.object({
+  /** Row security or a security barrier hides rows from the user. */
+  guarded: z.boolean(),
+  verbose: z.boolean(),
+  timing: z.boolean(),
+});
+export type Audience = z.infer<typeof audience>;
 
 export const runRequest = z.object({
   call: z.literal('run'),
@@ -77,13 +90,24 @@ export const runRequest = z.object({
   resultCache: z.boolean(),
   /** The planner's cost for the child, which bounds what lookups may cost. Absent when forced. */
   childCost: z.number().optional(),
+  /** Under EXPLAIN ANALYZE, which has the run profiled. */
+  explain: audience.optional(),
 });
 export type RunRequest = z.infer<typeof runRequest>;
+
+/** What a run would do. It has no attachments, runs nothing and leaves no trace. */
+const describeRequest = runRequest.extend({
+  call: z.literal('describe'),
+  explain: audience,
+  /** The positions of those that were not evaluated. */
+  unknownParameters: z.array(z.int()),
+});
+export type DescribeRequest = z.infer<typeof describeRequest>;
 
 /** Goes on with the run that asked for a lookup. Its one attachment holds the answers. */
 const resumeRequest = z.object({ call: z.literal('resume'), version });
 
-export const request = z.discriminatedUnion('call', [planRequest, runRequest, resumeRequest]);
+export const request = z.discriminatedUnion('call', [planRequest, runRequest, describeRequest, resumeRequest]);
 export type Request = z.infer<typeof request>;
 
 /**
@@ -119,6 +143,24 @@ export interface Reason {
   readonly message: string;
 }
 
+/** `node` is the expression or range at fault. */
+export interface Cause extends Reason {
+  readonly node?: NodeId;
+}
+
+/** A line of EXPLAIN. `lines` go below it in the text format, and `item` names each of the groups in XML. */
+export type Property = { readonly label: string } & (
+  | { readonly value: string | number | boolean; readonly lines?: readonly string[] }
+  | { readonly list: readonly string[] }
+  | { readonly item: string; readonly groups: readonly (readonly Property[])[] }
+);
+
+export interface Explanation {
+  readonly text: readonly Property[];
+  /** For JSON, XML and YAML. */
+  readonly structured: readonly Property[];
+}
+
 /**
  * Work for PostgreSQL in the middle of a run. Each line of the body is a number and then the inputs. Each line of
  * the answer starts with that number and `t`, or with `f` and NULLs if evaluating those inputs raised an error.
@@ -139,9 +181,22 @@ export type Lookup =
 
 export type Reply =
   /** Cuts never nest. `declined` is the first reason why anything was left to PostgreSQL. */
-  | { readonly reply: 'plan'; readonly cuts: readonly Cut[]; readonly declined?: Reason }
+  | {
+      readonly reply: 'plan';
+      readonly cuts: readonly Cut[];
+      readonly declined?: Reason;
+      readonly causes?: readonly Cause[];
+    }
   /** The body is the fragment's `count` rows. A fragment with no outputs has no body. `sidecar` names the kinds used. */
-  | { readonly reply: 'rows'; readonly count: number; readonly sidecar?: string; readonly cached?: true }
+  | {
+      readonly reply: 'rows';
+      readonly count: number;
+      readonly sidecar?: string;
+      readonly cached?: true;
+      readonly explanation?: Explanation;
+      readonly time?: Time;
+    }
+  | { readonly reply: 'described'; readonly sidecar?: string; readonly explanation: Explanation }
   | { readonly reply: 'lookup'; readonly lookup: Lookup }
   /** Answers any call. After a run, the child runs instead. */
   | { readonly reply: 'declined'; readonly reason: Reason };

@@ -23,7 +23,7 @@ class Pending {
 }
 
 function tooCostly(): Decline {
-  return new Decline('costly_lookup', 'a function that DuckDB lacks has too many distinct inputs');
+  return new Decline('costly-lookup', 'a function that DuckDB lacks has too many distinct inputs');
 }
 
 export class Preparation implements Host {

@@ -5,7 +5,7 @@ import { Zone } from '../kernels/zone.js';
 import { type OpenRelation, openRelation } from '../mirror/relation.js';
 import type { RunRequest } from '../protocol/calls.js';
 import { type Rewritten, withSidecars } from '../sidecars/use.js';
-import { emitFragment, type Run } from '../translate/emit/fragment.js';
+import { type Emitted, emitFragment, type Run } from '../translate/emit/fragment.js';
 import type { Fragment } from '../translate/fragment.js';
 import { type AskPostgres, Preparation } from './preparation.js';
 import { fetchResult, type Result, type Statement, spellingsOf } from './result.js';
@@ -28,7 +28,8 @@ export interface Job {
 }
 
 /** A run's final statement, which can be run again for the same call while its tables last. */
-export interface Script extends Statement, Pick<Rewritten, 'used' | 'scanned'> {
+export interface Script extends Statement, Pick<Rewritten, 'used' | 'scanned'>, Pick<Emitted, 'values'> {
+  readonly relations: readonly OpenRelation[];
   readonly request: Pick<RunRequest, 'childCost' | 'resultCache'>;
   /** False if it took lookups, whose answers hold for one run only. */
   readonly repeatable: boolean;
@@ -53,6 +54,14 @@ export async function perform(channel: Channel, script: Script, cache: ResultCac
   };
 }
 
+export function sessionOf(
+  { timeZone, canonicalOutput, childCost }: Omit<RunRequest, 'call'>,
+  host: Preparation,
+): Session {
+  const zone: Session['zone'] = (name) => (isUtc(name ?? timeZone) ? Zone.UTC : host.zone(name));
+  return { zone, canonicalOutput, forced: childCost === undefined };
+}
+
 class Runner {
   private readonly host: Preparation;
   private readonly session: Session;
@@ -61,17 +70,17 @@ class Runner {
   constructor(
     private readonly channel: Channel,
     private readonly job: Job,
+    private readonly relations: readonly OpenRelation[],
     private readonly cache: ResultCache,
   ) {
-    const { timeZone, canonicalOutput, childCost } = job.request;
-    this.host = new Preparation(channel, job.askPostgres, childCost);
-    const zone: Session['zone'] = (name) => (isUtc(name ?? timeZone) ? Zone.UTC : this.host.zone(name));
-    this.session = { zone, canonicalOutput, forced: childCost === undefined };
+    const ask: AskPostgres = (lookup, inputs) => channel.meter.during('lookups', () => job.askPostgres(lookup, inputs));
+    this.host = new Preparation(channel, ask, job.request.childCost);
+    this.session = sessionOf(job.request, this.host);
   }
 
   /** Tries the fastest way first. A sidecar raises where it is not exact, and so does too narrow a numeric. */
-  async run(relations: readonly OpenRelation[]): Promise<Outcome> {
-    const { host, session } = this;
+  async run(): Promise<Outcome> {
+    const { host, session, relations } = this;
     const { fragment, request } = this.job;
     const tables = relations.map(({ rows }) => rows);
     const run: Run = { session, arithmetic: 'narrow', parameters: request.parameters, tables, host };
@@ -100,12 +109,15 @@ class Runner {
 
   private async attempt({ fragment, tables, used, scanned, pairings }: Rewritten, run: Run): Promise<Outcome> {
     const { host, job } = this;
-    const spellings = spellingsOf(await host.complete(() => emitFragment(fragment, { ...run, tables })));
+    const emitted = await host.complete(() => emitFragment(fragment, { ...run, tables }));
+    const spellings = spellingsOf(emitted);
     const { sql } = spellings;
     const known = this.failures.get(sql);
     if (known) throw known;
     const script: Script = {
       fragment: job.fragment,
+      relations: this.relations,
+      values: emitted.values,
       ...spellings,
       tiny: used.length > 0 && pairings <= TINY_PAIRINGS && !host.madeTables,
       used,
@@ -124,7 +136,9 @@ class Runner {
 
 export async function runFragment(channel: Channel, job: Job, cache: ResultCache): Promise<Outcome> {
   const relations: OpenRelation[] = [];
-  for (const state of job.request.relations)
-    relations.push(await openRelation(channel.workspace, state, job.attachments));
-  return new Runner(channel, job, cache).run(relations);
+  await channel.meter.during('liveRows', async () => {
+    for (const state of job.request.relations)
+      relations.push(await openRelation(channel.workspace, state, job.attachments));
+  });
+  return new Runner(channel, job, relations, cache).run();
 }

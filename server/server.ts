@@ -4,6 +4,7 @@ import type { Logger } from 'pino';
 import { openEngine } from '../mirror/engine.js';
 import { Workload } from '../sidecars/workload.js';
 import { Peer } from './peer.js';
+import type { Reporter } from './report.js';
 import { Service } from './service.js';
 import { ProtocolError } from './wire.js';
 import { Workspaces } from './workspaces.js';
@@ -13,6 +14,7 @@ export interface ServerOptions {
   readonly port: number;
   readonly password: string;
   readonly log: Logger;
+  readonly reporter?: Reporter;
 }
 
 export interface Server {
@@ -21,10 +23,10 @@ export interface Server {
 }
 
 /** Listens on loopback. Rejects with the error of `listen` if it cannot. */
-export async function startServer({ dataDir, port, password, log }: ServerOptions): Promise<Server> {
+export async function startServer({ dataDir, port, password, log, reporter }: ServerOptions): Promise<Server> {
   const engine = await openEngine(dataDir);
   const workspaces = new Workspaces(engine);
-  const service = new Service(workspaces, new Workload(engine.dataDir), log);
+  const service = new Service(workspaces, new Workload(engine.dataDir), log, reporter);
   const connections = new Map<Socket, Promise<void>>();
 
   const converse = async (peer: Peer): Promise<void> => {

@@ -8,8 +8,13 @@ import { type Reason, type Reply, type RunRequest, request as requestSchema, run
 import type { Workload } from '../sidecars/workload.js';
 import { chooseCuts } from '../translate/cut.js';
 import { type Fragment, parseFragment } from '../translate/fragment.js';
+import { describe } from './describe.js';
+import { explainRun } from './explain-run.js';
+import { explanationOf } from './explanation.js';
+import { Meter } from './meter.js';
 import type { Call, Peer } from './peer.js';
 import type { AskPostgres } from './preparation.js';
+import { kindsOf, type Reporter, reportOf } from './report.js';
 import { ResultCache } from './result-cache.js';
 import { type Outcome, perform, runFragment, type Script } from './run.js';
 import { type Channel, StatementFailure } from './statements.js';
@@ -59,6 +64,7 @@ export class Service {
     private readonly workspaces: Workspaces,
     private readonly workload: Workload,
     private readonly log: Logger,
+    private readonly reporter?: Reporter,
   ) {}
 
   async serve(peer: Peer): Promise<void> {
@@ -87,18 +93,25 @@ export class Service {
     const request = requestSchema.parse(JSON.parse(call.request));
     switch (request.call) {
       case 'plan': {
-        const reply: Reply = { reply: 'plan', ...chooseCuts(request.query, request.forced) };
-        this.plans.set(key, reply, { size: call.request.length });
+        const reply: Reply = { reply: 'plan', ...chooseCuts(request.query, request.forced, request.explain) };
+        if (!request.explain) this.plans.set(key, reply, { size: call.request.length });
         return peer.reply(reply);
       }
       case 'run':
-        return this.run(peer, (channel) => this.start(channel, request, peer, call));
+        return this.run(peer, (channel) => this.start(channel, request, peer, call), request);
+      case 'describe':
+        return this.use(peer, async (channel) => {
+          const description = await describe(channel, request, askerOf(peer));
+          const explanation = explanationOf(description, request.explain);
+          await peer.reply({ reply: 'described', sidecar: kindsOf(description.used), explanation });
+        });
       case 'resume':
         throw new ProtocolError('no run is waiting for a lookup');
     }
   }
 
   private async repeat(channel: Channel, script: Script, peer: Peer, call: Call): Promise<Outcome> {
+    if (this.reporter?.wantsProfile(script.fragment)) channel.meter.profile();
     try {
       return await perform(channel, script, this.results);
     } catch (error) {
@@ -112,31 +125,52 @@ export class Service {
   private async start(channel: Channel, request: RunRequest, peer: Peer, call: Call): Promise<Outcome> {
     const fragment = this.fragments.get(request.fragment) ?? parseFragment(request.fragment);
     this.fragments.set(request.fragment, fragment, { size: request.fragment.length });
+    if (request.explain || this.reporter?.wantsProfile(fragment)) channel.meter.profile();
     const job = { fragment, request, attachments: call.attachments, askPostgres: askerOf(peer) };
     const outcome = await runFragment(channel, job, this.results);
     const { script } = outcome;
     const size = [call.request, script.sql, ...call.attachments].reduce((sum, { length }) => sum + length, 0);
-    if (script.repeatable) this.scripts.set(digestOf(call), script, { size });
+    if (script.repeatable && !request.explain) this.scripts.set(digestOf(call), script, { size });
     return outcome;
   }
 
-  private run(peer: Peer, work: (channel: Channel) => Promise<Outcome>): Promise<void> {
-    return this.workspaces.use(async (workspace) => {
-      const { count, body, script, cached } = await work({ workspace, signal: peer.gone, log: this.log });
-      const sidecar = [...new Set(script.used.map(({ recipe }) => recipe.kind))].join(', ') || undefined;
-      await peer.reply({ reply: 'rows', count, sidecar, cached: cached || undefined }, body).catch((error: unknown) => {
-        throw new ProtocolError('a reply was cut short', { cause: error });
-      });
-      this.notice(script);
+  private use(peer: Peer, work: (channel: Channel) => Promise<void>): Promise<void> {
+    return this.workspaces.use((workspace) =>
+      work({ workspace, signal: peer.gone, meter: new Meter(), log: this.log }),
+    );
+  }
+
+  private run(peer: Peer, work: (channel: Channel) => Promise<Outcome>, request?: RunRequest): Promise<void> {
+    return this.use(peer, async (channel) => {
+      const outcome = await work(channel);
+      const { count, body, script, cached } = outcome;
+      const explained = request?.explain && {
+        time: channel.meter.time,
+        explanation: await explainRun(channel, request, request.explain, outcome, askerOf(peer)),
+      };
+      const reply: Reply = {
+        reply: 'rows',
+        count,
+        sidecar: kindsOf(script.used),
+        cached: cached || undefined,
+        ...explained,
+      };
+      await channel.meter
+        .during('transfer', () => peer.reply(reply, body))
+        .catch((error: unknown) => {
+          throw new ProtocolError('a reply was cut short', { cause: error });
+        });
+      await this.notice(channel, outcome);
     });
   }
 
   /** The backend has its answer by now, so no trouble here may reach it. */
-  private notice(script: Script): void {
+  private async notice({ workspace, meter }: Channel, outcome: Outcome): Promise<void> {
     try {
-      this.workload.notice(script);
+      this.workload.notice(outcome.script);
+      this.reporter?.receive(await reportOf(workspace, outcome, meter), outcome.script);
     } catch (error) {
-      this.log.warn(error, 'could not record which sidecars a query wants');
+      this.log.warn(error, 'could not record what a query wanted and did');
     }
   }
 }

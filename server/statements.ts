@@ -4,7 +4,9 @@ import type { DuckDBMaterializedResult } from '@duckdb/node-api';
 import type { Logger } from 'pino';
 import { quote } from '../kernels/sql.js';
 import type { Workspace } from '../mirror/workspace.js';
+import type { Meter } from './meter.js';
 import { unoptimised } from './prepared.js';
+import { profiled } from './profiler.js';
 
 const INTERRUPT_EVERY_MS = 10;
 const CHUNK_BYTES: number = 256 * 1024;
@@ -25,12 +27,13 @@ export class StatementFailure extends Error {
 export interface Channel {
   readonly workspace: Workspace;
   readonly signal: AbortSignal;
+  readonly meter: Meter;
   /** Written to at debug level only, since both SQL and errors can hold users' values. */
   readonly log: Logger;
 }
 
 export async function execute(
-  { workspace, signal, log }: Channel,
+  { workspace, signal, meter, log }: Channel,
   sql: string,
   tiny = false,
 ): Promise<DuckDBMaterializedResult> {
@@ -44,7 +47,10 @@ export async function execute(
   };
   signal.addEventListener('abort', interrupt);
   try {
-    const result = await (tiny ? (await unoptimised(connection, sql)).run() : connection.run(sql));
+    const run = async (): Promise<DuckDBMaterializedResult> =>
+      tiny ? (await unoptimised(connection, sql)).run() : connection.run(sql);
+    const { profiles } = meter;
+    const result = await meter.during('duckdb', profiles ? () => profiled(workspace, profiles, run) : run);
     log.debug({ sql, ms: performance.now() - started }, 'ran');
     return result;
   } catch (error) {

@@ -20,7 +20,7 @@ class DigestNamer extends Namer {
 
 /** A refresh has no backend to ask. */
 function refuse(): never {
-  throw new Decline('no_kernel', 'a sidecar cannot hold what needs a lookup');
+  throw new Decline('no-kernel', 'a sidecar cannot hold what needs a lookup');
 }
 
 export function unlessDeclined<T>(attempt: () => T): T | undefined {

@@ -25,6 +25,12 @@ interface Available {
 export interface Use {
   readonly recipe: Recipe;
   readonly relation: OpenRelation;
+  /** The leaves that have it. */
+  readonly leaves: readonly OpenLeaf[];
+  /** What stands in for the scan. */
+  readonly rows: Rows;
+  /** Whether the edges of a range still come from the table. */
+  readonly readsRows: boolean;
 }
 
 export interface Rewritten {
@@ -118,7 +124,16 @@ async function replaceScan(workspace: Workspace, subject: Subject, before: Rewri
     return {
       fragment: { ...before.fragment, program, tables: [...before.fragment.tables, need] },
       tables: [...before.tables, rows],
-      used: [...before.used, { recipe: available.recipe, relation: subject.relation }],
+      used: [
+        ...before.used,
+        {
+          recipe: available.recipe,
+          relation: subject.relation,
+          leaves: [...available.leaves.keys()],
+          rows,
+          readsRows: edges,
+        },
+      ],
       pairings: before.pairings * (edges ? rowsIn(subject.relation) : rowsBeside(subject.relation, available)),
       scanned: available.rows > FEW_GROUPS ? [...before.scanned, subject] : before.scanned,
     };

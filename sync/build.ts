@@ -3,15 +3,13 @@
 import pg from 'pg';
 import { z } from 'zod';
 import { loadCsv } from '../mirror/csv.js';
-import type { Part } from '../mirror/manifest.js';
+import { type Part, UNIT_PAGES } from '../mirror/manifest.js';
 import { isOutOfMemory, writePart } from './file.js';
 import { describeLeaf, sameColumns } from './leaf.js';
 import { Overtaken } from './locks.js';
 import { Session } from './session.js';
 import { type SpoolFile, sourceOf, spoolRows } from './spool.js';
 import type { LeafTask } from './task.js';
-
-const UNIT_PAGES = 256;
 
 /** Copying a page, and loading it, each count as half of it. */
 export type OnPages = (pages: number) => void;

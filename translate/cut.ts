@@ -1,8 +1,9 @@
 // Chooses, for each query level, how much of SQL's pipeline goes to DuckDB.
 import { Decline } from '../kernels/decline.js';
-import type { Cut, Reason, Stage } from '../protocol/calls.js';
+import type { Cause, Cut, Reason, Stage } from '../protocol/calls.js';
 import type { Expr, NodeId, Query } from '../protocol/tree.js';
 import { resultsOf } from './bind/query.js';
+import { causesOf } from './causes.js';
 import { type Fragment, makeFragment, serialiseFragment } from './fragment.js';
 import type { Plan } from './plan.js';
 import { rehearse } from './rehearse.js';
@@ -107,7 +108,7 @@ function condenses(plan: Plan, filtered = false): boolean {
 
 class Cutter {
   readonly cuts: Cut[] = [];
-  declined: Reason | undefined;
+  readonly met: Cause[] = [];
 
   constructor(private readonly forced: boolean) {}
 
@@ -116,7 +117,7 @@ class Cutter {
     const best = this.bestCandidate(query);
     const useful = best?.fragment.tables.some(({ table }) => table.source === 'mirror');
     if (!best || !useful || (isBareScan(best) && !(isTop && this.forced))) {
-      if (best) this.declined ??= { code: 'no_gain', message: 'DuckDB would have nothing to filter, join or group' };
+      if (best) this.met.push({ code: 'no-gain', message: 'DuckDB would have nothing to filter, join or group' });
       for (const below of subqueriesOf(query)) this.cutLevel(below, false);
       return;
     }
@@ -157,7 +158,7 @@ class Cutter {
       return { ...halves, stage, fragment, lookups: rehearse(fragment, this.forced) };
     } catch (error) {
       if (!(error instanceof Decline)) throw error;
-      this.declined ??= error.reason;
+      this.met.push(error.blame);
       return undefined;
     }
   }
@@ -166,10 +167,13 @@ class Cutter {
 export interface Cuts {
   readonly cuts: readonly Cut[];
   readonly declined?: Reason;
+  readonly causes?: readonly Cause[];
 }
 
-export function chooseCuts(query: Query, forced: boolean): Cuts {
+export function chooseCuts(query: Query, forced: boolean, explain = false): Cuts {
   const cutter = new Cutter(forced);
   cutter.cutLevel(query, true);
-  return { cuts: cutter.cuts, declined: cutter.declined };
+  const { cuts, met } = cutter;
+  const declined = met[0] && { code: met[0].code, message: met[0].message };
+  return { cuts, declined, causes: explain ? causesOf(query, forced, cuts, met) : undefined };
 }

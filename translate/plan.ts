@@ -57,6 +57,8 @@ export interface SortKey extends Direction {
 }
 
 export interface Measure {
+  /** Absent for one that the query does not spell out. */
+  readonly id?: NodeId;
   readonly column: Column;
   readonly signature: string;
   readonly collation?: Collation;

@@ -3,6 +3,7 @@
 import { chooseEncoding, sampleText, storedValue } from '../kernels/storage.js';
 import type { Rows } from '../kernels/value.js';
 import { Zone } from '../kernels/zone.js';
+import type { Lookup } from '../protocol/calls.js';
 import type { PgType } from '../protocol/type.js';
 import { emitFragment, type Run } from './emit/fragment.js';
 import type { Fragment } from './fragment.js';
@@ -12,7 +13,7 @@ function everydayRows(types: readonly PgType[]): Rows {
 }
 
 /** A run on everyday data, which calls `onLookup` in place of PostgreSQL. */
-export function rehearsalOf(fragment: Fragment, forced: boolean, onLookup?: () => void): Run {
+export function rehearsalOf(fragment: Fragment, forced: boolean, onLookup?: (lookup: Lookup) => void): Run {
   const types = new Map(fragment.program.parameters.map(({ id, type }) => [id, type]));
   return {
     session: { zone: () => Zone.UTC, canonicalOutput: true, forced },
@@ -23,8 +24,8 @@ export function rehearsalOf(fragment: Fragment, forced: boolean, onLookup?: () =
       materialise: () => 'everyday',
       collectInputs: () => 'everyday',
       texts: () => [],
-      ask(_lookup, _inputs, answerTypes): Rows {
-        onLookup?.();
+      ask(lookup, _inputs, answerTypes): Rows {
+        onLookup?.(lookup);
         return everydayRows(answerTypes);
       },
     },

@@ -16,7 +16,7 @@ export interface Split {
 }
 
 function unmergeable(): never {
-  throw new Decline('no_kernel', 'the states of this aggregate cannot be merged');
+  throw new Decline('no-kernel', 'the states of this aggregate cannot be merged');
 }
 
 function stateOf(

@@ -1,3 +1,4 @@
+import { blaming } from '../../kernels/decline.js';
 import { COMPARISONS } from '../../kernels/table.js';
 import { at } from '../../kernels/value.js';
 import type { ColumnRef, Expr, OperatorForm, Sublink } from '../../protocol/tree.js';
@@ -38,6 +39,10 @@ function bindQuantified(expr: OperatorForm, scope: Scope): Scalar {
 }
 
 export function bindExpr(expr: Expr, scope: Scope): Scalar {
+  return blaming(expr.id, () => bindNode(expr, scope));
+}
+
+function bindNode(expr: Expr, scope: Scope): Scalar {
   const reference = (column: Column | undefined): Scalar => {
     if (!column) throw unsupported(`a misplaced ${expr.kind}`);
     return columnScalar(column, expr.id);

@@ -10,9 +10,13 @@ export function filtered(input: Plan, conditions: readonly Scalar[]): Plan {
   return conditions.length === 0 ? input : { kind: 'filter', input, conditions };
 }
 
+export function notMirrored({ name, id }: TableRange): Decline {
+  return new Decline('not-mirrored', `${name} is not mirrored`, id);
+}
+
 /** The tree does not list a table's columns, so the scan gains them as expressions ask. */
 function bindTable(table: TableRange, position: number, scope: Scope): Plan {
-  if (table.source === 'none') throw new Decline('not_mirrored', `${table.name} is not mirrored`);
+  if (table.source === 'none') throw notMirrored(table);
   const columns: { column: Column; attnum: number }[] = [];
   scope.level.ranges.set(position, (attnum, type) => {
     const known = columns.find((each) => each.attnum === attnum)?.column;

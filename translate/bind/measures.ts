@@ -32,6 +32,7 @@ function once<T extends { readonly id: NodeId }>(make: (node: T) => Column): (no
 function bindMeasure(call: AggregateCall | WindowCall, scope: Scope): Measure {
   const { distinct = false, order = [] } = call.kind === 'aggregate' ? call : {};
   return {
+    id: call.id,
     column: scope.level.binder.column(call.type),
     signature: call.signature,
     collation: call.collation,

@@ -85,6 +85,8 @@ export function makeEmitter(fragment: Fragment, run: Run, namer: Namer): Emitter
 export interface Emitted {
   /** Each output as text. */
   readonly outputs: readonly string[];
+  /** The SQL of the plan's columns. */
+  readonly values: Emitter['values'];
   /** The statement that gives any expressions over them. */
   select(items: readonly string[]): string;
 }
@@ -96,6 +98,7 @@ export function emitFragment(fragment: Fragment, run: Run): Emitted {
   const clauses = `${source.clauses()} ${orderBy(source.order)}`;
   return {
     outputs: program.columns.map(({ id }) => print(valueOfColumn(emitter, id))),
+    values: emitter.values,
     select: (items) =>
       emitter.statement(`SELECT ${items.map((sql, index) => `${sql} AS o${index}`).join(', ') || '1'} ${clauses}`),
   };

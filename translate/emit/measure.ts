@@ -32,7 +32,7 @@ function filterOf(conditions: readonly string[]): string {
 /** Registers the states, and returns what defines the measure's column once they are computed. */
 export function applyMeasure(measure: Measure, input: Scope, accumulator: Accumulator): (after: Scope) => void {
   const { column, signature, collation } = measure;
-  const refusal = (): Decline => new Decline('no_kernel', `sift cannot compute ${signature} exactly here`);
+  const refusal = (): Decline => new Decline('no-kernel', `sift cannot compute ${signature} exactly here`, measure.id);
   const kernel = measure.kernel ?? AGGREGATES.get(signature);
   if (!kernel) throw refusal();
 

@@ -28,7 +28,7 @@ function emitValues({ rows, columns }: ValuesPlan, scope: Scope): Source {
   const { emitter, source } = scope;
   const before = source.clauses();
   const cells = columns.map((_, position) => unify(rows.map((row) => emitter.scalar(at(row, position), scope))));
-  if (source.clauses() !== before) throw new Decline('too_complex', 'an expression in VALUES is too complex');
+  if (source.clauses() !== before) throw new Decline('too-complex', 'an expression in VALUES is too complex');
   const tuples = rows.map((_, row) => `(${cells.flatMap((column) => partsOf(at(column, row))).join(', ')})`);
   const values = cells.map((column, position) =>
     storedValue(at(column, 0).type, at(column, 0).encoding, `c${position}`),

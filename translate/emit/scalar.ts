@@ -1,3 +1,4 @@
+import { blaming } from '../../kernels/decline.js';
 import type { Site } from '../../kernels/kernel.js';
 import { mapParts, type Value } from '../../kernels/value.js';
 import type { AppliedScalar, Scalar } from '../plan.js';
@@ -68,5 +69,5 @@ export function lower(scalar: Scalar, scope: Scope): Operand {
 }
 
 export function emitScalar(scalar: Scalar, scope: Scope): Value {
-  return settle(lower(scalar, scope), scope).value;
+  return blaming(scalar.id, () => settle(lower(scalar, scope), scope).value);
 }

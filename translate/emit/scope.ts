@@ -94,7 +94,7 @@ export function share(scope: Scope, sql: string): string {
   const moved = guarded(scope, sql);
   const place = scope.joining ? placeFor(scope, moved) : scope.source;
   if (place) return place.add(moved);
-  if (sql.length > LONGEST_REPEATED_SQL) throw new Decline('too_complex', "an outer join's condition is too complex");
+  if (sql.length > LONGEST_REPEATED_SQL) throw new Decline('too-complex', "an outer join's condition is too complex");
   return sql;
 }
 

@@ -16,7 +16,7 @@ function converted(value: Value, type: PgType, scope: Scope): Value {
   const site = siteOf(scope, type);
   const from = value.type.name;
   const result = applyFunction(`${type.name}(${from})`, site, [value]) ?? applyFunction('RELABEL', site, [value]);
-  if (!result) throw new Decline('no_kernel', `sift cannot convert ${from} to ${type.name} in a set operation`);
+  if (!result) throw new Decline('no-kernel', `sift cannot convert ${from} to ${type.name} in a set operation`);
   return result;
 }
 

@@ -35,7 +35,7 @@ function comparedRows(form: string, test: Scalar, inner: Scope, scope: Scope): s
 }
 
 function testedRows(form: string, test: Scalar, inner: Scope): string {
-  if (!inner.emitter.session.forced) throw new Decline('no_gain', 'a subquery would be compared with every row');
+  if (!inner.emitter.session.forced) throw new Decline('no-gain', 'a subquery would be compared with every row');
   const result = inner.source.name(inner.emitter.scalar(test, inner).sql);
   const decisive = form === 'any';
   const cases = `WHEN bool_or(${result} = ${decisive}) THEN ${decisive} WHEN count(*) = count(${result}) THEN ${!decisive}`;

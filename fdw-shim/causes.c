@@ -1,0 +1,106 @@
+/*
+ * causes.c
+ *	  Why parts of a statement stay in PostgreSQL, with the expressions at fault.
+ */
+#include "postgres.h"
+
+#include "nodes/plannodes.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/ruleutils.h"
+
+#include "causes.h"
+#include "reply.h"
+
+typedef struct Deparsing
+{
+	SiftTree   *tree;
+	SiftNode   *node;
+	const char *text;
+} Deparsing;
+
+List *
+sift_make_cause(const char *code, const char *message, const char *expression)
+{
+	return list_make3(makeString(pstrdup(code)), makeString(pstrdup(message)), makeString(pstrdup(expression)));
+}
+
+char *
+sift_table_name(Oid relid)
+{
+	return quote_qualified_identifier(get_namespace_name(get_rel_namespace(relid)), get_rel_name(relid));
+}
+
+/* The only public way to a deparse context is through a plan, of which it needs just the range table. */
+static List *
+context_of(SiftTree *tree, int level)
+{
+	SiftNode   *node = list_nth(tree->nodes, level);
+	PlannedStmt *plan = makeNode(PlannedStmt);
+	Bitmapset  *all;
+	List	   *context;
+
+	plan->rtable = ((Query *) node->node)->rtable;
+	all = bms_add_range(NULL, 1, list_length(plan->rtable));
+	context = deparse_context_for_plan_tree(plan, select_rtable_names_for_explain(plan->rtable, all));
+	return node->level < 0 ? context : list_concat(context, context_of(tree, node->level));
+}
+
+static void
+deparse(void *arg)
+{
+	Deparsing  *work = arg;
+	Node	   *node = work->node->node;
+	Query	   *level;
+
+	if (work->node->kind == SIFT_NODE_QUERY)
+		return;
+	if (work->node->kind == SIFT_NODE_TABLE)
+	{
+		work->text = sift_table_name(((RangeTblEntry *) node)->relid);
+		return;
+	}
+	if (work->node->kind == SIFT_NODE_FUNCTION)
+		node = linitial_node(RangeTblFunction, ((RangeTblEntry *) node)->functions)->funcexpr;
+	level = (Query *) ((SiftNode *) list_nth(work->tree->nodes, work->node->level))->node;
+	work->text = deparse_expression(node, context_of(work->tree, work->node->level),
+									list_length(level->rtable) > 1, false);
+}
+
+/* A subquery comes with line breaks and indentation. */
+static char *
+on_one_line(const char *text)
+{
+	StringInfoData line;
+
+	initStringInfo(&line);
+	while (*text != '\0')
+	{
+		appendStringInfoChar(&line, *text == '\n' ? ' ' : *text);
+		text += *text == '\n' ? strspn(text, "\n ") : 1;
+	}
+	return line.data;
+}
+
+List *
+sift_read_causes(JsonbContainer *reply, SiftTree *tree)
+{
+	List	   *causes = sift_reply_has(reply, "causes") ? sift_reply_objects(reply, "causes") : NIL;
+	ListCell   *cell;
+
+	foreach(cell, causes)
+	{
+		JsonbContainer *cause = lfirst(cell);
+		Deparsing	work = {tree, NULL, ""};
+
+		/* What cannot be deparsed outside its statement goes without its text. */
+		if (sift_reply_has(cause, "node"))
+		{
+			work.node = list_nth(tree->nodes, sift_reply_integer(cause, "node", list_length(tree->nodes) - 1));
+			sift_attempt(deparse, &work);
+		}
+		lfirst(cell) = sift_make_cause(sift_reply_string(cause, "code"), sift_reply_string(cause, "message"),
+									   on_one_line(work.text));
+	}
+	return causes;
+}

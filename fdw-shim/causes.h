@@ -1,0 +1,24 @@
+/*
+ * causes.h
+ *	  Why parts of a statement stay in PostgreSQL, with the expressions at fault.
+ */
+#ifndef SIFT_CAUSES_H
+#define SIFT_CAUSES_H
+
+#include "utils/jsonb.h"
+
+#include "tree.h"
+
+/* A cause is a List of three Strings, so that a plan can carry it.  Its expression may be empty. */
+#define sift_cause_code(cause) strVal(linitial((List *) (cause)))
+#define sift_cause_message(cause) strVal(lsecond((List *) (cause)))
+#define sift_cause_expression(cause) strVal(lthird((List *) (cause)))
+
+extern List *sift_make_cause(const char *code, const char *message, const char *expression);
+
+/* Those of a plan reply.  The tree's statement must not have been split yet. */
+extern List *sift_read_causes(JsonbContainer *reply, SiftTree *tree);
+
+extern char *sift_table_name(Oid relid);
+
+#endif							/* SIFT_CAUSES_H */

@@ -1,0 +1,31 @@
+// How many bytes each column of a generation file takes.
+import { LRUCache } from 'lru-cache';
+import { quote } from '../kernels/sql.js';
+import type { OpenPart } from '../mirror/leaf.js';
+import type { Workspace } from '../mirror/workspace.js';
+
+/** Files never change. */
+const known: LRUCache<string, ReadonlyMap<string, number>> = new LRUCache({ max: 4096 });
+
+/** A segment reaches to the next one in its block, or else to the block's end. */
+function bytesSql(table: string): string {
+  const block = `(SELECT block_size FROM pragma_database_size() WHERE database_name = ${quote(table.split('.')[0] ?? '')})`;
+  const end = `coalesce(lead(block_offset) OVER (PARTITION BY block_id ORDER BY block_offset), ${block})`;
+  return `SELECT column_name, sum(bytes) FROM (
+      SELECT column_name, ${end} - block_offset + coalesce(len(additional_block_ids), 0) * ${block} AS bytes
+      FROM pragma_storage_info(${quote(table)}) WHERE block_id >= 0
+    ) GROUP BY 1`;
+}
+
+/** By the file's names for them. A column that is constant in every row group takes none. */
+export async function columnBytes(
+  { connection }: Workspace,
+  { part, stored }: OpenPart,
+): Promise<ReadonlyMap<string, number>> {
+  const cached = known.get(part.file);
+  if (cached) return cached;
+  const rows = (await connection.runAndReadAll(bytesSql(stored.from))).getRows();
+  const bytes = new Map(rows.map(([name, size]) => [String(name), Number(size)]));
+  known.set(part.file, bytes);
+  return bytes;
+}

@@ -1,0 +1,92 @@
+// Prepares a run without its rows, and stops short of running it. Nothing is kept, and nothing is wished for.
+import { join } from 'node:path';
+import { quote } from '../kernels/sql.js';
+import { filesIn, total } from '../mirror/manifest.js';
+import { type OpenRelation, openRelation } from '../mirror/relation.js';
+import type { Workspace } from '../mirror/workspace.js';
+import type { DescribeRequest, RelationState } from '../protocol/calls.js';
+import { type Rewritten, withSidecars } from '../sidecars/use.js';
+import { emitFragment, type Run } from '../translate/emit/fragment.js';
+import { type Fragment, parseFragment } from '../translate/fragment.js';
+import { rehearsalOf } from '../translate/rehearse.js';
+import type { Facts } from './explanation.js';
+import { type AskPostgres, Preparation } from './preparation.js';
+import { tablesIn } from './report.js';
+import { sessionOf } from './run.js';
+import type { Channel } from './statements.js';
+
+export interface Description extends Facts, Pick<Rewritten, 'used' | 'scanned'> {
+  readonly run: Run;
+  readonly relations: readonly OpenRelation[];
+}
+
+function pendingIn({ leaves }: RelationState): number {
+  return total(leaves.map(({ pending }) => pending ?? 0));
+}
+
+/** Why the pasted statement may not give the query's answer. */
+function caveatsOf({ relations, unknownParameters }: DescribeRequest, lookups: number): readonly string[] {
+  const ofTables = relations.flatMap((state) => {
+    if (state.leaves.some(({ mirror }) => !mirror)) return `${state.name} lacks the rows that no mirror holds.`;
+    return pendingIn(state) > 0 ? `${state.name} is as of its last refresh.` : [];
+  });
+  return [
+    ...ofTables,
+    ...(unknownParameters.length > 0 ? ['Sample values stand in for parameters that are not known.'] : []),
+    ...(lookups > 0 ? ['This does not run by itself: PostgreSQL fills the table "everyday" during each run.'] : []),
+  ].map((caveat) => `-- ${caveat.replace(/[\r\n]/g, ' ')}`);
+}
+
+/** The statements that attach the files which `select` reads. */
+async function attachments(
+  workspace: Workspace,
+  relations: readonly OpenRelation[],
+  select: string,
+): Promise<string[]> {
+  const read = new Set(select.match(/\bg\d+(?=\.)/g));
+  const statements = new Set<string>();
+  for (const { file } of relations.flatMap(({ leaves }) => leaves.flatMap(({ manifest }) => filesIn(manifest)))) {
+    // A sidecar's file may be gone, and is then not read.
+    const catalog = await workspace.attach(file).catch(() => '');
+    const path = quote(join(workspace.engine.dataDir, file));
+    if (read.has(catalog)) statements.add(`ATTACH IF NOT EXISTS ${path} AS ${catalog} (READ_ONLY);`);
+  }
+  return [...statements];
+}
+
+export async function describe(channel: Channel, request: DescribeRequest, ask: AskPostgres): Promise<Description> {
+  const { workspace } = channel;
+  const fragment: Fragment = parseFragment(request.fragment);
+  const relations: OpenRelation[] = [];
+  for (const state of request.relations) relations.push(await openRelation(workspace, state, []));
+
+  // It asks PostgreSQL only for time zones.
+  const preparation = new Preparation(channel, ask, request.childCost);
+  let lookups = 0;
+  const rehearsal = rehearsalOf(fragment, request.childCost === undefined, () => lookups++);
+  const run: Run = {
+    ...rehearsal,
+    session: sessionOf(request, preparation),
+    parameters: rehearsal.parameters.map((sample, index) =>
+      request.unknownParameters.includes(index) ? sample : (request.parameters[index] ?? null),
+    ),
+    tables: relations.map(({ rows }) => rows),
+  };
+  const { used, scanned, ...rewritten } = await preparation.complete(() =>
+    withSidecars(workspace, fragment, run, relations),
+  );
+  const { outputs, select } = await preparation.complete(() =>
+    emitFragment(rewritten.fragment, { ...run, tables: rewritten.tables }),
+  );
+
+  const statement = select(outputs);
+  const sql = request.explain.verbose
+    ? [...caveatsOf(request, lookups), ...(await attachments(workspace, relations, statement)), `${statement.trim()};`]
+    : undefined;
+  const tables = tablesIn({ fragment, relations, used }).map((table, position) => ({
+    ...table,
+    units: undefined,
+    liveRows: total(request.relations.slice(position, position + 1).map(pendingIn)),
+  }));
+  return { fragment, run, relations, used, scanned, tables, sql: sql?.join('\n') };
+}

@@ -1,0 +1,195 @@
+// Makes the report of a run. Without a profile that takes no work of DuckDB's.
+import { basename } from 'node:path';
+import { partsOf, type Rows } from '../kernels/value.js';
+import { FILE_EXTENSION } from '../mirror/layout.js';
+import type { OpenLeaf, OpenPart } from '../mirror/leaf.js';
+import { filesIn, rowCount, total, unitsIn } from '../mirror/manifest.js';
+import type { OpenRelation } from '../mirror/relation.js';
+import type { Workspace } from '../mirror/workspace.js';
+import type { Report, ScanRows, Stretch, TableReport, Units } from '../protocol/report.js';
+import type { Use } from '../sidecars/use.js';
+import { type Fragment, sameTable } from '../translate/fragment.js';
+import { columnBytes } from './column-bytes.js';
+import type { Meter } from './meter.js';
+import { type Origin, operatorsOf } from './operators.js';
+import { estimateOf, nodesOf, type ProfileNode, tableOf } from './profiler.js';
+import type { Outcome, Script } from './run.js';
+
+/** Whoever keeps the reports of runs. */
+export interface Reporter {
+  /** Asked as a run starts. Runs of one cut with the same literals get the same object, as long as it is cached. */
+  wantsProfile(fragment: Fragment): boolean;
+  /** Called once the backend has its answer. */
+  receive(report: Report, script: Script): void;
+}
+
+/** One table of a script, with the sidecars that stand in for its scans. */
+interface Scanned {
+  readonly name: string;
+  readonly relation: OpenRelation;
+  readonly uses: readonly Use[];
+  /** Whether each of its scans was replaced. */
+  readonly replaced: boolean;
+}
+
+type Scans = (table: string) => readonly ProfileNode[];
+
+const unprofiled: WeakMap<object, TableReport[]> = new WeakMap();
+
+/** As `Sift Sidecar` names them. */
+export function kindsOf(used: readonly Use[]): string | undefined {
+  return [...new Set(used.map(({ recipe }) => recipe.kind))].join(', ') || undefined;
+}
+
+function scannedIn({ fragment, relations, used }: Pick<Script, 'fragment' | 'relations' | 'used'>): readonly Scanned[] {
+  return fragment.tables.flatMap(({ table }, position) => {
+    const relation = relations[position];
+    const uses = used.filter((use) => use.relation === relation);
+    const scans = fragment.program.scans.filter((scan) => sameTable(scan.table, table));
+    return relation ? { name: table.name, relation, uses, replaced: uses.length >= scans.length } : [];
+  });
+}
+
+function sumOf(strip: readonly Stretch[]): Units | undefined {
+  const known = strip.flatMap(({ units }) => units ?? []);
+  const sum = (key: keyof Units): number => total(known.map((units) => units[key]));
+  return known.length < strip.length
+    ? undefined
+    : { read: sum('read'), pruned: sum('pruned'), sidecar: sum('sidecar') };
+}
+
+/** `shareRead` is undefined where nobody knows. */
+function tableReport(
+  scanned: Scanned,
+  shareRead: (part: OpenPart, covered: boolean) => number | undefined,
+): TableReport {
+  const { name, relation, uses, replaced } = scanned;
+  const stretchesOf = (leaf: OpenLeaf): Stretch[] =>
+    leaf.parts
+      .filter(({ part }) => part !== leaf.manifest.delta)
+      .map((part) => {
+        const covered = replaced && uses.every(({ leaves }) => leaves.includes(leaf));
+        const [size, share] = [unitsIn(part.part), shareRead(part, covered)];
+        if (share === undefined) return { size };
+        const read = Math.ceil(size * share);
+        return { size, units: { read, pruned: covered ? 0 : size - read, sidecar: covered ? size - read : 0 } };
+      });
+  const strip = relation.leaves.flatMap(stretchesOf);
+  return {
+    name,
+    columns: relation.columns.map((column) => column.name),
+    generations: relation.leaves.map(({ manifest }) => ({
+      id: basename((manifest.sidecars ?? filesIn(manifest).at(-1))?.file ?? 'empty', FILE_EXTENSION).slice(0, 8),
+      writtenAt: manifest.writtenAt,
+    })),
+    rows: total(relation.leaves.map(({ manifest }) => rowCount(manifest))),
+    liveRows: relation.live?.most ?? 0,
+    sidecars: uses.map(({ recipe }) => ({
+      id: recipe.id,
+      kind: recipe.kind,
+      columns: recipe.inputs.map((input) => input.name),
+    })),
+    strip,
+    units: sumOf(strip),
+  };
+}
+
+/** What is known of the tables without running anything. */
+export function tablesIn(script: Pick<Script, 'fragment' | 'relations' | 'used'>): TableReport[] {
+  const known = unprofiled.get(script);
+  if (known) return known;
+  const tables = scannedIn(script).map((scanned) =>
+    tableReport(scanned, (_, covered) => (covered && !scanned.uses.some(({ readsRows }) => readsRows) ? 0 : undefined)),
+  );
+  unprofiled.set(script, tables);
+  return tables;
+}
+
+function shareOf({ rows_scanned: rows = 0 }: ProfileNode, { part }: OpenPart): number {
+  return Math.min(rows / Math.max(part.rows, 1), 1);
+}
+
+async function bytesOf(workspace: Workspace, { leaves }: OpenRelation, scansOf: Scans): Promise<TableReport['bytes']> {
+  const bytes = { read: 0, total: 0 };
+  for (const part of leaves.flatMap(({ parts }) => parts)) {
+    const scans = scansOf(part.stored.from).map((scan) => ({
+      columns: JSON.stringify([scan.extra_info.Projections, scan.extra_info.Filters]).match(/\w+/g) ?? ['address'],
+      share: shareOf(scan, part),
+    }));
+    for (const [column, size] of await columnBytes(workspace, part)) {
+      const shares = scans.filter(({ columns }) => columns.includes(column)).map(({ share }) => share);
+      bytes.read += Math.round(size * Math.max(0, ...shares));
+      bytes.total += size;
+    }
+  }
+  return bytes;
+}
+
+/** A scan of the table is a scan of each of its files, so the first scans of all its files belong together. */
+function rowsOf(byTable: readonly (readonly ProfileNode[])[]): ScanRows[] {
+  return Array.from({ length: Math.max(0, ...byTable.map(({ length }) => length)) }, (_, turn) => {
+    const scans = byTable.flatMap((each) => each[turn] ?? []);
+    const estimates = scans.flatMap((scan) => estimateOf(scan) ?? []);
+    const actual = total(scans.map((scan) => scan.intermediate_rows));
+    return { estimated: estimates.length < scans.length ? undefined : total(estimates), actual };
+  });
+}
+
+/** The tables of DuckDB's that hold the table's rows. */
+function originsOf({ name, relation, uses }: Scanned, profiled: readonly string[]): ReadonlyMap<string, Origin> {
+  const stored = ({ from, values }: Rows, note: string): readonly [string, Origin] => {
+    const columns = values.flatMap((value, index) =>
+      partsOf(value).map((part) => [part, relation.columns[index]?.name ?? ''] as const),
+    );
+    return [from, { label: name + note, columns: new Map(columns) }];
+  };
+  const sidecars = uses.flatMap(({ recipe, rows }) => {
+    const mentioned = new Set(rows.from.match(/\bg\d+\.\w+/g));
+    const origin = { label: `${name} (${recipe.kind})`, columns: new Map() };
+    return profiled
+      .filter((table) => mentioned.has(table) && !table.endsWith('.removed'))
+      .map((table) => [table, origin] as const);
+  });
+  const parts = relation.leaves.flatMap(({ parts, manifest }) =>
+    parts.map((part) => stored(part.stored, part.part === manifest.delta ? ' (delta)' : '')),
+  );
+  return new Map([...sidecars, ...parts, ...(relation.live ? [stored(relation.live, ' (live rows)')] : [])]);
+}
+
+async function profiledParts(
+  workspace: Workspace,
+  script: Script,
+  profiles: readonly ProfileNode[],
+): Promise<Pick<Report, 'tables' | 'operators'>> {
+  const nodes = profiles.flatMap(nodesOf);
+  const scansOf: Scans = (table) => nodes.filter((node) => tableOf(node) === table);
+  const profiled = nodes.flatMap((node) => tableOf(node) ?? []);
+  const origins = new Map<string, Origin>();
+  const tables: TableReport[] = [];
+  for (const scanned of scannedIn(script)) {
+    const own = originsOf(scanned, profiled);
+    for (const [table, origin] of own) origins.set(table, origin);
+    tables.push({
+      ...tableReport(scanned, (part) => Math.max(0, ...scansOf(part.stored.from).map((scan) => shareOf(scan, part)))),
+      bytes: await bytesOf(workspace, scanned.relation, scansOf),
+      scans: rowsOf([...own.keys()].map(scansOf)),
+    });
+  }
+  return { tables, operators: operatorsOf(profiles, script, origins) };
+}
+
+/** The workspace is the run's own, not yet released. */
+export async function reportOf(
+  workspace: Workspace,
+  { script, count, cached }: Outcome,
+  meter: Meter,
+): Promise<Report> {
+  const { time, profiles } = meter;
+  const parts = profiles?.length ? await profiledParts(workspace, script, profiles) : { tables: tablesIn(script) };
+  const unread = (table: TableReport): TableReport => ({
+    ...table,
+    strip: table.strip.map(({ size }) => ({ size })),
+    units: undefined,
+  });
+  return { time, rows: count, cached, ...parts, ...(cached && { tables: parts.tables.map(unread) }) };
+}

@@ -1,0 +1,84 @@
+// Every reason why some of a statement stays in PostgreSQL. Choosing the cuts stops at the first obstacle, so this
+// looks further, and only when somebody asks.
+import { Decline } from '../kernels/decline.js';
+import type { Cause, Cut, Lookup, Stage } from '../protocol/calls.js';
+import type { Expr, Query } from '../protocol/tree.js';
+import { notMirrored } from './bind/from.js';
+import { resultsOf } from './bind/query.js';
+import { unsupported } from './bind/scope.js';
+import { emitFragment } from './emit/fragment.js';
+import { type Fragment, makeFragment, parseFragment } from './fragment.js';
+import { rehearsalOf } from './rehearse.js';
+import { reaches } from './stage.js';
+import { descendants, expressionsOf, subqueriesOf } from './walk.js';
+
+function lookupsOf(fragment: Fragment, forced: boolean): readonly Lookup[] {
+  const lookups: Lookup[] = [];
+  emitFragment(
+    fragment,
+    rehearsalOf(fragment, forced, (lookup) => lookups.push(lookup)),
+  );
+  return lookups;
+}
+
+function lookupCause(lookup: Lookup, inside: boolean): Cause {
+  const node = lookup.kind === 'value' ? lookup.expr : lookup.kind === 'rows' ? lookup.range : undefined;
+  const lack = node === undefined ? 'order these values as PostgreSQL does' : 'compute this exactly';
+  return inside
+    ? { code: 'lookup', message: `DuckDB cannot ${lack}, so it asks PostgreSQL about each distinct input`, node }
+    : { code: 'finish', message: `DuckDB cannot ${lack}, so PostgreSQL does it with the rows that come back`, node };
+}
+
+/** Those that the tree shows without any translation. */
+function evident(level: Query): readonly Cause[] {
+  const ofRanges = level.ranges.flatMap((range) => {
+    if (range.kind === 'table' && range.source === 'none') return notMirrored(range).blame;
+    return range.kind === 'unsupported' ? unsupported(range.what).blame : [];
+  });
+  const ofExprs = descendants(expressionsOf(level)).flatMap((expr) =>
+    expr.kind === 'unsupported' ? { ...unsupported(expr.what).blame, node: expr.id } : [],
+  );
+  return [...(level.unsupported ? [unsupported(level.unsupported).blame] : []), ...ofRanges, ...ofExprs];
+}
+
+class Inquiry {
+  constructor(
+    private readonly cuts: readonly Cut[],
+    private readonly forced: boolean,
+  ) {}
+
+  level(level: Query): readonly Cause[] {
+    const cut = this.cuts.find(({ query }) => query === level.id);
+    const inside = cut
+      ? lookupsOf(parseFragment(cut.fragment), this.forced).map((each) => lookupCause(each, true))
+      : [];
+    if (cut?.stage === 'whole') return inside;
+    const aggregates = descendants(expressionsOf(level)).filter(({ kind }) => kind === 'aggregate');
+    const ungrouped = cut && !reaches(cut.stage, 'groups') ? aggregates : [];
+    const above = cut ? this.attempt(level, 'whole', resultsOf(level)) : [];
+    return [
+      ...evident(level),
+      ...ungrouped.flatMap((each) => this.attempt(level, 'groups', [each]).filter(({ code }) => code !== 'finish')),
+      ...inside,
+      ...above.filter(({ code, node }) => code !== 'finish' || !inside.some((each) => each.node === node)),
+      ...subqueriesOf(level).flatMap((below) => this.level(below)),
+    ];
+  }
+
+  private attempt(level: Query, stage: Stage, outputs: readonly Expr[]): readonly Cause[] {
+    try {
+      return lookupsOf(makeFragment(level, stage, outputs), this.forced).map((each) => lookupCause(each, false));
+    } catch (error) {
+      if (!(error instanceof Decline)) throw error;
+      return [error.blame];
+    }
+  }
+}
+
+/** `met` are those that came up while the cuts were chosen. */
+export function causesOf(query: Query, forced: boolean, cuts: readonly Cut[], met: readonly Cause[]): readonly Cause[] {
+  const all = [...met, ...new Inquiry(cuts, forced).level(query)];
+  const same = (a: Cause, b: Cause): boolean =>
+    a.message === b.message && (a.node === b.node || a.code === 'not-mirrored');
+  return all.filter((cause, position) => all.findIndex((other) => same(other, cause)) === position);
+}
