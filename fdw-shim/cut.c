@@ -135,7 +135,7 @@ sift_request_cuts(Query *statement, bool forced)
 	if (cuts == NIL && shared.declined != NULL)
 		sift_decline(shared.declined->code, "%s", shared.declined->message);
 	if (cuts == NIL)
-		sift_decline("no-cut", "no part of the query would gain from DuckDB");
+		sift_decline("no-gain", "no part of the query would gain from DuckDB");
 
 	foreach(cell, cuts)
 		lfirst(cell) = read_cut(lfirst(cell), tree, &shared);

@@ -194,7 +194,7 @@ plan_paying_splits(List *cuts, SiftReplan replan, void *arg)
 		PlannedStmt *plan = plan_splits(cuts, replan, arg);
 
 		if (unpaid_cuts == NIL && !placed_scan)
-			sift_decline("no-cut", "PostgreSQL's plan does not need the rows that DuckDB could supply");
+			sift_decline("no-gain", "PostgreSQL's plan does not need the rows that DuckDB could supply");
 		if (unpaid_cuts == NIL)
 			return plan;
 		cuts = list_difference_ptr(cuts, unpaid_cuts);

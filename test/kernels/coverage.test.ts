@@ -12,8 +12,8 @@ test('the list of kernels is current', () => {
   expect(page, 'run `npm run coverage`').toBe(withKernelList(page));
 });
 
-test('every reason code is explained', () => {
-  const files = ['fdw-shim', 'kernels', 'translate', 'mirror', 'server'].flatMap((folder) =>
+test('every reason code is in kebab-case, and explained', () => {
+  const files = ['fdw-shim', 'kernels', 'translate', 'mirror', 'sidecars', 'server'].flatMap((folder) =>
     readdirSync(join(packageRoot, folder), { recursive: true, encoding: 'utf8' }).map((name) =>
       join(packageRoot, folder, name),
     ),
@@ -21,5 +21,6 @@ test('every reason code is explained', () => {
   const sources = files.filter((file) => /\.(c|ts)$/.test(file)).map((file) => readFileSync(file, 'utf8'));
   const codes = new Set([...sources.join().matchAll(REASON)].map(([, code]) => code));
   expect(codes).toContain('serializable');
+  expect([...codes].filter((code) => /[_A-Z]/.test(code ?? ''))).toEqual([]);
   expect([...codes].filter((code) => !page.includes(`\`${code}\``))).toEqual([]);
 });
