@@ -13,6 +13,7 @@ OBJS = $(patsubst %.c,%.o,$(sort $(wildcard *.c)))
 EXTENSION_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(EXTENSION).control)
 SQL_PARTS = $(sort $(wildcard ../sql/[0-9][0-9]-*.sql))
 DATA_built = $(EXTENSION)--$(EXTENSION_VERSION).sql
+DATA = $(wildcard ../sql/updates/$(EXTENSION)--*--*.sql)
 
 PG_CPPFLAGS = -I$(libpq_srcdir)
 PG_CFLAGS = -Wextra -Wno-unused-parameter -Wno-sign-compare -Wno-missing-field-initializers -Wno-clobbered
@@ -29,6 +30,9 @@ PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
 $(OBJS): $(wildcard *.h) Makefile
+
+version.o: $(EXTENSION).control
+version.o: override CPPFLAGS += -DSIFT_VERSION='"$(EXTENSION_VERSION)"'
 
 # The folder is a prerequisite so that removing a part rebuilds the script.
 $(DATA_built): $(SQL_PARTS) ../sql

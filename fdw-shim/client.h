@@ -10,7 +10,8 @@
 
 #include "attempt.h"
 
-#define SIFT_PROTOCOL_VERSION 1
+/* Every call names it, and a server of any other declines. */
+extern const char *const sift_version;
 
 typedef enum SiftCall
 {

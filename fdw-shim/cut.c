@@ -116,8 +116,8 @@ sift_request_cuts(Query *statement, bool forced)
 	ListCell   *cell;
 
 	initStringInfo(&request);
-	appendStringInfo(&request, "{\"call\":\"plan\",\"version\":%d,\"forced\":%s,\"query\":",
-					 SIFT_PROTOCOL_VERSION, forced ? "true" : "false");
+	appendStringInfo(&request, "{\"call\":\"plan\",\"version\":\"%s\",\"forced\":%s,\"query\":",
+					 sift_version, forced ? "true" : "false");
 	tree = sift_serialize(statement, &request);
 	appendStringInfoChar(&request, '}');
 	if (!tree->reads_mirror)

@@ -168,8 +168,8 @@ run_fragment(void *arg)
 	parameters = evaluate_parameters(run);
 
 	initStringInfo(&request);
-	appendStringInfo(&request, "{\"call\":\"run\",\"version\":%d,\"canonicalOutput\":%s,\"timeZone\":",
-					 SIFT_PROTOCOL_VERSION, sift_output_is_canonical() ? "true" : "false");
+	appendStringInfo(&request, "{\"call\":\"run\",\"version\":\"%s\",\"canonicalOutput\":%s,\"timeZone\":",
+					 sift_version, sift_output_is_canonical() ? "true" : "false");
 	escape_json(&request, pg_get_timezone_name(session_timezone));
 	appendStringInfo(&request, ",\"resultCache\":%s", sift_result_cache ? "true" : "false");
 	if (!fragment->forced)
@@ -199,7 +199,7 @@ run_fragment(void *arg)
 		}
 
 		resetStringInfo(&request);
-		appendStringInfo(&request, "{\"call\":\"resume\",\"version\":%d}", SIFT_PROTOCOL_VERSION);
+		appendStringInfo(&request, "{\"call\":\"resume\",\"version\":\"%s\"}", sift_version);
 		reply = sift_ask(SIFT_CALL_RESUME, &request, list_make1(&answer));
 		pfree(answer.data);
 	}

@@ -11,7 +11,7 @@ import { chmodSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 
-const MIRRORS = 'mirrors';
+export const MIRRORS = 'mirrors';
 const SPOOL = 'spool';
 const PRIVATE = 0o700;
 
@@ -19,15 +19,21 @@ export const WISHES = 'wishes';
 export const FILE_EXTENSION = '.duckdb';
 
 /** A generation file as a manifest names it: relative to the data directory. */
-export const GENERATION_FILE: RegExp = /^mirrors\/\d+-\d+\/\d+\/[0-9a-f]+\.duckdb$/;
+export const GENERATION_FILE: RegExp = /^mirrors\/\d+-\d+-[0-9a-f]+\/\d+\/[0-9a-f]+\.duckdb$/;
 
 export function randomName(): string {
   return randomBytes(12).toString('hex');
 }
 
-/** `database` is the cluster's system identifier and the database's oid. Relative to the data directory. */
+/** `database` is the system identifier, the database's oid and a mark of the physical copy. Relative to the data directory. */
 export function databaseFolder(database: string): string {
   return `${MIRRORS}/${database}`;
+}
+
+/** Whether two paths, relative to the data directory, belong to physical copies of one database, or to the same. */
+export function ofOneLineage(a: string, b: string): boolean {
+  const lineage = (path: string): string => path.split('-', 2).join();
+  return lineage(a) === lineage(b);
 }
 
 export function mirrorFolder(database: string, mirror: number): string {

@@ -11,7 +11,8 @@ import type { NodeId } from './tree.js';
 import { query } from './tree-schema.js';
 import { oid, pgType } from './type.js';
 
-export const PROTOCOL_VERSION = 1;
+/** The release. Shim, extension and server must be of the same one, so that no change to a call can be misread. */
+export const VERSION = '0.1.0';
 
 export const CANONICAL_SETTINGS: Readonly<Record<string, string>> = {
   DateStyle: 'ISO, YMD',
@@ -56,7 +57,7 @@ const relationState = z.object({
 });
 export type RelationState = z.infer<typeof relationState>;
 
-const version = z.literal(PROTOCOL_VERSION);
+const version = z.literal(VERSION);
 
 const planRequest = z.object({
   call: z.literal('plan'),
@@ -107,7 +108,10 @@ export type DescribeRequest = z.infer<typeof describeRequest>;
 /** Goes on with the run that asked for a lookup. Its one attachment holds the answers. */
 const resumeRequest = z.object({ call: z.literal('resume'), version });
 
-export const request = z.discriminatedUnion('call', [planRequest, runRequest, describeRequest, resumeRequest]);
+/** From `sift.ping()`, never from a query. */
+const pingRequest = z.object({ call: z.literal('ping'), version });
+
+export const request = z.discriminatedUnion('call', [planRequest, runRequest, describeRequest, resumeRequest, pingRequest]);
 export type Request = z.infer<typeof request>;
 
 /**
@@ -198,5 +202,6 @@ export type Reply =
     }
   | { readonly reply: 'described'; readonly sidecar?: string; readonly explanation: Explanation }
   | { readonly reply: 'lookup'; readonly lookup: Lookup }
+  | { readonly reply: 'pong'; readonly dataDir: string }
   /** Answers any call. After a run, the child runs instead. */
   | { readonly reply: 'declined'; readonly reason: Reason };

@@ -25,6 +25,8 @@ function digest(bytes: Uint8Array): Buffer {
 export class Peer {
   /** Aborted when the backend hangs up, which is how it cancels. */
   readonly gone: AbortSignal;
+  /** The reply to the latest call, once all of it is sent. A lookup is a question, and does not count. */
+  replied: Reply | undefined;
   private readonly reader: wire.MessageReader;
   private heartbeat: NodeJS.Timeout | undefined;
 
@@ -68,6 +70,7 @@ export class Peer {
       else if (!'PDE'.includes(message.type)) throw new wire.ProtocolError('this server takes plans, never SQL');
     }
     const [request, ...attachments] = values;
+    this.replied = undefined;
     if (!request) throw new wire.ProtocolError('a call has no request');
     this.heartbeat = setInterval(() => this.socket.write(wire.HEARTBEAT), HEARTBEAT_MS);
     return { request: request.toString(), attachments };
@@ -86,6 +89,7 @@ export class Peer {
       held.push(wire.dataRow(chunk));
     }
     this.socket.write(Buffer.concat([...held, wire.REPLY_END]));
+    if (reply.reply !== 'lookup') this.replied = reply;
   }
 
   close(complaint?: string): void {

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { createServer, type Socket } from 'node:net';
 import type { Logger } from 'pino';
 import { openEngine } from '../mirror/engine.js';
+import type { Observer } from '../protocol/observer.js';
 import { Workload } from '../sidecars/workload.js';
 import { Peer } from './peer.js';
 import type { Reporter } from './report.js';
@@ -14,6 +15,7 @@ export interface ServerOptions {
   readonly port: number;
   readonly password: string;
   readonly log: Logger;
+  readonly observers?: readonly Observer[];
   readonly reporter?: Reporter;
 }
 
@@ -23,10 +25,10 @@ export interface Server {
 }
 
 /** Listens on loopback. Rejects with the error of `listen` if it cannot. */
-export async function startServer({ dataDir, port, password, log, reporter }: ServerOptions): Promise<Server> {
+export async function startServer({ dataDir, port, password, log, reporter, observers }: ServerOptions): Promise<Server> {
   const engine = await openEngine(dataDir);
   const workspaces = new Workspaces(engine);
-  const service = new Service(workspaces, new Workload(engine.dataDir), log, reporter);
+  const service = new Service(workspaces, new Workload(engine.dataDir), log, reporter, observers);
   const connections = new Map<Socket, Promise<void>>();
 
   const converse = async (peer: Peer): Promise<void> => {

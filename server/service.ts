@@ -5,6 +5,7 @@ import type { Logger } from 'pino';
 import { ZodError } from 'zod';
 import { Decline } from '../kernels/decline.js';
 import { type Reason, type Reply, type RunRequest, request as requestSchema, runRequest } from '../protocol/calls.js';
+import type { Observer } from '../protocol/observer.js';
 import type { Workload } from '../sidecars/workload.js';
 import { chooseCuts } from '../translate/cut.js';
 import { type Fragment, parseFragment } from '../translate/fragment.js';
@@ -65,15 +66,32 @@ export class Service {
     private readonly workload: Workload,
     private readonly log: Logger,
     private readonly reporter?: Reporter,
+    private readonly observers: readonly Observer[] = [],
   ) {}
 
   async serve(peer: Peer): Promise<void> {
     for (let call = await peer.nextCall(); call; call = await peer.nextCall()) {
+      const started = performance.now();
       try {
         await this.answer(peer, call);
       } catch (error) {
         if (peer.gone.aborted || error instanceof ProtocolError) throw error;
         await peer.reply({ reply: 'declined', reason: this.report(error) });
+      } finally {
+        this.observe(call, peer.replied, performance.now() - started);
+      }
+    }
+  }
+
+  /** The backend has its reply by now, so no trouble here may reach it. */
+  private observe({ request }: Call, reply: Reply | undefined, ms: number): void {
+    const call = (['plan', 'run'] as const).find((name) => request.startsWith(`{"call":"${name}"`));
+    if (!call) return;
+    for (const observer of this.observers) {
+      try {
+        observer.observe({ call, request, reply, ms });
+      } catch (error) {
+        this.log.warn(error, 'an observer failed');
       }
     }
   }
@@ -105,6 +123,8 @@ export class Service {
           const explanation = explanationOf(description, request.explain);
           await peer.reply({ reply: 'described', sidecar: kindsOf(description.used), explanation });
         });
+      case 'ping':
+        return peer.reply({ reply: 'pong', dataDir: this.workload.dataDir });
       case 'resume':
         throw new ProtocolError('no run is waiting for a lookup');
     }

@@ -20,7 +20,7 @@ export class Workload {
   private readonly written: LRUCache<string, true> = new LRUCache({ max: REMEMBERED, ttl: WRITE_EVERY_MS });
   private readonly recipes: WeakMap<Subject, readonly Recipe[]> = new WeakMap();
 
-  constructor(private readonly dataDir: string) {}
+  constructor(readonly dataDir: string) {}
 
   notice({ used, scanned }: Pick<Rewritten, 'used' | 'scanned'>): void {
     for (const { recipe, relation } of used) {

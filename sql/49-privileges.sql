@@ -9,6 +9,7 @@ BEGIN
     SELECT p.oid, CASE WHEN a.grantee = 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END
     FROM pg_proc p, aclexplode(coalesce(p.proacl, acldefault('f', p.proowner))) a
     WHERE p.pronamespace = 'sift'::regnamespace AND a.grantee <> p.proowner AND p.proname IN (
+      'ping', 'leaf_problem', 'mirror_status',
       'revoke_grants', 'put', 'current_definitions', 'restore_definition',
       'capture_trigger', 'create_log', 'reset_log', 'drop_log', 'stop_capture', 'start_capture',
       'describe_leaf', 'read_pages', 'read_added', 'read_removed', 'forget_logged')
@@ -16,3 +17,6 @@ BEGIN
     EXECUTE format('REVOKE ALL ON ROUTINE %s FROM %s', routine, grantee);
   END LOOP;
 END $$;
+
+GRANT SELECT ON sift.status TO pg_monitor;
+GRANT EXECUTE ON FUNCTION sift.mirror_status, sift.ping TO pg_monitor;

@@ -1,6 +1,7 @@
 // Brings a mirror up to date, leaf by leaf.
 import { type Engine, openEngine } from '../mirror/engine.js';
 import { mirrorFolder } from '../mirror/layout.js';
+import { adoptFiles } from './adopt.js';
 import {
   type Backlog,
   capturedLeaves,
@@ -160,6 +161,7 @@ export async function refreshLocked(
 ): Promise<RefreshResult> {
   await requirePrimary(control);
   const folder = mirrorFolder(await databaseIdentity(control), table.oid);
+  await adoptFiles(control, target.dataDir, folder);
   return new Refresh(target, control, folder, options).run(await requireMirror(control, table));
 }
 

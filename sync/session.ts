@@ -1,6 +1,7 @@
 // Sync's connections to PostgreSQL.
 import pg from 'pg';
 import { z } from 'zod';
+import { VERSION } from '../protocol/calls.js';
 import { Refusal } from './refusal.js';
 
 /** A database, reached as a superuser and not through a transaction pooler, and where its mirrors are kept. */
@@ -63,27 +64,43 @@ export class Session {
   }
 }
 
-/** Like `Session.with`, in a database that must have the extension. */
+export const UPGRADE =
+  "With the newer version, run `sudo sift install` on the database's machine and `sift init`, and restart `sift serve`.";
+
+export function extensionVersion(session: Session): Promise<string | undefined> {
+  return session.value(z.string().optional(), "SELECT extversion FROM pg_extension WHERE extname = 'sift_fdw'");
+}
+
+/** Like `Session.with`, in a database that must have the extension, of this version. */
 export function withExtension<T>(
   target: SyncTarget,
   use: (session: Session) => Promise<T>,
   signal?: AbortSignal,
 ): Promise<T> {
   const checked = async (session: Session): Promise<T> => {
-    if (!(await session.value(z.boolean(), "SELECT EXISTS (SELECT FROM pg_extension WHERE extname = 'sift_fdw')"))) {
+    const version = await extensionVersion(session);
+    if (version === undefined) {
       throw new Refusal(`sift is not set up in database "${session.client.database}"`, 'Run `sift init` first.');
+    }
+    if (version !== VERSION) {
+      throw new Refusal(`the extension is of version ${version}, and this command of ${VERSION}`, UPGRADE);
     }
     return use(session);
   };
   return Session.with(target, checked, signal);
 }
 
-/** Names this database among all others, for its folder in the data directory. */
+/**
+ * Names this database among all others, for its folder in the data directory. A physical copy has the same system
+ * identifier and oid. What tells it apart is a new timeline, another path, or files that were written at another time.
+ */
 export function databaseIdentity(session: Session): Promise<string> {
   return session.value(
     z.string(),
-    `SELECT abs(system_identifier) || '-' || oid FROM pg_control_system(), pg_database
-     WHERE datname = current_database()`,
+    `SELECT abs(system_identifier) || '-' || oid || '-' || left(encode(sha256(textsend(concat_ws(' ',
+         CASE WHEN NOT pg_is_in_recovery() THEN left(pg_walfile_name(pg_current_wal_lsn()), 8) END,
+         current_setting('data_directory'), extract(epoch FROM (pg_stat_file('PG_VERSION')).modification)))), 'hex'), 8)
+     FROM pg_control_system(), pg_database WHERE datname = current_database()`,
   );
 }
 

@@ -25,7 +25,7 @@ export async function init({ role = [], standbysReady = false }: InitOptions): P
   await withSuperuser(config, async (client) => {
     await client.query('BEGIN');
     await loadShim(client);
-    await client.query('CREATE EXTENSION IF NOT EXISTS sift_fdw');
+    await client.query('CREATE EXTENSION IF NOT EXISTS sift_fdw; ALTER EXTENSION sift_fdw UPDATE');
     await createEndpoint(client, config.port);
     await addPreload(client, role, standbysReady);
     const leftOut = role.length === 0 ? await rolesWithoutPreload(client) : [];

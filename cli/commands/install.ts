@@ -52,7 +52,7 @@ function checkWritable(folder: string): void {
 function build(pgConfig: string): void {
   const scratch = mkdtempSync(join(tmpdir(), 'sift-build-'));
   try {
-    const isSource = (path: string): boolean => !/\.(o|so)$|sift_fdw--[^/]*\.sql$/.test(path);
+    const isSource = (path: string): boolean => !/\.(o|so)$|fdw-shim\/sift_fdw--[^/]*\.sql$/.test(path);
     for (const folder of ['fdw-shim', 'sql']) {
       cpSync(join(packageRoot, folder), join(scratch, folder), { recursive: true, filter: isSource });
     }

@@ -30,7 +30,7 @@ test('SQL is refused', async () => {
 
 test('a call of another version is declined, and the connection lives on', async () => {
   const client = await connect(password);
-  for (const version of [0, 999]) {
+  for (const version of ['0.0.1', '999.0.0']) {
     const { rows } = await client.query({
       text: 'sift',
       values: [JSON.stringify({ call: 'plan', version })],

@@ -1,0 +1,101 @@
+// What Prometheus scrapes. docs/operations.md lists the metrics.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
+import { bytesUnder, spaceAt } from '../mirror/disk.js';
+import type { Exchange, Observer } from '../protocol/observer.js';
+import type { Page } from './listener.js';
+import { outcomeOf } from './outcome.js';
+
+export interface MirrorFigures {
+  readonly name: string;
+  readonly rows: number;
+  readonly bytes: number;
+  readonly logLength: number;
+  readonly refreshedAt?: Date;
+  readonly problem?: string;
+}
+
+type MirrorGauge = readonly [name: string, help: string, read: (mirror: MirrorFigures) => number | undefined];
+
+const MIRROR_GAUGES: readonly MirrorGauge[] = [
+  ['valid', '1 if queries can use the whole mirror', ({ problem }) => Number(problem === undefined)],
+  ['rows', 'Rows in the mirror, without its log', ({ rows }) => rows],
+  ['bytes', 'Size of the current generation', ({ bytes }) => bytes],
+  ['log_length', 'Entries of the change log that wait for a refresh', ({ logLength }) => logLength],
+  [
+    'refresh_age_seconds',
+    'Time since a refresh last had something to write',
+    ({ refreshedAt }) => refreshedAt && (Date.now() - refreshedAt.getTime()) / 1000,
+  ],
+];
+
+const SECONDS = [0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 60];
+/** Past this, a scrape goes without the mirrors rather than time out as a whole. */
+const DATABASE_MS = 5000;
+
+export class Metrics implements Observer {
+  readonly #counted: Registry = new Registry();
+  readonly #calls: Histogram<'call' | 'outcome'> = new Histogram({
+    name: 'sift_call_duration_seconds',
+    help: 'Plans and runs, from the call to the end of the reply',
+    labelNames: ['call', 'outcome'],
+    buckets: SECONDS,
+    registers: [this.#counted],
+  });
+  readonly #declines: Counter = this.#counter('declines', 'Calls that the server left to PostgreSQL', 'call', 'reason');
+  readonly #sources: Counter = this.#counter('answers', 'Answered runs, by what answered', 'source');
+  readonly #jobs: Counter = this.#counter('job_events', "Events of this process's background jobs", 'kind');
+  /** Scrapes share one reading, so that a slow database gets no pile of connections. */
+  #reading: Promise<readonly MirrorFigures[] | undefined> | undefined;
+
+  constructor(
+    private readonly dataDir: string,
+    private readonly readMirrors: () => Promise<readonly MirrorFigures[]>,
+  ) {
+    collectDefaultMetrics({ register: this.#counted });
+  }
+
+  observe(exchange: Exchange): void {
+    const { call, reply, ms } = exchange;
+    const ending = outcomeOf(exchange);
+    this.#calls.observe({ call, outcome: ending.outcome }, ms / 1000);
+    if (ending.outcome === 'declined') this.#declines.inc({ call, reason: ending.reason.code });
+    if (reply?.reply === 'rows') this.#sources.inc({ source: reply.cached ? 'cache' : reply.sidecar ? 'sidecar' : 'scan' });
+  }
+
+  countJobEvent(kind: string): void {
+    this.#jobs.inc({ kind });
+  }
+
+  async page(): Promise<Page> {
+    const [mirrors, used, { free }] = await Promise.all([this.#mirrors(), bytesUnder(this.dataDir), spaceAt(this.dataDir)]);
+    // A registry of its own, so that a dropped mirror leaves no series behind.
+    const measured = new Registry();
+    const gauge = (name: string, help: string, ...labelNames: string[]): Gauge =>
+      new Gauge({ name: `sift_${name}`, help, labelNames, registers: [measured] });
+    gauge('database_up', '1 if the state of the mirrors could be read').set(Number(mirrors !== undefined));
+    gauge('disk_used_bytes', 'Size of the data directory').set(used);
+    gauge('disk_free_bytes', "Room on the data directory's file system").set(free);
+    for (const [name, help, read] of MIRROR_GAUGES) {
+      const series = gauge(`mirror_${name}`, help, 'table');
+      for (const mirror of mirrors ?? []) {
+        const value = read(mirror);
+        if (value !== undefined) series.set({ table: mirror.name }, value);
+      }
+    }
+    return { type: measured.contentType, body: await Registry.merge([measured, this.#counted]).metrics() };
+  }
+
+  #counter(name: string, help: string, ...labelNames: string[]): Counter {
+    return new Counter({ name: `sift_${name}_total`, help, labelNames, registers: [this.#counted] });
+  }
+
+  #mirrors(): Promise<readonly MirrorFigures[] | undefined> {
+    this.#reading ??= this.readMirrors()
+      .catch(() => undefined)
+      .finally(() => {
+        this.#reading = undefined;
+      });
+    return Promise.race([this.#reading, sleep(DATABASE_MS, undefined, { ref: false })]);
+  }
+}

@@ -1,0 +1,15 @@
+import type { Reason } from '../protocol/calls.js';
+import type { Exchange } from '../protocol/observer.js';
+
+export type Outcome =
+  | { readonly outcome: 'answered' | 'cancelled' }
+  | { readonly outcome: 'declined'; readonly reason: Reason };
+
+/** A plan with any cut counts as answered, though it may leave some of the query to PostgreSQL. */
+export function outcomeOf({ reply }: Exchange): Outcome {
+  if (!reply) return { outcome: 'cancelled' };
+  if (reply.reply === 'declined') return { outcome: 'declined', reason: reply.reason };
+  if (reply.reply !== 'plan' || reply.cuts.length > 0) return { outcome: 'answered' };
+  const reason = reply.declined ?? { code: 'no-gain', message: 'no part of the query would gain from DuckDB' };
+  return { outcome: 'declined', reason };
+}

@@ -1,0 +1,17 @@
+// How the server tells logs, metrics and the like of its work.
+import type { Reply } from './calls.js';
+
+export interface Exchange {
+  readonly call: 'plan' | 'run';
+  /** The request's JSON. Its constants and parameters are users' values, so it must not be logged. */
+  readonly request: string;
+  /** Absent if the backend hung up first, which is how it cancels. */
+  readonly reply: Reply | undefined;
+  /** From the call's last byte to the reply's, with any wait for a turn and for lookups. */
+  readonly ms: number;
+}
+
+export interface Observer {
+  /** Called on the event loop after the reply is sent, so it must be quick. What it throws is only logged. */
+  observe(exchange: Exchange): void;
+}

@@ -1,0 +1,86 @@
+
+CREATE FUNCTION sift.version() RETURNS text
+LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'sift_library_version';
+COMMENT ON FUNCTION sift.version() IS 'The version of the library that this session has loaded';
+
+CREATE FUNCTION sift.ping() RETURNS json
+LANGUAGE c AS 'MODULE_PATHNAME', 'sift_ping';
+COMMENT ON FUNCTION sift.ping() IS 'Calls the sift server as a query would';
+
+-- Why queries cannot use the leaf's generation, as far as PostgreSQL can tell without the files.
+CREATE FUNCTION sift.leaf_problem(leaf oid, manifest jsonb) RETURNS text
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+  present jsonb;
+BEGIN
+  IF manifest IS NULL THEN
+    RETURN 'has not been copied yet';
+  END IF;
+  present := sift.describe_leaf(leaf);
+  RETURN CASE
+    WHEN present->>'facts' IS NULL THEN 'has changes that were not logged'
+    WHEN present->'facts' <> manifest->'facts' THEN 'was truncated or rewritten, or had its triggers changed'
+    WHEN NOT present->'columns' @> (manifest->'columns') THEN 'has columns that have changed'
+  END;
+END $$;
+
+CREATE FUNCTION sift.mirror_status(mirror oid, OUT leaves integer, OUT rows bigint, OUT bytes bigint,
+  OUT log_length bigint, OUT log_fill real, OUT refreshed_at timestamptz, OUT problem text)
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET lock_timeout = '100ms' SET jit = off AS $$
+DECLARE
+  log regclass := to_regclass(sift.log_name(mirror));
+  each record;
+  fault text;
+BEGIN
+  IF NOT EXISTS (SELECT FROM sift.definitions WHERE relation = mirror) THEN
+    RETURN;
+  END IF;
+  leaves := 0; rows := 0; bytes := 0;
+  FOR each IN
+    WITH RECURSIVE tree (oid) AS (
+      SELECT mirror
+      UNION ALL
+      SELECT inhrelid FROM tree JOIN pg_class p USING (oid) JOIN pg_inherits ON inhparent = p.oid WHERE relkind = 'p')
+    SELECT c.oid, m.manifest::jsonb
+    FROM tree JOIN pg_class c USING (oid) LEFT JOIN sift.manifests m ON m.leaf = c.oid
+    WHERE c.relkind <> 'p' ORDER BY c.oid
+  LOOP
+    -- Each block ends by raising, which gives its locks back: a monitor must not hold up a migration.
+    BEGIN
+      fault := sift.leaf_problem(each.oid, each.manifest);
+      RAISE SQLSTATE 'SF000';
+    EXCEPTION
+      WHEN SQLSTATE 'SF000' THEN NULL;
+      WHEN lock_not_available THEN fault := 'is locked by another transaction';
+      WHEN wrong_object_type OR undefined_table OR internal_error THEN fault := 'is no longer a logged table';
+    END;
+    leaves := leaves + 1;
+    problem := coalesce(problem,
+      CASE each.oid WHEN mirror THEN 'it ' ELSE format('its partition %s ', each.oid::regclass) END || fault);
+    CONTINUE WHEN fault IS NOT NULL;
+    rows := rows + coalesce((each.manifest#>>'{delta,rows}')::bigint, 0)
+      + (SELECT coalesce(sum(n::bigint), 0) FROM jsonb_path_query(each.manifest, '$.base[*].rows') n)
+      - (SELECT coalesce(sum(n::bigint), 0) FROM jsonb_path_query(each.manifest, '$.delta.lost[*]') n);
+    bytes := bytes + (SELECT coalesce(sum(n::bigint), 0) FROM jsonb_path_query(each.manifest, 'strict $.**.bytes') n);
+    refreshed_at := greatest(refreshed_at, to_timestamp((each.manifest->'writtenAt')::float8 / 1000));
+  END LOOP;
+
+  IF log IS NOT NULL THEN
+    BEGIN
+      EXECUTE format('SELECT count(*) FROM %s', log) INTO log_length;
+      SELECT pg_relation_size(log)::real / current_setting('block_size')::integer / min(t.log_limit) INTO log_fill
+      FROM sift.capture_triggers t WHERE t.log = to_regclass(sift.log_name(mirror));
+      RAISE SQLSTATE 'SF000';
+    EXCEPTION
+      WHEN SQLSTATE 'SF000' OR undefined_table THEN NULL;
+      WHEN lock_not_available THEN problem := coalesce(problem, 'its change log is locked by another transaction');
+    END;
+  END IF;
+END $$;
+
+CREATE VIEW sift.status AS
+SELECT format('%s.%I', c.relnamespace::regnamespace, c.relname) AS mirror, s.*
+FROM sift.definitions d JOIN pg_catalog.pg_class c ON c.oid = d.relation, sift.mirror_status(c.oid) s;
+COMMENT ON VIEW sift.status IS 'The state of each mirror; problem is NULL where queries can use all of it';
+
+CALL sift.revoke_grants('sift.status');
