@@ -64,6 +64,10 @@ export async function withSuperuser<T>(config: Config, use: (client: pg.Client) 
   }
 }
 
+export function targetOf(config: Config): SyncTarget {
+  return { database: clientConfig(config), dataDir: config.dataDir };
+}
+
 export interface Setup {
   readonly target: SyncTarget;
   readonly endpoint: Endpoint;
@@ -72,5 +76,5 @@ export interface Setup {
 /** What every command after `sift init` starts from. Whatever is amiss with the database is found here. */
 export async function readSetup(config: Config = readConfig()): Promise<Setup> {
   const endpoint = await withSuperuser(config, readEndpoint);
-  return { target: { database: clientConfig(config), dataDir: config.dataDir }, endpoint };
+  return { target: targetOf(config), endpoint };
 }

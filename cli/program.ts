@@ -71,6 +71,7 @@ and writable meanwhile, and the server need not be running.
   sift add --all`,
   )
     .option('--all', 'every table that can be mirrored; names the others and why')
+    .option('--dry-run', 'change nothing; estimate the size of each mirror from a sample')
     .option('--sidecar-budget <percent>', "room for automatic sidecars, in percent of the mirror's size; 0 for none")
     .option('--no-sidecar-budget', 'return to the default budget')
     .action(async (names, options) => (await import('./commands/add.js')).add(names, options));
@@ -91,6 +92,7 @@ Listens on 127.0.0.1, with the port and password that \`sift init\` recorded, an
 logs lines of JSON. While it is down, queries use the normal plan.`,
   )
     .option('--no-refresh', 'only answer; run `sift refresh` yourself')
+    .option('--http-port <port>', 'serve Prometheus metrics at http://127.0.0.1:<port>/metrics')
     .action(async (options) => (await import('./commands/serve.js')).serve(options));
 
   command(
@@ -108,7 +110,42 @@ recent changes into the mirror, and rebuilds a mirror that DDL has invalidated.
     `
 "Log" counts the changes that wait for a refresh; queries see those too.
 "Written" is when a refresh last found something to do.`,
-  ).action(async () => (await import('./commands/status.js')).status());
+  )
+    .option('--json', 'print the mirrors and the findings of `sift doctor` as JSON')
+    .option('--check', 'exit with 1 if anything needs attention')
+    .action(async (options) => (await import('./commands/status.js')).status(options));
+
+  command(
+    'doctor',
+    'find what is wrong, and say how to fix it',
+    `
+Checks the shim, the preload, the server as the database reaches it, mirrors,
+logs, the refresher, old snapshots and the disk, and names what it could not
+check. Changes nothing. Exits with 1 for a problem, but not for a warning.`,
+  ).action(async () => (await import('./commands/doctor.js')).doctor());
+
+  command(
+    'duck [sql]',
+    "run DuckDB's SQL on the mirrors, read-only",
+    `
+Each mirror is a view with its table's name, as of its last refresh. Grants and
+row security do not apply. With no SQL, reads statements from standard input.
+
+  sift duck 'SUMMARIZE orders'
+  sift duck --script > mirrors.sql && duckdb -init mirrors.sql`,
+  )
+    .option('--script', "print a script that opens the mirrors in DuckDB's own client (2.0 or later)")
+    .action(async (sql, options) => (await import('./commands/duck.js')).duck(sql, options));
+
+  command(
+    'uninstall',
+    'remove sift from a database',
+    `
+Removes the preload, then the triggers, logs, foreign tables, the extension and
+this database's files. Your tables are untouched. Safe to run again.`,
+  )
+    .option('--cascade', 'drop views and other objects that depend on sift, without asking')
+    .action(async (options) => (await import('./commands/uninstall.js')).uninstall(options));
 
   command(
     'equiv <files...>',

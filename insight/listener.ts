@@ -21,7 +21,10 @@ function plain(status: number, line: string): Page & { readonly status: number }
   return { status, type: 'text/plain', body: `${line}\n` };
 }
 
-async function answer(routes: Routes, { method, url = '', headers }: IncomingMessage): Promise<Page & { readonly status: number }> {
+async function answer(
+  routes: Routes,
+  { method, url = '', headers }: IncomingMessage,
+): Promise<Page & { readonly status: number }> {
   if (!LOCAL_HOST.test(headers.host ?? '')) return plain(403, 'Ask for 127.0.0.1 or localhost.');
   if (method !== 'GET' && method !== 'HEAD') return plain(405, 'Nothing here can be changed.');
   const route = routes.get(url.replace(/\?.*/, ''));
@@ -29,7 +32,11 @@ async function answer(routes: Routes, { method, url = '', headers }: IncomingMes
 }
 
 /** Rejects with the error of `listen` if it cannot. */
-export async function listenHttp(port: number, routes: Routes, onError: (error: unknown) => void): Promise<HttpListener> {
+export async function listenHttp(
+  port: number,
+  routes: Routes,
+  onError: (error: unknown) => void,
+): Promise<HttpListener> {
   const server = createServer(async (request, response) => {
     const { status, type, body } = await answer(routes, request).catch((error: unknown) => {
       onError(error);
@@ -37,7 +44,8 @@ export async function listenHttp(port: number, routes: Routes, onError: (error: 
     });
     response.writeHead(status, { 'Content-Type': type, 'Cache-Control': 'no-store' }).end(body);
   });
-  await once(server.listen(port, '127.0.0.1'), 'listening');
+  // It is never what keeps the process alive.
+  await once(server.listen(port, '127.0.0.1').unref(), 'listening');
   return {
     close(): void {
       server.close();

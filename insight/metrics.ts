@@ -60,7 +60,8 @@ export class Metrics implements Observer {
     const ending = outcomeOf(exchange);
     this.#calls.observe({ call, outcome: ending.outcome }, ms / 1000);
     if (ending.outcome === 'declined') this.#declines.inc({ call, reason: ending.reason.code });
-    if (reply?.reply === 'rows') this.#sources.inc({ source: reply.cached ? 'cache' : reply.sidecar ? 'sidecar' : 'scan' });
+    if (reply?.reply === 'rows')
+      this.#sources.inc({ source: reply.cached ? 'cache' : reply.sidecar ? 'sidecar' : 'scan' });
   }
 
   countJobEvent(kind: string): void {
@@ -68,7 +69,11 @@ export class Metrics implements Observer {
   }
 
   async page(): Promise<Page> {
-    const [mirrors, used, { free }] = await Promise.all([this.#mirrors(), bytesUnder(this.dataDir), spaceAt(this.dataDir)]);
+    const [mirrors, used, { free }] = await Promise.all([
+      this.#mirrors(),
+      bytesUnder(this.dataDir),
+      spaceAt(this.dataDir),
+    ]);
     // A registry of its own, so that a dropped mirror leaves no series behind.
     const measured = new Registry();
     const gauge = (name: string, help: string, ...labelNames: string[]): Gauge =>

@@ -2,8 +2,7 @@ import type { Reason } from '../protocol/calls.js';
 import type { Exchange } from '../protocol/observer.js';
 
 export type Outcome =
-  | { readonly outcome: 'answered' | 'cancelled' }
-  | { readonly outcome: 'declined'; readonly reason: Reason };
+  { readonly outcome: 'answered' | 'cancelled' } | { readonly outcome: 'declined'; readonly reason: Reason };
 
 /** A plan with any cut counts as answered, though it may leave some of the query to PostgreSQL. */
 export function outcomeOf({ reply }: Exchange): Outcome {

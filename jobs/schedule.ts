@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { collectGarbage } from '../sync/garbage.js';
 import { type RefreshResult, refreshIfFree } from '../sync/refresh.js';
 import { isStandby, type Session, type SyncTarget, withExtension } from '../sync/session.js';
-import { type LiveRowEstimate, liveRowEstimates } from '../sync/status.js';
+import { type LiveRowEstimate, liveRowEstimates, REFRESHER } from '../sync/status.js';
 import type { Table } from '../sync/tables.js';
 
 export interface Schedule {
@@ -49,6 +49,7 @@ export class Scheduler {
     let reported = false;
     while (!this.signal.aborted) {
       const poll = async (session: Session): Promise<void> => {
+        await session.run(`SET application_name = '${REFRESHER}'`);
         for (;;) {
           const start = performance.now();
           const mirrors = (await isStandby(session)) ? undefined : await liveRowEstimates(session);

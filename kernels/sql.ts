@@ -39,3 +39,8 @@ export function quantify(quantifier: 'any' | 'all', list: string): string {
       WHEN list_count(${tests}) = len(${tests}) THEN ${!decisive} END`,
   );
 }
+
+/** Only for views that people read. Queries use generated names. */
+export function identifier(name: string): string {
+  return `"${name.replaceAll('"', '""')}"`;
+}

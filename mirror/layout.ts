@@ -12,7 +12,7 @@ import { hostname } from 'node:os';
 import { join } from 'node:path';
 
 export const MIRRORS = 'mirrors';
-const SPOOL = 'spool';
+export const SPOOL = 'spool';
 const PRIVATE = 0o700;
 
 export const WISHES = 'wishes';

@@ -111,7 +111,13 @@ const resumeRequest = z.object({ call: z.literal('resume'), version });
 /** From `sift.ping()`, never from a query. */
 const pingRequest = z.object({ call: z.literal('ping'), version });
 
-export const request = z.discriminatedUnion('call', [planRequest, runRequest, describeRequest, resumeRequest, pingRequest]);
+export const request = z.discriminatedUnion('call', [
+  planRequest,
+  runRequest,
+  describeRequest,
+  resumeRequest,
+  pingRequest,
+]);
 export type Request = z.infer<typeof request>;
 
 /**

@@ -25,7 +25,14 @@ export interface Server {
 }
 
 /** Listens on loopback. Rejects with the error of `listen` if it cannot. */
-export async function startServer({ dataDir, port, password, log, reporter, observers }: ServerOptions): Promise<Server> {
+export async function startServer({
+  dataDir,
+  port,
+  password,
+  log,
+  reporter,
+  observers,
+}: ServerOptions): Promise<Server> {
   const engine = await openEngine(dataDir);
   const workspaces = new Workspaces(engine);
   const service = new Service(workspaces, new Workload(engine.dataDir), log, reporter, observers);

@@ -20,9 +20,13 @@ BEGIN
   RETURN CASE
     WHEN present->>'facts' IS NULL THEN 'has changes that were not logged'
     WHEN present->'facts' <> manifest->'facts' THEN 'was truncated or rewritten, or had its triggers changed'
-    WHEN NOT present->'columns' @> (manifest->'columns') THEN 'has columns that have changed'
+    WHEN NOT jsonb_path_query_array(manifest, '$.columns[*].facts') @> jsonb_path_query_array(present, '$.columns[*].facts')
+      THEN 'has columns that have changed'
   END;
 END $$;
+
+CREATE FUNCTION sift.json_total(document jsonb, path jsonpath) RETURNS bigint
+LANGUAGE sql IMMUTABLE RETURN (SELECT coalesce(sum(n::bigint), 0) FROM jsonb_path_query(document, path) n);
 
 CREATE FUNCTION sift.mirror_status(mirror oid, OUT leaves integer, OUT rows bigint, OUT bytes bigint,
   OUT log_length bigint, OUT log_fill real, OUT refreshed_at timestamptz, OUT problem text)
@@ -58,10 +62,8 @@ BEGIN
     problem := coalesce(problem,
       CASE each.oid WHEN mirror THEN 'it ' ELSE format('its partition %s ', each.oid::regclass) END || fault);
     CONTINUE WHEN fault IS NOT NULL;
-    rows := rows + coalesce((each.manifest#>>'{delta,rows}')::bigint, 0)
-      + (SELECT coalesce(sum(n::bigint), 0) FROM jsonb_path_query(each.manifest, '$.base[*].rows') n)
-      - (SELECT coalesce(sum(n::bigint), 0) FROM jsonb_path_query(each.manifest, '$.delta.lost[*]') n);
-    bytes := bytes + (SELECT coalesce(sum(n::bigint), 0) FROM jsonb_path_query(each.manifest, 'strict $.**.bytes') n);
+    rows := rows + sift.json_total(each.manifest, 'strict $.**.rows') - sift.json_total(each.manifest, 'strict $.**.lost[*]');
+    bytes := bytes + sift.json_total(each.manifest, 'strict $.**.bytes');
     refreshed_at := greatest(refreshed_at, to_timestamp((each.manifest->'writtenAt')::float8 / 1000));
   END LOOP;
 

@@ -20,6 +20,9 @@ export interface MirrorStatus extends Table {
   readonly problem?: string;
 }
 
+/** The application_name by which a running scheduler shows in pg_stat_activity. */
+export const REFRESHER = 'sift refresher';
+
 const LOCKED = 'is locked by another transaction';
 const TYPICAL_ROWS_PER_PAGE = 50;
 

@@ -1,3 +1,5 @@
+import { spaceAt } from '../../mirror/disk.js';
+import { estimateMirror } from '../../sync/estimate.js';
 import { addMirror } from '../../sync/mirrors.js';
 import { Refusal } from '../../sync/refusal.js';
 import type { SyncTarget } from '../../sync/session.js';
@@ -11,9 +13,13 @@ import { formatBytes, formatCount } from '../format.js';
 
 export interface AddOptions extends DefinitionFlags {
   readonly all?: boolean;
+  readonly dryRun?: boolean;
 }
 
-export async function add(names: readonly string[], { all = false, ...flags }: AddOptions): Promise<void> {
+export async function add(
+  names: readonly string[],
+  { all = false, dryRun = false, ...flags }: AddOptions,
+): Promise<void> {
   if (all === names.length > 0) {
     throw new UsageError('add takes either the names of tables or --all', 'For example: sift add orders tenants');
   }
@@ -21,12 +27,25 @@ export async function add(names: readonly string[], { all = false, ...flags }: A
   const { target } = await readSetup();
   const tables = all ? await allTables(target) : await namedTables(target, names);
   if (tables.length === 0) console.log('This database has no table that can be mirrored.');
+  if (dryRun) return printEstimates(target, tables);
 
   await eachTable(tables, async (table, options) => {
     await addMirror(target, table, { ...options, definition });
     const [{ rows = 0, bytes = 0, problem = undefined } = {}] = await listMirrors(target, table);
     return `mirrored, ${formatCount(rows, 'row')} in ${formatBytes(bytes)}${problem ? `, but ${problem}` : ''}`;
   });
+}
+
+async function printEstimates(target: SyncTarget, tables: readonly Table[]): Promise<void> {
+  let total = 0;
+  await eachTable(tables, async (table, options) => {
+    const { rows, bytes, heapBytes } = await estimateMirror(target, table, options);
+    total += bytes;
+    return `about ${formatCount(rows, 'row')} in ${formatBytes(bytes)}, from ${formatBytes(heapBytes)} in PostgreSQL`;
+  });
+  const { free } = await spaceAt(target.dataDir);
+  console.log(`About ${formatBytes(total)} for all rows and columns, without sidecars; ${formatBytes(free)} is free.`);
+  console.log('Nothing has been changed.');
 }
 
 async function allTables(target: SyncTarget): Promise<Table[]> {

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
-import { type Logger, pino, stdTimeFunctions } from 'pino';
+import type { Logger } from 'pino';
+import { createLog } from '../../insight/log.js';
 import { startLocalJobs } from '../../jobs/local.js';
 import type { JobEvent } from '../../jobs/schedule.js';
 import { type Server, type ServerOptions, startServer } from '../../server/server.js';
@@ -7,35 +8,40 @@ import { Refusal } from '../../sync/refusal.js';
 import { readConfig } from '../config.js';
 import { readSetup } from '../connection.js';
 import { codeOf } from '../errors.js';
+import { startInsight } from '../insight.js';
 import { interruption } from '../interrupt.js';
 
 export interface ServeOptions {
   readonly refresh: boolean;
+  readonly httpPort?: string;
 }
 
-export async function serve({ refresh }: ServeOptions): Promise<void> {
+export async function serve({ refresh, httpPort }: ServeOptions): Promise<void> {
   const config = readConfig();
   const { target, endpoint } = await readSetup(config);
   const { dataDir } = target;
   const { port } = endpoint;
-  const log = pino({
-    level: config.logLevel,
-    base: undefined,
-    timestamp: stdTimeFunctions.isoTime,
-    formatters: { level: (level) => ({ level }) },
-  });
+  const log = createLog(config.logLevel);
   if (config.port !== undefined && config.port !== port) {
     log.warn(`the database looks for the server on port ${port}; run \`sift init\` to move it to SIFT_PORT`);
   }
 
   const stopped = once(interruption(), 'abort');
-  const server = await listen({ ...endpoint, dataDir, log });
-  const jobs = refresh ? startLocalJobs(target, { onEvent: (event) => logJob(log, event) }) : undefined;
+  const insight = await startInsight(target, log, httpPort);
+  const server = await listen({ ...endpoint, dataDir, log, observers: insight.observers });
+  const jobs = refresh
+    ? startLocalJobs(target, {
+        onEvent: (event) => {
+          logJob(log, event);
+          insight.onJobEvent(event);
+        },
+      })
+    : undefined;
   // Whatever the level, since scripts wait for it.
   log.child({}, { level: 'info' }).info({ port, dataDir, refresh }, 'ready');
 
   await stopped;
-  await Promise.all([server.close(), jobs?.stop()]);
+  await Promise.all([server.close(), jobs?.stop(), insight.close()]);
   log.info('stopped');
 }
 

@@ -73,7 +73,7 @@ test('serve starts without its data directory, and rebuilds it', async () => {
   const db = await shop();
   await db.sift('add', 'orders');
   rmSync(db.dataDir, { recursive: true });
-  expect(await db.sift('status')).toContain('`sift refresh` rebuilds');
+  expect(await db.sift('status')).toContain('`sift refresh public.orders` rebuilds');
 
   const answering = await db.serve('--no-refresh');
   await expectDeclined(db, SUM, /./);

@@ -1,0 +1,80 @@
+// Runs every check that can be run, and names those that cannot. It changes nothing.
+import { Refusal } from '../../sync/refusal.js';
+import { Session } from '../../sync/session.js';
+import { listMirrors, type MirrorStatus } from '../../sync/status.js';
+import type { Config } from '../config.js';
+import { targetOf, withSuperuser } from '../connection.js';
+import { messageOf } from '../errors.js';
+import { checkDataDir, checkOtherCopies, checkSpace } from './disk.js';
+import { type Finding, problem, THRESHOLDS, type Thresholds, unchecked } from './finding.js';
+import { checkLogs, checkMirrors, checkRefresher, checkSnapshots } from './mirrors.js';
+import { checkServer } from './server.js';
+import { checkForeignTables, checkPreload, checkSettings, checkShim, checkStandbys } from './setup.js';
+
+export interface Examination {
+  readonly findings: readonly Finding[];
+  /** Absent if they could not be read. */
+  readonly mirrors?: readonly MirrorStatus[];
+}
+
+function skipped(what: string): Finding {
+  return unchecked(what, 'this depends on what failed above', 'Run `sift doctor` again once that is fixed.');
+}
+
+async function attempt(check: string, run: () => Promise<Finding[]> | Finding[]): Promise<Finding[]> {
+  try {
+    return await run();
+  } catch (error) {
+    if (error instanceof Refusal) return [problem(check, error.message, error.advice)];
+    return [unchecked(check, messageOf(error), 'Run `sift doctor` again; if this stays, read the log of PostgreSQL.')];
+  }
+}
+
+async function examineDatabase(session: Session, config: Config, thresholds: Thresholds): Promise<Examination> {
+  const shim = await checkShim(session);
+  if (shim.level !== 'ok') return { findings: [shim, skipped('preload, server, mirrors, logs, refresher')] };
+  const mirrors = await listMirrors(targetOf(config));
+  const checks: Record<string, () => Promise<Finding[]> | Finding[]> = {
+    preload: () => checkPreload(session),
+    settings: () => checkSettings(session),
+    server: () => checkServer(session, config.dataDir),
+    mirrors: () => checkMirrors(mirrors),
+    logs: () => checkLogs(session, thresholds),
+    refresher: () => checkRefresher(session, mirrors, thresholds),
+    snapshots: () => checkSnapshots(session, thresholds),
+    'foreign-tables': () => checkForeignTables(session),
+    standbys: () => checkStandbys(session),
+    copies: () => checkOtherCopies(session, config.dataDir),
+  };
+  const findings: Finding[] = [shim];
+  for (const [check, run] of Object.entries(checks)) findings.push(...(await attempt(check, run)));
+  return { findings, mirrors };
+}
+
+async function reachDatabase(config: Config, thresholds: Thresholds): Promise<Examination> {
+  try {
+    // For its refusals, which know the usual causes.
+    await withSuperuser(config, async () => {});
+    return await Session.with(targetOf(config), (session) => examineDatabase(session, config, thresholds));
+  } catch (error) {
+    const fix = error instanceof Refusal ? error.advice : 'Check SIFT_DATA_DIR, and read the log of PostgreSQL.';
+    return {
+      findings: [
+        problem('database', messageOf(error), fix),
+        skipped('shim, preload, server, mirrors, logs, refresher'),
+      ],
+    };
+  }
+}
+
+export async function examine(config: Config, thresholds: Thresholds = THRESHOLDS): Promise<Examination> {
+  const { findings, mirrors } = await reachDatabase(config, thresholds);
+  return {
+    mirrors,
+    findings: [
+      ...findings,
+      ...(await attempt('data-directory', () => checkDataDir(config.dataDir))),
+      ...(await attempt('disk', () => checkSpace(config.dataDir, mirrors ?? [], thresholds))),
+    ],
+  };
+}

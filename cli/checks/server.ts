@@ -1,0 +1,57 @@
+// Whether the database gets answers from the server. Only the database can tell, so it is the one that calls.
+import { once } from 'node:events';
+import { existsSync, realpathSync } from 'node:fs';
+import { connect } from 'node:net';
+import { z } from 'zod';
+import { type Session, UPGRADE } from '../../sync/session.js';
+import { type Endpoint, readEndpoint } from '../endpoint.js';
+import { type Finding, ok, problem, warning } from './finding.js';
+
+const PROBE_MS = 2000;
+
+const pingReply = z.discriminatedUnion('reply', [
+  z.object({ reply: z.literal('pong'), dataDir: z.string() }),
+  z.object({ reply: z.literal('declined'), reason: z.object({ code: z.string(), message: z.string() }) }),
+]);
+
+async function isListening({ port }: Endpoint): Promise<boolean> {
+  const socket = connect(port, '127.0.0.1');
+  try {
+    await once(socket, 'connect', { signal: AbortSignal.timeout(PROBE_MS) });
+    return true;
+  } catch {
+    return false;
+  } finally {
+    socket.destroy();
+  }
+}
+
+function fixFor(code: string, message: string): string {
+  if (code === 'version') return UPGRADE;
+  if (message.includes('password')) {
+    return "Restart `sift serve`, which reads the password as it starts. If it is another database's, run `SIFT_PORT=<port> sift init` first.";
+  }
+  if (message.includes('in time')) return 'It is stopped, hung or starved. Read its log, and restart `sift serve`.';
+  return "Check that this address leads to `sift serve` from the database's machine, and read the server's log.";
+}
+
+export async function checkServer(session: Session, dataDir: string): Promise<Finding[]> {
+  const endpoint = await readEndpoint(session.client);
+  const address = `127.0.0.1:${endpoint.port}`;
+  const reply = await session.value(pingReply, 'SELECT sift.ping()');
+  if (reply.reply === 'declined') {
+    const { code, message } = reply.reason;
+    return [
+      (await isListening(endpoint))
+        ? problem('server', `the database gets no answer from ${address}: ${message}`, fixFor(code, message))
+        : problem('server', `nothing listens on ${address}, so queries use the normal plan`, 'Run `sift serve`.'),
+    ];
+  }
+  const answering = ok('server', `listening on ${address}, and answering the database`);
+  if (reply.dataDir === (existsSync(dataDir) ? realpathSync(dataDir) : dataDir)) return [answering];
+  const message = `it reads mirrors in ${reply.dataDir}, and this command in ${dataDir}`;
+  return [
+    answering,
+    warning('server', message, 'Unless those are one volume, give every command the same SIFT_DATA_DIR.'),
+  ];
+}

@@ -1,0 +1,9 @@
+import { examine } from '../checks/examine.js';
+import { formatFinding, needsAttention } from '../checks/finding.js';
+import { readConfig } from '../config.js';
+
+export async function doctor(): Promise<void> {
+  const { findings } = await examine(readConfig());
+  console.log(findings.map(formatFinding).join('\n'));
+  if (needsAttention(findings)) process.exitCode = 1;
+}

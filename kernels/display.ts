@@ -1,0 +1,25 @@
+// Stored values in the DuckDB types that a person would expect. Not for answers, which must be exact.
+import { cast } from './sql.js';
+import { print } from './storage.js';
+import { spanOf } from './types/interval.js';
+import type { Value } from './value.js';
+
+export function display(value: Value): string {
+  if (value.encoding.kind === 'text') return value.sql;
+  switch (value.type.name) {
+    case 'timestamptz':
+      return `timezone('UTC', ${value.sql})`;
+    case 'interval': {
+      const { months, days, micros } = spanOf(value);
+      return `to_months(${months}) + to_days(${days}) + to_microseconds(${micros})`;
+    }
+    case 'jsonb':
+      return cast(print(value), 'JSON');
+    case 'money':
+      return cast(print(value), 'DECIMAL(19,2)');
+    case 'bpchar':
+      return print(value);
+    default:
+      return value.sql;
+  }
+}

@@ -1,0 +1,84 @@
+// How large a table's mirror would be. A sample of its pages is written the way a build would, to a scratch folder.
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { z } from 'zod';
+import { loadCsv } from '../mirror/csv.js';
+import { openEngine } from '../mirror/engine.js';
+import { spoolCsv } from '../mirror/workspace.js';
+import { oid } from '../protocol/type.js';
+import { numbersOf, SMALL_BLOCKS, withWorkspace, writeDatabase } from './file.js';
+import { describeLeaf } from './leaf.js';
+import { type Patience, patiently } from './locks.js';
+import { type Session, type SyncTarget, withExtension } from './session.js';
+import { OBSTACLE_SQL, type Table } from './tables.js';
+
+const SAMPLE_PAGES = 1024;
+const SAMPLE_RUNS = 16;
+
+export interface Estimate {
+  /** With TOAST, without indexes. */
+  readonly heapBytes: number;
+  readonly rows: number;
+  readonly bytes: number;
+}
+
+const leafSize = z.object({ oid, name: z.string(), heap: z.number(), whole: z.number() });
+type LeafSize = z.infer<typeof leafSize>;
+
+function leafSizes(session: Session, table: Table): Promise<LeafSize[]> {
+  return session.rows(
+    leafSize,
+    `SELECT c.oid, c.relname AS name, pg_relation_size(c.oid)::float8 AS heap,
+       (pg_relation_size(c.oid) + coalesce(pg_relation_size(nullif(c.reltoastrelid, 0)), 0))::float8 AS whole
+     FROM pg_class c WHERE c.relkind = 'r' AND (${OBSTACLE_SQL}) IS NULL
+       AND c.oid IN (SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid)) ORDER BY whole DESC`,
+    table.oid,
+  );
+}
+
+/** What the whole leaf would come to. */
+async function sampleLeaf(session: Session, leaf: LeafSize, scratch: string): Promise<Omit<Estimate, 'heapBytes'>> {
+  const { pages, columns } = await describeLeaf(session, leaf);
+  const stride = Math.ceil(pages / SAMPLE_RUNS);
+  // Fewer pages where each stands for much TOAST.
+  const run = Math.min(Math.ceil(((SAMPLE_PAGES / SAMPLE_RUNS) * leaf.heap) / leaf.whole), stride);
+  const pieces: Buffer[] = [];
+  let sampled = 0;
+  for (let first = 0; first < pages; first += stride) {
+    const read = 'SELECT sift.read_pages($1::oid, $2, $3)';
+    pieces.push(...(await session.column(z.instanceof(Buffer), read, leaf.oid, first, first + run)));
+    sampled += Math.min(run, pages - first);
+  }
+  if (pieces.length === 0) return { rows: 0, bytes: 0 };
+
+  const engine = await openEngine(scratch);
+  const { rows, bytes } = await withWorkspace(engine, new AbortController().signal, (workspace) => {
+    const fill = async (catalog: string): Promise<{ rows: number }> => {
+      const types = columns.map(({ type }) => type);
+      const source = { ...spoolCsv(workspace, pieces, types.length + 1), fromHeap: true, types };
+      await loadCsv(workspace.connection, `CREATE TABLE ${catalog}.rows`, source);
+      const [rows = 0] = await numbersOf(workspace, `SELECT count(*) FROM ${catalog}.rows`);
+      return { rows };
+    };
+    return writeDatabase(workspace, 'sample', fill, SMALL_BLOCKS);
+  }).finally(() => engine.close());
+  return { rows: (rows * pages) / sampled, bytes: (bytes * pages) / sampled };
+}
+
+/** Of all rows and columns, without sidecars. The largest partition stands for the others. Changes nothing. */
+export function estimateMirror(target: SyncTarget, table: Table, patience: Patience = {}): Promise<Estimate> {
+  const estimate = async (session: Session): Promise<Estimate> => {
+    const leaves = await leafSizes(session, table);
+    const heapBytes = leaves.reduce((sum, { whole }) => sum + whole, 0);
+    const [largest] = leaves;
+    if (!largest?.heap) return { heapBytes, rows: 0, bytes: 0 };
+    const scratch = mkdtempSync(join(tmpdir(), 'sift-estimate-'));
+    const { rows, bytes } = await sampleLeaf(session, largest, scratch).finally(() =>
+      rmSync(scratch, { recursive: true }),
+    );
+    const scale = heapBytes / largest.whole;
+    return { heapBytes, rows: Math.round(rows * scale), bytes: Math.round(bytes * scale) };
+  };
+  return withExtension(target, (session) => patiently(table.name, patience, () => estimate(session)), patience.signal);
+}
