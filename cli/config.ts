@@ -21,6 +21,10 @@ const environment = z.object({
   SIFT_DATA_DIR: z.string().optional(),
   SIFT_PORT: portNumber.optional(),
   SIFT_LOG_LEVEL: z.string().toLowerCase().pipe(logLevel).default('info'),
+  SIFT_REDIS_URL: z
+    .string()
+    .refine((url) => /^rediss?:\/\/./.test(url) && URL.canParse(url), 'must look like redis://:password@host:6379')
+    .optional(),
   XDG_DATA_HOME: z.string().optional(),
 });
 
@@ -29,6 +33,7 @@ export interface Config {
   readonly databaseUrl: string | undefined;
   readonly port: number | undefined;
   readonly dataDir: string;
+  readonly redisUrl: string | undefined;
   readonly logLevel: z.infer<typeof logLevel>;
 }
 
@@ -44,6 +49,7 @@ export function readConfig(): Config {
     databaseUrl: DATABASE_URL,
     port: SIFT_PORT,
     logLevel: SIFT_LOG_LEVEL,
+    redisUrl: parsed.data.SIFT_REDIS_URL,
     dataDir: resolve(SIFT_DATA_DIR ?? join(XDG_DATA_HOME ?? join(homedir(), '.local/share'), 'sift')),
   };
 }

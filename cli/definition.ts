@@ -6,10 +6,18 @@ import { UsageError } from './errors.js';
 /** As commander gives them, with false for `--no-…`. */
 export interface DefinitionFlags {
   readonly sidecarBudget?: string | false;
+  readonly refreshSchedule?: string | false;
+  readonly refreshAfter?: string | false;
+  readonly compactSchedule?: string | false;
+  readonly sidecarSchedule?: string | false;
+  readonly collectSchedule?: string | false;
+  readonly purgeWithin?: string | false;
 }
 
+const TIMES = ['refreshSchedule', 'compactSchedule', 'sidecarSchedule', 'collectSchedule', 'purgeWithin'] as const;
+
 /** The flags that name no column, and so suit several tables at once. */
-const FOR_ANY_TABLE: ReadonlySet<string> = new Set<keyof DefinitionFlags>(['sidecarBudget']);
+const FOR_ANY_TABLE: ReadonlySet<string> = new Set<keyof DefinitionFlags>(['sidecarBudget', 'refreshAfter', ...TIMES]);
 
 function percentage(text: string): number {
   const percent = mirrorOptions.shape.sidecarBudget.unwrap().safeParse(Number(/^([\d.]+) ?%?$/.exec(text)?.[1]));
@@ -25,13 +33,30 @@ function change<Flag, Option extends keyof MirrorOptions>(
   return flag === undefined ? {} : { [option]: flag === false ? undefined : read(flag) };
 }
 
+function flagOf(option: string): string {
+  return `--${option.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+}
+
+function time(option: (typeof TIMES)[number], text: string): string {
+  const [issue] = mirrorOptions.shape[option].safeParse(text).error?.issues ?? [];
+  if (!issue) return text;
+  throw new UsageError(`${flagOf(option)} ${issue.message}, not "${text}"`, 'Nothing has been changed.');
+}
+
+function rowCount(text: string): number {
+  const rows = mirrorOptions.shape.refreshAfter.unwrap().safeParse(Number(text.replace(/[,_]/g, '')));
+  if (rows.success) return rows.data;
+  throw new UsageError(`--refresh-after takes a number of rows from 1, not "${text}"`, 'For example: 10000');
+}
+
 export function definitionOf(flags: DefinitionFlags, forOneTable: boolean): MirrorOptions {
   const [particular] = Object.entries(flags).find(([name, value]) => value && !FOR_ANY_TABLE.has(name)) ?? [];
   if (particular && !forOneTable) {
-    const flag = particular.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
-    throw new UsageError(`--${flag} applies to one table`, 'Run `sift add` once for each table.');
+    throw new UsageError(`${flagOf(particular)} applies to one table`, 'Run `sift add` once for each table.');
   }
   return {
     ...change('sidecarBudget', flags.sidecarBudget, percentage),
+    ...change('refreshAfter', flags.refreshAfter, rowCount),
+    ...Object.assign({}, ...TIMES.map((option) => change(option, flags[option], (text: string) => time(option, text)))),
   };
 }

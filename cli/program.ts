@@ -21,6 +21,7 @@ Environment:
   DATABASE_URL   the database, as a superuser; or set PGHOST, PGDATABASE and so on
   SIFT_DATA_DIR  where mirrors are kept (default: ~/.local/share/sift)
   SIFT_PORT      the loopback port that \`sift init\` records (default: ${DEFAULT_PORT})
+  SIFT_REDIS_URL shares the jobs among \`sift worker\` processes (default: none)
   SIFT_LOG_LEVEL debug, info, warn or error (default: info)
 
 Exit codes: 0 success, 1 failure, 2 bad usage.`;
@@ -74,6 +75,18 @@ and writable meanwhile, and the server need not be running.
     .option('--dry-run', 'change nothing; estimate the size of each mirror from a sample')
     .option('--sidecar-budget <percent>', "room for automatic sidecars, in percent of the mirror's size; 0 for none")
     .option('--no-sidecar-budget', 'return to the default budget')
+    .option('--refresh-schedule <when>', 'an interval such as 5m, or a cron pattern in UTC (default: 30s)')
+    .option('--no-refresh-schedule', 'return to the default')
+    .option('--refresh-after <rows>', 'also refresh once about this many rows have changed (default: 2000)')
+    .option('--no-refresh-after', 'return to the default')
+    .option('--compact-schedule <when>', 'also compact at these times (default: once a fifth of the rows have changed)')
+    .option('--no-compact-schedule', 'return to the default')
+    .option('--sidecar-schedule <when>', 'also build wanted sidecars at these times (default: with each refresh)')
+    .option('--no-sidecar-schedule', 'return to the default')
+    .option('--collect-schedule <when>', 'when to delete old files, besides after each refresh (default: 30s)')
+    .option('--no-collect-schedule', 'return to the default')
+    .option('--purge-within <time>', 'how long a deleted row may stay in the files (default: 1d)')
+    .option('--no-purge-within', 'return to the default')
     .action(async (names, options) => (await import('./commands/add.js')).add(names, options));
 
   command(
@@ -91,7 +104,7 @@ as they are, and queries on them or on their foreign tables use the normal plan.
 Listens on 127.0.0.1, with the port and password that \`sift init\` recorded, and
 logs lines of JSON. While it is down, queries use the normal plan.`,
   )
-    .option('--no-refresh', 'only answer; run `sift refresh` yourself')
+    .option('--no-refresh', 'only answer; leave the jobs to `sift worker` or `sift refresh`')
     .option('--http-port <port>', 'serve Prometheus metrics at http://127.0.0.1:<port>/metrics')
     .action(async (options) => (await import('./commands/serve.js')).serve(options));
 
@@ -103,6 +116,41 @@ Answers are current with or without it. A refresh makes them cheaper, by moving
 recent changes into the mirror, and rebuilds a mirror that DDL has invalidated.
 \`sift serve\` does the same on a timer.`,
   ).action(async (names) => (await import('./commands/refresh.js')).refresh(names));
+
+  command(
+    'compact [tables...]',
+    'rebuild mirrors without their changed and deleted rows (default: all)',
+    `
+Copies again each table or partition that has changed since it was last copied.
+The jobs do so often enough to remove a deleted row within a day. With --purge,
+it returns only once no file holds a row that was deleted before it began.`,
+  )
+    .option('--purge', 'also wait for the old files to be deleted, and forget the sidecars that queries asked for')
+    .action(async (names, options) => (await import('./commands/compact.js')).compact(names, options));
+
+  command(
+    'worker',
+    'keep the mirrors refreshed, without answering queries',
+    `
+With SIFT_REDIS_URL, any number of workers share the jobs and split large builds.
+All need the same database and the same SIFT_DATA_DIR. While Redis is down, or
+without it, each runs on its own timer.`,
+  ).action(async () => (await import('./commands/worker.js')).worker());
+
+  command(
+    'pause [tables...]',
+    'stop refreshing and building (default: all mirrors)',
+    `
+Holds for every server, worker and command until \`sift resume\`, and stops a
+running build. Answers stay current. Deleted rows stay in the files meanwhile.`,
+  ).action(async (names) => (await import('./commands/pause.js')).pause(names));
+
+  command(
+    'resume [tables...]',
+    'end a pause (default: every pause)',
+    `
+The jobs then catch up with what fell due during the pause.`,
+  ).action(async (names) => (await import('./commands/pause.js')).resume(names));
 
   command(
     'status',

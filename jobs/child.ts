@@ -1,7 +1,8 @@
 // The process that `startLocalJobs` forks. It lives as long as its channel to the parent.
 import { constants, setPriority } from 'node:os';
-import type { Orders } from './local.js';
-import { type JobEvent, Scheduler } from './schedule.js';
+import type { JobEvent } from './events.js';
+import type { Orders } from './job.js';
+import { work } from './work.js';
 
 const stop = new AbortController();
 for (const event of ['disconnect', 'SIGINT', 'SIGTERM']) process.on(event, () => stop.abort());
@@ -10,8 +11,8 @@ function report(event: JobEvent): void {
   if (process.connected) process.send?.(event, () => {});
 }
 
-process.once('message', async ({ target, schedule }: Orders) => {
+process.once('message', async (orders: Orders) => {
   setPriority(constants.priority.PRIORITY_BELOW_NORMAL);
-  await new Scheduler(target, schedule, report, stop.signal).run();
+  await work({ ...orders, report, signal: stop.signal });
   process.exit();
 });

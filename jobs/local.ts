@@ -1,19 +1,16 @@
-// The local timer. It runs in a child process, so that a build takes neither the server's threads nor its memory.
+// Runs the jobs in a child process, so that a build takes neither the server's threads nor its memory, and a crash in
+// one ends nothing else.
 import { type ChildProcess, fork } from 'node:child_process';
 import type { SyncTarget } from '../sync/session.js';
-import { DEFAULT_SCHEDULE, type JobEvent, type Schedule } from './schedule.js';
+import { DEFAULT_SCHEDULE, type Schedule } from './due.js';
+import type { Report } from './events.js';
+import type { Orders } from './job.js';
 
 const RESTART_MS = 2000;
-const STOP_MS = 5000;
+const STOP_MS = 8000;
 
-/** Sent over the channel, since arguments would show the password to every user of the machine. */
-export interface Orders {
-  readonly target: SyncTarget;
-  readonly schedule: Schedule;
-}
-
-export interface LocalJobsOptions extends Partial<Schedule> {
-  readonly onEvent?: (event: JobEvent) => void;
+export interface LocalJobsOptions extends Partial<Schedule>, Pick<Orders, 'redisUrl' | 'sizes'> {
+  readonly onEvent?: Report;
 }
 
 export interface LocalJobs {
@@ -23,13 +20,9 @@ export interface LocalJobs {
 
 /** Refreshes mirrors and collects garbage until stopped. A child that dies is replaced. */
 export function startLocalJobs(target: SyncTarget, options: LocalJobsOptions = {}): LocalJobs {
-  const {
-    onEvent = () => {},
-    intervalMs = DEFAULT_SCHEDULE.intervalMs,
-    maxLiveRows = DEFAULT_SCHEDULE.maxLiveRows,
-    pollMs = DEFAULT_SCHEDULE.pollMs,
-  } = options;
-  const orders: Orders = { target, schedule: { intervalMs, maxLiveRows, pollMs } };
+  const { onEvent = () => {}, redisUrl, sizes, ...schedule } = options;
+  // Sent over the channel, since arguments would show the passwords to every user of the machine.
+  const orders: Orders = { target, schedule: { ...DEFAULT_SCHEDULE, ...schedule }, redisUrl, sizes };
   let child: ChildProcess | undefined;
   let restart: NodeJS.Timeout | undefined;
 

@@ -2,17 +2,19 @@
 //
 //   mirrors/<database>/<table oid>/<random>.duckdb   generation files
 //   mirrors/<database>/<table oid>/wishes/           the sidecars that queries have asked for
+//   mirrors/<database>/history/<table oid>.json      when the mirror's jobs last ran
 //   spool/<host>.<pid>.<random>/                     one engine's CSV and spill files
 //
 // A database writes and collects only under its own folder, so a clone or a restored dump that is pointed at the same
 // data directory cannot damage the original's files.
 import { randomBytes } from 'node:crypto';
-import { chmodSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
+import { chmodSync, existsSync, mkdirSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 
 export const MIRRORS = 'mirrors';
 export const SPOOL = 'spool';
+const STALE_SPOOL_MS: number = 6 * 3600_000;
 const PRIVATE = 0o700;
 
 export const WISHES = 'wishes';
@@ -68,4 +70,13 @@ export function claimSpoolFolder(dataDir: string): string {
     if (owner === host && !isRunning(Number(pid))) rmSync(join(spool, name), { recursive: true, force: true });
   }
   return join(spool, `${host}.${process.pid}.${randomName()}`);
+}
+
+/** Spool files hold rows, and a process that died on another host, or in a container, is not known to be dead. */
+export function removeStaleSpool(dataDir: string): void {
+  const spool = join(dataDir, SPOOL);
+  for (const name of existsSync(spool) ? readdirSync(spool, { recursive: true, encoding: 'utf8' }) : []) {
+    const stats = statSync(join(spool, name), { throwIfNoEntry: false });
+    if (stats?.isFile() && stats.mtimeMs < Date.now() - STALE_SPOOL_MS) rmSync(join(spool, name), { force: true });
+  }
 }

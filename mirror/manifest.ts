@@ -11,7 +11,7 @@ export const UNIT_PAGES = 256;
 const count = z.int().nonnegative();
 
 /** A file with a table `rows`: `address`, then the manifest's columns as `c0`, `c1` and so on. */
-const part = z.object({
+export const part = z.object({
   file: z.string().regex(GENERATION_FILE),
   bytes: count,
   rows: count,

@@ -34,8 +34,12 @@ interface Started {
   readonly ended: Promise<Outcome>;
 }
 
-function start(args: readonly string[], env: NodeJS.ProcessEnv): Started {
-  const child = spawn(process.execPath, [SIFT_ENTRY, ...args], { env, stdio: ['ignore', 'pipe', 'pipe'] });
+function start(
+  args: readonly string[],
+  env: NodeJS.ProcessEnv,
+  [program, entry]: readonly [string, string] = [process.execPath, SIFT_ENTRY],
+): Started {
+  const child = spawn(program, [entry, ...args], { env, stdio: ['ignore', 'pipe', 'pipe'] });
   running.add(child);
   const printed = { stdout: '', stderr: '' };
   for (const stream of ['stdout', 'stderr'] as const) {
@@ -55,8 +59,20 @@ export function runSift(args: readonly string[], env: NodeJS.ProcessEnv): Promis
 }
 
 /** Resolves once the server accepts connections. */
-export async function startServing(args: readonly string[], env: NodeJS.ProcessEnv): Promise<Serving> {
-  const { child, printed, ended } = start(['serve', ...args], env);
+export function startServing(args: readonly string[], env: NodeJS.ProcessEnv): Promise<Serving> {
+  return untilReady(start(['serve', ...args], env));
+}
+
+export function startWorking(env: NodeJS.ProcessEnv): Promise<Serving> {
+  return untilReady(start(['worker'], env));
+}
+
+/** For a script that ends by running `sift serve` in its own place. */
+export function startScript(path: string, env: NodeJS.ProcessEnv): Promise<Serving> {
+  return untilReady(start([], env, ['sh', path]));
+}
+
+async function untilReady({ child, printed, ended }: Started): Promise<Serving> {
   const output = (): string => printed.stdout + printed.stderr;
   await new Promise<void>((resolve, reject) => {
     const check = (): void => {
@@ -65,7 +81,7 @@ export async function startServing(args: readonly string[], env: NodeJS.ProcessE
       resolve();
     };
     child.stdout?.on('data', check);
-    ended.then(() => reject(new Error(`sift serve ended before it was ready:\n${output()}`)), reject);
+    ended.then(() => reject(new Error(`sift ended before it was ready:\n${output()}`)), reject);
   });
   const stop = async (signal: NodeJS.Signals = 'SIGTERM'): Promise<number | null> => {
     child.kill(signal);

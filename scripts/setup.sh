@@ -16,6 +16,9 @@ missing_packages() {
   command -v make >/dev/null || echo make
   command -v gcc >/dev/null || echo gcc
   [ -f /usr/include/stdio.h ] || echo libc6-dev
+  command -v redis-server >/dev/null || echo redis-server
+  command -v git >/dev/null || echo git
+  command -v openssl >/dev/null || echo openssl
   # Whoever sets PG_CONFIG has brought a PostgreSQL of their own.
   [ -z "${PG_CONFIG:-}" ] || return 0
   [ -x /usr/lib/postgresql/15/bin/initdb ] || echo postgresql-15
@@ -33,11 +36,23 @@ install_packages() {
 
   # Debian would otherwise create a cluster and leave it running.
   no_cluster=/etc/postgresql-common/createcluster.d/sift-setup.conf
-  trap 'as_root rm -f "$no_cluster"' EXIT
+  # It would start Redis too, now and at every boot.
+  no_start=/usr/sbin/policy-rc.d
+  [ ! -e "$no_start" ] || no_start=
+  trap 'as_root rm -f "$no_cluster" ${no_start:+"$no_start"}' EXIT
   trap 'exit 130' INT TERM HUP
   as_root mkdir -p "$(dirname "$no_cluster")"
   echo 'create_main_cluster = false' | as_root tee "$no_cluster" >/dev/null
+  if [ -n "$no_start" ]; then
+    printf '#!/bin/sh\nexit 101\n' | as_root tee "$no_start" >/dev/null
+    as_root chmod 755 "$no_start"
+  fi
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
+  case " $* " in *" redis-server "*)
+    as_root update-rc.d redis-server disable
+    [ ! -d /run/systemd/system ] || as_root systemctl disable --now redis-server
+    ;;
+  esac
 }
 
 packages=$(missing_packages)

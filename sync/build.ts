@@ -14,18 +14,22 @@ import type { LeafTask } from './task.js';
 /** Copying a page, and loading it, each count as half of it. */
 export type OnPages = (pages: number) => void;
 
-interface PageRange {
+export interface PageRange {
   readonly first: number;
   readonly stop: number;
 }
 
 /** Into as few equal ranges of whole units as `most` allows, in a number that the workers can share evenly. */
-function split({ first, stop }: PageRange, most: number, workers = 1): PageRange[] {
+export function split({ first, stop }: PageRange, most: number, workers = 1): PageRange[] {
   const units = Math.ceil((stop - first) / UNIT_PAGES);
   const step = Math.ceil(units / (Math.ceil(units / most / workers) * workers)) * UNIT_PAGES;
   const ranges: PageRange[] = [];
   for (let page = first; page < stop; page += step) ranges.push({ first: page, stop: Math.min(page + step, stop) });
   return ranges;
+}
+
+export function joinSnapshot(session: Session, snapshot: string): Promise<void> {
+  return session.run(`BEGIN ISOLATION LEVEL REPEATABLE READ; SET TRANSACTION SNAPSHOT ${pg.escapeLiteral(snapshot)}`);
 }
 
 /** Runs `work` in the task's session, and in `extra` others that share its snapshot. */
@@ -37,7 +41,7 @@ async function inBackends(task: LeafTask, extra: number, work: (session: Session
   };
   const snapshot = extra > 0 ? await task.session.value(z.string(), 'SELECT pg_export_snapshot()') : '';
   const join = async (session: Session): Promise<void> => {
-    await session.run(`BEGIN ISOLATION LEVEL REPEATABLE READ; SET TRANSACTION SNAPSHOT ${pg.escapeLiteral(snapshot)}`);
+    await joinSnapshot(session, snapshot);
     await checked(session);
   };
   const others = Array.from({ length: extra }, () => Session.with(task.target, join, task.signal));
@@ -87,12 +91,18 @@ async function loadFiles(task: LeafTask, files: readonly SpoolFile[]): Promise<P
   return parts;
 }
 
+/** `pages` are at most those of one base file. */
+export async function buildRange(task: LeafTask, pages: PageRange, onPages: OnPages): Promise<Part[]> {
+  const parts = await loadFiles(task, await spoolPages(task, pages, onPages));
+  await task.workspace.release();
+  onPages((pages.stop - pages.first) / 2);
+  return parts;
+}
+
 export async function buildBase(task: LeafTask, onPages: OnPages): Promise<Part[]> {
   const base: Part[] = [];
   for (const pages of split({ first: 0, stop: task.description.pages }, task.sizes.fileUnits)) {
-    base.push(...(await loadFiles(task, await spoolPages(task, pages, onPages))));
-    await task.workspace.release();
-    onPages((pages.stop - pages.first) / 2);
+    base.push(...(await buildRange(task, pages, onPages)));
   }
   return base;
 }

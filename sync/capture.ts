@@ -51,7 +51,7 @@ export function stopCapture(session: Session, leaf: Table): Promise<void> {
 }
 
 /** The tables whose triggers write to the mirror's log, whether or not they are still its leaves. */
-export function capturedLeaves(session: Session, { log }: Mirror): Promise<Table[]> {
+export function capturedLeaves(session: Session, { log }: Pick<Mirror, 'log'>): Promise<Table[]> {
   return session.rows(
     table,
     `SELECT c.oid, ${NAME_SQL} AS name FROM pg_class c

@@ -1,6 +1,7 @@
 // Which tables are mirrored, with what options, and what each consists of.
 import { z } from 'zod';
 import { oid } from '../protocol/type.js';
+import { cadence, duration } from './cadence.js';
 import type { Session } from './session.js';
 import { COVERING_SQL, NAME_SQL, OBSTACLE_SQL, type Table, table } from './tables.js';
 
@@ -16,11 +17,21 @@ export const mirrorOptions = z.object({
     .optional(),
   /** In percent of the mirror's size, for each kind of sidecar that nobody declared. */
   sidecarBudget: z.number().min(0).max(1000).optional(),
+  refreshSchedule: cadence.optional(),
+  /** The number of changed rows at which a refresh does not wait for its schedule. */
+  refreshAfter: z.int().min(1).optional(),
+  compactSchedule: cadence.optional(),
+  sidecarSchedule: cadence.optional(),
+  collectSchedule: cadence.optional(),
+  /** How long a deleted row may stay in the mirror's files. */
+  purgeWithin: duration.optional(),
 });
 export type MirrorOptions = z.infer<typeof mirrorOptions>;
 
 export interface Mirror extends Table {
   readonly options: MirrorOptions;
+  /** What is wrong with an option that was stored from SQL, and is left out above. It stops refreshes. */
+  readonly flaw?: string;
   /** Null until the first refresh, as after a restore. */
   readonly log: number | null;
   readonly logName: string;
@@ -28,19 +39,29 @@ export interface Mirror extends Table {
   readonly coveredBy: string | null;
 }
 
-const mirror: z.ZodType<Mirror> = table.extend({
-  options: mirrorOptions,
-  log: oid.nullable(),
-  logName: z.string(),
-  coveredBy: z.string().nullable(),
-});
+function checked(stored: Readonly<Record<string, unknown>>): Pick<Mirror, 'options' | 'flaw'> {
+  const { data, error } = mirrorOptions.safeParse(stored);
+  if (data) return { options: data };
+  const sound = Object.entries(stored).filter(([name]) => !error.issues.some(({ path }) => path[0] === name));
+  const flaw = error.issues.map(({ path, message }) => `option ${path.join('.')} is not valid: ${message}`).join('; ');
+  return { options: mirrorOptions.parse(Object.fromEntries(sound)), flaw };
+}
+
+const mirror: z.ZodType<Mirror> = table
+  .extend({
+    options: z.record(z.string(), z.unknown()),
+    log: oid.nullable(),
+    logName: z.string(),
+    coveredBy: z.string().nullable(),
+  })
+  .transform((row) => ({ ...row, ...checked(row.options) }));
 
 export function logLimit({ options }: Mirror): number {
   return options.logLimit ?? DEFAULT_LOG_LIMIT;
 }
 
 /** All mirrors, or that of one table. */
-export function readMirrors(session: Session, only?: Table): Promise<Mirror[]> {
+export function readMirrors(session: Session, only?: Pick<Table, 'oid'>): Promise<Mirror[]> {
   return session.rows(
     mirror,
     `SELECT c.oid, ${NAME_SQL} AS name, d.options::json, sift.log_name(c.oid) AS "logName",

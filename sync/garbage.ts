@@ -18,7 +18,7 @@ const retirement = z.object({ xid: z.string().regex(/^\d+$/), at: z.number() });
 const ledger = z.record(z.string(), retirement);
 type Retirement = z.infer<typeof retirement>;
 
-function namesIn(folder: string): string[] {
+export function namesIn(folder: string): string[] {
   try {
     return readdirSync(folder);
   } catch (error) {
@@ -60,11 +60,21 @@ function isPastEverySnapshot(session: Session, { xid, at }: Retirement): Promise
   );
 }
 
+function generationFiles(path: string): string[] {
+  return namesIn(path).filter((name) => name !== LEDGER && name !== WISHES);
+}
+
+/** The files that no manifest names any more. */
+export async function retiredFiles(session: Session, dataDir: string, folder: string): Promise<string[]> {
+  const used = await filesInUse(session, folder);
+  return generationFiles(join(dataDir, folder)).filter((name) => !used.has(`${folder}/${name}`));
+}
+
 /** The session holds the mirror's lock, so no file is being written. Returns how many files it deleted. */
 export async function collectFolder(session: Session, dataDir: string, folder: string): Promise<number> {
   const path = join(dataDir, folder);
-  const names = namesIn(path).filter((name) => name !== LEDGER && name !== WISHES);
-  const used = await filesInUse(session, folder);
+  const names = generationFiles(path);
+  const retiredNames = await retiredFiles(session, dataDir, folder);
   const known = readLedger(join(path, LEDGER));
   const now = await session.value(
     retirement,
@@ -73,7 +83,7 @@ export async function collectFolder(session: Session, dataDir: string, folder: s
 
   const waiting: Record<string, Retirement> = {};
   let deleted = 0;
-  for (const name of names.filter((each) => !used.has(`${folder}/${each}`))) {
+  for (const name of retiredNames) {
     const retired = known[name] ?? now;
     if (await isPastEverySnapshot(session, retired)) {
       rmSync(join(path, name), { recursive: true, force: true });
@@ -90,7 +100,11 @@ export async function collectFolder(session: Session, dataDir: string, folder: s
 }
 
 /** Returns how many files it deleted. Mirrors that are being refreshed are left to their refresh. */
-export function collectGarbage(target: SyncTarget, signal?: AbortSignal): Promise<number> {
+export function collectGarbage(
+  target: SyncTarget,
+  signal?: AbortSignal,
+  except: readonly number[] = [],
+): Promise<number> {
   const collect = async (session: Session): Promise<number> => {
     if (await isStandby(session)) return 0;
     await session.run(`
@@ -103,7 +117,7 @@ export function collectGarbage(target: SyncTarget, signal?: AbortSignal): Promis
     const mirrors = namesIn(join(target.dataDir, databaseFolder(database))).filter((name) => /^\d+$/.test(name));
     let deleted = 0;
     for (const mirror of mirrors.map(Number)) {
-      if (!(await tryLockMirror(session, mirror))) continue;
+      if (except.includes(mirror) || !(await tryLockMirror(session, mirror))) continue;
       deleted += await collectFolder(session, target.dataDir, mirrorFolder(database, mirror));
       await unlockMirror(session, mirror);
     }

@@ -5,6 +5,7 @@ import { isMisfit } from '../mirror/csv.js';
 import { FORMAT, type Manifest, rowCount, total } from '../mirror/manifest.js';
 import { buildBase, type OnPages } from './build.js';
 import { type Backlog, changedRows, forgetLogged, type LoggedMirror } from './capture.js';
+import { buildWithCrew, type Crew, isWorthSharing } from './crew.js';
 import { isOutOfMemory } from './file.js';
 import { foldLog, readChanges } from './fold.js';
 import { columnFacts, describeLeaf, judgeLeaf, sameColumns } from './leaf.js';
@@ -21,6 +22,7 @@ export interface GenerationOptions {
   readonly backlog: Backlog | undefined;
   readonly compact: boolean;
   readonly onPages: OnPages;
+  readonly crew?: Crew;
 }
 
 function isWorthFolding(manifest: Manifest, backlog: Backlog | undefined, pages: number): boolean {
@@ -55,7 +57,7 @@ async function tryFolding(
 export async function publishGeneration(
   mirror: LoggedMirror,
   undescribed: Omit<LeafTask, 'description'>,
-  { backlog, compact, onPages }: GenerationOptions,
+  { backlog, compact, onPages, crew }: GenerationOptions,
 ): Promise<Outcome> {
   const { session, leaf } = undescribed;
   await session.run('BEGIN ISOLATION LEVEL REPEATABLE READ');
@@ -68,7 +70,9 @@ export async function publishGeneration(
     format: FORMAT,
     facts: description.facts,
     columns: columnFacts(description),
-    ...(folded?.parts ?? { base: await buildBase(task, onPages) }),
+    ...(folded?.parts ?? {
+      base: await (crew && isWorthSharing(task) ? buildWithCrew(task, crew, onPages) : buildBase(task, onPages)),
+    }),
     writtenAt: Date.now(),
   };
   const manifest: Manifest = { ...bare, sidecars: await makeSidecars(task, bare, folded?.previous) };

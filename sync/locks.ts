@@ -1,6 +1,7 @@
 // How sync keeps out of the way: it never waits long for a lock, and gives up those that others wait for.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
+import { requireUnpaused } from './pause.js';
 import { Refusal } from './refusal.js';
 import { type Session, sqlState } from './session.js';
 
@@ -60,16 +61,24 @@ export async function lockMirror(session: Session, mirror: number, signal?: Abor
   while (!(await tryLockMirror(session, mirror))) await sleep(WATCH_INTERVAL_MS, undefined, { signal });
 }
 
+/** The mirrors that some session is at work on. */
+export async function lockedMirrors(session: Session): Promise<ReadonlySet<number>> {
+  const sql = `SELECT objid FROM pg_locks l JOIN pg_database d ON d.oid = l.database
+    WHERE d.datname = current_database() AND locktype = 'advisory' AND classid = $1 AND objsubid = 2`;
+  return new Set(await session.column(z.int(), sql, ADVISORY_CLASS));
+}
+
 export function unlockMirror(session: Session, mirror: number): Promise<void> {
   return session.run('SELECT pg_advisory_unlock($1, $2::oid::int4)', ADVISORY_CLASS, mirror);
 }
 
 /**
  * Runs `work`, and aborts it as soon as anyone waits for an exclusive lock on one of the relations: every later reader
- * and writer would queue behind that waiter. `watcher` must be idle meanwhile.
+ * and writer would queue behind that waiter. A pause of the mirror aborts it too. `watcher` must be idle meanwhile.
  */
 export async function yieldingToDdl<T>(
   watcher: Session,
+  mirror: number,
   relations: readonly number[],
   signal: AbortSignal | undefined,
   work: (signal: AbortSignal) => Promise<T>,
@@ -89,6 +98,7 @@ export async function yieldingToDdl<T>(
         relations,
       );
       if (awaited) throw new Overtaken();
+      await requireUnpaused(watcher, mirror);
     }
   };
   const watching = watch().catch((reason) => stop.abort(reason));

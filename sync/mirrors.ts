@@ -3,10 +3,12 @@ import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { mirrorFolder } from '../mirror/layout.js';
 import { capturedLeaves, stopCapture } from './capture.js';
-import { type MirrorOptions, readMirrors, writeDefinition } from './definition.js';
-import { lockMirror, type Patience, patiently } from './locks.js';
+import { type Mirror, type MirrorOptions, readMirrors, writeDefinition } from './definition.js';
+import { lockMirror, type Patience, patiently, tryLockMirror } from './locks.js';
+import { Paused } from './pause.js';
 import { type RefreshOptions, type RefreshResult, refreshLocked, requireMirror, requirePrimary } from './refresh.js';
 import { Refusal } from './refusal.js';
+import { abandonedMirrors } from './requests.js';
 import { databaseIdentity, type Session, type SyncTarget, withExtension } from './session.js';
 import { inspectTable, type Table } from './tables.js';
 
@@ -35,9 +37,35 @@ export async function addMirror(target: SyncTarget, table: Table, options: AddOp
   try {
     return await withExtension(target, add, options.signal);
   } catch (error) {
-    if (isNew) await dropMirror(target, table, { patienceMs: 1000 }).catch(() => {});
+    // After a pause, the jobs take the build up again.
+    if (isNew && !(error instanceof Paused)) await dropMirror(target, table, { patienceMs: 1000 }).catch(() => {});
     throw error;
   }
+}
+
+async function removeCapture(control: Session, mirror: Table & Pick<Mirror, 'log'>, patience: Patience): Promise<void> {
+  for (const leaf of await capturedLeaves(control, mirror)) {
+    await patiently(leaf.name, patience, () => stopCapture(control, leaf));
+  }
+  await patiently(mirror.name, patience, () => control.run('CALL sift.drop_log($1)', mirror.oid));
+}
+
+async function removeFiles({ dataDir }: SyncTarget, control: Session, table: Table): Promise<void> {
+  const folder = mirrorFolder(await databaseIdentity(control), table.oid);
+  await rm(join(dataDir, folder), { recursive: true, force: true });
+}
+
+/** Does the rest of `sift.drop()`. False if a refresh is still under way, or the mirror has been defined again. */
+export function finishDrop(target: SyncTarget, table: Table, patience: Patience): Promise<boolean> {
+  const finish = async (control: Session): Promise<boolean> => {
+    if (!(await tryLockMirror(control, table.oid))) return false;
+    const abandoned = (await abandonedMirrors(control)).find(({ oid }) => oid === table.oid);
+    if (!abandoned) return false;
+    await removeCapture(control, abandoned, patience);
+    await removeFiles(target, control, table);
+    return true;
+  };
+  return withExtension(target, finish, patience.signal);
 }
 
 /** Removes the mirror's triggers, log, definition and files. Queries go back to the normal plan. */
@@ -45,14 +73,9 @@ export function dropMirror(target: SyncTarget, table: Table, patience: Patience 
   const drop = async (control: Session): Promise<void> => {
     await requirePrimary(control);
     await lockMirror(control, table.oid, patience.signal);
-    const mirror = await requireMirror(control, table);
-    for (const leaf of await capturedLeaves(control, mirror)) {
-      await patiently(leaf.name, patience, () => stopCapture(control, leaf));
-    }
-    await patiently(table.name, patience, () => control.run('CALL sift.drop_log($1)', table.oid));
+    await removeCapture(control, await requireMirror(control, table), patience);
     await writeDefinition(control, table, null);
-    const folder = mirrorFolder(await databaseIdentity(control), table.oid);
-    await rm(join(target.dataDir, folder), { recursive: true, force: true });
+    await removeFiles(target, control, table);
   };
   return withExtension(target, drop, patience.signal);
 }

@@ -13,17 +13,21 @@ import {
   stopCapture,
   vacuumLog,
 } from './capture.js';
+import type { Crew } from './crew.js';
 import { leavesOf, type Mirror, readMirrors } from './definition.js';
 import { withWorkspace } from './file.js';
 import { collectFolder } from './garbage.js';
 import { type Outcome, publishGeneration } from './generation.js';
 import { describeLeaf, judgeLeaf } from './leaf.js';
 import { lockMirror, type Patience, patiently, tryLockMirror, yieldingToDdl } from './locks.js';
+import { Paused, requireUnpaused } from './pause.js';
 import { Refusal } from './refusal.js';
 import { databaseIdentity, isStandby, Session, type SyncTarget, withExtension } from './session.js';
 import { hasWantedSidecars } from './sidecars.js';
 import { DEFAULT_SIZES, type Sizes } from './sizes.js';
 import type { Table } from './tables.js';
+
+const MOST_LEAVES_AT_ONCE = 4;
 
 export interface Progress {
   /** In heap pages of the whole mirror, as last analysed. `done` may be fractional, and go back after a retry. */
@@ -34,6 +38,11 @@ export interface Progress {
 export interface RefreshOptions extends Patience {
   /** Also rebuild every leaf that has a delta, so that its deleted rows leave its files. */
   readonly compact?: boolean;
+  /** Like `compact`, but only for the leaves whose base holds a deleted row. */
+  readonly purge?: boolean;
+  /** Leave a leaf's log alone, unless the leaf needs a new generation anyway. */
+  readonly onlyForSidecars?: boolean;
+  readonly crew?: Crew;
   readonly onProgress?: (progress: Progress) => void;
   readonly sizes?: Partial<Sizes>;
 }
@@ -43,7 +52,7 @@ export type RefreshResult = Readonly<Record<Outcome | 'unchanged', number>>;
 
 /** One refresh, on the session that holds the mirror's lock. */
 class Refresh {
-  #engine: Engine | undefined;
+  #engine: Promise<Engine> | undefined;
 
   constructor(
     private readonly target: SyncTarget,
@@ -60,26 +69,37 @@ class Refresh {
     const result = { built: 0, folded: 0, unchanged: 0 };
     const failures: unknown[] = [];
     const total = leaves.reduce((sum, { pages }) => sum + pages, 0);
-    let finished = 0;
-    try {
-      for (const leaf of leaves) {
-        const report = (share: number): void => options.onProgress?.({ done: finished + share * leaf.pages, total });
+    const waiting = [...leaves];
+    let done = 0;
+    const takeLeaves = async (session: Session): Promise<void> => {
+      for (let leaf = waiting.shift(); leaf; leaf = waiting.shift()) {
+        const { oid, name, pages } = leaf;
+        let counted = 0;
+        const report = (share: number): void => {
+          done += (share - counted) * pages;
+          counted = share;
+          options.onProgress?.({ done: Math.min(done, total), total });
+        };
+        const attempt = (): Promise<Outcome | 'unchanged'> =>
+          this.#refreshLeaf(session, mirror, { oid, name }, backlog.get(oid), report);
         try {
           report(0);
-          result[
-            await patiently(leaf.name, options, () => this.#refreshLeaf(mirror, leaf, backlog.get(leaf.oid), report))
-          ]++;
+          const outcome = await patiently(name, options, attempt);
+          result[outcome]++;
         } catch (error) {
           // One leaf's trouble holds up no other, and is none if the leaf has been dropped.
-          if (options.signal?.aborted) throw error;
-          if ((await leavesOf(control, mirror)).some(({ oid }) => oid === leaf.oid)) failures.push(error);
+          if (options.signal?.aborted || error instanceof Paused) throw error;
+          if ((await leavesOf(session, mirror)).some((each) => each.oid === oid)) failures.push(error);
         }
         report(1);
-        finished += leaf.pages;
       }
-    } finally {
-      await this.#engine?.close();
-    }
+    };
+    // With a crew, several leaves are under way at once, each watched from a session of its own.
+    const length = Math.min(options.crew?.size ?? 1, leaves.length, MOST_LEAVES_AT_ONCE) - 1;
+    const others = Array.from({ length }, () => Session.with(this.target, takeLeaves, options.signal));
+    const outcomes = await Promise.allSettled([takeLeaves(control), ...others]);
+    await (await this.#engine)?.close();
+    for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
     await this.#releaseFormerLeaves(mirror, leaves, backlog);
     await patiently(mirror.name, options, () => vacuumLog(control, mirror, backlog.size > 0));
     await collectFolder(control, this.target.dataDir, this.folder);
@@ -88,35 +108,39 @@ class Refresh {
   }
 
   async #refreshLeaf(
+    control: Session,
     mirror: LoggedMirror,
     leaf: Table,
     backlog: Backlog | undefined,
     report: (share: number) => void,
   ): Promise<Outcome | 'unchanged'> {
-    const { target, control, folder } = this;
-    const { compact = false } = this.options;
+    const { target, folder } = this;
+    const { purge, onlyForSidecars, crew } = this.options;
     const sizes = { ...DEFAULT_SIZES, ...this.options.sizes };
+    await requireUnpaused(control, mirror.oid);
     await startCapture(control, mirror, leaf);
     const description = await describeLeaf(control, leaf);
     if (description.facts === null) await prepareLog(control, mirror);
     const verdict = await judgeLeaf(control, target.dataDir, leaf, description);
-    const current = verdict.kind === 'valid' && !backlog && !(compact && verdict.manifest.delta);
+    const hasLostRows = verdict.kind === 'valid' && verdict.manifest.delta?.lost.some((rows) => rows > 0);
+    const compact = Boolean(this.options.compact || (purge && hasLostRows));
+    const current = verdict.kind === 'valid' && (!backlog || onlyForSidecars) && !(compact && verdict.manifest.delta);
     if (current && hasWantedSidecars(target.dataDir, folder, verdict.manifest, mirror.options)) return 'unchanged';
 
-    this.#engine ??= await openEngine(target.dataDir, { memoryLimit: sizes.memoryLimit, threads: sizes.parallelism });
-    const engine = this.#engine;
+    this.#engine ??= openEngine(target.dataDir, { memoryLimit: sizes.memoryLimit, threads: sizes.parallelism });
+    const engine = await this.#engine;
     let done = 0;
     const onPages = (pages: number): void => {
       done += pages;
       report(Math.min(done / Math.max(description.pages, 1), 1));
     };
-    return yieldingToDdl(control, [leaf.oid, mirror.log], this.options.signal, (signal) => {
+    return yieldingToDdl(control, mirror.oid, [leaf.oid, mirror.log], this.options.signal, (signal) => {
       const publish = (session: Session): Promise<Outcome> =>
         withWorkspace(engine, signal, (workspace) =>
           publishGeneration(
             mirror,
             { target, session, workspace, mirror, leaf, folder, sizes, signal },
-            { backlog, compact, onPages },
+            { backlog, compact, onPages, crew },
           ),
         );
       return Session.with(target, publish, signal);
@@ -161,8 +185,11 @@ export async function refreshLocked(
 ): Promise<RefreshResult> {
   await requirePrimary(control);
   const folder = mirrorFolder(await databaseIdentity(control), table.oid);
+  const mirror = await requireMirror(control, table);
+  if (mirror.flaw) throw new Refusal(mirror.flaw, 'Give the option again, with `sift add` or `sift.add()`.');
+  await requireUnpaused(control, table.oid);
   await adoptFiles(control, target.dataDir, folder);
-  return new Refresh(target, control, folder, options).run(await requireMirror(control, table));
+  return new Refresh(target, control, folder, options).run(mirror);
 }
 
 /** Returns once the mirror holds every change that was committed before the call. Waits for another refresh. */

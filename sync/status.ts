@@ -64,7 +64,7 @@ async function statusOf(session: Session, dataDir: string, mirror: Mirror): Prom
     bytes: total(manifests.flatMap(filesIn).map(({ bytes }) => bytes)),
     logLength: total([...(backlog?.values() ?? [])].map(({ entries }) => entries)),
     refreshedAt: newest === 0 ? undefined : new Date(newest),
-    problem: problem ?? (backlog ? undefined : `its change log ${LOCKED}`),
+    problem: mirror.flaw ?? problem ?? (backlog ? undefined : `its change log ${LOCKED}`),
   };
 }
 
@@ -78,17 +78,8 @@ export function listMirrors(target: SyncTarget, only?: Table): Promise<readonly 
   });
 }
 
-export interface LiveRowEstimate extends Table {
-  readonly liveRows: number;
-}
-
-/** Each mirror with about how many live rows a query on it would send. Reads only the logs. */
-export async function liveRowEstimates(session: Session): Promise<readonly LiveRowEstimate[]> {
-  const estimates = [];
-  for (const mirror of await readMirrors(session)) {
-    const backlog = await unlessLocked(readBacklog(session, mirror));
-    const liveRows = total([...(backlog?.values() ?? [])].map((each) => changedRows(each, TYPICAL_ROWS_PER_PAGE)));
-    estimates.push({ oid: mirror.oid, name: mirror.name, liveRows });
-  }
-  return estimates;
+/** About how many live rows a query on the mirror would send. Reads only its log. */
+export async function estimateLiveRows(session: Session, mirror: Mirror): Promise<number> {
+  const backlog = await unlessLocked(readBacklog(session, mirror));
+  return total([...(backlog?.values() ?? [])].map((each) => changedRows(each, TYPICAL_ROWS_PER_PAGE)));
 }

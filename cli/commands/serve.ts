@@ -1,8 +1,5 @@
 import { once } from 'node:events';
-import type { Logger } from 'pino';
 import { createLog } from '../../insight/log.js';
-import { startLocalJobs } from '../../jobs/local.js';
-import type { JobEvent } from '../../jobs/schedule.js';
 import { type Server, type ServerOptions, startServer } from '../../server/server.js';
 import { Refusal } from '../../sync/refusal.js';
 import { readConfig } from '../config.js';
@@ -10,6 +7,7 @@ import { readSetup } from '../connection.js';
 import { codeOf } from '../errors.js';
 import { startInsight } from '../insight.js';
 import { interruption } from '../interrupt.js';
+import { startJobs } from '../jobs.js';
 
 export interface ServeOptions {
   readonly refresh: boolean;
@@ -29,14 +27,7 @@ export async function serve({ refresh, httpPort }: ServeOptions): Promise<void> 
   const stopped = once(interruption(), 'abort');
   const insight = await startInsight(target, log, httpPort);
   const server = await listen({ ...endpoint, dataDir, log, observers: insight.observers });
-  const jobs = refresh
-    ? startLocalJobs(target, {
-        onEvent: (event) => {
-          logJob(log, event);
-          insight.onJobEvent(event);
-        },
-      })
-    : undefined;
+  const jobs = refresh ? startJobs(target, config, log, insight.onJobEvent) : undefined;
   // Whatever the level, since scripts wait for it.
   log.child({}, { level: 'info' }).info({ port, dataDir, refresh }, 'ready');
 
@@ -55,9 +46,4 @@ async function listen(options: ServerOptions): Promise<Server> {
       'If this database has a `sift serve` running, keep that one. Otherwise choose a port: SIFT_PORT=<port> sift init',
     );
   }
-}
-
-function logJob(log: Logger, { kind, ...details }: JobEvent): void {
-  if (kind === 'failed') log.warn(details, 'a background job failed');
-  else log.info(details, kind);
 }

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from 'vitest';
+import type { JobEvent } from '../../jobs/events.js';
 import type * as Local from '../../jobs/local.js';
-import type { JobEvent } from '../../jobs/schedule.js';
 import { fileDatabase } from '../support/database.js';
 import { filesOf, mirrorLarge, statusOf, targetOf } from '../support/mirrors.js';
 

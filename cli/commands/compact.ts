@@ -1,0 +1,25 @@
+import { readMirrors } from '../../sync/definition.js';
+import { collectGarbage } from '../../sync/garbage.js';
+import { purgeNow } from '../../sync/purge.js';
+import { refreshMirror } from '../../sync/refresh.js';
+import { withExtension } from '../../sync/session.js';
+import { readSetup } from '../connection.js';
+import { eachTable, resolveMirrors } from '../each-table.js';
+
+export interface CompactOptions {
+  readonly purge?: boolean;
+}
+
+export async function compact(names: readonly string[], { purge = false }: CompactOptions): Promise<void> {
+  const { target } = await readSetup();
+  const tables = names.length > 0 ? await resolveMirrors(target, names) : await withExtension(target, readMirrors);
+  if (tables.length === 0) console.log('No table is mirrored yet. Run `sift add --all`.');
+
+  await eachTable(tables, async (table, options) => {
+    if (purge) return purgeNow(target, table, options).then(() => 'purged');
+    const { built } = await refreshMirror(target, table, { ...options, compact: true });
+    return built > 0 ? 'compacted' : 'already compact';
+  });
+  await collectGarbage(target);
+  if (purge) console.log('A running `sift serve` lets go of cached results and deleted files within 15 minutes.');
+}

@@ -1,0 +1,35 @@
+// Removes what no mirror needs: the capture of those that `sift.drop()` ended, old files, and dead processes' spool.
+import { removeStaleSpool } from '../mirror/layout.js';
+import { readMirrors } from '../sync/definition.js';
+import { collectGarbage } from '../sync/garbage.js';
+import { finishDrop } from '../sync/mirrors.js';
+import { abandonedMirrors, forgetFormerMirrors } from '../sync/requests.js';
+import { databaseIdentity, type Session, withExtension } from '../sync/session.js';
+import { failure } from './events.js';
+import { Histories, SWEEP } from './history.js';
+import { type Context, PATIENCE_MS } from './job.js';
+
+export function sweep({ target, report, signal }: Context): Promise<void> {
+  const run = async (session: Session): Promise<void> => {
+    const histories = new Histories(target.dataDir, await databaseIdentity(session));
+    histories.update(SWEEP, () => ({ began: { collect: Date.now() } }));
+    for (const table of await abandonedMirrors(session)) {
+      try {
+        if (await finishDrop(target, table, { signal, patienceMs: PATIENCE_MS })) {
+          report({ kind: 'dropped', table: table.name });
+        }
+      } catch (error) {
+        signal.throwIfAborted();
+        report(failure(error, table.name));
+      }
+    }
+    const mirrors = await readMirrors(session);
+    const ownSchedule = mirrors.filter(({ options }) => options.collectSchedule).map(({ oid }) => oid);
+    const files = await collectGarbage(target, signal, ownSchedule);
+    if (files > 0) report({ kind: 'collected', files });
+    await forgetFormerMirrors(session);
+    histories.keepOnly(mirrors.map(({ oid }) => oid));
+    removeStaleSpool(target.dataDir);
+  };
+  return withExtension(target, run, signal);
+}
