@@ -1,0 +1,62 @@
+# PostgreSQL with the shim, the server, a worker and Redis. docs/install.md says how to start it.
+name: sift
+
+x-sift: &sift
+  build: { context: .., dockerfile: docker/sift.Dockerfile }
+  init: true
+  restart: unless-stopped
+  volumes: [mirrors:/var/lib/sift]
+
+x-environment: &environment
+  PGHOST: postgres
+  PGUSER: postgres
+  PGPASSWORD: ${POSTGRES_PASSWORD:?set it in docker/.env}
+  PGDATABASE: ${POSTGRES_DB:-postgres}
+  SIFT_REDIS_URL: redis://:${REDIS_PASSWORD:?set it in docker/.env}@redis:6379
+
+services:
+  postgres:
+    build: { context: .., dockerfile: docker/postgres.Dockerfile }
+    restart: unless-stopped
+    shm_size: 256mb
+    environment:
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD}
+      POSTGRES_DB: ${POSTGRES_DB:-postgres}
+    ports: ["127.0.0.1:${POSTGRES_PORT:-5432}:5432"]
+    volumes: [database:/var/lib/postgresql/data]
+    healthcheck:
+      # Over TCP, on which the image's first, temporary server does not listen.
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=postgres]
+      interval: 5s
+      retries: 24
+
+  sift:
+    <<: *sift
+    command: [sh, /opt/sift/serve.sh, --no-refresh]
+    environment:
+      <<: *environment
+      SIFT_HOST: sift
+      SIFT_LISTEN: 0.0.0.0
+    depends_on:
+      postgres: { condition: service_healthy }
+    healthcheck:
+      test: [CMD, bash, -c, ": </dev/tcp/127.0.0.1/7438"]
+      interval: 5s
+      retries: 24
+
+  worker:
+    <<: *sift
+    command: [sift, worker]
+    environment: *environment
+    depends_on:
+      sift: { condition: service_healthy }
+      redis: { condition: service_started }
+
+  redis:
+    image: redis:7-bookworm
+    restart: unless-stopped
+    command: [redis-server, --save, "", --requirepass, "${REDIS_PASSWORD}"]
+
+volumes:
+  database:
+  mirrors:
