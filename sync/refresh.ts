@@ -19,7 +19,7 @@ import { withWorkspace } from './file.js';
 import { collectFolder } from './garbage.js';
 import { type Outcome, publishGeneration } from './generation.js';
 import { describeLeaf, judgeLeaf } from './leaf.js';
-import { lockMirror, type Patience, patiently, tryLockMirror, yieldingToDdl } from './locks.js';
+import { lockMirror, type Patience, patiently, yieldingToDdl } from './locks.js';
 import { Paused, requireUnpaused } from './pause.js';
 import { Refusal } from './refusal.js';
 import { databaseIdentity, isStandby, Session, type SyncTarget, withExtension } from './session.js';
@@ -198,16 +198,5 @@ export function refreshMirror(target: SyncTarget, table: Table, options: Refresh
     await lockMirror(control, table.oid, options.signal);
     return refreshLocked(target, control, table, options);
   };
-  return withExtension(target, refresh, options.signal);
-}
-
-/** Like `refreshMirror`, but undefined if another session is at work on the mirror. */
-export function refreshIfFree(
-  target: SyncTarget,
-  table: Table,
-  options: RefreshOptions = {},
-): Promise<RefreshResult | undefined> {
-  const refresh = async (control: Session): Promise<RefreshResult | undefined> =>
-    (await tryLockMirror(control, table.oid)) ? refreshLocked(target, control, table, options) : undefined;
   return withExtension(target, refresh, options.signal);
 }
