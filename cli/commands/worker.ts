@@ -1,9 +1,9 @@
 import { once } from 'node:events';
+import { createLog } from '../../insight/log.js';
 import { readConfig } from '../config.js';
 import { readSetup } from '../connection.js';
 import { interruption } from '../interrupt.js';
 import { startJobs } from '../jobs.js';
-import { createLog } from '../../insight/log.js';
 
 export async function worker(): Promise<void> {
   const config = readConfig();
