@@ -26,6 +26,7 @@ class Queues {
   readonly #jobs: Queue;
   readonly #crew: QueueCrew;
   readonly #checking: Promise<void>;
+  readonly #closing: AbortController = new AbortController();
   #hasTurn = false;
   /** Undefined at first, when Redis is given a moment to answer. */
   #isWorking: boolean | undefined;
@@ -34,7 +35,7 @@ class Queues {
     private readonly context: Context,
     private readonly link: Link,
     private readonly runner: Runner,
-    private readonly database: string,
+    readonly database: string,
   ) {
     this.#turns = this.#open('turns', 1, async () => {
       this.#hasTurn = true;
@@ -64,6 +65,7 @@ class Queues {
 
   /** The jobs under way have been told to stop, so a worker that waits for them frees their keys at once. */
   async close(): Promise<void> {
+    this.#closing.abort();
     const closing = this.#workers.map((worker) => worker.close(!this.link.isUp));
     await Promise.allSettled([...closing, this.#checking].map(promptly));
     await Promise.allSettled(this.#queues.map((queue) => promptly(queue.close())));
@@ -103,7 +105,8 @@ class Queues {
 
   /** Puts the job scheduler back whenever Redis has lost it, and notices when it stands still. */
   async #checkTurns(): Promise<void> {
-    const { schedule, report, signal } = this.context;
+    const { schedule, report } = this.context;
+    const { signal } = this.#closing;
     const patienceMs = STANDSTILL_POLLS * schedule.pollMs;
     let last: { readonly next?: number; readonly at: number } = { at: performance.now() };
     const isMoving = async (): Promise<boolean> => {
@@ -146,6 +149,11 @@ export class QueueDispatcher implements Dispatcher {
   }
 
   takeTurn(database: string): boolean {
+    // A failover gives the database a new identity, which workers that start later would use.
+    if (this.#queues && this.#queues.database !== database) {
+      void this.#queues.close();
+      this.#queues = undefined;
+    }
     if (!this.#queues && this.#link.isUp) this.#queues = new Queues(this.context, this.#link, this.runner, database);
     return this.#queues?.takeTurn() ?? true;
   }

@@ -44,11 +44,13 @@ export async function watchMirrors(context: Context, dispatcher: Dispatcher): Pr
   let reported = false;
   const watch = async (session: Session): Promise<void> => {
     await session.run(`SET application_name = '${REFRESHER}'`);
+    while (await isStandby(session)) await sleep(schedule.pollMs, undefined, { signal });
+    // Only now, since a promotion changes it.
     const database = await databaseIdentity(session);
     const histories = new Histories(target.dataDir, database);
     for (;;) {
       const start = performance.now();
-      if (!(await isStandby(session)) && dispatcher.takeTurn(database)) {
+      if (dispatcher.takeTurn(database)) {
         for (const job of await dueJobs(session, histories, context)) dispatcher.submit(job);
       }
       reported = false;

@@ -1,6 +1,9 @@
 import { Queue } from 'bullmq';
 import { Redis } from 'ioredis';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
+import { DEFAULT_SCHEDULE } from '../../jobs/due.js';
+import { QueueDispatcher } from '../../jobs/queues.js';
+import { Runner } from '../../jobs/runner.js';
 import { startWorking } from '../../sandbox/command.js';
 import { RedisServer } from '../../sandbox/redis.js';
 import { databaseIdentity, Session } from '../../sync/session.js';
@@ -118,4 +121,22 @@ test('sift worker works with a wrong password, logs no secret, and stops cleanly
   await expectRefresh(3);
   expect(await worker.stop()).toBe(0);
   expect(worker.output()).not.toMatch(new RegExp(`not-the-secret|${new URL(db.url).password}`));
+});
+
+test('a worker moves to other queues when a failover changes the identity of its database', async () => {
+  const [stop, connection] = [new AbortController(), new Redis(redis.url)];
+  const context = { target: targetOf(db), schedule: DEFAULT_SCHEDULE, report: () => {}, signal: stop.signal };
+  const dispatcher = new QueueDispatcher(context, redis.url, new Runner(context));
+  onTestFinished(async () => {
+    stop.abort();
+    connection.disconnect();
+    await dispatcher.close();
+  });
+  for (const identity of ['before', 'after']) {
+    const hasScheduler = () => {
+      dispatcher.takeTurn(identity);
+      return connection.exists(`sift:${identity}:turns:repeat`);
+    };
+    await eventually(hasScheduler).toBe(1);
+  }
 });
