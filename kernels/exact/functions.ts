@@ -1,5 +1,6 @@
 // Functions that the engine adds to DuckDB. They run on the event loop, so they are for groups rather than rows.
 import { add, divide, format, multiply, type Numeric, parse, round, squareRoot, variance, ZERO } from './numeric.js';
+import { estimateDistinct } from './sketch.js';
 
 /** Takes and gives text. It is not called if an argument is NULL. */
 export type EngineFunction = (...args: string[]) => string;
@@ -15,6 +16,7 @@ export const ENGINE_FUNCTIONS = {
   numeric_divide: onNumerics(divide),
   numeric_variance: onNumerics(variance),
   numeric_deviation: onNumerics((...args) => squareRoot(variance(...(args as Parameters<typeof variance>)))),
+  sketch_estimate: (filled, weight) => String(estimateDistinct(Number(filled), Number(weight))),
 } as const satisfies Record<string, EngineFunction>;
 
 export function callEngine(name: keyof typeof ENGINE_FUNCTIONS, ...texts: readonly string[]): string {

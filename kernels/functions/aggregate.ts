@@ -9,8 +9,10 @@ function extreme(name: 'min' | 'max'): AggregateKernel {
     const value = { ...argument, type: site.type };
     const key = site.key(argument, 'order');
     if (key === value.sql && value.rest.length === 0) return mapParts(value, (sql) => site.state(name, sql));
-    const best = site.state(`arg_${name}`, `row(${partsOf(value).join(', ')})`, key);
-    return mapParts(value, (_, index) => `struct_extract(${best}, ${index + 1})`);
+    // Named fields, since a rollup stores this state in a table.
+    const fields = partsOf(value).map((part, index) => `p${index} := ${part}`);
+    const best = site.state(`arg_${name}`, `struct_pack(${fields.join(', ')})`, key);
+    return mapParts(value, (_, index) => `struct_extract(${best}, 'p${index}')`);
   };
 }
 

@@ -29,12 +29,13 @@ export type Catalog = ReadonlyMap<string, Procedure>;
 
 export async function readCatalog(client: pg.Client): Promise<Catalog> {
   const { rows } = await client.query<Procedure>(`
-    SELECT format('%s(%s)', proname, array_to_string(args, ',')) AS signature, proname AS name, args, prokind AS kind,
+    SELECT format('%s(%s)', name, array_to_string(args, ',')) AS signature, name, args, prokind AS kind,
       provariadic <> 0 AS variadic, prorettype = 'record'::regtype AND proallargtypes IS NULL AS record,
       CASE WHEN aggkind <> 'n' THEN aggnumdirectargs END AS direct
     FROM pg_proc p LEFT JOIN pg_aggregate ON aggfnoid = p.oid, LATERAL (SELECT ARRAY(
-      SELECT typname::text FROM unnest(proargtypes) WITH ORDINALITY a (oid, n) JOIN pg_type USING (oid) ORDER BY n) AS args) a
-    WHERE pronamespace = 'pg_catalog'::regnamespace`);
+      SELECT typname::text FROM unnest(proargtypes) WITH ORDINALITY a (oid, n) JOIN pg_type USING (oid) ORDER BY n) AS args,
+      CASE pronamespace WHEN 'sift'::regnamespace THEN 'sift.' ELSE '' END || proname AS name) a
+    WHERE pronamespace IN ('pg_catalog'::regnamespace, 'sift'::regnamespace)`);
   return new Map(rows.map((row) => [row.signature, row]));
 }
 
