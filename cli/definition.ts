@@ -5,6 +5,9 @@ import { UsageError } from './errors.js';
 
 /** As commander gives them, with false for `--no-…`. */
 export interface DefinitionFlags {
+  readonly rollup?: string[] | false;
+  readonly paths?: string[] | false;
+  readonly hll?: string[] | false;
   readonly sidecarBudget?: string | false;
   readonly refreshSchedule?: string | false;
   readonly refreshAfter?: string | false;
@@ -23,6 +26,10 @@ function percentage(text: string): number {
   const percent = mirrorOptions.shape.sidecarBudget.unwrap().safeParse(Number(/^([\d.]+) ?%?$/.exec(text)?.[1]));
   if (percent.success) return percent.data;
   throw new UsageError(`--sidecar-budget takes a percentage from 0 to 1000, not "${text}"`, 'For example: 25');
+}
+
+function distinct(texts: string[]): string[] {
+  return [...new Set(texts)];
 }
 
 function change<Flag, Option extends keyof MirrorOptions>(
@@ -55,6 +62,9 @@ export function definitionOf(flags: DefinitionFlags, forOneTable: boolean): Mirr
     throw new UsageError(`${flagOf(particular)} applies to one table`, 'Run `sift add` once for each table.');
   }
   return {
+    ...change('rollups', flags.rollup, distinct),
+    ...change('paths', flags.paths, distinct),
+    ...change('hll', flags.hll, distinct),
     ...change('sidecarBudget', flags.sidecarBudget, percentage),
     ...change('refreshAfter', flags.refreshAfter, rowCount),
     ...Object.assign({}, ...TIMES.map((option) => change(option, flags[option], (text: string) => time(option, text)))),

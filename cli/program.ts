@@ -26,6 +26,10 @@ Environment:
 
 Exit codes: 0 success, 1 failure, 2 bad usage.`;
 
+function repeated(value: string, earlier: string[] | false | undefined): string[] {
+  return [...(earlier || []), value];
+}
+
 export function createProgram(): Command {
   const program = new Command('sift')
     .description("Runs analytical queries on PostgreSQL tables in DuckDB, with PostgreSQL's exact answers.")
@@ -66,13 +70,22 @@ To get in regardless: PGOPTIONS='-c session_preload_libraries=' psql`,
     'mirror tables',
     `
 Starts capturing each table's changes, then copies it. The table stays readable
-and writable meanwhile, and the server need not be running.
+and writable meanwhile, and the server need not be running. For a table that is
+mirrored already, each option given replaces that option; the others stay.
 
   sift add orders billing.invoices '"Invoice"'
+  sift add orders --rollup "status, date_trunc('month', placed_at), count(*), sum(total)"
+  sift add orders --paths "line->>'sku' FROM jsonb_array_elements(items) line"
   sift add --all`,
   )
     .option('--all', 'every table that can be mirrored; names the others and why')
     .option('--dry-run', 'change nothing; estimate the size of each mirror from a sample')
+    .option('--rollup <list>', 'pre-aggregate a select list of keys and aggregates; repeatable', repeated)
+    .option('--no-rollup', 'remove the declared rollups')
+    .option('--paths <list>', 'store expressions over JSON as columns; repeatable', repeated)
+    .option('--no-paths', 'remove the declared path columns')
+    .option('--hll <column>', 'store a sketch for sift.approx_count_distinct; repeatable', repeated)
+    .option('--no-hll', 'remove the declared sketches')
     .option('--sidecar-budget <percent>', "room for automatic sidecars, in percent of the mirror's size; 0 for none")
     .option('--no-sidecar-budget', 'return to the default budget')
     .option('--refresh-schedule <when>', 'an interval such as 5m, or a cron pattern in UTC (default: 30s)')

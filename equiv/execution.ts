@@ -10,6 +10,8 @@ export interface PlanNode {
   readonly 'Sift Engine'?: 'duckdb' | 'heap';
   readonly 'Sift Reason'?: string;
   readonly 'Sift Lookups'?: number;
+  readonly 'Sift Sidecar'?: string;
+  readonly 'Sift Cached'?: boolean;
   readonly Plans?: readonly PlanNode[];
 }
 
@@ -20,6 +22,8 @@ const planNode: z.ZodType<PlanNode> = z.looseObject({
   'Sift Engine': z.enum(['duckdb', 'heap']).optional(),
   'Sift Reason': z.string().optional(),
   'Sift Lookups': z.number().optional(),
+  'Sift Sidecar': z.string().optional(),
+  'Sift Cached': z.boolean().optional(),
   Plans: z.lazy(() => z.array(planNode)).optional(),
 });
 

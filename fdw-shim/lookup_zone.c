@@ -7,11 +7,14 @@
 
 #include "parser/scansup.h"
 #include "pgtime.h"
+#include "utils/builtins.h"
 #include "utils/datetime.h"
 
 #include "client.h"
 #include "lookup.h"
 #include "reply.h"
+
+PG_FUNCTION_INFO_V1(sift_zone_offsets);
 
 /* 1800-01-01, before any zone's first change, and 2101-01-01. */
 #define FIRST_SECOND INT64CONST(-5364662400)
@@ -79,4 +82,14 @@ sift_answer_zone(StringInfo answer, JsonbContainer *lookup)
 		return false;
 	sift_end_exchange();
 	return true;
+}
+
+Datum
+sift_zone_offsets(PG_FUNCTION_ARGS)
+{
+	StringInfoData answer;
+
+	initStringInfo(&answer);
+	list_offsets(&answer, PG_ARGISNULL(0) ? session_timezone : find_zone(text_to_cstring(PG_GETARG_TEXT_PP(0))));
+	PG_RETURN_TEXT_P(cstring_to_text(answer.data));
 }

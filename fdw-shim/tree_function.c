@@ -5,14 +5,19 @@
 #include "postgres.h"
 
 #include "fmgr.h"
+#include "optimizer/optimizer.h"
 #include "tcop/tcopprot.h"
 #include "utils/builtins.h"
+#include "utils/json.h"
+#include "utils/lsyscache.h"
 
 #include "foreign.h"
 #include "normalize.h"
+#include "text.h"
 #include "tree.h"
 
 PG_FUNCTION_INFO_V1(sift_tree);
+PG_FUNCTION_INFO_V1(sift_tree_constants);
 
 /* An error's position is in the argument, not in the statement that called us. */
 static void
@@ -55,14 +60,54 @@ analyze(char *sql)
 	return query;
 }
 
+static SiftTree *
+serialize_statement(text *sql, StringInfo json)
+{
+	Query	   *query = analyze(text_to_cstring(sql));
+
+	sift_expand_foreign_tables(query);
+	initStringInfo(json);
+	return sift_serialize(sift_normalize(query), json);
+}
+
 Datum
 sift_tree(PG_FUNCTION_ARGS)
 {
-	Query	   *query = analyze(text_to_cstring(PG_GETARG_TEXT_PP(0)));
 	StringInfoData json;
 
-	sift_expand_foreign_tables(query);
-	initStringInfo(&json);
-	sift_serialize(sift_normalize(query), &json);
+	serialize_statement(PG_GETARG_TEXT_PP(0), &json);
 	PG_RETURN_TEXT_P(cstring_to_text_with_len(json.data, json.len));
+}
+
+Datum
+sift_tree_constants(PG_FUNCTION_ARGS)
+{
+	StringInfoData json;
+	SiftTree   *tree = serialize_statement(PG_GETARG_TEXT_PP(0), &json);
+	ListCell   *cell;
+
+	resetStringInfo(&json);
+	foreach(cell, tree->nodes)
+	{
+		SiftNode   *node = lfirst(cell);
+		Const	   *constant;
+		Oid			output;
+		bool		varlena;
+		int			nestlevel;
+
+		if (node->kind != SIFT_NODE_PARAMETER)
+			continue;
+		constant = (Const *) expression_planner(copyObject((Expr *) node->node));
+		if (!IsA(constant, Const))
+			continue;
+		appendStringInfo(&json, "%s\"%d\":", json.len > 0 ? "," : "", node->id);
+		getTypeOutputInfo(constant->consttype, &output, &varlena);
+		nestlevel = sift_begin_canonical();
+		if (constant->constisnull)
+			appendStringInfoString(&json, "null");
+		else
+			escape_json(&json, OidOutputFunctionCall(output, constant->constvalue));
+		sift_end_canonical(nestlevel);
+	}
+	PG_RETURN_TEXT_P(cstring_to_text(psprintf("{%s}", json.data)));
 }

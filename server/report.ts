@@ -7,6 +7,7 @@ import { filesIn, rowCount, total, unitsIn } from '../mirror/manifest.js';
 import type { OpenRelation } from '../mirror/relation.js';
 import type { Workspace } from '../mirror/workspace.js';
 import type { Report, ScanRows, Stretch, TableReport, Units } from '../protocol/report.js';
+import { kindOf } from '../sidecars/recipe.js';
 import type { Use } from '../sidecars/use.js';
 import { type Fragment, sameTable } from '../translate/fragment.js';
 import { columnBytes } from './column-bytes.js';
@@ -38,7 +39,7 @@ const unprofiled: WeakMap<object, TableReport[]> = new WeakMap();
 
 /** As `Sift Sidecar` names them. */
 export function kindsOf(used: readonly Use[]): string | undefined {
-  return [...new Set(used.map(({ recipe }) => recipe.kind))].join(', ') || undefined;
+  return [...new Set(used.map(({ recipe }) => kindOf(recipe)))].join(', ') || undefined;
 }
 
 function scannedIn({ fragment, relations, used }: Pick<Script, 'fragment' | 'relations' | 'used'>): readonly Scanned[] {

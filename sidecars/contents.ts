@@ -8,19 +8,29 @@ import { recipe } from './recipe.js';
 /** The file's table of one row and one column, which holds this as JSON. Each rollup is a table named by its id. */
 export const CONTENTS_TABLE = 'contents';
 
-const built = z.object({
+/** `origin` is for people: the declaration, or what an automatic sidecar is made from. */
+const labelled = z.object({ origin: z.string(), declared: z.boolean() });
+export type Label = z.infer<typeof labelled>;
+
+const built = labelled.extend({
   recipe,
   rows: z.int(),
+  /** For a rollup: whether it was made from the last one and the changes since, without reading the other rows. */
+  folded: z.boolean().optional(),
   /** For path columns: the file that belongs to each part's file. */
   files: z.record(z.string(), z.string()).optional(),
 });
 export type Built = z.infer<typeof built>;
 
-/** One that `failed` is tried again by the next generation, the others only when the leaf is rebuilt. */
-const refused = z.object({ id: z.string(), why: z.enum(['too large', 'raised', 'failed']) });
+const refused = labelled.extend({
+  id: z.string(),
+  kind: z.string(),
+  why: z.enum(['groups', 'budget', 'raised', 'failed', 'invalid']),
+  detail: z.string().optional(),
+});
 export type Refused = z.infer<typeof refused>;
 
-const contents = z.object({ built: z.array(built), refused: z.array(refused) });
+const contents = z.object({ built: z.array(built), refused: z.array(refused), budget: z.number().optional() });
 export type Contents = z.infer<typeof contents>;
 
 const NO_CONTENTS: Contents = { built: [], refused: [] };

@@ -4,6 +4,7 @@
 // expression over the scan's columns becomes a key of the sidecar. For a rollup the region must end in a grouping,
 // whose measures become stored states. The same walk serves to want a sidecar and to use one; only `Choice` differs.
 import { Decline } from '../kernels/decline.js';
+import { APPROX_COUNT_DISTINCT, estimateFromMarks } from '../kernels/functions/sketch.js';
 import { COMPARISONS } from '../kernels/table.js';
 import type { Value } from '../kernels/value.js';
 import type { Parameter, TableRange } from '../protocol/tree.js';
@@ -24,6 +25,7 @@ import { type Pruned, prune } from '../translate/prune.js';
 import { mapInputs, mapMeasure, mapOperands, mapScalars } from '../translate/traverse.js';
 import { INT8 } from '../translate/types.js';
 import type { Recipe, State } from './recipe.js';
+import { detoursOf } from './rollup/calendar.js';
 import { splitMeasure } from './rollup/states.js';
 import { type Speller, unlessDeclined } from './speller.js';
 
@@ -33,6 +35,8 @@ export interface Choice {
   takes(expr: Scalar, value: Value, isCondition: boolean): boolean;
   /** Whether to answer a range on this timestamp from days, and only its edges from rows. */
   takesDays(day: Value): boolean;
+  /** Whether a measure may use this state, rather than be computed from keys. By default it may. */
+  takesState?(state: State): boolean;
 }
 
 /** A column of the table that replaces the scan. */
@@ -51,7 +55,7 @@ export interface Factored {
 }
 
 const RANGE_OPERATORS: ReadonlySet<string | undefined> = new Set(['<', '<=', '>', '>=']);
-const IGNORES_DUPLICATES = /^(min|max|bool_and|bool_or|every)\(/;
+const IGNORES_DUPLICATES = /^(min|max|bool_and|bool_or|every|bit_and|bit_or|sift\.approx_count_distinct)\(/;
 
 function unfit(): never {
   throw new Decline('unsupported', 'no sidecar can stand in for this scan');
@@ -139,18 +143,38 @@ class Factoring {
 
   private aggregate(plan: AggregatePlan): Plan {
     this.grouped = true;
-    const measures = plan.measures.map((measure) => this.stored(measure) ?? this.overKeys(measure));
+    const measures = plan.measures.map(
+      (measure) =>
+        this.sketched(measure) ?? this.stored(measure) ?? this.filteredByKeys(measure) ?? this.overKeys(measure),
+    );
     const factored = mapScalars({ ...plan, measures: [] }, (scalar) => this.scalar(scalar, false));
     return factored.kind === 'aggregate' ? { ...factored, measures } : factored;
+  }
+
+  private sketched(measure: Measure): Measure | undefined {
+    const [counted] = measure.args;
+    if (measure.signature !== APPROX_COUNT_DISTINCT || measure.kernel || !counted) return undefined;
+    const key = this.spelled(counted);
+    const value = key && this.speller.mark(key);
+    if (!value || !this.choice.takes(this.inlined(counted), value, false)) return undefined;
+    const args = [this.offer({ kind: 'key', value }, { id: 0, type: value.type })];
+    const filter = measure.filter && this.scalar(measure.filter, true);
+    return { ...measure, args, filter, distinct: false, order: [], kernel: estimateFromMarks };
   }
 
   private stored(measure: Measure): Measure | undefined {
     const operands = [...measure.args, ...(measure.filter ? [measure.filter] : [])];
     if (measure.kernel || !operands.flatMap(leavesOf).every(this.isOwnColumn)) return undefined;
     const split = unlessDeclined(() => splitMeasure(this.speller, mapMeasure(measure, this.inlined)));
-    if (!split) return undefined;
+    if (!split?.states.every((state) => this.choice.takesState?.(state) ?? true)) return undefined;
     const args = split.states.map((state) => this.offer({ kind: 'state', state }, { id: 0, type: INT8 }));
     return { ...measure, args, filter: undefined, kernel: split.kernel };
+  }
+
+  /** A FILTER over keys picks whole groups, so the states of the unfiltered measure will do. */
+  private filteredByKeys({ filter, ...unfiltered }: Measure): Measure | undefined {
+    const stored = filter && this.stored(unfiltered);
+    return stored && { ...stored, filter: this.scalar(filter, true) };
   }
 
   /** A measure that does not care how many rows a group stands for can read the groups' keys. */
@@ -178,9 +202,21 @@ class Factoring {
     const value = this.spelled(scalar);
     if (value && this.choice.takes(this.inlined(scalar), value, isCondition))
       return this.offer({ kind: 'key', value }, scalar);
+    const bucketed = value && this.byBucket(scalar);
+    if (bucketed) return bucketed;
     const logical =
       scalar.kind === 'and' || scalar.kind === 'or' || ('signature' in scalar && scalar.signature === 'NOT');
     return this.byDays(scalar) ?? mapOperands(scalar, (operand) => this.scalar(operand, isCondition && logical));
+  }
+
+  private byBucket(scalar: Scalar): Scalar | undefined {
+    for (const { instant, bucket, standIn } of detoursOf(scalar)) {
+      const value = this.spelled(bucket);
+      if (!value || !this.choice.takes(this.inlined(bucket), value, false)) continue;
+      const stand = standIn(this.offer({ kind: 'key', value }, bucket));
+      return mapOperands(scalar, (arg) => (arg === instant ? stand : arg));
+    }
+    return undefined;
   }
 
   private byDays(scalar: Scalar): Scalar | undefined {

@@ -20,6 +20,8 @@ export type Aggregated = z.infer<typeof aggregated>;
 
 const state = z.discriminatedUnion('merge', [
   z.object({ merge: z.literal('count'), value: aggregated }),
+  /** It keeps the bits of removed rows. */
+  z.object({ merge: z.literal('bit_or'), value: aggregated }),
   /** `terms` tells when the sum becomes NULL again. `mass`, the sum of floats' magnitudes, bounds its rounding error. */
   z.object({ merge: z.literal('sum'), value: aggregated, terms: aggregated, mass: aggregated.optional() }),
   /** It stands as long as its `witness`, the address of one row that has it, is not removed. */
@@ -41,8 +43,15 @@ export const recipe = z.object({
   clauses: z.string(),
   keys: z.array(name),
   states: z.array(state),
+  /** Set for a rollup that has the marks of a HyperLogLog sketch as a key. */
+  sketch: z.literal(true).optional(),
 });
 export type Recipe = z.infer<typeof recipe>;
+
+/** What users see it called. */
+export function kindOf({ kind, sketch }: Recipe): string {
+  return sketch ? 'hll sketch' : kind;
+}
 
 /** A name in the translator's form, of 96 bits. */
 export function digestName(content: string): string {
@@ -58,6 +67,7 @@ export function inputValue({ name: column, type, encoding: held }: Input): Value
 export function columnsOf(each: State): readonly Aggregated[] {
   switch (each.merge) {
     case 'count':
+    case 'bit_or':
       return [each.value];
     case 'sum':
       return [each.value, each.terms, ...(each.mass ? [each.mass] : [])];

@@ -1,8 +1,10 @@
 // Writes a table's expressions with the translator's own emitter, under names that are digests of their SQL.
 import { Decline } from '../kernels/decline.js';
+import { markOf } from '../kernels/functions/sketch.js';
 import type { AggregateKernel } from '../kernels/kernel.js';
+import { cast } from '../kernels/sql.js';
 import { distinguishable } from '../kernels/storage.js';
-import { mapParts, partsOf, type Value } from '../kernels/value.js';
+import { mapParts, native, partsOf, type Value } from '../kernels/value.js';
 import { makeEmitter, type Run } from '../translate/emit/fragment.js';
 import { applyFunctionRange } from '../translate/emit/join.js';
 import { applyMeasure } from '../translate/emit/measure.js';
@@ -10,6 +12,7 @@ import type { Host, Scope } from '../translate/emit/scope.js';
 import { Namer, Source } from '../translate/emit/source.js';
 import type { Fragment } from '../translate/fragment.js';
 import type { ColumnId, FunctionPlan, Measure, Scalar } from '../translate/plan.js';
+import { INT8 } from '../translate/types.js';
 import { type Aggregated, digestName, INPUT_TABLE, type Input, inputValue, type Recipe, type State } from './recipe.js';
 
 class DigestNamer extends Namer {
@@ -34,6 +37,7 @@ export function unlessDeclined<T>(attempt: () => T): T | undefined {
 
 export class Speller {
   private readonly scope: Scope;
+  private readonly marks: Set<string> = new Set();
 
   constructor(
     fragment: Fragment,
@@ -61,9 +65,21 @@ export class Speller {
     return mapParts(this.kind === 'rollup' ? distinguishable(value) : value, (part) => this.scope.source.name(part));
   }
 
-  /** Of a timestamp, the start of its day in UTC. */
+  /** Of a timestamp, the start of its day in UTC. It is spelled as date_trunc is, so that a declared key can serve. */
   day(instant: Value): Value {
-    return mapParts(instant, (part) => this.scope.source.add(`date_trunc('day', ${part})`));
+    const start = (part: string): string => `date_trunc('day', ${part})`;
+    const zoned = instant.type.name === 'timestamptz';
+    return mapParts(instant, (part) => this.scope.source.add(zoned ? cast(start(part), 'TIMESTAMP') : start(part)));
+  }
+
+  /** Of a key, what a HyperLogLog sketch needs to know. */
+  mark(key: Value): Value | undefined {
+    const add = (sql: string): string => this.scope.source.name(sql);
+    const sql = markOf(key, add);
+    if (sql === undefined) return undefined;
+    const name = add(sql);
+    this.marks.add(name);
+    return native(INT8, name);
   }
 
   /** Has `kernel` register the measure's states. `callOf` gives the aggregate call behind each name that it gets. */
@@ -86,9 +102,14 @@ export class Speller {
     const { kind } = this;
     const { expansions } = this.scope.source;
     const keys = [...new Set(keyNames)].sort();
-    const states = [...new Map(allStates.map((each) => [each.value.name, each])).values()];
+    // A sum counts its terms anyway, and so also serves an average.
+    const counts = allStates.flatMap((each): State[] =>
+      each.merge === 'sum' ? [{ merge: 'count', value: each.terms }] : [],
+    );
+    const states = [...new Map([...allStates, ...counts].map((each) => [each.value.name, each])).values()];
     const id = digestName(JSON.stringify([kind, expansions, keys, states.map(({ value }) => value.name).sort()]));
     const inputs = [...this.inputs.values()];
-    return { id, kind, inputs, expansions, clauses: this.scope.source.clauses(), keys, states };
+    const sketch = keys.some((key) => this.marks.has(key)) || undefined;
+    return { id, kind, inputs, expansions, clauses: this.scope.source.clauses(), keys, states, sketch };
   }
 }

@@ -40,7 +40,10 @@ export function subjectOf(
 }
 
 /** How the query would read a sidecar with the keys that `choice` picks, and what that sidecar must hold. */
-export function readingOf({ fragment, run, scan, inputs }: Subject, choice: Choice): Reading | undefined {
+export function readingOf(
+  { fragment, run, scan, inputs }: Omit<Subject, 'relation'>,
+  choice: Choice,
+): Reading | undefined {
   const speller = new Speller(fragment, run, choice.kind, inputs);
   const factored = factor(fragment.program, scan, speller, choice, fragment.tables.length);
   if (!factored) return undefined;

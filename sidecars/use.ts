@@ -8,7 +8,7 @@ import { parameterValue, type Run } from '../translate/emit/fragment.js';
 import type { Fragment } from '../translate/fragment.js';
 import { type Built, contentsOf } from './contents.js';
 import { pathRows } from './paths/read.js';
-import { conformed, type Recipe } from './recipe.js';
+import { conformed, type Recipe, type State } from './recipe.js';
 import { rollupRows } from './rollup/read.js';
 import { type Reading, readingOf, type Subject, subjectOf } from './subject.js';
 
@@ -73,8 +73,9 @@ function readingFrom(subject: Subject, stored: Recipe): Reading | undefined {
   );
   const holds = (value: Value): boolean => partsOf(value).every((part) => stored.keys.includes(part));
   const takesDays = (day: Value): boolean => stored.kind === 'rollup' && holds(day);
+  const takesState = ({ value }: State): boolean => stored.states.some((state) => state.value.name === value.name);
   const reading = hasColumns
-    ? readingOf(subject, { kind: stored.kind, takes: (_, value) => holds(value), takesDays })
+    ? readingOf(subject, { kind: stored.kind, takes: (_, value) => holds(value), takesDays, takesState })
     : undefined;
   const { columns, rows } = subject.relation;
   return reading && covers(stored, reading.recipe) && conformed(reading.recipe, columns, rows) ? reading : undefined;

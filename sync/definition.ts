@@ -15,6 +15,10 @@ export const mirrorOptions = z.object({
     .min(4)
     .max(2 ** 17)
     .optional(),
+  /** Declared sidecars, as the user wrote them. */
+  rollups: z.array(z.string()).optional(),
+  paths: z.array(z.string()).optional(),
+  hll: z.array(z.string()).optional(),
   /** In percent of the mirror's size, for each kind of sidecar that nobody declared. */
   sidecarBudget: z.number().min(0).max(1000).optional(),
   refreshSchedule: cadence.optional(),

@@ -3,6 +3,7 @@ import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { mirrorFolder } from '../mirror/layout.js';
 import { capturedLeaves, stopCapture } from './capture.js';
+import { checkDeclarations } from './declarations.js';
 import { type Mirror, type MirrorOptions, readMirrors, writeDefinition } from './definition.js';
 import { lockMirror, type Patience, patiently, tryLockMirror } from './locks.js';
 import { Paused } from './pause.js';
@@ -27,6 +28,7 @@ export async function addMirror(target: SyncTarget, table: Table, options: AddOp
     if (obstacle !== undefined) {
       throw new Refusal(`${table.name} ${obstacle}`, '`sift add --all` mirrors every table that can be mirrored.');
     }
+    await patiently(table.name, options, () => checkDeclarations(control, table, options.definition ?? {}));
     const [earlier] = await readMirrors(control, table);
     if (!mirrored || options.definition) {
       await writeDefinition(control, table, { ...earlier?.options, ...options.definition });

@@ -1,4 +1,4 @@
-// Makes a generation's sidecars: those that queries have wished for, as far as the budget goes.
+// Makes a generation's sidecars: the declared ones, then those that queries have wished for as far as the budget goes.
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { at } from '../kernels/value.js';
@@ -14,13 +14,22 @@ import {
   total,
 } from '../mirror/manifest.js';
 import { type OpenRelation, relationOf } from '../mirror/relation.js';
-import { type Built, CONTENTS_TABLE, type Contents, contentsOf, type Refused } from '../sidecars/contents.js';
+import {
+  type Built,
+  CONTENTS_TABLE,
+  type Contents,
+  contentsOf,
+  type Label,
+  type Refused,
+} from '../sidecars/contents.js';
+import { BadDeclaration, type Declaration, describeDeclaration } from '../sidecars/declaration.js';
 import { partPaths } from '../sidecars/paths/build.js';
-import { conformed, digestName, type Recipe } from '../sidecars/recipe.js';
+import { conformed, digestName, kindOf, type Recipe } from '../sidecars/recipe.js';
 import { foldedRollup, freshRollup } from '../sidecars/rollup/build.js';
 import { totalsRecipe } from '../sidecars/rollup/totals.js';
 import { currentWishes, type Wish } from '../sidecars/wishes.js';
 import { FEWEST_ROWS } from '../sidecars/workload.js';
+import { DeclarationBinder, declarationsOf } from './declarations.js';
 import type { MirrorOptions } from './definition.js';
 import { numbersOf, SMALL_BLOCKS, writeDatabase } from './file.js';
 import type { Changes } from './fold.js';
@@ -40,8 +49,21 @@ export interface Previous {
   readonly changes: Changes;
 }
 
-function digestOf(wishes: readonly Wish[], { sidecarBudget }: MirrorOptions): string {
-  return digestName(JSON.stringify([wishes.map(({ recipe }) => recipe.id).sort(), sidecarBudget]));
+function digestOf(wishes: readonly Wish[], options: MirrorOptions): string {
+  const ids = wishes.map(({ recipe }) => recipe.id).sort();
+  return digestName(JSON.stringify([ids, declarationsOf(options), options.sidecarBudget]));
+}
+
+function getsAutomaticSidecars(manifest: Manifest, { sidecarBudget }: MirrorOptions): boolean {
+  return rowCount(manifest) >= FEWEST_ROWS && sidecarBudget !== 0;
+}
+
+function getsSidecars(manifest: Manifest, options: MirrorOptions): boolean {
+  return getsAutomaticSidecars(manifest, options) || (rowCount(manifest) > 0 && declarationsOf(options).length > 0);
+}
+
+function wishesFor(dataDir: string, folder: string, manifest: Manifest, options: MirrorOptions): readonly Wish[] {
+  return getsAutomaticSidecars(manifest, options) ? currentWishes(join(dataDir, folder)) : [];
 }
 
 function isIntact(dataDir: string, { file, bytes }: FileRef): boolean {
@@ -54,9 +76,9 @@ export function hasWantedSidecars(
   manifest: Manifest,
   options: MirrorOptions,
 ): boolean {
-  if (rowCount(manifest) < FEWEST_ROWS) return true;
+  if (!getsSidecars(manifest, options)) return manifest.sidecars === undefined;
   const intact = sidecarFiles(manifest).every((file) => isIntact(dataDir, file));
-  return intact && manifest.sidecars?.wanted === digestOf(currentWishes(join(dataDir, folder)), options);
+  return intact && manifest.sidecars?.wanted === digestOf(wishesFor(dataDir, folder, manifest, options), options);
 }
 
 interface Inheritance {
@@ -67,7 +89,13 @@ interface Inheritance {
 }
 
 /** Thrown for a sidecar that would not pay. */
-class TooLarge extends Error {}
+class TooLarge extends Error {
+  constructor(readonly why: 'groups' | 'budget') {
+    super(why);
+  }
+}
+
+type Made = Pick<Built, 'rows' | 'folded' | 'files'>;
 
 class Builder {
   readonly built: Built[] = [];
@@ -82,22 +110,47 @@ class Builder {
     private readonly catalog: string,
   ) {}
 
+  /** A migration may have broken a declaration since it was checked. */
+  async declare(declarations: readonly Declaration[]): Promise<void> {
+    if (declarations.length === 0) return;
+    const { session, mirror, leaf } = this.task;
+    const binder = await DeclarationBinder.open(session, mirror, leaf, this.relation);
+    for (const declaration of declarations) {
+      const label = { origin: describeDeclaration(declaration), declared: true };
+      try {
+        await this.grant({ recipe: await binder.recipe(declaration), unless: [] }, label);
+      } catch (error) {
+        if (!(error instanceof BadDeclaration)) throw error;
+        this.refused.push({ ...label, id: '', kind: declaration.option, why: 'invalid', detail: error.message });
+      }
+    }
+  }
+
   /** No trouble with a sidecar fails the refresh. */
-  async grant({ recipe, unless }: Wish): Promise<void> {
+  async grant({ recipe, unless }: Wish, label: Label): Promise<void> {
     const { columns, rows } = this.relation;
-    if (this.built.some((each) => [recipe.id, ...unless].includes(each.recipe.id)) || !conformed(recipe, columns, rows))
+    const { id, kind } = recipe;
+    if (this.built.some((each) => [id, ...unless].includes(each.recipe.id)) || !conformed(recipe, columns, rows))
       return;
-    const refusal = this.old?.contents.refused.find(({ id, why }) => id === recipe.id && why !== 'failed');
-    if (refusal) return void this.refused.push(refusal);
-    const before = this.old?.contents.built.find((each) => each.recipe.id === recipe.id);
+    if (this.refused.some((each) => each.id === id)) return;
+    const refuse = (why: Refused['why']): void => void this.refused.push({ ...label, id, kind: kindOf(recipe), why });
+    const refusal = this.old?.contents.refused.find((each) => each.id === id && this.stillHolds(each, label));
+    if (refusal) return refuse(refusal.why);
+    const before = this.old?.contents.built.find((each) => each.recipe.id === id);
     try {
-      this.built.push(await (recipe.kind === 'rollup' ? this.rollup(recipe, before) : this.paths(recipe, before)));
+      const made = await (kind === 'rollup' ? this.rollup(recipe, before, label) : this.paths(recipe, before, label));
+      this.built.push({ ...label, recipe, ...made });
     } catch (error) {
       this.task.signal.throwIfAborted();
-      await this.task.workspace.connection.run(`DROP TABLE IF EXISTS ${this.catalog}.${recipe.id}`);
-      const why = error instanceof TooLarge ? 'too large' : isMisfit(error) ? 'raised' : 'failed';
-      this.refused.push({ id: recipe.id, why });
+      await this.task.workspace.connection.run(`DROP TABLE IF EXISTS ${this.catalog}.${id}`);
+      refuse(error instanceof TooLarge ? error.why : isMisfit(error) ? 'raised' : 'failed');
     }
+  }
+
+  /** Each attempt reads the whole leaf, so one that is bound to end the same way waits for a rebuild. */
+  private stillHolds({ why }: Refused, { declared }: Label): boolean {
+    const sameBudget = this.old?.contents.budget === this.task.mirror.options.sidecarBudget;
+    return why === 'raised' || (!declared && (why === 'groups' || (why === 'budget' && sameBudget)));
   }
 
   private budget(kind: Recipe['kind']): number {
@@ -108,9 +161,9 @@ class Builder {
       : (bytes * sidecarBudget) / 100;
   }
 
-  private async rollup(recipe: Recipe, before: Built | undefined): Promise<Built> {
+  private async rollup(recipe: Recipe, before: Built | undefined, { declared }: Label): Promise<Made> {
     const { workspace } = this.task;
-    const most = Math.floor(rowCount(this.manifest) / FEWEST_ROWS_PER_GROUP);
+    const most = declared ? Number.MAX_SAFE_INTEGER : Math.floor(rowCount(this.manifest) / FEWEST_ROWS_PER_GROUP);
     const groups = workspace.tableName();
     const compute = (select: string): Promise<number[]> =>
       numbersOf(workspace, `CREATE TEMP TABLE ${groups} AS SELECT * FROM (${select}) LIMIT ${most + 1}`);
@@ -121,12 +174,13 @@ class Builder {
         .then(compute)
         .catch(() => undefined));
     const rows = at(folded ?? (await compute(freshRollup(recipe, this.relation))), 0);
-    if (rows > most) throw new TooLarge();
+    if (rows > most) throw new TooLarge('groups');
 
     const order = recipe.keys.length > 0 ? `ORDER BY ${recipe.keys.join(', ')}` : '';
     await workspace.connection.run(`CREATE TABLE ${this.catalog}.${recipe.id} AS FROM ${groups} ${order}`);
-    if (rows >= WEIGHED_FROM_GROUPS && (await this.rollupBytes()) > this.budget('rollup')) throw new TooLarge();
-    return { recipe, rows };
+    const weighed = !declared && rows >= WEIGHED_FROM_GROUPS;
+    if (weighed && (await this.rollupBytes()) > this.budget('rollup')) throw new TooLarge('budget');
+    return { rows, folded: folded !== undefined };
   }
 
   private async fold(recipe: Recipe): Promise<string> {
@@ -142,7 +196,7 @@ class Builder {
     return at(await numbersOf(this.task.workspace, size), 0);
   }
 
-  private async paths(recipe: Recipe, before: Built | undefined): Promise<Built> {
+  private async paths(recipe: Recipe, before: Built | undefined, { declared }: Label): Promise<Made> {
     const { workspace, folder, target } = this.task;
     const files = new Map<string, FileRef>();
     for (const part of this.relation.leaves.flatMap(({ parts }) => parts)) {
@@ -157,12 +211,12 @@ class Builder {
         part.part.file,
         kept && isIntact(target.dataDir, kept) ? kept : await writeDatabase(workspace, folder, fill),
       );
-      if (total([...this.files, ...files.values()].map(({ bytes }) => bytes)) > this.budget('paths'))
-        throw new TooLarge();
+      const bytes = total([...this.files, ...files.values()].map((file) => file.bytes));
+      if (!declared && bytes > this.budget('paths')) throw new TooLarge('budget');
     }
     this.files.push(...files.values());
     const names = Object.fromEntries([...files].map(([part, { file }]) => [part, file]));
-    return { recipe, rows: rowCount(this.manifest), files: names };
+    return { rows: rowCount(this.manifest), files: names };
   }
 }
 
@@ -180,24 +234,28 @@ export async function makeSidecars(
   manifest: Manifest,
   previous?: Previous,
 ): Promise<Sidecars | undefined> {
-  if (rowCount(manifest) < FEWEST_ROWS) return undefined;
+  const { options } = task.mirror;
+  if (!getsSidecars(manifest, options)) return undefined;
   const { workspace, description, folder, target } = task;
   const relation = relationOf(description.columns, [await openLeaf(workspace, manifest, description.columns)]);
   const old = previous && (await inheritance(task, previous));
-  const wishes = currentWishes(join(target.dataDir, folder));
-  const inTurn = [
-    { recipe: totalsRecipe(relation), unless: [] },
-    ...wishes.toSorted((a, b) => a.unless.length - b.unless.length),
-  ];
+  const wishes = wishesFor(target.dataDir, folder, manifest, options);
 
   const fill = async (catalog: string): Promise<Pick<Sidecars, 'others' | 'wanted'>> => {
     const builder = new Builder(task, manifest, relation, old, catalog);
-    for (const wish of inTurn) await builder.grant(wish);
-    const contents: Contents = { built: builder.built, refused: builder.refused };
+    await builder.declare(declarationsOf(options));
+    if (getsAutomaticSidecars(manifest, options)) {
+      await builder.grant({ recipe: totalsRecipe(relation), unless: [] }, { origin: 'totals', declared: false });
+    }
+    for (const wish of wishes.toSorted((a, b) => a.unless.length - b.unless.length)) {
+      const columns = wish.recipe.inputs.map(({ name }) => name).join(', ');
+      await builder.grant(wish, { origin: `queries on ${columns}`, declared: false });
+    }
+    const contents: Contents = { built: builder.built, refused: builder.refused, budget: options.sidecarBudget };
     await workspace.connection.run(`CREATE TABLE ${catalog}.${CONTENTS_TABLE} AS SELECT $1 AS json`, [
       JSON.stringify(contents),
     ]);
-    return { others: builder.files, wanted: digestOf(wishes, task.mirror.options) };
+    return { others: builder.files, wanted: digestOf(wishes, options) };
   };
   return writeDatabase(workspace, folder, fill, SMALL_BLOCKS);
 }

@@ -1,3 +1,4 @@
+import { listSidecars, type SidecarStatus } from '../../sync/sidecar-status.js';
 import type { MirrorStatus } from '../../sync/status.js';
 import { examine } from '../checks/examine.js';
 import { formatFinding, needsAttention } from '../checks/finding.js';
@@ -13,7 +14,7 @@ export interface StatusOptions {
 export async function status({ json = false, check = false }: StatusOptions): Promise<void> {
   const config = readConfig();
   // A monitor gets JSON whatever is wrong.
-  if (!json) await readSetup(config);
+  const setup = json ? undefined : await readSetup(config);
   const { findings, mirrors } = await examine(config);
   const ok = !needsAttention(findings);
   if (!mirrors || (check && !ok)) process.exitCode = 1;
@@ -24,6 +25,7 @@ export async function status({ json = false, check = false }: StatusOptions): Pr
   if (server) console.log(`Server: ${server.message}`);
   console.log(`Data directory: ${dataDir}\n`);
   if (mirrors) printMirrors(mirrors);
+  if (mirrors && setup) printSidecars(await listSidecars(setup.target));
   const problems = findings.filter(({ level }) => level === 'problem');
   if (!ok) console.log(`\n${problems.map(formatFinding).join('\n')}`);
 }
@@ -34,6 +36,21 @@ function printMirrors(mirrors: readonly MirrorStatus[]): void {
     return;
   }
   console.log(formatTable([['Table', 'Rows', 'Size', 'Log', 'Written', 'State'], ...mirrors.map(rowOf)]));
+}
+
+function printSidecars(sidecars: readonly SidecarStatus[]): void {
+  if (sidecars.length === 0) return;
+  console.log(`\n${formatTable([['Table', 'Sidecar', 'Rows', 'Size', 'For'], ...sidecars.map(sidecarRow)])}`);
+}
+
+function sidecarRow({ mirror, kind, rows, bytes, origin, problem }: SidecarStatus): string[] {
+  return [
+    mirror,
+    kind,
+    formatCount(rows),
+    formatBytes(bytes),
+    problem ? `${origin}: not built, because ${problem}` : origin,
+  ];
 }
 
 function rowOf({ name, rows, bytes, logLength, refreshedAt, problem }: MirrorStatus): string[] {

@@ -58,6 +58,7 @@ function mergedExtreme(state: Extract<State, { witness: unknown }>): readonly (r
 
 function mergedColumns(state: State): readonly (readonly [string, string])[] {
   if (state.merge === 'count') return [netCount(state.value)];
+  if (state.merge === 'bit_or') return [[state.value.name, `bit_or(${state.value.name})`]];
   return state.merge === 'sum' ? mergedSum(state) : mergedExtreme(state);
 }
 

@@ -1,7 +1,7 @@
 // Splits a measure into states that a rollup can store, and a kernel that merges them into the measure again.
 import { Decline } from '../../kernels/decline.js';
 import type { AggregateKernel, AggregateSite } from '../../kernels/kernel.js';
-import { cast } from '../../kernels/sql.js';
+import { cast, raiseIf } from '../../kernels/sql.js';
 import { keyOf } from '../../kernels/storage.js';
 import { AGGREGATES } from '../../kernels/table.js';
 import { at, type Value } from '../../kernels/value.js';
@@ -15,39 +15,93 @@ export interface Split {
   readonly kernel: AggregateKernel;
 }
 
+/** One of DuckDB's aggregates as stored states, and its value from what merging each of them gives. */
+interface Piece {
+  readonly states: readonly State[];
+  read(...merged: string[]): string;
+}
+
+/** Fractions are added up as integers, in steps of 2^-62, so that they can be subtracted again. */
+const STEPS = cast(`'${2n ** 62n}'`, 'DOUBLE');
+const IS_INTEGER = / AS HUGEINT\)$/;
+
 function unmergeable(): never {
   throw new Decline('no-kernel', 'the states of this aggregate cannot be merged');
 }
 
-function stateOf(
-  name: string,
-  floats: boolean,
-  argument: string,
-  store: (name: string, ...args: string[]) => Aggregated,
-): State {
-  const value = store(name, argument);
-  switch (name) {
-    case 'count':
-      return { merge: name, value };
-    case 'sum':
-      return {
-        merge: name,
-        value,
-        terms: store('count', argument),
-        ...(floats && { mass: store('sum', `abs(${argument})`) }),
-      };
-    case 'min':
-    case 'max':
-      return { merge: name, value, witness: store(`arg_${name}`, 'address', argument) };
-    default:
-      return unmergeable();
+function whole(state: State): Piece {
+  return { states: [state], read: (merged) => merged };
+}
+
+class Splitter {
+  constructor(
+    private readonly store: (name: string, ...args: string[]) => Aggregated,
+    private readonly floats: boolean,
+  ) {}
+
+  piece(name: string, args: readonly string[]): Piece {
+    const [argument, key] = args;
+    if (argument === undefined) unmergeable();
+    if (key !== undefined && (name === 'arg_min' || name === 'arg_max')) {
+      const pair = `CASE WHEN ${key} IS NOT NULL THEN struct_pack(rank := ${key}, payload := ${argument}) END`;
+      const states = [this.extreme(name === 'arg_min' ? 'min' : 'max', pair)];
+      return { states, read: (best) => `struct_extract(${best}, 'payload')` };
+    }
+    if (key !== undefined) unmergeable();
+    switch (name) {
+      case 'count':
+        return whole(this.count(argument));
+      case 'sum':
+        return whole(this.sum(argument, this.floats && !IS_INTEGER.test(argument)));
+      case 'min':
+      case 'max':
+        return whole(this.extreme(name, argument));
+      case 'bool_or':
+        return { states: [this.sum(cast(argument, 'INTEGER'))], read: (trues) => `(${trues} > 0)` };
+      case 'bool_and':
+        return { states: [this.sum(cast(`NOT (${argument})`, 'INTEGER'))], read: (falses) => `(${falses} = 0)` };
+      case 'bit_or':
+        // A sum of floats asks only to bound its rounding, where the bits of removed rows merely make it more cautious.
+        return this.floats ? whole({ merge: name, value: this.store(name, argument) }) : unmergeable();
+      case 'var_pop':
+        return this.variance(argument);
+      default:
+        return unmergeable();
+    }
+  }
+
+  private count(argument: string): State {
+    return { merge: 'count', value: this.store('count', argument) };
+  }
+
+  private sum(argument: string, rounds = false): State {
+    const [value, terms] = [this.store('sum', argument), this.store('count', argument)];
+    return { merge: 'sum', value, terms, ...(rounds && { mass: this.store('sum', `abs(${argument})`) }) };
+  }
+
+  private extreme(merge: 'min' | 'max', argument: string): State {
+    return { merge, value: this.store(merge, argument), witness: this.store(`arg_${merge}`, 'address', argument) };
+  }
+
+  /** The mean square less the squared mean. It raises where that difference would keep too few good digits. */
+  private variance(x: string): Piece {
+    const square = `(${x} * ${x})`;
+    const terms = [`${x} * ${STEPS}`, `trunc(${square})`, `(${square} - trunc(${square})) * ${STEPS}`];
+    return {
+      states: [this.count(x), ...terms.map((term) => this.sum(cast(term, 'HUGEINT')))],
+      read(count, ...sums): string {
+        const [steps, units, fractions] = sums.map((sum) => cast(sum, 'DOUBLE'));
+        const mean = `(${steps} / ${STEPS} / ${count})`;
+        const meanSquare = `((${units} + ${fractions} / ${STEPS}) / ${count})`;
+        const variance = `(${meanSquare} - ${mean} * ${mean})`;
+        return raiseIf(`${variance} < ${meanSquare} * 1e-5 OR ${variance} < 1e-8`, variance);
+      },
+    };
   }
 }
 
-function merged(site: AggregateSite, { merge }: State, stored: Value): string {
-  return merge === 'count'
-    ? cast(`coalesce(${site.state('sum', stored.sql)}, 0)`, 'BIGINT')
-    : site.state(merge, stored.sql);
+function merged(site: AggregateSite, { merge }: State, stored: string): string {
+  return merge === 'count' ? cast(`coalesce(${site.state('sum', stored)}, 0)`, 'BIGINT') : site.state(merge, stored);
 }
 
 /** Throws Decline for a measure that a rollup cannot hold. */
@@ -55,25 +109,24 @@ export function splitMeasure(speller: Speller, measure: Measure): Split {
   const original = AGGREGATES.get(measure.signature);
   if (!original || measure.distinct || measure.order.length > 0) unmergeable();
   const floats = measure.args.some(({ type }) => type.name.startsWith('float'));
-  const states: State[] = [];
+  const pieces: Piece[] = [];
   let given: readonly Value[] = [];
   speller.measure(measure, (callOf) => (site, ...args) => {
     given = args;
-    const state: AggregateSite['state'] = (name, argument, ...others) => {
-      if (argument === undefined || others.length > 0) unmergeable();
-      const made = stateOf(name, floats, argument, (...call) => callOf(site.state(...call)));
-      states.push(made);
-      return made.value.name;
-    };
+    const splitter = new Splitter((...call) => callOf(site.state(...call)), floats);
+    const state: AggregateSite['state'] = (name, ...sqls) => `p${pieces.push(splitter.piece(name, sqls))}`;
     return original({ ...site, state, orderedState: unmergeable }, ...args) ?? unmergeable();
   });
 
   // The same kernel asks for the same states in the same order, and this time gets them from the rollup.
   const kernel: AggregateKernel = (site, ...stored) => {
-    let asked = 0;
-    const state = (): string => merged(site, at(states, asked), at(stored, asked++));
+    let [asked, taken] = [0, 0];
+    const state = (): string => {
+      const { states, read } = at(pieces, asked++);
+      return read(...states.map((each) => merged(site, each, at(stored, taken++).sql)));
+    };
     const key: AggregateSite['key'] = (value, need) => keyOf(value, need, measure.collation) ?? unmergeable();
     return original({ ...site, state, key, share: (sql) => sql }, ...given);
   };
-  return { states, kernel };
+  return { states: pieces.flatMap(({ states }) => states), kernel };
 }

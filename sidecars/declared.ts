@@ -1,0 +1,44 @@
+// The recipe of a declared sidecar: the one that the query which spells out the declaration would have wished for.
+import { Decline } from '../kernels/decline.js';
+import type { Session } from '../kernels/kernel.js';
+import type { Query } from '../protocol/tree.js';
+import type { PgType } from '../protocol/type.js';
+import { resultsOf } from '../translate/bind/query.js';
+import { makeFragment } from '../translate/fragment.js';
+import { rehearsalOf } from '../translate/rehearse.js';
+import type { Input, Recipe } from './recipe.js';
+import { readingOf } from './subject.js';
+
+export interface DeclaredQuery {
+  readonly query: Query;
+  /** The text of each parameter that is immutable, by id. */
+  readonly constants: Readonly<Record<string, string | null>>;
+}
+
+export interface Surroundings extends Pick<Session, 'zone'> {
+  input(attnum: number, type: PgType): Input;
+}
+
+/** Undefined if no sidecar of this kind can answer the query. Throws Decline where there is a better reason. */
+export function declaredRecipe(
+  kind: Recipe['kind'],
+  { query, constants }: DeclaredQuery,
+  { input, zone }: Surroundings,
+): Recipe | undefined {
+  // The table need not be mirrored yet.
+  const ranges = query.ranges.map((range) =>
+    range.kind === 'table' ? { ...range, source: 'mirror' as const } : range,
+  );
+  const fragment = makeFragment({ ...query, ranges }, 'whole', resultsOf(query));
+  const [scan, ...others] = fragment.program.scans;
+  if (!scan || others.length > 0) throw new Decline('unsupported', 'a sidecar can read only its own table, once');
+  const parameters = fragment.parameters.map((id) => {
+    const value = constants[id];
+    if (value !== undefined) return value;
+    throw new Decline('unsupported', 'a sidecar cannot depend on a value that changes, such as now()');
+  });
+  const inputs = new Map(scan.columns.map(({ column, attnum }) => [column.id, input(attnum, column.type)]));
+  const rehearsal = rehearsalOf(fragment, false);
+  const run = { ...rehearsal, parameters, session: { ...rehearsal.session, zone } };
+  return readingOf({ fragment, run, scan, inputs }, { kind, takes: () => true, takesDays: () => false })?.recipe;
+}
