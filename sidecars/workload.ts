@@ -10,7 +10,7 @@ import { recipesFor } from './want.js';
 import { renewWish, writeWish } from './wishes.js';
 
 /** A smaller table is scanned in about the time that any query takes. */
-export const FEWEST_ROWS = 10_000;
+export const FEWEST_ROWS = 2500;
 const RUNS_BEFORE_WISH = 3;
 const WRITE_EVERY_MS = 60_000;
 const REMEMBERED = 10_000;

@@ -38,6 +38,8 @@ import type { LeafTask } from './task.js';
 /** Shares of the leaf's own files that each kind may take. */
 const BUDGETS: Readonly<Record<Recipe['kind'], number>> = { rollup: 0.1, paths: 0.5 };
 const SMALLEST_BUDGET: number = 2 * 2 ** 20;
+/** A smaller leaf is not worth one more file in each generation, unless something asks for a sidecar. */
+const TOTALS_FROM_ROWS = 10_000;
 /** With fewer rows to a group, a rollup is hardly faster than the table. */
 const FEWEST_ROWS_PER_GROUP = 6;
 /** A smaller rollup is not worth a checkpoint to weigh it. */
@@ -54,16 +56,21 @@ function digestOf(wishes: readonly Wish[], options: MirrorOptions): string {
   return digestName(JSON.stringify([ids, declarationsOf(options), options.sidecarBudget]));
 }
 
-function getsAutomaticSidecars(manifest: Manifest, { sidecarBudget }: MirrorOptions): boolean {
-  return rowCount(manifest) >= FEWEST_ROWS && sidecarBudget !== 0;
+function getsTotals(manifest: Manifest, { sidecarBudget }: MirrorOptions): boolean {
+  return rowCount(manifest) >= TOTALS_FROM_ROWS && sidecarBudget !== 0;
 }
 
-function getsSidecars(manifest: Manifest, options: MirrorOptions): boolean {
-  return getsAutomaticSidecars(manifest, options) || (rowCount(manifest) > 0 && declarationsOf(options).length > 0);
-}
-
-function wishesFor(dataDir: string, folder: string, manifest: Manifest, options: MirrorOptions): readonly Wish[] {
-  return getsAutomaticSidecars(manifest, options) ? currentWishes(join(dataDir, folder)) : [];
+/** Undefined if the generation gets no sidecar of any origin. */
+function wishesFor(
+  dataDir: string,
+  folder: string,
+  manifest: Manifest,
+  options: MirrorOptions,
+): readonly Wish[] | undefined {
+  const rows = rowCount(manifest);
+  const wishes = rows >= FEWEST_ROWS && options.sidecarBudget !== 0 ? currentWishes(join(dataDir, folder)) : [];
+  const declares = rows > 0 && declarationsOf(options).length > 0;
+  return wishes.length > 0 || declares || getsTotals(manifest, options) ? wishes : undefined;
 }
 
 function isIntact(dataDir: string, { file, bytes }: FileRef): boolean {
@@ -76,9 +83,10 @@ export function hasWantedSidecars(
   manifest: Manifest,
   options: MirrorOptions,
 ): boolean {
-  if (!getsSidecars(manifest, options)) return manifest.sidecars === undefined;
+  const wishes = wishesFor(dataDir, folder, manifest, options);
+  if (!wishes) return manifest.sidecars === undefined;
   const intact = sidecarFiles(manifest).every((file) => isIntact(dataDir, file));
-  return intact && manifest.sidecars?.wanted === digestOf(wishesFor(dataDir, folder, manifest, options), options);
+  return intact && manifest.sidecars?.wanted === digestOf(wishes, options);
 }
 
 interface Inheritance {
@@ -234,17 +242,17 @@ export async function makeSidecars(
   manifest: Manifest,
   previous?: Previous,
 ): Promise<Sidecars | undefined> {
-  const { options } = task.mirror;
-  if (!getsSidecars(manifest, options)) return undefined;
   const { workspace, description, folder, target } = task;
+  const { options } = task.mirror;
+  const wishes = wishesFor(target.dataDir, folder, manifest, options);
+  if (!wishes) return undefined;
   const relation = relationOf(description.columns, [await openLeaf(workspace, manifest, description.columns)]);
   const old = previous && (await inheritance(task, previous));
-  const wishes = wishesFor(target.dataDir, folder, manifest, options);
 
   const fill = async (catalog: string): Promise<Pick<Sidecars, 'others' | 'wanted'>> => {
     const builder = new Builder(task, manifest, relation, old, catalog);
     await builder.declare(declarationsOf(options));
-    if (getsAutomaticSidecars(manifest, options)) {
+    if (getsTotals(manifest, options)) {
       await builder.grant({ recipe: totalsRecipe(relation), unless: [] }, { origin: 'totals', declared: false });
     }
     for (const wish of wishes.toSorted((a, b) => a.unless.length - b.unless.length)) {

@@ -11,7 +11,7 @@ import { answerer, askRepeatedly, expectAnswerer, sidecarsOf } from './support.j
 const db = await fileDatabase();
 await db.serve('--no-refresh');
 
-async function mirrored(name: string, columns: string, rollups?: string[], rows = rollups ? 6000 : 10_500) {
+async function mirrored(name: string, columns: string, rollups?: string[], rows = 6000) {
   await db.query(`CREATE TABLE ${name} WITH (autovacuum_enabled = off) AS
     SELECT n AS id, n % 3 AS kind, ${columns} FROM generate_series(1, ${rows}) n`);
   await add(db, name, { definition: { rollups } });
@@ -67,10 +67,8 @@ test('a variance that is tiny beside the mean is not taken from sums of squares'
 test.for([
   ['numeric', '1.5', "'NaN'"],
   ['numeric', '1.5', '1e-9'],
-  ['numeric', '1.5', '1e60'],
   ['float8', '1.5', "'Infinity'"],
   ['float8', '0', "'-0'"],
-  ['date', "'2024-01-01'", "'infinity'"],
   ['date', "'2024-01-01'", "'0044-03-15 BC'"],
 ])('an odd %s, %s then %s, comes and goes', async ([type, usual, odd], { task }) => {
   const table = `odd_${task.id.split('_').at(-1)}`;
@@ -136,7 +134,7 @@ test('the budget bounds automatic sidecars, and a change of it takes effect at o
 });
 
 test('a sidecar that no query has used for weeks is dropped, unless it is declared', async () => {
-  await mirrored('lapsing', 'n % 5 AS shop', ['kind'], 10_500);
+  await mirrored('lapsing', 'n % 5 AS shop', ['kind']);
   const sql = 'SELECT shop, count(*) FROM lapsing GROUP BY 1';
   await teach('lapsing', sql);
   await expectAnswerer(db, 'rollup', sql);

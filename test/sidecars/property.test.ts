@@ -1,4 +1,5 @@
 // Random writes, maintenance and queries, with sidecars and the result cache on.
+// SIFT_TEST_SEED and SIFT_TEST_STEPS give other and longer runs.
 import { expect, test } from 'vitest';
 import type { Question } from '../../equiv/answer.js';
 import { openEngine } from '../../mirror/engine.js';
@@ -97,11 +98,11 @@ function randomQuestion(random: Random): Question {
 
 test(`answers equal the normal plan's (seed ${SEED})`, { timeout: 10_000 * STEPS }, async () => {
   const random = new Random(SEED);
-  await createOrders(db, 'orders', 11_000);
+  await createOrders(db, 'orders', 5000);
   await add(db, 'orders', { definition: { rollups: [[...KEYS, ...MEASURES].join()] } });
   await askRepeatedly(db, ...WISHED);
   await refresh(db, 'orders');
-  const write = writer(random, 'orders', 11_000);
+  const write = writer(random, 'orders', 5000);
   const maintenance = [
     () => db.query('VACUUM orders'),
     () => refresh(db, 'orders'),
