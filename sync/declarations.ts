@@ -23,8 +23,8 @@ import { Refusal } from './refusal.js';
 import type { Session } from './session.js';
 import type { Table } from './tables.js';
 
-/** The classes of SQLSTATE that blame the statement's text. */
-const BAD_TEXT = /^(0A|22|3F|42|54)/;
+/** The classes of SQLSTATE that are no fault of the statement: connections, locks, resources and cancels. */
+const PASSING_TROUBLE = /^(08|40|5[3578])/;
 /** Path columns come with the table's other columns, but not with these large ones. */
 const NOT_CARRIED = /^(jsonb?|bytea|xml|tsvector|_.*)$/;
 
@@ -149,10 +149,12 @@ export class DeclarationBinder {
     const sql = 'SELECT sift.tree($1) AS query, sift.tree_constants($1) AS constants';
     await this.session.run('SAVEPOINT declaration');
     try {
-      return at(await this.session.rows(analysed, sql, textOf(pieces)), 0);
+      const rows = await this.session.rows(analysed, sql, textOf(pieces));
+      await this.session.run('RELEASE declaration');
+      return at(rows, 0);
     } catch (error) {
-      if (!(error instanceof pg.DatabaseError && BAD_TEXT.test(error.code ?? ''))) throw error;
-      await this.session.run('ROLLBACK TO declaration');
+      if (!(error instanceof pg.DatabaseError) || PASSING_TROUBLE.test(error.code ?? '')) throw error;
+      await this.session.run('ROLLBACK TO declaration; RELEASE declaration');
       throw new BadDeclaration(error.message, positionIn(pieces, Number(error.internalPosition) || undefined));
     }
   }

@@ -11,6 +11,7 @@ import { kindOf } from '../sidecars/recipe.js';
 import { leavesOf, readMirrors } from './definition.js';
 import { numbersOf } from './file.js';
 import { type SyncTarget, withExtension } from './session.js';
+import { isIntact } from './sidecars.js';
 
 /** One sidecar, over all the leaves of its mirror. */
 export interface SidecarStatus {
@@ -81,7 +82,9 @@ export function listSidecars(target: SyncTarget): Promise<readonly SidecarStatus
           'SELECT manifest FROM sift.manifests WHERE leaf = ANY ($1)',
           leaves,
         );
-        const manifests = texts.flatMap((text) => parseManifest(text) ?? []).filter(({ sidecars }) => sidecars);
+        const manifests = texts
+          .flatMap((text) => parseManifest(text) ?? [])
+          .filter(({ sidecars }) => sidecars && isIntact(target.dataDir, sidecars));
         if (manifests.length === 0) continue;
         engine ??= await openEngine(target.dataDir, { threads: 1 });
         const workspace = await Workspace.open(engine);

@@ -73,7 +73,7 @@ function wishesFor(
   return wishes.length > 0 || declares || getsTotals(manifest, options) ? wishes : undefined;
 }
 
-function isIntact(dataDir: string, { file, bytes }: FileRef): boolean {
+export function isIntact(dataDir: string, { file, bytes }: FileRef): boolean {
   return statSync(join(dataDir, file), { throwIfNoEntry: false })?.size === bytes;
 }
 

@@ -8,6 +8,9 @@ const db = await fileDatabase();
 await db.query(`ALTER DATABASE ${db.name} SET TimeZone = 'Europe/Berlin'`);
 await createOrders(db, 'orders', 2000);
 await createOrders(db, 'unmirrored', 10);
+await db.query(
+  `CREATE FUNCTION broken() RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$BEGIN RAISE 'out of order'; END$$`,
+);
 await db.serve('--no-refresh');
 
 const berlin = { settings: ["TimeZone = 'Europe/Berlin'"] };
@@ -55,6 +58,11 @@ test("another zone's months are not served from the declared ones, but are from 
     await expectAnswerer(db, 'scan', monthly('created'), { settings: [`TimeZone = '${zone}'`] });
     await expectAnswerer(db, 'rollup', monthly('placed'), { settings: [`TimeZone = '${zone}'`] });
   }
+});
+
+test('a declared day in UTC serves ranges of timestamps', async () => {
+  await declare({ rollups: ["date_trunc('day', created, 'UTC'), sum(total)"] });
+  await expectAnswerer(db, 'rollup', "SELECT sum(total) FROM orders WHERE created > '2024-03-01 10:30'", berlin);
 });
 
 test('constants, aliases, qualified names, comments and unnested arrays', async () => {
@@ -106,6 +114,7 @@ test.for([
   ['rollups', 'tenant, ^sum(status)', 'function sum.text. does not exist'],
   ['rollups', 'status, tenant, ^STATUS', 'in the list twice'],
   ['rollups', 'status, ^1', 'reads no column'],
+  ['rollups', 'status, ^id + public.broken()', 'out of order'],
   ['rollups', '^*', 'name each column'],
   ['rollups', 'status, ^random() * id', 'volatile'],
   ['rollups', 'status, ^created > now()', 'a value that changes'],

@@ -104,6 +104,8 @@ const CASES: Record<string, Case> = {
   },
   'a range with two edge days': ranged('2024-02-25 13:30+00', '2024-04-02 01:00+00'),
   'a range within one day': ranged('2024-03-05 03:00+00', '2024-03-05 19:00+00'),
+  'a range with no end': ranged('2024-03-05 03:00+00', 'infinity'),
+  'a range with a NULL end': { ...ranged(), params: ['2024-03-05 03:00+00', null] },
   'a range from midnight to midnight': ranged('2024-03-05 00:00+00', '2024-03-07 00:00+00'),
   'FILTER and CASE measures': {
     sql: `SELECT tenant, count(*) FILTER (WHERE status = 'paid'), sum(CASE WHEN paid THEN total ELSE 0 END),

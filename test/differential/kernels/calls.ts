@@ -90,7 +90,7 @@ function fromForm(key: string, [args, sql]: Form): Call {
 
 function fromProcedure(procedure: Procedure, inFrom: boolean): Call[] {
   const { signature, args, kind, direct, variadic } = procedure;
-  const name = `pg_catalog."${procedure.name}"`;
+  const name = procedure.name.startsWith('sift.') ? procedure.name : `pg_catalog."${procedure.name}"`;
   const spell = (given: readonly string[]) => `${name}(${given.join(', ')})`;
   if (inFrom) {
     const columns = procedure.record ? '(a int, b text)' : '';
