@@ -17,6 +17,13 @@ const REPORT_PEAK = `--import=data:text/javascript,${encodeURIComponent(
   'process.on("exit", () => console.error("peak", process.resourceUsage().maxRSS))',
 )}`;
 
+/** Runs a `sift` command, and returns the most memory that it held. */
+export async function peakGigabytes(database: Database, ...args: readonly string[]): Promise<number> {
+  const { code, stderr } = await runSift(args, { ...database.env, NODE_OPTIONS: REPORT_PEAK });
+  if (code !== 0) throw new Error(stderr);
+  return Number(/^peak (\d+)/m.exec(stderr)?.[1]) / 1e6;
+}
+
 async function run({ cluster, rows }: BenchmarkContext): Promise<void> {
   const database = await Database.create(cluster);
   await loadCorpus(database, 'tpch', rows);
@@ -29,9 +36,7 @@ async function run({ cluster, rows }: BenchmarkContext): Promise<void> {
 
   let peak = 0;
   const addAll = async (): Promise<void> => {
-    const { code, stderr } = await runSift(['add', '--all'], { ...database.env, NODE_OPTIONS: REPORT_PEAK });
-    if (code !== 0) throw new Error(stderr);
-    peak = Math.max(peak, Number(/^peak (\d+)/m.exec(stderr)?.[1]));
+    peak = Math.max(peak, await peakGigabytes(database, 'add', '--all'));
   };
   const { add, copy } = await interleave(ROUNDS, {
     add: () => milliseconds(addAll).finally(() => database.sift('drop', ...tables)),
@@ -41,7 +46,7 @@ async function run({ cluster, rows }: BenchmarkContext): Promise<void> {
       ),
   });
   reportRatio(`sift add --all, ${add.toFixed(0)} ms against ${copy.toFixed(0)} ms for COPY`, add / copy, TARGET);
-  reportRatio('peak resident memory, in GB', peak / 1e6, TARGET_GIGABYTES);
+  reportRatio('peak resident memory, in GB', peak, TARGET_GIGABYTES);
   await database.close();
 }
 

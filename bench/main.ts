@@ -5,9 +5,10 @@ import type { Benchmark } from './benchmark.js';
 import { build } from './build.js';
 import { pointRead } from './point-read.js';
 import { dashboard, tpch } from './queries.js';
+import { scale } from './scale.js';
 import { writes } from './writes.js';
 
-const BENCHMARKS: readonly Benchmark[] = [tpch, dashboard, pointRead, writes, build];
+const BENCHMARKS: readonly Benchmark[] = [tpch, dashboard, pointRead, writes, build, scale];
 
 /** A PostgreSQL tuned for analytics, so that the normal plan is a fair opponent. */
 const SETTINGS = {

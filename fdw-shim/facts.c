@@ -18,6 +18,7 @@
 #include "miscadmin.h"
 #include "utils/catcache.h"
 #include "utils/fmgroids.h"
+#include "utils/json.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -151,4 +152,26 @@ sift_column_facts(Form_pg_attribute column)
 	return psprintf("%d/%u/%d/%u/" UINT64_FORMAT,
 					column->attnum, column->atttypid, column->atttypmod, column->attcollation,
 					OidIsValid(labels) ? enum_digest(labels) : 0);
+}
+
+char *
+sift_column_labels(Form_pg_attribute column)
+{
+	Oid			type = inner_enum(column->atttypid);
+	CatCList   *labels;
+	StringInfoData json;
+
+	if (!OidIsValid(type))
+		return NULL;
+	labels = SearchSysCacheList1(ENUMTYPOIDNAME, ObjectIdGetDatum(type));
+	initStringInfo(&json);
+	for (int i = 0; i < labels->n_members; i++)
+	{
+		Form_pg_enum label = (Form_pg_enum) GETSTRUCT(&labels->members[i]->tuple);
+
+		appendStringInfo(&json, "%s\"%u\":", i > 0 ? "," : "", label->oid);
+		escape_json(&json, NameStr(label->enumlabel));
+	}
+	ReleaseSysCacheList(labels);
+	return psprintf("{%s}", json.data);
 }

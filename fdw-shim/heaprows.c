@@ -7,7 +7,7 @@
 #include "postgres.h"
 
 #include "access/heapam.h"
-#include "executor/tuptable.h"
+#include "executor/executor.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "utils/builtins.h"
@@ -26,7 +26,8 @@ typedef struct RowWriter
 	AttrNumber	last_attnum;
 	SiftFieldWriter *fields;
 	TupleTableSlot *slot;
-	MemoryContext row_context;
+	ExprState  *filter;
+	ExprContext *econtext;		/* its per-tuple memory is reset after each row */
 } RowWriter;
 
 SiftAddresses
@@ -83,8 +84,8 @@ visible_rows(RowWriter *writer, Buffer buffer, SiftAddresses wanted, HeapTupleDa
 static void
 write_row(RowWriter *writer, StringInfo csv, HeapTuple row)
 {
-	TupleTableSlot *slot = ExecStoreHeapTuple(row, writer->slot, false);
-	MemoryContext caller = MemoryContextSwitchTo(writer->row_context);
+	TupleTableSlot *slot = writer->slot;
+	MemoryContext caller = MemoryContextSwitchTo(writer->econtext->ecxt_per_tuple_memory);
 	ListCell   *cell;
 
 	slot_getsomeattrs(slot, writer->last_attnum);
@@ -103,7 +104,6 @@ write_row(RowWriter *writer, StringInfo csv, HeapTuple row)
 	appendStringInfoCharMacro(csv, '\n');
 
 	MemoryContextSwitchTo(caller);
-	MemoryContextReset(writer->row_context);
 }
 
 /* Returns whether it wrote the rest of the page. */
@@ -122,7 +122,10 @@ write_page(RowWriter *writer, StringInfo csv, int limit, SiftAddresses wanted, S
 
 		if (offset > cursor->written)
 		{
-			write_row(writer, csv, &rows[i]);
+			writer->econtext->ecxt_scantuple = ExecStoreHeapTuple(&rows[i], writer->slot, false);
+			if (ExecQual(writer->filter, writer->econtext))
+				write_row(writer, csv, &rows[i]);
+			ResetExprContext(writer->econtext);
 			cursor->written = offset;
 		}
 	}
@@ -153,7 +156,8 @@ sift_write_rows(StringInfo csv, int limit, Relation leaf, List *attnums,
 		.attnums = attnums,
 		.fields = palloc(sizeof(SiftFieldWriter) * list_length(attnums)),
 		.slot = MakeSingleTupleTableSlot(RelationGetDescr(leaf), &TTSOpsHeapTuple),
-		.row_context = AllocSetContextCreate(CurrentMemoryContext, "sift row", ALLOCSET_DEFAULT_SIZES)
+		.filter = cursor->filter == NULL ? NULL : ExecInitQual(list_make1(cursor->filter), NULL),
+		.econtext = CreateStandaloneExprContext()
 	};
 	ListCell   *cell;
 
@@ -177,7 +181,7 @@ sift_write_rows(StringInfo csv, int limit, Relation leaf, List *attnums,
 		cursor->written = InvalidOffsetNumber;
 	}
 
-	MemoryContextDelete(writer.row_context);
+	FreeExprContext(writer.econtext, true);
 	ExecDropSingleTupleTableSlot(writer.slot);
 	return cursor->position == cursor->addresses.count;
 }

@@ -6,7 +6,7 @@
 #define SIFT_HEAPROWS_H
 
 #include "lib/stringinfo.h"
-#include "nodes/pg_list.h"
+#include "nodes/primnodes.h"
 #include "storage/buf.h"
 #include "utils/relcache.h"
 #include "utils/snapshot.h"
@@ -17,6 +17,7 @@ typedef struct SiftRowCursor
 {
 	SiftAddresses addresses;
 	BufferAccessStrategy strategy;	/* may be NULL */
+	Expr	   *filter;			/* rows that fail it are passed over; may be NULL */
 	int			position;		/* the first address on the page being written */
 	OffsetNumber written;		/* the last row written from that page */
 } SiftRowCursor;

@@ -7,24 +7,36 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/pg_am.h"
+#include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/json.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
 #include "changelog.h"
+#include "exclusion.h"
 #include "facts.h"
 #include "heaprows.h"
+#include "predicate.h"
 #include "text.h"
 
 /* Large enough to make the cost of a row of COPY vanish, small enough to stay in cache. */
 #define CHUNK_BYTES (256 * 1024)
+
+typedef struct Reading
+{
+	SiftRowCursor cursor;
+	List	   *attnums;
+} Reading;
 
 PG_FUNCTION_INFO_V1(sift_describe_leaf);
 PG_FUNCTION_INFO_V1(sift_read_pages);
@@ -65,13 +77,14 @@ open_log(Oid relid, LOCKMODE lockmode)
 static List *
 mirrored_attnums(Relation leaf)
 {
+	Bitmapset  *excluded = sift_excluded_columns(leaf);
 	List	   *attnums = NIL;
 
 	for (int i = 0; i < RelationGetNumberOfAttributes(leaf); i++)
 	{
 		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(leaf), i);
 
-		if (!column->attisdropped && sift_type_is_portable(column->atttypid))
+		if (!column->attisdropped && sift_type_is_portable(column->atttypid) && !bms_is_member(column->attnum, excluded))
 			attnums = lappend_int(attnums, column->attnum);
 	}
 	return attnums;
@@ -104,11 +117,46 @@ reliable_facts(Relation leaf)
 	return facts;
 }
 
+/* The column's value in the rows that were written before it was added. */
+static void
+append_missing(StringInfo json, Relation leaf, Form_pg_attribute column)
+{
+	bool		isnull;
+	Datum		value = getmissingattr(RelationGetDescr(leaf), column->attnum, &isnull);
+	Oid			output;
+	bool		varlena;
+	int			nestlevel;
+
+	if (isnull)
+		return;
+	getTypeOutputInfo(column->atttypid, &output, &varlena);
+	nestlevel = sift_begin_canonical();
+	appendStringInfoString(json, ",\"missing\":");
+	escape_json(json, OidOutputFunctionCall(output, value));
+	sift_end_canonical(nestlevel);
+}
+
+static void
+append_column(StringInfo json, Relation leaf, Form_pg_attribute column)
+{
+	char	   *labels = sift_column_labels(column);
+
+	appendStringInfoString(json, "{\"name\":");
+	escape_json(json, NameStr(column->attname));
+	appendStringInfo(json, ",\"number\":%d,\"facts\":\"%s\",\"type\":", column->attnum, sift_column_facts(column));
+	sift_append_type(json, column->atttypid, column->atttypmod, column->attcollation);
+	if (labels != NULL)
+		appendStringInfo(json, ",\"labels\":%s", labels);
+	append_missing(json, leaf, column);
+	appendStringInfoChar(json, '}');
+}
+
 /* sift.describe_leaf(leaf regclass): the JSON of LeafDescription in sync/leaf.ts. */
 Datum
 sift_describe_leaf(PG_FUNCTION_ARGS)
 {
 	Relation	leaf = open_leaf(PG_GETARG_OID(0));
+	Bitmapset  *excluded = sift_excluded_columns(leaf);
 	StringInfo	json = makeStringInfo();
 	char	   *facts;
 	ListCell   *cell;
@@ -117,17 +165,17 @@ sift_describe_leaf(PG_FUNCTION_ARGS)
 	AcceptInvalidationMessages();
 
 	facts = reliable_facts(leaf);
-	appendStringInfo(json, "{\"facts\":%s,\"pages\":%u,\"columns\":[",
-					 facts == NULL ? "null" : psprintf("\"%s\"", facts), RelationGetNumberOfBlocks(leaf));
+	appendStringInfo(json, "{\"facts\":%s,\"pages\":%u,\"attributes\":%d,\"excluded\":[",
+					 facts == NULL ? "null" : psprintf("\"%s\"", facts), RelationGetNumberOfBlocks(leaf),
+					 RelationGetNumberOfAttributes(leaf));
+	for (int attnum; (attnum = bms_first_member(excluded)) >= 0;)
+		appendStringInfo(json, bms_is_empty(excluded) ? "%d" : "%d,", attnum);
+	appendStringInfoString(json, "],\"columns\":[");
 	foreach(cell, mirrored_attnums(leaf))
 	{
-		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(leaf), lfirst_int(cell) - 1);
-
-		appendStringInfoString(json, foreach_current_index(cell) == 0 ? "{\"name\":" : ",{\"name\":");
-		escape_json(json, NameStr(column->attname));
-		appendStringInfo(json, ",\"facts\":\"%s\",\"type\":", sift_column_facts(column));
-		sift_append_type(json, column->atttypid, column->atttypmod, column->attcollation);
-		appendStringInfoChar(json, '}');
+		if (foreach_current_index(cell) > 0)
+			appendStringInfoChar(json, ',');
+		append_column(json, leaf, TupleDescAttr(RelationGetDescr(leaf), lfirst_int(cell) - 1));
 	}
 	appendStringInfoString(json, "]}");
 	table_close(leaf, NoLock);
@@ -150,32 +198,52 @@ end_bytea(StringInfo bytes)
 	return PointerGetDatum(bytes->data);
 }
 
-/* Returns, a chunk of CSV for each call, the rows at the addresses that choose() gives. */
+/* The mirrored columns that are among the wanted ones; all of them if none is. */
+static List *
+wanted_attnums(Relation leaf, ArrayType *wanted)
+{
+	List	   *attnums = NIL;
+	Datum	   *items;
+	int			count;
+
+	deconstruct_array(wanted, INT4OID, sizeof(int32), true, TYPALIGN_INT, &items, NULL, &count);
+	for (int i = 0; i < count; i++)
+		attnums = lappend_int(attnums, DatumGetInt32(items[i]));
+	return count == 0 ? mirrored_attnums(leaf) : list_intersection_int(mirrored_attnums(leaf), attnums);
+}
+
+/*
+ * Returns, a chunk of CSV for each call, the rows at the addresses that choose()
+ * gives.  The last two arguments are a condition, which may be empty, and columns.
+ */
 static Datum
 next_chunk(FunctionCallInfo fcinfo, SiftAddresses (*choose) (FunctionCallInfo, Relation))
 {
 	Relation	leaf = open_leaf(PG_GETARG_OID(0));
 	StringInfo	csv = begin_bytea();
+	int			nestlevel = sift_begin_canonical();
 	FuncCallContext *calls;
-	int			nestlevel;
+	Reading    *reading;
 
 	if (SRF_IS_FIRSTCALL())
 	{
+		char	   *condition = text_to_cstring(PG_GETARG_TEXT_PP(PG_NARGS() - 2));
 		MemoryContext caller;
-		SiftRowCursor *cursor;
 
 		calls = SRF_FIRSTCALL_INIT();
 		caller = MemoryContextSwitchTo(calls->multi_call_memory_ctx);
-		calls->user_fctx = cursor = palloc0(sizeof(SiftRowCursor));
-		cursor->addresses = choose(fcinfo, leaf);
-		cursor->strategy = GetAccessStrategy(BAS_BULKREAD);
+		calls->user_fctx = reading = palloc0(sizeof(Reading));
+		reading->attnums = wanted_attnums(leaf, PG_GETARG_ARRAYTYPE_P(PG_NARGS() - 1));
+		reading->cursor.addresses = choose(fcinfo, leaf);
+		reading->cursor.strategy = GetAccessStrategy(BAS_BULKREAD);
+		reading->cursor.filter = condition[0] == '\0' ? NULL : sift_bind_predicate(leaf, condition);
 		MemoryContextSwitchTo(caller);
 	}
 	calls = SRF_PERCALL_SETUP();
+	reading = calls->user_fctx;
 
 	enlargeStringInfo(csv, CHUNK_BYTES);
-	nestlevel = sift_begin_canonical();
-	(void) sift_write_rows(csv, CHUNK_BYTES, leaf, mirrored_attnums(leaf), GetActiveSnapshot(), calls->user_fctx);
+	(void) sift_write_rows(csv, CHUNK_BYTES, leaf, reading->attnums, GetActiveSnapshot(), &reading->cursor);
 	sift_end_canonical(nestlevel);
 	table_close(leaf, NoLock);
 
@@ -198,28 +266,31 @@ added_addresses(FunctionCallInfo fcinfo, Relation leaf)
 	return logged_changes(leaf).added;
 }
 
-/* sift.read_pages(leaf regclass, first bigint, stop bigint) */
+/* sift.read_pages(leaf regclass, first bigint, stop bigint, condition text, columns integer[]) */
 Datum
 sift_read_pages(PG_FUNCTION_ARGS)
 {
 	return next_chunk(fcinfo, pages_in_range);
 }
 
-/* sift.read_added(leaf regclass) */
+/* sift.read_added(leaf regclass, condition text, columns integer[]) */
 Datum
 sift_read_added(PG_FUNCTION_ARGS)
 {
 	return next_chunk(fcinfo, added_addresses);
 }
 
-/* sift.read_removed(leaf regclass) */
+/* sift.read_removed(leaf regclass, with_added boolean) */
 Datum
 sift_read_removed(PG_FUNCTION_ARGS)
 {
 	Relation	leaf = open_leaf(PG_GETARG_OID(0));
 	StringInfo	csv = begin_bytea();
+	SiftChanges changes = logged_changes(leaf);
 
-	sift_append_addresses(csv, logged_changes(leaf).removed);
+	sift_append_addresses(csv, changes.removed);
+	if (PG_GETARG_BOOL(1))
+		sift_append_addresses(csv, changes.added);
 	table_close(leaf, NoLock);
 	return end_bytea(csv);
 }

@@ -22,8 +22,10 @@
 #include "utils/rel.h"
 
 #include "changelog.h"
+#include "exclusion.h"
 #include "facts.h"
 #include "heaprows.h"
+#include "predicate.h"
 #include "relation.h"
 #include "store.h"
 #include "text.h"
@@ -45,7 +47,10 @@ typedef struct RelationScan
 	StringInfo	json;
 	List	  **attachments;
 	Snapshot	snapshot;
+	const SiftDemand *demand;
 	double	   *budget;
+	Oid			table;
+	Bitmapset  *excluded;		/* of the table's columns */
 	List	   *columns;		/* the table's Form_pg_attributes that were asked for */
 	BlockNumber small_pages;
 	int			live_bytes;
@@ -253,6 +258,7 @@ append_mirror(RelationScan *scan, Relation leaf, List *attnums, SiftChanges *cha
 	const char *manifest;
 	const char *reason;
 	char	   *facts = NULL;
+	Expr	   *predicate;
 	ListCell   *cell;
 
 	if (!sift_find_capture(leaf, &capture))
@@ -268,6 +274,11 @@ append_mirror(RelationScan *scan, Relation leaf, List *attnums, SiftChanges *cha
 	reason = consult_log(scan, leaf, &capture, &facts);
 	if (reason != NULL)
 		return reason;
+
+	/* Live rows are sent whether or not they meet it: the statement's own conditions drop the others. */
+	predicate = sift_manifest_predicate(manifest);
+	if (predicate != NULL && !sift_demand_implies(scan->demand, scan->table, leaf, predicate))
+		return because("has a partial mirror, whose --where the query's conditions do not imply", leaf);
 
 	appendStringInfoString(scan->json, ",\"mirror\":{\"manifest\":");
 	escape_json(scan->json, manifest);
@@ -285,6 +296,7 @@ static const char *
 append_leaf(RelationScan *scan, Relation leaf)
 {
 	List	   *attnums = NIL;
+	Bitmapset  *excluded = RelationGetRelid(leaf) == scan->table ? scan->excluded : sift_excluded_columns(leaf);
 	SiftChanges changes = {0};
 	const char *reason;
 	ListCell   *cell;
@@ -296,6 +308,9 @@ append_leaf(RelationScan *scan, Relation leaf)
 
 		if (attnum <= 0 || TupleDescAttr(RelationGetDescr(leaf), attnum - 1)->atttypid != column->atttypid)
 			return because("does not have its parent's columns", leaf);
+		if (bms_is_member(column->attnum, scan->excluded) || bms_is_member(attnum, excluded))
+			return because(psprintf("has a column, %s, that is excluded from its mirror",
+									quote_identifier(NameStr(column->attname))), leaf);
 		attnums = lappend_int(attnums, attnum);
 	}
 
@@ -394,9 +409,10 @@ append_leaves(RelationScan *scan, Relation table, bool inherit, EState *estate)
 
 const char *
 sift_append_relation(StringInfo json, List **attachments, Oid relid, bool inherit, List *attnums,
-					 EState *estate, double *budget)
+					 EState *estate, const SiftDemand *demand, double *budget)
 {
-	RelationScan scan = {.json = json,.attachments = attachments,.snapshot = estate->es_snapshot,.budget = budget};
+	RelationScan scan = {.json = json,.attachments = attachments,.snapshot = estate->es_snapshot,.budget = budget,
+	.demand = demand,.table = relid};
 	Relation	table;
 	const char *reason;
 
@@ -404,6 +420,7 @@ sift_append_relation(StringInfo json, List **attachments, Oid relid, bool inheri
 		return "a SERIALIZABLE transaction must read the heap, to take its predicate locks";
 
 	table = relation_open(relid, AccessShareLock);
+	scan.excluded = sift_excluded_columns(table);
 	appendStringInfoString(json, "{\"name\":");
 	escape_json(json, qualified_name(table));
 	reason = append_columns(&scan, table, attnums);

@@ -8,6 +8,8 @@
 #include "lib/stringinfo.h"
 #include "nodes/execnodes.h"
 
+#include "implication.h"
+
 /* TableRange.source of protocol/tree.ts */
 typedef enum SiftSource
 {
@@ -28,6 +30,6 @@ extern SiftSource sift_relation_source(Oid relid, bool inherit);
  */
 extern const char *sift_append_relation(StringInfo json, List **attachments,
 										Oid relid, bool inherit, List *attnums,
-										EState *estate, double *budget);
+										EState *estate, const SiftDemand *demand, double *budget);
 
 #endif							/* SIFT_RELATION_H */

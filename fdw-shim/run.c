@@ -89,8 +89,9 @@ append_parameters(StringInfo request, List *parameters, NullableDatum *values)
 }
 
 static List *
-append_relations(StringInfo request, Run *run, double budget)
+append_relations(StringInfo request, Run *run, NullableDatum *parameters, double budget)
 {
+	SiftDemand	demand = {run->fragment->statement, run->fragment->parameters, parameters};
 	List	   *attachments = NIL;
 
 	for (int i = 0; i < list_length(run->fragment->tables); i++)
@@ -102,7 +103,7 @@ append_relations(StringInfo request, Run *run, double budget)
 			appendStringInfoChar(request, ',');
 		obstacle = sift_append_relation(request, &attachments, table->relid, table->inh,
 										list_nth(run->fragment->columns, i),
-										run->scan->ss.ps.state, &budget);
+										run->scan->ss.ps.state, &demand, &budget);
 		if (obstacle != NULL)
 			sift_decline("mirror", "%s", obstacle);
 	}
@@ -181,7 +182,7 @@ run_fragment(void *arg)
 	appendStringInfoString(&request, ",\"parameters\":[");
 	append_parameters(&request, fragment->parameters, parameters);
 	appendStringInfoString(&request, "],\"relations\":[");
-	attachments = append_relations(&request, run, fragment->forced ? INFINITY : child_cost);
+	attachments = append_relations(&request, run, parameters, fragment->forced ? INFINITY : child_cost);
 	appendStringInfoString(&request, "]}");
 	sift_end_canonical(nestlevel);
 

@@ -51,38 +51,61 @@ begin_lookup(Relation store, Oid key, Snapshot snapshot)
 							  snapshot, 1, &scankey);
 }
 
-char *
-sift_read_manifest(Oid leaf, Snapshot snapshot)
+/* Returns whether the store could be read.  *value is NULL if it lacks the key. */
+static bool
+read_store(const char *name, Oid key, Snapshot snapshot, char **value)
 {
-	Oid			relid = get_relname_relid("manifests", get_namespace_oid("sift", true));
+	Oid			relid = get_relname_relid(name, get_namespace_oid("sift", true));
 	Relation	store;
-	char	   *manifest = NULL;
+	bool		readable;
+
+	*value = NULL;
 
 	/* A query never waits for sift's own state, nor keeps it locked. */
 	if (!OidIsValid(relid) || !ConditionalLockRelationOid(relid, AccessShareLock))
-		return NULL;
+		return false;
 
 	store = try_table_open(relid, NoLock);
-	if (store != NULL)
+	readable = store != NULL && is_store(store);
+	if (readable)
 	{
-		if (is_store(store))
+		SysScanDesc scan = begin_lookup(store, key, snapshot);
+		HeapTuple	tuple = systable_getnext(scan);
+
+		if (tuple != NULL)
 		{
-			SysScanDesc scan = begin_lookup(store, leaf, snapshot);
-			HeapTuple	tuple = systable_getnext(scan);
+			bool		isnull;
+			Datum		datum = heap_getattr(tuple, STORE_VALUE, RelationGetDescr(store), &isnull);
 
-			if (tuple != NULL)
-			{
-				bool		isnull;
-				Datum		value = heap_getattr(tuple, STORE_VALUE, RelationGetDescr(store), &isnull);
-
-				manifest = isnull ? NULL : TextDatumGetCString(value);
-			}
-			systable_endscan(scan);
+			*value = isnull ? NULL : TextDatumGetCString(datum);
 		}
-		table_close(store, NoLock);
+		systable_endscan(scan);
 	}
+	if (store != NULL)
+		table_close(store, NoLock);
 	UnlockRelationOid(relid, AccessShareLock);
+	return readable;
+}
+
+char *
+sift_read_manifest(Oid leaf, Snapshot snapshot)
+{
+	char	   *manifest;
+
+	(void) read_store("manifests", leaf, snapshot, &manifest);
 	return manifest;
+}
+
+char *
+sift_read_definition(Oid table)
+{
+	char	   *options;
+
+	if (!read_store("definitions", table, NULL, &options))
+		ereport(ERROR,
+				(errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+				 errmsg("sift.definitions is locked or missing")));
+	return options;
 }
 
 /* sift.put(store regclass, key oid, value text): a null value deletes the key. */

@@ -10,4 +10,7 @@
 /* The leaf's manifest as the snapshot sees it, or NULL. */
 extern char *sift_read_manifest(Oid leaf, Snapshot snapshot);
 
+/* The options of the table's mirror as of now, or NULL if it has none.  Raises if that cannot be told. */
+extern char *sift_read_definition(Oid table);
+
 #endif							/* SIFT_STORE_H */

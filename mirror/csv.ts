@@ -33,8 +33,8 @@ export function storedColumn(type: PgType, encoding: Encoding, position: number)
   return storedValue(type, encoding, `c${position}`);
 }
 
-export function storeColumns(values: readonly Value[]): readonly string[] {
-  return values.flatMap((value, position) => storeAs(value, `c${position}`));
+export function storeColumns(values: readonly Value[], prefix = 'c'): readonly string[] {
+  return values.flatMap((value, position) => storeAs(value, `${prefix}${position}`));
 }
 
 /** Whether DuckDB raised because a value did not fit, rather than being interrupted or out of room. */
@@ -85,18 +85,19 @@ async function chooseEncodings(
   return source.types.map((type, index) => known[index] ?? chooseEncoding(type, found[index]?.toString() ?? null));
 }
 
-/** `create` is the statement's start, such as `CREATE TEMP TABLE t`. Rows keep their order. */
+/** `create` is the statement's start, such as `CREATE TEMP TABLE t`. Rows keep their order, unless `order` is a clause. */
 export async function loadCsv(
   connection: DuckDBConnection,
   create: string,
   source: CsvSource,
+  order = '',
 ): Promise<readonly Encoding[]> {
   const load = async (known: readonly (Encoding | undefined)[]): Promise<readonly Encoding[]> => {
     const encodings = await chooseEncodings(connection, source, known);
     const fields = source.types.map((type, index) => fieldOf(type, at(encodings, index), `t${index}`, source.fromHeap));
     const values = fields.map(({ value }) => value);
     const items = [...(source.fromHeap ? ['address'] : []), ...storeColumns(values)];
-    await connection.run(`${create} AS SELECT ${items.join(', ')} FROM ${reader(source, fields)}`);
+    await connection.run(`${create} AS SELECT ${items.join(', ')} FROM ${reader(source, fields)} ${order}`);
     return encodings;
   };
   try {

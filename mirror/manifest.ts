@@ -4,13 +4,22 @@ import { encoding } from '../kernels/value.js';
 import { GENERATION_FILE } from './layout.js';
 
 /** Covers the manifest and the files alike. A generation of another format is built again. */
-export const FORMAT = 1;
+export const FORMAT = 2;
 
 export const UNIT_PAGES = 256;
 
 const count = z.int().nonnegative();
 
-/** A file with a table `rows`: `address`, then the manifest's columns as `c0`, `c1` and so on. */
+/** Where a part has one of the manifest's columns. */
+const source = z.union([
+  /** `renamed` pairs an enum's stored labels with their present names. */
+  z.object({ position: count, renamed: z.array(z.tuple([z.string(), z.string()]).readonly()).optional() }),
+  /** The column is newer than the part's rows, which all have this text. */
+  z.object({ constant: z.string().nullable() }),
+]);
+export type Source = z.infer<typeof source>;
+
+/** A file with a table `rows`: `address`, then columns `c0`, `c1` and so on. */
 export const part = z.object({
   file: z.string().regex(GENERATION_FILE),
   bytes: count,
@@ -19,13 +28,16 @@ export const part = z.object({
   first: count,
   last: count,
   encodings: z.array(encoding),
+  /** One for each of the manifest's columns. Absent if those are the file's. */
+  sources: z.array(source).optional(),
 });
 export type Part = z.infer<typeof part>;
 
-/** The rows added since the base was written. Its file also has a table `removed`, of base rows' addresses. */
+/** Rows added since the base was written. Its file also has a table `removed`, of earlier parts' rows that have left. */
 const delta = part.extend({
-  /** How many rows each base file has lost. */
+  /** How many rows it takes from each earlier part, and a few ranges of addresses that hold them all. */
   lost: z.array(count),
+  ranges: z.array(z.array(z.tuple([count, count]).readonly())),
 });
 export type Delta = z.infer<typeof delta>;
 
@@ -41,31 +53,66 @@ const sidecars = fileRef.extend({
 });
 export type Sidecars = z.infer<typeof sidecars>;
 
-const manifest = z.object({
+const column = z.object({
+  name: z.string(),
+  number: count,
+  facts: z.string(),
+  /** Stays the same through a change of type that leaves the stored values right. */
+  form: z.string(),
+  /** The enum labels that its text may hold, by oid. */
+  labels: z.record(z.string(), z.string()).optional(),
+});
+
+export const manifestSchema = z.object({
   format: z.literal(FORMAT),
   /** As the shim observed them when the generation was read. */
   facts: z.string(),
-  columns: z.array(z.object({ name: z.string(), facts: z.string() })),
-  /** In heap order, none empty. */
+  columns: z.array(column),
+  /** The highest column number that the leaf had. */
+  attributes: count,
+  /** The numbers of the columns that each part is sorted by. Absent for heap order. */
+  order: z.array(count).optional(),
+  /** The condition of a partial mirror, as PostgreSQL's tree. The shim looks for this key. */
+  predicate: z.string().optional(),
+  /** Each for a range of pages, in heap order, none empty. */
   base: z.array(part),
+  /** An earlier delta, too large to be rewritten by each refresh. */
+  settled: delta.optional(),
   delta: delta.optional(),
   sidecars: sidecars.optional(),
   /** Milliseconds since 1970. */
   writtenAt: count,
 });
-export type Manifest = z.infer<typeof manifest>;
+export type Manifest = z.infer<typeof manifestSchema>;
 
 /** Undefined for a manifest of another format. */
 export function parseManifest(text: string): Manifest | undefined {
   try {
-    return manifest.parse(JSON.parse(text));
+    return manifestSchema.parse(JSON.parse(text));
   } catch {
     return undefined;
   }
 }
 
-export function partsIn({ base, delta }: Manifest): readonly Part[] {
-  return delta ? [...base, delta] : base;
+export function deltasIn({ settled, delta }: Manifest): readonly Delta[] {
+  return [settled, delta].filter((each) => each !== undefined);
+}
+
+/** Oldest first. */
+export function partsIn(generation: Manifest): readonly Part[] {
+  return [...generation.base, ...deltasIn(generation)];
+}
+
+/** Whether its files hold nothing but its own rows and columns. */
+export function isCompact({ base, delta }: Manifest): boolean {
+  return !delta && base.every(({ sources }) => !sources);
+}
+
+/** Whether a file still has a row that was deleted, or a column that was dropped. */
+export function holdsDeleted(generation: Manifest): boolean {
+  const hasDropped = ({ sources, encodings }: Part): boolean =>
+    sources !== undefined && sources.filter((each) => 'position' in each).length < encodings.length;
+  return deltasIn(generation).some(({ lost }) => total(lost) > 0) || partsIn(generation).some(hasDropped);
 }
 
 export function sidecarFiles({ sidecars }: Manifest): readonly FileRef[] {
@@ -87,5 +134,5 @@ export function total(numbers: readonly number[]): number {
 }
 
 export function rowCount(generation: Manifest): number {
-  return total(partsIn(generation).map(({ rows }) => rows)) - total(generation.delta?.lost ?? []);
+  return total(partsIn(generation).map(({ rows }) => rows)) - total(deltasIn(generation).flatMap(({ lost }) => lost));
 }

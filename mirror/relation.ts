@@ -32,7 +32,7 @@ const MAX_CACHED_MANIFESTS = 4096;
 const manifests = new Map<string, Manifest>();
 
 function stale(code: string, state: RelationState, problem: string): Decline {
-  return new Decline(code, `the mirror of ${state.name} ${problem}; the next refresh rebuilds it`);
+  return new Decline(code, `the mirror of ${state.name} ${problem}; the next refresh mends it`);
 }
 
 function validManifest(state: RelationState, observed: Observed): Manifest {
@@ -49,12 +49,23 @@ function validManifest(state: RelationState, observed: Observed): Manifest {
   return manifest;
 }
 
-function checkColumns(state: RelationState, observed: Observed, manifest: Manifest): void {
-  for (const [index, { name }] of state.columns.entries()) {
-    if (manifest.columns.find((column) => column.name === name)?.facts !== observed.columnFacts[index]) {
-      throw stale('mirror-column', state, `predates a change to its column "${name}"`);
-    }
-  }
+/** A column is known by its facts, so it needs no refresh after a rename. */
+function openObserved(
+  workspace: Workspace,
+  state: RelationState,
+  observed: Observed,
+  removal: Removal | undefined,
+): Promise<OpenLeaf> {
+  const manifest = validManifest(state, observed);
+  const indexes = state.columns.map(({ name }, position) => {
+    const index = manifest.columns.findIndex(({ facts }) => facts === observed.columnFacts[position]);
+    if (index < 0) throw stale('mirror-column', state, `predates a change to its column "${name}"`);
+    return index;
+  });
+  // Sidecars know columns by name.
+  const isRenamed = state.columns.some(({ name }, position) => manifest.columns[at(indexes, position)]?.name !== name);
+  const usable = isRenamed ? { ...manifest, sidecars: undefined } : manifest;
+  return openLeaf(workspace, usable, state.columns, removal, indexes);
 }
 
 export function noRows(types: readonly PgType[]): Rows {
@@ -106,10 +117,8 @@ export async function openRelation(
   const pieces: Uint8Array[] = [];
   for (const { mirror, removed, rows } of state.leaves) {
     if (mirror) {
-      const manifest = validManifest(state, mirror);
-      checkColumns(state, mirror, manifest);
       const removal = removed === undefined ? undefined : new Removal(workspace, at(attachments, removed));
-      leaves.push(await openLeaf(workspace, manifest, state.columns, removal));
+      leaves.push(await openObserved(workspace, state, mirror, removal));
     }
     if (rows !== undefined) pieces.push(at(attachments, rows));
   }

@@ -1,9 +1,8 @@
 // The addresses whose rows have left a generation, according to the change log.
 import type { Part } from './manifest.js';
+import { type AddressRange, PAGE } from './ranges.js';
 import type { Workspace } from './workspace.js';
 
-/** Addresses on one page. Offset 0 stands for the whole page. */
-const PAGE = 65536;
 /** So few are quicker to parse than a table is to create. */
 const MAX_INLINE = 64;
 const NEWLINE = 10;
@@ -37,13 +36,23 @@ export class Removal {
     this.#rows = addresses.filter((address) => !pages.has(address - (address % PAGE)));
   }
 
+  get isEmpty(): boolean {
+    return this.#rows.length + this.#pages.length === 0;
+  }
+
   /** Conditions on `address`, of which a removed row of the part meets exactly one. None if the part has lost nothing. */
   async tests({ first, last }: Part): Promise<readonly AddressTest[]> {
     const rows = this.#rows.filter((address) => address >= first && address <= last);
     const pages = this.#pages.filter((address) => address + PAGE > first && address <= last);
     const tests: AddressTest[] = [];
-    if (rows.length > 0) tests.push({ key: 'address', table: await this.#tableOf(rows) });
-    if (pages.length > 0) tests.push({ key: `(address & ${-PAGE})`, table: await this.#tableOf(pages) });
+    if (rows.length > 0)
+      tests.push({ key: 'address', table: await this.#tableOf(rows), ranges: rows.map((row) => [row, row]) });
+    if (pages.length > 0)
+      tests.push({
+        key: `(address & ${-PAGE})`,
+        table: await this.#tableOf(pages),
+        ranges: pages.map((page) => [page, page + PAGE - 1]),
+      });
     return tests;
   }
 
@@ -61,12 +70,18 @@ export class Removal {
 export interface AddressTest {
   readonly key: string;
   readonly table: string;
+  /** Every row that meets it is in one of these. */
+  readonly ranges: readonly AddressRange[];
 }
 
 /** The rows of a table that meet none of the tests. With no tests, the bare table. */
 export function without(table: string, tests: readonly AddressTest[]): string {
   if (tests.length === 0) return table;
-  const joins = tests.map((test, index) => `ANTI JOIN ${test.table} r${index} ON ${test.key} = r${index}.removed`);
+  // Each join probes every row, so tests of one key share theirs.
+  const joins = [...new Set(tests.map(({ key }) => key))].map((key, index) => {
+    const selects = tests.filter((test) => test.key === key).map((test) => `SELECT removed FROM ${test.table}`);
+    return `ANTI JOIN (${selects.join(' UNION ALL ')}) r${index} ON ${key} = r${index}.removed`;
+  });
   return `(SELECT * FROM ${table} ${joins.join(' ')})`;
 }
 

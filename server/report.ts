@@ -67,7 +67,7 @@ function tableReport(
   const { name, relation, uses, replaced } = scanned;
   const stretchesOf = (leaf: OpenLeaf): Stretch[] =>
     leaf.parts
-      .filter(({ part }) => part !== leaf.manifest.delta)
+      .filter(({ part }) => leaf.manifest.base.includes(part))
       .map((part) => {
         const covered = replaced && uses.every(({ leaves }) => leaves.includes(leaf));
         const [size, share] = [unitsIn(part.part), shareRead(part, covered)];
@@ -152,7 +152,7 @@ function originsOf({ name, relation, uses }: Scanned, profiled: readonly string[
       .map((table) => [table, origin] as const);
   });
   const parts = relation.leaves.flatMap(({ parts, manifest }) =>
-    parts.map((part) => stored(part.stored, part.part === manifest.delta ? ' (delta)' : '')),
+    parts.map((part) => stored(part.stored, manifest.base.includes(part.part) ? '' : ' (delta)')),
   );
   return new Map([...sidecars, ...parts, ...(relation.live ? [stored(relation.live, ' (live rows)')] : [])]);
 }

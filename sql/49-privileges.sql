@@ -13,6 +13,7 @@ BEGIN
       'revoke_grants', 'put', 'current_definitions', 'restore_definition',
       'current_entries', 'caller', 'require_owner', 'check_options', 'lock_definition', 'add', 'refresh', 'drop',
       'capture_trigger', 'create_log', 'reset_log', 'drop_log', 'stop_capture', 'start_capture',
+      'predicate_tree', 'predicate_text',
       'describe_leaf', 'read_pages', 'read_added', 'read_removed', 'forget_logged')
   LOOP
     EXECUTE format('REVOKE ALL ON ROUTINE %s FROM %s', routine, grantee);

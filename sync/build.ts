@@ -1,23 +1,21 @@
 // Copies a whole leaf into base files. Several backends spool ranges of units under one snapshot; then DuckDB loads
-// them in heap order. Memory is bounded by DuckDB's limit, and the spool by the size of one base file.
+// them, in heap order unless the mirror is sorted. Memory is bounded by DuckDB's limit, and the spool by one base file.
 import pg from 'pg';
 import { z } from 'zod';
+import type { Rows } from '../kernels/value.js';
 import { loadCsv } from '../mirror/csv.js';
 import { type Part, UNIT_PAGES } from '../mirror/manifest.js';
-import { isOutOfMemory, writePart } from './file.js';
-import { describeLeaf, sameColumns } from './leaf.js';
+import { spoolCsv, storedRows } from '../mirror/workspace.js';
+import { isOutOfMemory, orderClause, writePart } from './file.js';
+import { sortKeys } from './layout.js';
+import { type DescribedColumn, describeLeaf, holdsColumns } from './leaf.js';
 import { Overtaken } from './locks.js';
 import { Session } from './session.js';
-import { type SpoolFile, sourceOf, spoolRows } from './spool.js';
+import { type PageRange, type SpoolFile, sourceOf, spoolRows } from './spool.js';
 import type { LeafTask } from './task.js';
 
 /** Copying a page, and loading it, each count as half of it. */
 export type OnPages = (pages: number) => void;
-
-export interface PageRange {
-  readonly first: number;
-  readonly stop: number;
-}
 
 /** Into as few equal ranges of whole units as `most` allows, in a number that the workers can share evenly. */
 export function split({ first, stop }: PageRange, most: number, workers = 1): PageRange[] {
@@ -37,7 +35,7 @@ async function inBackends(task: LeafTask, extra: number, work: (session: Session
   const checked = async (session: Session): Promise<void> => {
     await work(session);
     // An enum's labels can be renamed under any lock.
-    if (!sameColumns(await describeLeaf(session, task.leaf), task.description)) throw new Overtaken();
+    if (!holdsColumns(await describeLeaf(session, task.leaf), task.description)) throw new Overtaken();
   };
   const snapshot = extra > 0 ? await task.session.value(z.string(), 'SELECT pg_export_snapshot()') : '';
   const join = async (session: Session): Promise<void> => {
@@ -56,11 +54,11 @@ async function spoolPages(task: LeafTask, pages: PageRange, onPages: OnPages): P
   const isWorthSharing = pages.stop - pages.first > (batchUnits * UNIT_PAGES) / 4;
   const queue = [...split(pages, batchUnits, isWorthSharing ? parallelism : 1).entries()];
   const spooled: SpoolFile[][] = [];
-  await inBackends(task, Math.min(queue.length, parallelism) - 1, async (session) => {
+  await inBackends(task, Math.max(Math.min(queue.length, parallelism) - 1, 0), async (session) => {
     try {
       for (let next = queue.shift(); next; next = queue.shift()) {
         const [index, { first, stop }] = next;
-        spooled[index] = await spoolRows(task, session, `sift.read_pages(${task.leaf.oid}::oid, ${first}, ${stop})`);
+        spooled[index] = await spoolRows(task, session, { first, stop });
         onPages((stop - first) / 2);
       }
     } finally {
@@ -73,13 +71,14 @@ async function spoolPages(task: LeafTask, pages: PageRange, onPages: OnPages): P
 /** As one part, unless the rows are so wide that DuckDB cannot hold 2048 of them. */
 async function loadFiles(task: LeafTask, files: readonly SpoolFile[]): Promise<Part[]> {
   const { workspace, folder } = task;
+  const order = orderClause(sortKeys(task.layout, task.description));
   const parts: Part[] = [];
   for (let [done, step] = [0, files.length]; done < files.length; ) {
     const source = sourceOf(task, files.slice(done, done + step));
     try {
       parts.push(
         await writePart(workspace, folder, (catalog) =>
-          loadCsv(workspace.connection, `CREATE TABLE ${catalog}.rows`, source),
+          loadCsv(workspace.connection, `CREATE TABLE ${catalog}.rows`, source, order),
         ),
       );
       done += step;
@@ -99,10 +98,25 @@ export async function buildRange(task: LeafTask, pages: PageRange, onPages: OnPa
   return parts;
 }
 
-export async function buildBase(task: LeafTask, onPages: OnPages): Promise<Part[]> {
+/** Is told of all the parts so far, each time that those before a further page are on disk. */
+export type OnParts = (parts: readonly Part[], nextPage: number) => void;
+
+/** The parts for the pages from `first` on. */
+export async function buildBase(task: LeafTask, first: number, onPages: OnPages, onParts: OnParts): Promise<Part[]> {
   const base: Part[] = [];
-  for (const pages of split({ first: 0, stop: task.description.pages }, task.sizes.fileUnits)) {
+  for (const pages of split({ first, stop: task.description.pages }, task.sizes.fileUnits)) {
     base.push(...(await buildRange(task, pages, onPages)));
+    onParts(base, pages.stop);
   }
   return base;
+}
+
+/** Some columns of the whole leaf, in a temporary table that also has `address`. */
+export async function copyColumns(whole: LeafTask, columns: readonly DescribedColumn[]): Promise<Rows> {
+  const task = { ...whole, description: { ...whole.description, columns: [...columns] } };
+  const { workspace, description } = task;
+  const files = await spoolPages(task, { first: 0, stop: description.pages }, () => {});
+  const source = { ...sourceOf(task, files), ...(files.length === 0 && spoolCsv(workspace, [], columns.length + 1)) };
+  const table = workspace.tableName();
+  return storedRows(table, source.types, await loadCsv(workspace.connection, `CREATE TEMP TABLE ${table}`, source));
 }

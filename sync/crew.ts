@@ -4,17 +4,20 @@ import { hash } from 'node:crypto';
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
+import { at } from '../kernels/value.js';
 import { openEngine } from '../mirror/engine.js';
 import { mirrorFolder } from '../mirror/layout.js';
 import { type Part, UNIT_PAGES } from '../mirror/manifest.js';
 import { oid } from '../protocol/type.js';
-import { buildRange, joinSnapshot, type OnPages, type PageRange, split } from './build.js';
+import { buildRange, joinSnapshot, type OnPages, type OnParts, split } from './build.js';
 import { leavesOf, readMirrors } from './definition.js';
 import { withWorkspace } from './file.js';
-import { columnFacts, describeLeaf } from './leaf.js';
+import { leafLayout } from './layout.js';
+import { describeLeaf, manifestColumns } from './leaf.js';
 import { Overtaken, yieldingToDdl } from './locks.js';
 import { databaseIdentity, Session, type SyncTarget } from './session.js';
 import { DEFAULT_SIZES, type Sizes } from './sizes.js';
+import type { PageRange } from './spool.js';
 import type { LeafTask } from './task.js';
 
 /** It passes through Redis, so it holds no name, SQL or value. */
@@ -39,7 +42,7 @@ export interface Crew {
 const SMALLEST_RANGE = 1 / 32;
 
 function termsOf({ mirror, description }: LeafTask): string {
-  return hash('sha256', JSON.stringify([mirror.options, description.facts, columnFacts(description)]));
+  return hash('sha256', JSON.stringify([mirror.options, description.facts, manifestColumns(description)]));
 }
 
 /** A worker with a data directory of its own has written the file where no query will find it. */
@@ -53,28 +56,42 @@ export function isWorthSharing({ description, sizes }: LeafTask): boolean {
   return description.pages > (sizes.batchUnits * UNIT_PAGES) / 4;
 }
 
-export async function buildWithCrew(task: LeafTask, crew: Crew, onPages: OnPages): Promise<Part[]> {
+/** Like `buildBase`. */
+export async function buildWithCrew(
+  task: LeafTask,
+  crew: Crew,
+  first: number,
+  onPages: OnPages,
+  onParts: OnParts,
+): Promise<Part[]> {
   const { mirror, leaf, description, sizes, session, signal } = task;
-  const mostRanges = Math.floor(description.pages / Math.max(sizes.fileUnits * SMALLEST_RANGE, 1) / UNIT_PAGES);
+  const mostRanges = Math.floor(
+    (description.pages - first) / Math.max(sizes.fileUnits * SMALLEST_RANGE, 1) / UNIT_PAGES,
+  );
   const sharers = Math.max(Math.min(crew.size, mostRanges), 1);
-  const ranges = split({ first: 0, stop: description.pages }, sizes.fileUnits, sharers);
+  const ranges = split({ first, stop: description.pages }, sizes.fileUnits, sharers);
   const snapshot = await session.value(z.string(), 'SELECT pg_export_snapshot()');
-  const order = async (pages: PageRange): Promise<Part[] | undefined> => {
+  const delivered: Part[][] = [];
+  const deliver = (index: number, parts: Part[]): void => {
+    delivered[index] = parts;
+    const done = ranges.findIndex((_, each) => !delivered[each]);
+    if (done > index) onParts(delivered.slice(0, done).flat(), at(ranges, done).first);
+  };
+  const order = async (pages: PageRange, index: number): Promise<void> => {
     const parts = await crew.copy(
       { mirror: mirror.oid, leaf: leaf.oid, snapshot, pages, terms: termsOf(task) },
       signal,
     );
-    if (!parts?.every((part) => isHere(task, part))) return undefined;
+    if (signal.aborted || !parts?.every((part) => isHere(task, part))) return;
     onPages(pages.stop - pages.first);
-    return parts;
+    deliver(index, parts);
   };
-  const delivered = await Promise.all(ranges.map(order));
+  await Promise.all(ranges.map(order));
   signal.throwIfAborted();
-  const base: Part[] = [];
   for (const [index, pages] of ranges.entries()) {
-    base.push(...(delivered[index] ?? (await buildRange(task, pages, onPages))));
+    if (!delivered[index]) deliver(index, await buildRange(task, pages, onPages));
   }
-  return base;
+  return delivered.flat();
 }
 
 export interface CopiedRange {
@@ -100,7 +117,8 @@ export function carryOut(
       withWorkspace(engine, signal, async (workspace) => {
         await joinSnapshot(session, order.snapshot);
         const description = await describeLeaf(session, leaf);
-        const task = { target, session, workspace, mirror, leaf, description, folder, sizes, signal };
+        const layout = await leafLayout(session, leaf, description, mirror.options.layout);
+        const task = { target, session, workspace, mirror, leaf, description, layout, folder, sizes, signal };
         if (termsOf(task) !== order.terms) throw new Overtaken();
         return buildRange(task, order.pages, () => {});
       });

@@ -19,12 +19,10 @@ import {
 import { type DeclaredQuery, declaredRecipe } from '../sidecars/declared.js';
 import type { Input, Recipe } from '../sidecars/recipe.js';
 import type { MirrorOptions } from './definition.js';
-import { Refusal } from './refusal.js';
-import type { Session } from './session.js';
+import { pointAt, Refusal } from './refusal.js';
+import { blamesText, type Session } from './session.js';
 import type { Table } from './tables.js';
 
-/** The classes of SQLSTATE that are no fault of the statement: connections, locks, resources and cancels. */
-const PASSING_TROUBLE = /^(08|40|5[3578])/;
 /** Path columns come with the table's other columns, but not with these large ones. */
 const NOT_CARRIED = /^(jsonb?|bytea|xml|tsvector|_.*)$/;
 
@@ -153,7 +151,7 @@ export class DeclarationBinder {
       await this.session.run('RELEASE declaration');
       return at(rows, 0);
     } catch (error) {
-      if (!(error instanceof pg.DatabaseError) || PASSING_TROUBLE.test(error.code ?? '')) throw error;
+      if (!blamesText(error)) throw error;
       await this.session.run('ROLLBACK TO declaration; RELEASE declaration');
       throw new BadDeclaration(error.message, positionIn(pieces, Number(error.internalPosition) || undefined));
     }
@@ -204,11 +202,6 @@ function checkItem(option: Declaration['option'], query: Query, item: Span, from
   if (option === 'paths' && expr.kind === 'column' && expr.range === 0) refuse('name a member, not a whole column');
 }
 
-function pointAt({ option, text }: Declaration, { message, position }: BadDeclaration): string {
-  const column = [...text.slice(0, position)].length;
-  return `--${option}: ${message}, at position ${column + 1}\n  ${text.replace(/\s/g, ' ')}\n  ${' '.repeat(column)}^`;
-}
-
 /** Throws a Refusal that points at the first fault. */
 export async function checkDeclarations(session: Session, table: Table, options: MirrorOptions): Promise<void> {
   const declarations = declarationsOf(options);
@@ -219,7 +212,10 @@ export async function checkDeclarations(session: Session, table: Table, options:
     for (const declaration of declarations) {
       await binder.recipe(declaration).catch((error: unknown) => {
         if (!(error instanceof BadDeclaration)) throw error;
-        throw new Refusal(pointAt(declaration, error), `Nothing has been changed. ${ADVICE[declaration.option]}`);
+        throw new Refusal(
+          pointAt(declaration.option, declaration.text, error.message, error.position),
+          `Nothing has been changed. ${ADVICE[declaration.option]}`,
+        );
       });
     }
   } finally {

@@ -7,6 +7,20 @@ import { COVERING_SQL, NAME_SQL, OBSTACLE_SQL, type Table, table } from './table
 
 const DEFAULT_LOG_LIMIT = 16_384;
 
+/** An excluded column that has been dropped has no number. */
+const layoutColumn = z.object({ name: z.string(), number: z.int().optional() });
+export type LayoutColumn = z.infer<typeof layoutColumn>;
+
+/** See layout.ts. The shim reads `excluded`. */
+const layout = z.object({
+  /** The database and table in which the numbers and the tree hold. */
+  boundTo: z.string(),
+  sortBy: z.array(layoutColumn).optional(),
+  where: z.object({ text: z.string(), tree: z.string() }).optional(),
+  excluded: z.array(layoutColumn).optional(),
+});
+export type Layout = z.infer<typeof layout>;
+
 /** Stored as JSON and carried by dumps. Only what the user chose is stored, so that defaults can change. */
 export const mirrorOptions = z.object({
   /** The log's size in pages at which queries give up on it. Writers stop logging at twice that. */
@@ -19,6 +33,7 @@ export const mirrorOptions = z.object({
   rollups: z.array(z.string()).optional(),
   paths: z.array(z.string()).optional(),
   hll: z.array(z.string()).optional(),
+  layout: layout.optional(),
   /** In percent of the mirror's size, for each kind of sidecar that nobody declared. */
   sidecarBudget: z.number().min(0).max(1000).optional(),
   refreshSchedule: cadence.optional(),

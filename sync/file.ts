@@ -43,6 +43,11 @@ async function fsync(path: string): Promise<void> {
   await handle.sync().finally(() => handle.close());
 }
 
+/** Empty if there are no keys. */
+export function orderClause(keys: readonly string[]): string {
+  return keys.length > 0 ? `ORDER BY ${keys.join(', ')}, address` : '';
+}
+
 /** Small blocks keep a file of small tables small. */
 export const SMALL_BLOCKS = ', BLOCK_SIZE 16384';
 

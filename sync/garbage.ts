@@ -4,6 +4,8 @@ import { join } from 'node:path';
 import { z } from 'zod';
 import { databaseFolder, mirrorFolder, WISHES } from '../mirror/layout.js';
 import { filesIn, parseManifest } from '../mirror/manifest.js';
+import { oid } from '../protocol/type.js';
+import { draftAt, draftName } from './draft.js';
 import { tryLockMirror, unlockMirror } from './locks.js';
 import { databaseIdentity, isStandby, type Session, type SyncTarget, withExtension } from './session.js';
 
@@ -45,6 +47,21 @@ async function filesInUse(session: Session, folder: string): Promise<ReadonlySet
   return new Set(manifests.flatMap(filesIn).map(({ file }) => file));
 }
 
+/** The drafts of leaves that are still captured, and their files. */
+async function filesOfDrafts(
+  session: Session,
+  dataDir: string,
+  folder: string,
+  names: readonly string[],
+): Promise<string[]> {
+  const present = new Set(names);
+  const leaves = await session.column(oid, 'SELECT DISTINCT leaf FROM sift.capture_triggers');
+  return leaves.map(draftName).flatMap((name) => {
+    const draft = present.has(name) && draftAt(join(dataDir, folder, name));
+    return draft ? [`${folder}/${name}`, ...filesIn(draft.manifest).map(({ file }) => file)] : [];
+  });
+}
+
 function isPastEverySnapshot(session: Session, { xid, at }: Retirement): Promise<boolean> {
   return session.value(
     z.boolean(),
@@ -64,10 +81,12 @@ function generationFiles(path: string): string[] {
   return namesIn(path).filter((name) => name !== LEDGER && name !== WISHES);
 }
 
-/** The files that no manifest names any more. */
+/** The files that no manifest or draft names any more. */
 export async function retiredFiles(session: Session, dataDir: string, folder: string): Promise<string[]> {
-  const used = await filesInUse(session, folder);
-  return generationFiles(join(dataDir, folder)).filter((name) => !used.has(`${folder}/${name}`));
+  const names = generationFiles(join(dataDir, folder));
+  const drafted = await filesOfDrafts(session, dataDir, folder, names);
+  const used = new Set([...(await filesInUse(session, folder)), ...drafted]);
+  return names.filter((name) => !used.has(`${folder}/${name}`));
 }
 
 /** The session holds the mirror's lock, so no file is being written. Returns how many files it deleted. */

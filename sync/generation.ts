@@ -2,21 +2,31 @@
 // are exactly those whose changes its snapshot saw, so every other snapshot finds a manifest and a log that agree.
 import { Decline } from '../kernels/decline.js';
 import { isMisfit } from '../mirror/csv.js';
-import { FORMAT, type Manifest, rowCount, total } from '../mirror/manifest.js';
-import { buildBase, type OnPages } from './build.js';
+import { deltasIn, FORMAT, type Manifest, type Part, rowCount, total } from '../mirror/manifest.js';
+import { buildBase, type OnPages, type OnParts } from './build.js';
 import { type Backlog, changedRows, forgetLogged, type LoggedMirror } from './capture.js';
 import { buildWithCrew, type Crew, isWorthSharing } from './crew.js';
+import { discardDraft, epochOf, readDraft, writeDraft } from './draft.js';
 import { isOutOfMemory } from './file.js';
-import { foldLog, readChanges } from './fold.js';
-import { columnFacts, describeLeaf, judgeLeaf, sameColumns } from './leaf.js';
+import { churnOf, foldLog, readChanges } from './fold.js';
+import { hasLayout, leafLayout } from './layout.js';
+import { describeLeaf, judgeLeaf, manifestColumns, obstacleTo, sameColumns } from './leaf.js';
 import { Overtaken } from './locks.js';
+import { reshape } from './reshape.js';
 import { makeSidecars, type Previous } from './sidecars.js';
 import type { LeafTask } from './task.js';
 
-/** The delta is rewritten by each refresh and slows each scan. Past this share of the base, the base is rebuilt. */
+/** Deltas slow each scan. Past this share of the base, the base is rebuilt. */
 const COMPACT_AT = 0.2;
+/** Building a partial mirror reads every page, however few rows it keeps. */
+const FEW_ROWS_PER_PAGE = 20;
 
 export type Outcome = 'built' | 'folded';
+
+export interface Published {
+  readonly outcome: Outcome;
+  readonly manifest: Manifest;
+}
 
 export interface GenerationOptions {
   readonly backlog: Backlog | undefined;
@@ -25,56 +35,113 @@ export interface GenerationOptions {
   readonly crew?: Crew;
 }
 
-function isWorthFolding(manifest: Manifest, backlog: Backlog | undefined, pages: number): boolean {
-  const { base, delta } = manifest;
-  const pending = backlog ? changedRows(backlog, rowCount(manifest) / Math.max(pages, 1)) : 0;
-  const churn = Math.max(delta?.rows ?? 0, total(delta?.lost ?? [])) + pending;
-  return churn < COMPACT_AT * total(base.map(({ rows }) => rows));
+/** `covered` is how many of the leaf's pages the manifest stands for. */
+function isWorthFolding(task: LeafTask, manifest: Manifest, backlog: Backlog | undefined, covered: number): boolean {
+  const least = manifest.predicate === undefined ? 0 : covered * FEW_ROWS_PER_PAGE;
+  const pending = backlog ? changedRows(backlog, Math.max(rowCount(manifest), least) / Math.max(covered, 1)) : 0;
+  const rows = Math.max(total(manifest.base.map((part) => part.rows)), least);
+  const share = Math.max(task.description.pages, 1) / Math.max(covered, 1);
+  return total(deltasIn(manifest).map(churnOf)) + pending < COMPACT_AT * rows * share;
 }
 
-/** Undefined if only a build will do. */
-async function tryFolding(
-  task: LeafTask,
-  backlog: Backlog | undefined,
-): Promise<{ readonly parts: Pick<Manifest, 'base' | 'delta'>; readonly previous: Previous } | undefined> {
-  const verdict = await judgeLeaf(task.session, task.target.dataDir, task.leaf, task.description);
-  if (verdict.kind === 'invalid' || !isWorthFolding(verdict.manifest, backlog, task.description.pages)) {
-    return undefined;
-  }
+/** Undefined if an old file cannot be read, old and new values have no encoding in common, or they are too wide. */
+async function unlessUnfit<T>(work: () => Promise<T>): Promise<T | undefined> {
   try {
-    const { manifest } = verdict;
-    const changes = await readChanges(task);
-    const parts = { base: manifest.base, delta: await foldLog(task, manifest, changes) };
-    return { parts, previous: { manifest, changes } };
+    return await work();
   } catch (error) {
-    // An old file cannot be read, old and new values have no encoding in common, or they are too wide for one file.
     const unreadable = error instanceof Decline || (error instanceof Error && /checksum/i.test(error.message));
     if (unreadable || isMisfit(error) || isOutOfMemory(error)) return undefined;
     throw error;
   }
 }
 
+/** Undefined if only a build will do. */
+async function tryFolding(
+  task: LeafTask,
+  backlog: Backlog | undefined,
+): Promise<{ readonly manifest: Manifest; readonly previous?: Previous } | undefined> {
+  const { description, layout } = task;
+  const { manifest } = await judgeLeaf(task.session, task.target.dataDir, task.leaf, description);
+  if (!manifest || !hasLayout(manifest, layout) || !isWorthFolding(task, manifest, backlog, description.pages)) {
+    return undefined;
+  }
+  return unlessUnfit(async () => {
+    const changes = await readChanges(task);
+    if (!sameColumns(manifest, description)) {
+      return { manifest: await foldLog(task, await reshape(task, manifest), changes) };
+    }
+    return { manifest: await foldLog(task, manifest, changes), previous: { manifest, changes } };
+  });
+}
+
+/** Adds the pages from `first` on to the manifest's base, leaving a draft after each file. */
+async function extend(
+  task: LeafTask,
+  start: Manifest,
+  first: number,
+  { onPages, crew }: GenerationOptions,
+): Promise<Manifest> {
+  const epoch = await epochOf(task);
+  const { attributes } = task.description;
+  const extended = (parts: readonly Part[]): Manifest => ({ ...start, attributes, base: [...start.base, ...parts] });
+  const save: OnParts = (parts, nextPage) => {
+    const manifest = extended(parts);
+    if (nextPage < task.description.pages && manifest.base.length > 0) writeDraft(task, { epoch, nextPage, manifest });
+  };
+  return extended(
+    await (crew && isWorthSharing(task)
+      ? buildWithCrew(task, crew, first, onPages, save)
+      : buildBase(task, first, onPages, save)),
+  );
+}
+
+/** Undefined if no earlier attempt left files worth keeping. */
+async function tryResuming(task: LeafTask, options: GenerationOptions): Promise<Manifest | undefined> {
+  const { backlog, compact, onPages } = options;
+  const { description, layout, target } = task;
+  const draft = readDraft(task);
+  // Compaction must leave no deleted row behind.
+  if (!draft || (compact && backlog) || draft.epoch !== (await epochOf(task))) return undefined;
+  const { manifest, nextPage } = draft;
+  if (obstacleTo(manifest, target.dataDir, description) !== undefined || !hasLayout(manifest, layout)) return undefined;
+  if (!isWorthFolding(task, manifest, backlog, nextPage)) return undefined;
+  return unlessUnfit(async () => {
+    const start = sameColumns(manifest, description) ? manifest : await reshape(task, manifest);
+    onPages(nextPage);
+    return foldLog(task, await extend(task, start, nextPage, options), await readChanges(task, true));
+  });
+}
+
+async function build(task: LeafTask, facts: string, options: GenerationOptions): Promise<Manifest> {
+  const { description, layout } = task;
+  const empty: Manifest = {
+    format: FORMAT,
+    facts,
+    columns: manifestColumns(description),
+    attributes: description.attributes,
+    order: layout.order,
+    predicate: layout.predicate,
+    base: [],
+    writtenAt: 0,
+  };
+  return (await tryResuming(task, options)) ?? extend(task, empty, 0, options);
+}
+
 export async function publishGeneration(
   mirror: LoggedMirror,
-  undescribed: Omit<LeafTask, 'description'>,
-  { backlog, compact, onPages, crew }: GenerationOptions,
-): Promise<Outcome> {
+  undescribed: Omit<LeafTask, 'description' | 'layout'>,
+  options: GenerationOptions,
+): Promise<Published> {
   const { session, leaf } = undescribed;
   await session.run('BEGIN ISOLATION LEVEL REPEATABLE READ');
   const description = await describeLeaf(session, leaf);
   if (description.facts === null) throw new Overtaken();
-  const task = { ...undescribed, description };
+  const layout = await leafLayout(session, leaf, description, mirror.options.layout);
+  const task = { ...undescribed, description, layout };
 
-  const folded = compact ? undefined : await tryFolding(task, backlog);
-  const bare: Manifest = {
-    format: FORMAT,
-    facts: description.facts,
-    columns: columnFacts(description),
-    ...(folded?.parts ?? {
-      base: await (crew && isWorthSharing(task) ? buildWithCrew(task, crew, onPages) : buildBase(task, onPages)),
-    }),
-    writtenAt: Date.now(),
-  };
+  const folded = options.compact ? undefined : await tryFolding(task, options.backlog);
+  const made = folded?.manifest ?? (await build(task, description.facts, options));
+  const bare: Manifest = { ...made, attributes: description.attributes, sidecars: undefined, writtenAt: Date.now() };
   const manifest: Manifest = { ...bare, sidecars: await makeSidecars(task, bare, folded?.previous) };
 
   const after = await describeLeaf(session, leaf);
@@ -82,5 +149,6 @@ export async function publishGeneration(
   await forgetLogged(session, mirror, leaf.oid);
   await session.run("SELECT sift.put('sift.manifests', $1, $2)", leaf.oid, JSON.stringify(manifest));
   await session.run('COMMIT');
-  return folded ? 'folded' : 'built';
+  discardDraft(task);
+  return { outcome: folded ? 'folded' : 'built', manifest };
 }

@@ -82,6 +82,7 @@ export async function yieldingToDdl<T>(
   relations: readonly number[],
   signal: AbortSignal | undefined,
   work: (signal: AbortSignal) => Promise<T>,
+  waiters: 'exclusive' | 'any' = 'exclusive',
 ): Promise<T> {
   const [stop, finished] = [new AbortController(), new AbortController()];
   const forward = (): void => stop.abort(signal?.reason);
@@ -94,8 +95,9 @@ export async function yieldingToDdl<T>(
         z.boolean(),
         `SELECT EXISTS (SELECT FROM pg_locks l JOIN pg_database d ON d.oid = l.database
            WHERE d.datname = current_database() AND l.relation = ANY ($1::oid[])
-             AND l.mode = 'AccessExclusiveLock' AND NOT l.granted)`,
+             AND (l.mode = 'AccessExclusiveLock' OR $2) AND NOT l.granted)`,
         relations,
+        waiters === 'any',
       );
       if (awaited) throw new Overtaken();
       await requireUnpaused(watcher, mirror);

@@ -5,6 +5,7 @@ import { mirrorFolder } from '../mirror/layout.js';
 import { capturedLeaves, stopCapture } from './capture.js';
 import { checkDeclarations } from './declarations.js';
 import { type Mirror, type MirrorOptions, readMirrors, writeDefinition } from './definition.js';
+import { bindLayout, type LayoutChanges } from './layout.js';
 import { lockMirror, type Patience, patiently, tryLockMirror } from './locks.js';
 import { Paused } from './pause.js';
 import { type RefreshOptions, type RefreshResult, refreshLocked, requireMirror, requirePrimary } from './refresh.js';
@@ -16,6 +17,7 @@ import { inspectTable, type Table } from './tables.js';
 export interface AddOptions extends RefreshOptions {
   /** Each of these replaces the mirror's earlier one, and `undefined` removes it. The others stay. */
   readonly definition?: MirrorOptions;
+  readonly layout?: LayoutChanges;
 }
 
 /** Defines the mirror and builds it, or refreshes one that exists. If a first build fails, nothing of it is left. */
@@ -30,9 +32,10 @@ export async function addMirror(target: SyncTarget, table: Table, options: AddOp
     }
     await patiently(table.name, options, () => checkDeclarations(control, table, options.definition ?? {}));
     const [earlier] = await readMirrors(control, table);
-    if (!mirrored || options.definition) {
-      await writeDefinition(control, table, { ...earlier?.options, ...options.definition });
-    }
+    const layout = await patiently(table.name, options, () =>
+      bindLayout(control, table, earlier?.options.layout, options.layout),
+    );
+    await writeDefinition(control, table, { ...earlier?.options, ...options.definition, layout });
     isNew = !mirrored;
     return refreshLocked(target, control, table, options);
   };

@@ -13,7 +13,7 @@ import type { Table } from './tables.js';
 const POLL_MS = 200;
 
 /**
- * Folding drops the deleted rows of a delta, and shows which bases have some. Only those are rebuilt, so a leaf that
+ * Folding drops the deleted rows of the newest delta, and shows which other files have some. Only those are rebuilt, so a leaf that
  * is only appended to costs nothing more. `control` holds the mirror's lock.
  */
 export async function purgeLocked(

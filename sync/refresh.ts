@@ -1,6 +1,7 @@
 // Brings a mirror up to date, leaf by leaf.
 import { type Engine, openEngine } from '../mirror/engine.js';
 import { mirrorFolder } from '../mirror/layout.js';
+import { holdsDeleted, isCompact } from '../mirror/manifest.js';
 import { adoptFiles } from './adopt.js';
 import {
   type Backlog,
@@ -14,17 +15,19 @@ import {
   vacuumLog,
 } from './capture.js';
 import type { Crew } from './crew.js';
-import { leavesOf, type Mirror, readMirrors } from './definition.js';
+import { leavesOf, type Mirror, readMirrors, writeDefinition } from './definition.js';
 import { withWorkspace } from './file.js';
 import { collectFolder } from './garbage.js';
-import { type Outcome, publishGeneration } from './generation.js';
-import { describeLeaf, judgeLeaf } from './leaf.js';
+import { type Outcome, type Published, publishGeneration } from './generation.js';
+import { bindLayout, hasLayout, leafLayout } from './layout.js';
+import { describeLeaf, judgeLeaf, sameColumns } from './leaf.js';
 import { lockMirror, type Patience, patiently, yieldingToDdl } from './locks.js';
 import { Paused, requireUnpaused } from './pause.js';
 import { Refusal } from './refusal.js';
 import { databaseIdentity, isStandby, Session, type SyncTarget, withExtension } from './session.js';
 import { hasWantedSidecars } from './sidecars.js';
 import { DEFAULT_SIZES, type Sizes } from './sizes.js';
+import { correctStatistics } from './statistics.js';
 import type { Table } from './tables.js';
 
 const MOST_LEAVES_AT_ONCE = 4;
@@ -36,9 +39,9 @@ export interface Progress {
 }
 
 export interface RefreshOptions extends Patience {
-  /** Also rebuild every leaf that has a delta, so that its deleted rows leave its files. */
+  /** Also rebuild every leaf that has a delta or a dropped column, so that deleted values leave its files. */
   readonly compact?: boolean;
-  /** Like `compact`, but only for the leaves whose base holds a deleted row. */
+  /** Like `compact`, but only for the leaves whose files hold a deleted row or a dropped column. */
   readonly purge?: boolean;
   /** Leave a leaf's log alone, unless the leaf needs a new generation anyway. */
   readonly onlyForSidecars?: boolean;
@@ -49,6 +52,14 @@ export interface RefreshOptions extends Patience {
 
 /** How many leaves were copied whole, had their log folded, or needed nothing. */
 export type RefreshResult = Readonly<Record<Outcome | 'unchanged', number>>;
+
+/** Keeps the definition's names those of the table, through renames and restores. */
+async function withLayoutFollowed(control: Session, mirror: Mirror): Promise<Mirror> {
+  const options = { ...mirror.options, layout: await bindLayout(control, mirror, mirror.options.layout) };
+  if (JSON.stringify(options.layout) === JSON.stringify(mirror.options.layout)) return mirror;
+  await writeDefinition(control, mirror, options);
+  return { ...mirror, options };
+}
 
 /** One refresh, on the session that holds the mirror's lock. */
 class Refresh {
@@ -63,7 +74,9 @@ class Refresh {
 
   async run(unprepared: Mirror): Promise<RefreshResult> {
     const { control, options } = this;
-    const mirror = await patiently(unprepared.name, options, () => prepareLog(control, unprepared));
+    const mirror = await patiently(unprepared.name, options, async () =>
+      prepareLog(control, await withLayoutFollowed(control, unprepared)),
+    );
     const leaves = (await leavesOf(control, mirror)).filter(({ obstacle }) => obstacle === null);
     const backlog = await patiently(mirror.name, options, () => readBacklog(control, mirror));
     const result = { built: 0, folded: 0, unchanged: 0 };
@@ -122,9 +135,13 @@ class Refresh {
     const description = await describeLeaf(control, leaf);
     if (description.facts === null) await prepareLog(control, mirror);
     const verdict = await judgeLeaf(control, target.dataDir, leaf, description);
-    const hasLostRows = verdict.kind === 'valid' && verdict.manifest.delta?.lost.some((rows) => rows > 0);
-    const compact = Boolean(this.options.compact || (purge && hasLostRows));
-    const current = verdict.kind === 'valid' && (!backlog || onlyForSidecars) && !(compact && verdict.manifest.delta);
+    const compact = Boolean(this.options.compact || (purge && verdict.manifest && holdsDeleted(verdict.manifest)));
+    const current =
+      verdict.kind === 'valid' &&
+      (!backlog || onlyForSidecars) &&
+      sameColumns(verdict.manifest, description) &&
+      hasLayout(verdict.manifest, await leafLayout(control, leaf, description, mirror.options.layout)) &&
+      (!compact || isCompact(verdict.manifest));
     if (current && hasWantedSidecars(target.dataDir, folder, verdict.manifest, mirror.options)) return 'unchanged';
 
     this.#engine ??= openEngine(target.dataDir, { memoryLimit: sizes.memoryLimit, threads: sizes.parallelism });
@@ -134,17 +151,25 @@ class Refresh {
       done += pages;
       report(Math.min(done / Math.max(description.pages, 1), 1));
     };
-    return yieldingToDdl(control, mirror.oid, [leaf.oid, mirror.log], this.options.signal, (signal) => {
-      const publish = (session: Session): Promise<Outcome> =>
-        withWorkspace(engine, signal, (workspace) =>
-          publishGeneration(
-            mirror,
-            { target, session, workspace, mirror, leaf, folder, sizes, signal },
-            { backlog, compact, onPages, crew },
-          ),
-        );
-      return Session.with(target, publish, signal);
-    });
+    const { outcome, manifest } = await yieldingToDdl(
+      control,
+      mirror.oid,
+      [leaf.oid, mirror.log],
+      this.options.signal,
+      (signal) => {
+        const publish = (session: Session): Promise<Published> =>
+          withWorkspace(engine, signal, (workspace) =>
+            publishGeneration(
+              mirror,
+              { target, session, workspace, mirror, leaf, folder, sizes, signal },
+              { backlog, compact, onPages, crew },
+            ),
+          );
+        return Session.with(target, publish, signal);
+      },
+    );
+    await correctStatistics(target, control, mirror, leaf, manifest, this.options);
+    return outcome;
   }
 
   /** Those that were dropped, detached or made unlogged. */

@@ -7,3 +7,9 @@ export class Refusal extends Error {
     super(message);
   }
 }
+
+/** A message that shows where in an option's text the fault is. `position` is an index into the string. */
+export function pointAt(option: string, text: string, message: string, position: number): string {
+  const column = [...text.slice(0, position)].length;
+  return `--${option}: ${message}, at position ${column + 1}\n  ${text.replace(/\s/g, ' ')}\n  ${' '.repeat(column)}^`;
+}

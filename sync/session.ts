@@ -111,3 +111,11 @@ export function isStandby(session: Session): Promise<boolean> {
 export function sqlState(error: unknown): string | undefined {
   return error instanceof pg.DatabaseError ? error.code : undefined;
 }
+
+/** The classes of SQLSTATE that are no fault of the statement: connections, locks, resources and cancels. */
+const PASSING_TROUBLE = /^(08|40|5[3578])/;
+
+/** Whether PostgreSQL found fault with the SQL that it was given. */
+export function blamesText(error: unknown): error is pg.DatabaseError {
+  return error instanceof pg.DatabaseError && !PASSING_TROUBLE.test(error.code ?? '');
+}

@@ -8,6 +8,8 @@ export interface Sizes {
   readonly batchUnits: number;
   /** DuckDB reads up to 2048 rows at a time, however wide, but never from two spool files. */
   readonly spoolFileBytes: number;
+  /** A delta that has gained and lost this many rows is set aside, rather than rewritten by the next refresh. */
+  readonly deltaRows: number;
   readonly memoryLimit: string;
   /** Backends that copy, and threads that load. */
   readonly parallelism: number;
@@ -17,6 +19,7 @@ export const DEFAULT_SIZES: Sizes = {
   fileUnits: 2048,
   batchUnits: 32,
   spoolFileBytes: 64 << 20,
+  deltaRows: 32_768,
   memoryLimit: '1GB',
   parallelism: Math.min(availableParallelism(), 4),
 };

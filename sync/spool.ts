@@ -1,5 +1,6 @@
 // Copies chunks of CSV from PostgreSQL to files, without looking at a single row.
 import { appendFileSync, closeSync, openSync } from 'node:fs';
+import pg from 'pg';
 import { to as copyTo } from 'pg-copy-streams';
 import { type CsvSource, csvHeader } from '../mirror/csv.js';
 import type { Session } from './session.js';
@@ -43,8 +44,20 @@ export interface SpoolFile {
   longestChunk: number;
 }
 
-/** `call` returns the leaf's rows in chunks of whole lines. No rows, no files. */
-export async function spoolRows(task: LeafTask, session: Session, call: string): Promise<SpoolFile[]> {
+export interface PageRange {
+  readonly first: number;
+  readonly stop: number;
+}
+
+/** The described columns of the rows that the layout keeps, on some pages or added by the log. No rows, no files. */
+export async function spoolRows(task: LeafTask, session: Session, rows: PageRange | 'added'): Promise<SpoolFile[]> {
+  const { leaf, layout, description } = task;
+  const numbers = description.columns.map(({ number }) => number);
+  const wanted = `${pg.escapeLiteral(layout.condition ?? '')}, '{${numbers}}'`;
+  const call =
+    rows === 'added'
+      ? `sift.read_added(${leaf.oid}::oid, ${wanted})`
+      : `sift.read_pages(${leaf.oid}::oid, ${rows.first}, ${rows.stop}, ${wanted})`;
   const files: SpoolFile[] = [];
   let open: { readonly file: SpoolFile; readonly descriptor: number; bytes: number } | undefined;
   const close = (): void => {

@@ -1,5 +1,6 @@
 import type { Workspace } from '../mirror/workspace.js';
 import type { Mirror } from './definition.js';
+import type { LeafLayout } from './layout.js';
 import type { LeafDescription } from './leaf.js';
 import type { Session, SyncTarget } from './session.js';
 import type { Sizes } from './sizes.js';
@@ -14,6 +15,7 @@ export interface LeafTask {
   readonly mirror: Mirror;
   readonly leaf: Table;
   readonly description: LeafDescription;
+  readonly layout: LeafLayout;
   /** For new files; relative to the data directory. */
   readonly folder: string;
   readonly sizes: Sizes;

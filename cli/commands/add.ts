@@ -30,7 +30,7 @@ export async function add(
   if (dryRun) return printEstimates(target, tables);
 
   await eachTable(tables, async (table, options) => {
-    await addMirror(target, table, { ...options, definition });
+    await addMirror(target, table, { ...options, definition, layout: flags });
     const [{ rows = 0, bytes = 0, problem = undefined } = {}] = await listMirrors(target, table);
     return `mirrored, ${formatCount(rows, 'row')} in ${formatBytes(bytes)}${problem ? `, but ${problem}` : ''}`;
   });

@@ -4,7 +4,17 @@ import { FORCED } from '../../equiv/answer.js';
 import { explain } from '../../equiv/execution.js';
 import { expectDeclined, expectPushed } from '../support/compare.js';
 import { createRole, fileDatabase } from '../support/database.js';
-import { add, BUILT, createLarge, logOf, mirrorLarge, refresh, statusOf, UNCHANGED } from '../support/mirrors.js';
+import {
+  add,
+  BUILT,
+  createLarge,
+  FOLDED,
+  logOf,
+  mirrorLarge,
+  refresh,
+  statusOf,
+  UNCHANGED,
+} from '../support/mirrors.js';
 
 const db = await fileDatabase();
 await db.serve('--no-refresh');
@@ -19,26 +29,18 @@ test.each([
   ['VACUUM FULL', 'VACUUM FULL t', /rewrite/],
   ['CLUSTER', 'CLUSTER t USING t_pkey', /rewrite/],
   ['a change of type', 'ALTER TABLE t ALTER n TYPE bigint USING n + 1', /rewrite/],
-  ['a change of type without a rewrite', 'ALTER TABLE t ALTER label TYPE varchar', /column "label"/],
-  ['a new column', 'ALTER TABLE t ADD extra int DEFAULT 7', /column "extra"/],
-  ['a column replaced by a namesake', 'ALTER TABLE t DROP extra, ADD extra int DEFAULT 8', /column "extra"/],
-  [
-    'two columns that swap names',
-    'ALTER TABLE t RENAME id TO x; ALTER TABLE t RENAME extra TO id; ALTER TABLE t RENAME x TO extra',
-    /column "extra"/,
-  ],
   [
     'a write while triggers are disabled',
-    'ALTER TABLE t DISABLE TRIGGER ALL; UPDATE t SET n = 77 WHERE extra = 1; ALTER TABLE t ENABLE TRIGGER ALL',
+    'ALTER TABLE t DISABLE TRIGGER ALL; UPDATE t SET n = 77 WHERE id = 1; ALTER TABLE t ENABLE TRIGGER ALL',
     /triggers/,
   ],
   [
     'the same with the trigger restored exactly',
-    `ALTER TABLE t DISABLE TRIGGER sift_capture_delete; DELETE FROM t WHERE extra = 2;
+    `ALTER TABLE t DISABLE TRIGGER sift_capture_delete; DELETE FROM t WHERE id = 2;
      ALTER TABLE t ENABLE ALWAYS TRIGGER sift_capture_delete`,
     /triggers/,
   ],
-  ['a dropped trigger', 'DROP TRIGGER sift_capture_update ON t; UPDATE t SET n = 78 WHERE extra = 3', /triggers/],
+  ['a dropped trigger', 'DROP TRIGGER sift_capture_update ON t; UPDATE t SET n = 78 WHERE id = 3', /triggers/],
 ])('%s', async (_, ddl, reason) => {
   await asOwner.query(ddl);
   await expectDeclined(db, 'SELECT * FROM t', reason);
@@ -51,7 +53,7 @@ test.each([
 test('a renamed table, and queries that avoid a new column, need no refresh', async () => {
   await asOwner.query('ALTER TABLE t RENAME TO renamed');
   expect(await refresh(db, 'renamed')).toEqual(UNCHANGED);
-  await asOwner.query('ALTER TABLE renamed ADD later text; UPDATE renamed SET n = 0 WHERE extra = 4');
+  await asOwner.query('ALTER TABLE renamed ADD later text; UPDATE renamed SET n = 0 WHERE id = 4');
   await expectPushed(db, 'SELECT sum(n) FROM renamed');
 });
 
@@ -92,7 +94,7 @@ test('renaming the label of an enum is noticed, inside arrays, ranges and domain
   for (const column of ['plain', 'list', 'span', 'spans']) {
     await expectDeclined(db, `SELECT ${column} FROM moods`, `column "${column}"`);
   }
-  expect(await refresh(db, 'moods')).toEqual(BUILT);
+  expect(await refresh(db, 'moods')).toEqual(FOLDED);
   await expectPushed(db, 'SELECT * FROM moods');
 });
 

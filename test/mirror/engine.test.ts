@@ -132,11 +132,12 @@ test.each([
   ['a page and a row', '0\n65539\n', true, '34'],
 ])('a part that has lost %s', async (_, removed, joins, values) => {
   const workspace = await openWorkspace();
-  const columns = [{ name: 'n', facts: 'c' }];
+  const columns = [{ name: 'n', number: 1, facts: 'c', form: '23' }];
   const manifest = JSON.stringify({
     format: FORMAT,
     facts: 'f',
     columns,
+    attributes: 1,
     base: [await writeSixRows(workspace)],
     writtenAt: 0,
   });

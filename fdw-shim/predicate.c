@@ -1,0 +1,147 @@
+/*
+ * predicate.c
+ *	  The condition that the rows of a partial mirror meet.
+ *
+ * It may use only PostgreSQL's own immutable functions.  Any other could be
+ * redefined, which would falsify the mirror, and run as the superuser who
+ * refreshes it.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/transam.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_clause.h"
+#include "parser/parse_collate.h"
+#include "parser/parse_relation.h"
+#include "parser/parser.h"
+#include "utils/builtins.h"
+#include "utils/jsonb.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/ruleutils.h"
+
+#include "predicate.h"
+#include "reply.h"
+#include "text.h"
+
+PG_FUNCTION_INFO_V1(sift_predicate_tree);
+PG_FUNCTION_INFO_V1(sift_predicate_text);
+
+static void
+pg_attribute_noreturn()
+refuse(ParseState *pstate, Node *node, const char *problem)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+			 errmsg("%s", problem),
+			 parser_errposition(pstate, exprLocation(node))));
+}
+
+static bool
+is_users_function(Oid function, void *context)
+{
+	return function >= FirstNormalObjectId;
+}
+
+/* Innermost first, so that the position is the culprit's. */
+static bool
+check_node(Node *node, ParseState *pstate)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, SubLink))
+		refuse(pstate, node, "a subquery is not allowed");
+	(void) expression_tree_walker(node, check_node, pstate);
+
+	if (IsA(node, Var) && ((Var *) node)->varattno <= 0)
+		refuse(pstate, node, "system columns and whole rows are not allowed");
+	if (IsA(node, CoerceToDomain) || check_functions_in_node(node, is_users_function, NULL))
+		refuse(pstate, node, "only PostgreSQL's built-in functions, operators and casts are allowed");
+	if (contain_mutable_functions(node))
+		refuse(pstate, node, "this is not immutable: its value can depend on the time or on settings");
+	return false;
+}
+
+/* The grammar's entry for one expression also takes the clauses of a SELECT. */
+static Node *
+parse_expression(ParseState *pstate)
+{
+	RawStmt    *raw = linitial(raw_parser(pstate->p_sourcetext, RAW_PARSE_PLPGSQL_EXPR));
+	SelectStmt *select = castNode(SelectStmt, raw->stmt);
+	SelectStmt *bare = makeNode(SelectStmt);
+
+	bare->targetList = select->targetList;
+	if (list_length(select->targetList) != 1 || !equal(select, bare) ||
+		linitial_node(ResTarget, select->targetList)->name != NULL)
+		refuse(pstate, list_length(select->targetList) > 1 ? lsecond(select->targetList) : NULL,
+			   "one condition is expected, as it would follow WHERE");
+	return linitial_node(ResTarget, select->targetList)->val;
+}
+
+Expr *
+sift_bind_predicate(Relation table, const char *text)
+{
+	ParseState *pstate = make_parsestate(NULL);
+	Node	   *predicate;
+
+	pstate->p_sourcetext = text;
+	addNSItemToQuery(pstate, addRangeTableEntryForRelation(pstate, table, AccessShareLock, NULL, false, false),
+					 false, true, true);
+	predicate = transformWhereClause(pstate, parse_expression(pstate), EXPR_KIND_WHERE, "WHERE");
+	assign_expr_collations(pstate, predicate);
+	(void) check_node(predicate, pstate);
+	free_parsestate(pstate);
+	return expression_planner((Expr *) predicate);
+}
+
+Expr *
+sift_manifest_predicate(const char *manifest)
+{
+	Jsonb	   *json;
+
+	/* Inside a JSON string, the quotes would be escaped. */
+	if (strstr(manifest, "\"predicate\":") == NULL)
+		return NULL;
+	json = DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(manifest)));
+	return stringToNode(sift_reply_string(&json->root, "predicate"));
+}
+
+/* sift.predicate_tree(relation regclass, condition text) */
+Datum
+sift_predicate_tree(PG_FUNCTION_ARGS)
+{
+	Relation	table = table_open(PG_GETARG_OID(0), AccessShareLock);
+	char	   *tree = nodeToString(sift_bind_predicate(table, text_to_cstring(PG_GETARG_TEXT_PP(1))));
+
+	table_close(table, NoLock);
+
+	/* Reading forgets the positions in the text, so that equal conditions give equal trees. */
+	PG_RETURN_TEXT_P(cstring_to_text(nodeToString(stringToNode(tree))));
+}
+
+/* sift.predicate_text(relation regclass, tree text): with the names that columns and labels have now. */
+Datum
+sift_predicate_text(PG_FUNCTION_ARGS)
+{
+	Relation	table;
+	int			nestlevel;
+	char	   *sql;
+
+	/* A forged tree could crash the backend. */
+	if (!superuser())
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("must be superuser to define a mirror")));
+	table = table_open(PG_GETARG_OID(0), AccessShareLock);
+	nestlevel = sift_begin_canonical();
+	sql = deparse_expression(stringToNode(text_to_cstring(PG_GETARG_TEXT_PP(1))),
+							 deparse_context_for(RelationGetRelationName(table), RelationGetRelid(table)),
+							 false, false);
+	sift_end_canonical(nestlevel);
+	table_close(table, NoLock);
+	PG_RETURN_TEXT_P(cstring_to_text(sql));
+}

@@ -1,0 +1,37 @@
+// Reads a manifest's columns from one part, whose file may predate changes to them.
+import { quote } from '../kernels/sql.js';
+import { literal, storeAs, storedValue } from '../kernels/storage.js';
+import { at, type Rows, type Value } from '../kernels/value.js';
+import type { PgType } from '../protocol/type.js';
+import { storedColumn } from './csv.js';
+import type { Part, Source } from './manifest.js';
+import type { Workspace } from './workspace.js';
+
+export interface PlacedColumn {
+  /** Among the manifest's columns. */
+  readonly index: number;
+  readonly type: PgType;
+}
+
+export function sourceIn({ sources }: Part, index: number): Source {
+  return sources ? at(sources, index) : { position: index };
+}
+
+/** All that the part's file holds. Each value is made of bare columns of a table that also has `address`. */
+export async function partRows(workspace: Workspace, part: Part, columns: readonly PlacedColumn[]): Promise<Rows> {
+  const items: string[] = [];
+  const computed = (value: Value, index: number): Value => {
+    items.push(...storeAs(value, `k${index}`));
+    return storedValue(value.type, value.encoding, `k${index}`);
+  };
+  const values = columns.map(({ index, type }) => {
+    const source = sourceIn(part, index);
+    if ('constant' in source) return computed(literal(type, source.constant), index);
+    const value = storedColumn(type, at(part.encodings, source.position), source.position);
+    if (!source.renamed) return value;
+    const cases = source.renamed.map(([stored, label]) => `WHEN ${quote(stored)} THEN ${quote(label)}`);
+    return computed({ ...value, sql: `CASE ${value.sql} ${cases.join(' ')} ELSE ${value.sql} END` }, index);
+  });
+  const table = `${await workspace.attach(part.file)}.rows`;
+  return { from: items.length > 0 ? `(SELECT *, ${items.join(', ')} FROM ${table})` : table, values };
+}
