@@ -9,7 +9,9 @@
 #include "utils/syscache.h"
 
 #include "body.h"
+#include "causes.h"
 #include "cut.h"
+#include "explain.h"
 #include "reply.h"
 #include "tree.h"
 
@@ -106,7 +108,7 @@ inner_first(const ListCell *a, const ListCell *b)
 }
 
 List *
-sift_request_cuts(Query *statement, bool forced)
+sift_request_cuts(Query *statement, bool forced, List **causes)
 {
 	SiftFragment shared = {.statement = statement,.forced = forced};
 	StringInfoData request;
@@ -116,8 +118,8 @@ sift_request_cuts(Query *statement, bool forced)
 	ListCell   *cell;
 
 	initStringInfo(&request);
-	appendStringInfo(&request, "{\"call\":\"plan\",\"version\":\"%s\",\"forced\":%s,\"query\":",
-					 sift_version, forced ? "true" : "false");
+	appendStringInfo(&request, "{\"call\":\"plan\",\"version\":\"%s\",\"forced\":%s,%s\"query\":",
+					 sift_version, forced ? "true" : "false", sift_explaining ? "\"explain\":true," : "");
 	tree = sift_serialize(statement, &request);
 	appendStringInfoChar(&request, '}');
 	if (!tree->reads_mirror)
@@ -129,6 +131,7 @@ sift_request_cuts(Query *statement, bool forced)
 	sift_end_exchange();
 	pfree(request.data);
 
+	shared.causes = *causes = sift_read_causes(reply, tree);
 	shared.digest = tree->digest;
 	shared.declined = sift_reply_reason(reply, "declined");
 	cuts = sift_reply_objects(reply, "cuts");

@@ -20,7 +20,8 @@ typedef struct SiftCut
 /*
  * Returns the SiftCuts of a normalised statement, inner levels first, or NIL
  * if it reads no mirror.  Ends the attempt if the server cuts nothing.
+ * Under EXPLAIN it sets *causes first.
  */
-extern List *sift_request_cuts(Query *statement, bool forced);
+extern List *sift_request_cuts(Query *statement, bool forced, List **causes);
 
 #endif							/* SIFT_CUT_H */

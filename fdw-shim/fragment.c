@@ -22,9 +22,10 @@ List *
 sift_pack_fragment(const SiftFragment *fragment)
 {
 	const SiftReason *declined = fragment->declined;
+	List	   *packed = list_make5(pack_text(fragment->text), fragment->parameters, fragment->tables,
+									fragment->columns, makeBoolean(fragment->forced));
 
-	return list_concat(list_make5(pack_text(fragment->text), fragment->parameters, fragment->tables,
-								  fragment->columns, makeBoolean(fragment->forced)),
+	return list_concat(lappend(packed, fragment->causes),
 					   list_make5(fragment->statement, makeInteger((int) fragment->digest), makeInteger(fragment->level),
 								  pack_text(declined ? declined->code : NULL),
 								  pack_text(declined ? declined->message : NULL)));
@@ -42,6 +43,7 @@ sift_unpack_fragment(List *packed)
 	fragment->tables = list_nth(packed, next++);
 	fragment->columns = list_nth(packed, next++);
 	fragment->forced = boolVal(list_nth(packed, next++));
+	fragment->causes = list_nth(packed, next++);
 	fragment->statement = list_nth(packed, next++);
 	fragment->digest = (uint32) intVal(list_nth(packed, next++));
 	fragment->level = intVal(list_nth(packed, next++));

@@ -25,6 +25,7 @@ typedef struct SiftFragment
 
 	/* Why the rest of the statement, or all of it, is PostgreSQL's. */
 	const SiftReason *declined;
+	List	   *causes;			/* all the reasons, if it was planned for EXPLAIN */
 } SiftFragment;
 
 /* To and from fdw_private, which must be made of nodes. */

@@ -7,6 +7,7 @@
 #include "fmgr.h"
 #include "utils/guc.h"
 
+#include "explain.h"
 #include "fallback.h"
 #include "planner.h"
 #include "settings.h"
@@ -21,6 +22,7 @@ _PG_init(void)
 	sift_init_settings();
 	sift_init_planner();
 	sift_init_fallback();
+	sift_init_explain();
 
 	/* Last, once every setting is defined: a misspelt one is then an error. */
 	MarkGUCPrefixReserved("sift");

@@ -7,18 +7,20 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "access/parallel.h"
 #include "access/xact.h"
 #include "catalog/pg_class.h"
 #include "executor/executor.h"
 #include "mb/pg_wchar.h"
 #include "optimizer/planner.h"
-#include "tcop/utility.h"
 #include "utils/plancache.h"
 #include "utils/timestamp.h"
 
 #include "client.h"
 #include "cut.h"
+#include "explain.h"
 #include "foreign.h"
 #include "normalize.h"
 #include "planner.h"
@@ -38,12 +40,11 @@ typedef struct Planning
 	ParamListInfo parameters;
 	PlannedStmt *plan;			/* the normal one, until there is a better */
 	bool		reads_mirror;
+	List	   *causes;
 } Planning;
 
 static planner_hook_type next_planner = standard_planner;
-static ProcessUtility_hook_type next_utility = standard_ProcessUtility;
 
-static bool explaining = false;
 static TimestampTz replan_at = 0;
 
 static bool
@@ -150,7 +151,7 @@ offer(void *arg)
 		sift_decline("encoding", "the database's encoding is not UTF8");
 	sift_check_isolation();
 
-	cuts = sift_request_cuts(sift_normalize(planning->query), sift_min_cost == 0);
+	cuts = sift_request_cuts(sift_normalize(planning->query), sift_min_cost == 0, &planning->causes);
 	if (cuts != NIL)
 		planning->plan = sift_plan_cuts(cuts, planning->plan, must_scroll(planning), replan, planning);
 }
@@ -204,8 +205,28 @@ accelerate(Planning *planning)
 		return;
 	if (is_passing(report.declined))
 		replan_soon();
+	report.causes = planning->causes;
 	/* A scan without a fragment reports the decline, and only reads its child. */
-	if (planning->reads_mirror && (explaining || sift_on_decline != SIFT_ON_DECLINE_FALLBACK))
+	if (planning->reads_mirror && (sift_explaining || sift_on_decline != SIFT_ON_DECLINE_FALLBACK))
+		sift_wrap_plan(planning->plan, &report, must_scroll(planning));
+}
+
+const SiftReason *
+sift_too_cheap(PlannedStmt *normal)
+{
+	if (normal->planTree->total_cost >= sift_min_cost)
+		return NULL;
+	return sift_make_reason("cheap", psprintf("the normal plan costs %.0f, which is less than sift.min_cost",
+											  floor(normal->planTree->total_cost)));
+}
+
+/* Whoever names a foreign table expects DuckDB, and is told why not.  Other cheap plans stay as they are. */
+static void
+explain_cheapness(Planning *planning)
+{
+	SiftFragment report = {.declined = sift_too_cheap(planning->plan)};
+
+	if (!is_cursor(planning) && planning->plan->rowMarks == NIL && plan_reads_mirror(planning->plan))
 		sift_wrap_plan(planning->plan, &report, must_scroll(planning));
 }
 
@@ -217,7 +238,9 @@ plan_statement(Query *query, const char *text, int options, ParamListInfo parame
 	Planning	planning = {query, text, options, parameters, NULL};
 
 	planning.plan = next_planner(candidate ? copyObject(query) : query, text, options, parameters);
-	if (candidate)
+	if (candidate && foreign && sift_explaining && planning.plan->planTree->total_cost < sift_min_cost)
+		explain_cheapness(&planning);
+	else if (candidate)
 		accelerate(&planning);
 	if (foreign)
 	{
@@ -227,34 +250,12 @@ plan_statement(Query *query, const char *text, int options, ParamListInfo parame
 	return planning.plan;
 }
 
-/* The planner is not told that it plans for EXPLAIN. */
-static void
-process_utility(PlannedStmt *statement, const char *text, bool read_only, ProcessUtilityContext context,
-				ParamListInfo parameters, QueryEnvironment *environment, DestReceiver *dest, QueryCompletion *completion)
-{
-	bool		was_explaining = explaining;
-
-	explaining |= IsA(statement->utilityStmt, ExplainStmt);
-	PG_TRY();
-	{
-		next_utility(statement, text, read_only, context, parameters, environment, dest, completion);
-	}
-	PG_FINALLY();
-	{
-		explaining = was_explaining;
-	}
-	PG_END_TRY();
-}
-
 void
 sift_init_planner(void)
 {
 	if (planner_hook != NULL)
 		next_planner = planner_hook;
 	planner_hook = plan_statement;
-	if (ProcessUtility_hook != NULL)
-		next_utility = ProcessUtility_hook;
-	ProcessUtility_hook = process_utility;
 	RegisterXactCallback(replan_if_due, NULL);
 	sift_init_scan_plan();
 }

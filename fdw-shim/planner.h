@@ -5,6 +5,13 @@
 #ifndef SIFT_PLANNER_H
 #define SIFT_PLANNER_H
 
+#include "nodes/plannodes.h"
+
+#include "attempt.h"
+
+/* NULL if the plan costs enough to be offered to the server. */
+extern const SiftReason *sift_too_cheap(PlannedStmt *normal);
+
 extern void sift_init_planner(void);
 
 #endif							/* SIFT_PLANNER_H */

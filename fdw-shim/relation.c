@@ -159,20 +159,27 @@ spend(RelationScan *scan, double cost)
 }
 
 static double
-cost_of_rows(Relation leaf, SiftAddresses addresses, int columns)
+estimate_rows(Relation leaf, SiftAddresses addresses)
 {
 	Form_pg_class class = leaf->rd_rel;
 	double		per_page = class->relpages > 0 && class->reltuples > 0 ?
 		class->reltuples / class->relpages : DEFAULT_ROWS_PER_PAGE;
 	double		rows = 0;
+
+	for (int i = 0; i < addresses.count; i++)
+		rows += SiftAddressIsPage(addresses.items[i]) ? per_page : 1;
+	return rows;
+}
+
+static double
+cost_of_rows(Relation leaf, SiftAddresses addresses, int columns)
+{
+	double		rows = estimate_rows(leaf, addresses);
 	double		pages = 0;
 
 	for (int i = 0; i < addresses.count; i++)
-	{
-		rows += SiftAddressIsPage(addresses.items[i]) ? per_page : 1;
 		if (i == 0 || SiftAddressBlock(addresses.items[i]) != SiftAddressBlock(addresses.items[i - 1]))
 			pages++;
-	}
 	return pages * seq_page_cost + rows * LIVE_ROW_FACTOR * (cpu_tuple_cost + columns * cpu_operator_cost);
 }
 
@@ -196,6 +203,12 @@ append_changes(RelationScan *scan, Relation leaf, List *attnums, SiftChanges cha
 			   changes.removed.count * cpu_tuple_cost))
 		return because(too_many, leaf);
 
+	if (scan->attachments == NULL)
+	{
+		appendStringInfo(scan->json, ",\"pending\":%.0f",
+						 Max(estimate_rows(leaf, changes.added), estimate_rows(leaf, changes.removed)));
+		return NULL;
+	}
 	if (changes.removed.count > 0)
 	{
 		StringInfo	csv = makeStringInfo();

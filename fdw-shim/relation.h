@@ -26,7 +26,8 @@ extern SiftSource sift_relation_source(Oid relid, bool inherit);
  * attachments (StringInfos) to *attachments.  Returns NULL, or a sentence that
  * says why the mirror cannot serve this query.  Reading live rows may cost up
  * to *budget in the planner's units, which is reduced by what it did cost.
- * The caller has put the canonical settings in force.
+ * The caller has put the canonical settings in force.  With no attachments,
+ * rows are counted and paid for, but not read.
  */
 extern const char *sift_append_relation(StringInfo json, List **attachments,
 										Oid relid, bool inherit, List *attnums,

@@ -81,6 +81,29 @@ sift_reply_integer(JsonbContainer *object, const char *key, int64 max)
 	return as_integer(find_member(object, key), key, max);
 }
 
+double
+sift_reply_number(JsonbContainer *object, const char *key)
+{
+	Numeric		number = expect(find_member(object, key), jbvNumeric, key)->val.numeric;
+
+	return DatumGetFloat8(DirectFunctionCall1(numeric_float8, NumericGetDatum(number)));
+}
+
+List *
+sift_reply_strings(JsonbContainer *object, const char *key)
+{
+	List	   *values = elements(object, key);
+	ListCell   *cell;
+
+	foreach(cell, values)
+	{
+		JsonbValue *value = expect(lfirst(cell), jbvString, key);
+
+		lfirst(cell) = pnstrdup(value->val.string.val, value->val.string.len);
+	}
+	return values;
+}
+
 List *
 sift_reply_integers(JsonbContainer *object, const char *key)
 {
@@ -119,6 +142,14 @@ sift_reply_reason(JsonbContainer *object, const char *key)
 		return NULL;
 	reason = sift_reply_object(object, key);
 	return sift_make_reason(sift_reply_string(reason, "code"), sift_reply_string(reason, "message"));
+}
+
+JsonbContainer *
+sift_copy_reply(JsonbContainer *reply, MemoryContext context)
+{
+	Jsonb	   *whole = (Jsonb *) ((char *) reply - offsetof(Jsonb, root));
+
+	return &((Jsonb *) memcpy(MemoryContextAlloc(context, VARSIZE(whole)), whole, VARSIZE(whole)))->root;
 }
 
 JsonbContainer *

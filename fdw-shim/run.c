@@ -9,6 +9,7 @@
 
 #include <math.h>
 
+#include "access/transam.h"
 #include "access/xact.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
@@ -20,6 +21,7 @@
 #include "utils/memutils.h"
 
 #include "body.h"
+#include "explain.h"
 #include "lookup.h"
 #include "relation.h"
 #include "reply.h"
@@ -33,6 +35,9 @@ typedef struct Run
 	const SiftFragment *fragment;
 	SiftRows   *rows;
 	ResourceOwner outer_owner;
+	bool		describes;
+	bool		advises;
+	List	   *unknown;		/* the positions of the parameters that are not evaluated */
 } Run;
 
 /* Reading a mirror takes no predicate locks. */
@@ -41,6 +46,25 @@ sift_check_isolation(void)
 {
 	if (IsolationIsSerializable())
 		sift_decline("serializable", "the transaction is SERIALIZABLE");
+}
+
+static bool
+is_users_function(Oid function, void *context)
+{
+	return function >= FirstNormalObjectId;
+}
+
+/* A description has no value for an unbound $1, and calls a user's function only for the SQL of VERBOSE. */
+static bool
+is_out_of_reach(Node *node, Run *run)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Param))
+		return run->scan->ss.ps.state->es_param_list_info == NULL;
+	if (sift_explaining != SIFT_EXPLAINING_VERBOSELY && check_functions_in_node(node, is_users_function, NULL))
+		return true;
+	return expression_tree_walker(node, is_out_of_reach, run);
 }
 
 static NullableDatum *
@@ -60,6 +84,12 @@ evaluate_parameters(Run *run)
 		{
 			value->value = ((Const *) parameter)->constvalue;
 			value->isnull = ((Const *) parameter)->constisnull;
+			continue;
+		}
+		if (run->describes && is_out_of_reach((Node *) parameter, run))
+		{
+			value->isnull = true;
+			run->unknown = lappend_int(run->unknown, foreach_current_index(cell));
 			continue;
 		}
 		if (econtext == NULL)
@@ -101,7 +131,7 @@ append_relations(StringInfo request, Run *run, NullableDatum *parameters, double
 
 		if (i > 0)
 			appendStringInfoChar(request, ',');
-		obstacle = sift_append_relation(request, &attachments, table->relid, table->inh,
+		obstacle = sift_append_relation(request, run->describes ? NULL : &attachments, table->relid, table->inh,
 										list_nth(run->fragment->columns, i),
 										run->scan->ss.ps.state, &demand, &budget);
 		if (obstacle != NULL)
@@ -153,6 +183,33 @@ store_rows(Run *run)
 }
 
 static void
+append_questions(StringInfo request, Run *run)
+{
+	ListCell   *cell;
+
+	if (run->describes || (sift_explaining && run->scan->ss.ps.instrument != NULL))
+		sift_append_audience(request, run->scan, run->fragment);
+	if (!run->describes)
+		return;
+	if (run->advises)
+		appendStringInfo(request, ",\"advise\":{\"cost\":%.0f}", run->scan->ss.ps.plan->total_cost);
+	appendStringInfoString(request, ",\"unknownParameters\":[");
+	foreach(cell, run->unknown)
+		appendStringInfo(request, "%s%d", foreach_current_index(cell) > 0 ? "," : "", lfirst_int(cell));
+	appendStringInfoChar(request, ']');
+}
+
+static double
+ms_since(instr_time start)
+{
+	instr_time	now;
+
+	INSTR_TIME_SET_CURRENT(now);
+	INSTR_TIME_SUBTRACT(now, start);
+	return INSTR_TIME_GET_MILLISEC(now);
+}
+
+static void
 run_fragment(void *arg)
 {
 	Run		   *run = arg;
@@ -164,17 +221,19 @@ run_fragment(void *arg)
 	List	   *attachments;
 	JsonbContainer *reply;
 	int			nestlevel;
+	instr_time	start;
 
 	sift_check_isolation();
 	parameters = evaluate_parameters(run);
 
 	initStringInfo(&request);
-	appendStringInfo(&request, "{\"call\":\"run\",\"version\":\"%s\",\"canonicalOutput\":%s,\"timeZone\":",
-					 sift_version, sift_output_is_canonical() ? "true" : "false");
+	appendStringInfo(&request, "{\"call\":\"%s\",\"version\":\"%s\",\"canonicalOutput\":%s,\"timeZone\":",
+					 run->describes ? "describe" : "run", sift_version, sift_output_is_canonical() ? "true" : "false");
 	escape_json(&request, pg_get_timezone_name(session_timezone));
 	appendStringInfo(&request, ",\"resultCache\":%s", sift_result_cache ? "true" : "false");
 	if (!fragment->forced)
 		appendStringInfo(&request, ",\"childCost\":%.0f", child_cost);
+	append_questions(&request, run);
 	appendStringInfoString(&request, ",\"fragment\":");
 	escape_json(&request, fragment->text);
 
@@ -182,7 +241,9 @@ run_fragment(void *arg)
 	appendStringInfoString(&request, ",\"parameters\":[");
 	append_parameters(&request, fragment->parameters, parameters);
 	appendStringInfoString(&request, "],\"relations\":[");
-	attachments = append_relations(&request, run, parameters, fragment->forced ? INFINITY : child_cost);
+	INSTR_TIME_SET_CURRENT(start);
+	attachments = append_relations(&request, run, parameters, fragment->forced || run->advises ? INFINITY : child_cost);
+	run->rows->gathering_ms = ms_since(start);
 	appendStringInfoString(&request, "]}");
 	sift_end_canonical(nestlevel);
 
@@ -205,29 +266,34 @@ run_fragment(void *arg)
 		pfree(answer.data);
 	}
 
-	if (!sift_reply_is(reply, "reply", "rows"))
-		sift_reject_reply("it is not rows");
-	run->rows->count = sift_reply_integer(reply, "count", PG_INT64_MAX);
+	if (!sift_reply_is(reply, "reply", run->describes ? "described" : "rows"))
+		sift_reject_reply(run->describes ? "it is not a description" : "it is not rows");
+	INSTR_TIME_SET_CURRENT(start);
+	if (sift_reply_has(reply, "explanation"))
+		run->rows->reply = sift_copy_reply(reply, run->rows->context);
+	if (!run->describes)
+		run->rows->count = sift_reply_integer(reply, "count", PG_INT64_MAX);
 	run->rows->cached = sift_reply_has(reply, "cached");
 	if (sift_reply_has(reply, "sidecar"))
 		run->rows->sidecar = MemoryContextStrdup(run->rows->context, sift_reply_string(reply, "sidecar"));
 	nestlevel = sift_begin_canonical();
-	if (run->scan->ss.ss_ScanTupleSlot->tts_tupleDescriptor->natts > 0)
+	if (!run->describes && run->scan->ss.ss_ScanTupleSlot->tts_tupleDescriptor->natts > 0)
 		store_rows(run);
 	sift_end_exchange();
 	sift_end_canonical(nestlevel);
+	run->rows->receiving_ms = ms_since(start);
 
 	if (run->rows->owner != NULL)
 		ResourceOwnerNewParent(run->rows->owner, run->outer_owner);
 }
 
-const SiftReason *
-sift_run(ForeignScanState *scan, const SiftFragment *fragment, SiftRows *rows)
+static const SiftReason *
+attempt_run(Run run)
 {
-	MemoryContext query_context = scan->ss.ps.state->es_query_cxt;
+	SiftRows   *rows = run.rows;
+	MemoryContext query_context = run.scan->ss.ps.state->es_query_cxt;
 	MemoryContext scratch = AllocSetContextCreate(query_context, "sift run", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext context = MemoryContextSwitchTo(scratch);
-	Run			run = {scan, fragment, rows, CurrentResourceOwner};
 	const SiftReason *reason;
 
 	rows->context = AllocSetContextCreate(query_context, "sift rows", ALLOCSET_DEFAULT_SIZES);
@@ -242,6 +308,18 @@ sift_run(ForeignScanState *scan, const SiftFragment *fragment, SiftRows *rows)
 	MemoryContextSwitchTo(context);
 	MemoryContextDelete(scratch);
 	return reason;
+}
+
+const SiftReason *
+sift_run(ForeignScanState *scan, const SiftFragment *fragment, SiftRows *rows)
+{
+	return attempt_run((Run) {scan, fragment, rows, CurrentResourceOwner});
+}
+
+const SiftReason *
+sift_describe(ForeignScanState *scan, const SiftFragment *fragment, bool advise, SiftRows *rows)
+{
+	return attempt_run((Run) {scan, fragment, rows, CurrentResourceOwner,.describes = true,.advises = advise});
 }
 
 void

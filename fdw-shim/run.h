@@ -6,6 +6,7 @@
 #define SIFT_RUN_H
 
 #include "nodes/execnodes.h"
+#include "utils/jsonb.h"
 #include "utils/resowner.h"
 #include "utils/tuplestore.h"
 
@@ -21,10 +22,21 @@ typedef struct SiftRows
 	Tuplestorestate *store;		/* NULL if they have no columns */
 	MemoryContext context;
 	ResourceOwner owner;		/* of the store's temporary file */
+
+	/* For EXPLAIN. */
+	JsonbContainer *reply;		/* NULL unless it has an explanation */
+	double		gathering_ms;
+	double		receiving_ms;
 } SiftRows;
 
 /* Fills in the rows and returns NULL, or says why the child must run. */
 extern const SiftReason *sift_run(ForeignScanState *scan, const SiftFragment *fragment, SiftRows *rows);
+
+/*
+ * The same for a run that only would happen.  It reads no row, and gets none.
+ * With "advise", the server also says what would make it faster.
+ */
+extern const SiftReason *sift_describe(ForeignScanState *scan, const SiftFragment *fragment, bool advise, SiftRows *rows);
 extern void sift_free_rows(SiftRows *rows);
 
 /* Ends the attempt if the transaction's isolation level rules mirrors out. */

@@ -6,11 +6,11 @@
  */
 #include "postgres.h"
 
-#include "commands/explain.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
 
 #include "client.h"
+#include "explain.h"
 #include "foreign.h"
 #include "run.h"
 #include "scan.h"
@@ -53,6 +53,15 @@ start(ForeignScanState *node, SiftScan *scan)
 		scan->fallback = sift_run(node, scan->fragment, &scan->rows);
 }
 
+const SiftFragment *
+sift_fragment_of(PlanState *node)
+{
+	if (!IsA(node, ForeignScanState) || ((Scan *) node->plan)->scanrelid > 0 ||
+		((ForeignScan *) node->plan)->fs_server != sift_server_oid())
+		return NULL;
+	return ((SiftScan *) ((ForeignScanState *) node)->fdw_state)->fragment;
+}
+
 /* Stops at the first fragment that is not answered. */
 static bool
 start_scans(PlanState *node, const SiftReason **reason)
@@ -60,8 +69,7 @@ start_scans(PlanState *node, const SiftReason **reason)
 	ForeignScanState *foreign = (ForeignScanState *) node;
 	SiftScan   *scan;
 
-	if (!IsA(node, ForeignScanState) || ((Scan *) node->plan)->scanrelid > 0 ||
-		((ForeignScan *) node->plan)->fs_server != sift_server_oid())
+	if (sift_fragment_of(node) == NULL)
 		return planstate_tree_walker(node, start_scans, reason);
 
 	scan = foreign->fdw_state;
@@ -89,7 +97,8 @@ sift_run_fragments(PlanState *plan)
 static void
 report_decline(SiftScan *scan)
 {
-	if (scan->fallback != NULL && sift_on_decline != SIFT_ON_DECLINE_FALLBACK && !sift_client_is_busy())
+	if (scan->fallback != NULL && sift_on_decline != SIFT_ON_DECLINE_FALLBACK && !sift_client_is_busy() &&
+		strcmp(scan->fallback->code, "cheap") != 0)
 		ereport(sift_on_decline == SIFT_ON_DECLINE_ERROR ? ERROR : WARNING,
 				(errcode(ERRCODE_FDW_ERROR),
 				 errmsg("sift declined the query: %s", scan->fallback->message),
@@ -167,22 +176,8 @@ static void
 explain_scan(ForeignScanState *node, ExplainState *es)
 {
 	SiftScan   *scan = node->fdw_state;
-	const SiftReason *reason = scan->fallback ? scan->fallback : scan->fragment->declined;
 
-	ExplainPropertyText("Sift Engine", scan->fallback ? "heap" : "duckdb", es);
-	if (scan->rows.sidecar != NULL)
-		ExplainPropertyText("Sift Sidecar", scan->rows.sidecar, es);
-	if (scan->rows.cached)
-		ExplainPropertyBool("Sift Cached", true, es);
-	if (scan->rows.lookups > 0)
-		ExplainPropertyInteger("Sift Lookups", NULL, scan->rows.lookups, es);
-	if (reason == NULL)
-		return;
-	ExplainPropertyText("Sift Reason",
-						scan->fallback ? reason->message : psprintf("the rest runs in PostgreSQL: %s", reason->message),
-						es);
-	if (es->verbose || es->format != EXPLAIN_FORMAT_TEXT)
-		ExplainPropertyText("Sift Reason Code", reason->code, es);
+	sift_explain_scan(node, scan->fragment, scan->started ? &scan->rows : NULL, scan->fallback, es);
 }
 
 const FdwRoutine sift_fragment_routine = {

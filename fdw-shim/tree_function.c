@@ -15,6 +15,7 @@
 #include "normalize.h"
 #include "text.h"
 #include "tree.h"
+#include "tree_function.h"
 
 PG_FUNCTION_INFO_V1(sift_tree);
 PG_FUNCTION_INFO_V1(sift_tree_constants);
@@ -33,8 +34,8 @@ locate_error(void *sql)
 	}
 }
 
-static Query *
-analyze(char *sql)
+Query *
+sift_analyze(char *sql)
 {
 	ErrorContextCallback callback = {error_context_stack, locate_error, sql};
 	Oid		   *parameter_types = NULL;
@@ -56,14 +57,14 @@ analyze(char *sql)
 	if (query == NULL || (query->commandType != CMD_SELECT && query->commandType != CMD_INSERT))
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				 errmsg("sift.tree() takes one SELECT or INSERT statement")));
+				 errmsg("the argument must be one SELECT or INSERT statement")));
 	return query;
 }
 
 static SiftTree *
 serialize_statement(text *sql, StringInfo json)
 {
-	Query	   *query = analyze(text_to_cstring(sql));
+	Query	   *query = sift_analyze(text_to_cstring(sql));
 
 	sift_expand_foreign_tables(query);
 	initStringInfo(json);

@@ -10,7 +10,7 @@
 import { randomBytes } from 'node:crypto';
 import { chmodSync, existsSync, mkdirSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { hostname } from 'node:os';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 
 export const MIRRORS = 'mirrors';
 export const SPOOL = 'spool';
@@ -25,6 +25,11 @@ export const GENERATION_FILE: RegExp = /^mirrors\/\d+-\d+-[0-9a-f]+\/\d+\/[0-9a-
 
 export function randomName(): string {
   return randomBytes(12).toString('hex');
+}
+
+/** What a script calls a generation file, so that two scripts can be run in one DuckDB. */
+export function catalogOf(file: string): string {
+  return `sift_${basename(file, FILE_EXTENSION)}`;
 }
 
 /** `database` is the system identifier, the database's oid and a mark of the physical copy. Relative to the data directory. */

@@ -5,6 +5,7 @@ import { display } from '../kernels/display.js';
 import { identifier, quote } from '../kernels/sql.js';
 import { at } from '../kernels/value.js';
 import type { Engine } from './engine.js';
+import { catalogOf } from './layout.js';
 import { type NamedColumn, openLeaf } from './leaf.js';
 import type { Manifest } from './manifest.js';
 import { relationOf } from './relation.js';
@@ -54,7 +55,7 @@ class Recorder extends Workspace {
 
   override async attach(file: string): Promise<string> {
     await super.attach(file);
-    const catalog = this.catalogs.get(file) ?? `sift_file_${this.catalogs.size}`;
+    const catalog = catalogOf(file);
     this.catalogs.set(file, catalog);
     return catalog;
   }

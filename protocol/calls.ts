@@ -44,7 +44,7 @@ const leafState = z.object({
   removed: attachment.optional(),
   /** Live rows: the address, then the columns asked for. A `char(n)` comes without its trailing blanks. */
   rows: attachment.optional(),
-  /** In a description, in place of those two: about how many live rows a run would send. */
+  /** In a description, in place of those two: about how many rows have changed. */
   pending: z.number().optional(),
 });
 export type LeafState = z.infer<typeof leafState>;
@@ -160,9 +160,9 @@ export interface Cause extends Reason {
 
 /** A line of EXPLAIN. `lines` go below it in the text format, and `item` names each of the groups in XML. */
 export type Property = { readonly label: string } & (
-  | { readonly value: string | number | boolean; readonly lines?: readonly string[] }
+  | { readonly value?: string | number | boolean; readonly lines?: readonly string[] }
   | { readonly list: readonly string[] }
-  | { readonly item: string; readonly groups: readonly (readonly Property[])[] }
+  | { readonly item: string; readonly groups: readonly { readonly properties: readonly Property[] }[] }
 );
 
 export interface Explanation {

@@ -1,6 +1,7 @@
 // Prepares a run without its rows, and stops short of running it. Nothing is kept, and nothing is wished for.
 import { join } from 'node:path';
 import { quote } from '../kernels/sql.js';
+import { catalogOf } from '../mirror/layout.js';
 import { filesIn, total } from '../mirror/manifest.js';
 import { type OpenRelation, openRelation } from '../mirror/relation.js';
 import type { Workspace } from '../mirror/workspace.js';
@@ -37,21 +38,23 @@ function caveatsOf({ relations, unknownParameters }: DescribeRequest, lookups: n
   ].map((caveat) => `-- ${caveat.replace(/[\r\n]/g, ' ')}`);
 }
 
-/** The statements that attach the files which `select` reads. */
-async function attachments(
-  workspace: Workspace,
-  relations: readonly OpenRelation[],
-  select: string,
-): Promise<string[]> {
-  const read = new Set(select.match(/\bg\d+(?=\.)/g));
-  const statements = new Set<string>();
+/** Statements that attach the files which `select` reads, and then run it. */
+async function standalone(workspace: Workspace, relations: readonly OpenRelation[], select: string): Promise<string[]> {
+  const files = new Map<string, string>();
   for (const { file } of relations.flatMap(({ leaves }) => leaves.flatMap(({ manifest }) => filesIn(manifest)))) {
     // A sidecar's file may be gone, and is then not read.
-    const catalog = await workspace.attach(file).catch(() => '');
-    const path = quote(join(workspace.engine.dataDir, file));
-    if (read.has(catalog)) statements.add(`ATTACH IF NOT EXISTS ${path} AS ${catalog} (READ_ONLY);`);
+    files.set(`${await workspace.attach(file).catch(() => '')}.`, file);
   }
-  return [...statements];
+  const attaching = new Set<string>();
+  const renamed = select.replace(/'[^']*'|\bg\d+\./g, (found) => {
+    const file = files.get(found);
+    if (!file) return found;
+    attaching.add(
+      `ATTACH IF NOT EXISTS ${quote(join(workspace.engine.dataDir, file))} AS ${catalogOf(file)} (READ_ONLY);`,
+    );
+    return `${catalogOf(file)}.`;
+  });
+  return [...attaching, `${renamed.trim()};`];
 }
 
 export async function describe(channel: Channel, request: DescribeRequest, ask: AskPostgres): Promise<Description> {
@@ -79,9 +82,8 @@ export async function describe(channel: Channel, request: DescribeRequest, ask: 
     emitFragment(rewritten.fragment, { ...run, tables: rewritten.tables }),
   );
 
-  const statement = select(outputs);
   const sql = request.explain.verbose
-    ? [...caveatsOf(request, lookups), ...(await attachments(workspace, relations, statement)), `${statement.trim()};`]
+    ? [...caveatsOf(request, lookups), ...(await standalone(workspace, relations, select(outputs)))]
     : undefined;
   const tables = tablesIn({ fragment, relations, used }).map((table, position) => ({
     ...table,

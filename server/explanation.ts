@@ -12,6 +12,8 @@ const MOST_GENERATIONS = 3;
 export interface Facts extends Pick<Report, 'tables' | 'operators'> {
   readonly fragment: Fragment;
   readonly sql?: string;
+  /** Absent if nothing ran. */
+  readonly cached?: boolean;
 }
 
 function stepOf(plan: Plan): string | undefined {
@@ -54,13 +56,13 @@ function generationsOf({ generations }: TableReport): readonly string[] {
   return generations.map(({ id, writtenAt }) => `${id} of ${new Date(writtenAt).toISOString().replace(/\.\d+/, '')}`);
 }
 
-function tableText(table: TableReport, { guarded, verbose }: Audience): Property {
+function tableText(table: TableReport, { guarded, verbose }: Audience, estimated: boolean): Property {
   const { name, columns, units, liveRows, generations } = table;
   const percent = percentRead(table);
   const counts = [
     units && generations.length > 0 && `units: read=${units.read} pruned=${units.pruned} sidecar=${units.sidecar}`,
     percent !== undefined && `bytes read: ${percent}%`,
-    liveRows > 0 && `live rows: ${liveRows}`,
+    liveRows > 0 && `live rows: ${estimated ? 'about ' : ''}${liveRows}`,
   ];
   const lines = [
     ...(guarded ? [] : [counts.filter(Boolean).join('  '), ...(table.scans ?? []).map(rowsText)]),
@@ -72,6 +74,10 @@ function tableText(table: TableReport, { guarded, verbose }: Audience): Property
 
 function known(values: Readonly<Record<string, string | number | boolean | undefined>>): readonly Property[] {
   return Object.entries(values).flatMap(([label, value]) => (value === undefined ? [] : { label, value }));
+}
+
+function grouped(label: string, item: string, groups: readonly (readonly Property[])[]): Property {
+  return { label, item, groups: groups.map((properties) => ({ properties })) };
 }
 
 function tableGroup(table: TableReport, { guarded, verbose }: Audience): readonly Property[] {
@@ -90,7 +96,7 @@ function tableGroup(table: TableReport, { guarded, verbose }: Audience): readonl
     { label: 'Table', value: table.name },
     { label: 'Columns', list: table.columns },
     ...(verbose ? [{ label: 'Generations', list: generationsOf(table) }] : []),
-    ...(guarded ? [] : [...counts, ...(scans ? [{ label: 'Scans', item: 'Scan', groups: scans.map(scanGroup) }] : [])]),
+    ...(guarded ? [] : [...counts, ...(scans ? [grouped('Scans', 'Scan', scans.map(scanGroup))] : [])]),
   ];
 }
 
@@ -108,11 +114,11 @@ function operatorsProperty(label: string, operators: readonly Operator[], timing
     { label: 'Details', list: details },
     ...(children.length > 0 ? [operatorsProperty('Inputs', children, timing)] : []),
   ]);
-  return { label, item: 'Step', groups };
+  return grouped(label, 'Step', groups);
 }
 
 /** A guarded audience sees no counts, and no SQL, which can hold values from any row. */
-export function explanationOf({ fragment, tables, operators, sql }: Facts, audience: Audience): Explanation {
+export function explanationOf({ fragment, tables, operators, sql, cached }: Facts, audience: Audience): Explanation {
   const { guarded, verbose, timing } = audience;
   const steps = [...new Set(operatorsOf(fragment.program).flatMap((plan) => stepOf(plan) ?? []))];
   const shown = verbose && !guarded ? { operators, sql } : {};
@@ -120,11 +126,11 @@ export function explanationOf({ fragment, tables, operators, sql }: Facts, audie
     'Sift Withheld': guarded && (verbose || operators) ? 'counts and SQL, which would tell of hidden rows' : undefined,
   });
   const lines = (label: string, texts?: readonly string[]): readonly Property[] =>
-    texts ? [{ label, value: '', lines: texts }] : [];
+    texts ? [{ label, lines: texts }] : [];
   return {
     text: [
       { label: 'Sift Runs', value: steps.join(', ') },
-      ...tables.map((table) => tableText(table, audience)),
+      ...tables.map((table) => tableText(table, audience, cached === undefined)),
       ...lines(
         'Sift Operators',
         shown.operators?.flatMap((operator) => operatorLines(operator, timing)),
@@ -134,7 +140,11 @@ export function explanationOf({ fragment, tables, operators, sql }: Facts, audie
     ],
     structured: [
       { label: 'Sift Runs', list: steps },
-      { label: 'Sift Tables', item: 'Sift Table', groups: tables.map((table) => tableGroup(table, audience)) },
+      grouped(
+        'Sift Tables',
+        'Sift Table',
+        tables.map((table) => tableGroup(table, audience)),
+      ),
       ...(shown.operators ? [operatorsProperty('Sift Operators', shown.operators, timing)] : []),
       ...known({ 'Sift SQL': shown.sql }),
       ...withheld,

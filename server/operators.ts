@@ -1,5 +1,6 @@
 // DuckDB's operator tree in users' words. No text of DuckDB's is copied: the generated names in it are looked up.
 import { at } from '../kernels/value.js';
+import { total } from '../mirror/manifest.js';
 import type { Operator } from '../protocol/report.js';
 import { sameTable } from '../translate/fragment.js';
 import type { ColumnId } from '../translate/plan.js';
@@ -58,15 +59,17 @@ class Translation {
     const [only, ...others] = node.children ?? [];
     if (only && others.length === 0 && UNSHOWN.test(node.type)) return this.operator(only, ms);
     const table = tableOf(node);
+    const children = (node.children ?? []).map((child) => this.operator(child));
     const name = [...infoOf(node, 'Join Type').filter((type) => type !== 'INNER'), node.type].join('_');
     return {
       name: name.replace(/_?([A-Z])([A-Z]*)/g, (_, first, rest) => ` ${first}${rest.toLowerCase()}`).trim(),
       table: table && (this.origins.get(table)?.label ?? 'working table'),
       details: this.details(node),
-      rows: node.intermediate_rows,
+      // DuckDB does not count the rows that pass through a union.
+      rows: node.type === 'UNION' ? total(children.map(({ rows }) => rows)) : node.intermediate_rows,
       estimatedRows: estimateOf(node),
       ms,
-      children: (node.children ?? []).map((child) => this.operator(child)),
+      children,
     };
   }
 

@@ -86,7 +86,8 @@ export class Service {
   /** The backend has its reply by now, so no trouble here may reach it. */
   private observe({ request }: Call, reply: Reply | undefined, ms: number): void {
     const call = (['plan', 'run'] as const).find((name) => request.startsWith(`{"call":"${name}"`));
-    if (!call) return;
+    // Only a statement that is being explained gets causes, and that is no part of the workload.
+    if (!call || (reply?.reply === 'plan' && reply.causes)) return;
     for (const observer of this.observers) {
       try {
         observer.observe({ call, request, reply, ms });

@@ -234,10 +234,11 @@ describe('settings', () => {
 
 describe('EXPLAIN', () => {
   test.each<Stage>(['whole', 'rows', 'groups'])('runs nothing for a %s fragment', async (stage) => {
-    server.script = at(stage, declining);
+    const explanation = { text: [], structured: [] };
+    server.script = at(stage, (_call, line) => reply(line, { reply: 'described', explanation }));
     const text = await rows('EXPLAIN VERBOSE SELECT b, max(a) FROM t GROUP BY b ORDER BY count(*)');
     expect(text).toContainEqual(expect.stringContaining('Sift Engine: duckdb'));
-    expect(calls()).toEqual(['plan']);
+    expect(calls()).toEqual(['plan', 'describe']);
   });
 
   test('shows a decline of any statement', async () => {

@@ -129,6 +129,6 @@ test('size and depth are bounded', async () => {
 });
 
 test('only one query is taken', async () => {
-  await expect(tree('SELECT 1; SELECT 2')).rejects.toThrow(/takes one SELECT/);
-  await expect(tree('DROP TABLE t')).rejects.toThrow(/takes one SELECT/);
+  await expect(tree('SELECT 1; SELECT 2')).rejects.toThrow(/be one SELECT/);
+  await expect(tree('DROP TABLE t')).rejects.toThrow(/be one SELECT/);
 });

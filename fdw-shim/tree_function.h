@@ -1,0 +1,13 @@
+/*
+ * tree_function.h
+ *	  Statements that come as a function's argument.
+ */
+#ifndef SIFT_TREE_FUNCTION_H
+#define SIFT_TREE_FUNCTION_H
+
+#include "nodes/parsenodes.h"
+
+/* One SELECT or INSERT, analysed and rewritten.  It may have parameters. */
+extern Query *sift_analyze(char *sql);
+
+#endif							/* SIFT_TREE_FUNCTION_H */

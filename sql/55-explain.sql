@@ -1,0 +1,57 @@
+
+CREATE VIEW sift.reason_codes (code, way_out) AS VALUES
+  ('accelerated', 'Nothing to do. EXPLAIN ANALYZE shows where the time goes.'),
+  ('bad-reply', 'Install the shim of the server''s version with `sift install`, and reconnect.'),
+  ('busy', 'Run the query by itself, rather than from a function that another accelerated query calls.'),
+  ('changed', 'Run the query again.'),
+  ('cheap', 'Nothing to do if the query is fast. If it is not, ANALYZE its tables, or lower sift.min_cost.'),
+  ('correlated', 'Write the subquery as a join, or remove what keeps it in PostgreSQL.'),
+  ('costly-lookup', 'Filter the rows before the function, or use a function that docs/coverage.md lists.'),
+  ('disabled', 'SET sift.enabled = on;'),
+  ('encoding', 'sift needs a database whose encoding is UTF8.'),
+  ('finish', 'Nothing to do if few rows come back. To sort text in DuckDB, add COLLATE "C".'),
+  ('internal', 'Read the log of `sift serve`, and report the fault.'),
+  ('large-lookup', 'Filter the rows before the function, or use a function that docs/coverage.md lists.'),
+  ('locks', 'Compute the analytical part in a statement of its own.'),
+  ('lookup', 'Nothing to do if the inputs are few. Otherwise use a function that docs/coverage.md lists, or COLLATE "C".'),
+  ('many-rows', 'Filter, group or limit the rows in the query. SET sift.min_cost = 0 pushes it regardless.'),
+  ('mirror', 'Run `sift refresh`. In a transaction that has written the table, commit first.'),
+  ('mirror-column', 'Run `sift refresh`.'),
+  ('mirror-file', 'Check that the server and the refresher share a data directory, and run `sift refresh`.'),
+  ('mirror-format', 'Run `sift refresh`.'),
+  ('mirror-stale', 'Run `sift refresh`.'),
+  ('no-cut', 'Nothing to do: DuckDB has no work in this query.'),
+  ('no-gain', 'Filter, join or group the rows in the same query level. SET sift.min_cost = 0 pushes more.'),
+  ('no-kernel', 'Use a function that docs/coverage.md lists, or apply this one to a subquery that has grouped the rows.'),
+  ('not-mirrored', 'Mirror the table with `sift add`; sift.suggest() gives the command.'),
+  ('not-transparent', 'Name the tables that IMPORT FOREIGN SCHEMA made, or SET sift.transparent = on;'),
+  ('parallel', 'Run the query by itself, rather than from a function in a parallel plan.'),
+  ('postgres-error', 'Run the query. If it has an answer, an expression raises only for values that it never uses.'),
+  ('raised', 'Run the query. If it has an answer, a value is beyond what DuckDB computes exactly.'),
+  ('serializable', 'Use REPEATABLE READ for this transaction.'),
+  ('server-error', 'Read the log of `sift serve`.'),
+  ('too-complex', 'Split the query, or simplify the expression.'),
+  ('type', 'Cast the value to text, or leave it out of this query level.'),
+  ('unavailable', 'Start `sift serve`, and check it with `sift status`.'),
+  ('unsupported', 'Move this to an outer query, over a subquery that filters, joins and groups.'),
+  ('version', 'Install the shim of the server''s version with `sift install`, and reconnect.');
+COMMENT ON VIEW sift.reason_codes IS 'Why sift may leave work to PostgreSQL, and what to do about it';
+GRANT SELECT ON sift.reason_codes TO PUBLIC;
+
+CREATE FUNCTION sift.inquire(sql text, advise boolean) RETURNS json
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'sift_inquire';
+COMMENT ON FUNCTION sift.inquire(text, boolean) IS 'The work behind sift.explain_why() and sift.suggest()';
+
+-- These bodies are bound now, so the caller's search_path applies only to the statement in the argument.
+CREATE FUNCTION sift.explain_why(sql text) RETURNS TABLE (code text, reason text, expression text, way_out text)
+LANGUAGE sql STRICT
+BEGIN ATOMIC
+  SELECT c.code, coalesce(cause ->> 'message', 'all of the query runs in DuckDB'), nullif(cause ->> 'expression', ''),
+    r.way_out
+  FROM (SELECT) AS always
+    LEFT JOIN json_array_elements(sift.inquire(sql, false) -> 'causes') WITH ORDINALITY AS found (cause, place) ON true
+    CROSS JOIN coalesce(cause ->> 'code', 'accelerated') AS c (code)
+    LEFT JOIN sift.reason_codes r ON r.code = c.code
+  ORDER BY place;
+END;
+COMMENT ON FUNCTION sift.explain_why(text) IS 'Each reason why a query, or part of it, stays in PostgreSQL';
