@@ -15,6 +15,16 @@
  */
 extern bool sift_expand_foreign_tables(Query *query);
 
+/* Copies of the function ranges that expansion has met in the statement being planned. */
+typedef struct SiftFunctionRanges
+{
+	MemoryContext context;
+	List	   *ranges;
+} SiftFunctionRanges;
+
+/* NULL outside the planner hook. */
+extern SiftFunctionRanges *sift_function_ranges;
+
 /* The foreign server "sift", or InvalidOid where the database has none. */
 extern Oid	sift_server_oid(void);
 

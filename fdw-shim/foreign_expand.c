@@ -249,6 +249,8 @@ expand_query(Query *query)
 
 		if (rte->rtekind == RTE_SUBQUERY)
 			found |= expand_query(rte->subquery);
+		if (rte->rtekind == RTE_FUNCTION)
+			sift_note_function_range(rte);
 		if (!is_foreign_range(rte))
 			continue;
 		if (index == query->resultRelation)

@@ -20,28 +20,28 @@
 
 #include "foreign_table.h"
 
-/* By now the planner has overwritten the range's ONLY, so children are always read. */
 static PlannedStmt *
-plan_heap_query(RangeTblEntry *foreign)
+plan_heap_query(RangeTblEntry *foreign, bool children)
 {
-	return standard_planner(sift_heap_query(foreign, true), "", 0, NULL);
+	return standard_planner(sift_heap_query(foreign, children), "", 0, NULL);
 }
 
 static void
 get_size(PlannerInfo *root, RelOptInfo *rel, Oid foreign)
 {
-	Plan	   *plan = plan_heap_query(planner_rt_fetch(rel->relid, root))->planTree;
+	bool		children = sift_reads_children(root, rel);
+	Plan	   *plan = plan_heap_query(planner_rt_fetch(rel->relid, root), children)->planTree;
 
 	rel->tuples = plan->plan_rows;
 	rel->rows = clamp_row_est(rel->tuples *
 							  clauselist_selectivity(root, rel->baserestrictinfo, 0, JOIN_INNER, NULL));
-	rel->fdw_private = plan;
+	rel->fdw_private = list_make2(plan, makeBoolean(children));
 }
 
 static void
 get_paths(PlannerInfo *root, RelOptInfo *rel, Oid foreign)
 {
-	Plan	   *plan = rel->fdw_private;
+	Plan	   *plan = linitial(rel->fdw_private);
 
 	add_path(rel, (Path *) create_foreignscan_path(root, rel, NULL, rel->rows,
 												   plan->startup_cost, plan->total_cost,
@@ -53,7 +53,7 @@ get_plan(PlannerInfo *root, RelOptInfo *rel, Oid foreign, ForeignPath *path,
 		 List *targets, List *clauses, Plan *outer)
 {
 	return make_foreignscan(targets, extract_actual_clauses(clauses, false), rel->relid,
-							NIL, NIL, NIL, NIL, outer);
+							NIL, list_make1(lsecond(rel->fdw_private)), NIL, NIL, outer);
 }
 
 static RowMarkType
@@ -70,7 +70,8 @@ begin_scan(ForeignScanState *node, int eflags)
 {
 	EState	   *estate = node->ss.ps.state;
 	RangeTblEntry *foreign = exec_rt_fetch(((Scan *) node->ss.ps.plan)->scanrelid, estate);
-	QueryDesc  *heap = CreateQueryDesc(plan_heap_query(foreign), estate->es_sourceText,
+	bool		children = boolVal(linitial(((ForeignScan *) node->ss.ps.plan)->fdw_private));
+	QueryDesc  *heap = CreateQueryDesc(plan_heap_query(foreign, children), estate->es_sourceText,
 									   estate->es_snapshot, InvalidSnapshot,
 									   None_Receiver, NULL, NULL, 0);
 

@@ -32,6 +32,10 @@ extern void sift_refuse_row_lock(Oid foreign) pg_attribute_noreturn();
 /* foreign_import.c */
 extern List *sift_import_schema(ImportForeignSchemaStmt *stmt, Oid server);
 
+/* foreign_only.c */
+extern void sift_note_function_range(RangeTblEntry *rte);
+extern bool sift_reads_children(PlannerInfo *root, RelOptInfo *rel);
+
 /* foreign_scan.c */
 extern const FdwRoutine sift_table_routine;
 

@@ -250,12 +250,32 @@ plan_statement(Query *query, const char *text, int options, ParamListInfo parame
 	return planning.plan;
 }
 
+static PlannedStmt *
+plan_noting_functions(Query *query, const char *text, int options, ParamListInfo parameters)
+{
+	SiftFunctionRanges *outer = sift_function_ranges;
+	SiftFunctionRanges noted = {CurrentMemoryContext, NIL};
+	PlannedStmt *plan;
+
+	sift_function_ranges = &noted;
+	PG_TRY();
+	{
+		plan = plan_statement(query, text, options, parameters);
+	}
+	PG_FINALLY();
+	{
+		sift_function_ranges = outer;
+	}
+	PG_END_TRY();
+	return plan;
+}
+
 void
 sift_init_planner(void)
 {
 	if (planner_hook != NULL)
 		next_planner = planner_hook;
-	planner_hook = plan_statement;
+	planner_hook = plan_noting_functions;
 	RegisterXactCallback(replan_if_due, NULL);
 	sift_init_scan_plan();
 }

@@ -21,6 +21,11 @@ beforeAll(async () => {
   for (const schema of ['public', 'fast']) {
     await db.query(`
       CREATE VIEW ${schema}.v AS SELECT id, to_jsonb(t) AS whole FROM ${schema}.t;
+      CREATE FUNCTION ${schema}.family() RETURNS SETOF int LANGUAGE sql STABLE AS 'SELECT id FROM ${schema}.parent';
+      CREATE VIEW ${schema}.own AS SELECT id FROM ONLY ${schema}.parent;
+      CREATE FUNCTION ${schema}.alone(n int = 0) RETURNS SETOF int LANGUAGE sql STABLE
+        AS 'SELECT id FROM ${schema}.own WHERE id > n';
+      CREATE FUNCTION ${schema}.nested() RETURNS SETOF int LANGUAGE sql STABLE AS 'SELECT * FROM ${schema}.alone()';
       CREATE FUNCTION ${schema}.above(n int) RETURNS TABLE (id int, name text) LANGUAGE sql STABLE
         AS 'SELECT id, name FROM ${schema}.t WHERE id > n'`);
   }
@@ -40,16 +45,18 @@ const QUERIES = [
   'SELECT 1 AS one WHERE EXISTS (SELECT FROM (SELECT id FROM $schema.t UNION SELECT 0) u WHERE id = 7)',
   'SELECT * FROM generate_series(1, (SELECT count(*) FROM $schema.t)), (VALUES ((SELECT 1 FROM $schema.t LIMIT 1))) v',
   'SELECT * FROM $schema.v',
-  'SELECT * FROM $schema.parent',
 ];
 
 describe('a foreign table answers as its heap table does', () => {
-  test.each([...QUERIES, 'SELECT * FROM ONLY $schema.parent'])('expanded: %s', async (sql) => {
-    const client = await db.session('sift.enabled = off');
-    expect(await compareNames(client, sql)).toBeUndefined();
-    const { nodes } = await explain(client, { sql: sql.replaceAll('$schema', 'fast') });
-    expect(nodes.map((node) => node['Node Type'])).not.toContain('Foreign Scan');
-  });
+  test.each([...QUERIES, 'SELECT * FROM $schema.parent', 'SELECT * FROM ONLY $schema.parent'])(
+    'expanded: %s',
+    async (sql) => {
+      const client = await db.session('sift.enabled = off');
+      expect(await compareNames(client, sql)).toBeUndefined();
+      const { nodes } = await explain(client, { sql: sql.replaceAll('$schema', 'fast') });
+      expect(nodes.map((node) => node['Node Type'])).not.toContain('Foreign Scan');
+    },
+  );
 
   test.each(QUERIES)('in the statement that loads the library: %s', async (sql) => {
     const client = await connectUnloaded(db);
@@ -65,6 +72,19 @@ describe('a foreign table answers as its heap table does', () => {
   test('inside an inlined function, scanned again for each outer row', async () => {
     const sql = 'SELECT n, (SELECT max(name) || count(*) FROM $schema.above(n)) FROM generate_series(40, 51) n';
     expect(await compareNames(await db.session(), sql)).toBeUndefined();
+  });
+
+  test.each(['family', 'alone', 'nested'])('with and without ONLY inside the inlined function %s', async (name) => {
+    const sql = `SELECT (SELECT sum(id) FROM $schema.${name}() id), count(*) FROM $schema.parent`;
+    expect(await compareNames(await db.session(), sql)).toBeUndefined();
+  });
+
+  test('or raises an error where ONLY cannot be known', async () => {
+    const unclear = /cannot tell whether foreign table "parent" is read with ONLY/;
+    await expect(db.query('SELECT * FROM fast.family(), fast.alone()')).rejects.toThrow(unclear);
+    const client = await connectUnloaded(db);
+    await expect(client.query('SELECT * FROM ONLY fast.parent')).rejects.toThrow(unclear);
+    expect((await client.query('SELECT * FROM ONLY fast.parent')).rows).toEqual([{ id: 1 }]);
   });
 
   test('as the source of a write, in COPY and in a cursor', async () => {
