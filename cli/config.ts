@@ -1,7 +1,9 @@
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { z } from 'zod';
+import { DEFAULT_LIMITS, type Limits, MOST_RUNS } from '../server/limits.js';
 import { UsageError } from './errors.js';
+import { countUpTo, size, sizeBetween, wait } from './quantities.js';
 
 export const DEFAULT_PORT = 7438;
 
@@ -13,6 +15,8 @@ export const portNumber: z.ZodType<number, string> = z
 
 const logLevel = z.enum(['debug', 'info', 'warn', 'error'], 'must be debug, info, warn or error');
 
+const hostName = z.string().regex(/^[\w.:-]+$/, 'must be one host name or IP address');
+
 const environment = z.object({
   DATABASE_URL: z
     .string()
@@ -20,6 +24,20 @@ const environment = z.object({
     .optional(),
   SIFT_DATA_DIR: z.string().optional(),
   SIFT_PORT: portNumber.optional(),
+  SIFT_HOST: hostName.optional(),
+  SIFT_LISTEN: hostName.optional(),
+  SIFT_TLS_CERT: z.string().optional(),
+  SIFT_TLS_KEY: z.string().optional(),
+  SIFT_TLS_ROOT_CERT: z.string().startsWith('/', "must be an absolute path on PostgreSQL's machine").optional(),
+  SIFT_MEMORY: sizeBetween('32MB', '64TB').default(DEFAULT_LIMITS.memoryBytes),
+  SIFT_THREADS: countUpTo(1024).default(DEFAULT_LIMITS.threads),
+  SIFT_MAX_SPILL: size.default(DEFAULT_LIMITS.spillBytes),
+  SIFT_MAX_RUNS: countUpTo(MOST_RUNS).default(DEFAULT_LIMITS.runs),
+  SIFT_MAX_QUEUE_WAIT: wait.default(DEFAULT_LIMITS.queueMs),
+  SIFT_MAX_STALL: wait.refine((ms) => ms > 0, 'must be more than 0').default(DEFAULT_LIMITS.stallMs),
+  SIFT_MAX_RESULT: sizeBetween('1kB', '64TB').default(DEFAULT_LIMITS.resultBytes),
+  SIFT_MAX_MESSAGE: sizeBetween('64kB', '1GB').default(DEFAULT_LIMITS.messageBytes),
+  SIFT_MIN_FREE_DISK: size.default(2 ** 30),
   SIFT_LOG_LEVEL: z.string().toLowerCase().pipe(logLevel).default('info'),
   SIFT_REDIS_URL: z
     .string()
@@ -28,10 +46,23 @@ const environment = z.object({
   XDG_DATA_HOME: z.string().optional(),
 });
 
+export interface Network {
+  /** The name by which PostgreSQL reaches the server. */
+  readonly host: string | undefined;
+  readonly listen: string | undefined;
+  readonly certFile: string | undefined;
+  readonly keyFile: string | undefined;
+  /** Read by PostgreSQL, not by sift. */
+  readonly rootCertFile: string | undefined;
+}
+
 export interface Config {
   /** Absent where libpq's PG* variables name the database. */
   readonly databaseUrl: string | undefined;
   readonly port: number | undefined;
+  readonly network: Network;
+  readonly limits: Limits;
+  readonly minFreeBytes: number;
   readonly dataDir: string;
   readonly redisUrl: string | undefined;
   readonly logLevel: z.infer<typeof logLevel>;
@@ -48,6 +79,24 @@ export function readConfig(): Config {
   return {
     databaseUrl: DATABASE_URL,
     port: SIFT_PORT,
+    limits: {
+      memoryBytes: parsed.data.SIFT_MEMORY,
+      threads: parsed.data.SIFT_THREADS,
+      spillBytes: parsed.data.SIFT_MAX_SPILL,
+      runs: parsed.data.SIFT_MAX_RUNS,
+      queueMs: parsed.data.SIFT_MAX_QUEUE_WAIT,
+      stallMs: parsed.data.SIFT_MAX_STALL,
+      resultBytes: parsed.data.SIFT_MAX_RESULT,
+      messageBytes: parsed.data.SIFT_MAX_MESSAGE,
+    },
+    minFreeBytes: parsed.data.SIFT_MIN_FREE_DISK,
+    network: {
+      host: parsed.data.SIFT_HOST,
+      listen: parsed.data.SIFT_LISTEN,
+      certFile: parsed.data.SIFT_TLS_CERT,
+      keyFile: parsed.data.SIFT_TLS_KEY,
+      rootCertFile: parsed.data.SIFT_TLS_ROOT_CERT,
+    },
     logLevel: SIFT_LOG_LEVEL,
     redisUrl: parsed.data.SIFT_REDIS_URL,
     dataDir: resolve(SIFT_DATA_DIR ?? join(XDG_DATA_HOME ?? join(homedir(), '.local/share'), 'sift')),

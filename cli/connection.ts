@@ -65,7 +65,7 @@ export async function withSuperuser<T>(config: Config, use: (client: pg.Client) 
 }
 
 export function targetOf(config: Config): SyncTarget {
-  return { database: clientConfig(config), dataDir: config.dataDir };
+  return { database: clientConfig(config), dataDir: config.dataDir, minFreeBytes: config.minFreeBytes };
 }
 
 export interface Setup {

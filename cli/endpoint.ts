@@ -3,20 +3,29 @@ import type pg from 'pg';
 import { Refusal } from '../sync/refusal.js';
 import { portNumber } from './config.js';
 
+export const DEFAULT_HOST = '127.0.0.1';
+
+export function isLoopback(host: string): boolean {
+  return [DEFAULT_HOST, '::1', 'localhost'].includes(host.toLowerCase());
+}
+
 export interface Endpoint {
+  readonly host: string;
   readonly port: number;
+  readonly tls: boolean;
   readonly password: string;
 }
 
 interface EndpointOptions {
-  readonly port: string | null;
+  /** Those of the foreign server. */
+  readonly options: Readonly<Record<string, string>>;
   readonly password: string | null;
 }
 
 /** Absent where there is no foreign server "sift". */
 export async function findEndpoint(client: pg.ClientBase): Promise<EndpointOptions | undefined> {
   const { rows } = await client.query<EndpointOptions>(`
-    SELECT (SELECT option_value FROM pg_options_to_table(srvoptions) WHERE option_name = 'port') AS port,
+    SELECT (SELECT coalesce(json_object_agg(option_name, option_value), '{}') FROM pg_options_to_table(srvoptions)) AS options,
            (SELECT option_value FROM pg_options_to_table(umoptions) WHERE option_name = 'password') AS password
     FROM pg_foreign_server s
       JOIN pg_foreign_data_wrapper w ON w.oid = s.srvfdw AND w.fdwname = 'sift_fdw'
@@ -27,8 +36,9 @@ export async function findEndpoint(client: pg.ClientBase): Promise<EndpointOptio
 
 export async function readEndpoint(client: pg.Client): Promise<Endpoint> {
   const found = await findEndpoint(client);
-  if (!found?.port || !found.password) {
+  if (!found?.options.port || !found.password) {
     throw new Refusal(`sift is not set up in database "${client.database}"`, 'Run `sift init` first.');
   }
-  return { port: portNumber.parse(found.port), password: found.password };
+  const { host = DEFAULT_HOST, port, sslmode = 'disable' } = found.options;
+  return { host, port: portNumber.parse(port), tls: sslmode !== 'disable', password: found.password };
 }

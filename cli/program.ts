@@ -20,7 +20,7 @@ or give them second names that are always accelerated:
 Environment:
   DATABASE_URL   the database, as a superuser; or set PGHOST, PGDATABASE and so on
   SIFT_DATA_DIR  where mirrors are kept (default: ~/.local/share/sift)
-  SIFT_PORT      the loopback port that \`sift init\` records (default: ${DEFAULT_PORT})
+  SIFT_PORT      the port that \`sift init\` records (default: ${DEFAULT_PORT})
   SIFT_REDIS_URL shares the jobs among \`sift worker\` processes (default: none)
   SIFT_LOG_LEVEL debug, info, warn or error (default: info)
 
@@ -57,6 +57,11 @@ PostgreSQL needs no restart.`,
     `
 Safe to run again, which is also how to change the port:
   SIFT_PORT=7500 sift init
+
+For a server on another machine, which PostgreSQL then reaches over TLS:
+  SIFT_HOST           the server's name or address (default: 127.0.0.1)
+  SIFT_TLS_ROOT_CERT  optional: a root certificate on PostgreSQL's machine,
+                      against which the server's is checked
 
 New sessions load the extension at login, and cannot log in if it is missing.
 To get in regardless: PGOPTIONS='-c session_preload_libraries=' psql`,
@@ -120,8 +125,21 @@ as they are, and queries on them or on their foreign tables use the normal plan.
     'serve',
     'answer queries, and keep the mirrors refreshed',
     `
-Listens on 127.0.0.1, with the port and password that \`sift init\` recorded, and
-logs lines of JSON. While it is down, queries use the normal plan.`,
+Listens on the host and port that \`sift init\` recorded, and logs lines of JSON.
+While it is down, queries use the normal plan. Off loopback it needs TLS:
+  SIFT_TLS_CERT, SIFT_TLS_KEY  the server's certificate and key, in PEM
+  SIFT_LISTEN                  the address to bind, if not the recorded host
+
+Past one of these limits, a query uses the normal plan:
+  SIFT_MEMORY          DuckDB's memory (default: a quarter of the machine's)
+  SIFT_THREADS         DuckDB's threads (default: one for each core)
+  SIFT_MAX_SPILL       what DuckDB may spill to disk (default: 10GB)
+  SIFT_MAX_RUNS        fragments that run at once (default: 16)
+  SIFT_MAX_QUEUE_WAIT  how long one more waits for its turn (default: 5s)
+  SIFT_MAX_STALL       how long a backend may keep a run waiting (default: 30s)
+  SIFT_MAX_RESULT      a fragment's result (default: 1GB)
+  SIFT_MAX_MESSAGE     a call with its live rows (default: 256MB)
+  SIFT_MIN_FREE_DISK   space left free, by refreshes too (default: 1GB)`,
   )
     .option('--no-refresh', 'only answer; leave the jobs to `sift worker` or `sift refresh`')
     .option('--http-port <port>', 'serve Prometheus metrics at http://127.0.0.1:<port>/metrics')

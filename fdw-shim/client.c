@@ -9,6 +9,8 @@
 #include "postgres.h"
 
 #include "libpq-fe.h"
+#include "libpq/pqcomm.h"
+#include "libpq/pqformat.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "storage/fd.h"
@@ -18,6 +20,7 @@
 
 #include "client.h"
 #include "endpoint.h"
+#include "scram.h"
 
 #define CONNECT_TIMEOUT_MS 1000
 #define PLAN_TIMEOUT_MS 2000
@@ -26,6 +29,11 @@
 /* Learning of a refusal costs next to nothing; learning of a hang does not. */
 #define REFUSED_BACKOFF_MS 1000
 #define TIMEOUT_BACKOFF_MS 10000
+
+#define LONGEST_AUTH_MESSAGE 1024
+#define UNREACHABLE "the sift server cannot be reached; is sift serve running?"
+#define WRONG_PASSWORD "the sift server refused the password of the user mapping"
+#define UNPROVEN "the process on the sift server's port did not prove that it knows the password"
 
 static PGconn *connection = NULL;
 static PGresult *result = NULL; /* static, so that no error can leak it */
@@ -117,9 +125,78 @@ ignore_notice(void *arg, const PGresult *notice)
 {
 }
 
+/* Reads or writes behind libpq's back, and never a byte more than asked. */
+static void
+transfer(int event, void *bytes, size_t length)
+{
+	for (char *at = bytes, *end = at + length; at < end;)
+	{
+		ssize_t		moved;
+
+		await_socket(event);
+		moved = event == WL_SOCKET_READABLE ? recv(PQsocket(connection), at, end - at, 0) :
+			send(PQsocket(connection), at, end - at, 0);
+		if (moved > 0)
+			at += moved;
+		else if (moved == 0 || (errno != EAGAIN && errno != EINTR))
+			begin_outage(REFUSED_BACKOFF_MS, UNREACHABLE);
+	}
+}
+
+static char *
+read_auth_request(int32 expected)
+{
+	char		type;
+	uint32		head[2];		/* the length, which counts both, and the kind */
+	uint32		length;
+	char	   *data;
+
+	transfer(WL_SOCKET_READABLE, &type, 1);
+	if (type == 'E')
+		begin_outage(REFUSED_BACKOFF_MS, expected == AUTH_REQ_SASL_FIN ? WRONG_PASSWORD :
+					 "the sift server refused a connection without TLS; run sift init with the server's variables");
+	transfer(WL_SOCKET_READABLE, head, sizeof(head));
+	length = pg_ntoh32(head[0]) - sizeof(head);
+	if (type != 'R' || pg_ntoh32(head[1]) != expected || length > LONGEST_AUTH_MESSAGE)
+		begin_outage(REFUSED_BACKOFF_MS, UNPROVEN);
+	data = palloc0(length + 1);
+	transfer(WL_SOCKET_READABLE, data, length);
+	return data;
+}
+
+static char *
+scram_step(StringInfo message, int32 expected)
+{
+	StringInfoData framed;
+
+	initStringInfo(&framed);
+	pq_sendbyte(&framed, 'p');
+	pq_sendint32(&framed, message->len + 4);
+	pq_sendbytes(&framed, message->data, message->len);
+	transfer(WL_SOCKET_WRITEABLE, framed.data, framed.len);
+	return read_auth_request(expected);
+}
+
+/* Under TLS.  libpq's own text is not shown, since it names files and hosts. */
+static const char *
+tls_failure(void)
+{
+	const char *error = PQerrorMessage(connection);
+
+	if (strstr(error, "wrong password") != NULL)
+		return WRONG_PASSWORD;
+	if (strstr(error, "channel binding") != NULL || strstr(error, "server signature") != NULL)
+		return UNPROVEN;
+	if (strstr(error, "certificate") != NULL)
+		return "the sift server's certificate could not be verified; check host and sslrootcert of the foreign server";
+	return strstr(error, "SSL") != NULL ? "TLS to the sift server failed" : UNREACHABLE;
+}
+
 static void
 connect_to_server(void)
 {
+	const char *password = sift_endpoint_password();
+	bool		proven = false;
 	PostgresPollingStatusType status = PGRES_POLLING_WRITING;
 
 	if (GetCurrentTimestamp() < retry_at)
@@ -140,12 +217,16 @@ connect_to_server(void)
 	{
 		await_socket(status == PGRES_POLLING_READING ? WL_SOCKET_READABLE : WL_SOCKET_WRITEABLE);
 		status = PQconnectPoll(connection);
+		/* libpq has now sent its greeting, and read nothing. */
+		if (password != NULL && PQstatus(connection) == CONNECTION_AWAITING_RESPONSE && !proven)
+		{
+			(void) read_auth_request(AUTH_REQ_SASL);
+			if (!(proven = sift_scram(password, scram_step)))
+				begin_outage(REFUSED_BACKOFF_MS, UNPROVEN);
+		}
 	}
 	if (PQstatus(connection) != CONNECTION_OK || PQsetnonblocking(connection, true) != 0)
-		begin_outage(REFUSED_BACKOFF_MS,
-					 PQconnectionUsedPassword(connection) ?
-					 "the sift server refused the password of the user mapping" :
-					 "the sift server cannot be reached; is sift serve running?");
+		begin_outage(REFUSED_BACKOFF_MS, password == NULL ? tls_failure() : UNREACHABLE);
 }
 
 /* Leaves the next result in "result".  False if the connection is lost. */

@@ -15,9 +15,15 @@
 #include "endpoint.h"
 #include "foreign.h"
 
-const char *const sift_endpoint_keywords[] = {"host", "port", "sslmode", "password", "user", "dbname", "gssencmode", NULL};
+const char *const sift_endpoint_keywords[] = {
+	"host", "port", "sslmode", "sslrootcert", "channel_binding", "password", "user", "dbname", "gssencmode", NULL
+};
+
+/* libpq stops at the keywords' NULL.  The value in that place is the password that it does not get. */
+#define OWN_PASSWORD (lengthof(sift_endpoint_keywords) - 1)
 
 static char *values[lengthof(sift_endpoint_keywords)];
+static bool tls;
 static bool stale = true;
 
 static void
@@ -48,6 +54,8 @@ read_values(Oid server)
 	List	   *options = GetForeignServer(server)->options;
 	const char *host = sift_find_option(options, "host");
 	const char *port = sift_find_option(options, "port");
+	const char *sslmode = sift_find_option(options, "sslmode");
+	const char *password;
 	bool		changed = false;
 	int			next = 0;
 
@@ -56,13 +64,20 @@ read_values(Oid server)
 		!SearchSysCacheExists2(USERMAPPINGUSERSERVER, ObjectIdGetDatum(InvalidOid), ObjectIdGetDatum(server)))
 		sift_decline("unavailable", "foreign server \"sift\" has no port or no PUBLIC user mapping; run sift init");
 
+	password = sift_find_option(GetUserMapping(InvalidOid, server)->options, "password");
+	tls = sslmode != NULL && strcmp(sslmode, "disable") != 0;
+
 	changed |= set_value(next++, host ? host : "127.0.0.1");
 	changed |= set_value(next++, port);
-	changed |= set_value(next++, sift_find_option(options, "sslmode"));
-	changed |= set_value(next++, sift_find_option(GetUserMapping(InvalidOid, server)->options, "password"));
+	changed |= set_value(next++, tls ? sslmode : "disable");
+	changed |= set_value(next++, sift_find_option(options, "sslrootcert"));
+	changed |= set_value(next++, tls ? "require" : "disable");
+	/* Given none, libpq would look in the password file of PostgreSQL's own user. */
+	changed |= set_value(next++, tls && password != NULL ? password : "none");
 	changed |= set_value(next++, "sift");
 	changed |= set_value(next++, get_database_name(MyDatabaseId));
 	changed |= set_value(next++, "disable");
+	changed |= set_value(OWN_PASSWORD, password);
 	return changed;
 }
 
@@ -89,4 +104,10 @@ const char *const *
 sift_endpoint_values(void)
 {
 	return (const char *const *) values;
+}
+
+const char *
+sift_endpoint_password(void)
+{
+	return tls ? NULL : values[OWN_PASSWORD];
 }

@@ -28,6 +28,7 @@ static const struct
 	{ForeignServerRelationId, "host", false},
 	{ForeignServerRelationId, "port", false},
 	{ForeignServerRelationId, "sslmode", false},
+	{ForeignServerRelationId, "sslrootcert", false},
 	{UserMappingRelationId, "password", false},
 	{ForeignTableRelationId, "schema_name", true},
 	{ForeignTableRelationId, "table_name", true},

@@ -1,8 +1,10 @@
 // One in-memory DuckDB instance, which can reach nothing but the data directory.
-import { realpathSync, rmSync } from 'node:fs';
+import { existsSync, realpathSync, rmSync, statfsSync } from 'node:fs';
 import { join } from 'node:path';
 import { type DuckDBConnection, DuckDBInstance } from '@duckdb/node-api';
+import { Decline } from '../kernels/decline.js';
 import { quote } from '../kernels/sql.js';
+import { isDamage, readAll } from './damage.js';
 import { registerFunctions } from './engine-functions.js';
 import { claimSpoolFolder, makePrivateFolder, prepareDataDir } from './layout.js';
 import { Shelf } from './shelf.js';
@@ -11,6 +13,11 @@ export interface EngineOptions {
   /** As DuckDB spells it, such as `1GB`. */
   readonly memoryLimit?: string;
   readonly threads?: number;
+  readonly spillBytes?: number;
+  /** No file is begun while the disk has less than this free. */
+  readonly minFreeBytes?: number;
+  /** Told of each file that was deleted as corrupt. */
+  readonly onDamage?: (file: string) => void;
   /** How long a file that no query uses stays attached. */
   readonly idleMs?: number;
 }
@@ -26,16 +33,22 @@ interface Attachment {
   readonly catalog: Promise<string>;
   users: number;
   usedAt: number;
+  /** Whether it is being read for damage, or has some. */
+  suspect?: boolean;
 }
 
 const DEFAULT_IDLE_MS = 10 * 60_000;
+/** A deleted file keeps its disk space and its memory for as long as it is attached. */
+const DELETED_IDLE_MS = 40_000;
+
+/** Shared by all instances, so that SQL written for one can only fail in the one that replaces it. */
+let names = 0;
 
 export class Engine {
   readonly #attachments = new Map<string, Attachment>();
   readonly #sweeper: NodeJS.Timeout;
   /** DuckDB refuses to attach a file that is still being detached, so these statements take turns. */
   #turn: Promise<unknown> = Promise.resolve();
-  #names = 0;
   readonly shelf: Shelf = new Shelf((table) => this.#inTurn(`DROP TABLE IF EXISTS ${table}`));
 
   constructor(
@@ -43,9 +56,10 @@ export class Engine {
     private readonly spoolFolder: string,
     private readonly instance: DuckDBInstance,
     private readonly keeper: DuckDBConnection,
-    idleMs: number,
+    private readonly options: EngineOptions,
   ) {
-    this.#sweeper = setInterval(() => this.#detachUnusedSince(Date.now() - idleMs), idleMs / 4).unref();
+    const { idleMs = DEFAULT_IDLE_MS } = options;
+    this.#sweeper = setInterval(() => this.#detachUnused(idleMs), Math.min(idleMs, DELETED_IDLE_MS) / 4).unref();
   }
 
   connect(): Promise<DuckDBConnection> {
@@ -54,12 +68,28 @@ export class Engine {
 
   /** An identifier that nothing else in this instance has. */
   freshName(prefix: string): string {
-    return `${prefix}${this.#names++}`;
+    return `${prefix}${names++}`;
+  }
+
+  /** False after a fatal error, from which an instance never recovers. */
+  isAlive(): Promise<boolean> {
+    return this.#inTurn('SELECT 1').then(
+      () => true,
+      () => false,
+    );
+  }
+
+  /** The disk may be PostgreSQL's too, which stops when it is full. */
+  requireRoom(): void {
+    const { bavail, bsize } = statfsSync(this.dataDir);
+    if (bavail * bsize >= (this.options.minFreeBytes ?? 0)) return;
+    throw new Decline('disk', "the data directory's disk has less free space than SIFT_MIN_FREE_DISK");
   }
 
   /** A fresh file name in a private folder, which is made again if it was deleted. */
   spoolPath(): string {
     makePrivateFolder(this.spoolFolder);
+    this.requireRoom();
     return join(this.spoolFolder, this.freshName('s'));
   }
 
@@ -74,6 +104,23 @@ export class Engine {
         attachment.usedAt = Date.now();
       },
     };
+  }
+
+  /** Reads a file that is attached, and deletes it if it is corrupt. Never rejects. */
+  async inspect(file: string): Promise<void> {
+    const attachment = this.#attachments.get(file);
+    if (!attachment || attachment.suspect) return;
+    attachment.suspect = true;
+    const lease = this.lease(file);
+    try {
+      const [catalog, connection] = [await lease.catalog, await this.connect()];
+      await readAll(connection, catalog).finally(() => connection.closeSync());
+      attachment.suspect = false;
+    } catch (error) {
+      attachment.suspect = this.#discardIfDamaged(file, error);
+    } finally {
+      lease.release();
+    }
   }
 
   /** The caller has closed its connections. */
@@ -92,19 +139,35 @@ export class Engine {
     return done;
   }
 
+  /** A refresh rebuilds what is missing. */
+  #discardIfDamaged(file: string, error: unknown): boolean {
+    if (!isDamage(error)) return false;
+    try {
+      rmSync(join(this.dataDir, file));
+    } catch {
+      return false;
+    }
+    this.options.onDamage?.(file);
+    return true;
+  }
+
   #attach(file: string): Attachment {
     const name = this.freshName('g');
     const path = quote(join(this.dataDir, file));
     const catalog = this.#inTurn(`ATTACH ${path} AS ${name} (TYPE duckdb, READ_ONLY)`).then(() => name);
-    catalog.catch(() => this.#attachments.delete(file));
+    catalog.catch((error: unknown) => {
+      this.#attachments.delete(file);
+      this.#discardIfDamaged(file, error);
+    });
     const attachment = { catalog, users: 0, usedAt: Date.now() };
     this.#attachments.set(file, attachment);
     return attachment;
   }
 
-  #detachUnusedSince(time: number): void {
+  #detachUnused(idleMs: number): void {
     for (const [file, { catalog, users, usedAt }] of this.#attachments) {
-      if (users > 0 || usedAt > time) continue;
+      const idle = users > 0 ? -1 : Date.now() - usedAt;
+      if (idle < idleMs && (idle < DELETED_IDLE_MS || existsSync(join(this.dataDir, file)))) continue;
       this.#attachments.delete(file);
       catalog.then((name) => this.#inTurn(`DETACH ${name}`)).catch(() => {});
     }
@@ -121,6 +184,7 @@ export async function openEngine(dataDir: string, options: EngineOptions = {}): 
     autoload_known_extensions: 'false',
     temp_directory: join(spoolFolder, 'spill'),
     ...(options.memoryLimit && { memory_limit: options.memoryLimit }),
+    ...(options.spillBytes !== undefined && { max_temp_directory_size: `${options.spillBytes}B` }),
     ...(options.threads && { threads: String(options.threads) }),
   });
   const keeper = await instance.connect();
@@ -129,5 +193,5 @@ export async function openEngine(dataDir: string, options: EngineOptions = {}): 
   await keeper.run(`SET GLOBAL TimeZone = 'UTC';
     SET allowed_directories = [${quote(join(root, '/'))}];
     SET enable_external_access = false`);
-  return new Engine(root, spoolFolder, instance, keeper, options.idleMs ?? DEFAULT_IDLE_MS);
+  return new Engine(root, spoolFolder, instance, keeper, options);
 }

@@ -10,6 +10,7 @@ import type { Engine, Lease } from './engine.js';
 export class Workspace {
   readonly #tables: string[] = [];
   readonly #spoolFiles: string[] = [];
+  readonly #attached = new Set<string>();
   readonly #leases: Pick<Lease, 'release'>[] = [];
 
   constructor(
@@ -35,10 +36,20 @@ export class Workspace {
     return path;
   }
 
+  get spoolFiles(): readonly string[] {
+    return this.#spoolFiles;
+  }
+
+  /** After a sign of corruption: finds which of the files that this run attached is at fault. Never rejects. */
+  async inspectFiles(): Promise<void> {
+    for (const file of [...this.#attached]) await this.engine.inspect(file);
+  }
+
   /** The catalog of a generation file, which stays attached at least until `release`. */
   async attach(file: string): Promise<string> {
     const lease = this.engine.lease(file);
     this.#leases.push(lease);
+    this.#attached.add(file);
     try {
       return await lease.catalog;
     } catch {
@@ -62,6 +73,7 @@ export class Workspace {
 
   /** Gives up all that the run held. The workspace can then serve another. */
   async release(): Promise<void> {
+    this.#attached.clear();
     for (const lease of this.#leases.splice(0)) lease.release();
     for (const path of this.#spoolFiles.splice(0)) rmSync(path, { force: true });
     const drops = this.#tables.splice(0).map((name) => `DROP TABLE IF EXISTS ${name}`);

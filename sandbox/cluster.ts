@@ -2,12 +2,23 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { appendFileSync, chmodSync, chownSync, mkdirSync, mkdtempSync, writeFileSync } from 'node:fs';
+import {
+  appendFileSync,
+  chmodSync,
+  chownSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { constants, tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { killCommands } from './command.js';
 import { copyInstallation, installShim } from './installation.js';
 import { freePort } from './port.js';
+import { childrenOf, isAlive } from './processes.js';
 
 /** Plain data, so that it can be handed to another process. */
 export interface ClusterAddress {
@@ -63,6 +74,26 @@ export async function startCluster({ settings = {}, shim = true }: ClusterOption
   }
 }
 
+function runProgram(bin: string, data: string, program: string, ...args: string[]): void {
+  const options = { ...clusterOwner(), cwd: data, stdio: 'pipe', env: { PATH: process.env.PATH } } as const;
+  execFileSync(join(bin, program), ['-D', data, ...args], options);
+}
+
+/** Kills every process of the cluster at once, and returns when it has been started again and has recovered. */
+export async function crashCluster({ bin, folder, logFile }: ClusterAddress): Promise<void> {
+  const data = join(folder, 'data');
+  const lockFile = join(data, 'postmaster.pid');
+  const postmaster = Number.parseInt(readFileSync(lockFile, 'utf8'), 10);
+  // Stopped first, so that it neither starts nor reaps a child meanwhile.
+  process.kill(postmaster, 'SIGSTOP');
+  const processes = [...childrenOf(postmaster), postmaster];
+  for (const pid of processes) process.kill(pid, 'SIGKILL');
+  while (processes.some(isAlive)) await sleep(10);
+  // Until init reaps it, the dead postmaster would still seem to own the folder.
+  rmSync(lockFile);
+  runProgram(bin, data, 'pg_ctl', '--log', logFile, '--wait', 'start');
+}
+
 async function launch(
   folder: string,
   settings: Readonly<Record<string, string>>,
@@ -82,14 +113,7 @@ async function launch(
   chmodSync(folder, 0o711);
   const owner = clusterOwner();
   for (const path of [data, passwordFile]) chownSync(path, owner.uid ?? -1, owner.gid ?? -1);
-  const run = (program: string, ...args: string[]): void => {
-    execFileSync(join(bin, program), ['-D', data, ...args], {
-      ...owner,
-      cwd: data,
-      stdio: 'pipe',
-      env: { PATH: process.env.PATH },
-    });
-  };
+  const run = (program: string, ...args: string[]): void => runProgram(bin, data, program, ...args);
 
   const locale = ['--encoding=UTF8', '--locale=C.UTF-8', '--locale-provider=icu', '--icu-locale=en-US'];
   run('initdb', '--username=postgres', '--auth=md5', `--pwfile=${passwordFile}`, '--no-sync', ...locale);

@@ -70,6 +70,11 @@ export class Database {
     return client;
   }
 
+  /** After a crash of the cluster, which has ended them all. */
+  forgetSessions(): void {
+    this.#clients.clear();
+  }
+
   /** Runs in the session that has default settings. Of several statements, the last one's rows are returned. */
   async query<Row extends pg.QueryResultRow>(sql: string, params?: unknown[]): Promise<Row[]> {
     const results = [await (await this.session()).query<Row>(sql, params)].flat();

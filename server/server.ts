@@ -1,19 +1,25 @@
 import { once } from 'node:events';
 import { createServer, type Socket } from 'node:net';
 import type { Logger } from 'pino';
-import { openEngine } from '../mirror/engine.js';
+import { type Engine, openEngine } from '../mirror/engine.js';
 import type { Observer } from '../protocol/observer.js';
 import { Workload } from '../sidecars/workload.js';
+import { greet, type Link } from './greeting.js';
+import type { Limits } from './limits.js';
 import { Peer } from './peer.js';
 import type { Reporter } from './report.js';
+import type { Credentials } from './scram.js';
 import { Service } from './service.js';
-import { ProtocolError } from './wire.js';
+import { hangUp, ProtocolError } from './wire.js';
 import { Workspaces } from './workspaces.js';
 
 export interface ServerOptions {
   readonly dataDir: string;
+  readonly host: string;
   readonly port: number;
-  readonly password: string;
+  readonly credentials: Credentials;
+  readonly limits: Limits;
+  readonly minFreeBytes: number;
   readonly log: Logger;
   readonly observers?: readonly Observer[];
   readonly reporter?: Reporter;
@@ -24,31 +30,42 @@ export interface Server {
   close(): Promise<void>;
 }
 
-/** Listens on loopback. Rejects with the error of `listen` if it cannot. */
-export async function startServer({
-  dataDir,
-  port,
-  password,
-  log,
-  reporter,
-  observers,
-}: ServerOptions): Promise<Server> {
-  const engine = await openEngine(dataDir);
-  const workspaces = new Workspaces(engine);
-  const service = new Service(workspaces, new Workload(engine.dataDir), log, reporter, observers);
+/** Rejects with the error of `listen` if it cannot. */
+export async function startServer(options: ServerOptions): Promise<Server> {
+  const { dataDir, host, port, credentials, limits, minFreeBytes, log, reporter, observers } = options;
+  const open = (): Promise<Engine> =>
+    openEngine(dataDir, {
+      memoryLimit: `${limits.memoryBytes}B`,
+      threads: limits.threads,
+      spillBytes: limits.spillBytes,
+      minFreeBytes,
+      onDamage: (file) => log.error({ file }, 'deleted a corrupt file, which the next refresh rebuilds'),
+    });
+  const workspaces = new Workspaces(await open(), open, log);
+  const service = new Service(workspaces, new Workload(workspaces.engine.dataDir), limits, log, reporter, observers);
   const connections = new Map<Socket, Promise<void>>();
 
-  const converse = async (peer: Peer): Promise<void> => {
+  const converse = async (link: Link): Promise<void> => {
+    const peer = new Peer(link, limits);
     try {
-      if (await peer.greet(password)) await service.serve(peer);
-      peer.close();
+      await service.serve(peer);
+      link.socket.destroy();
     } catch (error) {
-      if (!peer.gone.aborted) log.warn(error, 'closed a connection');
-      peer.close(error instanceof ProtocolError ? error.message : 'malformed message');
+      const left = link.socket.destroyed && !(link.socket.errored instanceof ProtocolError);
+      if (!left) log.warn(error, 'closed a connection');
+      hangUp(link.socket, error);
     }
   };
+  const accept = async (socket: Socket): Promise<void> => {
+    const from = socket.remoteAddress;
+    const link = await greet(socket, credentials).catch((error: unknown) => {
+      const why = error instanceof ProtocolError ? error.message : (error as NodeJS.ErrnoException).code;
+      log.warn({ from, why }, 'refused a connection');
+    });
+    if (link) await converse(link);
+  };
   const listener = createServer({ noDelay: true }, (socket) => {
-    const done = converse(new Peer(socket)).finally(() => connections.delete(socket));
+    const done = accept(socket).finally(() => connections.delete(socket));
     connections.set(socket, done);
   });
 
@@ -57,13 +74,14 @@ export async function startServer({
     for (const socket of connections.keys()) socket.destroy();
     await Promise.all(connections.values());
     await workspaces.close();
-    await engine.close();
   };
   try {
-    await once(listener.listen(port, '127.0.0.1'), 'listening');
+    await once(listener.listen(port, host), 'listening');
   } catch (error) {
     await close();
     throw error;
   }
+  // Such as running out of descriptors, which passes.
+  listener.on('error', (error) => log.warn(error, 'could not accept a connection'));
   return { close };
 }

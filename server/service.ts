@@ -4,21 +4,27 @@ import { LRUCache } from 'lru-cache';
 import type { Logger } from 'pino';
 import { ZodError } from 'zod';
 import { Decline } from '../kernels/decline.js';
-import { type Reason, type Reply, type RunRequest, request as requestSchema, runRequest } from '../protocol/calls.js';
+import { isDamage } from '../mirror/damage.js';
+import { total } from '../mirror/manifest.js';
+import { type Reason, type Reply, type RunRequest, runRequest } from '../protocol/calls.js';
 import type { Observer } from '../protocol/observer.js';
 import type { Workload } from '../sidecars/workload.js';
-import { chooseCuts } from '../translate/cut.js';
+import { TooComplex } from '../translate/emit/budget.js';
 import { type Fragment, parseFragment } from '../translate/fragment.js';
+import { Admission } from './admission.js';
 import { describe } from './describe.js';
 import { explainRun } from './explain-run.js';
 import { explanationOf } from './explanation.js';
+import type { Limits } from './limits.js';
 import { Meter } from './meter.js';
 import type { Call, Peer } from './peer.js';
 import type { AskPostgres } from './preparation.js';
 import { kindsOf, type Reporter, reportOf } from './report.js';
+import { isExhaustion, parseRequest, planReply } from './requests.js';
 import { ResultCache } from './result-cache.js';
 import { type Outcome, perform, runFragment, type Script } from './run.js';
 import { type Channel, StatementFailure } from './statements.js';
+import { requireSmallResult, watched } from './watch.js';
 import { ProtocolError } from './wire.js';
 import type { Workspaces } from './workspaces.js';
 
@@ -26,16 +32,23 @@ import type { Workspaces } from './workspaces.js';
 const CACHE_SIZE: number = 16 * 2 ** 20;
 /** Less than the time for which the engine keeps an unused table. */
 const SCRIPT_MS = 30_000;
+/** A translation that ran out of time may only have met a busy machine. */
+const RETRY_MS = 60_000;
 
 function digestOf({ request, attachments }: Call): string {
   return [request, ...attachments].map((part) => hash('sha256', part, 'base64')).join();
 }
 
+function requireWhole({ dropped }: Call): void {
+  if (dropped) throw new Decline('message-size', 'the query and its live rows are larger than SIFT_MAX_MESSAGE');
+}
+
 function askerOf(peer: Peer): AskPostgres {
   return async (lookup, inputs) => {
     await peer.reply({ reply: 'lookup', lookup }, inputs);
-    const call = await peer.nextCall();
-    const answers = call && requestSchema.parse(JSON.parse(call.request)).call === 'resume' && call.attachments[0];
+    const call = await peer.continuation();
+    if (call) requireWhole(call);
+    const answers = call && parseRequest(call.request).call === 'resume' && call.attachments[0];
     if (!answers) throw new ProtocolError('a lookup was not answered');
     return answers;
   };
@@ -43,11 +56,26 @@ function askerOf(peer: Peer): AskPostgres {
 
 function reasonFor(error: unknown): Reason {
   if (error instanceof Decline) return error.reason;
+  if (isExhaustion(error)) return new TooComplex().reason;
+  // Loading live rows and answers raises these too, so they are known by their text.
+  const text = error instanceof Error ? error.message : '';
+  if (text.startsWith('Out of Memory Error')) {
+    return { code: 'memory', message: 'the query needs more than SIFT_MEMORY and SIFT_MAX_SPILL allow' };
+  }
+  if (/^(IO Error|ENOSPC).*no space left/i.test(text)) return { code: 'disk', message: "the server's disk is full" };
+  if (isDamage(error)) return { code: 'mirror-file', message: 'a file of the mirror is damaged, and will be rebuilt' };
   if (error instanceof StatementFailure) return { code: 'raised', message: `DuckDB stopped with: ${error.kind}` };
   if (error instanceof ZodError) {
     return { code: 'version', message: 'the server does not understand the shim; are they of the same version?' };
   }
   return { code: 'internal', message: 'the server failed; see its log' };
+}
+
+/** An error's message may quote a row or a constant, so only its kind and its place are logged. */
+function withoutValues(error: unknown): object {
+  if (!(error instanceof Error)) return {};
+  const kind = (error as NodeJS.ErrnoException).code ?? /^[A-Za-z ]+ Error/.exec(error.message)?.[0] ?? error.name;
+  return { kind, stack: error.stack?.split(error.message).at(-1)?.trim() };
 }
 
 export class Service {
@@ -60,14 +88,18 @@ export class Service {
     ttlAutopurge: true,
   });
   private readonly results: ResultCache = new ResultCache();
+  private readonly admission: Admission;
 
   constructor(
     private readonly workspaces: Workspaces,
     private readonly workload: Workload,
+    private readonly limits: Limits,
     private readonly log: Logger,
     private readonly reporter?: Reporter,
     private readonly observers: readonly Observer[] = [],
-  ) {}
+  ) {
+    this.admission = new Admission(limits.runs, limits.queueMs);
+  }
 
   async serve(peer: Peer): Promise<void> {
     for (let call = await peer.nextCall(); call; call = await peer.nextCall()) {
@@ -99,21 +131,24 @@ export class Service {
 
   private report(error: unknown): Reason {
     const reason = reasonFor(error);
-    if (reason.code === 'internal' || reason.code === 'version') this.log.error(error, reason.message);
+    this.log.debug({ reason, error: String(error) }, 'declined');
+    if (reason.code === 'internal' || reason.code === 'version') this.log.error(withoutValues(error), reason.message);
     return reason;
   }
 
   private async answer(peer: Peer, call: Call): Promise<void> {
+    requireWhole(call);
     const key = digestOf(call);
     const known = this.plans.get(key);
     if (known) return peer.reply(known);
     const script = this.scripts.get(key);
     if (script) return this.run(peer, (channel) => this.repeat(channel, script, peer, call));
-    const request = requestSchema.parse(JSON.parse(call.request));
+    const request = parseRequest(call.request);
     switch (request.call) {
       case 'plan': {
-        const reply: Reply = { reply: 'plan', ...chooseCuts(request.query, request.forced, request.explain) };
-        if (!request.explain) this.plans.set(key, reply, { size: call.request.length });
+        const reply = planReply(request, call.request.length);
+        if (!request.explain)
+          this.plans.set(key, reply, { size: call.request.length, ttl: reply.reply === 'plan' ? 0 : RETRY_MS });
         return peer.reply(reply);
       }
       case 'run':
@@ -155,16 +190,26 @@ export class Service {
     return outcome;
   }
 
-  private use(peer: Peer, work: (channel: Channel) => Promise<void>): Promise<void> {
-    return this.workspaces.use((workspace) =>
-      work({ workspace, signal: peer.gone, meter: new Meter(), log: this.log }),
-    );
+  private async use(peer: Peer, work: (channel: Channel) => Promise<void>): Promise<void> {
+    const { resultBytes } = this.limits;
+    await this.admission.enter(peer.gone);
+    try {
+      await this.workspaces.use((workspace) =>
+        watched(workspace, peer.gone, resultBytes, (signal) =>
+          work({ workspace, signal, resultBytes, meter: new Meter(), log: this.log }),
+        ),
+      );
+    } finally {
+      this.admission.leave();
+    }
   }
 
   private run(peer: Peer, work: (channel: Channel) => Promise<Outcome>, request?: RunRequest): Promise<void> {
     return this.use(peer, async (channel) => {
       const outcome = await work(channel);
       const { count, body, script, cached } = outcome;
+      // A result that did not go through a file.
+      if (Array.isArray(body)) requireSmallResult(total(body.map(({ length }) => length)), channel.resultBytes);
       const explained = request?.explain && {
         time: channel.meter.time,
         explanation: await explainRun(channel, request, request.explain, outcome, askerOf(peer)),
@@ -176,11 +221,7 @@ export class Service {
         cached: cached || undefined,
         ...explained,
       };
-      await channel.meter
-        .during('transfer', () => peer.reply(reply, body))
-        .catch((error: unknown) => {
-          throw new ProtocolError('a reply was cut short', { cause: error });
-        });
+      await channel.meter.during('transfer', () => peer.reply(reply, body));
       await this.notice(channel, outcome);
     });
   }

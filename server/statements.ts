@@ -3,10 +3,12 @@ import { closeSync, openSync, readSync } from 'node:fs';
 import type { DuckDBMaterializedResult } from '@duckdb/node-api';
 import type { Logger } from 'pino';
 import { quote } from '../kernels/sql.js';
+import { isDamage } from '../mirror/damage.js';
 import type { Workspace } from '../mirror/workspace.js';
 import type { Meter } from './meter.js';
 import { unoptimised } from './prepared.js';
 import { profiled } from './profiler.js';
+import { requireSmallFile } from './watch.js';
 
 const INTERRUPT_EVERY_MS = 10;
 const CHUNK_BYTES: number = 256 * 1024;
@@ -27,6 +29,7 @@ export class StatementFailure extends Error {
 export interface Channel {
   readonly workspace: Workspace;
   readonly signal: AbortSignal;
+  readonly resultBytes: number;
   readonly meter: Meter;
   /** Written to at debug level only, since both SQL and errors can hold users' values. */
   readonly log: Logger;
@@ -56,6 +59,7 @@ export async function execute(
   } catch (error) {
     signal.throwIfAborted();
     log.debug({ sql, error: String(error) }, 'raised');
+    if (isDamage(error)) void workspace.inspectFiles();
     throw new StatementFailure(error);
   } finally {
     signal.removeEventListener('abort', interrupt);
@@ -86,5 +90,6 @@ export async function spool(
   const path = channel.workspace.spoolPath();
   const options = 'FORMAT csv, HEADER false, FORCE_QUOTE *, USE_TMP_FILE false';
   const { rowsChanged } = await execute(channel, `COPY (${select}) TO ${quote(path)} (${options})`);
+  requireSmallFile(path, channel.resultBytes);
   return { count: rowsChanged, body: chunksOf(path) };
 }

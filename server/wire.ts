@@ -1,15 +1,27 @@
 // The part of PostgreSQL's wire protocol that libpq needs to make the shim's calls.
+import type { Socket } from 'node:net';
 
-export class ProtocolError extends Error {}
+/** Ends the connection. The peer is sent its message, under the SQLSTATE `code`. */
+export class ProtocolError extends Error {
+  readonly code: string;
+
+  constructor(text: string, { code = '08P01', ...options }: ErrorOptions & { readonly code?: string } = {}) {
+    super(text, options);
+    this.code = code;
+  }
+}
 
 export interface Message {
   /** Empty for the messages that come before start-up. */
   readonly type: string;
   readonly body: Buffer;
+  readonly dropped?: true;
 }
 
+const SKIPPED_BYTES = 65_536;
+
 export const PROTOCOL_3: number = 3 << 16;
-export const ENCRYPTION_REQUESTS: ReadonlySet<number> = new Set([80877103, 80877104]);
+export const TLS_REQUEST = 80877103;
 
 /** Cuts a stream of bytes into messages. */
 export class MessageReader {
@@ -18,14 +30,21 @@ export class MessageReader {
 
   constructor(private readonly input: AsyncIterator<Buffer>) {}
 
-  /** Undefined once the peer has closed. */
-  async read(typed: boolean, longest: number): Promise<Message | undefined> {
+  /** Undefined once the peer has closed. A body that is longer than `kept` is dropped as it comes. */
+  async read(typed: boolean, longest: number, kept: number = longest): Promise<Message | undefined> {
     const header = await this.take(typed ? 5 : 4);
     if (!header) return undefined;
+    const type = typed ? header.toString('latin1', 0, 1) : '';
     const length = header.readInt32BE(typed ? 1 : 0) - 4;
     if (length < 0 || length > longest) throw new ProtocolError(`a message of ${length} bytes is not allowed`);
-    const body = await this.take(length);
-    return body && { type: typed ? header.toString('latin1', 0, 1) : '', body };
+    if (length <= kept) {
+      const body = await this.take(length);
+      return body && { type, body };
+    }
+    for (let left = length; left > 0; left -= SKIPPED_BYTES) {
+      if (!(await this.take(Math.min(left, SKIPPED_BYTES)))) return undefined;
+    }
+    return { type, body: Buffer.alloc(0), dropped: true };
   }
 
   private async take(count: number): Promise<Buffer | undefined> {
@@ -44,17 +63,16 @@ export class MessageReader {
 
 /** The parameter values of a Bind message. */
 export function boundValues(body: Buffer): readonly Buffer[] {
-  // The names of the portal and the statement are both empty.
-  if (body.readUInt16BE(0) !== 0) throw new ProtocolError('named statements are not supported');
-  let offset = 4 + 2 * body.readUInt16BE(2);
-  const count = body.readUInt16BE(offset);
-  offset += 2;
-  return Array.from({ length: count }, () => {
-    const length = body.readInt32BE(offset);
-    offset += 4 + length;
+  let offset = 0;
+  const take = (length: number): Buffer => {
+    offset += length;
     if (length < 0 || offset > body.length) throw new ProtocolError('a parameter is NULL or cut short');
     return body.subarray(offset - length, offset);
-  });
+  };
+  // The names of the portal and the statement are both empty. The parameters' formats follow.
+  if (take(2).readUInt16BE() !== 0) throw new ProtocolError('named statements are not supported');
+  take(2 * take(2).readUInt16BE());
+  return Array.from({ length: take(2).readUInt16BE() }, () => take(take(4).readInt32BE()));
 }
 
 function int(value: number, bytes: 2 | 4): Buffer {
@@ -72,8 +90,6 @@ function message(type: string, ...fields: readonly (Uint8Array | string)[]): Buf
 const BYTEA = 17;
 const READY = message('Z', Buffer.from('I'));
 
-export const NO_ENCRYPTION: Buffer = Buffer.from('N');
-export const PASSWORD_WANTED: Buffer = message('R', int(3, 4));
 export const WELCOME: Buffer = Buffer.concat([message('R', int(0, 4)), READY]);
 export const HEARTBEAT: Buffer = message('N', 'SNOTICE', 'C00000', 'Mworking', '');
 
@@ -85,10 +101,29 @@ export const REPLY_START: Buffer = Buffer.concat([
 ]);
 export const REPLY_END: Buffer = Buffer.concat([message('C', 'SELECT'), READY]);
 
+export function saslOffer(mechanism: string): Buffer {
+  return message('R', int(10, 4), mechanism, '');
+}
+
+export function saslChallenge(text: string): Buffer {
+  return message('R', int(11, 4), Buffer.from(text));
+}
+
+export function saslProof(text: string): Buffer {
+  return message('R', int(12, 4), Buffer.from(text));
+}
+
 export function dataRow(value: Uint8Array): Buffer {
   return message('D', int(1, 2), int(value.length, 4), value);
 }
 
 export function fatal(code: string, text: string): Buffer {
   return message('E', 'SFATAL', `C${code}`, `M${text}`, '');
+}
+
+/** Does not wait for a peer that has stopped reading. */
+export function hangUp(socket: Socket, error: unknown): void {
+  const { code, message: text } = error instanceof ProtocolError ? error : new ProtocolError('malformed message');
+  if (socket.writableNeedDrain) socket.destroy();
+  else socket.end(fatal(code, text), () => socket.destroy());
 }

@@ -1,38 +1,91 @@
-// Admits a few runs at a time, first come first served, each on a DuckDB connection of its own.
-import pLimit, { type LimitFunction } from 'p-limit';
+// Gives each run a DuckDB connection of its own, and replaces an instance that a fatal error has invalidated.
+import type { Logger } from 'pino';
 import type { Engine } from '../mirror/engine.js';
 import { Workspace } from '../mirror/workspace.js';
 import { dropStalePlans } from './prepared.js';
 
 const SWEEP_MS = 30_000;
-/** A running statement holds a thread of Node's pool, which must keep some for files and for cancelling. */
-const CONCURRENT_RUNS = 16;
+
+/** One instance, and its connections. */
+class Pool {
+  readonly idle: Workspace[] = [];
+  readonly runs: Set<Promise<unknown>> = new Set();
+
+  constructor(readonly engine: Engine) {}
+
+  async use(work: (workspace: Workspace) => Promise<void>): Promise<void> {
+    const workspace = this.idle.pop() ?? (await Workspace.open(this.engine));
+    try {
+      await work(workspace);
+    } finally {
+      // The reply may have been sent, so a failure here costs only the connection.
+      await workspace.release().then(
+        () => this.idle.push(workspace),
+        () => workspace.connection.closeSync(),
+      );
+    }
+  }
+
+  async close(): Promise<void> {
+    await Promise.allSettled(this.runs);
+    await Promise.all(this.idle.splice(0).map((workspace) => workspace.close()));
+    await this.engine.close();
+  }
+}
 
 export class Workspaces {
-  private readonly idle: Workspace[] = [];
-  private readonly admit: LimitFunction = pLimit(CONCURRENT_RUNS);
+  private pool: Pool;
+  private recovery: Promise<void> | undefined;
 
   private readonly sweeper: NodeJS.Timeout = setInterval(() => {
-    for (const { connection } of this.idle) dropStalePlans(connection);
+    for (const { connection } of this.pool.idle) dropStalePlans(connection);
   }, SWEEP_MS).unref();
 
-  constructor(private readonly engine: Engine) {}
+  constructor(
+    engine: Engine,
+    private readonly reopen: () => Promise<Engine>,
+    private readonly log: Logger,
+  ) {
+    this.pool = new Pool(engine);
+  }
 
-  use(work: (workspace: Workspace) => Promise<void>): Promise<void> {
-    return this.admit(async () => {
-      const workspace = this.idle.pop() ?? (await Workspace.open(this.engine));
-      try {
-        await work(workspace);
-      } finally {
-        await workspace.release();
-        this.idle.push(workspace);
-      }
-    });
+  get engine(): Engine {
+    return this.pool.engine;
+  }
+
+  async use(work: (workspace: Workspace) => Promise<void>): Promise<void> {
+    const { pool } = this;
+    const run = pool.use(work);
+    pool.runs.add(run);
+    try {
+      await run;
+    } catch (error) {
+      this.recovery ??= this.recover().finally(() => {
+        this.recovery = undefined;
+      });
+      throw error;
+    } finally {
+      pool.runs.delete(run);
+    }
   }
 
   /** No run may be under way. */
   async close(): Promise<void> {
     clearInterval(this.sweeper);
-    await Promise.all(this.idle.splice(0).map((workspace) => workspace.close()));
+    await this.recovery;
+    await this.pool.close();
+  }
+
+  /** Asks the instance itself, since a fatal error can surface as any other. If this fails, the next run tries again. */
+  private async recover(): Promise<void> {
+    const old = this.pool;
+    try {
+      if (await old.engine.isAlive()) return;
+      this.pool = new Pool(await this.reopen());
+      this.log.error('DuckDB met a fatal error, and has been started again');
+      await old.close();
+    } catch (error) {
+      this.log.error(error, 'could not replace DuckDB after a fatal error');
+    }
   }
 }

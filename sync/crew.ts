@@ -112,7 +112,11 @@ export function carryOut(
     const leaf = mirror && (await leavesOf(watcher, mirror)).find((each) => each.oid === order.leaf);
     if (!mirror?.log || !leaf) throw new Overtaken();
     const folder = mirrorFolder(await databaseIdentity(watcher), mirror.oid);
-    const engine = await openEngine(target.dataDir, { memoryLimit: sizes.memoryLimit, threads: sizes.parallelism });
+    const engine = await openEngine(target.dataDir, {
+      memoryLimit: sizes.memoryLimit,
+      threads: sizes.parallelism,
+      minFreeBytes: target.minFreeBytes,
+    });
     const build = (session: Session, signal: AbortSignal): Promise<Part[]> =>
       withWorkspace(engine, signal, async (workspace) => {
         await joinSnapshot(session, order.snapshot);

@@ -63,6 +63,7 @@ export async function writeDatabase<T>(
   const path = join(engine.dataDir, file);
   const catalog = engine.freshName('written');
   makePrivateFolder(dirname(path));
+  engine.requireRoom();
   try {
     await connection.run(`ATTACH ${quote(path)} AS ${catalog} (STORAGE_VERSION 'latest'${options})`);
     const filled = await fill(catalog);

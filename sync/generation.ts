@@ -2,6 +2,7 @@
 // are exactly those whose changes its snapshot saw, so every other snapshot finds a manifest and a log that agree.
 import { Decline } from '../kernels/decline.js';
 import { isMisfit } from '../mirror/csv.js';
+import { isDamage } from '../mirror/damage.js';
 import { deltasIn, FORMAT, type Manifest, type Part, rowCount, total } from '../mirror/manifest.js';
 import { buildBase, type OnPages, type OnParts } from './build.js';
 import { type Backlog, changedRows, forgetLogged, type LoggedMirror } from './capture.js';
@@ -49,7 +50,7 @@ async function unlessUnfit<T>(work: () => Promise<T>): Promise<T | undefined> {
   try {
     return await work();
   } catch (error) {
-    const unreadable = error instanceof Decline || (error instanceof Error && /checksum/i.test(error.message));
+    const unreadable = error instanceof Decline || isDamage(error);
     if (unreadable || isMisfit(error) || isOutOfMemory(error)) return undefined;
     throw error;
   }

@@ -144,7 +144,11 @@ class Refresh {
       (!compact || isCompact(verdict.manifest));
     if (current && hasWantedSidecars(target.dataDir, folder, verdict.manifest, mirror.options)) return 'unchanged';
 
-    this.#engine ??= openEngine(target.dataDir, { memoryLimit: sizes.memoryLimit, threads: sizes.parallelism });
+    this.#engine ??= openEngine(target.dataDir, {
+      memoryLimit: sizes.memoryLimit,
+      threads: sizes.parallelism,
+      minFreeBytes: target.minFreeBytes,
+    });
     const engine = await this.#engine;
     let done = 0;
     const onPages = (pages: number): void => {

@@ -8,6 +8,8 @@ import { Refusal } from './refusal.js';
 export interface SyncTarget {
   readonly database: pg.ClientConfig;
   readonly dataDir: string;
+  /** A refresh fails rather than leave the disk with less than this. */
+  readonly minFreeBytes?: number;
 }
 
 // Writers queue behind a lock that sync waits for, hence the short timeout. The deadlock check is what makes autovacuum

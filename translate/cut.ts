@@ -4,6 +4,7 @@ import type { Cause, Cut, Reason, Stage } from '../protocol/calls.js';
 import type { Expr, NodeId, Query } from '../protocol/tree.js';
 import { resultsOf } from './bind/query.js';
 import { causesOf } from './causes.js';
+import { TooComplex } from './emit/budget.js';
 import { type Fragment, makeFragment, serialiseFragment } from './fragment.js';
 import type { Plan } from './plan.js';
 import { rehearse } from './rehearse.js';
@@ -157,7 +158,7 @@ class Cutter {
       const fragment = makeFragment(query, stage, halves.outputs);
       return { ...halves, stage, fragment, lookups: rehearse(fragment, this.forced) };
     } catch (error) {
-      if (!(error instanceof Decline)) throw error;
+      if (!(error instanceof Decline) || error instanceof TooComplex) throw error;
       this.met.push(error.blame);
       return undefined;
     }

@@ -14,8 +14,8 @@ const pingReply = z.discriminatedUnion('reply', [
   z.object({ reply: z.literal('declined'), reason: z.object({ code: z.string(), message: z.string() }) }),
 ]);
 
-async function isListening({ port }: Endpoint): Promise<boolean> {
-  const socket = connect(port, '127.0.0.1');
+async function isListening({ host, port }: Endpoint): Promise<boolean> {
+  const socket = connect(port, host);
   try {
     await once(socket, 'connect', { signal: AbortSignal.timeout(PROBE_MS) });
     return true;
@@ -37,7 +37,7 @@ function fixFor(code: string, message: string): string {
 
 export async function checkServer(session: Session, dataDir: string): Promise<Finding[]> {
   const endpoint = await readEndpoint(session.client);
-  const address = `127.0.0.1:${endpoint.port}`;
+  const address = `${endpoint.host}:${endpoint.port}`;
   const reply = await session.value(pingReply, 'SELECT sift.ping()');
   if (reply.reply === 'declined') {
     const { code, message } = reply.reason;

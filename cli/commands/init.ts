@@ -1,8 +1,8 @@
-import type pg from 'pg';
+import pg from 'pg';
 import { Refusal } from '../../sync/refusal.js';
-import { DEFAULT_PORT, readConfig } from '../config.js';
+import { type Config, DEFAULT_PORT, type Network, readConfig } from '../config.js';
 import { withSuperuser } from '../connection.js';
-import { findEndpoint, readEndpoint } from '../endpoint.js';
+import { DEFAULT_HOST, findEndpoint, isLoopback, readEndpoint } from '../endpoint.js';
 import { codeOf, messageOf } from '../errors.js';
 import { addPreload, rolesWithoutPreload } from '../preload.js';
 
@@ -26,13 +26,14 @@ export async function init({ role = [], standbysReady = false }: InitOptions): P
     await client.query('BEGIN');
     await loadShim(client);
     await client.query('CREATE EXTENSION IF NOT EXISTS sift_fdw; ALTER EXTENSION sift_fdw UPDATE');
-    await createEndpoint(client, config.port);
+    await createEndpoint(client, config);
     await addPreload(client, role, standbysReady);
     const leftOut = role.length === 0 ? await rolesWithoutPreload(client) : [];
-    const { port } = await readEndpoint(client);
+    const { host, port, tls } = await readEndpoint(client);
     await client.query('COMMIT');
 
-    console.log(`sift is set up in database "${client.database}", with its server on 127.0.0.1:${port}.`);
+    const address = `${host}:${port}${tls ? ', over TLS' : ''}`;
+    console.log(`sift is set up in database "${client.database}", with its server on ${address}.`);
     console.log('Sessions that are already open use it once they reconnect. Next: sift add --all');
     if (leftOut.length > 0) {
       console.error(
@@ -55,14 +56,29 @@ async function loadShim(client: pg.Client): Promise<void> {
   }
 }
 
-async function createEndpoint(client: pg.Client, wanted: number | undefined): Promise<void> {
+type Options = Readonly<Record<string, string | undefined>>;
+
+/** With none of the variables set, what is recorded stays. Otherwise they describe the connection in full. */
+function transportOptions({ host, certFile, rootCertFile }: Network, recordedHost = DEFAULT_HOST): Options {
+  if (!host && !certFile && !rootCertFile) return { host: recordedHost };
+  if (rootCertFile) return { host: host ?? recordedHost, sslmode: 'verify-full', sslrootcert: rootCertFile };
+  const tls = certFile || !isLoopback(host ?? recordedHost);
+  return { host: host ?? recordedHost, sslmode: tls ? 'require' : undefined, sslrootcert: undefined };
+}
+
+async function createEndpoint(client: pg.Client, { port, network }: Config): Promise<void> {
   const found = await findEndpoint(client);
-  if (found === undefined)
-    await client.query("CREATE SERVER sift FOREIGN DATA WRAPPER sift_fdw OPTIONS (host '127.0.0.1')");
-  if (!found?.port) {
-    await client.query(`ALTER SERVER sift OPTIONS (ADD port '${wanted ?? DEFAULT_PORT}')`);
-  } else if (wanted !== undefined && wanted !== Number(found.port)) {
-    await client.query(`ALTER SERVER sift OPTIONS (SET port '${wanted}')`);
+  if (found === undefined) await client.query('CREATE SERVER sift FOREIGN DATA WRAPPER sift_fdw');
+  const recorded = found?.options ?? {};
+  const wanted: Options = {
+    ...transportOptions(network, recorded.host),
+    port: String(port ?? recorded.port ?? DEFAULT_PORT),
+  };
+  for (const [name, value] of Object.entries(wanted)) {
+    if (value === recorded[name]) continue;
+    const change =
+      value === undefined ? `DROP ${name}` : `${name in recorded ? 'SET' : 'ADD'} ${name} ${pg.escapeLiteral(value)}`;
+    await client.query(`ALTER SERVER sift OPTIONS (${change})`);
   }
   if (!found?.password) await client.query(CREATE_PASSWORD);
 }

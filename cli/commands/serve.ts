@@ -8,6 +8,7 @@ import { codeOf } from '../errors.js';
 import { startInsight } from '../insight.js';
 import { interruption } from '../interrupt.js';
 import { startJobs } from '../jobs.js';
+import { listenerFor } from '../transport.js';
 
 export interface ServeOptions {
   readonly refresh: boolean;
@@ -18,18 +19,32 @@ export async function serve({ refresh, httpPort }: ServeOptions): Promise<void> 
   const config = readConfig();
   const { target, endpoint } = await readSetup(config);
   const { dataDir } = target;
-  const { port } = endpoint;
+  const listener = listenerFor(endpoint, config.network);
+  const { host, port } = listener;
   const log = createLog(config.logLevel);
   if (config.port !== undefined && config.port !== port) {
     log.warn(`the database looks for the server on port ${port}; run \`sift init\` to move it to SIFT_PORT`);
   }
 
+  if (config.network.host !== undefined && config.network.host !== endpoint.host) {
+    log.warn(`the database looks for the server at ${endpoint.host}; run \`sift init\` to move it to SIFT_HOST`);
+  }
+
   const stopped = once(interruption(), 'abort');
   const insight = await startInsight(target, log, httpPort);
-  const server = await listen({ ...endpoint, dataDir, log, observers: insight.observers });
+  const server = await listen({
+    ...listener,
+    limits: config.limits,
+    minFreeBytes: config.minFreeBytes,
+    dataDir,
+    log,
+    observers: insight.observers,
+  });
   const jobs = refresh ? startJobs(target, config, log, insight.onJobEvent) : undefined;
   // Whatever the level, since scripts wait for it.
-  log.child({}, { level: 'info' }).info({ port, dataDir, refresh }, 'ready');
+  log
+    .child({}, { level: 'info' })
+    .info({ host, port, tls: endpoint.tls, limits: config.limits, dataDir, refresh }, 'ready');
 
   await stopped;
   await Promise.all([server.close(), jobs?.stop(), insight.close()]);
@@ -40,6 +55,9 @@ async function listen(options: ServerOptions): Promise<Server> {
   try {
     return await startServer(options);
   } catch (error) {
+    if (['EADDRNOTAVAIL', 'ENOTFOUND', 'EAI_AGAIN'].includes(codeOf(error) ?? '')) {
+      throw new Refusal(`${options.host} is not an address of this machine`, 'Set SIFT_LISTEN to one that is.');
+    }
     if (codeOf(error) !== 'EADDRINUSE') throw error;
     throw new Refusal(
       `port ${options.port} is in use`,

@@ -2,6 +2,8 @@
 import { once } from 'node:events';
 import { createServer, type Socket } from 'node:net';
 import { type Cut, type PlanRequest, type Request, request } from '../../protocol/calls.js';
+import { greet } from '../../server/greeting.js';
+import type { Credentials } from '../../server/scram.js';
 import * as wire from '../../server/wire.js';
 
 export interface Line {
@@ -39,7 +41,10 @@ export class ScriptedServer {
   connections = 0;
   readonly #server = createServer({ noDelay: true }, (socket) => this.#accept(socket));
 
-  constructor(readonly port: number) {}
+  constructor(
+    readonly port: number,
+    readonly credentials: Credentials,
+  ) {}
 
   async start() {
     await once(this.#server.listen(this.port, '127.0.0.1'), 'listening');
@@ -59,11 +64,9 @@ export class ScriptedServer {
   }
 
   async #converse(socket: Socket) {
-    const reader = new wire.MessageReader(socket[Symbol.asyncIterator]());
-    const read = (typed: boolean) => reader.read(typed, 2 ** 30).catch(() => undefined);
-    while ((await read(false))?.body.length === 4) socket.write(wire.NO_ENCRYPTION);
-    socket.write(wire.WELCOME);
-    for (let message = await read(true); message; message = await read(true)) {
+    const link = await greet(socket, this.credentials).catch(() => undefined);
+    const read = () => link?.reader.read(true, 2 ** 30).catch(() => undefined);
+    for (let message = await read(); message; message = await read()) {
       if (message.type !== 'B') continue;
       const [json = '', ...attachments] = wire.boundValues(message.body).map(String);
       const call = request.parse(JSON.parse(json));

@@ -6,6 +6,7 @@ import type { Parameter } from '../../protocol/tree.js';
 import { type Fragment, sameTable } from '../fragment.js';
 import type { CtePlan } from '../plan.js';
 import { BOOL } from '../types.js';
+import { Budget } from './budget.js';
 import { emitPlan } from './plan.js';
 import { emitScalar } from './scalar.js';
 import { adopt, type Emitter, type Host, valueOfColumn } from './scope.js';
@@ -67,6 +68,7 @@ export function makeEmitter(fragment: Fragment, run: Run, namer: Namer): Emitter
     arithmetic: run.arithmetic,
     host: run.host,
     namer,
+    budget: new Budget(),
     values: new Map(),
     parameter: (parameter) => parameterValue(fragment, run, parameter),
     scan({ table, columns }): Rows {
@@ -75,7 +77,7 @@ export function makeEmitter(fragment: Fragment, run: Run, namer: Namer): Emitter
       return { from, values: columns.map(({ attnum }) => at(values, at(tables, position).columns.indexOf(attnum))) };
     },
     cte: (plan) => ctes.read(plan, emitter),
-    statement: (select) => ctes.statement(select),
+    statement: (select) => emitter.budget.spend(ctes.statement(select)),
     plan: (plan, outer) => emitPlan(plan, emitter, outer),
     scalar: emitScalar,
   };

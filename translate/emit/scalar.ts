@@ -48,7 +48,7 @@ function lowerApplied(scalar: AppliedScalar, scope: Scope): Operand {
   return value ? { scalar, value } : { scalar, inputs: inputsOf(settled) };
 }
 
-export function lower(scalar: Scalar, scope: Scope): Operand {
+function lowerKind(scalar: Scalar, scope: Scope): Operand {
   switch (scalar.kind) {
     case 'column':
       return { scalar, value: valueOfColumn(scope.emitter, scalar.column) };
@@ -66,6 +66,12 @@ export function lower(scalar: Scalar, scope: Scope): Operand {
     default:
       return lowerApplied(scalar, scope);
   }
+}
+
+export function lower(scalar: Scalar, scope: Scope): Operand {
+  const operand = lowerKind(scalar, scope);
+  if ('value' in operand) scope.emitter.budget.spend(operand.value.sql);
+  return operand;
 }
 
 export function emitScalar(scalar: Scalar, scope: Scope): Value {

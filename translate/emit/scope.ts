@@ -8,6 +8,7 @@ import type { Parameter } from '../../protocol/tree.js';
 import type { Collation, PgType } from '../../protocol/type.js';
 import type { Column, ColumnId, CtePlan, Plan, Scalar, ScanPlan } from '../plan.js';
 import { STRING } from '../types.js';
+import type { Budget } from './budget.js';
 import { isName, type Namer, namesIn, Source } from './source.js';
 
 /** Work that has to be done before the rest of the SQL can be written. */
@@ -28,6 +29,7 @@ export interface Emitter {
   readonly arithmetic: Arithmetic;
   readonly host: Host;
   readonly namer: Namer;
+  readonly budget: Budget;
   readonly values: Map<ColumnId, Value>;
   parameter(parameter: Parameter): Value;
   scan(plan: ScanPlan): Rows;
@@ -91,7 +93,7 @@ export function placeFor({ source, joining = false }: Scope, sql: string): Sourc
 
 export function share(scope: Scope, sql: string): string {
   if (sql.length <= SHORT_SQL) return sql;
-  const moved = guarded(scope, sql);
+  const moved = scope.emitter.budget.spend(guarded(scope, sql));
   const place = scope.joining ? placeFor(scope, moved) : scope.source;
   if (place) return place.add(moved);
   if (sql.length > LONGEST_REPEATED_SQL) throw new Decline('too-complex', "an outer join's condition is too complex");

@@ -1,0 +1,18 @@
+// A file can go bad and keep its size. DuckDB's checksums notice, but its error does not name the file.
+import type { DuckDBConnection } from '@duckdb/node-api';
+
+const DAMAGE = /^(Data Corruption Error|IO Error: .*(not a valid DuckDB database|Could not read (enough|all) bytes))/;
+
+export function isDamage(error: unknown): boolean {
+  return error instanceof Error && DAMAGE.test(error.message);
+}
+
+/** Reads every value in an attached file, and so throws if a query could. */
+export async function readAll(connection: DuckDBConnection, catalog: string): Promise<void> {
+  const tables = await connection.runAndReadAll('SELECT table_name FROM duckdb_tables() WHERE database_name = $1', [
+    catalog,
+  ]);
+  for (const [table] of tables.getRows()) {
+    await connection.run(`SELECT max(hash(COLUMNS(*))) FROM ${catalog}."${table}"`);
+  }
+}

@@ -1,0 +1,24 @@
+// What Linux tells of the processes that the sandbox has started.
+import { readdirSync, readFileSync } from 'node:fs';
+
+/** A line of the process's status. Undefined once it is gone. */
+function statusOf(pid: number, name: string): string | undefined {
+  try {
+    return new RegExp(`^${name}:\\s*(\\S+)`, 'm').exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1];
+  } catch {
+    return undefined;
+  }
+}
+
+export function isAlive(pid: number): boolean {
+  return !['Z', 'X', undefined].includes(statusOf(pid, 'State'));
+}
+
+export function childrenOf(parent: number): number[] {
+  const pids = readdirSync('/proc').map(Number).filter(Number.isInteger);
+  return pids.filter((pid) => statusOf(pid, 'PPid') === String(parent));
+}
+
+export function residentBytes(pid: number): number {
+  return Number(statusOf(pid, 'VmRSS') ?? 0) * 1024;
+}

@@ -1,0 +1,47 @@
+// Reading a request and choosing its cuts hold up every other backend, so both are bounded.
+import { Script } from 'node:vm';
+import { type PlanRequest, type Reply, type Request, request } from '../protocol/calls.js';
+import { chooseCuts } from '../translate/cut.js';
+import { TooComplex } from '../translate/emit/budget.js';
+
+/** A run's request holds a manifest for each partition. */
+const LONGEST_REQUEST: number = 16 * 2 ** 20;
+/** The shim nests 300 nodes at most, each of which takes up to three levels of JSON. */
+const DEEPEST_REQUEST = 1000;
+/** A timed call takes a thread of its own, which an everyday query is spared. */
+const TIMED_FROM_LENGTH: number = 16 * 2 ** 10;
+const LONGEST_PLANNING_MS = 1000;
+
+const CALL: Script = new Script('work()');
+
+/** Whether JavaScript itself ran out of stack, of string or of time. */
+export function isExhaustion(error: unknown): boolean {
+  if (error instanceof RangeError) return /call stack|string length/.test(error.message);
+  return (error as NodeJS.ErrnoException | undefined)?.code === 'ERR_SCRIPT_EXECUTION_TIMEOUT';
+}
+
+function isDeeperThan(value: unknown, levels: number): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return levels === 0 || Object.values(value).some((inner) => isDeeperThan(inner, levels - 1));
+}
+
+export function parseRequest(text: string): Request {
+  if (text.length > LONGEST_REQUEST) throw new TooComplex();
+  const value: unknown = JSON.parse(text);
+  if (text.length > TIMED_FROM_LENGTH / 8 && isDeeperThan(value, DEEPEST_REQUEST)) throw new TooComplex();
+  return request.parse(value);
+}
+
+/**
+ * The translator gives up on long SQL by itself. The time limit is for any slow shape that this misses, and is safe
+ * because the translator is pure.
+ */
+export function planReply({ query, forced, explain }: PlanRequest, length: number): Reply {
+  const work = (): Reply => ({ reply: 'plan', ...chooseCuts(query, forced, explain) });
+  try {
+    return length < TIMED_FROM_LENGTH ? work() : CALL.runInNewContext({ work }, { timeout: LONGEST_PLANNING_MS });
+  } catch (error) {
+    if (!(error instanceof TooComplex || isExhaustion(error))) throw error;
+    return { reply: 'declined', reason: new TooComplex().reason };
+  }
+}

@@ -1,0 +1,24 @@
+// An operand is repeated in the guards of those after it, so SQL can grow with the square of a query's length, or
+// exponentially with its depth. Writing it would hold up the server, and DuckDB cannot be stopped while it parses.
+import { Decline } from '../../kernels/decline.js';
+
+/** In characters. A piece is counted again in each piece that holds it. */
+const LONGEST_PIECE = 1_000_000;
+const MOST_WRITTEN = 8_000_000;
+
+/** Unlike other declines, this ends the search for a cut: each further attempt could cost as much. */
+export class TooComplex extends Decline {
+  constructor() {
+    super('too-complex', 'the query is too large to translate');
+  }
+}
+
+export class Budget {
+  private written = 0;
+
+  spend(sql: string): string {
+    this.written += sql.length;
+    if (sql.length > LONGEST_PIECE || this.written > MOST_WRITTEN) throw new TooComplex();
+    return sql;
+  }
+}
