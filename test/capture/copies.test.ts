@@ -48,6 +48,23 @@ test('a full restore keeps the definitions alone, and cannot touch the files of 
   expect(filesOf(db)).toEqual(expect.arrayContaining(original));
 });
 
+test('a parallel restore of an archive rebuilds by itself once it is served', async () => {
+  await db.query('CREATE SCHEMA fast; IMPORT FOREIGN SCHEMA public FROM SERVER sift INTO fast');
+  const copy = await testDatabase({ init: false });
+  const archive = join(db.cluster.folder, `${copy.name}.dump`);
+  run('pg_dump', ['--format=custom', `--file=${archive}`, db.url]);
+  run('pg_restore', ['--exit-on-error', '--jobs=2', `--dbname=${copy.url}`, archive]);
+  const plain = await restore('--schema=public', '--clean', '--if-exists');
+  expect(await plain.query("SELECT FROM pg_extension WHERE extname = 'sift_fdw'")).toEqual([]);
+  await db.query('DROP SCHEMA fast CASCADE');
+
+  await copy.sift('init');
+  await copy.serve();
+  const valid = () => copy.query('SELECT FROM sift.status WHERE problem IS NULL');
+  await expect.poll(valid, { timeout: 30_000 }).toHaveLength(2);
+  await expectPushed(copy, 'SELECT count(*) FROM fast.t');
+});
+
 test('a dump that leaves out a mirrored table restores', async () => {
   const copy = await restore('--exclude-table=t');
   expect(await copy.query('SELECT relation::regclass::text FROM sift.definitions')).toEqual([

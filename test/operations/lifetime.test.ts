@@ -1,0 +1,111 @@
+// One cluster from before the shim is installed, through a physical copy and an upgrade, to the loss of the library.
+import { execFileSync } from 'node:child_process';
+import { chownSync, cpSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import pg from 'pg';
+import { afterAll, expect, onTestFinished, test } from 'vitest';
+import { packageRoot, packageVersion } from '../../cli/package.js';
+import { askPgConfig, findPgConfig } from '../../cli/pg-config.js';
+import { FORCED } from '../../equiv/answer.js';
+import { explain } from '../../equiv/execution.js';
+import { VERSION } from '../../protocol/calls.js';
+import { clusterOwner, startCluster } from '../../sandbox/cluster.js';
+import { runSift } from '../../sandbox/command.js';
+import { Database } from '../../sandbox/database.js';
+import { installShim } from '../../sandbox/installation.js';
+import { freePort } from '../../sandbox/port.js';
+import { collectGarbage } from '../../sync/garbage.js';
+import { expectPushed } from '../support/compare.js';
+import { FOLDED, filesOf, mirrorLarge, refresh, statusOf, targetOf } from '../support/mirrors.js';
+import { diagnose } from './support.js';
+
+const cluster = await startCluster({ shim: false });
+const { bin, folder } = cluster.address;
+const root = join(folder, 'root');
+const db = await Database.create(cluster.address, { init: false });
+afterAll(() => db.close().finally(cluster.stop));
+const COUNT = 'SELECT count(*) FROM t';
+
+test('doctor finds that the shim is not installed', async () => {
+  expect((await diagnose(db)).shim).toMatch(/^problem: it is not installed.* => Run `sudo sift install`/);
+  installShim(root);
+  await db.sift('init');
+  expect((await diagnose(db)).shim).toBe(`ok: version ${packageVersion}\n`);
+  await mirrorLarge(db, 't');
+  await db.serve('--no-refresh');
+});
+
+test("a promoted copy takes the original's files over without touching them", async () => {
+  const [data, owner, port] = [join(folder, 'copy'), clusterOwner(), await freePort()];
+  const run = (program: string, ...args: string[]) =>
+    execFileSync(join(bin, program), ['-D', data, ...args], { ...owner, cwd: '/', stdio: 'pipe' });
+  mkdirSync(data, { mode: 0o700 });
+  chownSync(data, owner.uid ?? -1, owner.gid ?? -1);
+  run('pg_basebackup', '--dbname', cluster.address.url, '--write-recovery-conf', '--checkpoint=fast', '--no-sync');
+  run('pg_ctl', '--options', `-p ${port}`, '--log', join(data, 'copy.log'), '--wait', 'start');
+  onTestFinished(() => void run('pg_ctl', '--mode=immediate', 'stop'));
+  const copy = { url: Object.assign(new URL(db.url), { port }).href, dataDir: db.dataDir };
+  const client = new pg.Client(copy.url).on('error', () => {});
+  await client.connect();
+
+  const { rows } = await client.query('BEGIN; SET LOCAL ROLE pg_monitor').then(() => client.query('TABLE sift.status'));
+  await client.query('COMMIT');
+  expect(rows).toMatchObject([{ mirror: 'public.t', rows: '2000', problem: null }]);
+  expect(await diagnose(copy)).toMatchObject({ server: expect.stringMatching(/^ok/), mirrors: 'ok: 1 valid\n' });
+  await expect.poll(async () => (await diagnose(db)).standbys).toMatch(/^unchecked: .* => .*each standby/);
+
+  run('pg_ctl', '--wait', 'promote');
+  await db.query('DELETE FROM t WHERE id = 1');
+  await refresh(db, 't');
+  const original = filesOf(db);
+  await client.query('DELETE FROM t WHERE id IN (2, 3)');
+  expect(await refresh(copy, 't')).toEqual(FOLDED);
+  await collectGarbage(targetOf(copy));
+  expect(filesOf(db)).toEqual(expect.arrayContaining(original));
+  expect((await diagnose(copy)).copies).toMatch(/^warning: .*another physical copy/);
+
+  await refresh(db, 't', { compact: true });
+  await collectGarbage(targetOf(db));
+  expect(await statusOf(copy, 't')).toMatchObject({ rows: 1998, problem: undefined });
+  for (const setting of FORCED) await client.query(`SET ${setting}`);
+  expect((await client.query(COUNT)).rows).toEqual([{ count: '1998' }]);
+  expect(await explain(client, { sql: COUNT })).toMatchObject({ pushed: true });
+
+  expect(await runSift(['uninstall'], { ...db.env, DATABASE_URL: copy.url })).toMatchObject({ code: 0 });
+  expect(await expectPushed(db, COUNT)).toEqual([['1999']]);
+});
+
+test('a newer shim declines this server, and its update script runs', async () => {
+  const next = join(folder, 'next');
+  for (const name of ['fdw-shim', 'sql']) {
+    cpSync(join(packageRoot, name), join(next, name), { recursive: true, preserveTimestamps: true });
+  }
+  const control = join(next, 'fdw-shim/sift_fdw.control');
+  writeFileSync(control, readFileSync(control, 'utf8').replace(VERSION, '99.0.0'));
+  writeFileSync(join(next, `sql/updates/sift_fdw--${VERSION}--99.0.0.sql`), 'CREATE VIEW sift.news AS SELECT 1 AS n;');
+  execFileSync('make', ['-s', 'install', `PG_CONFIG=${findPgConfig()}`, `DESTDIR=${root}`], {
+    cwd: join(next, 'fdw-shim'),
+  });
+
+  const client = await db.connect(...FORCED);
+  expect((await client.query(COUNT)).rows).toEqual([{ count: '1999' }]);
+  expect(await explain(client, { sql: COUNT })).toMatchObject({
+    pushed: false,
+    why: expect.stringContaining('version'),
+  });
+  expect((await diagnose(db)).shim).toContain(`library 99.0.0, installed scripts 99.0.0, extension ${VERSION}`);
+
+  await db.sift('init');
+  expect(await db.query('TABLE sift.news')).toEqual([{ n: 1 }]);
+  expect(await db.query('SELECT mirror, problem FROM sift.status')).toEqual([{ mirror: 'public.t', problem: null }]);
+  await expect(refresh(db, 't')).rejects.toThrow('the extension is of version 99.0.0');
+});
+
+test('uninstall works when the library is lost and nobody can log in', async () => {
+  rmSync(join(root, askPgConfig(findPgConfig(), 'pkglibdir'), 'sift_fdw.so'));
+  expect((await diagnose(db)).database).toMatch(/^problem: .*could not access file.* => .*PGOPTIONS/);
+  const env = { ...db.env, PGOPTIONS: '-c session_preload_libraries=' };
+  expect(await runSift(['uninstall'], env)).toMatchObject({ code: 0, stderr: '' });
+  expect((await (await db.connect()).query('DELETE FROM t')).rowCount).toBe(1999);
+  expect(filesOf(db)).toEqual([]);
+});
