@@ -53,6 +53,8 @@ export function readViewSources(target: SyncTarget): Promise<ViewSources> {
           continue;
         }
         sources.push(source);
+        if (source.manifests.some(({ predicate }) => predicate))
+          notes.push(`${mirror.name} has only the rows of its --where`);
         if ((await readBacklog(session, mirror)).size > 0)
           notes.push(`${mirror.name} lacks the changes since its last refresh`);
       } catch (error) {

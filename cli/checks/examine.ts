@@ -7,7 +7,7 @@ import { targetOf, withSuperuser } from '../connection.js';
 import { messageOf } from '../errors.js';
 import { checkDataDir, checkOtherCopies, checkSpace } from './disk.js';
 import { type Finding, problem, THRESHOLDS, type Thresholds, unchecked } from './finding.js';
-import { checkLogs, checkMirrors, checkRefresher, checkSnapshots } from './mirrors.js';
+import { checkLogs, checkMirrors, checkPauses, checkRefresher, checkSnapshots } from './mirrors.js';
 import { checkServer } from './server.js';
 import { checkForeignTables, checkPreload, checkSettings, checkShim, checkStandbys } from './setup.js';
 
@@ -41,6 +41,7 @@ async function examineDatabase(session: Session, config: Config, thresholds: Thr
     mirrors: () => checkMirrors(mirrors),
     logs: () => checkLogs(session, thresholds),
     refresher: () => checkRefresher(session, mirrors, thresholds),
+    pauses: () => checkPauses(session, mirrors),
     snapshots: () => checkSnapshots(session, thresholds),
     'foreign-tables': () => checkForeignTables(session),
     standbys: () => checkStandbys(session),

@@ -1,5 +1,6 @@
 // The mirrors, their logs, and whatever keeps them from being refreshed or tidied.
 import { z } from 'zod';
+import { isPaused, readPauses } from '../../sync/pause.js';
 import { isStandby, type Session } from '../../sync/session.js';
 import { type MirrorStatus, REFRESHER } from '../../sync/status.js';
 import { formatCount } from '../format.js';
@@ -53,13 +54,21 @@ export async function checkRefresher(
     REFRESHER,
   );
   if (connected) return [ok('refresher', 'connected')];
-  const fix = 'Run `sift serve` without --no-refresh, or have cron run `sift refresh`.';
+  const fix = 'Run `sift serve` without --no-refresh or `sift worker`, or have cron run `sift refresh`.';
   const stale = mirrors.filter(
     ({ logLength, refreshedAt }) => logLength > 0 && Date.now() - (refreshedAt?.getTime() ?? 0) >= staleMs,
   );
   if (stale.length === 0) return [warning('refresher', 'none is connected', fix)];
   const names = stale.map(({ name }) => name).join(', ');
   return [problem('refresher', `none is connected, and these have changes but no recent refresh: ${names}`, fix)];
+}
+
+export async function checkPauses(session: Session, mirrors: readonly MirrorStatus[]): Promise<Finding[]> {
+  const pauses = await readPauses(session);
+  const names = mirrors.filter(({ oid }) => isPaused(pauses, oid)).map(({ name }) => name);
+  return names.length === 0
+    ? []
+    : [warning('pauses', `refreshes are paused for ${names.join(', ')}`, 'Run `sift resume`.')];
 }
 
 export async function checkSnapshots(session: Session, { snapshotMs }: Thresholds): Promise<Finding[]> {

@@ -47,7 +47,7 @@ test('a server that hangs, has another data directory, or has another password',
   await server.stop();
 });
 
-test('a long log, no refresher, an old snapshot, low disk and an open data directory', async () => {
+test('a long log, no refresher, a pause, an old snapshot, low disk and an open data directory', async () => {
   const reader = await db.connect();
   const { rows } = await reader.query('SELECT pg_backend_pid() AS pid');
   await reader.query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
@@ -58,7 +58,10 @@ test('a long log, no refresher, an old snapshot, low disk and an open data direc
   expect(calm.refresher).toMatch(/^warning: none is connected/);
 
   for (const path of [db.dataDir, join(db.dataDir, 'mirrors')]) chmodSync(path, 0o755);
+  await db.sift('pause');
   const found = await diagnose(db, { logLength: 3, staleMs: 0, snapshotMs: 0, freeBytes: 1e18 });
+  await db.sift('resume');
+  expect(found.pauses).toMatch(/^warning: .*public.t => Run `sift resume`/);
   expect(found.logs).toMatch(/^problem: .*public.t has 3 changes.* => Run `sift refresh public.t`/);
   expect(found.refresher).toMatch(/^problem: .*public.t => Run `sift serve`/);
   expect(found.snapshots).toContain(`pg_terminate_backend(${rows[0].pid})`);
