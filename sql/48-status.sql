@@ -32,7 +32,7 @@ CREATE FUNCTION sift.mirror_status(mirror oid, OUT leaves integer, OUT rows bigi
   OUT log_length bigint, OUT log_fill real, OUT refreshed_at timestamptz, OUT problem text)
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET lock_timeout = '100ms' SET jit = off AS $$
 DECLARE
-  log regclass := to_regclass(sift.log_name(mirror));
+  changes regclass := to_regclass(sift.log_name(mirror));
   each record;
   fault text;
 BEGIN
@@ -67,11 +67,11 @@ BEGIN
     refreshed_at := greatest(refreshed_at, to_timestamp((each.manifest->'writtenAt')::float8 / 1000));
   END LOOP;
 
-  IF log IS NOT NULL THEN
+  IF changes IS NOT NULL THEN
     BEGIN
-      EXECUTE format('SELECT count(*) FROM %s', log) INTO log_length;
-      SELECT pg_relation_size(log)::real / current_setting('block_size')::integer / min(t.log_limit) INTO log_fill
-      FROM sift.capture_triggers t WHERE t.log = to_regclass(sift.log_name(mirror));
+      EXECUTE format('SELECT count(*) FROM %s', changes) INTO log_length;
+      SELECT pg_relation_size(changes)::real / current_setting('block_size')::integer / min(t.log_limit) INTO log_fill
+      FROM sift.capture_triggers t WHERE t.log = changes;
       RAISE SQLSTATE 'SF000';
     EXCEPTION
       WHEN SQLSTATE 'SF000' OR undefined_table THEN NULL;

@@ -24,7 +24,7 @@ test('runs, declines, logs and disk are measured, and logged without their value
   await expectPushed(db, "SELECT count(*) FROM t WHERE label <> 'secret'");
   const client = await db.connect(...FORCED);
   await expect(client.query('SELECT sum(label::int) FROM t WHERE id = 1')).rejects.toThrow('secret');
-  await client.query('SELECT count(*) FROM t TABLESAMPLE SYSTEM (50)');
+  await client.query('SELECT count(*) FROM t WHERE random() < 2');
 
   const page = await scrape();
   for (const line of [
