@@ -155,3 +155,17 @@ test('without its sidecar file a mirror is scanned, until the next refresh', asy
   await refresh(db, 'lost');
   await expectAnswerer(db, 'rollup', sql);
 });
+
+test('a column that takes the name of another does not inherit its rollup', async () => {
+  await mirrored('swapped', 'n AS a, -n AS b', ['kind, sum(a)']);
+  const sql = 'SELECT kind, sum(a) FROM swapped GROUP BY 1';
+  for (const migration of [
+    'ALTER TABLE swapped RENAME a TO c; ALTER TABLE swapped RENAME b TO a; ALTER TABLE swapped RENAME c TO b',
+    'ALTER TABLE swapped DROP a; ALTER TABLE swapped ADD a int DEFAULT 5',
+  ]) {
+    await db.query(migration);
+    await answerer(db, sql);
+    await refresh(db, 'swapped');
+    await expectAnswerer(db, 'rollup', sql);
+  }
+});
