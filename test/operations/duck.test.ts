@@ -33,7 +33,7 @@ test('it shows generations less their removed rows, beside a running server, and
     'rows|most|q',
     '1990|100|0.25000000000000000000',
     'price|odd|at|never|span|code|doc|cash|list|tenth|nothing',
-    '1.50|NaN|2024-03-01 10:00:00+00|infinity|1 month 2 days 03:00:00|ab|{"a": 1.50}|12.34|[1, NULL]|0.1|NULL',
+    '1.50|NaN|2024-03-01 10:00:00+00|infinity|1 month 2 days 03:00:00|ab|{"a":1.50}|12.34|[1, NULL]|0.1|NULL',
     '',
   ]);
   expect(stderr).toMatch(/public.stale is left out[\s\S]*public.t lacks the changes[\s\S]*read-only/);
