@@ -153,8 +153,8 @@ address_to_log(ItemPointer address, PageRun *run, const PageRun *other, ItemPoin
 		return NULL;
 	if (run->block != block)
 	{
-		/* One busy page is most likely followed by another. */
-		bulk = run->hits > PAGE_RUN;
+		/* The page after a busy one is most likely busy too.  One elsewhere may have room for just a row. */
+		bulk = run->hits > PAGE_RUN && block == run->block + 1;
 		*run = (PageRun) {.block = block};
 	}
 	run->hits++;

@@ -85,7 +85,10 @@ export function without(table: string, tests: readonly AddressTest[]): string {
   return `(SELECT * FROM ${table} ${joins.join(' ')})`;
 }
 
-/** The rows of a table that meet the test. */
-export function within(table: string, test: AddressTest): string {
-  return `(SELECT * FROM ${table} SEMI JOIN ${test.table} r ON ${test.key} = r.removed)`;
+/** The rows of a table that meet the test. DuckDB would not derive the bounds from a key that is an expression. */
+export function within(table: string, { key, table: removed, ranges }: AddressTest): string {
+  const first = ranges.reduce((least, range) => Math.min(least, range[0]), Infinity);
+  const last = ranges.reduce((most, range) => Math.max(most, range[1]), 0);
+  const bounds = key === 'address' ? '' : ` WHERE address BETWEEN ${first} AND ${last}`;
+  return `(SELECT * FROM ${table} SEMI JOIN ${removed} r ON ${key} = r.removed${bounds})`;
 }

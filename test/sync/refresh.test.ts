@@ -202,3 +202,15 @@ test('deleting the data directory changes no answer, and a refresh recovers', as
   }
   expect(statSync(db.dataDir).mode & 0o777).toBe(0o700);
 });
+
+test('a scattered update does not take whole pages of old rows into the delta', async () => {
+  await db.query(
+    'CREATE TABLE scattered WITH (autovacuum_enabled = off) AS SELECT id, 0 AS n FROM generate_series(1, 50000) AS id',
+  );
+  await db.query('DELETE FROM scattered WHERE id % 2000 = 0');
+  await add(db, 'scattered');
+  // Most new versions go to the table's end, and a few into the holes that the DELETE left.
+  await db.query('UPDATE scattered SET n = 1 WHERE id % 100 = 7');
+  await refresh(db, 'scattered');
+  expect((await manifestOf(db, 'scattered')).delta?.rows).toBeLessThan(1000);
+});
