@@ -54,7 +54,8 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
   for_owners CONSTANT jsonb := '{"refreshSchedule": "string", "refreshAfter": "number", "compactSchedule": "string",
     "sidecarSchedule": "string", "collectSchedule": "string", "purgeWithin": "string", "sidecarBudget": "number"}';
-  known CONSTANT jsonb := for_owners || '{"logLimit": "number"}';
+  known CONSTANT jsonb := for_owners || '{"logLimit": "number", "rollups": "array", "paths": "array", "hll": "array",
+    "sortBy": "array", "where": "string", "excludeColumns": "array"}';
   option record;
 BEGIN
   IF jsonb_typeof(options) IS DISTINCT FROM 'object' THEN
@@ -71,6 +72,54 @@ BEGIN
       RAISE insufficient_privilege USING MESSAGE = format('only a superuser may set option "%s"', option.key);
     END IF;
   END LOOP;
+END $$;
+
+-- NULL for a JSON null.
+CREATE FUNCTION sift.layout_columns(relation regclass, names jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+  name text;
+  number smallint;
+  columns jsonb;
+BEGIN
+  FOR name IN SELECT jsonb_array_elements_text(nullif(names, 'null')) LOOP
+    SELECT attnum INTO number FROM pg_attribute WHERE attrelid = relation AND attname = name AND attnum > 0;
+    IF NOT FOUND THEN
+      RAISE undefined_column USING MESSAGE = format('%s has no column named "%s"', relation, name);
+    END IF;
+    columns := coalesce(columns, '[]') || jsonb_build_object('name', name, 'number', number);
+  END LOOP;
+  RETURN columns;
+END $$;
+
+-- The earlier layout with these options, as sync/layout.ts stores it.  The next refresh binds a new one.
+CREATE FUNCTION sift.changed_layout(relation regclass, earlier jsonb, options jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+  layout jsonb := coalesce(earlier, '{"boundTo": ""}');
+  tree text;
+BEGIN
+  IF options ? 'sortBy' THEN
+    layout := layout || jsonb_build_object('sortBy', sift.layout_columns(relation, options -> 'sortBy'));
+  END IF;
+  IF options ? 'excludeColumns' THEN
+    layout := layout || jsonb_build_object('excluded', sift.layout_columns(relation, options -> 'excludeColumns'));
+  END IF;
+  IF options ->> 'where' IS NOT NULL THEN
+    tree := sift.predicate_tree(relation, options ->> 'where');
+    layout := layout || jsonb_build_object('where',
+      jsonb_build_object('text', sift.predicate_text(relation, tree), 'tree', tree));
+  ELSIF options ? 'where' THEN
+    layout := layout - 'where';
+  END IF;
+  IF EXISTS (
+    SELECT FROM jsonb_array_elements(nullif(layout -> 'excluded', 'null')) AS excluded
+    WHERE layout -> 'sortBy' @> jsonb_build_array(excluded)
+      OR strpos(layout #>> '{where, tree}', format(':varattno %s ', excluded -> 'number')) > 0)
+  THEN
+    RAISE invalid_parameter_value USING MESSAGE = 'neither sortBy nor where can use a column in excludeColumns';
+  END IF;
+  RETURN CASE WHEN jsonb_strip_nulls(layout) - 'boundTo' <> '{}' THEN layout END;
 END $$;
 
 -- Two transactions that define one mirror take turns.  The first key is the bytes of "sifd".
@@ -102,6 +151,8 @@ BEGIN
 
   CALL sift.lock_definition(relation);
   SELECT d.options INTO earlier FROM sift.definitions d WHERE d.relation = add.relation;
+  options := (options - '{sortBy, where, excludeColumns}'::text[])
+    || jsonb_build_object('layout', sift.changed_layout(relation, earlier -> 'layout', options));
   PERFORM sift.put('sift.definitions', relation, jsonb_strip_nulls(coalesce(earlier, '{}') || options)::text);
   PERFORM sift.refresh(relation);
 END $$;

@@ -11,7 +11,8 @@ BEGIN
     WHERE p.pronamespace = 'sift'::regnamespace AND a.grantee <> p.proowner AND p.proname IN (
       'ping', 'leaf_problem', 'mirror_status',
       'revoke_grants', 'put', 'current_definitions', 'restore_definition',
-      'current_entries', 'caller', 'require_owner', 'check_options', 'lock_definition', 'add', 'refresh', 'drop',
+      'current_entries', 'caller', 'require_owner', 'check_options', 'layout_columns', 'changed_layout',
+      'lock_definition', 'add', 'refresh', 'drop',
       'capture_trigger', 'create_log', 'reset_log', 'drop_log', 'stop_capture', 'start_capture',
       'predicate_tree', 'predicate_text',
       'describe_leaf', 'read_pages', 'read_added', 'read_removed', 'forget_logged')

@@ -97,6 +97,17 @@ export function writeDefinition(session: Session, { oid }: Table, options: Mirro
   return session.run("SELECT sift.put('sift.definitions', $1, $2)", oid, text);
 }
 
+/** Does nothing if `sift.add()` or `sift.drop()`, which do not wait for a refresh, has changed the layout since. */
+export function replaceLayout(session: Session, { oid, options }: Mirror, next: Layout | undefined): Promise<void> {
+  return session.run(
+    `SELECT sift.put('sift.definitions', relation, jsonb_strip_nulls(options::jsonb || $3::jsonb)::text)
+     FROM sift.definitions WHERE relation = $1 AND options::jsonb -> 'layout' = $2::jsonb`,
+    oid,
+    JSON.stringify(options.layout),
+    JSON.stringify({ layout: next ?? null }),
+  );
+}
+
 export interface Leaf extends Table {
   /** Why this leaf is left out of the mirror. */
   readonly obstacle: string | null;

@@ -13,8 +13,8 @@ import type { Table } from './tables.js';
 const POLL_MS = 200;
 
 /**
- * Folding drops the deleted rows of the newest delta, and shows which other files have some. Only those are rebuilt, so a leaf that
- * is only appended to costs nothing more. `control` holds the mirror's lock.
+ * Folding drops the deleted rows of the newest delta, and shows which other files have some. Only those are rebuilt,
+ * so a leaf that is only appended to costs nothing more. `control` holds the mirror's lock.
  */
 export async function purgeLocked(
   target: SyncTarget,

@@ -15,7 +15,7 @@ import {
   vacuumLog,
 } from './capture.js';
 import type { Crew } from './crew.js';
-import { leavesOf, type Mirror, readMirrors, writeDefinition } from './definition.js';
+import { leavesOf, type Mirror, readMirrors, replaceLayout } from './definition.js';
 import { withWorkspace } from './file.js';
 import { collectFolder } from './garbage.js';
 import { type Outcome, type Published, publishGeneration } from './generation.js';
@@ -57,7 +57,7 @@ export type RefreshResult = Readonly<Record<Outcome | 'unchanged', number>>;
 async function withLayoutFollowed(control: Session, mirror: Mirror): Promise<Mirror> {
   const options = { ...mirror.options, layout: await bindLayout(control, mirror, mirror.options.layout) };
   if (JSON.stringify(options.layout) === JSON.stringify(mirror.options.layout)) return mirror;
-  await writeDefinition(control, mirror, options);
+  await replaceLayout(control, mirror, options.layout);
   return { ...mirror, options };
 }
 

@@ -1,8 +1,9 @@
 import { expect, test } from 'vitest';
-import { mirrorOptions } from '../../sync/definition.js';
+import { type Mirror, mirrorOptions, readMirrors, replaceLayout } from '../../sync/definition.js';
+import { Session } from '../../sync/session.js';
 import { expectPushed } from '../support/compare.js';
 import { createRole, fileDatabase } from '../support/database.js';
-import { createLarge, filesOf, statusOf } from '../support/mirrors.js';
+import { createLarge, filesOf, manifestOf, statusOf, targetOf } from '../support/mirrors.js';
 import { eventually, pendingRequests, startWork } from './support.js';
 
 const db = await fileDatabase();
@@ -36,6 +37,33 @@ test('a migration adds, refreshes and drops a mirror, and a rollback undoes each
   expect(jobs.of('failed')).toEqual([]);
 });
 
+test('a migration chooses the layout, and a refresh that read an earlier one does not put it back', async () => {
+  await createLarge(db, 'shaped');
+  const define = (options: object) => db.query("SELECT sift.add('shaped', $1)", [options]);
+  await expect(define({ excludeColumns: ['lable'] })).rejects.toThrow('no column named "lable"');
+  await expect(define({ where: 'nope > 1' })).rejects.toThrow('nope');
+  for (const use of [{ sortBy: ['n'] }, { where: 'n > 1' }]) {
+    await expect(define({ ...use, excludeColumns: ['n'] })).rejects.toThrow('a column in excludeColumns');
+  }
+  await define({ sortBy: ['n'], where: 'id > 500', excludeColumns: ['label'], rollups: ['n, count(*)'] });
+  const jobs = startWork(db);
+  await eventually(() => pendingRequests(db)).toBe(0);
+  await jobs.stop();
+  const manifest = await manifestOf(db, 'shaped');
+  expect(manifest).toMatchObject({ order: [2], columns: [{ name: 'id' }, { name: 'n' }], base: [{ rows: 1500 }] });
+  await expectPushed(db, 'SELECT n, count(*) FROM shaped WHERE id > 500 GROUP BY 1');
+
+  await Session.with(targetOf(db), async (session) => {
+    const [stale] = await readMirrors(session);
+    await define({ sortBy: null, where: null, excludeColumns: null, rollups: null });
+    await replaceLayout(session, stale as Mirror, stale?.options.layout);
+  });
+  expect(await optionsOf('shaped')).toEqual({});
+  await db.query('DROP TABLE shaped');
+  startWork(db, { intervalMs: 300 });
+  await eventually(() => pendingRequests(db)).toBe(0);
+});
+
 test('mistakes fail the statement, or stop only their own mirror', async () => {
   await db.query('CREATE UNLOGGED TABLE scratch (id int); CREATE TABLE bad (id int); CREATE TABLE good (id int)');
   await expect(db.query("SELECT sift.add('scratch')")).rejects.toThrow('cannot be mirrored');
@@ -43,7 +71,9 @@ test('mistakes fail the statement, or stop only their own mirror', async () => {
   await expect(db.query(`SELECT sift.add('bad', '{"refreshAfter": "1"}')`)).rejects.toThrow('must be a JSON number');
   const misspelt = await db.query(`SELECT sift.add('bad', '{"refresh_after": 1}')`).catch((error) => error);
   expect(misspelt.hint.match(/\w+(?=[,.])/g).sort(), 'sift.check_options must know every option').toEqual(
-    Object.keys(mirrorOptions.shape).sort(),
+    Object.keys(mirrorOptions.shape)
+      .flatMap((name) => (name === 'layout' ? ['sortBy', 'where', 'excludeColumns'] : name))
+      .sort(),
   );
 
   await db.query(`SELECT sift.add('bad', '{"refreshSchedule": "often"}'), sift.add('good')`);

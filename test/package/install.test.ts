@@ -49,9 +49,10 @@ test('the .deb, and the command packed from a git URL, accelerate a query', { ti
     expect(namesUnder(join(prefix, 'lib/node_modules/sift-fdw'))).toEqual(namesUnder(join(folder, 'clone')));
   }
 
-  const env = { ...db.env, PATH: `${prefix}/bin:${process.env.PATH}`, TMPDIR: folder };
+  const env = { ...db.env, PATH: `${prefix}/bin:${process.env.PATH}`, TMPDIR: folder, SIFT_HOST: 'localhost' };
   const server = await startScript(join(packageRoot, 'docker/serve.sh'), env);
   onTestFinished(async () => void (await server.stop()));
+  expect(server.output()).toContain('over TLS');
   await createLarge(db, 't');
   await db.query("SELECT sift.add('t')");
   await expect.poll(server.output, { timeout: 60_000 }).toContain('refreshed');
