@@ -139,9 +139,14 @@ Past one of these limits, a query uses the normal plan:
   SIFT_MAX_STALL       how long a backend may keep a run waiting (default: 30s)
   SIFT_MAX_RESULT      a fragment's result (default: 1GB)
   SIFT_MAX_MESSAGE     a call with its live rows (default: 256MB)
-  SIFT_MIN_FREE_DISK   space left free, by refreshes too (default: 1GB)`,
+  SIFT_MIN_FREE_DISK   space left free, by refreshes too (default: 1GB)
+
+As it starts, it logs the address of a read-only web page of mirrors, queries,
+plans and advice. The address holds a token that lasts until it stops.`,
   )
     .option('--no-refresh', 'only answer; leave the jobs to `sift worker` or `sift refresh`')
+    .option('--page-port <port>', 'the loopback port of the web page (default: any free one)')
+    .option('--no-page', 'serve no web page')
     .option('--http-port <port>', 'serve Prometheus metrics at http://127.0.0.1:<port>/metrics')
     .action(async (options) => (await import('./commands/serve.js')).serve(options));
 

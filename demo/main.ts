@@ -1,9 +1,12 @@
+import { parseArgs } from 'node:util';
 import type pg from 'pg';
 import { ask, difference, NORMAL_PLAN } from '../equiv/answer.js';
 import { explain } from '../equiv/execution.js';
 import { type ClusterAddress, withCluster } from '../sandbox/cluster.js';
 import { Database } from '../sandbox/database.js';
 import { ORDERS, QUERIES, SETUP, WRITES } from './shop.js';
+
+const { stay } = parseArgs({ options: { stay: { type: 'boolean' } } }).values;
 
 function printRow(name: string, figures: readonly string[], verdict: string): void {
   console.log(`  ${name.padEnd(18)}${figures.map((figure) => figure.padStart(13)).join('')}   ${verdict}`);
@@ -39,7 +42,7 @@ async function demonstrate(cluster: ClusterAddress): Promise<void> {
   console.log('\n$ sift add --all');
   process.stdout.write(await database.sift('add', '--all'));
   console.log('$ sift serve --no-refresh');
-  await database.serve('--no-refresh');
+  const server = await database.serve('--no-refresh');
   const normal = await database.connect(...NORMAL_PLAN);
   const sift = await database.connect('sift.transparent = on');
   for (const client of [normal, sift]) {
@@ -56,6 +59,13 @@ async function demonstrate(cluster: ClusterAddress): Promise<void> {
   }
   console.log();
   await compare(normal, sift);
+  if (stay) {
+    console.log(
+      `\nThe page: ${server.page()}\nYour own queries: PGOPTIONS='-c sift.transparent=on' psql ${database.url}`,
+    );
+    console.log('Ctrl-C stops and removes all of it.');
+    await new Promise(() => {});
+  }
   await database.close();
 }
 

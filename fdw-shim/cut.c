@@ -6,6 +6,7 @@
 
 #include "nodes/nodeFuncs.h"
 #include "optimizer/tlist.h"
+#include "utils/json.h"
 #include "utils/syscache.h"
 
 #include "body.h"
@@ -108,7 +109,7 @@ inner_first(const ListCell *a, const ListCell *b)
 }
 
 List *
-sift_request_cuts(Query *statement, bool forced, List **causes)
+sift_request_cuts(Query *statement, const char *masked_text, bool forced, List **causes)
 {
 	SiftFragment shared = {.statement = statement,.forced = forced};
 	StringInfoData request;
@@ -118,8 +119,10 @@ sift_request_cuts(Query *statement, bool forced, List **causes)
 	ListCell   *cell;
 
 	initStringInfo(&request);
-	appendStringInfo(&request, "{\"call\":\"plan\",\"version\":\"%s\",\"forced\":%s,%s\"query\":",
+	appendStringInfo(&request, "{\"call\":\"plan\",\"version\":\"%s\",\"forced\":%s,%s\"statement\":",
 					 sift_version, forced ? "true" : "false", sift_explaining ? "\"explain\":true," : "");
+	escape_json(&request, masked_text);
+	appendStringInfoString(&request, ",\"query\":");
 	tree = sift_serialize(statement, &request);
 	appendStringInfoChar(&request, '}');
 	if (!tree->reads_mirror)

@@ -22,6 +22,6 @@ typedef struct SiftCut
  * if it reads no mirror.  Ends the attempt if the server cuts nothing.
  * Under EXPLAIN it sets *causes first.
  */
-extern List *sift_request_cuts(Query *statement, bool forced, List **causes);
+extern List *sift_request_cuts(Query *statement, const char *masked_text, bool forced, List **causes);
 
 #endif							/* SIFT_CUT_H */

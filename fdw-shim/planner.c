@@ -28,6 +28,7 @@
 #include "run.h"
 #include "scan_plan.h"
 #include "settings.h"
+#include "shape.h"
 
 /* How long a plan may be cached that passing circumstances kept from being cut. */
 #define REPLAN_AFTER_MS 1000
@@ -41,6 +42,7 @@ typedef struct Planning
 	PlannedStmt *plan;			/* the normal one, until there is a better */
 	bool		reads_mirror;
 	List	   *causes;
+	List	   *cuts;
 } Planning;
 
 static planner_hook_type next_planner = standard_planner;
@@ -142,7 +144,7 @@ static void
 offer(void *arg)
 {
 	Planning   *planning = arg;
-	List	   *cuts;
+	char	   *masked_text;
 
 	planning->reads_mirror = plan_reads_mirror(planning->plan);
 	if (!planning->reads_mirror)
@@ -151,9 +153,11 @@ offer(void *arg)
 		sift_decline("encoding", "the database's encoding is not UTF8");
 	sift_check_isolation();
 
-	cuts = sift_request_cuts(sift_normalize(planning->query), sift_min_cost == 0, &planning->causes);
-	if (cuts != NIL)
-		planning->plan = sift_plan_cuts(cuts, planning->plan, must_scroll(planning), replan, planning);
+	masked_text = sift_mask_statement(planning->query, planning->text);
+	planning->cuts = sift_request_cuts(sift_normalize(planning->query), masked_text, sift_min_cost == 0,
+									   &planning->causes);
+	if (planning->cuts != NIL)
+		planning->plan = sift_plan_cuts(planning->cuts, planning->plan, must_scroll(planning), replan, planning);
 }
 
 static bool
@@ -205,6 +209,8 @@ accelerate(Planning *planning)
 		return;
 	if (is_passing(report.declined))
 		replan_soon();
+	if (planning->cuts != NIL && !sift_explaining)
+		sift_note_decline(&((SiftCut *) llast(planning->cuts))->fragment, report.declined, true);
 	report.causes = planning->causes;
 	/* A scan without a fragment reports the decline, and only reads its child. */
 	if (planning->reads_mirror && (sift_explaining || sift_on_decline != SIFT_ON_DECLINE_FALLBACK))

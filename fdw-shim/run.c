@@ -27,6 +27,7 @@
 #include "reply.h"
 #include "run.h"
 #include "settings.h"
+#include "shape.h"
 #include "text.h"
 
 typedef struct Run
@@ -37,6 +38,7 @@ typedef struct Run
 	ResourceOwner outer_owner;
 	bool		describes;
 	bool		advises;
+	bool		called;
 	List	   *unknown;		/* the positions of the parameters that are not evaluated */
 } Run;
 
@@ -247,6 +249,7 @@ run_fragment(void *arg)
 	appendStringInfoString(&request, "]}");
 	sift_end_canonical(nestlevel);
 
+	run->called = true;
 	reply = sift_ask(SIFT_CALL_RUN, &request, attachments);
 	while (sift_reply_is(reply, "reply", "lookup"))
 	{
@@ -304,6 +307,8 @@ attempt_run(Run run)
 		reason = sift_make_reason(pstrdup(reason->code), pstrdup(reason->message));
 		MemoryContextDelete(rows->context);
 		memset(rows, 0, sizeof(SiftRows));
+		if (!run.called && !run.describes)
+			sift_note_decline(run.fragment, reason, false);
 	}
 	MemoryContextSwitchTo(context);
 	MemoryContextDelete(scratch);

@@ -1,52 +1,63 @@
-// The read-only HTTP listener. It has no login, so it serves this machine only.
+// The read-only HTTP listener. It serves this machine only.
 import { once } from 'node:events';
 import { createServer, type IncomingMessage } from 'node:http';
+import type { AddressInfo } from 'node:net';
 
 export interface Page {
+  readonly status?: number;
   readonly type: string;
   readonly body: string;
 }
 
-/** By path. */
-export type Routes = ReadonlyMap<string, () => Promise<Page>>;
+export type Router = (path: string) => Promise<Page>;
 
 export interface HttpListener {
+  readonly port: number;
   close(): void;
 }
 
 /** A web page whose own name has been pointed at loopback sends that name. */
 const LOCAL_HOST = /^(127\.0\.0\.1|localhost)(:\d+)?$/i;
 
-function plain(status: number, line: string): Page & { readonly status: number } {
+const HEADERS = {
+  'Cache-Control': 'no-store',
+  'Content-Security-Policy':
+    "default-src 'none'; style-src 'self'; script-src 'self'; base-uri 'self'; form-action 'none'; frame-ancestors 'none'",
+  'Referrer-Policy': 'no-referrer',
+  'X-Content-Type-Options': 'nosniff',
+} as const;
+
+export function plain(status: number, line: string): Page {
   return { status, type: 'text/plain', body: `${line}\n` };
 }
 
-async function answer(
-  routes: Routes,
-  { method, url = '', headers }: IncomingMessage,
-): Promise<Page & { readonly status: number }> {
+async function answer(router: Router, { method, url = '', headers }: IncomingMessage): Promise<Page> {
   if (!LOCAL_HOST.test(headers.host ?? '')) return plain(403, 'Ask for 127.0.0.1 or localhost.');
   if (method !== 'GET' && method !== 'HEAD') return plain(405, 'Nothing here can be changed.');
-  const route = routes.get(url.replace(/\?.*/, ''));
-  return route ? { status: 200, ...(await route()) } : plain(404, `Try ${[...routes.keys()].join(' or ')}`);
+  return router(url.replace(/\?.*/, ''));
 }
 
-/** Rejects with the error of `listen` if it cannot. */
+/** Port 0 is any free one. Rejects with the error of `listen` if it cannot. */
 export async function listenHttp(
   port: number,
-  routes: Routes,
+  router: Router,
   onError: (error: unknown) => void,
 ): Promise<HttpListener> {
   const server = createServer(async (request, response) => {
-    const { status, type, body } = await answer(routes, request).catch((error: unknown) => {
+    const {
+      status = 200,
+      type,
+      body,
+    } = await answer(router, request).catch((error: unknown) => {
       onError(error);
       return plain(500, 'The log of sift serve says what failed.');
     });
-    response.writeHead(status, { 'Content-Type': type, 'Cache-Control': 'no-store' }).end(body);
+    response.writeHead(status, { 'Content-Type': type, ...HEADERS }).end(body);
   });
   // It is never what keeps the process alive.
   await once(server.listen(port, '127.0.0.1').unref(), 'listening');
   return {
+    port: (server.address() as AddressInfo).port,
     close(): void {
       server.close();
       server.closeAllConnections();

@@ -3,6 +3,7 @@
 //   mirrors/<database>/<table oid>/<random>.duckdb   generation files
 //   mirrors/<database>/<table oid>/wishes/           the sidecars that queries have asked for
 //   mirrors/<database>/history/<table oid>.json      when the mirror's jobs last ran
+//   mirrors/<database>/history.jsonl                 the run history
 //   spool/<host>.<pid>.<random>/                     one engine's CSV and spill files
 //
 // A database writes and collects only under its own folder, so a clone or a restored dump that is pointed at the same
@@ -17,6 +18,7 @@ export const SPOOL = 'spool';
 const STALE_SPOOL_MS: number = 6 * 3600_000;
 const PRIVATE = 0o700;
 
+export const HISTORY = 'history.jsonl';
 export const WISHES = 'wishes';
 export const FILE_EXTENSION = '.duckdb';
 

@@ -63,6 +63,8 @@ const planRequest = z.object({
   call: z.literal('plan'),
   version,
   query,
+  /** As a shape has it; see shape.ts. */
+  statement: z.string().optional(),
   /** `sift.min_cost` is 0: push all that can be pushed, whether or not it pays. */
   forced: z.boolean(),
   /** Somebody only asks about the statement. It gets its causes, and is no part of the workload. */
@@ -111,12 +113,23 @@ const resumeRequest = z.object({ call: z.literal('resume'), version });
 /** From `sift.ping()`, never from a query. */
 const pingRequest = z.object({ call: z.literal('ping'), version });
 
+/** Tells the run history that the shim itself gave up a fragment, as it planned or before it could ask for a run. */
+const noteRequest = z.object({
+  call: z.literal('note'),
+  version,
+  fragment: z.string(),
+  planning: z.boolean(),
+  reason: z.object({ code: z.string(), message: z.string() }),
+});
+export type NoteRequest = z.infer<typeof noteRequest>;
+
 export const request = z.discriminatedUnion('call', [
   planRequest,
   runRequest,
   describeRequest,
   resumeRequest,
   pingRequest,
+  noteRequest,
 ]);
 export type Request = z.infer<typeof request>;
 
@@ -208,6 +221,7 @@ export type Reply =
     }
   | { readonly reply: 'described'; readonly sidecar?: string; readonly explanation: Explanation }
   | { readonly reply: 'lookup'; readonly lookup: Lookup }
+  | { readonly reply: 'noted' }
   | { readonly reply: 'pong'; readonly dataDir: string }
   /** Answers any call. After a run, the child runs instead. */
   | { readonly reply: 'declined'; readonly reason: Reason };

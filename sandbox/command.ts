@@ -14,6 +14,8 @@ export interface Serving {
   readonly pid: number;
   /** All that it has printed so far. */
   output(): string;
+  /** The address of its web page. */
+  page(): string;
   /** Resolves to the exit code. */
   stop(signal?: NodeJS.Signals): Promise<number | null>;
 }
@@ -87,5 +89,6 @@ async function untilReady({ child, printed, ended }: Started): Promise<Serving> 
     child.kill(signal);
     return (await ended).code;
   };
-  return { pid: child.pid as number, output, stop };
+  const page = (): string => JSON.parse(/^.*"msg":"page".*$/m.exec(printed.stdout)?.[0] ?? '{}').address;
+  return { pid: child.pid as number, output, page, stop };
 }

@@ -3,6 +3,9 @@
 set -eu
 cd "$(dirname "$0")/.."
 
+# Only the tests need a browser.
+purpose=${1:-}
+
 fail() {
   echo "setup: $*" >&2
   exit 1
@@ -19,6 +22,7 @@ missing_packages() {
   command -v redis-server >/dev/null || echo redis-server
   command -v git >/dev/null || echo git
   command -v openssl >/dev/null || echo openssl
+  [ "$purpose" != tests ] || command -v chromium >/dev/null || echo chromium
   # Whoever sets PG_CONFIG has brought a PostgreSQL of their own.
   [ -z "${PG_CONFIG:-}" ] || return 0
   [ -x /usr/lib/postgresql/15/bin/initdb ] || echo postgresql-15

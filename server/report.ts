@@ -6,6 +6,7 @@ import type { OpenLeaf, OpenPart } from '../mirror/leaf.js';
 import { filesIn, rowCount, total, unitsIn } from '../mirror/manifest.js';
 import type { OpenRelation } from '../mirror/relation.js';
 import type { Workspace } from '../mirror/workspace.js';
+import type { NoteRequest } from '../protocol/calls.js';
 import type { Report, ScanRows, Stretch, TableReport, Units } from '../protocol/report.js';
 import { kindOf } from '../sidecars/recipe.js';
 import type { Use } from '../sidecars/use.js';
@@ -22,6 +23,7 @@ export interface Reporter {
   wantsProfile(fragment: Fragment): boolean;
   /** Called once the backend has its answer. */
   receive(report: Report, script: Script): void;
+  note(request: NoteRequest): void;
 }
 
 /** One table of a script, with the sidecars that stand in for its scans. */

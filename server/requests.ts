@@ -36,8 +36,8 @@ export function parseRequest(text: string): Request {
  * The translator gives up on long SQL by itself. The time limit is for any slow shape that this misses, and is safe
  * because the translator is pure.
  */
-export function planReply({ query, forced, explain }: PlanRequest, length: number): Reply {
-  const work = (): Reply => ({ reply: 'plan', ...chooseCuts(query, forced, explain) });
+export function planReply({ query, forced, explain, statement }: PlanRequest, length: number): Reply {
+  const work = (): Reply => ({ reply: 'plan', ...chooseCuts(query, forced, explain, statement) });
   try {
     return length < TIMED_FROM_LENGTH ? work() : CALL.runInNewContext({ work }, { timeout: LONGEST_PLANNING_MS });
   } catch (error) {

@@ -159,6 +159,9 @@ export class Service {
           const explanation = explanationOf(description, request.explain);
           await peer.reply({ reply: 'described', sidecar: kindsOf(description.used), explanation });
         });
+      case 'note':
+        await peer.reply({ reply: 'noted' });
+        return this.reporter?.note(request);
       case 'ping':
         return peer.reply({ reply: 'pong', dataDir: this.workload.dataDir });
       case 'resume':

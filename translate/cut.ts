@@ -2,6 +2,7 @@
 import { Decline } from '../kernels/decline.js';
 import type { Cause, Cut, Reason, Stage } from '../protocol/calls.js';
 import type { Expr, NodeId, Query } from '../protocol/tree.js';
+import { stepsAbove } from './above.js';
 import { resultsOf } from './bind/query.js';
 import { causesOf } from './causes.js';
 import { TooComplex } from './emit/budget.js';
@@ -108,7 +109,7 @@ function condenses(plan: Plan, filtered = false): boolean {
 }
 
 class Cutter {
-  readonly cuts: Cut[] = [];
+  readonly cuts: (Omit<Cut, 'fragment'> & { readonly level: Query })[] = [];
   readonly met: Cause[] = [];
 
   constructor(private readonly forced: boolean) {}
@@ -131,7 +132,7 @@ class Cutter {
       parameters: fragment.parameters,
       relations: fragment.tables.map(({ range, columns }) => ({ range, columns })),
       condenses: condenses(fragment.program.plan) || undefined,
-      fragment: serialiseFragment({ query, stage, outputs }),
+      level: query,
     });
     for (const below of best.above) this.cutLevel(below, false);
   }
@@ -171,10 +172,17 @@ export interface Cuts {
   readonly causes?: readonly Cause[];
 }
 
-export function chooseCuts(query: Query, forced: boolean, explain = false): Cuts {
+export function chooseCuts(query: Query, forced: boolean, explain = false, statement?: string): Cuts {
   const cutter = new Cutter(forced);
   cutter.cutLevel(query, true);
-  const { cuts, met } = cutter;
+  const { met } = cutter;
+  const cuts = cutter.cuts.map(({ level, ...cut }, index, { length }): Cut => {
+    const { stage, outputs } = cut;
+    const part = length > 1 ? { number: index + 1, of: length } : undefined;
+    const shape =
+      statement === undefined ? undefined : { statement, part, above: stepsAbove(level, stage, level === query) };
+    return { ...cut, fragment: serialiseFragment({ query: level, stage, outputs: [...outputs], shape }) };
+  });
   const declined = met[0] && { code: met[0].code, message: met[0].message };
   return { cuts, declined, causes: explain ? causesOf(query, forced, cuts, met) : undefined };
 }

@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import { Decline } from '../kernels/decline.js';
 import type { RelationNeed, Stage } from '../protocol/calls.js';
+import { type Shape, shape as shapeSchema } from '../protocol/shape.js';
 import type { Expr, NodeId, Query, TableRange } from '../protocol/tree.js';
 import { query as querySchema } from '../protocol/tree-schema.js';
 import type { PgType } from '../protocol/type.js';
@@ -20,6 +21,7 @@ export interface Fragment {
   readonly program: Pruned;
   readonly tables: readonly TableNeed[];
   readonly parameters: readonly NodeId[];
+  readonly shape?: Shape;
 }
 
 export function sameTable(a: TableRange, b: TableRange): boolean {
@@ -48,21 +50,31 @@ export function makeFragment(query: Query, stage: Stage, outputs: readonly Expr[
   return { program, tables, parameters: [...new Set(evaluated.map(({ id }) => id))] };
 }
 
-const serialised = z.object({ query: querySchema, stage: z.enum(PIPELINE), outputs: z.array(z.int()) });
+const labelled = z.object({ shape: shapeSchema.optional() });
+const serialised = labelled.extend({ query: querySchema, stage: z.enum(PIPELINE), outputs: z.array(z.int()) });
 
 /** What travels through the shim is the cut itself. Binding it again is cheap and leaves one format to validate. */
 export function serialiseFragment(cut: z.infer<typeof serialised>): string {
   return JSON.stringify(cut);
 }
 
+/** Without binding the fragment, which may be what failed. */
+export function shapeOfFragment(text: string): Shape | undefined {
+  try {
+    return labelled.parse(JSON.parse(text)).shape;
+  } catch {
+    return undefined;
+  }
+}
+
 export function parseFragment(text: string): Fragment {
-  const { query, stage, outputs } = serialised.parse(JSON.parse(text));
-  if (stage === 'whole') return makeFragment(query, stage, resultsOf(query));
+  const { query, stage, outputs, shape } = serialised.parse(JSON.parse(text));
+  if (stage === 'whole') return { ...makeFragment(query, stage, resultsOf(query)), shape };
   const exprs = new Map(descendants(expressionsOf(query)).map((expr) => [expr.id, expr]));
   const outputOf = (id: NodeId): Expr => {
     const expr = exprs.get(id);
     if (!expr) throw new RangeError(`the fragment has no expression ${id}`);
     return expr;
   };
-  return makeFragment(query, stage, outputs.map(outputOf));
+  return { ...makeFragment(query, stage, outputs.map(outputOf)), shape };
 }

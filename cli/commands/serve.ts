@@ -8,14 +8,15 @@ import { codeOf } from '../errors.js';
 import { startInsight } from '../insight.js';
 import { interruption } from '../interrupt.js';
 import { startJobs } from '../jobs.js';
+import { type PageOptions, startHistory } from '../page.js';
 import { listenerFor } from '../transport.js';
 
-export interface ServeOptions {
+export interface ServeOptions extends PageOptions {
   readonly refresh: boolean;
   readonly httpPort?: string;
 }
 
-export async function serve({ refresh, httpPort }: ServeOptions): Promise<void> {
+export async function serve({ refresh, httpPort, ...pageOptions }: ServeOptions): Promise<void> {
   const config = readConfig();
   const { target, endpoint } = await readSetup(config);
   const { dataDir } = target;
@@ -32,22 +33,26 @@ export async function serve({ refresh, httpPort }: ServeOptions): Promise<void> 
 
   const stopped = once(interruption(), 'abort');
   const insight = await startInsight(target, log, httpPort);
+  const history = await startHistory(target, log, pageOptions);
+  const { recorder: reporter, address } = history;
   const server = await listen({
     ...listener,
     limits: config.limits,
     minFreeBytes: config.minFreeBytes,
     dataDir,
     log,
-    observers: insight.observers,
+    reporter,
+    observers: [...insight.observers, reporter],
   });
   const jobs = refresh ? startJobs(target, config, log, insight.onJobEvent) : undefined;
-  // Whatever the level, since scripts wait for it.
-  log
-    .child({}, { level: 'info' })
-    .info({ host, port, tls: endpoint.tls, limits: config.limits, dataDir, refresh }, 'ready');
+  // Whatever the level, since scripts wait for these. No other line holds the page's token.
+  const always = log.child({}, { level: 'info' });
+  if (address) always.info({ address }, 'page');
+  always.info({ host, port, tls: endpoint.tls, limits: config.limits, dataDir, refresh }, 'ready');
 
   await stopped;
   await Promise.all([server.close(), jobs?.stop(), insight.close()]);
+  await history.close();
   log.info('stopped');
 }
 

@@ -70,8 +70,12 @@ export class ScriptedServer {
       if (message.type !== 'B') continue;
       const [json = '', ...attachments] = wire.boundValues(message.body).map(String);
       const call = request.parse(JSON.parse(json));
-      this.calls.push(call);
       socket.write(wire.REPLY_START);
+      if (call.call === 'note') {
+        reply(lineOf(socket), { reply: 'noted' });
+        continue;
+      }
+      this.calls.push(call);
       this.script(call, lineOf(socket), attachments);
     }
   }

@@ -1,0 +1,45 @@
+// The run history of `sift serve`, and the web page that shows it.
+import { join } from 'node:path';
+import type { Logger } from 'pino';
+import { History } from '../insight/history/history.js';
+import { Recorder } from '../insight/history/recorder.js';
+import { Site } from '../insight/page/site.js';
+import { databaseFolder, HISTORY } from '../mirror/layout.js';
+import { databaseIdentity, type SyncTarget, withExtension } from '../sync/session.js';
+import { listMirrors } from '../sync/status.js';
+import { listenOn, portOption } from './insight.js';
+
+export interface PageOptions {
+  readonly page: boolean;
+  readonly pagePort?: string;
+}
+
+export interface RunHistory {
+  readonly recorder: Recorder;
+  /** The page's, with its token. */
+  readonly address: string | undefined;
+  close(): Promise<void>;
+}
+
+export async function startHistory(
+  target: SyncTarget,
+  log: Logger,
+  { page, pagePort }: PageOptions,
+): Promise<RunHistory> {
+  const port = pagePort === undefined ? 0 : portOption('--page-port', pagePort);
+  const { database, folder } = await withExtension(target, async (session) => ({
+    database: session.client.database ?? '',
+    folder: databaseFolder(await databaseIdentity(session)),
+  }));
+  const history = await History.open(join(target.dataDir, folder, HISTORY), log);
+  const site = new Site({ database, history, mirrors: () => listMirrors(target) });
+  const listener = page ? await listenOn(port, (path) => site.answer(path), log, 'the page', '--page-port') : undefined;
+  return {
+    recorder: new Recorder(history),
+    address: listener && `http://127.0.0.1:${listener.port}/${site.token}/`,
+    close(): Promise<void> {
+      listener?.close();
+      return history.save();
+    },
+  };
+}

@@ -1,0 +1,167 @@
+/*
+ * shape.c
+ *	  What the run history needs from the shim.
+ *
+ * PostgreSQL's own scanner finds the literals, so no form of quoting can hide
+ * one.  Comments go too: applications put users' ids in them.
+ */
+#include "postgres.h"
+
+#include "nodes/parsenodes.h"
+#include "parser/scanner.h"
+#include "parser/gram.h"
+#include "tcop/pquery.h"
+#include "utils/guc.h"
+#include "utils/json.h"
+
+#include "client.h"
+#include "reply.h"
+#include "shape.h"
+
+typedef struct Masking
+{
+	StringInfoData text;
+	int			previous;		/* token */
+	bool		after_is;		/* IS or IS NOT */
+	int			depth;			/* of parentheses and brackets */
+	int			list_depth;		/* of the GROUP BY or ORDER BY in progress, or -1 */
+	int			position_at;	/* where the previous token stands, if it may be a position in that list */
+} Masking;
+
+static bool
+ends_position(int token)
+{
+	static const int tokens[] = {
+		0, ',', ')', ';', ASC, DESC, NULLS_P, HAVING, WINDOW, ORDER, LIMIT, OFFSET, FETCH, UNION, INTERSECT, EXCEPT
+	};
+
+	for (int i = 0; i < lengthof(tokens); i++)
+		if (token == tokens[i])
+			return true;
+	return false;
+}
+
+static bool
+is_value(const Masking *m, int token)
+{
+	return token == ICONST || token == FCONST || token == SCONST || token == USCONST || token == BCONST ||
+		token == XCONST || token == PARAM || ((token == TRUE_P || token == FALSE_P) && !m->after_is);
+}
+
+static void
+append_token(Masking *m, int token, const char *text, bool spaced)
+{
+	if (m->position_at >= 0 && !ends_position(token))
+	{
+		m->text.len = m->position_at;
+		appendStringInfoChar(&m->text, '?');
+	}
+	m->position_at = -1;
+	if (token == 0 || token == ';')
+		return;
+
+	if (spaced && m->text.len > 0)
+		appendStringInfoChar(&m->text, ' ');
+	/* The 1 of GROUP BY 1 is a column. */
+	if (token == ICONST && m->depth == m->list_depth && (m->previous == BY || m->previous == ',') && strlen(text) <= 2)
+		m->position_at = m->text.len;
+	appendStringInfoString(&m->text, m->position_at < 0 && is_value(m, token) ? "?" : text);
+
+	m->depth += (token == '(' || token == '[') - (token == ')' || token == ']');
+	if (token == BY)
+		m->list_depth = m->depth;
+	else if (m->depth < m->list_depth || token == SELECT || token == RETURNING)
+		m->list_depth = -1;
+	m->after_is = token == IS || (token == NOT && m->after_is);
+	m->previous = token;
+}
+
+static void
+mask(Masking *m, const char *statement)
+{
+	core_yy_extra_type extra;
+	core_yyscan_t scanner = scanner_init(statement, &extra, &ScanKeywords, ScanKeywordTokens);
+	core_YYSTYPE value;
+	YYLTYPE		start = 0;
+	int			end = 0;
+	int			token;
+
+	do
+	{
+		token = core_yylex(&value, &start, scanner);
+		/* The scanner has put a NUL after the token. */
+		append_token(m, token, extra.scanbuf + start, start > end);
+		end = start + strlen(extra.scanbuf + start);
+	} while (token != 0);
+	scanner_finish(scanner);
+}
+
+/* A query inside a utility statement, such as COPY, does not know where in the source it is. */
+static const char *
+own_text(const Query *query, const char *source)
+{
+	int			location = query->stmt_location;
+	int			length = query->stmt_len;
+
+	if (location <= 0 && length == 0 && ActivePortal != NULL && ActivePortal->sourceText == source &&
+		ActivePortal->stmts != NIL)
+	{
+		location = linitial_node(PlannedStmt, ActivePortal->stmts)->stmt_location;
+		length = linitial_node(PlannedStmt, ActivePortal->stmts)->stmt_len;
+	}
+	if (location < 0 || location > strlen(source))
+		return source;
+	return length > 0 ? pnstrdup(source + location, length) : source + location;
+}
+
+char *
+sift_mask_statement(const Query *query, const char *source)
+{
+	Masking		masking = {.list_depth = -1,.position_at = -1};
+	int			client_level = client_min_messages;
+	int			log_level = log_min_messages;
+
+	initStringInfo(&masking.text);
+	if (source == NULL)
+		return masking.text.data;
+
+	/* The scanner has given its notices and warnings once already. */
+	client_min_messages = ERROR;
+	log_min_messages = Max(log_level, ERROR);
+	PG_TRY();
+	{
+		mask(&masking, own_text(query, source));
+	}
+	PG_FINALLY();
+	{
+		client_min_messages = client_level;
+		log_min_messages = log_level;
+	}
+	PG_END_TRY();
+	return masking.text.data;
+}
+
+static void
+send_note(void *request)
+{
+	sift_ask(SIFT_CALL_PLAN, request, NIL);
+	sift_end_exchange();
+}
+
+void
+sift_note_decline(const SiftFragment *fragment, const SiftReason *reason, bool planning)
+{
+	StringInfoData request;
+
+	initStringInfo(&request);
+	appendStringInfo(&request, "{\"call\":\"note\",\"version\":\"%s\",\"planning\":%s,\"reason\":{\"code\":",
+					 sift_version, planning ? "true" : "false");
+	escape_json(&request, reason->code);
+	appendStringInfoString(&request, ",\"message\":");
+	escape_json(&request, reason->message);
+	appendStringInfoString(&request, "},\"fragment\":");
+	escape_json(&request, fragment->text);
+	appendStringInfoChar(&request, '}');
+	sift_converse(send_note, &request);
+	pfree(request.data);
+}

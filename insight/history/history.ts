@@ -1,0 +1,108 @@
+// The runs of the latest query shapes. Nothing here is given a literal or a parameter's value.
+import type { Logger } from 'pino';
+import type { Shape } from '../../protocol/shape.js';
+import { readRecords, SHAPES_KEPT, writeRecords } from './file.js';
+import { paceAfter } from './findings.js';
+import { identify } from './identity.js';
+import { RUNS_KEPT, type Run, runCount, type ShapeRecord } from './record.js';
+
+const SAVE_AFTER_MS = 10_000;
+/** A shape is profiled again after this long, and only once it has taken far more time than a profile does. */
+const PROFILE_EVERY_MS = 60_000;
+const PROFILE_AFTER_WORK_MS = 250;
+
+type Unstamped<Each> = Each extends unknown ? Omit<Each, 'number' | 'at'> : never;
+export type Ending = Unstamped<Run>;
+
+function blankRecord(id: string, shape: Shape): ShapeRecord {
+  const counts = { answered: 0, declined: 0, fallback: 0, cancelled: 0 };
+  return { id, shape, counts, totalMs: 0, runs: [], pace: { batch: [] } };
+}
+
+function withRun(record: ShapeRecord, run: Run): ShapeRecord {
+  const computed = run.outcome === 'answered' && !run.report.cached;
+  return {
+    ...record,
+    counts: { ...record.counts, [run.outcome]: record.counts[run.outcome] + 1 },
+    totalMs: record.totalMs + ('ms' in run ? run.ms : 0),
+    runs: [...record.runs.slice(1 - RUNS_KEPT), run],
+    profiled: computed && run.report.operators ? run : record.profiled,
+    pace: computed ? paceAfter(record.pace, run.ms, run.at) : record.pace,
+  };
+}
+
+export class History {
+  /** By id. The one that ran last comes last. */
+  readonly #records: Map<string, ShapeRecord>;
+  /** When each shape was last given a profile to make, and its total time then. */
+  readonly #profiles: Map<string, { readonly at: number; readonly totalMs: number }> = new Map();
+  #timer: NodeJS.Timeout | undefined;
+  #saving: Promise<void> = Promise.resolve();
+
+  private constructor(
+    private readonly path: string,
+    records: readonly ShapeRecord[],
+    private readonly log: Logger,
+  ) {
+    this.#records = new Map(records.map((record) => [record.id, record]));
+  }
+
+  static async open(path: string, log: Logger): Promise<History> {
+    return new History(path, await readRecords(path), log);
+  }
+
+  /** By total time, then by number of runs. */
+  list(): readonly ShapeRecord[] {
+    return [...this.#records.values()].sort((a, b) => b.totalMs - a.totalMs || runCount(b) - runCount(a));
+  }
+
+  find(id: string): ShapeRecord | undefined {
+    return this.#records.get(id);
+  }
+
+  add(given: Shape, ending: Ending): void {
+    const { id, shape } = identify(given);
+    const before = this.#records.get(id) ?? blankRecord(id, shape);
+    const record = withRun(before, { ...ending, number: runCount(before) + 1, at: Date.now() });
+    // A decline knows nothing of the cut.
+    this.#keep(ending.outcome === 'declined' ? record : { ...record, shape });
+    const { usualMs, slower } = record.pace;
+    if (slower && !before.pace.slower) this.log.info({ shape: id, usualMs, ms: slower.ms }, 'a query shape got slower');
+    this.#timer ??= setTimeout(() => this.save(), SAVE_AFTER_MS).unref();
+  }
+
+  /** Whether the run that is starting should be profiled. If so, the next ones are not. */
+  claimProfile(given: Shape): boolean {
+    const { id, shape } = identify(given);
+    const record = this.#records.get(id) ?? blankRecord(id, shape);
+    const [at, { totalMs }] = [Date.now(), record];
+    const last = this.#profiles.get(id);
+    const worked = !record.profiled || totalMs - (last?.totalMs ?? 0) >= PROFILE_AFTER_WORK_MS;
+    if (last && (at - last.at < PROFILE_EVERY_MS || !worked)) return false;
+    this.#keep(record);
+    this.#profiles.set(id, { at, totalMs });
+    return true;
+  }
+
+  /** Writes what has changed. A failure is only logged. */
+  save(): Promise<void> {
+    if (!this.#timer) return this.#saving;
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    this.#saving = this.#saving
+      .then(() => writeRecords(this.path, [...this.#records.values()]))
+      .catch((error: unknown) => this.log.warn(error, 'could not save the run history'));
+    return this.#saving;
+  }
+
+  /** Of the stalest quarter the cheapest goes, so that a flood of one-off queries does not push out a nightly report. */
+  #keep(record: ShapeRecord): void {
+    this.#records.delete(record.id);
+    this.#records.set(record.id, record);
+    if (this.#records.size <= SHAPES_KEPT) return;
+    const stalest = [...this.#records.values()].slice(0, SHAPES_KEPT / 4);
+    const { id } = stalest.reduce((cheapest, each) => (each.totalMs < cheapest.totalMs ? each : cheapest));
+    this.#records.delete(id);
+    this.#profiles.delete(id);
+  }
+}

@@ -1,0 +1,52 @@
+// What is kept of one query shape, and of each of its runs.
+import { z } from 'zod';
+import { type Report, report } from '../../protocol/report.js';
+import { shape } from '../../protocol/shape.js';
+
+export const RUNS_KEPT = 15;
+
+const amount = z.number().nonnegative();
+const reason = z.object({ code: z.string(), message: z.string() });
+/** `number` counts the shape's runs from 1, and `at` is in milliseconds since 1970. */
+const stamp = z.object({ number: z.int().positive(), at: amount.max(8.64e15) });
+
+const answeredRun = stamp.extend({ outcome: z.literal('answered'), ms: amount, report });
+export type AnsweredRun = z.infer<typeof answeredRun>;
+
+/** `ms` is the server's time. It never learns how long the normal plan took. */
+const run = z.discriminatedUnion('outcome', [
+  answeredRun,
+  stamp.extend({ outcome: z.literal('declined'), reason }),
+  stamp.extend({ outcome: z.literal('fallback'), ms: amount, reason }),
+  stamp.extend({ outcome: z.literal('cancelled'), ms: amount }),
+]);
+export type Run = z.infer<typeof run>;
+
+const pace = z.object({
+  /** Times that wait to make up a batch. */
+  batch: z.array(amount),
+  usualMs: amount.optional(),
+  slower: z.object({ since: amount, ms: amount }).optional(),
+});
+export type Pace = z.infer<typeof pace>;
+
+export const shapeRecord = z.object({
+  id: z.string().regex(/^[0-9a-f]{12}$/),
+  shape,
+  counts: z.object({ answered: amount, declined: amount, fallback: amount, cancelled: amount }),
+  totalMs: amount,
+  /** Oldest first. */
+  runs: z.array(run).max(RUNS_KEPT),
+  /** The latest with DuckDB's operators, however long ago. */
+  profiled: answeredRun.optional(),
+  pace,
+});
+export type ShapeRecord = z.infer<typeof shapeRecord>;
+
+export function runCount({ counts }: ShapeRecord): number {
+  return counts.answered + counts.declined + counts.fallback + counts.cancelled;
+}
+
+export function durationOf({ time }: Report): number {
+  return time.plan + time.liveRows + time.lookups + time.duckdb + time.transfer;
+}

@@ -1,0 +1,117 @@
+// Draws a run's steps as SVG. Rows flow upward, and a thicker line carries more of them.
+import { Graph, layout } from '@dagrejs/dagre';
+import { total } from '../../mirror/manifest.js';
+import { misestimate } from '../../protocol/report.js';
+import { formatCount, formatMs } from '../format.js';
+import { type Content, type Html, html } from './html.js';
+import type { Step } from './steps.js';
+
+const WIDTH = 300;
+const PADDING = 12;
+const LINE = 16;
+/** What fits in a box, in the style sheet's monospaced font. */
+const CHARACTERS = 41;
+const MOST_LINES = 3;
+const GAP = 26;
+const MARGIN = 20;
+/** The width of the page's card. A wider graph scrolls. */
+const CANVAS = 1110;
+const FLAGGED_ESTIMATE = 4;
+
+interface Line {
+  readonly kind: string;
+  readonly text: string;
+}
+
+interface Box {
+  readonly step: Step;
+  readonly lines: readonly Line[];
+  readonly parent: Box | undefined;
+  readonly width: number;
+  readonly height: number;
+  /** Its centre, which the layout sets. */
+  x: number;
+  y: number;
+}
+
+function wrap(text: string, kind: string): readonly Line[] {
+  const lines = text.match(new RegExp(`\\S.{0,${CHARACTERS - 1}}(?=\\s|$)|\\S{1,${CHARACTERS}}`, 'gu')) ?? [];
+  const cut = (line: string, index: number): string =>
+    index === MOST_LINES - 1 && lines.length > MOST_LINES ? `${line.slice(0, CHARACTERS - 1)}…` : line;
+  return lines.slice(0, MOST_LINES).map((line, index) => ({ kind, text: cut(line, index) }));
+}
+
+function linesOf({ table = '', details, rows, estimatedRows }: Step): readonly Line[] {
+  const isOff = rows !== undefined && (misestimate({ estimated: estimatedRows, actual: rows }) ?? 1) > FLAGGED_ESTIMATE;
+  return [
+    ...wrap(table, 'table'),
+    ...details.flatMap((detail) => wrap(detail, 'detail')),
+    ...(table && isOff ? wrap(`Estimated ${formatCount(estimatedRows ?? 0, 'row')}`, 'off') : []),
+  ];
+}
+
+function boxesOf(step: Step, parent?: Box): readonly Box[] {
+  const lines = linesOf(step);
+  const height = 2 * PADDING + LINE * (1 + lines.length) + (step.rows === undefined ? 0 : LINE + 4);
+  const box: Box = { step, lines, parent, width: WIDTH, height, x: 0, y: 0 };
+  return [box, ...step.children.flatMap((child) => boxesOf(child, box))];
+}
+
+function arrange(boxes: readonly Box[]): void {
+  const graph = new Graph().setGraph({ ranksep: GAP, nodesep: GAP, marginy: MARGIN });
+  for (const [index, box] of boxes.entries()) {
+    graph.setNode(String(index), box);
+    if (box.parent) graph.setEdge(String(boxes.indexOf(box.parent)), String(index), {});
+  }
+  // A tree has no crossings to undo, and the order of a join's inputs means something.
+  layout(graph, { disableOptimalOrderHeuristic: true });
+}
+
+function edgeOf({ step, parent, x, y, height }: Box): Content {
+  if (!parent) return undefined;
+  const [from, to] = [y - height / 2, parent.y + parent.height / 2];
+  const end = parent.x + Math.max(-WIDTH / 3, Math.min((x - parent.x) / 2, WIDTH / 3));
+  const path = `M${x} ${from}C${x} ${to} ${end} ${from} ${end} ${to}`;
+  return html`<path d="${path}" stroke-width="${(1.5 + Math.log10(1 + (step.rows ?? 0))).toFixed(1)}"/>`;
+}
+
+function nodeOf({ step, lines, x, y, height }: Box, duckdbMs: number): Html {
+  const { engine, name, table, details, rows, estimatedRows, ms } = step;
+  const baseline = (line: number): number => PADDING + LINE * (line + 1) - 3;
+  const share = engine === 'duckdb' && ms !== undefined && duckdbMs > 0 ? ms / duckdbMs : undefined;
+  const estimate = estimatedRows === undefined ? [] : [`Estimated ${formatCount(estimatedRows, 'row')}`];
+  const time = ms === undefined ? 'not timed' : formatMs(ms);
+  const inner = WIDTH - 2 * PADDING;
+  const last = baseline(lines.length + 1) + 4;
+  return html`<g class="step ${engine}" transform="translate(${x - WIDTH / 2} ${y - height / 2})">
+    <title>${[name, ...(table ? [table] : []), ...details, ...estimate].join('\n')}</title>
+    <rect class="box" width="${WIDTH}" height="${height}" rx="8"/>
+    <text class="name" x="${PADDING}" y="${baseline(0)}">${name}</text>
+    <text class="${ms === undefined ? 'untimed' : 'ms'}" x="${WIDTH - PADDING}" y="${baseline(0)}" text-anchor="end">${time}</text>
+    ${lines.map(({ kind, text }, line) => html`<text class="line ${kind}" x="${PADDING}" y="${baseline(line + 1) + 1}">${text}</text>`)}
+    ${rows !== undefined && html`<text class="rows" x="${PADDING}" y="${last}">${formatCount(rows, 'row')}</text>`}
+    ${
+      share !== undefined &&
+      html`<rect class="track" x="${WIDTH / 2}" y="${last - 7}" width="${inner / 2}" height="6" rx="3"/>
+        <rect class="share" x="${WIDTH / 2}" y="${last - 7}" width="${((inner / 2) * share).toFixed(1)}" height="6" rx="3"/>`
+    }
+  </g>`;
+}
+
+export function graphOf(root: Step): Html {
+  const boxes = boxesOf(root);
+  arrange(boxes);
+  const of = (engine: Step['engine']): readonly Box[] => boxes.filter(({ step }) => step.engine === engine);
+  const bottom = (some: readonly Box[]): number => Math.max(...some.map((box) => box.y + box.height / 2));
+  const [border, height] = [bottom(of('postgres')) + GAP / 2, bottom(boxes) + MARGIN];
+  const needed = Math.max(...boxes.map(({ x }) => x)) + WIDTH / 2;
+  const width = Math.max(needed + 2 * MARGIN, CANVAS);
+  const duckdbMs = total(of('duckdb').map(({ step }) => step.ms ?? 0));
+  return html`<div class="card scrolls"><svg class="graph" width="${width}" height="${height}" role="group" aria-label="The plan">
+    <rect class="half postgres" width="${width}" height="${border}"/>
+    <rect class="half duckdb" y="${border}" width="${width}" height="${height - border}"/>
+    <text class="engine postgres" x="16" y="26">PostgreSQL</text>
+    <text class="engine duckdb" x="16" y="${border + 26}">DuckDB</text>
+    <g transform="translate(${(width - needed) / 2} 0)">${boxes.map(edgeOf)}${boxes.map((box) => nodeOf(box, duckdbMs))}</g>
+  </svg></div>`;
+}

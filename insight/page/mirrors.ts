@@ -1,0 +1,26 @@
+import { formatBytes, formatCount } from '../format.js';
+import type { MirrorFigures } from '../metrics.js';
+import { type Content, html } from './html.js';
+import { badge, bar, notice, table, type View, when } from './parts.js';
+
+function stateOf({ problem, logLength }: MirrorFigures): Content {
+  if (problem !== undefined) return html`${badge('bad', 'not used')} <span class="faint">${problem}</span>`;
+  return logLength === 0 ? badge('good', 'up to date') : badge('warn', 'refresh due');
+}
+
+export function mirrorsView(mirrors: readonly MirrorFigures[]): View {
+  const mostBytes = Math.max(0, ...mirrors.map(({ bytes }) => bytes));
+  const rows = mirrors.map((mirror) => [
+    html`<code>${mirror.name}</code>`,
+    stateOf(mirror),
+    formatCount(mirror.rows),
+    html`${formatBytes(mirror.bytes)}${bar([[mirror.bytes, 'time-duckdb', 'Size']], mostBytes)}`,
+    formatCount(mirror.logLength),
+    mirror.refreshedAt ? when(mirror.refreshedAt.getTime()) : 'never',
+  ]);
+  const nothing = html`No table is mirrored yet. Run <code>sift add --all</code>.`;
+  const body = html`<h1>Mirrors</h1>
+    <p class="lead">Answers are always current: a query sends along the changes that still wait for a refresh.</p>
+    ${rows.length > 0 ? table(['Table', 'State', '#Rows', '#Size', '#Changes waiting', '#Last written'], rows) : notice('quiet', nothing)}`;
+  return { title: 'Mirrors', section: 'Mirrors', body };
+}

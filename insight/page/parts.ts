@@ -1,0 +1,130 @@
+// Pieces that several views use. Links are relative to the <base> of the frame, which holds the token.
+import { total } from '../../mirror/manifest.js';
+import type { Time } from '../../protocol/report.js';
+import { formatAge, formatCount, formatMs } from '../format.js';
+import type { Finding } from '../history/findings.js';
+import type { Run } from '../history/record.js';
+import { type Content, type Html, html } from './html.js';
+
+export interface View {
+  readonly title: string;
+  readonly section: 'Queries' | 'Mirrors' | 'Advice';
+  readonly body: Html;
+}
+
+export type Tone = 'good' | 'warn' | 'bad' | 'quiet' | 'postgres' | 'duckdb';
+
+const PHASES: readonly (readonly [keyof Time, string])[] = [
+  ['plan', 'Plan'],
+  ['liveRows', 'Live rows'],
+  ['lookups', 'Lookups'],
+  ['duckdb', 'DuckDB'],
+  ['transfer', 'Transfer'],
+];
+const CLAUSES = /^(SELECT|FROM|WHERE|GROUP BY|HAVING|WINDOW|ORDER BY|LIMIT|UNION|INTERSECT|EXCEPT|.*JOIN)$/i;
+const TOKENS =
+  /("[^"]*"|[()]|\b(?:SELECT|DISTINCT FROM|FROM|WHERE|(?:GROUP|ORDER|PARTITION) BY|HAVING|WINDOW|LIMIT|UNION|INTERSECT|EXCEPT|(?:(?:LEFT|RIGHT|FULL|INNER|CROSS|OUTER) )*JOIN|WITH|AND|OR|NOT|IN|ON|AS|DESC|DISTINCT|OVER|BETWEEN)\b)/i;
+
+export function badge(tone: Tone, text: string): Html {
+  return html`<span class="badge ${tone}">${text}</span>`;
+}
+
+export function when(at: number): Html {
+  const exact = new Date(at).toISOString();
+  return html`<time datetime="${exact}" title="${exact}">${formatAge(Date.now() - at)}</time>`;
+}
+
+/** A heading that starts with `#` is over figures. */
+export function table(headings: readonly string[], rows: readonly (readonly Content[])[]): Html {
+  const kind = (column: number): string => (headings[column]?.startsWith('#') ? 'figure' : 'words');
+  return html`<div class="card scrolls"><table>
+    <thead><tr>${headings.map((heading, column) => html`<th class="${kind(column)}">${heading.replace('#', '')}</th>`)}</tr></thead>
+    <tbody>${rows.map((row) => html`<tr>${row.map((cell, column) => html`<td class="${kind(column)}">${cell}</td>`)}</tr>`)}</tbody>
+  </table></div>`;
+}
+
+export function figures(named: Readonly<Record<string, Content>>): Html {
+  const shown = Object.entries(named).filter(([, value]) => value !== undefined && value !== false);
+  return html`<dl class="figures">${shown.map(([name, value]) => html`<div><dt>${name}</dt><dd>${value}</dd></div>`)}</dl>`;
+}
+
+export function notice(tone: Tone, content: Content): Html {
+  return html`<p class="notice ${tone}">${content}</p>`;
+}
+
+/** With its keywords marked, and if `broken`, a line for each of its outermost clauses. */
+export function statement(text: string, broken = false): Html {
+  let depth = 0;
+  const pieces = (text || '(a statement without text)').split(TOKENS).map((piece, index) => {
+    depth += Number(piece === '(') - Number(piece === ')');
+    if (index % 2 === 0 || !/^\w/.test(piece)) return piece;
+    return html`${broken && index > 1 && depth === 0 && CLAUSES.test(piece) && '\n'}<b>${piece}</b>`;
+  });
+  return html`<code class="sql">${pieces}</code>`;
+}
+
+/** Stretches from left to right, each with its class and title. `whole` fills the width. */
+export function bar(stretches: readonly (readonly [size: number, kind: string, title: string])[], whole: number): Html {
+  const percent = (size: number): string => `${((100 * size) / (whole || 1)).toFixed(2)}%`;
+  const rects = stretches.map(([size, kind, title], index) => {
+    const x = total(stretches.slice(0, index).map(([before]) => before));
+    return html`<rect class="${kind}" x="${percent(x)}" width="${percent(size)}" height="100%"><title>${title}</title></rect>`;
+  });
+  return html`<svg class="bar" role="img" aria-label="${stretches.map(([, , title]) => title).join(', ')}">${rects}</svg>`;
+}
+
+export function legend(entries: readonly (readonly [kind: string, label: string])[]): Html {
+  return html`<ul class="legend">${entries.map(([kind, label]) => html`<li><i class="${kind}"></i>${label}</li>`)}</ul>`;
+}
+
+export function timeBar(time: Time, whole: number): Html {
+  return bar(
+    PHASES.map(([phase, label]) => [time[phase], `time-${phase}`, `${label} ${formatMs(time[phase])}`]),
+    whole,
+  );
+}
+
+export function timeLegend(time?: Time): Html {
+  return legend(PHASES.map(([phase, label]) => [`time-${phase}`, time ? `${label} ${formatMs(time[phase])}` : label]));
+}
+
+export function answeredBy(run: Run): Html {
+  if (run.outcome === 'cancelled') return badge('quiet', 'cancelled');
+  if (run.outcome !== 'answered') return badge('postgres', 'PostgreSQL');
+  const kinds = new Set(run.report.tables.flatMap(({ sidecars }) => sidecars.map(({ kind }) => kind)));
+  return badge('duckdb', run.report.cached ? 'result cache' : ['DuckDB', ...kinds].join(' · '));
+}
+
+export function wordsFor(finding: Finding): {
+  readonly tone: Tone;
+  readonly label: string;
+  readonly sentence: Content;
+} {
+  switch (finding.kind) {
+    case 'slower': {
+      const { ms, usualMs, since } = finding;
+      const sentence = html`It takes ${formatMs(ms)}, and usually took ${formatMs(usualMs)}. This began ${when(since)}.`;
+      return { tone: 'bad', label: `${(ms / usualMs).toFixed(1)}× slower`, sentence };
+    }
+    case 'misestimate': {
+      const { factor, estimated, actual, table: name } = finding;
+      const sentence = html`DuckDB expected ${formatCount(estimated, 'row')} from <code>${name}</code> and got ${formatCount(actual)}. In a join, that can mislead its plan.`;
+      return { tone: 'warn', label: `estimate ${formatCount(Math.round(factor))}× off`, sentence };
+    }
+    case 'declined':
+    case 'fallback': {
+      const { code, message } = finding.reason;
+      const stage =
+        finding.kind === 'declined'
+          ? 'Left to PostgreSQL when it was planned'
+          : 'Fell back to the normal plan as it ran';
+      const sentence = html`${stage}: ${message}. <code>sift.explain_why()</code> gives the way out.`;
+      return { tone: 'warn', label: `${finding.kind === 'declined' ? 'declined' : 'fell back'}: ${code}`, sentence };
+    }
+  }
+}
+
+export function findingNotice(finding: Finding): Html {
+  const { tone, label, sentence } = wordsFor(finding);
+  return notice(tone, html`<strong>${label}</strong> ${sentence}`);
+}

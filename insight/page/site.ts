@@ -1,0 +1,77 @@
+// The page's addresses. All begin with the token, and not a cookie, which browsers would send to every local port.
+import { hash, randomBytes, timingSafeEqual } from 'node:crypto';
+import type { History } from '../history/history.js';
+import { type Page, plain } from '../listener.js';
+import type { MirrorFigures } from '../metrics.js';
+import { SCRIPT, STYLE } from './assets.js';
+import { html } from './html.js';
+import { mirrorsView } from './mirrors.js';
+import { notice, type View } from './parts.js';
+import { runView } from './run.js';
+import { shapesView, shapeView } from './shapes.js';
+
+const SECTIONS = { Queries: '.', Mirrors: 'mirrors' } as const;
+const SHAPE_PATH = /^shapes\/(\w+)(?:\/runs\/(\d+))?$/;
+
+export interface Sources {
+  readonly database: string;
+  readonly history: History;
+  mirrors(): Promise<readonly MirrorFigures[]>;
+}
+
+function isSame(given: string, token: string): boolean {
+  return timingSafeEqual(hash('sha256', given, 'buffer'), hash('sha256', token, 'buffer'));
+}
+
+export class Site {
+  /** Good for as long as the process lives. */
+  readonly token: string = randomBytes(16).toString('hex');
+
+  constructor(private readonly sources: Sources) {}
+
+  async answer(path: string): Promise<Page> {
+    const [, token = '', ...rest] = path.split('/');
+    if (!isSame(token, this.token)) return plain(403, 'Use the address that sift serve printed when it started.');
+    const inner = rest.join('/');
+    if (inner === 'style.css') return { type: 'text/css; charset=utf-8', body: STYLE };
+    if (inner === 'script.js') return { type: 'text/javascript; charset=utf-8', body: SCRIPT };
+    const view = await this.#view(inner);
+    if (view) return this.#framed(view);
+    const body = html`<h1>Not found</h1>
+      ${notice('quiet', html`The history keeps only the latest shapes and runs. <a href=".">See those that it has.</a>`)}`;
+    return { ...this.#framed({ title: 'Not found', section: 'Queries', body }), status: 404 };
+  }
+
+  async #view(path: string): Promise<View | undefined> {
+    const { history, mirrors } = this.sources;
+    if (path === '') return shapesView(history.list());
+    if (path === SECTIONS.Mirrors) return mirrorsView(await mirrors());
+    const [, id = '', number] = SHAPE_PATH.exec(path) ?? [];
+    const record = history.find(id);
+    if (!record || number === undefined) return record && shapeView(record);
+    const run = [...record.runs, record.profiled].find((each) => each?.number === Number(number));
+    return run && runView(record, run);
+  }
+
+  #framed({ title, section, body }: View): Page {
+    const links = Object.entries(SECTIONS).map(
+      ([name, path]) => html`<a href="${path}" aria-current="${String(name === section)}">${name}</a>`,
+    );
+    const document = html`<!doctype html>
+      <html lang="en">
+      <head>
+        <meta charset="utf-8">
+        <meta name="viewport" content="width=device-width, initial-scale=1">
+        <title>${title} · sift</title>
+        <base href="/${this.token}/">
+        <link rel="stylesheet" href="style.css">
+        <script type="module" src="script.js"></script>
+      </head>
+      <body>
+        <header><nav><strong>sift</strong>${links}<code>${this.sources.database}</code></nav></header>
+        <main>${body}</main>
+      </body>
+      </html>`;
+    return { type: 'text/html; charset=utf-8', body: document.source };
+  }
+}

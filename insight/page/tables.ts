@@ -1,0 +1,55 @@
+// What a run read of each table: its columns, and a picture of its units.
+import { total } from '../../mirror/manifest.js';
+import type { Stretch, TableReport } from '../../protocol/report.js';
+import { formatBytes, formatCount } from '../format.js';
+import { type Content, type Html, html } from './html.js';
+import { badge, legend } from './parts.js';
+
+const MOST_CELLS = 320;
+const LABELS = { read: 'read', pruned: 'skipped', sidecar: 'answered by a sidecar', unknown: 'not measured' } as const;
+type Fate = keyof typeof LABELS;
+const FATES = Object.keys(LABELS) as readonly Fate[];
+
+function unitsOf({ size, units }: Stretch, fate: Fate): number {
+  if (fate === 'unknown') return units ? 0 : size;
+  return units?.[fate] ?? 0;
+}
+
+/** Where a cell stands for several units, it shows the fate of the first. */
+function cellsOf(strip: readonly Stretch[], scale: number): readonly Fate[] {
+  const cells: Fate[] = [];
+  let passed = 0;
+  for (const stretch of strip) {
+    for (const fate of FATES) {
+      passed += unitsOf(stretch, fate);
+      while (cells.length * scale < passed) cells.push(fate);
+    }
+  }
+  return cells;
+}
+
+function unitsPicture(strip: readonly Stretch[]): Content {
+  if (strip.length === 0)
+    return html`<span class="faint">None: all its rows came from PostgreSQL or the delta file.</span>`;
+  const scale = Math.ceil(total(strip.map(({ size }) => size)) / MOST_CELLS);
+  const entries = FATES.flatMap((fate) => {
+    const units = total(strip.map((stretch) => unitsOf(stretch, fate)));
+    return units > 0 ? [[`unit-${fate}`, `${formatCount(units)} ${LABELS[fate]}`] as const] : [];
+  });
+  const cells = cellsOf(strip, scale).map((fate) => html`<i class="unit-${fate}"></i>`);
+  return html`<div class="units" role="img" aria-label="${entries.map(([, label]) => label).join(', ')}">${cells}</div>
+    ${legend(entries)}${scale > 1 && html`<span class="faint">A square is ${scale} units.</span>`}`;
+}
+
+export function tableCard({ name, columns, rows, liveRows, sidecars, strip, bytes }: TableReport): Html {
+  const share = bytes && bytes.total > 0 && `${formatBytes(bytes.read)} of ${formatBytes(bytes.total)} read`;
+  const facts = [formatCount(rows, 'mirrored row'), formatCount(liveRows, 'live row'), share].filter(Boolean);
+  const chips = columns.map((column) => html`<code class="chip">${column}</code>`);
+  return html`<section class="card padded">
+    <h3><code>${name}</code>${sidecars.map(({ kind }) => badge('good', kind))}<span class="faint">${facts.join(' · ')}</span></h3>
+    <dl class="pairs">
+      <dt>Columns</dt><dd class="badges">${chips.length > 0 ? chips : html`<span class="faint">None: its rows are only counted.</span>`}</dd>
+      <dt>Units</dt><dd>${unitsPicture(strip)}</dd>
+    </dl>
+  </section>`;
+}

@@ -1,0 +1,12 @@
+// What the run history knows a query by. It never holds a literal.
+import { z } from 'zod';
+
+export const shape = z.object({
+  /** The statement on one line, without its comments, and with `?` for each literal and parameter. */
+  statement: z.string(),
+  /** Which of the statement's fragments this is, from 1, if it has several. */
+  part: z.object({ number: z.int(), of: z.int() }).optional(),
+  /** The steps that PostgreSQL takes with the fragment's rows, in order. */
+  above: z.array(z.string()),
+});
+export type Shape = z.infer<typeof shape>;
