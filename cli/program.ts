@@ -256,5 +256,20 @@ Exits with 1 if an answer differs, a query cannot run, or there is no query.
     .option('--junit [file]', 'write JUnit XML to the file, or print it')
     .action(async (files, options) => (await import('./commands/equiv.js')).equivCommand(files, options));
 
+  command(
+    'suggest <files...>',
+    'say what would make your queries faster, without running them',
+    `
+Prints commands to paste, ranked by the time that they would save: a mirror, a
+rollup, path columns, a sketch, a sort key, more refreshes, an unused sidecar to
+drop, or NOT EXISTS for NOT IN. Each check that has no advice says "none", or
+"not assessed" and why. It changes nothing, and needs \`sift serve\` running.
+
+  sift suggest reports/*.sql --role metabase`,
+  )
+    .option('--role <name>', 'ask as this role, with its privileges and row security')
+    .option('--json', 'print the findings as JSON')
+    .action(async (files, options) => (await import('./commands/suggest.js')).suggest(files, options));
+
   return program;
 }

@@ -20,9 +20,17 @@ const OTHER = new RegExp(
 /** Text pasted from a web page has them, and the error that follows looks senseless. */
 const NO_BREAK_SPACE = 'The statement has a no-break space, which PostgreSQL reads as a letter. Use a plain space.';
 
+export function isQuery({ tokens }: Statement): boolean {
+  return QUERY.test(wordsOf(tokens)) && !SETTING.test(wordsOf(tokens));
+}
+
+export function isSetting({ tokens }: Statement): boolean {
+  return SETTING.test(wordsOf(tokens)) && !TRANSACTION_SETTING.test(wordsOf(tokens));
+}
+
 async function handle(session: Session, statement: Statement, requirePush: boolean): Promise<Finding | undefined> {
   const words = wordsOf(statement.tokens);
-  if (QUERY.test(words) && !SETTING.test(words)) return judge(session, statement, requirePush);
+  if (isQuery(statement)) return judge(session, statement, requirePush);
   if (TRANSACTION_SETTING.test(words) || (OTHER.test(words) && !SETTING.test(words))) {
     return { verdict: 'skipped', details: ['Only queries and settings are run.'], pushed: false };
   }

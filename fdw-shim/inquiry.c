@@ -7,6 +7,9 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "access/transam.h"
+#include "catalog/pg_am.h"
 #include "catalog/pg_class.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
@@ -15,11 +18,13 @@
 #include "utils/guc.h"
 #include "utils/json.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #include "causes.h"
 #include "explain.h"
 #include "foreign.h"
 #include "normalize.h"
+#include "not_in.h"
 #include "planner.h"
 #include "relation.h"
 #include "reply.h"
@@ -37,7 +42,10 @@ typedef struct Inquiry
 	PlannedStmt *normal;
 	int			scans;
 	List	   *causes;
-	StringInfoData findings;	/* JSON: the elements of an array of arrays */
+	StringInfoData fragments;	/* their assessments, as JSON with commas between */
+	const SiftReason *undescribed;
+	StringInfoData not_in;		/* the members of a JSON object */
+	char	   *assessment;		/* of the statement */
 } Inquiry;
 
 static void
@@ -61,18 +69,25 @@ add_reason(Inquiry *inquiry, const SiftReason *reason)
 }
 
 static void
-add_findings(Inquiry *inquiry, JsonbContainer *reply)
+describe(Inquiry *inquiry, ForeignScanState *scan, const SiftFragment *fragment)
 {
-	if (inquiry->findings.len > 0)
-		appendStringInfoChar(&inquiry->findings, ',');
-	JsonbToCString(&inquiry->findings, sift_reply_object(reply, "findings"), 0);
+	SiftRows	described = {0};
+	const SiftReason *reason = sift_describe(scan, fragment, inquiry->advises, &described);
+
+	add_reason(inquiry, reason);
+	if (reason != NULL)
+		inquiry->undescribed = sift_make_reason(pstrdup(reason->code), pstrdup(reason->message));
+	if (described.reply == NULL || !inquiry->advises)
+		return;
+	if (inquiry->fragments.len > 0)
+		appendStringInfoChar(&inquiry->fragments, ',');
+	JsonbToCString(&inquiry->fragments, sift_reply_object(described.reply, "assessment"), 0);
 }
 
 static bool
 visit_scans(PlanState *node, Inquiry *inquiry)
 {
 	const SiftFragment *fragment = sift_fragment_of(node);
-	SiftRows	described = {0};
 
 	if (fragment == NULL)
 		return planstate_tree_walker(node, visit_scans, inquiry);
@@ -80,9 +95,7 @@ visit_scans(PlanState *node, Inquiry *inquiry)
 	inquiry->causes = list_concat_unique(inquiry->causes, fragment->causes);
 	add_reason(inquiry, fragment->declined);
 	if (fragment->text != NULL)
-		add_reason(inquiry, sift_describe((ForeignScanState *) node, fragment, inquiry->advises, &described));
-	if (described.reply != NULL && inquiry->advises)
-		add_findings(inquiry, described.reply);
+		describe(inquiry, (ForeignScanState *) node, fragment);
 	return false;
 }
 
@@ -124,6 +137,29 @@ explain_silence(Inquiry *inquiry)
 		add_cause(inquiry, "no-cut", "the normal plan reads no mirrored table", "");
 }
 
+static void
+append_member(StringInfo json, const char *key, const char *value)
+{
+	appendStringInfo(json, "%s\"%s\":", json->len > 0 && json->data[json->len - 1] != '{' ? "," : "", key);
+	escape_json(json, value);
+}
+
+/* Planning the text shows that it works. */
+static void
+try_not_exists(Inquiry *inquiry)
+{
+	const char *kept;
+	char	   *sql = sift_rewrite_not_in(inquiry->sql, &kept);
+
+	if (kept != NULL)
+		append_member(&inquiry->not_in, "kept", kept);
+	if (sql == NULL)
+		return;
+	append_member(&inquiry->not_in, "rewritten", sql);
+	appendStringInfo(&inquiry->not_in, ",\"rewrittenCost\":%.0f",
+					 pg_plan_query(sift_analyze(sql), sql, CURSOR_OPT_PARALLEL_OK, NULL)->planTree->total_cost);
+}
+
 /* Settings that keep the statement from the server are named, then lifted to see what else would. */
 static void
 examine(Inquiry *inquiry)
@@ -138,6 +174,8 @@ examine(Inquiry *inquiry)
 	inquiry->normal = plan(inquiry, false);
 	ExecCheckRTPerms(inquiry->normal->rtable, true);
 	add_reason(inquiry, sift_too_cheap(inquiry->normal));
+	if (inquiry->advises)
+		try_not_exists(inquiry);
 
 	set_for_now("sift.transparent", "on");
 	if (sift_too_cheap(inquiry->normal) != NULL)
@@ -161,15 +199,92 @@ append_causes(StringInfo json, List *causes)
 	appendStringInfoString(json, "\"causes\":[");
 	foreach(cell, causes)
 	{
-		appendStringInfoString(json, foreach_current_index(cell) > 0 ? ",{\"code\":" : "{\"code\":");
-		escape_json(json, sift_cause_code(lfirst(cell)));
-		appendStringInfoString(json, ",\"message\":");
-		escape_json(json, sift_cause_message(lfirst(cell)));
-		appendStringInfoString(json, ",\"expression\":");
-		escape_json(json, sift_cause_expression(lfirst(cell)));
+		appendStringInfoString(json, foreach_current_index(cell) > 0 ? ",{" : "{");
+		append_member(json, "code", sift_cause_code(lfirst(cell)));
+		append_member(json, "message", sift_cause_message(lfirst(cell)));
+		append_member(json, "expression", sift_cause_expression(lfirst(cell)));
 		appendStringInfoChar(json, '}');
 	}
 	appendStringInfoChar(json, ']');
+}
+
+/* NULL if `sift add` would take the table. */
+static const char *
+obstacle_to_mirror(Oid relid)
+{
+	Form_pg_class class = (Form_pg_class) GETSTRUCT(SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid)));
+
+	if (relid < FirstNormalObjectId)
+		return "belongs to PostgreSQL";
+	if (class->relpersistence != RELPERSISTENCE_PERMANENT)
+		return "is temporary or unlogged";
+	if (class->relkind == RELKIND_PARTITIONED_TABLE ||
+		(class->relkind == RELKIND_RELATION && class->relam == HEAP_TABLE_AM_OID))
+		return NULL;
+	return "is not an ordinary table";
+}
+
+static void
+append_obstacles(StringInfo json, SiftTree *tree)
+{
+	ListCell   *cell;
+
+	appendStringInfoString(json, ",\"obstacles\":[");
+	foreach(cell, tree->nodes)
+	{
+		SiftNode   *node = lfirst(cell);
+		Oid			relid = node->kind == SIFT_NODE_TABLE ? ((RangeTblEntry *) node->node)->relid : InvalidOid;
+		const char *obstacle = OidIsValid(relid) ? obstacle_to_mirror(relid) : NULL;
+
+		if (obstacle != NULL)
+			appendStringInfo(json, "%s{\"oid\":%u,\"why\":\"%s\"}",
+							 json->data[json->len - 1] == '[' ? "" : ",", relid, obstacle);
+	}
+	appendStringInfoChar(json, ']');
+}
+
+static void
+ask_for_advice(void *arg)
+{
+	Inquiry    *inquiry = arg;
+	Query	   *query = copyObject(inquiry->query);
+	StringInfoData request;
+	JsonbContainer *reply;
+
+	if (!OidIsValid(sift_server_oid()))
+		sift_decline("unavailable", "this database has no foreign server \"sift\"; run sift init");
+	initStringInfo(&request);
+	appendStringInfo(&request, "{\"call\":\"advise\",\"version\":\"%s\",\"cost\":%.0f,\"fragments\":[%s],\"notIn\":{%s},",
+					 sift_version, inquiry->normal->planTree->total_cost, inquiry->fragments.data, inquiry->not_in.data);
+	append_causes(&request, inquiry->causes);
+	if (inquiry->undescribed != NULL)
+	{
+		appendStringInfoString(&request, ",\"undescribed\":{");
+		append_member(&request, "code", inquiry->undescribed->code);
+		append_member(&request, "message", inquiry->undescribed->message);
+		appendStringInfoChar(&request, '}');
+	}
+	appendStringInfoString(&request, ",\"query\":");
+	sift_expand_foreign_tables(query);
+	append_obstacles(&request, sift_serialize(sift_normalize(query), &request));
+	appendStringInfoChar(&request, '}');
+
+	reply = sift_ask(SIFT_CALL_PLAN, &request, NIL);
+	sift_end_exchange();
+	inquiry->assessment = JsonbToCString(NULL, sift_reply_object(reply, "assessment"), 0);
+}
+
+static void
+append_assessment(StringInfo json, Inquiry *inquiry)
+{
+	const SiftReason *reason = sift_converse(ask_for_advice, inquiry);
+
+	appendStringInfo(json, ",\"assessment\":%s", reason == NULL ? inquiry->assessment :
+					 "{\"findings\":[{\"check\":\"all\",\"verdict\":\"not assessed\"");
+	if (reason == NULL)
+		return;
+	append_member(json, "why", reason->message);
+	appendStringInfoString(json, "}]}");
 }
 
 Datum
@@ -179,8 +294,13 @@ sift_inquire(PG_FUNCTION_ARGS)
 	SiftExplaining before = sift_explaining;
 	StringInfoData json;
 
+	if (sift_client_is_busy())
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_IN_USE),
+				 errmsg("sift cannot be asked about a query from inside one that it is running")));
 	inquiry.query = sift_analyze(inquiry.sql);
-	initStringInfo(&inquiry.findings);
+	initStringInfo(&inquiry.fragments);
+	initStringInfo(&inquiry.not_in);
 	PG_TRY();
 	{
 		sift_explaining = SIFT_EXPLAINING;
@@ -195,6 +315,8 @@ sift_inquire(PG_FUNCTION_ARGS)
 	initStringInfo(&json);
 	appendStringInfoChar(&json, '{');
 	append_causes(&json, inquiry.causes);
+	if (inquiry.advises)
+		append_assessment(&json, &inquiry);
 	appendStringInfoChar(&json, '}');
 	PG_RETURN_TEXT_P(cstring_to_text_with_len(json.data, json.len));
 }

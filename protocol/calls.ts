@@ -6,6 +6,7 @@
 // unquoted empty field for NULL. Values are PostgreSQL's text under CANONICAL_SETTINGS. In a body, a numeric may
 // also be `a/b`, which the shim divides.
 import { z } from 'zod';
+import { type Assessment, assessment } from './advice.js';
 import type { Time } from './report.js';
 import type { NodeId } from './tree.js';
 import { query } from './tree-schema.js';
@@ -104,8 +105,30 @@ const describeRequest = runRequest.extend({
   explain: audience,
   /** The positions of those that were not evaluated. */
   unknownParameters: z.array(z.int()),
+  /** Asks for an assessment too, given the planner's cost for the child. */
+  advise: z.object({ cost: z.number() }).optional(),
 });
 export type DescribeRequest = z.infer<typeof describeRequest>;
+
+const reason = z.object({ code: z.string(), message: z.string() });
+
+/** Asks what would make a statement faster, once its fragments have been described. */
+const adviseRequest = z.object({
+  call: z.literal('advise'),
+  version,
+  query,
+  /** Of the normal plan. */
+  cost: z.number(),
+  causes: z.array(reason),
+  fragments: z.array(assessment),
+  /** Why a fragment is not among them. */
+  undescribed: reason.optional(),
+  /** The tables that cannot be mirrored. */
+  obstacles: z.array(z.object({ oid, why: z.string() })),
+  /** The statement with NOT EXISTS for NOT IN, and why a NOT IN was kept. */
+  notIn: z.object({ rewritten: z.string(), rewrittenCost: z.number(), kept: z.string() }).partial(),
+});
+export type AdviseRequest = z.infer<typeof adviseRequest>;
 
 /** Goes on with the run that asked for a lookup. Its one attachment holds the answers. */
 const resumeRequest = z.object({ call: z.literal('resume'), version });
@@ -127,6 +150,7 @@ export const request = z.discriminatedUnion('call', [
   planRequest,
   runRequest,
   describeRequest,
+  adviseRequest,
   resumeRequest,
   pingRequest,
   noteRequest,
@@ -219,7 +243,13 @@ export type Reply =
       readonly explanation?: Explanation;
       readonly time?: Time;
     }
-  | { readonly reply: 'described'; readonly sidecar?: string; readonly explanation: Explanation }
+  | {
+      readonly reply: 'described';
+      readonly sidecar?: string;
+      readonly explanation: Explanation;
+      readonly assessment?: Assessment;
+    }
+  | { readonly reply: 'advised'; readonly assessment: Assessment }
   | { readonly reply: 'lookup'; readonly lookup: Lookup }
   | { readonly reply: 'noted' }
   | { readonly reply: 'pong'; readonly dataDir: string }

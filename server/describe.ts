@@ -5,7 +5,8 @@ import { catalogOf } from '../mirror/layout.js';
 import { filesIn, total } from '../mirror/manifest.js';
 import { type OpenRelation, openRelation } from '../mirror/relation.js';
 import type { Workspace } from '../mirror/workspace.js';
-import type { DescribeRequest, RelationState } from '../protocol/calls.js';
+import type { Assessment } from '../protocol/advice.js';
+import type { AdviseRequest, DescribeRequest, RelationState } from '../protocol/calls.js';
 import { type Rewritten, withSidecars } from '../sidecars/use.js';
 import { emitFragment, type Run } from '../translate/emit/fragment.js';
 import { type Fragment, parseFragment } from '../translate/fragment.js';
@@ -19,6 +20,12 @@ import type { Channel } from './statements.js';
 export interface Description extends Facts, Pick<Rewritten, 'used' | 'scanned'> {
   readonly run: Run;
   readonly relations: readonly OpenRelation[];
+}
+
+/** Whoever knows what would make a query faster. */
+export interface Adviser {
+  fragment(channel: Channel, description: Description, request: DescribeRequest): Promise<Assessment>;
+  statement(request: AdviseRequest): Assessment;
 }
 
 function pendingIn({ leaves }: RelationState): number {

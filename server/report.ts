@@ -89,7 +89,7 @@ function tableReport(
     liveRows: relation.live?.most ?? 0,
     sidecars: uses.map(({ recipe }) => ({
       id: recipe.id,
-      kind: recipe.kind,
+      kind: kindOf(recipe),
       columns: recipe.inputs.map((input) => input.name),
     })),
     strip,
@@ -148,7 +148,7 @@ function originsOf({ name, relation, uses }: Scanned, profiled: readonly string[
   };
   const sidecars = uses.flatMap(({ recipe, rows }) => {
     const mentioned = new Set(rows.from.match(/\bg\d+\.\w+/g));
-    const origin = { label: `${name} (${recipe.kind})`, columns: new Map() };
+    const origin = { label: `${name} (${kindOf(recipe)})`, columns: new Map() };
     return profiled
       .filter((table) => mentioned.has(table) && !table.endsWith('.removed'))
       .map((table) => [table, origin] as const);

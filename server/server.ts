@@ -4,6 +4,7 @@ import type { Logger } from 'pino';
 import { type Engine, openEngine } from '../mirror/engine.js';
 import type { Observer } from '../protocol/observer.js';
 import { Workload } from '../sidecars/workload.js';
+import type { Adviser } from './describe.js';
 import { greet, type Link } from './greeting.js';
 import type { Limits } from './limits.js';
 import { Peer } from './peer.js';
@@ -22,6 +23,7 @@ export interface ServerOptions {
   readonly minFreeBytes: number;
   readonly log: Logger;
   readonly observers?: readonly Observer[];
+  readonly adviser: Adviser;
   readonly reporter?: Reporter;
 }
 
@@ -42,7 +44,15 @@ export async function startServer(options: ServerOptions): Promise<Server> {
       onDamage: (file) => log.error({ file }, 'deleted a corrupt file, which the next refresh rebuilds'),
     });
   const workspaces = new Workspaces(await open(), open, log);
-  const service = new Service(workspaces, new Workload(workspaces.engine.dataDir), limits, log, reporter, observers);
+  const service = new Service(
+    workspaces,
+    new Workload(workspaces.engine.dataDir),
+    limits,
+    log,
+    options.adviser,
+    reporter,
+    observers,
+  );
   const connections = new Map<Socket, Promise<void>>();
 
   const converse = async (link: Link): Promise<void> => {

@@ -12,7 +12,7 @@ import type { Workload } from '../sidecars/workload.js';
 import { TooComplex } from '../translate/emit/budget.js';
 import { type Fragment, parseFragment } from '../translate/fragment.js';
 import { Admission } from './admission.js';
-import { describe } from './describe.js';
+import { type Adviser, describe } from './describe.js';
 import { explainRun } from './explain-run.js';
 import { explanationOf } from './explanation.js';
 import type { Limits } from './limits.js';
@@ -95,6 +95,7 @@ export class Service {
     private readonly workload: Workload,
     private readonly limits: Limits,
     private readonly log: Logger,
+    private readonly adviser: Adviser,
     private readonly reporter?: Reporter,
     private readonly observers: readonly Observer[] = [],
   ) {
@@ -157,11 +158,14 @@ export class Service {
         return this.use(peer, async (channel) => {
           const description = await describe(channel, request, askerOf(peer));
           const explanation = explanationOf(description, request.explain);
-          await peer.reply({ reply: 'described', sidecar: kindsOf(description.used), explanation });
+          const assessment = request.advise && (await this.adviser.fragment(channel, description, request));
+          await peer.reply({ reply: 'described', sidecar: kindsOf(description.used), explanation, assessment });
         });
       case 'note':
         await peer.reply({ reply: 'noted' });
         return this.reporter?.note(request);
+      case 'advise':
+        return peer.reply({ reply: 'advised', assessment: this.adviser.statement(request) });
       case 'ping':
         return peer.reply({ reply: 'pong', dataDir: this.workload.dataDir });
       case 'resume':

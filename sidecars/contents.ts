@@ -9,7 +9,11 @@ import { recipe } from './recipe.js';
 export const CONTENTS_TABLE = 'contents';
 
 /** `origin` is for people: the declaration, or what an automatic sidecar is made from. */
-const labelled = z.object({ origin: z.string(), declared: z.boolean() });
+const labelled = z.object({
+  origin: z.string(),
+  declared: z.boolean(),
+  declaration: z.object({ option: z.enum(['rollup', 'paths', 'hll']), text: z.string() }).optional(),
+});
 export type Label = z.infer<typeof labelled>;
 
 const built = labelled.extend({

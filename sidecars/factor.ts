@@ -46,12 +46,19 @@ export type Item =
   | { readonly kind: 'day'; readonly value: Value; readonly day: Value; readonly edge: Parameter }
   | { readonly kind: 'state'; readonly state: State };
 
+/** What an item holds, in the query's own terms. */
+export type Source = Scalar | Measure;
+
 export interface Factored {
   readonly program: Pruned;
   /** The stand-in for the scan, with the items that the program reads from it. */
   readonly table: TableRange;
   readonly attnums: readonly number[];
   readonly items: readonly Item[];
+  /** One for each item. */
+  readonly sources: readonly Source[];
+  /** The functions in FROM that the sidecar takes over. */
+  readonly functions: readonly FunctionPlan[];
 }
 
 const RANGE_OPERATORS: ReadonlySet<string | undefined> = new Set(['<', '<=', '>', '>=']);
@@ -69,6 +76,8 @@ class Factoring {
   readonly table: TableRange;
   /** Lazy, since most of the plain columns are never read. */
   readonly items: (() => Item)[] = [];
+  readonly sources: Source[] = [];
+  readonly functions: FunctionPlan[] = [];
   grouped = false;
   private readonly columns: { column: Column; attnum: number }[] = [];
   /** The columns that depend on the scan alone, with their definitions if the plan computes them. */
@@ -115,11 +124,14 @@ class Factoring {
 
   private offerPlain(column: Column): void {
     this.own.set(column.id, undefined);
+    this.sources.push(columnScalar(column, 0));
     const value = (): Value => this.speller.key(columnScalar(column, 0));
     this.columns.push({ column, attnum: this.items.push(() => ({ kind: 'key', value: value() })) - 1 });
   }
 
-  private offer(item: Item, { id, type }: Pick<Scalar, 'id' | 'type'>): Scalar {
+  private offer(item: Item, source: Source): Scalar {
+    const { id, type } = 'kind' in source ? source : { id: 0, type: item.kind === 'state' ? INT8 : item.value.type };
+    this.sources.push('kind' in source ? this.inlined(source) : mapMeasure(source, this.inlined));
     const attnum = this.items.push(() => item) - 1;
     const column = { id: -(this.serial * 1e6 + attnum), type };
     this.columns.push({ column, attnum });
@@ -137,7 +149,9 @@ class Factoring {
   }
 
   private absorb(plan: FunctionPlan): void {
-    this.speller.expand({ ...plan, call: this.inlined(plan.call) });
+    const absorbed = { ...plan, call: this.inlined(plan.call) };
+    this.speller.expand(absorbed);
+    this.functions.push(absorbed);
     for (const column of [...plan.columns, ...(plan.ordinality ? [plan.ordinality] : [])]) this.offerPlain(column);
   }
 
@@ -157,7 +171,7 @@ class Factoring {
     const key = this.spelled(counted);
     const value = key && this.speller.mark(key);
     if (!value || !this.choice.takes(this.inlined(counted), value, false)) return undefined;
-    const args = [this.offer({ kind: 'key', value }, { id: 0, type: value.type })];
+    const args = [this.offer({ kind: 'key', value }, { ...measure, filter: undefined })];
     const filter = measure.filter && this.scalar(measure.filter, true);
     return { ...measure, args, filter, distinct: false, order: [], kernel: estimateFromMarks };
   }
@@ -167,7 +181,7 @@ class Factoring {
     if (measure.kernel || !operands.flatMap(leavesOf).every(this.isOwnColumn)) return undefined;
     const split = unlessDeclined(() => splitMeasure(this.speller, mapMeasure(measure, this.inlined)));
     if (!split?.states.every((state) => this.choice.takesState?.(state) ?? true)) return undefined;
-    const args = split.states.map((state) => this.offer({ kind: 'state', state }, { id: 0, type: INT8 }));
+    const args = split.states.map((state) => this.offer({ kind: 'state', state }, measure));
     return { ...measure, args, filter: undefined, kernel: split.kernel };
   }
 
@@ -249,6 +263,8 @@ export function factor(
     const { table } = factoring;
     const attnums = pruned.scans.find((each) => each.table === table)?.columns.map(({ attnum }) => attnum);
     if (!attnums || (choice.kind === 'rollup' && !factoring.grouped)) unfit();
-    return { program: pruned, table, attnums, items: attnums.map((attnum) => factoring.items[attnum]?.() ?? unfit()) };
+    const items = attnums.map((attnum) => factoring.items[attnum]?.() ?? unfit());
+    const sources = attnums.map((attnum) => factoring.sources[attnum] ?? unfit());
+    return { program: pruned, table, attnums, items, sources, functions: factoring.functions };
   });
 }

@@ -3,7 +3,7 @@ import type { PgType } from '../protocol/type.js';
 import { operandsOf, type Scalar } from '../translate/plan.js';
 import type { Choice } from './factor.js';
 import { inputValue, type Recipe } from './recipe.js';
-import { readingOf, type Subject } from './subject.js';
+import { type Reading, readingOf, type Subject } from './subject.js';
 
 function isJson({ name }: PgType): boolean {
   return name === 'jsonb' || name === 'json';
@@ -50,9 +50,13 @@ function spares(recipe: Recipe): boolean {
 }
 
 /** Best first. A later one is of use only if the earlier ones cannot be built. */
-export function recipesFor(subject: Subject): readonly Recipe[] {
+export function readingsFor(subject: Subject): readonly Reading[] {
   const hasDocuments = [...subject.inputs.values()].some(({ type }) => isJson(type));
   const choices = [GENERAL_ROLLUP, SPECIFIC_ROLLUP, ...(hasDocuments ? [PATHS] : [])];
-  const recipes = choices.flatMap((choice) => readingOf(subject, choice)?.recipe ?? []).filter(spares);
-  return [...new Map(recipes.map((recipe) => [recipe.id, recipe])).values()];
+  const readings = choices.flatMap((choice) => readingOf(subject, choice) ?? []).filter(({ recipe }) => spares(recipe));
+  return [...new Map(readings.map((reading) => [reading.recipe.id, reading])).values()];
+}
+
+export function recipesFor(subject: Subject): readonly Recipe[] {
+  return readingsFor(subject).map(({ recipe }) => recipe);
 }

@@ -2,12 +2,13 @@
 CREATE VIEW sift.reason_codes (code, way_out) AS VALUES
   ('accelerated', 'Nothing to do. EXPLAIN ANALYZE shows where the time goes.'),
   ('bad-reply', 'Install the shim of the server''s version with `sift install`, and reconnect.'),
-  ('busy', 'Run the query by itself, rather than from a function that another accelerated query calls.'),
+  ('busy', 'If the server was busy, see docs/limits.md. Otherwise run the query by itself, not from a function in another.'),
   ('changed', 'Run the query again.'),
   ('cheap', 'Nothing to do if the query is fast. If it is not, ANALYZE its tables, or lower sift.min_cost.'),
   ('correlated', 'Write the subquery as a join, or remove what keeps it in PostgreSQL.'),
   ('costly-lookup', 'Filter the rows before the function, or use a function that docs/coverage.md lists.'),
   ('disabled', 'SET sift.enabled = on;'),
+  ('disk', 'Free some space on the server''s disk; `sift doctor` says how much is left.'),
   ('encoding', 'sift needs a database whose encoding is UTF8.'),
   ('finish', 'Nothing to do if few rows come back. To sort text in DuckDB, add COLLATE "C".'),
   ('internal', 'Read the log of `sift serve`, and report the fault.'),
@@ -15,6 +16,8 @@ CREATE VIEW sift.reason_codes (code, way_out) AS VALUES
   ('locks', 'Compute the analytical part in a statement of its own.'),
   ('lookup', 'Nothing to do if the inputs are few. Otherwise use a function that docs/coverage.md lists, or COLLATE "C".'),
   ('many-rows', 'Filter, group or limit the rows in the query. SET sift.min_cost = 0 pushes it regardless.'),
+  ('memory', 'Raise SIFT_MEMORY or SIFT_MAX_SPILL for `sift serve`, or filter the rows earlier.'),
+  ('message-size', 'Run `sift refresh`, so that fewer rows go along with the query, or raise SIFT_MAX_MESSAGE.'),
   ('mirror', 'Run `sift refresh`. In a transaction that has written the table, commit first.'),
   ('mirror-column', 'Run `sift refresh`.'),
   ('mirror-file', 'Check that the server and the refresher share a data directory, and run `sift refresh`.'),
@@ -28,8 +31,10 @@ CREATE VIEW sift.reason_codes (code, way_out) AS VALUES
   ('parallel', 'Run the query by itself, rather than from a function in a parallel plan.'),
   ('postgres-error', 'Run the query. If it has an answer, an expression raises only for values that it never uses.'),
   ('raised', 'Run the query. If it has an answer, a value is beyond what DuckDB computes exactly.'),
+  ('result-size', 'Filter, group or limit the rows in the query, or raise SIFT_MAX_RESULT.'),
   ('serializable', 'Use REPEATABLE READ for this transaction.'),
   ('server-error', 'Read the log of `sift serve`.'),
+  ('stalled', 'Filter the rows before the slow function, or raise SIFT_MAX_STALL for `sift serve`.'),
   ('too-complex', 'Split the query, or simplify the expression.'),
   ('type', 'Cast the value to text, or leave it out of this query level.'),
   ('unavailable', 'Start `sift serve`, and check it with `sift status`.'),
@@ -55,3 +60,14 @@ BEGIN ATOMIC
   ORDER BY place;
 END;
 COMMENT ON FUNCTION sift.explain_why(text) IS 'Each reason why a query, or part of it, stays in PostgreSQL';
+
+CREATE FUNCTION sift.suggest(sql text)
+RETURNS TABLE (topic text, verdict text, advice text, why text, saves_ms numeric)
+LANGUAGE sql STRICT
+BEGIN ATOMIC
+  SELECT finding ->> 'check', finding ->> 'verdict', finding ->> 'command', finding ->> 'why',
+    (finding ->> 'savesMs')::numeric
+  FROM json_array_elements(sift.inquire(sql, true) -> 'assessment' -> 'findings') WITH ORDINALITY AS found (finding, place)
+  ORDER BY place;
+END;
+COMMENT ON FUNCTION sift.suggest(text) IS 'What would make a query faster, best first.  It does not run the query';

@@ -124,7 +124,7 @@ class Builder {
     const { session, mirror, leaf } = this.task;
     const binder = await DeclarationBinder.open(session, mirror, leaf, this.relation);
     for (const declaration of declarations) {
-      const label = { origin: describeDeclaration(declaration), declared: true };
+      const label = { origin: describeDeclaration(declaration), declared: true, declaration };
       try {
         await this.grant({ recipe: await binder.recipe(declaration), unless: [] }, label);
       } catch (error) {

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { createLog } from '../../insight/log.js';
 import { type Server, type ServerOptions, startServer } from '../../server/server.js';
 import { Refusal } from '../../sync/refusal.js';
+import { adviser } from '../adviser.js';
 import { readConfig } from '../config.js';
 import { readSetup } from '../connection.js';
 import { codeOf } from '../errors.js';
@@ -37,6 +38,7 @@ export async function serve({ refresh, httpPort, ...pageOptions }: ServeOptions)
   const { recorder: reporter, address } = history;
   const server = await listen({
     ...listener,
+    adviser,
     limits: config.limits,
     minFreeBytes: config.minFreeBytes,
     dataDir,

@@ -1,0 +1,84 @@
+import type pg from 'pg';
+import { z } from 'zod';
+import { isQuery, isSetting } from '../../equiv/check.js';
+import { splitScript } from '../../equiv/script.js';
+import { assessWorkload, type Entry } from '../../insight/advice/workload.js';
+import { assessment, type Finding } from '../../protocol/advice.js';
+import { Refusal } from '../../sync/refusal.js';
+import { readConfig } from '../config.js';
+import { connect } from '../connection.js';
+import { messageOf } from '../errors.js';
+import { readSource, requireShim } from '../sources.js';
+
+interface Options {
+  readonly role?: string;
+  readonly json?: boolean;
+}
+
+const inquiry = z.object({ assessment });
+/** All that the shim says when it cannot reach the server. */
+const failure = z.object({ assessment: z.object({ findings: z.tuple([z.object({ why: z.string() })]) }) });
+
+async function assess(client: pg.Client, sql: string): Promise<Entry> {
+  const { rows } = await client.query('SELECT sift.inquire($1, true) AS inquiry', [sql]);
+  const { data } = inquiry.safeParse(rows[0]?.inquiry);
+  if (data) return { runs: 1, ...data };
+  throw new Refusal(failure.parse(rows[0]?.inquiry).assessment.findings[0].why, 'Advice comes from `sift serve`.');
+}
+
+/** Each file has a session of its own, for its settings. */
+async function entriesOf(file: string, role: string | undefined): Promise<readonly Entry[]> {
+  const { sql: text } = await readSource(file);
+  const client = await connect(readConfig());
+  const entries: Entry[] = [];
+  try {
+    await requireShim(client);
+    // Once a query has taken the snapshot, PostgreSQL refuses to make the transaction writable.
+    await client.query('BEGIN READ ONLY; SELECT');
+    if (role !== undefined) await client.query("SELECT pg_catalog.set_config('role', $1, false)", [role]);
+    for (const statement of splitScript(text).filter((each) => isQuery(each) || isSetting(each))) {
+      await client.query('SAVEPOINT statement');
+      try {
+        if (isQuery(statement)) entries.push(await assess(client, statement.sql));
+        else await client.query(statement.sql);
+      } catch (error) {
+        if (error instanceof Refusal) throw error;
+        await client.query('ROLLBACK TO statement');
+        entries.push({ runs: 1, problem: `${file}:${statement.line}: ${messageOf(error)}` });
+      }
+      await client.query('RELEASE statement');
+    }
+  } finally {
+    await client.end();
+  }
+  return entries;
+}
+
+function format(findings: readonly Finding[], heading: string): string {
+  const advice = findings
+    .filter((each) => each.verdict === 'advice')
+    .map(({ check, command, why, savesMs }, index) => {
+      const saving = savesMs ? `, saves about ${savesMs} ms` : '';
+      return `${index + 1}. ${check}${saving}: ${why}\n\n${command}\n`;
+    });
+  const clear = findings.flatMap(({ check, verdict }) => (verdict === 'none' ? check : []));
+  const doubts = new Map<string, string[]>();
+  for (const each of findings) {
+    if (each.verdict === 'not assessed') doubts.set(each.why, [...(doubts.get(each.why) ?? []), each.check]);
+  }
+  return [
+    `${heading}\n`,
+    ...advice,
+    ...(clear.length > 0 ? [`None: ${clear.join(', ')}`] : []),
+    ...[...doubts].map(([why, checks]) => `Not assessed (${checks.join(', ')}): ${why}`),
+  ].join('\n');
+}
+
+export async function suggest(files: readonly string[], { role, json }: Options): Promise<void> {
+  const entries: Entry[] = [];
+  for (const file of files) entries.push(...(await entriesOf(file, role)));
+  if (entries.length === 0) throw new Refusal('there is no query to assess', 'Name files of SQL that have a SELECT.');
+  const findings = assessWorkload(entries);
+  const heading = `Advice for ${entries.length} ${entries.length === 1 ? 'query' : 'queries'}. Savings are estimates.`;
+  console.log(json ? JSON.stringify(findings, undefined, 2) : format(findings, heading));
+}

@@ -1,0 +1,144 @@
+/*
+ * not_in.c
+ *	  NOT IN (SELECT ...) as NOT EXISTS, where that gives the same rows.
+ *
+ * The two differ once either side is NULL, so both must be columns that cannot
+ * be.  The result is only ever shown, as advice.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "parser/analyze.h"
+#include "parser/parsetree.h"
+#include "rewrite/rewriteManip.h"
+#include "tcop/tcopprot.h"
+#include "utils/lsyscache.h"
+#include "utils/ruleutils.h"
+#include "utils/syscache.h"
+
+#include "foreign_table.h"
+#include "not_in.h"
+
+typedef struct Rewriting
+{
+	Query	   *level;
+	bool		changed;
+	const char *kept;
+} Rewriting;
+
+static Node *
+without_relabel(Node *node)
+{
+	return IsA(node, RelabelType) ? without_relabel((Node *) ((RelabelType *) node)->arg) : node;
+}
+
+static bool
+supplies_nulls(Query *level)
+{
+	ListCell   *cell;
+
+	foreach(cell, level->rtable)
+		if (lfirst_node(RangeTblEntry, cell)->rtekind == RTE_JOIN &&
+			lfirst_node(RangeTblEntry, cell)->jointype != JOIN_INNER)
+			return true;
+	return level->groupingSets != NIL;
+}
+
+/* An inheritance child may drop the constraint, and nothing enforces a foreign table's. */
+static bool
+is_never_null(Node *expr, Query *level)
+{
+	Var		   *var = (Var *) without_relabel(expr);
+	RangeTblEntry *range;
+	Oid			table;
+	HeapTuple	column;
+	char		kind;
+
+	if (!IsA(var, Var) || var->varlevelsup > 0 || var->varattno < 1 || supplies_nulls(level))
+		return false;
+	range = rt_fetch(var->varno, level->rtable);
+	if (range->rtekind != RTE_RELATION)
+		return false;
+	table = sift_is_foreign_table(range->relid) ? sift_find_heap(sift_heap_name(range->relid)) : range->relid;
+	kind = get_rel_relkind(table);
+	if (kind != RELKIND_PARTITIONED_TABLE && (kind != RELKIND_RELATION || has_subclass(table)))
+		return false;
+	column = SearchSysCacheCopyAttName(table, get_attname(range->relid, var->varattno, false));
+	return column != NULL && ((Form_pg_attribute) GETSTRUCT(column))->attnotnull;
+}
+
+/* One more condition in such a query only drops rows. */
+static bool
+is_plain(Query *query)
+{
+	return !query->hasAggs && !query->hasWindowFuncs && !query->hasTargetSRFs && !query->hasDistinctOn &&
+		query->groupClause == NIL && query->havingQual == NULL && query->setOperations == NULL &&
+		query->limitCount == NULL && query->limitOffset == NULL && query->rowMarks == NIL;
+}
+
+static void
+rewrite(SubLink *link, Rewriting *work)
+{
+	Query	   *subquery = castNode(Query, link->subselect);
+	OpExpr	   *test = (OpExpr *) link->testexpr;
+	Node	   *selected = (Node *) linitial_node(TargetEntry, subquery->targetList)->expr;
+
+	if (!IsA(test, OpExpr) || !is_plain(subquery) || !IsA(without_relabel(lsecond(test->args)), Param) ||
+		!op_mergejoinable(test->opno, exprType(linitial(test->args))))
+		work->kept = "a NOT IN has too complex a form to rewrite";
+	else if (!is_never_null(linitial(test->args), work->level) || !is_never_null(selected, subquery))
+		work->kept = "a side of a NOT IN is not a NOT NULL column, so NOT EXISTS could give other rows";
+	else
+	{
+		IncrementVarSublevelsUp(linitial(test->args), 1, 0);
+		test->args = list_make2(linitial(test->args), copyObject(selected));
+		AddQual(subquery, (Node *) test);
+		link->subLinkType = EXISTS_SUBLINK;
+		link->testexpr = NULL;
+		link->operName = NIL;
+		work->changed = true;
+	}
+}
+
+static bool
+visit(Node *node, Rewriting *work)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+	{
+		Query	   *outer = work->level;
+
+		work->level = (Query *) node;
+		query_tree_walker(work->level, visit, work, 0);
+		work->level = outer;
+		return false;
+	}
+	if (is_notclause(node))
+	{
+		SubLink    *link = (SubLink *) get_notclausearg(node);
+
+		if (IsA(link, SubLink) && link->subLinkType == ANY_SUBLINK)
+			rewrite(link, work);
+	}
+	return expression_tree_walker(node, visit, work);
+}
+
+char *
+sift_rewrite_not_in(const char *sql, const char **kept)
+{
+	Oid		   *types = NULL;
+	int			ntypes = 0;
+
+	/* Not rewritten, so that views stay views. */
+	Query	   *query = parse_analyze_varparams(linitial(pg_parse_query(sql)), sql, &types, &ntypes, NULL);
+	Rewriting	work = {0};
+
+	visit((Node *) query, &work);
+	*kept = work.kept;
+	return work.changed ? pg_get_querydef(query, false) : NULL;
+}

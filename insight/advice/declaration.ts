@@ -1,0 +1,91 @@
+// Writes the declaration of the sidecar that a scan would read.
+import pg from 'pg';
+import { at } from '../../kernels/value.js';
+import type { Parameter } from '../../protocol/tree.js';
+import { BadDeclaration, splitDeclaration } from '../../sidecars/declaration.js';
+import type { Source } from '../../sidecars/factor.js';
+import type { Reading, Subject } from '../../sidecars/subject.js';
+import { operandsOf, type Scalar } from '../../translate/plan.js';
+import { spell, spellMeasure, spellType, type Vocabulary } from '../../translate/spell.js';
+import { CannotAssess } from './situation.js';
+
+/** Their literals name a member, a unit, a zone or a format, and say nothing of any row. */
+const STRUCTURAL = /^(jsonb?_(object_field|array_element|extract_path)|date_trunc|date_part|extract|timezone|to_char)/;
+/** PostgreSQL's keywords that cannot name a column unquoted. */
+const RESERVED = new Set(
+  `all analyse analyze and any array as asc asymmetric authorization binary both case cast check collate collation column
+   concurrently constraint create cross current_catalog current_date current_role current_schema current_time
+   current_timestamp current_user default deferrable desc distinct do else end except false fetch for foreign freeze from
+   full grant group having ilike in initially inner intersect into is isnull join lateral leading left like limit localtime
+   localtimestamp natural not notnull null offset on only or order outer overlaps placing primary references returning right
+   select session_user similar some symmetric table tablesample then to trailing true union unique user using variadic
+   verbose when where window with`.split(/\s+/),
+);
+
+export function identifier(name: string): string {
+  return /^[a-z_][a-z0-9_]*$/.test(name) && !RESERVED.has(name) ? name : pg.escapeIdentifier(name);
+}
+
+function holdsValue(scalar: Scalar): boolean {
+  const structural = 'signature' in scalar && STRUCTURAL.test(scalar.signature);
+  return operandsOf(scalar).some((operand) => (operand.kind === 'parameter' ? !structural : holdsValue(operand)));
+}
+
+function scalarsIn(source: Source): readonly Scalar[] {
+  return 'kind' in source ? [source] : [...source.args, ...(source.filter ? [source.filter] : [])];
+}
+
+function literalOf({ fragment, run }: Subject, { id, type, value }: Parameter): string {
+  // An enum's label is a constant, though PostgreSQL evaluates it for each run.
+  const text = type.enum ? run.parameters[fragment.parameters.indexOf(id)] : value;
+  if (text === undefined) throw new CannotAssess('it would depend on a value that can change, such as now() or $1');
+  if (text !== null && type.name === 'int4' && /^\d+$/.test(text)) return text;
+  const quoted = text === null ? 'NULL' : pg.escapeLiteral(text).trim();
+  return type.name === 'text' && text !== null ? quoted : `${quoted}::${spellType(type)}`;
+}
+
+function vocabularyOf(subject: Subject, { functions }: Reading): Vocabulary {
+  const names = new Map([...subject.inputs].map(([id, { name }]) => [id, identifier(name)]));
+  for (const [index, { columns }] of functions.entries()) {
+    for (const { id, name } of columns) names.set(id, `item${index + 1}.${identifier(name)}`);
+  }
+  const unknown = (): never => {
+    throw new CannotAssess('sift cannot write one of its expressions as a declaration');
+  };
+  return { column: (id) => names.get(id) ?? unknown(), parameter: (each) => literalOf(subject, each), unknown };
+}
+
+function itemOf({ items, sources }: Reading, position: number, words: Vocabulary): string {
+  const [item, source] = [at(items, position), at(sources, position)];
+  if (!('kind' in source)) return spellMeasure(source, words);
+  const text = spell(source, words);
+  if (item.kind !== 'day') return text;
+  return `date_trunc('day', ${text}${source.type.name === 'timestamptz' ? ", 'UTC'" : ''})`;
+}
+
+/** The text for `--rollup` or `--paths`. Throws CannotAssess. */
+export function declarationOf(subject: Subject, reading: Reading, showsValues: boolean): string {
+  const { recipe, sources, functions } = reading;
+  if (!showsValues && [...sources.flatMap(scalarsIn), ...functions.map(({ call }) => call)].some(holdsValue)) {
+    throw new CannotAssess("it would repeat one of the query's values; ask sift.suggest() about the query");
+  }
+  const words = vocabularyOf(subject, reading);
+  const isKey = (source: Source): boolean => 'kind' in source;
+  // Path columns come with the table's plain columns.
+  const isCarried = (source: Source): boolean =>
+    recipe.kind === 'paths' && 'kind' in source && source.kind === 'column' && subject.inputs.has(source.column);
+  const listed = [...sources.entries()].filter(([, source]) => !isCarried(source));
+  const items = listed
+    .sort(([, a], [, b]) => Number(isKey(b)) - Number(isKey(a)))
+    .map(([position]) => itemOf(reading, position, words));
+  const from = functions.map(({ call, columns }, index) => {
+    return `${spell(call, words)} AS item${index + 1}(${columns.map(({ name }) => identifier(name)).join(', ')})`;
+  });
+  const text = ([...new Set(items)].join(', ') || 'count(*)') + (from.length > 0 ? ` FROM ${from.join(', ')}` : '');
+  try {
+    splitDeclaration(text);
+  } catch (error) {
+    throw error instanceof BadDeclaration ? new CannotAssess('`sift add` would not take its declaration') : error;
+  }
+  return text;
+}

@@ -1,0 +1,111 @@
+// Whether a sort key would let a filter skip most of a mirror.
+import { COMPARISONS } from '../../kernels/table.js';
+import { at } from '../../kernels/value.js';
+import type { Finding } from '../../protocol/advice.js';
+import { Speller, unlessDeclined } from '../../sidecars/speller.js';
+import type { Subject } from '../../sidecars/subject.js';
+import type { ColumnId, Scalar } from '../../translate/plan.js';
+import { operatorsOf } from '../../translate/spell.js';
+import { identifier } from './declaration.js';
+import { advise, siftCommand } from './findings.js';
+import { CannotAssess, measure, measureRecipe, mirrorName, msOf, type Situation, sampleOf } from './situation.js';
+
+/** DuckDB skips rows in groups of this many. */
+const ROW_GROUP = 122_880;
+const MOST_KEPT = 0.25;
+/** The share of the other row groups whose range of values meets that of one, above which nothing can be skipped. */
+const SCATTERED = 0.75;
+
+interface Bound {
+  readonly column: ColumnId;
+  readonly condition: Scalar;
+}
+
+/** Through the subquery that stands for a foreign table, and through casts that change nothing. */
+function columnOf(scalar: Scalar, aliases: ReadonlyMap<ColumnId, Scalar>): ColumnId | undefined {
+  if (scalar.kind === 'call' && scalar.signature === 'RELABEL') return columnOf(at(scalar.args, 0), aliases);
+  if (scalar.kind !== 'column') return undefined;
+  const meant = aliases.get(scalar.column);
+  return meant ? columnOf(meant, aliases) : scalar.column;
+}
+
+/** The conditions that compare one of the scan's columns with a value, over that column itself. */
+function boundsOn({ fragment, inputs }: Subject): readonly Bound[] {
+  const plans = operatorsOf(fragment.program);
+  const computed = plans.flatMap((plan) => (plan.kind === 'extend' ? plan.computed : []));
+  const aliases = new Map(computed.map(({ column, expr }) => [column.id, expr]));
+  return plans
+    .flatMap((plan) => ('conditions' in plan ? plan.conditions : []))
+    .flatMap((condition) => {
+      if (condition.kind !== 'call' && condition.kind !== 'any') return [];
+      const { signature, args, collation } = condition;
+      const operator = COMPARISONS.get(signature)?.operator ?? '<>';
+      const [compared, ...others] = args.filter(({ kind }) => kind !== 'parameter');
+      const column = compared && columnOf(compared, aliases);
+      const skips = operator === '=' || (operator !== '<>' && collation?.order !== 'linguistic');
+      if (!skips || others.length > 0 || column === undefined || !inputs.has(column)) return [];
+      const direct = args.map((arg): Scalar => (arg === compared ? { ...arg, kind: 'column', column } : arg));
+      return { column, condition: { ...condition, args: direct } };
+    });
+}
+
+/** The share of the rows that pass. Undefined if DuckDB cannot tell without PostgreSQL. */
+async function shareKept(
+  situation: Situation,
+  subject: Subject,
+  bounds: readonly Bound[],
+): Promise<number | undefined> {
+  const speller = new Speller(subject.fragment, subject.run, 'paths', subject.inputs);
+  const tests = unlessDeclined(() => bounds.map(({ condition }) => speller.key(condition).sql));
+  if (!tests) return undefined;
+  if (situation.sampled) return 0;
+  const share = `count(*) FILTER (WHERE ${tests.join(' AND ')}) / count(*)`;
+  return at(await measureRecipe(situation, subject.relation, speller.recipe(tests, []), [share]), 0);
+}
+
+async function isScattered(situation: Situation, { relation }: Subject, name: string): Promise<boolean> {
+  const { from, values } = sampleOf(situation, relation).stored;
+  const { sql } = at(
+    values,
+    relation.columns.findIndex((column) => column.name === name),
+  );
+  const [overlap = 0] = await measure(
+    situation,
+    `WITH groups AS (SELECT rowid // ${ROW_GROUP} AS n, min(${sql}) AS low, max(${sql}) AS high FROM ${from} GROUP BY 1)
+     SELECT avg((a.low < b.high AND b.low < a.high)::INT) FROM groups a, groups b WHERE a.n <> b.n`,
+  );
+  return overlap > SCATTERED;
+}
+
+export async function checkSortKey(situation: Situation, subject: Subject): Promise<readonly Finding[]> {
+  const { relation, scan, inputs } = subject;
+  // Each file is sorted by itself.
+  const rows = Math.max(0, ...relation.leaves.flatMap(({ manifest }) => manifest.base.map((part) => part.rows)));
+  if (rows < 2 * ROW_GROUP) return [];
+  const bounds = boundsOn(subject);
+  const candidates: { name: string; kept: number }[] = [];
+  for (const [id, { name }] of inputs) {
+    const own = bounds.filter(({ column }) => column === id);
+    const kept = own.length > 0 ? await shareKept(situation, subject, own) : undefined;
+    if (kept === undefined || kept > MOST_KEPT) continue;
+    // One filter that already skips is enough.
+    if (!(await isScattered(situation, subject, name))) return [];
+    candidates.push({ name, kept });
+  }
+  const [best] = candidates.sort((a, b) => a.kept - b.kept);
+  if (!best) return [];
+  const table = mirrorName(scan.table, relation);
+  if (relation.leaves.some(({ manifest }) => manifest.order)) {
+    throw new CannotAssess(`${table} has a sort key already, on which other queries may rely`);
+  }
+  const why = `the filter on ${best.name} keeps few rows, but they are spread over all of ${table}`;
+  const skipped = Math.max(1 - best.kept - ROW_GROUP / rows, 0);
+  return [
+    advise(
+      'sort',
+      siftCommand('add', table, '--sort-by', identifier(best.name)),
+      why,
+      skipped * msOf(situation, relation),
+    ),
+  ];
+}

@@ -1,0 +1,50 @@
+// Advice for many queries at once.
+import { type Assessment, CHECKS, type Declared, type Finding } from '../../protocol/advice.js';
+import { advise, merged, none, notAssessed } from './findings.js';
+import { declareCommand } from './sidecars.js';
+
+/** One query of a workload. Without an assessment, `problem` says why. */
+export type Entry = { readonly runs: number } & ({ readonly assessment: Assessment } | { readonly problem: string });
+
+const DECLARING: ReadonlySet<string> = new Set(['rollup', 'paths', 'sketch']);
+
+function checkUnused(declared: readonly Declared[]): readonly Finding[] {
+  const lists = new Map(declared.map((each) => [JSON.stringify([each.table, each.option]), each]));
+  return [...lists.values()].flatMap(({ table, option }) => {
+    const own = declared.filter((each) => each.table === table && each.option === option);
+    const kept = own.filter(({ used }) => used).map(({ text }) => text);
+    const unused = [...new Set(own.map(({ text }) => text))].filter((text) => !kept.includes(text));
+    const why = `none of these queries uses ${unused.map((text) => `"${text}"`).join(' or ')}, which each refresh maintains`;
+    return unused.length > 0 ? advise('unused', declareCommand(table, option, kept), why) : [];
+  });
+}
+
+/** Each command restates a table's whole list, so a second one for the same list would undo the first. */
+function withoutRivals(findings: readonly Finding[]): readonly Finding[] {
+  const taken = new Set<string>();
+  return findings.map((finding) => {
+    if (finding.verdict !== 'advice') return finding;
+    const list = /^sift add (.*?) --(?:no-)?(rollup|paths|hll|sort-by)\b/.exec(finding.command)?.slice(1).join(' ');
+    if (!list || !taken.has(list)) {
+      taken.add(list ?? '');
+      return finding;
+    }
+    return notAssessed(finding.check, 'more advice for the same option follows once the above is applied');
+  });
+}
+
+export function assessWorkload(entries: readonly Entry[]): readonly Finding[] {
+  const findings = entries.flatMap((entry) => {
+    if ('problem' in entry) return CHECKS.map((check) => notAssessed(check, entry.problem));
+    const own = entry.assessment.findings.filter(({ check }) => check !== 'unused');
+    return own.map((each) =>
+      each.verdict === 'advice' ? { ...each, savesMs: each.savesMs && each.savesMs * entry.runs } : each,
+    );
+  });
+  const declared = entries.flatMap((entry) => ('assessment' in entry ? entry.assessment.declared : []));
+  // A query that was not assessed may be the one that uses a sidecar.
+  const blind = findings.some(({ check, verdict }) => DECLARING.has(check) && verdict === 'not assessed');
+  const dropping = checkUnused(declared);
+  const unused = blind && dropping.length > 0 ? [notAssessed('unused', 'not every query could be assessed')] : dropping;
+  return merged(withoutRivals(merged([...findings, none('unused'), ...unused])));
+}
