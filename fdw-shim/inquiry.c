@@ -134,7 +134,7 @@ explain_silence(Inquiry *inquiry)
 					  sift_table_name(range->relid));
 	}
 	if (list_length(inquiry->causes) == known)
-		add_cause(inquiry, "no-cut", "the normal plan reads no mirrored table", "");
+		add_cause(inquiry, "no-gain", "the normal plan reads no mirrored table", "");
 }
 
 static void

@@ -23,7 +23,7 @@ CREATE VIEW sift.reason_codes (code, way_out) AS VALUES
   ('mirror-file', 'Check that the server and the refresher share a data directory, and run `sift refresh`.'),
   ('mirror-format', 'Run `sift refresh`.'),
   ('mirror-stale', 'Run `sift refresh`.'),
-  ('no-cut', 'Nothing to do: DuckDB has no work in this query.'),
+  ('no-gain', 'Nothing to do: DuckDB has no work in this query.'),
   ('no-gain', 'Filter, join or group the rows in the same query level. SET sift.min_cost = 0 pushes more.'),
   ('no-kernel', 'Use a function that docs/coverage.md lists, or apply this one to a subquery that has grouped the rows.'),
   ('not-mirrored', 'Mirror the table with `sift add`; sift.suggest() gives the command.'),

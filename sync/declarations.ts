@@ -176,7 +176,7 @@ export class DeclarationBinder {
       const recipe = declaredRecipe(kind, declared, { zone, input: (attnum, type) => this.input(attnum, type) });
       if (unknown.size === 0) {
         if (recipe) return recipe;
-        throw new Decline('no_kernel', 'a sidecar cannot hold this; it needs the single rows, or PostgreSQL');
+        throw new Decline('no-kernel', 'a sidecar cannot hold this; it needs the single rows, or PostgreSQL');
       }
       for (const name of unknown) {
         this.zones.set(name, Zone.parse(await this.session.value(z.string(), 'SELECT sift.zone_offsets($1)', name)));

@@ -7,13 +7,14 @@ import { loadCsv } from '../mirror/csv.js';
 import { openEngine } from '../mirror/engine.js';
 import { spoolCsv } from '../mirror/workspace.js';
 import { oid } from '../protocol/type.js';
-import { numbersOf, SMALL_BLOCKS, withWorkspace, writeDatabase } from './file.js';
+import { withWorkspace, writePart } from './file.js';
 import { describeLeaf } from './leaf.js';
 import { type Patience, patiently } from './locks.js';
 import { type Session, type SyncTarget, withExtension } from './session.js';
 import { OBSTACLE_SQL, type Table } from './tables.js';
 
-const SAMPLE_PAGES = 1024;
+/** Enough for DuckDB to fill a row group, and so to compress as it would in a build. */
+const SAMPLE_PAGES = 2048;
 const SAMPLE_RUNS = 16;
 
 export interface Estimate {
@@ -54,14 +55,11 @@ async function sampleLeaf(session: Session, leaf: LeafSize, scratch: string): Pr
 
   const engine = await openEngine(scratch);
   const { rows, bytes } = await withWorkspace(engine, new AbortController().signal, (workspace) => {
-    const fill = async (catalog: string): Promise<{ rows: number }> => {
-      const types = columns.map(({ type }) => type);
-      const source = { ...spoolCsv(workspace, pieces, types.length + 1), fromHeap: true, types };
-      await loadCsv(workspace.connection, `CREATE TABLE ${catalog}.rows`, source);
-      const [rows = 0] = await numbersOf(workspace, `SELECT count(*) FROM ${catalog}.rows`);
-      return { rows };
-    };
-    return writeDatabase(workspace, 'sample', fill, SMALL_BLOCKS);
+    const types = columns.map(({ type }) => type);
+    const source = { ...spoolCsv(workspace, pieces, types.length + 1), fromHeap: true, types };
+    return writePart(workspace, 'sample', (catalog) =>
+      loadCsv(workspace.connection, `CREATE TABLE ${catalog}.rows`, source),
+    );
   }).finally(() => engine.close());
   return { rows: (rows * pages) / sampled, bytes: (bytes * pages) / sampled };
 }

@@ -54,7 +54,7 @@ export async function checkRefresher(
     REFRESHER,
   );
   if (connected) return [ok('refresher', 'connected')];
-  const fix = 'Run `sift serve` without --no-refresh or `sift worker`, or have cron run `sift refresh`.';
+  const fix = 'Run `sift serve` without --no-refresh, start `sift worker`, or have cron run `sift refresh`.';
   const stale = mirrors.filter(
     ({ logLength, refreshedAt }) => logLength > 0 && Date.now() - (refreshedAt?.getTime() ?? 0) >= staleMs,
   );

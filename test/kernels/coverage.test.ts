@@ -13,7 +13,7 @@ test('the list of kernels is current', () => {
 });
 
 test('every reason code is in kebab-case, and explained', () => {
-  const files = ['fdw-shim', 'kernels', 'translate', 'mirror', 'sidecars', 'server'].flatMap((folder) =>
+  const files = ['fdw-shim', 'kernels', 'translate', 'mirror', 'sidecars', 'sync', 'server'].flatMap((folder) =>
     readdirSync(join(packageRoot, folder), { recursive: true, encoding: 'utf8' }).map((name) =>
       join(packageRoot, folder, name),
     ),

@@ -2,7 +2,7 @@ import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { createRole, fileDatabase, testDatabase } from '../support/database.js';
-import { add, createLarge, filesOf, mirrorLarge, refresh, statusOf } from '../support/mirrors.js';
+import { add, filesOf, mirrorLarge, refresh, statusOf } from '../support/mirrors.js';
 import { diagnose } from './support.js';
 
 const db = await fileDatabase();
@@ -131,9 +131,8 @@ test('sift.status agrees with the command, for monitors only, and neither waits 
 });
 
 test('add --dry-run changes nothing, and is near the real size', async () => {
-  await createLarge(db, 'wide', 0);
-  await db.query(`ALTER TABLE wide SET (fillfactor = 100); CREATE TABLE empty (n int);
-    INSERT INTO wide SELECT id, id % 1000, md5(id::text) || md5((-id)::text) FROM generate_series(1, 150000) id`);
+  await db.query(`CREATE TABLE wide (id int, n int, label text) WITH (fillfactor = 60); CREATE TABLE empty (n int);
+    INSERT INTO wide SELECT id, id % 1000, 'the label numbered ' || id % 5000 FROM generate_series(1, 300000) id`);
   const files = filesOf(db);
   const printed = await db.sift('add', '--dry-run', 'wide', 'empty');
   expect(printed).toContain('public.empty: about 0 rows');
@@ -142,6 +141,6 @@ test('add --dry-run changes nothing, and is near the real size', async () => {
 
   await add(db, 'wide');
   const [, rows = '', megabytes] = /wide: about ([\d,]+) rows in ([\d.]+) MB/.exec(printed) ?? [];
-  expect(Number(rows.replace(',', '')) / 150_000).toBeCloseTo(1, 1);
+  expect(Number(rows.replace(',', '')) / 300_000).toBeCloseTo(1, 1);
   expect(Math.abs(Math.log2((Number(megabytes) * 1e6) / Number((await statusOf(db, 'wide'))?.bytes)))).toBeLessThan(1);
 });

@@ -3,7 +3,7 @@ import { connect as connectSocket, type Socket } from 'node:net';
 import fc from 'fast-check';
 import pg from 'pg';
 import { beforeAll, expect, test } from 'vitest';
-import { PROTOCOL_VERSION } from '../../protocol/calls.js';
+import { VERSION } from '../../protocol/calls.js';
 import type { Serving } from '../../sandbox/command.js';
 import * as wire from '../../server/wire.js';
 import { expectPushed } from '../support/compare.js';
@@ -58,7 +58,7 @@ async function call(client: pg.Client, request: string) {
 
 test('a request that is nested too deeply or is no JSON is declined, and its text is not logged', async () => {
   const client = await connect(password);
-  const deep = `{"call":"plan","version":${PROTOCOL_VERSION},"query":${'['.repeat(50_000)}${']'.repeat(50_000)}}`;
+  const deep = `{"call":"plan","version":"${VERSION}","query":${'['.repeat(50_000)}${']'.repeat(50_000)}}`;
   expect(await call(client, deep)).toMatchObject({ reason: { code: 'too-complex' } });
   expect(await call(client, 'private')).toMatchObject({ reason: { code: 'internal' } });
   await expect.poll(server.output).toContain('SyntaxError');
@@ -133,7 +133,7 @@ test('the server outlives damaged streams, before and after authentication', asy
 
   const request = fc
     .record({ call: fc.constantFrom('plan', 'run', 'resume'), query: fc.jsonValue(), fragment: fc.json() })
-    .map((fields) => Buffer.from(JSON.stringify({ version: PROTOCOL_VERSION, ...fields })));
+    .map((fields) => Buffer.from(JSON.stringify({ version: VERSION, ...fields })));
   const calls = request.map((text) => Buffer.concat([frame('B', bind([text])), frame('S', Buffer.alloc(0))]));
   for (const stream of fc.sample(damaged(calls), { seed: 1, numRuns: 150 })) {
     await finish((await connect(password)).connection.stream as Socket, stream);
