@@ -7,7 +7,9 @@ import { loadCsv } from '../mirror/csv.js';
 import { openEngine } from '../mirror/engine.js';
 import { spoolCsv } from '../mirror/workspace.js';
 import { oid } from '../protocol/type.js';
+import { type Layout, readMirrors } from './definition.js';
 import { withWorkspace, writePart } from './file.js';
+import { bindLayout, type LayoutChanges } from './layout.js';
 import { describeLeaf } from './leaf.js';
 import { type Patience, patiently } from './locks.js';
 import { type Session, type SyncTarget, withExtension } from './session.js';
@@ -39,16 +41,24 @@ function leafSizes(session: Session, table: Table): Promise<LeafSize[]> {
 }
 
 /** What the whole leaf would come to. */
-async function sampleLeaf(session: Session, leaf: LeafSize, scratch: string): Promise<Omit<Estimate, 'heapBytes'>> {
-  const { pages, columns } = await describeLeaf(session, leaf);
+async function sampleLeaf(
+  session: Session,
+  leaf: LeafSize,
+  layout: Layout | undefined,
+  scratch: string,
+): Promise<Omit<Estimate, 'heapBytes'>> {
+  const { pages, columns: all } = await describeLeaf(session, leaf);
+  const columns = all.filter(({ name }) => !layout?.excluded?.some((each) => each.name === name));
+  // An empty list would ask for every column, and none has the number 0.
+  const wanted = [layout?.where?.text ?? '', [0, ...columns.map(({ number }) => number)]];
   const stride = Math.ceil(pages / SAMPLE_RUNS);
   // Fewer pages where each stands for much TOAST.
   const run = Math.min(Math.ceil(((SAMPLE_PAGES / SAMPLE_RUNS) * leaf.heap) / leaf.whole), stride);
   const pieces: Buffer[] = [];
   let sampled = 0;
   for (let first = 0; first < pages; first += stride) {
-    const read = 'SELECT sift.read_pages($1::oid, $2, $3)';
-    pieces.push(...(await session.column(z.instanceof(Buffer), read, leaf.oid, first, first + run)));
+    const read = 'SELECT sift.read_pages($1::oid, $2, $3, $4, $5)';
+    pieces.push(...(await session.column(z.instanceof(Buffer), read, leaf.oid, first, first + run, ...wanted)));
     sampled += Math.min(run, pages - first);
   }
   if (pieces.length === 0) return { rows: 0, bytes: 0 };
@@ -64,15 +74,22 @@ async function sampleLeaf(session: Session, leaf: LeafSize, scratch: string): Pr
   return { rows: (rows * pages) / sampled, bytes: (bytes * pages) / sampled };
 }
 
-/** Of all rows and columns, without sidecars. The largest partition stands for the others. Changes nothing. */
-export function estimateMirror(target: SyncTarget, table: Table, patience: Patience = {}): Promise<Estimate> {
+/** Without sidecars. The largest partition stands for the others. Changes nothing. */
+export function estimateMirror(
+  target: SyncTarget,
+  table: Table,
+  patience: Patience = {},
+  changes?: LayoutChanges,
+): Promise<Estimate> {
   const estimate = async (session: Session): Promise<Estimate> => {
+    const [earlier] = await readMirrors(session, table);
+    const layout = await bindLayout(session, table, earlier?.options.layout, changes);
     const leaves = await leafSizes(session, table);
     const heapBytes = leaves.reduce((sum, { whole }) => sum + whole, 0);
     const [largest] = leaves;
     if (!largest?.heap) return { heapBytes, rows: 0, bytes: 0 };
     const scratch = mkdtempSync(join(tmpdir(), 'sift-estimate-'));
-    const { rows, bytes } = await sampleLeaf(session, largest, scratch).finally(() =>
+    const { rows, bytes } = await sampleLeaf(session, largest, layout, scratch).finally(() =>
       rmSync(scratch, { recursive: true }),
     );
     const scale = heapBytes / largest.whole;

@@ -53,6 +53,8 @@ export function readViewSources(target: SyncTarget): Promise<ViewSources> {
           continue;
         }
         sources.push(source);
+        const where = mirror.options.layout?.where;
+        if (where) notes.push(`${mirror.name} has only the rows where ${where.text}`);
         if (source.manifests.some(({ predicate }) => predicate))
           notes.push(`${mirror.name} has only the rows of its --where`);
         if ((await readBacklog(session, mirror)).size > 0)

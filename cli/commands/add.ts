@@ -27,7 +27,7 @@ export async function add(
   const { target } = await readSetup();
   const tables = all ? await allTables(target) : await namedTables(target, names);
   if (tables.length === 0) console.log('This database has no table that can be mirrored.');
-  if (dryRun) return printEstimates(target, tables);
+  if (dryRun) return printEstimates(target, tables, flags);
 
   await eachTable(tables, async (table, options) => {
     await addMirror(target, table, { ...options, definition, layout: flags });
@@ -36,15 +36,15 @@ export async function add(
   });
 }
 
-async function printEstimates(target: SyncTarget, tables: readonly Table[]): Promise<void> {
+async function printEstimates(target: SyncTarget, tables: readonly Table[], flags: DefinitionFlags): Promise<void> {
   let total = 0;
   await eachTable(tables, async (table, options) => {
-    const { rows, bytes, heapBytes } = await estimateMirror(target, table, options);
+    const { rows, bytes, heapBytes } = await estimateMirror(target, table, options, flags);
     total += bytes;
     return `about ${formatCount(rows, 'row')} in ${formatBytes(bytes)}, from ${formatBytes(heapBytes)} in PostgreSQL`;
   });
   const { free } = await spaceAt(target.dataDir);
-  console.log(`About ${formatBytes(total)} for all rows and columns, without sidecars; ${formatBytes(free)} is free.`);
+  console.log(`About ${formatBytes(total)} in all, without sidecars; ${formatBytes(free)} is free.`);
   console.log('Nothing has been changed.');
 }
 

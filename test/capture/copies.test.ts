@@ -6,7 +6,17 @@ import { expect, test } from 'vitest';
 import { collectGarbage } from '../../sync/garbage.js';
 import { expectPushed } from '../support/compare.js';
 import { createRole, fileDatabase, testDatabase } from '../support/database.js';
-import { BUILT, filesOf, mirrorLarge, refresh, statusOf, targetOf } from '../support/mirrors.js';
+import {
+  add,
+  BUILT,
+  createLarge,
+  filesOf,
+  manifestOf,
+  mirrorLarge,
+  refresh,
+  statusOf,
+  targetOf,
+} from '../support/mirrors.js';
 
 const db = await fileDatabase();
 await db.serve('--no-refresh');
@@ -122,4 +132,24 @@ test('dropping the extension takes the triggers and logs along', async () => {
   await other.query('DROP SERVER sift CASCADE; DROP EXTENSION sift_fdw; DELETE FROM t');
   expect(await other.query("SELECT FROM pg_class WHERE relname LIKE 'sift_log%'")).toEqual([]);
   expect(await other.query("SELECT FROM pg_trigger WHERE tgname LIKE 'sift%'")).toEqual([]);
+});
+
+test('a layout survives a restore that renumbers the columns, and is not guessed at', async () => {
+  const original = await testDatabase();
+  for (const name of ['followed', 'overtaken']) {
+    await createLarge(original, name);
+    await original.query(`ALTER TABLE ${name} ADD secret text, ADD rank int DEFAULT 1, DROP label`);
+    await add(original, name, { layout: { sortBy: 'rank', where: 'n > 4 AND rank = 1', excludeColumns: 'secret' } });
+    await original.query(`ALTER TABLE ${name} RENAME secret TO hidden`);
+  }
+  await refresh(original, 'followed');
+  const copy = await testDatabase({ init: false });
+  run('psql', ['--no-psqlrc', '--set=ON_ERROR_STOP=1', copy.url], run('pg_dump', [original.url]));
+  await refresh(copy, 'followed');
+  expect(await manifestOf(copy, 'followed')).toMatchObject({
+    columns: [{ name: 'id' }, { name: 'n' }, { name: 'rank' }],
+    order: [4],
+    base: [{ rows: 1000 }],
+  });
+  await expect(refresh(copy, 'overtaken')).rejects.toThrow('without its excluded column secret');
 });

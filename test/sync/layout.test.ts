@@ -7,7 +7,9 @@ import { openEngine } from '../../mirror/engine.js';
 import { keptRows, openLeaf } from '../../mirror/leaf.js';
 import { rowCount } from '../../mirror/manifest.js';
 import { Workspace } from '../../mirror/workspace.js';
-import { expectDeclined, expectPushed } from '../support/compare.js';
+import { estimateMirror } from '../../sync/estimate.js';
+import { resolveTable } from '../../sync/tables.js';
+import { executionOf, expectDeclined, expectPushed } from '../support/compare.js';
 import { fileDatabase } from '../support/database.js';
 import {
   add,
@@ -18,6 +20,7 @@ import {
   mirrorLarge,
   refresh,
   statusOf,
+  targetOf,
   UNCHANGED,
 } from '../support/mirrors.js';
 
@@ -100,6 +103,28 @@ test('--where follows a rename, and says when its column is gone', async () => {
   await db.query('ALTER TABLE partial DROP kind');
   await expect(refresh(db, 'partial')).rejects.toThrow('no longer fits');
   expect(await add(db, 'partial', { layout: { where: false } })).toEqual(BUILT);
+});
+
+test("a partial mirror's rollup stays exact as rows enter and leave it", async () => {
+  await db.query('CREATE TABLE open AS SELECT id, id % 4 AS state FROM generate_series(1, 40000) AS id');
+  await add(db, 'open', { layout: { where: 'state >= 2' }, definition: { rollups: ['state, count(*), sum(id)'] } });
+  const sql = 'SELECT state, count(*), sum(id) FROM open WHERE state >= 2 GROUP BY 1';
+  for (const remainder of [1, 2]) {
+    await db.query(`UPDATE open SET state = 3 - state WHERE id % 501 = ${remainder}`);
+    await expectPushed(db, sql);
+    expect((await executionOf(db, sql)).nodes[0]).toHaveProperty('Sift Sidecar');
+    expect(await refresh(db, 'open')).toEqual(FOLDED);
+  }
+  await expectDeclined(db, 'SELECT count(*) FROM open', /partial mirror/);
+});
+
+test('a dry run samples only what the layout keeps', async () => {
+  await db.query('CREATE TABLE sampled AS SELECT id, md5(id::text) AS secret FROM generate_series(1, 40000) AS id');
+  const table = await resolveTable(targetOf(db), 'sampled');
+  const whole = await estimateMirror(targetOf(db), table);
+  const kept = await estimateMirror(targetOf(db), table, {}, { excludeColumns: 'secret' });
+  expect(kept.bytes).toBeLessThan(whole.bytes / 2);
+  expect((await estimateMirror(targetOf(db), table, {}, { where: 'id % 2 = 0' })).rows).toBe(20_000);
 });
 
 test('a null-extended row is not taken for a row of a partial mirror', async () => {
