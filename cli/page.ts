@@ -1,6 +1,7 @@
 // The run history of `sift serve`, and the web page that shows it.
 import { join } from 'node:path';
 import type { Logger } from 'pino';
+import { z } from 'zod';
 import { History } from '../insight/history/history.js';
 import { Recorder } from '../insight/history/recorder.js';
 import { Site } from '../insight/page/site.js';
@@ -8,6 +9,8 @@ import { databaseFolder, HISTORY } from '../mirror/layout.js';
 import { databaseIdentity, type SyncTarget, withExtension } from '../sync/session.js';
 import { listMirrors } from '../sync/status.js';
 import { listenOn, portOption } from './insight.js';
+
+const WAYS_OUT = 'SELECT json_object_agg(code, way_out) FROM sift.reason_codes';
 
 export interface PageOptions {
   readonly page: boolean;
@@ -27,12 +30,13 @@ export async function startHistory(
   { page, pagePort }: PageOptions,
 ): Promise<RunHistory> {
   const port = pagePort === undefined ? 0 : portOption('--page-port', pagePort);
-  const { database, folder } = await withExtension(target, async (session) => ({
+  const { folder, ...facts } = await withExtension(target, async (session) => ({
     database: session.client.database ?? '',
+    waysOut: new Map(Object.entries(await session.value(z.record(z.string(), z.string()), WAYS_OUT))),
     folder: databaseFolder(await databaseIdentity(session)),
   }));
   const history = await History.open(join(target.dataDir, folder, HISTORY), log);
-  const site = new Site({ database, history, mirrors: () => listMirrors(target) });
+  const site = new Site({ ...facts, history, mirrors: () => listMirrors(target) });
   const listener = page ? await listenOn(port, (path) => site.answer(path), log, 'the page', '--page-port') : undefined;
   return {
     recorder: new Recorder(history),

@@ -31,6 +31,8 @@ interface Scanned {
   readonly name: string;
   readonly relation: OpenRelation;
   readonly uses: readonly Use[];
+  /** How many scans of it the query has. */
+  readonly planned: number;
   /** Whether each of its scans was replaced. */
   readonly replaced: boolean;
 }
@@ -49,7 +51,9 @@ function scannedIn({ fragment, relations, used }: Pick<Script, 'fragment' | 'rel
     const relation = relations[position];
     const uses = used.filter((use) => use.relation === relation);
     const scans = fragment.program.scans.filter((scan) => sameTable(scan.table, table));
-    return relation ? { name: table.name, relation, uses, replaced: uses.length >= scans.length } : [];
+    return relation
+      ? { name: table.name, relation, uses, planned: scans.length, replaced: uses.length >= scans.length }
+      : [];
   });
 }
 
@@ -128,13 +132,21 @@ async function bytesOf(workspace: Workspace, { leaves }: OpenRelation, scansOf: 
   return bytes;
 }
 
-/** A scan of the table is a scan of each of its files, so the first scans of all its files belong together. */
-function rowsOf(byTable: readonly (readonly ProfileNode[])[]): ScanRows[] {
-  return Array.from({ length: Math.max(0, ...byTable.map(({ length }) => length)) }, (_, turn) => {
-    const scans = byTable.flatMap((each) => each[turn] ?? []);
-    const estimates = scans.flatMap((scan) => estimateOf(scan) ?? []);
-    const actual = total(scans.map((scan) => scan.intermediate_rows));
-    return { estimated: estimates.length < scans.length ? undefined : total(estimates), actual };
+/**
+ * A scan of the table is a scan of each of its files, so the first scans of all its files belong together. A file
+ * that has lost rows is scanned in several stretches, and DuckDB's estimate for each is that of the whole file.
+ */
+function rowsOf(byTable: readonly (readonly ProfileNode[])[], planned: number): ScanRows[] {
+  const turns = Math.min(planned, Math.max(0, ...byTable.map(({ length }) => length)));
+  return Array.from({ length: turns }, (_, turn) => {
+    const files = byTable
+      .map((scans) => scans.filter((_, index) => Math.floor((index * turns) / Math.max(scans.length, turns)) === turn))
+      .filter((stretches) => stretches.length > 0);
+    const estimated = total(
+      files.map((stretches) => Math.max(...stretches.map((scan) => estimateOf(scan) ?? Number.NaN))),
+    );
+    const actual = total(files.flat().map((scan) => scan.intermediate_rows));
+    return { estimated: Number.isNaN(estimated) ? undefined : estimated, actual };
   });
 }
 
@@ -175,7 +187,7 @@ async function profiledParts(
     tables.push({
       ...tableReport(scanned, (part) => Math.max(0, ...scansOf(part.stored.from).map((scan) => shareOf(scan, part)))),
       bytes: await bytesOf(workspace, scanned.relation, scansOf),
-      scans: rowsOf([...own.keys()].map(scansOf)),
+      scans: rowsOf([...own.keys()].map(scansOf), scanned.planned),
     });
   }
   return { tables, operators: operatorsOf(profiles, script, origins) };

@@ -4,12 +4,14 @@ import type { Shape } from '../../protocol/shape.js';
 import { readRecords, SHAPES_KEPT, writeRecords } from './file.js';
 import { paceAfter } from './findings.js';
 import { identify } from './identity.js';
-import { RUNS_KEPT, type Run, runCount, type ShapeRecord } from './record.js';
+import { RUNS_KEPT, type Run, readAlike, runCount, type ShapeRecord } from './record.js';
 
 const SAVE_AFTER_MS = 10_000;
 /** A shape is profiled again after this long, and only once it has taken far more time than a profile does. */
 const PROFILE_EVERY_MS = 60_000;
 const PROFILE_AFTER_WORK_MS = 250;
+/** Sooner, if it has no profile or a sidecar has changed its plan. */
+const PROFILE_OUTDATED_MS = 5000;
 
 type Unstamped<Each> = Each extends unknown ? Omit<Each, 'number' | 'at'> : never;
 export type Ending = Unstamped<Run>;
@@ -29,6 +31,12 @@ function withRun(record: ShapeRecord, run: Run): ShapeRecord {
     profiled: computed && run.report.operators ? run : record.profiled,
     pace: computed ? paceAfter(record.pace, run.ms, run.at) : record.pace,
   };
+}
+
+function isProfileDue({ profiled, runs }: ShapeRecord, sinceMs: number, workMs: number): boolean {
+  const latest = runs.at(-1);
+  const outdated = !profiled || (latest?.outcome === 'answered' && !readAlike(latest.report, profiled.report));
+  return outdated ? sinceMs >= PROFILE_OUTDATED_MS : sinceMs >= PROFILE_EVERY_MS && workMs >= PROFILE_AFTER_WORK_MS;
 }
 
 export class History {
@@ -77,8 +85,7 @@ export class History {
     const record = this.#records.get(id) ?? blankRecord(id, shape);
     const [at, { totalMs }] = [Date.now(), record];
     const last = this.#profiles.get(id);
-    const worked = !record.profiled || totalMs - (last?.totalMs ?? 0) >= PROFILE_AFTER_WORK_MS;
-    if (last && (at - last.at < PROFILE_EVERY_MS || !worked)) return false;
+    if (last && !isProfileDue(record, at - last.at, totalMs - last.totalMs)) return false;
     this.#keep(record);
     this.#profiles.set(id, { at, totalMs });
     return true;

@@ -50,3 +50,9 @@ export function runCount({ counts }: ShapeRecord): number {
 export function durationOf({ time }: Report): number {
   return time.plan + time.liveRows + time.lookups + time.duckdb + time.transfer;
 }
+
+/** Whether the same sidecars stood in for the same tables. */
+export function readAlike(a: Report, b: Report): boolean {
+  const sources = ({ tables }: Report): string => tables.map(({ sidecars }) => sidecars.map(({ id }) => id)).join(';');
+  return sources(a) === sources(b);
+}

@@ -119,14 +119,13 @@ dl, dd { margin: 0; }
 .graph { display: block; }
 .graph path { fill: none; stroke: var(--faint); opacity: 0.5; }
 .graph text { fill: var(--text); font-size: 12px; }
-.graph .half { fill: color-mix(in srgb, var(--tone) 8%, var(--card)); }
+.graph .half { stroke: var(--rule); fill: color-mix(in srgb, var(--tone) 10%, var(--card)); }
 .graph .engine { fill: var(--tone); font-size: 13px; font-weight: 600; }
 .graph .box { fill: var(--card); stroke: color-mix(in srgb, var(--tone) 55%, var(--card)); }
 .graph .name { font-size: 13px; font-weight: 600; }
 .graph .ms, .graph .table { fill: var(--tone); font-weight: 600; }
 .graph .line { font: 11px var(--mono); }
 .graph .detail, .graph .untimed { fill: var(--faint); }
-.graph .off { fill: var(--warn); }
 .graph .track { fill: var(--rule); }
 .graph .share { fill: var(--tone); }
 `;

@@ -1,22 +1,21 @@
 // Draws a run's steps as SVG. Rows flow upward, and a thicker line carries more of them.
 import { Graph, layout } from '@dagrejs/dagre';
 import { total } from '../../mirror/manifest.js';
-import { misestimate } from '../../protocol/report.js';
 import { formatCount, formatMs } from '../format.js';
 import { type Content, type Html, html } from './html.js';
 import type { Step } from './steps.js';
 
-const WIDTH = 300;
+const WIDTH = 270;
 const PADDING = 12;
 const LINE = 16;
 /** What fits in a box, in the style sheet's monospaced font. */
-const CHARACTERS = 41;
+const CHARACTERS = 37;
 const MOST_LINES = 3;
 const GAP = 26;
 const MARGIN = 20;
-/** The width of the page's card. A wider graph scrolls. */
+/** The width of the page's card. A wider graph shrinks a little, and then scrolls. */
 const CANVAS = 1110;
-const FLAGGED_ESTIMATE = 4;
+const SMALLEST_SCALE = 0.75;
 
 interface Line {
   readonly kind: string;
@@ -41,17 +40,8 @@ function wrap(text: string, kind: string): readonly Line[] {
   return lines.slice(0, MOST_LINES).map((line, index) => ({ kind, text: cut(line, index) }));
 }
 
-function linesOf({ table = '', details, rows, estimatedRows }: Step): readonly Line[] {
-  const isOff = rows !== undefined && (misestimate({ estimated: estimatedRows, actual: rows }) ?? 1) > FLAGGED_ESTIMATE;
-  return [
-    ...wrap(table, 'table'),
-    ...details.flatMap((detail) => wrap(detail, 'detail')),
-    ...(table && isOff ? wrap(`Estimated ${formatCount(estimatedRows ?? 0, 'row')}`, 'off') : []),
-  ];
-}
-
 function boxesOf(step: Step, parent?: Box): readonly Box[] {
-  const lines = linesOf(step);
+  const lines = [...wrap(step.table ?? '', 'table'), ...step.details.flatMap((detail) => wrap(detail, 'detail'))];
   const height = 2 * PADDING + LINE * (1 + lines.length) + (step.rows === undefined ? 0 : LINE + 4);
   const box: Box = { step, lines, parent, width: WIDTH, height, x: 0, y: 0 };
   return [box, ...step.children.flatMap((child) => boxesOf(child, box))];
@@ -76,15 +66,14 @@ function edgeOf({ step, parent, x, y, height }: Box): Content {
 }
 
 function nodeOf({ step, lines, x, y, height }: Box, duckdbMs: number): Html {
-  const { engine, name, table, details, rows, estimatedRows, ms } = step;
+  const { engine, name, table, details, rows, ms } = step;
   const baseline = (line: number): number => PADDING + LINE * (line + 1) - 3;
   const share = engine === 'duckdb' && ms !== undefined && duckdbMs > 0 ? ms / duckdbMs : undefined;
-  const estimate = estimatedRows === undefined ? [] : [`Estimated ${formatCount(estimatedRows, 'row')}`];
   const time = ms === undefined ? 'not timed' : formatMs(ms);
   const inner = WIDTH - 2 * PADDING;
   const last = baseline(lines.length + 1) + 4;
   return html`<g class="step ${engine}" transform="translate(${x - WIDTH / 2} ${y - height / 2})">
-    <title>${[name, ...(table ? [table] : []), ...details, ...estimate].join('\n')}</title>
+    <title>${[name, ...(table ? [table] : []), ...details].join('\n')}</title>
     <rect class="box" width="${WIDTH}" height="${height}" rx="8"/>
     <text class="name" x="${PADDING}" y="${baseline(0)}">${name}</text>
     <text class="${ms === undefined ? 'untimed' : 'ms'}" x="${WIDTH - PADDING}" y="${baseline(0)}" text-anchor="end">${time}</text>
@@ -106,12 +95,16 @@ export function graphOf(root: Step): Html {
   const [border, height] = [bottom(of('postgres')) + GAP / 2, bottom(boxes) + MARGIN];
   const needed = Math.max(...boxes.map(({ x }) => x)) + WIDTH / 2;
   const width = Math.max(needed + 2 * MARGIN, CANVAS);
+  const scale = Math.max(CANVAS / width, SMALLEST_SCALE);
+  // The script scrolls the top step to the middle, and the halves are named at what is then the left edge.
+  const left = Math.max(0, Math.min((boxes[0]?.x ?? 0) + MARGIN - CANVAS / scale / 2, width - CANVAS / scale)) + 16;
   const duckdbMs = total(of('duckdb').map(({ step }) => step.ms ?? 0));
-  return html`<div class="card scrolls"><svg class="graph" width="${width}" height="${height}" role="group" aria-label="The plan">
+  return html`<div class="card scrolls"><svg class="graph" viewBox="0 0 ${width} ${height}"
+    width="${width * scale}" height="${height * scale}" role="group" aria-label="The plan">
     <rect class="half postgres" width="${width}" height="${border}"/>
     <rect class="half duckdb" y="${border}" width="${width}" height="${height - border}"/>
-    <text class="engine postgres" x="16" y="26">PostgreSQL</text>
-    <text class="engine duckdb" x="16" y="${border + 26}">DuckDB</text>
+    <text class="engine postgres" x="${left}" y="26">PostgreSQL</text>
+    <text class="engine duckdb" x="${left}" y="${border + 26}">DuckDB</text>
     <g transform="translate(${(width - needed) / 2} 0)">${boxes.map(edgeOf)}${boxes.map((box) => nodeOf(box, duckdbMs))}</g>
   </svg></div>`;
 }

@@ -5,7 +5,7 @@ import { badge, bar, notice, table, type View, when } from './parts.js';
 
 function stateOf({ problem, logLength }: MirrorFigures): Content {
   if (problem !== undefined) return html`${badge('bad', 'not used')} <span class="faint">${problem}</span>`;
-  return logLength === 0 ? badge('good', 'up to date') : badge('warn', 'refresh due');
+  return logLength === 0 ? badge('good', 'up to date') : badge('quiet', 'changes waiting');
 }
 
 export function mirrorsView(mirrors: readonly MirrorFigures[]): View {
@@ -21,6 +21,6 @@ export function mirrorsView(mirrors: readonly MirrorFigures[]): View {
   const nothing = html`No table is mirrored yet. Run <code>sift add --all</code>.`;
   const body = html`<h1>Mirrors</h1>
     <p class="lead">Answers are always current: a query sends along the changes that still wait for a refresh.</p>
-    ${rows.length > 0 ? table(['Table', 'State', '#Rows', '#Size', '#Changes waiting', '#Last written'], rows) : notice('quiet', nothing)}`;
+    ${rows.length > 0 ? table(['Table', 'State', '#Rows', '#Size', '#Change log', '#Last written'], rows) : notice('quiet', nothing)}`;
   return { title: 'Mirrors', section: 'Mirrors', body };
 }

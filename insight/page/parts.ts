@@ -12,6 +12,9 @@ export interface View {
   readonly body: Html;
 }
 
+/** What to do about each reason code. */
+export type WaysOut = ReadonlyMap<string, string>;
+
 export type Tone = 'good' | 'warn' | 'bad' | 'quiet' | 'postgres' | 'duckdb';
 
 const PHASES: readonly (readonly [keyof Time, string])[] = [
@@ -85,7 +88,8 @@ export function timeBar(time: Time, whole: number): Html {
 }
 
 export function timeLegend(time?: Time): Html {
-  return legend(PHASES.map(([phase, label]) => [`time-${phase}`, time ? `${label} ${formatMs(time[phase])}` : label]));
+  const shown = PHASES.filter(([phase]) => time?.[phase] !== 0);
+  return legend(shown.map(([phase, label]) => [`time-${phase}`, time ? `${label} ${formatMs(time[phase])}` : label]));
 }
 
 export function answeredBy(run: Run): Html {
@@ -114,17 +118,14 @@ export function wordsFor(finding: Finding): {
     case 'declined':
     case 'fallback': {
       const { code, message } = finding.reason;
-      const stage =
-        finding.kind === 'declined'
-          ? 'Left to PostgreSQL when it was planned'
-          : 'Fell back to the normal plan as it ran';
-      const sentence = html`${stage}: ${message}. <code>sift.explain_why()</code> gives the way out.`;
+      const sentence = `${message.replace(/\.$/, '')}.`;
       return { tone: 'warn', label: `${finding.kind === 'declined' ? 'declined' : 'fell back'}: ${code}`, sentence };
     }
   }
 }
 
-export function findingNotice(finding: Finding): Html {
+export function findingNotice(finding: Finding, waysOut: WaysOut): Html {
   const { tone, label, sentence } = wordsFor(finding);
-  return notice(tone, html`<strong>${label}</strong> ${sentence}`);
+  const wayOut = 'reason' in finding ? waysOut.get(finding.reason.code) : undefined;
+  return notice(tone, html`<strong>${label}</strong> ${sentence}${wayOut && html`<br>${wayOut}`}`);
 }

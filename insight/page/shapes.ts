@@ -15,6 +15,7 @@ import {
   timeBar,
   timeLegend,
   type View,
+  type WaysOut,
   when,
   wordsFor,
 } from './parts.js';
@@ -61,7 +62,8 @@ export function shapesView(records: readonly ShapeRecord[]): View {
 
 function runRow({ id }: ShapeRecord, run: Run, mostMs: number): readonly Content[] {
   const report = run.outcome === 'answered' ? run.report : undefined;
-  const why = 'reason' in run && html`<code>${run.reason.code}</code> <span class="faint">${run.reason.message}</span>`;
+  const why =
+    'reason' in run && html`${badge('warn', run.reason.code)} <span class="faint">${run.reason.message}</span>`;
   return [
     html`<a href="shapes/${id}/runs/${run.number}">Run&nbsp;${formatCount(run.number)}</a>`,
     when(run.at),
@@ -72,14 +74,14 @@ function runRow({ id }: ShapeRecord, run: Run, mostMs: number): readonly Content
   ];
 }
 
-export function shapeView(record: ShapeRecord): View {
+export function shapeView(record: ShapeRecord, waysOut: WaysOut): View {
   const { id, shape, counts, runs, profiled } = record;
   const mostMs = Math.max(0, ...runs.map((run) => (run.outcome === 'answered' ? run.ms : 0)));
   const rows = runs.toReversed().map((run) => runRow(record, run, mostMs));
   const body = html`<p class="crumbs"><a href=".">Queries</a> /</p>
     <h1>Shape ${id} ${partOf(record)}${profiled && html`<a class="button" href="shapes/${id}/runs/${profiled.number}">Latest plan</a>`}</h1>
     <pre class="card">${statement(shape.statement, true)}</pre>
-    ${findingsOf(record).map(findingNotice)}
+    ${findingsOf(record).map((finding) => findingNotice(finding, waysOut))}
     ${figures({
       'Total time': totalTime(record),
       Median: typicalTime(record),

@@ -6,7 +6,7 @@ import type { MirrorFigures } from '../metrics.js';
 import { SCRIPT, STYLE } from './assets.js';
 import { html } from './html.js';
 import { mirrorsView } from './mirrors.js';
-import { notice, type View } from './parts.js';
+import { notice, type View, type WaysOut } from './parts.js';
 import { runView } from './run.js';
 import { shapesView, shapeView } from './shapes.js';
 
@@ -16,6 +16,7 @@ const SHAPE_PATH = /^shapes\/(\w+)(?:\/runs\/(\d+))?$/;
 export interface Sources {
   readonly database: string;
   readonly history: History;
+  readonly waysOut: WaysOut;
   mirrors(): Promise<readonly MirrorFigures[]>;
 }
 
@@ -43,14 +44,14 @@ export class Site {
   }
 
   async #view(path: string): Promise<View | undefined> {
-    const { history, mirrors } = this.sources;
+    const { history, mirrors, waysOut } = this.sources;
     if (path === '') return shapesView(history.list());
     if (path === SECTIONS.Mirrors) return mirrorsView(await mirrors());
     const [, id = '', number] = SHAPE_PATH.exec(path) ?? [];
     const record = history.find(id);
-    if (!record || number === undefined) return record && shapeView(record);
+    if (!record || number === undefined) return record && shapeView(record, waysOut);
     const run = [...record.runs, record.profiled].find((each) => each?.number === Number(number));
-    return run && runView(record, run);
+    return run && runView(record, run, waysOut);
   }
 
   #framed({ title, section, body }: View): Page {

@@ -1,9 +1,11 @@
 // A run as one tree: PostgreSQL's steps on top, and DuckDB's operators below the foreign scan.
 import { total } from '../../mirror/manifest.js';
 import type { Operator, Report } from '../../protocol/report.js';
+import { formatCount } from '../format.js';
 
 /** Laying out a graph holds up the server's queries. */
 const MOST_OPERATORS = 100;
+const PLUMBING = /^(Union|(Right )?Anti Hash Join|Filter|Unnest|Dummy Scan|Column Data Scan|Empty Result)$/;
 
 export interface Step {
   readonly engine: 'postgres' | 'duckdb';
@@ -11,39 +13,48 @@ export interface Step {
   readonly table?: string;
   readonly details: readonly string[];
   readonly rows?: number;
-  readonly estimatedRows?: number;
   readonly ms?: number;
   readonly children: readonly Step[];
 }
 
-/** A mirror is scanned file by file, which is one scan to the reader. */
-function mergeScans(operators: readonly Operator[]): readonly Operator[] {
-  const alike = new Map<unknown, Operator[]>();
-  for (const each of operators) {
-    const key = each.table === undefined ? each : each.table;
-    alike.set(key, [...(alike.get(key) ?? []), each]);
-  }
-  return [...alike.values()].flatMap(([first, ...others]) => {
-    if (!first || others.length === 0) return first ?? [];
-    const sum = (figure: (scan: Operator) => number): number => total([first, ...others].map(figure));
-    const estimated = sum(({ estimatedRows }) => estimatedRows ?? Number.NaN);
-    return {
-      ...first,
-      name: `${first.name} ×${others.length + 1}`,
-      rows: sum(({ rows }) => rows),
-      ms: sum(({ ms }) => ms),
-      estimatedRows: Number.isNaN(estimated) ? undefined : estimated,
-    };
-  });
+/** The scans under an operator that only puts one table together from its files, less the removed rows. */
+function piecesOf(operator: Operator): readonly Operator[] | undefined {
+  const { name, table, details, children } = operator;
+  if (table !== undefined) return table === 'working table' ? [] : [operator];
+  if (details.length > 0 || !PLUMBING.test(name)) return undefined;
+  const pieces = children.map(piecesOf);
+  return pieces.every((each) => each !== undefined) ? pieces.flat() : undefined;
+}
+
+function allMs({ ms, children }: Operator): number {
+  return ms + total(children.map(allMs));
+}
+
+/** A mirror is scanned piece by piece, which is one scan to the reader. */
+function asOneScan(operator: Operator): Operator | undefined {
+  const pieces = operator.children.length > 0 ? (piecesOf(operator) ?? []) : [];
+  const tables = new Set(pieces.map(({ table }) => table?.replace(/ \((delta|live rows)\)$/, '')));
+  const [first] = pieces;
+  if (!first || tables.size > 1) return undefined;
+  const details = [...first.details, `In ${formatCount(pieces.length, 'piece')}`];
+  return { name: first.name, table: [...tables][0], details, rows: operator.rows, ms: allMs(operator), children: [] };
 }
 
 function duckdbSteps(operators: readonly Operator[], budget: { left: number }): readonly Step[] {
-  const shown = operators.slice(0, Math.max(budget.left, 0));
+  const shown = operators.slice(0, Math.max(budget.left, 0)).map((each) => asOneScan(each) ?? each);
   budget.left -= shown.length;
-  const steps = shown.map((each): Step => {
-    const children = each.name === 'Union' ? mergeScans(each.children) : each.children;
-    return { ...each, engine: 'duckdb', children: duckdbSteps(children, budget) };
-  });
+  const steps = shown.map(
+    ({ name, table, details, rows, ms, children }): Step => ({
+      engine: 'duckdb',
+      name: name.replace(/\bCte\b/, 'CTE'),
+      table,
+      details,
+      // DuckDB counts none for a CTE, which passes on those of its second input.
+      rows: name === 'Cte' ? (children.at(-1)?.rows ?? rows) : rows,
+      ms,
+      children: duckdbSteps(children, budget),
+    }),
+  );
   const rest: Step = { engine: 'duckdb', name: 'More operators', details: ['Too many to draw'], children: [] };
   return shown.length < operators.length ? [...steps, rest] : steps;
 }

@@ -1,11 +1,12 @@
 // What a run read of each table: its columns, and a picture of its units.
 import { total } from '../../mirror/manifest.js';
-import type { Stretch, TableReport } from '../../protocol/report.js';
+import { misestimate, type ScanRows, type Stretch, type TableReport } from '../../protocol/report.js';
 import { formatBytes, formatCount } from '../format.js';
 import { type Content, type Html, html } from './html.js';
 import { badge, legend } from './parts.js';
 
 const MOST_CELLS = 320;
+const FLAGGED_ESTIMATE = 4;
 const LABELS = { read: 'read', pruned: 'skipped', sidecar: 'answered by a sidecar', unknown: 'not measured' } as const;
 type Fate = keyof typeof LABELS;
 const FATES = Object.keys(LABELS) as readonly Fate[];
@@ -41,7 +42,14 @@ function unitsPicture(strip: readonly Stretch[]): Content {
     ${legend(entries)}${scale > 1 && html`<span class="faint">A square is ${scale} units.</span>`}`;
 }
 
-export function tableCard({ name, columns, rows, liveRows, sidecars, strip, bytes }: TableReport): Html {
+function scanLine(scan: ScanRows): Html {
+  const factor = misestimate(scan) ?? 1;
+  const estimate = scan.estimated === undefined ? 'no estimate' : `estimated ${formatCount(scan.estimated)}`;
+  return html`<div>${formatCount(scan.actual, 'row')} <span class="faint">· ${estimate}</span>
+    ${factor > FLAGGED_ESTIMATE && badge('warn', `${formatCount(Math.round(factor))}× off`)}</div>`;
+}
+
+export function tableCard({ name, columns, rows, liveRows, sidecars, strip, bytes, scans = [] }: TableReport): Html {
   const share = bytes && bytes.total > 0 && `${formatBytes(bytes.read)} of ${formatBytes(bytes.total)} read`;
   const facts = [formatCount(rows, 'mirrored row'), formatCount(liveRows, 'live row'), share].filter(Boolean);
   const chips = columns.map((column) => html`<code class="chip">${column}</code>`);
@@ -49,6 +57,7 @@ export function tableCard({ name, columns, rows, liveRows, sidecars, strip, byte
     <h3><code>${name}</code>${sidecars.map(({ kind }) => badge('good', kind))}<span class="faint">${facts.join(' · ')}</span></h3>
     <dl class="pairs">
       <dt>Columns</dt><dd class="badges">${chips.length > 0 ? chips : html`<span class="faint">None: its rows are only counted.</span>`}</dd>
+      ${scans.length > 0 && html`<dt>Scanned</dt><dd>${scans.map(scanLine)}</dd>`}
       <dt>Units</dt><dd>${unitsPicture(strip)}</dd>
     </dl>
   </section>`;

@@ -134,14 +134,30 @@ test('profiles a first run, and another only after both a minute and enough work
   expect(history.claimProfile(SHAPE)).toBe(false);
 });
 
+test('profiles a shape again once a sidecar has changed its plan', async () => {
+  const { history } = await fresh();
+  vi.useFakeTimers();
+  history.claimProfile(SHAPE);
+  history.add(SHAPE, answered(1, { operators: [SCAN], tables: [TABLE] }));
+  vi.setSystemTime(Date.now() + 6000);
+  expect(history.claimProfile(SHAPE)).toBe(false);
+  history.add(SHAPE, answered(1, { tables: [{ ...TABLE, sidecars: [{ id: 'r', kind: 'rollup', columns: [] }] }] }));
+  expect([history.claimProfile(SHAPE), history.claimProfile(SHAPE)]).toEqual([true, false]);
+});
+
 test('a run over thousands of operators and units is drawn within bounds', async () => {
   const { history } = await fresh();
   const union = (children: Operator[]) => ({ ...SCAN, name: 'Union', table: undefined, children });
-  const operators = [union(Array.from({ length: 900 }, () => union([SCAN, SCAN])))];
+  const operators = [
+    union(Array.from({ length: 900 }, (_, index) => union(Array(2).fill({ ...SCAN, table: `t${index}` })))),
+  ];
   const strip = [{ size: 32_000, units: { read: 8000, pruned: 24_000, sidecar: 0 } }];
   history.add(SHAPE, answered(1, { operators, tables: [{ ...TABLE, strip }] }));
-  const [source] = history.list().flatMap((record) => record.runs.map((run) => runView(record, run).body.source));
+  const [source] = history
+    .list()
+    .flatMap((record) => record.runs.map((run) => runView(record, run, new Map()).body.source));
   expect(source?.match(/class="step /g)?.length).toBeLessThan(210);
+  expect(source).toContain('In 2 pieces');
   expect(source?.match(/>More operators</g)?.length).toBeGreaterThan(0);
   expect(source?.match(/class="unit-(read|pruned)"/g)).toHaveLength(320 + 2);
 });
