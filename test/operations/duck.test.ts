@@ -26,8 +26,8 @@ function duck(input: string, ...args: string[]) {
 test('it shows generations less their removed rows, beside a running server, and cannot write', async () => {
   await db.serve('--no-refresh');
   await expectPushed(db, 'SELECT sum(n) FROM t');
-  const sql =
-    "SELECT count(*) AS rows, max(n) AS most, numeric_divide('1', '4') AS q FROM t; FROM kinds; DELETE FROM sift_file_0.rows";
+  const [, catalog] = / AS (\w+) \(READ_ONLY\)/.exec(duck('', '--script').stdout) ?? [];
+  const sql = `SELECT count(*) AS rows, max(n) AS most, numeric_divide('1', '4') AS q FROM t; FROM kinds; DELETE FROM ${catalog}.rows`;
   const { status, stdout, stderr } = duck('', sql);
   expect(stdout.split('\n').map((line) => line.split(/ {2,}/).join('|'))).toEqual([
     'rows|most|q',
