@@ -5,7 +5,7 @@ import type { Parameter } from '../../protocol/tree.js';
 import { BadDeclaration, splitDeclaration } from '../../sidecars/declaration.js';
 import type { Source } from '../../sidecars/factor.js';
 import type { Reading, Subject } from '../../sidecars/subject.js';
-import { operandsOf, type Scalar } from '../../translate/plan.js';
+import { type FunctionPlan, operandsOf, type Scalar } from '../../translate/plan.js';
 import { spell, spellMeasure, spellType, type Vocabulary } from '../../translate/spell.js';
 import { CannotAssess } from './situation.js';
 
@@ -63,6 +63,13 @@ function itemOf({ items, sources }: Reading, position: number, words: Vocabulary
   return `date_trunc('day', ${text}${source.type.name === 'timestamptz' ? ", 'UTC'" : ''})`;
 }
 
+function rangeOf({ call, columns }: FunctionPlan, alias: string, words: Vocabulary): string {
+  // These take their columns' types from the query, and the others refuse any.
+  const typed = 'signature' in call && /^jsonb?_to_record/.test(call.signature);
+  const list = columns.map(({ name, type }) => identifier(name) + (typed ? ` ${spellType(type)}` : ''));
+  return `${spell(call, words)} AS ${alias}(${list.join(', ')})`;
+}
+
 /** The text for `--rollup` or `--paths`. Throws CannotAssess. */
 export function declarationOf(subject: Subject, reading: Reading, showsValues: boolean): string {
   const { recipe, sources, functions } = reading;
@@ -78,9 +85,7 @@ export function declarationOf(subject: Subject, reading: Reading, showsValues: b
   const items = listed
     .sort(([, a], [, b]) => Number(isKey(b)) - Number(isKey(a)))
     .map(([position]) => itemOf(reading, position, words));
-  const from = functions.map(({ call, columns }, index) => {
-    return `${spell(call, words)} AS item${index + 1}(${columns.map(({ name }) => identifier(name)).join(', ')})`;
-  });
+  const from = functions.map((each, index) => rangeOf(each, `item${index + 1}`, words));
   const text = ([...new Set(items)].join(', ') || 'count(*)') + (from.length > 0 ? ` FROM ${from.join(', ')}` : '');
   try {
     splitDeclaration(text);

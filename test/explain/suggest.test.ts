@@ -75,6 +75,11 @@ test('path columns', async () => {
   await follow('paths', PATH, /Sift Sidecar: paths/);
 });
 
+test('a declaration that needs a column definition list', async () => {
+  const sql = `SELECT count(r."it's") FROM "Events", jsonb_to_record(doc) AS r("it's" text)`;
+  await follow('rollup', sql, /Sift Sidecar: rollup/);
+});
+
 test('a sketch', async () => {
   await follow('sketch', 'SELECT sift.approx_count_distinct(page) FROM clicks', /Sift Sidecar: hll/);
 });
