@@ -257,13 +257,14 @@ Exits with 1 if an answer differs, a query cannot run, or there is no query.
     .action(async (files, options) => (await import('./commands/equiv.js')).equivCommand(files, options));
 
   command(
-    'suggest <files...>',
+    'suggest [files...]',
     'say what would make your queries faster, without running them',
     `
 Prints commands to paste, ranked by the time that they would save: a mirror, a
 rollup, path columns, a sketch, a sort key, more refreshes, an unused sidecar to
 drop, or NOT EXISTS for NOT IN. Each check that has no advice says "none", or
 "not assessed" and why. It changes nothing, and needs \`sift serve\` running.
+Without files, it prints the advice for the queries that the server has recorded.
 
   sift suggest reports/*.sql --role metabase`,
   )

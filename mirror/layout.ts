@@ -4,6 +4,7 @@
 //   mirrors/<database>/<table oid>/wishes/           the sidecars that queries have asked for
 //   mirrors/<database>/history/<table oid>.json      when the mirror's jobs last ran
 //   mirrors/<database>/history.jsonl                 the run history
+//   mirrors/<database>/advice.json                   the advice for the queries in it
 //   spool/<host>.<pid>.<random>/                     one engine's CSV and spill files
 //
 // A database writes and collects only under its own folder, so a clone or a restored dump that is pointed at the same
@@ -18,6 +19,7 @@ export const SPOOL = 'spool';
 const STALE_SPOOL_MS: number = 6 * 3600_000;
 const PRIVATE = 0o700;
 
+export const ADVICE = 'advice.json';
 export const HISTORY = 'history.jsonl';
 export const WISHES = 'wishes';
 export const FILE_EXTENSION = '.duckdb';

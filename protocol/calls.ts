@@ -60,7 +60,7 @@ export type RelationState = z.infer<typeof relationState>;
 
 const version = z.literal(VERSION);
 
-const planRequest = z.object({
+export const planRequest = z.object({
   call: z.literal('plan'),
   version,
   query,

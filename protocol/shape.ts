@@ -8,5 +8,7 @@ export const shape = z.object({
   part: z.object({ number: z.int(), of: z.int() }).optional(),
   /** The steps that PostgreSQL takes with the fragment's rows, in order. */
   above: z.array(z.string()),
+  /** The first reason why any of the statement was left to PostgreSQL. */
+  rest: z.object({ code: z.string(), message: z.string() }).optional(),
 });
 export type Shape = z.infer<typeof shape>;

@@ -17,12 +17,20 @@ import { type Origin, operatorsOf } from './operators.js';
 import { estimateOf, nodesOf, type ProfileNode, tableOf } from './profiler.js';
 import type { Outcome, Script } from './run.js';
 
+export interface Loan {
+  readonly workspace: Workspace;
+  query(sql: string): Promise<readonly (readonly unknown[])[]>;
+}
+
+/** A workspace for work that no backend waits for. That work must end before the server is closed. */
+export type Lend = <T>(signal: AbortSignal, work: (loan: Loan) => Promise<T>) => Promise<T>;
+
 /** Whoever keeps the reports of runs. */
 export interface Reporter {
   /** Asked as a run starts. Runs of one cut with the same literals get the same object, as long as it is cached. */
   wantsProfile(fragment: Fragment): boolean;
   /** Called once the backend has its answer. */
-  receive(report: Report, script: Script): void;
+  receive(report: Report, script: Script, lend: Lend): void;
   note(request: NoteRequest): void;
 }
 

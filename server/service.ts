@@ -19,11 +19,11 @@ import type { Limits } from './limits.js';
 import { Meter } from './meter.js';
 import type { Call, Peer } from './peer.js';
 import type { AskPostgres } from './preparation.js';
-import { kindsOf, type Reporter, reportOf } from './report.js';
+import { kindsOf, type Lend, type Reporter, reportOf } from './report.js';
 import { isExhaustion, parseRequest, planReply } from './requests.js';
 import { ResultCache } from './result-cache.js';
 import { type Outcome, perform, runFragment, type Script } from './run.js';
-import { type Channel, StatementFailure } from './statements.js';
+import { type Channel, execute, StatementFailure } from './statements.js';
 import { requireSmallResult, watched } from './watch.js';
 import { ProtocolError } from './wire.js';
 import type { Workspaces } from './workspaces.js';
@@ -233,11 +233,18 @@ export class Service {
     });
   }
 
+  private readonly lend: Lend = (signal, work) =>
+    this.workspaces.use((workspace) => {
+      const log = this.log.child({}, { level: 'silent' });
+      const channel = { workspace, signal, resultBytes: this.limits.resultBytes, meter: new Meter(), log };
+      return work({ workspace, query: async (sql) => (await execute(channel, sql)).getRows() });
+    });
+
   /** The backend has its answer by now, so no trouble here may reach it. */
   private async notice({ workspace, meter }: Channel, outcome: Outcome): Promise<void> {
     try {
       this.workload.notice(outcome.script);
-      this.reporter?.receive(await reportOf(workspace, outcome, meter), outcome.script);
+      this.reporter?.receive(await reportOf(workspace, outcome, meter), outcome.script, this.lend);
     } catch (error) {
       this.log.warn(error, 'could not record what a query wanted and did');
     }

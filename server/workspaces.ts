@@ -13,10 +13,10 @@ class Pool {
 
   constructor(readonly engine: Engine) {}
 
-  async use(work: (workspace: Workspace) => Promise<void>): Promise<void> {
+  async use<T>(work: (workspace: Workspace) => Promise<T>): Promise<T> {
     const workspace = this.idle.pop() ?? (await Workspace.open(this.engine));
     try {
-      await work(workspace);
+      return await work(workspace);
     } finally {
       // The reply may have been sent, so a failure here costs only the connection.
       await workspace.release().then(
@@ -53,12 +53,12 @@ export class Workspaces {
     return this.pool.engine;
   }
 
-  async use(work: (workspace: Workspace) => Promise<void>): Promise<void> {
+  async use<T>(work: (workspace: Workspace) => Promise<T>): Promise<T> {
     const { pool } = this;
     const run = pool.use(work);
     pool.runs.add(run);
     try {
-      await run;
+      return await run;
     } catch (error) {
       this.recovery ??= this.recover().finally(() => {
         this.recovery = undefined;

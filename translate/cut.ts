@@ -176,13 +176,15 @@ export function chooseCuts(query: Query, forced: boolean, explain = false, state
   const cutter = new Cutter(forced);
   cutter.cutLevel(query, true);
   const { met } = cutter;
+  const declined = met[0] && { code: met[0].code, message: met[0].message };
   const cuts = cutter.cuts.map(({ level, ...cut }, index, { length }): Cut => {
     const { stage, outputs } = cut;
     const part = length > 1 ? { number: index + 1, of: length } : undefined;
     const shape =
-      statement === undefined ? undefined : { statement, part, above: stepsAbove(level, stage, level === query) };
+      statement === undefined
+        ? undefined
+        : { statement, part, above: stepsAbove(level, stage, level === query), rest: declined };
     return { ...cut, fragment: serialiseFragment({ query: level, stage, outputs: [...outputs], shape }) };
   });
-  const declined = met[0] && { code: met[0].code, message: met[0].message };
   return { cuts, declined, causes: explain ? causesOf(query, forced, cuts, met) : undefined };
 }

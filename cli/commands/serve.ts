@@ -53,8 +53,9 @@ export async function serve({ refresh, httpPort, ...pageOptions }: ServeOptions)
   always.info({ host, port, tls: endpoint.tls, limits: config.limits, dataDir, refresh }, 'ready');
 
   await stopped;
+  await history.stop();
   await Promise.all([server.close(), jobs?.stop(), insight.close()]);
-  await history.close();
+  await history.save();
   log.info('stopped');
 }
 

@@ -1,13 +1,18 @@
+import { join } from 'node:path';
 import type pg from 'pg';
 import { z } from 'zod';
 import { isQuery, isSetting } from '../../equiv/check.js';
 import { splitScript } from '../../equiv/script.js';
 import { assessWorkload, type Entry } from '../../insight/advice/workload.js';
+import { adviceFor, readAssessments } from '../../insight/history/advice.js';
+import { readRecords } from '../../insight/history/file.js';
+import { ADVICE, databaseFolder, HISTORY } from '../../mirror/layout.js';
 import { assessment, type Finding } from '../../protocol/advice.js';
 import { Refusal } from '../../sync/refusal.js';
+import { databaseIdentity, withExtension } from '../../sync/session.js';
 import { readConfig } from '../config.js';
-import { connect } from '../connection.js';
-import { messageOf } from '../errors.js';
+import { connect, readSetup } from '../connection.js';
+import { messageOf, UsageError } from '../errors.js';
 import { readSource, requireShim } from '../sources.js';
 
 interface Options {
@@ -74,11 +79,34 @@ function format(findings: readonly Finding[], heading: string): string {
   ].join('\n');
 }
 
-export async function suggest(files: readonly string[], { role, json }: Options): Promise<void> {
+interface Advised {
+  readonly queries: number;
+  readonly findings: readonly Finding[];
+}
+
+async function adviseOnFiles(files: readonly string[], role: string | undefined): Promise<Advised> {
   const entries: Entry[] = [];
   for (const file of files) entries.push(...(await entriesOf(file, role)));
   if (entries.length === 0) throw new Refusal('there is no query to assess', 'Name files of SQL that have a SELECT.');
-  const findings = assessWorkload(entries);
-  const heading = `Advice for ${entries.length} ${entries.length === 1 ? 'query' : 'queries'}. Savings are estimates.`;
+  return { queries: entries.length, findings: assessWorkload(entries) };
+}
+
+async function adviseOnHistory(role: string | undefined): Promise<Advised> {
+  if (role !== undefined) throw new UsageError('--role applies only to files', 'Name files of SQL, or leave it out.');
+  const { target } = await readSetup();
+  const folder = join(target.dataDir, databaseFolder(await withExtension(target, databaseIdentity)));
+  const records = await readRecords(join(folder, HISTORY));
+  if (records.length === 0) {
+    throw new Refusal(
+      `${target.dataDir} has no recorded query`,
+      'Run some while `sift serve` is up, or name files of SQL.',
+    );
+  }
+  return { queries: records.length, findings: adviceFor(records, await readAssessments(join(folder, ADVICE))) };
+}
+
+export async function suggest(files: readonly string[], { role, json }: Options): Promise<void> {
+  const { queries, findings } = await (files.length > 0 ? adviseOnFiles(files, role) : adviseOnHistory(role));
+  const heading = `Advice for ${queries} ${queries === 1 ? 'query' : 'queries'}. Savings are estimates.`;
   console.log(json ? JSON.stringify(findings, undefined, 2) : format(findings, heading));
 }

@@ -57,7 +57,7 @@ function checkNotIn({ notIn, cost, causes }: AdviseRequest): readonly Finding[] 
   return [advise('not-in', `${rewritten.trim()};`, why, savesMs), ...doubts];
 }
 
-function curedByRefresh({ code, message }: Reason): boolean {
+export function curedByRefresh({ code, message }: Reason): boolean {
   return code.startsWith('mirror-') || (code === 'mirror' && /refresh|no finished mirror/.test(message));
 }
 

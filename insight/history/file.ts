@@ -47,13 +47,17 @@ function* linesOf(records: readonly ShapeRecord[]): Iterable<string> {
   }
 }
 
-export async function writeRecords(path: string, records: readonly ShapeRecord[]): Promise<void> {
+export async function replaceFile(path: string, pieces: Iterable<string>): Promise<void> {
   const draft = `${path}.new`;
   makePrivateFolder(dirname(path));
   try {
-    await writeFile(draft, linesOf(records), { mode: 0o600 });
+    await writeFile(draft, pieces, { mode: 0o600 });
     await rename(draft, path);
   } finally {
     await rm(draft, { force: true });
   }
+}
+
+export function writeRecords(path: string, records: readonly ShapeRecord[]): Promise<void> {
+  return replaceFile(path, linesOf(records));
 }

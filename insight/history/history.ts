@@ -68,7 +68,7 @@ export class History {
     return this.#records.get(id);
   }
 
-  add(given: Shape, ending: Ending): void {
+  add(given: Shape, ending: Ending): ShapeRecord {
     const { id, shape } = identify(given);
     const before = this.#records.get(id) ?? blankRecord(id, shape);
     const record = withRun(before, { ...ending, number: runCount(before) + 1, at: Date.now() });
@@ -77,6 +77,7 @@ export class History {
     const { usualMs, slower } = record.pace;
     if (slower && !before.pace.slower) this.log.info({ shape: id, usualMs, ms: slower.ms }, 'a query shape got slower');
     this.#timer ??= setTimeout(() => this.save(), SAVE_AFTER_MS).unref();
+    return record;
   }
 
   /** Whether the run that is starting should be profiled. If so, the next ones are not. */

@@ -51,8 +51,11 @@ export function durationOf({ time }: Report): number {
   return time.plan + time.liveRows + time.lookups + time.duckdb + time.transfer;
 }
 
-/** Whether the same sidecars stood in for the same tables. */
+/** Equal for two runs if the same sidecars stood in for the same tables. */
+export function sidecarsOf({ tables }: Report): string {
+  return tables.map(({ sidecars }) => sidecars.map(({ id }) => id)).join(';');
+}
+
 export function readAlike(a: Report, b: Report): boolean {
-  const sources = ({ tables }: Report): string => tables.map(({ sidecars }) => sidecars.map(({ id }) => id)).join(';');
-  return sources(a) === sources(b);
+  return sidecarsOf(a) === sidecarsOf(b);
 }

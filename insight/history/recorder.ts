@@ -1,12 +1,18 @@
 // Turns what the server tells of its work into runs of the history. All of it happens after the reply.
 import { z } from 'zod';
-import type { NoteRequest } from '../../protocol/calls.js';
+import type { Finding } from '../../protocol/advice.js';
+import { type NoteRequest, planRequest } from '../../protocol/calls.js';
 import type { Exchange, Observer } from '../../protocol/observer.js';
 import type { Report } from '../../protocol/report.js';
 import { type Fragment, shapeOfFragment } from '../../translate/fragment.js';
+import { assessFragment } from '../advice/fragment.js';
+import type { Situation } from '../advice/situation.js';
+import { checkMirrors } from '../advice/statement.js';
 import { outcomeOf } from '../outcome.js';
+import type { Assessor } from './assessor.js';
+import { median } from './findings.js';
 import type { History } from './history.js';
-import { durationOf } from './record.js';
+import { durationOf, type ShapeRecord } from './record.js';
 
 /** Only these members are read, since the request may have been declined for the others. */
 const asked = z.object({
@@ -23,15 +29,38 @@ function read(request: string): z.infer<typeof asked> {
   }
 }
 
+/** Choosing the cuts of a longer request again would hold up other queries. */
+const LONGEST_RECUT: number = 64 * 1024;
+
+type Ran = Pick<Situation, 'fragment' | 'relations' | 'used' | 'scanned'>;
+type Lend = <T>(signal: AbortSignal, work: (loan: Pick<Situation, 'workspace' | 'query'>) => Promise<T>) => Promise<T>;
+
+function duckdbMs({ runs }: ShapeRecord): number {
+  return median(runs.flatMap((run) => (run.outcome === 'answered' ? run.report.time.duckdb : []))) ?? 0;
+}
+
 export class Recorder implements Observer {
-  constructor(private readonly history: History) {}
+  /** `obstacles` says, by oid, why a table cannot be mirrored. */
+  constructor(
+    private readonly history: History,
+    private readonly assessor: Assessor,
+    private readonly obstacles: () => Promise<ReadonlyMap<number, string>>,
+  ) {}
 
   wantsProfile({ shape }: Fragment): boolean {
     return shape !== undefined && this.history.claimProfile(shape);
   }
 
-  receive(report: Report, { fragment: { shape } }: { readonly fragment: Fragment }): void {
-    if (shape) this.history.add(shape, { outcome: 'answered', ms: durationOf(report), report });
+  receive(report: Report, { fragment, relations, used, scanned }: Ran, lend: Lend): void {
+    if (!fragment.shape) return;
+    const record = this.history.add(fragment.shape, { outcome: 'answered', ms: durationOf(report), report });
+    this.assessor.offer(record, (signal) => {
+      const pending = report.tables.map(({ liveRows }) => liveRows);
+      const known = { fragment, relations, used, scanned, pending, ms: duckdbMs(record) };
+      return lend(signal, (loan) =>
+        assessFragment({ ...known, ...loan, showsValues: false, sampled: false, guarded: false }),
+      );
+    });
   }
 
   note({ fragment, planning, reason }: NoteRequest): void {
@@ -46,8 +75,11 @@ export class Recorder implements Observer {
     const { call, request, ms } = exchange;
     const { statement, fragment, explain } = read(request);
     if (call === 'plan') {
-      if (ending.outcome === 'declined' && statement !== undefined && !explain)
-        this.history.add({ statement, above: [] }, ending);
+      if (ending.outcome !== 'declined' || statement === undefined || explain) return;
+      const record = this.history.add({ statement, above: [] }, ending);
+      if (ending.reason.code === 'not-mirrored' && request.length <= LONGEST_RECUT) {
+        this.assessor.offer(record, async () => ({ findings: [...(await this.#lacking(request))], declared: [] }));
+      }
       return;
     }
     const shape = fragment === undefined ? undefined : shapeOfFragment(fragment);
@@ -56,5 +88,9 @@ export class Recorder implements Observer {
       shape,
       'reason' in ending ? { outcome: 'fallback', ms, reason: ending.reason } : { outcome: 'cancelled', ms },
     );
+  }
+
+  async #lacking(request: string): Promise<readonly Finding[]> {
+    return checkMirrors(planRequest.parse(JSON.parse(request)).query, await this.obstacles());
   }
 }

@@ -98,7 +98,7 @@ button.button { min-width: 84px; color: var(--text); font: inherit; cursor: poin
 .command { display: flex; align-items: center; gap: 12px; margin-top: 10px; padding: 8px 8px 8px 12px; }
 .command { background: var(--page); border-radius: 8px; }
 .command code { flex: 1; white-space: pre-wrap; }
-.padded p { margin: 0; }
+.reason { margin: 0; }
 
 dl, dd { margin: 0; }
 .figures { display: grid; grid-template-columns: repeat(auto-fit, minmax(130px, 1fr)); gap: 12px; }

@@ -25,7 +25,8 @@ function planOf({ id, shape, profiled }: ShapeRecord, run: AnsweredRun): Content
   if (!shown) return notice('quiet', html`${why} A run under <code>EXPLAIN ANALYZE</code> always is.`);
   const borrowed = html`${why} These are the plan and figures of
     <a href="shapes/${id}/runs/${shown.number}">run ${formatCount(shown.number)}</a>, ${when(shown.at)}.`;
-  return html`${shown !== run && notice('quiet', borrowed)}${graphOf(stepsOf(shown.report, shape.above))}`;
+  const rest = shape.rest && notice('postgres', html`<strong>partly in PostgreSQL</strong> ${shape.rest.message}.`);
+  return html`${rest}${shown !== run && notice('quiet', borrowed)}${graphOf(stepsOf(shown.report, shape.above))}`;
 }
 
 /** Only the profiler knows which units a scan skipped, so a run that read the same things shows the profiled run's. */

@@ -1,7 +1,9 @@
 // The list of query shapes, and one shape with its runs.
+import type { Finding } from '../../protocol/advice.js';
 import { formatCount, formatMs } from '../format.js';
 import { findingsOf, median } from '../history/findings.js';
 import { type Run, runCount, type ShapeRecord } from '../history/record.js';
+import { adviceCards } from './advice.js';
 import { type Content, type Html, html } from './html.js';
 import {
   answeredBy,
@@ -74,9 +76,11 @@ function runRow({ id }: ShapeRecord, run: Run, mostMs: number): readonly Content
   ];
 }
 
-export function shapeView(record: ShapeRecord, waysOut: WaysOut): View {
+export function shapeView(record: ShapeRecord, waysOut: WaysOut, advice: readonly Finding[]): View {
   const { id, shape, counts, runs, profiled } = record;
   const mostMs = Math.max(0, ...runs.map((run) => (run.outcome === 'answered' ? run.ms : 0)));
+  // One query cannot show that a sidecar is unused.
+  const cards = adviceCards(advice.filter(({ check }) => check !== 'unused'));
   const rows = runs.toReversed().map((run) => runRow(record, run, mostMs));
   const body = html`<p class="crumbs"><a href=".">Queries</a> /</p>
     <h1>Shape ${id} ${partOf(record)}${profiled && html`<a class="button" href="shapes/${id}/runs/${profiled.number}">Latest plan</a>`}</h1>
@@ -90,6 +94,7 @@ export function shapeView(record: ShapeRecord, waysOut: WaysOut): View {
       'Fell back': formatCount(counts.fallback),
       Cancelled: formatCount(counts.cancelled),
     })}
+    ${cards.length > 0 && html`<h2>Advice</h2>${cards}`}
     <h2>Last ${runs.length === 1 ? 'run' : `${runs.length} runs`} ${mostMs > 0 && timeLegend()}</h2>
     ${table(['Run', 'When', 'Answered by', '#Rows', '#Time', ''], rows)}`;
   return { title: `Shape ${id}`, section: 'Queries', body };

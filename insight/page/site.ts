@@ -1,8 +1,10 @@
 // The page's addresses. All begin with the token, and not a cookie, which browsers would send to every local port.
 import { hash, randomBytes, timingSafeEqual } from 'node:crypto';
+import { type Assessments, adviceFor } from '../history/advice.js';
 import type { History } from '../history/history.js';
 import { type Page, plain } from '../listener.js';
 import type { MirrorFigures } from '../metrics.js';
+import { adviceView } from './advice.js';
 import { SCRIPT, STYLE } from './assets.js';
 import { html } from './html.js';
 import { mirrorsView } from './mirrors.js';
@@ -10,12 +12,13 @@ import { notice, type View, type WaysOut } from './parts.js';
 import { runView } from './run.js';
 import { shapesView, shapeView } from './shapes.js';
 
-const SECTIONS = { Queries: '.', Mirrors: 'mirrors' } as const;
+const SECTIONS = { Queries: '.', Mirrors: 'mirrors', Advice: 'advice' } as const;
 const SHAPE_PATH = /^shapes\/(\w+)(?:\/runs\/(\d+))?$/;
 
 export interface Sources {
   readonly database: string;
   readonly history: History;
+  readonly assessments: Assessments;
   readonly waysOut: WaysOut;
   mirrors(): Promise<readonly MirrorFigures[]>;
 }
@@ -44,12 +47,14 @@ export class Site {
   }
 
   async #view(path: string): Promise<View | undefined> {
-    const { history, mirrors, waysOut } = this.sources;
-    if (path === '') return shapesView(history.list());
+    const { history, assessments, mirrors, waysOut } = this.sources;
+    const records = history.list();
+    if (path === '') return shapesView(records);
+    if (path === SECTIONS.Advice) return adviceView(records.length > 0 ? adviceFor(records, assessments) : undefined);
     if (path === SECTIONS.Mirrors) return mirrorsView(await mirrors());
     const [, id = '', number] = SHAPE_PATH.exec(path) ?? [];
     const record = history.find(id);
-    if (!record || number === undefined) return record && shapeView(record, waysOut);
+    if (!record || number === undefined) return record && shapeView(record, waysOut, adviceFor([record], assessments));
     const run = [...record.runs, record.profiled].find((each) => each?.number === Number(number));
     return run && runView(record, run, waysOut);
   }

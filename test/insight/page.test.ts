@@ -62,6 +62,25 @@ test('walks from the list to a plan, and hostile names stay text', async () => {
   expect(trouble).toEqual([]);
 });
 
+test('gives advice that can be copied and run, and drops it once it is applied', async () => {
+  const { page, texts, click, trouble } = await visit();
+  await db.query('CREATE TABLE late AS SELECT i AS id FROM generate_series(1, 200000) i; ANALYZE late');
+  const joined = `SELECT count(*) FROM late JOIN ${TABLE} USING (id)`;
+  await sift.query(joined);
+  const commands = async () => {
+    await click('Advice');
+    return texts('.command code');
+  };
+  await expect.poll(commands, { timeout: 20_000 }).toContain('sift add public.late');
+  await page.locator('.command', { hasText: 'public.late' }).getByRole('button', { name: 'Copy' }).click();
+  await page.getByRole('button', { name: 'Copied' }).waitFor();
+  const [, ...args] = (await page.evaluate<string>('navigator.clipboard.readText()')).split(' ');
+  await db.sift(...args);
+  await sift.query(joined);
+  await expect.poll(commands).not.toContain('sift add public.late');
+  expect(trouble).toEqual([]);
+});
+
 test('follows the light or dark setting', async () => {
   const brightness = async (scheme: 'light' | 'dark') => {
     const { page } = await visit(scheme);
