@@ -179,13 +179,17 @@ function originsOf({ name, relation, uses }: Scanned, profiled: readonly string[
   return new Map([...sidecars, ...parts, ...(relation.live ? [stored(relation.live, ' (live rows)')] : [])]);
 }
 
+function scansIn(nodes: readonly ProfileNode[]): Scans {
+  return (table) => nodes.filter((node) => tableOf(node) === table);
+}
+
 async function profiledParts(
   workspace: Workspace,
   script: Script,
   profiles: readonly ProfileNode[],
 ): Promise<Pick<Report, 'tables' | 'operators'>> {
   const nodes = profiles.flatMap(nodesOf);
-  const scansOf: Scans = (table) => nodes.filter((node) => tableOf(node) === table);
+  const scansOf = scansIn(nodes);
   const profiled = nodes.flatMap((node) => tableOf(node) ?? []);
   const origins = new Map<string, Origin>();
   const tables: TableReport[] = [];
@@ -195,7 +199,7 @@ async function profiledParts(
     tables.push({
       ...tableReport(scanned, (part) => Math.max(0, ...scansOf(part.stored.from).map((scan) => shareOf(scan, part)))),
       bytes: await bytesOf(workspace, scanned.relation, scansOf),
-      scans: rowsOf([...own.keys()].map(scansOf), scanned.planned),
+      scans: profiles.flatMap((root) => rowsOf([...own.keys()].map(scansIn(nodesOf(root))), scanned.planned)),
     });
   }
   return { tables, operators: operatorsOf(profiles, script, origins) };

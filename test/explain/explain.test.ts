@@ -96,7 +96,10 @@ describe('EXPLAIN ANALYZE', () => {
   test('counts live rows, and the units that a sidecar answers', async () => {
     await db.query('UPDATE orders SET total = 1 WHERE id < 4');
     const scan = await scanOf('ANALYZE', 'SELECT sum(total) FROM orders');
+    const scanned = await scanOf('ANALYZE', RECENT);
     await refresh(db, ORDERS);
+    // A file that has lost rows is read in stretches.
+    expect(scanned['Sift Tables'][0].Scans).toMatchObject([{ 'Rows Out': 10000 }]);
     expect(scan['Sift Tables']).toMatchObject([
       { 'Live Rows': 3, 'Units Read': 0, 'Units Pruned': 0, 'Bytes Read': 0 },
     ]);

@@ -47,7 +47,10 @@ test('walks from the list to a plan, and hostile names stay text', async () => {
   expect(await texts('tbody tr')).toHaveLength(15);
 
   await click(/Run\s17/);
-  expect(await texts('.notice')).toEqual([expect.stringContaining('was not profiled')]);
+  expect(await texts('.notice')).toEqual([
+    expect.stringContaining('random()'),
+    expect.stringContaining('was not profiled'),
+  ]);
   await click('run 1');
   expect(await texts('.step.postgres .name')).toEqual(['Sort', 'Compute the select list', 'Foreign Scan']);
   const scan = page.locator('.step.duckdb', { has: page.locator('.table') });
