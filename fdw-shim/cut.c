@@ -13,6 +13,7 @@
 #include "causes.h"
 #include "cut.h"
 #include "explain.h"
+#include "plan_memo.h"
 #include "reply.h"
 #include "tree.h"
 
@@ -128,10 +129,7 @@ sift_request_cuts(Query *statement, const char *masked_text, bool forced, List *
 	if (!tree->reads_mirror)
 		return NIL;
 
-	reply = sift_ask(SIFT_CALL_PLAN, &request, NIL);
-	if (!sift_reply_is(reply, "reply", "plan"))
-		sift_reject_reply("it is not a plan");
-	sift_end_exchange();
+	reply = sift_ask_plan(&request);
 	pfree(request.data);
 
 	shared.causes = *causes = sift_read_causes(reply, tree);

@@ -233,6 +233,8 @@ export type Reply =
       readonly cuts: readonly Cut[];
       readonly declined?: Reason;
       readonly causes?: readonly Cause[];
+      /** Set if the shim need not ask again for the same request. A decline is asked again, so that it is counted. */
+      readonly reusable?: true;
     }
   /** The body is the fragment's `count` rows. A fragment with no outputs has no body. `sidecar` names the kinds used. */
   | {

@@ -37,7 +37,10 @@ export function parseRequest(text: string): Request {
  * because the translator is pure.
  */
 export function planReply({ query, forced, explain, statement }: PlanRequest, length: number): Reply {
-  const work = (): Reply => ({ reply: 'plan', ...chooseCuts(query, forced, explain, statement) });
+  const work = (): Reply => {
+    const chosen = chooseCuts(query, forced, explain, statement);
+    return { reply: 'plan', ...chosen, ...(!explain && chosen.cuts.length > 0 && { reusable: true }) };
+  };
   try {
     return length < TIMED_FROM_LENGTH ? work() : CALL.runInNewContext({ work }, { timeout: LONGEST_PLANNING_MS });
   } catch (error) {
