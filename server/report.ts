@@ -120,20 +120,26 @@ export function tablesIn(script: Pick<Script, 'fragment' | 'relations' | 'used'>
   return tables;
 }
 
-function shareOf({ rows_scanned: rows = 0 }: ProfileNode, { part }: OpenPart): number {
-  return Math.min(rows / Math.max(part.rows, 1), 1);
+/** How much of the file one of the table's scans read, in the statement that read most. It may take several stretches. */
+function shareOf({ stored, part }: OpenPart, planned: number, statements: readonly Scans[], column?: string): number {
+  const reads = ({ extra_info: info }: ProfileNode): boolean =>
+    column === undefined || (JSON.stringify([info.Projections, info.Filters]).match(/\w+/g)?.includes(column) ?? false);
+  const rows = statements.map((scansOf) => {
+    const counts = scansOf(stored.from).flatMap((scan) => (reads(scan) ? (scan.rows_scanned ?? 0) : []));
+    return Math.max(total(counts) / planned, ...counts);
+  });
+  return Math.min(Math.max(0, ...rows) / Math.max(part.rows, 1), 1);
 }
 
-async function bytesOf(workspace: Workspace, { leaves }: OpenRelation, scansOf: Scans): Promise<TableReport['bytes']> {
+async function bytesOf(
+  workspace: Workspace,
+  { relation, planned }: Scanned,
+  statements: readonly Scans[],
+): Promise<TableReport['bytes']> {
   const bytes = { read: 0, total: 0 };
-  for (const part of leaves.flatMap(({ parts }) => parts)) {
-    const scans = scansOf(part.stored.from).map((scan) => ({
-      columns: JSON.stringify([scan.extra_info.Projections, scan.extra_info.Filters]).match(/\w+/g) ?? ['address'],
-      share: shareOf(scan, part),
-    }));
+  for (const part of relation.leaves.flatMap(({ parts }) => parts)) {
     for (const [column, size] of await columnBytes(workspace, part)) {
-      const shares = scans.filter(({ columns }) => columns.includes(column)).map(({ share }) => share);
-      bytes.read += Math.round(size * Math.max(0, ...shares));
+      bytes.read += Math.round(size * shareOf(part, planned, statements, column));
       bytes.total += size;
     }
   }
@@ -179,17 +185,17 @@ function originsOf({ name, relation, uses }: Scanned, profiled: readonly string[
   return new Map([...sidecars, ...parts, ...(relation.live ? [stored(relation.live, ' (live rows)')] : [])]);
 }
 
-function scansIn(nodes: readonly ProfileNode[]): Scans {
-  return (table) => nodes.filter((node) => tableOf(node) === table);
-}
-
 async function profiledParts(
   workspace: Workspace,
   script: Script,
   profiles: readonly ProfileNode[],
 ): Promise<Pick<Report, 'tables' | 'operators'>> {
   const nodes = profiles.flatMap(nodesOf);
-  const scansOf = scansIn(nodes);
+  const statements = profiles.map(nodesOf).map(
+    (own): Scans =>
+      (table) =>
+        own.filter((node) => tableOf(node) === table),
+  );
   const profiled = nodes.flatMap((node) => tableOf(node) ?? []);
   const origins = new Map<string, Origin>();
   const tables: TableReport[] = [];
@@ -197,9 +203,9 @@ async function profiledParts(
     const own = originsOf(scanned, profiled);
     for (const [table, origin] of own) origins.set(table, origin);
     tables.push({
-      ...tableReport(scanned, (part) => Math.max(0, ...scansOf(part.stored.from).map((scan) => shareOf(scan, part)))),
-      bytes: await bytesOf(workspace, scanned.relation, scansOf),
-      scans: profiles.flatMap((root) => rowsOf([...own.keys()].map(scansIn(nodesOf(root))), scanned.planned)),
+      ...tableReport(scanned, (part) => shareOf(part, scanned.planned, statements)),
+      bytes: await bytesOf(workspace, scanned, statements),
+      scans: statements.flatMap((scansOf) => rowsOf([...own.keys()].map(scansOf), scanned.planned)),
     });
   }
   return { tables, operators: operatorsOf(profiles, script, origins) };
