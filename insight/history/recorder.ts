@@ -1,5 +1,6 @@
 // Turns what the server tells of its work into runs of the history. All of it happens after the reply.
 import { z } from 'zod';
+import { total } from '../../mirror/manifest.js';
 import type { Finding } from '../../protocol/advice.js';
 import { type NoteRequest, planRequest } from '../../protocol/calls.js';
 import type { Exchange, Observer } from '../../protocol/observer.js';
@@ -10,7 +11,6 @@ import type { Situation } from '../advice/situation.js';
 import { checkMirrors } from '../advice/statement.js';
 import { outcomeOf } from '../outcome.js';
 import type { Assessor } from './assessor.js';
-import { median } from './findings.js';
 import type { History } from './history.js';
 import { durationOf, type ShapeRecord } from './record.js';
 
@@ -35,8 +35,9 @@ const LONGEST_RECUT: number = 64 * 1024;
 type Ran = Pick<Situation, 'fragment' | 'relations' | 'used' | 'scanned'>;
 type Lend = <T>(signal: AbortSignal, work: (loan: Pick<Situation, 'workspace' | 'query'>) => Promise<T>) => Promise<T>;
 
+/** The mean, with the runs that the result cache answered, since a saving is multiplied by the number of all. */
 function duckdbMs({ runs }: ShapeRecord): number {
-  return median(runs.flatMap((run) => (run.outcome === 'answered' ? run.report.time.duckdb : []))) ?? 0;
+  return total(runs.map((run) => (run.outcome === 'answered' ? run.report.time.duckdb : 0))) / runs.length;
 }
 
 export class Recorder implements Observer {

@@ -18,7 +18,7 @@ const TITLES: Readonly<Record<Finding['check'], string>> = {
 function adviceCard({ check, command, why, savesMs }: Advice): Html {
   return html`<section class="card padded">
     <h3>${TITLES[check]}${savesMs ? badge('good', `saves about ${formatMs(savesMs)}`) : undefined}</h3>
-    <p class="reason">${why}.</p>
+    <p class="reason">Because ${why}.</p>
     <div class="command"><code>${command}</code><button class="button copy" type="button">Copy</button></div>
   </section>`;
 }
@@ -37,7 +37,7 @@ function otherChecks(findings: readonly Finding[]): Html {
   const rows = [...checks].map(([why, names]) => [
     why === undefined ? badge('good', 'none') : badge('quiet', 'not assessed'),
     html`<div class="badges">${names.map((name) => html`<code class="chip">${name}</code>`)}</div>`,
-    html`<p class="reason">${why ?? 'there is nothing to gain'}.</p>`,
+    why ?? 'there is nothing to gain',
   ]);
   return html`<h2>Other checks</h2>${table(['Verdict', 'Checks', 'Why'], rows)}`;
 }

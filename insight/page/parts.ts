@@ -32,6 +32,11 @@ export function badge(tone: Tone, text: string): Html {
   return html`<span class="badge ${tone}">${text}</span>`;
 }
 
+/** Our own sentences mark a command with backticks. */
+function withCode(sentence: string): Content {
+  return sentence.split('`').map((piece, index) => (index % 2 === 1 ? html`<code>${piece}</code>` : piece));
+}
+
 export function when(at: number): Html {
   const exact = new Date(at).toISOString();
   return html`<time datetime="${exact}" title="${exact}">${formatAge(Date.now() - at)}</time>`;
@@ -127,5 +132,5 @@ export function wordsFor(finding: Finding): {
 export function findingNotice(finding: Finding, waysOut: WaysOut): Html {
   const { tone, label, sentence } = wordsFor(finding);
   const wayOut = 'reason' in finding ? waysOut.get(finding.reason.code) : undefined;
-  return notice(tone, html`<strong>${label}</strong> ${sentence}${wayOut && html`<br>${wayOut}`}`);
+  return notice(tone, html`<strong>${label}</strong> ${sentence}${wayOut && html`<br>${withCode(wayOut)}`}`);
 }

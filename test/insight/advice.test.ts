@@ -13,7 +13,8 @@ test('sift suggest advises on the recorded queries, without their values, until 
   expect(await db.trySift('suggest')).toMatchObject({ code: 1, stderr: expect.stringContaining('no recorded query') });
   const sift = await db.connect(...FORCED);
   const grouped = 'SELECT k, sum(id) FROM t GROUP BY 1';
-  await sift.query(grouped);
+  // The result cache answers all but the first.
+  for (let run = 0; run < 5; run++) await sift.query(grouped);
   await sift.query("SELECT s || 'hidden', max(id) FROM t GROUP BY 1");
 
   const folder = join(db.dataDir, 'mirrors', readdirSync(join(db.dataDir, 'mirrors')).join());
@@ -24,6 +25,7 @@ test('sift suggest advises on the recorded queries, without their values, until 
     const findings: Finding[] = JSON.parse(await db.sift('suggest', '--json'));
     return findings.flatMap((each) => (each.verdict === 'advice' && each.command.includes('sum') ? each.command : []));
   };
+  expect(await db.sift('suggest')).toMatch(/rollup, saves about [\d.]+ ms/);
   const [command] = await commands();
   expect(command).toMatch(/^sift add public.t --rollup/);
 
