@@ -1,8 +1,12 @@
 import { CommanderError } from 'commander';
-import { report } from './errors.js';
+import { codeOf, report } from './errors.js';
 import { createProgram } from './program.js';
 
 export async function main(argv: readonly string[]): Promise<void> {
+  // A reader such as `head` may leave early. The command still finishes its work.
+  process.stdout.on('error', (error) => {
+    if (codeOf(error) !== 'EPIPE') report(error);
+  });
   try {
     await createProgram().parseAsync(argv);
   } catch (error) {

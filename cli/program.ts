@@ -201,7 +201,7 @@ The jobs then catch up with what fell due during the pause.`,
 "Log" counts the changes that wait for a refresh; queries see those too.
 "Written" is when a refresh last found something to do.`,
   )
-    .option('--json', 'print the mirrors and the findings of `sift doctor` as JSON')
+    .option('--json', 'print the mirrors, the sidecars and the findings of `sift doctor` as JSON')
     .option('--check', 'exit with 1 if anything needs attention')
     .action(async (options) => (await import('./commands/status.js')).status(options));
 

@@ -3,7 +3,7 @@ import type pg from 'pg';
 import { z } from 'zod';
 import { ask, type Question } from './answer.js';
 
-export interface PlanNode {
+interface PlanNode {
   readonly 'Node Type': string;
   readonly 'Actual Loops': number;
   readonly 'Relation Name'?: string;

@@ -39,7 +39,7 @@ export interface Site {
 
 export type ScalarKernel = (site: Site, ...args: Value[]) => Value | undefined;
 
-export type Operator = '=' | '<>' | '<' | '<=' | '>' | '>=';
+type Operator = '=' | '<>' | '<' | '<=' | '>' | '>=';
 
 /** An operator of a type's default order. It compares its operands' keys, after `align` has made them comparable. */
 export interface Comparison {
@@ -71,7 +71,7 @@ export interface AggregateSite extends Site {
 }
 
 /** Computes the result from the states, once for each group. */
-export type Finisher = (site: Site) => Value | undefined;
+type Finisher = (site: Site) => Value | undefined;
 
 export type AggregateKernel = (site: AggregateSite, ...args: Value[]) => Value | Finisher | undefined;
 

@@ -4,7 +4,7 @@ import { encoding } from '../kernels/value.js';
 import { GENERATION_FILE } from './layout.js';
 
 /** Covers the manifest and the files alike. A generation of another format is built again. */
-export const FORMAT = 2;
+export const FORMAT = 1;
 
 export const UNIT_PAGES = 256;
 

@@ -26,7 +26,7 @@ const advice = z.object({
 });
 export type Advice = z.infer<typeof advice>;
 
-export const finding = z.discriminatedUnion('verdict', [
+const finding = z.discriminatedUnion('verdict', [
   advice,
   z.object({ check, verdict: z.literal('none') }),
   z.object({ check, verdict: z.literal('not assessed'), why: z.string() }),

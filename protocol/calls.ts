@@ -3,7 +3,8 @@
 // A call is one extended-protocol statement with binary parameters: a JSON request, then its attachments. A reply
 // is rows of one binary column: a JSON reply, then a body in chunks that may end anywhere. While it works, the
 // server sends a notice every second. Attachments and bodies are CSV: UTF-8, no header, lines ended by LF, and an
-// unquoted empty field for NULL. Values are PostgreSQL's text under CANONICAL_SETTINGS. In a body, a numeric may
+// unquoted empty field for NULL. Values are PostgreSQL's text under the shim's canonical settings.
+// In a body, a numeric may
 // also be `a/b`, which the shim divides.
 import { z } from 'zod';
 import { type Assessment, assessment } from './advice.js';
@@ -14,17 +15,6 @@ import { oid, pgType } from './type.js';
 
 /** The release. Shim, extension and server must be of the same one, so that no change to a call can be misread. */
 export const VERSION = '0.1.0';
-
-export const CANONICAL_SETTINGS: Readonly<Record<string, string>> = {
-  DateStyle: 'ISO, YMD',
-  IntervalStyle: 'postgres',
-  TimeZone: 'UTC',
-  extra_float_digits: '1',
-  bytea_output: 'hex',
-  lc_monetary: 'C',
-  array_nulls: 'on',
-  xmloption: 'content',
-};
 
 /** A position among the call's attachments, from 0. */
 const attachment = z.int().nonnegative();
@@ -89,7 +79,7 @@ export const runRequest = z.object({
   parameters: z.array(z.string().nullable()),
   relations: z.array(relationState),
   timeZone: z.string(),
-  /** Whether DateStyle, IntervalStyle, extra_float_digits and bytea_output print as CANONICAL_SETTINGS do. */
+  /** Whether DateStyle, IntervalStyle, extra_float_digits and bytea_output print as the canonical settings do. */
   canonicalOutput: z.boolean(),
   resultCache: z.boolean(),
   /** The planner's cost for the child, which bounds what lookups may cost. Absent when forced. */

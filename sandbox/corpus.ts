@@ -19,7 +19,7 @@ export interface Case extends Question {
 
 const flagList = z.array(z.enum(['push', 'same', 'ordered', 'approx', 'error', 'preagg']));
 
-export function readCorpusFile(corpus: CorpusName, file: string): string {
+function readCorpusFile(corpus: CorpusName, file: string): string {
   return readFileSync(join(packageRoot, 'test/corpus', corpus, file), 'utf8');
 }
 

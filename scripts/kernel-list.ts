@@ -18,20 +18,29 @@ function listOf(names: Iterable<string>): string {
     .join(', ');
 }
 
+/** Padded as the formatter would. */
+function markdownTable(head: readonly string[], rows: readonly (readonly string[])[]): string {
+  const widths = head.map((_, column) => Math.max(...[head, ...rows].map((row) => row[column]?.length ?? 0)));
+  return [head, widths.map((width) => '-'.repeat(width)), ...rows]
+    .map((row) => `| ${row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join(' | ')} |`)
+    .join('\n');
+}
+
 function kernelList(): string {
   const families = Object.entries(FAMILIES).flatMap(([family, { scalars = {} }]) => {
     const names = listOf(Object.keys(scalars).map(nameOf));
-    return names ? [`| ${family} | ${names} |`] : [];
+    return names ? [[family, names]] : [];
   });
   const compared = [...COMPARISONS.keys()].flatMap((signature) => /\((.*)\)/.exec(signature)?.[1]?.split(',') ?? []);
-  return [
-    '| family | kernels |',
-    '| --- | --- |',
-    ...families,
-    `| comparisons of | ${listOf(compared)} |`,
-    `| aggregates and windows | ${listOf([...AGGREGATES.keys()].map(nameOf))} |`,
-    `| functions in FROM | ${listOf([...TABLES.keys()].map(nameOf))} |`,
-  ].join('\n');
+  return markdownTable(
+    ['family', 'kernels'],
+    [
+      ...families,
+      ['comparisons of', listOf(compared)],
+      ['aggregates and windows', listOf([...AGGREGATES.keys()].map(nameOf))],
+      ['functions in FROM', listOf([...TABLES.keys()].map(nameOf))],
+    ],
+  );
 }
 
 export function withKernelList(page: string): string {

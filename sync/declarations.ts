@@ -58,6 +58,9 @@ function positionIn(pieces: Pieces, position: number | undefined): number {
   return span ? span.start + Math.min(span.inside, span.text.length) : (spans[0]?.start ?? 0);
 }
 
+/** A leaf's rows, or else only the names of the columns that it will lack. Recipes are then good only as a check. */
+type Held = OpenRelation | { readonly excluded: readonly string[] };
+
 export class DeclarationBinder {
   private readonly zones: Map<string | undefined, Zone | undefined> = new Map();
 
@@ -67,11 +70,11 @@ export class DeclarationBinder {
     /** The mirror's own name, by which items may qualify their columns. */
     private readonly alias: string,
     private readonly names: Readonly<Record<number, string>>,
-    private readonly stored: OpenRelation | undefined,
+    private readonly held: Held,
   ) {}
 
-  /** The session is in a transaction. Without the leaf's `stored` rows, recipes are good only as a check. */
-  static async open(session: Session, mirror: Table, leaf: Table, stored?: OpenRelation): Promise<DeclarationBinder> {
+  /** The session is in a transaction. */
+  static async open(session: Session, mirror: Table, leaf: Table, held: Held): Promise<DeclarationBinder> {
     const alias = await session.value(
       z.string(),
       'SELECT quote_ident(relname) FROM pg_class WHERE oid = $1',
@@ -82,7 +85,7 @@ export class DeclarationBinder {
       'SELECT json_object_agg(attnum, attname) FROM pg_attribute WHERE attrelid = $1',
       leaf.oid,
     );
-    return new DeclarationBinder(session, leaf, alias, names, stored);
+    return new DeclarationBinder(session, leaf, alias, names, held);
   }
 
   /** Throws BadDeclaration. */
@@ -129,7 +132,7 @@ export class DeclarationBinder {
         throw new Decline('type', 'a sketch needs integers, text, UUIDs, dates or timestamps');
       }
       case 'paths': {
-        const carried = this.stored?.columns.filter(({ type }) => !NOT_CARRIED.test(type.name)) ?? [];
+        const carried = 'rows' in this.held ? this.held.columns.filter(({ type }) => !NOT_CARRIED.test(type.name)) : [];
         const others = carried.map(({ name }) => `, ${this.alias}.${pg.escapeIdentifier(name)}`);
         return this.recipeOf('paths', await this.analyse(select([...list, ...others])));
       }
@@ -159,8 +162,11 @@ export class DeclarationBinder {
 
   private input(attnum: number, type: PgType): Input {
     const name = this.names[attnum] ?? '';
-    if (!this.stored) return { name, type, encoding: chooseEncoding(type, null) };
-    const value = this.stored.rows.values[this.stored.columns.findIndex((column) => column.name === name)];
+    if ('excluded' in this.held) {
+      if (this.held.excluded.includes(name)) throw new Decline('mirror-column', `${name} is in --exclude-columns`);
+      return { name, type, encoding: chooseEncoding(type, null) };
+    }
+    const value = this.held.rows.values[this.held.columns.findIndex((column) => column.name === name)];
     if (!value) throw new Decline('mirror-column', `the mirror does not hold the column "${name}"`);
     return { name, type: value.type, encoding: value.encoding };
   }
@@ -206,9 +212,10 @@ function checkItem(option: Declaration['option'], query: Query, item: Span, from
 export async function checkDeclarations(session: Session, table: Table, options: MirrorOptions): Promise<void> {
   const declarations = declarationsOf(options);
   if (declarations.length === 0) return;
+  const excluded = options.layout?.excluded?.map(({ name }) => name) ?? [];
   await session.run('BEGIN READ ONLY');
   try {
-    const binder = await DeclarationBinder.open(session, table, table);
+    const binder = await DeclarationBinder.open(session, table, table, { excluded });
     for (const declaration of declarations) {
       await binder.recipe(declaration).catch((error: unknown) => {
         if (!(error instanceof BadDeclaration)) throw error;

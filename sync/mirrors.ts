@@ -30,11 +30,11 @@ export async function addMirror(target: SyncTarget, table: Table, options: AddOp
     if (obstacle !== undefined) {
       throw new Refusal(`${table.name} ${obstacle}`, '`sift add --all` mirrors every table that can be mirrored.');
     }
-    await patiently(table.name, options, () => checkDeclarations(control, table, options.definition ?? {}));
     const [earlier] = await readMirrors(control, table);
     const layout = await patiently(table.name, options, () =>
       bindLayout(control, table, earlier?.options.layout, options.layout),
     );
+    await patiently(table.name, options, () => checkDeclarations(control, table, { ...options.definition, layout }));
     await writeDefinition(control, table, { ...earlier?.options, ...options.definition, layout });
     isNew = !mirrored;
     return refreshLocked(target, control, table, options);

@@ -6,7 +6,7 @@ import type { Session } from './session.js';
 import type { Table } from './tables.js';
 
 /** The key of the pause that holds for every mirror, present and future. */
-export const EVERY_MIRROR = 0;
+const EVERY_MIRROR = 0;
 
 export class Paused extends Refusal {
   constructor() {

@@ -19,8 +19,9 @@ export interface SidecarStatus {
   readonly kind: string;
   /** Its declaration, or else the columns that it is made from. */
   readonly origin: string;
+  readonly declared: boolean;
   readonly rows: number;
-  /** In whole blocks of its file, some of which small rollups share. */
+  /** In whole blocks of its file, some of which small rollups share. A tiny one takes none. */
   readonly bytes: number;
   /** Why a leaf does not have it. */
   readonly problem?: string;
@@ -58,13 +59,13 @@ async function sidecarsIn(
   for (const manifest of manifests) {
     const { built, refused } = await contentsOf(workspace, manifest);
     for (const each of built) {
-      const { recipe, origin, rows } = each;
+      const { recipe, origin, declared, rows } = each;
       const bytes = await bytesOf(workspace, manifest, each);
-      count(each.declared ? origin : recipe.id, { kind: kindOf(recipe), origin, rows, bytes });
+      count(declared ? origin : recipe.id, { kind: kindOf(recipe), origin, declared, rows, bytes });
     }
     for (const { id, kind, origin, declared, why, detail } of refused) {
       const problem = PROBLEMS[why] + (detail ? `: ${detail}` : '');
-      count(declared ? origin : id, { kind, origin, rows: 0, bytes: 0, problem });
+      count(declared ? origin : id, { kind, origin, declared, rows: 0, bytes: 0, problem });
     }
   }
   return [...found.values()];

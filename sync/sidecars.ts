@@ -92,7 +92,7 @@ export function hasWantedSidecars(
 interface Inheritance {
   readonly manifest: Manifest;
   readonly contents: Contents;
-  /** The old generation with its changes: the same rows as the new. */
+  /** The old generation with its changes: the same rows as the new, in the columns that its rollups read. */
   readonly relation: OpenRelation;
 }
 
@@ -232,9 +232,17 @@ async function inheritance(
   { workspace, description }: LeafTask,
   { manifest, changes }: Previous,
 ): Promise<Inheritance> {
-  const leaf = await openLeaf(workspace, manifest, description.columns, changes.removal);
   const contents = await contentsOf(workspace, manifest);
-  return { manifest, contents, relation: relationOf(description.columns, [leaf], changes.live) };
+  // Removed rows are fetched once for all rollups, with every column that is open.
+  const inputs = contents.built.flatMap(({ recipe }) => (recipe.kind === 'rollup' ? recipe.inputs : []));
+  const isRead = description.columns.map(({ name }) => inputs.some((input) => input.name === name));
+  const columns = description.columns.filter((_, position) => isRead[position]);
+  const live = changes.live && {
+    ...changes.live,
+    values: changes.live.values.filter((_, position) => isRead[position]),
+  };
+  const leaf = await openLeaf(workspace, manifest, columns, changes.removal);
+  return { manifest, contents, relation: relationOf(columns, [leaf], live) };
 }
 
 export async function makeSidecars(

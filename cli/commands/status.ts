@@ -1,9 +1,10 @@
 import { listSidecars, type SidecarStatus } from '../../sync/sidecar-status.js';
 import type { MirrorStatus } from '../../sync/status.js';
 import { examine } from '../checks/examine.js';
-import { formatFinding, needsAttention } from '../checks/finding.js';
+import { formatFinding, needsAttention, unchecked } from '../checks/finding.js';
 import { readConfig } from '../config.js';
-import { readSetup } from '../connection.js';
+import { readSetup, targetOf } from '../connection.js';
+import { messageOf } from '../errors.js';
 import { formatBytes, formatCount, formatTable } from '../format.js';
 
 export interface StatusOptions {
@@ -14,20 +15,27 @@ export interface StatusOptions {
 export async function status({ json = false, check = false }: StatusOptions): Promise<void> {
   const config = readConfig();
   // A monitor gets JSON whatever is wrong.
-  const setup = json ? undefined : await readSetup(config);
-  const { findings, mirrors } = await examine(config);
+  if (!json) await readSetup(config);
+  const { findings: examined, mirrors } = await examine(config);
+  const findings = [...examined];
+  const sidecars = mirrors
+    ? await listSidecars(targetOf(config)).catch((error: unknown) => {
+        findings.push(unchecked('sidecars', messageOf(error), 'Run `sift doctor`.'));
+        return [];
+      })
+    : [];
   const ok = !needsAttention(findings);
   if (!mirrors || (check && !ok)) process.exitCode = 1;
   const { dataDir } = config;
-  if (json) return console.log(JSON.stringify({ ok, dataDir, mirrors: mirrors ?? [], findings }, null, 2));
+  if (json) return console.log(JSON.stringify({ ok, dataDir, mirrors: mirrors ?? [], sidecars, findings }, null, 2));
 
   const server = findings.find((finding) => finding.check === 'server');
   if (server) console.log(`Server: ${server.message}`);
   console.log(`Data directory: ${dataDir}\n`);
   if (mirrors) printMirrors(mirrors);
-  if (mirrors && setup) printSidecars(await listSidecars(setup.target));
-  const problems = findings.filter(({ level }) => level === 'problem');
-  if (!ok) console.log(`\n${problems.map(formatFinding).join('\n')}`);
+  printSidecars(sidecars);
+  const problems = findings.filter(({ check, level }) => level === 'problem' || check === 'sidecars');
+  if (problems.length > 0) console.log(`\n${problems.map(formatFinding).join('\n')}`);
 }
 
 function printMirrors(mirrors: readonly MirrorStatus[]): void {
@@ -39,18 +47,17 @@ function printMirrors(mirrors: readonly MirrorStatus[]): void {
 }
 
 function printSidecars(sidecars: readonly SidecarStatus[]): void {
-  if (sidecars.length === 0) return;
-  console.log(`\n${formatTable([['Table', 'Sidecar', 'Rows', 'Size', 'For'], ...sidecars.map(sidecarRow)])}`);
+  const listed = sidecars.filter(({ declared, rows, problem }) => declared || rows > 0 || !problem);
+  if (listed.length > 0) {
+    console.log(`\n${formatTable([['Table', 'Sidecar', 'Rows', 'Size', 'For'], ...listed.map(sidecarRow)])}`);
+  }
+  const unbuilt = sidecars.length - listed.length;
+  if (unbuilt > 0) console.log(`\nNot built: ${formatCount(unbuilt, 'automatic sidecar')}. Add --json to see why.`);
 }
 
 function sidecarRow({ mirror, kind, rows, bytes, origin, problem }: SidecarStatus): string[] {
-  return [
-    mirror,
-    kind,
-    formatCount(rows),
-    formatBytes(bytes),
-    problem ? `${origin}: not built, because ${problem}` : origin,
-  ];
+  const size = bytes > 0 ? formatBytes(bytes) : problem ? '' : '<1 kB';
+  return [mirror, kind, formatCount(rows), size, problem ? `${origin}: not built, because ${problem}` : origin];
 }
 
 function rowOf({ name, rows, bytes, logLength, refreshedAt, problem }: MirrorStatus): string[] {

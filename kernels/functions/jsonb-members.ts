@@ -20,7 +20,7 @@ export function typeOf(json: string): string {
     WHEN ${json} IN ('true', 'false') THEN 'boolean' WHEN ${json} IS NOT NULL THEN 'number' END`;
 }
 
-export function extract(json: string, path: string): string {
+function extract(json: string, path: string): string {
   return cast(`json_extract(${json}, ${path})`, 'VARCHAR');
 }
 

@@ -1,5 +1,6 @@
+import { spawnSync } from 'node:child_process';
 import { describe, expect, test } from 'vitest';
-import { runSift } from '../../sandbox/command.js';
+import { runSift, SIFT_ENTRY } from '../../sandbox/command.js';
 import { freePort } from '../../sandbox/port.js';
 import { createRole, fileDatabase } from '../support/database.js';
 
@@ -57,4 +58,9 @@ test("libpq's variables name the database too", async () => {
 test('help exits with 0', async () => {
   expect(await db.sift('--help')).toContain('IMPORT FOREIGN SCHEMA');
   expect(await db.sift('init', '--help')).toContain("PGOPTIONS='-c session_preload_libraries='");
+});
+
+test('a reader that leaves early causes no error', () => {
+  const { stderr } = spawnSync('sh', ['-c', '"$0" "$1" add --help | true', process.execPath, SIFT_ENTRY]);
+  expect(String(stderr)).toBe('');
 });

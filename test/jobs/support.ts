@@ -6,7 +6,7 @@ import { work } from '../../jobs/work.js';
 import type { Database } from '../../sandbox/database.js';
 import { targetOf } from '../support/mirrors.js';
 
-export const HOUR = 3_600_000;
+const HOUR = 3_600_000;
 
 export function eventually<T>(read: () => T) {
   return expect.poll(read, { timeout: 40_000, interval: 100 });

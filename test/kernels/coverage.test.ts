@@ -9,9 +9,7 @@ const REASON =
   /(?:new Decline\(|stale\(|\bcode: |sift_decline\(|sift_make_reason\(|SiftReason \w+ = \{)\s*['"]([\w-]+)['"],/g;
 
 test('the list of kernels is current', () => {
-  // The formatter pads the table.
-  const bare = (text: string) => text.replace(/([ -])\1+/g, '$1');
-  expect(bare(page), 'run `npm run coverage`').toBe(bare(withKernelList(page)));
+  expect(page, 'run `npm run coverage`').toBe(withKernelList(page));
 });
 
 test('every reason code is in kebab-case, and explained', () => {

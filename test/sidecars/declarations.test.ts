@@ -31,6 +31,8 @@ test('the flags declare, show and remove sidecars, on a table too small to get a
   const status = await db.sift('status');
   expect(status).toMatch(/orders +rollup +2,000 +[\d.]+ kB +--rollup "id, max\(total\)"/);
   expect(status).toMatch(/orders +hll sketch +7 .*--hll "Tenant"/);
+  const { sidecars } = JSON.parse(await db.sift('status', '--json'));
+  expect(sidecars).toContainEqual(expect.objectContaining({ kind: 'hll sketch', declared: true, rows: 7 }));
 
   await db.sift('add', 'orders', '--no-rollup', '--sidecar-budget', '25%');
   expect(await optionsOf()).toEqual({ hll: ['Tenant'], sidecarBudget: 25 });
@@ -137,6 +139,12 @@ test.for([
 
 test('a bad declaration leaves a new table unmirrored', async () => {
   await expect(declare({ hll: ['nothing'] }, 'unmirrored')).rejects.toThrow('does not exist');
+  expect(await statusOf(db, 'unmirrored')).toBeUndefined();
+});
+
+test('a declaration cannot read an excluded column', async () => {
+  const options = { definition: { rollups: ['status, sum(total)'] }, layout: { excludeColumns: 'total' } };
+  await expect(add(db, 'unmirrored', options)).rejects.toThrow('total is in --exclude-columns, at position 9');
   expect(await statusOf(db, 'unmirrored')).toBeUndefined();
 });
 

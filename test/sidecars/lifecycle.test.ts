@@ -114,7 +114,12 @@ test('a rollup with too many groups is not built, and the status says so', async
   const sql = 'SELECT pair, count(*) FROM fine GROUP BY 1';
   await teach('fine', sql);
   await expectAnswerer(db, 'scan', sql);
-  expect(await db.sift('status')).toMatch(/fine .*queries on pair: not built, because it has too many groups/);
+  expect(await sidecarsOf(db, 'fine')).toContainEqual(
+    expect.objectContaining({ origin: 'queries on pair', problem: expect.stringContaining('too many groups') }),
+  );
+  const status = await db.sift('status');
+  expect(status).toMatch(/^Not built: \d+ automatic sidecar/m);
+  expect(status).not.toMatch(/queries on pair| 0 B/);
 });
 
 test('the budget bounds automatic sidecars, and a change of it takes effect at once', async () => {

@@ -5,7 +5,7 @@ import { listSidecars } from '../../sync/sidecar-status.js';
 import { executionOf, expectSame, type Options } from '../support/compare.js';
 import { targetOf } from '../support/mirrors.js';
 
-export const COLUMNS = `id int, tenant int, status text, placed date, created timestamptz, total numeric(10,2), free numeric,
+const COLUMNS = `id int, tenant int, status text, placed date, created timestamptz, total numeric(10,2), free numeric,
   weight float8, paid bool, deleted timestamptz, tags text[], attributes jsonb, items jsonb, metrics jsonb`;
 
 /** Rows for `COLUMNS`, each a function of its id. */

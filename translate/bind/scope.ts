@@ -11,7 +11,7 @@ export interface Binder {
   readonly ctes: Relation[];
 }
 
-export type RangeColumns = (column: number, type: PgType) => Column;
+type RangeColumns = (column: number, type: PgType) => Column;
 
 /** One query level while it is being bound. */
 export interface Level {
