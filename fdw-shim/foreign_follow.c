@@ -21,16 +21,18 @@
 #include "executor/spi.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
+#include "storage/proc.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "attempt.h"
 #include "foreign_table.h"
 
-/* How long DDL may keep a foreign table's readers out while it has no lock on the heap table. */
-#define HEAP_LOCK_POLLS 100
-#define HEAP_LOCK_POLL_MICROSECONDS 1000
+/* How often DDL waits for the heap table while it keeps the foreign tables' readers out. */
+#define HEAP_LOCK_ROUNDS 6
 
 static List *
 all_foreign_tables(void)
@@ -83,12 +85,26 @@ owned_table(RangeVar *name)
 	return owned ? relid : InvalidOid;
 }
 
+/* Queues for the lock, since readers may overlap for ever, but raises before anyone looks for a deadlock. */
+static void
+lock_briefly(void *heap)
+{
+	int			level = NewGUCNestLevel();
+	int			patience = Max(DeadlockTimeout / 4 * 3, 1);
+
+	(void) set_config_option("lock_timeout", psprintf("%d", LockTimeout > 0 ? Min(LockTimeout, patience) : patience),
+							 PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	LockRelationOid(*(Oid *) heap, AccessExclusiveLock);
+	AtEOXact_GUC(true, level);
+}
+
 /*
  * A reader locks the foreign table and then the heap table, so DDL that held
  * the second could never get the first while a reader was queued behind it.
  * Hence the readers' order here.  A transaction that uses both names may go the
- * other way, so the heap table's lock is polled for, which cannot deadlock;
- * failing that, the DDL goes ahead as if there were no foreign tables.
+ * other way, so the wait for the heap table is short, and such a transaction is
+ * let through after each.  In the end the DDL goes ahead as if there were no
+ * foreign tables, and the refresher makes them follow.
  *
  * DDL on a partition locks the parent first, and that order is left alone.
  */
@@ -106,17 +122,16 @@ lock_with_foreign_tables(Oid heap)
 	if (tables == NIL || get_rel_relispartition(heap))
 		return;
 
-	foreach(cell, tables)
-		LockRelationOid(lfirst_oid(cell), AccessExclusiveLock);
-	for (int poll = 0; poll < HEAP_LOCK_POLLS; poll++)
+	/* Whoever sets lock_timeout wants no long stall. */
+	for (int round = 0; round < (LockTimeout > 0 ? 1 : HEAP_LOCK_ROUNDS); round++)
 	{
-		if (ConditionalLockRelationOid(heap, AccessExclusiveLock))
+		foreach(cell, tables)
+			LockRelationOid(lfirst_oid(cell), AccessExclusiveLock);
+		if (sift_attempt(lock_briefly, &heap) == NULL)
 			return;
-		pg_usleep(HEAP_LOCK_POLL_MICROSECONDS);
-		CHECK_FOR_INTERRUPTS();
+		foreach(cell, tables)
+			UnlockRelationOid(lfirst_oid(cell), AccessExclusiveLock);
 	}
-	foreach(cell, tables)
-		UnlockRelationOid(lfirst_oid(cell), AccessExclusiveLock);
 }
 
 /* Warns and returns false instead of raising.  The user need not own the foreign table. */

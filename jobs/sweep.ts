@@ -28,6 +28,8 @@ export function sweep({ target, report, signal }: Context): Promise<void> {
     const files = await collectGarbage(target, signal, ownSchedule);
     if (files > 0) report({ kind: 'collected', files });
     await forgetFormerMirrors(session);
+    // Those that were in use when their heap tables changed.
+    await session.run("SELECT sift.follow_heap_tables(patience => current_setting('lock_timeout'))");
     histories.keepOnly(mirrors.map(({ oid }) => oid));
     removeStaleSpool(target.dataDir);
   };

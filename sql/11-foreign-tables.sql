@@ -13,11 +13,12 @@ FROM pg_foreign_table t
 COMMENT ON VIEW sift.foreign_tables IS 'sift''s foreign tables; heap_table is NULL where the table is gone';
 GRANT SELECT ON sift.foreign_tables TO PUBLIC;
 
--- It does not wait: a reader that holds the foreign table may itself be waiting for the DDL.
+-- By default it does not wait: a reader that holds the foreign table may itself be waiting for the DDL.
 -- ONLY keeps a superuser's hands off any table that inherits from the foreign table.
-CREATE FUNCTION sift.try_alter_foreign_table(foreign_table regclass, action text) RETURNS boolean
-  LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '1ms' AS $$
+CREATE FUNCTION sift.try_alter_foreign_table(foreign_table regclass, action text, patience text DEFAULT '1ms')
+  RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '1ms' AS $$
 BEGIN
+  PERFORM set_config('lock_timeout', patience, true);
   EXECUTE format('ALTER FOREIGN TABLE ONLY %s %s', foreign_table, action);
   RETURN true;
 EXCEPTION WHEN OTHERS THEN
@@ -56,7 +57,7 @@ BEGIN RETURN (
   ) AS actions (place, action));
 END $$;
 
-CREATE FUNCTION sift.follow_heap_tables(table_names name[] DEFAULT NULL) RETURNS void
+CREATE FUNCTION sift.follow_heap_tables(table_names name[] DEFAULT NULL, patience text DEFAULT '1ms') RETURNS void
   LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
   each record;
@@ -65,7 +66,7 @@ BEGIN
   FOR each IN SELECT * FROM sift.foreign_tables WHERE table_names IS NULL OR table_name = ANY (table_names) LOOP
     changes := sift.column_changes(each.foreign_table, each.heap_table);
     IF changes IS NOT NULL THEN
-      PERFORM sift.try_alter_foreign_table(each.foreign_table, changes);
+      PERFORM sift.try_alter_foreign_table(each.foreign_table, changes, patience);
     END IF;
   END LOOP;
 END $$;

@@ -123,6 +123,32 @@ test('a reader that queues behind a migration neither blocks it nor fails', asyn
   expect(warnings).toEqual([]);
 });
 
+test('a migration that waits for a reader of the heap table keeps the foreign table in step', async () => {
+  const { client, warnings } = await createNamed('read', 'CREATE TABLE read AS SELECT 1 AS n');
+  const holder = await db.connect();
+  await holder.query('BEGIN; SELECT FROM read');
+  const altering = client.query('ALTER TABLE read ALTER n TYPE text');
+  await untilWaiting(1);
+  const reading = (await db.connect()).query('SELECT n FROM fast.read');
+  await untilWaiting(2);
+  await holder.query('COMMIT');
+  await altering;
+  expect((await reading).rows).toHaveLength(1);
+  expect(warnings).toEqual([]);
+  await expectInStep('fast.read', 'public.read');
+});
+
+test('the refresher makes a foreign table follow that could not at the time', async () => {
+  const { client, warnings } = await createNamed('late', 'CREATE TABLE late AS SELECT 1 AS n');
+  await db.query('CREATE VIEW for_now AS SELECT n FROM fast.late');
+  await client.query('ALTER TABLE late ALTER n TYPE text');
+  expect(warnings).toHaveLength(1);
+  await db.query('DROP VIEW for_now');
+  const server = await db.serve();
+  await expect.poll(() => columnsOf(db, 'fast.late'), { timeout: 30_000 }).toEqual(['n text']);
+  await server.stop();
+});
+
 test('a transaction that uses both names does not deadlock with DDL', async () => {
   const { client } = await createNamed('shared', 'CREATE TABLE shared (id int)');
   const mixed = await db.connect();
