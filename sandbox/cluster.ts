@@ -74,8 +74,13 @@ export async function startCluster({ settings = {}, shim = true }: ClusterOption
   }
 }
 
+/** What a server runs with. scripts/sanitize.sh sets the sanitizer's options. */
+export function serverEnvironment(): NodeJS.ProcessEnv {
+  return { PATH: process.env.PATH, UBSAN_OPTIONS: process.env.UBSAN_OPTIONS };
+}
+
 function runProgram(bin: string, data: string, program: string, ...args: string[]): void {
-  const options = { ...clusterOwner(), cwd: data, stdio: 'pipe', env: { PATH: process.env.PATH } } as const;
+  const options = { ...clusterOwner(), cwd: data, stdio: 'pipe', env: serverEnvironment() } as const;
   execFileSync(join(bin, program), ['-D', data, ...args], options);
 }
 

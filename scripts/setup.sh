@@ -20,6 +20,7 @@ missing_packages() {
   command -v gcc >/dev/null || echo gcc
   [ -f /usr/include/stdio.h ] || echo libc6-dev
   command -v redis-server >/dev/null || echo redis-server
+  command -v pgbouncer >/dev/null || [ -x /usr/sbin/pgbouncer ] || echo pgbouncer
   command -v git >/dev/null || echo git
   command -v openssl >/dev/null || echo openssl
   [ "$purpose" != tests ] || command -v chromium >/dev/null || echo chromium
@@ -40,7 +41,7 @@ install_packages() {
 
   # Debian would otherwise create a cluster and leave it running.
   no_cluster=/etc/postgresql-common/createcluster.d/sift-setup.conf
-  # It would start Redis too, now and at every boot.
+  # It would start Redis and PgBouncer too, now and at every boot.
   no_start=/usr/sbin/policy-rc.d
   [ ! -e "$no_start" ] || no_start=
   trap 'as_root rm -f "$no_cluster" ${no_start:+"$no_start"}' EXIT
@@ -52,11 +53,13 @@ install_packages() {
     as_root chmod 755 "$no_start"
   fi
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
-  case " $* " in *" redis-server "*)
-    as_root update-rc.d redis-server disable
-    [ ! -d /run/systemd/system ] || as_root systemctl disable --now redis-server
-    ;;
-  esac
+  for package in "$@"; do
+    case $package in redis-server | pgbouncer)
+      as_root update-rc.d "$package" disable
+      [ ! -d /run/systemd/system ] || as_root systemctl disable --now "$package"
+      ;;
+    esac
+  done
 }
 
 packages=$(missing_packages)

@@ -6,7 +6,7 @@ import pg from 'pg';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
 import { FORCED } from '../../equiv/answer.js';
 import { explain } from '../../equiv/execution.js';
-import { clusterOwner, startCluster } from '../../sandbox/cluster.js';
+import { clusterOwner, serverEnvironment, startCluster } from '../../sandbox/cluster.js';
 import { Database } from '../../sandbox/database.js';
 import { freePort } from '../../sandbox/port.js';
 import { expectPushed, expectSame } from '../support/compare.js';
@@ -57,7 +57,12 @@ test("a logical subscriber's mirror follows the first copy and the applied rows"
 test('a standby is accelerated at its own snapshot, through a conflict and after promotion', async () => {
   const [data, owner, port] = [join(cluster.address.folder, 'standby'), clusterOwner(), await freePort()];
   const run = (program: string, ...args: string[]) =>
-    execFileSync(join(cluster.address.bin, program), ['-D', data, ...args], { ...owner, cwd: '/', stdio: 'pipe' });
+    execFileSync(join(cluster.address.bin, program), ['-D', data, ...args], {
+      ...owner,
+      env: serverEnvironment(),
+      cwd: '/',
+      stdio: 'pipe',
+    });
   mkdirSync(data, { mode: 0o700 });
   chownSync(data, owner.uid ?? -1, owner.gid ?? -1);
   run('pg_basebackup', '--dbname', cluster.address.url, '--write-recovery-conf', '--checkpoint=fast', '--no-sync');
