@@ -1,7 +1,7 @@
 // What real queries leave in the history's file.
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { beforeAll, expect, test } from 'vitest';
+import { beforeAll, expect, test, vi } from 'vitest';
 import { FORCED } from '../../equiv/answer.js';
 import { readRecords } from '../../insight/history/file.js';
 import type { ShapeRecord } from '../../insight/history/record.js';
@@ -63,8 +63,11 @@ beforeAll(async () => {
     'SELECT *, id AS asked FROM t WHERE id > 1',
   ]) {
     await thrifty.query(`EXPLAIN ${sql}; EXPLAIN VERBOSE ${sql}`);
-    await thrifty.query('SELECT sift.explain_why($1)', [sql]);
+    await thrifty.query('SELECT FROM sift.explain_why($1), sift.suggest($1)', [sql]);
   }
+  const impatient = await db.connect(...FORCED, "statement_timeout = '1s'");
+  await impatient.query('SELECT max(a.id + b.id + c.id) AS endless FROM t a, t b, t c').catch(() => {});
+  await vi.waitUntil(() => second.output().includes('cancelled'), { timeout: 20_000 });
   await second.stop();
 
   const [folder = ''] = readdirSync(join(db.dataDir, 'mirrors'));
@@ -99,6 +102,10 @@ test.each([
   ['written', 'fallback', 'mirror'],
 ])('the query named %s is kept as %s, for %s', (word, outcome, code) => {
   expect(recordOf(word).runs).toMatchObject([{ outcome, reason: { code } }]);
+});
+
+test('a cancelled run is kept as such', () => {
+  expect(recordOf('endless').runs).toMatchObject([{ outcome: 'cancelled' }]);
 });
 
 test('a shape knows what PostgreSQL does above it, and each fragment of a statement has its own', () => {
