@@ -6,9 +6,10 @@ import { build } from './build.js';
 import { pointRead } from './point-read.js';
 import { dashboard, tpch } from './queries.js';
 import { scale } from './scale.js';
+import { search } from './search.js';
 import { writes } from './writes.js';
 
-const BENCHMARKS: readonly Benchmark[] = [tpch, dashboard, pointRead, writes, build, scale];
+const BENCHMARKS: readonly Benchmark[] = [tpch, dashboard, pointRead, writes, build, scale, search];
 
 /** A PostgreSQL tuned for analytics, so that the normal plan is a fair opponent. */
 const SETTINGS = {

@@ -9,6 +9,8 @@ export interface DefinitionFlags extends LayoutChanges {
   readonly rollup?: string[] | false;
   readonly paths?: string[] | false;
   readonly hll?: string[] | false;
+  readonly search?: string[] | false;
+  readonly stemmer?: string | false;
   readonly sidecarBudget?: string | false;
   readonly refreshSchedule?: string | false;
   readonly refreshAfter?: string | false;
@@ -31,6 +33,29 @@ function percentage(text: string): number {
 
 function distinct(texts: string[]): string[] {
   return [...new Set(texts)];
+}
+
+const FIELD = /\s*(?:"((?:[^"]|"")+)"|([\p{L}_][\p{L}\d_$]*))\s*(?:\^\s*([\d.]+)\s*)?(?:,|$)/guy;
+
+function searchFields(lists: string[]): MirrorOptions['search'] {
+  const text = lists.join();
+  const found = [...text.matchAll(FIELD)];
+  const fields = found.map(([, quoted, bare = '', weight = '1']) => ({
+    column: quoted?.replaceAll('""', '"') ?? bare.replace(/[A-Z]/g, (letter) => letter.toLowerCase()),
+    weight: Number(weight),
+  }));
+  const isWhole = found.length > 0 && found.map(([piece]) => piece).join('') === text;
+  const isDistinct = new Set(fields.map(({ column }) => column)).size === fields.length;
+  if (isWhole && isDistinct && mirrorOptions.shape.search.safeParse(fields).success) return fields;
+  throw new UsageError(
+    `--search takes columns, each once and perhaps with a weight up to 10000, not "${text}"`,
+    'For example: --search "title^3, body"',
+  );
+}
+
+function stemmer(text: string): 'en' {
+  if (/^en(glish)?$/i.test(text)) return 'en';
+  throw new UsageError(`--stemmer knows only English, not "${text}"`, 'For example: --stemmer en');
 }
 
 function change<Flag, Option extends keyof MirrorOptions>(
@@ -66,6 +91,8 @@ export function definitionOf(flags: DefinitionFlags, forOneTable: boolean): Mirr
     ...change('rollups', flags.rollup, distinct),
     ...change('paths', flags.paths, distinct),
     ...change('hll', flags.hll, distinct),
+    ...change('search', flags.search, searchFields),
+    ...change('stemmer', flags.stemmer, stemmer),
     ...change('sidecarBudget', flags.sidecarBudget, percentage),
     ...change('refreshAfter', flags.refreshAfter, rowCount),
     ...Object.assign({}, ...TIMES.map((option) => change(option, flags[option], (text: string) => time(option, text)))),

@@ -29,6 +29,7 @@
 #include "relation.h"
 #include "reply.h"
 #include "scan.h"
+#include "search.h"
 #include "settings.h"
 #include "tree_function.h"
 
@@ -166,14 +167,18 @@ examine(Inquiry *inquiry)
 {
 	int			nestlevel = NewGUCNestLevel();
 	QueryDesc  *desc;
+	Query	   *expanded = copyObject(inquiry->query);
+	SiftSearchUse search;
 
+	sift_expand_foreign_tables(expanded);
+	sift_bind_search(expanded, &search);
 	if (!sift_enabled)
 		add_cause(inquiry, "disabled", "sift.enabled is off", "");
-	if (!sift_transparent && !sift_expand_foreign_tables(copyObject(inquiry->query)))
+	if (!sift_transparent && !search.declared && !sift_expand_foreign_tables(copyObject(inquiry->query)))
 		add_cause(inquiry, "not-transparent", "the query names no foreign table of sift's, and sift.transparent is off", "");
 	inquiry->normal = plan(inquiry, false);
 	ExecCheckRTPerms(inquiry->normal->rtable, true);
-	add_reason(inquiry, sift_too_cheap(inquiry->normal));
+	add_reason(inquiry, search.scored ? NULL : sift_too_cheap(inquiry->normal));
 	if (inquiry->advises)
 		try_not_exists(inquiry);
 

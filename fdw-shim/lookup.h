@@ -22,6 +22,9 @@ extern void sift_answer_lookup(StringInfo answer, JsonbContainer *lookup, Foreig
 /* lookup_rank.c */
 extern void sift_answer_ranks(StringInfo answer, Oid type, Oid collation);
 
+/* lookup_search.c.  False if the lookup is of another kind. */
+extern bool sift_answer_search(StringInfo answer, JsonbContainer *lookup);
+
 /* lookup_zone.c.  False if the lookup is of another kind. */
 extern bool sift_answer_zone(StringInfo answer, JsonbContainer *lookup);
 

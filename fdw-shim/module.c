@@ -10,6 +10,7 @@
 #include "explain.h"
 #include "fallback.h"
 #include "planner.h"
+#include "search.h"
 #include "settings.h"
 
 PG_MODULE_MAGIC;
@@ -21,6 +22,7 @@ _PG_init(void)
 {
 	sift_init_settings();
 	sift_init_planner();
+	sift_init_search();
 	sift_init_fallback();
 	sift_init_explain();
 

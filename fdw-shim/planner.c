@@ -27,6 +27,7 @@
 #include "relation.h"
 #include "run.h"
 #include "scan_plan.h"
+#include "search.h"
 #include "settings.h"
 #include "shape.h"
 
@@ -41,6 +42,7 @@ typedef struct Planning
 	ParamListInfo parameters;
 	PlannedStmt *plan;			/* the normal one, until there is a better */
 	bool		reads_mirror;
+	SiftSearchUse search;
 	List	   *causes;
 	List	   *cuts;
 } Planning;
@@ -154,8 +156,8 @@ offer(void *arg)
 	sift_check_isolation();
 
 	masked_text = sift_mask_statement(planning->query, planning->text);
-	planning->cuts = sift_request_cuts(sift_normalize(planning->query), masked_text, sift_min_cost == 0,
-									   &planning->causes);
+	planning->cuts = sift_request_cuts(sift_normalize(planning->query), masked_text,
+									   sift_min_cost == 0 || planning->search.scored, &planning->causes);
 	if (planning->cuts != NIL)
 		planning->plan = sift_plan_cuts(planning->cuts, planning->plan, must_scroll(planning), replan, planning);
 }
@@ -189,13 +191,20 @@ replan_if_due(XactEvent event, void *arg)
 	}
 }
 
+/* A score has no normal plan that works. */
+static bool
+is_cheap(const Planning *planning)
+{
+	return planning->plan->planTree->total_cost < sift_min_cost && !planning->search.scored;
+}
+
 static void
 accelerate(Planning *planning)
 {
 	SiftFragment report = {0};
 
-	if (planning->plan->planTree->total_cost < sift_min_cost || planning->plan->rowMarks != NIL ||
-		(is_cursor(planning) && exposes_scan(planning->plan->planTree)) ||
+	if (is_cheap(planning) || planning->plan->rowMarks != NIL ||
+		(is_cursor(planning) && !planning->search.scored && exposes_scan(planning->plan->planTree)) ||
 		!OidIsValid(sift_server_oid()))
 		return;
 	if (sift_client_is_busy())
@@ -240,11 +249,13 @@ static PlannedStmt *
 plan_statement(Query *query, const char *text, int options, ParamListInfo parameters)
 {
 	bool		foreign = sift_expand_foreign_tables(query);
-	bool		candidate = sift_enabled && (foreign || sift_transparent) && may_be_candidate(query);
-	Planning	planning = {query, text, options, parameters, NULL};
+	Planning	planning = {NULL, text, options, parameters, NULL};
+	bool		candidate;
 
+	planning.query = query = sift_bind_search(query, &planning.search);
+	candidate = sift_enabled && (foreign || sift_transparent || planning.search.declared) && may_be_candidate(query);
 	planning.plan = next_planner(candidate ? copyObject(query) : query, text, options, parameters);
-	if (candidate && foreign && sift_explaining && planning.plan->planTree->total_cost < sift_min_cost)
+	if (candidate && foreign && sift_explaining && is_cheap(&planning))
 		explain_cheapness(&planning);
 	else if (candidate)
 		accelerate(&planning);

@@ -257,7 +257,7 @@ run_fragment(void *arg)
 		StringInfoData answer;
 
 		initStringInfo(&answer);
-		if (!sift_answer_zone(&answer, lookup))
+		if (!sift_answer_zone(&answer, lookup) && !sift_answer_search(&answer, lookup))
 		{
 			sift_answer_lookup(&answer, lookup, run->scan, fragment, &tree);
 			run->rows->lookups++;

@@ -14,11 +14,13 @@
 #include "access/xact.h"
 #include "catalog/indexing.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -108,6 +110,18 @@ sift_read_definition(Oid table)
 	return options;
 }
 
+/* A cached plan holds the search options of its tables' definitions. */
+static void
+discard_plans(Oid table)
+{
+	ListCell   *cell;
+
+	if (get_rel_name(table) == NULL)
+		return;
+	foreach(cell, find_all_inheritors(table, NoLock, NULL))
+		CacheInvalidateRelcacheByRelid(lfirst_oid(cell));
+}
+
 /* sift.put(store regclass, key oid, value text): a null value deletes the key. */
 Datum
 sift_put(PG_FUNCTION_ARGS)
@@ -139,6 +153,8 @@ sift_put(PG_FUNCTION_ARGS)
 
 		CatalogTupleInsert(store, heap_form_tuple(RelationGetDescr(store), values, nulls));
 	}
+	if (strcmp(RelationGetRelationName(store), "definitions") == 0)
+		discard_plans(PG_GETARG_OID(1));
 	table_close(store, NoLock);
 	CommandCounterIncrement();
 	PG_RETURN_VOID();

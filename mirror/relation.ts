@@ -23,6 +23,8 @@ export interface OpenRelation {
   readonly live: LiveRows | undefined;
   /** The whole table. */
   readonly rows: Rows;
+  /** If it has several leaves: opens each as a relation, with its own live rows. */
+  readonly apart?: () => Promise<readonly OpenRelation[]>;
 }
 
 type Observed = NonNullable<LeafState['mirror']>;
@@ -123,5 +125,12 @@ export async function openRelation(
     if (rows !== undefined) pieces.push(at(attachments, rows));
   }
   const types = state.columns.map(({ type }) => type);
-  return relationOf(state.columns, leaves, pieces.length > 0 ? await liveRows(workspace, pieces, types) : undefined);
+  const live = pieces.length > 0 ? await liveRows(workspace, pieces, types) : undefined;
+  const apart = async (): Promise<readonly OpenRelation[]> => {
+    const each: OpenRelation[] = [];
+    for (const leaf of state.leaves)
+      each.push(await openRelation(workspace, { ...state, leaves: [leaf] }, attachments));
+    return each;
+  };
+  return { ...relationOf(state.columns, leaves, live), apart: state.leaves.length > 1 ? apart : undefined };
 }

@@ -209,6 +209,10 @@ export type Lookup =
   | { readonly kind: 'rows'; readonly range: NodeId; readonly inputs: readonly NodeId[] }
   /** Sort the inputs, none NULL, in their type's default order. Answers with the dense rank. Collation 0 is none. */
   | { readonly kind: 'rank'; readonly type: number; readonly collation: number }
+  /** Analyse each text. Answers with its listing, as sift.postings() gives it. */
+  | { readonly kind: 'postings'; readonly stem?: true }
+  /** Answers with just those words that one term of a search program accepts. */
+  | { readonly kind: 'words'; readonly operation: string; readonly text: string }
   /**
    * The rules of a zone as AT TIME ZONE names it, or of the session's. These have no body. Each line of the answer is a
    * Unix time and the seconds east of UTC from then on, from 1800 to 2100. It is empty if no such list describes the zone.

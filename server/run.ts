@@ -85,7 +85,7 @@ class Runner {
     const tables = relations.map(({ rows }) => rows);
     const run: Run = { session, arithmetic: 'narrow', parameters: request.parameters, tables, host };
     const rewritten = await host.complete(() => withSidecars(this.channel.workspace, fragment, run, relations));
-    if (rewritten.used.length === 0) return this.widening(rewritten, run);
+    if (rewritten.used.every(({ recipe }) => recipe.kind === 'search')) return this.widening(rewritten, run);
     try {
       return await this.attempt(rewritten, run);
     } catch (error) {

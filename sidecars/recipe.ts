@@ -35,7 +35,7 @@ export type Input = z.infer<typeof input>;
 export const recipe = z.object({
   id: name,
   /** A rollup has a row for each group of its keys. Path columns have one for each row, with its address. */
-  kind: z.enum(['rollup', 'paths']),
+  kind: z.enum(['rollup', 'paths', 'search']),
   inputs: z.array(input),
   /** The items of the arrays and maps that it unnests. */
   expansions: z.array(name),
@@ -45,6 +45,8 @@ export const recipe = z.object({
   states: z.array(state),
   /** Set for a rollup that has the marks of a HyperLogLog sketch as a key. */
   sketch: z.literal(true).optional(),
+  /** For a search sidecar: the name of what found its words. */
+  analyzer: z.string().optional(),
 });
 export type Recipe = z.infer<typeof recipe>;
 

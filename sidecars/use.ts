@@ -10,6 +10,7 @@ import { type Built, contentsOf } from './contents.js';
 import { pathRows } from './paths/read.js';
 import { conformed, type Recipe, type State } from './recipe.js';
 import { rollupRows } from './rollup/read.js';
+import { searchReading } from './search/read.js';
 import { type Reading, readingOf, type Subject, subjectOf } from './subject.js';
 
 /** A smaller rollup takes no longer to read than an empty one. */
@@ -48,6 +49,7 @@ async function availableFor(workspace: Workspace, relation: OpenRelation): Promi
   const found = new Map<string, Available>();
   for (const leaf of relation.leaves) {
     for (const built of (await contentsOf(workspace, leaf.manifest)).built) {
+      if (built.recipe.kind === 'search') continue;
       const available = found.get(built.recipe.id) ?? { recipe: built.recipe, leaves: new Map(), rows: 0 };
       found.set(built.recipe.id, available);
       available.leaves.set(leaf, built);
@@ -110,31 +112,47 @@ function rowsBeside(relation: OpenRelation, { rows, leaves }: Available): number
   return rows + rowsIn({ ...relation, leaves: relation.leaves.filter((leaf) => !leaves.has(leaf)) });
 }
 
+/** A sidecar whose file is gone leaves the table to be scanned. */
+function unlessGone(error: unknown): undefined {
+  if (!(error instanceof Decline && error.reason.code === 'mirror-file')) throw error;
+  return undefined;
+}
+
+function withStandIn(
+  before: Rewritten,
+  { program, table, attnums }: Pick<Reading, 'program' | 'table' | 'attnums'>,
+  use: Use,
+): Rewritten {
+  const need = { table, range: table.id, columns: attnums, types: use.rows.values.map(({ type }) => type) };
+  return {
+    ...before,
+    fragment: { ...before.fragment, program, tables: [...before.fragment.tables, need] },
+    tables: [...before.tables, use.rows],
+    used: [...before.used, use],
+  };
+}
+
+async function replaceSearched(workspace: Workspace, subject: Subject, before: Rewritten): Promise<Rewritten> {
+  const reading = await searchReading(workspace, subject).catch(unlessGone);
+  if (!reading) return before;
+  const { relation } = subject;
+  const use = { recipe: reading.recipe, rows: reading.rows, relation, leaves: relation.leaves, readsRows: true };
+  return { ...withStandIn(before, reading, use), pairings: Infinity };
+}
+
 async function replaceScan(workspace: Workspace, subject: Subject, before: Rewritten): Promise<Rewritten> {
   for (const available of await availableFor(workspace, subject.relation)) {
     const reading = readingFrom(subject, available.recipe);
     if (!reading) continue;
-    const { program, table, attnums } = reading;
-    // A sidecar whose file is gone leaves the table to be scanned.
     const rows = await rowsFor(workspace, subject, reading, available).catch((error: unknown) => {
       if (!(error instanceof Decline)) throw error;
     });
     if (!rows) continue;
     const edges = reading.items.some(({ kind }) => kind === 'day');
-    const need = { table, range: table.id, columns: attnums, types: rows.values.map(({ type }) => type) };
+    const { recipe, leaves } = available;
+    const use = { recipe, relation: subject.relation, leaves: [...leaves.keys()], rows, readsRows: edges };
     return {
-      fragment: { ...before.fragment, program, tables: [...before.fragment.tables, need] },
-      tables: [...before.tables, rows],
-      used: [
-        ...before.used,
-        {
-          recipe: available.recipe,
-          relation: subject.relation,
-          leaves: [...available.leaves.keys()],
-          rows,
-          readsRows: edges,
-        },
-      ],
+      ...withStandIn(before, reading, use),
       pairings: before.pairings * (edges ? rowsIn(subject.relation) : rowsBeside(subject.relation, available)),
       scanned: available.rows > FEW_GROUPS ? [...before.scanned, subject] : before.scanned,
     };
@@ -149,11 +167,15 @@ export async function withSidecars(
   relations: readonly OpenRelation[],
 ): Promise<Rewritten> {
   let rewritten: Rewritten = { fragment, tables: run.tables, used: [], scanned: [], pairings: 1 };
-  // Pruning lists a program's scans in the same order each time, a replaced one in its place.
-  for (const position of fragment.program.scans.keys()) {
-    const scan = rewritten.fragment.program.scans[position];
-    const subject = scan && subjectOf(rewritten.fragment, run, relations, scan);
-    if (subject) rewritten = await replaceScan(workspace, subject, rewritten);
+  // A score must not fall with a rollup that raises, so a fragment that searches reads no other sidecar.
+  for (const replace of [replaceSearched, replaceScan]) {
+    if (rewritten.used.length > 0) break;
+    // Pruning lists a program's scans in the same order each time, a replaced one in its place.
+    for (const position of fragment.program.scans.keys()) {
+      const scan = rewritten.fragment.program.scans[position];
+      const subject = scan && subjectOf(rewritten.fragment, run, relations, scan);
+      if (subject) rewritten = await replace(workspace, subject, rewritten);
+    }
   }
   return rewritten;
 }

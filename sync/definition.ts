@@ -33,6 +33,9 @@ export const mirrorOptions = z.object({
   rollups: z.array(z.string()).optional(),
   paths: z.array(z.string()).optional(),
   hll: z.array(z.string()).optional(),
+  /** The shim reads these two. A weight counts where the column is one of several fields. */
+  search: z.array(z.object({ column: z.string(), weight: z.number().min(0).max(10_000) })).optional(),
+  stemmer: z.literal('en').optional(),
   layout: layout.optional(),
   /** In percent of the mirror's size, for each kind of sidecar that nobody declared. */
   sidecarBudget: z.number().min(0).max(1000).optional(),

@@ -1,4 +1,5 @@
 // Writes one generation file. Nothing names it until it is complete and on disk, so a crash leaves only garbage.
+import { statSync } from 'node:fs';
 import { open, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { quote } from '../kernels/sql.js';
@@ -41,6 +42,10 @@ export async function numbersOf({ connection }: Workspace, sql: string): Promise
 async function fsync(path: string): Promise<void> {
   const handle = await open(path);
   await handle.sync().finally(() => handle.close());
+}
+
+export function isIntact(dataDir: string, { file, bytes }: FileRef): boolean {
+  return statSync(join(dataDir, file), { throwIfNoEntry: false })?.size === bytes;
 }
 
 /** Empty if there are no keys. */

@@ -11,6 +11,7 @@ import { Paused } from './pause.js';
 import { type RefreshOptions, type RefreshResult, refreshLocked, requireMirror, requirePrimary } from './refresh.js';
 import { Refusal } from './refusal.js';
 import { abandonedMirrors } from './requests.js';
+import { checkSearch } from './search.js';
 import { databaseIdentity, type Session, type SyncTarget, withExtension } from './session.js';
 import { inspectTable, type Table } from './tables.js';
 
@@ -31,6 +32,9 @@ export async function addMirror(target: SyncTarget, table: Table, options: AddOp
       throw new Refusal(`${table.name} ${obstacle}`, '`sift add --all` mirrors every table that can be mirrored.');
     }
     const [earlier] = await readMirrors(control, table);
+    const { definition = {} } = options;
+    if (definition.search || definition.stemmer)
+      await checkSearch(control, table, { ...earlier?.options, ...definition });
     const layout = await patiently(table.name, options, () =>
       bindLayout(control, table, earlier?.options.layout, options.layout),
     );

@@ -9,9 +9,8 @@ import { Workspace } from '../mirror/workspace.js';
 import { type Built, contentsOf, type Refused } from '../sidecars/contents.js';
 import { kindOf } from '../sidecars/recipe.js';
 import { leavesOf, readMirrors } from './definition.js';
-import { numbersOf } from './file.js';
+import { isIntact, numbersOf } from './file.js';
 import { type SyncTarget, withExtension } from './session.js';
-import { isIntact } from './sidecars.js';
 
 /** One sidecar, over all the leaves of its mirror. */
 export interface SidecarStatus {

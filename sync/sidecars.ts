@@ -1,5 +1,4 @@
 // Makes a generation's sidecars: the declared ones, then those that queries have wished for as far as the budget goes.
-import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { at } from '../kernels/value.js';
 import { isMisfit } from '../mirror/csv.js';
@@ -31,12 +30,13 @@ import { currentWishes, type Wish } from '../sidecars/wishes.js';
 import { FEWEST_ROWS } from '../sidecars/workload.js';
 import { DeclarationBinder, declarationsOf } from './declarations.js';
 import type { MirrorOptions } from './definition.js';
-import { numbersOf, SMALL_BLOCKS, writeDatabase } from './file.js';
+import { isIntact, numbersOf, SMALL_BLOCKS, writeDatabase } from './file.js';
 import type { Changes } from './fold.js';
+import { makeSearchSidecars } from './search.js';
 import type { LeafTask } from './task.js';
 
 /** Shares of the leaf's own files that each kind may take. */
-const BUDGETS: Readonly<Record<Recipe['kind'], number>> = { rollup: 0.1, paths: 0.5 };
+const BUDGETS: Readonly<Record<'rollup' | 'paths', number>> = { rollup: 0.1, paths: 0.5 };
 const SMALLEST_BUDGET: number = 2 * 2 ** 20;
 /** A smaller leaf is not worth one more file in each generation, unless something asks for a sidecar. */
 const TOTALS_FROM_ROWS = 10_000;
@@ -53,7 +53,8 @@ export interface Previous {
 
 function digestOf(wishes: readonly Wish[], options: MirrorOptions): string {
   const ids = wishes.map(({ recipe }) => recipe.id).sort();
-  return digestName(JSON.stringify([ids, declarationsOf(options), options.sidecarBudget]));
+  const { sidecarBudget, search, stemmer } = options;
+  return digestName(JSON.stringify([ids, declarationsOf(options), sidecarBudget, search, stemmer]));
 }
 
 function getsTotals(manifest: Manifest, { sidecarBudget }: MirrorOptions): boolean {
@@ -69,12 +70,8 @@ function wishesFor(
 ): readonly Wish[] | undefined {
   const rows = rowCount(manifest);
   const wishes = rows >= FEWEST_ROWS && options.sidecarBudget !== 0 ? currentWishes(join(dataDir, folder)) : [];
-  const declares = rows > 0 && declarationsOf(options).length > 0;
+  const declares = rows > 0 && (declarationsOf(options).length > 0 || options.search !== undefined);
   return wishes.length > 0 || declares || getsTotals(manifest, options) ? wishes : undefined;
-}
-
-export function isIntact(dataDir: string, { file, bytes }: FileRef): boolean {
-  return statSync(join(dataDir, file), { throwIfNoEntry: false })?.size === bytes;
 }
 
 export function hasWantedSidecars(
@@ -161,7 +158,7 @@ class Builder {
     return why === 'raised' || (!declared && (why === 'groups' || (why === 'budget' && sameBudget)));
   }
 
-  private budget(kind: Recipe['kind']): number {
+  private budget(kind: keyof typeof BUDGETS): number {
     const bytes = total(partsIn(this.manifest).map((part) => part.bytes));
     const { sidecarBudget } = this.task.mirror.options;
     return sidecarBudget === undefined
@@ -267,11 +264,16 @@ export async function makeSidecars(
       const columns = wish.recipe.inputs.map(({ name }) => name).join(', ');
       await builder.grant(wish, { origin: `queries on ${columns}`, declared: false });
     }
-    const contents: Contents = { built: builder.built, refused: builder.refused, budget: options.sidecarBudget };
+    const search = await makeSearchSidecars(task, manifest, relation, old);
+    const contents: Contents = {
+      built: [...builder.built, ...search.built],
+      refused: [...builder.refused, ...search.refused],
+      budget: options.sidecarBudget,
+    };
     await workspace.connection.run(`CREATE TABLE ${catalog}.${CONTENTS_TABLE} AS SELECT $1 AS json`, [
       JSON.stringify(contents),
     ]);
-    return { others: builder.files, wanted: digestOf(wishes, options) };
+    return { others: [...builder.files, ...search.files], wanted: digestOf(wishes, options) };
   };
   return writeDatabase(workspace, folder, fill, SMALL_BLOCKS);
 }

@@ -9,6 +9,7 @@ import { TooComplex } from './emit/budget.js';
 import { type Fragment, makeFragment, serialiseFragment } from './fragment.js';
 import type { Plan } from './plan.js';
 import { rehearse } from './rehearse.js';
+import { SCORE } from './search.js';
 import { hasMovableTargets, leadingKeys, reaches, stageBeforeSort } from './stage.js';
 import { childrenOf, descendants, expressionsOf, someLevel, sublinkQueries, subqueriesOf } from './walk.js';
 
@@ -60,7 +61,7 @@ function split(query: Query, stage: Stage, keepSublinks: boolean): Pick<Candidat
   const keys = new Set(grouped ? query.grouping?.keys.map((target) => query.targets[target]?.expr.id) : []);
   const isBelow = (expr: Expr): boolean => {
     if (expr.kind === 'parameter') return false;
-    if (expr.kind === 'sublink' && !keepSublinks) return true;
+    if ((expr.kind === 'sublink' && !keepSublinks) || (expr.kind === 'call' && expr.signature === SCORE)) return true;
     if (expr.kind === 'aggregate' || expr.kind === 'grouping') return grouped;
     if (expr.kind === 'window') return reaches(stage, 'windows');
     return expr.kind === 'column' || keys.has(expr.id);

@@ -38,8 +38,12 @@ export function declareCommand(table: string, option: Declared['option'], texts:
   return siftCommand('add', table, ...(flags.length > 0 ? flags : [`--no-${option}`]));
 }
 
-function checkOf({ kind, sketch }: Recipe): Check {
-  return sketch ? 'sketch' : kind;
+function optionOf({ kind }: Recipe): 'rollup' | 'paths' {
+  return kind === 'paths' ? kind : 'rollup';
+}
+
+function checkOf(recipe: Recipe): Check {
+  return recipe.sketch ? 'sketch' : optionOf(recipe);
 }
 
 async function exists({ workspace }: Situation, { leaves }: OpenRelation, recipe: Recipe): Promise<boolean> {
@@ -77,7 +81,7 @@ async function assess(situation: Situation, subject: Subject, reading: Reading):
     recipe.kind === 'paths'
       ? `each run parses the documents of ${table}`
       : `each run groups the ${rowsIn(relation)} rows of ${table}`;
-  const command = declareCommand(table, recipe.kind, [...siblings.map((each) => each.text), text]);
+  const command = declareCommand(table, optionOf(recipe), [...siblings.map((each) => each.text), text]);
   return advise(checkOf(recipe), command, why, gain * msOf(situation, relation));
 }
 

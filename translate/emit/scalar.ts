@@ -1,7 +1,9 @@
 import { blaming } from '../../kernels/decline.js';
 import type { Site } from '../../kernels/kernel.js';
-import { mapParts, type Value } from '../../kernels/value.js';
+import { raiseIf } from '../../kernels/sql.js';
+import { mapParts, native, type Value } from '../../kernels/value.js';
 import type { AppliedScalar, Scalar } from '../plan.js';
+import { SCORE } from '../search.js';
 import { applyKernel, hasKernel } from './call.js';
 import { choose, emitCase, emitCoalesce, emitLogic } from './conditional.js';
 import { choicesOf, type Inputs, lookUpValue } from './lookup.js';
@@ -36,6 +38,8 @@ function lookUpWhere(scope: Scope, call: AppliedScalar, inputs: Inputs, doubt: s
 }
 
 function lowerApplied(scalar: AppliedScalar, scope: Scope): Operand {
+  // No lookup could give a score that the search sidecar has not replaced.
+  if (scalar.signature === SCORE) return { scalar, value: native(scalar.type, raiseIf('true', 'NULL::DOUBLE')) };
   const operands = scalar.args.map((arg) => lower(arg, scope));
   if (!hasKernel(scalar) || scalar.args.some(({ type }) => type.local)) return { scalar, inputs: inputsOf(operands) };
   const settled = operands.map((operand) => settle(operand, scope));

@@ -1,0 +1,268 @@
+/*
+ * search_parse.c
+ *	  The query parser: from search queries to a program.
+ *
+ *	query	= group { OR group }
+ *	group	= item { [AND] item }
+ *	item	= [NOT] [field ":"] ( term | "(" query ")" | "{" { item } "}" ) ["^" number]
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "fmgr.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+
+#include "search_term.h"
+
+#define MAX_DEPTH 32
+#define MAX_BOOST 10000
+/* sift.field_query() puts its weights between two of these, ahead of the query. */
+#define WEIGHTS_MARK '\035'
+
+PG_FUNCTION_INFO_V1(sift_parse_search);
+
+static bool parse_query(SiftParser *parser, int field, int depth);
+
+static char
+peek(SiftParser *parser)
+{
+	parser->next += strspn(parser->next, " \t\n\r\f\v");
+	return *parser->next;
+}
+
+static bool
+is_at(SiftParser *parser, const char *keyword)
+{
+	return peek(parser) == *keyword && sift_bare_length(parser->next) == strlen(keyword) &&
+		strncmp(parser->next, keyword, strlen(keyword)) == 0;
+}
+
+static bool
+accept_keyword(SiftParser *parser, const char *keyword)
+{
+	if (!is_at(parser, keyword))
+		return false;
+	parser->next += strlen(keyword);
+	return true;
+}
+
+/* Takes a field's name, if one of the "followers" or the end comes right after it. */
+static int
+accept_field(SiftParser *parser, const char *followers, bool may_end)
+{
+	ListCell   *cell;
+
+	foreach(cell, parser->names)
+	{
+		int			length = strlen(lfirst(cell));
+
+		if (length == 0 || pg_strncasecmp(parser->next, lfirst(cell), length) != 0)
+			continue;
+		if (parser->next[length] == '\0' ? may_end : strchr(followers, parser->next[length]) != NULL)
+		{
+			parser->next += length;
+			return foreach_current_index(cell);
+		}
+	}
+	return SIFT_EVERY_FIELD;
+}
+
+static double
+parse_boost(SiftParser *parser)
+{
+	const char *digits = parser->next + 1;
+	char	   *number;
+	char	   *end;
+	double		boost;
+
+	if (*parser->next != '^')
+		return 1;
+	number = pnstrdup(digits, strspn(digits, "0123456789."));
+	boost = strtod(number, &end);
+	if (end == number || *end != '\0' || boost > MAX_BOOST)
+		sift_syntax_error(parser, digits, psprintf("a boost must be a number from 0 to %d", MAX_BOOST));
+	parser->next = digits + strlen(number);
+	return boost;
+}
+
+static bool
+parse_item(SiftParser *parser, int field, int depth)
+{
+	int			first = list_length(parser->steps);
+	int			operands = 0;
+	int			named;
+	const char *opening;
+	double		boost;
+	ListCell   *cell;
+
+	CHECK_FOR_INTERRUPTS();
+	if (is_at(parser, "AND") || is_at(parser, "OR") || is_at(parser, "NOT"))
+		sift_syntax_error(parser, parser->next, "a term is expected");
+	if ((named = accept_field(parser, ":", false)) != SIFT_EVERY_FIELD)
+	{
+		field = named;
+		parser->next++;
+		peek(parser);
+	}
+
+	opening = parser->next;
+	if (*opening == '(' || *opening == '{')
+	{
+		char		closing = *opening == '(' ? ')' : '}';
+
+		if (depth == MAX_DEPTH)
+			sift_syntax_error(parser, opening, psprintf("it is nested more than %d deep", MAX_DEPTH));
+		parser->next++;
+		if (closing == ')')
+			operands = parse_query(parser, field, depth + 1);
+		while (closing == '}' && peek(parser) != '}' && peek(parser) != '\0')
+			operands += parse_item(parser, field, depth + 1);
+		if (peek(parser) != closing)
+			sift_syntax_error(parser, opening, psprintf("this %c has no closing %c", *opening, closing));
+		parser->next++;
+		sift_combine(parser, SIFT_ANY, operands);
+	}
+	else
+		operands = sift_parse_term(parser, field);
+
+	boost = parse_boost(parser);
+	for_each_from(cell, parser->steps, first)
+		((SiftStep *) lfirst(cell))->weight *= boost;
+	return operands > 0;
+}
+
+static bool
+parse_group(SiftParser *parser, int field, int depth)
+{
+	const char *negation = NULL;
+	int			wanted = 0;
+	int			unwanted = 0;
+
+	do
+	{
+		if (is_at(parser, "NOT") && negation == NULL)
+			negation = parser->next;
+		if (!accept_keyword(parser, "NOT"))
+			wanted += parse_item(parser, field, depth);
+		else if (parse_item(parser, field, depth))
+		{
+			sift_add_step(parser, SIFT_NOT, 1, 0, "");
+			unwanted++;
+		}
+	} while (accept_keyword(parser, "AND") || (peek(parser) != '\0' && peek(parser) != ')' && !is_at(parser, "OR")));
+
+	if (negation != NULL && wanted == 0)
+		sift_syntax_error(parser, negation, "NOT needs a term beside it that must match");
+	return sift_combine(parser, SIFT_ALL, wanted + unwanted);
+}
+
+static bool
+parse_query(SiftParser *parser, int field, int depth)
+{
+	int			operands = 0;
+
+	do
+		operands += parse_group(parser, field, depth);
+	while (accept_keyword(parser, "OR"));
+	return sift_combine(parser, SIFT_ANY, operands);
+}
+
+/* As in "title^3, body".  A field that is left out is searched only by name. */
+static void
+parse_weights(SiftParser *parser, const char *list)
+{
+	parser->query = parser->next = list;
+	memset(parser->searched, false, sizeof(parser->searched));
+	do
+	{
+		int			field;
+
+		peek(parser);
+		field = accept_field(parser, "^, ", true);
+		if (field == SIFT_EVERY_FIELD)
+			sift_syntax_error(parser, parser->next, "the weights must name columns of sift.sections()");
+		parser->searched[field] = true;
+		parser->weights[field] = parse_boost(parser);
+		if (peek(parser) != ',' && peek(parser) != '\0')
+			sift_syntax_error(parser, parser->next, "a comma is expected");
+	} while (*parser->next++ == ',');
+}
+
+static bool
+parse_whole(SiftParser *parser, char *query)
+{
+	char	   *mark = *query == WEIGHTS_MARK ? strchr(query + 1, WEIGHTS_MARK) : NULL;
+	bool		found;
+
+	if (mark != NULL)
+		parse_weights(parser, pnstrdup(query + 1, mark - query - 1));
+	parser->query = parser->next = mark != NULL ? mark + 1 : query;
+	found = peek(parser) != '\0' && parse_query(parser, SIFT_EVERY_FIELD, 0);
+	if (peek(parser) != '\0')
+		sift_syntax_error(parser, parser->next, "this ) closes nothing");
+	return found;
+}
+
+static void
+read_fields(SiftParser *parser, ArrayType *names, ArrayType *weights)
+{
+	Datum	   *name;
+	Datum	   *weight;
+	int			nnames;
+	int			nweights;
+
+	deconstruct_array(names, TEXTOID, -1, false, TYPALIGN_INT, &name, NULL, &nnames);
+	deconstruct_array(weights, FLOAT8OID, sizeof(float8), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE, &weight, NULL, &nweights);
+	if (nnames != nweights || nnames > SIFT_MAX_FIELDS)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("a search takes up to %d fields, with a weight for each", SIFT_MAX_FIELDS)));
+	parser->nfields = Max(nnames, 1);
+	for (int i = 0; i < parser->nfields; i++)
+	{
+		parser->searched[i] = true;
+		parser->weights[i] = nnames > 0 ? DatumGetFloat8(weight[i]) : 1;
+		if (nnames > 0)
+			parser->names = lappend(parser->names, TextDatumGetCString(name[i]));
+	}
+}
+
+/* sift.parse_search(queries text[], stem boolean, fields text[], weights float8[]): a program for any of the queries. */
+Datum
+sift_parse_search(PG_FUNCTION_ARGS)
+{
+	SiftParser	shared = {.stem = PG_GETARG_BOOL(1)};
+	ArrayBuildState *program = initArrayResult(TEXTOID, CurrentMemoryContext, false);
+	Datum	   *queries;
+	bool	   *nulls;
+	int			count;
+	int			operands = 0;
+	bool		unknown = false;
+	ListCell   *cell;
+
+	read_fields(&shared, PG_GETARG_ARRAYTYPE_P(2), PG_GETARG_ARRAYTYPE_P(3));
+	deconstruct_array(PG_GETARG_ARRAYTYPE_P(0), TEXTOID, -1, false, TYPALIGN_INT, &queries, &nulls, &count);
+	sift_add_step(&shared, SIFT_ANALYZER, shared.stem, 0, sift_analyzer_name(shared.stem));
+	for (int i = 0; i < count; i++)
+	{
+		SiftParser	parser = shared;
+
+		unknown |= nulls[i];
+		if (!nulls[i])
+			operands += parse_whole(&parser, TextDatumGetCString(queries[i]));
+		shared.steps = parser.steps;
+	}
+	if (operands != 1)
+		sift_add_step(&shared, SIFT_ANY, operands, 0, "");
+	if (unknown || count == 0)
+		sift_add_step(&shared, unknown ? SIFT_UNKNOWN : SIFT_NO_QUERY, 0, 0, "");
+
+	foreach(cell, shared.steps)
+	{
+		SiftStep   *step = lfirst(cell);
+		char	   *line = psprintf("%c %d %.17g %s", step->operation, step->number, step->weight, step->text);
+
+		accumArrayResult(program, CStringGetTextDatum(line), false, TEXTOID, CurrentMemoryContext);
+	}
+	return makeArrayResult(program, CurrentMemoryContext);
+}

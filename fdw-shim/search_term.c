@@ -1,0 +1,188 @@
+/*
+ * search_term.c
+ *	  The terms of a search query: words, phrases, wildcards, regular expressions and fuzzy words.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_collation.h"
+#include "mb/pg_wchar.h"
+#include "regex/regex.h"
+
+#include "search_term.h"
+
+#define MAX_TERMS 256
+#define MAX_PHRASE_WORDS 128
+#define MAX_REGEX_BYTES 1024
+#define MAX_EDITS 3
+
+void
+sift_syntax_error(SiftParser *parser, const char *at, const char *problem)
+{
+	int			position = pg_mbstrlen_with_len(parser->query, at - parser->query) + 1;
+
+	ereport(ERROR,
+			(errcode(ERRCODE_SYNTAX_ERROR),
+			 errmsg("invalid search query at position %d: %s", position, problem),
+			 internalerrquery(parser->query), internalerrposition(position)));
+}
+
+void
+sift_add_step(SiftParser *parser, char operation, int number, double weight, char *text)
+{
+	SiftStep   *step = palloc(sizeof(SiftStep));
+
+	*step = (SiftStep) {operation, number, weight, text};
+	parser->steps = lappend(parser->steps, step);
+}
+
+bool
+sift_combine(SiftParser *parser, char operation, int operands)
+{
+	if (operands > 1)
+		sift_add_step(parser, operation, operands, 0, "");
+	return operands > 0;
+}
+
+int
+sift_bare_length(const char *text)
+{
+	return strcspn(text, " \t\n\r\f\v(){}\"^~");
+}
+
+static bool
+add_term(SiftParser *parser, const char *at, int field, char operation, char *text)
+{
+	int			operands = 0;
+
+	if (++parser->terms > MAX_TERMS)
+		sift_syntax_error(parser, at, psprintf("there are more than %d terms", MAX_TERMS));
+	for (int i = 0; i < parser->nfields; i++)
+	{
+		if (field == SIFT_EVERY_FIELD ? !parser->searched[i] : i != field)
+			continue;
+		sift_add_step(parser, operation, i, parser->weights[i], text);
+		operands++;
+	}
+	return sift_combine(parser, SIFT_ANY, operands);
+}
+
+/* Also for a bare term such as e-mail, which the analyzer takes apart. */
+static bool
+add_phrase(SiftParser *parser, const char *at, int length, int field)
+{
+	SiftWords	words = sift_split_words(at, length, parser->stem, NULL);
+	StringInfoData text;
+
+	if (words.count > MAX_PHRASE_WORDS)
+		sift_syntax_error(parser, at, psprintf("the phrase has more than %d words", MAX_PHRASE_WORDS));
+	initStringInfo(&text);
+	for (int i = 0; i < words.count; i++)
+		appendStringInfo(&text, "%s%s", i > 0 ? " " : "", words.items[i]);
+	return words.count > 0 && add_term(parser, at, field, words.count > 1 ? SIFT_PHRASE : SIFT_WORD, text.data);
+}
+
+static bool
+add_wildcards(SiftParser *parser, const char *at, int length, int field)
+{
+	SiftWords	pieces = sift_split_words(at, length, false, "*?");
+
+	for (int i = 0; i < pieces.count; i++)
+	{
+		char	   *piece = pieces.items[i];
+
+		if (strpbrk(piece, "*?") == NULL)
+		{
+			add_term(parser, at, field, SIFT_WORD,
+					 parser->stem ? sift_split_words(piece, strlen(piece), true, NULL).items[0] : piece);
+			continue;
+		}
+		for (char *c = piece; *c != '\0'; c++)
+			*c = *c == '*' ? '%' : *c == '?' ? '_' : *c;
+		add_term(parser, at, field, SIFT_WILDCARD, piece);
+	}
+	return sift_combine(parser, SIFT_ALL, pieces.count);
+}
+
+static bool
+add_fuzzy(SiftParser *parser, const char *at, int length, int field)
+{
+	SiftWords	words = sift_split_words(at, length, parser->stem, NULL);
+	const char *digits = parser->next + 1;
+	int			ndigits = sift_bare_length(digits);
+	int			edits = ndigits == 0 ? 1 : *digits - '0';
+
+	if (words.count != 1 || strcspn(at, "*?") < length)
+		sift_syntax_error(parser, parser->next, "~ must follow one plain word");
+	if (ndigits > 1 || edits < 0 || edits > MAX_EDITS)
+		sift_syntax_error(parser, digits, psprintf("the number of edits must be from 0 to %d", MAX_EDITS));
+	parser->next = digits + ndigits;
+	return add_term(parser, at, field, SIFT_FUZZY, psprintf("%d%s", edits, words.items[0]));
+}
+
+static void
+check_regex(SiftParser *parser, const char *at, const char *pattern)
+{
+	pg_wchar   *wide = palloc((strlen(pattern) + 1) * sizeof(pg_wchar));
+	int			length = pg_mb2wchar_with_len(pattern, wide, strlen(pattern));
+	regex_t		regex;
+	int			status = pg_regcomp(&regex, wide, length, REG_ADVANCED | REG_ICASE, C_COLLATION_OID);
+	char		problem[100];
+	bool		refers_back;
+
+	if (status != REG_OKAY)
+	{
+		pg_regerror(status, &regex, problem, sizeof(problem));
+		sift_syntax_error(parser, at, psprintf("the regular expression is invalid: %s", problem));
+	}
+	refers_back = (regex.re_info & REG_UBACKREF) != 0;
+	pg_regfree(&regex);
+	if (refers_back)
+		sift_syntax_error(parser, at, "a regular expression cannot have back-references");
+}
+
+static bool
+add_regex(SiftParser *parser, const char *at, int field)
+{
+	const char *end = at + 1;
+	char	   *pattern;
+
+	for (; *end != '/'; end += (*end == '\\' && end[1] != '\0') ? 2 : 1)
+		if (*end == '\0')
+			sift_syntax_error(parser, at, "the regular expression has no closing /");
+	if (end - at > MAX_REGEX_BYTES)
+		sift_syntax_error(parser, at, psprintf("the regular expression has more than %d bytes", MAX_REGEX_BYTES));
+	parser->next = end + 1;
+
+	pattern = sift_fold_letters(pnstrdup(at + 1, end - at - 1));
+	check_regex(parser, at, pattern);
+	pattern = psprintf("^(?:%s)$", pattern);
+	check_regex(parser, at, pattern);
+	return add_term(parser, at, field, SIFT_REGEX, pattern);
+}
+
+bool
+sift_parse_term(SiftParser *parser, int field)
+{
+	const char *at = parser->next;
+	int			length = sift_bare_length(at);
+
+	if (*at == '/')
+		return add_regex(parser, at, field);
+	if (*at == '"')
+	{
+		const char *end = strchr(at + 1, '"');
+
+		if (end == NULL)
+			sift_syntax_error(parser, at, "the phrase has no closing quote");
+		parser->next = end + 1;
+		return add_phrase(parser, at, end - at, field);
+	}
+	if (length == 0)
+		sift_syntax_error(parser, at, "a term is expected");
+	parser->next += length;
+	if (*parser->next == '~')
+		return add_fuzzy(parser, at, length, field);
+	if (memchr(at, '*', length) != NULL || memchr(at, '?', length) != NULL)
+		return add_wildcards(parser, at, length, field);
+	return add_phrase(parser, at, length, field);
+}

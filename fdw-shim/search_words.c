@@ -1,0 +1,294 @@
+/*
+ * search_words.c
+ *	  The analyzer: from a text to its words.
+ *
+ * Nothing here depends on the database's locale or on an object that could be
+ * altered, so PostgreSQL's unaccent and Snowball modules are called directly.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "catalog/pg_collation.h"
+#include "common/hashfn.h"
+#include "fmgr.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "tsearch/ts_locale.h"
+#include "tsearch/ts_public.h"
+#include "utils/builtins.h"
+#include "utils/formatting.h"
+#include "utils/hsearch.h"
+#include "utils/memutils.h"
+#include "utils/pg_locale.h"
+
+#include "search.h"
+
+/* Raise this with any change to what the words of a text are. */
+#define ANALYZER_REVISION 1
+/* A word's letters after this many bytes are dropped. */
+#define MAX_WORD_BYTES 255
+
+PG_FUNCTION_INFO_V1(sift_analyzer);
+PG_FUNCTION_INFO_V1(sift_postings);
+
+typedef struct Dictionary
+{
+	PGFunction	lexize;
+	Datum		state;
+} Dictionary;
+
+typedef struct Letter
+{
+	pg_wchar	code;
+	char	   *folded;			/* NULL for a separator; empty for an accent */
+} Letter;
+
+/* The blocks of punctuation, spaces and symbols outside ASCII. */
+static const pg_wchar separators[][2] = {
+	{0x80, 0xA9}, {0xAB, 0xB4}, {0xB6, 0xB9}, {0xBB, 0xBF}, {0xD7, 0xD7}, {0xF7, 0xF7},
+	{0x37E, 0x37E}, {0x387, 0x387}, {0x55A, 0x55F}, {0x589, 0x58A}, {0x5BE, 0x5BE}, {0x60C, 0x60D},
+	{0x61B, 0x61F}, {0x66A, 0x66D}, {0x6D4, 0x6D4}, {0x964, 0x965}, {0x1680, 0x1680}, {0x2000, 0x2BFF},
+	{0x2E00, 0x2E7F}, {0x3000, 0x3004}, {0x3008, 0x3020}, {0x30FB, 0x30FB}, {0xFE00, 0xFE6F}, {0xFEFF, 0xFF0F},
+	{0xFF1A, 0xFF20}, {0xFF3B, 0xFF40}, {0xFF5B, 0xFF65}, {0xFFE0, 0xFFFF}, {0x1F000, 0x1FAFF}
+};
+
+static Dictionary unaccent;
+static Dictionary english;
+static Oid	case_collation;
+static char *environment;
+static HTAB *letters;
+
+static Dictionary
+load_dictionary(const char *library, const char *prefix, char *option, char *value)
+{
+	PGFunction	init = load_external_function(library, psprintf("%s_init", prefix), true, NULL);
+	List	   *options = list_make1(makeDefElem(option, (Node *) makeString(value), -1));
+	Dictionary	dictionary = {load_external_function(library, psprintf("%s_lexize", prefix), true, NULL)};
+	MemoryContext context = MemoryContextSwitchTo(AllocSetContextCreate(TopMemoryContext, "sift dictionary",
+																		ALLOCSET_SMALL_SIZES));
+
+	dictionary.state = DirectFunctionCall1(init, PointerGetDatum(options));
+	MemoryContextSwitchTo(context);
+	return dictionary;
+}
+
+static char *
+lexize(Dictionary dictionary, char *word)
+{
+	TSLexeme   *result = (TSLexeme *) DirectFunctionCall4(dictionary.lexize, dictionary.state, PointerGetDatum(word),
+														  Int32GetDatum(strlen(word)), PointerGetDatum(NULL));
+
+	return result != NULL && result->lexeme != NULL ? result->lexeme : word;
+}
+
+static uint32
+hash_accent_rules(void)
+{
+	tsearch_readline_state file;
+	uint32		hash = 0;
+	char	   *line;
+
+	if (!tsearch_readline_begin(&file, get_tsearch_config_filename("unaccent", "rules")))
+		ereport(ERROR, (errcode_for_file_access(), errmsg("could not open unaccent.rules: %m"),
+						errhint("Search needs PostgreSQL's contrib modules to be installed.")));
+	while ((line = tsearch_readline(&file)) != NULL)
+		hash = hash_combine(hash, hash_bytes((unsigned char *) line, strlen(line)));
+	tsearch_readline_end(&file);
+	return hash;
+}
+
+static void
+prepare_analyzer(void)
+{
+	HASHCTL		table = {.keysize = sizeof(pg_wchar),.entrysize = sizeof(Letter)};
+	char	   *version = "libc";
+
+	if (letters != NULL)
+		return;
+	if (GetDatabaseEncoding() != PG_UTF8)
+		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("search needs a UTF8 database")));
+
+	case_collation = get_collation_oid(list_make2(makeString("pg_catalog"), makeString("und-x-icu")), true);
+	if (OidIsValid(case_collation))
+		version = get_collation_actual_version(COLLPROVIDER_ICU, "und");
+	else
+		case_collation = DEFAULT_COLLATION_OID;
+	environment = MemoryContextStrdup(TopMemoryContext, psprintf("%d/%s/%s/%08x", ANALYZER_REVISION, PG_MAJORVERSION,
+																 version, hash_accent_rules()));
+	unaccent = load_dictionary("$libdir/unaccent", "unaccent", "rules", "unaccent");
+	english = load_dictionary("$libdir/dict_snowball", "dsnowball", "language", "english");
+	letters = hash_create("sift letters", 256, &table, HASH_ELEM | HASH_BLOBS);
+}
+
+static bool
+is_alphanumeric(char c)
+{
+	return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || (c >= 'A' && c <= 'Z');
+}
+
+static char *
+compute_fold(pg_wchar code, const char *character, int length)
+{
+	char	   *upper;
+	char	   *folded;
+	int			kept = 0;
+
+	for (int i = 0; i < lengthof(separators); i++)
+		if (code >= separators[i][0] && code <= separators[i][1])
+			return NULL;
+
+	/* By way of upper case, so that a final sigma meets the other one. */
+	upper = str_toupper(character, length, case_collation);
+	folded = lexize(unaccent, str_tolower(upper, strlen(upper), case_collation));
+	if (*folded == '\0')
+		return "";
+	for (char *c = folded; *c != '\0'; c++)
+		if (IS_HIGHBIT_SET(*c) || is_alphanumeric(*c))
+			folded[kept++] = pg_ascii_tolower(*c);
+	folded[kept] = '\0';
+	return kept > 0 ? MemoryContextStrdup(TopMemoryContext, folded) : NULL;
+}
+
+/* Of one character outside ASCII. */
+static const char *
+fold(const char *character, int length)
+{
+	pg_wchar	code = utf8_to_unicode((const unsigned char *) character);
+	Letter	   *letter = hash_search(letters, &code, HASH_FIND, NULL);
+
+	if (letter == NULL)
+	{
+		char	   *folded = compute_fold(code, character, length);
+
+		letter = hash_search(letters, &code, HASH_ENTER, NULL);
+		letter->folded = folded;
+	}
+	return letter->folded;
+}
+
+char *
+sift_fold_letters(const char *text)
+{
+	StringInfoData result;
+
+	prepare_analyzer();
+	initStringInfo(&result);
+	for (int length; *text != '\0'; text += length)
+	{
+		const char *folded;
+
+		length = pg_mblen(text);
+		folded = length > 1 ? fold(text, length) : NULL;
+		appendBinaryStringInfo(&result, folded ? folded : text, folded ? strlen(folded) : length);
+	}
+	return result.data;
+}
+
+SiftWords
+sift_split_words(const char *text, int length, bool stem, const char *keep)
+{
+	const char *end = text + length;
+	int			capacity = 64;
+	SiftWords	words = {palloc(capacity * sizeof(char *)), 0};
+
+	prepare_analyzer();
+	while (text < end)
+	{
+		char		word[MAX_WORD_BYTES + 64];
+		int			size = 0;
+		bool		ascii = true;
+
+		CHECK_FOR_INTERRUPTS();
+		while (text < end)
+		{
+			char		c = *text;
+			int			bytes = IS_HIGHBIT_SET(c) ? pg_utf_mblen((const unsigned char *) text) : 1;
+			const char *folded = bytes > 1 && bytes <= end - text ? fold(text, bytes) : NULL;
+
+			text += bytes;
+			if (folded == NULL && !is_alphanumeric(c) && (keep == NULL || strchr(keep, c) == NULL))
+				break;
+			if (size >= MAX_WORD_BYTES)
+				continue;
+			if (folded == NULL)
+				word[size++] = pg_ascii_tolower(c);
+			for (; folded != NULL && *folded != '\0' && size < sizeof(word); folded++)
+				ascii &= !IS_HIGHBIT_SET(word[size++] = *folded);
+		}
+		if (size == 0)
+			continue;
+		if (words.count == capacity)
+			words.items = repalloc(words.items, (capacity *= 2) * sizeof(char *));
+		words.items[words.count] = pnstrdup(word, size);
+		if (stem && ascii)
+			words.items[words.count] = lexize(english, words.items[words.count]);
+		words.count++;
+	}
+	return words;
+}
+
+char *
+sift_analyzer_name(bool stem)
+{
+	prepare_analyzer();
+	return psprintf("%s/%s", environment, stem ? "en" : "plain");
+}
+
+static int
+compare_positions(const void *a, const void *b, void *words)
+{
+	int			left = *(const int *) a;
+	int			right = *(const int *) b;
+	int			order = strcmp(((char **) words)[left], ((char **) words)[right]);
+
+	return order != 0 ? order : left - right;
+}
+
+static void
+append_number(StringInfo list, char before, int number)
+{
+	enlargeStringInfo(list, 16);
+	list->data[list->len++] = before;
+	list->len += pg_ltoa(number, list->data + list->len);
+}
+
+char *
+sift_list_postings(text *document, bool stem)
+{
+	SiftWords	words = sift_split_words(VARDATA_ANY(document), VARSIZE_ANY_EXHDR(document), stem, NULL);
+	int		   *positions = palloc(words.count * sizeof(int));
+	StringInfoData list;
+
+	for (int i = 0; i < words.count; i++)
+		positions[i] = i;
+	qsort_interruptible(positions, words.count, sizeof(int), compare_positions, words.items);
+
+	initStringInfo(&list);
+	appendStringInfo(&list, "%d", words.count);
+	for (int first = 0, next = 0; first < words.count; first = next)
+	{
+		char	   *word = words.items[positions[first]];
+
+		while (next < words.count && strcmp(word, words.items[positions[next]]) == 0)
+			next++;
+		appendStringInfoChar(&list, ';');
+		appendStringInfoString(&list, word);
+		append_number(&list, ',', next - first);
+		for (int i = first; i < next; i++)
+			append_number(&list, i == first ? ',' : ' ', positions[i]);
+	}
+	return list.data;
+}
+
+Datum
+sift_analyzer(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_TEXT_P(cstring_to_text(sift_analyzer_name(PG_GETARG_BOOL(0))));
+}
+
+Datum
+sift_postings(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_TEXT_P(cstring_to_text(sift_list_postings(PG_GETARG_TEXT_PP(0), PG_GETARG_BOOL(1))));
+}

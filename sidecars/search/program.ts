@@ -1,0 +1,67 @@
+// A search query as the shim has parsed it; see fdw-shim/search.h.
+import { z } from 'zod';
+import { arrayElements } from '../../kernels/array-text.js';
+import { at } from '../../kernels/value.js';
+
+export const [WORD, PHRASE, WILDCARD, REGEX, FUZZY] = ['w', 'p', 'l', 'r', 'f'] as const;
+
+export interface Term {
+  readonly kind: 'term';
+  readonly form: typeof WORD | typeof PHRASE | typeof WILDCARD | typeof REGEX | typeof FUZZY;
+  /** A position among the searched texts. */
+  readonly field: number;
+  readonly weight: number;
+  readonly text: string;
+}
+
+export type Clause =
+  | Term
+  | { readonly kind: 'all' | 'any'; readonly operands: readonly Clause[] }
+  | { readonly kind: 'not'; readonly operand: Clause };
+
+export interface Analyzer {
+  /** Differs whenever the words of some text might. */
+  readonly name: string;
+  readonly stem: boolean;
+}
+
+export interface Program {
+  readonly analyzer: Analyzer;
+  readonly root: Clause;
+  /** Which of the rows that do not match give NULL: those without any text, all, or none. */
+  readonly nulls: 'textless' | 'all' | 'none';
+}
+
+const step = z.tuple([
+  z.enum(['a', WORD, PHRASE, WILDCARD, REGEX, FUZZY, '&', '|', '!', 'u', 'n']),
+  z.coerce.number().int(),
+  z.coerce.number(),
+  z.string(),
+]);
+
+const NULL_PROGRAM: Program = {
+  analyzer: { name: '', stem: false },
+  root: { kind: 'any', operands: [] },
+  nulls: 'all',
+};
+
+/** `text` is that of a text[]. Undefined if it is no program, like the sample value under a plain EXPLAIN. */
+export function readProgram(text: string | null): Program | undefined {
+  if (text === null) return NULL_PROGRAM;
+  const stack: Clause[] = [];
+  let analyzer: Analyzer | undefined;
+  let nulls: Program['nulls'] = 'textless';
+  for (const line of arrayElements(text) ?? []) {
+    const { data } = step.safeParse(/^(.) (\d+) (\S+) (.*)$/s.exec(line ?? '')?.slice(1));
+    if (!data) return undefined;
+    const [operation, number, weight, rest] = data;
+    if (operation === 'a') analyzer = { name: rest, stem: number === 1 };
+    else if (operation === 'u' || operation === 'n') nulls = operation === 'u' ? 'all' : 'none';
+    else if (operation === '!') stack.push({ kind: 'not', operand: at(stack.splice(-1), 0) });
+    else if (operation === '&' || operation === '|') {
+      const operands = stack.splice(stack.length - number);
+      stack.push({ kind: operation === '&' ? 'all' : 'any', operands });
+    } else stack.push({ kind: 'term', form: operation, field: number, weight, text: rest });
+  }
+  return analyzer && stack.length === 1 ? { analyzer, root: at(stack, 0), nulls } : undefined;
+}

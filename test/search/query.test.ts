@@ -1,0 +1,106 @@
+// The analyzer and the query language, row by row and with no server.
+import { expect, test } from 'vitest';
+import { fileDatabase } from '../support/database.js';
+import { matches } from './support.js';
+
+const db = await fileDatabase();
+const TEXT = 'The Café’s DAMAGED parcel, e-mail: Straße 12 (Ørsted) ΟΔΟΣ Привет';
+
+test.for([
+  ['parcel damaged', true],
+  ['parcel AND lost', false],
+  ['CAFE strasse orsted οδος ПРИВЕТ 12', true],
+  ['cafe\u0301', true],
+  ['parcels', false],
+  ['the', true],
+  ['lost OR parcel', true],
+  ['lost or parcel', false],
+  ['lost wet OR parcel', true],
+  ['lost (wet OR parcel)', false],
+  ['{lost parcel}^2.5 cafe^10000', true],
+  ['{lost wet}', false],
+  ['parcel NOT lost', true],
+  ['NOT damaged parcel', false],
+  ['parcel AND NOT (lost OR cafe)', false],
+  ['"damaged parcel"', true],
+  ['"parcel damaged"', false],
+  ['e-mail', true],
+  ['mail-e', false],
+  ['par* *cel pa?cel CAFÉ* прив?т e-ma*', true],
+  ['pa?el', false],
+  ['/par(c|k)el/ /CAFÉ/', true],
+  ['/arce/', false],
+  ['parcle~2 parcl~ превет~1', true],
+  ['parcle~1', false],
+  ['mail:strasse', true],
+  ['parcel !!!', true],
+  ['', false],
+  ['...', false],
+] as const)('%s gives %s', async ([query, expected]) => {
+  expect(await matches(db, TEXT, query)).toBe(expected);
+});
+
+test('NULL and lists follow SQL', async () => {
+  const [row] = await db.query(`SELECT NULL @@> 'a' AS a, 'a' @@> NULL AS b, 'a' @@> ANY ('{b,a}') AS c,
+    'a' @@> ANY ('{b,NULL}') AS d, 'a' @@> ANY ('{a,NULL}') AS e, NULL @@> ANY ('{}') AS f, 'a' @@> ANY (NULL) AS g`);
+  expect(row).toEqual({ a: null, b: null, c: true, d: null, e: true, f: false, g: null });
+});
+
+test('the operator works where no planner hook sees it', async () => {
+  await db.query(
+    "CREATE TABLE checked (note text CHECK (note @@> 'fine NOT bad')); INSERT INTO checked VALUES ('Fine')",
+  );
+  await expect(db.query("INSERT INTO checked VALUES ('fine, bad')")).rejects.toMatchObject({ code: '23514' });
+});
+
+test.for([
+  ['a OR NOT b', 6],
+  ['é (NOT b)', 4],
+  ['a (b', 3],
+  ['a) b', 2],
+  ['a AND', 6],
+  ['a "b c', 3],
+  ['{a OR b}', 4],
+  ['a^10001', 3],
+  ['a~7', 3],
+  ['a /(b/', 3],
+  ['/(a)\\1/', 1],
+  ['a '.repeat(257), 513],
+  [`${'('.repeat(33)}a${')'.repeat(33)}`, 33],
+  [`"${'a '.repeat(129)}"`, 1],
+] as const)('malformed query %# names its position', async ([query, position]) => {
+  await expect(matches(db, 'a', query)).rejects.toMatchObject({ code: '42601', internalPosition: String(position) });
+});
+
+test('the largest queries are accepted', async () => {
+  for (const query of ['a '.repeat(256), `${'('.repeat(32)}a${')'.repeat(32)}`, `"${'a '.repeat(128)}"`]) {
+    expect(await matches(db, 'a '.repeat(128), query)).toBe(true);
+  }
+});
+
+test('any text is either a query or a syntax error', async () => {
+  const pieces = [
+    ...'(){}"/\\^~*?:,.-[]|+ \t\u001d019aé\u0301ßﬃ’😀中',
+    ' AND ',
+    ' OR ',
+    ' NOT ',
+    'a:',
+    ' b ',
+    'x'.repeat(300),
+  ];
+  await db.query(`CREATE FUNCTION outcome(query text) RETURNS text LANGUAGE plpgsql AS $$
+    BEGIN RETURN (SELECT sift.sections(a, b) @@> query FROM (VALUES ('a é 0', query)) t (a, b));
+    EXCEPTION WHEN syntax_error THEN RETURN 'malformed'; END $$; SELECT setseed(0.5)`);
+  const outcomes = await db.query(
+    `SELECT DISTINCT outcome((SELECT string_agg(($1::text[])[1 + floor(random() * cardinality($1))], '')
+       FROM generate_series(0, n % 12))) FROM generate_series(1, $2) n ORDER BY 1`,
+    [pieces, Number(process.env.SIFT_TEST_QUERIES ?? 10_000)],
+  );
+  expect(outcomes.map(({ outcome }) => outcome)).toEqual(['false', 'malformed', 'true']);
+});
+
+test('a program that the parser did not write is refused', async () => {
+  for (const program of ['{}', '{"a 0 0 x","& 2 0 "}', '{"a 0 0 x","w 5 1 a"}', '{"a 0 0 x","f 0 1 "}', '{x,y}']) {
+    await expect(db.query("SELECT sift.matches($1, 'a'::text)", [program])).rejects.toMatchObject({ code: '22023' });
+  }
+});
