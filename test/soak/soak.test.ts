@@ -4,7 +4,7 @@ import { soak } from './soak.js';
 import { trend } from './usage.js';
 
 test('a short soak', { timeout: 120_000 }, async () => {
-  // On a busy machine, the restarts take much of so short a run.
+  // On a busy machine, rebuilds and the shim's back-off take much of so short a run.
   const { counts, figures, failures } = await soak(await testDatabase(), { seconds: 20, seed: 1, minPushed: 0.2 });
   expect(failures, figures.join('\n')).toEqual([]);
   expect(Math.min(counts.writes, counts.migrations, counts.serverKills + counts.refresherKills)).toBeGreaterThan(0);

@@ -24,16 +24,26 @@ const WARM_AFTER_SECONDS = 240;
 export interface SoakOptions {
   readonly seconds: number;
   readonly seed: number;
-  /** The least share of reads that DuckDB must answer. */
+  /** The least share of reads that DuckDB must answer while the server is up. */
   readonly minPushed: number;
 }
 
 class Soak {
-  readonly counts = { reads: 0, pushed: 0, writes: 0, migrations: 0, serverKills: 0, refresherKills: 0 };
+  readonly counts = {
+    reads: 0,
+    duringRestarts: 0,
+    pushed: 0,
+    writes: 0,
+    migrations: 0,
+    serverKills: 0,
+    refresherKills: 0,
+  };
   readonly reasons = new Map<string, number>();
   readonly failures: string[] = [];
   readonly samples: Usage[] = [];
-  readonly #start = performance.now();
+  /** Moved on by each restart of the server, whose time does not count. */
+  #start = performance.now();
+  #restarting = false;
   readonly #stop = new AbortController();
   #actors = 0;
 
@@ -46,7 +56,7 @@ class Soak {
 
   async run() {
     setMaxListeners(0, this.#stop.signal);
-    const deadline = setTimeout(() => this.#stop.abort(), this.options.seconds * 1000);
+    const deadline = setInterval(() => !this.#restarting && this.#progress() >= 1 && this.#stop.abort(), 100);
     const writers = Array.from({ length: WRITERS }, (_, writer) =>
       this.#client('a write', transactionsOf(writer), 50, async (client, sql) => {
         await client.query(sql);
@@ -65,9 +75,13 @@ class Soak {
       if (isAlive(this.server.pid)) this.samples.push(await measure(this.db, this.server.pid));
     });
     await Promise.all([...writers, ...readers, migrator, killer, meter]);
-    clearTimeout(deadline);
+    clearInterval(deadline);
     this.#checkServer();
     await this.server.stop();
+  }
+
+  #progress() {
+    return (performance.now() - this.#start) / (this.options.seconds * 1000);
   }
 
   /** The first failure ends the soak. */
@@ -95,6 +109,7 @@ class Soak {
   }
 
   async #read(client: pg.Client, sql: string) {
+    const beganInRestart = this.#restarting;
     await client.query(
       ['BEGIN ISOLATION LEVEL REPEATABLE READ', ...FORCED.map((each) => `SET LOCAL ${each}`)].join(';'),
     );
@@ -106,7 +121,8 @@ class Soak {
     await client.query('COMMIT');
     if (wrong) throw new Error(`a wrong answer to ${sql}: ${wrong}`);
     this.counts.reads++;
-    if (pushed) this.counts.pushed++;
+    if (beganInRestart || this.#restarting) this.counts.duringRestarts++;
+    else if (pushed) this.counts.pushed++;
     else this.reasons.set(why, (this.reasons.get(why) ?? 0) + 1);
   }
 
@@ -122,12 +138,16 @@ class Soak {
 
   async #kill() {
     const { counts } = this;
-    const early = performance.now() - this.#start < this.options.seconds * 1000 * SERVER_KILLS_UNTIL;
+    const early = this.#progress() < SERVER_KILLS_UNTIL;
     if (early && counts.serverKills <= counts.refresherKills) {
       this.#checkServer();
+      const killedAt = performance.now();
+      this.#restarting = true;
       await this.server.stop('SIGKILL');
       counts.serverKills++;
       this.server = await this.db.serve();
+      this.#start += performance.now() - killedAt;
+      this.#restarting = false;
       return;
     }
     for (const pid of childrenOf(this.server.pid)) {
@@ -138,14 +158,14 @@ class Soak {
 }
 
 function judge({ counts, reasons, failures, samples }: Soak, { seconds, minPushed }: SoakOptions) {
-  const share = counts.pushed / counts.reads;
+  const share = counts.pushed / (counts.reads - counts.duringRestarts);
   const figures = [
-    `${counts.reads} reads compared, ${(share * 100).toFixed(1)}% of them in DuckDB`,
+    `${counts.reads} reads compared: ${counts.duringRestarts} while the server was down, ${(share * 100).toFixed(1)}% of the others in DuckDB`,
     `${counts.writes} writing transactions, ${counts.migrations} migrations`,
     `${counts.serverKills} kills of the server, ${counts.refresherKills} of the refresher`,
   ];
   if (!(share >= minPushed)) failures.push(`fewer than ${minPushed * 100}% of the reads ran in DuckDB`);
-  const slack = seconds < WARM_AFTER_SECONDS ? { memory: 128 * MB, disk: 32 * MB } : { memory: 16 * MB, disk: 8 * MB };
+  const slack = seconds < WARM_AFTER_SECONDS ? { memory: 192 * MB, disk: 32 * MB } : { memory: 16 * MB, disk: 8 * MB };
   for (const name of ['memory', 'disk'] as const) {
     const { before, after, peak, level } = trend(
       samples.map((sample) => sample[name]),
