@@ -112,6 +112,7 @@ write_range(SiftWriter *w, RangeTblEntry *range, int index)
 			break;
 		case RTE_SUBQUERY:
 			sift_write_string(w, "kind", "subquery");
+			sift_write_bool(w, "barrier", range->security_barrier);
 			sift_write_key(w, "query");
 			sift_write_query(w, range->subquery);
 			break;

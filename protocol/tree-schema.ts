@@ -62,7 +62,7 @@ const range: z.ZodType<Range> = z.discriminatedUnion('kind', [
     columns: z.array(z.object({ name: z.string(), type: pgType })),
     ordinality: z.boolean(),
   }),
-  z.object({ kind: z.literal('subquery'), query }),
+  z.object({ kind: z.literal('subquery'), barrier: z.boolean(), query }),
   z.object({ kind: z.literal('cte'), name: z.string(), levelsUp: position }),
   z.object({ kind: z.literal('values'), rows: z.array(args) }),
   z.object({ kind: z.literal('unused') }),

@@ -155,7 +155,7 @@ export interface FunctionRange {
 export type Range =
   | TableRange
   | FunctionRange
-  | { readonly kind: 'subquery'; readonly query: Query }
+  | { readonly kind: 'subquery'; readonly barrier: boolean; readonly query: Query }
   | { readonly kind: 'cte'; readonly name: string; readonly levelsUp: number }
   | { readonly kind: 'values'; readonly rows: readonly (readonly Expr[])[] }
   /** A join's own entry, or one that is kept only for its privilege checks. */

@@ -172,8 +172,11 @@ export type Plan =
   | { readonly kind: 'filter'; readonly input: Plan; readonly conditions: readonly Scalar[] }
   /** Adds columns to those of its input. */
   | { readonly kind: 'extend'; readonly input: Plan; readonly computed: readonly Computed[] }
-  /** A policy or a view may hide rows here, so lookups above it must see only the rows that come out. */
-  | { readonly kind: 'fence'; readonly input: Plan };
+  /**
+   * A policy or a view may hide rows here, so lookups above it must see only the rows that come out. Where those
+   * rows are `secret`, so must anything that can raise.
+   */
+  | { readonly kind: 'fence'; readonly input: Plan; readonly secret: boolean };
 
 export interface Relation {
   readonly plan: Plan;

@@ -141,4 +141,12 @@ describe("a user's function never sees a hidden row", async () => {
       expect([...new Set(seen.map((id) => id % 10))], sql).toEqual([3]);
     }
   });
+
+  test.each(['secured', 'by_value', 'by_function', 'by_sublink', 'by_join'])(
+    'of %s cause no fallback',
+    async (source) => {
+      await expectPushed(db, `SELECT count(*) FROM ${source} WHERE 100 / (id - 7) > 0 AND id < 50`, { settings });
+      await expectPushed(db, `SELECT count(*) FROM numbers JOIN ${source} ON 100 / (id - 7) = k`, { settings });
+    },
+  );
 });

@@ -25,7 +25,7 @@ function bindTable(table: TableRange, position: number, scope: Scope): Plan {
     return column;
   });
   return table.policies.reduce<Plan>(
-    (input, policy) => ({ kind: 'fence', input: filtered(input, bindConditions(policy, scope)) }),
+    (input, policy) => ({ kind: 'fence', input: filtered(input, bindConditions(policy, scope)), secret: true }),
     { kind: 'scan', table, columns },
   );
 }
@@ -92,7 +92,8 @@ function bindItem(item: From, scope: Scope): Plan {
   if (range.kind === 'table') return bindTable(range, item.range, scope);
   const { plan, columns } = bindDerived(range, scope);
   scope.level.ranges.set(item.range, (column) => at(columns, column - 1));
-  return range.kind === 'subquery' || range.kind === 'cte' ? { kind: 'fence', input: plan } : plan;
+  const secret = range.kind === 'subquery' && range.barrier;
+  return range.kind === 'subquery' || range.kind === 'cte' ? { kind: 'fence', input: plan, secret } : plan;
 }
 
 function bindSet(tree: SetTree, scope: Scope): Relation {

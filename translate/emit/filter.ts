@@ -1,3 +1,5 @@
+import { mayRaise } from '../../kernels/sql.js';
+import { COMPARISONS } from '../../kernels/table.js';
 import { operandsOf, type Scalar } from '../plan.js';
 import { hasKernel } from './call.js';
 import { placeFor, readsOuter, type Scope } from './scope.js';
@@ -17,12 +19,20 @@ function turnOf(condition: Scalar): number {
   return joins ? JOINS_COLUMNS : effort;
 }
 
+/** A comparison of columns and constants. */
+function isLeakproof(condition: Scalar, sql: string): boolean {
+  const plain = operandsOf(condition).every(({ kind }) => kind === 'column' || kind === 'parameter');
+  return plain && 'signature' in condition && COMPARISONS.has(condition.signature) && !mayRaise(sql);
+}
+
 /** Cheap conditions go first, and as low as they can, so that a lookup sees only the rows that pass them. */
 export function applyConditions(conditions: readonly Scalar[], scope: Scope): void {
   const turns = conditions.map((condition) => ({ condition, turn: turnOf(condition) }));
   for (const { condition, turn } of turns.sort((a, b) => a.turn - b.turn)) {
     const { sql } = scope.emitter.scalar(condition, scope);
     const movable = turn !== HAS_SUBLINK && !readsOuter(scope.outer, sql);
-    ((movable && placeFor(scope, sql)) || scope.source).filter(sql);
+    const place = (movable && placeFor(scope, sql)) || scope.source;
+    if (movable && isLeakproof(condition, sql)) place.filterEarly(sql);
+    else place.filter(sql);
   }
 }

@@ -75,6 +75,7 @@ export function emitPlan(plan: Plan, emitter: Emitter, outer: Scope | undefined)
     case 'fence':
       return changed(over(plan.input), ({ source }) => {
         source.fenced = true;
+        if (plan.secret) source.seal();
       });
   }
 }

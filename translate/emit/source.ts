@@ -71,6 +71,7 @@ export class Source {
   /** The items that `expand` has named. */
   readonly expansions: string[] = [];
   private steps: Step[] = [];
+  private readonly seals: Step[] = [];
   private readonly names: Set<string>;
   private readonly alias: string;
 
@@ -99,6 +100,19 @@ export class Source {
 
   filter(condition: string): void {
     this.steps.push({ kind: 'filter', condition });
+  }
+
+  /** Keeps DuckDB from trying later expressions on the rows dropped so far: a fallback would tell what they hold. */
+  seal(): void {
+    this.hide();
+    this.seals.push(...this.steps.slice(-1));
+  }
+
+  /** Like `filter`, for a condition that cannot raise. It goes below the seals, where it can skip row groups. */
+  filterEarly(condition: string): void {
+    const start = this.steps.findLastIndex((step) => step.kind !== 'filter' && !this.seals.includes(step));
+    const seal = this.steps.findIndex((step, position) => position > start && this.seals.includes(step));
+    this.steps.splice(seal < 0 ? this.steps.length : seal, 0, { kind: 'filter', condition });
   }
 
   conditions(): readonly string[] {
