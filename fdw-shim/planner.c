@@ -24,6 +24,7 @@
 #include "foreign.h"
 #include "normalize.h"
 #include "planner.h"
+#include "probes.h"
 #include "relation.h"
 #include "run.h"
 #include "scan_plan.h"
@@ -154,6 +155,8 @@ offer(void *arg)
 	if (GetDatabaseEncoding() != PG_UTF8)
 		sift_decline("encoding", "the database's encoding is not UTF8");
 	sift_check_isolation();
+	if (sift_min_cost > 0 && sift_probes_without_equality(planning->plan))
+		sift_decline("index", "the normal plan searches an index for each row, where DuckDB would compare all pairs of rows");
 
 	masked_text = sift_mask_statement(planning->query, planning->text);
 	planning->cuts = sift_request_cuts(sift_normalize(planning->query), masked_text,

@@ -7,6 +7,7 @@ import { ingest } from '../mirror/workspace.js';
 import type { Lookup } from '../protocol/calls.js';
 import type { PgType } from '../protocol/type.js';
 import type { Host } from '../translate/emit/scope.js';
+import { patiently, within } from './patience.js';
 import type { Body } from './peer.js';
 import { type Channel, execute, spool } from './statements.js';
 import { fetchZone } from './zones.js';
@@ -63,7 +64,12 @@ export class Preparation implements Host {
   }
 
   materialise(sql: string): string {
-    return Preparation.known(this.tables, sql, async () => (await this.createTable(sql, this.channel.signal)).name);
+    const create = ({ signal }: Channel): Promise<{ name: string }> => this.createTable(sql, signal);
+    return Preparation.known(
+      this.tables,
+      sql,
+      async () => (await patiently(this.channel, this.childCost, 0, create)).name,
+    );
   }
 
   collectInputs(sql: string): string {
@@ -110,17 +116,8 @@ export class Preparation implements Host {
   }
 
   /** The inputs of a join's condition are pairs of rows, which may take far longer to list than to give up on. */
-  private async collectWithin(sql: string, childCost: number): Promise<{ name: string; rows: number }> {
-    const stop = new AbortController();
-    const allowed = Math.min(Math.max(childCost * COLLECTING_MS_PER_COST, SHORTEST_COLLECTING_MS), 2 ** 31 - 1);
-    const deadline = setTimeout(() => stop.abort(tooCostly()), allowed);
-    const cancel = (): void => stop.abort(this.channel.signal.reason);
-    this.channel.signal.addEventListener('abort', cancel);
-    try {
-      return await this.createTable(sql, stop.signal);
-    } finally {
-      clearTimeout(deadline);
-      this.channel.signal.removeEventListener('abort', cancel);
-    }
+  private collectWithin(sql: string, childCost: number): Promise<{ name: string; rows: number }> {
+    const allowed = Math.max(childCost * COLLECTING_MS_PER_COST, SHORTEST_COLLECTING_MS);
+    return within(this.channel, allowed, tooCostly, ({ signal }) => this.createTable(sql, signal));
   }
 }

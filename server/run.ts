@@ -2,11 +2,13 @@
 import { Decline } from '../kernels/decline.js';
 import { ARITHMETICS, type Session } from '../kernels/kernel.js';
 import { Zone } from '../kernels/zone.js';
-import { type OpenRelation, openRelation } from '../mirror/relation.js';
+import { total } from '../mirror/manifest.js';
+import { type OpenRelation, openRelation, rowsIn } from '../mirror/relation.js';
 import type { RunRequest } from '../protocol/calls.js';
 import { type Rewritten, withSidecars } from '../sidecars/use.js';
 import { type Emitted, emitFragment, type Run } from '../translate/emit/fragment.js';
 import type { Fragment } from '../translate/fragment.js';
+import { patiently, type Setbacks } from './patience.js';
 import { type AskPostgres, Preparation } from './preparation.js';
 import { fetchResult, type Result, type Statement, spellingsOf } from './result.js';
 import type { ResultCache } from './result-cache.js';
@@ -25,6 +27,9 @@ export interface Job {
   readonly request: RunRequest;
   readonly attachments: readonly Uint8Array[];
   readonly askPostgres: AskPostgres;
+  readonly setbacks: Setbacks;
+  /** Hears of a run that was too slow, which a sidecar might cure. */
+  onSlow(rewritten: Rewritten): void;
 }
 
 /** A run's final statement, which can be run again for the same call while its tables last. */
@@ -43,7 +48,8 @@ export interface Outcome extends Result {
 export async function perform(channel: Channel, script: Script, cache: ResultCache): Promise<Outcome> {
   const { sql, request, fragment } = script;
   const kept = request.resultCache ? cache.get(sql) : undefined;
-  const result = kept ?? (await fetchResult(channel, script));
+  const rows = script.used.length > 0 ? 0 : total(script.relations.map(rowsIn));
+  const result = kept ?? (await patiently(channel, request.childCost, rows, (timed) => fetchResult(timed, script)));
   if (result.count * fragment.program.columns.length * VALUE_COST > (request.childCost ?? Infinity)) {
     throw new Decline('many-rows', 'moving the rows from DuckDB would cost more than the normal plan');
   }
@@ -95,6 +101,16 @@ class Runner {
   }
 
   private async widening(rewritten: Rewritten, run: Run): Promise<Outcome> {
+    const { job } = this;
+    try {
+      return await job.setbacks.unlessFutile(job.fragment, job.request.childCost, () => this.widen(rewritten, run));
+    } catch (error) {
+      if (error instanceof Decline && error.reason.code === 'slower') job.onSlow(rewritten);
+      throw error;
+    }
+  }
+
+  private async widen(rewritten: Rewritten, run: Run): Promise<Outcome> {
     let failure: unknown;
     for (const arithmetic of ARITHMETICS) {
       try {

@@ -17,12 +17,13 @@ import { explainRun } from './explain-run.js';
 import { explanationOf } from './explanation.js';
 import type { Limits } from './limits.js';
 import { Meter } from './meter.js';
+import { Setbacks } from './patience.js';
 import type { Call, Peer } from './peer.js';
 import type { AskPostgres } from './preparation.js';
 import { kindsOf, type Lend, type Reporter, reportOf } from './report.js';
 import { isExhaustion, parseRequest, planReply } from './requests.js';
 import { ResultCache } from './result-cache.js';
-import { type Outcome, perform, runFragment, type Script } from './run.js';
+import { type Job, type Outcome, perform, runFragment, type Script } from './run.js';
 import { type Channel, execute, StatementFailure } from './statements.js';
 import { requireSmallResult, watched } from './watch.js';
 import { ProtocolError } from './wire.js';
@@ -88,6 +89,7 @@ export class Service {
     ttlAutopurge: true,
   });
   private readonly results: ResultCache = new ResultCache();
+  private readonly setbacks: Setbacks = new Setbacks();
   private readonly admission: Admission;
 
   constructor(
@@ -178,9 +180,9 @@ export class Service {
     try {
       return await perform(channel, script, this.results);
     } catch (error) {
+      this.scripts.delete(digestOf(call));
       // One of its tables has been let go.
       if (!(error instanceof StatementFailure)) throw error;
-      this.scripts.delete(digestOf(call));
       return this.start(channel, runRequest.parse(JSON.parse(call.request)), peer, call);
     }
   }
@@ -189,7 +191,14 @@ export class Service {
     const fragment = this.fragments.get(request.fragment) ?? parseFragment(request.fragment);
     this.fragments.set(request.fragment, fragment, { size: request.fragment.length });
     if (request.explain || this.reporter?.wantsProfile(fragment)) channel.meter.profile();
-    const job = { fragment, request, attachments: call.attachments, askPostgres: askerOf(peer) };
+    const job: Job = {
+      fragment,
+      request,
+      attachments: call.attachments,
+      askPostgres: askerOf(peer),
+      setbacks: this.setbacks,
+      onSlow: (rewritten) => this.workload.notice(rewritten),
+    };
     const outcome = await runFragment(channel, job, this.results);
     const { script } = outcome;
     const size = [call.request, script.sql, ...call.attachments].reduce((sum, { length }) => sum + length, 0);
