@@ -24,13 +24,19 @@ function quantiles(site: AggregateSite, name: string, sql: string, fractions: re
   return site.state(name, sql, cast(`'[${fractions.join()}]'`, 'DOUBLE[]'));
 }
 
+/** Below this share of a negative neighbour, a percentile is mostly that neighbour's rounding error. */
+const NEAR_ZERO = 1e-6;
+
 const continuous: Percentiles = (site, fractions) => {
+  if (site.arithmetic !== 'narrow') return interpolating(betweenFloats)(site, fractions);
   const { value, descending } = at(site.order, 0);
-  const found = quantiles(site, 'quantile_cont', descending ? `(-${value.sql})` : value.sql, fractions);
+  const sorted = descending ? `(-${value.sql})` : value.sql;
+  const [found, least] = [quantiles(site, 'quantile_cont', sorted, fractions), site.state('min', sorted)];
   return (_after, index) => {
     const sql = `${found}[${index + 1}]`;
-    // The engines interpolate differently next to an infinity.
-    return native(value.type, raiseIf(`NOT isfinite(${sql})`, descending ? `(0 - ${sql})` : sql));
+    // The engines interpolate differently, which shows next to an infinity or to zero.
+    const doubt = `NOT isfinite(${sql}) OR abs(${sql}) < -${least} * ${NEAR_ZERO}`;
+    return native(value.type, raiseIf(doubt, descending ? `(0 - ${sql})` : sql));
   };
 };
 
@@ -45,24 +51,38 @@ function sortable(argument: OrderedArgument): { readonly sql: string; read(item:
   };
 }
 
-/** PostgreSQL takes the lower row plus a share of the difference, in interval arithmetic. */
-const continuousIntervals: Percentiles = (site, fractions) => {
-  const argument = at(site.order, 0);
-  const { sql, read } = sortable(argument);
-  const sorted = `list_sort(${site.state('list', sql)}, '${argument.descending ? 'DESC' : 'ASC'}', 'NULLS LAST')`;
-  const count = site.state('count', argument.value.sql);
-  let rows: string | undefined;
-  return (after, index) => {
-    rows ??= after.share(sorted);
-    const inner = { ...after, type: argument.value.type };
-    const place = after.share(`(${double(at(fractions, index))} * greatest(${count} - 1, 0))`);
-    const row = (name: string): Value => read(after.share(`${rows}[${cast(`${name}(${place})`, 'BIGINT')} + 1]`));
-    const [low, share] = [row('floor'), native(FLOAT8, `(${place} - floor(${place}))`)];
-    const difference = subtractIntervals(inner, row('ceil'), low);
-    const step = difference && multiplyInterval(inner, difference, share);
-    return step && addIntervals(inner, step, low);
-  };
+type Between = (site: Site, low: Value, high: Value, share: Value) => Value | undefined;
+
+const betweenFloats: Between = ({ type }, low, high, share) => {
+  const sql = `(${low.sql} + ${share.sql} * (${high.sql} - ${low.sql}))`;
+  // Some builds of PostgreSQL fuse the multiplication with the addition. A half is exact either way.
+  const doubt = `${share.sql} <> 0.5 AND abs(${sql}) < abs(${low.sql}) * ${NEAR_ZERO}`;
+  return native(type, `if(${share.sql} = 0, ${low.sql}, ${raiseIf(`NOT isfinite(${sql}) OR ${doubt}`, sql)})`);
 };
+
+const betweenIntervals: Between = (site, low, high, share) => {
+  const difference = subtractIntervals(site, high, low);
+  const step = difference && multiplyInterval(site, difference, share);
+  return step && addIntervals(site, step, low);
+};
+
+/** PostgreSQL takes the lower row plus a share of the difference. */
+function interpolating(between: Between): Percentiles {
+  return (site, fractions) => {
+    const argument = at(site.order, 0);
+    const { sql, read } = sortable(argument);
+    const sorted = `list_sort(${site.state('list', sql)}, '${argument.descending ? 'DESC' : 'ASC'}', 'NULLS LAST')`;
+    const count = site.state('count', argument.value.sql);
+    let rows: string | undefined;
+    return (after, index) => {
+      rows ??= after.share(sorted);
+      const place = after.share(`(${double(at(fractions, index))} * greatest(${count} - 1, 0))`);
+      const row = (name: string): Value => read(after.share(`${rows}[${cast(`${name}(${place})`, 'BIGINT')} + 1]`));
+      const share = native(FLOAT8, `(${place} - floor(${place}))`);
+      return between({ ...after, type: argument.value.type }, row('floor'), row('ceil'), share);
+    };
+  };
+}
 
 /** Far more than a fraction's rounding error, and far less than one row's share. */
 const NUDGE = 1e-14;
@@ -154,8 +174,8 @@ export const orderedSet: Family = {
   aggregates: {
     'percentile_cont(float8,float8)': atFraction(continuous),
     'percentile_cont(_float8,float8)': atFractions(continuous),
-    'percentile_cont(float8,interval)': atFraction(continuousIntervals),
-    'percentile_cont(_float8,interval)': atFractions(continuousIntervals),
+    'percentile_cont(float8,interval)': atFraction(interpolating(betweenIntervals)),
+    'percentile_cont(_float8,interval)': atFractions(interpolating(betweenIntervals)),
     'percentile_disc(float8,anyelement)': atFraction(discrete),
     'percentile_disc(_float8,anyelement)': atFractions(discrete),
     'mode(anyelement)': mode,

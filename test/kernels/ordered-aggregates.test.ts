@@ -1,6 +1,6 @@
 // Aggregates that sort or gather their rows.
-import { test } from 'vitest';
-import { expectPushed, expectSameError } from '../support/compare.js';
+import { expect, test } from 'vitest';
+import { expectPushed, expectSame, expectSameError } from '../support/compare.js';
 import { fileDatabase } from '../support/database.js';
 
 const db = await fileDatabase();
@@ -26,6 +26,14 @@ test('percentile_cont', async () => {
   const spans = within(['percentile_cont(0.4567)', 'percentile_cont(ARRAY[0, 0.5])'], ['span', 'i * span DESC']);
   await expectPushed(db, `SELECT ${spans} FROM t GROUP BY id % 31`);
   await expectSameError(db, 'SELECT percentile_cont(1.5) WITHIN GROUP (ORDER BY i) FROM t', '22003');
+});
+
+test('percentile_cont between a negative and a positive row', async () => {
+  const rows = '(SELECT CASE id WHEN 1 THEN -0.1 WHEN 2 THEN 0.3 END::float8 AS v FROM t) s';
+  expect(await expectSame(db, `SELECT ${within(['percentile_cont(0.25)'], ['v'])} FROM ${rows}`)).toEqual([['0']]);
+  await expectSame(db, `SELECT ${within(['percentile_cont(0.75)'], ['v DESC'])} FROM ${rows}`);
+  const medians = within(['percentile_cont(0.5)'], ['g - 1', 'id - 150.5 DESC']);
+  expect(await expectPushed(db, `SELECT ${medians} FROM t`)).toEqual([['0', '0']]);
 });
 
 test('percentile_disc picks the row that PostgreSQL rounds to', async () => {
