@@ -55,7 +55,7 @@ DECLARE
   for_owners CONSTANT jsonb := '{"refreshSchedule": "string", "refreshAfter": "number", "compactSchedule": "string",
     "sidecarSchedule": "string", "collectSchedule": "string", "purgeWithin": "string", "sidecarBudget": "number"}';
   known CONSTANT jsonb := for_owners || '{"logLimit": "number", "rollups": "array", "paths": "array", "hll": "array",
-    "sortBy": "array", "where": "string", "excludeColumns": "array"}';
+    "search": "array", "stemmer": "string", "sortBy": "array", "where": "string", "excludeColumns": "array"}';
   option record;
 BEGIN
   IF jsonb_typeof(options) IS DISTINCT FROM 'object' THEN
@@ -72,6 +72,14 @@ BEGIN
       RAISE insufficient_privilege USING MESSAGE = format('only a superuser may set option "%s"', option.key);
     END IF;
   END LOOP;
+  -- The shim reads these while it plans a search, so they cannot wait for the jobs to check them.
+  IF options ->> 'stemmer' <> 'en' OR EXISTS (
+    SELECT FROM jsonb_array_elements(nullif(options -> 'search', 'null')) AS field
+    WHERE (jsonb_typeof(field -> 'column') = 'string' AND field -> 'weight' BETWEEN '0' AND '10000') IS NOT TRUE)
+  THEN
+    RAISE invalid_parameter_value USING MESSAGE = 'option "search" or "stemmer" is not valid',
+      HINT = 'For example: {"search": [{"column": "title", "weight": 3}], "stemmer": "en"}. A weight is 0 to 10000.';
+  END IF;
 END $$;
 
 -- NULL for a JSON null.

@@ -32,14 +32,13 @@ export async function addMirror(target: SyncTarget, table: Table, options: AddOp
       throw new Refusal(`${table.name} ${obstacle}`, '`sift add --all` mirrors every table that can be mirrored.');
     }
     const [earlier] = await readMirrors(control, table);
-    const { definition = {} } = options;
-    if (definition.search || definition.stemmer)
-      await checkSearch(control, table, { ...earlier?.options, ...definition });
     const layout = await patiently(table.name, options, () =>
       bindLayout(control, table, earlier?.options.layout, options.layout),
     );
     await patiently(table.name, options, () => checkDeclarations(control, table, { ...options.definition, layout }));
-    await writeDefinition(control, table, { ...earlier?.options, ...options.definition, layout });
+    const merged = { ...earlier?.options, ...options.definition, layout };
+    if (options.definition?.search || options.definition?.stemmer) await checkSearch(control, table, merged);
+    await writeDefinition(control, table, merged);
     isNew = !mirrored;
     return refreshLocked(target, control, table, options);
   };

@@ -38,13 +38,14 @@ interface Earlier {
 export async function checkSearch(
   session: Session,
   table: Table,
-  { search = [], stemmer }: MirrorOptions,
+  { search = [], stemmer, layout }: MirrorOptions,
 ): Promise<void> {
   const refuse = (problem: string): never => {
     throw new Refusal(`--search: ${problem}`, 'Nothing has been changed. For example: --search "title^3, body"');
   };
   if (stemmer && search.length === 0) refuse('--stemmer needs a column to search; give one');
   for (const { column } of search) {
+    if (layout?.excluded?.some(({ name }) => name === column)) refuse(`${column} is in --exclude-columns`);
     const type = await session.value(
       z.string().optional(),
       `SELECT b.typname FROM pg_attribute a JOIN pg_type t ON t.oid = atttypid

@@ -64,11 +64,26 @@ test('a migration chooses the layout, and a refresh that read an earlier one doe
   await eventually(() => pendingRequests(db)).toBe(0);
 });
 
+test('a migration declares a search', async () => {
+  await db.query("CREATE TABLE posts AS SELECT 'running late' AS title");
+  await db.query("SELECT sift.add('posts', $1)", [{ search: [{ column: 'title', weight: 1 }], stemmer: 'en' }]);
+  expect(await db.query("SELECT title FROM posts WHERE title @@> 'run'")).toEqual([{ title: 'running late' }]);
+  await db.query('DROP TABLE posts');
+});
+
 test('mistakes fail the statement, or stop only their own mirror', async () => {
   await db.query('CREATE UNLOGGED TABLE scratch (id int); CREATE TABLE bad (id int); CREATE TABLE good (id int)');
   await expect(db.query("SELECT sift.add('scratch')")).rejects.toThrow('cannot be mirrored');
   await expect(db.query("SELECT sift.refresh('bad')")).rejects.toThrow('is not mirrored');
   await expect(db.query(`SELECT sift.add('bad', '{"refreshAfter": "1"}')`)).rejects.toThrow('must be a JSON number');
+  for (const field of [
+    'title',
+    { column: 'title' },
+    { column: 'title', weight: '1' },
+    { column: 'title', weight: -1 },
+  ]) {
+    await expect(db.query("SELECT sift.add('bad', $1)", [{ search: [field] }])).rejects.toThrow('"search" or');
+  }
   const misspelt = await db.query(`SELECT sift.add('bad', '{"refresh_after": 1}')`).catch((error) => error);
   expect(misspelt.hint.match(/\w+(?=[,.])/g).sort(), 'sift.check_options must know every option').toEqual(
     Object.keys(mirrorOptions.shape)
