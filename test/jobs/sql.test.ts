@@ -65,10 +65,11 @@ test('a migration chooses the layout, and a refresh that read an earlier one doe
 });
 
 test('a migration declares a search', async () => {
-  await db.query("CREATE TABLE posts AS SELECT 'running late' AS title");
-  await db.query("SELECT sift.add('posts', $1)", [{ search: [{ column: 'title', weight: 1 }], stemmer: 'en' }]);
-  expect(await db.query("SELECT title FROM posts WHERE title @@> 'run'")).toEqual([{ title: 'running late' }]);
-  await db.query('DROP TABLE posts');
+  const client = await db.connect();
+  await client.query("BEGIN; CREATE TABLE posts AS SELECT 'running late' AS title");
+  await client.query("SELECT sift.add('posts', $1)", [{ search: [{ column: 'title', weight: 1 }], stemmer: 'en' }]);
+  expect((await client.query("SELECT FROM posts WHERE title @@> 'run'")).rowCount).toBe(1);
+  await client.query('ROLLBACK');
 });
 
 test('mistakes fail the statement, or stop only their own mirror', async () => {
