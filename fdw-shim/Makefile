@@ -8,14 +8,16 @@ endif
 
 EXTENSION = sift_fdw
 MODULE_big = sift_fdw
-OBJS = $(patsubst %.c,%.o,$(sort $(wildcard *.c)))
+# Headers are included by their bare names.  No folder may be named like one of PostgreSQL's, such as "foreign".
+FOLDERS = client explain fdw mirror plan run search tree
+OBJS = $(patsubst %.c,%.o,$(sort $(wildcard *.c $(FOLDERS:=/*.c))))
 
 EXTENSION_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(EXTENSION).control)
 SQL_PARTS = $(sort $(wildcard ../sql/[0-9][0-9]-*.sql))
 DATA_built = $(EXTENSION)--$(EXTENSION_VERSION).sql
 DATA = $(wildcard ../sql/updates/$(EXTENSION)--*--*.sql)
 
-PG_CPPFLAGS = -I$(libpq_srcdir)
+PG_CPPFLAGS = $(FOLDERS:%=-I%) -I$(libpq_srcdir)
 PG_CFLAGS = -Wextra -Wno-unused-parameter -Wno-sign-compare -Wno-missing-field-initializers -Wno-clobbered
 SHLIB_LINK = $(libpq)
 # Bind our own symbols here, whatever else the backend has loaded.
@@ -29,7 +31,7 @@ override with_llvm = no
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
-$(OBJS): $(wildcard *.h) Makefile
+$(OBJS): $(wildcard *.h $(FOLDERS:=/*.h)) Makefile
 
 version.o: $(EXTENSION).control
 version.o: override CPPFLAGS += -DSIFT_VERSION='"$(EXTENSION_VERSION)"'

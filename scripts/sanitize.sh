@@ -8,7 +8,7 @@ cd "$(dirname "$0")/.."
 reports=$(mktemp -d)
 # The cluster may run as another user.
 chmod 1733 "$reports"
-clean() { rm -f fdw-shim/*.o fdw-shim/*.so; }
+clean() { rm -f fdw-shim/*.o fdw-shim/*/*.o fdw-shim/*.so; }
 trap 'clean; rm -rf "$reports"' EXIT
 trap 'exit 130' INT TERM HUP
 clean

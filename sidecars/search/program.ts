@@ -1,4 +1,4 @@
-// A search query as the shim has parsed it; see fdw-shim/search.h.
+// A search query as the shim has parsed it; see fdw-shim/search/search.h.
 import { z } from 'zod';
 import { arrayElements } from '../../kernels/array-text.js';
 import { at } from '../../kernels/value.js';
