@@ -166,7 +166,9 @@ export async function withSidecars(
   run: Run,
   relations: readonly OpenRelation[],
 ): Promise<Rewritten> {
-  let rewritten: Rewritten = { fragment, tables: run.tables, used: [], scanned: [], pairings: 1 };
+  // A CTE's scans are listed once, however often its rows are joined.
+  const pairings = [...fragment.program.cteUses.values()].some((uses) => uses > 1) ? Infinity : 1;
+  let rewritten: Rewritten = { fragment, tables: run.tables, used: [], scanned: [], pairings };
   // A score must not fall with a rollup that raises, so a fragment that searches reads no other sidecar.
   for (const replace of [replaceSearched, replaceScan]) {
     if (rewritten.used.length > 0) break;

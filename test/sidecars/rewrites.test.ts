@@ -36,6 +36,13 @@ const ranged = (...params: string[]): Case => ({
 
 const CASES: Record<string, Case> = {
   'whole-table totals': { sql: 'SELECT count(*), sum(total), avg(tenant), min(placed) FROM orders', taught: WIDE },
+  'a CTE joined with itself': {
+    sql: `WITH days AS (SELECT placed, status, sum(total) AS total FROM orders GROUP BY 1, 2)
+      SELECT sum(a.total - b.total + c.total - d.total + e.total) FROM days a
+      ${['b', 'c', 'd', 'e'].map((each, lag) => `JOIN days ${each} ON ${each}.placed = a.placed - ${lag}`).join(' ')}`,
+    settings: ["statement_timeout = '10s'", 'sift.result_cache = off'],
+    taught: WIDE,
+  },
   'a subset of the keys': { sql: 'SELECT status, avg(total) FROM orders GROUP BY 1', taught: WIDE },
   'filters on keys': {
     sql: "SELECT count(*), sum(total) FROM orders WHERE (status LIKE 'p%' OR status IS NULL) AND placed > '2024-02-03'",
