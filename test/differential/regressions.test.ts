@@ -21,6 +21,10 @@ test.for([
     'DISTINCT of a correlated aggregate',
     `SELECT id FROM worn a WHERE k IN (SELECT DISTINCT min(tiny % 3) FROM few b WHERE b.s = a.s)`,
   ],
+  [
+    'a lookup that rejects its only input',
+    'SELECT count(*) FROM (SELECT min(k) AS least FROM few) f WHERE num_nulls(least) = 7',
+  ],
   ['the mode of a constant', `SELECT mode() WITHIN GROUP (ORDER BY 'a'::text COLLATE "C") FROM fresh`],
 ] as const)('%s', async ([, sql]) => {
   await expectPushed(db, sql);

@@ -95,9 +95,11 @@ function attach(scope: Scope, asked: Asked, results: readonly Value[], clauses =
 }
 
 /** An input that PostgreSQL raised for is an error only if a row uses it. */
-function checked({ matched: [key], correlation }: Asked, known: Value, sql: string): string {
+function checked({ emitter }: Scope, { matched: [key], correlation }: Asked, known: Value, sql: string): string {
   // DuckDB plans an outer join by trying its filters on NULLs, unless they also read the other side.
-  const unmatched = key === undefined ? 'false' : `hash(${key}) >= 0`;
+  // It folds a column that has one value, too. Nothing folds random(), but nothing moves past it either.
+  const opaque = emitter.arithmetic === 'narrow' ? `hash(${key})` : 'random()';
+  const unmatched = key === undefined ? 'false' : `${opaque} >= 0`;
   return raiseIf([`coalesce(NOT ${known.sql}, ${unmatched})`, ...correlation].join(' AND '), sql);
 }
 
@@ -105,7 +107,7 @@ export function lookUpValue(scope: Scope, expr: NodeId, type: PgType, inputs: In
   const asked = ask(scope, { kind: 'value', expr, inputs: [...inputs.keys()] }, [...inputs.values()], [type]);
   const results = attach(scope, asked, asked.answers.values.slice(1));
   const value = at(results, 1);
-  return { ...value, sql: checked(asked, at(results, 0), value.sql) };
+  return { ...value, sql: checked(scope, asked, at(results, 0), value.sql) };
 }
 
 export function lookUpRows(scope: Scope, range: NodeId, types: readonly PgType[], inputs: Inputs): Expansion {
@@ -118,7 +120,7 @@ export function lookUpRows(scope: Scope, range: NodeId, types: readonly PgType[]
   const grouped = [`(bool_and(${known}) IS NOT FALSE)`, list].map((sql) => native(BOOL, sql));
   const results = attach(scope, asked, grouped, `GROUP BY ${['n', ...asked.keys].join(', ')}`);
   return {
-    list: checked(asked, at(results, 0), at(results, 1).sql),
+    list: checked(scope, asked, at(results, 0), at(results, 1).sql),
     columns: (item) => columns.map((value) => mapParts(value, (part) => `${item}[${parts.indexOf(part) + 1}]`)),
   };
 }
@@ -129,7 +131,7 @@ function askRanks(scope: Scope, value: Value, collation: Collation | undefined, 
 
 function rankOf(scope: Scope, asked: Asked): string {
   const results = attach(scope, asked, asked.answers.values.slice(1));
-  return `CASE WHEN ${at(asked.matched, 0)} IS NOT NULL THEN ${checked(asked, at(results, 0), at(results, 1).sql)} END`;
+  return `CASE WHEN ${at(asked.matched, 0)} IS NOT NULL THEN ${checked(scope, asked, at(results, 0), at(results, 1).sql)} END`;
 }
 
 /** What DuckDB can group or sort by in the value's place: its own key, or else its rank among the others. */
