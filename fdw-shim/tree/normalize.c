@@ -12,6 +12,7 @@
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteManip.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -206,6 +207,9 @@ normalize(Node *node, Normalizer *context)
 			{
 				FuncExpr	call = *(FuncExpr *) node;
 
+				/* A fragment would read the setting before the statement changes it. */
+				if (call.funcid == F_SET_CONFIG)
+					sift_decline("unsupported", "sift does not run a statement that calls set_config");
 				call.args = positional_arguments(call.funcid, call.args, call.funcresulttype);
 				return expression_tree_mutator((Node *) &call, normalize, context);
 			}

@@ -79,6 +79,12 @@ test('rows that INSERT … SELECT takes from DuckDB show in the mirror that it f
   expect(await expectPushed(db, 'SELECT count(*) FROM filled')).toEqual([['2010']]);
 });
 
+test('a setting that the statement itself changes is read after the change', async () => {
+  const sql = `WITH changed AS MATERIALIZED (SELECT set_config('app.n', '3', true))
+    SELECT (SELECT min(id) FROM t WHERE n = current_setting('app.n')::int) FROM changed`;
+  expect(await expectSame(db, sql, { settings: ["app.n = '1'"] })).toEqual([['3']]);
+});
+
 test('a small table without a mirror joins as the transaction sees it', async () => {
   const client = await db.connect(...FORCED, 'sift.on_decline = error');
   await client.query(
