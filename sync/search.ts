@@ -97,8 +97,10 @@ async function indexPart(task: LeafTask, part: OpenPart, position: number, stem:
   // A stream that fails part of the way may simply end.
   signal.throwIfAborted();
 
-  const listings = `read_csv(${quote(path)}, columns = {address: 'BIGINT', listing: 'VARCHAR'}, header = true,
+  const lines = `read_csv(${quote(path)}, columns = {address: 'BIGINT', listing: 'VARCHAR'}, header = true,
     auto_detect = false, delim = '\t', quote = '', escape = '', max_line_size = ${longest})`;
+  const places = `(SELECT rowid AS place, address FROM ${await workspace.attach(part.part.file)}.rows)`;
+  const listings = `${lines} JOIN ${places} USING (address)`;
   const fill = async (catalog: string): Promise<object> => {
     for (const statement of indexStatements(catalog, listings)) await workspace.connection.run(statement);
     const texts = `SELECT count(${at(part.stored.values, position).sql}) FROM ${part.stored.from}`;

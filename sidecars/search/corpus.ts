@@ -8,11 +8,9 @@ import { within } from '../../mirror/removal.js';
 import type { Lookup } from '../../protocol/calls.js';
 import type { Host } from '../../translate/emit/scope.js';
 import { BOOL, INT8, STRING } from '../../translate/types.js';
-import { type Analyzer, FUZZY, REGEX, type Term, WILDCARD } from './program.js';
+import { type Analyzer, FUZZY, type Term, WILDCARD } from './program.js';
 import { dictionaryOf, documentsOf, type IndexTables, postingsOf, totalsOf } from './tables.js';
 
-/** A term that stands for more words than this is scored as one word. */
-export const MOST_EXPANSIONS = 512;
 /** Sorts after any letter. */
 const LAST_CHARACTER = '\u{10FFFF}';
 
@@ -39,10 +37,11 @@ function fact(host: Host, sql: string): string {
   return text ?? '';
 }
 
-/** Has PostgreSQL work on the text in each of the `lines`. Gives the columns `address` and `listing`. */
+/** Has PostgreSQL work on the text in each of the `lines`. Gives `listing`, and the line's number as `address` and `place`. */
 function answered(host: Host, lookup: Lookup, lines: string): string {
   const { from, values } = host.ask(lookup, lines, [INT8, BOOL, STRING]);
-  return `(SELECT ${at(values, 0).sql} AS address, ${at(values, 2).sql} AS listing FROM ${from})`;
+  const number = at(values, 0).sql;
+  return `(SELECT ${number} AS address, ${number} AS place, ${at(values, 2).sql} AS listing FROM ${from})`;
 }
 
 /** For rows that no sidecar holds. */
@@ -65,13 +64,12 @@ export function isAmong(words: readonly string[]): string {
   return words.length === 1 ? `word = ${quote(at(words, 0))}` : `word IN (${words.map(quote).join(', ')})`;
 }
 
-/** A condition on `word`. Only PostgreSQL knows its own regular expressions and edit distances. */
+/** A condition on `word`, for a term that stands for many. Only PostgreSQL knows its own regular expressions and edit distances. */
 export function wordsFor(host: Host, { form, text }: Term, { dictionary }: Segment): string {
   if (form === WILDCARD) {
     const prefix = text.replace(/[%_].*/s, '');
     return `word BETWEEN ${quote(prefix)} AND ${quote(prefix + LAST_CHARACTER)} AND word LIKE ${quote(text)}`;
   }
-  if (form !== REGEX && form !== FUZZY) return isAmong([...new Set(text.split(' '))]);
   const near = form === FUZZY ? `WHERE abs(length(word) - ${[...text].length - 1}) <= ${Number(text[0])}` : '';
   const accepted = answered(
     host,
@@ -81,8 +79,8 @@ export function wordsFor(host: Host, { form, text }: Term, { dictionary }: Segme
   return `word IN (FROM ${host.materialise(`SELECT listing FROM ${accepted}`)})`;
 }
 
-/** How many visible rows have each of the words, of which it lists at most one more than MOST_EXPANSIONS. */
-export function frequenciesIn(host: Host, segment: Segment, words: string): ReadonlyMap<string, number> {
+/** How many visible rows have each of the words. */
+export function frequenciesIn(host: Host, segment: Segment, words: string, most?: number): ReadonlyMap<string, number> {
   const stored = `SELECT word, documents FROM ${segment.dictionary} WHERE ${words}`;
   const gone = goneFrom(`(FROM ${segment.postings} WHERE ${words})`, segment).map(
     (rows) => `SELECT word, -1 FROM ${rows}`,
@@ -92,9 +90,9 @@ export function frequenciesIn(host: Host, segment: Segment, words: string): Read
       ? stored
       : `SELECT word, sum(documents) AS documents FROM (${[stored, ...gone].join(' UNION ALL ')})
           GROUP BY word HAVING sum(documents) > 0`;
-  const limit = words.startsWith('word =') ? '' : `LIMIT ${MOST_EXPANSIONS + 1}`;
-  const list = fact(host, `SELECT coalesce(string_agg(documents || ' ' || word, ','), '') FROM (${counts} ${limit})`);
-  return new Map([...list.matchAll(/(\d+) ([^,]+)/g)].map(([, count, word = '']) => [word, Number(count)]));
+  const limit = most === undefined ? '' : ` LIMIT ${most}`;
+  const lines = fact(host, `SELECT coalesce(string_agg(documents || ' ' || word, ','), '') FROM (${counts}${limit})`);
+  return new Map([...lines.matchAll(/(\d+) ([^,]+)/g)].map(([, count, word = '']) => [word, Number(count)]));
 }
 
 export function countOf(host: Host, rows: string): number {

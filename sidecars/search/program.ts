@@ -45,6 +45,11 @@ const NULL_PROGRAM: Program = {
   nulls: 'all',
 };
 
+export function termsIn(clause: Clause): readonly Term[] {
+  if (clause.kind === 'term') return [clause];
+  return clause.kind === 'not' ? termsIn(clause.operand) : clause.operands.flatMap(termsIn);
+}
+
 /** `text` is that of a text[]. Undefined if it is no program, like the sample value under a plain EXPLAIN. */
 export function readProgram(text: string | null): Program | undefined {
   if (text === null) return NULL_PROGRAM;

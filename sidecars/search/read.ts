@@ -25,7 +25,7 @@ import { tablesIn } from './tables.js';
 /** With more rows missing from the sidecar, a match that is not scored goes by lookup, which has a budget. */
 const MOST_UNINDEXED_ROWS = 20_000;
 const FLOAT8: PgType = { oid: 701, name: 'float8' };
-const NO_HITS = '(SELECT 0::BIGINT AS address, 0::DOUBLE AS score WHERE false)';
+const NO_HITS = 'SELECT 0::BIGINT AS place, 0::BIGINT AS address, 0::DOUBLE AS score WHERE false';
 
 export interface SearchReading extends Pick<Factored, 'program' | 'table' | 'attnums'> {
   readonly recipe: Recipe;
@@ -54,7 +54,7 @@ function programOf({ program }: Search): Program {
 
 function bestOf(hits: string, most: number, { best }: Search): string {
   if (!best || most <= best.count) return hits;
-  const leaders = (table: string): string => `(FROM ${table} ORDER BY score DESC, address LIMIT ${best.count})`;
+  const leaders = (table: string): string => `(FROM ${table} ORDER BY score DESC, place LIMIT ${best.count})`;
   if (!best.ties) return leaders(hits);
   return `(WITH hits AS MATERIALIZED (FROM ${hits}) FROM hits WHERE score >= (SELECT min(score) FROM ${leaders('hits')}))`;
 }
@@ -83,18 +83,25 @@ class Reader {
     const program = readProgram(search.program);
     if (!program || search.scored || search.program === null) return program !== undefined;
     const parts = this.subject.relation.leaves.flatMap((leaf) => leaf.parts);
-    const lacking = parts.filter((part) => search.fields.some((field) => !this.index(part, field, program)));
+    const lacking = parts.filter((part) => !this.indexes(part, search));
     return lacking.length < parts.length && total(lacking.map(({ part }) => part.rows)) <= MOST_UNINDEXED_ROWS;
   }
 
-  private async segments({ leaves, live }: OpenRelation, field: ColumnId, program: Program): Promise<Segment[]> {
+  /** The fields of a part must agree on its places, so it is read from the sidecar for all of them or for none. */
+  private indexes(part: OpenPart, search: Search): readonly Stored[] | undefined {
+    const found = search.fields.flatMap((field) => this.index(part, field, programOf(search)) ?? []);
+    return found.length === search.fields.length ? found : undefined;
+  }
+
+  private async segments({ leaves, live }: OpenRelation, search: Search, field: number): Promise<Segment[]> {
+    const position = this.position(at(search.fields, field));
     const onTheSpot = (rows: Rows, part?: OpenPart): Segment => ({
-      ...indexOnTheSpot(this.subject.run.host, program.analyzer, rows, this.position(field)),
+      ...indexOnTheSpot(this.subject.run.host, programOf(search).analyzer, rows, position),
       part,
     });
     const segments: Segment[] = [];
     for (const part of leaves.flatMap(({ parts }) => parts)) {
-      const file = this.index(part, field, program)?.file;
+      const file = this.indexes(part, search)?.[field]?.file;
       segments.push(file ? { ...tablesIn(await this.workspace.attach(file)), part } : onTheSpot(part.stored, part));
     }
     return live ? [...segments, onTheSpot(live)] : segments;
@@ -106,10 +113,9 @@ class Reader {
     if (search.scored && leaf.leaves.some(({ manifest }) => manifest.predicate !== undefined)) {
       throw new Decline('unsupported', 'a partial mirror lacks the rows that a score depends on');
     }
-    const program = programOf(search);
     const fields: Segment[][] = [];
-    for (const field of search.fields) fields.push(await this.segments(leaf, field, program));
-    return new Searcher(this.subject.run.host, fields, search.scored).find(program.root);
+    for (const field of search.fields.keys()) fields.push(await this.segments(leaf, search, field));
+    return new Searcher(this.subject.run.host, fields, programOf(search).root, search.scored).find();
   }
 
   async arms(leaf: OpenRelation, searches: readonly Search[], items: readonly Item[]): Promise<readonly Rows[]> {
@@ -133,18 +139,20 @@ class Reader {
     hits: readonly (Hits | undefined)[],
     items: readonly Item[],
   ): Rows {
+    const isFiltered = searches.some(({ required }) => required);
+    const needsRows = items.some((item) => item.kind === 'plain' || !item.search.required);
+    const all = part && !isFiltered ? keptRows(part).from : rows.from;
     const tables = searches.map((search, index) => {
       const { sql, most } = hits[index] ?? { sql: NO_HITS, most: 0 };
-      return `${search.required ? bestOf(visible(`(${sql})`, { part }), most, search) : `(${sql})`} h${index}`;
+      const table = search.required ? bestOf(visible(`(${sql})`, { part }), most, search) : `(${sql})`;
+      // Only a bare table has a rowid.
+      const byPlace = part && !all.startsWith('(') && search.program !== null && this.indexes(part, search);
+      const on = byPlace ? `t.rowid = h${index}.place` : `t.address = h${index}.address`;
+      return { table: `${table} h${index}`, join: `${search.required ? '' : 'LEFT '}JOIN ${table} h${index} ON ${on}` };
     });
-    const required = tables.filter((_, index) => at(searches, index).required);
-    const optional = tables.filter((table) => !required.includes(table));
-    const readsRows = required.length === 0 || items.some((item) => item.kind === 'plain' || !item.search.required);
-    const all = required.length === 0 && part ? keptRows(part).from : rows.from;
-    const [first, ...others] = [...(readsRows ? [all] : []), ...required];
-    const joins = [...others.map((table) => `JOIN ${table}`), ...optional.map((table) => `LEFT JOIN ${table}`)];
+    const alone = isFiltered && !needsRows && searches.length === 1;
     return {
-      from: [first, ...joins.map((join) => `${join} USING (address)`)].join(' '),
+      from: alone ? at(tables, 0).table : [`${all} t`, ...tables.map(({ join }) => join)].join(' '),
       values: items.map((item) =>
         item.kind === 'plain'
           ? at(rows.values, this.position(item.column))
