@@ -155,7 +155,7 @@ offer(void *arg)
 	if (GetDatabaseEncoding() != PG_UTF8)
 		sift_decline("encoding", "the database's encoding is not UTF8");
 	sift_check_isolation();
-	if (sift_min_cost > 0 && sift_probes_without_equality(planning->plan))
+	if (sift_min_cost > 0 && !planning->search.scored && sift_probes_without_equality(planning->plan))
 		sift_decline("index", "the normal plan searches an index for each row, where DuckDB would compare all pairs of rows");
 
 	masked_text = sift_mask_statement(planning->query, planning->text);

@@ -9,6 +9,7 @@
 
 #include "access/htup_details.h"
 #include "access/transam.h"
+#include "catalog/namespace.h"
 #include "catalog/partition.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_language.h"
@@ -20,6 +21,7 @@
 #include "optimizer/optimizer.h"
 #include "parser/parse_func.h"
 #include "parser/parsetree.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -113,13 +115,16 @@ static void
 read_declaration(Field *field, Oid table, const char *column)
 {
 	List	   *mirrors = lcons_oid(table, get_rel_relispartition(table) ? get_partition_ancestors(table) : NIL);
+	Oid			store = get_relname_relid("definitions", get_namespace_oid("sift", false));
 	char	   *options = NULL;
 	JsonbContainer *json;
 	ListCell   *cell;
 
-	/* The topmost mirror holds the partitions. */
+	/* The answer depends on the definition, so this is worth waiting for.  The topmost mirror holds the partitions. */
+	LockRelationOid(store, AccessShareLock);
 	for (int i = list_length(mirrors) - 1; i >= 0 && options == NULL; i--)
 		options = sift_read_definition(list_nth_oid(mirrors, i));
+	UnlockRelationOid(store, AccessShareLock);
 	if (options == NULL)
 		return;
 	json = &DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(options)))->root;
@@ -170,7 +175,7 @@ trace_column(Field *field, Node *node, List *levels)
 			if (strcmp(((CommonTableExpr *) lfirst(cell))->ctename, range->ctename) == 0)
 				below = (Query *) ((CommonTableExpr *) lfirst(cell))->ctequery;
 	}
-	if (below == NULL)
+	if (below == NULL || below->setOperations != NULL)
 		return;
 	target = get_tle_by_resno(below->returningList ? below->returningList : below->targetList, var->varattno);
 	if (target != NULL)

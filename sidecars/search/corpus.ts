@@ -37,7 +37,7 @@ function fact(host: Host, sql: string): string {
   return text ?? '';
 }
 
-/** Has PostgreSQL work on the text in each of the `lines`. Gives `listing`, and the line's number as `address` and `place`. */
+/** Has PostgreSQL work on each line's text. Gives `listing`, and the line's number as `address` and `place`. */
 function answered(host: Host, lookup: Lookup, lines: string): string {
   const { from, values } = host.ask(lookup, lines, [INT8, BOOL, STRING]);
   const number = at(values, 0).sql;
@@ -64,7 +64,7 @@ export function isAmong(words: readonly string[]): string {
   return words.length === 1 ? `word = ${quote(at(words, 0))}` : `word IN (${words.map(quote).join(', ')})`;
 }
 
-/** A condition on `word`, for a term that stands for many. Only PostgreSQL knows its own regular expressions and edit distances. */
+/** A condition on `word`, for a term that stands for many. Regular expressions and edits are PostgreSQL's to judge. */
 export function wordsFor(host: Host, { form, text }: Term, { dictionary }: Segment): string {
   if (form === WILDCARD) {
     const prefix = text.replace(/[%_].*/s, '');

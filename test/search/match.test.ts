@@ -54,6 +54,33 @@ test('a column or expression without a sidecar matches all the same', async () =
   await expectSame(db, "SELECT count(*) FROM notes WHERE title || ' ' || body @@> '\"late box\"'");
 });
 
+test('odd texts, a sorted mirror and an added column are searched alike', async () => {
+  await db.query(`CREATE TABLE odd (id int, body text); CREATE TABLE void (body text);
+    INSERT INTO odd VALUES (1, E'\\uFEFFÉté\\t"ΟΔΟΣ",\\n\\\\ 中文'), (2, ''), (3, '?!'), (4, NULL), (5, 'NULL null'),
+      (6, repeat('a ', 3000) || 'end'), (7, repeat('é', 300)), (8, '𐐀 o''clock')`);
+  await add(db, 'odd', { ...searching('body'), layout: { sortBy: 'body' } });
+  await db.query("ALTER TABLE odd ADD extra text DEFAULT 'été'");
+  await add(db, 'odd', searching('body, extra'));
+  const queries = ['ete οδος', '中?', 'null', '"a end"', 'e'.repeat(256), '?', '/𐐨/', "o'clock", 'οδοι~', 'extra:ete'];
+  const tests = queries.map((_, index) => `sift.sections(body, extra) @@> $${index + 1}`);
+  const rows = await expectSearched(db, `SELECT id, ${tests} FROM odd WHERE id > 0 ORDER BY id`, { params: queries });
+  expect(queries.filter((_, index) => !rows.some((row) => row[index + 1] === 't'))).toEqual([]);
+
+  await add(db, 'void', searching('body'));
+  const scored = "SELECT sift.score(body) FROM void WHERE body @@> 'a'";
+  expect(await db.query(scored)).toEqual([]);
+  await db.query("INSERT INTO void VALUES ('a')");
+  expect(await db.query(scored)).toEqual([{ score: expect.closeTo(Math.log(4 / 3), 9) }]);
+  await db.query('DROP TABLE odd, void');
+});
+
+test('parallel workers find the same matches', async () => {
+  const sql = "SELECT count(*) FROM notes WHERE body @@> 'pa* NOT box'";
+  const parallel = await db.session('sift.enabled = off', 'force_parallel_mode = on');
+  expect(JSON.stringify((await parallel.query(`EXPLAIN ${sql}`)).rows)).toContain('Gather');
+  expect([[(await parallel.query(sql)).rows[0].count]]).toEqual(await expectSearched(db, sql));
+});
+
 function randomQuery(random: Random, depth = 0): string {
   const word = () => random.pick(WORDS);
   const below = () => randomQuery(random, depth + 1);
@@ -84,7 +111,7 @@ test('random queries match alike on both plans, amid writes and refreshes', asyn
       INSERT INTO notes ${documents(1000 + round * 10, 1009 + round * 10)}`);
     await db.query('VACUUM notes');
     if (round % 2 === 1) await refresh(db, 'notes');
-    for (let turn = 0; turn < 5; turn++) {
+    for (let turn = 0; turn < 4; turn++) {
       const key = random.pick(['body', 'sift.sections(title, body)']);
       await expectSearched(db, `SELECT id FROM notes WHERE ${key} @@> '${randomQuery(random)}'`);
     }

@@ -144,6 +144,14 @@ test('filters, thresholds, joins and sub-selects change no score', async () => {
   await expectAll("'u30' OR id = 31", new Map([...(await bm25('u30')), [31, 0]]));
 });
 
+test('a scored query can be explained, and read through a cursor', async () => {
+  const session = await db.connect();
+  expect(JSON.stringify((await session.query(`EXPLAIN (VERBOSE) ${TOP}`)).rows)).toContain('Sift Sidecar: search');
+  await session.query(`BEGIN; DECLARE hits CURSOR FOR ${TOP}`);
+  expect((await session.query('FETCH 3 FROM hits')).rows).toHaveLength(3);
+  await session.query('COMMIT');
+});
+
 test('each partition is a corpus of its own', async () => {
   await db.query(`CREATE TABLE parted (${COLUMNS}) PARTITION BY RANGE (id);
     CREATE TABLE low PARTITION OF parted FOR VALUES FROM (0) TO (100); CREATE TABLE high PARTITION OF parted DEFAULT;
