@@ -18,13 +18,11 @@ function bytesSql(table: string): string {
 }
 
 /** By the file's names for them. A column that is constant in every row group takes none. */
-export async function columnBytes(
-  { connection }: Workspace,
-  { part, stored }: OpenPart,
-): Promise<ReadonlyMap<string, number>> {
+export async function columnBytes(workspace: Workspace, { part }: OpenPart): Promise<ReadonlyMap<string, number>> {
   const cached = known.get(part.file);
   if (cached) return cached;
-  const rows = (await connection.runAndReadAll(bytesSql(stored.from))).getRows();
+  const table = `${await workspace.attach(part.file)}.rows`;
+  const rows = (await workspace.connection.runAndReadAll(bytesSql(table))).getRows();
   const bytes = new Map(rows.map(([name, size]) => [String(name), Number(size)]));
   known.set(part.file, bytes);
   return bytes;

@@ -26,6 +26,7 @@
 #include "relation.h"
 #include "reply.h"
 #include "run.h"
+#include "search.h"
 #include "settings.h"
 #include "shape.h"
 #include "text.h"
@@ -53,7 +54,7 @@ sift_check_isolation(void)
 static bool
 is_users_function(Oid function, void *context)
 {
-	return function >= FirstNormalObjectId;
+	return function >= FirstNormalObjectId && !sift_is_search_parser(function);
 }
 
 /* A description has no value for an unbound $1, and calls a user's function only for the SQL of VERBOSE. */

@@ -72,6 +72,9 @@ typedef struct SiftSearchUse
 /* The statement with each @@> and sift.score() bound to its columns' options.  Cheap if it has none. */
 extern Query *sift_bind_search(Query *statement, SiftSearchUse *use);
 
+/* It is safe to call even for a plain EXPLAIN. */
+extern bool sift_is_search_parser(Oid function);
+
 extern void sift_init_search(void);
 
 #endif							/* SIFT_SEARCH_H */

@@ -34,6 +34,7 @@
 #include "store.h"
 
 #define OPERATOR "sift.text_matches(text,text)"
+#define PARSER "sift.parse_search(_text,bool,_text,_float8)"
 #define SCORE "sift.score(text)"
 #define SECTIONS "sift.sections(_text)"
 
@@ -69,6 +70,12 @@ static bool
 is_function(Oid function, const char *signature)
 {
 	return function >= FirstNormalObjectId && strcmp(sift_signature(function), signature) == 0;
+}
+
+bool
+sift_is_search_parser(Oid function)
+{
+	return is_function(function, PARSER);
 }
 
 static bool
@@ -242,7 +249,8 @@ bind_arguments(Node *match, Binder *binder, Field *whole)
 						list_make4(IsA(match, OpExpr) ? make_array(TEXTOID, list_make1(queries)) : queries,
 								   makeBoolConst(whole->stem, false),
 								   make_array(TEXTOID, names), make_array(FLOAT8OID, weights)));
-	return lcons(IsA(queries, Const) ? eval_const_expressions(NULL, program) : program, texts);
+	/* Left as a call it travels as a parameter, so searches for different words share one translation. */
+	return lcons(program, texts);
 }
 
 static void

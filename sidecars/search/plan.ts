@@ -56,9 +56,20 @@ export class SearchRewrite {
   }
 
   program(program: Program): Program {
+    // A match is met before its score, and must know of it.
+    for (const { plan } of [...program.ctes, program]) this.findScores(plan);
     const ctes = program.ctes.map((cte) => ({ ...cte, plan: this.plan(cte.plan) }));
     return { ...program, ctes, plan: this.plan(program.plan) };
   }
+
+  private findScores = (plan: Plan): Plan => {
+    const visit = (scalar: Scalar): Scalar => {
+      this.searchOf(scalar, SCORE);
+      if (scalar.kind === 'sublink') this.findScores(scalar.plan);
+      return mapOperands(scalar, visit);
+    };
+    return mapInputs(mapScalars(plan, visit), this.findScores);
+  };
 
   private plan = (original: Plan): Plan => {
     if (original.kind === 'scan') {

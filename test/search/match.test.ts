@@ -6,7 +6,7 @@ import { definitionOf } from '../../cli/definition.js';
 import { FORCED } from '../../equiv/answer.js';
 import { Random } from '../differential/random.js';
 import { sidecarsOf } from '../sidecars/support.js';
-import { expectSame, expectSameError } from '../support/compare.js';
+import { expectPushed, expectSame, expectSameError } from '../support/compare.js';
 import { createRole, fileDatabase } from '../support/database.js';
 import { add, manifestOf, refresh } from '../support/mirrors.js';
 import { createDocuments, documents, expectSearched, WORDS } from './support.js';
@@ -50,7 +50,7 @@ test('a query may be a parameter, and its errors are those of the normal plan', 
 });
 
 test('a column or expression without a sidecar matches all the same', async () => {
-  expect(await expectSame(db, "SELECT count(*) FROM notes WHERE source @@> 'WEB'")).toEqual([['225']]);
+  expect(await expectPushed(db, "SELECT count(*) FROM notes WHERE source @@> 'WEB'")).toEqual([['225']]);
   await expectSame(db, "SELECT count(*) FROM notes WHERE title || ' ' || body @@> '\"late box\"'");
 });
 
@@ -62,8 +62,8 @@ test('odd texts, a sorted mirror and an added column are searched alike', async 
   await db.query("ALTER TABLE odd ADD extra text DEFAULT 'été'");
   await add(db, 'odd', searching('body, extra'));
   const queries = ['ete οδος', '中?', 'null', '"a end"', 'e'.repeat(256), '?', '/𐐨/', "o'clock", 'οδοι~', 'extra:ete'];
-  const tests = queries.map((_, index) => `sift.sections(body, extra) @@> $${index + 1}`);
-  const rows = await expectSearched(db, `SELECT id, ${tests} FROM odd WHERE id > 0 ORDER BY id`, { params: queries });
+  const tests = queries.map((_, index) => `bool_or(sift.sections(body, extra) @@> $${index + 1})`);
+  const rows = await expectSearched(db, `SELECT id, ${tests} FROM odd GROUP BY id`, { params: queries });
   expect(queries.filter((_, index) => !rows.some((row) => row[index + 1] === 't'))).toEqual([]);
 
   await add(db, 'void', searching('body'));

@@ -146,7 +146,7 @@ test('filters, thresholds, joins and sub-selects change no score', async () => {
 
 test('a scored query can be explained, and read through a cursor', async () => {
   const session = await db.connect();
-  expect(JSON.stringify((await session.query(`EXPLAIN (VERBOSE) ${TOP}`)).rows)).toContain('Sift Sidecar: search');
+  expect(JSON.stringify((await session.query(`EXPLAIN ${TOP}`)).rows)).toContain('Sift Sidecar: search');
   await session.query(`BEGIN; DECLARE hits CURSOR FOR ${TOP}`);
   expect((await session.query('FETCH 3 FROM hits')).rows).toHaveLength(3);
   await session.query('COMMIT');
