@@ -182,6 +182,8 @@ export async function openEngine(dataDir: string, options: EngineOptions = {}): 
   const instance = await DuckDBInstance.create(':memory:', {
     autoinstall_known_extensions: 'false',
     autoload_known_extensions: 'false',
+    // With writers in the background, DuckDB 2.0 can deadlock when a COPY TO raises or is interrupted.
+    async_threads: '0',
     temp_directory: join(spoolFolder, 'spill'),
     ...(options.memoryLimit && { memory_limit: options.memoryLimit }),
     ...(options.spillBytes !== undefined && { max_temp_directory_size: `${options.spillBytes}B` }),

@@ -2,6 +2,7 @@ import { chmodSync, existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, sta
 import { hostname, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { quote } from '../../kernels/sql.js';
 import { print } from '../../kernels/storage.js';
 import type { Rows } from '../../kernels/value.js';
 import { type EngineOptions, openEngine } from '../../mirror/engine.js';
@@ -147,4 +148,13 @@ test.each([
   ]);
   expect(rows.from).toMatch(joins ? /ANTI JOIN/ : /^\w+\.rows$/);
   expect((await read(workspace, rows)).toSorted().join('')).toBe(values);
+});
+
+test('a COPY that raises while it writes comes back', async () => {
+  const workspace = await openWorkspace();
+  await workspace.connection.run('CREATE TEMP TABLE t AS SELECT i, md5(i::VARCHAR) s FROM range(400000) r(i)');
+  for (let row = 200_000; row < 400_000; row += 7919) {
+    const copy = `COPY (SELECT s, CASE WHEN i = ${row} THEN 'x'::INT END FROM t) TO ${quote(workspace.spoolPath())}`;
+    await expect(workspace.connection.run(`${copy} (FORMAT csv, USE_TMP_FILE false)`)).rejects.toThrow(/Conversion/);
+  }
 });
