@@ -104,6 +104,15 @@ test.each([
   'SELECT tier, avg(amount), avg(id) FROM sales GROUP BY 1 HAVING avg(id) > 4500 ORDER BY 2',
 ])('an average is divided by whichever side reads it: %s', (sql) => expectPushed(db, sql, { ordered: true }));
 
+test('a correlated subquery tells 0 from -0', async () => {
+  const sql = `SELECT id, (SELECT max(zero::text || s.id) FROM sales s WHERE s.id = 1)
+    FROM (SELECT id, (2 - id) * 0::float8 AS zero FROM marks WHERE id IN (1, 3) OFFSET 0) m ORDER BY id`;
+  expect(await expectPushed(db, sql, { ordered: true })).toEqual([
+    ['1', '01'],
+    ['3', '-01'],
+  ]);
+});
+
 test('text is the same whether a result goes through a file or not', async () => {
   for (let run = 0; run < 2; run++) {
     const rows = await expectPushed(db, 'SELECT mark FROM marks WHERE id > 0 ORDER BY id', {

@@ -1,13 +1,14 @@
 import { blaming } from '../../kernels/decline.js';
 import type { Site } from '../../kernels/kernel.js';
 import { raiseIf } from '../../kernels/sql.js';
+import { decode, distinguishable } from '../../kernels/storage.js';
 import { mapParts, native, type Value } from '../../kernels/value.js';
-import type { AppliedScalar, Scalar } from '../plan.js';
+import type { AppliedScalar, ColumnId, Scalar } from '../plan.js';
 import { SCORE } from '../search.js';
 import { applyKernel, hasKernel } from './call.js';
 import { choose, emitCase, emitCoalesce, emitLogic } from './conditional.js';
 import { choicesOf, type Inputs, lookUpValue } from './lookup.js';
-import { type Scope, share, siteOf, valueOfColumn } from './scope.js';
+import { placeFor, type Scope, share, siteOf, valueOfColumn } from './scope.js';
 import { emitSublink } from './sublink.js';
 
 /** An expression with its value, or else with the inputs from which PostgreSQL can evaluate it. */
@@ -52,10 +53,22 @@ function lowerApplied(scalar: AppliedScalar, scope: Scope): Operand {
   return value ? { scalar, value } : { scalar, inputs: inputsOf(settled) };
 }
 
+/** DuckDB runs a subquery once for outer values that it holds equal, so 0 and -0 go in as their text. */
+function readColumn(id: ColumnId, scope: Scope): Value {
+  const value = valueOfColumn(scope.emitter, id);
+  const exact = distinguishable(value);
+  if (exact === value) return value;
+  for (let outer = scope.outer; outer; outer = outer.outer) {
+    const place = outer.source.has(value.sql) ? placeFor(outer, value.sql) : undefined;
+    if (place) return decode(value.type, value.encoding, place.name(exact.sql));
+  }
+  return value;
+}
+
 function lowerKind(scalar: Scalar, scope: Scope): Operand {
   switch (scalar.kind) {
     case 'column':
-      return { scalar, value: valueOfColumn(scope.emitter, scalar.column) };
+      return { scalar, value: readColumn(scalar.column, scope) };
     case 'parameter':
       return scalar.type.local ? { scalar, inputs: new Map() } : { scalar, value: scope.emitter.parameter(scalar) };
     case 'and':
