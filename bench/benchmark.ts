@@ -7,6 +7,8 @@ export interface BenchmarkContext {
   readonly rows: number;
   /** Picks cases by id. */
   readonly only: RegExp;
+  /** Whether a corpus is timed after writes. */
+  readonly churn: boolean;
 }
 
 export interface Benchmark {

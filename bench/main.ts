@@ -26,13 +26,16 @@ function parseRows(text: string): number {
   return Number(text);
 }
 
-async function runBenchmarks(names: readonly string[], options: { rows?: number; only?: RegExp }): Promise<void> {
+async function runBenchmarks(
+  names: readonly string[],
+  options: { rows?: number; only?: RegExp; churn?: boolean },
+): Promise<void> {
   console.log(`${availableParallelism()} cores, ${machine()}, ${Math.round(totalmem() / 2 ** 30)} GiB`);
   await withCluster({ settings: SETTINGS }, async (cluster) => {
     for (const benchmark of BENCHMARKS.filter(({ name }) => names.length === 0 || names.includes(name))) {
       const rows = options.rows ?? benchmark.defaultRows;
       console.log(`\n${benchmark.name}, ${rows} rows`);
-      await benchmark.run({ cluster, rows, only: options.only ?? /^/ });
+      await benchmark.run({ cluster, rows, only: options.only ?? /^/, churn: options.churn ?? false });
     }
   });
 }
@@ -42,6 +45,7 @@ await new Command('npm run bench --')
   .addArgument(new Argument('[benchmark...]').choices(BENCHMARKS.map(({ name }) => name)))
   .option('--rows <n>', "the size of the data, instead of each benchmark's own", parseRows)
   .option('--only <regex>', 'the cases to run', (text: string) => new RegExp(text))
+  .option('--churn', 'for tpch and dashboard: rewrite 1% of each table and refresh, then leave 0.05% in the log')
   .addHelpText(
     'after',
     `\nBenchmarks:\n${BENCHMARKS.map((each) => `  ${each.name.padEnd(12)}${each.summary}`).join('\n')}`,

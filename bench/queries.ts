@@ -3,13 +3,15 @@ import type { DuckDBConnection, DuckDBValue } from '@duckdb/node-api';
 import type pg from 'pg';
 import { type Answer, ask, difference, NORMAL_PLAN } from '../equiv/answer.js';
 import { explain } from '../equiv/execution.js';
-import { type Case, type CorpusName, loadCorpus, readCases } from '../sandbox/corpus.js';
+import { type Case, type CorpusName, loadCorpus, oneRowIn, readCases, writableTables } from '../sandbox/corpus.js';
 import { Database } from '../sandbox/database.js';
 import type { Benchmark, BenchmarkContext } from './benchmark.js';
 import { geometricMean, interleave, milliseconds, rounded } from './measure.js';
 import { copyToDuckDB } from './plain-duckdb.js';
 
 const ROUNDS = 5;
+/** As many as the server takes to wish for a sidecar. */
+const NOTICE_RUNS = 3;
 
 interface Engines {
   readonly normal: pg.Client;
@@ -36,18 +38,27 @@ async function timeCase(engines: Engines, each: Case): Promise<Times> {
   });
 }
 
-function summarise(results: readonly (Times & { readonly push: boolean })[]): void {
+function summarise(results: readonly (Times & Pick<Case, 'push' | 'preagg'>)[]): void {
   const wanted = results.filter(({ push }) => push);
   const parsed = wanted.filter(({ duckdb }) => !Number.isNaN(duckdb));
   const speedUp = geometricMean(wanted.map(({ normal, sift }) => normal / sift));
   const versusDuckDB = geometricMean(parsed.map(({ sift, duckdb }) => sift / duckdb));
   const worst = Math.max(...results.map(({ normal, sift }) => sift / normal));
   console.log(`normal plan / sift, geometric mean of ${wanted.length}: ${speedUp.toFixed(2)}`);
+  const preagg = results.filter((each) => each.preagg).map(({ normal, sift }) => normal / sift);
+  if (preagg.length > 0)
+    console.log(`the same for the ${preagg.length} that a rollup should answer: ${geometricMean(preagg).toFixed(2)}`);
   console.log(`sift / plain DuckDB, geometric mean of ${parsed.length}: ${versusDuckDB.toFixed(2)}`);
   console.log(`sift / normal plan, worst of ${results.length}: ${worst.toFixed(2)}`);
 }
 
-async function runCorpus(corpus: CorpusName, { cluster, rows, only }: BenchmarkContext): Promise<void> {
+async function rewriteOneRowIn(database: Database, count: number): Promise<void> {
+  for (const { name, col } of await writableTables(database)) {
+    await database.query(`UPDATE ONLY ${name} SET ${col} = ${col} WHERE ${oneRowIn(count, count)}`);
+  }
+}
+
+async function runCorpus(corpus: CorpusName, { cluster, rows, only, churn }: BenchmarkContext): Promise<void> {
   const cases = readCases(corpus).filter(({ id }) => only.test(id));
   if (cases.length === 0) throw new Error(`no case of ${corpus} matches ${only}`);
   const database = await Database.create(cluster);
@@ -56,23 +67,31 @@ async function runCorpus(corpus: CorpusName, { cluster, rows, only }: BenchmarkC
   const plain = await copyToDuckDB(database);
   const engines = {
     normal: await database.connect(...NORMAL_PLAN),
-    sift: await database.connect('sift.transparent = on'),
+    sift: await database.connect('sift.transparent = on', 'sift.result_cache = off'),
     duckdb: await plain.connect(),
   };
+
+  for (const each of cases) for (let run = 0; run < NOTICE_RUNS; run++) await ask(engines.sift, each);
+  await database.sift('refresh');
+  if (churn) {
+    await rewriteOneRowIn(database, 100);
+    await database.sift('refresh');
+    await rewriteOneRowIn(database, 2000);
+  }
 
   const results = [];
   const table: Record<string, object> = {};
   for (const each of cases) {
-    const { pushed, why } = await explain(engines.sift, each);
+    const { pushed, why, nodes } = await explain(engines.sift, each);
     const times = await timeCase(engines, each);
-    results.push({ ...times, push: each.push });
+    results.push({ ...times, push: each.push, preagg: each.preagg });
     table[each.id] = {
       'normal ms': rounded(times.normal),
       'sift ms': rounded(times.sift),
       'DuckDB ms': rounded(times.duckdb),
       'normal / sift': rounded(times.normal / times.sift),
       'sift / DuckDB': rounded(times.sift / times.duckdb),
-      'ran on': pushed ? 'DuckDB' : why.slice(0, 60),
+      'ran on': nodes.some((node) => 'Sift Sidecar' in node) ? 'sidecar' : pushed ? 'DuckDB' : why.slice(0, 60),
     };
   }
   console.table(table);

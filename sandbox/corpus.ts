@@ -13,6 +13,8 @@ export interface Case extends Question {
   readonly id: string;
   /** Users expect DuckDB to run it. */
   readonly push: boolean;
+  /** A sidecar should answer it. */
+  readonly preagg: boolean;
   /** The normal plan raises an error. */
   readonly error: boolean;
 }
@@ -40,6 +42,7 @@ export function readCases(corpus: CorpusName): Case[] {
       params: directives(block, 'params').flatMap((list) => z.array(z.unknown()).parse(JSON.parse(list))),
       settings: directives(block, 'set'),
       push: flags.includes('push'),
+      preagg: flags.includes('preagg'),
       error: flags.includes('error'),
       ordered: flags.includes('ordered'),
       approx: flags.includes('approx'),
@@ -55,4 +58,19 @@ export async function loadCorpus(database: Database, corpus: CorpusName, rows?: 
   await client.query(setup);
   await client.query('VACUUM ANALYZE');
   await client.end();
+}
+
+/** Each table of the corpus that holds rows, with a column that may be assigned. */
+export function writableTables(database: Database): Promise<{ name: string; col: string }[]> {
+  return database.query(`
+    SELECT attrelid::regclass AS name, min(quote_ident(attname)) AS col
+    FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
+    WHERE relnamespace = 'public'::regnamespace AND relkind = 'r'
+      AND attnum > 0 AND NOT attisdropped AND attgenerated = '' AND attidentity <> 'a'
+    GROUP BY attrelid`);
+}
+
+/** A condition that holds for about one row in `count`, scattered over the table. */
+export function oneRowIn(count: number, seed: number): string {
+  return `hashtextextended(ctid::text, ${seed}) % ${count} = 0`;
 }

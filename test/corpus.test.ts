@@ -1,7 +1,15 @@
 import { afterAll, beforeAll, describe, expect, inject, test } from 'vitest';
 import { ask, difference, FORCED, FOREIGN_NAMES, NORMAL_PLAN } from '../equiv/answer.js';
 import { explain } from '../equiv/execution.js';
-import { type Case, CORPORA, type CorpusName, loadCorpus, readCases } from '../sandbox/corpus.js';
+import {
+  type Case,
+  CORPORA,
+  type CorpusName,
+  loadCorpus,
+  oneRowIn,
+  readCases,
+  writableTables,
+} from '../sandbox/corpus.js';
 import { Database } from '../sandbox/database.js';
 
 const NAMES = { heap: FORCED, foreign: [...FORCED, FOREIGN_NAMES] };
@@ -15,14 +23,8 @@ const UNGROUPED_COLUMN = '42803';
 /** Deletes and moves rows of every table, with a VACUUM between so that addresses are used again. */
 async function writeEverywhere(db: Database) {
   const writer = await db.connect(...NORMAL_PLAN, 'session_replication_role = replica');
-  const tables = await db.query(`
-    SELECT attrelid::regclass AS name, min(quote_ident(attname)) AS col
-    FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
-    WHERE relnamespace = 'public'::regnamespace AND relkind = 'r'
-      AND attnum > 0 AND NOT attisdropped AND attgenerated = '' AND attidentity <> 'a'
-    GROUP BY attrelid`);
-  const share = (seed: number) => `hashtextextended(ctid::text, ${seed}) % 20 = 0`;
-  for (const { name, col } of tables) {
+  const share = (seed: number) => oneRowIn(20, seed);
+  for (const { name, col } of await writableTables(db)) {
     await writer.query(
       `DELETE FROM ONLY ${name} WHERE ${share(1)}; UPDATE ONLY ${name} SET ${col} = ${col} WHERE ${share(2)}`,
     );
