@@ -44,12 +44,12 @@ async function demonstrate(cluster: ClusterAddress): Promise<void> {
   console.log('$ sift serve --no-refresh');
   const server = await database.serve('--no-refresh');
   const normal = await database.connect(...NORMAL_PLAN);
-  const sift = await database.connect('sift.transparent = on');
+  const sift = await database.connect('sift.transparent = on', 'sift.result_cache = off');
   for (const client of [normal, sift]) {
     for (const sql of Object.values(QUERIES)) await client.query(sql);
   }
 
-  console.log('\nThe same SQL, with warm caches, without sift and with SET sift.transparent = on:\n');
+  console.log('\nThe same SQL, with warm buffers and no result cache, without sift and with sift.transparent = on:\n');
   await compare(normal, sift);
 
   console.log('\nAgain, straight after these writes and with no refresh of the mirror:\n');
