@@ -41,7 +41,9 @@ export class Grouping implements Accumulator {
   }
 
   /** Which row is the first depends on the grouping set, so each set has its own call. */
-  distinctBy(keys: readonly string[]): (call: (first: string) => string) => string {
+  distinctBy(expressions: readonly string[]): (call: (first: string) => string) => string {
+    // A lookup's check can be volatile, which PARTITION BY refuses.
+    const keys = expressions.map((sql) => this.input.source.name(sql));
     const firstIn = (group: readonly string[]): string =>
       this.input.source.add(`(row_number() OVER (PARTITION BY ${[...group, ...keys].join(', ')}) = 1)`);
     if (!this.sets || this.keys.length === 0) {

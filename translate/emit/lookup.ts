@@ -95,10 +95,11 @@ function attach(scope: Scope, asked: Asked, results: readonly Value[], clauses =
 }
 
 /** An input that PostgreSQL raised for is an error only if a row uses it. */
-function checked({ emitter }: Scope, { matched: [key], correlation }: Asked, known: Value, sql: string): string {
+function checked({ emitter, outer }: Scope, { matched: [key], correlation }: Asked, known: Value, sql: string): string {
   // DuckDB plans an outer join by trying its filters on NULLs, unless they also read the other side.
   // It folds a column that has one value, too. Nothing folds random(), but nothing moves past it either.
-  const opaque = emitter.arithmetic === 'narrow' ? `hash(${key})` : 'random()';
+  // In a correlated subquery it would also make DuckDB answer `NULL <> ALL` of no rows wrongly.
+  const opaque = emitter.arithmetic === 'narrow' || outer ? `hash(${key})` : 'random()';
   const unmatched = key === undefined ? 'false' : `${opaque} >= 0`;
   return raiseIf([`coalesce(NOT ${known.sql}, ${unmatched})`, ...correlation].join(' AND '), sql);
 }
