@@ -1,6 +1,6 @@
 // What the generated queries have found, reduced.
-import { test } from 'vitest';
-import { expectPushed } from '../support/compare.js';
+import { expect, test } from 'vitest';
+import { expectPushed, expectSame } from '../support/compare.js';
 import { fileDatabase } from '../support/database.js';
 import { createQueryTables } from './queries/schema.js';
 
@@ -28,4 +28,10 @@ test.for([
   ['the mode of a constant', `SELECT mode() WITHIN GROUP (ORDER BY 'a'::text COLLATE "C") FROM fresh`],
 ] as const)('%s', async ([, sql]) => {
   await expectPushed(db, sql);
+});
+
+test('NULL differs from all of no rows, where a correlated subquery has a lookup', async () => {
+  const sql = `SELECT b.flag FROM worn a JOIN fresh b ON a.price = b.amount
+    AND b.flag <> ALL (SELECT flag FROM few WHERE a.code::text NOT ILIKE 'i_')`;
+  expect((await expectSame(db, sql)).flat()).toContain(null);
 });

@@ -104,12 +104,6 @@ test.each([
   'SELECT tier, avg(amount), avg(id) FROM sales GROUP BY 1 HAVING avg(id) > 4500 ORDER BY 2',
 ])('an average is divided by whichever side reads it: %s', (sql) => expectPushed(db, sql, { ordered: true }));
 
-test('NULL differs from all of no rows, where a correlated subquery has a lookup', async () => {
-  const sql = `SELECT id FROM marks m WHERE nullif(id, 4) <> ALL (
-    SELECT s.id FROM sales s WHERE s.id < 9 AND nullif(left(m.mark, 0), '') NOT ILIKE 'i_') ORDER BY id`;
-  expect((await expectSame(db, sql, { ordered: true })).flat()).toEqual(['1', '2', '3', '4', '5']);
-});
-
 test('a correlated subquery tells 0 from -0', async () => {
   const sql = `SELECT id, (SELECT max(zero::text || s.id) FROM sales s WHERE s.id = 1)
     FROM (SELECT id, (2 - id) * 0::float8 AS zero FROM marks WHERE id IN (1, 3) OFFSET 0) m ORDER BY id`;
