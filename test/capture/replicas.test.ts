@@ -12,7 +12,7 @@ import { freePort } from '../../sandbox/port.js';
 import { expectPushed, expectSame } from '../support/compare.js';
 import { createLarge, FOLDED, filesOf, mirrorLarge, refresh, statusOf } from '../support/mirrors.js';
 
-const cluster = await startCluster({ settings: { wal_level: 'logical', max_standby_streaming_delay: '200ms' } });
+const cluster = await startCluster({ settings: { wal_level: 'logical' } });
 afterAll(cluster.stop);
 const db = await Database.create(cluster.address);
 afterAll(() => db.close());
@@ -78,6 +78,13 @@ test('a standby is accelerated at its own snapshot, through a conflict and after
   };
   const [reader, admin] = [await connect(), await connect()];
   const until = (sql: string) => expect.poll(async () => (await admin.query(sql)).rowCount, patiently).toBe(1);
+  const cancelAfter = async (delay: string) => {
+    await admin.query(`ALTER SYSTEM SET max_standby_streaming_delay = '${delay}'`);
+    await admin.query('SELECT pg_reload_conf()');
+    await until(`SELECT WHERE current_setting('max_standby_streaming_delay') = '${delay}'`);
+  };
+  // Replay must cancel only the query that is meant to conflict.
+  await cancelAfter('30s');
   for (const setting of FORCED) await reader.query(`SET ${setting}`);
   const sql = 'SELECT count(*) FROM t';
   const expectCount = async (count: number) => {
@@ -109,12 +116,14 @@ test('a standby is accelerated at its own snapshot, through a conflict and after
     await explain(reader, { sql: "SELECT count(*) FROM t WHERE to_hex(n) || pg_size_pretty(n::bigint) > '3'" }),
   ).toMatchObject({ pushed: true });
 
+  await cancelAfter('200ms');
   await reader.query('PREPARE long AS SELECT count(*) FROM t w, t x, t y, t z WHERE w.id + x.id + y.id <> z.id');
   await reader.query('EXPLAIN EXECUTE long');
   const long = reader.query('EXECUTE long').catch((error) => error);
   await until("SELECT FROM pg_stat_activity WHERE query = 'EXECUTE long' AND wait_event = 'Extension'");
   await db.query('BEGIN; LOCK t; DELETE FROM t WHERE id = 4; COMMIT');
   expect(await long).toMatchObject({ severity: 'ERROR', code: '40001' });
+  await cancelAfter('30s');
   await expectCount(1996);
 
   run('pg_ctl', '--wait', 'promote');
