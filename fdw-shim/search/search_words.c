@@ -10,6 +10,7 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_collation.h"
 #include "common/hashfn.h"
+#include "common/unicode_norm.h"
 #include "fmgr.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
@@ -25,9 +26,12 @@
 #include "search.h"
 
 /* Raise this with any change to what the words of a text are. */
-#define ANALYZER_REVISION 1
+#define ANALYZER_REVISION 2
 /* A word's letters after this many bytes are dropped. */
 #define MAX_WORD_BYTES 255
+/* Of a word as it is written.  Composing takes quadratic time on a run of marks. */
+#define MAX_COMPOSED_BYTES (4 * MAX_WORD_BYTES)
+#define SOFT_HYPHEN 0xAD
 
 PG_FUNCTION_INFO_V1(sift_analyzer);
 PG_FUNCTION_INFO_V1(sift_postings);
@@ -42,7 +46,16 @@ typedef struct Letter
 {
 	pg_wchar	code;
 	char	   *folded;			/* NULL for a separator; empty for an accent */
+	bool		composes;		/* NFC may change it, or join it to the one before */
 } Letter;
+
+typedef struct Word
+{
+	char		folded[MAX_WORD_BYTES + 64];
+	int			size;
+	bool		ascii;
+	bool		composes;
+} Word;
 
 /* The blocks of punctuation, spaces and symbols outside ASCII. */
 static const pg_wchar separators[][2] = {
@@ -50,7 +63,8 @@ static const pg_wchar separators[][2] = {
 	{0x37E, 0x37E}, {0x387, 0x387}, {0x55A, 0x55F}, {0x589, 0x58A}, {0x5BE, 0x5BE}, {0x60C, 0x60D},
 	{0x61B, 0x61F}, {0x66A, 0x66D}, {0x6D4, 0x6D4}, {0x964, 0x965}, {0x1680, 0x1680}, {0x2000, 0x2BFF},
 	{0x2E00, 0x2E7F}, {0x3000, 0x3004}, {0x3008, 0x3020}, {0x30FB, 0x30FB}, {0xFE00, 0xFE6F}, {0xFEFF, 0xFF0F},
-	{0xFF1A, 0xFF20}, {0xFF3B, 0xFF40}, {0xFF5B, 0xFF65}, {0xFFE0, 0xFFFF}, {0x1F000, 0x1FAFF}
+	{0xFF1A, 0xFF20}, {0xFF3B, 0xFF40}, {0xFF5B, 0xFF65}, {0xFFE0, 0xFFFF}, {0x1F000, 0x1FAFF},
+	{0xE0000, 0xE007F}
 };
 
 static Dictionary unaccent;
@@ -134,6 +148,8 @@ compute_fold(pg_wchar code, const char *character, int length)
 	char	   *folded;
 	int			kept = 0;
 
+	if (code == SOFT_HYPHEN)
+		return "";
 	for (int i = 0; i < lengthof(separators); i++)
 		if (code >= separators[i][0] && code <= separators[i][1])
 			return NULL;
@@ -151,20 +167,37 @@ compute_fold(pg_wchar code, const char *character, int length)
 }
 
 /* Of one character outside ASCII. */
-static const char *
-fold(const char *character, int length)
+static const Letter *
+find_letter(const char *character, int length)
 {
-	pg_wchar	code = utf8_to_unicode((const unsigned char *) character);
-	Letter	   *letter = hash_search(letters, &code, HASH_FIND, NULL);
+	pg_wchar	code[] = {utf8_to_unicode((const unsigned char *) character), 0};
+	Letter	   *letter = hash_search(letters, code, HASH_FIND, NULL);
 
 	if (letter == NULL)
 	{
-		char	   *folded = compute_fold(code, character, length);
+		char	   *folded = compute_fold(*code, character, length);
 
-		letter = hash_search(letters, &code, HASH_ENTER, NULL);
+		letter = hash_search(letters, code, HASH_ENTER, NULL);
 		letter->folded = folded;
+		letter->composes = folded != NULL && unicode_is_normalized_quickcheck(UNICODE_NFC, code) != UNICODE_NORM_QC_YES;
 	}
-	return letter->folded;
+	return letter;
+}
+
+/* The NFC form of the text's beginning. */
+static char *
+compose(const char *text, int length)
+{
+	pg_wchar	wide[MAX_COMPOSED_BYTES + 1];
+	pg_wchar   *composed;
+	char	   *result;
+
+	pg_mb2wchar_with_len(text, wide, pg_mbcliplen(text, length, MAX_COMPOSED_BYTES));
+	composed = unicode_normalize(UNICODE_NFC, wide);
+	result = palloc(pg_wchar_strlen(composed) * MAX_MULTIBYTE_CHAR_LEN + 1);
+	pg_wchar2mb(composed, result);
+	pfree(composed);
+	return result;
 }
 
 char *
@@ -179,10 +212,43 @@ sift_fold_letters(const char *text)
 		const char *folded;
 
 		length = pg_mblen(text);
-		folded = length > 1 ? fold(text, length) : NULL;
+		folded = length > 1 ? find_letter(text, length)->folded : NULL;
 		appendBinaryStringInfo(&result, folded ? folded : text, folded ? strlen(folded) : length);
 	}
 	return result.data;
+}
+
+/* Reads up to and including the next separator.  Returns what is left. */
+static const char *
+read_word(Word *word, const char *text, const char *end, const char *keep)
+{
+	int			size = 0;
+
+	word->ascii = true;
+	word->composes = false;
+	while (text < end)
+	{
+		char		c = *text;
+		int			bytes = IS_HIGHBIT_SET(c) ? pg_utf_mblen((const unsigned char *) text) : 1;
+		const Letter *letter = bytes > 1 && bytes <= end - text ? find_letter(text, bytes) : NULL;
+		const char *folded = letter != NULL ? letter->folded : NULL;
+
+		text += bytes;
+		if (folded == NULL && !is_alphanumeric(c) && (keep == NULL || strchr(keep, c) == NULL))
+			break;
+		if (size >= MAX_WORD_BYTES)
+			continue;
+		if (folded == NULL)
+		{
+			word->folded[size++] = pg_ascii_tolower(c);
+			continue;
+		}
+		word->composes |= letter->composes;
+		for (; *folded != '\0' && size < sizeof(word->folded); folded++)
+			word->ascii &= !IS_HIGHBIT_SET(word->folded[size++] = *folded);
+	}
+	word->size = size;
+	return Min(text, end);
 }
 
 SiftWords
@@ -195,33 +261,24 @@ sift_split_words(const char *text, int length, bool stem, const char *keep)
 	prepare_analyzer();
 	while (text < end)
 	{
-		char		word[MAX_WORD_BYTES + 64];
-		int			size = 0;
-		bool		ascii = true;
+		const char *start = text;
+		Word		word;
 
 		CHECK_FOR_INTERRUPTS();
-		while (text < end)
+		text = read_word(&word, start, end, keep);
+		if (word.composes)
 		{
-			char		c = *text;
-			int			bytes = IS_HIGHBIT_SET(c) ? pg_utf_mblen((const unsigned char *) text) : 1;
-			const char *folded = bytes > 1 && bytes <= end - text ? fold(text, bytes) : NULL;
+			char	   *composed = compose(start, text - start);
 
-			text += bytes;
-			if (folded == NULL && !is_alphanumeric(c) && (keep == NULL || strchr(keep, c) == NULL))
-				break;
-			if (size >= MAX_WORD_BYTES)
-				continue;
-			if (folded == NULL)
-				word[size++] = pg_ascii_tolower(c);
-			for (; folded != NULL && *folded != '\0' && size < sizeof(word); folded++)
-				ascii &= !IS_HIGHBIT_SET(word[size++] = *folded);
+			read_word(&word, composed, composed + strlen(composed), keep);
+			pfree(composed);
 		}
-		if (size == 0)
+		if (word.size == 0)
 			continue;
 		if (words.count == capacity)
 			words.items = repalloc(words.items, (capacity *= 2) * sizeof(char *));
-		words.items[words.count] = pnstrdup(word, size);
-		if (stem && ascii)
+		words.items[words.count] = pnstrdup(word.folded, word.size);
+		if (stem && word.ascii)
 			words.items[words.count] = lexize(english, words.items[words.count]);
 		words.count++;
 	}

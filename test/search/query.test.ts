@@ -40,6 +40,17 @@ test.for([
   expect(await matches(db, TEXT, query)).toBe(expected);
 });
 
+test.for(['йод', 'がっこう', '한국어', 'Việt', 'ǣr', 'क़लम', 'άλφα'])('%s is one word, composed or not', async (word) => {
+  const [composed, decomposed] = [word.normalize('NFC'), word.normalize('NFD')];
+  expect(await matches(db, `a ${composed}, b`, `"a ${decomposed} b" ${decomposed}*`)).toBe(true);
+  expect(await matches(db, `a ${decomposed}, b`, `"a ${composed} b" ${'?'.repeat([...composed].length)}*`)).toBe(true);
+});
+
+test('invisible characters hide no word', async () => {
+  const flag = '\u{1F3F4}\u{E0067}\u{E0062}\u{E007F}';
+  expect(await matches(db, `par\u00adcel ${flag}lost x${'\u0323\u0301'.repeat(5000)}`, '"parcel lost x"')).toBe(true);
+});
+
 test('NULL and lists follow SQL', async () => {
   const [row] = await db.query(`SELECT NULL @@> 'a' AS a, 'a' @@> NULL AS b, 'a' @@> ANY ('{b,a}') AS c,
     'a' @@> ANY ('{b,NULL}') AS d, 'a' @@> ANY ('{a,NULL}') AS e, NULL @@> ANY ('{}') AS f, 'a' @@> ANY (NULL) AS g`);
