@@ -30,6 +30,7 @@ extern Datum sift_parse_search(PG_FUNCTION_ARGS);
 typedef struct Program
 {
 	MemoryContext context;
+	MemoryContext scratch;		/* for one term and one word */
 	struct varlena *source;
 	SiftStep   *steps;
 	int			count;
@@ -86,16 +87,21 @@ starts_phrase(const char *phrase, const SiftWords *words, int position)
 }
 
 static bool
-has_term(const SiftStep *term, const SiftWords *words)
+has_term(const SiftStep *term, const SiftWords *words, MemoryContext scratch)
 {
-	for (int i = 0; i < words->count; i++)
+	MemoryContext context = MemoryContextSwitchTo(scratch);
+	bool		found = false;
+
+	for (int i = 0; i < words->count && !found; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (term->operation == SIFT_PHRASE ? starts_phrase(term->text, words, i) :
-			sift_term_accepts(term, words->items[i]))
-			return true;
+		found = term->operation == SIFT_PHRASE ? starts_phrase(term->text, words, i) :
+			sift_term_accepts(term, words->items[i]);
+		if (!scratch->isReset)
+			MemoryContextReset(scratch);
 	}
-	return false;
+	MemoryContextSwitchTo(context);
+	return found;
 }
 
 /* NULL unless the last call had the same source. */
@@ -121,6 +127,7 @@ cache_program(FunctionCallInfo fcinfo, struct varlena *source, ArrayType *lines)
 	context = MemoryContextSwitchTo(AllocSetContextCreate(fcinfo->flinfo->fn_mcxt, "sift search", ALLOCSET_SMALL_SIZES));
 	program = palloc(sizeof(Program));
 	program->context = CurrentMemoryContext;
+	program->scratch = AllocSetContextCreate(program->context, "sift search term", ALLOCSET_DEFAULT_SIZES);
 	program->source = pg_detoast_datum_copy(source);
 	deconstruct_array(lines, TEXTOID, -1, false, TYPALIGN_INT, &line, NULL, &program->count);
 	program->steps = palloc(program->count * sizeof(SiftStep));
@@ -182,7 +189,7 @@ run_program(FunctionCallInfo fcinfo, const Program *program, NullableDatum *fiel
 			default:
 				if (step->number >= nfields)
 					reject_program();
-				stack[height++] = has_term(step, &words[step->number]);
+				stack[height++] = has_term(step, &words[step->number], program->scratch);
 		}
 	}
 	if (height != 1)

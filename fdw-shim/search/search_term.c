@@ -6,13 +6,16 @@
 
 #include "catalog/pg_collation.h"
 #include "mb/pg_wchar.h"
+#include "miscadmin.h"
 #include "regex/regex.h"
 
 #include "search_term.h"
 
 #define MAX_TERMS 256
 #define MAX_PHRASE_WORDS 128
-#define MAX_REGEX_BYTES 1024
+/* For all the regular expressions of a query.  Compiling one takes more than quadratic time. */
+#define MAX_REGEX_SIZE 1024
+#define ANCHOR_SIZE 32
 #define MAX_EDITS 3
 
 void
@@ -66,19 +69,33 @@ add_term(SiftParser *parser, const char *at, int field, char operation, char *te
 	return sift_combine(parser, SIFT_ANY, operands);
 }
 
+static char *
+join_words(SiftWords words)
+{
+	StringInfoData text;
+
+	if (words.count == 1)
+		return words.items[0];
+	initStringInfo(&text);
+	for (int i = 0; i < words.count; i++)
+		appendStringInfo(&text, "%s%s", i > 0 ? " " : "", words.items[i]);
+	return text.data;
+}
+
 /* Also for a bare term such as e-mail, which the analyzer takes apart. */
 static bool
 add_phrase(SiftParser *parser, const char *at, int length, int field)
 {
 	SiftWords	words = sift_split_words(at, length, parser->stem, NULL);
-	StringInfoData text;
+	char	   *text = "";
 
 	if (words.count > MAX_PHRASE_WORDS)
 		sift_syntax_error(parser, at, psprintf("the phrase has more than %d words", MAX_PHRASE_WORDS));
-	initStringInfo(&text);
-	for (int i = 0; i < words.count; i++)
-		appendStringInfo(&text, "%s%s", i > 0 ? " " : "", words.items[i]);
-	return words.count > 0 && add_term(parser, at, field, words.count > 1 ? SIFT_PHRASE : SIFT_WORD, text.data);
+	if (words.count > 0)
+		text = join_words(words);
+	/* Punctuation counts against no limit, so it must leave nothing behind. */
+	pfree(words.items);
+	return words.count > 0 && add_term(parser, at, field, words.count > 1 ? SIFT_PHRASE : SIFT_WORD, text);
 }
 
 static bool
@@ -131,6 +148,8 @@ check_regex(SiftParser *parser, const char *at, const char *pattern)
 
 	if (status != REG_OKAY)
 	{
+		/* A cancel also ends the compiler with a status. */
+		CHECK_FOR_INTERRUPTS();
 		pg_regerror(status, &regex, problem, sizeof(problem));
 		sift_syntax_error(parser, at, psprintf("the regular expression is invalid: %s", problem));
 	}
@@ -141,23 +160,62 @@ check_regex(SiftParser *parser, const char *at, const char *pattern)
 }
 
 static bool
+is_anchor(const char *c, char before)
+{
+	if (*c == '\\')
+		return c[1] != '\0' && strchr("AZmMyY", c[1]) != NULL;
+	return *c == '$' || (*c == '^' && before != '[') || (before == ':' && (*c == '<' || *c == '>')) ||
+		(before == '(' && *c == '?' && c[1] != ':');
+}
+
+/*
+ * The length with each {n} written out, or any number past the limit.  So as
+ * not to parse the pattern, a repeated group is taken to be all that precedes.
+ */
+static int
+regex_size(const char *pattern)
+{
+	int			size = 0;
+	char		before = '\0';
+
+	for (const char *c = pattern; *c != '\0' && size <= MAX_REGEX_SIZE; before = *c++)
+	{
+		if (*c == '{')
+		{
+			char	   *rest;
+			long		least = strtol(c + 1, &rest, 10);
+			long		most = *rest == ',' ? strtol(rest + 1, NULL, 10) : least;
+			int			times = Min(Max(Max(least, most), 1), MAX_REGEX_SIZE);
+
+			size = before == ')' ? size * times : size + times;
+		}
+		else
+			size += is_anchor(c, before) ? ANCHOR_SIZE : 1;
+	}
+	return size;
+}
+
+static bool
 add_regex(SiftParser *parser, const char *at, int field)
 {
 	const char *end = at + 1;
 	char	   *pattern;
+	char	   *whole;
 
 	for (; *end != '/'; end += (*end == '\\' && end[1] != '\0') ? 2 : 1)
 		if (*end == '\0')
 			sift_syntax_error(parser, at, "the regular expression has no closing /");
-	if (end - at > MAX_REGEX_BYTES)
-		sift_syntax_error(parser, at, psprintf("the regular expression has more than %d bytes", MAX_REGEX_BYTES));
 	parser->next = end + 1;
 
 	pattern = sift_fold_letters(pnstrdup(at + 1, end - at - 1));
+	parser->regex_size += regex_size(pattern);
+	if (parser->regex_size > MAX_REGEX_SIZE)
+		sift_syntax_error(parser, at, "the regular expressions are too large");
+	whole = psprintf("^(?:%s)$", pattern);
+	/* The first refuses options such as (?x), and the second a pattern that closes our parenthesis. */
+	check_regex(parser, at, whole);
 	check_regex(parser, at, pattern);
-	pattern = psprintf("^(?:%s)$", pattern);
-	check_regex(parser, at, pattern);
-	return add_term(parser, at, field, SIFT_REGEX, pattern);
+	return add_term(parser, at, field, SIFT_REGEX, whole);
 }
 
 bool

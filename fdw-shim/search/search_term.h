@@ -21,6 +21,7 @@ typedef struct SiftParser
 	const char *query;
 	const char *next;
 	int			terms;
+	int			regex_size;
 	List	   *steps;
 } SiftParser;
 

@@ -1,4 +1,5 @@
 // The analyzer and the query language, row by row and with no server.
+import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { fileDatabase } from '../support/database.js';
 import { matches } from './support.js';
@@ -76,6 +77,10 @@ test.for([
   ['a~7', 3],
   ['a /(b/', 3],
   ['/(a)\\1/', 1],
+  ['/((a?){40}){40}/', 1],
+  ['/(\\y.?){60}/', 1],
+  ['/a{255}b{255}/ /c{255}d{255}/', 16],
+  ['/a)|(b/', 1],
   ['a '.repeat(257), 513],
   [`${'('.repeat(33)}a${')'.repeat(33)}`, 33],
   [`"${'a '.repeat(129)}"`, 1],
@@ -87,6 +92,21 @@ test('the largest queries are accepted', async () => {
   for (const query of ['a '.repeat(256), `${'('.repeat(32)}a${')'.repeat(32)}`, `"${'a '.repeat(128)}"`]) {
     expect(await matches(db, 'a '.repeat(128), query)).toBe(true);
   }
+});
+
+test('memory grows neither with terms times words, nor with punctuation', async () => {
+  const session = await db.connect();
+  const [{ pid }] = (await session.query("SELECT pg_backend_pid() AS pid, 'a' @@> 'a'")).rows;
+  const peak = () => Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) / 1024;
+  const before = peak();
+  await session.query(`SELECT repeat('word ', 10000) @@> (repeat('x* wxyz~1 ', 100) || repeat('! ', 100000))`);
+  expect(peak() - before).toBeLessThan(20);
+});
+
+test('a cancel while regular expressions are compiled is no syntax error', async () => {
+  const session = await db.connect('statement_timeout = 100');
+  const sql = `SELECT 'a' @@> ANY (array_fill('/(a?){250}/'::text, '{100000}'))`;
+  await expect(session.query(sql)).rejects.toMatchObject({ code: '57014' });
 });
 
 test('any text is either a query or a syntax error', async () => {
