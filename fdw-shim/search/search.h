@@ -58,6 +58,9 @@ typedef struct SiftStep
 	char	   *text;
 } SiftStep;
 
+/* search_parse.c.  A program for any of the queries, over fields with these names and weights. */
+extern Datum sift_make_program(ArrayType *list, bool stem, ArrayType *names, ArrayType *weights);
+
 /* search_match.c.  For any term but a phrase. */
 extern bool sift_term_accepts(const SiftStep *term, const char *word);
 

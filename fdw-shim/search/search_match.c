@@ -24,8 +24,6 @@ PG_FUNCTION_INFO_V1(sift_matches_support);
 PG_FUNCTION_INFO_V1(sift_text_matches);
 PG_FUNCTION_INFO_V1(sift_no_score);
 
-extern Datum sift_parse_search(PG_FUNCTION_ARGS);
-
 /* Kept for as long as the calls bring the same source. */
 typedef struct Program
 {
@@ -241,11 +239,8 @@ sift_text_matches(PG_FUNCTION_ARGS)
 	if (program == NULL)
 	{
 		Datum		item = PointerGetDatum(query);
-		Datum		lines = DirectFunctionCall4(sift_parse_search,
-												PointerGetDatum(construct_array(&item, 1, TEXTOID, -1, false, TYPALIGN_INT)),
-												BoolGetDatum(false),
-												PointerGetDatum(construct_empty_array(TEXTOID)),
-												PointerGetDatum(construct_empty_array(FLOAT8OID)));
+		Datum		lines = sift_make_program(construct_array(&item, 1, TEXTOID, -1, false, TYPALIGN_INT), false,
+											  construct_empty_array(TEXTOID), construct_empty_array(FLOAT8OID));
 
 		program = cache_program(fcinfo, query, DatumGetArrayTypeP(lines));
 	}

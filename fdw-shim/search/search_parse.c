@@ -12,6 +12,8 @@
 #include "fmgr.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/memutils.h"
 
 #include "search_term.h"
 
@@ -19,6 +21,17 @@
 #define MAX_BOOST 10000
 /* sift.field_query() puts its weights between two of these, ahead of the query. */
 #define WEIGHTS_MARK '\035'
+
+/* The last call's arguments and result. */
+typedef struct Parsed
+{
+	MemoryContext context;
+	bool		stem;
+	Datum		queries;
+	Datum		names;
+	Datum		weights;
+	Datum		program;
+} Parsed;
 
 PG_FUNCTION_INFO_V1(sift_parse_search);
 
@@ -227,11 +240,10 @@ read_fields(SiftParser *parser, ArrayType *names, ArrayType *weights)
 	}
 }
 
-/* sift.parse_search(queries text[], stem boolean, fields text[], weights float8[]): a program for any of the queries. */
 Datum
-sift_parse_search(PG_FUNCTION_ARGS)
+sift_make_program(ArrayType *list, bool stem, ArrayType *names, ArrayType *weights)
 {
-	SiftParser	shared = {.stem = PG_GETARG_BOOL(1)};
+	SiftParser	shared = {.stem = stem};
 	ArrayBuildState *program = initArrayResult(TEXTOID, CurrentMemoryContext, false);
 	Datum	   *queries;
 	bool	   *nulls;
@@ -240,8 +252,8 @@ sift_parse_search(PG_FUNCTION_ARGS)
 	bool		unknown = false;
 	ListCell   *cell;
 
-	read_fields(&shared, PG_GETARG_ARRAYTYPE_P(2), PG_GETARG_ARRAYTYPE_P(3));
-	deconstruct_array(PG_GETARG_ARRAYTYPE_P(0), TEXTOID, -1, false, TYPALIGN_INT, &queries, &nulls, &count);
+	read_fields(&shared, names, weights);
+	deconstruct_array(list, TEXTOID, -1, false, TYPALIGN_INT, &queries, &nulls, &count);
 	sift_add_step(&shared, SIFT_ANALYZER, shared.stem, 0, sift_analyzer_name(shared.stem));
 	for (int i = 0; i < count; i++)
 	{
@@ -265,4 +277,49 @@ sift_parse_search(PG_FUNCTION_ARGS)
 		accumArrayResult(program, CStringGetTextDatum(line), false, TEXTOID, CurrentMemoryContext);
 	}
 	return makeArrayResult(program, CurrentMemoryContext);
+}
+
+static bool
+is_same_array(Datum kept, ArrayType *array)
+{
+	return datumIsEqual(kept, PointerGetDatum(array), false, -1);
+}
+
+static Datum
+copy_array(ArrayType *array)
+{
+	return datumCopy(PointerGetDatum(array), false, -1);
+}
+
+/*
+ * sift.parse_search(queries text[], stem boolean, fields text[], weights float8[])
+ *
+ * A generic plan calls it for every row.
+ */
+Datum
+sift_parse_search(PG_FUNCTION_ARGS)
+{
+	ArrayType  *queries = PG_GETARG_ARRAYTYPE_P(0);
+	bool		stem = PG_GETARG_BOOL(1);
+	ArrayType  *names = PG_GETARG_ARRAYTYPE_P(2);
+	ArrayType  *weights = PG_GETARG_ARRAYTYPE_P(3);
+	Parsed	   *last = fcinfo->flinfo->fn_extra;
+	MemoryContext context;
+	Datum		program;
+
+	if (last != NULL && last->stem == stem && is_same_array(last->queries, queries) &&
+		is_same_array(last->names, names) && is_same_array(last->weights, weights))
+		return datumCopy(last->program, false, -1);
+
+	program = sift_make_program(queries, stem, names, weights);
+	fcinfo->flinfo->fn_extra = NULL;
+	if (last != NULL)
+		MemoryContextDelete(last->context);
+	context = MemoryContextSwitchTo(AllocSetContextCreate(fcinfo->flinfo->fn_mcxt, "sift query", ALLOCSET_SMALL_SIZES));
+	last = palloc(sizeof(Parsed));
+	*last = (Parsed) {CurrentMemoryContext, stem, copy_array(queries), copy_array(names), copy_array(weights),
+					  datumCopy(program, false, -1)};
+	MemoryContextSwitchTo(context);
+	fcinfo->flinfo->fn_extra = last;
+	return program;
 }

@@ -58,6 +58,11 @@ test('NULL and lists follow SQL', async () => {
   expect(row).toEqual({ a: null, b: null, c: true, d: null, e: true, f: false, g: null });
 });
 
+test('each row may bring its own query', async () => {
+  const rows = await db.query("SELECT 'a b' @@> query AS found FROM unnest('{a,a,c,c,a,NULL,b}'::text[]) query");
+  expect(rows.map(({ found }) => found)).toEqual([true, true, false, false, true, null, true]);
+});
+
 test('the operator works where no planner hook sees it', async () => {
   await db.query(
     "CREATE TABLE checked (note text CHECK (note @@> 'fine NOT bad')); INSERT INTO checked VALUES ('Fine')",
