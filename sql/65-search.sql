@@ -18,6 +18,13 @@ CREATE FUNCTION sift.field_query(query text, weights text) RETURNS text
 LANGUAGE sql STRICT IMMUTABLE PARALLEL SAFE RETURN E'\035' || weights || E'\035' || query;
 COMMENT ON FUNCTION sift.field_query IS 'A search query with its own fields and weights, such as ''title^3, body''';
 
+CREATE FUNCTION sift.plain_query(typed text) RETURNS text
+LANGUAGE sql STRICT IMMUTABLE PARALLEL SAFE
+RETURN regexp_replace(lower(typed COLLATE "C"),
+  CASE regexp_count(typed COLLATE "C", E'["\\u201C-\\u201E]') % 2
+    WHEN 0 THEN E'[(){}^~*?/:\\035]' ELSE E'[(){}^~*?/:\\035"\\u201C-\\u201E]' END, ' ', 'g');
+COMMENT ON FUNCTION sift.plain_query IS 'A search query for all the words and quoted phrases of a text, which has no other syntax';
+
 -- The planner hook writes the operator and the score in terms of these.
 CREATE FUNCTION sift.parse_search(queries text[], stem boolean, fields text[], weights float8[]) RETURNS text[]
 LANGUAGE c STRICT IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'sift_parse_search';

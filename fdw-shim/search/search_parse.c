@@ -10,6 +10,7 @@
 
 #include "catalog/pg_type.h"
 #include "fmgr.h"
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
@@ -40,7 +41,7 @@ static bool parse_query(SiftParser *parser, int field, int depth);
 static char
 peek(SiftParser *parser)
 {
-	parser->next += strspn(parser->next, " \t\n\r\f\v");
+	parser->next += strspn(parser->next, SIFT_SPACES);
 	return *parser->next;
 }
 
@@ -203,14 +204,56 @@ parse_weights(SiftParser *parser, const char *list)
 }
 
 static bool
+is_space(pg_wchar code)
+{
+	return code == 0x85 || code == 0xA0 || code == 0x1680 || (code >= 0x2000 && code <= 0x200A) ||
+		code == 0x2028 || code == 0x2029 || code == 0x202F || code == 0x205F || code == 0x3000;
+}
+
+static bool
+is_quote(pg_wchar code)
+{
+	return code == '"' || (code >= 0x201C && code <= 0x201E);
+}
+
+/*
+ * Gives spaces and quotes their ASCII forms, in place.  Where the quotes do not
+ * pair up, a curly one is more likely a sign for inches.
+ */
+static void
+straighten(char *query)
+{
+	bool		paired = true;
+	char	   *to = query;
+
+	for (char *c = query; *c != '\0'; c += pg_mblen(c))
+		paired ^= is_quote(utf8_to_unicode((unsigned char *) c));
+	for (int length; *query != '\0'; query += length)
+	{
+		pg_wchar	code = utf8_to_unicode((unsigned char *) query);
+
+		length = pg_mblen(query);
+		if (is_space(code) || (paired && is_quote(code)))
+			*to++ = is_space(code) ? ' ' : '"';
+		else
+			to = (char *) memmove(to, query, length) + length;
+	}
+	*to = '\0';
+}
+
+static bool
 parse_whole(SiftParser *parser, char *query)
 {
 	char	   *mark = *query == WEIGHTS_MARK ? strchr(query + 1, WEIGHTS_MARK) : NULL;
 	bool		found;
 
 	if (mark != NULL)
+	{
 		parse_weights(parser, pnstrdup(query + 1, mark - query - 1));
-	parser->query = parser->next = mark != NULL ? mark + 1 : query;
+		query = mark + 1;
+	}
+	straighten(query);
+	parser->query = parser->next = query;
 	found = peek(parser) != '\0' && parse_query(parser, SIFT_EVERY_FIELD, 0);
 	if (peek(parser) != '\0')
 		sift_syntax_error(parser, parser->next, "this ) closes nothing");

@@ -49,7 +49,7 @@ sift_combine(SiftParser *parser, char operation, int operands)
 int
 sift_bare_length(const char *text)
 {
-	return strcspn(text, " \t\n\r\f\v(){}\"^~");
+	return strcspn(text, SIFT_SPACES "(){}\"^~");
 }
 
 static bool
@@ -224,7 +224,8 @@ sift_parse_term(SiftParser *parser, int field)
 	const char *at = parser->next;
 	int			length = sift_bare_length(at);
 
-	if (*at == '/')
+	/* No word has a space, so a slash before one is punctuation. */
+	if (*at == '/' && at[1] != '\0' && strchr(SIFT_SPACES, at[1]) == NULL)
 		return add_regex(parser, at, field);
 	if (*at == '"')
 	{

@@ -7,6 +7,8 @@
 
 #include "search.h"
 
+#define SIFT_SPACES " \t\n\r\f\v"
+
 /* In place of a field's number: every field that the query gives a weight. */
 #define SIFT_EVERY_FIELD (-1)
 

@@ -35,6 +35,15 @@ test.for([
   ['parcle~1', false],
   ['mail:strasse', true],
   ['parcel !!!', true],
+  ['“damaged parcel” „e mail“', true],
+  ['“parcel damaged”', false],
+  ['parcel 12”', true],
+  ['parcel\u00a0damaged\u3000cafe', true],
+  ['lost\u00a0OR\u202fparcel', true],
+  [' parcel\r\ndamaged\t\r\n', true],
+  ["cafe's café’s", true],
+  ['parcel / cafe / 12 /', true],
+  ['-parcel +damaged, & #12.', true],
   ['', false],
   ['...', false],
 ] as const)('%s gives %s', async ([query, expected]) => {
@@ -58,6 +67,19 @@ test('NULL and lists follow SQL', async () => {
   expect(row).toEqual({ a: null, b: null, c: true, d: null, e: true, f: false, g: null });
 });
 
+test.for([
+  ['Parcel? :) (damaged', true],
+  ['12" parcel', true],
+  ['~12 ^cafe /parcel {e-mail} *', true],
+  ['"damaged parcel" “e mail”', true],
+  ['“parcel damaged”', false],
+  ['lost OR parcel', false],
+  ['NOT lost', false],
+  ['()', false],
+] as const)('as plain text, %s gives %s', async ([typed, found]) => {
+  expect(await db.query('SELECT $1 @@> sift.plain_query($2) AS found', [TEXT, typed])).toEqual([{ found }]);
+});
+
 test('each row may bring its own query', async () => {
   const rows = await db.query("SELECT 'a b' @@> query AS found FROM unnest('{a,a,c,c,a,NULL,b}'::text[]) query");
   expect(rows.map(({ found }) => found)).toEqual([true, true, false, false, true, null, true]);
@@ -74,6 +96,7 @@ test.for([
   ['a OR NOT b', 6],
   ['é (NOT b)', 4],
   ['a (b', 3],
+  ['“é”\u00a0(b', 5],
   ['a) b', 2],
   ['a AND', 6],
   ['a "b c', 3],
