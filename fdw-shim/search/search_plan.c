@@ -33,6 +33,7 @@
 #include "search.h"
 #include "store.h"
 
+#define BM25 "sift.bm25(_text,any)"
 #define OPERATOR "sift.text_matches(text,text)"
 #define PARSER "sift.parse_search(_text,bool,_text,_float8)"
 #define SCORE "sift.score(text)"
@@ -96,13 +97,27 @@ match_operands(Node *node)
 }
 
 static bool
+is_bm25(Oid function, void *context)
+{
+	return is_function(function, BM25);
+}
+
+static bool
+is_search_function(Oid function, void *context)
+{
+	const char *signature = function >= FirstNormalObjectId ? sift_signature(function) : "";
+
+	return strcmp(signature, OPERATOR) == 0 || strcmp(signature, SCORE) == 0 || strcmp(signature, BM25) == 0;
+}
+
+static bool
 has_search(Node *node, void *context)
 {
 	if (node == NULL)
 		return false;
 	if (IsA(node, Query))
 		return query_tree_walker((Query *) node, has_search, context, QTW_IGNORE_JOINALIASES);
-	return match_operands(node) != NIL || is_call(node, SCORE) || expression_tree_walker(node, has_search, context);
+	return check_functions_in_node(node, is_search_function, NULL) || expression_tree_walker(node, has_search, context);
 }
 
 static bool
@@ -350,6 +365,9 @@ bind_node(Node *node, Binder *binder)
 		return bind_match(node, binder);
 	if (is_call(node, SCORE))
 		return bind_score((FuncExpr *) node, binder);
+	/* The server would compute it, without the checks of bind_score(). */
+	if (check_functions_in_node(node, is_bm25, NULL))
+		refuse("sift.bm25() cannot be called directly", "Use sift.score().");
 	return expression_tree_mutator(node, bind_node, binder);
 }
 

@@ -1,0 +1,37 @@
+// Searches as applications write them, through the migrations and the upkeep that applications have.
+import { expect, test } from 'vitest';
+import { createRole, fileDatabase } from '../support/database.js';
+import { add } from '../support/mirrors.js';
+import { createDocuments } from './support.js';
+
+const db = await fileDatabase();
+const search = [
+  { column: 'title', weight: 3 },
+  { column: 'body', weight: 1 },
+];
+await createDocuments(db, 'notes', 300);
+await db.query('ALTER TABLE notes ADD PRIMARY KEY (id)');
+await add(db, 'notes', { definition: { search, stemmer: 'en' } });
+await db.serve('--no-refresh');
+
+const LATE = "FROM notes WHERE body @@> 'late'";
+
+function refused(work: Promise<unknown>, message: string) {
+  const error = { code: '0A000', hint: expect.any(String), message: expect.stringContaining(message) };
+  return expect(work).rejects.toMatchObject(error);
+}
+
+test("the score's own function is no way around row security", async () => {
+  const role = await createRole(db, 'clerk');
+  await db.query(`GRANT SELECT ON notes TO ${role}; ALTER TABLE notes ENABLE ROW LEVEL SECURITY;
+    CREATE POLICY web ON notes USING (source = 'web');
+    CREATE OPERATOR <@> (LEFTARG = text[], RIGHTARG = "any", FUNCTION = sift.bm25)`);
+  const clerk = await db.session(`ROLE ${role}`, 'sift.transparent = on', 'sift.min_cost = 0');
+  const program = "sift.parse_search('{late}', true, '{}', '{}')";
+  for (const score of [`sift.bm25(${program}, body)`, `${program} <@> body`]) {
+    await refused(clerk.query(`SELECT ${score} FROM notes`), 'cannot be called');
+  }
+  expect((await clerk.query(`SELECT id ${LATE} ORDER BY id`)).rows).toEqual(
+    await db.query(`SELECT id FROM notes WHERE body ~ 'late' AND source = 'web' ORDER BY id`),
+  );
+});
