@@ -314,6 +314,15 @@ collect_matches(Node *node, Scored *scored)
 	return false;
 }
 
+static bool
+depends_on_rows(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	return IsA(node, Var) || IsA(node, SubLink) || (IsA(node, Param) && ((Param *) node)->paramkind != PARAM_EXTERN) ||
+		expression_tree_walker(node, depends_on_rows, context);
+}
+
 /* The sum over the level's matches that read the text. */
 static Node *
 bind_score(FuncExpr *call, Binder *binder)
@@ -337,6 +346,9 @@ bind_score(FuncExpr *call, Binder *binder)
 		Field		whole;
 		Node	   *score = make_call("bm25", FLOAT8OID, bind_arguments(lfirst(cell), binder, &whole));
 
+		if (depends_on_rows(lsecond(match_operands(lfirst(cell))), NULL))
+			refuse("sift.score() needs a search query that comes from no column or subquery",
+				   "Pass the query as a parameter, or to a function that ranks.");
 		if (!whole.declared)
 			refuse("sift.score() needs a search sidecar on each column of the match",
 				   "Run: sift add TABLE --search COLUMN");

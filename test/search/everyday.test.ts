@@ -1,5 +1,6 @@
 // Searches as applications write them, through the migrations and the upkeep that applications have.
 import { expect, test } from 'vitest';
+import { expectSame } from '../support/compare.js';
 import { createRole, fileDatabase } from '../support/database.js';
 import { add } from '../support/mirrors.js';
 import { createDocuments } from './support.js';
@@ -34,4 +35,13 @@ test("the score's own function is no way around row security", async () => {
   expect((await clerk.query(`SELECT id ${LATE} ORDER BY id`)).rows).toEqual(
     await db.query(`SELECT id FROM notes WHERE body ~ 'late' AND source = 'web' ORDER BY id`),
   );
+});
+
+test.for([
+  "notes WHERE body @@> ANY (SELECT 'late')",
+  "notes WHERE body @@> (SELECT 'late')",
+  "notes, (VALUES ('late'), ('box')) queries (query) WHERE body @@> query",
+])('a query that comes from rows has matches but no score: %s', async (from) => {
+  await expectSame(db, `SELECT count(*) FROM ${from}`);
+  await refused(db.query(`SELECT sift.score(body) FROM ${from}`), 'no column or subquery');
 });
