@@ -93,7 +93,7 @@ match_operands(Node *node)
 		return ((OpExpr *) node)->args;
 	if (IsA(node, ScalarArrayOpExpr) && is_function(((ScalarArrayOpExpr *) node)->opfuncid, OPERATOR))
 		return ((ScalarArrayOpExpr *) node)->args;
-	return NIL;
+	return is_call(node, OPERATOR) ? ((FuncExpr *) node)->args : NIL;
 }
 
 static bool
@@ -127,10 +127,20 @@ has_sections(Node *key)
 		!((ArrayExpr *) linitial(((FuncExpr *) key)->args))->multidims;
 }
 
+/* Words do not depend on a collation. */
 static List *
 texts_of(Node *key)
 {
-	return has_sections(key) ? ((ArrayExpr *) linitial(((FuncExpr *) key)->args))->elements : list_make1(key);
+	List	   *texts = NIL;
+	ListCell   *cell;
+
+	foreach(cell, has_sections(key) ? ((ArrayExpr *) linitial(((FuncExpr *) key)->args))->elements : list_make1(key))
+	{
+		Node	   *text = lfirst(cell);
+
+		texts = lappend(texts, IsA(text, CollateExpr) ? (Node *) ((CollateExpr *) text)->arg : text);
+	}
+	return texts;
 }
 
 static void
@@ -173,8 +183,8 @@ trace_column(Field *field, Node *node, List *levels)
 	ListCell   *cell;
 
 	check_stack_depth();
-	while (node != NULL && IsA(node, RelabelType))
-		node = (Node *) ((RelabelType *) node)->arg;
+	while (node != NULL && (IsA(node, RelabelType) || IsA(node, CollateExpr)))
+		node = (Node *) (IsA(node, RelabelType) ? ((RelabelType *) node)->arg : ((CollateExpr *) node)->arg);
 	if (node == NULL || !IsA(node, Var) || ((Var *) node)->varattno < 1)
 		return;
 	var = (Var *) node;
@@ -261,7 +271,7 @@ bind_arguments(Node *match, Binder *binder, Field *whole)
 						errmsg("sift.sections() takes from 1 to %d texts", SIFT_MAX_FIELDS)));
 
 	program = make_call("parse_search", TEXTARRAYOID,
-						list_make4(IsA(match, OpExpr) ? make_array(TEXTOID, list_make1(queries)) : queries,
+						list_make4(IsA(match, ScalarArrayOpExpr) ? queries : make_array(TEXTOID, list_make1(queries)),
 								   makeBoolConst(whole->stem, false),
 								   make_array(TEXTOID, names), make_array(FLOAT8OID, weights)));
 	/* Left as a call it travels as a parameter, so searches for different words share one translation. */

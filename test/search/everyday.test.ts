@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { expectSame } from '../support/compare.js';
 import { createRole, fileDatabase } from '../support/database.js';
 import { add } from '../support/mirrors.js';
-import { createDocuments } from './support.js';
+import { createDocuments, expectSearched } from './support.js';
 
 const db = await fileDatabase();
 const search = [
@@ -44,4 +44,16 @@ test.for([
 ])('a query that comes from rows has matches but no score: %s', async (from) => {
   await expectSame(db, `SELECT count(*) FROM ${from}`);
   await refused(db.query(`SELECT sift.score(body) FROM ${from}`), 'no column or subquery');
+});
+
+test.for([
+  ['notes WHERE body COLLATE "C" @@> $1', 'body'],
+  ['(SELECT title COLLATE "C" FROM notes) collated WHERE title @@> $1', 'title'],
+  ['notes WHERE body::varchar @@> $1::varchar', 'body'],
+  ['notes WHERE sift.text_matches(body, $1)', 'body'],
+  ['notes WHERE body @@> sift.plain_query($1)', 'body'],
+])('a column keeps its stems in %s', async ([from, column]) => {
+  expect(await expectSearched(db, `SELECT count(*) FROM ${from}`, { params: ['damaging'] })).toEqual(
+    await expectSame(db, `SELECT count(*) FROM notes WHERE ${column} ~ 'damaged'`),
+  );
 });
