@@ -12,6 +12,7 @@
 #include "catalog/namespace.h"
 #include "catalog/partition.h"
 #include "catalog/pg_collation.h"
+#include "catalog/pg_constraint.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
@@ -19,7 +20,10 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/tlist.h"
+#include "parser/parse_clause.h"
 #include "parser/parse_func.h"
+#include "parser/parse_oper.h"
 #include "parser/parsetree.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
@@ -62,6 +66,13 @@ typedef struct Scored
 	Node	   *text;
 	List	   *matches;
 } Scored;
+
+/* The scores that a query level takes from its groups. */
+typedef struct Grouped
+{
+	List	   *keys;
+	List	   *scores;
+} Grouped;
 
 static needs_fmgr_hook_type next_needs_fmgr_hook = NULL;
 
@@ -372,6 +383,65 @@ bind_score(FuncExpr *call, Binder *binder)
 	return sum;
 }
 
+static bool
+collect_group_scores(Node *node, Grouped *grouped)
+{
+	if (node == NULL || IsA(node, Query) || IsA(node, Aggref) || list_member(grouped->keys, node))
+		return false;
+	if (!is_call(node, BM25))
+		return expression_tree_walker(node, collect_group_scores, grouped);
+	grouped->scores = list_append_unique(grouped->scores, node);
+	return false;
+}
+
+/* The parser has checked only the column that sift.score() names, and not the other fields. */
+static void
+check_grouped(Query *level, Node *score, List *keys)
+{
+	List	   *constraints = NIL;
+	ListCell   *cell;
+
+	keys = (List *) flatten_join_alias_vars(level, (Node *) keys);
+	foreach(cell, pull_vars_of_level(flatten_join_alias_vars(level, score), 0))
+	{
+		Var		   *var = lfirst_node(Var, cell);
+		RangeTblEntry *range = rt_fetch(var->varno, level->rtable);
+
+		if (!list_member(keys, var) &&
+			(range->rtekind != RTE_RELATION || !check_functional_grouping(range->relid, var->varno, 0, keys, &constraints)))
+			refuse("sift.score() differs among the rows of a group",
+				   "Group by the primary key or by every searched column, or aggregate the score.");
+	}
+}
+
+/* A score comes from the scan, so it can pass through GROUP BY only as one more key.  That splits no group. */
+static Query *
+group_by_scores(Query *level)
+{
+	Grouped		grouped = {get_sortgrouplist_exprs(level->groupClause, level->targetList), NIL};
+	ListCell   *cell;
+
+	if (level->groupClause == NIL || level->groupingSets != NIL)
+		return level;
+	collect_group_scores((Node *) list_make2(level->targetList, level->havingQual), &grouped);
+	foreach(cell, grouped.scores)
+	{
+		TargetEntry *target = tlist_member(lfirst(cell), level->targetList);
+		SortGroupClause *key = makeNode(SortGroupClause);
+
+		check_grouped(level, lfirst(cell), grouped.keys);
+		if (target == NULL)
+		{
+			target = makeTargetEntry(copyObject(lfirst(cell)), list_length(level->targetList) + 1, NULL, true);
+			level->targetList = lappend(level->targetList, target);
+		}
+		key->tleSortGroupRef = assignSortGroupRef(target, level->targetList);
+		get_sort_group_operators(FLOAT8OID, true, true, false, &key->sortop, &key->eqop, NULL, &key->hashable);
+		level->groupClause = lappend(list_copy(level->groupClause), key);
+	}
+	return level;
+}
+
 static Node *
 bind_node(Node *node, Binder *binder)
 {
@@ -381,7 +451,7 @@ bind_node(Node *node, Binder *binder)
 	{
 		Binder		inner = {lcons(node, list_copy(binder->levels)), binder->use};
 
-		return (Node *) query_tree_mutator((Query *) node, bind_node, &inner, 0);
+		return (Node *) group_by_scores(query_tree_mutator((Query *) node, bind_node, &inner, 0));
 	}
 	if (match_operands(node) != NIL)
 		return bind_match(node, binder);

@@ -57,3 +57,15 @@ test.for([
     await expectSame(db, `SELECT count(*) FROM notes WHERE ${column} ~ 'damaged'`),
   );
 });
+
+test('a score passes through GROUP BY the primary key', async () => {
+  const match = "sift.sections(title, body) @@> 'late'";
+  const ranking = (tally: string, from: string, rest: string) =>
+    db.query(`SELECT id, round(sift.score(body)::numeric, 6) AS score, ${tally} AS tags FROM ${from}
+      WHERE ${match} ${rest} sift.score(body) > 1 ORDER BY sift.score(body) DESC, id LIMIT 5`);
+  const expected = await ranking('2', 'notes', 'AND');
+  expect(expected).toHaveLength(5);
+  expect(await ranking('count(*)::int', 'notes, unnest(tags)', 'GROUP BY id HAVING')).toEqual(expected);
+  expect(await ranking('count(*)::int', 'notes, unnest(tags)', 'GROUP BY id, title, body HAVING')).toEqual(expected);
+  await refused(db.query(`SELECT sift.score(body) FROM notes WHERE ${match} GROUP BY body`), 'rows of a group');
+});
