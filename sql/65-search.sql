@@ -44,3 +44,35 @@ LANGUAGE c STRICT STABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'sift_analyzer';
 
 CREATE FUNCTION sift.postings(document text, stem boolean) RETURNS text
 LANGUAGE c STRICT IMMUTABLE PARALLEL SAFE COST 200 AS 'MODULE_PATHNAME', 'sift_postings';
+
+-- A declaration follows its column's rename, and replaces one that a dropped column left under the new name.
+-- Whatever goes wrong is a warning, never the user's error.  The wait ends before anyone looks for a deadlock.
+CREATE FUNCTION sift.rename_searched(relation regclass, old_name text, new_name text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '500ms' AS $$
+DECLARE
+  declared CONSTANT jsonb := jsonb_build_object('search', jsonb_build_array(jsonb_build_object('column', old_name)));
+BEGIN
+  PERFORM FROM sift.definitions d WHERE d.relation = rename_searched.relation AND options::jsonb @> declared;
+  IF NOT FOUND THEN
+    RETURN;
+  END IF;
+  CALL sift.lock_definition(relation);
+  PERFORM sift.put('sift.definitions', d.relation, jsonb_set(options::jsonb, '{search}', (
+      SELECT jsonb_agg(CASE field ->> 'column' WHEN old_name THEN field || jsonb_build_object('column', new_name)
+                       ELSE field END ORDER BY i)
+      FROM jsonb_array_elements(options::jsonb -> 'search') WITH ORDINALITY AS f (field, i)
+      WHERE field ->> 'column' <> new_name))::text)
+    FROM sift.definitions d WHERE d.relation = rename_searched.relation AND options::jsonb @> declared;
+EXCEPTION WHEN OTHERS THEN
+  RAISE WARNING 'the search options of % could not follow the rename of "%": %', relation, old_name, SQLERRM
+    USING HINT = format('If that column is searched, run "sift add %s" with --search again.', relation);
+END $$;
+
+CREATE FUNCTION sift.follow_search() RETURNS event_trigger
+LANGUAGE c AS 'MODULE_PATHNAME', 'sift_follow_search';
+
+REVOKE ALL ON FUNCTION sift.rename_searched, sift.follow_search FROM PUBLIC;
+
+CREATE EVENT TRIGGER sift_follow_search ON ddl_command_end
+  WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION sift.follow_search();
+ALTER EVENT TRIGGER sift_follow_search ENABLE ALWAYS;

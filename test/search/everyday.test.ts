@@ -1,9 +1,10 @@
 // Searches as applications write them, through the migrations and the upkeep that applications have.
 import { expect, test } from 'vitest';
+import { sidecarsOf } from '../sidecars/support.js';
 import { expectSame } from '../support/compare.js';
 import { createRole, fileDatabase } from '../support/database.js';
-import { add } from '../support/mirrors.js';
-import { createDocuments, expectSearched } from './support.js';
+import { add, refresh } from '../support/mirrors.js';
+import { COLUMNS, createDocuments, documents, expectSearched } from './support.js';
 
 const db = await fileDatabase();
 const search = [
@@ -68,4 +69,51 @@ test('a score passes through GROUP BY the primary key', async () => {
   expect(await ranking('count(*)::int', 'notes, unnest(tags)', 'GROUP BY id HAVING')).toEqual(expected);
   expect(await ranking('count(*)::int', 'notes, unnest(tags)', 'GROUP BY id, title, body HAVING')).toEqual(expected);
   await refused(db.query(`SELECT sift.score(body) FROM notes WHERE ${match} GROUP BY body`), 'rows of a group');
+});
+
+async function declaredOn(table: string) {
+  const sql = "SELECT options::jsonb -> 'search' AS search FROM sift.definitions WHERE relation = $1::regclass";
+  return (await db.query(sql, [table]))[0]?.search;
+}
+
+test("a declaration follows its column through its owner's renames", async () => {
+  const role = await createRole(db, 'owner');
+  await db.query(`CREATE TABLE parted (${COLUMNS}) PARTITION BY LIST (id); CREATE TABLE part PARTITION OF parted DEFAULT;
+    INSERT INTO parted ${documents(1, 200)}; ALTER TABLE parted OWNER TO ${role}; ALTER TABLE part OWNER TO ${role}`);
+  await add(db, 'parted', { definition: { search, stemmer: 'en' } });
+  const ranking = (column: string, table = 'parted') =>
+    db.query(`SELECT id, sift.score(${column}) FROM ${table} WHERE ${column} @@> 'damaging' ORDER BY id`);
+  const [titles, bodies] = [await ranking('title'), await ranking('body')];
+  expect(titles).not.toEqual([]);
+
+  const owner = await db.connect('session_replication_role = replica', `ROLE ${role}`);
+  await owner.query('BEGIN; ALTER TABLE parted RENAME title TO undone; ROLLBACK');
+  expect(await declaredOn('parted')).toEqual(search);
+  await owner.query(`ALTER TABLE parted RENAME title TO "Swap"; ALTER TABLE parted RENAME body TO title;
+    ALTER TABLE parted RENAME "Swap" TO body; ALTER TABLE IF EXISTS absent RENAME body TO other`);
+  expect(await declaredOn('parted')).toEqual([
+    { column: 'body', weight: 3 },
+    { column: 'title', weight: 1 },
+  ]);
+  expect([await ranking('body'), await ranking('title', 'part')], 'before a refresh').toEqual([titles, bodies]);
+  await refresh(db, 'parted');
+  expect([await ranking('body'), await ranking('title', 'part')]).toEqual([titles, bodies]);
+  expect(await sidecarsOf(db, 'parted')).toMatchObject([{ problem: undefined }, { problem: undefined }]);
+
+  await owner.query('ALTER TABLE parted DROP body; ALTER TABLE parted RENAME title TO body');
+  expect(await declaredOn('parted')).toEqual([{ column: 'body', weight: 1 }]);
+  await refresh(db, 'parted');
+  expect(await ranking('body')).toEqual(bodies);
+});
+
+test('a rename that cannot be followed succeeds with a warning', async () => {
+  await db.query('CREATE TABLE busy (body text)');
+  await add(db, 'busy', { definition: { search: search.slice(1) } });
+  const [holder, migration] = [await db.connect(), await db.connect()];
+  const warnings: unknown[] = [];
+  migration.on('notice', ({ message }) => warnings.push(message));
+  await holder.query(`BEGIN; SELECT sift.add('busy', '{"refreshAfter": 5}')`);
+  await migration.query('ALTER TABLE busy RENAME body TO words');
+  await holder.query('ROLLBACK');
+  expect(warnings).toEqual([expect.stringContaining('could not follow the rename of "body"')]);
 });

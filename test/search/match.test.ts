@@ -192,7 +192,7 @@ test('a bad declaration changes nothing, and a broken one is reported', async ()
   for (const list of ['body, body', 'lower(body)', 'body^10001', ''])
     expect(() => searching(list)).toThrow('--search takes');
   expect(() => searching('body', 'fr')).toThrow('only English');
-  await db.query('ALTER TABLE notes RENAME title TO heading');
+  await db.query('ALTER TABLE notes DROP title');
   await refresh(db, 'notes');
   expect(await sidecarsOf(db, 'notes')).toMatchObject([
     { kind: 'search', origin: '--search body', problem: undefined },
