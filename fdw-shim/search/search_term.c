@@ -13,9 +13,9 @@
 
 #define MAX_TERMS 256
 #define MAX_PHRASE_WORDS 128
-/* For all the regular expressions of a query.  Compiling one takes more than quadratic time. */
+/* For all the regular expressions of a query.  Compiling takes cubic time in the length, and exponential in anchors. */
 #define MAX_REGEX_SIZE 1024
-#define ANCHOR_SIZE 32
+#define ANCHOR_SIZE 250
 #define MAX_EDITS 3
 
 void
@@ -159,13 +159,14 @@ check_regex(SiftParser *parser, const char *at, const char *pattern)
 		sift_syntax_error(parser, at, "a regular expression cannot have back-references");
 }
 
+/* A lookahead is one too.  A first ^ and a last $ cost nothing. */
 static bool
 is_anchor(const char *c, char before)
 {
 	if (*c == '\\')
 		return c[1] != '\0' && strchr("AZmMyY", c[1]) != NULL;
-	return *c == '$' || (*c == '^' && before != '[') || (before == ':' && (*c == '<' || *c == '>')) ||
-		(before == '(' && *c == '?' && c[1] != ':');
+	return (*c == '$' && c[1] != '\0') || (*c == '^' && before != '[' && before != '\0') ||
+		(before == ':' && (*c == '<' || *c == '>')) || (before == '(' && *c == '?' && c[1] != ':');
 }
 
 /*
