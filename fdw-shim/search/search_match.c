@@ -254,5 +254,6 @@ sift_no_score(PG_FUNCTION_ARGS)
 	ereport(ERROR,
 			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			 errmsg("sift.score() needs the sift server, which did not compute it for this query"),
-			 errhint("Check that \"sift serve\" runs; sift.explain_why() tells what else kept the query from it.")));
+			 errhint("Check that \"sift serve\" runs; sift.explain_why() tells what else kept the query from it.  "
+					 "It may help to rank in a subquery of its own, and join the rest to that.")));
 }

@@ -1,6 +1,7 @@
 // The analyzer and the query language, row by row and with no server.
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { Random } from '../differential/random.js';
 import { fileDatabase } from '../support/database.js';
 import { matches } from './support.js';
 
@@ -30,6 +31,7 @@ test.for([
   ['par* *cel pa?cel CAFÉ* прив?т e-ma*', true],
   ['pa?el', false],
   ['/par(c|k)el/ /CAFÉ/', true],
+  ['/^parcel$/ /^[^b]a.e$/ /^\\d{2}$/ /(?!lost)[a-z]{1,40}/', true],
   ['/arce/', false],
   ['parcle~2 parcl~ превет~1', true],
   ['parcle~1', false],
@@ -50,11 +52,16 @@ test.for([
   expect(await matches(db, TEXT, query)).toBe(expected);
 });
 
-test.for(['йод', 'がっこう', '한국어', 'Việt', 'ǣr', 'क़लम', 'άλφα'])('%s is one word, composed or not', async (word) => {
-  const [composed, decomposed] = [word.normalize('NFC'), word.normalize('NFD')];
-  expect(await matches(db, `a ${composed}, b`, `"a ${decomposed} b" ${decomposed}*`)).toBe(true);
-  expect(await matches(db, `a ${decomposed}, b`, `"a ${composed} b" ${'?'.repeat([...composed].length)}*`)).toBe(true);
-});
+test.for(['йод', 'がっこう', '한국어', 'Việt', 'ǣr', 'क़लम', 'άλφα'])(
+  '%s is one word, composed or not',
+  async (word) => {
+    const [composed, decomposed] = [word.normalize('NFC'), word.normalize('NFD')];
+    expect(await matches(db, `a ${composed}, b`, `"a ${decomposed} b" ${decomposed}*`)).toBe(true);
+    expect(await matches(db, `a ${decomposed}, b`, `"a ${composed} b" ${'?'.repeat([...composed].length)}*`)).toBe(
+      true,
+    );
+  },
+);
 
 test('invisible characters hide no word', async () => {
   const flag = '\u{1F3F4}\u{E0067}\u{E0062}\u{E007F}';
@@ -108,6 +115,7 @@ test.for([
   ['/((a?){40}){40}/', 1],
   ['/(\\y.?){60}/', 1],
   ['/a{255}b{255}/ /c{255}d{255}/', 16],
+  ['/(^|$|.?){13}/', 1],
   ['/a)|(b/', 1],
   ['a '.repeat(257), 513],
   [`${'('.repeat(33)}a${')'.repeat(33)}`, 33],
@@ -137,9 +145,61 @@ test('a cancel while regular expressions are compiled is no syntax error', async
   await expect(session.query(sql)).rejects.toMatchObject({ code: '57014' });
 });
 
+/** `level` is 0 for an OR, 1 for an AND and 2 for an item. */
+type Written = { text: string; level: number; holds: (words: string) => boolean };
+
+/** Over texts whose words are single letters, with only the parentheses that precedence needs. */
+function written(random: Random, depth: number): Written {
+  if (depth === 0 || random.chance(0.2)) {
+    const [a, b] = [random.pick([...'abcd']), random.pick([...'abcd'])];
+    const forms = [
+      [a, a],
+      [`${a.toUpperCase()}^2`, a],
+      [`${a}*`, a],
+      [`${a}~0`, a],
+      [`"${a} ${b}"`, a + b],
+      [`${a}-${b}`, a + b],
+      [`/${a}|${b}/`, `${a}|${b}`],
+      [`{${a} ! ${b}}`, `${a}|${b}`],
+    ] as const;
+    const [text, pattern] = random.pick(forms);
+    return { text, level: 2, holds: (words) => new RegExp(pattern).test(words) };
+  }
+  const [a, b] = [written(random, depth - 1), written(random, depth - 1)];
+  const within = (level: number, part: Written) => (part.level < level ? `(${part.text})` : part.text);
+  const and = random.pick([' ', ' AND ', ' , ']);
+  return random.pick<Written>([
+    { text: `${a.text} OR ${b.text}`, level: 0, holds: (words) => a.holds(words) || b.holds(words) },
+    { text: within(1, a) + and + within(1, b), level: 1, holds: (words) => a.holds(words) && b.holds(words) },
+    { text: `${within(1, a)}${and}NOT ${within(2, b)}`, level: 1, holds: (words) => a.holds(words) && !b.holds(words) },
+    { text: `NOT ${within(2, b)}${and}${within(1, a)}`, level: 1, holds: (words) => a.holds(words) && !b.holds(words) },
+  ]);
+}
+
+test('random queries mean what their trees do', async () => {
+  const random = new Random(process.env.SIFT_TEST_SEED ?? '1');
+  const cases = random.some(2000, 2000, () => {
+    const { text: query, holds } = written(random, 3);
+    const words = random.some(0, 6, () => random.pick([...'abcd']));
+    return { query, words: words.join(' '), found: holds(words.join('')) };
+  });
+  const sql = `SELECT * FROM json_to_recordset($1) cases (query text, words text, found bool)
+    WHERE (words @@> query) IS DISTINCT FROM found`;
+  expect(await db.query(sql, [JSON.stringify(cases)])).toEqual([]);
+});
+
+test('a phrase lies within one field, and weights name fields', async () => {
+  const found = async (query: string) =>
+    (await db.query(`SELECT sift.sections(a, b) @@> ${query} AS found FROM (VALUES ('x y', 'z')) t (a, b)`))[0]?.found;
+  for (const query of ["'x z'", "sift.field_query('x b:z', 'a')"]) expect(await found(query), query).toBe(true);
+  for (const query of [`'"y z"'`, "'b:x'", "sift.field_query('z', 'a')"]) expect(await found(query), query).toBe(false);
+  await expect(found("sift.field_query('x', 'c')")).rejects.toMatchObject({ code: '42601' });
+  await expect(found("ALL ('{x}')")).rejects.toMatchObject({ code: '0A000' });
+});
+
 test('any text is either a query or a syntax error', async () => {
   const pieces = [
-    ...'(){}"/\\^~*?:,.-[]|+ \t\u001d019aé\u0301ßﬃ’😀中',
+    ...'(){}"/\\^~*?:,.-[]|+ \t\u001d019aé\u0301ßﬃ’“”\u00a0\u1161😀中',
     ' AND ',
     ' OR ',
     ' NOT ',
@@ -149,13 +209,17 @@ test('any text is either a query or a syntax error', async () => {
   ];
   await db.query(`CREATE FUNCTION outcome(query text) RETURNS text LANGUAGE plpgsql AS $$
     BEGIN RETURN (SELECT sift.sections(a, b) @@> query FROM (VALUES ('a é 0', query)) t (a, b));
-    EXCEPTION WHEN syntax_error THEN RETURN 'malformed'; END $$; SELECT setseed(0.5)`);
-  const outcomes = await db.query(
-    `SELECT DISTINCT outcome((SELECT string_agg(($1::text[])[1 + floor(random() * cardinality($1))], '')
-       FROM generate_series(0, n % 12))) FROM generate_series(1, $2) n ORDER BY 1`,
+    EXCEPTION WHEN syntax_error THEN
+      ASSERT substring(SQLERRM FROM 'position (\\d+)')::int BETWEEN 1 AND length(query) + 1, query;
+      RETURN 'malformed';
+    END $$; SELECT setseed(0.5)`);
+  const [outcomes] = await db.query(
+    `SELECT array_agg(DISTINCT outcome(query)) AS parsed, array_agg(DISTINCT outcome(sift.plain_query(query))) AS plain
+     FROM generate_series(1, $2) n, LATERAL (
+       SELECT string_agg(($1::text[])[1 + floor(random() * cardinality($1))], '') AS query FROM generate_series(0, n % 12)) q`,
     [pieces, Number(process.env.SIFT_TEST_QUERIES ?? 10_000)],
   );
-  expect(outcomes.map(({ outcome }) => outcome)).toEqual(['false', 'malformed', 'true']);
+  expect(outcomes).toEqual({ parsed: ['false', 'malformed', 'true'], plain: ['false', 'true'] });
 });
 
 test('a program that the parser did not write is refused', async () => {
