@@ -4,6 +4,22 @@ export function quote(text: string): string {
   return `'${text.replaceAll("'", "''")}'`;
 }
 
+const DATA = '/*data*/';
+const STRINGS = /(\/\*data\*\/)?'([^']*(?:''[^']*)*)'/g;
+
+/** Like `quote`, for a text that differs from run to run and has no bearing on the plan. */
+export function quoteData(text: string): string {
+  return cast(DATA + quote(text), 'VARCHAR');
+}
+
+/** The statement with a parameter in place of each `quoteData`, so that its plan can be kept. */
+export function withParameters(sql: string): { readonly sql: string; readonly texts: readonly string[] } {
+  const texts: string[] = [];
+  const lift = (string: string, mark: string | undefined, quoted: string): string =>
+    mark ? `$${texts.push(quoted.replaceAll("''", "'"))}` : string;
+  return { sql: sql.includes(DATA) ? sql.replace(STRINGS, lift) : sql, texts };
+}
+
 // A failing cast, because DuckDB treats error() as volatile and will not move or share what contains it.
 const RAISE = "'inexact'::BOOLEAN";
 

@@ -28,6 +28,20 @@ export function csvHeader(fields: number): string {
   return `h${','.repeat(fields - 1)}\n`;
 }
 
+const FIELD = /(?:"([^"]*(?:""[^"]*)*)"|([^,\n]*))([,\n])/gy;
+
+export type Line = readonly (string | null)[];
+
+/** For a few lines. Many are DuckDB's to read. */
+export function parseCsv(csv: Uint8Array): readonly Line[] {
+  const lines: (string | null)[][] = [[]];
+  for (const [, quoted, bare, separator] of Buffer.from(csv).toString().matchAll(FIELD)) {
+    lines.at(-1)?.push(quoted?.replaceAll('""', '"') ?? (bare || null));
+    if (separator === '\n') lines.push([]);
+  }
+  return lines.slice(0, -1);
+}
+
 /** The column at this position in a table that `loadCsv` made. */
 export function storedColumn(type: PgType, encoding: Encoding, position: number): Value {
   return storedValue(type, encoding, `c${position}`);

@@ -23,6 +23,8 @@ export interface OpenRelation {
   readonly live: LiveRows | undefined;
   /** The whole table. */
   readonly rows: Rows;
+  /** If it has just one leaf: that table. */
+  readonly leafOid?: number;
   /** If it has several leaves: opens each as a relation, with its own live rows. */
   readonly apart?: () => Promise<readonly OpenRelation[]>;
 }
@@ -132,5 +134,6 @@ export async function openRelation(
       each.push(await openRelation(workspace, { ...state, leaves: [leaf] }, attachments));
     return each;
   };
-  return { ...relationOf(state.columns, leaves, live), apart: state.leaves.length > 1 ? apart : undefined };
+  const relation = relationOf(state.columns, leaves, live);
+  return state.leaves.length > 1 ? { ...relation, apart } : { ...relation, leafOid: state.leaves[0]?.oid };
 }

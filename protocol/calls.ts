@@ -198,6 +198,15 @@ export interface Explanation {
   readonly structured: readonly Property[];
 }
 
+/** Rows of a leaf that the run has sent. The body is their addresses, ascending. */
+export interface HeapRead {
+  readonly leaf: number;
+  /** Among those that were asked for. */
+  readonly columns: readonly string[];
+  /** An answer that reaches this length is cut short after a line. */
+  readonly bytes: number;
+}
+
 /**
  * Work for PostgreSQL in the middle of a run. Each line of the body is a number and then the inputs. Each line of
  * the answer starts with that number and `t`, or with `f` and NULLs if evaluating those inputs raised an error.
@@ -213,6 +222,10 @@ export type Lookup =
   | { readonly kind: 'postings'; readonly stem?: true }
   /** Answers with just those words that one term of a search program accepts. */
   | { readonly kind: 'words'; readonly operation: string; readonly text: string }
+  /** Answers as live rows are sent. */
+  | ({ readonly kind: 'heap' } & HeapRead)
+  /** The same, with each text's listing in its place. */
+  | ({ readonly kind: 'listings'; readonly stem?: true } & HeapRead)
   /**
    * The rules of a zone as AT TIME ZONE names it, or of the session's. These have no body. Each line of the answer is a
    * Unix time and the seconds east of UTC from then on, from 1800 to 2100. It is empty if no such list describes the zone.

@@ -83,7 +83,7 @@ export async function describe(channel: Channel, request: DescribeRequest, ask: 
     tables: relations.map(({ rows }) => rows),
   };
   const { used, scanned, ...rewritten } = await preparation.complete(() =>
-    withSidecars(workspace, fragment, run, relations),
+    withSidecars(workspace, fragment, run, relations, undefined),
   );
   const { outputs, select } = await preparation.complete(() =>
     emitFragment(rewritten.fragment, { ...run, tables: rewritten.tables }),

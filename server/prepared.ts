@@ -1,7 +1,8 @@
 // DuckDB plans an optimised statement again each time that it runs, which takes longer than reading a rollup. A
 // statement that was prepared without the optimiser keeps its plan, and on a few rows it needs no better one.
-import type { DuckDBConnection, DuckDBPreparedStatement } from '@duckdb/node-api';
+import type { DuckDBConnection, DuckDBMaterializedResult, DuckDBPreparedStatement } from '@duckdb/node-api';
 import { LRUCache } from 'lru-cache';
+import { withParameters } from '../kernels/sql.js';
 
 const MOST_STATEMENTS = 128;
 /** A plan holds its files open, and so keeps their space from being freed. */
@@ -16,7 +17,7 @@ export function dropStalePlans(connection: DuckDBConnection): void {
   byConnection.get(connection)?.purgeStale();
 }
 
-export async function unoptimised(connection: DuckDBConnection, sql: string): Promise<DuckDBPreparedStatement> {
+async function unoptimised(connection: DuckDBConnection, sql: string): Promise<DuckDBPreparedStatement> {
   const dispose = (statement: DuckDBPreparedStatement): void => statement.destroySync();
   const statements: Statements =
     byConnection.get(connection) ?? new LRUCache({ max: MOST_STATEMENTS, ttl: KEPT_MS, dispose });
@@ -31,4 +32,11 @@ export async function unoptimised(connection: DuckDBConnection, sql: string): Pr
   } finally {
     await connection.run('SET SESSION enable_optimizer = true');
   }
+}
+
+export async function runKeptPlan(connection: DuckDBConnection, select: string): Promise<DuckDBMaterializedResult> {
+  const { sql, texts } = withParameters(select);
+  const statement = await unoptimised(connection, sql);
+  for (const [index, text] of texts.entries()) statement.bindVarchar(index + 1, text);
+  return statement.run();
 }

@@ -1,6 +1,7 @@
 // Makes the report of a run. Without a profile that takes no work of DuckDB's.
 import { basename } from 'node:path';
 import { partsOf, type Rows } from '../kernels/value.js';
+import { columnBytes } from '../mirror/column-bytes.js';
 import { FILE_EXTENSION } from '../mirror/layout.js';
 import type { OpenLeaf, OpenPart } from '../mirror/leaf.js';
 import { filesIn, rowCount, total, unitsIn } from '../mirror/manifest.js';
@@ -11,7 +12,6 @@ import type { Report, ScanRows, Stretch, TableReport, Units } from '../protocol/
 import { kindOf } from '../sidecars/recipe.js';
 import type { Use } from '../sidecars/use.js';
 import { type Fragment, sameTable } from '../translate/fragment.js';
-import { columnBytes } from './column-bytes.js';
 import type { Meter } from './meter.js';
 import { type Origin, operatorsOf } from './operators.js';
 import { estimateOf, nodesOf, type ProfileNode, tableOf } from './profiler.js';

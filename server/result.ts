@@ -1,8 +1,9 @@
 // Gets a fragment's rows as the protocol's CSV.
 import type { DuckDBMaterializedResult } from '@duckdb/node-api';
+import { at } from '../kernels/value.js';
 import type { Emitted } from '../translate/emit/fragment.js';
 import type { Fragment } from '../translate/fragment.js';
-import { type Channel, execute, spool } from './statements.js';
+import { type Channel, chunksIn, execute, spool } from './statements.js';
 
 export interface Statement {
   /** As the shim sent it, before any rewrite. */
@@ -12,6 +13,8 @@ export interface Statement {
   readonly linesSql: string;
   /** Whether it reads so few rows that any plan will do. */
   readonly tiny: boolean;
+  /** The product of the numbers of rows that its scans give. */
+  readonly pairings: number;
 }
 
 export interface Result {
@@ -25,21 +28,27 @@ const FEW_VALUES = 4000;
 /** The fragments whose last result was small. */
 const small: WeakSet<Fragment> = new WeakSet();
 
-export function spellingsOf({ outputs, select }: Emitted): Pick<Statement, 'sql' | 'linesSql'> {
+/** Types whose text needs no quotes. Each function less is some time less to plan. */
+const PLAIN_TYPES = /^(bool|int[248]|float[48]|numeric|date|timestamp(tz)?)$/;
+
+export function spellingsOf({ outputs, select }: Emitted, { program }: Fragment): Pick<Statement, 'sql' | 'linesSql'> {
   // A line never starts with U+FEFF, which DuckDB's Node API would drop from a value of its own.
-  const fields = outputs.map((text) => `'"' || replace(${text}, '"', '""') || '"'`);
+  const fields = outputs.map((text, index) =>
+    PLAIN_TYPES.test(at(program.columns, index).type.name) ? text : `'"' || replace(${text}, '"', '""') || '"'`,
+  );
   const line = `concat(${fields.join(", ',', ") || "''"}, '\n')`;
   return { sql: select(outputs), linesSql: select([line]) };
 }
 
 function resultOf(result: DuckDBMaterializedResult): Result {
-  const chunks = Array.from({ length: result.chunkCount }, (_, index) => result.getChunk(index));
-  return { count: result.rowCount, body: [Buffer.from(chunks.flatMap((chunk) => chunk.getColumnValues(0)).join(''))] };
+  const lines = chunksIn(result).flatMap((chunk) => chunk.getColumnValues(0));
+  return { count: result.rowCount, body: [Buffer.from(lines.join(''))] };
 }
 
 /** A result in memory is not bounded by DuckDB's memory limit, so this gives up past `most` rows. */
-async function fetchFew(channel: Channel, { linesSql, tiny }: Statement, most: number): Promise<Result | undefined> {
-  const result = await execute(channel, tiny ? linesSql : `${linesSql} LIMIT ${most + 1}`, tiny);
+async function fetchFew(channel: Channel, statement: Statement, most: number): Promise<Result | undefined> {
+  const { linesSql, tiny, pairings } = statement;
+  const result = await execute(channel, tiny || pairings <= most ? linesSql : `${linesSql} LIMIT ${most + 1}`, tiny);
   return result.rowCount > most ? undefined : resultOf(result);
 }
 

@@ -5,9 +5,11 @@ import { Zone } from '../kernels/zone.js';
 import { total } from '../mirror/manifest.js';
 import { type OpenRelation, openRelation, rowsIn } from '../mirror/relation.js';
 import type { RunRequest } from '../protocol/calls.js';
+import type { Errands } from '../sidecars/search/errands.js';
 import { type Rewritten, withSidecars } from '../sidecars/use.js';
 import { type Emitted, emitFragment, type Run } from '../translate/emit/fragment.js';
 import type { Fragment } from '../translate/fragment.js';
+import { errandsOf } from './errands.js';
 import { patiently, type Setbacks } from './patience.js';
 import { type AskPostgres, Preparation } from './preparation.js';
 import { fetchResult, type Result, type Statement, spellingsOf } from './result.js';
@@ -70,6 +72,7 @@ export function sessionOf(
 
 class Runner {
   private readonly host: Preparation;
+  private readonly errands: Errands;
   private readonly session: Session;
   private readonly failures: Map<string, StatementFailure> = new Map();
 
@@ -81,22 +84,25 @@ class Runner {
   ) {
     const ask: AskPostgres = (lookup, inputs) => channel.meter.during('lookups', () => job.askPostgres(lookup, inputs));
     this.host = new Preparation(channel, ask, job.request.childCost);
+    this.errands = errandsOf(channel, ask);
     this.session = sessionOf(job.request, this.host);
   }
 
   /** Tries the fastest way first. A sidecar raises where it is not exact, and so does too narrow a numeric. */
   async run(): Promise<Outcome> {
-    const { host, session, relations } = this;
+    const { host, errands, session, relations } = this;
     const { fragment, request } = this.job;
     const tables = relations.map(({ rows }) => rows);
     const run: Run = { session, arithmetic: 'narrow', parameters: request.parameters, tables, host };
-    const rewritten = await host.complete(() => withSidecars(this.channel.workspace, fragment, run, relations));
+    const rewritten = await host.complete(() =>
+      withSidecars(this.channel.workspace, fragment, run, relations, errands),
+    );
     if (rewritten.used.every(({ recipe }) => recipe.kind === 'search')) return this.widening(rewritten, run);
     try {
       return await this.attempt(rewritten, run);
     } catch (error) {
       if (!(error instanceof StatementFailure)) throw error;
-      return this.widening({ fragment, tables, used: [], scanned: [], pairings: Infinity }, run);
+      return this.widening({ fragment, tables, used: [], scanned: [], pairings: Infinity, skips: false }, run);
     }
   }
 
@@ -123,10 +129,11 @@ class Runner {
     throw failure;
   }
 
-  private async attempt({ fragment, tables, used, scanned, pairings }: Rewritten, run: Run): Promise<Outcome> {
+  private async attempt(rewritten: Rewritten, run: Run): Promise<Outcome> {
+    const { fragment, tables, used, scanned, pairings, skips } = rewritten;
     const { host, job } = this;
     const emitted = await host.complete(() => emitFragment(fragment, { ...run, tables }));
-    const spellings = spellingsOf(emitted);
+    const spellings = spellingsOf(emitted, fragment);
     const { sql } = spellings;
     const known = this.failures.get(sql);
     if (known) throw known;
@@ -135,7 +142,8 @@ class Runner {
       relations: this.relations,
       values: emitted.values,
       ...spellings,
-      tiny: used.length > 0 && pairings <= TINY_PAIRINGS && !host.madeTables,
+      tiny: used.length > 0 && pairings <= TINY_PAIRINGS && !skips && !host.madeTables,
+      pairings,
       used,
       scanned,
       request: { childCost: job.request.childCost, resultCache: job.request.resultCache && !host.madeTables },

@@ -1,12 +1,12 @@
 // Runs DuckDB statements for one run, and stops them when it is cancelled.
 import { closeSync, openSync, readSync } from 'node:fs';
-import type { DuckDBMaterializedResult } from '@duckdb/node-api';
+import type { DuckDBDataChunk, DuckDBMaterializedResult } from '@duckdb/node-api';
 import type { Logger } from 'pino';
 import { quote } from '../kernels/sql.js';
 import { isDamage } from '../mirror/damage.js';
 import type { Workspace } from '../mirror/workspace.js';
 import type { Meter } from './meter.js';
-import { unoptimised } from './prepared.js';
+import { runKeptPlan } from './prepared.js';
 import { profiled } from './profiler.js';
 import { requireSmallFile } from './watch.js';
 
@@ -50,8 +50,7 @@ export async function execute(
   };
   signal.addEventListener('abort', interrupt);
   try {
-    const run = async (): Promise<DuckDBMaterializedResult> =>
-      tiny ? (await unoptimised(connection, sql)).run() : connection.run(sql);
+    const run = (): Promise<DuckDBMaterializedResult> => (tiny ? runKeptPlan(connection, sql) : connection.run(sql));
     const { profiles } = meter;
     const result = await meter.during('duckdb', profiles ? () => profiled(workspace, profiles, run) : run);
     log.debug({ sql, ms: performance.now() - started }, 'ran');
@@ -65,6 +64,11 @@ export async function execute(
     signal.removeEventListener('abort', interrupt);
     clearInterval(repeater);
   }
+}
+
+/** Unlike the result's own methods, this makes no trip to the thread pool. */
+export function chunksIn(result: DuckDBMaterializedResult): readonly DuckDBDataChunk[] {
+  return Array.from({ length: result.chunkCount }, (_, index) => result.getChunk(index));
 }
 
 // The file was written a moment ago and is in the page cache, where a trip to the thread pool costs more than a read.

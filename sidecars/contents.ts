@@ -4,6 +4,7 @@ import { z } from 'zod';
 import type { Manifest } from '../mirror/manifest.js';
 import type { Workspace } from '../mirror/workspace.js';
 import { recipe } from './recipe.js';
+import { commonWords } from './search/common.js';
 
 /** The file's table of one row and one column, which holds this as JSON. Each rollup is a table named by its id. */
 export const CONTENTS_TABLE = 'contents';
@@ -21,8 +22,10 @@ const built = labelled.extend({
   rows: z.int(),
   /** For a rollup: whether it was made from the last one and the changes since, without reading the other rows. */
   folded: z.boolean().optional(),
-  /** For path columns: the file that belongs to each part's file. */
+  /** For path columns and search: the file that belongs to each part's file. */
   files: z.record(z.string(), z.string()).optional(),
+  /** For search: the same for its common words, where a part has some. */
+  common: z.record(z.string(), commonWords).optional(),
 });
 export type Built = z.infer<typeof built>;
 

@@ -10,6 +10,7 @@ import { type Built, contentsOf } from './contents.js';
 import { pathRows } from './paths/read.js';
 import { conformed, type Recipe, type State } from './recipe.js';
 import { rollupRows } from './rollup/read.js';
+import type { Errands } from './search/errands.js';
 import { searchReading } from './search/read.js';
 import { type Reading, readingOf, type Subject, subjectOf } from './subject.js';
 
@@ -40,6 +41,8 @@ export interface Rewritten {
   readonly used: readonly Use[];
   /** The product of the numbers of rows that its scans read. */
   readonly pairings: number;
+  /** Whether the scans find those rows among many others, which takes DuckDB's optimiser. */
+  readonly skips: boolean;
   /** The scans that no small rollup could replace. */
   readonly scanned: readonly Subject[];
 }
@@ -132,12 +135,19 @@ function withStandIn(
   };
 }
 
-async function replaceSearched(workspace: Workspace, subject: Subject, before: Rewritten): Promise<Rewritten> {
-  const reading = await searchReading(workspace, subject).catch(unlessGone);
-  if (!reading) return before;
+async function replaceSearched(
+  workspace: Workspace,
+  subject: Subject,
+  before: Rewritten,
+  errands: Errands | undefined,
+): Promise<Rewritten> {
+  const reading = await searchReading(workspace, subject, errands).catch(unlessGone);
   const { relation } = subject;
-  const use = { recipe: reading.recipe, rows: reading.rows, relation, leaves: relation.leaves, readsRows: true };
-  return { ...withStandIn(before, reading, use), pairings: Infinity };
+  if (!reading) return { ...before, pairings: before.pairings * rowsIn(relation) };
+  const { recipe, rows, most, readsFiles } = reading;
+  const use = { recipe, rows, relation, leaves: relation.leaves, readsRows: readsFiles };
+  const pairings = before.pairings * Math.max(most, 1);
+  return { ...withStandIn(before, reading, use), pairings, skips: before.skips || readsFiles };
 }
 
 async function replaceScan(workspace: Workspace, subject: Subject, before: Rewritten): Promise<Rewritten> {
@@ -160,24 +170,27 @@ async function replaceScan(workspace: Workspace, subject: Subject, before: Rewri
   return { ...before, scanned: [...before.scanned, subject], pairings: before.pairings * rowsIn(subject.relation) };
 }
 
+/** A run that is only described has no errands. */
 export async function withSidecars(
   workspace: Workspace,
   fragment: Fragment,
   run: Run,
   relations: readonly OpenRelation[],
+  errands: Errands | undefined,
 ): Promise<Rewritten> {
   // A CTE's scans are listed once, however often its rows are joined.
   const pairings = [...fragment.program.cteUses.values()].some((uses) => uses > 1) ? Infinity : 1;
-  let rewritten: Rewritten = { fragment, tables: run.tables, used: [], scanned: [], pairings };
-  // A score must not fall with a rollup that raises, so a fragment that searches reads no other sidecar.
-  for (const replace of [replaceSearched, replaceScan]) {
-    if (rewritten.used.length > 0) break;
+  const replacing = async (replace: typeof replaceSearched): Promise<Rewritten> => {
+    let rewritten: Rewritten = { fragment, tables: run.tables, used: [], scanned: [], pairings, skips: false };
     // Pruning lists a program's scans in the same order each time, a replaced one in its place.
     for (const position of fragment.program.scans.keys()) {
       const scan = rewritten.fragment.program.scans[position];
       const subject = scan && subjectOf(rewritten.fragment, run, relations, scan);
-      if (subject) rewritten = await replace(workspace, subject, rewritten);
+      if (subject) rewritten = await replace(workspace, subject, rewritten, errands);
     }
-  }
-  return rewritten;
+    return rewritten;
+  };
+  const searched = await replacing(replaceSearched);
+  // A score must not fall with a rollup that raises, so a fragment that searches reads no other sidecar.
+  return searched.used.length > 0 ? searched : replacing(replaceScan);
 }

@@ -9,8 +9,10 @@ import type { OpenRelation } from '../mirror/relation.js';
 import type { Built, Contents, Refused } from '../sidecars/contents.js';
 import { searchRecipe } from '../sidecars/search/recipe.js';
 import { indexStatements } from '../sidecars/search/tables.js';
+import { withCommonWords } from './common-words.js';
 import type { MirrorOptions } from './definition.js';
-import { isIntact, SMALL_BLOCKS, writeDatabase } from './file.js';
+import { type Earlier, keptFile } from './earlier.js';
+import { SMALL_BLOCKS, writeDatabase } from './file.js';
 import { Refusal } from './refusal.js';
 import type { Session } from './session.js';
 import type { Table } from './tables.js';
@@ -26,12 +28,6 @@ const SMALL_PART_ROWS = 50_000;
 
 export interface SearchSidecars extends Pick<Contents, 'built' | 'refused'> {
   readonly files: readonly FileRef[];
-}
-
-/** The generation whose files may be kept. */
-interface Earlier {
-  readonly manifest: Manifest;
-  readonly contents: Contents;
 }
 
 /** Throws a Refusal for the first column that cannot be searched. */
@@ -120,7 +116,7 @@ export async function makeSearchSidecars(
   relation: OpenRelation,
   earlier: Earlier | undefined,
 ): Promise<SearchSidecars> {
-  const { session, signal, target } = task;
+  const { session, signal } = task;
   const { search = [], stemmer } = task.mirror.options;
   const stem = stemmer !== undefined;
   const made = { built: [] as Built[], refused: [] as Refused[], files: [] as FileRef[] };
@@ -141,8 +137,8 @@ export async function makeSearchSidecars(
       const files: Record<string, string> = {};
       const written: FileRef[] = [];
       for (const part of relation.leaves.flatMap(({ parts }) => parts)) {
-        const kept = earlier?.manifest.sidecars?.others.find(({ file }) => file === before?.files?.[part.part.file]);
-        const index = kept && isIntact(target.dataDir, kept) ? kept : await indexPart(task, part, position, stem);
+        const index =
+          keptFile(task, earlier, before?.files?.[part.part.file]) ?? (await indexPart(task, part, position, stem));
         files[part.part.file] = index.file;
         written.push(index);
       }
@@ -155,5 +151,6 @@ export async function makeSearchSidecars(
       made.refused.push({ ...label, id: '', kind: 'search', why: 'failed' });
     }
   }
-  return made;
+  const common = await withCommonWords(task, relation, made.built, earlier);
+  return { ...made, built: common.built, files: [...made.files, ...common.files] };
 }

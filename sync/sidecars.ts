@@ -30,6 +30,7 @@ import { currentWishes, type Wish } from '../sidecars/wishes.js';
 import { FEWEST_ROWS } from '../sidecars/workload.js';
 import { DeclarationBinder, declarationsOf } from './declarations.js';
 import type { MirrorOptions } from './definition.js';
+import { type Earlier, keptFile } from './earlier.js';
 import { isIntact, numbersOf, SMALL_BLOCKS, writeDatabase } from './file.js';
 import type { Changes } from './fold.js';
 import { makeSearchSidecars } from './search.js';
@@ -86,9 +87,7 @@ export function hasWantedSidecars(
   return intact && manifest.sidecars?.wanted === digestOf(wishes, options);
 }
 
-interface Inheritance {
-  readonly manifest: Manifest;
-  readonly contents: Contents;
+interface Inheritance extends Earlier {
   /** The old generation with its changes: the same rows as the new, in the columns that its rollups read. */
   readonly relation: OpenRelation;
 }
@@ -202,20 +201,17 @@ class Builder {
   }
 
   private async paths(recipe: Recipe, before: Built | undefined, { declared }: Label): Promise<Made> {
-    const { workspace, folder, target } = this.task;
+    const { workspace, folder } = this.task;
     const files = new Map<string, FileRef>();
     for (const part of this.relation.leaves.flatMap(({ parts }) => parts)) {
-      const kept = this.old?.manifest.sidecars?.others.find(({ file }) => file === before?.files?.[part.part.file]);
+      const kept = keptFile(this.task, this.old, before?.files?.[part.part.file]);
       const fill = async (catalog: string): Promise<object> => {
         await workspace.connection.run(
           `CREATE TABLE ${catalog}.rows AS ${partPaths(recipe, this.relation.columns, part)}`,
         );
         return {};
       };
-      files.set(
-        part.part.file,
-        kept && isIntact(target.dataDir, kept) ? kept : await writeDatabase(workspace, folder, fill),
-      );
+      files.set(part.part.file, kept ?? (await writeDatabase(workspace, folder, fill)));
       const bytes = total([...this.files, ...files.values()].map((file) => file.bytes));
       if (!declared && bytes > this.budget('paths')) throw new TooLarge('budget');
     }

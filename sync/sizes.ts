@@ -10,6 +10,8 @@ export interface Sizes {
   readonly spoolFileBytes: number;
   /** A delta that has gained and lost this many rows is set aside, rather than rewritten by the next refresh. */
   readonly deltaRows: number;
+  /** A part with this many rows gives a column of its own to each of so many common words of a searched text. */
+  readonly commonWords: { readonly fewestRows: number; readonly most: number };
   readonly memoryLimit: string;
   /** Backends that copy, and threads that load. */
   readonly parallelism: number;
@@ -20,6 +22,7 @@ export const DEFAULT_SIZES: Sizes = {
   batchUnits: 32,
   spoolFileBytes: 64 << 20,
   deltaRows: 32_768,
+  commonWords: { fewestRows: 50_000, most: 64 },
   memoryLimit: '1GB',
   parallelism: Math.min(availableParallelism(), 4),
 };

@@ -45,7 +45,7 @@
 typedef struct RelationScan
 {
 	StringInfo	json;
-	List	  **attachments;
+	SiftEnclosures *enclosures;
 	Snapshot	snapshot;
 	const SiftDemand *demand;
 	double	   *budget;
@@ -188,8 +188,8 @@ attach(RelationScan *scan, const char *key, StringInfo csv)
 {
 	if (csv->len == 0)
 		return;
-	appendStringInfo(scan->json, ",\"%s\":%d", key, list_length(*scan->attachments));
-	*scan->attachments = lappend(*scan->attachments, csv);
+	appendStringInfo(scan->json, ",\"%s\":%d", key, list_length(scan->enclosures->attachments));
+	scan->enclosures->attachments = lappend(scan->enclosures->attachments, csv);
 	scan->live_bytes += csv->len;
 }
 
@@ -198,17 +198,21 @@ append_changes(RelationScan *scan, Relation leaf, List *attnums, SiftChanges cha
 {
 	static const char *const too_many = "has too many rows that no mirror holds yet";
 	SiftRowCursor cursor = {.addresses = changes.added};
+	SiftSentLeaf *sent;
 
 	if (!spend(scan, cost_of_rows(leaf, changes.added, list_length(attnums)) +
 			   changes.removed.count * cpu_tuple_cost))
 		return because(too_many, leaf);
 
-	if (scan->attachments == NULL)
+	if (scan->enclosures == NULL)
 	{
 		appendStringInfo(scan->json, ",\"pending\":%.0f",
 						 Max(estimate_rows(leaf, changes.added), estimate_rows(leaf, changes.removed)));
 		return NULL;
 	}
+	sent = palloc(sizeof(SiftSentLeaf));
+	*sent = (SiftSentLeaf) {RelationGetRelid(leaf), attnums};
+	scan->enclosures->leaves = lappend(scan->enclosures->leaves, sent);
 	if (changes.removed.count > 0)
 	{
 		StringInfo	csv = makeStringInfo();
@@ -421,10 +425,10 @@ append_leaves(RelationScan *scan, Relation table, bool inherit, EState *estate)
 }
 
 const char *
-sift_append_relation(StringInfo json, List **attachments, Oid relid, bool inherit, List *attnums,
+sift_append_relation(StringInfo json, SiftEnclosures *enclosures, Oid relid, bool inherit, List *attnums,
 					 EState *estate, const SiftDemand *demand, double *budget)
 {
-	RelationScan scan = {.json = json,.attachments = attachments,.snapshot = estate->es_snapshot,.budget = budget,
+	RelationScan scan = {.json = json,.enclosures = enclosures,.snapshot = estate->es_snapshot,.budget = budget,
 	.demand = demand,.table = relid};
 	Relation	table;
 	const char *reason;

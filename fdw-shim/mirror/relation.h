@@ -18,18 +18,31 @@ typedef enum SiftSource
 	SIFT_SOURCE_MIRROR
 } SiftSource;
 
+typedef struct SiftSentLeaf
+{
+	Oid			oid;
+	List	   *attnums;		/* its own numbers for the columns that were asked for */
+} SiftSentLeaf;
+
+/* What a call holds besides its JSON. */
+typedef struct SiftEnclosures
+{
+	List	   *attachments;	/* StringInfos of CSV */
+	List	   *leaves;			/* SiftSentLeafs, each locked until the transaction ends */
+} SiftEnclosures;
+
 /* The caller holds a lock on the table. */
 extern SiftSource sift_relation_source(Oid relid, bool inherit);
 
 /*
- * Appends the table's RelationState as the executor sees it to json, and its CSV
- * attachments (StringInfos) to *attachments.  Returns NULL, or a sentence that
- * says why the mirror cannot serve this query.  Reading live rows may cost up
- * to *budget in the planner's units, which is reduced by what it did cost.
- * The caller has put the canonical settings in force.  With no attachments,
- * rows are counted and paid for, but not read.
+ * Appends the table's RelationState as the executor sees it to json, and the
+ * rest to the enclosures.  Returns NULL, or a sentence that says why the mirror
+ * cannot serve this query.  Reading live rows may cost up to *budget in the
+ * planner's units, which is reduced by what it did cost.  The caller has put
+ * the canonical settings in force.  With no enclosures, rows are counted and
+ * paid for, but not read.
  */
-extern const char *sift_append_relation(StringInfo json, List **attachments,
+extern const char *sift_append_relation(StringInfo json, SiftEnclosures *enclosures,
 										Oid relid, bool inherit, List *attnums,
 										EState *estate, const SiftDemand *demand, double *budget);
 

@@ -19,6 +19,9 @@
 extern void sift_answer_lookup(StringInfo answer, JsonbContainer *lookup, ForeignScanState *scan,
 							   const SiftFragment *fragment, SiftTree **tree);
 
+/* lookup_heap.c.  "sent" holds the run's SiftSentLeafs.  False if the lookup is of another kind. */
+extern bool sift_answer_heap(StringInfo answer, JsonbContainer *lookup, List *sent, Snapshot snapshot);
+
 /* lookup_rank.c */
 extern void sift_answer_ranks(StringInfo answer, Oid type, Oid collation);
 

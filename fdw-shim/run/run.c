@@ -121,11 +121,11 @@ append_parameters(StringInfo request, List *parameters, NullableDatum *values)
 	}
 }
 
-static List *
+static SiftEnclosures
 append_relations(StringInfo request, Run *run, NullableDatum *parameters, double budget)
 {
 	SiftDemand	demand = {run->fragment->statement, run->fragment->parameters, parameters};
-	List	   *attachments = NIL;
+	SiftEnclosures enclosures = {NIL, NIL};
 
 	for (int i = 0; i < list_length(run->fragment->tables); i++)
 	{
@@ -134,13 +134,13 @@ append_relations(StringInfo request, Run *run, NullableDatum *parameters, double
 
 		if (i > 0)
 			appendStringInfoChar(request, ',');
-		obstacle = sift_append_relation(request, run->describes ? NULL : &attachments, table->relid, table->inh,
+		obstacle = sift_append_relation(request, run->describes ? NULL : &enclosures, table->relid, table->inh,
 										list_nth(run->fragment->columns, i),
 										run->scan->ss.ps.state, &demand, &budget);
 		if (obstacle != NULL)
 			sift_decline("mirror", "%s", obstacle);
 	}
-	return attachments;
+	return enclosures;
 }
 
 static void
@@ -221,7 +221,7 @@ run_fragment(void *arg)
 	SiftTree   *tree = NULL;
 	NullableDatum *parameters;
 	StringInfoData request;
-	List	   *attachments;
+	SiftEnclosures enclosures;
 	JsonbContainer *reply;
 	int			nestlevel;
 	instr_time	start;
@@ -245,20 +245,21 @@ run_fragment(void *arg)
 	append_parameters(&request, fragment->parameters, parameters);
 	appendStringInfoString(&request, "],\"relations\":[");
 	INSTR_TIME_SET_CURRENT(start);
-	attachments = append_relations(&request, run, parameters, fragment->forced || run->advises ? INFINITY : child_cost);
+	enclosures = append_relations(&request, run, parameters, fragment->forced || run->advises ? INFINITY : child_cost);
 	run->rows->gathering_ms = ms_since(start);
 	appendStringInfoString(&request, "]}");
 	sift_end_canonical(nestlevel);
 
 	run->called = true;
-	reply = sift_ask(SIFT_CALL_RUN, &request, attachments);
+	reply = sift_ask(SIFT_CALL_RUN, &request, enclosures.attachments);
 	while (sift_reply_is(reply, "reply", "lookup"))
 	{
 		JsonbContainer *lookup = sift_reply_object(reply, "lookup");
 		StringInfoData answer;
 
 		initStringInfo(&answer);
-		if (!sift_answer_zone(&answer, lookup) && !sift_answer_search(&answer, lookup))
+		if (!sift_answer_zone(&answer, lookup) && !sift_answer_search(&answer, lookup) &&
+			!sift_answer_heap(&answer, lookup, enclosures.leaves, run->scan->ss.ps.state->es_snapshot))
 		{
 			sift_answer_lookup(&answer, lookup, run->scan, fragment, &tree);
 			run->rows->lookups++;

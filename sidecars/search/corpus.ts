@@ -1,56 +1,51 @@
-// One text column of one leaf, as the snapshot sees it: its indexes, and the statistics of BM25.
+// One text column of one leaf, as the snapshot sees it: its indexes, its words, and the statistics of BM25.
 import { LRUCache } from 'lru-cache';
-import { quote } from '../../kernels/sql.js';
-import { at, type Rows } from '../../kernels/value.js';
+import { at } from '../../kernels/value.js';
 import { leavingRows, type OpenPart } from '../../mirror/leaf.js';
 import { total } from '../../mirror/manifest.js';
-import { within } from '../../mirror/removal.js';
-import type { Lookup } from '../../protocol/calls.js';
-import type { Host } from '../../translate/emit/scope.js';
-import { BOOL, INT8, STRING } from '../../translate/types.js';
-import { type Analyzer, FUZZY, type Term, WILDCARD } from './program.js';
-import { dictionaryOf, documentsOf, type IndexTables, postingsOf, totalsOf } from './tables.js';
+import { within, without } from '../../mirror/removal.js';
+import type { Answers } from './answers.js';
+import { Bm25 } from './bm25.js';
+import type { CommonWords } from './common.js';
+import type { Errands } from './errands.js';
+import { FUZZY, isLiteral, type Term, WILDCARD } from './program.js';
+import { type IndexTables, isAmong, isLike } from './tables.js';
 
-/** Sorts after any letter. */
-const LAST_CHARACTER = '\u{10FFFF}';
+/** A term that stands for more words than this is scored as one word. */
+export const MOST_EXPANSIONS = 512;
+/** A word that more of a segment's rows have is frequent. The counts of so many of those are kept at hand. */
+const FREQUENT_ROWS = 768;
+const MOST_FREQUENT_WORDS = 8192;
+const ENTRY_BYTES = 48;
 
 /** The index of a part, or else of live rows. */
 export interface Segment extends IndexTables {
   readonly part: OpenPart | undefined;
+  /** It has no more. */
+  readonly rows: number;
+  readonly common?: CommonWords & { readonly table: string };
 }
 
-export interface Totals {
-  readonly documents: number;
-  readonly averageLength: number;
-}
+/** What a term stands for. A word is a phrase of one. */
+export type Expansion =
+  | { readonly kind: 'phrases'; readonly phrases: readonly (readonly string[])[] }
+  /** A condition on `word` for each segment. */
+  | { readonly kind: 'broad'; readonly conditions: readonly string[] };
+
+type Counts = ReadonlyMap<string, number>;
 
 /** By the SQL, which names only tables that never change. */
-const facts: LRUCache<string, string> = new LRUCache({
-  maxSize: 2 ** 24,
-  sizeCalculation: (text: string, sql: string): number => text.length + sql.length,
+const facts: LRUCache<string, Counts> = new LRUCache({
+  maxSize: 2 ** 26,
+  sizeCalculation: (counts: Counts, sql: string): number => counts.size * ENTRY_BYTES + sql.length,
 });
 
-/** `sql` gives one text, except in a run that is only described. */
-function fact(host: Host, sql: string): string {
-  const text = facts.get(sql) ?? host.texts(sql)[0];
-  if (text !== undefined) facts.set(sql, text);
-  return text ?? '';
+export function visible(table: string, { part }: Pick<Segment, 'part'>): string {
+  return without(table, part ? [...part.leaving, ...part.lost] : []);
 }
 
-/** Has PostgreSQL work on each line's text. Gives `listing`, and the line's number as `address` and `place`. */
-function answered(host: Host, lookup: Lookup, lines: string): string {
-  const { from, values } = host.ask(lookup, lines, [INT8, BOOL, STRING]);
-  const number = at(values, 0).sql;
-  return `(SELECT ${number} AS address, ${number} AS place, ${at(values, 2).sql} AS listing FROM ${from})`;
-}
-
-/** For rows that no sidecar holds. */
-export function indexOnTheSpot(host: Host, { stem }: Analyzer, { from, values }: Rows, position: number): IndexTables {
-  const { sql } = at(values, position);
-  const lines = `SELECT address, ${sql} FROM ${from} WHERE ${sql} IS NOT NULL`;
-  const listings = answered(host, { kind: 'postings', stem: stem || undefined }, lines);
-  const [postings, documents] = [host.materialise(postingsOf(listings)), `(${documentsOf(listings)})`];
-  return { postings, documents, dictionary: `(${dictionaryOf(postings)})`, totals: `(${totalsOf(documents)})` };
+export function hasRemovals({ part }: Segment): boolean {
+  return part !== undefined && part.leaving.length + part.lost.length > 0;
 }
 
 /** The rows of one of the segment's tables that the snapshot no longer sees. */
@@ -60,51 +55,125 @@ function goneFrom(table: string, { part }: Segment): readonly string[] {
   return [...part.lost.map((test) => within(table, test)), ...leaving.map(({ from }) => from)];
 }
 
-export function isAmong(words: readonly string[]): string {
-  return words.length === 1 ? `word = ${quote(at(words, 0))}` : `word IN (${words.map(quote).join(', ')})`;
-}
+export class Corpus {
+  /** For each segment. A word that it lacks has 0 once it has been counted. */
+  private readonly counts: readonly Map<string, number>[];
+  private readonly expansions: Map<string, Expansion> = new Map();
 
-/** A condition on `word`, for a term that stands for many. Regular expressions and edits are PostgreSQL's to judge. */
-export function wordsFor(host: Host, { form, text }: Term, { dictionary }: Segment): string {
-  if (form === WILDCARD) {
-    const prefix = text.replace(/[%_].*/s, '');
-    return `word BETWEEN ${quote(prefix)} AND ${quote(prefix + LAST_CHARACTER)} AND word LIKE ${quote(text)}`;
+  constructor(
+    readonly segments: readonly Segment[],
+    /** Without scores, counts only guide the plan, and may include removed rows. */
+    private readonly scored: boolean,
+    private readonly errands: Errands | undefined,
+    private readonly answers: Answers,
+  ) {
+    this.counts = segments.map(() => new Map());
   }
-  const near = form === FUZZY ? `WHERE abs(length(word) - ${[...text].length - 1}) <= ${Number(text[0])}` : '';
-  const accepted = answered(
-    host,
-    { kind: 'words', operation: form, text },
-    `SELECT 0, word FROM ${dictionary} ${near}`,
-  );
-  return `word IN (FROM ${host.materialise(`SELECT listing FROM ${accepted}`)})`;
-}
 
-/** How many visible rows have each of the words. */
-export function frequenciesIn(host: Host, segment: Segment, words: string, most?: number): ReadonlyMap<string, number> {
-  const stored = `SELECT word, documents FROM ${segment.dictionary} WHERE ${words}`;
-  const gone = goneFrom(`(FROM ${segment.postings} WHERE ${words})`, segment).map(
-    (rows) => `SELECT word, -1 FROM ${rows}`,
-  );
-  const counts =
-    gone.length === 0
-      ? stored
-      : `SELECT word, sum(documents) AS documents FROM (${[stored, ...gone].join(' UNION ALL ')})
-          GROUP BY word HAVING sum(documents) > 0`;
-  const limit = most === undefined ? '' : ` LIMIT ${most}`;
-  const lines = fact(host, `SELECT coalesce(string_agg(documents || ' ' || word, ','), '') FROM (${counts}${limit})`);
-  return new Map([...lines.matchAll(/(\d+) ([^,]+)/g)].map(([, count, word = '']) => [word, Number(count)]));
-}
+  /** Undefined if the search is not scored. */
+  async bm25(): Promise<Bm25 | undefined> {
+    if (!this.scored) return undefined;
+    const sums: Counts[] = [];
+    for (const segment of this.segments) {
+      const gone = goneFrom(segment.documents, segment).map((rows) => ` UNION ALL SELECT -1, -length FROM ${rows}`);
+      const items = "unnest(['documents', 'words']), unnest([sum(documents), sum(length)])";
+      sums.push(await this.fact(`SELECT ${items} FROM (FROM ${segment.totals}${gone.join('')})`));
+    }
+    const sumOf = (name: string): number => total(sums.map((each) => each.get(name) ?? 0));
+    return new Bm25(sumOf('documents'), sumOf('words'));
+  }
 
-export function countOf(host: Host, rows: string): number {
-  return Number(fact(host, `SELECT count(*) FROM ${rows}`));
-}
+  /** Those of the words that are frequent in some segment. */
+  async frequentAmong(words: readonly string[]): Promise<ReadonlySet<string>> {
+    const known: Counts[] = [];
+    for (const segment of this.segments) known.push(await this.frequent(segment));
+    return new Set(words.filter((word) => known.some((counts) => counts.has(word))));
+  }
 
-export function totalsIn(host: Host, segments: readonly Segment[]): Totals {
-  const sums = segments.map((segment) => {
-    const gone = goneFrom(segment.documents, segment).map((rows) => ` UNION ALL SELECT -1, -length FROM ${rows}`);
-    const sql = `SELECT sum(documents) || ' ' || sum(length) FROM (FROM ${segment.totals}${gone.join('')})`;
-    return fact(host, sql).split(' ').map(Number);
-  });
-  const documents = total(sums.map(([count = 0]) => count));
-  return { documents, averageLength: total(sums.map(([, length = 0]) => length)) / documents };
+  /** No word that is not frequent has more postings. */
+  async mostPostings(): Promise<number> {
+    let most = 0;
+    for (const segment of this.segments) {
+      const isListedInFull = (await this.frequent(segment)).size < MOST_FREQUENT_WORDS;
+      most += isListedInFull ? Math.min(segment.rows, FREQUENT_ROWS) : segment.rows;
+    }
+    return most;
+  }
+
+  /** Lets `having` answer for the words. */
+  async count(words: readonly string[]): Promise<void> {
+    for (const [index, segment] of this.segments.entries()) {
+      const counts = at(this.counts, index);
+      const wanted = [...new Set(words)].filter((word) => !counts.has(word)).sort();
+      if (wanted.length === 0) continue;
+      const frequent = this.scored && hasRemovals(segment) ? undefined : await this.frequent(segment);
+      const isAtHand = frequent && wanted.every((word) => frequent.has(word));
+      const found = isAtHand ? frequent : await this.fact(this.counting(segment, isAmong(wanted)));
+      for (const word of wanted) counts.set(word, found.get(word) ?? 0);
+    }
+  }
+
+  /** How many rows have the word, in one segment or in all. */
+  having(word: string, segment?: number): number {
+    const counts = segment === undefined ? this.counts : [at(this.counts, segment)];
+    return total(counts.map((each) => each.get(word) ?? 0));
+  }
+
+  async rowsIn(table: string): Promise<number> {
+    return (await this.fact(`SELECT 'rows', count(*) FROM ${table}`)).get('rows') ?? 0;
+  }
+
+  async expand(term: Term): Promise<Expansion> {
+    if (isLiteral(term)) return { kind: 'phrases', phrases: [term.text.split(' ')] };
+    const expansion = this.expansions.get(term.form + term.text) ?? (await this.wordsOf(term));
+    this.expansions.set(term.form + term.text, expansion);
+    return expansion;
+  }
+
+  private async wordsOf(term: Term): Promise<Expansion> {
+    const conditions: string[] = [];
+    const found: Counts[] = [];
+    for (const segment of this.segments) {
+      const condition = await this.conditionFor(term, segment);
+      conditions.push(condition);
+      found.push(await this.fact(`${this.counting(segment, condition)} LIMIT ${MOST_EXPANSIONS + 1}`));
+    }
+    const words = [...new Set(found.flatMap((counts) => [...counts.keys()]))].sort();
+    if (words.length > MOST_EXPANSIONS) return { kind: 'broad', conditions };
+    for (const [index, counts] of this.counts.entries()) {
+      for (const word of words) counts.set(word, at(found, index).get(word) ?? 0);
+    }
+    return { kind: 'phrases', phrases: words.map((word) => [word]) };
+  }
+
+  /** Regular expressions and edits are PostgreSQL's to judge. */
+  private async conditionFor(term: Term, { dictionary }: Segment): Promise<string> {
+    const { form, text } = term;
+    if (form === WILDCARD) return isLike(text);
+    const near = form === FUZZY ? `WHERE abs(length(word) - ${[...text].length - 1}) <= ${Number(text[0])}` : '';
+    return `word IN (FROM ${await this.answers.accepted(term, `FROM ${dictionary} ${near}`)})`;
+  }
+
+  private async frequent({ rows, dictionary }: Segment): Promise<Counts> {
+    if (rows <= FREQUENT_ROWS) return new Map();
+    return this.fact(`SELECT word, documents FROM ${dictionary} WHERE documents > ${FREQUENT_ROWS}
+      ORDER BY documents DESC LIMIT ${MOST_FREQUENT_WORDS}`);
+  }
+
+  private counting(segment: Segment, words: string): string {
+    const stored = `SELECT word, documents FROM ${segment.dictionary} WHERE ${words}`;
+    const removed = this.scored ? goneFrom(`(FROM ${segment.postings} WHERE ${words})`, segment) : [];
+    const gone = removed.map((rows) => ` UNION ALL SELECT word, -1 FROM ${rows}`);
+    if (gone.length === 0) return stored;
+    return `SELECT word, sum(documents) FROM (${stored}${gone.join('')}) GROUP BY word HAVING sum(documents) > 0`;
+  }
+
+  /** `sql` gives names and numbers. A run that is only described finds none that it does not know. */
+  private async fact(sql: string): Promise<Counts> {
+    const known = facts.get(sql);
+    if (known || !this.errands) return known ?? new Map();
+    const counts = new Map((await this.errands.query(sql)).map(([name, count]) => [String(name), Number(count)]));
+    facts.set(sql, counts);
+    return counts;
+  }
 }

@@ -1,4 +1,5 @@
 // A search query as the shim has parsed it; see fdw-shim/search/search.h.
+import { LRUCache } from 'lru-cache';
 import { z } from 'zod';
 import { arrayElements } from '../../kernels/array-text.js';
 import { at } from '../../kernels/value.js';
@@ -14,10 +15,9 @@ export interface Term {
   readonly text: string;
 }
 
+/** Only `all` has unwanted operands, and never those alone. */
 export type Clause =
-  | Term
-  | { readonly kind: 'all' | 'any'; readonly operands: readonly Clause[] }
-  | { readonly kind: 'not'; readonly operand: Clause };
+  Term | { readonly kind: 'all' | 'any'; readonly wanted: readonly Clause[]; readonly unwanted: readonly Clause[] };
 
 export interface Analyzer {
   /** Differs whenever the words of some text might. */
@@ -41,19 +41,21 @@ const step = z.tuple([
 
 const NULL_PROGRAM: Program = {
   analyzer: { name: '', stem: false },
-  root: { kind: 'any', operands: [] },
+  root: { kind: 'any', wanted: [], unwanted: [] },
   nulls: 'all',
 };
 
 export function termsIn(clause: Clause): readonly Term[] {
-  if (clause.kind === 'term') return [clause];
-  return clause.kind === 'not' ? termsIn(clause.operand) : clause.operands.flatMap(termsIn);
+  return clause.kind === 'term' ? [clause] : [...clause.wanted, ...clause.unwanted].flatMap(termsIn);
 }
 
-/** `text` is that of a text[]. Undefined if it is no program, like the sample value under a plain EXPLAIN. */
-export function readProgram(text: string | null): Program | undefined {
-  if (text === null) return NULL_PROGRAM;
+export function isLiteral({ form }: Term): boolean {
+  return form === WORD || form === PHRASE;
+}
+
+function parse(text: string): Program | undefined {
   const stack: Clause[] = [];
+  const negated = new Set<Clause>();
   let analyzer: Analyzer | undefined;
   let nulls: Program['nulls'] = 'textless';
   for (const line of arrayElements(text) ?? []) {
@@ -62,11 +64,30 @@ export function readProgram(text: string | null): Program | undefined {
     const [operation, number, weight, rest] = data;
     if (operation === 'a') analyzer = { name: rest, stem: number === 1 };
     else if (operation === 'u' || operation === 'n') nulls = operation === 'u' ? 'all' : 'none';
-    else if (operation === '!') stack.push({ kind: 'not', operand: at(stack.splice(-1), 0) });
+    else if (operation === '!') negated.add(at(stack, stack.length - 1));
     else if (operation === '&' || operation === '|') {
       const operands = stack.splice(stack.length - number);
-      stack.push({ kind: operation === '&' ? 'all' : 'any', operands });
+      const wanted = operands.filter((operand) => !negated.has(operand));
+      const unwanted = operands.filter((operand) => negated.has(operand));
+      stack.push({ kind: operation === '&' ? 'all' : 'any', wanted, unwanted });
     } else stack.push({ kind: 'term', form: operation, field: number, weight, text: rest });
   }
   return analyzer && stack.length === 1 ? { analyzer, root: at(stack, 0), nulls } : undefined;
+}
+
+/** A run asks for its programs again for each part. */
+const recent: LRUCache<string, Program> = new LRUCache({ max: 16 });
+
+/** `text` is that of a text[]. Undefined if it is no program, like the sample value under a plain EXPLAIN. */
+export function readProgram(text: string | null): Program | undefined {
+  if (text === null) return NULL_PROGRAM;
+  const program = recent.get(text) ?? parse(text);
+  recent.set(text, program);
+  return program;
+}
+
+export function programOf(text: string | null): Program {
+  const program = readProgram(text);
+  if (!program) throw new RangeError('a search has no program');
+  return program;
 }

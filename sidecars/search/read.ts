@@ -1,181 +1,199 @@
 // The rows that stand in for a searched scan. Each leaf is a corpus of its own, so pruning one changes no score.
 import { Decline } from '../../kernels/decline.js';
 import { unionAll } from '../../kernels/storage.js';
-import { at, native, type Rows, type Value } from '../../kernels/value.js';
-import { keptRows, type OpenPart } from '../../mirror/leaf.js';
+import { at, type Rows } from '../../kernels/value.js';
+import type { OpenPart } from '../../mirror/leaf.js';
 import { total } from '../../mirror/manifest.js';
 import { noRows, type OpenRelation } from '../../mirror/relation.js';
 import type { Workspace } from '../../mirror/workspace.js';
-import type { PgType } from '../../protocol/type.js';
 import { parameterValue } from '../../translate/emit/fragment.js';
 import type { ColumnId } from '../../translate/plan.js';
 import { prune } from '../../translate/prune.js';
-import { BOOL } from '../../translate/types.js';
-import { contentsOf } from '../contents.js';
+import { type Built, contentsOf } from '../contents.js';
 import type { Factored } from '../factor.js';
-import type { Recipe } from '../recipe.js';
+import type { Input, Recipe } from '../recipe.js';
 import type { Subject } from '../subject.js';
-import { indexOnTheSpot, type Segment } from './corpus.js';
-import { type Hits, Searcher, visible } from './hits.js';
+import { Answers } from './answers.js';
+import { armOf, type Finding } from './arm.js';
+import { commonTable } from './common.js';
+import { Corpus, type Segment } from './corpus.js';
+import type { Errands } from './errands.js';
+import { Heap } from './heap.js';
 import { type Item, type Search, SearchRewrite } from './plan.js';
-import { type Program, readProgram } from './program.js';
+import { programOf, readProgram } from './program.js';
 import { searchRecipe } from './recipe.js';
+import { type Found, findHits } from './searcher.js';
+import { type Scores, shortlisted } from './shortlist.js';
 import { tablesIn } from './tables.js';
 
 /** With more rows missing from the sidecar, a match that is not scored goes by lookup, which has a budget. */
 const MOST_UNINDEXED_ROWS = 20_000;
-const FLOAT8: PgType = { oid: 701, name: 'float8' };
-const NO_HITS = 'SELECT 0::BIGINT AS place, 0::BIGINT AS address, 0::DOUBLE AS score WHERE false';
 
-export interface SearchReading extends Pick<Factored, 'program' | 'table' | 'attnums'> {
+interface Arm extends Rows {
+  /** It has no more rows. */
+  readonly most: number;
+  /** False if the SQL itself holds them. */
+  readonly readsFiles: boolean;
+}
+
+export interface SearchReading extends Pick<Factored, 'program' | 'table' | 'attnums'>, Omit<Arm, keyof Rows> {
   readonly recipe: Recipe;
   readonly rows: Rows;
 }
 
-/** One column of one part. */
-interface Stored {
-  readonly recipe: Recipe;
-  readonly part: string;
-  readonly file: string;
+/** The sidecars of each part's file. */
+type Stored = ReadonlyMap<string, readonly Built[]>;
+
+async function storedFor(workspace: Workspace, { leaves }: OpenRelation): Promise<Stored> {
+  const stored = new Map<string, Built[]>();
+  for (const { built } of await Promise.all(leaves.map(({ manifest }) => contentsOf(workspace, manifest)))) {
+    for (const each of built.filter(({ recipe }) => recipe.kind === 'search')) {
+      for (const part of Object.keys(each.files ?? {})) stored.set(part, [...(stored.get(part) ?? []), each]);
+    }
+  }
+  return stored;
 }
 
-async function storedFor(workspace: Workspace, { leaves }: OpenRelation): Promise<readonly Stored[]> {
-  const contents = await Promise.all(leaves.map(({ manifest }) => contentsOf(workspace, manifest)));
-  return contents
-    .flatMap(({ built }) => built.filter(({ recipe }) => recipe.kind === 'search'))
-    .flatMap(({ recipe, files = {} }) => Object.entries(files).map(([part, file]) => ({ recipe, part, file })));
-}
-
-function programOf({ program }: Search): Program {
-  const read = readProgram(program);
-  if (!read) throw new RangeError('a search has no program');
-  return read;
-}
-
-function bestOf(hits: string, most: number, { best }: Search): string {
-  if (!best || most <= best.count) return hits;
-  const leaders = (table: string): string => `(FROM ${table} ORDER BY score DESC, place LIMIT ${best.count})`;
-  if (!best.ties) return leaders(hits);
-  return `(WITH hits AS MATERIALIZED (FROM ${hits}) FROM hits WHERE score >= (SELECT min(score) FROM ${leaders('hits')}))`;
+function bestAmong(scores: Scores, { best }: Search): Scores {
+  if (!best) return scores;
+  const ranked = [...scores].sort(([, a], [, b]) => b - a);
+  const count = Number(best.count);
+  const least = ranked[count - 1]?.[1];
+  return new Map(ranked.filter(([, score], rank) => rank < count || (best.ties && score === least)));
 }
 
 class Reader {
+  private readonly heap: Heap | undefined;
+
   constructor(
     private readonly workspace: Workspace,
     private readonly subject: Subject,
-    private readonly stored: readonly Stored[],
-  ) {}
-
-  private position(column: ColumnId): number {
-    return this.subject.relation.columns.findIndex(({ name }) => name === this.subject.inputs.get(column)?.name);
+    private readonly stored: Stored,
+    private readonly errands: Errands | undefined,
+  ) {
+    this.heap = errands && new Heap(errands);
   }
 
-  /** A sidecar that another analyzer made is never read. */
-  private index(part: OpenPart, field: ColumnId, { analyzer }: Program): Stored | undefined {
-    const column = this.subject.inputs.get(field)?.name;
-    return this.stored.find(
-      ({ recipe, part: file }) =>
-        file === part.part.file && recipe.inputs[0]?.name === column && recipe.analyzer === analyzer.name,
-    );
+  input(column: ColumnId): Input {
+    const input = this.subject.inputs.get(column);
+    if (!input) throw new RangeError(`column ${column} is not of the searched scan`);
+    return input;
   }
 
   serves(search: Search): boolean {
     const program = readProgram(search.program);
     if (!program || search.scored || search.program === null) return program !== undefined;
     const parts = this.subject.relation.leaves.flatMap((leaf) => leaf.parts);
-    const lacking = parts.filter((part) => !this.indexes(part, search));
+    const lacking = parts.filter((part) => !this.sidecars(part, search));
     return lacking.length < parts.length && total(lacking.map(({ part }) => part.rows)) <= MOST_UNINDEXED_ROWS;
   }
 
-  /** The fields of a part must agree on its places, so it is read from the sidecar for all of them or for none. */
-  private indexes(part: OpenPart, search: Search): readonly Stored[] | undefined {
-    const found = search.fields.flatMap((field) => this.index(part, field, programOf(search)) ?? []);
-    return found.length === search.fields.length ? found : undefined;
-  }
-
-  private async segments({ leaves, live }: OpenRelation, search: Search, field: number): Promise<Segment[]> {
-    const position = this.position(at(search.fields, field));
-    const onTheSpot = (rows: Rows, part?: OpenPart): Segment => ({
-      ...indexOnTheSpot(this.subject.run.host, programOf(search).analyzer, rows, position),
-      part,
-    });
-    const segments: Segment[] = [];
-    for (const part of leaves.flatMap(({ parts }) => parts)) {
-      const file = this.indexes(part, search)?.[field]?.file;
-      segments.push(file ? { ...tablesIn(await this.workspace.attach(file)), part } : onTheSpot(part.stored, part));
+  async arms(leaf: OpenRelation, searches: readonly Search[], items: readonly Item[]): Promise<readonly Arm[]> {
+    const found: Found[] = [];
+    for (const search of searches) {
+      const corpora = await this.corpora(leaf, search);
+      const few = corpora && searches.length === 1 && (await this.shortlist(leaf, search, corpora, items));
+      if (few) return few;
+      found.push(corpora ? await findHits(corpora, programOf(search.program).root) : []);
     }
-    return live ? [...segments, onTheSpot(live)] : segments;
+    const sources = [
+      ...leaf.leaves.flatMap(({ parts }) => parts).map((part) => ({ part, ...part.stored })),
+      ...(leaf.live ? [{ part: undefined, ...leaf.live }] : []),
+    ];
+    return sources.flatMap(({ part, from, values }, segment) => {
+      const findings = searches.map((search, index): Finding => {
+        const sidecars = part && search.program !== null ? this.sidecars(part, search) : undefined;
+        const copies = (part && sidecars?.[0]?.common?.[part.part.file]?.copies) ?? [];
+        return { search, hits: at(found, index)[segment], isPlaced: sidecars !== undefined, copies };
+      });
+      if (findings.some(({ search, hits }) => search.required && !hits)) return [];
+      const source = { part, from, columnOf: (column: ColumnId) => at(values, this.position(column)) };
+      const most = Math.min(...findings.map(({ search, hits }) => (search.required && hits ? hits.most : Infinity)));
+      return { ...armOf(source, findings, items), most, readsFiles: true };
+    });
   }
 
-  /** For each part of the leaf, and then its live rows. */
-  private async hits(leaf: OpenRelation, search: Search): Promise<readonly (Hits | undefined)[]> {
-    if (search.program === null) return [];
-    if (search.scored && leaf.leaves.some(({ manifest }) => manifest.predicate !== undefined)) {
+  private position(column: ColumnId): number {
+    return this.subject.relation.columns.findIndex(({ name }) => name === this.input(column).name);
+  }
+
+  /**
+   * One for each field. They must agree on the part's places, so it is read from sidecars for all of them or for none.
+   * A sidecar that another analyzer made is never read.
+   */
+  private sidecars({ part }: OpenPart, { fields, program }: Search): readonly Built[] | undefined {
+    const { name } = programOf(program).analyzer;
+    const usable = this.stored.get(part.file)?.filter(({ recipe }) => recipe.analyzer === name) ?? [];
+    const found = fields.flatMap(
+      (field) => usable.find(({ recipe }) => recipe.inputs[0]?.name === this.input(field).name) ?? [],
+    );
+    return found.length === fields.length ? found : undefined;
+  }
+
+  private async segment(part: OpenPart, { files, common }: Built): Promise<Segment> {
+    const { file, rows } = part.part;
+    const words = common?.[file];
+    const tables = tablesIn(await this.workspace.attach(files?.[file] ?? ''));
+    const table = words && commonTable(await this.workspace.attach(words.file));
+    return { ...tables, part, rows, common: words && table ? { ...words, table } : undefined };
+  }
+
+  /** For each field: a segment for each part of the leaf, and then one for its live rows. Undefined for a NULL query. */
+  private async corpora({ leaves, live }: OpenRelation, search: Search): Promise<readonly Corpus[] | undefined> {
+    if (search.program === null) return undefined;
+    if (search.scored && leaves.some(({ manifest }) => manifest.predicate !== undefined)) {
       throw new Decline('unsupported', 'a partial mirror lacks the rows that a score depends on');
     }
-    const fields: Segment[][] = [];
-    for (const field of search.fields.keys()) fields.push(await this.segments(leaf, search, field));
-    return new Searcher(this.subject.run.host, fields, programOf(search).root, search.scored).find();
+    const answers = new Answers(this.workspace, this.errands, programOf(search.program).analyzer);
+    const corpora: Corpus[] = [];
+    for (const [field, column] of search.fields.entries()) {
+      const onTheSpot = async (source: Rows, rows: number, part?: OpenPart): Promise<Segment> => ({
+        ...(await answers.indexOf(source, this.position(column))),
+        part,
+        rows,
+      });
+      const segments: Segment[] = [];
+      for (const part of leaves.flatMap(({ parts }) => parts)) {
+        const sidecar = this.sidecars(part, search)?.[field];
+        segments.push(await (sidecar ? this.segment(part, sidecar) : onTheSpot(part.stored, part.part.rows, part)));
+      }
+      if (live) segments.push(await onTheSpot(live, live.most));
+      corpora.push(new Corpus(segments, search.scored, this.errands, answers));
+    }
+    return corpora;
   }
 
-  async arms(leaf: OpenRelation, searches: readonly Search[], items: readonly Item[]): Promise<readonly Rows[]> {
-    const found: (readonly (Hits | undefined)[])[] = [];
-    for (const search of searches) found.push(await this.hits(leaf, search));
-    const parts = leaf.leaves.flatMap((each) => each.parts);
-    const sources = [
-      ...parts.map((part) => ({ part, rows: part.stored })),
-      ...(leaf.live ? [{ rows: leaf.live }] : []),
-    ];
-    return sources.flatMap((source, segment) => {
-      const hits = found.map((each) => each[segment]);
-      const missed = searches.some(({ required }, index) => required && !hits[index]);
-      return missed ? [] : [this.arm(source, searches, hits, items)];
-    });
-  }
-
-  private arm(
-    { part, rows }: { readonly part?: OpenPart; readonly rows: Rows },
-    searches: readonly Search[],
-    hits: readonly (Hits | undefined)[],
+  /** Undefined unless the matches are few. */
+  private async shortlist(
+    { leafOid }: OpenRelation,
+    search: Search,
+    corpora: readonly Corpus[],
     items: readonly Item[],
-  ): Rows {
-    const isFiltered = searches.some(({ required }) => required);
-    const needsRows = items.some((item) => item.kind === 'plain' || !item.search.required);
-    const all = part && !isFiltered ? keptRows(part).from : rows.from;
-    const tables = searches.map((search, index) => {
-      const { sql, most } = hits[index] ?? { sql: NO_HITS, most: 0 };
-      const table = search.required ? bestOf(visible(`(${sql})`, { part }), most, search) : `(${sql})`;
-      // Only a bare table has a rowid.
-      const byPlace = part && !all.startsWith('(') && search.program !== null && this.indexes(part, search);
-      const on = byPlace ? `t.rowid = h${index}.place` : `t.address = h${index}.address`;
-      return { table: `${table} h${index}`, join: `${search.required ? '' : 'LEFT '}JOIN ${table} h${index} ON ${on}` };
-    });
-    const alone = isFiltered && !needsRows && searches.length === 1;
-    return {
-      from: alone ? at(tables, 0).table : [`${all} t`, ...tables.map(({ join }) => join)].join(' '),
-      values: items.map((item) =>
-        item.kind === 'plain'
-          ? at(rows.values, this.position(item.column))
-          : this.outcome(item.kind, item.search, `h${searches.indexOf(item.search)}.score`, rows),
-      ),
-    };
-  }
-
-  private outcome(kind: 'match' | 'score', search: Search, score: string, { values }: Rows): Value {
-    const [type, hit, miss] = kind === 'match' ? [BOOL, 'true', 'false'] : [FLOAT8, score, '0'];
-    if (search.required) return native(type, hit);
-    const textless = search.fields.map((field) => `${at(values, this.position(field)).sql} IS NULL`).join(' AND ');
-    const isNull = { textless, all: 'true', none: 'false' }[programOf(search).nulls];
-    return native(type, `(CASE WHEN ${score} IS NOT NULL THEN ${hit} WHEN NOT (${isNull}) THEN ${miss} END)`);
+  ): Promise<readonly Arm[] | undefined> {
+    const { heap, errands } = this;
+    if (!heap || !errands || leafOid === undefined || !search.required) return undefined;
+    const { root, analyzer } = programOf(search.program);
+    const fields = search.fields.map((field) => this.input(field));
+    const matches = await shortlisted(corpora, root, errands, heap.listings(leafOid, fields, analyzer));
+    if (!matches) return undefined;
+    const hits = bestAmong(matches, search);
+    if (hits.size === 0) return [];
+    const wanted = items.map((item) => (item.kind === 'plain' ? this.input(item.column) : item.kind));
+    const rows = await heap.rows(leafOid, hits, wanted);
+    return rows && [{ ...rows, most: hits.size, readsFiles: false }];
   }
 }
 
 /** Undefined if the scan is not searched, or no sidecar helps with it. */
-export async function searchReading(workspace: Workspace, subject: Subject): Promise<SearchReading | undefined> {
-  const { fragment, run, scan, relation, inputs } = subject;
+export async function searchReading(
+  workspace: Workspace,
+  subject: Subject,
+  errands: Errands | undefined,
+): Promise<SearchReading | undefined> {
+  const { fragment, run, scan, relation } = subject;
   if (!fragment.program.parameters.some(({ type }) => type.name === '_text')) return undefined;
   const stored = await storedFor(workspace, relation);
-  const reader = new Reader(workspace, subject, stored);
+  const reader = new Reader(workspace, subject, stored, errands);
   const rewrite = new SearchRewrite(scan, fragment.tables.length, {
     valueOf: (parameter) => parameterValue(fragment, run, parameter).constant ?? null,
     serves: (search) => reader.serves(search),
@@ -186,12 +204,14 @@ export async function searchReading(workspace: Workspace, subject: Subject): Pro
 
   const read = program.scans.find((each) => each.table === table)?.columns ?? [];
   const items = read.map(({ attnum }) => at(rewrite.items, attnum));
-  const arms: Rows[] = [];
+  const arms: Arm[] = [];
   for (const leaf of (await relation.apart?.()) ?? [relation]) arms.push(...(await reader.arms(leaf, searches, items)));
   const rows = arms.length > 0 ? unionAll(arms) : noRows(read.map(({ column }) => column.type));
 
-  const fields = [...new Set(searches.flatMap((search) => search.fields))].flatMap((field) => inputs.get(field) ?? []);
-  const recipe =
-    stored.find((each) => each.recipe.inputs[0]?.name === fields[0]?.name)?.recipe ?? searchRecipe(fields, '');
-  return { program, table, attnums: read.map(({ attnum }) => attnum), recipe, rows };
+  const fields = [...new Set(searches.flatMap((search) => search.fields))].map((field) => reader.input(field));
+  const sidecar = [...stored.values()].flat().find(({ recipe }) => recipe.inputs[0]?.name === fields[0]?.name);
+  const recipe = sidecar?.recipe ?? searchRecipe(fields, '');
+  const attnums = read.map(({ attnum }) => attnum);
+  const most = total(arms.map((arm) => arm.most));
+  return { program, table, attnums, recipe, rows, most, readsFiles: arms.some(({ readsFiles }) => readsFiles) };
 }

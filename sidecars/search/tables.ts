@@ -1,4 +1,6 @@
 // The tables that index one text column of one part. They are made from each row's listing, which sift.postings() writes.
+import { quote } from '../../kernels/sql.js';
+import { at } from '../../kernels/value.js';
 
 export interface IndexTables {
   /**
@@ -14,24 +16,26 @@ export interface IndexTables {
   readonly totals: string;
 }
 
+/** Sorts after any letter. */
+const LAST_CHARACTER = '\u{10FFFF}';
 const LENGTH = "CAST(split_part(listing, ';', 1) AS INTEGER)";
 
 /** `listings` has `address`, `place` and `listing`. */
-export function postingsOf(listings: string): string {
+function postingsOf(listings: string): string {
   return `SELECT split_part(entry, ',', 1) AS word, place, address, CAST(split_part(entry, ',', 2) AS INTEGER) AS frequency,
       length, split_part(entry, ',', 3) AS positions
     FROM (SELECT place, address, ${LENGTH} AS length, unnest(string_split(listing, ';')[2:]) AS entry FROM ${listings})`;
 }
 
-export function documentsOf(listings: string): string {
+function documentsOf(listings: string): string {
   return `SELECT address, ${LENGTH} AS length FROM ${listings}`;
 }
 
-export function dictionaryOf(postings: string): string {
+function dictionaryOf(postings: string): string {
   return `SELECT word, count(*) AS documents FROM ${postings} GROUP BY word`;
 }
 
-export function totalsOf(documents: string): string {
+function totalsOf(documents: string): string {
   return `SELECT count(*) AS documents, coalesce(sum(length), 0) AS length FROM ${documents}`;
 }
 
@@ -42,6 +46,31 @@ export function tablesIn(catalog: string): IndexTables {
     documents: `${catalog}.documents`,
     totals: `${catalog}.totals`,
   };
+}
+
+/** The rows of one table that serves as all of these. Each document is there as a posting of no word. */
+export function oneTableOf(listings: string): string {
+  return `${postingsOf(listings)} UNION ALL SELECT '', place, address, 0, ${LENGTH}, '' FROM ${listings}`;
+}
+
+export function tablesOver(table: string): IndexTables {
+  const [postings, documents] = [`(FROM ${table} WHERE word <> '')`, `(FROM ${table} WHERE word = '')`];
+  return { postings, documents, dictionary: `(${dictionaryOf(postings)})`, totals: `(${totalsOf(documents)})` };
+}
+
+export function isAmong(words: readonly string[]): string {
+  return words.length === 1 ? `word = ${quote(at(words, 0))}` : `word IN (${words.map(quote).join(', ')})`;
+}
+
+/** What every word that fits the LIKE pattern starts with. */
+export function prefixOf(pattern: string): string {
+  return pattern.replace(/[%_].*/s, '');
+}
+
+export function isLike(pattern: string): string {
+  const prefix = prefixOf(pattern);
+  const range = `word BETWEEN ${quote(prefix)} AND ${quote(prefix + LAST_CHARACTER)}`;
+  return pattern === `${prefix}%` ? range : `${range} AND word LIKE ${quote(pattern)}`;
 }
 
 /** Sorted by word, so that DuckDB skips all but the searched ones. */

@@ -1,8 +1,8 @@
 // How many bytes each column of a generation file takes.
 import { LRUCache } from 'lru-cache';
 import { quote } from '../kernels/sql.js';
-import type { OpenPart } from '../mirror/leaf.js';
-import type { Workspace } from '../mirror/workspace.js';
+import type { OpenPart } from './leaf.js';
+import type { Workspace } from './workspace.js';
 
 /** Files never change. */
 const known: LRUCache<string, ReadonlyMap<string, number>> = new LRUCache({ max: 4096 });
@@ -11,9 +11,9 @@ const known: LRUCache<string, ReadonlyMap<string, number>> = new LRUCache({ max:
 function bytesSql(table: string): string {
   const block = `(SELECT block_size FROM pragma_database_size() WHERE database_name = ${quote(table.split('.')[0] ?? '')})`;
   const end = `coalesce(lead(block_offset) OVER (PARTITION BY block_id ORDER BY block_offset), ${block})`;
-  return `SELECT column_name, sum(bytes) FROM (
-      SELECT column_name, ${end} - block_offset + coalesce(len(additional_block_ids), 0) * ${block} AS bytes
-      FROM pragma_storage_info(${quote(table)}) WHERE block_id >= 0
+  return `SELECT column_name, coalesce(sum(bytes) FILTER (block_id >= 0), 0) FROM (
+      SELECT column_name, block_id, ${end} - block_offset + coalesce(len(additional_block_ids), 0) * ${block} AS bytes
+      FROM pragma_storage_info(${quote(table)})
     ) GROUP BY 1`;
 }
 

@@ -1,0 +1,146 @@
+/*
+ * lookup_heap.c
+ *	  Reading the few rows that a search has picked, which the heap finds faster than DuckDB.
+ *
+ * The server gets only what the leaf's mirror holds anyway: the columns of a
+ * leaf that this run has sent.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/tableam.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "body.h"
+#include "heaprows.h"
+#include "lookup.h"
+#include "relation.h"
+#include "reply.h"
+#include "search.h"
+#include "text.h"
+
+#define MAX_ADDRESSES 65536
+#define MAX_BYTES (16 * 1024 * 1024)
+
+static List *
+sent_columns(Oid leaf, List *names, List *sent)
+{
+	List	   *attnums = NIL;
+	ListCell   *cell;
+
+	foreach(cell, names)
+		attnums = lappend_int(attnums, get_attnum(leaf, lfirst(cell)));
+	foreach(cell, sent)
+	{
+		SiftSentLeaf *candidate = lfirst(cell);
+
+		if (candidate->oid == leaf && list_difference_int(attnums, candidate->attnums) == NIL)
+			return attnums;
+	}
+	sift_reject_reply("it asks for columns that the query does not read");
+}
+
+static SiftAddresses
+read_addresses(void)
+{
+	SiftBody   *body = sift_open_body(list_make1_oid(INT8OID));
+	int			capacity = 64;
+	SiftAddresses addresses = {.items = palloc(capacity * sizeof(SiftAddress))};
+	SiftAddress last = 0;
+	Datum		value;
+	bool		isnull;
+
+	while (sift_read_line(body, &value, &isnull))
+	{
+		SiftAddress address = DatumGetInt64(value);
+
+		if (isnull || address <= last || address > SiftMakeAddress(MaxBlockNumber, MaxOffsetNumber) ||
+			SiftAddressIsPage(address) || addresses.count == MAX_ADDRESSES)
+			sift_reject_reply("its addresses are not a few rows in ascending order");
+		if (addresses.count == capacity)
+			addresses.items = repalloc(addresses.items, (capacity *= 2) * sizeof(SiftAddress));
+		addresses.items[addresses.count++] = last = address;
+	}
+	return addresses;
+}
+
+static void
+write_listings(StringInfo answer, int limit, Relation leaf, List *attnums, Snapshot snapshot,
+			   SiftAddresses addresses, bool stem)
+{
+	BlockNumber blocks = RelationGetNumberOfBlocks(leaf);
+	TupleTableSlot *slot = table_slot_create(leaf, NULL);
+	MemoryContext row_context = AllocSetContextCreate(CurrentMemoryContext, "sift row", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context;
+	ListCell   *cell;
+
+	foreach(cell, attnums)
+	{
+		Oid			type = getBaseType(TupleDescAttr(RelationGetDescr(leaf), lfirst_int(cell) - 1)->atttypid);
+
+		if (type != TEXTOID && type != VARCHAROID)
+			sift_reject_reply("it asks for the words of what is not text");
+	}
+
+	context = MemoryContextSwitchTo(row_context);
+	for (int i = 0; i < addresses.count && answer->len < limit; i++)
+	{
+		SiftAddress address = addresses.items[i];
+		ItemPointerData tid;
+
+		CHECK_FOR_INTERRUPTS();
+		ItemPointerSet(&tid, SiftAddressBlock(address), SiftAddressOffset(address));
+		if (SiftAddressBlock(address) >= blocks || !table_tuple_fetch_row_version(leaf, &tid, snapshot, slot))
+			continue;
+		appendStringInfo(answer, INT64_FORMAT, address);
+		foreach(cell, attnums)
+		{
+			bool		isnull;
+			Datum		value = slot_getattr(slot, lfirst_int(cell), &isnull);
+
+			appendStringInfoChar(answer, ',');
+			sift_append_field(answer, isnull ? NULL : sift_list_postings(DatumGetTextPP(value), stem));
+		}
+		appendStringInfoChar(answer, '\n');
+		MemoryContextReset(row_context);
+	}
+	MemoryContextSwitchTo(context);
+	MemoryContextDelete(row_context);
+	ExecDropSingleTupleTableSlot(slot);
+}
+
+bool
+sift_answer_heap(StringInfo answer, JsonbContainer *lookup, List *sent, Snapshot snapshot)
+{
+	bool		analyses = sift_reply_is(lookup, "kind", "listings");
+	SiftRowCursor cursor = {0};
+	Oid			relid;
+	List	   *attnums;
+	int			limit;
+	Relation	leaf;
+	int			nestlevel;
+
+	if (!analyses && !sift_reply_is(lookup, "kind", "heap"))
+		return false;
+	relid = sift_reply_integer(lookup, "leaf", OID_MAX);
+	attnums = sent_columns(relid, sift_reply_strings(lookup, "columns"), sent);
+	limit = sift_reply_integer(lookup, "bytes", MAX_BYTES);
+	cursor.addresses = read_addresses();
+
+	/* Sending it has locked it. */
+	leaf = table_open(relid, NoLock);
+	if (analyses)
+		write_listings(answer, limit, leaf, attnums, snapshot, cursor.addresses, sift_reply_has(lookup, "stem"));
+	else
+	{
+		nestlevel = sift_begin_canonical();
+		sift_write_rows(answer, limit, leaf, attnums, snapshot, &cursor);
+		sift_end_canonical(nestlevel);
+	}
+	table_close(leaf, NoLock);
+	return true;
+}

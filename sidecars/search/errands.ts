@@ -1,0 +1,9 @@
+import type { HeapRead, Lookup } from '../../protocol/calls.js';
+
+/** What a search needs done before its SQL can be written. Each ends when the run is cancelled. */
+export interface Errands {
+  query(sql: string): Promise<readonly (readonly unknown[])[]>;
+  /** Sends the rows of a query to PostgreSQL. */
+  ask(lookup: Lookup, lines: string): Promise<Uint8Array>;
+  read(lookup: Lookup & HeapRead, addresses: readonly number[]): Promise<Uint8Array>;
+}

@@ -1,0 +1,70 @@
+// The rows of a shortlist, as PostgreSQL reads them from the heap. They go into the SQL itself.
+import { cast, quoteData } from '../../kernels/sql.js';
+import { decode } from '../../kernels/storage.js';
+import { native, type Rows, type Value } from '../../kernels/value.js';
+import { type Line, parseCsv } from '../../mirror/csv.js';
+import type { HeapRead, Lookup } from '../../protocol/calls.js';
+import { BOOL, FLOAT8 } from '../../translate/types.js';
+import type { Input } from '../recipe.js';
+import type { Errands } from './errands.js';
+import type { Analyzer } from './program.js';
+import type { ReadListings, Scores } from './shortlist.js';
+
+/** With more, a join in DuckDB is as quick, and reads no heap. */
+const MOST_ROWS = 1024;
+const MOST_LISTING_BYTES: number = 2 ** 20;
+/** For all the leaves of a scan. The translator limits the length of SQL. */
+const MOST_CHARACTERS: number = 2 ** 17;
+
+/** A column of the table, or what the search makes of the row. */
+export type Wanted = Input | 'match' | 'score';
+
+export class Heap {
+  private charactersLeft: number = MOST_CHARACTERS;
+
+  constructor(private readonly errands: Errands) {}
+
+  listings(leaf: number, fields: readonly Input[], { stem }: Analyzer): ReadListings {
+    const columns = fields.map(({ name }) => name);
+    const lookup = { kind: 'listings', leaf, columns, bytes: MOST_LISTING_BYTES, stem: stem || undefined } as const;
+    return async (addresses) => {
+      const lines = await this.read(lookup, addresses);
+      return lines && new Map(lines.map(([address, ...listings]) => [Number(address), listings]));
+    };
+  }
+
+  /** Undefined if they are too many or too long. */
+  async rows(leaf: number, scores: Scores, wanted: readonly Wanted[]): Promise<Rows | undefined> {
+    const columns = wanted.flatMap((each) => (typeof each === 'string' ? [] : each.name));
+    const addresses = [...scores.keys()];
+    const lookup = { kind: 'heap', leaf, columns, bytes: this.charactersLeft } as const;
+    const rows =
+      columns.length > 0 ? await this.read(lookup, addresses) : addresses.map((address) => [String(address)]);
+    if (!rows) return undefined;
+    // The score takes the address's place.
+    const lines = rows.map((row) => row.with(0, String(scores.get(Number(row[0])))));
+    const data = quoteData(JSON.stringify(lines));
+    if (data.length > this.charactersLeft) return undefined;
+    this.charactersLeft -= data.length;
+
+    const valueFor = (each: Wanted): Value => {
+      if (each === 'match') return native(BOOL, 'true');
+      if (each === 'score') return native(FLOAT8, cast('line[1]', 'DOUBLE'));
+      return decode(each.type, each.encoding, `line[${columns.indexOf(each.name) + 2}]`);
+    };
+    return { from: `(SELECT unnest(from_json(${data}, '[["VARCHAR"]]')) AS line)`, values: wanted.map(valueFor) };
+  }
+
+  /** Each line starts with its address. */
+  private async read(lookup: Lookup & HeapRead, addresses: readonly number[]): Promise<readonly Line[] | undefined> {
+    if (addresses.length > MOST_ROWS) return undefined;
+    const answer = await this.errands.read(
+      lookup,
+      addresses.toSorted((a, b) => a - b),
+    );
+    if (answer.length >= lookup.bytes) return undefined;
+    const lines = parseCsv(answer);
+    if (lines.length !== addresses.length) throw new RangeError('the heap lacks a row that a search has found');
+    return lines;
+  }
+}

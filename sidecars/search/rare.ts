@@ -1,0 +1,127 @@
+// The postings of a program's rare words in one leaf, as the snapshot sees them, fetched by one statement.
+import { at } from '../../kernels/value.js';
+import { total } from '../../mirror/manifest.js';
+import { type Corpus, hasRemovals, MOST_EXPANSIONS, visible } from './corpus.js';
+import type { Errands } from './errands.js';
+import { type Clause, type Term, termsIn, WILDCARD } from './program.js';
+import { isAmong, isLike, prefixOf } from './tables.js';
+
+/** With more, joins in DuckDB are as quick. */
+const MOST_POSTINGS = 4096;
+
+export type Phrase = readonly string[];
+
+export interface Posting {
+  readonly address: number;
+  readonly frequency: number;
+  readonly length: number;
+}
+
+type ByWord = Map<string, Posting[]>;
+
+/** One arm of the statement, for each segment. */
+interface Fetch {
+  readonly corpus: Corpus;
+  readonly condition: string;
+  /** No more postings meet it. */
+  readonly most: number;
+  readonly found: ByWord;
+}
+
+interface Field {
+  readonly frequent: ReadonlySet<string>;
+  readonly found: ByWord;
+}
+
+/** The postings of such a term lie together, and tell its words without the dictionary. */
+function isRange({ form, text }: Term): boolean {
+  return form === WILDCARD && prefixOf(text) !== '';
+}
+
+export class RarePostings {
+  private constructor(
+    private readonly fields: readonly Field[],
+    /** Each term is in one of these. */
+    private readonly spelled: ReadonlyMap<Term, readonly Phrase[]>,
+    private readonly ranges: ReadonlyMap<Term, ByWord>,
+    private readonly fetches: readonly Fetch[],
+  ) {}
+
+  /** None is loaded yet. Undefined if a term stands for too many words. */
+  static async of(corpora: readonly Corpus[], root: Clause): Promise<RarePostings | undefined> {
+    const spelled = new Map<Term, readonly Phrase[]>();
+    const ranges = new Map<Term, ByWord>();
+    const fetches: Fetch[] = [];
+    for (const term of termsIn(root)) {
+      const corpus = at(corpora, term.field);
+      if (isRange(term)) {
+        const found: ByWord = new Map();
+        ranges.set(term, found);
+        fetches.push({ corpus, condition: isLike(term.text), most: Infinity, found });
+        continue;
+      }
+      const expansion = await corpus.expand(term);
+      if (expansion.kind === 'broad') return undefined;
+      spelled.set(term, expansion.phrases);
+    }
+
+    const fields: Field[] = [];
+    for (const [field, corpus] of corpora.entries()) {
+      const words = [
+        ...new Set([...spelled].flatMap(([term, phrases]) => (term.field === field ? phrases.flat() : []))),
+      ];
+      const frequent = await corpus.frequentAmong(words);
+      const rare = words.filter((word) => !frequent.has(word));
+      const found: ByWord = new Map();
+      const most = rare.length * (await corpus.mostPostings());
+      if (rare.length > 0) fetches.push({ corpus, condition: isAmong(rare), most, found });
+      fields.push({ frequent, found });
+    }
+    return new RarePostings(fields, spelled, ranges, fetches);
+  }
+
+  /** Whether the postings alone tell which rows match, and how well. */
+  get settlesAll(): boolean {
+    return [...this.spelled].every(([term, phrases]) => phrases.every((phrase) => this.settling(term, phrase)));
+  }
+
+  /** False if there are too many. */
+  async load(errands: Errands): Promise<boolean> {
+    const selects = this.fetches.flatMap(({ corpus, condition }, index) =>
+      corpus.segments.map((segment) => {
+        const select = `SELECT ${index}, word, address, frequency, length FROM ${segment.postings} WHERE ${condition}`;
+        return hasRemovals(segment) ? `FROM ${visible(`(${select})`, segment)}` : select;
+      }),
+    );
+    // A LIMIT slows the statement by a fifth.
+    const limit = total(this.fetches.map(({ most }) => most)) > MOST_POSTINGS ? ` LIMIT ${MOST_POSTINGS + 1}` : '';
+    const rows = selects.length > 0 ? await errands.query(selects.join(' UNION ALL ') + limit) : [];
+    if (rows.length > MOST_POSTINGS) return false;
+    for (const [index, word, address, frequency, length] of rows) {
+      const { found } = at(this.fetches, Number(index));
+      const postings = found.get(String(word)) ?? [];
+      postings.push({ address: Number(address), frequency: Number(frequency), length: Number(length) });
+      found.set(String(word), postings);
+    }
+    return [...this.ranges.values()].every(({ size }) => size <= MOST_EXPANSIONS);
+  }
+
+  frequentIn(field: number): readonly string[] {
+    return [...at(this.fields, field).frequent];
+  }
+
+  phrasesOf(term: Term): readonly Phrase[] {
+    return this.spelled.get(term) ?? [...(this.ranges.get(term)?.keys() ?? [])].map((word) => [word]);
+  }
+
+  /** For one of the term's words. Undefined if that is frequent. */
+  postingsOf(term: Term, word: string): readonly Posting[] | undefined {
+    const { frequent, found } = at(this.fields, term.field);
+    return this.ranges.get(term)?.get(word) ?? (frequent.has(word) ? undefined : (found.get(word) ?? []));
+  }
+
+  /** The rows that have one of the term's phrases, if it takes no texts to tell. */
+  settling(term: Term, phrase: Phrase): readonly Posting[] | undefined {
+    return phrase.length === 1 ? this.postingsOf(term, at(phrase, 0)) : undefined;
+  }
+}
