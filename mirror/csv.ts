@@ -75,8 +75,8 @@ function fieldOf(type: PgType, encoding: Encoding, name: string, fromHeap: boole
   return isBareCast ? { duckType, value: asRead } : { duckType: 'VARCHAR', value };
 }
 
-/** Without `fields`, every value is read as text. */
-function reader({ files, longestLine, fromHeap, types }: CsvSource, fields: readonly Field[] = []): string {
+/** Its columns are `t0`, `t1` and so on. Without `fields`, each is read as text. */
+export function csvReader({ files, longestLine, fromHeap, types }: CsvSource, fields: readonly Field[] = []): string {
   const columns = types.map((_, index) => `t${index}: '${fields[index]?.duckType ?? 'VARCHAR'}'`);
   if (fromHeap) columns.unshift("address: 'BIGINT'");
   const lineLimit = longestLine + csvHeader(columns.length).length + 1024;
@@ -95,7 +95,7 @@ async function chooseEncodings(
   const profiles = source.types.map((type, index) => (known[index] ? 'NULL' : profileSql(type, `t${index}`)));
   const found = profiles.every((sql) => sql === 'NULL')
     ? []
-    : at((await connection.runAndReadAll(`SELECT ${profiles.join(', ')} FROM ${reader(source)}`)).getRows(), 0);
+    : at((await connection.runAndReadAll(`SELECT ${profiles.join(', ')} FROM ${csvReader(source)}`)).getRows(), 0);
   return source.types.map((type, index) => known[index] ?? chooseEncoding(type, found[index]?.toString() ?? null));
 }
 
@@ -111,7 +111,7 @@ export async function loadCsv(
     const fields = source.types.map((type, index) => fieldOf(type, at(encodings, index), `t${index}`, source.fromHeap));
     const values = fields.map(({ value }) => value);
     const items = [...(source.fromHeap ? ['address'] : []), ...storeColumns(values)];
-    await connection.run(`${create} AS SELECT ${items.join(', ')} FROM ${reader(source, fields)} ${order}`);
+    await connection.run(`${create} AS SELECT ${items.join(', ')} FROM ${csvReader(source, fields)} ${order}`);
     return encodings;
   };
   try {

@@ -33,6 +33,7 @@ CREATE VIEW sift.reason_codes (code, way_out) AS VALUES
   ('postgres-error', 'Run the query. If it has an answer, an expression raises only for values that it never uses.'),
   ('raised', 'Run the query. If it has an answer, a value is beyond what DuckDB computes exactly.'),
   ('result-size', 'Filter, group or limit the rows in the query, or raise SIFT_MAX_RESULT.'),
+  ('search', 'Nothing to do if the column is searched already. Otherwise run `sift add TABLE --search COLUMN`.'),
   ('serializable', 'Use REPEATABLE READ for this transaction.'),
   ('server-error', 'Read the log of `sift serve`.'),
   ('slower', 'Nothing to do if the query is fast. If it is not, ANALYZE its tables, or SET sift.min_cost = 0.'),

@@ -38,6 +38,13 @@ LANGUAGE c IMMUTABLE PARALLEL SAFE COST 200 SUPPORT sift.matches_support AS 'MOD
 CREATE FUNCTION sift.bm25(program text[], VARIADIC fields "any") RETURNS float8
 LANGUAGE c STABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'sift_no_score';
 
+-- Of a domain, however nested.
+CREATE FUNCTION sift.base_type(type regtype) RETURNS regtype
+LANGUAGE plpgsql STRICT STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+  RETURN coalesce((SELECT sift.base_type(typbasetype) FROM pg_type WHERE oid = type AND typtype = 'd'), type);
+END $$;
+
 -- A refresh builds search sidecars with these.
 CREATE FUNCTION sift.analyzer(stem boolean) RETURNS text
 LANGUAGE c STRICT STABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'sift_analyzer';

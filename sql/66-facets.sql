@@ -2,13 +2,14 @@
 -- These run with the caller's privileges and, being STABLE, under the caller's snapshot.  Their arguments name columns
 -- and never hold SQL, so they may come from a web page.  The search_path is the caller's, as policies may rely on it.
 
-CREATE FUNCTION sift.facet_column(relation regclass, name text, OUT quoted text, OUT type text, OUT is_array boolean)
+-- `type` is that of an array's elements, and never a domain.
+CREATE FUNCTION sift.facet_column(relation regclass, name text, OUT quoted text, OUT type regtype, OUT is_array boolean)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
   SELECT 't.' || quote_ident(attname), typcategory = 'A',
-      format_type(CASE WHEN typcategory = 'A' AND typelem <> 0 THEN typelem ELSE atttypid END, -1)
+      CASE WHEN typcategory = 'A' THEN sift.base_type(typelem) ELSE pg_type.oid END
     INTO quoted, is_array, type
-    FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
+    FROM pg_attribute JOIN pg_type ON pg_type.oid = sift.base_type(atttypid)
     WHERE attrelid = relation AND attnum > 0 AND NOT attisdropped
       AND (btrim(name) IN (attname::text, '"' || attname || '"') OR lower(btrim(name)) = attname)
     ORDER BY attname = btrim(name) DESC LIMIT 1;
@@ -27,6 +28,8 @@ DECLARE
   edges text[];
   labels text[];
   selected text[];
+  edge_cast text;
+  ascending boolean;
 BEGIN
   IF jsonb_typeof(facet) = 'string' THEN
     facet := jsonb_build_object('expr', facet);
@@ -34,7 +37,8 @@ BEGIN
   IF jsonb_typeof(facet) <> 'object' OR jsonb_typeof(facet -> 'expr') IS DISTINCT FROM 'string'
     OR facet - '{expr,name,size,edges,interval,unit,selected}'::text[] <> '{}'
     OR num_nonnulls(facet -> 'edges', facet -> 'interval', facet -> 'unit') > 1
-    OR jsonb_typeof(facet -> 'edges') <> 'array' OR facet -> 'edges' = '[]'
+    OR jsonb_typeof(facet -> 'edges') <> 'array' OR facet -> 'edges' = '[]' OR facet -> 'edges' @> '[null]'
+    OR facet ->> 'size' !~ '^[0-9]{1,18}$'
     OR jsonb_typeof(facet -> 'selected') <> 'array' OR facet -> 'interval' <= '0'
   THEN
     RAISE invalid_parameter_value USING MESSAGE = format('%s is not a facet', facet),
@@ -53,9 +57,19 @@ BEGIN
   IF facet ? 'edges' THEN
     kind := 'range';
     edges := ARRAY(SELECT jsonb_array_elements_text(facet -> 'edges'));
+    edge_cast := CASE WHEN source.type = ANY ('{int2,int4,int8}'::regtype[]) THEN '::numeric' END;
+    -- A NULL of the column lends the edges its type and collation.
+    EXECUTE (
+      SELECT format('SELECT true%s FROM (SELECT (NULL::%s).*) t',
+        string_agg(format(' AND coalesce(%1$s%2$s%3$s, %4$L) < %5$L', source.quoted,
+          CASE WHEN source.is_array THEN '[1]' END, edge_cast, edges[i - 1], edges[i]), ''), relation)
+      FROM generate_series(2, cardinality(edges)) i) INTO ascending;
+    IF NOT ascending THEN
+      RAISE invalid_parameter_value USING MESSAGE = format('the edges of %s do not ascend', facet);
+    END IF;
     labels := ARRAY(SELECT concat(edges[i - 1], '..', edges[i]) FROM generate_series(1, cardinality(edges) + 1) i);
     SELECT format('CASE %s WHEN %s IS NOT NULL THEN %s END',
-        string_agg(format('WHEN %s < %L THEN %s', operand, edge, i), ' ' ORDER BY i), operand, cardinality(labels))
+        string_agg(format('WHEN %s < %L%s THEN %s', operand, edge, edge_cast, i), ' ' ORDER BY i), operand, cardinality(labels))
       INTO bucket FROM unnest(edges) WITH ORDINALITY AS e (edge, i);
     label := format('(%L::text[])[bucket]', labels);
     chosen := format('%L', ARRAY(SELECT coalesce(array_position(labels, s), 0) FROM unnest(selected) s));
@@ -65,7 +79,7 @@ BEGIN
   ELSIF facet ? 'unit' THEN
     kind := 'date';
     bucket := format('pg_catalog.date_trunc(%L, %s%s)%s', facet ->> 'unit', operand,
-      CASE source.type WHEN 'date' THEN '::timestamp' END, CASE source.type WHEN 'date' THEN '::date' END);
+      CASE source.type WHEN 'date'::regtype THEN '::timestamp' END, CASE source.type WHEN 'date'::regtype THEN '::date' END);
   ELSE
     kind := 'value';
     bucket := operand;

@@ -44,8 +44,7 @@ export async function checkSearch(
     if (layout?.excluded?.some(({ name }) => name === column)) refuse(`${column} is in --exclude-columns`);
     const type = await session.value(
       z.string().optional(),
-      `SELECT b.typname FROM pg_attribute a JOIN pg_type t ON t.oid = atttypid
-         JOIN pg_type b ON b.oid = coalesce(nullif(t.typbasetype, 0), t.oid)
+      `SELECT typname FROM pg_attribute JOIN pg_type ON pg_type.oid = sift.base_type(atttypid)
        WHERE attrelid = $1 AND attname = $2 AND attnum > 0`,
       table.oid,
       column,

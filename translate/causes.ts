@@ -9,6 +9,7 @@ import { unsupported } from './bind/scope.js';
 import { emitFragment } from './emit/fragment.js';
 import { type Fragment, makeFragment, parseFragment } from './fragment.js';
 import { rehearsalOf } from './rehearse.js';
+import { MATCH } from './search.js';
 import { reaches } from './stage.js';
 import { descendants, expressionsOf, subqueriesOf } from './walk.js';
 
@@ -31,6 +32,12 @@ function nodeOf(lookup: Lookup, { sort, targets }: Query): NodeId | undefined {
 
 function lookupCause(lookup: Lookup, level: Query, inside: boolean): Cause {
   const node = nodeOf(lookup, level);
+  const isMatch = (expr: Expr): boolean => expr.id === node && expr.kind === 'call' && expr.signature === MATCH;
+  // Only a run knows of sidecars. EXPLAIN leaves this out beside one, whose kind is the code.
+  if (inside && allExprs(level).some(isMatch)) {
+    const message = 'unless its columns were added with --search, DuckDB asks PostgreSQL about each distinct text';
+    return { code: 'search', message, node };
+  }
   const lack = lookup.kind === 'rank' ? 'order these values as PostgreSQL does' : 'compute this exactly';
   return inside
     ? { code: 'lookup', message: `DuckDB cannot ${lack}, so it asks PostgreSQL about each distinct input`, node }

@@ -232,8 +232,21 @@ print_causes(List *causes, ExplainState *es)
 	ExplainCloseGroup("Sift Causes", "Sift Causes", false, es);
 }
 
+/* While it plans, the server cannot tell whether a match will find a sidecar. */
+static List *
+causes_beside(const char *sidecar, List *causes)
+{
+	List	   *kept = NIL;
+	ListCell   *cell;
+
+	foreach(cell, causes)
+		if (sidecar == NULL || strcmp(sift_cause_code(lfirst(cell)), sidecar) != 0)
+			kept = lappend(kept, lfirst(cell));
+	return kept;
+}
+
 static void
-print_reasons(const SiftFragment *fragment, const SiftReason *fallback, ExplainState *es)
+print_reasons(const SiftFragment *fragment, List *causes, const SiftReason *fallback, ExplainState *es)
 {
 	const SiftReason *reason = fallback ? fallback : fragment->declined;
 
@@ -245,9 +258,9 @@ print_reasons(const SiftFragment *fragment, const SiftReason *fallback, ExplainS
 		ExplainPropertyText("Sift Reason Code", reason->code, es);
 	/* They are the statement's, so its first scan speaks for all. */
 	if (es->format == EXPLAIN_FORMAT_TEXT && strstr(es->str->data, "Sift Cause: ") == NULL)
-		print_causes_as_text(fragment->causes, reason, es);
-	else if (es->format != EXPLAIN_FORMAT_TEXT && fragment->causes != NIL)
-		print_causes(fragment->causes, es);
+		print_causes_as_text(causes, reason, es);
+	else if (es->format != EXPLAIN_FORMAT_TEXT && causes != NIL)
+		print_causes(causes, es);
 }
 
 static void
@@ -281,7 +294,7 @@ sift_explain_scan(ForeignScanState *scan, const SiftFragment *fragment, const Si
 		ExplainPropertyBool("Sift Cached", true, es);
 	if (rows->lookups > 0)
 		ExplainPropertyInteger("Sift Lookups", NULL, rows->lookups, es);
-	print_reasons(fragment, fallback, es);
+	print_reasons(fragment, causes_beside(rows->sidecar, fragment->causes), fallback, es);
 	if (rows->reply != NULL && es->timing && sift_reply_has(rows->reply, "time"))
 		print_time(rows, es);
 	if (es->verbose)

@@ -20,6 +20,7 @@ typedef struct SiftFunctionRanges
 {
 	MemoryContext context;
 	List	   *ranges;
+	bool		uninlined;		/* set to keep the planner from inlining them */
 } SiftFunctionRanges;
 
 /* NULL outside the planner hook. */

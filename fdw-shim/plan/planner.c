@@ -248,6 +248,20 @@ explain_cheapness(Planning *planning)
 		sift_wrap_plan(planning->plan, &report, must_scroll(planning));
 }
 
+/* The planner scribbles on its query. */
+static PlannedStmt *
+plan_normally(const Planning *planning, bool keep_query)
+{
+	bool		may_inline = sift_function_ranges->ranges != NIL;
+	PlannedStmt *plan = next_planner(keep_query || may_inline ? copyObject(planning->query) : planning->query,
+									 planning->text, planning->options, planning->parameters);
+
+	if (!may_inline || sift_function_ranges->uninlined || !sift_has_unbound_match(plan))
+		return plan;
+	sift_function_ranges->uninlined = true;
+	return plan_normally(planning, keep_query);
+}
+
 static PlannedStmt *
 plan_statement(Query *query, const char *text, int options, ParamListInfo parameters)
 {
@@ -257,7 +271,7 @@ plan_statement(Query *query, const char *text, int options, ParamListInfo parame
 
 	planning.query = query = sift_bind_search(query, &planning.search);
 	candidate = sift_enabled && (foreign || sift_transparent || planning.search.declared) && may_be_candidate(query);
-	planning.plan = next_planner(candidate ? copyObject(query) : query, text, options, parameters);
+	planning.plan = plan_normally(&planning, candidate);
 	if (candidate && foreign && sift_explaining && is_cheap(&planning))
 		explain_cheapness(&planning);
 	else if (candidate)
@@ -274,7 +288,7 @@ static PlannedStmt *
 plan_noting_functions(Query *query, const char *text, int options, ParamListInfo parameters)
 {
 	SiftFunctionRanges *outer = sift_function_ranges;
-	SiftFunctionRanges noted = {CurrentMemoryContext, NIL};
+	SiftFunctionRanges noted = {CurrentMemoryContext, NIL, false};
 	PlannedStmt *plan;
 
 	sift_function_ranges = &noted;

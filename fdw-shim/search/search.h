@@ -6,7 +6,7 @@
 #define SIFT_SEARCH_H
 
 #include "lib/stringinfo.h"
-#include "nodes/parsenodes.h"
+#include "nodes/plannodes.h"
 #include "utils/array.h"
 
 #define SIFT_MAX_FIELDS 32
@@ -77,6 +77,18 @@ extern Query *sift_bind_search(Query *statement, SiftSearchUse *use);
 
 /* It is safe to call even for a plain EXPLAIN. */
 extern bool sift_is_search_parser(Oid function);
+
+/* As check_functions_in_node() calls it. */
+extern bool sift_is_bm25(Oid function, void *context);
+
+extern void sift_refuse_search(const char *message, const char *hint) pg_attribute_noreturn();
+
+/* search_group.c.  For a query level that has just been bound. */
+extern Query *sift_group_by_scores(Query *level);
+
+/* search_inline.c */
+
+extern bool sift_has_unbound_match(PlannedStmt *plan);
 
 extern void sift_init_search(void);
 

@@ -7,32 +7,23 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "access/transam.h"
 #include "catalog/namespace.h"
 #include "catalog/partition.h"
 #include "catalog/pg_collation.h"
-#include "catalog/pg_constraint.h"
-#include "catalog/pg_language.h"
-#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
-#include "optimizer/tlist.h"
-#include "parser/parse_clause.h"
 #include "parser/parse_func.h"
-#include "parser/parse_oper.h"
 #include "parser/parsetree.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 
 #include "expr.h"
-#include "foreign.h"
 #include "reply.h"
 #include "search.h"
 #include "store.h"
@@ -67,15 +58,6 @@ typedef struct Scored
 	List	   *matches;
 } Scored;
 
-/* The scores that a query level takes from its groups. */
-typedef struct Grouped
-{
-	List	   *keys;
-	List	   *scores;
-} Grouped;
-
-static needs_fmgr_hook_type next_needs_fmgr_hook = NULL;
-
 static Node *bind_node(Node *node, Binder *binder);
 
 static bool
@@ -107,8 +89,8 @@ match_operands(Node *node)
 	return is_call(node, OPERATOR) ? ((FuncExpr *) node)->args : NIL;
 }
 
-static bool
-is_bm25(Oid function, void *context)
+bool
+sift_is_bm25(Oid function, void *context)
 {
 	return is_function(function, BM25);
 }
@@ -289,9 +271,8 @@ bind_arguments(Node *match, Binder *binder, Field *whole)
 	return lcons(program, texts);
 }
 
-static void
-pg_attribute_noreturn()
-refuse(const char *message, const char *hint)
+void
+sift_refuse_search(const char *message, const char *hint)
 {
 	ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("%s", message), errhint("%s", hint)));
 }
@@ -303,7 +284,7 @@ bind_match(Node *match, Binder *binder)
 	List	   *args = bind_arguments(match, binder, &whole);
 
 	if (IsA(match, ScalarArrayOpExpr) && !((ScalarArrayOpExpr *) match)->useOr)
-		refuse("@@> ALL is not supported", "Join the queries with AND.");
+		sift_refuse_search("@@> ALL is not supported", "Join the queries with AND.");
 	binder->use->declared |= whole.declared;
 	return make_call("matches", BOOLOID, args);
 }
@@ -355,12 +336,12 @@ bind_score(FuncExpr *call, Binder *binder)
 
 	if ((statement->commandType != CMD_SELECT && statement->commandType != CMD_INSERT) ||
 		statement->hasModifyingCTE || statement->rowMarks != NIL || scored.level->rowMarks != NIL)
-		refuse("sift.score() cannot be used in a statement that changes or locks rows",
-			   "Rank in a SELECT, and then change the rows by their keys.");
+		sift_refuse_search("sift.score() cannot be used in a statement that changes or locks rows",
+						   "Rank in a SELECT, and then change the rows by their keys.");
 	collect_matches((Node *) scored.level->jointree, &scored);
 	if (scored.matches == NIL)
-		refuse("sift.score() needs a match on the same column in the same query level",
-			   "Add WHERE column @@> 'query', or select the score in the subquery that has it.");
+		sift_refuse_search("sift.score() needs a match on the same column in the same query level",
+						   "Add WHERE column @@> 'query', or select the score in the subquery that has it.");
 
 	foreach(cell, scored.matches)
 	{
@@ -368,78 +349,19 @@ bind_score(FuncExpr *call, Binder *binder)
 		Node	   *score = make_call("bm25", FLOAT8OID, bind_arguments(lfirst(cell), binder, &whole));
 
 		if (depends_on_rows(lsecond(match_operands(lfirst(cell))), NULL))
-			refuse("sift.score() needs a search query that comes from no column or subquery",
-				   "Pass the query as a parameter, or to a function that ranks.");
+			sift_refuse_search("sift.score() needs a search query that comes from no column or subquery",
+							   "Pass the query as a parameter, or to a function that ranks.");
 		if (!whole.declared)
-			refuse("sift.score() needs a search sidecar on each column of the match",
-				   "Run: sift add TABLE --search COLUMN");
+			sift_refuse_search("sift.score() needs a search sidecar on each column of the match",
+							   "Run: sift add TABLE --search COLUMN");
 		if (whole.guarded)
-			refuse("sift.score() cannot be used under row security or through a security barrier",
-				   "A score depends on the words of every row, hidden ones too. Order the matches by a column.");
+			sift_refuse_search("sift.score() cannot be used under row security or through a security barrier",
+							   "A score depends on the words of every row, hidden ones too. Order the matches by a column.");
 		sum = sum == NULL ? score : (Node *) makeFuncExpr(F_FLOAT8PL, FLOAT8OID, list_make2(sum, score),
 														  InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
 	}
 	binder->use->scored = true;
 	return sum;
-}
-
-static bool
-collect_group_scores(Node *node, Grouped *grouped)
-{
-	if (node == NULL || IsA(node, Query) || IsA(node, Aggref) || list_member(grouped->keys, node))
-		return false;
-	if (!is_call(node, BM25))
-		return expression_tree_walker(node, collect_group_scores, grouped);
-	grouped->scores = list_append_unique(grouped->scores, node);
-	return false;
-}
-
-/* The parser has checked only the column that sift.score() names, and not the other fields. */
-static void
-check_grouped(Query *level, Node *score, List *keys)
-{
-	List	   *constraints = NIL;
-	ListCell   *cell;
-
-	keys = (List *) flatten_join_alias_vars(level, (Node *) keys);
-	foreach(cell, pull_vars_of_level(flatten_join_alias_vars(level, score), 0))
-	{
-		Var		   *var = lfirst_node(Var, cell);
-		RangeTblEntry *range = rt_fetch(var->varno, level->rtable);
-
-		if (!list_member(keys, var) &&
-			(range->rtekind != RTE_RELATION || !check_functional_grouping(range->relid, var->varno, 0, keys, &constraints)))
-			refuse("sift.score() differs among the rows of a group",
-				   "Group by the primary key or by every searched column, or aggregate the score.");
-	}
-}
-
-/* A score comes from the scan, so it can pass through GROUP BY only as one more key.  That splits no group. */
-static Query *
-group_by_scores(Query *level)
-{
-	Grouped		grouped = {get_sortgrouplist_exprs(level->groupClause, level->targetList), NIL};
-	ListCell   *cell;
-
-	if (level->groupClause == NIL || level->groupingSets != NIL)
-		return level;
-	collect_group_scores((Node *) list_make2(level->targetList, level->havingQual), &grouped);
-	foreach(cell, grouped.scores)
-	{
-		TargetEntry *target = tlist_member(lfirst(cell), level->targetList);
-		SortGroupClause *key = makeNode(SortGroupClause);
-
-		check_grouped(level, lfirst(cell), grouped.keys);
-		if (target == NULL)
-		{
-			target = makeTargetEntry(copyObject(lfirst(cell)), list_length(level->targetList) + 1, NULL, true);
-			level->targetList = lappend(level->targetList, target);
-		}
-		key->tleSortGroupRef = assignSortGroupRef(target, level->targetList);
-		get_sort_group_operators(FLOAT8OID, true, true, false, &key->sortop, &key->eqop, NULL, &key->hashable);
-		level->groupClause = lappend(list_copy(level->groupClause), key);
-	}
-	return level;
 }
 
 static Node *
@@ -451,15 +373,15 @@ bind_node(Node *node, Binder *binder)
 	{
 		Binder		inner = {lcons(node, list_copy(binder->levels)), binder->use};
 
-		return (Node *) group_by_scores(query_tree_mutator((Query *) node, bind_node, &inner, 0));
+		return (Node *) sift_group_by_scores(query_tree_mutator((Query *) node, bind_node, &inner, 0));
 	}
 	if (match_operands(node) != NIL)
 		return bind_match(node, binder);
 	if (is_call(node, SCORE))
 		return bind_score((FuncExpr *) node, binder);
 	/* The server would compute it, without the checks of bind_score(). */
-	if (check_functions_in_node(node, is_bm25, NULL))
-		refuse("sift.bm25() cannot be called directly", "Use sift.score().");
+	if (check_functions_in_node(node, sift_is_bm25, NULL))
+		sift_refuse_search("sift.bm25() cannot be called directly", "Use sift.score().");
 	return expression_tree_mutator(node, bind_node, binder);
 }
 
@@ -470,40 +392,4 @@ sift_bind_search(Query *statement, SiftSearchUse *use)
 
 	*use = (SiftSearchUse) {false, false};
 	return has_search((Node *) statement, NULL) ? (Query *) bind_node((Node *) statement, &binder) : statement;
-}
-
-/*
- * The planner would inline an SQL function's query after the binding above.
- * It leaves alone a function that a hook claims, whose query is then planned
- * by itself.
- */
-static bool
-keeps_from_inlining(Oid function)
-{
-	bool		searches = false;
-	HeapTuple	tuple;
-
-	if (sift_function_ranges != NULL && function >= FirstNormalObjectId &&
-		HeapTupleIsValid(tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function))))
-	{
-		Form_pg_proc proc = (Form_pg_proc) GETSTRUCT(tuple);
-
-		if (proc->proretset && proc->prolang == SQLlanguageId)
-		{
-			bool		isnull;
-			Datum		body = SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_prosqlbody, &isnull);
-
-			searches = !isnull ? has_search(stringToNode(TextDatumGetCString(body)), NULL) :
-				strstr(TextDatumGetCString(SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_prosrc, &isnull)), "@@>") != NULL;
-		}
-		ReleaseSysCache(tuple);
-	}
-	return searches || (next_needs_fmgr_hook != NULL && next_needs_fmgr_hook(function));
-}
-
-void
-sift_init_search(void)
-{
-	next_needs_fmgr_hook = needs_fmgr_hook;
-	needs_fmgr_hook = keeps_from_inlining;
 }

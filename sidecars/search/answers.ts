@@ -1,7 +1,8 @@
 // Work that only PostgreSQL's analyzer can do: indexing rows that no sidecar holds, and judging words.
 import { LRUCache } from 'lru-cache';
 import { at, type Rows } from '../../kernels/value.js';
-import { ingest, type Workspace } from '../../mirror/workspace.js';
+import { csvReader } from '../../mirror/csv.js';
+import { spoolCsv, type Workspace } from '../../mirror/workspace.js';
 import type { Lookup } from '../../protocol/calls.js';
 import { BOOL, INT8, STRING } from '../../translate/types.js';
 import type { Errands } from './errands.js';
@@ -45,9 +46,9 @@ export class Answers {
     const answer = answers.get(question) ?? Uint8Array.from(await this.errands.ask(lookup, lines));
     answers.set(question, answer, { noUpdateTTL: true });
     return this.workspace.shelved([lookup.kind, answer], async (create, table) => {
-      const { from, values } = await ingest(this.workspace, answer, [INT8, BOOL, STRING]);
-      const [number, listing] = [at(values, 0).sql, at(values, 2).sql];
-      const listings = `(SELECT ${number} AS address, ${number} AS place, ${listing} AS listing FROM ${from})`;
+      const types = [INT8, BOOL, STRING];
+      const csv = csvReader({ ...spoolCsv(this.workspace, [answer], types.length), fromHeap: false, types });
+      const listings = `(SELECT CAST(t0 AS BIGINT) AS address, address AS place, t2 AS listing FROM ${csv})`;
       await this.workspace.connection.run(`${create} AS ${select(listings)}`);
       return table;
     });

@@ -13,6 +13,7 @@ import {
 } from '../../translate/plan.js';
 import { MATCH, SCORE } from '../../translate/search.js';
 import { mapInputs, mapOperands, mapScalars } from '../../translate/traverse.js';
+import { programOf } from './program.js';
 
 /** One program over some of the scan's columns. */
 export interface Search {
@@ -44,6 +45,8 @@ export class SearchRewrite {
   readonly items: Item[];
   readonly table: TableRange;
   private readonly columns: { column: Column; attnum: number }[];
+  /** The scan's column behind each that has its text, perhaps under another type or collation. */
+  private readonly texts: Map<ColumnId, ColumnId>;
 
   constructor(
     private readonly scan: ScanPlan,
@@ -53,6 +56,7 @@ export class SearchRewrite {
     this.table = { ...scan.table, oid: -serial };
     this.items = scan.columns.map(({ column }) => ({ kind: 'plain', column: column.id }));
     this.columns = scan.columns.map(({ column }, attnum) => ({ column, attnum }));
+    this.texts = new Map(scan.columns.map(({ column }) => [column.id, column.id]));
   }
 
   program(program: Program): Program {
@@ -63,13 +67,23 @@ export class SearchRewrite {
   }
 
   private findScores = (plan: Plan): Plan => {
+    mapInputs(plan, this.findScores);
+    for (const { column, expr } of plan.kind === 'extend' ? plan.computed : []) {
+      const text = this.textOf(expr);
+      if (text !== undefined) this.texts.set(column.id, text);
+    }
     const visit = (scalar: Scalar): Scalar => {
       this.searchOf(scalar, SCORE);
       if (scalar.kind === 'sublink') this.findScores(scalar.plan);
       return mapOperands(scalar, visit);
     };
-    return mapInputs(mapScalars(plan, visit), this.findScores);
+    return mapScalars(plan, visit);
   };
+
+  private textOf(scalar: Scalar): ColumnId | undefined {
+    const bare = withoutRelabel(scalar);
+    return bare.kind === 'column' ? this.texts.get(bare.column) : undefined;
+  }
 
   private plan = (original: Plan): Plan => {
     if (original.kind === 'scan') {
@@ -108,6 +122,10 @@ export class SearchRewrite {
       const visited = mapOperands(scalar, this.scalar);
       return visited.kind === 'sublink' ? { ...visited, plan: this.plan(visited.plan) } : visited;
     }
+    // Even in a row that an outer join supplies, where a column would be NULL.
+    if (!scored && programOf(search.program).nulls === 'none') {
+      return { kind: 'parameter', id: scalar.id, type: scalar.type, value: 'f' };
+    }
     const attnum = this.items.push({ kind: scored ? 'score' : 'match', search }) - 1;
     const column = { id: -(this.serial * 1e6 + attnum), type: scalar.type };
     this.columns.push({ column, attnum });
@@ -117,9 +135,7 @@ export class SearchRewrite {
   private searchOf(scalar: Scalar, signature: string): Search | undefined {
     if (scalar.kind !== 'call' || scalar.signature !== signature) return undefined;
     const [parameter, ...texts] = scalar.args.map(withoutRelabel);
-    const fields = texts.flatMap((text) =>
-      text.kind === 'column' && this.scan.columns.some(({ column }) => column.id === text.column) ? [text.column] : [],
-    );
+    const fields = texts.flatMap((text) => this.textOf(text) ?? []);
     if (parameter?.kind !== 'parameter' || fields.length < texts.length) return undefined;
     const program = this.surroundings.valueOf(parameter);
     const known = this.searches.find((each) => each.program === program && each.fields.join() === fields.join());

@@ -67,12 +67,19 @@ function parse(text: string): Program | undefined {
     else if (operation === '!') negated.add(at(stack, stack.length - 1));
     else if (operation === '&' || operation === '|') {
       const operands = stack.splice(stack.length - number);
-      const wanted = operands.filter((operand) => !negated.has(operand));
+      const kind = operation === '&' ? 'all' : 'any';
+      // The words of one OR can be fetched together.
+      const wanted = operands.flatMap((operand) =>
+        negated.has(operand) ? [] : kind === 'any' && operand.kind === 'any' ? operand.wanted : operand,
+      );
       const unwanted = operands.filter((operand) => negated.has(operand));
-      stack.push({ kind: operation === '&' ? 'all' : 'any', wanted, unwanted });
+      if (unwanted.length > 0 && (kind === 'any' || wanted.length === 0)) return undefined;
+      stack.push({ kind, wanted, unwanted });
     } else stack.push({ kind: 'term', form: operation, field: number, weight, text: rest });
   }
-  return analyzer && stack.length === 1 ? { analyzer, root: at(stack, 0), nulls } : undefined;
+  return analyzer && stack.length === 1 && !negated.has(at(stack, 0))
+    ? { analyzer, root: at(stack, 0), nulls }
+    : undefined;
 }
 
 /** A run asks for its programs again for each part. */

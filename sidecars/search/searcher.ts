@@ -24,32 +24,46 @@ function occurrences(postings: string, words: readonly string[]): string {
   return `(SELECT place, p0.address, p0.length, len(${starts}) AS frequency FROM ${tables.join(' ')})`;
 }
 
-/** The hits of one term in the segments of its field. */
-class TermSearch {
+interface Weighted {
+  readonly phrase: readonly string[];
+  readonly weight: number;
+}
+
+/** Finds terms in the segments of one field. */
+class FieldSearch {
   constructor(
-    private readonly weight: number,
     private readonly corpus: Corpus,
     private readonly bm25: Bm25 | undefined,
   ) {}
 
-  /** The corpus has counted their words. */
-  phrases(phrases: readonly (readonly string[])[]): Found {
-    const { corpus } = this;
-    return corpus.segments.map((segment, index) => {
-      const most = (phrase: readonly string[]): number => Math.min(...phrase.map((word) => corpus.having(word, index)));
-      const hits: Hits[] = [];
-      const words: string[] = [];
-      for (const phrase of phrases.filter((each) => most(each) > 0)) {
-        const whole = phrase.length > 1 ? this.phrase(segment, phrase) : this.common(segment, at(phrase, 0));
-        if (whole) hits.push({ ...whole, most: most(phrase) });
-        else words.push(...phrase);
-      }
-      if (words.length > 0) hits.push(listed(this.words(segment, words), total(words.map((word) => most([word])))));
-      return union(hits);
-    });
+  /** The rows that have any of the terms. The corpus has counted the words that they spell out. */
+  async anyOf(terms: readonly Term[]): Promise<readonly Found[]> {
+    const phrases: Weighted[] = [];
+    const broad: Found[] = [];
+    for (const term of terms) {
+      const { weight } = term;
+      const expansion = await this.corpus.expand(term);
+      if (expansion.kind === 'broad') broad.push(await this.asOneWord(weight, expansion.conditions));
+      else phrases.push(...expansion.phrases.map((phrase) => ({ phrase, weight })));
+    }
+    return [this.corpus.segments.map((segment, index) => this.phrasesIn(segment, index, phrases)), ...broad];
   }
 
-  async asOneWord(conditions: readonly string[]): Promise<Found> {
+  private phrasesIn(segment: Segment, index: number, phrases: readonly Weighted[]): Hits | undefined {
+    const most = ({ phrase }: Weighted): number => Math.min(...phrase.map((word) => this.corpus.having(word, index)));
+    const hits: Hits[] = [];
+    const words: Weighted[] = [];
+    for (const each of phrases.filter((one) => most(one) > 0)) {
+      const own =
+        each.phrase.length > 1 ? this.phrase(segment, each, most(each)) : this.common(segment, each, most(each));
+      if (own) hits.push(own);
+      else words.push(each);
+    }
+    if (words.length > 0) hits.push(listed(this.words(segment, words), total(words.map(most))));
+    return union(hits);
+  }
+
+  private async asOneWord(weight: number, conditions: readonly string[]): Promise<Found> {
     const { corpus, bm25 } = this;
     const items = 'place, min(address) AS address, sum(frequency) AS frequency, min(length) AS length';
     const merged = corpus.segments.map(
@@ -59,65 +73,71 @@ class TermSearch {
     for (const [index, segment] of corpus.segments.entries()) {
       counts.push(bm25 ? await corpus.rowsIn(visible(at(merged, index), segment)) : Infinity);
     }
-    const factor = double(bm25?.factor(this.weight, [total(counts)]) ?? 0);
+    const factor = double(bm25?.factor(weight, [total(counts)]) ?? 0);
     return merged.map((rows, index) => listed(this.select(factor, rows), at(counts, index)));
   }
 
-  private factor(phrase: readonly string[]): string {
+  private factor({ phrase, weight }: Weighted): string {
     const having = phrase.map((word) => this.corpus.having(word));
-    return double(this.bm25?.factor(this.weight, having) ?? 0);
+    return double(this.bm25?.factor(weight, having) ?? 0);
   }
 
   private select(factor: string, from: string): string {
     return `SELECT place, address, ${this.bm25?.sql(factor, 'frequency', 'length') ?? NO_SCORE} AS score FROM ${from}`;
   }
 
-  private phrase({ postings }: Segment, phrase: readonly string[]): Hits {
-    return listed(this.select(this.factor(phrase), `${occurrences(postings, phrase)} WHERE frequency > 0`), Infinity);
+  private phrase({ postings }: Segment, each: Weighted, most: number): Hits {
+    return listed(this.select(this.factor(each), `${occurrences(postings, each.phrase)} WHERE frequency > 0`), most);
   }
 
-  private common({ common }: Segment, word: string): Hits | undefined {
-    if (!common?.words.includes(word)) return undefined;
-    const frequency = frequencyColumn(common.field, common.words.indexOf(word));
-    const score = this.bm25?.sql(this.factor([word]), frequency, lengthColumn(common.field)) ?? NO_SCORE;
-    return { kind: 'counted', table: common.table, frequency, score, most: Infinity };
+  private common({ common }: Segment, each: Weighted, most: number): Hits | undefined {
+    const position = common?.words.indexOf(at(each.phrase, 0)) ?? -1;
+    if (!common || position < 0) return undefined;
+    const frequency = frequencyColumn(common.field, position);
+    const score = this.bm25?.sql(this.factor(each), frequency, lengthColumn(common.field)) ?? NO_SCORE;
+    return { kind: 'counted', table: common.table, frequency, score, most };
   }
 
-  private words({ postings }: Segment, words: readonly string[]): string {
-    if (words.length === 1) return this.select(this.factor(words), `${postings} WHERE ${isAmong(words)}`);
-    const factors = words.map((word) => `(${quote(word)}, ${this.factor([word])})`);
+  private words({ postings }: Segment, words: readonly Weighted[]): string {
+    const where = `WHERE ${isAmong(words.flatMap(({ phrase }) => phrase))}`;
+    if (words.length === 1) return this.select(this.factor(at(words, 0)), `${postings} ${where}`);
+    const factors = words.map((each) => `(${quote(at(each.phrase, 0))}, ${this.factor(each)})`);
     const from = `${postings} JOIN (VALUES ${factors.join(', ')}) factors (word, factor) USING (word)`;
-    return summed([this.select('factor', `${from} WHERE ${isAmong(words)}`)]);
+    return summed([this.select('factor', `${from} ${where}`)]);
   }
 }
 
-/** Each of `fields` has the same parts in the same order. */
-export async function findHits(fields: readonly Corpus[], root: Clause): Promise<Found> {
-  const scorers: (Bm25 | undefined)[] = [];
-  for (const [field, corpus] of fields.entries()) {
+/** Each of `corpora` is one field, and has the same parts in the same order. */
+export async function findHits(corpora: readonly Corpus[], root: Clause): Promise<Found> {
+  const fields: FieldSearch[] = [];
+  for (const [field, corpus] of corpora.entries()) {
     const literals = termsIn(root).filter((term) => term.field === field && isLiteral(term));
     await corpus.count(literals.flatMap(({ text }) => text.split(' ')));
-    scorers.push(await corpus.bm25());
+    fields.push(new FieldSearch(corpus, await corpus.bm25()));
   }
 
-  const findTerm = async (term: Term): Promise<Found> => {
-    const corpus = at(fields, term.field);
-    const search = new TermSearch(term.weight, corpus, scorers[term.field]);
-    const expansion = await corpus.expand(term);
-    return expansion.kind === 'broad' ? search.asOneWord(expansion.conditions) : search.phrases(expansion.phrases);
-  };
-  const findEach = async (clauses: readonly Clause[]): Promise<readonly Found[]> => {
+  const { segments } = at(corpora, 0);
+  const inSegment = (all: readonly Found[], segment: number): readonly Hits[] =>
+    all.flatMap((found) => found[segment] ?? []);
+  const findEach = async (clauses: readonly Clause[]): Promise<Found[]> => {
     const found: Found[] = [];
     for (const clause of clauses) found.push(await find(clause));
     return found;
   };
+  const findAny = async (clauses: readonly Clause[]): Promise<Found> => {
+    const found = await findEach(clauses.filter(({ kind }) => kind !== 'term'));
+    const terms = clauses.filter((clause) => clause.kind === 'term');
+    for (const [field, search] of fields.entries()) {
+      found.push(...(await search.anyOf(terms.filter((term) => term.field === field))));
+    }
+    return segments.map((_, segment) => union(inSegment(found, segment)));
+  };
   const find = async (clause: Clause): Promise<Found> => {
-    if (clause.kind === 'term') return findTerm(clause);
+    if (clause.kind !== 'all') return findAny(clause.kind === 'term' ? [clause] : clause.wanted);
     const [wanted, unwanted] = [await findEach(clause.wanted), await findEach(clause.unwanted)];
-    return at(fields, 0).segments.map((_, segment) => {
-      const here = (all: readonly Found[]): readonly Hits[] => all.flatMap((found) => found[segment] ?? []);
-      if (clause.kind === 'any') return union(here(wanted));
-      return here(wanted).length < wanted.length ? undefined : intersection(here(wanted), here(unwanted));
+    return segments.map((_, segment) => {
+      const here = inSegment(wanted, segment);
+      return here.length < wanted.length ? undefined : intersection(here, inSegment(unwanted, segment));
     });
   };
   return find(root);

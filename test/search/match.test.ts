@@ -38,6 +38,8 @@ test.for([
   "SELECT count(*), count(b.id) FROM notes a LEFT JOIN notes b ON b.id = a.id + 1 AND b.body @@> 'box' WHERE a.body @@> 'late'",
   "SELECT count(*) FROM notes a LEFT JOIN notes b ON b.id = a.id * 2 WHERE (b.body @@> 'box') IS NOT TRUE",
   "SELECT count(*) FROM (SELECT * FROM notes ORDER BY id LIMIT 40) first WHERE body @@> 'box'",
+  `SELECT id FROM (SELECT id, title::text COLLATE "C" FROM notes) cast_title WHERE title @@> 'wet'`,
+  "SELECT count(b.body @@> ANY ('{}')) FROM notes a LEFT JOIN notes b ON b.id = a.id * 2",
   "WITH w AS MATERIALIZED (SELECT id FROM notes WHERE body @@> 'wet') SELECT count(*) FROM w a JOIN w b ON a.id = b.id + 1",
 ])('%s', async (sql) => {
   await expectSearched(db, sql);
@@ -52,6 +54,17 @@ test('a query may be a parameter, and its errors are those of the normal plan', 
 test('a column or expression without a sidecar matches all the same', async () => {
   expect(await expectPushed(db, "SELECT count(*) FROM notes WHERE source @@> 'WEB'")).toEqual([['225']]);
   await expectSame(db, "SELECT count(*) FROM notes WHERE title || ' ' || body @@> '\"late box\"'");
+});
+
+test('EXPLAIN tells of a missing sidecar, and only then', async () => {
+  const plan = async (column: string) => {
+    const { rows } = await (await db.session(...FORCED)).query(
+      `EXPLAIN SELECT count(*) FROM notes WHERE ${column} @@> 'web'`,
+    );
+    return JSON.stringify(rows);
+  };
+  expect(await plan('source')).toMatch(/Sift Cause: .*--search/);
+  expect(await plan('body')).not.toContain('Sift Cause');
 });
 
 test('odd texts, a sorted mirror and an added column are searched alike', async () => {
@@ -151,6 +164,32 @@ test('facets count terms, ranges, histograms, dates and arrays', async () => {
   ]);
 });
 
+test('facets look through domains, and take edges between integers', async () => {
+  await db.query(`CREATE DOMAIN day AS date; CREATE DOMAIN due AS day; CREATE DOMAIN prose AS text; CREATE DOMAIN memo AS prose;
+    CREATE TABLE typed (body memo, due due, n int, code text COLLATE "C");
+    INSERT INTO typed VALUES ('a', '2024-02-03', 0, 'Z'), ('a', '2024-02-29', 1, 'a')`);
+  await add(db, 'typed', searching('body'));
+  const facets = [
+    { expr: 'due', unit: 'month' },
+    { expr: 'n', edges: [0.5] },
+    { expr: 'code', edges: ['Z', 'a'] },
+  ];
+  const sql = "SELECT value, count::int FROM sift.facet_counts('typed', 'body', 'a', $1)";
+  expect((await db.query(sql, [JSON.stringify(facets)])).map(Object.values)).toEqual([
+    ['2024-02-01', 2],
+    ['..0.5', 1],
+    ['0.5..', 1],
+    ['Z..a', 1],
+    ['a..', 1],
+  ]);
+  await db.query('DROP TABLE typed');
+});
+
+test.for([{ edges: [10, 9] }, { edges: [1, 1] }, { edges: [null] }, { size: -1 }, { size: 'all' }, { interval: 0 }])(
+  '%j is no facet',
+  (facet) => expect(facetsOf([{ expr: 'total', ...facet }])).rejects.toMatchObject({ code: '22023' }),
+);
+
 test('a selection narrows every facet but its own', async () => {
   const facets = [
     { expr: 'source', selected: ['web', 'shop'] },
@@ -176,7 +215,6 @@ test('a selection narrows every facet but its own', async () => {
 
 test("facets take no SQL, and have the caller's privileges and policies", async () => {
   await expect(facetsOf(['lower(source)'])).rejects.toMatchObject({ code: '42703' });
-  await expect(facetsOf([{ expr: 'total', interval: 0 }])).rejects.toMatchObject({ code: '22023' });
   const role = await createRole(db, 'clerk');
   await expect(facetsOf(['source'], `ROLE ${role}`)).rejects.toMatchObject({ code: '42501' });
   await db.query(`GRANT SELECT ON notes TO ${role}; ALTER TABLE notes ENABLE ROW LEVEL SECURITY;
@@ -221,8 +259,17 @@ test('stemming holds on every plan from the moment that it is declared', async (
 
   await server.stop();
   await db.query(`CREATE VIEW renamed AS SELECT body AS words FROM notes;
-    CREATE FUNCTION found(query text) RETURNS SETOF notes LANGUAGE sql STABLE AS 'SELECT * FROM notes WHERE body @@> query'`);
-  for (const from of ["renamed WHERE words @@> 'damages'", "fast.notes WHERE body @@> 'damages'", "found('damages')"]) {
+    CREATE FUNCTION found(query text) RETURNS SETOF notes LANGUAGE sql STABLE AS 'SELECT * FROM notes WHERE body @@> query';
+    CREATE VIEW damaged AS SELECT id FROM notes WHERE body @@> ANY ('{damages}');
+    CREATE FUNCTION viewed() RETURNS SETOF int LANGUAGE sql STABLE AS 'SELECT id FROM damaged';
+    CREATE FUNCTION unsearched() RETURNS SETOF int LANGUAGE sql STABLE AS 'SELECT id FROM notes'`);
+  expect(JSON.stringify(await db.query('EXPLAIN SELECT * FROM unsearched()')), 'is inlined').toContain('Scan on notes');
+  for (const from of [
+    "renamed WHERE words @@> 'damages'",
+    "fast.notes WHERE body @@> 'damages'",
+    "found('damages')",
+    'viewed()',
+  ]) {
     expect(await db.query(`SELECT count(*)::int FROM ${from}`), from).toEqual([{ count }]);
   }
 });

@@ -2,7 +2,8 @@
 import { expect, test } from 'vitest';
 import { createRole, fileDatabase } from '../support/database.js';
 import { add, refresh } from '../support/mirrors.js';
-import { COLUMNS, createDocuments, documents, expectSidecar } from './support.js';
+import { either, bm25 as oracleScores, ranked, type Scores, where } from './oracle.js';
+import { COLUMNS, createDocuments, documents, expectSidecar, fieldOf } from './support.js';
 
 const db = await fileDatabase();
 const search = [
@@ -14,33 +15,9 @@ await add(db, 'notes', { definition: { search } });
 await db.query('CREATE SCHEMA fast; IMPORT FOREIGN SCHEMA public FROM SERVER sift INTO fast');
 const server = await db.serve('--no-refresh');
 
-type Scores = Map<number, number>;
-
-/** The scores for a word, a phrase, or a pattern that counts as one word. */
-async function bm25(term: string | RegExp, weight = 1, column = 'body', table = 'notes'): Promise<Scores> {
-  const rows = await db.query(`SELECT id, ${column} AS text FROM ${table} WHERE ${column} IS NOT NULL`);
-  const texts = rows.map(({ id, text }) => ({ id, words: text.split(' ') as string[] }));
-  const average = texts.reduce((sum, { words }) => sum + words.length, 0) / texts.length;
-  const tests = typeof term === 'string' ? term.split(' ').map((word) => new RegExp(`^${word}$`)) : [term];
-  const idf = tests
-    .map((each) => texts.filter(({ words }) => words.some((word) => each.test(word))).length)
-    .reduce((sum, n) => sum + Math.log(1 + (texts.length - n + 0.5) / (n + 0.5)), 0);
-  return new Map(
-    texts.flatMap(({ id, words }) => {
-      const tf = words.filter((_, at) => tests.every((each, step) => each.test(words[at + step] ?? ''))).length;
-      return tf === 0 ? [] : [[id, (weight * idf * tf * 2.2) / (tf + 1.2 * (0.25 + (0.75 * words.length) / average))]];
-    }),
-  );
+async function bm25(term: string | RegExp, weight = 1, column = 'body', table = 'notes') {
+  return oracleScores(await fieldOf(db, table, column, weight), term);
 }
-
-function either(...all: Scores[]): Scores {
-  const ids = all.flatMap((scores) => [...scores.keys()]);
-  return new Map(ids.map((id) => [id, all.reduce((sum, scores) => sum + (scores.get(id) ?? 0), 0)]));
-}
-
-const where = (scores: Scores, keeps: (id: number, score: number) => boolean) =>
-  new Map([...scores].filter(([id, score]) => keeps(id, score)));
-const ranked = (scores: Scores) => [...scores].sort((a, b) => b[1] - a[1] || a[0] - b[0]);
 
 async function expectScores(sql: string, expected: Iterable<[number, number]>, params?: unknown[]) {
   const rows = await db.query(sql, params);

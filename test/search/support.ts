@@ -38,3 +38,9 @@ export async function expectSearched(db: Database, sql: string, options: Options
 export async function matches(db: Database, text: string | null, query: string) {
   return (await db.query('SELECT $1::text @@> $2 AS found', [text, query]))[0]?.found;
 }
+
+/** A column's texts as the oracle reads them. */
+export async function fieldOf(db: Database, table: string, column: string, weight = 1) {
+  const rows = await db.query(`SELECT id, ${column} AS text FROM ${table} WHERE ${column} IS NOT NULL`);
+  return { weight, texts: rows.map(({ id, text }) => ({ id: id as number, words: text.split(' ') as string[] })) };
+}

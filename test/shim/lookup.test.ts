@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { FORCED } from '../../equiv/answer.js';
 import { explain } from '../../equiv/execution.js';
 import type { Lookup } from '../../protocol/calls.js';
@@ -18,13 +18,15 @@ await db.query(`
 const server = await scriptedServer(db);
 
 /** The shim's answer to one lookup, or else why the child ran. */
-async function answer(sql: string, lookup: (query: Query) => Lookup, body: string, options = {}) {
+async function answer(sql: string, lookup: (query: Query) => Lookup, body: string, options = {}, columns?: number[]) {
   let asked: Lookup;
   let answered: string | undefined;
   server.script = (call, line, attachments) => {
     if (call.call === 'plan') {
       asked = lookup(call.query);
-      reply(line, { reply: 'plan', cuts: [cut()] });
+      const [table] = call.query.ranges;
+      const relations = columns && table?.kind === 'table' ? [{ range: table.id, columns }] : [];
+      reply(line, { reply: 'plan', cuts: [cut({ relations })] });
     } else if (call.call === 'run') reply(line, { reply: 'lookup', lookup: asked }, body);
     else {
       [answered] = attachments;
@@ -117,4 +119,28 @@ test('ranks are dense, under the collation named', async () => {
   };
   expect(await rank(100)).toEqual(['1,t,3', '2,t,1', '3,t,2', '4,t,4']);
   expect(await rank(caseless?.oid)).toEqual(['1,t,2', '2,t,1', '3,t,2', '4,t,3']);
+});
+
+describe('rows by address', () => {
+  const read = async (kind: 'heap' | 'listings', body: string, columns = ['s'], table = 't') => {
+    const [{ leaf } = {}] = await db.query('SELECT $1::regclass::oid AS leaf', [table]);
+    return answer('SELECT a, s FROM t', () => ({ kind, leaf, columns, bytes: 1000 }), body, {}, [1, 2]);
+  };
+
+  test('are those that the snapshot sees', async () => {
+    const addresses = `1\n2\n65000\n${2 ** 40 + 1}\n`;
+    expect(await read('heap', addresses, ['s', 'a'])).toBe('1,x,1\n');
+    expect(await read('listings', addresses)).toBe('1,"1;x,1,0"\n');
+  });
+
+  test.for(['0\n', '65536\n', '2\n1\n', '1\n1\n', '-1\n', '\n', `${2 ** 50 + 1}\n`])('%j are refused', async (body) => {
+    expect(await read('heap', body)).toMatch('ascending order');
+  });
+
+  test('hold nothing that the query does not read', async () => {
+    for (const columns of [['j'], ['ctid'], ['absent']])
+      expect(await read('heap', '1\n', columns)).toMatch('does not read');
+    expect(await read('heap', '1\n', ['rolname'], 'pg_authid')).toMatch('does not read');
+    expect(await read('listings', '1\n', ['a'])).toMatch('not text');
+  });
 });

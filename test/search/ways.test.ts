@@ -1,0 +1,165 @@
+// A search is answered from the table of common words, by joins of postings, or from a shortlist. All three must agree.
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { FORCED } from '../../equiv/answer.js';
+import { Random } from '../differential/random.js';
+import { expectSame } from '../support/compare.js';
+import { createRole, fileDatabase } from '../support/database.js';
+import { add, manifestOf, refresh } from '../support/mirrors.js';
+import { randomSample, ranked, where } from './oracle.js';
+import { createDocuments, documents, expectSearched, fieldOf } from './support.js';
+
+const db = await fileDatabase();
+const search = [
+  { column: 'title', weight: 3 },
+  { column: 'body', weight: 1 },
+];
+// Of the 3,000 texts, "parcel" and "damaged" are in the most, "late" in over 1,000, "wet" in some 600, "u7" in one.
+const sizes = { commonWords: { fewestRows: 1000, most: 2 } };
+await createDocuments(db, 'notes', 3000);
+await add(db, 'notes', { definition: { search }, sizes });
+db.env.SIFT_LOG_LEVEL = 'debug';
+const server = await db.serve('--no-refresh');
+const session = await db.connect(...FORCED, 'sift.result_cache = off');
+
+let marks = 0;
+
+/** The log lags behind the answers, so a statement of its own marks a place in it. */
+async function markLog() {
+  const mark = `mark ${++marks}.`;
+  await session.query(`SELECT count(*) FROM notes WHERE title = '${mark}'`);
+  await expect.poll(() => server.output().includes(mark), { interval: 1 }).toBe(true);
+  return server.output().indexOf(mark);
+}
+
+/** The rows, and what the statement that gave them has read. */
+async function traced(sql: string) {
+  const start = await markLog();
+  const { rows } = await session.query(sql);
+  const end = await markLog();
+  const statements = server.output().slice(start, end).split('\n').slice(1, -1);
+  const answering = statements.findLast((line) => / AS o0\b/.test(line));
+  expect(answering, `DuckDB did not run ${sql}`).toBeDefined();
+  return { rows, read: [...new Set(answering?.match(/(?<=\bg\d+\.)(common|postings|rows)|from_json/g))].sort() };
+}
+
+test.for([
+  ["source, sum(total) FROM notes WHERE body @@> 'parcel NOT damaged' GROUP BY 1", ['common']],
+  ["count(*) FROM notes WHERE sift.sections(title, body) @@> 'parcel OR damaged'", ['common']],
+  ["id, body FROM notes WHERE body @@> 'parcel damaged'", ['common', 'rows']],
+  ["id FROM notes WHERE body @@> 'parcel late'", ['common', 'postings']],
+  ["id FROM notes WHERE body @@> 'u7 OR parcel'", ['common', 'postings']],
+  ["count(*) FROM notes WHERE body @@> 'late NOT box'", ['postings']],
+  ["id FROM notes WHERE body @@> 'wet OR lost OR parcels'", ['postings', 'rows']],
+  ["id FROM notes WHERE body @@> 'u7' OR total < 1", ['postings', 'rows']],
+  ["source, count(*) FROM notes WHERE body @@> 'wet' GROUP BY 1", ['from_json']],
+  ["* FROM notes WHERE body @@> 'u12* parcel NOT late'", ['from_json']],
+  [`count(*) FROM notes WHERE body @@> '"wet parcel"'`, ['from_json']],
+] as const)('SELECT %s', async ([rest, read]) => {
+  expect((await traced(`SELECT ${rest}`)).read).toEqual(read);
+  expect((await expectSame(db, `SELECT ${rest}`)).length).toBeGreaterThan(0);
+});
+
+test('the three ways give the same bits', async () => {
+  const scores = (query: string) =>
+    traced(`SELECT id, sift.score(body) FROM notes WHERE body @@> '${query}' AND id < 200 AND body ~ 'u1' ORDER BY id`);
+  // A boost of 0 narrows the rows and changes no score.
+  const [wide, narrow] = [await scores('parcel late'), await scores('parcel late {u1 u1? u1??}^0')];
+  expect([wide.read, narrow.read]).toEqual([['common', 'postings', 'rows'], ['from_json']]);
+  expect(wide.rows.length).toBeGreaterThan(9);
+  expect(narrow.rows).toEqual(wide.rows);
+});
+
+test('random queries match and score as the oracle says, amid writes and refreshes', async () => {
+  const random = new Random(process.env.SIFT_TEST_SEED ?? '1');
+  const seen = new Set<string>();
+  const { others: before = [] } = (await manifestOf(db, 'notes')).sidecars ?? {};
+  for (let round = 0; round < 4; round++) {
+    const [title, body] = [await fieldOf(db, 'notes', 'title', 3), await fieldOf(db, 'notes', 'body')];
+    for (let turn = 0; turn < Number(process.env.SIFT_TEST_STEPS ?? 10); turn++) {
+      const { text, scores } = randomSample(random);
+      const isWhole = random.pick([true, false]);
+      const from = `FROM notes WHERE ${isWhole ? 'sift.sections(title, body)' : 'body'} @@> '${text}'`;
+      const expected = scores(isWhole ? [title, body] : [body]);
+      const all = await traced(`SELECT id, sift.score(body) ${from}`);
+      const wrong = all.rows.filter(({ id, score }) => !(Math.abs(score - (expected.get(id) ?? Number.NaN)) < 1e-9));
+      expect([all.rows.length, wrong], from).toEqual([expected.size, []]);
+      for (const each of all.read) seen.add(each);
+
+      const best = ranked(new Map(all.rows.map(({ id, score }) => [id, score]))).slice(2, 9);
+      const page = await session.query(`SELECT id, sift.score(body), body ${from} ORDER BY 2 DESC, 1 LIMIT 7 OFFSET 2`);
+      expect(
+        page.rows.map(({ id, score }) => [id, score]),
+        from,
+      ).toEqual(best);
+      expect(await expectSame(db, `SELECT count(total) ${from} AND id > 9`)).toEqual([
+        [String(where(expected, (id) => id > 9).size)],
+      ]);
+    }
+    await db.query(`DELETE FROM notes WHERE id % 101 = ${round};
+      UPDATE notes SET body = concat_ws(' ', title, 'wet u13') WHERE id % 103 IN (${round}, ${round + 1})`);
+    await db.query('VACUUM notes');
+    await db.query(`INSERT INTO notes ${documents(4000 + round * 10, 4009 + round * 10)}`);
+    if (round === 1) await refresh(db, 'notes', { sizes });
+  }
+  expect([...seen].sort()).toEqual(['common', 'from_json', 'postings', 'rows']);
+  expect(before).toHaveLength(3);
+  expect((await manifestOf(db, 'notes')).sidecars?.others).toEqual(expect.arrayContaining(before));
+});
+
+test('a shortlist returns every kind of value as the heap has it', async () => {
+  await db.query(`CREATE TYPE mood AS ENUM ('sad', 'glad');
+    CREATE TABLE kinds (body text, label text, code char(4), n numeric, f float8, at timestamptz, tags text[], j jsonb,
+      m mood, raw bytea, gap interval, key uuid);
+    INSERT INTO kinds VALUES
+      ('a', E'\\uFEFF"x",\\n''/*data*/''$1\\\\', 'é', 1.50, '-0', 'infinity', '{"a b",NULL}', '{"a": 1.10}', 'sad', '\\x00ff', '1 mon -3 s', gen_random_uuid()),
+      ('a', '', '', -12345678901234567890.123, 'NaN', '2024-01-01 00:00:00.5+02', '{}', 'null', 'glad', '', '0', NULL),
+      ('a', 'null', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL)`);
+  await add(db, 'kinds', { definition: { search: search.slice(1) } });
+  await db.query(`ALTER TYPE mood RENAME VALUE 'sad' TO 'blue'; ALTER TABLE kinds ADD later char(3) DEFAULT 'x'`);
+  await refresh(db, 'kinds');
+  const sql = `SELECT *, code || '|', label = '/*data*/''x''' FROM kinds WHERE body @@> 'a'`;
+  for (const change of ['n = n', "n = 'NaN', at = '0044-03-15 BC', tags = '{{a}}'"]) {
+    await db.query(`UPDATE kinds SET ${change} WHERE label = 'null'`);
+    // The second run of a statement takes a kept plan.
+    for (let run = 0; run < 2; run++) expect(await expectSearched(db, sql)).toHaveLength(3);
+    expect((await traced(sql)).read).toEqual(['from_json']);
+  }
+});
+
+test('long rows and long texts are left to DuckDB', async () => {
+  await db.query(`CREATE TABLE long AS SELECT id, 'a b ' || repeat('c ', 20000) AS body, repeat('"', 30000) AS quotes
+    FROM generate_series(1, 4) id`);
+  await add(db, 'long', { definition: { search: search.slice(1) } });
+  for (const rest of [
+    "body FROM long WHERE body @@> 'a'",
+    "quotes FROM long WHERE body @@> 'a'",
+    `id FROM long WHERE body @@> '"a b"'`,
+  ]) {
+    expect((await traced(`SELECT ${rest}`)).read).toEqual(['postings', 'rows']);
+    expect(await expectSame(db, `SELECT ${rest}`)).toHaveLength(4);
+  }
+});
+
+test('a policy hides rows of a shortlist too', async () => {
+  const role = await createRole(db, 'clerk');
+  await db.query(`GRANT SELECT ON notes TO ${role}; ALTER TABLE notes ENABLE ROW LEVEL SECURITY;
+    CREATE POLICY web ON notes USING (source = 'web')`);
+  const sql = "SELECT id FROM notes WHERE body @@> '{u8 u9 u12}' ORDER BY 1";
+  await session.query(`SET ROLE ${role}`);
+  const seen = await traced(sql).finally(() => session.query('RESET ROLE'));
+  expect(seen).toEqual({ rows: [{ id: 8 }, { id: 12 }], read: ['from_json'] });
+});
+
+test('the table of common words is made again when it is lost, or lacks a searched column', async () => {
+  const sql = (column: string) => `SELECT count(*) FROM notes WHERE ${column} @@> 'parcel OR shop OR phone'`;
+  rmSync(join(db.dataDir, (await manifestOf(db, 'notes')).sidecars?.others.at(-1)?.file ?? ''));
+  await refresh(db, 'notes', { sizes });
+  expect((await traced(sql('body'))).read).toContain('common');
+  await add(db, 'notes', { definition: { search: [{ column: 'source', weight: 1 }, ...search.slice(1)] }, sizes });
+  for (const column of ['source', 'body']) {
+    await expectSearched(db, sql(column));
+    expect((await traced(`${sql(column)} OR id < 0`)).read).toContain('common');
+  }
+});
