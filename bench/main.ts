@@ -45,7 +45,10 @@ await new Command('npm run bench --')
   .addArgument(new Argument('[benchmark...]').choices(BENCHMARKS.map(({ name }) => name)))
   .option('--rows <n>', "the size of the data, instead of each benchmark's own", parseRows)
   .option('--only <regex>', 'the cases to run', (text: string) => new RegExp(text))
-  .option('--churn', 'for tpch and dashboard: rewrite 1% of each table and refresh, then leave 0.05% in the log')
+  .option(
+    '--churn',
+    'for tpch, dashboard and search: rewrite 1% of each table and refresh, then leave 0.05% in the log',
+  )
   .addHelpText(
     'after',
     `\nBenchmarks:\n${BENCHMARKS.map((each) => `  ${each.name.padEnd(12)}${each.summary}`).join('\n')}`,

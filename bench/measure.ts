@@ -30,5 +30,5 @@ export function rounded(value: number): number {
 
 /** Prints a ratio beside the most that it is meant to be. */
 export function reportRatio(label: string, ratio: number, atMost: number): void {
-  console.log(`${label}: ${ratio.toFixed(2)} (target: at most ${atMost}${ratio <= atMost ? '' : ', MISSED'})`);
+  console.log(`${label}: ${rounded(ratio)} (target: at most ${atMost}${ratio <= atMost ? '' : ', MISSED'})`);
 }

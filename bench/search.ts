@@ -6,53 +6,77 @@ import type { Benchmark, BenchmarkContext } from './benchmark.js';
 import { interleave, milliseconds, reportRatio, rounded } from './measure.js';
 
 const VOCABULARY = 100_000;
-const ROUNDS = 9;
+const ROUNDS = 21;
+/** So many searches for other words let the server's JavaScript be compiled. */
+const WARM_UP = 300;
 const SPEEDUP = 10;
 const MOST_MS_SLOWER = 5;
 
 interface Case {
   readonly name: string;
   readonly common?: true;
-  /** In sift's syntax. Words are named by their rank. Rare ones differ in each round, so that no cache helps. */
+  /** In sift's syntax. Words are named by their rank. All but common ones differ in each round, so that no cache helps. */
   query(round: number): string;
 }
 
 const CASES: readonly Case[] = [
   { name: 'commonest word', common: true, query: () => 'w1' },
-  { name: 'common word', common: true, query: () => 'w10' },
-  { name: 'two common words', query: () => 'w5 w10' },
-  { name: 'either common word', query: () => 'w5 OR w10' },
-  { name: 'phrase', query: () => '"w5 w10"' },
-  { name: 'middling word', query: (round) => `w${1000 + round}` },
+  { name: 'tenth commonest', common: true, query: () => 'w10' },
+  { name: 'two common words', common: true, query: () => 'w5 w10' },
+  { name: 'either common word', common: true, query: () => 'w5 OR w10' },
+  { name: 'their phrase', query: () => '"w5 w10"' },
+  { name: 'rank 100', query: (round) => `w${100 + round}` },
+  { name: 'rank 1,000', query: (round) => `w${1000 + round}` },
+  { name: 'rank 5,000', query: (round) => `w${5000 + round}` },
   { name: 'rare word', query: (round) => `w${90_000 + round}` },
   { name: 'rare and common word', query: (round) => `w${80_000 + round} w1` },
+  { name: 'either rare word', query: (round) => `w${70_000 + round} OR w${30_000 + round}` },
+  { name: 'phrase with a rare word', query: (round) => `"w${60_000 + round} w1"` },
+  { name: 'prefix of rare words', query: (round) => `w${8000 + round}*` },
 ];
 
 function tsquery(query: string): string {
   const text = query
     .replace(' OR ', '|')
     .replace(' ', query.startsWith('"') ? '<->' : '&')
-    .replaceAll('"', '');
+    .replaceAll('"', '')
+    .replace('*', ':*');
   return `'${text}'::tsquery`;
 }
 
-/** Each as sift's statement and PostgreSQL's. */
-const SHAPES: Readonly<Record<string, (query: string) => readonly [string, string]>> = {
-  'top 10': (query) => [
-    `SELECT id, sift.score(body) FROM documents WHERE body @@> '${query}' ORDER BY 2 DESC LIMIT 10`,
-    `SELECT id, ts_rank(words, ${tsquery(query)}) FROM indexed WHERE words @@ ${tsquery(query)} ORDER BY 2 DESC LIMIT 10`,
-  ],
-  facet: (query) => [
-    `SELECT source, count(*) FROM documents WHERE body @@> '${query}' GROUP BY 1`,
-    `SELECT source, count(*) FROM indexed WHERE words @@ ${tsquery(query)} GROUP BY 1`,
-  ],
-};
+interface Shape {
+  readonly name: string;
+  /** sift's statement and PostgreSQL's. */
+  statements(query: string): readonly [string, string];
+  /** What the two must agree on. */
+  compared(statement: string): string;
+}
+
+const SHAPES: readonly Shape[] = [
+  {
+    name: 'top 10',
+    statements: (query) => [
+      `SELECT id, sift.score(body) FROM documents WHERE body @@> '${query}' ORDER BY 2 DESC LIMIT 10`,
+      `SELECT id, ts_rank(words, ${tsquery(query)}) FROM indexed WHERE words @@ ${tsquery(query)} ORDER BY 2 DESC LIMIT 10`,
+    ],
+    // They rank differently.
+    compared: (statement) => `SELECT count(*) FROM (${statement}) best`,
+  },
+  {
+    name: 'facet',
+    statements: (query) => [
+      `SELECT source, count(*) FROM documents WHERE body @@> '${query}' GROUP BY 1`,
+      `SELECT source, count(*) FROM indexed WHERE words @@ ${tsquery(query)} GROUP BY 1`,
+    ],
+    compared: (statement) => `${statement} ORDER BY 1`,
+  },
+];
 
 async function load(database: Database, rows: number): Promise<void> {
   // A rank whose logarithm is uniform follows Zipf's law. Documents have 10 to 50 words.
   await database.query(`SELECT setseed(0);
     CREATE TABLE documents AS SELECT id, 'source ' || abs(hashint4(id) % 20) AS source,
-      (SELECT string_agg('w' || exp(random() * ${Math.log(VOCABULARY)})::int, ' ') FROM generate_series(1, 10 + id % 41)) AS body
+      (SELECT string_agg('w' || floor(exp(random() * ${Math.log(VOCABULARY)})), ' ') FROM generate_series(1, 10 + id % 41)) AS body
     FROM generate_series(1, ${rows}) id`);
   const gin = await milliseconds(() =>
     database.query(`CREATE TABLE indexed AS SELECT *, to_tsvector('simple', body) AS words FROM documents;
@@ -66,43 +90,61 @@ async function load(database: Database, rows: number): Promise<void> {
   );
 }
 
-async function check(session: pg.Client, shape: string, [ours, theirs]: readonly [string, string]): Promise<void> {
+/** Rewrites the same rows of both tables. */
+async function rewrite(database: Database, condition: string): Promise<void> {
+  for (const table of ['documents', 'indexed']) await database.query(`UPDATE ${table} SET id = id WHERE ${condition}`);
+}
+
+async function check(session: pg.Client, { statements, compared }: Shape, query: string): Promise<void> {
+  const [ours, theirs] = statements(query);
   const { nodes, why } = await explain(session, { sql: ours });
   if (!nodes.some((node) => node['Sift Sidecar'] === 'search')) throw new Error(`no sidecar answered ${ours}: ${why}`);
-  // The two rank differently.
-  const answer = async (sql: string): Promise<string> =>
-    JSON.stringify(
-      (await session.query(shape === 'facet' ? `${sql} ORDER BY 1` : `SELECT count(*) FROM (${sql}) best`)).rows,
-    );
+  const answer = async (sql: string): Promise<string> => JSON.stringify((await session.query(compared(sql))).rows);
   if ((await answer(ours)) !== (await answer(theirs))) throw new Error(`a wrong answer to ${ours}`);
 }
 
-async function run({ cluster, rows, only }: BenchmarkContext): Promise<void> {
+async function run({ cluster, rows, only, churn }: BenchmarkContext): Promise<void> {
   const database = await Database.create(cluster);
   await load(database, rows);
+  if (churn) {
+    await rewrite(database, 'id % 100 = 0');
+    await database.sift('refresh');
+    await rewrite(database, 'id % 2000 = 1');
+  }
   await database.serve('--no-refresh');
-  const session = await database.connect('sift.result_cache = off');
+  const session = await database.connect('sift.result_cache = off', 'sift.on_decline = error');
+  for (let round = 0; round < WARM_UP; round++) {
+    for (const { statements } of SHAPES)
+      await session.query(statements(`w${40_000 + round}${round % 2 ? ' w2' : ''}`)[0]);
+  }
 
-  const table: Record<string, { sift: number; GIN: number }> = {};
-  const targeted: string[] = [];
-  for (const [shape, statements] of Object.entries(SHAPES)) {
-    for (const { name, common, query } of CASES.filter((each) => only.test(`${shape}, ${each.name}`))) {
-      await check(session, shape, statements(query(0)));
+  const results: { label: string; common: boolean; sift: number; gin: number }[] = [];
+  for (const shape of SHAPES) {
+    for (const { name, common = false, query } of CASES.filter((each) => only.test(`${shape.name}, ${each.name}`))) {
+      await check(session, shape, query(0));
       const contender = (side: 0 | 1): (() => Promise<number>) => {
         let round = 0;
-        return () => milliseconds(() => session.query(statements(query(++round))[side]));
+        return async () => {
+          // A write before each search leaves nothing of the live rows to be kept.
+          if (churn && side === 0) await database.query("INSERT INTO documents VALUES (0, NULL, 'x')");
+          return milliseconds(() => session.query(shape.statements(query(++round))[side]));
+        };
       };
-      const { sift, gin } = await interleave(ROUNDS, { sift: contender(0), gin: contender(1) });
-      table[`${shape}, ${name}`] = { sift: rounded(sift), GIN: rounded(gin) };
-      if (common) targeted.push(`${shape}, ${name}`);
+      const times = await interleave(ROUNDS, { sift: contender(0), gin: contender(1) });
+      results.push({ label: `${shape.name}, ${name}`, common, ...times });
     }
   }
-  console.table(table);
-  for (const [label, { sift, GIN }] of Object.entries(table)) {
-    if (targeted.includes(label)) reportRatio(`${label}, against GIN`, sift / GIN, 1 / SPEEDUP);
+  console.table(
+    Object.fromEntries(results.map(({ label, sift, gin }) => [label, { sift: rounded(sift), GIN: rounded(gin) }])),
+  );
+  for (const { label, sift, gin } of results.filter(({ common }) => common)) {
+    reportRatio(`${label}, against GIN`, sift / gin, 1 / SPEEDUP);
   }
-  const worst = Math.max(...Object.values(table).map(({ sift, GIN }) => sift - GIN));
-  reportRatio('the most milliseconds behind GIN', worst, MOST_MS_SLOWER);
+  reportRatio(
+    'the most milliseconds behind GIN',
+    Math.max(...results.map(({ sift, gin }) => sift - gin)),
+    MOST_MS_SLOWER,
+  );
   await database.close();
 }
 
