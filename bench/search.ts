@@ -6,8 +6,8 @@ import type { Benchmark, BenchmarkContext } from './benchmark.js';
 import { interleave, milliseconds, reportRatio, rounded } from './measure.js';
 
 const VOCABULARY = 100_000;
-const ROUNDS = 21;
-/** So many searches for other words let the server's JavaScript be compiled. */
+const ROUNDS = 41;
+/** So many rounds of each rare case, on other words, get the server's JavaScript compiled. */
 const WARM_UP = 300;
 const SPEEDUP = 10;
 const MOST_MS_SLOWER = 5;
@@ -113,9 +113,9 @@ async function run({ cluster, rows, only, churn }: BenchmarkContext): Promise<vo
   }
   await database.serve('--no-refresh');
   const session = await database.connect('sift.result_cache = off', 'sift.on_decline = error');
-  for (let round = 0; round < WARM_UP; round++) {
-    for (const { statements } of SHAPES)
-      await session.query(statements(`w${40_000 + round}${round % 2 ? ' w2' : ''}`)[0]);
+  const rare = CASES.filter(({ name }) => name.includes('rare'));
+  for (let round = ROUNDS + 1; round <= ROUNDS + WARM_UP; round++) {
+    for (const { query } of rare) for (const { statements } of SHAPES) await session.query(statements(query(round))[0]);
   }
 
   const results: { label: string; common: boolean; sift: number; gin: number }[] = [];

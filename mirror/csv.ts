@@ -28,18 +28,23 @@ export function csvHeader(fields: number): string {
   return `h${','.repeat(fields - 1)}\n`;
 }
 
-const FIELD = /(?:"([^"]*(?:""[^"]*)*)"|([^,\n]*))([,\n])/gy;
-
 export type Line = readonly (string | null)[];
 
 /** For a few lines. Many are DuckDB's to read. */
 export function parseCsv(csv: Uint8Array): readonly Line[] {
-  const lines: (string | null)[][] = [[]];
-  for (const [, quoted, bare, separator] of Buffer.from(csv).toString().matchAll(FIELD)) {
-    lines.at(-1)?.push(quoted?.replaceAll('""', '"') ?? (bare || null));
-    if (separator === '\n') lines.push([]);
+  const text = Buffer.from(csv).toString();
+  const field = /"[^"]*(?:""[^"]*)*"|[^,\n]*/y;
+  const lines: Line[] = [];
+  let line: (string | null)[] = [];
+  // Unlike exec, test makes no array for each field.
+  for (let start = 0; start < text.length && field.test(text); start = ++field.lastIndex) {
+    const written = text.slice(start, field.lastIndex);
+    line.push(written[0] === '"' ? written.slice(1, -1).replaceAll('""', '"') : written || null);
+    if (text[field.lastIndex] !== '\n') continue;
+    lines.push(line);
+    line = [];
   }
-  return lines.slice(0, -1);
+  return lines;
 }
 
 /** The column at this position in a table that `loadCsv` made. */

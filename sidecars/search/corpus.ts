@@ -63,7 +63,7 @@ export class Corpus {
   constructor(
     readonly segments: readonly Segment[],
     /** Without scores, counts only guide the plan, and may include removed rows. */
-    private readonly scored: boolean,
+    readonly scored: boolean,
     private readonly errands: Errands | undefined,
     private readonly answers: Answers,
   ) {

@@ -23,6 +23,8 @@ type ByWord = Map<string, Posting[]>;
 interface Fetch {
   readonly corpus: Corpus;
   readonly condition: string;
+  /** Those that it spells out. */
+  readonly words: readonly string[];
   /** No more postings meet it. */
   readonly most: number;
   readonly found: ByWord;
@@ -57,7 +59,7 @@ export class RarePostings {
       if (isRange(term)) {
         const found: ByWord = new Map();
         ranges.set(term, found);
-        fetches.push({ corpus, condition: isLike(term.text), most: Infinity, found });
+        fetches.push({ corpus, condition: isLike(term.text), words: [], most: Infinity, found });
         continue;
       }
       const expansion = await corpus.expand(term);
@@ -74,7 +76,7 @@ export class RarePostings {
       const rare = words.filter((word) => !frequent.has(word));
       const found: ByWord = new Map();
       const most = rare.length * (await corpus.mostPostings());
-      if (rare.length > 0) fetches.push({ corpus, condition: isAmong(rare), most, found });
+      if (rare.length > 0) fetches.push({ corpus, condition: isAmong(rare), words: rare, most, found });
       fields.push({ frequent, found });
     }
     return new RarePostings(fields, spelled, ranges, fetches);
@@ -87,21 +89,26 @@ export class RarePostings {
 
   /** False if there are too many. */
   async load(errands: Errands): Promise<boolean> {
-    const selects = this.fetches.flatMap(({ corpus, condition }, index) =>
-      corpus.segments.map((segment) => {
-        const select = `SELECT ${index}, word, address, frequency, length FROM ${segment.postings} WHERE ${condition}`;
+    // Each column is a tenth of the cost, so a bare match takes only those that tell which term a row has.
+    const isWeighed = !this.settlesAll || this.fetches.some(({ corpus }) => corpus.scored);
+    const needsWords = isWeighed || this.fetches.length > 1 || this.fetches.some(({ words }) => words.length > 1);
+    const selects = this.fetches.flatMap(({ corpus, condition }, index) => {
+      const columns = ['address', ...(needsWords ? [index, 'word'] : []), ...(isWeighed ? ['frequency, length'] : [])];
+      return corpus.segments.map((segment) => {
+        const select = `SELECT ${columns.join(', ')} FROM ${segment.postings} WHERE ${condition}`;
         return hasRemovals(segment) ? `FROM ${visible(`(${select})`, segment)}` : select;
-      }),
-    );
+      });
+    });
     // A LIMIT slows the statement by a fifth.
     const limit = total(this.fetches.map(({ most }) => most)) > MOST_POSTINGS ? ` LIMIT ${MOST_POSTINGS + 1}` : '';
     const rows = selects.length > 0 ? await errands.query(selects.join(' UNION ALL ') + limit) : [];
     if (rows.length > MOST_POSTINGS) return false;
-    for (const [index, word, address, frequency, length] of rows) {
-      const { found } = at(this.fetches, Number(index));
-      const postings = found.get(String(word)) ?? [];
+    for (const [address, index = 0, spelling, frequency = 1, length = 0] of rows) {
+      const { found, words } = at(this.fetches, Number(index));
+      const word = String(spelling ?? words[0] ?? '');
+      const postings = found.get(word) ?? [];
       postings.push({ address: Number(address), frequency: Number(frequency), length: Number(length) });
-      found.set(String(word), postings);
+      found.set(word, postings);
     }
     return [...this.ranges.values()].every(({ size }) => size <= MOST_EXPANSIONS);
   }
