@@ -29,50 +29,79 @@ export type Hits = (Listed | Counted | Combined) & { readonly most: number };
 type ListedHits = Extract<Hits, Listed>;
 
 export const NO_SCORE = '0';
+/** DuckDB takes seconds to order a hundred joins, and cannot be stopped meanwhile. Grouping plans in linear time. */
+export const MOST_JOINS = 4;
 
 export function listed(sql: string, most: number): ListedHits {
   return { kind: 'listed', sql, most };
 }
 
-export function summed(selects: readonly string[]): string {
+/** Of the rows that so many of the selects have, or any. */
+export function summed(selects: readonly string[], count?: number): string {
   return `SELECT place, min(address) AS address, sum(score) AS score
-    FROM (${selects.join(' UNION ALL ')}) GROUP BY place`;
+    FROM (${selects.join(' UNION ALL ')}) GROUP BY place${count === undefined ? '' : ` HAVING count(*) = ${count}`}`;
 }
 
 function isListed(hits: Hits): hits is ListedHits {
   return hits.kind === 'listed';
 }
 
-function tableIn(operands: readonly Hits[]): string | undefined {
-  return operands.flatMap((hits) => (isListed(hits) ? [] : hits.table))[0];
+/** How many lists the table of common words is joined to. */
+function joinsIn(hits: Hits): number {
+  if (hits.kind === 'listed' || hits.kind === 'counted') return Number(isListed(hits));
+  return total([...hits.wanted, ...hits.unwanted].map(joinsIn));
 }
 
-export function union(options: readonly Hits[]): Hits | undefined {
-  if (options.length <= 1) return options[0];
-  const [lists, table] = [options.filter(isListed), tableIn(options)];
-  const most = total(options.map((hits) => hits.most));
-  if (table === undefined) return listed(summed(lists.map(({ sql }) => sql)), most);
-  const wanted = [...options.filter((hits) => !isListed(hits)), ...[union(lists) ?? []].flat()];
-  return { kind: 'any', table, wanted, unwanted: [], most };
+function asListed(hits: Hits): ListedHits {
+  return isListed(hits) ? hits : listed(selectOf(hits), hits.most);
+}
+
+function listedInAny(lists: readonly ListedHits[]): ListedHits | undefined {
+  if (lists.length <= 1) return lists[0];
+  return listed(summed(lists.map(({ sql }) => sql)), total(lists.map(({ most }) => most)));
 }
 
 /** DuckDB builds its hash table from a join's right side, and then skips in the left. So the rarest come last. */
-function joined(wanted: readonly ListedHits[], unwanted: readonly ListedHits[]): ListedHits {
+function listedInAll(wanted: readonly ListedHits[], unwanted: readonly ListedHits[]): ListedHits | undefined {
   const sorted = wanted.toSorted((a, b) => b.most - a.most);
-  const tables = sorted.map(({ sql }, index) =>
-    index === 0 ? `(${sql}) w0` : `JOIN (${sql}) w${index} USING (place)`,
-  );
-  const exclusions = unwanted.map(({ sql }, index) => `ANTI JOIN (${sql}) x${index} USING (place)`);
-  const score = sorted.map((_, index) => `w${index}.score`).join(' + ');
-  const sql = `SELECT place, w0.address, ${score} AS score FROM ${[...tables, ...exclusions].join(' ')}`;
-  return listed(sql, at(sorted, sorted.length - 1).most);
+  const rarest = sorted.at(-1);
+  const excluded = listedInAny(unwanted);
+  if (!rarest || (sorted.length === 1 && !excluded)) return rarest;
+  const all = sorted.map(({ sql }) => sql);
+  const selects = all.length > MOST_JOINS ? [summed(all.slice(0, -1), all.length - 1), rarest.sql] : all;
+  const tables = selects.map((sql, index) => (index === 0 ? `(${sql}) w0` : `JOIN (${sql}) w${index} USING (place)`));
+  const exclusion = excluded ? ` ANTI JOIN (${excluded.sql}) x USING (place)` : '';
+  const score = selects.map((_, index) => `w${index}.score`).join(' + ');
+  return listed(`SELECT place, w0.address, ${score} AS score FROM ${tables.join(' ')}${exclusion}`, rarest.most);
 }
 
-export function intersection(wanted: readonly Hits[], unwanted: readonly Hits[]): Hits {
-  if (wanted.length === 1 && unwanted.length === 0) return at(wanted, 0);
-  const table = tableIn([...wanted, ...unwanted]);
-  if (table === undefined) return joined(wanted.filter(isListed), unwanted.filter(isListed));
-  return { kind: 'all', table, wanted, unwanted, most: Math.min(...wanted.map(({ most }) => most)) };
+/** Operands that read the table of common words stay apart, and the others become one list. */
+function combined(kind: Combined['kind'], wanted: readonly Hits[], unwanted: readonly Hits[]): Hits | undefined {
+  if (wanted.length <= 1 && unwanted.length === 0) return wanted[0];
+  const unlisted = [...wanted, ...unwanted].filter((hits) => hits.kind !== 'listed');
+  const [first] = unlisted;
+  const merge = kind === 'any' ? listedInAny : listedInAll;
+  if (!first || total(unlisted.map(joinsIn)) > MOST_JOINS) return merge(wanted.map(asListed), unwanted.map(asListed));
+  const beside = (list: Hits | undefined, operands: readonly Hits[]): readonly Hits[] => [
+    ...operands.filter((hits) => !isListed(hits)),
+    ...(list ? [list] : []),
+  ];
+  const counts = wanted.map(({ most }) => most);
+  return {
+    kind,
+    table: first.table,
+    wanted: beside(merge(wanted.filter(isListed), []), wanted),
+    unwanted: beside(listedInAny(unwanted.filter(isListed)), unwanted),
+    most: kind === 'any' ? total(counts) : Math.min(...counts),
+  };
+}
+
+export function union(options: readonly Hits[]): Hits | undefined {
+  return combined('any', options, []);
+}
+
+export function intersection(wanted: readonly Hits[], unwanted: readonly Hits[]): Hits | undefined {
+  return combined('all', wanted, unwanted);
 }
 
 /** Over a row of the table of common words. The score is 0 for one that fails the test, unless that is `required`. */

@@ -53,6 +53,21 @@ export function isLiteral({ form }: Term): boolean {
   return form === WORD || form === PHRASE;
 }
 
+/** A group within one of its own kind becomes part of it, so that their words can be fetched together. */
+function groupOf(kind: 'all' | 'any', operands: readonly Clause[], negated: ReadonlySet<Clause>): Clause | undefined {
+  const [wanted, unwanted]: [Clause[], Clause[]] = [[], []];
+  for (const operand of operands) {
+    if (negated.has(operand)) unwanted.push(operand);
+    else if (operand.kind !== kind) wanted.push(operand);
+    else {
+      wanted.push(...operand.wanted);
+      unwanted.push(...operand.unwanted);
+    }
+  }
+  const isSound = kind === 'all' ? wanted.length > 0 : unwanted.length === 0;
+  return isSound ? { kind, wanted, unwanted } : undefined;
+}
+
 function parse(text: string): Program | undefined {
   const stack: Clause[] = [];
   const negated = new Set<Clause>();
@@ -66,15 +81,9 @@ function parse(text: string): Program | undefined {
     else if (operation === 'u' || operation === 'n') nulls = operation === 'u' ? 'all' : 'none';
     else if (operation === '!') negated.add(at(stack, stack.length - 1));
     else if (operation === '&' || operation === '|') {
-      const operands = stack.splice(stack.length - number);
-      const kind = operation === '&' ? 'all' : 'any';
-      // The words of one OR can be fetched together.
-      const wanted = operands.flatMap((operand) =>
-        negated.has(operand) ? [] : kind === 'any' && operand.kind === 'any' ? operand.wanted : operand,
-      );
-      const unwanted = operands.filter((operand) => negated.has(operand));
-      if (unwanted.length > 0 && (kind === 'any' || wanted.length === 0)) return undefined;
-      stack.push({ kind, wanted, unwanted });
+      const group = groupOf(operation === '&' ? 'all' : 'any', stack.splice(stack.length - number), negated);
+      if (!group) return undefined;
+      stack.push(group);
     } else stack.push({ kind: 'term', form: operation, field: number, weight, text: rest });
   }
   return analyzer && stack.length === 1 && !negated.has(at(stack, 0))

@@ -5,23 +5,34 @@ import { total } from '../../mirror/manifest.js';
 import { type Bm25, double } from './bm25.js';
 import { frequencyColumn, lengthColumn } from './common.js';
 import { type Corpus, type Segment, visible } from './corpus.js';
-import { type Hits, intersection, listed, NO_SCORE, summed, union } from './hits.js';
+import { type Hits, intersection, listed, MOST_JOINS, NO_SCORE, summed, union } from './hits.js';
 import { type Clause, isLiteral, type Term, termsIn } from './program.js';
 import { isAmong } from './tables.js';
 
 /** For each segment; undefined where no row matches. */
 export type Found = readonly (Hits | undefined)[];
 
-/** Gives `place`, `address`, `length`, and the phrase's `frequency`. */
-function occurrences(postings: string, words: readonly string[]): string {
-  const tables = words.map((word, index) => {
-    const table = `(FROM ${postings} WHERE ${isAmong([word])}) p${index}`;
-    return index === 0 ? table : `JOIN ${table} USING (place)`;
-  });
-  const positions = (index: number): string => `CAST(string_split(p${index}.positions, ' ') AS INTEGER[])`;
-  const follows = words.slice(1).map((_, index) => `list_contains(${positions(index + 1)}, start + ${index + 1})`);
-  const starts = `list_filter(${positions(0)}, lambda start: ${follows.join(' AND ')})`;
-  return `(SELECT place, p0.address, p0.length, len(${starts}) AS frequency FROM ${tables.join(' ')})`;
+/** The rows that have all the words, of which the last is the rarest. Gives the positions of each as `p0`, `p1` and so on. */
+function havingAll(postings: string, words: readonly string[]): string {
+  const postingsOf = (some: readonly string[]): string => `(FROM ${postings} WHERE ${isAmong(some)})`;
+  const listOf = (text: string, index: number): string => `CAST(string_split(${text}, ' ') AS INTEGER[]) AS p${index}`;
+  if (words.length <= MOST_JOINS) {
+    const joins = words.slice(1).map((word, index) => `JOIN ${postingsOf([word])} w${index + 1} USING (place)`);
+    const positions = words.map((_, index) => listOf(`w${index}.positions`, index));
+    return `(SELECT place, w0.address, w0.length, ${positions} FROM ${postingsOf(words.slice(0, 1))} w0 ${joins.join(' ')})`;
+  }
+  const positions = words.map((word, index) => listOf(`min(positions) FILTER (${isAmong([word])})`, index));
+  return `(SELECT place, min(address) AS address, min(length) AS length, ${positions}
+    FROM ${postingsOf(words)} SEMI JOIN ${postingsOf(words.slice(-1))} USING (place)
+    GROUP BY place HAVING count(*) = ${words.length})`;
+}
+
+/** Gives `place`, `address`, `length`, and the phrase's `frequency`. `words` are its distinct ones. */
+function occurrences(postings: string, phrase: readonly string[], words: readonly string[]): string {
+  const [first, ...later] = phrase.map((word) => `p${words.indexOf(word)}`);
+  const follows = later.map((positions, index) => `list_contains(${positions}, start + ${index + 1})`);
+  const starts = `list_filter(${first}, lambda start: ${follows.join(' AND ')})`;
+  return `(SELECT place, address, length, len(${starts}) AS frequency FROM ${havingAll(postings, words)})`;
 }
 
 interface Weighted {
@@ -87,7 +98,11 @@ class FieldSearch {
   }
 
   private phrase({ postings }: Segment, each: Weighted, most: number): Hits {
-    return listed(this.select(this.factor(each), `${occurrences(postings, each.phrase)} WHERE frequency > 0`), most);
+    const words = [...new Set(each.phrase)].sort((a, b) => this.corpus.having(b) - this.corpus.having(a));
+    return listed(
+      this.select(this.factor(each), `${occurrences(postings, each.phrase, words)} WHERE frequency > 0`),
+      most,
+    );
   }
 
   private common({ common }: Segment, each: Weighted, most: number): Hits | undefined {

@@ -39,8 +39,8 @@ export const where = (scores: Scores, keeps: (id: number, score: number) => bool
 
 export const ranked = (scores: Scores) => [...scores].sort((a, b) => b[1] - a[1] || a[0] - b[0]);
 
-function spelled(text: string, words: string): Sample {
-  return { text, scores: (fields) => either(...fields.map((field) => bm25(field, words))) };
+export function spelled(words: string): Sample {
+  return { text: `"${words}"`, scores: (fields) => either(...fields.map((field) => bm25(field, words))) };
 }
 
 function pattern(text: string, fits: RegExp): Sample {
@@ -51,27 +51,38 @@ function pattern(text: string, fits: RegExp): Sample {
   return { text, scores: (fields) => either(...fields.map(inField)) };
 }
 
+const OPERATORS = {
+  AND: (a: Scores, b: Scores) => where(either(a, b), (id) => a.has(id) && b.has(id)),
+  OR: (a: Scores, b: Scores) => either(a, b),
+  NOT: (a: Scores, b: Scores) => where(a, (id) => !b.has(id)),
+};
+
+export function combined(operator: keyof typeof OPERATORS, operands: readonly Sample[]): Sample {
+  return {
+    text: `(${operands.map(({ text }) => text).join(` ${operator} `)})`,
+    scores: (fields) => operands.map(({ scores }) => scores(fields)).reduce(OPERATORS[operator]),
+  };
+}
+
 export function randomSample(random: Random, depth = 0): Sample {
   const word = () => random.pick([...WORDS, ...WORDS.slice(0, 2)]);
   const number = random.pick([13, 21, 100, 204]);
   const terms = [
-    (one = word()) => spelled(one, one),
-    (one = word()) => spelled(one, one),
-    () => spelled(`u${number}`, `u${number}`),
-    (two = `${word()} ${word()}`) => spelled(`"${two}"`, two),
+    () => spelled(word()),
+    () => spelled(word()),
+    () => spelled(`u${number}`),
+    () => spelled(`${word()} ${word()}`),
     (start = word().slice(0, 2)) => pattern(`${start}*`, new RegExp(`^${start}`)),
     () => pattern(`u${number}?`, new RegExp(`^u${number}.$`)),
     (end = word().slice(1)) => pattern(`/.${end}s?/`, new RegExp(`^.${end}s?$`)),
     () => pattern('u1*', /^u1/),
   ];
-  const pair = (operator: string, combine: (a: Scores, b: Scores) => Scores) => (): Sample => {
-    const [a, b] = [randomSample(random, depth + 1), randomSample(random, depth + 1)];
-    return { text: `(${a.text} ${operator} ${b.text})`, scores: (all) => combine(a.scores(all), b.scores(all)) };
-  };
+  const pair = (operator: keyof typeof OPERATORS) => () =>
+    combined(operator, [randomSample(random, depth + 1), randomSample(random, depth + 1)]);
   const groups = [
-    pair('AND', (a, b) => where(either(a, b), (id) => a.has(id) && b.has(id))),
-    pair('OR', either),
-    pair('NOT', (a, b) => where(a, (id) => !b.has(id))),
+    pair('AND'),
+    pair('OR'),
+    pair('NOT'),
     (): Sample => {
       const { text, scores } = randomSample(random, depth + 1);
       return {

@@ -7,8 +7,8 @@ import { Random } from '../differential/random.js';
 import { expectSame } from '../support/compare.js';
 import { createRole, fileDatabase } from '../support/database.js';
 import { add, manifestOf, refresh } from '../support/mirrors.js';
-import { randomSample, ranked, where } from './oracle.js';
-import { createDocuments, documents, expectSearched, fieldOf } from './support.js';
+import { combined, randomSample, ranked, type Scores, spelled, where } from './oracle.js';
+import { createDocuments, documents, expectSearched, fieldOf, WORDS } from './support.js';
 
 const db = await fileDatabase();
 const search = [
@@ -41,7 +41,11 @@ async function traced(sql: string) {
   const statements = server.output().slice(start, end).split('\n').slice(1, -1);
   const answering = statements.findLast((line) => / AS o0\b/.test(line));
   expect(answering, `DuckDB did not run ${sql}`).toBeDefined();
-  return { rows, read: [...new Set(answering?.match(/(?<=\bg\d+\.)(common|postings|rows)|from_json/g))].sort() };
+  return {
+    rows,
+    joins: answering?.match(/JOIN/g)?.length ?? 0,
+    read: [...new Set(answering?.match(/(?<=\bg\d+\.)(common|postings|rows)|from_json/g))].sort(),
+  };
 }
 
 test.for([
@@ -71,6 +75,38 @@ test('the three ways give the same bits', async () => {
   expect(narrow.rows).toEqual(wide.rows);
 });
 
+async function expectScores(from: string, expected: Scores) {
+  const all = await traced(`SELECT id, sift.score(body) ${from}`);
+  const wrong = all.rows.filter(({ id, score }) => !(Math.abs(score - (expected.get(id) ?? Number.NaN)) < 1e-9));
+  expect([all.rows.length, wrong], from).toEqual([expected.size, []]);
+  return all;
+}
+
+test('long queries take few joins', async () => {
+  const body = await fieldOf(db, 'notes', 'body');
+  const words = WORDS.map(spelled);
+  const phrase =
+    body.texts.find((text) => new Set(text.words.slice(0, 7)).size === 6 && text.words.length > 7)?.words ?? [];
+  const pairs = (operator: 'AND' | 'OR') =>
+    words.slice(2).map((word, index) => combined(operator, [word, spelled(WORDS[index % 2] ?? '')]));
+  for (const { text, scores } of [
+    combined(
+      'AND',
+      Array.from({ length: 120 }, (_, index) => spelled(WORDS[2 + (index % 3)] ?? '')),
+    ),
+    combined('NOT', words),
+    combined('NOT', words.toReversed()),
+    combined('AND', pairs('OR')),
+    combined('OR', pairs('AND')),
+    spelled(phrase.slice(0, 7).join(' ')),
+  ]) {
+    // A match that does not decide alone is never shortlisted.
+    const { rows, joins } = await expectScores(`FROM notes WHERE body @@> '${text}' OR id < 0`, scores([body]));
+    expect(rows.length, text).toBeGreaterThan(0);
+    expect(joins, text).toBeLessThan(15);
+  }
+});
+
 test('random queries match and score as the oracle says, amid writes and refreshes', async () => {
   const random = new Random(process.env.SIFT_TEST_SEED ?? '1');
   const seen = new Set<string>();
@@ -82,9 +118,7 @@ test('random queries match and score as the oracle says, amid writes and refresh
       const isWhole = random.pick([true, false]);
       const from = `FROM notes WHERE ${isWhole ? 'sift.sections(title, body)' : 'body'} @@> '${text}'`;
       const expected = scores(isWhole ? [title, body] : [body]);
-      const all = await traced(`SELECT id, sift.score(body) ${from}`);
-      const wrong = all.rows.filter(({ id, score }) => !(Math.abs(score - (expected.get(id) ?? Number.NaN)) < 1e-9));
-      expect([all.rows.length, wrong], from).toEqual([expected.size, []]);
+      const all = await expectScores(from, expected);
       for (const each of all.read) seen.add(each);
 
       const best = ranked(new Map(all.rows.map(({ id, score }) => [id, score]))).slice(2, 9);
@@ -149,7 +183,7 @@ test('a policy hides rows of a shortlist too', async () => {
   const sql = "SELECT id FROM notes WHERE body @@> '{u8 u9 u12}' ORDER BY 1";
   await session.query(`SET ROLE ${role}`);
   const seen = await traced(sql).finally(() => session.query('RESET ROLE'));
-  expect(seen).toEqual({ rows: [{ id: 8 }, { id: 12 }], read: ['from_json'] });
+  expect(seen).toMatchObject({ rows: [{ id: 8 }, { id: 12 }], read: ['from_json'] });
 });
 
 test('the table of common words is made again when it is lost, or lacks a searched column', async () => {
