@@ -84,6 +84,8 @@ export const runRequest = z.object({
   resultCache: z.boolean(),
   /** The planner's cost for the child, which bounds what lookups may cost. Absent when forced. */
   childCost: z.number().optional(),
+  /** Beside it, the cost of moving one value of the result. */
+  valueCost: z.number().optional(),
   /** Under EXPLAIN ANALYZE, which has the run profiled. */
   explain: audience.optional(),
 });

@@ -21,8 +21,6 @@ import { isUtc } from './zones.js';
 const OVERFLOWS: ReadonlySet<string> = new Set(['Out of Range Error', 'Conversion Error']);
 /** With no optimiser, a join pairs every row with every other. */
 const TINY_PAIRINGS = 200_000;
-/** Moving one value to PostgreSQL, in its planner's units. */
-const VALUE_COST = 0.07;
 
 export interface Job {
   readonly fragment: Fragment;
@@ -37,7 +35,7 @@ export interface Job {
 /** A run's final statement, which can be run again for the same call while its tables last. */
 export interface Script extends Statement, Pick<Rewritten, 'used' | 'scanned'>, Pick<Emitted, 'values'> {
   readonly relations: readonly OpenRelation[];
-  readonly request: Pick<RunRequest, 'childCost' | 'resultCache'>;
+  readonly request: Pick<RunRequest, 'childCost' | 'valueCost' | 'resultCache'>;
   /** False if it took lookups, whose answers hold for one run only. */
   readonly repeatable: boolean;
 }
@@ -52,7 +50,7 @@ export async function perform(channel: Channel, script: Script, cache: ResultCac
   const kept = request.resultCache ? cache.get(sql) : undefined;
   const rows = script.used.length > 0 ? 0 : total(script.relations.map(rowsIn));
   const result = kept ?? (await patiently(channel, request.childCost, rows, (timed) => fetchResult(timed, script)));
-  if (result.count * fragment.program.columns.length * VALUE_COST > (request.childCost ?? Infinity)) {
+  if (result.count * fragment.program.columns.length * (request.valueCost ?? 0) > (request.childCost ?? Infinity)) {
     throw new Decline('many-rows', 'moving the rows from DuckDB would cost more than the normal plan');
   }
   return {
@@ -137,6 +135,7 @@ class Runner {
     const { sql } = spellings;
     const known = this.failures.get(sql);
     if (known) throw known;
+    const { childCost, valueCost, resultCache } = job.request;
     const script: Script = {
       fragment: job.fragment,
       relations: this.relations,
@@ -146,7 +145,7 @@ class Runner {
       pairings,
       used,
       scanned,
-      request: { childCost: job.request.childCost, resultCache: job.request.resultCache && !host.madeTables },
+      request: { childCost, valueCost, resultCache: resultCache && !host.madeTables },
       repeatable: !host.wasAsked,
     };
     try {

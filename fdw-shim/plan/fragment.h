@@ -9,6 +9,12 @@
 
 #include "attempt.h"
 
+/*
+ * Moving a value as text takes about 0.3 microseconds, and a scan spends about
+ * 0.04 on what the planner counts as one cpu_tuple_cost.
+ */
+#define SIFT_VALUE_COST (7 * cpu_tuple_cost)
+
 typedef struct SiftFragment
 {
 	/* The server's own text.  NULL if the scan only reports a decline. */

@@ -22,11 +22,6 @@
 #include "foreign.h"
 #include "scan_plan.h"
 
-/*
- * Moving a value as text takes about 0.3 microseconds, and a scan spends about
- * 0.04 on what the planner counts as one cpu_tuple_cost.
- */
-#define VALUE_COST (7 * cpu_tuple_cost)
 /* A fragment's rows must move in this share of its child's cost. */
 #define MAX_TRANSFER_SHARE 0.5
 /* A fence can lose an index or an early stop.  DuckDB makes up for this much more work. */
@@ -45,7 +40,7 @@ static bool
 transfer_pays(const SiftCut *cut, double rows, Cost child_cost)
 {
 	return cut->fragment.forced || cut->condenses ||
-		rows * list_length(cut->outputs) * VALUE_COST <= child_cost * MAX_TRANSFER_SHARE;
+		rows * list_length(cut->outputs) * SIFT_VALUE_COST <= child_cost * MAX_TRANSFER_SHARE;
 }
 
 static void

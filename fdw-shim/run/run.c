@@ -235,7 +235,7 @@ run_fragment(void *arg)
 	escape_json(&request, pg_get_timezone_name(session_timezone));
 	appendStringInfo(&request, ",\"resultCache\":%s", sift_result_cache ? "true" : "false");
 	if (!fragment->forced)
-		appendStringInfo(&request, ",\"childCost\":%.0f", child_cost);
+		appendStringInfo(&request, ",\"childCost\":%.0f,\"valueCost\":%g", child_cost, SIFT_VALUE_COST);
 	append_questions(&request, run);
 	appendStringInfoString(&request, ",\"fragment\":");
 	escape_json(&request, fragment->text);
