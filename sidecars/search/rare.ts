@@ -8,6 +8,8 @@ import { isAmong, isLike, prefixOf } from './tables.js';
 
 /** With more, joins in DuckDB are as quick. */
 const MOST_POSTINGS = 4096;
+/** Each is looked for in each candidate's text, and meanwhile the server answers nobody. */
+const MOST_UNSETTLED_WORDS = 256;
 
 export type Phrase = readonly string[];
 
@@ -49,7 +51,7 @@ export class RarePostings {
     private readonly fetches: readonly Fetch[],
   ) {}
 
-  /** None is loaded yet. Undefined if a term stands for too many words. */
+  /** None is loaded yet. Undefined if the terms stand for too many words. */
   static async of(corpora: readonly Corpus[], root: Clause): Promise<RarePostings | undefined> {
     const spelled = new Map<Term, readonly Phrase[]>();
     const ranges = new Map<Term, ByWord>();
@@ -79,12 +81,20 @@ export class RarePostings {
       if (rare.length > 0) fetches.push({ corpus, condition: isAmong(rare), words: rare, most, found });
       fields.push({ frequent, found });
     }
-    return new RarePostings(fields, spelled, ranges, fetches);
+    const postings = new RarePostings(fields, spelled, ranges, fetches);
+    return postings.unsettledWords > MOST_UNSETTLED_WORDS ? undefined : postings;
   }
 
   /** Whether the postings alone tell which rows match, and how well. */
   get settlesAll(): boolean {
-    return [...this.spelled].every(([term, phrases]) => phrases.every((phrase) => this.settling(term, phrase)));
+    return this.unsettledWords === 0;
+  }
+
+  private get unsettledWords(): number {
+    const unsettled = [...this.spelled].flatMap(([term, phrases]) =>
+      phrases.filter((phrase) => !this.settling(term, phrase)),
+    );
+    return total(unsettled.map(({ length }) => length));
   }
 
   /** False if there are too many. */

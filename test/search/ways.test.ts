@@ -176,6 +176,13 @@ test('long rows and long texts are left to DuckDB', async () => {
   }
 });
 
+test('so is a query with many words to look for in the texts', async () => {
+  const sql = (phrases: number) =>
+    `SELECT id FROM notes WHERE body @@> 'u7 ${`NOT "${'wet '.repeat(100)}" `.repeat(phrases)}'`;
+  expect((await traced(sql(2))).read).toEqual(['from_json']);
+  expect(await traced(sql(3))).toMatchObject({ rows: [{ id: 7 }], read: ['postings', 'rows'] });
+});
+
 test('a policy hides rows of a shortlist too', async () => {
   const role = await createRole(db, 'clerk');
   await db.query(`GRANT SELECT ON notes TO ${role}; ALTER TABLE notes ENABLE ROW LEVEL SECURITY;
