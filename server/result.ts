@@ -3,7 +3,7 @@ import type { DuckDBMaterializedResult } from '@duckdb/node-api';
 import { at } from '../kernels/value.js';
 import type { Emitted } from '../translate/emit/fragment.js';
 import type { Fragment } from '../translate/fragment.js';
-import { type Channel, chunksIn, execute, spool } from './statements.js';
+import { type Channel, chunksIn, execute, StatementFailure, spool } from './statements.js';
 
 export interface Statement {
   /** As the shim sent it, before any rewrite. */
@@ -48,8 +48,14 @@ function resultOf(result: DuckDBMaterializedResult): Result {
 /** A result in memory is not bounded by DuckDB's memory limit, so this gives up past `most` rows. */
 async function fetchFew(channel: Channel, statement: Statement, most: number): Promise<Result | undefined> {
   const { linesSql, tiny, pairings } = statement;
-  const result = await execute(channel, tiny || pairings <= most ? linesSql : `${linesSql} LIMIT ${most + 1}`, tiny);
-  return result.rowCount > most ? undefined : resultOf(result);
+  try {
+    const result = await execute(channel, tiny || pairings <= most ? linesSql : `${linesSql} LIMIT ${most + 1}`, tiny);
+    return result.rowCount > most ? undefined : resultOf(result);
+  } catch (error) {
+    // With no optimiser, an expression also meets the rows that a later filter drops.
+    if (tiny && error instanceof StatementFailure) return undefined;
+    throw error;
+  }
 }
 
 export async function fetchResult(channel: Channel, statement: Statement): Promise<Result> {

@@ -183,6 +183,15 @@ test('so is a query with many words to look for in the texts', async () => {
   expect(await traced(sql(3))).toMatchObject({ rows: [{ id: 7 }], read: ['postings', 'rows'] });
 });
 
+test('a kept plan does not fail a query over a row that a filter drops', async () => {
+  await db.query('CREATE TABLE shares AS SELECT id, id % 9 AS parts FROM generate_series(1, 20) id');
+  const sql = `SELECT id, share, sift.score(body) > 0 AS scored FROM notes
+    JOIN (SELECT id, parts, 70 / parts AS share FROM shares) s USING (id) WHERE body @@> 'u7' AND parts > 0`;
+  for (let run = 0; run < 2; run++) {
+    expect(await traced(sql)).toMatchObject({ rows: [{ id: 7, share: 10, scored: true }], read: ['from_json'] });
+  }
+});
+
 test('a policy hides rows of a shortlist too', async () => {
   const role = await createRole(db, 'clerk');
   await db.query(`GRANT SELECT ON notes TO ${role}; ALTER TABLE notes ENABLE ROW LEVEL SECURITY;
