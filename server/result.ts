@@ -3,6 +3,8 @@ import type { DuckDBMaterializedResult } from '@duckdb/node-api';
 import { at } from '../kernels/value.js';
 import type { Emitted } from '../translate/emit/fragment.js';
 import type { Fragment } from '../translate/fragment.js';
+import type { Plan } from '../translate/plan.js';
+import { operatorsOf } from '../translate/spell.js';
 import { type Channel, chunksIn, execute, StatementFailure, spool } from './statements.js';
 
 export interface Statement {
@@ -13,8 +15,8 @@ export interface Statement {
   readonly linesSql: string;
   /** Whether it reads so few rows that any plan will do. */
   readonly tiny: boolean;
-  /** The product of the numbers of rows that its scans give. */
-  readonly pairings: number;
+  /** It gives about so many rows at the most. */
+  readonly mostRows: number;
 }
 
 export interface Result {
@@ -40,6 +42,16 @@ export function spellingsOf({ outputs, select }: Emitted, { program }: Fragment)
   return { sql: select(outputs), linesSql: select([line]) };
 }
 
+function makesRows(plan: Plan): boolean {
+  if (plan.kind === 'values') return plan.rows.length > 1;
+  return plan.kind === 'function' || (plan.kind === 'aggregate' && plan.sets !== undefined);
+}
+
+/** `pairings` is the product of the numbers of rows that its scans give. */
+export function mostRowsOf({ program }: Fragment, pairings: number): number {
+  return operatorsOf(program).some(makesRows) ? Infinity : pairings;
+}
+
 function resultOf(result: DuckDBMaterializedResult): Result {
   const lines = chunksIn(result).flatMap((chunk) => chunk.getColumnValues(0));
   return { count: result.rowCount, body: [Buffer.from(lines.join(''))] };
@@ -47,9 +59,9 @@ function resultOf(result: DuckDBMaterializedResult): Result {
 
 /** A result in memory is not bounded by DuckDB's memory limit, so this gives up past `most` rows. */
 async function fetchFew(channel: Channel, statement: Statement, most: number): Promise<Result | undefined> {
-  const { linesSql, tiny, pairings } = statement;
+  const { linesSql, tiny, mostRows } = statement;
   try {
-    const result = await execute(channel, tiny || pairings <= most ? linesSql : `${linesSql} LIMIT ${most + 1}`, tiny);
+    const result = await execute(channel, mostRows <= most ? linesSql : `${linesSql} LIMIT ${most + 1}`, tiny);
     return result.rowCount > most ? undefined : resultOf(result);
   } catch (error) {
     // With no optimiser, an expression also meets the rows that a later filter drops.

@@ -12,7 +12,7 @@ import type { Fragment } from '../translate/fragment.js';
 import { errandsOf } from './errands.js';
 import { patiently, type Setbacks } from './patience.js';
 import { type AskPostgres, Preparation } from './preparation.js';
-import { fetchResult, type Result, type Statement, spellingsOf } from './result.js';
+import { fetchResult, mostRowsOf, type Result, type Statement, spellingsOf } from './result.js';
 import type { ResultCache } from './result-cache.js';
 import { type Channel, StatementFailure } from './statements.js';
 import { isUtc } from './zones.js';
@@ -142,7 +142,7 @@ class Runner {
       values: emitted.values,
       ...spellings,
       tiny: used.length > 0 && pairings <= TINY_PAIRINGS && !skips && !host.madeTables,
-      pairings,
+      mostRows: mostRowsOf(fragment, pairings),
       used,
       scanned,
       request: { childCost, valueCost, resultCache: resultCache && !host.madeTables },

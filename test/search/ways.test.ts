@@ -43,6 +43,7 @@ async function traced(sql: string) {
   expect(answering, `DuckDB did not run ${sql}`).toBeDefined();
   return {
     rows,
+    isCapped: statements.some((line) => / AS o0\b.* LIMIT \d+"/.test(line)),
     joins: answering?.match(/JOIN/g)?.length ?? 0,
     read: [...new Set(answering?.match(/(?<=\bg\d+\.)(common|postings|rows)|from_json/g))].sort(),
   };
@@ -191,6 +192,21 @@ test('a kept plan does not fail a query over a row that a filter drops', async (
     expect(await traced(sql)).toMatchObject({ rows: [{ id: 7, share: 10, scored: true }], read: ['from_json'] });
   }
 });
+
+test.for([
+  ['', '', false],
+  [', generate_series(1, id)', '', true],
+  [', (VALUES (1), (2)) v', '', true],
+  ['', 'GROUP BY CUBE (id, source)', true],
+] as const)(
+  'a result is fetched into memory whole only if the scans bound it: %s%s',
+  async ([from, rest, isCapped]) => {
+    const sql = `SELECT id FROM notes${from} WHERE body @@> 'u7' ${rest}`;
+    await session.query(sql);
+    expect(await traced(sql)).toMatchObject({ isCapped, read: ['from_json'] });
+    await expectSame(db, sql);
+  },
+);
 
 test('a policy hides rows of a shortlist too', async () => {
   const role = await createRole(db, 'clerk');
