@@ -7,6 +7,7 @@ import { type OpenRelation, openRelation, rowsIn } from '../mirror/relation.js';
 import type { RunRequest } from '../protocol/calls.js';
 import type { Errands } from '../sidecars/search/errands.js';
 import { type Rewritten, withSidecars } from '../sidecars/use.js';
+import { TooComplex } from '../translate/emit/budget.js';
 import { type Emitted, emitFragment, type Run } from '../translate/emit/fragment.js';
 import type { Fragment } from '../translate/fragment.js';
 import { errandsOf } from './errands.js';
@@ -92,10 +93,16 @@ class Runner {
     const { fragment, request } = this.job;
     const tables = relations.map(({ rows }) => rows);
     const run: Run = { session, arithmetic: 'narrow', parameters: request.parameters, tables, host };
-    const rewritten = await host.complete(() =>
-      withSidecars(this.channel.workspace, fragment, run, relations, errands),
-    );
-    if (rewritten.used.every(({ recipe }) => recipe.kind === 'search')) return this.widening(rewritten, run);
+    const rewrite = (given: Errands): Promise<Rewritten> =>
+      host.complete(() => withSidecars(this.channel.workspace, fragment, run, relations, given));
+    const rewritten = await rewrite(errands);
+    if (rewritten.used.every(({ recipe }) => recipe.kind === 'search')) {
+      return this.widening(rewritten, run).catch(async (error: unknown) => {
+        if (!(error instanceof TooComplex) || rewritten.used.length === 0) throw error;
+        // The rows of shortlists are part of the SQL, and may be what made it too long.
+        return this.widening(await rewrite({ ...errands, read: undefined }), run);
+      });
+    }
     try {
       return await this.attempt(rewritten, run);
     } catch (error) {

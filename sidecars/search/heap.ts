@@ -6,7 +6,7 @@ import { type Line, parseCsv } from '../../mirror/csv.js';
 import type { HeapRead, Lookup } from '../../protocol/calls.js';
 import { BOOL, FLOAT8 } from '../../translate/types.js';
 import type { Input } from '../recipe.js';
-import type { Errands } from './errands.js';
+import type { ReadHeap } from './errands.js';
 import type { Analyzer } from './program.js';
 import type { ReadListings, Scores } from './shortlist.js';
 
@@ -22,7 +22,7 @@ export type Wanted = Input | 'match' | 'score';
 export class Heap {
   private charactersLeft: number = MOST_CHARACTERS;
 
-  constructor(private readonly errands: Errands) {}
+  constructor(private readonly readHeap: ReadHeap) {}
 
   listings(leaf: number, fields: readonly Input[], { stem }: Analyzer): ReadListings {
     const columns = fields.map(({ name }) => name);
@@ -58,7 +58,7 @@ export class Heap {
   /** Each line starts with its address. */
   private async read(lookup: Lookup & HeapRead, addresses: readonly number[]): Promise<readonly Line[] | undefined> {
     if (addresses.length > MOST_ROWS) return undefined;
-    const answer = await this.errands.read(
+    const answer = await this.readHeap(
       lookup,
       addresses.toSorted((a, b) => a - b),
     );

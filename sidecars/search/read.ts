@@ -71,7 +71,7 @@ class Reader {
     private readonly stored: Stored,
     private readonly errands: Errands | undefined,
   ) {
-    this.heap = errands && new Heap(errands);
+    this.heap = errands?.read && new Heap(errands.read);
   }
 
   input(column: ColumnId): Input {

@@ -208,6 +208,15 @@ test.for([
   },
 );
 
+test('shortlists that are too long together are left to DuckDB', async () => {
+  await db.query("CREATE TABLE wide AS SELECT 'a' AS body, repeat('x', 120000) AS filler");
+  await add(db, 'wide', { definition: { search: search.slice(1) } });
+  const select = "SELECT length(filler), sift.score(body) > 0 AS scored FROM wide WHERE body @@> 'a'";
+  expect((await traced(select)).read).toEqual(['from_json']);
+  const { rows, read } = await traced(Array(9).fill(select).join(' UNION ALL '));
+  expect([rows, read]).toEqual([Array(9).fill({ length: 120000, scored: true }), ['postings', 'rows']]);
+});
+
 test('a policy hides rows of a shortlist too', async () => {
   const role = await createRole(db, 'clerk');
   await db.query(`GRANT SELECT ON notes TO ${role}; ALTER TABLE notes ENABLE ROW LEVEL SECURITY;
