@@ -7,6 +7,7 @@ import { type OpenRelation, openRelation } from '../mirror/relation.js';
 import type { Workspace } from '../mirror/workspace.js';
 import type { Assessment } from '../protocol/advice.js';
 import type { AdviseRequest, DescribeRequest, RelationState } from '../protocol/calls.js';
+import type { Errands } from '../sidecars/search/errands.js';
 import { type Rewritten, withSidecars } from '../sidecars/use.js';
 import { emitFragment, type Run } from '../translate/emit/fragment.js';
 import { type Fragment, parseFragment } from '../translate/fragment.js';
@@ -64,7 +65,13 @@ async function standalone(workspace: Workspace, relations: readonly OpenRelation
   return [...attaching, `${renamed.trim()};`];
 }
 
-export async function describe(channel: Channel, request: DescribeRequest, ask: AskPostgres): Promise<Description> {
+/** Without errands, a search finds only the words that earlier runs have counted. */
+export async function describe(
+  channel: Channel,
+  request: DescribeRequest,
+  ask: AskPostgres,
+  errands?: Errands,
+): Promise<Description> {
   const { workspace } = channel;
   const fragment: Fragment = parseFragment(request.fragment);
   const relations: OpenRelation[] = [];
@@ -83,7 +90,7 @@ export async function describe(channel: Channel, request: DescribeRequest, ask: 
     tables: relations.map(({ rows }) => rows),
   };
   const { used, scanned, ...rewritten } = await preparation.complete(() =>
-    withSidecars(workspace, fragment, run, relations, undefined),
+    withSidecars(workspace, fragment, run, relations, errands),
   );
   const { outputs, select } = await preparation.complete(() =>
     emitFragment(rewritten.fragment, { ...run, tables: rewritten.tables }),
