@@ -115,12 +115,6 @@ function rowsBeside(relation: OpenRelation, { rows, leaves }: Available): number
   return rows + rowsIn({ ...relation, leaves: relation.leaves.filter((leaf) => !leaves.has(leaf)) });
 }
 
-/** A sidecar whose file is gone leaves the table to be scanned. */
-function unlessGone(error: unknown): undefined {
-  if (!(error instanceof Decline && error.reason.code === 'mirror-file')) throw error;
-  return undefined;
-}
-
 function withStandIn(
   before: Rewritten,
   { program, table, attnums }: Pick<Reading, 'program' | 'table' | 'attnums'>,
@@ -141,7 +135,7 @@ async function replaceSearched(
   before: Rewritten,
   errands: Errands | undefined,
 ): Promise<Rewritten> {
-  const reading = await searchReading(workspace, subject, errands).catch(unlessGone);
+  const reading = await searchReading(workspace, subject, errands);
   const { relation } = subject;
   if (!reading) return { ...before, pairings: before.pairings * rowsIn(relation) };
   const { recipe, rows, most, readsFiles } = reading;

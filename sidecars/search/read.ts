@@ -54,6 +54,26 @@ async function storedFor(workspace: Workspace, { leaves }: OpenRelation): Promis
   return stored;
 }
 
+/** A part is then indexed on the spot, or searched without its table of common words. */
+async function withoutLostFiles(workspace: Workspace, stored: Stored): Promise<Stored> {
+  const opens = (file = ''): Promise<boolean> =>
+    workspace.attach(file).then(
+      () => true,
+      () => false,
+    );
+  const left = new Map<string, Built[]>();
+  for (const [part, sidecars] of stored) {
+    const usable: Built[] = [];
+    for (const each of sidecars) {
+      const common = each.common?.[part];
+      if (!(await opens(each.files?.[part]))) continue;
+      usable.push(common && !(await opens(common.file)) ? { ...each, common: undefined } : each);
+    }
+    left.set(part, usable);
+  }
+  return left;
+}
+
 function bestAmong(scores: Scores, { best }: Search): Scores {
   if (!best) return scores;
   const ranked = [...scores].sort(([, a], [, b]) => b - a);
@@ -184,15 +204,13 @@ class Reader {
   }
 }
 
-/** Undefined if the scan is not searched, or no sidecar helps with it. */
-export async function searchReading(
+async function readingFrom(
   workspace: Workspace,
   subject: Subject,
+  stored: Stored,
   errands: Errands | undefined,
 ): Promise<SearchReading | undefined> {
   const { fragment, run, scan, relation } = subject;
-  if (!fragment.program.parameters.some(({ type }) => type.name === '_text')) return undefined;
-  const stored = await storedFor(workspace, relation);
   const reader = new Reader(workspace, subject, stored, errands);
   const rewrite = new SearchRewrite(scan, fragment.tables.length, {
     valueOf: (parameter) => parameterValue(fragment, run, parameter).constant ?? null,
@@ -214,4 +232,20 @@ export async function searchReading(
   const attnums = read.map(({ attnum }) => attnum);
   const most = total(arms.map((arm) => arm.most));
   return { program, table, attnums, recipe, rows, most, readsFiles: arms.some(({ readsFiles }) => readsFiles) };
+}
+
+/** Undefined if the scan is not searched, or no sidecar helps with it. */
+export async function searchReading(
+  workspace: Workspace,
+  subject: Subject,
+  errands: Errands | undefined,
+): Promise<SearchReading | undefined> {
+  if (!subject.fragment.program.parameters.some(({ type }) => type.name === '_text')) return undefined;
+  const stored = await storedFor(workspace, subject.relation);
+  try {
+    return await readingFrom(workspace, subject, stored, errands);
+  } catch (error) {
+    if (!(error instanceof Decline && error.reason.code === 'mirror-file')) throw error;
+    return readingFrom(workspace, subject, await withoutLostFiles(workspace, stored), errands);
+  }
 }

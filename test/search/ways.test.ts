@@ -227,6 +227,20 @@ test.for(['u2717', 'u2717*', 'u2717x~1'])(
   },
 );
 
+test.for([
+  ['common words', 1, ['postings', 'rows']],
+  ['postings', 0, ['rows']],
+] as const)('scores outlast the loss of the file of %s', async ([, position, read]) => {
+  const name = `lacking${position}`;
+  await createDocuments(db, name, 1200);
+  await add(db, name, { definition: { search: search.slice(1) }, sizes });
+  rmSync(join(db.dataDir, (await manifestOf(db, name)).sidecars?.others[position]?.file ?? ''));
+  const body = await fieldOf(db, name, 'body');
+  const scores = (word: string) => expectScores(`FROM ${name} WHERE body @@> '${word}'`, spelled(word).scores([body]));
+  expect([(await scores('parcel')).read, (await scores('u7')).read]).toEqual([read, ['from_json']]);
+  await expectSame(db, `SELECT id FROM ${name} WHERE body @@> 'parcel'`);
+});
+
 test('a policy hides rows of a shortlist too', async () => {
   const role = await createRole(db, 'clerk');
   await db.query(`GRANT SELECT ON notes TO ${role}; ALTER TABLE notes ENABLE ROW LEVEL SECURITY;
