@@ -34,9 +34,15 @@ const PROBLEMS: Readonly<Record<Refused['why'], string>> = {
   invalid: 'the declaration no longer fits the table',
 };
 
-async function bytesOf(workspace: Workspace, { sidecars }: Manifest, { recipe, files }: Built): Promise<number> {
+async function bytesOf(
+  workspace: Workspace,
+  { sidecars }: Manifest,
+  { recipe, files, common }: Built,
+): Promise<number> {
   if (!sidecars) return 0;
-  const own = Object.values(files ?? {});
+  // Searched columns share their tables of common words, which count towards the first.
+  const shared = Object.values(common ?? {}).filter(({ field }) => field === 0);
+  const own = [...Object.values(files ?? {}), ...shared.map(({ file }) => file)];
   if (files) return total(sidecars.others.filter(({ file }) => own.includes(file)).map(({ bytes }) => bytes));
   const catalog = await workspace.attach(sidecars.file);
   const size = `SELECT count(DISTINCT block) * (SELECT block_size FROM pragma_database_size() WHERE database_name = ${quote(catalog)})

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { FORCED } from '../../equiv/answer.js';
 import { Random } from '../differential/random.js';
+import { sidecarsOf } from '../sidecars/support.js';
 import { expectSame } from '../support/compare.js';
 import { createRole, fileDatabase } from '../support/database.js';
 import { add, manifestOf, refresh } from '../support/mirrors.js';
@@ -249,6 +250,11 @@ test('a policy hides rows of a shortlist too', async () => {
   await session.query(`SET ROLE ${role}`);
   const seen = await traced(sql).finally(() => session.query('RESET ROLE'));
   expect(seen).toMatchObject({ rows: [{ id: 8 }, { id: 12 }], read: ['from_json'] });
+});
+
+test("the sidecars' sizes count the table of common words once", async () => {
+  const bytesIn = (all: readonly { bytes: number }[] = []) => all.reduce((sum, { bytes }) => sum + bytes, 0);
+  expect(bytesIn(await sidecarsOf(db, 'notes'))).toBe(bytesIn((await manifestOf(db, 'notes')).sidecars?.others));
 });
 
 test('the table of common words is made again when it is lost, or lacks a searched column', async () => {
