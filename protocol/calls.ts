@@ -205,7 +205,7 @@ export interface HeapRead {
   readonly leaf: number;
   /** Among those that were asked for. */
   readonly columns: readonly string[];
-  /** An answer that reaches this length is cut short after a line. */
+  /** An answer that reaches this length is cut off there. */
   readonly bytes: number;
 }
 

@@ -142,5 +142,8 @@ sift_answer_heap(StringInfo answer, JsonbContainer *lookup, List *sent, Snapshot
 		sift_end_canonical(nestlevel);
 	}
 	table_close(leaf, NoLock);
+	/* The server has no use for such an answer, and one row can be more than it accepts. */
+	if (answer->len > limit)
+		answer->data[answer->len = limit] = '\0';
 	return true;
 }

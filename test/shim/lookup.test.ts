@@ -122,9 +122,9 @@ test('ranks are dense, under the collation named', async () => {
 });
 
 describe('rows by address', () => {
-  const read = async (kind: 'heap' | 'listings', body: string, columns = ['s'], table = 't') => {
+  const read = async (kind: 'heap' | 'listings', body: string, columns = ['s'], table = 't', bytes = 1000) => {
     const [{ leaf } = {}] = await db.query('SELECT $1::regclass::oid AS leaf', [table]);
-    return answer('SELECT a, s FROM t', () => ({ kind, leaf, columns, bytes: 1000 }), body, {}, [1, 2]);
+    return answer('SELECT a, s FROM t', () => ({ kind, leaf, columns, bytes }), body, {}, [1, 2]);
   };
 
   test('are those that the snapshot sees', async () => {
@@ -135,6 +135,11 @@ describe('rows by address', () => {
 
   test.for(['0\n', '65536\n', '2\n1\n', '1\n1\n', '-1\n', '\n', `${2 ** 50 + 1}\n`])('%j are refused', async (body) => {
     expect(await read('heap', body)).toMatch('ascending order');
+  });
+
+  test('are cut off at the limit, even within a row', async () => {
+    expect(await read('heap', '1\n', ['s', 'a'], 't', 3)).toBe('1,x');
+    expect(await read('listings', '1\n', ['s'], 't', 4)).toBe('1,"1');
   });
 
   test('hold nothing that the query does not read', async () => {
