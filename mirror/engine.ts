@@ -34,7 +34,7 @@ interface Attachment {
   users: number;
   usedAt: number;
   /** Whether it is being read for damage, or has some. */
-  suspect?: boolean;
+  health?: 'suspect' | 'damaged';
 }
 
 const DEFAULT_IDLE_MS = 10 * 60_000;
@@ -98,7 +98,7 @@ export class Engine {
     const attachment = this.#attachments.get(file) ?? this.#attach(file);
     attachment.users++;
     return {
-      catalog: attachment.catalog,
+      catalog: attachment.health === 'damaged' ? Promise.reject(new Error('damaged')) : attachment.catalog,
       release: () => {
         attachment.users--;
         attachment.usedAt = Date.now();
@@ -109,15 +109,15 @@ export class Engine {
   /** Reads a file that is attached, and deletes it if it is corrupt. Never rejects. */
   async inspect(file: string): Promise<void> {
     const attachment = this.#attachments.get(file);
-    if (!attachment || attachment.suspect) return;
-    attachment.suspect = true;
+    if (!attachment || attachment.health) return;
+    attachment.health = 'suspect';
     const lease = this.lease(file);
     try {
       const [catalog, connection] = [await lease.catalog, await this.connect()];
       await readAll(connection, catalog).finally(() => connection.closeSync());
-      attachment.suspect = false;
+      attachment.health = undefined;
     } catch (error) {
-      attachment.suspect = this.#discardIfDamaged(file, error);
+      attachment.health = this.#discardIfDamaged(file, error) ? 'damaged' : undefined;
     } finally {
       lease.release();
     }

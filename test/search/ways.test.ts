@@ -1,5 +1,5 @@
 // A search is answered from the table of common words, by joins of postings, or from a shortlist. All three must agree.
-import { rmSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { FORCED } from '../../equiv/answer.js';
@@ -240,6 +240,20 @@ test.for([
   const scores = (word: string) => expectScores(`FROM ${name} WHERE body @@> '${word}'`, spelled(word).scores([body]));
   expect([(await scores('parcel')).read, (await scores('u7')).read]).toEqual([read, ['from_json']]);
   await expectSame(db, `SELECT id FROM ${name} WHERE body @@> 'parcel'`);
+});
+
+test('scores outlast damage to the file of common words, once it is found', async () => {
+  await createDocuments(db, 'marred', 1200);
+  await add(db, 'marred', { definition: { search: search.slice(1) }, sizes });
+  const path = join(db.dataDir, (await manifestOf(db, 'marred')).sidecars?.others.at(-1)?.file ?? '');
+  // The last block has the rows. The catalog is intact, so the file can be attached.
+  const bytes = readFileSync(path);
+  writeFileSync(path, bytes.fill(85, bytes.length - 8));
+  const from = "FROM marred WHERE body @@> 'parcel'";
+  await expect(session.query(`SELECT id, sift.score(body) ${from}`)).rejects.toMatchObject({ code: '0A000' });
+  await expect.poll(() => existsSync(path)).toBe(false);
+  const { read } = await expectScores(from, spelled('parcel').scores([await fieldOf(db, 'marred', 'body')]));
+  expect(read).toEqual(['postings', 'rows']);
 });
 
 test('a policy hides rows of a shortlist too', async () => {
