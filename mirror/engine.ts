@@ -37,6 +37,15 @@ interface Attachment {
   health?: 'suspect' | 'damaged';
 }
 
+/** For every instance that runs sift's SQL. */
+export const SAFE_SETTINGS = {
+  autoinstall_known_extensions: 'false',
+  // With writers in the background, DuckDB 2.0 can deadlock when a COPY TO raises or is interrupted.
+  async_threads: '0',
+  // It takes each group's first row by an aggregate that, in DuckDB 2.0, can prefer a row whose sort key is NULL.
+  disabled_optimizers: 'top_n_window_elimination',
+} as const;
+
 const DEFAULT_IDLE_MS = 10 * 60_000;
 /** A deleted file keeps its disk space and its memory for as long as it is attached. */
 const DELETED_IDLE_MS = 40_000;
@@ -180,10 +189,8 @@ export async function openEngine(dataDir: string, options: EngineOptions = {}): 
   const spoolFolder = claimSpoolFolder(root);
   makePrivateFolder(spoolFolder);
   const instance = await DuckDBInstance.create(':memory:', {
-    autoinstall_known_extensions: 'false',
+    ...SAFE_SETTINGS,
     autoload_known_extensions: 'false',
-    // With writers in the background, DuckDB 2.0 can deadlock when a COPY TO raises or is interrupted.
-    async_threads: '0',
     temp_directory: join(spoolFolder, 'spill'),
     ...(options.memoryLimit && { memory_limit: options.memoryLimit }),
     ...(options.spillBytes !== undefined && { max_temp_directory_size: `${options.spillBytes}B` }),

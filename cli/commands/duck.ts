@@ -7,7 +7,7 @@ import {
   type DuckDBValue,
   ResultReturnType,
 } from '@duckdb/node-api';
-import { openEngine } from '../../mirror/engine.js';
+import { openEngine, SAFE_SETTINGS } from '../../mirror/engine.js';
 import { registerFunctions } from '../../mirror/engine-functions.js';
 import { viewScript } from '../../mirror/views.js';
 import { readViewSources } from '../../sync/view-sources.js';
@@ -97,7 +97,7 @@ export async function duck(sql: string | undefined, { script = false }: DuckOpti
 
     // Not the engine's instance, which could not write an export outside the data directory.
     const instance = await DuckDBInstance.create(':memory:', {
-      autoinstall_known_extensions: 'false',
+      ...SAFE_SETTINGS,
       temp_directory: engine.spoolPath(),
     });
     const connection = await instance.connect();

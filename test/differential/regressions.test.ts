@@ -2,6 +2,7 @@
 import { expect, test } from 'vitest';
 import { expectPushed, expectSame } from '../support/compare.js';
 import { fileDatabase } from '../support/database.js';
+import { add } from '../support/mirrors.js';
 import { createQueryTables } from './queries/schema.js';
 
 const db = await fileDatabase();
@@ -34,4 +35,21 @@ test('NULL differs from all of no rows, where a correlated subquery has a lookup
   const sql = `SELECT b.flag FROM worn a JOIN fresh b ON a.price = b.amount
     AND b.flag <> ALL (SELECT flag FROM few WHERE a.code::text NOT ILIKE 'i_')`;
   expect((await expectSame(db, sql)).flat()).toContain(null);
+});
+
+test.for([
+  ['NULL::int', '1'],
+  ['n', 'NULL'],
+])('a sort key of %s in the mirror and %s in live rows finds the first row of each group', async ([stored, live]) => {
+  await db.query(`DROP TABLE IF EXISTS tasks;
+    CREATE TABLE tasks WITH (fillfactor = 10) AS SELECT n % 20 AS owner, ${stored} AS due, n FROM generate_series(1, 2000) n`);
+  await add(db, 'tasks');
+  await db.query(`INSERT INTO tasks SELECT n, ${live}, -n FROM generate_series(0, 19) n`);
+  for (const sql of [
+    'SELECT DISTINCT ON (owner) owner, due, n FROM tasks ORDER BY owner, due',
+    'SELECT * FROM (SELECT *, row_number() OVER (PARTITION BY owner ORDER BY due) FROM tasks) t WHERE row_number = 1',
+    'SELECT k, (SELECT n FROM tasks WHERE owner = k ORDER BY due LIMIT 1) FROM generate_series(0, 19) k',
+  ]) {
+    await expectPushed(db, sql);
+  }
 });
