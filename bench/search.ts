@@ -50,6 +50,8 @@ interface Shape {
   statements(query: string): readonly [string, string];
   /** What the two must agree on. */
   compared(statement: string): string;
+  /** EXPLAIN does not look into a function. A fallback there raises all the same. */
+  readonly isOpaque?: true;
 }
 
 const SHAPES: readonly Shape[] = [
@@ -69,6 +71,15 @@ const SHAPES: readonly Shape[] = [
       `SELECT source, count(*) FROM indexed WHERE words @@ ${tsquery(query)} GROUP BY 1`,
     ],
     compared: (statement) => `${statement} ORDER BY 1`,
+  },
+  {
+    name: 'sift.facets',
+    statements: (query) => [
+      `SELECT value AS source, count FROM sift.facets('documents', 'body', 'source', '${query}')`,
+      `SELECT source, count(*) FROM indexed WHERE words @@ ${tsquery(query)} GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 10`,
+    ],
+    compared: (statement) => statement,
+    isOpaque: true,
   },
 ];
 
@@ -95,10 +106,11 @@ async function rewrite(database: Database, condition: string): Promise<void> {
   for (const table of ['documents', 'indexed']) await database.query(`UPDATE ${table} SET id = id WHERE ${condition}`);
 }
 
-async function check(session: pg.Client, { statements, compared }: Shape, query: string): Promise<void> {
+async function check(session: pg.Client, { statements, compared, isOpaque }: Shape, query: string): Promise<void> {
   const [ours, theirs] = statements(query);
   const { nodes, why } = await explain(session, { sql: ours });
-  if (!nodes.some((node) => node['Sift Sidecar'] === 'search')) throw new Error(`no sidecar answered ${ours}: ${why}`);
+  if (!isOpaque && !nodes.some((node) => node['Sift Sidecar'] === 'search'))
+    throw new Error(`no sidecar answered ${ours}: ${why}`);
   const answer = async (sql: string): Promise<string> => JSON.stringify((await session.query(compared(sql))).rows);
   if ((await answer(ours)) !== (await answer(theirs))) throw new Error(`a wrong answer to ${ours}`);
 }
@@ -140,11 +152,11 @@ async function run({ cluster, rows, only, churn }: BenchmarkContext): Promise<vo
   for (const { label, sift, gin } of results.filter(({ common }) => common)) {
     reportRatio(`${label}, against GIN`, sift / gin, 1 / SPEEDUP);
   }
-  reportRatio(
-    'the most milliseconds behind GIN',
-    Math.max(...results.map(({ sift, gin }) => sift - gin)),
-    MOST_MS_SLOWER,
-  );
+  for (const { name } of SHAPES) {
+    const delays = results.filter(({ label }) => label.startsWith(`${name},`)).map(({ sift, gin }) => sift - gin);
+    if (delays.length > 0)
+      reportRatio(`${name}, the most milliseconds behind GIN`, Math.max(...delays), MOST_MS_SLOWER);
+  }
   await database.close();
 }
 

@@ -7,12 +7,13 @@ import { type OpenRelation, openRelation } from '../mirror/relation.js';
 import type { Workspace } from '../mirror/workspace.js';
 import type { Assessment } from '../protocol/advice.js';
 import type { AdviseRequest, DescribeRequest, RelationState } from '../protocol/calls.js';
-import type { Errands } from '../sidecars/search/errands.js';
 import { type Rewritten, withSidecars } from '../sidecars/use.js';
 import { emitFragment, type Run } from '../translate/emit/fragment.js';
 import { type Fragment, parseFragment } from '../translate/fragment.js';
 import { rehearsalOf } from '../translate/rehearse.js';
+import { errandsOf } from './errands.js';
 import type { Facts } from './explanation.js';
+import { Meter } from './meter.js';
 import { type AskPostgres, Preparation } from './preparation.js';
 import { tablesIn } from './report.js';
 import { sessionOf } from './run.js';
@@ -65,13 +66,7 @@ async function standalone(workspace: Workspace, relations: readonly OpenRelation
   return [...attaching, `${renamed.trim()};`];
 }
 
-/** Without errands, a search finds only the words that earlier runs have counted. */
-export async function describe(
-  channel: Channel,
-  request: DescribeRequest,
-  ask: AskPostgres,
-  errands?: Errands,
-): Promise<Description> {
+export async function describe(channel: Channel, request: DescribeRequest, ask: AskPostgres): Promise<Description> {
   const { workspace } = channel;
   const fragment: Fragment = parseFragment(request.fragment);
   const relations: OpenRelation[] = [];
@@ -89,6 +84,10 @@ export async function describe(
     ),
     tables: relations.map(({ rows }) => rows),
   };
+  // A search's SQL depends on its words. It reads no heap, which may no longer have the rows of the last refresh.
+  const errands = request.explain.verbose
+    ? { ...errandsOf({ ...channel, meter: new Meter() }, ask), read: undefined }
+    : undefined;
   const { used, scanned, ...rewritten } = await preparation.complete(() =>
     withSidecars(workspace, fragment, run, relations, errands),
   );

@@ -1,9 +1,7 @@
 // What EXPLAIN ANALYZE is told of a run.
 import type { Audience, DescribeRequest, Explanation, RunRequest } from '../protocol/calls.js';
 import { describe } from './describe.js';
-import { errandsOf } from './errands.js';
 import { explanationOf } from './explanation.js';
-import { Meter } from './meter.js';
 import type { AskPostgres } from './preparation.js';
 import { reportOf } from './report.js';
 import type { Outcome } from './run.js';
@@ -29,8 +27,6 @@ export async function explainRun(
   ask: AskPostgres,
 ): Promise<Explanation> {
   const report = await reportOf(channel.workspace, outcome, channel.meter);
-  // These are no part of the run's profile. The heap may no longer have the rows of the last refresh.
-  const errands = { ...errandsOf({ ...channel, meter: new Meter() }, ask), read: undefined };
-  const sql = audience.verbose ? (await describe(channel, undressed(request, audience), ask, errands)).sql : undefined;
+  const sql = audience.verbose ? (await describe(channel, undressed(request, audience), ask)).sql : undefined;
   return explanationOf({ ...report, fragment: outcome.script.fragment, sql }, audience);
 }

@@ -164,7 +164,7 @@ async function replaceScan(workspace: Workspace, subject: Subject, before: Rewri
   return { ...before, scanned: [...before.scanned, subject], pairings: before.pairings * rowsIn(subject.relation) };
 }
 
-/** A run that is only described has no errands. */
+/** Without errands, a search's SQL may lack its words. That suits a description that shows no SQL. */
 export async function withSidecars(
   workspace: Workspace,
   fragment: Fragment,

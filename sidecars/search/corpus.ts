@@ -38,6 +38,10 @@ type Counts = ReadonlyMap<string, number>;
 const facts: LRUCache<string, Counts> = new LRUCache({
   maxSize: 2 ** 26,
   sizeCalculation: (counts: Counts, sql: string): number => counts.size * ENTRY_BYTES + sql.length,
+  max: 20_000,
+  // Bounds how long the words of a deleted row can linger in memory.
+  ttl: 10 * 60_000,
+  ttlAutopurge: true,
 });
 
 export function visible(table: string, { part }: Pick<Segment, 'part'>): string {
@@ -168,7 +172,7 @@ export class Corpus {
     return `SELECT word, sum(documents) FROM (${stored}${gone.join('')}) GROUP BY word HAVING sum(documents) > 0`;
   }
 
-  /** `sql` gives names and numbers. A run that is only described finds none that it does not know. */
+  /** `sql` gives names and numbers. Without errands, only what is known already is found. */
   private async fact(sql: string): Promise<Counts> {
     const known = facts.get(sql);
     if (known || !this.errands) return known ?? new Map();

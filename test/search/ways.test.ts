@@ -218,15 +218,16 @@ test('shortlists that are too long together are left to DuckDB', async () => {
   expect([rows, read]).toEqual([Array(9).fill({ length: 120000, scored: true }), ['postings', 'rows']]);
 });
 
-test.for(['u2717', 'u2717*', 'u2717x~1'])(
-  'EXPLAIN (ANALYZE, VERBOSE) shows SQL that searches for %s',
-  async (query) => {
-    const { rows } = await session.query(
-      `EXPLAIN (ANALYZE, VERBOSE, FORMAT JSON) SELECT id, sift.score(body) FROM notes WHERE body @@> '${query}'`,
-    );
-    expect(rows[0]['QUERY PLAN'][0].Plan['Sift SQL']).toMatch(/\.postings .*'u2717'/s);
-  },
-);
+test.for([
+  ['ANALYZE', 'u2717'],
+  ['ANALYZE false', 'u2717*'],
+  ['ANALYZE false', 'u2717x~1'],
+])('EXPLAIN (%s, VERBOSE) shows SQL that searches for %s', async ([analyze, query]) => {
+  const { rows } = await session.query(
+    `EXPLAIN (${analyze}, VERBOSE, FORMAT JSON) SELECT id, sift.score(body) FROM notes WHERE body @@> '${query}'`,
+  );
+  expect(rows[0]['QUERY PLAN'][0].Plan['Sift SQL']).toMatch(/\.postings .*'u2717'/s);
+});
 
 test.for([
   ['common words', 1, ['postings', 'rows']],
