@@ -19,6 +19,11 @@ test.for([
       FROM fresh a JOIN worn b ON a.price = b.price GROUP BY b.size`,
   ],
   [
+    'and so are those of a correlated subquery, which DuckDB makes a join',
+    `SELECT id FROM few b WHERE EXISTS (SELECT FROM fresh a WHERE a.s = b.s AND a.k + b.k > 0
+      GROUP BY extract(epoch FROM justify_interval(a.span * a.n * ascii(a.s) * cardinality(a.list))) * interval '1 sec')`,
+  ],
+  [
     'DISTINCT of a correlated aggregate',
     `SELECT id FROM worn a WHERE k IN (SELECT DISTINCT min(tiny % 3) FROM few b WHERE b.s = a.s)`,
   ],

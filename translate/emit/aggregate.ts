@@ -63,7 +63,6 @@ export class Grouping implements Accumulator {
     const sets = this.sets?.map((set) => `(${set.map((position) => at(this.keys, position)).join(', ')})`);
     const by = sets ? `GROUPING SETS (${sets.join(', ')})` : this.keys.join(', ');
     const items = new Map([...this.names].map(([sql, name]) => [name, sql]));
-    this.input.source.prepareForAggregate();
     const clauses = `${this.input.source.clauses()} ${by && `GROUP BY ${by}`}`;
     const source = Source.select(this.input.emitter.namer, items, clauses);
     source.reduced = true;

@@ -4,7 +4,11 @@
 const NAME = /^v\d+$/;
 const NAMES_AND_STRINGS = /'[^']*'|\bv\d+\b/g;
 
-const MOST_LAYERS = 6;
+/**
+ * To move a filter or an aggregate, DuckDB writes out each named expression wherever it is used. That takes time and
+ * memory exponential in their depth, and cannot be interrupted. So it sees none longer than this, in characters.
+ */
+const LONGEST_WRITTEN_OUT = 20_000;
 
 export function isName(sql: string): boolean {
   return NAME.test(sql);
@@ -16,6 +20,12 @@ export function namesIn(sql: string): readonly string[] {
 
 export class Namer {
   private last = 0;
+  /** Of each column's expression, with those that it reads written out. */
+  readonly lengths: Map<string, number> = new Map();
+
+  lengthOf(sql: string): number {
+    return namesIn(sql).reduce((sum, name) => sum + (this.lengths.get(name) ?? 0), sql.length);
+  }
 
   /** `content` is what the column holds, for a namer that names equal contents alike. */
   column(_content?: string): string {
@@ -86,6 +96,7 @@ export class Source {
 
   /** The rows of `SELECT items clauses`, where `items` maps new names to their expressions. */
   static select(namer: Namer, items: ReadonlyMap<string, string>, clauses: string): Source {
+    for (const [name, sql] of items) namer.lengths.set(name, namer.lengthOf(sql));
     const list = [...items].map(([name, sql]) => `${sql} AS ${name}`).join(', ') || `1 AS ${namer.column()}`;
     return new Source(namer, `(SELECT ${list} ${clauses}) ${namer.table()}`, items.keys());
   }
@@ -124,6 +135,8 @@ export class Source {
     const name = this.namer.column(sql);
     if (this.names.has(name)) return name;
     const reads = namesIn(sql);
+    if (this.namer.lengthOf(sql) - sql.length > LONGEST_WRITTEN_OUT) this.hide();
+    this.namer.lengths.set(name, this.namer.lengthOf(sql));
     let layer: Map<string, string> | undefined;
     for (const step of this.steps.toReversed()) {
       if (step.kind !== 'add' || reads.some((name) => step.columns.has(name))) break;
@@ -157,22 +170,10 @@ export class Source {
     for (const name of table.names) this.names.add(name);
   }
 
-  /**
-   * To move an aggregate below a join, DuckDB writes out each named expression wherever it is used. That takes time
-   * exponential in their depth, and cannot be interrupted.
-   */
-  prepareForAggregate(): void {
-    if (this.layers() > MOST_LAYERS && this.clauses().includes(' JOIN ')) this.hide();
-  }
-
-  private layers(): number {
-    const sides = this.join ? Math.max(this.join.left.layers(), this.join.right.layers()) : 0;
-    return sides + this.steps.filter(({ kind }) => kind === 'add').length;
-  }
-
   /** DuckDB's optimiser does not look through an OFFSET. */
   private hide(): void {
     this.steps.push({ kind: 'wrap', alias: this.namer.table(), columns: '', clauses: 'OFFSET 0' });
+    for (const name of this.namer.lengths.keys()) if (this.has(name)) this.namer.lengths.delete(name);
   }
 
   /** Repeats each row for the items of its list, and names the item and, if `numbered`, its position. */
