@@ -9,13 +9,11 @@ import type { Workspace } from '../../mirror/workspace.js';
 import { parameterValue } from '../../translate/emit/fragment.js';
 import type { ColumnId } from '../../translate/plan.js';
 import { prune } from '../../translate/prune.js';
-import { type Built, contentsOf } from '../contents.js';
 import type { Factored } from '../factor.js';
 import type { Input, Recipe } from '../recipe.js';
 import type { Subject } from '../subject.js';
 import { Answers } from './answers.js';
 import { armOf, type Finding } from './arm.js';
-import { commonTable } from './common.js';
 import { Corpus, type Segment } from './corpus.js';
 import type { Errands } from './errands.js';
 import { Heap } from './heap.js';
@@ -24,7 +22,7 @@ import { programOf, readProgram } from './program.js';
 import { searchRecipe } from './recipe.js';
 import { type Found, findHits } from './searcher.js';
 import { type Scores, shortlisted } from './shortlist.js';
-import { tablesIn } from './tables.js';
+import { Stored, type StoredIndex } from './stored.js';
 
 /** With more rows missing from the sidecar, a match that is not scored goes by lookup, which has a budget. */
 const MOST_UNINDEXED_ROWS = 20_000;
@@ -39,39 +37,6 @@ interface Arm extends Rows {
 export interface SearchReading extends Pick<Factored, 'program' | 'table' | 'attnums'>, Omit<Arm, keyof Rows> {
   readonly recipe: Recipe;
   readonly rows: Rows;
-}
-
-/** The sidecars of each part's file. */
-type Stored = ReadonlyMap<string, readonly Built[]>;
-
-async function storedFor(workspace: Workspace, { leaves }: OpenRelation): Promise<Stored> {
-  const stored = new Map<string, Built[]>();
-  for (const { built } of await Promise.all(leaves.map(({ manifest }) => contentsOf(workspace, manifest)))) {
-    for (const each of built.filter(({ recipe }) => recipe.kind === 'search')) {
-      for (const part of Object.keys(each.files ?? {})) stored.set(part, [...(stored.get(part) ?? []), each]);
-    }
-  }
-  return stored;
-}
-
-/** A part is then indexed on the spot, or searched without its table of common words. */
-async function withoutLostFiles(workspace: Workspace, stored: Stored): Promise<Stored> {
-  const opens = (file = ''): Promise<boolean> =>
-    workspace.attach(file).then(
-      () => true,
-      () => false,
-    );
-  const left = new Map<string, Built[]>();
-  for (const [part, sidecars] of stored) {
-    const usable: Built[] = [];
-    for (const each of sidecars) {
-      const common = each.common?.[part];
-      if (!(await opens(each.files?.[part]))) continue;
-      usable.push(common && !(await opens(common.file)) ? { ...each, common: undefined } : each);
-    }
-    left.set(part, usable);
-  }
-  return left;
 }
 
 function bestAmong(scores: Scores, { best }: Search): Scores {
@@ -104,7 +69,7 @@ class Reader {
     const program = readProgram(search.program);
     if (!program || search.scored || search.program === null) return program !== undefined;
     const parts = this.subject.relation.leaves.flatMap((leaf) => leaf.parts);
-    const lacking = parts.filter((part) => !this.sidecars(part, search));
+    const lacking = parts.filter((part) => !this.indexes(part, search));
     return lacking.length < parts.length && total(lacking.map(({ part }) => part.rows)) <= MOST_UNINDEXED_ROWS;
   }
 
@@ -122,9 +87,13 @@ class Reader {
     ];
     return sources.flatMap(({ part, from, values }, segment) => {
       const findings = searches.map((search, index): Finding => {
-        const sidecars = part && search.program !== null ? this.sidecars(part, search) : undefined;
-        const copies = (part && sidecars?.[0]?.common?.[part.part.file]?.copies) ?? [];
-        return { search, hits: at(found, index)[segment], isPlaced: sidecars !== undefined, copies };
+        const first = part && this.indexes(part, search)?.[0];
+        return {
+          search,
+          hits: at(found, index)[segment],
+          isPlaced: first !== undefined,
+          copies: first?.common?.copies ?? [],
+        };
       });
       if (findings.some(({ search, hits }) => search.required && !hits)) return [];
       const source = { part, from, columnOf: (column: ColumnId) => at(values, this.position(column)) };
@@ -137,25 +106,9 @@ class Reader {
     return this.subject.relation.columns.findIndex(({ name }) => name === this.input(column).name);
   }
 
-  /**
-   * One for each field. They must agree on the part's places, so it is read from sidecars for all of them or for none.
-   * A sidecar that another analyzer made is never read.
-   */
-  private sidecars({ part }: OpenPart, { fields, program }: Search): readonly Built[] | undefined {
-    const { name } = programOf(program).analyzer;
-    const usable = this.stored.get(part.file)?.filter(({ recipe }) => recipe.analyzer === name) ?? [];
-    const found = fields.flatMap(
-      (field) => usable.find(({ recipe }) => recipe.inputs[0]?.name === this.input(field).name) ?? [],
-    );
-    return found.length === fields.length ? found : undefined;
-  }
-
-  private async segment(part: OpenPart, { files, common }: Built): Promise<Segment> {
-    const { file, rows } = part.part;
-    const words = common?.[file];
-    const tables = tablesIn(await this.workspace.attach(files?.[file] ?? ''));
-    const table = words && commonTable(await this.workspace.attach(words.file));
-    return { ...tables, part, rows, common: words && table ? { ...words, table } : undefined };
+  private indexes(part: OpenPart, { fields, program }: Search): readonly StoredIndex[] | undefined {
+    const columns = fields.map((field) => this.input(field).name);
+    return this.stored.indexesOf(part, columns, programOf(program).analyzer);
   }
 
   /** For each field: a segment for each part of the leaf, and then one for its live rows. Undefined for a NULL query. */
@@ -174,8 +127,8 @@ class Reader {
       });
       const segments: Segment[] = [];
       for (const part of leaves.flatMap(({ parts }) => parts)) {
-        const sidecar = this.sidecars(part, search)?.[field];
-        segments.push(await (sidecar ? this.segment(part, sidecar) : onTheSpot(part.stored, part.part.rows, part)));
+        const index = this.indexes(part, search)?.[field];
+        segments.push(await (index ? this.stored.open(part, index) : onTheSpot(part.stored, part.part.rows, part)));
       }
       if (live) segments.push(await onTheSpot(live, live.most));
       corpora.push(new Corpus(segments, search.scored, this.errands, answers));
@@ -227,8 +180,8 @@ async function readingFrom(
   const rows = arms.length > 0 ? unionAll(arms) : noRows(read.map(({ column }) => column.type));
 
   const fields = [...new Set(searches.flatMap((search) => search.fields))].map((field) => reader.input(field));
-  const sidecar = [...stored.values()].flat().find(({ recipe }) => recipe.inputs[0]?.name === fields[0]?.name);
-  const recipe = sidecar?.recipe ?? searchRecipe(fields, '');
+  // A scored table may have no files yet, and is then reported by its columns alone.
+  const recipe = stored.recipeOf(fields[0]?.name) ?? searchRecipe(fields, '');
   const attnums = read.map(({ attnum }) => attnum);
   const most = total(arms.map((arm) => arm.most));
   return { program, table, attnums, recipe, rows, most, readsFiles: arms.some(({ readsFiles }) => readsFiles) };
@@ -241,11 +194,11 @@ export async function searchReading(
   errands: Errands | undefined,
 ): Promise<SearchReading | undefined> {
   if (!subject.fragment.program.parameters.some(({ type }) => type.name === '_text')) return undefined;
-  const stored = await storedFor(workspace, subject.relation);
+  const stored = await Stored.of(workspace, subject.relation);
   try {
     return await readingFrom(workspace, subject, stored, errands);
   } catch (error) {
     if (!(error instanceof Decline && error.reason.code === 'mirror-file')) throw error;
-    return readingFrom(workspace, subject, await withoutLostFiles(workspace, stored), errands);
+    return readingFrom(workspace, subject, await stored.withoutLostFiles(), errands);
   }
 }
