@@ -11,7 +11,7 @@ const MEANT_FAILURE = /stopped with: (Conversion|Out of Range|Invalid Input) Err
 
 export function isFault(fallback: string): boolean {
   return (
-    /stopped with|server (failed|does not understand|cannot be reached)|reply was refused/.test(fallback) &&
+    /stopped with|server (failed|does not understand|cannot be reached)|reply was refused|SIFT_MEMORY/.test(fallback) &&
     !MEANT_FAILURE.test(fallback)
   );
 }

@@ -58,3 +58,9 @@ test.for([
     await expectPushed(db, sql);
   }
 });
+
+test('a deep expression can be what a subquery is correlated with', async () => {
+  const sql =
+    'SELECT n FROM (SELECT n, tz + span AS due FROM worn) a WHERE EXISTS (SELECT FROM fresh b WHERE b.tz = a.due)';
+  await expectPushed(db, sql, { settings: ["TimeZone = 'America/New_York'"] });
+});

@@ -5,8 +5,8 @@ const NAME = /^v\d+$/;
 const NAMES_AND_STRINGS = /'[^']*'|\bv\d+\b/g;
 
 /**
- * To move a filter or an aggregate, DuckDB writes out each named expression wherever it is used. That takes time and
- * memory exponential in their depth, and cannot be interrupted. So it sees none longer than this, in characters.
+ * To move a filter or an aggregate, or to make a subquery a join, DuckDB writes out each named expression wherever it is
+ * used. That takes time and memory exponential in their depth, and cannot be interrupted. This bounds the characters.
  */
 const LONGEST_WRITTEN_OUT = 20_000;
 
@@ -20,11 +20,12 @@ export function namesIn(sql: string): readonly string[] {
 
 export class Namer {
   private last = 0;
-  /** Of each column's expression, with those that it reads written out. */
+  /** Of each column's expression, with those that it reads written out. A string counts as one character. */
   readonly lengths: Map<string, number> = new Map();
 
   lengthOf(sql: string): number {
-    return namesIn(sql).reduce((sum, name) => sum + (this.lengths.get(name) ?? 0), sql.length);
+    const counted = (found: string): number => (found[0] === 'v' ? (this.lengths.get(found) ?? 0) : 1 - found.length);
+    return (sql.match(NAMES_AND_STRINGS) ?? []).reduce((sum, found) => sum + counted(found), sql.length);
   }
 
   /** `content` is what the column holds, for a namer that names equal contents alike. */
@@ -134,9 +135,20 @@ export class Source {
   add(sql: string): string {
     const name = this.namer.column(sql);
     if (this.names.has(name)) return name;
+    const length = this.namer.lengthOf(sql);
+    if (length > LONGEST_WRITTEN_OUT) {
+      // Nothing looks through an unnest.
+      this.steps.push({
+        kind: 'wrap',
+        alias: this.namer.table(),
+        columns: `, unnest([${sql}]) AS ${name}`,
+        clauses: '',
+      });
+      this.names.add(name);
+      return name;
+    }
+    this.namer.lengths.set(name, length);
     const reads = namesIn(sql);
-    if (this.namer.lengthOf(sql) - sql.length > LONGEST_WRITTEN_OUT) this.hide();
-    this.namer.lengths.set(name, this.namer.lengthOf(sql));
     let layer: Map<string, string> | undefined;
     for (const step of this.steps.toReversed()) {
       if (step.kind !== 'add' || reads.some((name) => step.columns.has(name))) break;
@@ -173,7 +185,6 @@ export class Source {
   /** DuckDB's optimiser does not look through an OFFSET. */
   private hide(): void {
     this.steps.push({ kind: 'wrap', alias: this.namer.table(), columns: '', clauses: 'OFFSET 0' });
-    for (const name of this.namer.lengths.keys()) if (this.has(name)) this.namer.lengths.delete(name);
   }
 
   /** Repeats each row for the items of its list, and names the item and, if `numbered`, its position. */
