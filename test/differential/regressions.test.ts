@@ -1,6 +1,6 @@
 // What the generated queries have found, reduced.
 import { expect, test } from 'vitest';
-import { expectPushed, expectSame } from '../support/compare.js';
+import { expectDeclined, expectPushed, expectSame } from '../support/compare.js';
 import { fileDatabase } from '../support/database.js';
 import { add } from '../support/mirrors.js';
 import { createQueryTables } from './queries/schema.js';
@@ -63,4 +63,13 @@ test('a deep expression can be what a subquery is correlated with', async () => 
   const sql =
     'SELECT n FROM (SELECT n, tz + span AS due FROM worn) a WHERE EXISTS (SELECT FROM fresh b WHERE b.tz = a.due)';
   await expectPushed(db, sql, { settings: ["TimeZone = 'America/New_York'"] });
+});
+
+test('a correlated subquery over no rows has its grand totals', async () => {
+  const totals = (sets: string) =>
+    `SELECT DISTINCT ARRAY(SELECT count(*) FROM fresh b WHERE b.k = a.k + 1000 GROUP BY ${sets}) FROM few a WHERE k < 9`;
+  expect(await expectDeclined(db, totals('ROLLUP (tiny)'), 'grand total')).toEqual([['{0}']]);
+  expect(await expectDeclined(db, totals('GROUPING SETS ((), ())'), 'grand total')).toEqual([['{0,0}']]);
+  expect(await expectPushed(db, totals('()'))).toEqual([['{0}']]);
+  expect(await expectPushed(db, totals('GROUPING SETS ((tiny), (n))'))).toEqual([['{}']]);
 });

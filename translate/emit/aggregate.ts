@@ -1,3 +1,4 @@
+import { Decline } from '../../kernels/decline.js';
 import { cast } from '../../kernels/sql.js';
 import { at, mapParts, native, type Value } from '../../kernels/value.js';
 import type { AggregatePlan } from '../plan.js';
@@ -61,12 +62,17 @@ export class Grouping implements Accumulator {
   finish(): Scope {
     if (this.keys.length === 0) this.state('count(*)');
     const sets = this.sets?.map((set) => `(${set.map((position) => at(this.keys, position)).join(', ')})`);
-    const by = sets ? `GROUPING SETS (${sets.join(', ')})` : this.keys.join(', ');
+    const by = sets && sets.join() !== '()' ? `GROUPING SETS (${sets.join(', ')})` : this.keys.join(', ');
     const items = new Map([...this.names].map(([sql, name]) => [name, sql]));
     const clauses = `${this.input.source.clauses()} ${by && `GROUP BY ${by}`}`;
+    const isCorrelated = (): boolean => readsOuter(this.input.outer, `${[...items.values()]} ${clauses}`);
+    // DuckDB can lose that row where the subquery has no others.
+    if (by && sets?.includes('()') && isCorrelated()) {
+      throw new Decline('unsupported', 'sift does not run grouping sets with a grand total in a correlated subquery');
+    }
     const source = Source.select(this.input.emitter.namer, items, clauses);
     source.reduced = true;
-    source.few = this.keys.length === 0 && !readsOuter(this.input.outer, `${[...items.values()]} ${clauses}`);
+    source.few = this.keys.length === 0 && !isCorrelated();
     return { ...this.input, source };
   }
 }
