@@ -144,6 +144,22 @@ test('random queries match and score as the oracle says, amid writes and refresh
   expect((await manifestOf(db, 'notes')).sidecars?.others).toEqual(expect.arrayContaining(before));
 });
 
+test('several base files are one corpus', async () => {
+  await createDocuments(db, 'spread', 6000);
+  const small = { fileUnits: 2, batchUnits: 1, commonWords: { fewestRows: 2000, most: 2 } };
+  await add(db, 'spread', { definition: { search: search.slice(1) }, sizes: small });
+  expect((await manifestOf(db, 'spread')).base.length).toBeGreaterThan(1);
+  await db.query("UPDATE spread SET body = 'parcel u7' WHERE id % 997 = 0");
+  const body = await fieldOf(db, 'spread', 'body');
+  const seen = new Set<string>();
+  for (const words of [['parcel', 'damaged'], ['parcel late'], ['u7', 'parcel'], ['wet', 'late']]) {
+    const { text, scores } = combined('AND', words.map(spelled));
+    for (const each of (await expectScores(`FROM spread WHERE body @@> '${text}'`, scores([body]))).read)
+      seen.add(each);
+  }
+  expect([...seen].sort()).toEqual(['common', 'from_json', 'postings', 'rows']);
+});
+
 test('a shortlist returns every kind of value as the heap has it', async () => {
   await db.query(`CREATE TYPE mood AS ENUM ('sad', 'glad');
     CREATE TABLE kinds (body text, label text, code char(4), n numeric, f float8, at timestamptz, tags text[], j jsonb,
