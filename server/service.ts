@@ -145,7 +145,7 @@ export class Service {
     const known = this.plans.get(key);
     if (known) return peer.reply(known);
     const script = this.scripts.get(key);
-    if (script) return this.run(peer, (channel) => this.repeat(channel, script, peer, call));
+    if (script) return this.run(peer, (channel) => this.repeat(channel, script, peer, call, key));
     const request = parseRequest(call.request);
     switch (request.call) {
       case 'plan': {
@@ -155,7 +155,7 @@ export class Service {
         return peer.reply(reply);
       }
       case 'run':
-        return this.run(peer, (channel) => this.start(channel, request, peer, call), request);
+        return this.run(peer, (channel) => this.start(channel, request, peer, call, key), request);
       case 'describe':
         return this.use(peer, async (channel) => {
           const description = await describe(channel, request, askerOf(peer));
@@ -175,19 +175,19 @@ export class Service {
     }
   }
 
-  private async repeat(channel: Channel, script: Script, peer: Peer, call: Call): Promise<Outcome> {
+  private async repeat(channel: Channel, script: Script, peer: Peer, call: Call, key: string): Promise<Outcome> {
     if (this.reporter?.wantsProfile(script.fragment)) channel.meter.profile();
     try {
       return await perform(channel, script, this.results);
     } catch (error) {
-      this.scripts.delete(digestOf(call));
+      this.scripts.delete(key);
       // One of its tables has been let go.
       if (!(error instanceof StatementFailure)) throw error;
-      return this.start(channel, runRequest.parse(JSON.parse(call.request)), peer, call);
+      return this.start(channel, runRequest.parse(JSON.parse(call.request)), peer, call, key);
     }
   }
 
-  private async start(channel: Channel, request: RunRequest, peer: Peer, call: Call): Promise<Outcome> {
+  private async start(channel: Channel, request: RunRequest, peer: Peer, call: Call, key: string): Promise<Outcome> {
     const fragment = this.fragments.get(request.fragment) ?? parseFragment(request.fragment);
     this.fragments.set(request.fragment, fragment, { size: request.fragment.length });
     if (request.explain || this.reporter?.wantsProfile(fragment)) channel.meter.profile();
@@ -202,7 +202,7 @@ export class Service {
     const outcome = await runFragment(channel, job, this.results);
     const { script } = outcome;
     const size = [call.request, script.sql, ...call.attachments].reduce((sum, { length }) => sum + length, 0);
-    if (script.repeatable && !request.explain) this.scripts.set(digestOf(call), script, { size });
+    if (script.repeatable && !request.explain) this.scripts.set(key, script, { size });
     return outcome;
   }
 
