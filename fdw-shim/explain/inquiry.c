@@ -168,13 +168,13 @@ examine(Inquiry *inquiry)
 	int			nestlevel = NewGUCNestLevel();
 	QueryDesc  *desc;
 	Query	   *expanded = copyObject(inquiry->query);
+	bool		foreign = sift_expand_foreign_tables(expanded);
 	SiftSearchUse search;
 
-	sift_expand_foreign_tables(expanded);
 	sift_bind_search(expanded, &search);
 	if (!sift_enabled)
 		add_cause(inquiry, "disabled", "sift.enabled is off", "");
-	if (!sift_transparent && !search.declared && !sift_expand_foreign_tables(copyObject(inquiry->query)))
+	if (!sift_transparent && !search.declared && !foreign)
 		add_cause(inquiry, "not-transparent", "the query names no foreign table of sift's, and sift.transparent is off", "");
 	inquiry->normal = plan(inquiry, false);
 	ExecCheckRTPerms(inquiry->normal->rtable, true);
