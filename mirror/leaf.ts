@@ -70,9 +70,15 @@ export async function openLeaf(
   return { manifest, parts };
 }
 
+/** For all the part's rows that the snapshot no longer sees. */
+export function removalsOf({ leaving, lost }: OpenPart): readonly AddressTest[] {
+  return [...leaving, ...lost];
+}
+
 /** Of a table that has the part's addresses, the rows that the snapshot still sees. Long clean ranges skip the join. */
-export function surviving(table: string, { part, inHeapOrder, lost, leaving }: OpenPart): string {
-  const tests = [...leaving, ...lost];
+export function surviving(table: string, open: OpenPart): string {
+  const { part, inHeapOrder } = open;
+  const tests = removalsOf(open);
   if (tests.length === 0 || !inHeapOrder || part.rows < FEWEST_CLEAN_ROWS) return without(table, tests);
   const whole: AddressRange = [part.first, part.last];
   const least = ((part.last - part.first) * FEWEST_CLEAN_ROWS) / part.rows;

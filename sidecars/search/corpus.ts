@@ -1,7 +1,7 @@
 // One text column of one leaf, as the snapshot sees it: its indexes, its words, and the statistics of BM25.
 import { LRUCache } from 'lru-cache';
 import { at } from '../../kernels/value.js';
-import { leavingRows, type OpenPart } from '../../mirror/leaf.js';
+import { leavingRows, type OpenPart, removalsOf } from '../../mirror/leaf.js';
 import { total } from '../../mirror/manifest.js';
 import { within, without } from '../../mirror/removal.js';
 import type { Answers } from './answers.js';
@@ -45,11 +45,11 @@ const facts: LRUCache<string, Counts> = new LRUCache({
 });
 
 export function visible(table: string, { part }: Pick<Segment, 'part'>): string {
-  return without(table, part ? [...part.leaving, ...part.lost] : []);
+  return without(table, part ? removalsOf(part) : []);
 }
 
 export function hasRemovals({ part }: Segment): boolean {
-  return part !== undefined && part.leaving.length + part.lost.length > 0;
+  return part !== undefined && removalsOf(part).length > 0;
 }
 
 /** The rows of one of the segment's tables that the snapshot no longer sees. */
