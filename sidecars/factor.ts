@@ -7,6 +7,7 @@ import { Decline } from '../kernels/decline.js';
 import { APPROX_COUNT_DISTINCT, estimateFromMarks } from '../kernels/functions/sketch.js';
 import { COMPARISONS } from '../kernels/table.js';
 import type { Value } from '../kernels/value.js';
+import { INT8 } from '../protocol/builtins.js';
 import type { Parameter, TableRange } from '../protocol/tree.js';
 import {
   type AggregatePlan,
@@ -23,7 +24,6 @@ import {
 } from '../translate/plan.js';
 import { type Pruned, prune } from '../translate/prune.js';
 import { mapInputs, mapMeasure, mapOperands, mapScalars } from '../translate/traverse.js';
-import { INT8 } from '../translate/types.js';
 import type { Recipe, State } from './recipe.js';
 import { detoursOf } from './rollup/calendar.js';
 import { splitMeasure } from './rollup/states.js';

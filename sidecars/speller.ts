@@ -5,6 +5,7 @@ import type { AggregateKernel } from '../kernels/kernel.js';
 import { cast } from '../kernels/sql.js';
 import { distinguishable } from '../kernels/storage.js';
 import { mapParts, native, partsOf, type Value } from '../kernels/value.js';
+import { INT8 } from '../protocol/builtins.js';
 import { makeEmitter, type Run } from '../translate/emit/fragment.js';
 import { applyFunctionRange } from '../translate/emit/join.js';
 import { applyMeasure } from '../translate/emit/measure.js';
@@ -12,7 +13,6 @@ import type { Host, Scope } from '../translate/emit/scope.js';
 import { Namer, Source } from '../translate/emit/source.js';
 import type { Fragment } from '../translate/fragment.js';
 import type { ColumnId, FunctionPlan, Measure, Scalar } from '../translate/plan.js';
-import { INT8 } from '../translate/types.js';
 import { type Aggregated, digestName, INPUT_TABLE, type Input, inputValue, type Recipe, type State } from './recipe.js';
 
 class DigestNamer extends Namer {

@@ -10,13 +10,12 @@ import { type AddressRange, around, gapsIn } from '../mirror/ranges.js';
 import { type LiveRows, noRows } from '../mirror/relation.js';
 import { Removal, within, without } from '../mirror/removal.js';
 import { storedRows } from '../mirror/workspace.js';
-import type { PgType } from '../protocol/type.js';
+import { INT8 } from '../protocol/builtins.js';
 import { numbersOf, orderClause, writePart } from './file.js';
 import { sortKeys } from './layout.js';
 import { sourceOf, spoolRows } from './spool.js';
 import type { LeafTask } from './task.js';
 
-const ADDRESS_TYPE: PgType = { oid: 20, name: 'int8' };
 const MOST_GAPS = 3;
 
 /** What a leaf's log holds, under the refresh's snapshot. */
@@ -44,7 +43,7 @@ export async function readChanges(task: LeafTask, withAdded = false): Promise<Ch
 
 /** With the address as the first value. */
 function addressed({ from, values }: Rows): Rows {
-  return { from, values: [native(ADDRESS_TYPE, 'address'), ...values] };
+  return { from, values: [native(INT8, 'address'), ...values] };
 }
 
 export function churnOf({ rows, lost }: Delta): number {
@@ -96,7 +95,7 @@ export async function foldLog(task: LeafTask, manifest: Manifest, { removal, liv
     arms.push(addressed({ ...rows, from: without(rows.from, tests) }));
   }
   if (live) arms.push(addressed(live));
-  const { from, values } = arms.length > 0 ? unionAll(arms) : noRows([ADDRESS_TYPE, ...placed.map(({ type }) => type)]);
+  const { from, values } = arms.length > 0 ? unionAll(arms) : noRows([INT8, ...placed.map(({ type }) => type)]);
   const columns = values.slice(1);
   const { selects, ranges } = await lossesOf(task, manifest, kept, removal);
 

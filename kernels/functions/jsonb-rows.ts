@@ -1,4 +1,5 @@
 // The functions that turn a jsonb into rows.
+import { INT4, STRING } from '../../protocol/builtins.js';
 import type { PgType } from '../../protocol/type.js';
 import { allNative, type Expansion, type Family, inLambda, type TableKernel, type TableSite } from '../kernel.js';
 import { cast, quote, raiseIf } from '../sql.js';
@@ -7,9 +8,6 @@ import { mayBeNested, memberText, scalarText } from '../types/jsonb.js';
 import { TYPMOD_HEADER } from '../types/text.js';
 import { at, mapParts, native, partsOf, type Value } from '../value.js';
 import { elementsOf, isArray, isObject } from './jsonb-members.js';
-
-const TEXT_TYPE: PgType = { oid: 25, name: 'text' };
-const INT4: PgType = { oid: 23, name: 'int4' };
 
 /** Expands a document of the right shape, and raises for any other. */
 function expanding(
@@ -51,7 +49,7 @@ function converted(site: TableSite, type: PgType, text: string): Value | undefin
   if (name === 'varchar') return native(type, raiseIf(`length(${text}) > ${typmod - TYPMOD_HEADER}`, text));
   // These are built from the member itself and not from its text.
   if (name === 'json' || type.element || type.local) return undefined;
-  const value = site.call('CAST VIA TEXT', inLambda(site, { ...type, typmod: undefined }), [native(TEXT_TYPE, text)]);
+  const value = site.call('CAST VIA TEXT', inLambda(site, { ...type, typmod: undefined }), [native(STRING, text)]);
   if (!value || typmod < 0) return value;
   return site.call(`${name}(${name},int4)`, inLambda(site, type), [value, literal(INT4, String(typmod))]);
 }

@@ -1,5 +1,5 @@
 // Aggregates WITHIN GROUP: percentiles, the mode, and the rank that a row would have.
-import type { PgType } from '../../protocol/type.js';
+import { FLOAT8 } from '../../protocol/builtins.js';
 import { arrayElements } from '../array-text.js';
 import { arrayItem, arrayOf } from '../collect.js';
 import type { AggregateKernel, AggregateSite, Family, OrderedArgument, Site } from '../kernel.js';
@@ -7,8 +7,6 @@ import { cast, raiseIf } from '../sql.js';
 import { nullOf } from '../storage.js';
 import { at, mapParts, native, partsOf, type Value } from '../value.js';
 import { addIntervals, multiplyInterval, subtractIntervals } from './datetime/interval.js';
-
-const FLOAT8: PgType = { oid: 701, name: 'float8' };
 
 /** Registers the states for these fractions, and gives the means to read the value at one of them. */
 type Percentiles = (

@@ -3,7 +3,7 @@ import { at, native, type Rows, type Value } from '../../kernels/value.js';
 import { leavingRows, type OpenLeaf } from '../../mirror/leaf.js';
 import { armsIn, type OpenRelation } from '../../mirror/relation.js';
 import type { Workspace } from '../../mirror/workspace.js';
-import { INT8 } from '../../translate/types.js';
+import { INT8 } from '../../protocol/builtins.js';
 import type { Item } from '../factor.js';
 import { ADDED, type Arm, armsOf, REMOVED, type Recipe } from '../recipe.js';
 import { groupsSql, mergedSql } from './merge.js';

@@ -1,10 +1,10 @@
 // The rollup that every large leaf gets unasked: its row count, and the totals of its numbers and dates.
 import { AGGREGATES } from '../../kernels/table.js';
 import type { OpenRelation } from '../../mirror/relation.js';
+import { INT8 } from '../../protocol/builtins.js';
 import { columnScalar, type Measure } from '../../translate/plan.js';
 import { prune } from '../../translate/prune.js';
 import { rehearsalOf } from '../../translate/rehearse.js';
-import { INT8 } from '../../translate/types.js';
 import type { Input, Recipe } from '../recipe.js';
 import { Speller, unlessDeclined } from '../speller.js';
 import { ROW_COUNT } from './merge.js';

@@ -1,8 +1,8 @@
 // Joins the hits of one part, or of live rows, to the columns that the plan reads.
 import { at, native, partsOf, type Rows, type Value } from '../../kernels/value.js';
 import { keptRows } from '../../mirror/leaf.js';
+import { BOOL, FLOAT8 } from '../../protocol/builtins.js';
 import type { ColumnId } from '../../translate/plan.js';
-import { BOOL, FLOAT8 } from '../../translate/types.js';
 import { type Segment, visible } from './corpus.js';
 import { type Hits, listed, selectOf } from './hits.js';
 import type { Item, Search } from './plan.js';

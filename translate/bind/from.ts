@@ -1,8 +1,8 @@
 import { Decline } from '../../kernels/decline.js';
 import { at } from '../../kernels/value.js';
+import { INT8 } from '../../protocol/builtins.js';
 import type { From, FunctionRange, Range, SetTree, TableRange } from '../../protocol/tree.js';
 import type { Column, Plan, Relation, Scalar } from '../plan.js';
-import { INT8 } from '../types.js';
 import { bindConditions, bindExpr } from './expr.js';
 import { type Scope, scopeAbove, unsupported } from './scope.js';
 

@@ -7,8 +7,8 @@ import { literal, nullOf, unify } from '../../kernels/storage.js';
 import { COMPARISONS, scalarKernel } from '../../kernels/table.js';
 import { itemValue } from '../../kernels/types/array.js';
 import { at, mapParts, native, type Value } from '../../kernels/value.js';
+import { BOOL } from '../../protocol/builtins.js';
 import type { AppliedScalar } from '../plan.js';
-import { BOOL } from '../types.js';
 
 /** Past this many elements, a chain of ORs is slower than a lookup. */
 const LONGEST_CHAIN = 64;

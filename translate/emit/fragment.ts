@@ -2,10 +2,10 @@
 import type { Arithmetic, Session } from '../../kernels/kernel.js';
 import { literal, print } from '../../kernels/storage.js';
 import { at, native, type Rows, type Value } from '../../kernels/value.js';
+import { BOOL } from '../../protocol/builtins.js';
 import type { Parameter } from '../../protocol/tree.js';
 import { type Fragment, sameTable } from '../fragment.js';
 import type { CtePlan } from '../plan.js';
-import { BOOL } from '../types.js';
 import { Budget } from './budget.js';
 import { emitPlan } from './plan.js';
 import { emitScalar } from './scalar.js';

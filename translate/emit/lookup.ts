@@ -5,10 +5,10 @@ import { raiseIf } from '../../kernels/sql.js';
 import { distinguishable, keyOf, print, unify } from '../../kernels/storage.js';
 import type { KeyNeed } from '../../kernels/types/codec.js';
 import { at, mapParts, native, partsOf, type Rows, type Value } from '../../kernels/value.js';
+import { BOOL, INT8 } from '../../protocol/builtins.js';
 import type { Lookup } from '../../protocol/calls.js';
 import type { NodeId } from '../../protocol/tree.js';
 import type { Collation, PgType } from '../../protocol/type.js';
-import { BOOL, INT8 } from '../types.js';
 import { adopt, guarded, placeFor, readsOuter, type Scope } from './scope.js';
 import { namesIn, type Source } from './source.js';
 

@@ -3,11 +3,11 @@ import type { Arithmetic, Session, Site } from '../../kernels/kernel.js';
 import { raiseIf } from '../../kernels/sql.js';
 import { scalarKernel } from '../../kernels/table.js';
 import { mapParts, type Rows, type Value } from '../../kernels/value.js';
+import { STRING } from '../../protocol/builtins.js';
 import type { Lookup } from '../../protocol/calls.js';
 import type { Parameter } from '../../protocol/tree.js';
 import type { Collation, PgType } from '../../protocol/type.js';
 import type { Column, ColumnId, CtePlan, Plan, Scalar, ScanPlan } from '../plan.js';
-import { STRING } from '../types.js';
 import type { Budget } from './budget.js';
 import { isName, type Namer, namesIn, Source } from './source.js';
 

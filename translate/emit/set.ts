@@ -2,9 +2,9 @@
 import { Decline } from '../../kernels/decline.js';
 import { literal, unionAll } from '../../kernels/storage.js';
 import { at, type Rows, type Value } from '../../kernels/value.js';
+import { BOOL } from '../../protocol/builtins.js';
 import type { PgType } from '../../protocol/type.js';
 import type { Relation, SetPlan } from '../plan.js';
-import { BOOL } from '../types.js';
 import { Grouping } from './aggregate.js';
 import { applyFunction } from './call.js';
 import { adopt, define, type Emitter, type Scope, siteOf, valueOfColumn } from './scope.js';

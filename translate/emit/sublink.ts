@@ -3,8 +3,8 @@ import { comparands } from '../../kernels/compare.js';
 import { Decline } from '../../kernels/decline.js';
 import { COMPARISONS } from '../../kernels/table.js';
 import { at, mapParts, native, partsOf, type Value } from '../../kernels/value.js';
+import { BOOL } from '../../protocol/builtins.js';
 import type { Scalar, SublinkScalar } from '../plan.js';
-import { BOOL } from '../types.js';
 import { type Scope, share, siteOf, valueOfColumn } from './scope.js';
 import { orderBy } from './source.js';
 

@@ -1,0 +1,8 @@
+// The types of the values that sift makes up itself.
+import type { PgType } from './type.js';
+
+export const BOOL: PgType = { oid: 16, name: 'bool' };
+export const INT4: PgType = { oid: 23, name: 'int4' };
+export const INT8: PgType = { oid: 20, name: 'int8' };
+export const FLOAT8: PgType = { oid: 701, name: 'float8' };
+export const STRING: PgType = { oid: 25, name: 'text' };
