@@ -70,13 +70,14 @@ test('a standby is accelerated at its own snapshot, through a conflict and after
   onTestFinished(() => void run('pg_ctl', '--mode=immediate', 'stop'));
 
   const standby = { url: Object.assign(new URL(db.url), { port }).href, dataDir: db.dataDir };
-  const connect = async () => {
+  const connect = async (...settings: string[]) => {
     const client = new pg.Client(standby.url).on('error', () => {});
     await client.connect();
     onTestFinished(() => client.end());
+    for (const setting of settings) await client.query(`SET ${setting}`);
     return client;
   };
-  const [reader, admin] = [await connect(), await connect()];
+  const [reader, admin] = [await connect(...FORCED), await connect()];
   const until = (sql: string) => expect.poll(async () => (await admin.query(sql)).rowCount, patiently).toBe(1);
   const cancelAfter = async (delay: string) => {
     await admin.query(`ALTER SYSTEM SET max_standby_streaming_delay = '${delay}'`);
@@ -85,7 +86,6 @@ test('a standby is accelerated at its own snapshot, through a conflict and after
   };
   // Replay must cancel only the query that is meant to conflict.
   await cancelAfter('30s');
-  for (const setting of FORCED) await reader.query(`SET ${setting}`);
   const sql = 'SELECT count(*) FROM t';
   const expectCount = async (count: number) => {
     await until(`${sql} HAVING count(*) = ${count}`);
@@ -116,11 +116,14 @@ test('a standby is accelerated at its own snapshot, through a conflict and after
     await explain(reader, { sql: "SELECT count(*) FROM t WHERE to_hex(n) || pg_size_pretty(n::bigint) > '3'" }),
   ).toMatchObject({ pushed: true });
 
-  await cancelAfter('200ms');
-  await reader.query('PREPARE long AS SELECT count(*) FROM t w, t x, t y, t z WHERE w.id + x.id + y.id <> z.id');
-  await reader.query('EXPLAIN EXECUTE long');
-  const long = reader.query('EXECUTE long').catch((error) => error);
+  // Replay repeats its signal every 5 ms. On any plan, one that arrives during the rollback ends the session after the
+  // error, so the cancelled session is not used again.
+  const cancelled = await connect(...FORCED);
+  await cancelled.query('PREPARE long AS SELECT count(*) FROM t w, t x, t y, t z WHERE w.id + x.id + y.id <> z.id');
+  await cancelled.query('EXPLAIN EXECUTE long');
+  const long = cancelled.query('EXECUTE long').catch((error) => error);
   await until("SELECT FROM pg_stat_activity WHERE query = 'EXECUTE long' AND wait_event = 'Extension'");
+  await cancelAfter('200ms');
   await db.query('BEGIN; LOCK t; DELETE FROM t WHERE id = 4; COMMIT');
   expect(await long).toMatchObject({ severity: 'ERROR', code: '40001' });
   await cancelAfter('30s');
