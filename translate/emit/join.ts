@@ -31,11 +31,16 @@ export function applyFunctionRange(plan: FunctionPlan, scope: Scope, alone = fal
   if (plan.ordinality) define(scope, plan.ordinality, native(plan.ordinality.type, position));
 }
 
+function isConstant({ call }: FunctionPlan): boolean {
+  return call.kind === 'call' && call.args.every(({ kind }) => kind === 'parameter');
+}
+
 export function emitJoin(plan: JoinPlan, emitter: Emitter, outer: Scope | undefined): Source {
   const { type, conditions } = plan;
   const left = emitter.plan(plan.left, outer);
   const leftScope: Scope = { emitter, source: left, outer };
-  if (type === 'inner' && plan.right.kind === 'function') {
+  // A constant one is a table like any other, and can be joined by hashing.
+  if (type === 'inner' && plan.right.kind === 'function' && !isConstant(plan.right)) {
     applyFunctionRange(plan.right, leftScope);
     applyConditions(conditions, leftScope);
     return left;
