@@ -3,6 +3,7 @@ import { LRUCache } from 'lru-cache';
 import { Decline } from '../kernels/decline.js';
 import type { Fragment } from '../translate/fragment.js';
 import type { Channel } from './statements.js';
+import { type Alarm, stoppable } from './stoppable.js';
 
 /** The planner's cpu_tuple_cost. A plan that costs less for each row does not read them all. */
 const ROW_COST = 0.01;
@@ -17,23 +18,14 @@ const SETBACKS = 2;
 const REMEMBERED_MS = 60_000;
 
 /** `work` is stopped with `reason` after `ms`. */
-export async function within<T>(
+export function within<T>(
   channel: Channel,
   ms: number,
   reason: () => Decline,
   work: (channel: Channel) => Promise<T>,
 ): Promise<T> {
-  channel.signal.throwIfAborted();
-  const stop = new AbortController();
-  const deadline = setTimeout(() => stop.abort(reason()), Math.min(ms, LONGEST_TIMER_MS));
-  const cancel = (): void => stop.abort(channel.signal.reason);
-  channel.signal.addEventListener('abort', cancel);
-  try {
-    return await work({ ...channel, signal: stop.signal });
-  } finally {
-    clearTimeout(deadline);
-    channel.signal.removeEventListener('abort', cancel);
-  }
+  const deadline: Alarm = (stop) => setTimeout(() => stop(reason()), Math.min(ms, LONGEST_TIMER_MS));
+  return stoppable(channel.signal, deadline, (signal) => work({ ...channel, signal }));
 }
 
 /** For a statement that scans tables of so many rows. A forced run has no cost, and no limit. */

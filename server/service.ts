@@ -25,7 +25,8 @@ import { isExhaustion, parseRequest, planReply } from './requests.js';
 import { ResultCache } from './result-cache.js';
 import { type Job, type Outcome, perform, runFragment, type Script } from './run.js';
 import { type Channel, execute, StatementFailure } from './statements.js';
-import { requireSmallResult, watched } from './watch.js';
+import { stoppable } from './stoppable.js';
+import { requireSmallResult, watchdog } from './watch.js';
 import { ProtocolError } from './wire.js';
 import type { Workspaces } from './workspaces.js';
 
@@ -211,7 +212,7 @@ export class Service {
     await this.admission.enter(peer.gone);
     try {
       await this.workspaces.use((workspace) =>
-        watched(workspace, peer.gone, resultBytes, (signal) =>
+        stoppable(peer.gone, watchdog(workspace, this.limits, this.log), (signal) =>
           work({ workspace, signal, resultBytes, meter: new Meter(), log: this.log }),
         ),
       );

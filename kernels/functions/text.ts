@@ -24,8 +24,8 @@ function toLength(cut: (...args: Parameters<ScalarKernel>) => ReturnType<ScalarK
     explicit.constant === 't' && Number(typmod.constant) > TYPMOD_HEADER ? cut(site, value, typmod) : undefined;
 }
 
-/** Past this many characters PostgreSQL may refuse to build a value. */
-const LONGEST = 100_000_000;
+/** In characters. DuckDB builds a few thousand values at once, outside its memory limit. */
+const LONGEST = 100_000;
 
 /** PostgreSQL refuses to search under a nondeterministic collation. */
 function searching(kernel: ScalarKernel): ScalarKernel {

@@ -71,6 +71,21 @@ test('memory, spill, and the sizes of results and calls', async () => {
   await refresh(db, 't');
 });
 
+test('values that DuckDB would build outside its memory limit', async () => {
+  const server = await serve({ SIFT_MEMORY: '64MB', SIFT_THREADS: '1' });
+  await expectPushed(db, "SELECT max(length(repeat('x', id) || lpad('x', id))) FROM t");
+  for (const long of ["repeat('x', id * 100000)", "lpad('x', id * 100000)"]) {
+    await expectDeclined(db, `SELECT max(length(${long})) FROM t WHERE id < 4`, /DuckDB stopped/);
+  }
+  // Made again for each row, the series would be a billion rows.
+  await expectPushed(db, 'SELECT count(*), sum(g) FROM t JOIN generate_series(1, 500000) g ON g = t.id * 200');
+
+  // One batch of 2,000 values, each of 4 MB.
+  const runaway = "SELECT max(length(replace(repeat('x', 2000 + id), 'x', repeat('y', 1300)))) FROM t";
+  await expectGivenUp(runaway, /cannot be reached|was lost/);
+  await expect.poll(server.output, WAIT).toMatch(/"level":"fatal".*far more memory than SIFT_MEMORY/);
+});
+
 describe('a run that holds the only place', () => {
   const waitsAtGate = () =>
     expect
