@@ -13,6 +13,8 @@ import { spoolCsv, storedRows, type Workspace } from './workspace.js';
 export interface LiveRows extends Rows {
   /** There are no more than this many. */
   readonly most: number;
+  /** As the shim sent them. */
+  readonly csv?: readonly Uint8Array[];
 }
 
 /** All values are in the order of `columns`. */
@@ -127,7 +129,7 @@ export async function openRelation(
     if (rows !== undefined) pieces.push(at(attachments, rows));
   }
   const types = state.columns.map(({ type }) => type);
-  const live = pieces.length > 0 ? await liveRows(workspace, pieces, types) : undefined;
+  const live = pieces.length > 0 ? { ...(await liveRows(workspace, pieces, types)), csv: pieces } : undefined;
   const apart = async (): Promise<readonly OpenRelation[]> => {
     const each: OpenRelation[] = [];
     for (const leaf of state.leaves)

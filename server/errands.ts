@@ -13,6 +13,8 @@ export function errandsOf(channel: Channel, ask: AskPostgres): Errands {
   return {
     query: async (sql) => chunksIn(await execute(channel, sql)).flatMap(rowsOf),
     ask: async (lookup, lines) => ask(lookup, (await spool(channel, lines)).body),
+    askAbout: (lookup, texts) =>
+      ask(lookup, [Buffer.from(texts.map((text, line) => `${line},"${text.replaceAll('"', '""')}"\n`).join(''))]),
     read: (lookup, addresses) => ask(lookup, [Buffer.from(addresses.map((address) => `${address}\n`).join(''))]),
   };
 }

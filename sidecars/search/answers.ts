@@ -1,11 +1,14 @@
 // Work that only PostgreSQL's analyzer can do: indexing rows that no sidecar holds, and judging words.
 import { LRUCache } from 'lru-cache';
 import { at, type Rows } from '../../kernels/value.js';
-import { csvReader } from '../../mirror/csv.js';
+import { csvReader, parseCsv } from '../../mirror/csv.js';
+import { total } from '../../mirror/manifest.js';
+import type { LiveRows } from '../../mirror/relation.js';
 import { spoolCsv, type Workspace } from '../../mirror/workspace.js';
 import { BOOL, INT8, STRING } from '../../protocol/builtins.js';
 import type { Lookup } from '../../protocol/calls.js';
 import type { Errands } from './errands.js';
+import { lengthOf } from './listing.js';
 import type { Analyzer, Term } from './program.js';
 import { type IndexTables, oneTableOf, tablesOver } from './tables.js';
 
@@ -13,6 +16,32 @@ import { type IndexTables, oneTableOf, tablesOver } from './tables.js';
 const answers: LRUCache<string, Uint8Array> = new LRUCache({
   maxSize: 2 ** 25,
   sizeCalculation: (answer: Uint8Array, question: string): number => answer.length + question.length,
+  ttl: 60_000,
+  ttlAutopurge: true,
+});
+
+/** A row whose text is not NULL. */
+export interface Listed {
+  readonly address: string;
+  readonly listing: string;
+  readonly length: number;
+}
+
+/** One column of some live rows. */
+interface Analysed {
+  readonly column: string;
+  readonly rows: readonly Listed[];
+  readonly byText: ReadonlyMap<string, string>;
+}
+
+/** More are DuckDB's to read. */
+const MOST_LIVE_BYTES: number = 2 ** 21;
+
+/** The latest for each searched column of each leaf. The next live rows have mostly the same texts. */
+const analysed: LRUCache<string, Analysed> = new LRUCache({
+  maxSize: 2 ** 25,
+  sizeCalculation: ({ byText }: Analysed): number =>
+    total([...byText].map(([text, listing]) => text.length + listing.length)) + 1,
   ttl: 60_000,
   ttlAutopurge: true,
 });
@@ -26,16 +55,42 @@ export class Answers {
 
   async indexOf({ from, values }: Rows, position: number): Promise<IndexTables> {
     const { sql } = at(values, position);
-    const lookup: Lookup = { kind: 'postings', stem: this.analyzer.stem || undefined };
     return tablesOver(
-      await this.table(lookup, `SELECT address, ${sql} FROM ${from} WHERE ${sql} IS NOT NULL`, oneTableOf),
+      await this.table(this.analysis, `SELECT address, ${sql} FROM ${from} WHERE ${sql} IS NOT NULL`, oneTableOf),
     );
+  }
+
+  /** `origin` names the leaf and its column. Undefined if the rows are too long. */
+  async listingsOf({ from, csv }: LiveRows, position: number, origin: string): Promise<readonly Listed[] | undefined> {
+    if (!this.errands || !csv || total(csv.map(({ length }) => length)) > MOST_LIVE_BYTES) return undefined;
+    const [key, column] = [`${origin} ${this.analyzer.name}`, `${from} ${position}`];
+    const last = analysed.get(key);
+    if (last?.column === column) return last.rows;
+
+    const texts = csv.flatMap(parseCsv).flatMap((line) => {
+      const text = line[position + 1] ?? null;
+      return text === null ? [] : { address: String(line[0]), text };
+    });
+    const byText = new Map(texts.map(({ text }) => [text, last?.byText.get(text) ?? '']));
+    const fresh = [...byText.keys()].filter((text) => !byText.get(text));
+    const lines = fresh.length > 0 ? parseCsv(await this.errands.askAbout(this.analysis, fresh)) : [];
+    for (const [line, text] of fresh.entries()) byText.set(text, String(at(lines, line)[2]));
+    const rows = texts.map(({ address, text }) => {
+      const listing = byText.get(text) ?? '';
+      return { address, listing, length: lengthOf(listing) };
+    });
+    analysed.set(key, { column, rows, byText });
+    return rows;
   }
 
   /** A table of those words of a query that the term accepts. */
   accepted({ form, text }: Term, words: string): Promise<string> {
     const lookup: Lookup = { kind: 'words', operation: form, text };
     return this.table(lookup, `SELECT 0, word FROM (${words})`, (listings) => `SELECT listing FROM ${listings}`);
+  }
+
+  private get analysis(): Lookup {
+    return { kind: 'postings', stem: this.analyzer.stem || undefined };
   }
 
   /** `select` is given the answer for each line's text as `listing`, and the line's number as `address` and `place`. */

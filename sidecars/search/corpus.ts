@@ -1,5 +1,4 @@
 // One text column of one leaf, as the snapshot sees it: its indexes, its words, and the statistics of BM25.
-import { LRUCache } from 'lru-cache';
 import { at } from '../../kernels/value.js';
 import { leavingRows, type OpenPart, removalsOf } from '../../mirror/leaf.js';
 import { total } from '../../mirror/manifest.js';
@@ -8,6 +7,7 @@ import type { Answers } from './answers.js';
 import { Bm25 } from './bm25.js';
 import type { CommonWords } from './common.js';
 import type { Errands } from './errands.js';
+import { added, type Counts, Facts, type Tally } from './facts.js';
 import { FUZZY, isLiteral, type Term, WILDCARD } from './program.js';
 import { type IndexTables, isAmong, isLike } from './tables.js';
 
@@ -16,15 +16,23 @@ export const MOST_EXPANSIONS = 512;
 /** A word that more of a segment's rows have is frequent. The counts of so many of those are kept at hand. */
 const FREQUENT_ROWS = 768;
 const MOST_FREQUENT_WORDS = 8192;
-const ENTRY_BYTES = 48;
+
+/** Its tables have only the words that the search can need. */
+interface Excerpt extends Pick<IndexTables, 'postings' | 'dictionary'> {
+  readonly kind: 'excerpt';
+  /** The `documents` and `words` of all the rows. */
+  readonly totals: Counts;
+  /** What the dictionary holds. */
+  readonly counts: Counts;
+}
 
 /** The index of a part, or else of live rows. */
-export interface Segment extends IndexTables {
+export type Segment = (Excerpt | (IndexTables & { readonly kind: 'whole' })) & {
   readonly part: OpenPart | undefined;
-  /** It has no more. */
+  /** No word is in more. */
   readonly rows: number;
   readonly common?: CommonWords & { readonly table: string };
-}
+};
 
 /** What a term stands for. A word is a phrase of one. */
 export type Expansion =
@@ -32,24 +40,12 @@ export type Expansion =
   /** A condition on `word` for each segment. */
   | { readonly kind: 'broad'; readonly conditions: readonly string[] };
 
-type Counts = ReadonlyMap<string, number>;
-
-/** By the SQL, which names only tables that never change. */
-const facts: LRUCache<string, Counts> = new LRUCache({
-  maxSize: 2 ** 26,
-  sizeCalculation: (counts: Counts, sql: string): number => counts.size * ENTRY_BYTES + sql.length,
-  max: 20_000,
-  // Bounds how long the words of a deleted row can linger in memory.
-  ttl: 10 * 60_000,
-  ttlAutopurge: true,
-});
+const LENGTHS: Tally = (rows) =>
+  `SELECT unnest(['documents', 'words']), unnest([count(*), coalesce(sum(length), 0)]) FROM ${rows}`;
+const WORDS: Tally = (rows) => `SELECT word, count(*) FROM ${rows} GROUP BY word`;
 
 export function visible(table: string, { part }: Pick<Segment, 'part'>): string {
   return without(table, part ? removalsOf(part) : []);
-}
-
-export function hasRemovals({ part }: Segment): boolean {
-  return part !== undefined && removalsOf(part).length > 0;
 }
 
 /** The rows of one of the segment's tables that the snapshot no longer sees. */
@@ -63,26 +59,24 @@ export class Corpus {
   /** For each segment. A word that it lacks has 0 once it has been counted. */
   private readonly counts: readonly Map<string, number>[];
   private readonly expansions: Map<string, Expansion> = new Map();
+  readonly facts: Facts;
 
   constructor(
     readonly segments: readonly Segment[],
     /** Without scores, counts only guide the plan, and may include removed rows. */
     readonly scored: boolean,
-    private readonly errands: Errands | undefined,
+    errands: Errands | undefined,
     private readonly answers: Answers,
   ) {
     this.counts = segments.map(() => new Map());
+    this.facts = new Facts(errands);
   }
 
   /** Undefined if the search is not scored. */
   async bm25(): Promise<Bm25 | undefined> {
     if (!this.scored) return undefined;
     const sums: Counts[] = [];
-    for (const segment of this.segments) {
-      const gone = goneFrom(segment.documents, segment).map((rows) => ` UNION ALL SELECT -1, -length FROM ${rows}`);
-      const items = "unnest(['documents', 'words']), unnest([sum(documents), sum(length)])";
-      sums.push(await this.fact(`SELECT ${items} FROM (FROM ${segment.totals}${gone.join('')})`));
-    }
+    for (const segment of this.segments) sums.push(await this.totalsOf(segment));
     const sumOf = (name: string): number => total(sums.map((each) => each.get(name) ?? 0));
     return new Bm25(sumOf('documents'), sumOf('words'));
   }
@@ -110,9 +104,7 @@ export class Corpus {
       const counts = at(this.counts, index);
       const wanted = [...new Set(words)].filter((word) => !counts.has(word)).sort();
       if (wanted.length === 0) continue;
-      const frequent = this.scored && hasRemovals(segment) ? undefined : await this.frequent(segment);
-      const isAtHand = frequent && wanted.every((word) => frequent.has(word));
-      const found = isAtHand ? frequent : await this.fact(this.counting(segment, isAmong(wanted)));
+      const found = await this.countsOf(segment, wanted);
       for (const word of wanted) counts.set(word, found.get(word) ?? 0);
     }
   }
@@ -124,7 +116,7 @@ export class Corpus {
   }
 
   async rowsIn(table: string): Promise<number> {
-    return (await this.fact(`SELECT 'rows', count(*) FROM ${table}`)).get('rows') ?? 0;
+    return (await this.facts.of(`SELECT 'rows', count(*) FROM ${table}`)).get('rows') ?? 0;
   }
 
   async expand(term: Term): Promise<Expansion> {
@@ -134,13 +126,39 @@ export class Corpus {
     return expansion;
   }
 
+  private async totalsOf(segment: Segment): Promise<Counts> {
+    if (segment.kind === 'excerpt') return segment.totals;
+    const stored = await this.facts.of(
+      `SELECT unnest(['documents', 'words']), unnest([documents, length]) FROM ${segment.totals}`,
+    );
+    return this.lessGone(stored, LENGTHS, segment.documents, segment);
+  }
+
+  private async countsOf(segment: Segment, words: readonly string[]): Promise<Counts> {
+    if (segment.kind === 'excerpt') return segment.counts;
+    const frequent = await this.frequent(segment);
+    const stored = words.every((word) => frequent.has(word))
+      ? new Map(words.map((word) => [word, frequent.get(word) ?? 0]))
+      : await this.facts.of(`SELECT word, documents FROM ${segment.dictionary} WHERE ${isAmong(words)}`);
+    const postings = `(FROM ${segment.postings} WHERE ${isAmong(words)})`;
+    return this.scored && stored.size > 0 ? this.lessGone(stored, WORDS, postings, segment) : stored;
+  }
+
+  /** What the generation has lost is counted apart from what the change log removes, since it stays the same for longer. */
+  private async lessGone(stored: Counts, tally: Tally, table: string, { part }: Segment): Promise<Counts> {
+    if (!part) return stored;
+    const lost = part.lost.map((test) => tally(within(table, test)));
+    const left = lost.length > 0 ? added(stored, await this.facts.of(lost.join(' UNION ALL ')), -1) : stored;
+    return added(left, await this.facts.ofLeaving(tally, table, part), -1);
+  }
+
   private async wordsOf(term: Term): Promise<Expansion> {
     const conditions: string[] = [];
     const found: Counts[] = [];
     for (const segment of this.segments) {
       const condition = await this.conditionFor(term, segment);
       conditions.push(condition);
-      found.push(await this.fact(`${this.counting(segment, condition)} LIMIT ${MOST_EXPANSIONS + 1}`));
+      found.push(await this.facts.of(`${this.counting(segment, condition)} LIMIT ${MOST_EXPANSIONS + 1}`));
     }
     const words = [...new Set(found.flatMap((counts) => [...counts.keys()]))].sort();
     if (words.length > MOST_EXPANSIONS) return { kind: 'broad', conditions };
@@ -160,7 +178,7 @@ export class Corpus {
 
   private async frequent({ rows, dictionary }: Segment): Promise<Counts> {
     if (rows <= FREQUENT_ROWS) return new Map();
-    return this.fact(`SELECT word, documents FROM ${dictionary} WHERE documents > ${FREQUENT_ROWS}
+    return this.facts.of(`SELECT word, documents FROM ${dictionary} WHERE documents > ${FREQUENT_ROWS}
       ORDER BY documents DESC LIMIT ${MOST_FREQUENT_WORDS}`);
   }
 
@@ -170,14 +188,5 @@ export class Corpus {
     const gone = removed.map((rows) => ` UNION ALL SELECT word, -1 FROM ${rows}`);
     if (gone.length === 0) return stored;
     return `SELECT word, sum(documents) FROM (${stored}${gone.join('')}) GROUP BY word HAVING sum(documents) > 0`;
-  }
-
-  /** `sql` gives names and numbers. Without errands, only what is known already is found. */
-  private async fact(sql: string): Promise<Counts> {
-    const known = facts.get(sql);
-    if (known || !this.errands) return known ?? new Map();
-    const counts = new Map((await this.errands.query(sql)).map(([name, count]) => [String(name), Number(count)]));
-    facts.set(sql, counts);
-    return counts;
   }
 }

@@ -7,6 +7,8 @@ export interface Errands {
   query(sql: string): Promise<readonly (readonly unknown[])[]>;
   /** Sends the rows of a query to PostgreSQL. */
   ask(lookup: Lookup, lines: string): Promise<Uint8Array>;
+  /** Sends texts, each numbered by its position. */
+  askAbout(lookup: Lookup, texts: readonly string[]): Promise<Uint8Array>;
   /** Without it, DuckDB reads all the rows. */
   readonly read: ReadHeap | undefined;
 }

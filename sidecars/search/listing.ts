@@ -1,12 +1,23 @@
 // Reads one row's listing, `length;word,count,position position;word,…`. That of a NULL text is null.
 import { at } from '../../kernels/value.js';
 
+/** The word, count and positions of each entry that starts with one of the texts. */
+export function entriesIn(listing: string, beginnings: readonly string[]): readonly (readonly string[])[] {
+  const starts: number[] = [];
+  for (const beginning of beginnings) {
+    const wanted = `;${beginning}`;
+    for (let start = listing.indexOf(wanted); start >= 0; start = listing.indexOf(wanted, start + 1))
+      starts.push(start);
+  }
+  return (starts.length > 1 ? [...new Set(starts)] : starts).map((start) => {
+    const end = listing.indexOf(';', start + 1);
+    return listing.slice(start + 1, end < 0 ? undefined : end).split(',');
+  });
+}
+
 function positionsIn(listing: string, word: string): readonly number[] {
-  const start = listing.indexOf(`;${word},`);
-  if (start < 0) return [];
-  const end = listing.indexOf(';', start + 1);
-  const entry = listing.slice(start, end < 0 ? undefined : end);
-  return at(entry.split(','), 2).split(' ').map(Number);
+  const [entry] = entriesIn(listing, [`${word},`]);
+  return entry ? at(entry, 2).split(' ').map(Number) : [];
 }
 
 export function frequencyIn(listing: string | null, phrase: readonly string[]): number {

@@ -1,8 +1,10 @@
 // The postings of a program's rare words in one leaf, as the snapshot sees them, fetched by one statement.
 import { at } from '../../kernels/value.js';
 import { total } from '../../mirror/manifest.js';
-import { type Corpus, hasRemovals, MOST_EXPANSIONS, visible } from './corpus.js';
+import { without } from '../../mirror/removal.js';
+import { type Corpus, MOST_EXPANSIONS } from './corpus.js';
 import type { Errands } from './errands.js';
+import type { Sieve } from './facts.js';
 import { type Clause, type Term, termsIn, WILDCARD } from './program.js';
 import { isAmong, isLike, prefixOf } from './tables.js';
 
@@ -21,7 +23,6 @@ export interface Posting {
 
 type ByWord = Map<string, Posting[]>;
 
-/** One arm of the statement, for each segment. */
 interface Fetch {
   readonly corpus: Corpus;
   readonly condition: string;
@@ -30,6 +31,13 @@ interface Fetch {
   /** No more postings meet it. */
   readonly most: number;
   readonly found: ByWord;
+}
+
+/** One SELECT of the statement: a fetch from one segment. */
+interface Arm {
+  readonly fetch: Fetch;
+  readonly postings: string;
+  readonly sieve: Sieve;
 }
 
 interface Field {
@@ -99,22 +107,28 @@ export class RarePostings {
 
   /** False if there are too many. */
   async load(errands: Errands): Promise<boolean> {
+    const arms: Arm[] = [];
+    for (const fetch of this.fetches) {
+      for (const { rows, postings, part } of fetch.corpus.segments) {
+        if (rows > 0) arms.push({ fetch, postings, sieve: await fetch.corpus.facts.sieveOf(part) });
+      }
+    }
     // Each column is a tenth of the cost, so a bare match takes only those that tell which term a row has.
     const isWeighed = !this.settlesAll || this.fetches.some(({ corpus }) => corpus.scored);
-    const needsWords = isWeighed || this.fetches.length > 1 || this.fetches.some(({ words }) => words.length > 1);
-    const selects = this.fetches.flatMap(({ corpus, condition }, index) => {
+    const needsWords = isWeighed || arms.length > 1 || this.fetches.some(({ words }) => words.length > 1);
+    const selects = arms.map(({ fetch, postings, sieve }, index) => {
       const columns = ['address', ...(needsWords ? [index, 'word'] : []), ...(isWeighed ? ['frequency, length'] : [])];
-      return corpus.segments.map((segment) => {
-        const select = `SELECT ${columns.join(', ')} FROM ${segment.postings} WHERE ${condition}`;
-        return hasRemovals(segment) ? `FROM ${visible(`(${select})`, segment)}` : select;
-      });
+      const select = `SELECT ${columns.join(', ')} FROM ${postings} WHERE ${fetch.condition}`;
+      return sieve.tests.length > 0 ? `FROM ${without(`(${select})`, sieve.tests)}` : select;
     });
     // A LIMIT slows the statement by a fifth.
     const limit = total(this.fetches.map(({ most }) => most)) > MOST_POSTINGS ? ` LIMIT ${MOST_POSTINGS + 1}` : '';
     const rows = selects.length > 0 ? await errands.query(selects.join(' UNION ALL ') + limit) : [];
     if (rows.length > MOST_POSTINGS) return false;
     for (const [address, index = 0, spelling, frequency = 1, length = 0] of rows) {
-      const { found, words } = at(this.fetches, Number(index));
+      const { fetch, sieve } = at(arms, Number(index));
+      if (sieve.drops(Number(address))) continue;
+      const { found, words } = fetch;
       const word = String(spelling ?? words[0] ?? '');
       const postings = found.get(word) ?? [];
       postings.push({ address: Number(address), frequency: Number(frequency), length: Number(length) });

@@ -16,9 +16,10 @@ import { Answers } from './answers.js';
 import { armOf, type Finding } from './arm.js';
 import { Corpus, type Segment } from './corpus.js';
 import type { Errands } from './errands.js';
+import { beginningsOf, excerptOf } from './excerpt.js';
 import { Heap } from './heap.js';
 import { type Item, type Search, SearchRewrite } from './plan.js';
-import { programOf, readProgram } from './program.js';
+import { programOf, readProgram, termsIn } from './program.js';
 import { searchRecipe } from './recipe.js';
 import { type Found, findHits } from './searcher.js';
 import { type Scores, shortlisted } from './shortlist.js';
@@ -112,15 +113,20 @@ class Reader {
   }
 
   /** For each field: a segment for each part of the leaf, and then one for its live rows. Undefined for a NULL query. */
-  private async corpora({ leaves, live }: OpenRelation, search: Search): Promise<readonly Corpus[] | undefined> {
+  private async corpora(
+    { leaves, live, leafOid }: OpenRelation,
+    search: Search,
+  ): Promise<readonly Corpus[] | undefined> {
     if (search.program === null) return undefined;
     if (search.scored && leaves.some(({ manifest }) => manifest.predicate !== undefined)) {
       throw new Decline('unsupported', 'a partial mirror lacks the rows that a score depends on');
     }
-    const answers = new Answers(this.workspace, this.errands, programOf(search.program).analyzer);
+    const { root, analyzer } = programOf(search.program);
+    const answers = new Answers(this.workspace, this.errands, analyzer);
     const corpora: Corpus[] = [];
     for (const [field, column] of search.fields.entries()) {
       const onTheSpot = async (source: Rows, rows: number, part?: OpenPart): Promise<Segment> => ({
+        kind: 'whole',
         ...(await answers.indexOf(source, this.position(column))),
         part,
         rows,
@@ -130,7 +136,13 @@ class Reader {
         const index = this.indexes(part, search)?.[field];
         segments.push(await (index ? this.stored.open(part, index) : onTheSpot(part.stored, part.part.rows, part)));
       }
-      if (live) segments.push(await onTheSpot(live, live.most));
+      if (live) {
+        const beginnings = beginningsOf(termsIn(root).filter((term) => term.field === field));
+        const origin = `${leafOid} ${this.input(column).name}`;
+        const rows = beginnings && (await answers.listingsOf(live, this.position(column), origin));
+        const excerpt = rows && (await excerptOf(this.workspace, rows, beginnings));
+        segments.push(excerpt ?? (await onTheSpot(live, live.most)));
+      }
       corpora.push(new Corpus(segments, search.scored, this.errands, answers));
     }
     return corpora;

@@ -73,6 +73,7 @@ export class Stored {
 
   async open(part: OpenPart, { file, common }: StoredIndex): Promise<Segment> {
     return {
+      kind: 'whole',
       ...tablesIn(await this.workspace.attach(file)),
       part,
       rows: part.part.rows,

@@ -33,7 +33,7 @@ function documentsOf(listings: string): string {
   return `SELECT address, ${LENGTH} AS length FROM ${listings}`;
 }
 
-function dictionaryOf(postings: string): string {
+export function dictionaryOf(postings: string): string {
   return `SELECT word, count(*) AS documents FROM ${postings} GROUP BY word`;
 }
 

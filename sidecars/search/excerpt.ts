@@ -1,0 +1,70 @@
+// Of the live rows' index, just the postings that one search can need. Each write makes other live rows, and DuckDB
+// would take several times as long as the search to index them all.
+import { quote } from '../../kernels/sql.js';
+import { at } from '../../kernels/value.js';
+import { total } from '../../mirror/manifest.js';
+import type { Workspace } from '../../mirror/workspace.js';
+import type { Listed } from './answers.js';
+import type { Segment } from './corpus.js';
+import { added } from './facts.js';
+import { entriesIn } from './listing.js';
+import { isLiteral, type Term, WILDCARD } from './program.js';
+import { dictionaryOf, prefixOf } from './tables.js';
+
+/** Each is looked for in each listing, and meanwhile the server answers nobody. */
+const MOST_BEGINNINGS = 32;
+const MOST_POSTINGS = 16_384;
+/** So few characters are quicker to parse than a table is to create. */
+const LONGEST_INLINE = 2048;
+
+/** What the entries that the terms can need start with. Undefined if they may need any. */
+export function beginningsOf(terms: readonly Term[]): readonly string[] | undefined {
+  const beginnings = terms.flatMap((term) => {
+    if (isLiteral(term)) return term.text.split(' ').map((word) => `${word},`);
+    return term.form === WILDCARD ? prefixOf(term.text) : '';
+  });
+  return beginnings.length > MOST_BEGINNINGS || beginnings.includes('') ? undefined : beginnings;
+}
+
+function postingsIn(json: string): string {
+  return `(SELECT line[1] AS word, CAST(line[2] AS INTEGER) AS frequency, line[3] AS positions,
+      CAST(line[4] AS INTEGER) AS length, CAST(line[5] AS BIGINT) AS address, address AS place
+    FROM (SELECT unnest(from_json(${json}, '[["VARCHAR"]]')) AS line))`;
+}
+
+async function tableOf(workspace: Workspace, json: string): Promise<string> {
+  if (json.length <= LONGEST_INLINE) return postingsIn(quote(json));
+  return workspace.shelved(['excerpt', json], async (create, table) => {
+    await workspace.connection.run(`${create} AS ${postingsIn(quote(json))}`);
+    return table;
+  });
+}
+
+/** Undefined if it would be too long. */
+export async function excerptOf(
+  workspace: Workspace,
+  rows: readonly Listed[],
+  beginnings: readonly string[],
+): Promise<Segment | undefined> {
+  const lines: (readonly string[])[] = [];
+  for (const { address, listing, length } of rows) {
+    for (const entry of entriesIn(listing, beginnings)) lines.push([...entry, String(length), address]);
+    if (lines.length > MOST_POSTINGS) return undefined;
+  }
+  const postings = await tableOf(workspace, JSON.stringify(lines));
+  return {
+    kind: 'excerpt',
+    part: undefined,
+    rows: Math.min(rows.length, lines.length),
+    postings,
+    dictionary: `(${dictionaryOf(postings)})`,
+    totals: new Map([
+      ['documents', rows.length],
+      ['words', total(rows.map(({ length }) => length))],
+    ]),
+    counts: added(
+      new Map(),
+      lines.map((line) => [at(line, 0), 1]),
+    ),
+  };
+}
