@@ -22,6 +22,8 @@ import { isUtc } from './zones.js';
 const OVERFLOWS: ReadonlySet<string> = new Set(['Out of Range Error', 'Conversion Error']);
 /** With no optimiser, a join pairs every row with every other. */
 const TINY_PAIRINGS = 200_000;
+/** So many rows of a sidecar take no longer to send than to rank. */
+const FEW_ROWS = 1024;
 
 export interface Job {
   readonly fragment: Fragment;
@@ -137,7 +139,9 @@ class Runner {
   private async attempt(rewritten: Rewritten, run: Run): Promise<Outcome> {
     const { fragment, tables, used, scanned, pairings, skips } = rewritten;
     const { host, job } = this;
-    const emitted = await host.complete(() => emitFragment(fragment, { ...run, tables }));
+    const mostRows = mostRowsOf(fragment, pairings);
+    const hasFewRows = used.length > 0 && mostRows <= FEW_ROWS;
+    const emitted = await host.complete(() => emitFragment(fragment, { ...run, tables, hasFewRows }));
     const spellings = spellingsOf(emitted, fragment);
     const { sql } = spellings;
     const known = this.failures.get(sql);
@@ -149,7 +153,7 @@ class Runner {
       values: emitted.values,
       ...spellings,
       tiny: used.length > 0 && pairings <= TINY_PAIRINGS && !skips && !host.madeTables,
-      mostRows: mostRowsOf(fragment, pairings),
+      mostRows,
       used,
       scanned,
       request: { childCost, valueCost, resultCache: resultCache && !host.madeTables },

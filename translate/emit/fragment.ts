@@ -19,6 +19,8 @@ export interface Run {
   readonly parameters: readonly (string | null)[];
   readonly tables: readonly Rows[];
   readonly host: Host;
+  /** Set if no operator has more rows than PostgreSQL can take in no time. */
+  readonly hasFewRows?: boolean;
 }
 
 /** A CTE that is read once is written in place. One that is read more often is computed once, ahead. */
@@ -67,6 +69,7 @@ export function makeEmitter(fragment: Fragment, run: Run, namer: Namer): Emitter
     session: run.session,
     arithmetic: run.arithmetic,
     host: run.host,
+    hasFewRows: run.hasFewRows ?? false,
     namer,
     budget: new Budget(),
     values: new Map(),

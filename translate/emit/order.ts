@@ -56,7 +56,7 @@ export function applyOrder(plan: OrderPlan, scope: Scope): void {
     throw new Decline('unsupported', 'WITH TIES needs a number of rows');
   const wanted = limit === undefined ? undefined : limit + offset;
   if (plan.keeps === 'contenders') {
-    if (wanted !== undefined) keepLeaders(scope, orderOf(plan, scope, undefined), wanted);
+    if (wanted !== undefined && !emitter.hasFewRows) keepLeaders(scope, orderOf(plan, scope, undefined), wanted);
     return;
   }
   if (plan.keys.length > 0) source.order = orderOf(plan, scope, plan.distinctOn.length > 0 ? undefined : wanted);

@@ -28,6 +28,7 @@ export interface Emitter {
   readonly session: Session;
   readonly arithmetic: Arithmetic;
   readonly host: Host;
+  readonly hasFewRows: boolean;
   readonly namer: Namer;
   readonly budget: Budget;
   readonly values: Map<ColumnId, Value>;
