@@ -13,6 +13,7 @@ const DOCUMENTS = String.raw`
 const db = await fileDatabase();
 await db.query(`CREATE TABLE docs (id serial, j jsonb, k text); CREATE TABLE lines (id serial, j jsonb);
   CREATE TABLE lists (id int, a int[], t text[], v varchar[], odd int[], n numeric);
+  CREATE TABLE tagged AS SELECT id, ARRAY['d', 'b', 'e', 't' || id, 'a'] AS tags FROM generate_series(1, 3000) id;
   CREATE DOMAIN positive AS int CHECK (VALUE > 0);
   INSERT INTO lines (j) VALUES ('[]'), (NULL), ('[{"n": 7, "s": 0.10, "b": "f", "j": [1.0], "p": 3}]'), ('[{"s": "[1,2]"}]'), ('[{}, {"n": 1, "s": 1.50, "b": true, "j": {"x": 1.0}, "p": 2.50}]'),
     ('[{"n": "-2", "N": 5, "s": [1, "é"], "b": "yes", "j": null, "p": "1.005"}, {"n": null, "s": "q\\"", "j": "x"}]');
@@ -192,6 +193,8 @@ test('arrays', async () => {
   await expectKernels('SELECT id, ARRAY[n, 1] FROM lists ORDER BY a DESC NULLS LAST, id LIMIT 9', true);
   await expectKernels('SELECT id, u.* FROM lists, unnest(t) WITH ORDINALITY u');
   await expectKernels('SELECT id, g, h FROM lists, generate_series(a[1], 4) g, generate_series(3::int8, id, -2) h');
+  const chosen = "SELECT u FROM unnest(tags) u JOIN unnest('{a,b,c,d,e,f,g,h,i}'::text[]) w ON u = w";
+  expect(await expectPushed(db, `SELECT ARRAY(${chosen}) FROM tagged WHERE id = 1`)).toEqual([['{d,b,e,a}']]);
 });
 
 test('arrays of other shapes', async () => {

@@ -39,8 +39,8 @@ export function emitJoin(plan: JoinPlan, emitter: Emitter, outer: Scope | undefi
   const { type, conditions } = plan;
   const left = emitter.plan(plan.left, outer);
   const leftScope: Scope = { emitter, source: left, outer };
-  // A constant one is a table like any other, and can be joined by hashing.
-  if (type === 'inner' && plan.right.kind === 'function' && !isConstant(plan.right)) {
+  // A constant one can be joined by hashing, like a table, but that would lose the order of the left side.
+  if (type === 'inner' && plan.right.kind === 'function' && (left.order.length > 0 || !isConstant(plan.right))) {
     applyFunctionRange(plan.right, leftScope);
     applyConditions(conditions, leftScope);
     return left;
