@@ -22,7 +22,7 @@ import { isUtc } from './zones.js';
 const OVERFLOWS: ReadonlySet<string> = new Set(['Out of Range Error', 'Conversion Error']);
 /** With no optimiser, a join pairs every row with every other. */
 const TINY_PAIRINGS = 200_000;
-/** So many rows of a sidecar take no longer to send than to rank. */
+/** The groups of so many rows take no longer to send than to rank. */
 const FEW_ROWS = 1024;
 
 export interface Job {
@@ -140,7 +140,8 @@ class Runner {
     const { fragment, tables, used, scanned, pairings, skips } = rewritten;
     const { host, job } = this;
     const mostRows = mostRowsOf(fragment, pairings);
-    const hasFewRows = used.length > 0 && mostRows <= FEW_ROWS;
+    const isShortlist = !skips && used.some(({ recipe }) => recipe.kind === 'search');
+    const hasFewRows = isShortlist && mostRows <= FEW_ROWS;
     const emitted = await host.complete(() => emitFragment(fragment, { ...run, tables, hasFewRows }));
     const spellings = spellingsOf(emitted, fragment);
     const { sql } = spellings;

@@ -19,7 +19,7 @@ export interface Run {
   readonly parameters: readonly (string | null)[];
   readonly tables: readonly Rows[];
   readonly host: Host;
-  /** Set if no operator has more rows than PostgreSQL can take in no time. */
+  /** Set if the scans give so few rows that PostgreSQL can be sent all their groups. */
   readonly hasFewRows?: boolean;
 }
 

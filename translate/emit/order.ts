@@ -56,7 +56,8 @@ export function applyOrder(plan: OrderPlan, scope: Scope): void {
     throw new Decline('unsupported', 'WITH TIES needs a number of rows');
   const wanted = limit === undefined ? undefined : limit + offset;
   if (plan.keeps === 'contenders') {
-    if (wanted !== undefined && !emitter.hasFewRows) keepLeaders(scope, orderOf(plan, scope, undefined), wanted);
+    const isWorthRanking = !(emitter.hasFewRows && source.reduced);
+    if (wanted !== undefined && isWorthRanking) keepLeaders(scope, orderOf(plan, scope, undefined), wanted);
     return;
   }
   if (plan.keys.length > 0) source.order = orderOf(plan, scope, plan.distinctOn.length > 0 ? undefined : wanted);
