@@ -131,14 +131,15 @@ async function run({ cluster, rows, only, churn }: BenchmarkContext): Promise<vo
   }
 
   const results: { label: string; common: boolean; sift: number; gin: number }[] = [];
+  let writes = 0;
   for (const shape of SHAPES) {
     for (const { name, common = false, query } of CASES.filter((each) => only.test(`${shape.name}, ${each.name}`))) {
       await check(session, shape, query(0));
       const contender = (side: 0 | 1): (() => Promise<number>) => {
         let round = 0;
         return async () => {
-          // A write before each search leaves nothing of the live rows to be kept.
-          if (churn && side === 0) await database.query("INSERT INTO documents VALUES (0, NULL, 'x')");
+          // Each search then meets other removed rows and other live ones.
+          if (churn && side === 0) await database.query(`UPDATE documents SET id = id WHERE ctid = '(${writes++},1)'`);
           return milliseconds(() => session.query(shape.statements(query(++round))[side]));
         };
       };

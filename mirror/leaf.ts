@@ -98,7 +98,11 @@ export function keptRows(part: OpenPart): Rows {
   return { ...part.stored, from: surviving(part.stored.from, part) };
 }
 
-/** The generation's rows that the change log removes. */
-export function leavingRows({ stored, lost, leaving }: OpenPart): readonly Rows[] {
-  return leaving.map((test) => ({ ...stored, from: without(within(stored.from, test), lost) }));
+/** Of a table that has the part's addresses, the generation's rows that the change log removes. */
+export function leavingFrom(table: string, { lost, leaving }: OpenPart): readonly string[] {
+  return leaving.map((test) => without(within(table, test), lost));
+}
+
+export function leavingRows(part: OpenPart): readonly Rows[] {
+  return leavingFrom(part.stored.from, part).map((from) => ({ ...part.stored, from }));
 }

@@ -1,5 +1,6 @@
 // Work that only PostgreSQL's analyzer can do: indexing rows that no sidecar holds, and judging words.
 import { LRUCache } from 'lru-cache';
+import { z } from 'zod';
 import { at, type Rows } from '../../kernels/value.js';
 import { csvReader, parseCsv } from '../../mirror/csv.js';
 import { total } from '../../mirror/manifest.js';
@@ -29,19 +30,21 @@ export interface Listed {
 
 /** One column of some live rows. */
 interface Analysed {
-  readonly column: string;
+  /** Their table, which never changes, and the column's position in it. */
+  readonly version: string;
   readonly rows: readonly Listed[];
   readonly byText: ReadonlyMap<string, string>;
 }
 
 /** More are DuckDB's to read. */
 const MOST_LIVE_BYTES: number = 2 ** 21;
+const ROW_BYTES = 100;
 
 /** The latest for each searched column of each leaf. The next live rows have mostly the same texts. */
 const analysed: LRUCache<string, Analysed> = new LRUCache({
   maxSize: 2 ** 25,
-  sizeCalculation: ({ byText }: Analysed): number =>
-    total([...byText].map(([text, listing]) => text.length + listing.length)) + 1,
+  sizeCalculation: ({ rows, byText }: Analysed): number =>
+    total([...byText].map(([text, listing]) => text.length + listing.length)) + (rows.length + 1) * ROW_BYTES,
   ttl: 60_000,
   ttlAutopurge: true,
 });
@@ -63,9 +66,9 @@ export class Answers {
   /** `origin` names the leaf and its column. Undefined if the rows are too long. */
   async listingsOf({ from, csv }: LiveRows, position: number, origin: string): Promise<readonly Listed[] | undefined> {
     if (!this.errands || !csv || total(csv.map(({ length }) => length)) > MOST_LIVE_BYTES) return undefined;
-    const [key, column] = [`${origin} ${this.analyzer.name}`, `${from} ${position}`];
+    const [key, version] = [`${origin} ${this.analyzer.name}`, `${from} ${position}`];
     const last = analysed.get(key);
-    if (last?.column === column) return last.rows;
+    if (last?.version === version) return last.rows;
 
     const texts = csv.flatMap(parseCsv).flatMap((line) => {
       const text = line[position + 1] ?? null;
@@ -74,12 +77,12 @@ export class Answers {
     const byText = new Map(texts.map(({ text }) => [text, last?.byText.get(text) ?? '']));
     const fresh = [...byText.keys()].filter((text) => !byText.get(text));
     const lines = fresh.length > 0 ? parseCsv(await this.errands.askAbout(this.analysis, fresh)) : [];
-    for (const [line, text] of fresh.entries()) byText.set(text, String(at(lines, line)[2]));
+    for (const [line, text] of fresh.entries()) byText.set(text, z.string().parse(at(lines, line)[2]));
     const rows = texts.map(({ address, text }) => {
       const listing = byText.get(text) ?? '';
       return { address, listing, length: lengthOf(listing) };
     });
-    analysed.set(key, { column, rows, byText });
+    analysed.set(key, { version, rows, byText });
     return rows;
   }
 

@@ -1,15 +1,15 @@
 // One text column of one leaf, as the snapshot sees it: its indexes, its words, and the statistics of BM25.
 import { at } from '../../kernels/value.js';
-import { leavingRows, type OpenPart, removalsOf } from '../../mirror/leaf.js';
+import { leavingFrom, type OpenPart, removalsOf } from '../../mirror/leaf.js';
 import { total } from '../../mirror/manifest.js';
 import { within, without } from '../../mirror/removal.js';
 import type { Answers } from './answers.js';
 import { Bm25 } from './bm25.js';
 import type { CommonWords } from './common.js';
 import type { Errands } from './errands.js';
-import { added, type Counts, Facts, type Tally } from './facts.js';
 import { FUZZY, isLiteral, type Term, WILDCARD } from './program.js';
 import { type IndexTables, isAmong, isLike } from './tables.js';
+import { added, type Counts, Tallies, type Tally } from './tallies.js';
 
 /** A term that stands for more words than this is scored as one word. */
 export const MOST_EXPANSIONS = 512;
@@ -51,15 +51,14 @@ export function visible(table: string, { part }: Pick<Segment, 'part'>): string 
 /** The rows of one of the segment's tables that the snapshot no longer sees. */
 function goneFrom(table: string, { part }: Segment): readonly string[] {
   if (!part) return [];
-  const leaving = leavingRows({ ...part, stored: { from: table, values: [] } });
-  return [...part.lost.map((test) => within(table, test)), ...leaving.map(({ from }) => from)];
+  return [...part.lost.map((test) => within(table, test)), ...leavingFrom(table, part)];
 }
 
 export class Corpus {
   /** For each segment. A word that it lacks has 0 once it has been counted. */
   private readonly counts: readonly Map<string, number>[];
   private readonly expansions: Map<string, Expansion> = new Map();
-  readonly facts: Facts;
+  readonly tallies: Tallies;
 
   constructor(
     readonly segments: readonly Segment[],
@@ -69,7 +68,7 @@ export class Corpus {
     private readonly answers: Answers,
   ) {
     this.counts = segments.map(() => new Map());
-    this.facts = new Facts(errands);
+    this.tallies = new Tallies(errands);
   }
 
   /** Undefined if the search is not scored. */
@@ -116,7 +115,7 @@ export class Corpus {
   }
 
   async rowsIn(table: string): Promise<number> {
-    return (await this.facts.of(`SELECT 'rows', count(*) FROM ${table}`)).get('rows') ?? 0;
+    return (await this.tallies.of(`SELECT 'rows', count(*) FROM ${table}`)).get('rows') ?? 0;
   }
 
   async expand(term: Term): Promise<Expansion> {
@@ -128,7 +127,7 @@ export class Corpus {
 
   private async totalsOf(segment: Segment): Promise<Counts> {
     if (segment.kind === 'excerpt') return segment.totals;
-    const stored = await this.facts.of(
+    const stored = await this.tallies.of(
       `SELECT unnest(['documents', 'words']), unnest([documents, length]) FROM ${segment.totals}`,
     );
     return this.lessGone(stored, LENGTHS, segment.documents, segment);
@@ -139,7 +138,7 @@ export class Corpus {
     const frequent = await this.frequent(segment);
     const stored = words.every((word) => frequent.has(word))
       ? new Map(words.map((word) => [word, frequent.get(word) ?? 0]))
-      : await this.facts.of(`SELECT word, documents FROM ${segment.dictionary} WHERE ${isAmong(words)}`);
+      : await this.tallies.of(`SELECT word, documents FROM ${segment.dictionary} WHERE ${isAmong(words)}`);
     const postings = `(FROM ${segment.postings} WHERE ${isAmong(words)})`;
     return this.scored && stored.size > 0 ? this.lessGone(stored, WORDS, postings, segment) : stored;
   }
@@ -148,8 +147,8 @@ export class Corpus {
   private async lessGone(stored: Counts, tally: Tally, table: string, { part }: Segment): Promise<Counts> {
     if (!part) return stored;
     const lost = part.lost.map((test) => tally(within(table, test)));
-    const left = lost.length > 0 ? added(stored, await this.facts.of(lost.join(' UNION ALL ')), -1) : stored;
-    return added(left, await this.facts.ofLeaving(tally, table, part), -1);
+    const left = lost.length > 0 ? added(stored, await this.tallies.of(lost.join(' UNION ALL ')), -1) : stored;
+    return added(left, await this.tallies.ofLeaving(tally, table, part), -1);
   }
 
   private async wordsOf(term: Term): Promise<Expansion> {
@@ -158,7 +157,7 @@ export class Corpus {
     for (const segment of this.segments) {
       const condition = await this.conditionFor(term, segment);
       conditions.push(condition);
-      found.push(await this.facts.of(`${this.counting(segment, condition)} LIMIT ${MOST_EXPANSIONS + 1}`));
+      found.push(await this.tallies.of(`${this.counting(segment, condition)} LIMIT ${MOST_EXPANSIONS + 1}`));
     }
     const words = [...new Set(found.flatMap((counts) => [...counts.keys()]))].sort();
     if (words.length > MOST_EXPANSIONS) return { kind: 'broad', conditions };
@@ -178,10 +177,11 @@ export class Corpus {
 
   private async frequent({ rows, dictionary }: Segment): Promise<Counts> {
     if (rows <= FREQUENT_ROWS) return new Map();
-    return this.facts.of(`SELECT word, documents FROM ${dictionary} WHERE documents > ${FREQUENT_ROWS}
+    return this.tallies.of(`SELECT word, documents FROM ${dictionary} WHERE documents > ${FREQUENT_ROWS}
       ORDER BY documents DESC LIMIT ${MOST_FREQUENT_WORDS}`);
   }
 
+  /** In one statement, so that a LIMIT meets only words that the snapshot sees. */
   private counting(segment: Segment, words: string): string {
     const stored = `SELECT word, documents FROM ${segment.dictionary} WHERE ${words}`;
     const removed = this.scored ? goneFrom(`(FROM ${segment.postings} WHERE ${words})`, segment) : [];

@@ -6,14 +6,14 @@ import { total } from '../../mirror/manifest.js';
 import type { Workspace } from '../../mirror/workspace.js';
 import type { Listed } from './answers.js';
 import type { Segment } from './corpus.js';
-import { added } from './facts.js';
 import { entriesIn } from './listing.js';
 import { isLiteral, type Term, WILDCARD } from './program.js';
 import { dictionaryOf, prefixOf } from './tables.js';
+import { added } from './tallies.js';
 
 /** Each is looked for in each listing, and meanwhile the server answers nobody. */
 const MOST_BEGINNINGS = 32;
-const MOST_POSTINGS = 16_384;
+const MOST_LINES = 16_384;
 /** So few characters are quicker to parse than a table is to create. */
 const LONGEST_INLINE = 2048;
 
@@ -26,16 +26,16 @@ export function beginningsOf(terms: readonly Term[]): readonly string[] | undefi
   return beginnings.length > MOST_BEGINNINGS || beginnings.includes('') ? undefined : beginnings;
 }
 
-function postingsIn(json: string): string {
+function postingsFromJson(json: string): string {
   return `(SELECT line[1] AS word, CAST(line[2] AS INTEGER) AS frequency, line[3] AS positions,
       CAST(line[4] AS INTEGER) AS length, CAST(line[5] AS BIGINT) AS address, address AS place
     FROM (SELECT unnest(from_json(${json}, '[["VARCHAR"]]')) AS line))`;
 }
 
 async function tableOf(workspace: Workspace, json: string): Promise<string> {
-  if (json.length <= LONGEST_INLINE) return postingsIn(quote(json));
+  if (json.length <= LONGEST_INLINE) return postingsFromJson(quote(json));
   return workspace.shelved(['excerpt', json], async (create, table) => {
-    await workspace.connection.run(`${create} AS ${postingsIn(quote(json))}`);
+    await workspace.connection.run(`${create} AS ${postingsFromJson(quote(json))}`);
     return table;
   });
 }
@@ -49,7 +49,7 @@ export async function excerptOf(
   const lines: (readonly string[])[] = [];
   for (const { address, listing, length } of rows) {
     for (const entry of entriesIn(listing, beginnings)) lines.push([...entry, String(length), address]);
-    if (lines.length > MOST_POSTINGS) return undefined;
+    if (lines.length > MOST_LINES) return undefined;
   }
   const postings = await tableOf(workspace, JSON.stringify(lines));
   return {

@@ -4,9 +4,9 @@ import { total } from '../../mirror/manifest.js';
 import { without } from '../../mirror/removal.js';
 import { type Corpus, MOST_EXPANSIONS } from './corpus.js';
 import type { Errands } from './errands.js';
-import type { Sieve } from './facts.js';
 import { type Clause, type Term, termsIn, WILDCARD } from './program.js';
 import { isAmong, isLike, prefixOf } from './tables.js';
+import type { Sieve } from './tallies.js';
 
 /** With more, joins in DuckDB are as quick. */
 const MOST_POSTINGS = 4096;
@@ -34,7 +34,7 @@ interface Fetch {
 }
 
 /** One SELECT of the statement: a fetch from one segment. */
-interface Arm {
+interface Source {
   readonly fetch: Fetch;
   readonly postings: string;
   readonly sieve: Sieve;
@@ -107,16 +107,16 @@ export class RarePostings {
 
   /** False if there are too many. */
   async load(errands: Errands): Promise<boolean> {
-    const arms: Arm[] = [];
+    const sources: Source[] = [];
     for (const fetch of this.fetches) {
       for (const { rows, postings, part } of fetch.corpus.segments) {
-        if (rows > 0) arms.push({ fetch, postings, sieve: await fetch.corpus.facts.sieveOf(part) });
+        if (rows > 0) sources.push({ fetch, postings, sieve: await fetch.corpus.tallies.sieveOf(part) });
       }
     }
     // Each column is a tenth of the cost, so a bare match takes only those that tell which term a row has.
     const isWeighed = !this.settlesAll || this.fetches.some(({ corpus }) => corpus.scored);
-    const needsWords = isWeighed || arms.length > 1 || this.fetches.some(({ words }) => words.length > 1);
-    const selects = arms.map(({ fetch, postings, sieve }, index) => {
+    const needsWords = isWeighed || sources.length > 1 || this.fetches.some(({ words }) => words.length > 1);
+    const selects = sources.map(({ fetch, postings, sieve }, index) => {
       const columns = ['address', ...(needsWords ? [index, 'word'] : []), ...(isWeighed ? ['frequency, length'] : [])];
       const select = `SELECT ${columns.join(', ')} FROM ${postings} WHERE ${fetch.condition}`;
       return sieve.tests.length > 0 ? `FROM ${without(`(${select})`, sieve.tests)}` : select;
@@ -126,7 +126,7 @@ export class RarePostings {
     const rows = selects.length > 0 ? await errands.query(selects.join(' UNION ALL ') + limit) : [];
     if (rows.length > MOST_POSTINGS) return false;
     for (const [address, index = 0, spelling, frequency = 1, length = 0] of rows) {
-      const { fetch, sieve } = at(arms, Number(index));
+      const { fetch, sieve } = at(sources, Number(index));
       if (sieve.drops(Number(address))) continue;
       const { found, words } = fetch;
       const word = String(spelling ?? words[0] ?? '');

@@ -1,6 +1,6 @@
-// What DuckDB works out for a search. It is kept by its SQL, which names only tables that never change.
+// The counts and addresses that DuckDB finds for a search. They are kept by SQL that names only tables that never change.
 import { LRUCache } from 'lru-cache';
-import { leavingRows, type OpenPart } from '../../mirror/leaf.js';
+import { leavingFrom, type OpenPart } from '../../mirror/leaf.js';
 import { PAGE } from '../../mirror/ranges.js';
 import { type AddressTest, without } from '../../mirror/removal.js';
 import type { Errands } from './errands.js';
@@ -20,28 +20,34 @@ export interface Sieve {
 /** Ascending. Offset 0 stands for the whole page. A Set of numbers so large is several times slower. */
 type Addresses = Float64Array;
 
-/** Either may be empty. With both, the counts are of the rows at the addresses. */
-interface Fact {
+/** The counts of the rows at some addresses. */
+interface Subtotal {
   readonly counts: Counts;
   readonly addresses: Addresses;
 }
 
-const NOTHING: Fact = { counts: new Map(), addresses: new Float64Array() };
+const NOTHING: Subtotal = { counts: new Map(), addresses: new Float64Array() };
 const ENTRY_BYTES = 48;
 /** With more, DuckDB no longer skips to their rows. */
 const MOST_CHANGED_ADDRESSES = 32;
 /** They are fetched after each refresh, and spare each search a join. */
 const MOST_LOST_ROWS = 16_384;
 
-const kept: LRUCache<string, Fact> = new LRUCache({
-  maxSize: 2 ** 26,
-  sizeCalculation: ({ counts, addresses }: Fact, sql: string): number =>
-    counts.size * ENTRY_BYTES + addresses.byteLength + sql.length,
-  max: 20_000,
-  // Bounds how long the words of a deleted row can linger in memory.
-  ttl: 10 * 60_000,
-  ttlAutopurge: true,
-});
+function cacheOf<T extends object>(bytesIn: (value: T) => number): LRUCache<string, T> {
+  return new LRUCache({
+    maxSize: 2 ** 25,
+    sizeCalculation: (value: T, sql: string): number => bytesIn(value) + sql.length,
+    max: 20_000,
+    // Bounds how long the words of a deleted row can linger in memory.
+    ttl: 10 * 60_000,
+    ttlAutopurge: true,
+  });
+}
+
+const knownCounts = cacheOf<Counts>(({ size }) => size * ENTRY_BYTES);
+const knownLost = cacheOf<Addresses>(({ byteLength }) => byteLength);
+/** For whichever change log was met last. Any snapshot can start from it, by counting where its own differs. */
+const lastLeaving = cacheOf<Subtotal>(({ counts, addresses }) => counts.size * ENTRY_BYTES + addresses.byteLength);
 
 export function added(counts: Counts, others: Iterable<readonly [string, number]>, sign = 1): Counts {
   const sums = new Map(counts);
@@ -71,13 +77,23 @@ function rowsAt(table: string, addresses: Addresses): string {
   return `(FROM ${table} WHERE ${tests.join(' OR ')})`;
 }
 
+/** Adds what the SQL gives to `start`. */
+async function countsFrom(errands: Errands, sql: string, start: Counts): Promise<Counts> {
+  const found = (await errands.query(sql)).map(([name, count]) => [String(name), Number(count)] as const);
+  return added(start, found);
+}
+
 /** Without errands, only what is known already is found. */
-export class Facts {
+export class Tallies {
   constructor(private readonly errands: Errands | undefined) {}
 
   /** `sql` gives names and numbers. Those of one name are added. */
   async of(sql: string): Promise<Counts> {
-    return kept.get(sql)?.counts ?? this.count(sql, [sql], NOTHING);
+    const known = knownCounts.get(sql);
+    if (known || !this.errands) return known ?? NOTHING.counts;
+    const counts = await countsFrom(this.errands, sql, NOTHING.counts);
+    knownCounts.set(sql, counts);
+    return counts;
   }
 
   /**
@@ -86,25 +102,28 @@ export class Facts {
    */
   async ofLeaving(tally: Tally, table: string, part: OpenPart): Promise<Counts> {
     const addresses = leavingIn(part);
-    if (addresses.length === 0) return NOTHING.counts;
-    const key = `leaving ${tally(without(table, part.lost))}`;
-    const last = kept.get(key) ?? NOTHING;
+    if (addresses.length === 0 || !this.errands) return NOTHING.counts;
+    const key = tally(without(table, part.lost));
+    const last = lastLeaving.get(key) ?? NOTHING;
     const more = addresses.filter((address) => !isIn(last.addresses, address));
     const fewer = last.addresses.filter((address) => !isIn(addresses, address));
-    if (more.length + fewer.length === 0) return last.counts;
-    if (more.length + fewer.length > MOST_CHANGED_ADDRESSES) {
-      const all = leavingRows({ ...part, stored: { from: table, values: [] } }).map(({ from }) => tally(from));
-      return this.count(key, all, { ...NOTHING, addresses });
-    }
+    const changes = more.length + fewer.length;
+    if (changes === 0) return last.counts;
     const signed = (some: Addresses, sign: '+' | '-'): readonly string[] =>
       some.length > 0 ? [`SELECT #1, ${sign}#2 FROM (${tally(without(rowsAt(table, some), part.lost))})`] : [];
-    return this.count(key, [...signed(more, '+'), ...signed(fewer, '-')], { ...last, addresses });
+    const [selects, start] =
+      changes > MOST_CHANGED_ADDRESSES
+        ? [leavingFrom(table, part).map(tally), NOTHING]
+        : [[...signed(more, '+'), ...signed(fewer, '-')], last];
+    const counts = await countsFrom(this.errands, selects.join(' UNION ALL '), start.counts);
+    lastLeaving.set(key, { counts, addresses });
+    return counts;
   }
 
   async sieveOf(part: OpenPart | undefined): Promise<Sieve> {
     const [tests, gone]: [AddressTest[], Addresses[]] = [[], part?.leaving.length ? [leavingIn(part)] : []];
     for (const test of part?.lost ?? []) {
-      const lost = await this.addresses(`SELECT removed FROM ${test.table} LIMIT ${MOST_LOST_ROWS + 1}`);
+      const lost = await this.lost(`SELECT removed FROM ${test.table} LIMIT ${MOST_LOST_ROWS + 1}`);
       if (lost && lost.length <= MOST_LOST_ROWS) gone.push(lost);
       else tests.push(test);
     }
@@ -113,21 +132,11 @@ export class Facts {
     return { tests, drops };
   }
 
-  private async addresses(sql: string): Promise<Addresses | undefined> {
-    const known = kept.get(sql);
-    if (known || !this.errands) return known?.addresses;
+  private async lost(sql: string): Promise<Addresses | undefined> {
+    const known = knownLost.get(sql);
+    if (known || !this.errands) return known;
     const addresses = Float64Array.from(await this.errands.query(sql), ([address]) => Number(address)).sort();
-    kept.set(sql, { ...NOTHING, addresses });
+    knownLost.set(sql, addresses);
     return addresses;
-  }
-
-  /** Adds what the selects give to `start`, and keeps that. */
-  private async count(key: string, selects: readonly string[], start: Fact): Promise<Counts> {
-    if (!this.errands) return NOTHING.counts;
-    const rows = await this.errands.query(selects.join(' UNION ALL '));
-    const found = rows.map(([name, count]) => [String(name), Number(count)] as const);
-    const counts = added(start.counts, found);
-    kept.set(key, { ...start, counts });
-    return counts;
   }
 }
