@@ -1,7 +1,7 @@
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { z } from 'zod';
-import { DEFAULT_LIMITS, type Limits, MOST_RUNS } from '../server/limits.js';
+import { DEFAULT_LIMITS, defaultCeiling, type Limits, MOST_RUNS } from '../server/limits.js';
 import { UsageError } from './errors.js';
 import { countUpTo, size, sizeBetween, wait } from './quantities.js';
 
@@ -30,6 +30,7 @@ const environment = z.object({
   SIFT_TLS_KEY: z.string().optional(),
   SIFT_TLS_ROOT_CERT: z.string().startsWith('/', "must be an absolute path on PostgreSQL's machine").optional(),
   SIFT_MEMORY: sizeBetween('32MB', '64TB').default(DEFAULT_LIMITS.memoryBytes),
+  SIFT_MEMORY_CEILING: sizeBetween('512MB', '64TB').optional(),
   SIFT_THREADS: countUpTo(1024).default(DEFAULT_LIMITS.threads),
   SIFT_MAX_SPILL: size.default(DEFAULT_LIMITS.spillBytes),
   SIFT_MAX_RUNS: countUpTo(MOST_RUNS).default(DEFAULT_LIMITS.runs),
@@ -76,11 +77,16 @@ export function readConfig(): Config {
     throw new UsageError(problems.join('; '), 'Correct or unset it; `sift --help` lists the variables.');
   }
   const { DATABASE_URL, SIFT_DATA_DIR, SIFT_PORT, SIFT_LOG_LEVEL, XDG_DATA_HOME } = parsed.data;
+  const { SIFT_MEMORY, SIFT_MEMORY_CEILING = defaultCeiling(SIFT_MEMORY) } = parsed.data;
+  if (SIFT_MEMORY_CEILING <= SIFT_MEMORY) {
+    throw new UsageError('SIFT_MEMORY_CEILING must be more than SIFT_MEMORY', 'Raise the one, or lower the other.');
+  }
   return {
     databaseUrl: DATABASE_URL,
     port: SIFT_PORT,
     limits: {
-      memoryBytes: parsed.data.SIFT_MEMORY,
+      memoryBytes: SIFT_MEMORY,
+      ceilingBytes: SIFT_MEMORY_CEILING,
       threads: parsed.data.SIFT_THREADS,
       spillBytes: parsed.data.SIFT_MAX_SPILL,
       runs: parsed.data.SIFT_MAX_RUNS,

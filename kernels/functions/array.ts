@@ -49,7 +49,8 @@ const series: TableKernel = (site, ...args) => {
   const unfit = `${step} = 0 OR (${stop}::HUGEINT - ${start}) // nullif(${step}, 0) > ${longest}`;
   const { type } = at(site.columns, 0);
   return {
-    list: raiseIf(unfit, `generate_series(${start}, ${stop}, ${step})`),
+    // Inside the call, since DuckDB would build a constant list ahead of a guard around it.
+    list: `generate_series(${start}, ${raiseIf(unfit, String(stop))}, ${step})`,
     columns: (item) => [native(type, cast(item, at(partTypes(type, NATIVE), 0)))],
   };
 };

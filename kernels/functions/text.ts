@@ -24,7 +24,7 @@ function toLength(cut: (...args: Parameters<ScalarKernel>) => ReturnType<ScalarK
     explicit.constant === 't' && Number(typmod.constant) > TYPMOD_HEADER ? cut(site, value, typmod) : undefined;
 }
 
-/** In characters. DuckDB builds a few thousand values at once, outside its memory limit. */
+/** DuckDB builds a few thousand values at once, outside its memory limit. */
 const LONGEST = 100_000;
 
 /** PostgreSQL refuses to search under a nondeterministic collation. */

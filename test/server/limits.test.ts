@@ -49,6 +49,8 @@ test('a limit that makes no sense is refused with its name', async () => {
   expect(code).toBe(2);
   expect(stderr).toMatch(/SIFT_MEMORY must look like 512MB.*SIFT_MAX_RUNS .* 1 to 24.*SIFT_MAX_STALL must look like/);
   expect(stderr).not.toContain('SIFT_MAX_SPILL');
+  const low = await runSift(['serve'], { ...db.env, SIFT_MEMORY: '2GB', SIFT_MEMORY_CEILING: '1GB' });
+  expect(low).toMatchObject({ code: 2, stderr: expect.stringContaining('must be more than SIFT_MEMORY') });
 });
 
 test('memory, spill, and the sizes of results and calls', async () => {
@@ -72,18 +74,19 @@ test('memory, spill, and the sizes of results and calls', async () => {
 });
 
 test('values that DuckDB would build outside its memory limit', async () => {
-  const server = await serve({ SIFT_MEMORY: '64MB', SIFT_THREADS: '1' });
+  const server = await serve({ SIFT_MEMORY: '64MB', SIFT_MEMORY_CEILING: '1GB', SIFT_THREADS: '1' });
   await expectPushed(db, "SELECT max(length(repeat('x', id) || lpad('x', id))) FROM t");
   for (const long of ["repeat('x', id * 100000)", "lpad('x', id * 100000)"]) {
     await expectDeclined(db, `SELECT max(length(${long})) FROM t WHERE id < 4`, /DuckDB stopped/);
   }
   // Made again for each row, the series would be a billion rows.
   await expectPushed(db, 'SELECT count(*), sum(g) FROM t JOIN generate_series(1, 500000) g ON g = t.id * 200');
+  await expectGivenUp('SELECT count(*) FROM t, generate_series(1, 500000000)', /DuckDB stopped/);
 
   // One batch of 2,000 values, each of 4 MB.
   const runaway = "SELECT max(length(replace(repeat('x', 2000 + id), 'x', repeat('y', 1300)))) FROM t";
   await expectGivenUp(runaway, /cannot be reached|was lost/);
-  await expect.poll(server.output, WAIT).toMatch(/"level":"fatal".*far more memory than SIFT_MEMORY/);
+  await expect.poll(server.output, WAIT).toMatch(/"level":"fatal".*SIFT_MEMORY_CEILING/);
 });
 
 describe('a run that holds the only place', () => {
