@@ -27,11 +27,13 @@ const CASES: readonly Case[] = [
   { name: 'their phrase', query: () => '"w5 w10"' },
   { name: 'rank 100', query: (round) => `w${100 + round}` },
   { name: 'rank 1,000', query: (round) => `w${1000 + round}` },
+  { name: 'ranks 1,000 and 2,000', query: (round) => `w${1000 + round} w${2000 + round}` },
   { name: 'rank 5,000', query: (round) => `w${5000 + round}` },
   { name: 'rare word', query: (round) => `w${90_000 + round}` },
   { name: 'rare and common word', query: (round) => `w${80_000 + round} w1` },
   { name: 'either rare word', query: (round) => `w${70_000 + round} OR w${30_000 + round}` },
   { name: 'phrase with a rare word', query: (round) => `"w${60_000 + round} w1"` },
+  { name: 'rare word and a prefix', query: (round) => `w${50_000 + round} w${120 + round}*` },
   { name: 'prefix of rare words', query: (round) => `w${8000 + round}*` },
 ];
 

@@ -87,6 +87,15 @@ export class Corpus {
     return new Set(words.filter((word) => known.some((counts) => counts.has(word))));
   }
 
+  /** The words that start so have at least this many postings. */
+  async leastPostings(prefix: string): Promise<number> {
+    let least = 0;
+    for (const segment of this.segments) {
+      for (const [word, count] of await this.frequent(segment)) if (word.startsWith(prefix)) least += count;
+    }
+    return least;
+  }
+
   /** No word that is not frequent has more postings. */
   async mostPostings(): Promise<number> {
     let most = 0;
@@ -114,8 +123,14 @@ export class Corpus {
     return total(counts.map((each) => each.get(word) ?? 0));
   }
 
-  async rowsIn(table: string): Promise<number> {
-    return (await this.tallies.of(`SELECT 'rows', count(*) FROM ${table}`)).get('rows') ?? 0;
+  /** How many rows of each segment have any word of a broad term. */
+  async havingAny(conditions: readonly string[]): Promise<readonly number[]> {
+    const counts: number[] = [];
+    for (const [index, segment] of this.segments.entries()) {
+      const rows = visible(`(SELECT place, address FROM ${segment.postings} WHERE ${at(conditions, index)})`, segment);
+      counts.push((await this.tallies.of(`SELECT 'rows', count(DISTINCT place) FROM ${rows}`)).get('rows') ?? 0);
+    }
+    return counts;
   }
 
   async expand(term: Term): Promise<Expansion> {

@@ -50,12 +50,18 @@ function isRange({ form, text }: Term): boolean {
   return form === WILDCARD && prefixOf(text) !== '';
 }
 
+/** A prefix of so many postings that it is quicker to look for in the candidates' texts. */
+async function isWide({ text }: Term, corpus: Corpus): Promise<boolean> {
+  return text === `${prefixOf(text)}%` && (await corpus.leastPostings(prefixOf(text))) > MOST_POSTINGS / 2;
+}
+
 export class RarePostings {
   private constructor(
     private readonly fields: readonly Field[],
     /** Each term is in one of these. */
     private readonly spelled: ReadonlyMap<Term, readonly Phrase[]>,
     private readonly ranges: ReadonlyMap<Term, ByWord>,
+    readonly wide: ReadonlySet<Term>,
     private readonly fetches: readonly Fetch[],
   ) {}
 
@@ -63,18 +69,21 @@ export class RarePostings {
   static async of(corpora: readonly Corpus[], root: Clause): Promise<RarePostings | undefined> {
     const spelled = new Map<Term, readonly Phrase[]>();
     const ranges = new Map<Term, ByWord>();
+    const wide = new Set<Term>();
     const fetches: Fetch[] = [];
     for (const term of termsIn(root)) {
       const corpus = at(corpora, term.field);
-      if (isRange(term)) {
+      if (!isRange(term)) {
+        const expansion = await corpus.expand(term);
+        if (expansion.kind === 'broad') return undefined;
+        spelled.set(term, expansion.phrases);
+      } else if (await isWide(term, corpus)) {
+        wide.add(term);
+      } else {
         const found: ByWord = new Map();
         ranges.set(term, found);
         fetches.push({ corpus, condition: isLike(term.text), words: [], most: Infinity, found });
-        continue;
       }
-      const expansion = await corpus.expand(term);
-      if (expansion.kind === 'broad') return undefined;
-      spelled.set(term, expansion.phrases);
     }
 
     const fields: Field[] = [];
@@ -89,7 +98,7 @@ export class RarePostings {
       if (rare.length > 0) fetches.push({ corpus, condition: isAmong(rare), words: rare, most, found });
       fields.push({ frequent, found });
     }
-    const postings = new RarePostings(fields, spelled, ranges, fetches);
+    const postings = new RarePostings(fields, spelled, ranges, wide, fetches);
     return postings.unsettledWords > MOST_UNSETTLED_WORDS ? undefined : postings;
   }
 
@@ -102,7 +111,7 @@ export class RarePostings {
     const unsettled = [...this.spelled].flatMap(([term, phrases]) =>
       phrases.filter((phrase) => !this.settling(term, phrase)),
     );
-    return total(unsettled.map(({ length }) => length));
+    return total(unsettled.map(({ length }) => length)) + this.wide.size;
   }
 
   /** False if there are too many. */

@@ -4,7 +4,7 @@ import { at } from '../../kernels/value.js';
 import { total } from '../../mirror/manifest.js';
 import { type Bm25, double } from './bm25.js';
 import { frequencyColumn, lengthColumn } from './common.js';
-import { type Corpus, type Segment, visible } from './corpus.js';
+import type { Corpus, Segment } from './corpus.js';
 import { type Hits, intersection, listed, MOST_JOINS, NO_SCORE, summed, union } from './hits.js';
 import { type Clause, isLiteral, type Term, termsIn } from './program.js';
 import { isAmong } from './tables.js';
@@ -80,10 +80,7 @@ class FieldSearch {
     const merged = corpus.segments.map(
       ({ postings }, index) => `(SELECT ${items} FROM ${postings} WHERE ${at(conditions, index)} GROUP BY place)`,
     );
-    const counts: number[] = [];
-    for (const [index, segment] of corpus.segments.entries()) {
-      counts.push(bm25 ? await corpus.rowsIn(visible(at(merged, index), segment)) : Infinity);
-    }
+    const counts = bm25 ? await corpus.havingAny(conditions) : conditions.map(() => Infinity);
     const factor = double(bm25?.factor(weight, [total(counts)]) ?? 0);
     return merged.map((rows, index) => listed(this.select(factor, rows), at(counts, index)));
   }

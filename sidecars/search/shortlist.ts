@@ -5,9 +5,10 @@ import { total } from '../../mirror/manifest.js';
 import type { Bm25 } from './bm25.js';
 import type { Corpus } from './corpus.js';
 import type { Errands } from './errands.js';
-import { frequencyIn, lengthOf } from './listing.js';
+import { entriesIn, frequencyIn, lengthOf } from './listing.js';
 import type { Clause, Term } from './program.js';
 import { type Phrase, RarePostings } from './rare.js';
+import { prefixOf } from './tables.js';
 
 /** With more, the joins are as quick. */
 const MOST_WORDS_ANALYSED = 30_000;
@@ -50,6 +51,7 @@ function candidates(clause: Clause, rare: RarePostings): Candidates {
   if (clause.kind !== 'term') {
     return (clause.kind === 'any' ? amongAny : amongAll)(clause.wanted.map((each) => candidates(each, rare)));
   }
+  if (rare.wide.has(clause)) return undefined;
   const rowsWith = (word: string): Candidates => {
     const postings = rare.postingsOf(clause, word);
     return postings && new Map(postings.map(({ address, length }) => [address, length]));
@@ -64,13 +66,36 @@ class Judge {
     private readonly rare: RarePostings,
     /** Of the candidates. */
     private readonly listings: Listings,
+    /** For each wide prefix that is scored as one word: how many rows have it. */
+    private readonly broad: ReadonlyMap<Term, number>,
   ) {}
 
   scores(clause: Clause): Scores {
-    if (clause.kind === 'term') return inAny(this.rare.phrasesOf(clause).map((phrase) => this.phrase(clause, phrase)));
+    if (clause.kind === 'term') {
+      if (this.rare.wide.has(clause)) return this.prefix(clause);
+      return inAny(this.rare.phrasesOf(clause).map((phrase) => this.phrase(clause, phrase)));
+    }
     const scoresOf = (clauses: readonly Clause[]): readonly Scores[] => clauses.map((each) => this.scores(each));
     const wanted = scoresOf(clause.wanted);
     return clause.kind === 'any' ? inAny(wanted) : inAll(wanted, scoresOf(clause.unwanted));
+  }
+
+  private prefix(term: Term): Scores {
+    const [bm25, corpus, broad] = [this.scorers[term.field], at(this.corpora, term.field), this.broad.get(term)];
+    const scores = new Map<number, number>();
+    for (const [address, fields] of this.listings) {
+      const listing = fields[term.field] ?? '';
+      const scoreOf = (having: number, frequency: number): number =>
+        bm25?.score(bm25.factor(term.weight, [having]), frequency, lengthOf(listing)) ?? 0;
+      const entries = entriesIn(listing, [prefixOf(term.text)]);
+      if (entries.length === 0) continue;
+      const score =
+        broad === undefined
+          ? total(entries.map((entry) => scoreOf(corpus.having(at(entry, 0)), Number(entry[1]))))
+          : scoreOf(broad, total(entries.map((entry) => Number(entry[1]))));
+      scores.set(address, score);
+    }
+    return scores;
   }
 
   private phrase(term: Term, phrase: Phrase): Scores {
@@ -118,5 +143,11 @@ export async function shortlisted(
     scorers.push(await corpus.bm25());
     if (scorers[field]) await corpus.count(rare.frequentIn(field));
   }
-  return new Judge(corpora, scorers, rare, listings).scores(root);
+  const broad = new Map<Term, number>();
+  for (const term of rare.wide) {
+    const corpus = at(corpora, term.field);
+    const expansion = corpus.scored && listings.size > 0 ? await corpus.expand(term) : undefined;
+    if (expansion?.kind === 'broad') broad.set(term, total(await corpus.havingAny(expansion.conditions)));
+  }
+  return new Judge(corpora, scorers, rare, listings, broad).scores(root);
 }

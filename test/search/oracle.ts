@@ -43,7 +43,7 @@ export function spelled(words: string): Sample {
   return { text: `"${words}"`, scores: (fields) => either(...fields.map((field) => bm25(field, words))) };
 }
 
-function pattern(text: string, fits: RegExp): Sample {
+export function pattern(text: string, fits: RegExp): Sample {
   const inField = (field: Field) => {
     const words = [...new Set(field.texts.flatMap(({ words }) => words))].filter((word) => fits.test(word));
     return words.length > 512 ? bm25(field, fits) : either(...words.map((word) => bm25(field, word)));

@@ -8,7 +8,7 @@ import { sidecarsOf } from '../sidecars/support.js';
 import { expectSame } from '../support/compare.js';
 import { createRole, fileDatabase } from '../support/database.js';
 import { add, manifestOf, refresh } from '../support/mirrors.js';
-import { combined, randomSample, ranked, type Scores, spelled, where } from './oracle.js';
+import { combined, pattern, randomSample, ranked, type Scores, spelled, where } from './oracle.js';
 import { createDocuments, documents, expectSearched, fieldOf, WORDS } from './support.js';
 
 const db = await fileDatabase();
@@ -142,6 +142,29 @@ test('random queries match and score as the oracle says, amid writes and refresh
   expect([...seen].sort()).toEqual(['common', 'from_json', 'postings', 'rows']);
   expect(before).toHaveLength(3);
   expect((await manifestOf(db, 'notes')).sidecars?.others).toEqual(expect.arrayContaining(before));
+});
+
+test('a prefix of frequent words is looked for in the texts that a rare word leaves', async () => {
+  await db.query(`CREATE TABLE typed AS SELECT n AS id,
+    concat_ws(' ', 'u' || n % 301, 'word', 'wo' || n % 700, CASE WHEN n % 2 = 0 THEN 'work work' END, 'x' || n % 9) AS body
+    FROM generate_series(1, 6000) n`);
+  await add(db, 'typed', { definition: { search: search.slice(1) } });
+  const rare = spelled('u7');
+  // The last stands for so many words that it is scored as one.
+  const prefixes = ['work', 'wor', 'wo'].map((start) => pattern(`${start}*`, new RegExp(`^${start}`)));
+  for (const write of ['SELECT', "UPDATE typed SET body = 'u7 worm woe' WHERE id % 1000 = 7"]) {
+    await db.query(write);
+    const body = await fieldOf(db, 'typed', 'body');
+    for (const { text, scores } of prefixes.flatMap((prefix) => [
+      combined('AND', [prefix, rare]),
+      combined('AND', [rare, combined('OR', [prefix, spelled('u8')])]),
+      combined('OR', [combined('NOT', [rare, prefix]), spelled('u9')]),
+    ])) {
+      const from = `FROM typed WHERE body @@> '${text}'`;
+      expect((await expectScores(from, scores([body]))).read, text).toEqual(['from_json']);
+      expect(await expectSame(db, `SELECT count(*) ${from}`)).toEqual([[String(scores([body]).size)]]);
+    }
+  }
 });
 
 test('several base files are one corpus', async () => {
