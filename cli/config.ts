@@ -1,9 +1,9 @@
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { z } from 'zod';
-import { DEFAULT_LIMITS, defaultCeiling, type Limits, MOST_RUNS } from '../server/limits.js';
+import { DEFAULT_LIMITS, defaultCeiling, LEAST_HEADROOM_BYTES, type Limits, MOST_RUNS } from '../server/limits.js';
 import { UsageError } from './errors.js';
-import { countUpTo, size, sizeBetween, wait } from './quantities.js';
+import { countUpTo, inMB, size, sizeBetween, wait } from './quantities.js';
 
 export const DEFAULT_PORT = 7438;
 
@@ -30,7 +30,7 @@ const environment = z.object({
   SIFT_TLS_KEY: z.string().optional(),
   SIFT_TLS_ROOT_CERT: z.string().startsWith('/', "must be an absolute path on PostgreSQL's machine").optional(),
   SIFT_MEMORY: sizeBetween('32MB', '64TB').default(DEFAULT_LIMITS.memoryBytes),
-  SIFT_MEMORY_CEILING: sizeBetween('512MB', '64TB').optional(),
+  SIFT_MEMORY_CEILING: size.optional(),
   SIFT_THREADS: countUpTo(1024).default(DEFAULT_LIMITS.threads),
   SIFT_MAX_SPILL: size.default(DEFAULT_LIMITS.spillBytes),
   SIFT_MAX_RUNS: countUpTo(MOST_RUNS).default(DEFAULT_LIMITS.runs),
@@ -78,8 +78,11 @@ export function readConfig(): Config {
   }
   const { DATABASE_URL, SIFT_DATA_DIR, SIFT_PORT, SIFT_LOG_LEVEL, XDG_DATA_HOME } = parsed.data;
   const { SIFT_MEMORY, SIFT_MEMORY_CEILING = defaultCeiling(SIFT_MEMORY) } = parsed.data;
-  if (SIFT_MEMORY_CEILING <= SIFT_MEMORY) {
-    throw new UsageError('SIFT_MEMORY_CEILING must be more than SIFT_MEMORY', 'Raise the one, or lower the other.');
+  if (SIFT_MEMORY_CEILING < SIFT_MEMORY + LEAST_HEADROOM_BYTES) {
+    throw new UsageError(
+      `SIFT_MEMORY_CEILING must be at least ${inMB(LEAST_HEADROOM_BYTES)} above SIFT_MEMORY, which is ${inMB(SIFT_MEMORY)}`,
+      'Raise the one, or lower the other.',
+    );
   }
   return {
     databaseUrl: DATABASE_URL,

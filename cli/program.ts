@@ -136,7 +136,7 @@ While it is down, queries use the normal plan. Off loopback it needs TLS:
 
 Past one of these limits, a query uses the normal plan:
   SIFT_MEMORY          DuckDB's memory (default: a quarter of the machine's)
-  SIFT_MEMORY_CEILING  the size at which the server ends itself (default: three quarters)
+  SIFT_MEMORY_CEILING  the size at which the server ends itself (default: three quarters of the machine's memory)
   SIFT_THREADS         DuckDB's threads (default: one for each core)
   SIFT_MAX_SPILL       what DuckDB may spill to disk (default: 10GB)
   SIFT_MAX_RUNS        fragments that run at once (default: 16)

@@ -20,6 +20,11 @@ const BYTES = Object.fromEntries(
 /** In bytes. A kB is 1024 of them, as in PostgreSQL. */
 export const size: z.ZodType<number, string> = withUnit(BYTES, '512MB or 4GB');
 
+/** Rounded up, in a form that `size` reads. */
+export function inMB(bytes: number): string {
+  return `${Math.ceil(bytes / 2 ** 20)}MB`;
+}
+
 export function sizeBetween(least: string, most: string): z.ZodType<number, string> {
   const fits = (bytes: number): boolean => bytes >= size.parse(least) && bytes <= size.parse(most);
   return size.refine(fits, `must be between ${least} and ${most}`);

@@ -22,9 +22,12 @@ export const MOST_RUNS = 24;
 
 const MACHINE_BYTES: number = Math.min(totalmem(), process.constrainedMemory() || Infinity);
 
-/** Three quarters of the machine beside the default `memoryBytes`, and always with room for Node itself. */
-export function defaultCeiling(memoryBytes: number): number {
-  return memoryBytes + Math.max(Math.floor(((MACHINE_BYTES - memoryBytes) * 2) / 3), 2 ** 30);
+/** Node and DuckDB's plans take some 200 MB beside `memoryBytes`, so a ceiling much nearer to it ends a healthy server. */
+export const LEAST_HEADROOM_BYTES: number = 512 * 2 ** 20;
+
+/** With the default `memoryBytes`, three quarters of a machine that has 1 GB or more. */
+export function defaultCeiling(memoryBytes: number, machineBytes: number = MACHINE_BYTES): number {
+  return memoryBytes + Math.max(Math.floor(((machineBytes - memoryBytes) * 2) / 3), LEAST_HEADROOM_BYTES);
 }
 
 export const DEFAULT_LIMITS: Omit<Limits, 'ceilingBytes'> = {

@@ -5,6 +5,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { FORCED } from '../../equiv/answer.js';
 import { explain } from '../../equiv/execution.js';
 import { runSift, startServing } from '../../sandbox/command.js';
+import { defaultCeiling } from '../../server/limits.js';
 import { executionOf, expectDeclined, expectPushed } from '../support/compare.js';
 import { fileDatabase } from '../support/database.js';
 import { mirrorLarge, refresh } from '../support/mirrors.js';
@@ -49,8 +50,16 @@ test('a limit that makes no sense is refused with its name', async () => {
   expect(code).toBe(2);
   expect(stderr).toMatch(/SIFT_MEMORY must look like 512MB.*SIFT_MAX_RUNS .* 1 to 24.*SIFT_MAX_STALL must look like/);
   expect(stderr).not.toContain('SIFT_MAX_SPILL');
-  const low = await runSift(['serve'], { ...db.env, SIFT_MEMORY: '2GB', SIFT_MEMORY_CEILING: '1GB' });
-  expect(low).toMatchObject({ code: 2, stderr: expect.stringContaining('must be more than SIFT_MEMORY') });
+  const low = await runSift(['serve'], { ...db.env, SIFT_MEMORY: '1GB', SIFT_MEMORY_CEILING: '1100MB' });
+  expect(low).toMatchObject({ code: 2, stderr: expect.stringContaining('512MB above SIFT_MEMORY, which is 1024MB') });
+});
+
+test.for([
+  [256, 1024, 768],
+  [6144, 24_576, 18_432],
+  [2000, 2048, 2512],
+] as const)('with %iMB for DuckDB on a machine of %iMB, the default ceiling is %iMB', ([memory, machine, ceiling]) => {
+  expect(defaultCeiling(memory * 2 ** 20, machine * 2 ** 20)).toBe(ceiling * 2 ** 20);
 });
 
 test('memory, spill, and the sizes of results and calls', async () => {
