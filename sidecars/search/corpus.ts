@@ -117,7 +117,7 @@ export class Corpus {
     }
   }
 
-  /** How many rows have the word, in one segment or in all. */
+  /** How many rows have the word, in one segment or in all. It has been counted, or a pattern was expanded to it. */
   having(word: string, segment?: number): number {
     const counts = segment === undefined ? this.counts : [at(this.counts, segment)];
     return total(counts.map((each) => each.get(word) ?? 0));

@@ -49,6 +49,11 @@ export function termsIn(clause: Clause): readonly Term[] {
   return clause.kind === 'term' ? [clause] : [...clause.wanted, ...clause.unwanted].flatMap(termsIn);
 }
 
+/** Those that can add to a score. */
+export function wantedTermsIn(clause: Clause): readonly Term[] {
+  return clause.kind === 'term' ? [clause] : clause.wanted.flatMap(wantedTermsIn);
+}
+
 export function isLiteral({ form }: Term): boolean {
   return form === WORD || form === PHRASE;
 }

@@ -50,7 +50,7 @@ function isRange({ form, text }: Term): boolean {
   return form === WILDCARD && prefixOf(text) !== '';
 }
 
-/** A prefix of so many postings that it is quicker to look for in the candidates' texts. */
+/** A prefix whose frequent words alone would take half of the postings. It is looked for in the candidates' texts. */
 async function isWide({ text }: Term, corpus: Corpus): Promise<boolean> {
   return text === `${prefixOf(text)}%` && (await corpus.leastPostings(prefixOf(text))) > MOST_POSTINGS / 2;
 }
@@ -58,7 +58,7 @@ async function isWide({ text }: Term, corpus: Corpus): Promise<boolean> {
 export class RarePostings {
   private constructor(
     private readonly fields: readonly Field[],
-    /** Each term is in one of these. */
+    /** Each term is in one of these three. */
     private readonly spelled: ReadonlyMap<Term, readonly Phrase[]>,
     private readonly ranges: ReadonlyMap<Term, ByWord>,
     readonly wide: ReadonlySet<Term>,
@@ -150,6 +150,7 @@ export class RarePostings {
     return [...at(this.fields, field).frequent];
   }
 
+  /** A wide prefix has none, since its words are not fetched. */
   phrasesOf(term: Term): readonly Phrase[] {
     return this.spelled.get(term) ?? [...(this.ranges.get(term)?.keys() ?? [])].map((word) => [word]);
   }

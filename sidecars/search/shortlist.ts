@@ -6,7 +6,7 @@ import type { Bm25 } from './bm25.js';
 import type { Corpus } from './corpus.js';
 import type { Errands } from './errands.js';
 import { entriesIn, frequencyIn, lengthOf } from './listing.js';
-import type { Clause, Term } from './program.js';
+import { type Clause, type Term, wantedTermsIn } from './program.js';
 import { type Phrase, RarePostings } from './rare.js';
 import { prefixOf } from './tables.js';
 
@@ -126,6 +126,17 @@ async function listingsFor(root: Clause, rare: RarePostings, read: ReadListings)
   return lengths.size === 0 ? new Map() : read([...lengths.keys()]);
 }
 
+/** How many rows have each prefix that is scored as one word. The corpus keeps the counts of the others' words. */
+async function countPrefixes(corpora: readonly Corpus[], terms: readonly Term[]): Promise<ReadonlyMap<Term, number>> {
+  const broad = new Map<Term, number>();
+  for (const term of terms) {
+    const corpus = at(corpora, term.field);
+    const expansion = await corpus.expand(term);
+    if (expansion.kind === 'broad') broad.set(term, total(await corpus.havingAny(expansion.conditions)));
+  }
+  return broad;
+}
+
 /** The matches, or undefined if they may be many. */
 export async function shortlisted(
   corpora: readonly Corpus[],
@@ -143,11 +154,7 @@ export async function shortlisted(
     scorers.push(await corpus.bm25());
     if (scorers[field]) await corpus.count(rare.frequentIn(field));
   }
-  const broad = new Map<Term, number>();
-  for (const term of rare.wide) {
-    const corpus = at(corpora, term.field);
-    const expansion = corpus.scored && listings.size > 0 ? await corpus.expand(term) : undefined;
-    if (expansion?.kind === 'broad') broad.set(term, total(await corpus.havingAny(expansion.conditions)));
-  }
+  const prefixes = wantedTermsIn(root).filter((term) => rare.wide.has(term) && scorers[term.field]);
+  const broad = await countPrefixes(corpora, listings.size > 0 ? prefixes : []);
   return new Judge(corpora, scorers, rare, listings, broad).scores(root);
 }

@@ -64,6 +64,13 @@ export function combined(operator: keyof typeof OPERATORS, operands: readonly Sa
   };
 }
 
+export function doubled({ text, scores }: Sample): Sample {
+  return {
+    text: `(${text})^2`,
+    scores: (all) => scores(all.map((field) => ({ ...field, weight: 2 * field.weight }))),
+  };
+}
+
 export function randomSample(random: Random, depth = 0): Sample {
   const word = () => random.pick([...WORDS, ...WORDS.slice(0, 2)]);
   const number = random.pick([13, 21, 100, 204]);
@@ -79,17 +86,6 @@ export function randomSample(random: Random, depth = 0): Sample {
   ];
   const pair = (operator: keyof typeof OPERATORS) => () =>
     combined(operator, [randomSample(random, depth + 1), randomSample(random, depth + 1)]);
-  const groups = [
-    pair('AND'),
-    pair('OR'),
-    pair('NOT'),
-    (): Sample => {
-      const { text, scores } = randomSample(random, depth + 1);
-      return {
-        text: `(${text})^2`,
-        scores: (all) => scores(all.map((field) => ({ ...field, weight: 2 * field.weight }))),
-      };
-    },
-  ];
+  const groups = [pair('AND'), pair('OR'), pair('NOT'), () => doubled(randomSample(random, depth + 1))];
   return random.pick(depth === 0 ? groups : depth === 1 ? [...terms, ...groups, ...groups] : terms)();
 }

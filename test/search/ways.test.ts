@@ -8,7 +8,7 @@ import { sidecarsOf } from '../sidecars/support.js';
 import { expectSame } from '../support/compare.js';
 import { createRole, fileDatabase } from '../support/database.js';
 import { add, manifestOf, refresh } from '../support/mirrors.js';
-import { combined, pattern, randomSample, ranked, type Scores, spelled, where } from './oracle.js';
+import { combined, doubled, pattern, randomSample, ranked, type Scores, spelled, where } from './oracle.js';
 import { createDocuments, documents, expectSearched, fieldOf, WORDS } from './support.js';
 
 const db = await fileDatabase();
@@ -152,12 +152,18 @@ test('a prefix of frequent words is looked for in the texts that a rare word lea
   const rare = spelled('u7');
   // The last stands for so many words that it is scored as one.
   const prefixes = ['work', 'wor', 'wo'].map((start) => pattern(`${start}*`, new RegExp(`^${start}`)));
-  for (const write of ['SELECT', "UPDATE typed SET body = 'u7 worm woe' WHERE id % 1000 = 7"]) {
-    await db.query(write);
+  const steps = [
+    async () => {},
+    () => db.query("UPDATE typed SET body = 'u7 worm woe' WHERE id % 1000 = 7"),
+    () => refresh(db, 'typed'),
+    () => db.query('DELETE FROM typed WHERE id % 100 = 8'),
+  ];
+  for (const step of steps) {
+    await step();
     const body = await fieldOf(db, 'typed', 'body');
     for (const { text, scores } of prefixes.flatMap((prefix) => [
       combined('AND', [prefix, rare]),
-      combined('AND', [rare, combined('OR', [prefix, spelled('u8')])]),
+      combined('AND', [rare, combined('OR', [doubled(prefix), spelled('u8')])]),
       combined('OR', [combined('NOT', [rare, prefix]), spelled('u9')]),
     ])) {
       const from = `FROM typed WHERE body @@> '${text}'`;
