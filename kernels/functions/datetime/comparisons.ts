@@ -1,5 +1,5 @@
 // Values of different types meet as the constant's counterpart where they can, so that a filter reaches the scan.
-import type { PgType } from '../../../protocol/type.js';
+import { TIMESTAMP } from '../../../protocol/builtins.js';
 import { type Comparison, comparisons, type Family, forEach, type Site } from '../../kernel.js';
 import { cast } from '../../sql.js';
 import { literal } from '../../storage.js';
@@ -7,7 +7,6 @@ import type { Value } from '../../value.js';
 import { toInstant, zoneOf } from './clocks.js';
 import { finite, keepingInfinity } from './timeline.js';
 
-const TIMESTAMP: PgType = { oid: 1114, name: 'timestamp' };
 const CONSTANT = /^(\d{4}-\d\d-\d\d)(?: (\d\d:\d\d:\d\d)(\.\d+)?)?(?:\+00)?$/;
 
 /** A constant on the other clock, as a timestamp, unless clocks change around it. */
