@@ -6,6 +6,15 @@ export type AddressRange = readonly [number, number];
 /** Addresses on one page. Offset 0 stands for the whole page. */
 export const PAGE = 65536;
 
+export function pageOf(address: number): number {
+  return address - (address % PAGE);
+}
+
+/** What an address in the change log stands for. */
+export function rangeAt(address: number): AddressRange {
+  return [address, address % PAGE === 0 ? address + PAGE - 1 : address];
+}
+
 /** The widest `most` stretches of `whole` that no range touches and that span at least `least`, in address order. */
 export function gapsIn(
   whole: AddressRange,

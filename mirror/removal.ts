@@ -1,6 +1,6 @@
 // The addresses whose rows have left a generation, according to the change log.
 import type { Part } from './manifest.js';
-import { type AddressRange, PAGE } from './ranges.js';
+import { type AddressRange, PAGE, pageOf, rangeAt } from './ranges.js';
 import type { Workspace } from './workspace.js';
 
 /** So few are quicker to parse than a table is to create. */
@@ -33,7 +33,7 @@ export class Removal {
     const addresses = parseAddresses(csv);
     const pages = new Set(addresses.filter((address) => address % PAGE === 0));
     this.#pages = [...pages];
-    this.#rows = addresses.filter((address) => !pages.has(address - (address % PAGE)));
+    this.#rows = addresses.filter((address) => !pages.has(pageOf(address)));
   }
 
   get isEmpty(): boolean {
@@ -45,14 +45,9 @@ export class Removal {
     const rows = this.#rows.filter((address) => address >= first && address <= last);
     const pages = this.#pages.filter((address) => address + PAGE > first && address <= last);
     const tests: AddressTest[] = [];
-    if (rows.length > 0)
-      tests.push({ key: 'address', table: await this.#tableOf(rows), ranges: rows.map((row) => [row, row]) });
+    if (rows.length > 0) tests.push({ key: 'address', table: await this.#tableOf(rows), ranges: rows.map(rangeAt) });
     if (pages.length > 0)
-      tests.push({
-        key: `(address & ${-PAGE})`,
-        table: await this.#tableOf(pages),
-        ranges: pages.map((page) => [page, page + PAGE - 1]),
-      });
+      tests.push({ key: `(address & ${-PAGE})`, table: await this.#tableOf(pages), ranges: pages.map(rangeAt) });
     return tests;
   }
 

@@ -1,7 +1,7 @@
 // The counts and addresses that DuckDB finds for a search. They are kept by SQL that names only tables that never change.
 import { LRUCache } from 'lru-cache';
 import { leavingFrom, type OpenPart } from '../../mirror/leaf.js';
-import { PAGE } from '../../mirror/ranges.js';
+import { pageOf, rangeAt } from '../../mirror/ranges.js';
 import { type AddressTest, without } from '../../mirror/removal.js';
 import type { Errands } from './errands.js';
 
@@ -72,8 +72,7 @@ function leavingIn({ leaving }: OpenPart): Addresses {
 }
 
 function rowsAt(table: string, addresses: Addresses): string {
-  const last = (address: number): number => (address % PAGE === 0 ? address + PAGE - 1 : address);
-  const tests = [...addresses].map((address) => `address BETWEEN ${address} AND ${last(address)}`);
+  const tests = [...addresses].map(rangeAt).map(([first, last]) => `address BETWEEN ${first} AND ${last}`);
   return `(FROM ${table} WHERE ${tests.join(' OR ')})`;
 }
 
@@ -128,7 +127,7 @@ export class Tallies {
       else tests.push(test);
     }
     const drops = (address: number): boolean =>
-      gone.some((addresses) => isIn(addresses, address) || isIn(addresses, address - (address % PAGE)));
+      gone.some((addresses) => isIn(addresses, address) || isIn(addresses, pageOf(address)));
     return { tests, drops };
   }
 
