@@ -117,9 +117,11 @@ export class RarePostings {
   /** False if there are too many. */
   async load(errands: Errands): Promise<boolean> {
     const sources: Source[] = [];
-    for (const fetch of this.fetches) {
-      for (const { rows, postings, part } of fetch.corpus.segments) {
-        if (rows > 0) sources.push({ fetch, postings, sieve: await fetch.corpus.tallies.sieveOf(part) });
+    for (const corpus of new Set(this.fetches.map((fetch) => fetch.corpus))) {
+      const fetches = this.fetches.filter((fetch) => fetch.corpus === corpus);
+      for (const { postings, part } of corpus.segments.filter(({ rows }) => rows > 0)) {
+        const sieve = await corpus.tallies.sieveOf(part);
+        sources.push(...fetches.map((fetch) => ({ fetch, postings, sieve })));
       }
     }
     // Each column is a tenth of the cost, so a bare match takes only those that tell which term a row has.

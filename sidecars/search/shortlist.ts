@@ -82,13 +82,15 @@ class Judge {
 
   private prefix(term: Term): Scores {
     const [bm25, corpus, broad] = [this.scorers[term.field], at(this.corpora, term.field), this.broad.get(term)];
+    const beginnings = [prefixOf(term.text)];
     const scores = new Map<number, number>();
     for (const [address, fields] of this.listings) {
       const listing = fields[term.field] ?? '';
-      const scoreOf = (having: number, frequency: number): number =>
-        bm25?.score(bm25.factor(term.weight, [having]), frequency, lengthOf(listing)) ?? 0;
-      const entries = entriesIn(listing, [prefixOf(term.text)]);
+      const entries = entriesIn(listing, beginnings);
       if (entries.length === 0) continue;
+      const length = lengthOf(listing);
+      const scoreOf = (having: number, frequency: number): number =>
+        bm25?.score(bm25.factor(term.weight, [having]), frequency, length) ?? 0;
       const score =
         broad === undefined
           ? total(entries.map((entry) => scoreOf(corpus.having(at(entry, 0)), Number(entry[1]))))
