@@ -14,8 +14,9 @@ OBJS = $(patsubst %.c,%.o,$(sort $(wildcard *.c $(FOLDERS:=/*.c))))
 
 EXTENSION_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(EXTENSION).control)
 SQL_PARTS = $(sort $(wildcard ../sql/[0-9][0-9]-*.sql))
-DATA_built = $(EXTENSION)--$(EXTENSION_VERSION).sql
-DATA = $(wildcard ../sql/updates/$(EXTENSION)--*--*.sql)
+INSTALL_SCRIPT_SQL = $(EXTENSION)--$(EXTENSION_VERSION).sql
+UPDATE_SCRIPTS = $(patsubst ../sql/updates/from-%.sql,$(EXTENSION)--%--$(EXTENSION_VERSION).sql,$(wildcard ../sql/updates/from-*.sql))
+DATA_built = $(INSTALL_SCRIPT_SQL) $(UPDATE_SCRIPTS)
 
 PG_CPPFLAGS = $(FOLDERS:%=-I%) -I$(libpq_srcdir)
 PG_CFLAGS = -Wextra -Wno-unused-parameter -Wno-sign-compare -Wno-missing-field-initializers -Wno-clobbered
@@ -37,5 +38,10 @@ version.o: $(EXTENSION).control
 version.o: override CPPFLAGS += -DSIFT_VERSION='"$(EXTENSION_VERSION)"'
 
 # The folder is a prerequisite so that removing a part rebuilds the script.
-$(DATA_built): $(SQL_PARTS) ../sql
+$(INSTALL_SCRIPT_SQL): $(SQL_PARTS) ../sql
 	printf '%s\n' '\echo Use "CREATE EXTENSION $(EXTENSION)" to load this file. \quit' | cat - $(SQL_PARTS) > $@
+
+# An update converts what the earlier version had, and then runs the same parts; see sql/updates/README.md.
+$(EXTENSION)--%--$(EXTENSION_VERSION).sql: ../sql/updates/from-%.sql $(SQL_PARTS) ../sql
+	printf '%s\n' '\echo Use "ALTER EXTENSION $(EXTENSION) UPDATE" to load this file. \quit' | \
+		cat - $(firstword $(SQL_PARTS)) $< $(filter-out $(firstword $(SQL_PARTS)),$(SQL_PARTS)) > $@

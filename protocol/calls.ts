@@ -14,7 +14,7 @@ import { query } from './tree-schema.js';
 import { oid, pgType } from './type.js';
 
 /** The release. Shim, extension and server must be of the same one, so that no change to a call can be misread. */
-export const VERSION = '0.1.0';
+export const VERSION = '0.2.0';
 
 /** A position among the call's attachments, from 0. */
 const attachment = z.int().nonnegative();

@@ -1,6 +1,6 @@
 -- Foreign tables follow their heap tables' DDL. Whatever goes wrong here is a warning, never the user's error.
 
-CREATE VIEW sift.foreign_tables AS
+CREATE OR REPLACE VIEW sift.foreign_tables AS
 SELECT t.ftrelid::regclass AS foreign_table, o.schema_name, o.table_name,
        (SELECT c.oid::regclass FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
         WHERE n.nspname = o.schema_name AND c.relname = o.table_name AND c.relkind IN ('r', 'p')) AS heap_table
@@ -11,11 +11,10 @@ FROM pg_foreign_table t
                   min(option_value) FILTER (WHERE option_name = 'table_name')::name AS table_name
            FROM pg_options_to_table(t.ftoptions)) o;
 COMMENT ON VIEW sift.foreign_tables IS 'sift''s foreign tables; heap_table is NULL where the table is gone';
-GRANT SELECT ON sift.foreign_tables TO PUBLIC;
 
 -- By default it does not wait: a reader that holds the foreign table may itself be waiting for the DDL.
 -- ONLY keeps a superuser's hands off any table that inherits from the foreign table.
-CREATE FUNCTION sift.try_alter_foreign_table(foreign_table regclass, action text, patience text DEFAULT '1ms')
+CREATE OR REPLACE FUNCTION sift.try_alter_foreign_table(foreign_table regclass, action text, patience text DEFAULT '1ms')
   RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '1ms' AS $$
 BEGIN
   PERFORM set_config('lock_timeout', patience, true);
@@ -30,7 +29,7 @@ END $$;
 
 -- The actions that give a foreign table its heap table's columns, in order; NULL if it has them.
 -- Without a heap table it keeps its grants for a successor, and sheds only the columns that could block a DROP.
-CREATE FUNCTION sift.column_changes(foreign_table regclass, heap_table regclass) RETURNS text
+CREATE OR REPLACE FUNCTION sift.column_changes(foreign_table regclass, heap_table regclass) RETURNS text
   LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN RETURN (
   WITH columns AS (
@@ -57,7 +56,7 @@ BEGIN RETURN (
   ) AS actions (place, action));
 END $$;
 
-CREATE FUNCTION sift.follow_heap_tables(table_names name[] DEFAULT NULL, patience text DEFAULT '1ms') RETURNS void
+CREATE OR REPLACE FUNCTION sift.follow_heap_tables(table_names name[] DEFAULT NULL, patience text DEFAULT '1ms') RETURNS void
   LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
   each record;
@@ -72,7 +71,7 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION sift.follow_heap_tables IS 'gives foreign tables the columns that their heap tables have now';
 
-CREATE FUNCTION sift.follow_ddl() RETURNS event_trigger
+CREATE OR REPLACE FUNCTION sift.follow_ddl() RETURNS event_trigger
   LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
   table_names name[];
@@ -115,23 +114,5 @@ EXCEPTION WHEN OTHERS THEN
     USING HINT = 'Have a superuser run SELECT sift.follow_heap_tables().';
 END $$;
 
-CREATE FUNCTION sift.before_table_ddl() RETURNS event_trigger
+CREATE OR REPLACE FUNCTION sift.before_table_ddl() RETURNS event_trigger
   LANGUAGE c AS 'MODULE_PATHNAME', 'sift_before_table_ddl';
-
-REVOKE ALL ON FUNCTION sift.try_alter_foreign_table, sift.column_changes, sift.follow_heap_tables,
-  sift.follow_ddl, sift.before_table_ddl FROM PUBLIC;
-
-CREATE EVENT TRIGGER sift_follow_before_table ON ddl_command_start
-  WHEN TAG IN ('ALTER TABLE', 'DROP TABLE', 'ALTER SCHEMA') EXECUTE FUNCTION sift.before_table_ddl();
-CREATE EVENT TRIGGER sift_follow_before_type ON ddl_command_start
-  WHEN TAG IN ('DROP TYPE', 'DROP DOMAIN', 'DROP COLLATION') EXECUTE FUNCTION sift.follow_ddl();
-CREATE EVENT TRIGGER sift_follow_drop ON sql_drop EXECUTE FUNCTION sift.follow_ddl();
-CREATE EVENT TRIGGER sift_follow_change ON ddl_command_end
-  WHEN TAG IN ('ALTER TABLE', 'CREATE TABLE', 'CREATE TABLE AS', 'SELECT INTO', 'CREATE FOREIGN TABLE', 'IMPORT FOREIGN SCHEMA')
-  EXECUTE FUNCTION sift.follow_ddl();
-
--- Migrations often run with session_replication_role = replica.
-ALTER EVENT TRIGGER sift_follow_before_table ENABLE ALWAYS;
-ALTER EVENT TRIGGER sift_follow_before_type ENABLE ALWAYS;
-ALTER EVENT TRIGGER sift_follow_drop ENABLE ALWAYS;
-ALTER EVENT TRIGGER sift_follow_change ENABLE ALWAYS;

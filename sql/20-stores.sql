@@ -3,7 +3,7 @@
 -- FOR ALL TABLES publication, and unlike unlogged tables they survive a crash and can be read on a standby.
 
 -- Default privileges may have granted a new object to anyone.
-CREATE PROCEDURE sift.revoke_grants(relation regclass)
+CREATE OR REPLACE PROCEDURE sift.revoke_grants(relation regclass)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
   grantee text;
@@ -16,17 +16,17 @@ BEGIN
   END LOOP;
 END $$;
 
-CREATE FUNCTION sift.put(store regclass, key oid, value text) RETURNS void
+CREATE OR REPLACE FUNCTION sift.put(store regclass, key oid, value text) RETURNS void
 LANGUAGE c AS 'MODULE_PATHNAME', 'sift_put';
 
 -- A script that refreshes every materialized view empties this one, and the mirrors are built again.
-CREATE MATERIALIZED VIEW sift.manifests USING heap WITH (vacuum_truncate = off) AS
+CREATE MATERIALIZED VIEW IF NOT EXISTS sift.manifests USING heap WITH (vacuum_truncate = off) AS
 SELECT NULL::oid AS leaf, NULL::text AS manifest WHERE false;
-CREATE UNIQUE INDEX manifests_leaf ON sift.manifests (leaf);
+CREATE UNIQUE INDEX IF NOT EXISTS manifests_leaf ON sift.manifests (leaf);
 COMMENT ON MATERIALIZED VIEW sift.manifests IS 'The current generation of each mirrored leaf';
 
 -- The same script must leave this one as it is.
-CREATE FUNCTION sift.current_definitions(OUT relation oid, OUT options text) RETURNS SETOF record
+CREATE OR REPLACE FUNCTION sift.current_definitions(OUT relation oid, OUT options text) RETURNS SETOF record
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
   IF to_regclass('sift.definitions_relation') IS NOT NULL THEN
@@ -34,10 +34,7 @@ BEGIN
   END IF;
 END $$;
 
-CREATE MATERIALIZED VIEW sift.definitions USING heap WITH (vacuum_truncate = off) AS
+CREATE MATERIALIZED VIEW IF NOT EXISTS sift.definitions USING heap WITH (vacuum_truncate = off) AS
 SELECT relation, options FROM sift.current_definitions();
-CREATE UNIQUE INDEX definitions_relation ON sift.definitions (relation);
+CREATE UNIQUE INDEX IF NOT EXISTS definitions_relation ON sift.definitions (relation);
 COMMENT ON MATERIALIZED VIEW sift.definitions IS 'The mirrored tables, each with its options as JSON';
-
-CALL sift.revoke_grants('sift.manifests');
-CALL sift.revoke_grants('sift.definitions');

@@ -1,20 +1,19 @@
 
 -- Called by the triggers' WHEN clause with the writer's rights.  It logs the change and answers false.
-CREATE FUNCTION sift.capture(leaf oid, removed tid, added tid) RETURNS boolean
+CREATE OR REPLACE FUNCTION sift.capture(leaf oid, removed tid, added tid) RETURNS boolean
 LANGUAGE c AS 'MODULE_PATHNAME', 'sift_capture';
-GRANT EXECUTE ON FUNCTION sift.capture(oid, tid, tid) TO PUBLIC;
 
 -- Never runs.  It marks a trigger as sift's, and its arguments are the log's oid and its limit in pages.
-CREATE FUNCTION sift.capture_trigger() RETURNS trigger
+CREATE OR REPLACE FUNCTION sift.capture_trigger() RETURNS trigger
 LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
 
 -- A log lives in pg_catalog, the one schema that neither pg_dump nor pg_upgrade carries over.  It cannot be a member
 -- of the extension instead, since dropping its table would then drop the extension.
-CREATE FUNCTION sift.log_name(mirror oid) RETURNS text
+CREATE OR REPLACE FUNCTION sift.log_name(mirror oid) RETURNS text
 LANGUAGE sql IMMUTABLE RETURN 'pg_catalog.sift_log_' || mirror::text;
 
 -- Here and below, the replica role keeps event triggers from passing sift's DDL on to subscribers.
-CREATE PROCEDURE sift.create_log(mirror regclass)
+CREATE OR REPLACE PROCEDURE sift.create_log(mirror regclass)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 SET allow_system_table_mods = on SET session_replication_role = replica AS $$
 DECLARE
@@ -34,26 +33,25 @@ BEGIN
 END $$;
 
 -- Waits for the log's writers.  Its new file makes every manifest of the mirror invalid.
-CREATE PROCEDURE sift.reset_log(log regclass)
+CREATE OR REPLACE PROCEDURE sift.reset_log(log regclass)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET session_replication_role = replica AS $$
 BEGIN
   EXECUTE format('REFRESH MATERIALIZED VIEW %s', log);
 END $$;
 
-CREATE PROCEDURE sift.drop_log(mirror oid)
+CREATE OR REPLACE PROCEDURE sift.drop_log(mirror oid)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET session_replication_role = replica AS $$
 BEGIN
   EXECUTE format('DROP MATERIALIZED VIEW IF EXISTS %s', sift.log_name(mirror));
 END $$;
 
-CREATE VIEW sift.capture_triggers AS
+CREATE OR REPLACE VIEW sift.capture_triggers AS
 SELECT t.oid, t.tgrelid AS leaf, t.tgname AS name, t.tgenabled = 'A' AS fires,
-  split_part(args, '\000', 1)::oid AS log, split_part(args, '\000', 2)::integer AS log_limit
+  split_part(args, E'\\000', 1)::oid AS log, split_part(args, E'\\000', 2)::integer AS log_limit
 FROM pg_catalog.pg_trigger t, encode(t.tgargs, 'escape') AS args
 WHERE t.tgfoid = 'sift.capture_trigger'::regproc;
-CALL sift.revoke_grants('sift.capture_triggers');
 
-CREATE PROCEDURE sift.stop_capture(leaf regclass)
+CREATE OR REPLACE PROCEDURE sift.stop_capture(leaf regclass)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET session_replication_role = replica AS $$
 DECLARE
   name name;
@@ -65,7 +63,7 @@ BEGIN
 END $$;
 
 -- Waits for the leaf's writers.  It must commit before a build takes its snapshot.
-CREATE PROCEDURE sift.start_capture(leaf regclass, log regclass, log_limit integer)
+CREATE OR REPLACE PROCEDURE sift.start_capture(leaf regclass, log regclass, log_limit integer)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET session_replication_role = replica AS $$
 DECLARE
   event text;

@@ -1,25 +1,25 @@
 
 -- What a refresh reads and writes.  Rows come as chunks of the protocol's CSV: the address, then the columns that
 -- describe_leaf lists, or those of them that are asked for.
-CREATE FUNCTION sift.describe_leaf(leaf regclass) RETURNS json
+CREATE OR REPLACE FUNCTION sift.describe_leaf(leaf regclass) RETURNS json
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'sift_describe_leaf';
 
-CREATE FUNCTION sift.read_pages(leaf regclass, first bigint, stop bigint,
+CREATE OR REPLACE FUNCTION sift.read_pages(leaf regclass, first bigint, stop bigint,
   condition text DEFAULT '', columns integer[] DEFAULT '{}') RETURNS SETOF bytea
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'sift_read_pages';
 
-CREATE FUNCTION sift.read_added(leaf regclass, condition text DEFAULT '', columns integer[] DEFAULT '{}') RETURNS SETOF bytea
+CREATE OR REPLACE FUNCTION sift.read_added(leaf regclass, condition text DEFAULT '', columns integer[] DEFAULT '{}') RETURNS SETOF bytea
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'sift_read_added';
 
-CREATE FUNCTION sift.read_removed(leaf regclass, with_added boolean DEFAULT false) RETURNS bytea
+CREATE OR REPLACE FUNCTION sift.read_removed(leaf regclass, with_added boolean DEFAULT false) RETURNS bytea
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'sift_read_removed';
 
-CREATE FUNCTION sift.forget_logged(log regclass, leaf oid) RETURNS void
+CREATE OR REPLACE FUNCTION sift.forget_logged(log regclass, leaf oid) RETURNS void
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'sift_forget_logged';
 
 -- A partial mirror's condition, from SQL to the tree that the shim reasons with, and back.
-CREATE FUNCTION sift.predicate_tree(relation regclass, condition text) RETURNS text
+CREATE OR REPLACE FUNCTION sift.predicate_tree(relation regclass, condition text) RETURNS text
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'sift_predicate_tree';
 
-CREATE FUNCTION sift.predicate_text(relation regclass, tree text) RETURNS text
+CREATE OR REPLACE FUNCTION sift.predicate_text(relation regclass, tree text) RETURNS text
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'sift_predicate_text';

@@ -1,6 +1,6 @@
 
 -- A script that refreshes every materialized view must leave these stores as they are.
-CREATE FUNCTION sift.current_entries(store text, OUT key oid, OUT value text) RETURNS SETOF record
+CREATE OR REPLACE FUNCTION sift.current_entries(store text, OUT key oid, OUT value text) RETURNS SETOF record
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
   IF to_regclass(store || '_key') IS NOT NULL THEN
@@ -8,27 +8,23 @@ BEGIN
   END IF;
 END $$;
 
-CREATE MATERIALIZED VIEW sift.pauses USING heap WITH (vacuum_truncate = off) AS
+CREATE MATERIALIZED VIEW IF NOT EXISTS sift.pauses USING heap WITH (vacuum_truncate = off) AS
 SELECT key, value FROM sift.current_entries('sift.pauses');
-CREATE UNIQUE INDEX pauses_key ON sift.pauses (key);
+CREATE UNIQUE INDEX IF NOT EXISTS pauses_key ON sift.pauses (key);
 COMMENT ON MATERIALIZED VIEW sift.pauses IS 'The paused mirrors, or 0 for all, each with the time of its pause';
 
 -- Each request has a key of its own, so that no migration waits for another, or for a job.
-CREATE SEQUENCE sift.request_keys AS integer CYCLE;
-CREATE MATERIALIZED VIEW sift.requests USING heap WITH (vacuum_truncate = off) AS
+CREATE SEQUENCE IF NOT EXISTS sift.request_keys AS integer CYCLE;
+CREATE MATERIALIZED VIEW IF NOT EXISTS sift.requests USING heap WITH (vacuum_truncate = off) AS
 SELECT key, value FROM sift.current_entries('sift.requests');
-CREATE UNIQUE INDEX requests_key ON sift.requests (key);
+CREATE UNIQUE INDEX IF NOT EXISTS requests_key ON sift.requests (key);
 COMMENT ON MATERIALIZED VIEW sift.requests IS 'Refreshes that were asked for and are not done, each with its table''s oid';
 
-CALL sift.revoke_grants('sift.pauses');
-CALL sift.revoke_grants('sift.requests');
-CALL sift.revoke_grants('sift.request_keys');
-
 -- Inside a SECURITY DEFINER function, current_user is the function's owner.
-CREATE FUNCTION sift.caller() RETURNS name
+CREATE OR REPLACE FUNCTION sift.caller() RETURNS name
 LANGUAGE sql STABLE RETURN coalesce(nullif(pg_catalog.current_setting('role'), 'none')::name, session_user);
 
-CREATE PROCEDURE sift.require_owner(relation regclass)
+CREATE OR REPLACE PROCEDURE sift.require_owner(relation regclass)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
   IF NOT EXISTS (SELECT FROM pg_class WHERE oid = relation AND pg_has_role(sift.caller(), relowner, 'USAGE')) THEN
@@ -36,7 +32,7 @@ BEGIN
   END IF;
 END $$;
 
-CREATE FUNCTION sift.refresh(relation regclass) RETURNS void
+CREATE OR REPLACE FUNCTION sift.refresh(relation regclass) RETURNS void
 LANGUAGE plpgsql STRICT SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
   CALL sift.require_owner(relation);
@@ -49,7 +45,7 @@ END $$;
 COMMENT ON FUNCTION sift.refresh IS 'Has the jobs refresh a mirror once this transaction commits';
 
 -- Any owner may set the options that hold no SQL and name no column.  The others are evaluated as a superuser.
-CREATE PROCEDURE sift.check_options(options jsonb)
+CREATE OR REPLACE PROCEDURE sift.check_options(options jsonb)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
   for_owners CONSTANT jsonb := '{"refreshSchedule": "string", "refreshAfter": "number", "compactSchedule": "string",
@@ -83,7 +79,7 @@ BEGIN
 END $$;
 
 -- NULL for a JSON null.
-CREATE FUNCTION sift.layout_columns(relation regclass, names jsonb) RETURNS jsonb
+CREATE OR REPLACE FUNCTION sift.layout_columns(relation regclass, names jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
   name text;
@@ -101,7 +97,7 @@ BEGIN
 END $$;
 
 -- The earlier layout with these options, as sync/layout.ts stores it.  The next refresh binds a new one.
-CREATE FUNCTION sift.changed_layout(relation regclass, earlier jsonb, options jsonb) RETURNS jsonb
+CREATE OR REPLACE FUNCTION sift.changed_layout(relation regclass, earlier jsonb, options jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
   layout jsonb := coalesce(earlier, '{"boundTo": ""}');
@@ -131,11 +127,11 @@ BEGIN
 END $$;
 
 -- Two transactions that define one mirror take turns.  The first key is the bytes of "sifd".
-CREATE PROCEDURE sift.lock_definition(relation regclass)
+CREATE OR REPLACE PROCEDURE sift.lock_definition(relation regclass)
 LANGUAGE sql SET search_path = pg_catalog, pg_temp AS
 $$ SELECT pg_advisory_xact_lock(x'73696664'::int4, relation::oid::int4) $$;
 
-CREATE FUNCTION sift.add(relation regclass, options jsonb DEFAULT '{}') RETURNS void
+CREATE OR REPLACE FUNCTION sift.add(relation regclass, options jsonb DEFAULT '{}') RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
   earlier jsonb;
@@ -166,7 +162,7 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION sift.add IS 'Defines a mirror, or changes its options; the jobs build it once this transaction commits';
 
-CREATE FUNCTION sift.drop(relation regclass) RETURNS void
+CREATE OR REPLACE FUNCTION sift.drop(relation regclass) RETURNS void
 LANGUAGE plpgsql STRICT SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
   CALL sift.require_owner(relation);

@@ -1,14 +1,14 @@
 
-CREATE FUNCTION sift.version() RETURNS text
+CREATE OR REPLACE FUNCTION sift.version() RETURNS text
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'sift_library_version';
 COMMENT ON FUNCTION sift.version() IS 'The version of the library that this session has loaded';
 
-CREATE FUNCTION sift.ping() RETURNS json
+CREATE OR REPLACE FUNCTION sift.ping() RETURNS json
 LANGUAGE c AS 'MODULE_PATHNAME', 'sift_ping';
 COMMENT ON FUNCTION sift.ping() IS 'Calls the sift server as a query would';
 
 -- Why queries cannot use the leaf's generation, as far as PostgreSQL can tell without the files.
-CREATE FUNCTION sift.leaf_problem(leaf oid, manifest jsonb) RETURNS text
+CREATE OR REPLACE FUNCTION sift.leaf_problem(leaf oid, manifest jsonb) RETURNS text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
   present jsonb;
@@ -25,10 +25,10 @@ BEGIN
   END;
 END $$;
 
-CREATE FUNCTION sift.json_total(document jsonb, path jsonpath) RETURNS bigint
+CREATE OR REPLACE FUNCTION sift.json_total(document jsonb, path jsonpath) RETURNS bigint
 LANGUAGE sql IMMUTABLE RETURN (SELECT coalesce(sum(n::bigint), 0) FROM jsonb_path_query(document, path) n);
 
-CREATE FUNCTION sift.mirror_status(mirror oid, OUT leaves integer, OUT rows bigint, OUT bytes bigint,
+CREATE OR REPLACE FUNCTION sift.mirror_status(mirror oid, OUT leaves integer, OUT rows bigint, OUT bytes bigint,
   OUT log_length bigint, OUT log_fill real, OUT refreshed_at timestamptz, OUT problem text)
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET lock_timeout = '100ms' SET jit = off AS $$
 DECLARE
@@ -80,9 +80,7 @@ BEGIN
   END IF;
 END $$;
 
-CREATE VIEW sift.status AS
+CREATE OR REPLACE VIEW sift.status AS
 SELECT format('%s.%I', c.relnamespace::regnamespace, c.relname) AS mirror, s.*
 FROM sift.definitions d JOIN pg_catalog.pg_class c ON c.oid = d.relation, sift.mirror_status(c.oid) s;
 COMMENT ON VIEW sift.status IS 'The state of each mirror; problem is NULL where queries can use all of it';
-
-CALL sift.revoke_grants('sift.status');

@@ -1,13 +1,13 @@
 
-CREATE FUNCTION sift.tree(sql text) RETURNS json
+CREATE OR REPLACE FUNCTION sift.tree(sql text) RETURNS json
 LANGUAGE c STRICT STABLE AS 'MODULE_PATHNAME', 'sift_tree';
 COMMENT ON FUNCTION sift.tree(text) IS 'A statement as the sift server is shown it';
 
 -- With the tree, these are what a refresh needs to bind the declaration of a sidecar.
-CREATE FUNCTION sift.tree_constants(sql text) RETURNS json
+CREATE OR REPLACE FUNCTION sift.tree_constants(sql text) RETURNS json
 LANGUAGE c STRICT STABLE AS 'MODULE_PATHNAME', 'sift_tree_constants';
 COMMENT ON FUNCTION sift.tree_constants(text) IS 'The text of each immutable parameter of sift.tree(sql), by id';
 
-CREATE FUNCTION sift.zone_offsets(name text) RETURNS text
+CREATE OR REPLACE FUNCTION sift.zone_offsets(name text) RETURNS text
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'sift_zone_offsets';
 COMMENT ON FUNCTION sift.zone_offsets(text) IS 'A time zone, or for NULL that of the session, as the sift server is shown it';

@@ -1,5 +1,5 @@
 
-CREATE VIEW sift.reason_codes (code, way_out) AS VALUES
+CREATE OR REPLACE VIEW sift.reason_codes (code, way_out) AS VALUES
   ('accelerated', 'Nothing to do. EXPLAIN ANALYZE shows where the time goes.'),
   ('bad-reply', 'Install the shim of the server''s version with `sift install`, and reconnect.'),
   ('busy', 'If the server was busy, see docs/limits.md. Otherwise run the query by itself, not from a function in another.'),
@@ -44,14 +44,13 @@ CREATE VIEW sift.reason_codes (code, way_out) AS VALUES
   ('unsupported', 'Move this to an outer query, over a subquery that filters, joins and groups.'),
   ('version', 'Install the shim of the server''s version with `sift install`, and reconnect.');
 COMMENT ON VIEW sift.reason_codes IS 'Why sift may leave work to PostgreSQL, and what to do about it';
-GRANT SELECT ON sift.reason_codes TO PUBLIC;
 
-CREATE FUNCTION sift.inquire(sql text, advise boolean) RETURNS json
+CREATE OR REPLACE FUNCTION sift.inquire(sql text, advise boolean) RETURNS json
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'sift_inquire';
 COMMENT ON FUNCTION sift.inquire(text, boolean) IS 'The work behind sift.explain_why() and sift.suggest()';
 
 -- These bodies are bound now, so the caller's search_path applies only to the statement in the argument.
-CREATE FUNCTION sift.explain_why(sql text) RETURNS TABLE (code text, reason text, expression text, way_out text)
+CREATE OR REPLACE FUNCTION sift.explain_why(sql text) RETURNS TABLE (code text, reason text, expression text, way_out text)
 LANGUAGE sql STRICT
 BEGIN ATOMIC
   SELECT c.code, coalesce(cause ->> 'message', 'all of the query runs in DuckDB'), nullif(cause ->> 'expression', ''),
@@ -64,7 +63,7 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION sift.explain_why(text) IS 'Each reason why a query, or part of it, stays in PostgreSQL';
 
-CREATE FUNCTION sift.suggest(sql text)
+CREATE OR REPLACE FUNCTION sift.suggest(sql text)
 RETURNS TABLE (topic text, verdict text, advice text, why text, saves_ms numeric)
 LANGUAGE sql STRICT
 BEGIN ATOMIC

@@ -1,14 +1,14 @@
 
-CREATE FUNCTION sift.hll_add(bytea, anyelement) RETURNS bytea
+CREATE OR REPLACE FUNCTION sift.hll_add(bytea, anyelement) RETURNS bytea
 LANGUAGE c STRICT IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'sift_hll_add';
 
-CREATE FUNCTION sift.hll_merge(bytea, bytea) RETURNS bytea
+CREATE OR REPLACE FUNCTION sift.hll_merge(bytea, bytea) RETURNS bytea
 LANGUAGE c STRICT IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'sift_hll_merge';
 
-CREATE FUNCTION sift.hll_estimate(bytea) RETURNS bigint
+CREATE OR REPLACE FUNCTION sift.hll_estimate(bytea) RETURNS bigint
 LANGUAGE c STRICT IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'sift_hll_estimate';
 
-CREATE AGGREGATE sift.approx_count_distinct(anyelement) (
+CREATE OR REPLACE AGGREGATE sift.approx_count_distinct(anyelement) (
   SFUNC = sift.hll_add, COMBINEFUNC = sift.hll_merge, FINALFUNC = sift.hll_estimate,
   STYPE = bytea, SSPACE = 16388, INITCOND = '', PARALLEL = SAFE);
 COMMENT ON AGGREGATE sift.approx_count_distinct(anyelement) IS

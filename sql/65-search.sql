@@ -1,24 +1,28 @@
 
-CREATE FUNCTION sift.text_matches(text, text) RETURNS boolean
+CREATE OR REPLACE FUNCTION sift.text_matches(text, text) RETURNS boolean
 LANGUAGE c STRICT STABLE PARALLEL SAFE COST 200 AS 'MODULE_PATHNAME', 'sift_text_matches';
 
-CREATE OPERATOR pg_catalog.@@> (
-  LEFTARG = text, RIGHTARG = text, FUNCTION = sift.text_matches, RESTRICT = contsel, JOIN = contjoinsel);
+DO $$ BEGIN
+  IF current_setting('sift_script.existing') = '{}' THEN
+    CREATE OPERATOR pg_catalog.@@> (
+      LEFTARG = text, RIGHTARG = text, FUNCTION = sift.text_matches, RESTRICT = contsel, JOIN = contjoinsel);
+  END IF;
+END $$;
 COMMENT ON OPERATOR pg_catalog.@@> (text, text) IS 'Whether the text matches the search query';
 
-CREATE FUNCTION sift.score(text) RETURNS float8
+CREATE OR REPLACE FUNCTION sift.score(text) RETURNS float8
 LANGUAGE c STABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'sift_no_score';
 COMMENT ON FUNCTION sift.score IS 'The BM25 score of the row, for the match on this column in the same query level';
 
-CREATE FUNCTION sift.sections(VARIADIC text[]) RETURNS text
+CREATE OR REPLACE FUNCTION sift.sections(VARIADIC text[]) RETURNS text
 LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN array_to_string($1, E'\035');
 COMMENT ON FUNCTION sift.sections IS 'To the left of @@>, several columns as the fields of one document';
 
-CREATE FUNCTION sift.field_query(query text, weights text) RETURNS text
+CREATE OR REPLACE FUNCTION sift.field_query(query text, weights text) RETURNS text
 LANGUAGE sql STRICT IMMUTABLE PARALLEL SAFE RETURN E'\035' || weights || E'\035' || query;
 COMMENT ON FUNCTION sift.field_query IS 'A search query with its own fields and weights, such as ''title^3, body''';
 
-CREATE FUNCTION sift.plain_query(typed text) RETURNS text
+CREATE OR REPLACE FUNCTION sift.plain_query(typed text) RETURNS text
 LANGUAGE sql STRICT IMMUTABLE PARALLEL SAFE
 RETURN regexp_replace(lower(typed COLLATE "C"),
   CASE regexp_count(typed COLLATE "C", E'["\\u201C-\\u201E]') % 2
@@ -26,35 +30,35 @@ RETURN regexp_replace(lower(typed COLLATE "C"),
 COMMENT ON FUNCTION sift.plain_query IS 'A search query for all the words and quoted phrases of a text, which has no other syntax';
 
 -- The planner hook writes the operator and the score in terms of these.
-CREATE FUNCTION sift.parse_search(queries text[], stem boolean, fields text[], weights float8[]) RETURNS text[]
+CREATE OR REPLACE FUNCTION sift.parse_search(queries text[], stem boolean, fields text[], weights float8[]) RETURNS text[]
 LANGUAGE c STRICT IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'sift_parse_search';
 
-CREATE FUNCTION sift.matches_support(internal) RETURNS internal
+CREATE OR REPLACE FUNCTION sift.matches_support(internal) RETURNS internal
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'sift_matches_support';
 
-CREATE FUNCTION sift.matches(program text[], VARIADIC fields "any") RETURNS boolean
+CREATE OR REPLACE FUNCTION sift.matches(program text[], VARIADIC fields "any") RETURNS boolean
 LANGUAGE c IMMUTABLE PARALLEL SAFE COST 200 SUPPORT sift.matches_support AS 'MODULE_PATHNAME', 'sift_matches';
 
-CREATE FUNCTION sift.bm25(program text[], VARIADIC fields "any") RETURNS float8
+CREATE OR REPLACE FUNCTION sift.bm25(program text[], VARIADIC fields "any") RETURNS float8
 LANGUAGE c STABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'sift_no_score';
 
 -- Of a domain, however nested.
-CREATE FUNCTION sift.base_type(type regtype) RETURNS regtype
+CREATE OR REPLACE FUNCTION sift.base_type(type regtype) RETURNS regtype
 LANGUAGE plpgsql STRICT STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
   RETURN coalesce((SELECT sift.base_type(typbasetype) FROM pg_type WHERE oid = type AND typtype = 'd'), type);
 END $$;
 
 -- A refresh builds search sidecars with these.
-CREATE FUNCTION sift.analyzer(stem boolean) RETURNS text
+CREATE OR REPLACE FUNCTION sift.analyzer(stem boolean) RETURNS text
 LANGUAGE c STRICT STABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'sift_analyzer';
 
-CREATE FUNCTION sift.postings(document text, stem boolean) RETURNS text
+CREATE OR REPLACE FUNCTION sift.postings(document text, stem boolean) RETURNS text
 LANGUAGE c STRICT IMMUTABLE PARALLEL SAFE COST 200 AS 'MODULE_PATHNAME', 'sift_postings';
 
 -- A declaration follows its column's rename, and replaces one that a dropped column left under the new name.
 -- Whatever goes wrong is a warning, never the user's error.  The wait ends before anyone looks for a deadlock.
-CREATE FUNCTION sift.rename_searched(relation regclass, old_name text, new_name text) RETURNS void
+CREATE OR REPLACE FUNCTION sift.rename_searched(relation regclass, old_name text, new_name text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '500ms' AS $$
 DECLARE
   declared CONSTANT jsonb := jsonb_build_object('search', jsonb_build_array(jsonb_build_object('column', old_name)));
@@ -75,11 +79,5 @@ EXCEPTION WHEN OTHERS THEN
     USING HINT = format('If that column is searched, run "sift add %s" with --search again.', relation);
 END $$;
 
-CREATE FUNCTION sift.follow_search() RETURNS event_trigger
+CREATE OR REPLACE FUNCTION sift.follow_search() RETURNS event_trigger
 LANGUAGE c AS 'MODULE_PATHNAME', 'sift_follow_search';
-
-REVOKE ALL ON FUNCTION sift.rename_searched, sift.follow_search FROM PUBLIC;
-
-CREATE EVENT TRIGGER sift_follow_search ON ddl_command_end
-  WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION sift.follow_search();
-ALTER EVENT TRIGGER sift_follow_search ENABLE ALWAYS;

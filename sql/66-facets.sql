@@ -3,7 +3,7 @@
 -- and never hold SQL, so they may come from a web page.  The search_path is the caller's, as policies may rely on it.
 
 -- `type` is that of an array's elements, and never a domain.
-CREATE FUNCTION sift.facet_column(relation regclass, name text, OUT quoted text, OUT type regtype, OUT is_array boolean)
+CREATE OR REPLACE FUNCTION sift.facet_column(relation regclass, name text, OUT quoted text, OUT type regtype, OUT is_array boolean)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
   SELECT 't.' || quote_ident(attname), typcategory = 'A',
@@ -19,7 +19,7 @@ BEGIN
 END $$;
 
 -- `bucket` is the SQL for a row's value, or for each `item` of an array.  `chosen` tests a row against "selected".
-CREATE FUNCTION sift.facet_terms(relation regclass, facet jsonb, OUT name text, OUT kind text, OUT items text,
+CREATE OR REPLACE FUNCTION sift.facet_terms(relation regclass, facet jsonb, OUT name text, OUT kind text, OUT items text,
   OUT bucket text, OUT label text, OUT size bigint, OUT chosen text)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -95,7 +95,7 @@ BEGIN
   END IF;
 END $$;
 
-CREATE FUNCTION sift.facet_statements(relation regclass, key text, query text, facets jsonb) RETURNS SETOF text
+CREATE OR REPLACE FUNCTION sift.facet_statements(relation regclass, key text, query text, facets jsonb) RETURNS SETOF text
 LANGUAGE plpgsql STRICT STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
   searched text;
@@ -119,7 +119,7 @@ BEGIN
     FROM terms ORDER BY i;
 END $$;
 
-CREATE FUNCTION sift.facet_counts(relation regclass, key text, query text, facets jsonb)
+CREATE OR REPLACE FUNCTION sift.facet_counts(relation regclass, key text, query text, facets jsonb)
 RETURNS TABLE (facet text, kind text, value text, count bigint)
 LANGUAGE plpgsql STRICT STABLE AS $$
 DECLARE
@@ -131,7 +131,7 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION sift.facet_counts IS 'Counts the matches of a search by several facets, in one snapshot';
 
-CREATE FUNCTION sift.facets(relation regclass, key text, facet text, query text, size integer DEFAULT 10)
+CREATE OR REPLACE FUNCTION sift.facets(relation regclass, key text, facet text, query text, size integer DEFAULT 10)
 RETURNS TABLE (value text, count bigint)
 LANGUAGE sql STABLE
 BEGIN ATOMIC

@@ -82,7 +82,7 @@ test('a newer shim declines this server, and its update script runs', async () =
   }
   const control = join(next, 'fdw-shim/sift_fdw.control');
   writeFileSync(control, readFileSync(control, 'utf8').replace(VERSION, '99.0.0'));
-  writeFileSync(join(next, `sql/updates/sift_fdw--${VERSION}--99.0.0.sql`), 'CREATE VIEW sift.news AS SELECT 1 AS n;');
+  writeFileSync(join(next, `sql/updates/from-${VERSION}.sql`), 'CREATE VIEW sift.news AS SELECT 1 AS n;');
   execFileSync('make', ['-s', 'install', `PG_CONFIG=${findPgConfig()}`, `DESTDIR=${root}`], {
     cwd: join(next, 'fdw-shim'),
   });
