@@ -1,6 +1,7 @@
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { z } from 'zod';
+import { isConnectionString } from '../connect/conninfo.js';
 import { DEFAULT_LIMITS, defaultCeiling, LEAST_HEADROOM_BYTES, type Limits, MOST_RUNS } from '../server/limits.js';
 import { UsageError } from './errors.js';
 import { countUpTo, inMB, size, sizeBetween, wait } from './quantities.js';
@@ -20,7 +21,7 @@ const hostName = z.string().regex(/^[\w.:-]+$/, 'must be one host name or IP add
 const environment = z.object({
   DATABASE_URL: z
     .string()
-    .regex(/^postgres(ql)?:\/\//, 'must look like postgres://user:password@host:5432/database')
+    .refine(isConnectionString, 'must look like postgres://user:password@host:5432/shop, or host=… dbname=…')
     .optional(),
   SIFT_DATA_DIR: z.string().optional(),
   SIFT_PORT: portNumber.optional(),

@@ -1,12 +1,11 @@
-import { existsSync } from 'node:fs';
-import pg from 'pg';
+import type pg from 'pg';
+import { ConnectError, connectAsPsql } from '../connect/connect.js';
+import { ParameterError } from '../connect/conninfo.js';
 import { Refusal } from '../sync/refusal.js';
 import type { SyncTarget } from '../sync/session.js';
 import { type Config, readConfig } from './config.js';
 import { type Endpoint, readEndpoint } from './endpoint.js';
-import { codeOf, messageOf } from './errors.js';
-
-const SOCKET_FOLDER = '/var/run/postgresql';
+import { UsageError } from './errors.js';
 
 const CHECK_LOGIN = 'Check the user and password in DATABASE_URL, and pg_hba.conf.';
 const CONNECT_ADVICE: Readonly<Record<string, string>> = {
@@ -17,34 +16,26 @@ const CONNECT_ADVICE: Readonly<Record<string, string>> = {
     "A preloaded library is missing. Run `sift install` on the database's machine, or get in with PGOPTIONS='-c session_preload_libraries='.",
 };
 
-function clientConfig({ databaseUrl }: Pick<Config, 'databaseUrl'>): pg.ClientConfig {
-  // Like psql, and unlike the driver, prefer the local socket when no host is named.
-  const hasSocket = existsSync(`${SOCKET_FOLDER}/.s.PGSQL.${process.env.PGPORT || 5432}`);
-  return {
-    connectionString: databaseUrl,
-    host: process.env.PGHOST || (hasSocket ? SOCKET_FOLDER : undefined),
-    application_name: 'sift',
-    connectionTimeoutMillis: 10_000,
-  };
+function refusalFor(error: unknown): unknown {
+  if (error instanceof ParameterError) {
+    return new UsageError(error.message, 'Correct DATABASE_URL, the PG… variables or the service file.');
+  }
+  if (!(error instanceof ConnectError)) return error;
+  const advice = error.cause instanceof ParameterError ? CHECK_LOGIN : CONNECT_ADVICE[error.code ?? ''];
+  return new Refusal(
+    error.message,
+    advice ??
+      'Check that PostgreSQL is running, and set DATABASE_URL, as in postgres://user:password@localhost:5432/shop.',
+  );
 }
 
-export async function connect(config: Pick<Config, 'databaseUrl'>): Promise<pg.Client> {
-  let client: pg.Client | undefined;
-  try {
-    client = new pg.Client(clientConfig(config));
-    // A lost connection also rejects the query that meets it.
-    client.on('error', () => {});
-    await client.connect();
-    return client;
-  } catch (error) {
-    await client?.end();
-    const target = client ? `database "${client.database}" at ${client.host}:${client.port}` : 'the database';
-    throw new Refusal(
-      `could not connect to ${target}: ${messageOf(error)}`,
-      CONNECT_ADVICE[codeOf(error) ?? ''] ??
-        'Check that PostgreSQL is running, and set DATABASE_URL, as in postgres://user:password@localhost:5432/shop.',
-    );
-  }
+/** A session with the settings that the user's own queries get, except that it survives an error. */
+export async function connect({ databaseUrl }: Pick<Config, 'databaseUrl'>): Promise<pg.Client> {
+  const client = await connectAsPsql({ connectionString: databaseUrl }).catch((error: unknown) => {
+    throw refusalFor(error);
+  });
+  await client.query('SET exit_on_error = off');
+  return client;
 }
 
 /** Runs `use` in a superuser's session, which is closed afterwards. */
@@ -57,7 +48,7 @@ export async function withSuperuser<T>(config: Config, use: (client: pg.Client) 
     if (rows[0] !== undefined) {
       throw new Refusal(`role "${rows[0].name}" is not a superuser`, 'Name a superuser in DATABASE_URL or PGUSER.');
     }
-    await client.query('SET search_path = pg_catalog, pg_temp');
+    await client.query('SET search_path = pg_catalog, pg_temp; SET standard_conforming_strings = on');
     return await use(client);
   } finally {
     await client.end();
@@ -65,7 +56,11 @@ export async function withSuperuser<T>(config: Config, use: (client: pg.Client) 
 }
 
 export function targetOf(config: Config): SyncTarget {
-  return { database: clientConfig(config), dataDir: config.dataDir, minFreeBytes: config.minFreeBytes };
+  return {
+    database: { connectionString: config.databaseUrl },
+    dataDir: config.dataDir,
+    minFreeBytes: config.minFreeBytes,
+  };
 }
 
 export interface Setup {

@@ -14,7 +14,7 @@ export type { EquivReport, EquivResult, Verdict } from '../equiv/result.js';
 export type EquivSource = Source;
 
 export interface EquivOptions {
-  /** The default is DATABASE_URL, or else libpq's PG* variables. */
+  /** A connection string as psql takes it. The default is DATABASE_URL, and libpq's PG* variables fill in the rest. */
   readonly databaseUrl?: string;
   /** Run the queries as this role, with its privileges and row security. */
   readonly role?: string;

@@ -18,7 +18,8 @@ or give them second names that are always accelerated:
   IMPORT FOREIGN SCHEMA public FROM SERVER sift INTO fast;
 
 Environment:
-  DATABASE_URL   the database, as a superuser; or set PGHOST, PGDATABASE and so on
+  DATABASE_URL   the database, as a superuser: a URL or keyword=value pairs, as for psql;
+                 or set PGSERVICE, or PGHOST, PGDATABASE and so on
   SIFT_DATA_DIR  where mirrors are kept (default: ~/.local/share/sift)
   SIFT_PORT      the port that \`sift init\` records (default: ${DEFAULT_PORT})
   SIFT_REDIS_URL shares the jobs among \`sift worker\` processes (default: none)

@@ -1,12 +1,13 @@
 // Sync's connections to PostgreSQL.
 import pg from 'pg';
 import { z } from 'zod';
+import { connectAsPsql, type Destination } from '../connect/connect.js';
 import { VERSION } from '../protocol/calls.js';
 import { Refusal } from './refusal.js';
 
 /** A database, reached as a superuser and not through a transaction pooler, and where its mirrors are kept. */
 export interface SyncTarget {
-  readonly database: pg.ClientConfig;
+  readonly database: Destination;
   readonly dataDir: string;
   /** A refresh fails rather than leave the disk with less than this. */
   readonly minFreeBytes?: number;
@@ -19,7 +20,7 @@ const SETTINGS = `
   SET statement_timeout = 0; SET idle_in_transaction_session_timeout = 0; SET idle_session_timeout = 0;
   SET default_transaction_isolation = 'read committed'; SET default_transaction_read_only = off;
   SET row_security = off; SET jit = off; SET max_parallel_workers_per_gather = 0; SET sift.enabled = off;
-  SET search_path = pg_catalog, pg_temp;
+  SET search_path = pg_catalog, pg_temp; SET standard_conforming_strings = on; SET exit_on_error = off;
   SELECT set_config('synchronous_commit', 'local', false) WHERE current_setting('synchronous_commit') = 'off'`;
 
 export class Session {
@@ -28,12 +29,9 @@ export class Session {
   /** Runs `use` on a new connection. The signal closes it, which rolls back and frees its locks. */
   static async with<T>(target: SyncTarget, use: (session: Session) => Promise<T>, signal?: AbortSignal): Promise<T> {
     signal?.throwIfAborted();
-    const client = new pg.Client(target.database);
-    // A lost connection also rejects the query that meets it.
-    client.on('error', () => {});
+    const client = await connectAsPsql(target.database);
     const close = (): Promise<void> => client.end();
     try {
-      await client.connect();
       signal?.throwIfAborted();
       signal?.addEventListener('abort', close);
       await client.query(SETTINGS);
