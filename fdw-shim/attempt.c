@@ -100,6 +100,7 @@ sift_attempt(SiftWork work, void *arg)
 	ErrorData  *volatile error = NULL;
 	volatile int parallel_levels = 0;
 	volatile bool throw_on = false;
+	bool		exit_on_error = ExitOnAnyError;
 
 	/*
 	 * Parallel mode forbids subtransactions, and a Gather in the unrun child
@@ -113,6 +114,9 @@ sift_attempt(SiftWork work, void *arg)
 
 	BeginInternalSubTransaction(NULL);
 	MemoryContextSwitchTo(context);
+
+	/* Under exit_on_error, PostgreSQL would end the session instead of letting us catch the error. */
+	ExitOnAnyError = false;
 	PG_TRY();
 	{
 		work(arg);
@@ -130,6 +134,7 @@ sift_attempt(SiftWork work, void *arg)
 		suspended = false;
 	}
 	PG_END_TRY();
+	ExitOnAnyError = exit_on_error;
 	MemoryContextSwitchTo(context);
 	CurrentResourceOwner = owner;
 
@@ -138,6 +143,8 @@ sift_attempt(SiftWork work, void *arg)
 
 	if (error == NULL)
 		return NULL;
+	if (throw_on && ExitOnAnyError)
+		ThrowErrorData(error);
 	if (throw_on)
 		ReThrowError(error);
 	return reason_for(error);

@@ -9,7 +9,8 @@ import * as wire from './wire.js';
 
 /** PostgreSQL cannot build a longer one. */
 const LONGEST_CALL: number = 2 ** 30;
-const HEARTBEAT_MS = 1000;
+/** The shim tells a hung server from a busy one by these, also within a short statement_timeout. */
+const HEARTBEAT_MS = 100;
 
 export interface Call {
   readonly request: string;

@@ -21,17 +21,21 @@
 #include "client.h"
 #include "endpoint.h"
 #include "scram.h"
+#include "timeout.h"
 
 #define CONNECT_TIMEOUT_MS 1000
 #define PLAN_TIMEOUT_MS 2000
-/* A working server sends a notice every second. */
 #define SILENCE_TIMEOUT_MS 5000
-/* Learning of a refusal costs next to nothing; learning of a hang does not. */
+/* A working server sends a notice every 100 ms, so one that is silent for this long may hang. */
+#define SUSPECT_SILENCE_MS 250
+/* Learning of a refusal costs next to nothing.  After a hang, the pause is in proportion to the time that it cost. */
 #define REFUSED_BACKOFF_MS 1000
-#define TIMEOUT_BACKOFF_MS 10000
+#define HANG_BACKOFF_FACTOR 10
+#define LONGEST_BACKOFF_MS 10000
 
 #define LONGEST_AUTH_MESSAGE 1024
 #define UNREACHABLE "the sift server cannot be reached; is sift serve running?"
+#define SILENT "the sift server did not answer in time"
 #define WRONG_PASSWORD "the sift server refused the password of the user mapping"
 #define UNPROVEN "the process on the sift server's port did not prove that it knows the password"
 
@@ -43,6 +47,7 @@ static bool in_exchange = false;
 static bool in_reply = false;
 static SiftCall current_call;
 static TimestampTz deadline;
+static TimestampTz waiting_since = 0;	/* 0 unless we wait for the server */
 
 static TimestampTz retry_at = 0;
 static char outage[256];
@@ -74,12 +79,18 @@ from_now(int milliseconds)
 }
 
 static void
-pg_attribute_noreturn()
-begin_outage(int backoff_ms, const char *message)
+back_off(int backoff_ms, const char *message)
 {
 	strlcpy(outage, message, sizeof(outage));
 	retry_at = from_now(backoff_ms);
 	disconnect();
+}
+
+static void
+pg_attribute_noreturn()
+begin_outage(int backoff_ms, const char *message)
+{
+	back_off(backoff_ms, message);
 	sift_decline("unavailable", "%s", outage);
 }
 
@@ -95,9 +106,10 @@ await_socket(int events)
 {
 	int			happened = 0;
 
+	waiting_since = GetCurrentTimestamp();
 	while ((happened & events) == 0)
 	{
-		long		remaining = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline);
+		long		remaining = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), Min(deadline, sift_give_up_time()));
 
 		happened = WaitLatchOrSocket(MyLatch,
 									 events | WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
@@ -105,9 +117,31 @@ await_socket(int events)
 		if (happened & WL_LATCH_SET)
 			ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
+		sift_check_give_up_time();
 		if (remaining == 0 && (happened & events) == 0)
-			begin_outage(TIMEOUT_BACKOFF_MS, "the sift server did not answer in time");
+			sift_decline("unavailable", SILENT);
 	}
+	waiting_since = 0;
+}
+
+/*
+ * Closes the connection of an exchange that was cut short.  If that happened
+ * while the server was silent, it is left alone for a while, whether our own
+ * deadline ended the wait or a cancel did.  Otherwise a client that cancels
+ * sooner than our deadlines would fail on every query while the server hangs.
+ */
+static void
+abandon_exchange(void)
+{
+	long		silent_ms = waiting_since == 0 ? 0 : TimestampDifferenceMilliseconds(waiting_since, GetCurrentTimestamp());
+	bool		hangs = waiting_since != 0 && (silent_ms >= SUSPECT_SILENCE_MS || PQstatus(connection) != CONNECTION_OK ||
+											   GetCurrentTimestamp() >= deadline);
+
+	waiting_since = 0;
+	if (hangs)
+		back_off(Min(Max(silent_ms * HANG_BACKOFF_FACTOR, REFUSED_BACKOFF_MS), LONGEST_BACKOFF_MS), SILENT);
+	else
+		disconnect();
 }
 
 /* A run may take any time, as long as the server shows signs of life. */
@@ -115,7 +149,7 @@ static bool
 exchange_bytes(int events)
 {
 	if (current_call != SIFT_CALL_PLAN)
-		deadline = from_now(SILENCE_TIMEOUT_MS);
+		deadline = from_now(sift_silence_limit_ms(SILENCE_TIMEOUT_MS));
 	await_socket(events);
 	return PQconsumeInput(connection);
 }
@@ -212,7 +246,7 @@ connect_to_server(void)
 	}
 	in_exchange = true;
 	PQsetNoticeReceiver(connection, ignore_notice, NULL);
-	deadline = from_now(CONNECT_TIMEOUT_MS);
+	deadline = from_now(sift_silence_limit_ms(CONNECT_TIMEOUT_MS));
 	while (status != PGRES_POLLING_OK && PQstatus(connection) != CONNECTION_BAD)
 	{
 		await_socket(status == PGRES_POLLING_READING ? WL_SOCKET_READABLE : WL_SOCKET_WRITEABLE);
@@ -262,7 +296,7 @@ send_call(List *parts)
 	}
 
 	in_exchange = in_reply = true;
-	deadline = from_now(PLAN_TIMEOUT_MS);
+	deadline = from_now(sift_silence_limit_ms(PLAN_TIMEOUT_MS));
 	if (!PQsendQueryParams(connection, "sift", count, NULL, values, lengths, formats, 1) ||
 		!PQsetSingleRowMode(connection))
 		return false;
@@ -310,6 +344,7 @@ sift_call(SiftCall call, StringInfo request, List *attachments)
 	if (list_length(parts) > PG_UINT16_MAX)
 		sift_decline("too-complex", "the query reads too many partitions with live rows");
 
+	sift_check_give_up_time();
 	current_call = call;
 	if (call == SIFT_CALL_RESUME)
 	{
@@ -374,6 +409,7 @@ sift_converse(SiftWork work, void *arg)
 
 	Assert(!busy);
 	busy = true;
+	sift_pause_statement_timeout();
 	PG_TRY();
 	{
 		reason = sift_attempt(work, arg);
@@ -382,7 +418,8 @@ sift_converse(SiftWork work, void *arg)
 	{
 		busy = false;
 		if (in_exchange)
-			disconnect();
+			abandon_exchange();
+		sift_resume_statement_timeout();
 	}
 	PG_END_TRY();
 	return reason;

@@ -23,6 +23,7 @@ typedef enum SiftCall
 /*
  * sift_attempt() for work that makes calls.  The connection belongs to that
  * work until it ends, and is closed if it ends in the middle of an exchange.
+ * The time does not count toward statement_timeout; see timeout.c.
  */
 extern const SiftReason *sift_converse(SiftWork work, void *arg);
 extern bool sift_client_is_busy(void);

@@ -168,7 +168,7 @@ offer(void *arg)
 static bool
 is_passing(const SiftReason *reason)
 {
-	static const char *const codes[] = {"unavailable", "server-error", "serializable", "parallel"};
+	static const char *const codes[] = {"unavailable", "server-error", "serializable", "parallel", "timeout"};
 
 	for (int i = 0; i < lengthof(codes); i++)
 		if (strcmp(reason->code, codes[i]) == 0)

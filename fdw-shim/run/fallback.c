@@ -3,9 +3,10 @@
  *	  The normal plan, kept to stand in for a split one.
  *
  * The child of a fence computes rows and columns that the normal plan may skip,
- * and so can raise errors that it would not.  Such a child never runs.  All of
- * a split plan's fragments run as the executor starts, and unless each is
- * answered the executor is started again, on the normal plan.
+ * and so can raise errors that it would not.  So all of a split plan's
+ * fragments run as the executor starts, and unless each is answered the
+ * executor is started again, on the normal plan.  A fence's child runs only as
+ * a last resort, when a fragment has to run a second time and fails; see scan.c.
  */
 #include "postgres.h"
 
@@ -114,6 +115,12 @@ start_executor(QueryDesc *query, int eflags)
 	if (reason == NULL)
 		return;
 	normal = adapt_fallback(query, eflags, normal, reason);
+
+	/*
+	 * Finishing runs to its end each ModifyTable that does not set the command
+	 * tag, such as the action of a rule.  The abandoned plan must write nothing.
+	 */
+	query->estate->es_auxmodifytables = NIL;
 
 	/* Past the hooks, which would count a statement that never ran. */
 	standard_ExecutorFinish(query);

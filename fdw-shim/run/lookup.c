@@ -24,6 +24,7 @@
 #include "lookup.h"
 #include "reply.h"
 #include "text.h"
+#include "timeout.h"
 
 #define BATCH_LINES 1024
 /* For one batch, and for the whole answer. */
@@ -237,6 +238,7 @@ evaluate_lines(void *arg)
 		Line	   *line = &lookup->lines[lookup->next];
 
 		CHECK_FOR_INTERRUPTS();
+		sift_check_give_up_time();
 		ResetExprContext(econtext);
 		for (int i = 1; i <= ninputs; i++)
 		{
@@ -282,6 +284,8 @@ evaluate_batch(Lookup *lookup)
 	{
 		if (sift_attempt(evaluate_lines, lookup) != NULL && lookup->next < lookup->nlines)
 			lookup->lines[lookup->next].failed = true;
+		/* If the time is up, that is what failed the line, and it ends the whole run. */
+		sift_check_give_up_time();
 		MemoryContextReset(scratch);
 		check_size(MemoryContextMemAllocated(lookup->batch_context, false));
 	}

@@ -27,6 +27,7 @@
 #include "reply.h"
 #include "run.h"
 #include "search.h"
+#include "session_settings.h"
 #include "settings.h"
 #include "shape.h"
 #include "text.h"
@@ -212,6 +213,18 @@ ms_since(instr_time start)
 	return INSTR_TIME_GET_MILLISEC(now);
 }
 
+/*
+ * A function that is declared stable can call set_config() all the same.  The
+ * normal plan would call it at another point, so we decline, and the end of
+ * the attempt undoes the change.
+ */
+static void
+check_settings_unchanged(const SiftRows *rows)
+{
+	if (sift_hash_session_settings() != rows->settings)
+		sift_decline("settings", "a function in the query changed a setting");
+}
+
 static void
 run_fragment(void *arg)
 {
@@ -227,7 +240,9 @@ run_fragment(void *arg)
 	instr_time	start;
 
 	sift_check_isolation();
+	run->rows->settings = sift_hash_session_settings();
 	parameters = evaluate_parameters(run);
+	check_settings_unchanged(run->rows);
 
 	initStringInfo(&request);
 	appendStringInfo(&request, "{\"call\":\"%s\",\"version\":\"%s\",\"canonicalOutput\":%s,\"timeZone\":",
@@ -262,6 +277,7 @@ run_fragment(void *arg)
 			!sift_answer_heap(&answer, lookup, enclosures.leaves, run->scan->ss.ps.state->es_snapshot))
 		{
 			sift_answer_lookup(&answer, lookup, run->scan, fragment, &tree);
+			check_settings_unchanged(run->rows);
 			run->rows->lookups++;
 		}
 
@@ -332,8 +348,12 @@ sift_describe(ForeignScanState *scan, const SiftFragment *fragment, bool advise,
 void
 sift_free_rows(SiftRows *rows)
 {
-	if (rows->store == NULL)
-		return;
-	tuplestore_end(rows->store);
-	ResourceOwnerDelete(rows->owner);
+	if (rows->store != NULL)
+	{
+		tuplestore_end(rows->store);
+		ResourceOwnerDelete(rows->owner);
+	}
+	if (rows->context != NULL)
+		MemoryContextDelete(rows->context);
+	memset(rows, 0, sizeof(SiftRows));
 }

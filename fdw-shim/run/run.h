@@ -16,6 +16,7 @@
 typedef struct SiftRows
 {
 	int64		count;
+	uint64		settings;		/* a hash of those under which they were computed */
 	int64		lookups;		/* that PostgreSQL answered on the way */
 	bool		cached;			/* they came from the result cache */
 	char	   *sidecar;		/* the kinds that answered, or NULL */
@@ -37,6 +38,8 @@ extern const SiftReason *sift_run(ForeignScanState *scan, const SiftFragment *fr
  * With "advise", the server also says what would make it faster.
  */
 extern const SiftReason *sift_describe(ForeignScanState *scan, const SiftFragment *fragment, bool advise, SiftRows *rows);
+
+/* Leaves the rows empty, and ready for another run. */
 extern void sift_free_rows(SiftRows *rows);
 
 /* Ends the attempt if the transaction's isolation level rules mirrors out. */

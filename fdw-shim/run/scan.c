@@ -2,7 +2,10 @@
  * scan.c
  *	  The foreign scan of a fragment: DuckDB's rows, or else its child's.
  *
- * A child is read only where it is the whole normal plan; see fallback.c.
+ * The fragments of a split plan run as the executor starts (see fallback.c),
+ * which can be long before their rows are read.  If a setting has changed by
+ * then, through a function in the statement or a SET before a cursor's FETCH,
+ * the fragment runs again, since the normal plan would see the new value.
  */
 #include "postgres.h"
 
@@ -15,12 +18,14 @@
 #include "run.h"
 #include "scan.h"
 #include "scan_plan.h"
+#include "session_settings.h"
 #include "settings.h"
 
 typedef struct SiftScan
 {
 	const SiftFragment *fragment;
 	bool		started;
+	bool		reading;		/* a row has been asked for since the last rescan */
 	const SiftReason *fallback; /* why the child supplies the rows, if it does */
 	SiftRows	rows;
 	int64		returned;
@@ -123,6 +128,19 @@ read_child(ForeignScanState *node)
 	return ExecStoreVirtualTuple(slot);
 }
 
+/* Before the first row: makes sure that the rows are those of the present settings. */
+static void
+begin_reading(ForeignScanState *node, SiftScan *scan)
+{
+	scan->reading = true;
+	if (scan->started && (scan->fallback != NULL || scan->rows.settings == sift_hash_session_settings()))
+		return;
+	ExecClearTuple(scan->stored_slot);
+	sift_free_rows(&scan->rows);
+	start(node, scan);
+	report_decline(scan);
+}
+
 static TupleTableSlot *
 iterate_scan(ForeignScanState *node)
 {
@@ -130,11 +148,8 @@ iterate_scan(ForeignScanState *node)
 	TupleTableSlot *slot = scan->stored_slot;
 	MemoryContext context;
 
-	if (!scan->started)
-	{
-		start(node, scan);
-		report_decline(scan);
-	}
+	if (!scan->reading)
+		begin_reading(node, scan);
 	if (scan->fallback != NULL)
 		return read_child(node);
 
@@ -152,12 +167,13 @@ iterate_scan(ForeignScanState *node)
 	return slot;
 }
 
-/* A fragment has no outer references, so its rows stay the same. */
+/* A fragment has no outer references, so its rows stay the same while the settings do. */
 static void
 rescan(ForeignScanState *node)
 {
 	SiftScan   *scan = node->fdw_state;
 
+	scan->reading = false;
 	scan->returned = 0;
 	if (scan->rows.store != NULL)
 		tuplestore_rescan(scan->rows.store);

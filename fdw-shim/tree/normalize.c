@@ -4,7 +4,10 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/stratnum.h"
+#include "catalog/pg_language.h"
+#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -17,6 +20,7 @@
 #include "utils/syscache.h"
 
 #include "attempt.h"
+#include "expr.h"
 #include "normalize.h"
 #include "target_srf.h"
 
@@ -179,6 +183,38 @@ compare_each_field(RowCompareExpr *row)
 	return (Node *) rest;
 }
 
+/* A subquery without a FROM, unless it is an arm of a set operation, whose arms run in the order written. */
+static bool
+is_in_single_row_subquery(const Normalizer *context)
+{
+	return list_length(context->levels) > 1 && linitial_node(Query, context->levels)->jointree->fromlist == NIL &&
+		lsecond_node(Query, context->levels)->setOperations == NULL;
+}
+
+/*
+ * For a call that supplies a row of its own, as in FROM set_tenant(2), orders.
+ * If it changes a setting, the answer depends on the order of the joins, and a
+ * split plan may choose another order than the normal one.  Elsewhere the order
+ * is fixed, and a scan notices the change when it is read.
+ */
+static void
+check_keeps_settings(FuncExpr *call)
+{
+	HeapTuple	tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(call->funcid));
+	Form_pg_proc function;
+	bool		may_change;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for function %u", call->funcid);
+	function = (Form_pg_proc) GETSTRUCT(tuple);
+	may_change = function->provolatile == PROVOLATILE_VOLATILE &&
+		function->prolang != INTERNALlanguageId && function->prolang != ClanguageId;
+	ReleaseSysCache(tuple);
+	if (may_change && sift_is_standalone((Node *) call->args))
+		sift_decline("settings", "the volatile function %s() may change a setting that the rest of the query reads",
+					 get_func_name(call->funcid));
+}
+
 static Node *
 normalize(Node *node, Normalizer *context)
 {
@@ -207,12 +243,18 @@ normalize(Node *node, Normalizer *context)
 			{
 				FuncExpr	call = *(FuncExpr *) node;
 
-				/* A fragment would read the setting before the statement changes it. */
 				if (call.funcid == F_SET_CONFIG)
-					sift_decline("unsupported", "sift does not run a statement that calls set_config");
+					sift_decline("settings", "sift does not run a statement that calls set_config");
+				if (is_in_single_row_subquery(context))
+					check_keeps_settings(&call);
 				call.args = positional_arguments(call.funcid, call.args, call.funcresulttype);
 				return expression_tree_mutator((Node *) &call, normalize, context);
 			}
+		case T_RangeTblFunction:
+			if (IsA(((RangeTblFunction *) node)->funcexpr, FuncExpr) &&
+				!((FuncExpr *) ((RangeTblFunction *) node)->funcexpr)->funcretset)
+				check_keeps_settings((FuncExpr *) ((RangeTblFunction *) node)->funcexpr);
+			break;
 		case T_WindowFunc:
 			{
 				WindowFunc	call = *(WindowFunc *) node;

@@ -131,22 +131,42 @@ describe('the connection', () => {
     expect(await rowsOf(await db.connect(...FORCED))).toEqual(NORMAL);
   });
 
-  test('is closed by a cancel and by statement_timeout, which are not swallowed', async () => {
+  test('is closed by a cancel, which is not swallowed', async () => {
     const client = await db.connect(...FORCED);
     const { rows } = await client.query('SELECT pg_backend_pid() AS pid');
-    for (const interrupt of [() => db.query('SELECT pg_cancel_backend($1)', [rows[0].pid]), undefined]) {
-      const closed = new Promise((resolve) => {
-        server.script = whole((_call, line) => {
-          line.socket.on('close', resolve);
-          interrupt?.();
-        });
+    const closed = new Promise((resolve) => {
+      server.script = whole((_call, line) => {
+        line.socket.on('close', resolve);
+        void db.query('SELECT pg_cancel_backend($1)', [rows[0].pid]);
       });
-      if (!interrupt) await client.query("SET statement_timeout = '500ms'");
-      expect(await rowsOf(client)).toBe('57014');
-      await closed;
-    }
+    });
+    expect(await rowsOf(client)).toBe('57014');
+    await closed;
     server.script = marked;
-    expect(await rowsOf(client)).toEqual(SCRIPTED);
+    await expect.poll(() => rowsOf(client), { timeout: 20_000 }).toEqual(SCRIPTED);
+  });
+
+  test('is left alone after a cancel that came while the server was silent', async () => {
+    const client = await db.connect(...FORCED);
+    const { rows } = await client.query('SELECT pg_backend_pid() AS pid');
+    server.script = whole(() => sleep(500).then(() => db.query('SELECT pg_cancel_backend($1)', [rows[0].pid])));
+    expect(await rowsOf(client)).toBe('57014');
+    server.calls.length = 0;
+    expect(await rowsOf(client)).toEqual(NORMAL);
+    expect(server.calls).toEqual([]);
+  });
+
+  test('gives way to the normal plan within statement_timeout, which then has its whole time', async () => {
+    const client = await db.connect(...FORCED, "statement_timeout = '900ms'");
+    // A server that is alive, and keeps the run in its queue for ever.
+    server.script = whole((_call, line) => {
+      const beating = setInterval(line.notice, 20);
+      line.socket.on('close', () => clearInterval(beating));
+    });
+    expect(await explain(client, { sql: 'SELECT count(*), pg_sleep(0.3)::text FROM t' })).toMatchObject({
+      why: 'sift did not answer within statement_timeout',
+    });
+    expect(await ask(client, { sql: 'SELECT count(*), pg_sleep(1.5)::text FROM t' })).toMatchObject({ code: '57014' });
   });
 
   test('has deadlines, which notices renew, and is left alone after one', async () => {
