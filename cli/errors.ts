@@ -22,9 +22,13 @@ const ADVICE: Readonly<Record<string, string>> = {
   ENOSPC: 'Free some space in the data directory, or set SIFT_DATA_DIR to a larger disk.',
 };
 
+export function adviceFor(error: unknown): string | undefined {
+  return error instanceof Refusal ? error.advice : ADVICE[codeOf(error) ?? ''];
+}
+
 /** Prints the error with its advice, and sets the exit code. */
 export function report(error: unknown, subject = 'sift'): void {
-  const advice = error instanceof Refusal ? error.advice : ADVICE[codeOf(error) ?? ''];
+  const advice = adviceFor(error);
   console.error(`${subject}: ${messageOf(error)}${advice === undefined ? '' : `\n${advice}`}`);
   process.exitCode = error instanceof UsageError ? 2 : 1;
 }

@@ -137,7 +137,7 @@ While it is down, queries use the normal plan. Off loopback it needs TLS:
 
 Past one of these limits, a query uses the normal plan:
   SIFT_MEMORY          DuckDB's memory (default: a quarter of the machine's)
-  SIFT_MEMORY_CEILING  the size at which the server ends itself (default: three quarters of the machine's memory)
+  SIFT_MEMORY_CEILING  the size at which DuckDB's process is replaced (default: three quarters of the machine's)
   SIFT_THREADS         DuckDB's threads (default: one for each core)
   SIFT_MAX_SPILL       what DuckDB may spill to disk (default: 10GB)
   SIFT_MAX_RUNS        fragments that run at once (default: 16)
@@ -147,14 +147,23 @@ Past one of these limits, a query uses the normal plan:
   SIFT_MAX_MESSAGE     a call with its live rows (default: 256MB)
   SIFT_MIN_FREE_DISK   space left free, by refreshes too (default: 1GB)
 
-As it starts, it logs the address of a read-only web page of mirrors, queries,
-plans and advice. The address holds a token that lasts until it stops.`,
+If DuckDB crashes, its process is replaced, and the queries that it was running
+stay on the normal plan. \`sift page\` prints the address of a read-only web page.`,
   )
     .option('--no-refresh', 'only answer; leave the jobs to `sift worker` or `sift refresh`')
     .option('--page-port <port>', 'the loopback port of the web page (default: any free one)')
     .option('--no-page', 'serve no web page')
     .option('--http-port <port>', 'serve Prometheus metrics at http://127.0.0.1:<port>/metrics')
     .action(async (options) => (await import('./commands/serve.js')).serve(options));
+
+  command(
+    'page',
+    "print the address of the server's web page",
+    `
+The page shows mirrors, queries, plans and advice, on the loopback of the server's
+machine. Its address holds a token, which lasts until \`sift serve\` stops. Whoever
+has it sees every role's queries, so only a superuser can get it.`,
+  ).action(async () => (await import('./commands/page.js')).page());
 
   command(
     'refresh [tables...]',

@@ -42,7 +42,7 @@ async function demonstrate(cluster: ClusterAddress): Promise<void> {
   console.log('\n$ sift add --all');
   process.stdout.write(await database.sift('add', '--all'));
   console.log('$ sift serve --no-refresh');
-  const server = await database.serve('--no-refresh');
+  await database.serve('--no-refresh');
   const normal = await database.connect(...NORMAL_PLAN);
   const sift = await database.connect('sift.transparent = on', 'sift.result_cache = off');
   for (const client of [normal, sift]) {
@@ -61,7 +61,7 @@ async function demonstrate(cluster: ClusterAddress): Promise<void> {
   await compare(normal, sift);
   if (stay) {
     console.log(
-      `\nThe page: ${server.page()}\nYour own queries: PGOPTIONS='-c sift.transparent=on' psql ${database.url}`,
+      `\nThe page: ${await database.page()}\nYour own queries: PGOPTIONS='-c sift.transparent=on' psql ${database.url}`,
     );
     console.log('Ctrl-C stops and removes all of it.');
     await new Promise(() => {});

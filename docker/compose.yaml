@@ -5,6 +5,8 @@ x-sift: &sift
   build: { context: .., dockerfile: docker/sift.Dockerfile }
   init: true
   restart: unless-stopped
+  # A core file would hold rows, and writing it would hold up the restart after a crash.
+  ulimits: { core: 0 }
   volumes: [mirrors:/var/lib/sift]
 
 x-environment: &environment

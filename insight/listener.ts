@@ -1,7 +1,6 @@
 // The read-only HTTP listener. It serves this machine only.
-import { once } from 'node:events';
-import { createServer, type IncomingMessage } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import { createServer, type IncomingMessage, type Server } from 'node:http';
+import type { Logger } from 'pino';
 
 export interface Page {
   readonly status?: number;
@@ -10,11 +9,6 @@ export interface Page {
 }
 
 export type Router = (path: string) => Promise<Page>;
-
-export interface HttpListener {
-  readonly port: number;
-  close(): void;
-}
 
 /** A web page whose own name has been pointed at loopback sends that name. */
 const LOCAL_HOST = /^(127\.0\.0\.1|localhost)(:\d+)?$/i;
@@ -37,30 +31,17 @@ async function answer(router: Router, { method, url = '', headers }: IncomingMes
   return router(url.replace(/\?.*/, ''));
 }
 
-/** Port 0 is any free one. Rejects with the error of `listen` if it cannot. */
-export async function listenHttp(
-  port: number,
-  router: Router,
-  onError: (error: unknown) => void,
-): Promise<HttpListener> {
-  const server = createServer(async (request, response) => {
+/** The caller gives it connections, from loopback only. */
+export function createHttp(router: Router, log: Logger): Server {
+  return createServer(async (request, response) => {
     const {
       status = 200,
       type,
       body,
     } = await answer(router, request).catch((error: unknown) => {
-      onError(error);
+      log.warn(error, 'an HTTP request failed');
       return plain(500, 'The log of sift serve says what failed.');
     });
     response.writeHead(status, { 'Content-Type': type, ...HEADERS }).end(body);
   });
-  // It is never what keeps the process alive.
-  await once(server.listen(port, '127.0.0.1').unref(), 'listening');
-  return {
-    port: (server.address() as AddressInfo).port,
-    close(): void {
-      server.close();
-      server.closeAllConnections();
-    },
-  };
 }

@@ -15,6 +15,11 @@ export interface MirrorFigures {
   readonly problem?: string;
 }
 
+export interface CrashFigures {
+  readonly restarts: number;
+  readonly quarantined: number;
+}
+
 type MirrorGauge = readonly [name: string, help: string, read: (mirror: MirrorFigures) => number | undefined];
 
 const MIRROR_GAUGES: readonly MirrorGauge[] = [
@@ -51,6 +56,7 @@ export class Metrics implements Observer {
   constructor(
     private readonly dataDir: string,
     private readonly readMirrors: () => Promise<readonly MirrorFigures[]>,
+    private readonly readCrashes: () => CrashFigures,
   ) {
     collectDefaultMetrics({ register: this.#counted });
   }
@@ -81,6 +87,10 @@ export class Metrics implements Observer {
     gauge('database_up', '1 if the state of the mirrors could be read').set(Number(mirrors !== undefined));
     gauge('disk_used_bytes', 'Size of the data directory').set(used);
     gauge('disk_free_bytes', "Room on the data directory's file system").set(free);
+    const { restarts, quarantined } = this.readCrashes();
+    const help = 'Starts of the query process after the first';
+    new Counter({ name: 'sift_restarts_total', help, registers: [measured] }).inc(restarts);
+    gauge('quarantined_shapes', 'Shapes that stay on the normal plan because of a crash').set(quarantined);
     for (const [name, help, read] of MIRROR_GAUGES) {
       const series = gauge(`mirror_${name}`, help, 'table');
       for (const mirror of mirrors ?? []) {

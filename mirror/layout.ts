@@ -3,7 +3,7 @@
 //   mirrors/<database>/<table oid>/<random>.duckdb   generation files
 //   mirrors/<database>/<table oid>/wishes/           the sidecars that queries have asked for
 //   mirrors/<database>/history/<table oid>.json      when the mirror's jobs last ran
-//   mirrors/<database>/history.jsonl                 the run history
+//   mirrors/<database>/history.jsonl                 the run history; its latest runs are in history.jsonl.recent
 //   mirrors/<database>/advice.json                   the advice for the queries in it
 //   spool/<host>.<pid>.<random>/                     one engine's CSV and spill files
 //

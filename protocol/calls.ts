@@ -102,7 +102,7 @@ const describeRequest = runRequest.extend({
 });
 export type DescribeRequest = z.infer<typeof describeRequest>;
 
-const reason = z.object({ code: z.string(), message: z.string() });
+export const reason = z.object({ code: z.string(), message: z.string() });
 
 /** Asks what would make a statement faster, once its fragments have been described. */
 const adviseRequest = z.object({
@@ -235,6 +235,20 @@ export type Lookup =
   | { readonly kind: 'zone'; readonly name: string }
   | { readonly kind: 'sessionZone' };
 
+/** Where the web page is. Its token is derived from the nonce and the server's password. */
+const pagePlace = z.object({ port: z.int(), nonce: z.string() });
+export type PagePlace = z.infer<typeof pagePlace>;
+
+/** Members of pg_monitor can read this, so it holds no secret and no statement. */
+export const pong = z.object({
+  reply: z.literal('pong'),
+  dataDir: z.string(),
+  page: pagePlace.optional(),
+  /** The ids of the shapes that stay on the normal plan because of a crash. */
+  quarantined: z.array(z.string()).readonly(),
+});
+export type Pong = z.infer<typeof pong>;
+
 export type Reply =
   /** Cuts never nest. `declined` is the first reason why anything was left to PostgreSQL. */
   | {
@@ -263,6 +277,6 @@ export type Reply =
   | { readonly reply: 'advised'; readonly assessment: Assessment }
   | { readonly reply: 'lookup'; readonly lookup: Lookup }
   | { readonly reply: 'noted' }
-  | { readonly reply: 'pong'; readonly dataDir: string }
+  | Pong
   /** Answers any call. After a run, the child runs instead. */
   | { readonly reply: 'declined'; readonly reason: Reason };

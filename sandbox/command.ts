@@ -3,6 +3,7 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { packageRoot } from '../cli/package.js';
+import { childrenOf } from './processes.js';
 
 export interface Outcome {
   readonly code: number | null;
@@ -11,11 +12,12 @@ export interface Outcome {
 }
 
 export interface Serving {
+  /** Of the command itself. For `sift serve` that is the supervisor. */
   readonly pid: number;
+  /** Of the latest process that has answered the backends. Stopping this one is what makes a server hang. */
+  queryPid(): number;
   /** All that it has printed so far. */
   output(): string;
-  /** The address of its web page. */
-  page(): string;
   /** Resolves to the exit code. */
   stop(signal?: NodeJS.Signals): Promise<number | null>;
 }
@@ -74,6 +76,14 @@ export function startScript(path: string, env: NodeJS.ProcessEnv): Promise<Servi
   return untilReady(start([], env, ['sh', path]));
 }
 
+function resume(pid: number): void {
+  try {
+    process.kill(pid, 'SIGCONT');
+  } catch {
+    // It has ended meanwhile.
+  }
+}
+
 async function untilReady({ child, printed, ended }: Started): Promise<Serving> {
   const output = (): string => printed.stdout + printed.stderr;
   await new Promise<void>((resolve, reject) => {
@@ -86,9 +96,11 @@ async function untilReady({ child, printed, ended }: Started): Promise<Serving> 
     ended.then(() => reject(new Error(`sift ended before it was ready:\n${output()}`)), reject);
   });
   const stop = async (signal: NodeJS.Signals = 'SIGTERM'): Promise<number | null> => {
+    // A child that a test has left stopped could not follow its parent.
+    if (running.has(child)) for (const pid of childrenOf(child.pid as number)) resume(pid);
     child.kill(signal);
     return (await ended).code;
   };
-  const page = (): string => JSON.parse(/^.*"msg":"page".*$/m.exec(printed.stdout)?.[0] ?? '{}').address;
-  return { pid: child.pid as number, output, page, stop };
+  const queryPid = (): number => Number([...printed.stdout.matchAll(/"queryPid":(\d+)/g)].at(-1)?.[1]);
+  return { pid: child.pid as number, queryPid, output, stop };
 }

@@ -100,6 +100,11 @@ export class Database {
     return server;
   }
 
+  /** The address of the running server's web page. */
+  async page(): Promise<string> {
+    return (await this.sift('page')).trim();
+  }
+
   /** Mirrors every table, imports those of `public` into the schema `fast`, and serves without refreshing. */
   async accelerate(): Promise<Serving> {
     await this.sift('add', '--all');

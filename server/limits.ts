@@ -4,7 +4,7 @@ import { availableParallelism, totalmem } from 'node:os';
 export interface Limits {
   /** DuckDB's, for all runs together. */
   readonly memoryBytes: number;
-  /** The whole process's. Past it the server ends. */
+  /** The whole query process's. Past it that process ends, and is replaced. */
   readonly ceilingBytes: number;
   readonly threads: number;
   readonly spillBytes: number;

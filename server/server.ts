@@ -1,30 +1,20 @@
 import { once } from 'node:events';
 import { createServer, type Socket } from 'node:net';
-import type { Logger } from 'pino';
 import { type Engine, openEngine } from '../mirror/engine.js';
-import type { Observer } from '../protocol/observer.js';
 import { Workload } from '../sidecars/workload.js';
-import type { Adviser } from './describe.js';
 import { greet, type Link } from './greeting.js';
-import type { Limits } from './limits.js';
 import { Peer } from './peer.js';
-import type { Reporter } from './report.js';
 import type { Credentials } from './scram.js';
-import { Service } from './service.js';
+import { Service, type ServiceOptions } from './service.js';
 import { hangUp, ProtocolError } from './wire.js';
 import { Workspaces } from './workspaces.js';
 
-export interface ServerOptions {
+export interface ServerOptions extends ServiceOptions {
   readonly dataDir: string;
   readonly host: string;
   readonly port: number;
   readonly credentials: Credentials;
-  readonly limits: Limits;
   readonly minFreeBytes: number;
-  readonly log: Logger;
-  readonly observers?: readonly Observer[];
-  readonly adviser: Adviser;
-  readonly reporter?: Reporter;
 }
 
 export interface Server {
@@ -34,7 +24,7 @@ export interface Server {
 
 /** Rejects with the error of `listen` if it cannot. */
 export async function startServer(options: ServerOptions): Promise<Server> {
-  const { dataDir, host, port, credentials, limits, minFreeBytes, log, reporter, observers } = options;
+  const { dataDir, host, port, credentials, limits, minFreeBytes, log } = options;
   const open = (): Promise<Engine> =>
     openEngine(dataDir, {
       memoryLimit: `${limits.memoryBytes}B`,
@@ -44,15 +34,7 @@ export async function startServer(options: ServerOptions): Promise<Server> {
       onDamage: (file) => log.error({ file }, 'deleted a corrupt file, which the next refresh rebuilds'),
     });
   const workspaces = new Workspaces(await open(), open, log);
-  const service = new Service(
-    workspaces,
-    new Workload(workspaces.engine.dataDir),
-    limits,
-    log,
-    options.adviser,
-    reporter,
-    observers,
-  );
+  const service = new Service(workspaces, new Workload(workspaces.engine.dataDir), options);
   const connections = new Map<Socket, Promise<void>>();
 
   const converse = async (link: Link): Promise<void> => {

@@ -6,21 +6,30 @@ import { ZodError } from 'zod';
 import { Decline } from '../kernels/decline.js';
 import { isDamage } from '../mirror/damage.js';
 import { total } from '../mirror/manifest.js';
-import { type Reason, type Reply, type RunRequest, runRequest } from '../protocol/calls.js';
+import {
+  type DescribeRequest,
+  type PagePlace,
+  type Reason,
+  type Reply,
+  type RunRequest,
+  runRequest,
+} from '../protocol/calls.js';
 import type { Observer } from '../protocol/observer.js';
+import type { Shape } from '../protocol/shape.js';
 import type { Workload } from '../sidecars/workload.js';
 import { TooComplex } from '../translate/emit/budget.js';
-import { type Fragment, parseFragment } from '../translate/fragment.js';
+import { type Fragment, parseFragment, shapeOfFragment } from '../translate/fragment.js';
 import { Admission } from './admission.js';
 import { type Adviser, describe } from './describe.js';
 import { explainRun } from './explain-run.js';
 import { explanationOf } from './explanation.js';
+import type { Guard } from './guard.js';
 import type { Limits } from './limits.js';
 import { Meter } from './meter.js';
 import { Setbacks } from './patience.js';
 import type { Call, Peer } from './peer.js';
 import type { AskPostgres } from './preparation.js';
-import { kindsOf, type Lend, type Reporter, reportOf } from './report.js';
+import { kindsOf, type Lend, type Loan, type Reporter, reportOf } from './report.js';
 import { isExhaustion, parseRequest, planReply } from './requests.js';
 import { ResultCache } from './result-cache.js';
 import { type Job, type Outcome, perform, runFragment, type Script } from './run.js';
@@ -80,6 +89,16 @@ function withoutValues(error: unknown): object {
   return { kind, stack: error.stack?.split(error.message).at(-1)?.trim() };
 }
 
+export interface ServiceOptions {
+  readonly limits: Limits;
+  readonly log: Logger;
+  readonly guard: Guard;
+  readonly adviser: Adviser;
+  readonly reporter: Reporter;
+  readonly observers: readonly Observer[];
+  readonly page: PagePlace | undefined;
+}
+
 export class Service {
   // These hold pure functions of their keys, so nothing in them can go stale.
   private readonly plans: LRUCache<string, Reply> = new LRUCache({ maxSize: CACHE_SIZE });
@@ -96,13 +115,9 @@ export class Service {
   constructor(
     private readonly workspaces: Workspaces,
     private readonly workload: Workload,
-    private readonly limits: Limits,
-    private readonly log: Logger,
-    private readonly adviser: Adviser,
-    private readonly reporter?: Reporter,
-    private readonly observers: readonly Observer[] = [],
+    private readonly options: ServiceOptions,
   ) {
-    this.admission = new Admission(limits.runs, limits.queueMs);
+    this.admission = new Admission(options.limits.runs, options.limits.queueMs);
   }
 
   async serve(peer: Peer): Promise<void> {
@@ -124,19 +139,20 @@ export class Service {
     const call = (['plan', 'run'] as const).find((name) => request.startsWith(`{"call":"${name}"`));
     // Only a statement that is being explained gets causes, and that is no part of the workload.
     if (!call || (reply?.reply === 'plan' && reply.causes)) return;
-    for (const observer of this.observers) {
+    for (const observer of this.options.observers) {
       try {
         observer.observe({ call, request, reply, ms });
       } catch (error) {
-        this.log.warn(error, 'an observer failed');
+        this.options.log.warn(error, 'an observer failed');
       }
     }
   }
 
   private report(error: unknown): Reason {
     const reason = reasonFor(error);
-    this.log.debug({ reason, error: String(error) }, 'declined');
-    if (reason.code === 'internal' || reason.code === 'version') this.log.error(withoutValues(error), reason.message);
+    this.options.log.debug({ reason, error: String(error) }, 'declined');
+    if (reason.code === 'internal' || reason.code === 'version')
+      this.options.log.error(withoutValues(error), reason.message);
     return reason;
   }
 
@@ -158,28 +174,39 @@ export class Service {
       case 'run':
         return this.run(peer, (channel) => this.start(channel, request, peer, call, key), request);
       case 'describe':
-        return this.use(peer, async (channel) => {
-          const description = await describe(channel, request, askerOf(peer));
-          const explanation = explanationOf(description, request.explain);
-          const assessment = request.advise && (await this.adviser.fragment(channel, description, request));
-          await peer.reply({ reply: 'described', sidecar: kindsOf(description.used), explanation, assessment });
-        });
+        return this.use(peer, (channel) => this.describe(channel, request, peer));
       case 'note':
         await peer.reply({ reply: 'noted' });
-        return this.reporter?.note(request);
+        return this.options.reporter.note(request);
       case 'advise':
-        return peer.reply({ reply: 'advised', assessment: this.adviser.statement(request) });
+        return peer.reply({ reply: 'advised', assessment: this.options.adviser.statement(request) });
       case 'ping':
-        return peer.reply({ reply: 'pong', dataDir: this.workload.dataDir });
+        return peer.reply({
+          reply: 'pong',
+          dataDir: this.workload.dataDir,
+          page: this.options.page,
+          quarantined: this.options.guard.held,
+        });
       case 'resume':
         throw new ProtocolError('no run is waiting for a lookup');
     }
   }
 
+  private async describe(channel: Channel, request: DescribeRequest, peer: Peer): Promise<void> {
+    const { guard, adviser } = this.options;
+    const reply = await guard.run(shapeOfFragment(request.fragment), async (): Promise<Reply> => {
+      const description = await describe(channel, request, askerOf(peer));
+      const explanation = explanationOf(description, request.explain);
+      const assessment = request.advise && (await adviser.fragment(channel, description, request));
+      return { reply: 'described', sidecar: kindsOf(description.used), explanation, assessment };
+    });
+    await peer.reply(reply);
+  }
+
   private async repeat(channel: Channel, script: Script, peer: Peer, call: Call, key: string): Promise<Outcome> {
-    if (this.reporter?.wantsProfile(script.fragment)) channel.meter.profile();
+    if (this.options.reporter.wantsProfile(script.fragment)) channel.meter.profile();
     try {
-      return await perform(channel, script, this.results);
+      return await this.options.guard.run(script.fragment.shape, () => perform(channel, script, this.results));
     } catch (error) {
       this.scripts.delete(key);
       // One of its tables has been let go.
@@ -191,7 +218,7 @@ export class Service {
   private async start(channel: Channel, request: RunRequest, peer: Peer, call: Call, key: string): Promise<Outcome> {
     const fragment = this.fragments.get(request.fragment) ?? parseFragment(request.fragment);
     this.fragments.set(request.fragment, fragment, { size: request.fragment.length });
-    if (request.explain || this.reporter?.wantsProfile(fragment)) channel.meter.profile();
+    if (request.explain || this.options.reporter.wantsProfile(fragment)) channel.meter.profile();
     const job: Job = {
       fragment,
       request,
@@ -200,7 +227,7 @@ export class Service {
       setbacks: this.setbacks,
       onSlow: (rewritten) => this.workload.notice(rewritten),
     };
-    const outcome = await runFragment(channel, job, this.results);
+    const outcome = await this.options.guard.run(fragment.shape, () => runFragment(channel, job, this.results));
     const { script } = outcome;
     const size = [call.request, script.sql, ...call.attachments].reduce((sum, { length }) => sum + length, 0);
     if (script.repeatable && !request.explain) this.scripts.set(key, script, { size });
@@ -208,17 +235,21 @@ export class Service {
   }
 
   private async use(peer: Peer, work: (channel: Channel) => Promise<void>): Promise<void> {
-    const { resultBytes } = this.limits;
     await this.admission.enter(peer.gone);
     try {
-      await this.workspaces.use((workspace) =>
-        stoppable(peer.gone, watchdog(workspace, this.limits, this.log), (signal) =>
-          work({ workspace, signal, resultBytes, meter: new Meter(), log: this.log }),
-        ),
-      );
+      await this.withChannel(peer.gone, this.options.log, work);
     } finally {
       this.admission.leave();
     }
+  }
+
+  private withChannel<T>(outer: AbortSignal, log: Logger, work: (channel: Channel) => Promise<T>): Promise<T> {
+    const { limits, guard } = this.options;
+    return this.workspaces.use((workspace) =>
+      stoppable(outer, watchdog(workspace, limits, guard), (signal) =>
+        work({ workspace, signal, resultBytes: limits.resultBytes, meter: new Meter(), log }),
+      ),
+    );
   }
 
   private run(peer: Peer, work: (channel: Channel) => Promise<Outcome>, request?: RunRequest): Promise<void> {
@@ -227,9 +258,12 @@ export class Service {
       const { count, body, script, cached } = outcome;
       // A result that did not go through a file.
       if (Array.isArray(body)) requireSmallResult(total(body.map(({ length }) => length)), channel.resultBytes);
-      const explained = request?.explain && {
+      const audience = request?.explain;
+      const explained = audience && {
         time: channel.meter.time,
-        explanation: await explainRun(channel, request, request.explain, outcome, askerOf(peer)),
+        explanation: await this.options.guard.run(script.fragment.shape, () =>
+          explainRun(channel, request, audience, outcome, askerOf(peer)),
+        ),
       };
       const reply: Reply = {
         reply: 'rows',
@@ -243,20 +277,24 @@ export class Service {
     });
   }
 
-  private readonly lend: Lend = (signal, work) =>
-    this.workspaces.use((workspace) => {
-      const log = this.log.child({}, { level: 'silent' });
-      const channel = { workspace, signal, resultBytes: this.limits.resultBytes, meter: new Meter(), log };
-      return work({ workspace, query: async (sql) => (await execute(channel, sql)).getRows() });
-    });
+  /** Advice runs a shape's expressions again, so it is guarded and watched as the shape's own runs are. */
+  private lenderFor(shape: Shape | undefined): Lend {
+    const { guard, log } = this.options;
+    return (signal, work) =>
+      this.withChannel(signal, log.child({}, { level: 'silent' }), (channel) => {
+        const query: Loan['query'] = async (sql) => (await execute(channel, sql)).getRows();
+        return guard.run(shape, () => work({ workspace: channel.workspace, query }));
+      });
+  }
 
   /** The backend has its answer by now, so no trouble here may reach it. */
   private async notice({ workspace, meter }: Channel, outcome: Outcome): Promise<void> {
     try {
       this.workload.notice(outcome.script);
-      this.reporter?.receive(await reportOf(workspace, outcome, meter), outcome.script, this.lend);
+      const report = await reportOf(workspace, outcome, meter);
+      this.options.reporter.receive(report, outcome.script, this.lenderFor(outcome.script.fragment.shape));
     } catch (error) {
-      this.log.warn(error, 'could not record what a query wanted and did');
+      this.options.log.warn(error, 'could not record what a query wanted and did');
     }
   }
 }

@@ -1,9 +1,9 @@
 // Stops a run that outgrows a limit which DuckDB does not keep. It bounds its spill, but not what it copies to a file,
 // and its tables and hash tables, but not its plans or the values in flight.
 import { statSync } from 'node:fs';
-import type { Logger } from 'pino';
 import { Decline } from '../kernels/decline.js';
 import type { Workspace } from '../mirror/workspace.js';
+import type { Guard } from './guard.js';
 import type { Limits } from './limits.js';
 import type { Alarm } from './stoppable.js';
 
@@ -17,21 +17,12 @@ export function requireSmallFile(path: string, most: number): void {
   requireSmallResult(statSync(path, { throwIfNoEntry: false })?.size ?? 0, most);
 }
 
-/** A statement that is planning, or computing one batch of values, cannot be interrupted. */
-function endIfTooLarge({ ceilingBytes }: Limits, log: Logger): void {
-  const bytes = process.memoryUsage.rss();
-  if (bytes <= ceilingBytes) return;
-  log.fatal({ bytes }, 'the server has grown past SIFT_MEMORY_CEILING, and ends');
-  // The line is written in the background. An ordinary exit would wait for DuckDB.
-  setTimeout(() => process.kill(process.pid, 'SIGKILL'), CHECK_EVERY_MS / 2);
-}
-
 /** Stops a run once a limit is passed. */
-export function watchdog(workspace: Workspace, limits: Limits, log: Logger): Alarm {
+export function watchdog(workspace: Workspace, limits: Limits, guard: Guard): Alarm {
   return (stop) =>
     setInterval(() => {
       try {
-        endIfTooLarge(limits, log);
+        guard.endIfLargerThan(limits.ceilingBytes);
         workspace.engine.requireRoom();
         for (const path of workspace.spoolFiles) requireSmallFile(path, limits.resultBytes);
       } catch (error) {

@@ -7,6 +7,7 @@ CREATE OR REPLACE VIEW sift.reason_codes (code, way_out) AS VALUES
   ('cheap', 'Nothing to do if the query is fast. If it is not, ANALYZE its tables, or lower sift.min_cost.'),
   ('correlated', 'Write the subquery as a join, or remove what keeps it in PostgreSQL.'),
   ('costly-lookup', 'Filter the rows before the function, or use a function that docs/coverage.md lists.'),
+  ('crashed', 'Read the log of `sift serve`, and report the fault. Restarting it lets the query be tried again.'),
   ('disabled', 'SET sift.enabled = on;'),
   ('disk', 'Free some space on the server''s disk; `sift doctor` says how much is left.'),
   ('encoding', 'sift needs a database whose encoding is UTF8.'),

@@ -2,17 +2,13 @@
 import { once } from 'node:events';
 import { existsSync, realpathSync } from 'node:fs';
 import { connect } from 'node:net';
-import { z } from 'zod';
 import { type Session, UPGRADE } from '../../sync/session.js';
 import { type Endpoint, readEndpoint } from '../endpoint.js';
+import { formatCount } from '../format.js';
+import { ping } from '../ping.js';
 import { type Finding, ok, problem, warning } from './finding.js';
 
 const PROBE_MS = 2000;
-
-const pingReply = z.discriminatedUnion('reply', [
-  z.object({ reply: z.literal('pong'), dataDir: z.string() }),
-  z.object({ reply: z.literal('declined'), reason: z.object({ code: z.string(), message: z.string() }) }),
-]);
 
 async function isListening({ host, port }: Endpoint): Promise<boolean> {
   const socket = connect(port, host);
@@ -35,10 +31,18 @@ function fixFor(code: string, message: string): string {
   return "Check that this address leads to `sift serve` from the database's machine, and read the server's log.";
 }
 
+function checkQuarantine(shapes: readonly string[]): Finding[] {
+  if (shapes.length === 0) return [];
+  const message = `after a crash, the normal plan runs ${formatCount(shapes.length, 'shape')}: ${shapes.join(', ')}`;
+  return [
+    warning('quarantine', message, "The server's log has each statement. Restart `sift serve` to try them again."),
+  ];
+}
+
 export async function checkServer(session: Session, dataDir: string): Promise<Finding[]> {
   const endpoint = await readEndpoint(session.client);
   const address = `${endpoint.host}:${endpoint.port}`;
-  const reply = await session.value(pingReply, 'SELECT sift.ping()');
+  const reply = await ping(session.client);
   if (reply.reply === 'declined') {
     const { code, message } = reply.reason;
     return [
@@ -47,11 +51,14 @@ export async function checkServer(session: Session, dataDir: string): Promise<Fi
         : problem('server', `nothing listens on ${address}, so queries use the normal plan`, 'Run `sift serve`.'),
     ];
   }
-  const answering = ok('server', `listening on ${address}, and answering the database`);
-  if (reply.dataDir === (existsSync(dataDir) ? realpathSync(dataDir) : dataDir)) return [answering];
+  const answering = [
+    ok('server', `listening on ${address}, and answering the database`),
+    ...checkQuarantine(reply.quarantined),
+  ];
+  if (reply.dataDir === (existsSync(dataDir) ? realpathSync(dataDir) : dataDir)) return answering;
   const message = `it reads mirrors in ${reply.dataDir}, and this command in ${dataDir}`;
   return [
-    answering,
+    ...answering,
     warning('server', message, 'Unless those are one volume, give every command the same SIFT_DATA_DIR.'),
   ];
 }

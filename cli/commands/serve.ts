@@ -1,75 +1,72 @@
+// `sift serve` itself runs neither queries nor jobs. It starts a process for each, and replaces one that dies.
 import { once } from 'node:events';
+import { z } from 'zod';
 import { createLog } from '../../insight/log.js';
-import { type Server, type ServerOptions, startServer } from '../../server/server.js';
-import { Refusal } from '../../sync/refusal.js';
-import { adviser } from '../adviser.js';
-import { readConfig } from '../config.js';
+import { databaseFolder } from '../../mirror/layout.js';
+import { databaseIdentity, type SyncTarget, withExtension } from '../../sync/session.js';
+import { portNumber, readConfig } from '../config.js';
 import { readSetup } from '../connection.js';
-import { codeOf } from '../errors.js';
-import { startInsight } from '../insight.js';
+import { UsageError } from '../errors.js';
 import { interruption } from '../interrupt.js';
 import { startJobs } from '../jobs.js';
-import { type PageOptions, startHistory } from '../page.js';
-import { listenerFor } from '../transport.js';
+import type { PageFacts } from '../serve/history.js';
+import { openPagePort, pageToken } from '../serve/page.js';
+import { Supervisor } from '../serve/supervisor.js';
+import { listenerFor } from '../serve/transport.js';
 
-export interface ServeOptions extends PageOptions {
+const WAYS_OUT = 'SELECT json_object_agg(code, way_out) FROM sift.reason_codes';
+
+export interface ServeOptions {
   readonly refresh: boolean;
+  readonly page: boolean;
+  readonly pagePort?: string;
   readonly httpPort?: string;
 }
 
-export async function serve({ refresh, httpPort, ...pageOptions }: ServeOptions): Promise<void> {
+function portOption(option: string, given: string | undefined): number | undefined {
+  const port = portNumber.optional().safeParse(given);
+  if (!port.success) throw new UsageError(`${option} takes a port number, not "${given}"`, 'For example: 9438');
+  return port.data;
+}
+
+function readPageFacts(target: SyncTarget): Promise<PageFacts> {
+  return withExtension(target, async (session) => ({
+    database: session.client.database ?? '',
+    waysOut: new Map(Object.entries(await session.value(z.record(z.string(), z.string()), WAYS_OUT))),
+    folder: databaseFolder(await databaseIdentity(session)),
+  }));
+}
+
+export async function serve({ refresh, page, ...ports }: ServeOptions): Promise<void> {
+  const [pagePort, httpPort] = [portOption('--page-port', ports.pagePort), portOption('--http-port', ports.httpPort)];
   const config = readConfig();
+  const { limits, minFreeBytes, logLevel } = config;
   const { target, endpoint } = await readSetup(config);
-  const { dataDir } = target;
   const listener = listenerFor(endpoint, config.network);
-  const { host, port } = listener;
-  const log = createLog(config.logLevel);
+  const { host, port, password } = listener;
+  const log = createLog(logLevel);
   if (config.port !== undefined && config.port !== port) {
     log.warn(`the database looks for the server on port ${port}; run \`sift init\` to move it to SIFT_PORT`);
   }
-
   if (config.network.host !== undefined && config.network.host !== endpoint.host) {
     log.warn(`the database looks for the server at ${endpoint.host}; run \`sift init\` to move it to SIFT_HOST`);
   }
 
   const stopped = once(interruption(), 'abort');
-  const insight = await startInsight(target, log, httpPort);
-  const history = await startHistory(target, log, pageOptions);
-  const { recorder: reporter, address } = history;
-  const server = await listen({
-    ...listener,
-    adviser,
-    limits: config.limits,
-    minFreeBytes: config.minFreeBytes,
-    dataDir,
+  const facts = await readPageFacts(target);
+  const place = page ? await openPagePort(pagePort ?? 0, (socket) => void supervisor.passVisit(socket)) : undefined;
+  const pageFacts = { ...facts, place, token: place && pageToken(password, place) };
+  const supervisor = new Supervisor(
+    { target, listener, page: pageFacts, httpPort, limits, minFreeBytes, logLevel },
     log,
-    reporter,
-    observers: [...insight.observers, reporter],
-  });
-  const jobs = refresh ? startJobs(target, config, log, insight.onJobEvent) : undefined;
-  // Whatever the level, since scripts wait for these. No other line holds the page's token.
-  const always = log.child({}, { level: 'info' });
-  if (address) always.info({ address }, 'page');
-  always.info({ host, port, tls: endpoint.tls, limits: config.limits, dataDir, refresh }, 'ready');
+  );
+  const queryPid = await supervisor.start();
+  const jobs = refresh ? startJobs(target, config, log, ({ kind }) => supervisor.passJobEvent(kind)) : undefined;
+  // Whatever the level, since scripts wait for it.
+  const details = { host, port, tls: endpoint.tls, limits, dataDir: target.dataDir, refresh, queryPid };
+  log.child({}, { level: 'info' }).info(details, 'ready');
 
   await stopped;
-  await history.stop();
-  await Promise.all([server.close(), jobs?.stop(), insight.close()]);
-  await history.save();
+  await Promise.all([supervisor.stop(), jobs?.stop()]);
   log.info('stopped');
-}
-
-async function listen(options: ServerOptions): Promise<Server> {
-  try {
-    return await startServer(options);
-  } catch (error) {
-    if (['EADDRNOTAVAIL', 'ENOTFOUND', 'EAI_AGAIN'].includes(codeOf(error) ?? '')) {
-      throw new Refusal(`${options.host} is not an address of this machine`, 'Set SIFT_LISTEN to one that is.');
-    }
-    if (codeOf(error) !== 'EADDRINUSE') throw error;
-    throw new Refusal(
-      `port ${options.port} is in use`,
-      'If this database has a `sift serve` running, keep that one. Otherwise choose a port: SIFT_PORT=<port> sift init',
-    );
-  }
 }

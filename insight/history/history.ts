@@ -1,9 +1,10 @@
 // The runs of the latest query shapes. Nothing here is given a literal or a parameter's value.
 import type { Logger } from 'pino';
 import type { Shape } from '../../protocol/shape.js';
+import { identify } from '../../protocol/shape-identity.js';
 import { readRecords, SHAPES_KEPT, writeRecords } from './file.js';
 import { paceAfter } from './findings.js';
-import { identify } from './identity.js';
+import { Journal } from './journal.js';
 import { RUNS_KEPT, type Run, readAlike, runCount, type ShapeRecord } from './record.js';
 
 const SAVE_AFTER_MS = 10_000;
@@ -44,6 +45,7 @@ export class History {
   readonly #records: Map<string, ShapeRecord>;
   /** When each shape was last given a profile to make, and its total time then. */
   readonly #profiles: Map<string, { readonly at: number; readonly totalMs: number }> = new Map();
+  readonly #journal: Journal;
   #timer: NodeJS.Timeout | undefined;
   #saving: Promise<void> = Promise.resolve();
 
@@ -53,6 +55,12 @@ export class History {
     private readonly log: Logger,
   ) {
     this.#records = new Map(records.map((record) => [record.id, record]));
+    this.#journal = new Journal(`${path}.recent`);
+    // A crash may have come after a save and before the journal was cleared.
+    const saved = new Map(records.map((record) => [record.id, runCount(record)]));
+    for (const { id, shape, run } of this.#journal.read()) {
+      if (run.number > (saved.get(id) ?? 0)) this.#record(id, shape, run, run.at);
+    }
   }
 
   static async open(path: string, log: Logger): Promise<History> {
@@ -70,13 +78,11 @@ export class History {
 
   add(given: Shape, ending: Ending): ShapeRecord {
     const { id, shape } = identify(given);
-    const before = this.#records.get(id) ?? blankRecord(id, shape);
-    const record = withRun(before, { ...ending, number: runCount(before) + 1, at: Date.now() });
-    // A decline knows nothing of the cut.
-    this.#keep(ending.outcome === 'declined' ? record : { ...record, shape });
+    const wasSlower = this.#records.get(id)?.pace.slower;
+    const { record, run } = this.#record(id, shape, ending, Date.now());
+    this.#journal.append({ id, shape, run });
     const { usualMs, slower } = record.pace;
-    if (slower && !before.pace.slower) this.log.info({ shape: id, usualMs, ms: slower.ms }, 'a query shape got slower');
-    this.#timer ??= setTimeout(() => this.save(), SAVE_AFTER_MS).unref();
+    if (slower && !wasSlower) this.log.info({ shape: id, usualMs, ms: slower.ms }, 'a query shape got slower');
     return record;
   }
 
@@ -99,8 +105,19 @@ export class History {
     this.#timer = undefined;
     this.#saving = this.#saving
       .then(() => writeRecords(this.path, [...this.#records.values()]))
+      .then(() => this.#journal.clear())
       .catch((error: unknown) => this.log.warn(error, 'could not save the run history'));
     return this.#saving;
+  }
+
+  #record(id: string, shape: Shape, ending: Ending, at: number): { readonly record: ShapeRecord; readonly run: Run } {
+    const before = this.#records.get(id) ?? blankRecord(id, shape);
+    const run = { ...ending, number: runCount(before) + 1, at };
+    const record = withRun(before, run);
+    // A decline knows nothing of the cut.
+    this.#keep(ending.outcome === 'declined' ? record : { ...record, shape });
+    this.#timer ??= setTimeout(() => this.save(), SAVE_AFTER_MS).unref();
+    return { record, run };
   }
 
   /** Of the stalest quarter the cheapest goes, so that a flood of one-off queries does not push out a nightly report. */

@@ -14,7 +14,7 @@ const answeredRun = stamp.extend({ outcome: z.literal('answered'), ms: amount, r
 export type AnsweredRun = z.infer<typeof answeredRun>;
 
 /** `ms` is the server's time. It never learns how long the normal plan took. */
-const run = z.discriminatedUnion('outcome', [
+export const run = z.discriminatedUnion('outcome', [
   answeredRun,
   stamp.extend({ outcome: z.literal('declined'), reason }),
   stamp.extend({ outcome: z.literal('fallback'), ms: amount, reason }),

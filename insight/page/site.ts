@@ -1,5 +1,5 @@
 // The page's addresses. All begin with the token, and not a cookie, which browsers would send to every local port.
-import { hash, randomBytes, timingSafeEqual } from 'node:crypto';
+import { hash, timingSafeEqual } from 'node:crypto';
 import { type Assessments, adviceFor } from '../history/advice.js';
 import type { History } from '../history/history.js';
 import { type Page, plain } from '../listener.js';
@@ -28,14 +28,14 @@ function isSame(given: string, token: string): boolean {
 }
 
 export class Site {
-  /** Good for as long as the process lives. */
-  readonly token: string = randomBytes(16).toString('hex');
-
-  constructor(private readonly sources: Sources) {}
+  constructor(
+    private readonly token: string,
+    private readonly sources: Sources,
+  ) {}
 
   async answer(path: string): Promise<Page> {
     const [, token = '', ...rest] = path.split('/');
-    if (!isSame(token, this.token)) return plain(403, 'Use the address that sift serve printed when it started.');
+    if (!isSame(token, this.token)) return plain(403, 'Use the address that `sift page` prints.');
     const inner = rest.join('/');
     if (inner === 'style.css') return { type: 'text/css; charset=utf-8', body: STYLE };
     if (inner === 'script.js') return { type: 'text/javascript; charset=utf-8', body: SCRIPT };

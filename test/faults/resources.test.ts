@@ -64,12 +64,12 @@ test('a hung server is given up on, and answers again when it wakes', async () =
   const client = await db.connect(...FORCED);
   const question = { sql: SQL };
   expect((await explain(client, question)).pushed).toBe(true);
-  process.kill(server.pid, 'SIGSTOP');
+  process.kill(server.queryPid(), 'SIGSTOP');
   await db.query(WRITE);
   const expected = await ask(await db.session(), question);
   expect(difference(expected, await ask(client, question), question)).toBeUndefined();
   expect((await explain(client, question)).why).toMatch(/did not answer in time/);
-  process.kill(server.pid, 'SIGCONT');
+  process.kill(server.queryPid(), 'SIGCONT');
   await expectPushedSoon(SQL);
 });
 

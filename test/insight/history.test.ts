@@ -32,6 +32,18 @@ async function fresh() {
   return { path, open, history, run, findings: () => history.list().flatMap(findingsOf) };
 }
 
+test('the runs since the last save outlive a crash, and none counts twice', async () => {
+  const { path, open, history, run } = await fresh();
+  run(1, 2);
+  const journal = readFileSync(`${path}.recent`);
+  await history.save();
+  // As if the crash had come before the journal was cleared, and amid a line.
+  writeFileSync(`${path}.recent`, `${journal}\n{"id":"cut sh`);
+  run(4);
+  expect((await open()).list()).toEqual(history.list());
+  expect(history.list()).toMatchObject([{ totalMs: 7, counts: { answered: 3 } }]);
+});
+
 test('keeps the last 15 runs, the totals of all, and the latest profile', async () => {
   const { history, run } = await fresh();
   history.add(SHAPE, answered(2, { operators: [SCAN] }));

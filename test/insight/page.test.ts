@@ -1,9 +1,10 @@
 import { get, type IncomingMessage } from 'node:http';
 import { afterAll, expect, test } from 'vitest';
 import { FORCED } from '../../equiv/answer.js';
+import { runSift } from '../../sandbox/command.js';
 import { freePort } from '../../sandbox/port.js';
 import { launchBrowser } from '../support/browser.js';
-import { fileDatabase } from '../support/database.js';
+import { createRole, fileDatabase } from '../support/database.js';
 
 const TABLE = `"<img src=x onerror=alert(1)>'""&amp;</title></svg>"`;
 const COLUMN = '</text><script>alert(2)</script>';
@@ -13,7 +14,7 @@ await db.query(
   `CREATE TABLE ${TABLE} AS SELECT i AS id, i % 3 AS "${COLUMN}", 'unread' AS other FROM generate_series(1, 5000) i`,
 );
 const server = await db.accelerate();
-const address = server.page();
+const address = await db.page();
 const sift = await db.connect(...FORCED, 'sift.result_cache = off');
 for (let run = 0; run < 17; run++) {
   await sift.query(`SELECT "${COLUMN}", sum(id) * random() FROM ${TABLE} WHERE id > ${run} GROUP BY 1 ORDER BY 2`);
@@ -104,7 +105,17 @@ test('answers only reads, with the token, under a local name', async () => {
   const renamed = await new Promise<IncomingMessage>((done) => get(address, { headers: { host: 'other.test' } }, done));
   expect(renamed.resume().statusCode).toBe(403);
   expect((await fetch(address)).headers.get('content-security-policy')).toContain("default-src 'none'");
-  expect(server.output().split(pathname.slice(1, -1))).toHaveLength(2);
+});
+
+test('the token is in no log, and a monitor cannot get it', async () => {
+  const token = new URL(address).pathname.slice(1, -1);
+  expect(token).toMatch(/^[0-9a-f]{32}$/);
+  const monitor = await createRole(db, 'monitor', "LOGIN PASSWORD 'secret' IN ROLE pg_monitor, pg_read_all_data");
+  const { rows } = await (await db.connect(`ROLE ${monitor}`)).query('SELECT sift.ping()::text');
+  expect(rows[0].ping).toContain('pong');
+  expect(server.output() + rows[0].ping).not.toContain(token);
+  const url = Object.assign(new URL(db.url), { username: monitor, password: 'secret' });
+  expect(await runSift(['page'], { ...db.env, DATABASE_URL: url.href })).toMatchObject({ code: 1, stdout: '' });
 });
 
 test('takes a port and a new token at each start, or stays off', async () => {
@@ -113,8 +124,11 @@ test('takes a port and a new token at each start, or stays off', async () => {
   await server.stop();
   const port = String(await freePort());
   const second = await db.serve('--no-refresh', '--page-port', port);
-  expect(new URL(second.page()).port).toBe(port);
-  expect(new URL(second.page()).pathname).not.toBe(new URL(address).pathname);
+  const next = new URL(await db.page());
+  expect(next.port).toBe(port);
+  expect(next.pathname).not.toBe(new URL(address).pathname);
   await second.stop();
-  expect((await db.serve('--no-refresh', '--no-page')).output()).not.toContain('http://');
+  expect(await db.trySift('page')).toMatchObject({ code: 1, stderr: expect.stringContaining('is sift serve running') });
+  await db.serve('--no-refresh', '--no-page');
+  expect(await db.trySift('page')).toMatchObject({ code: 1, stderr: expect.stringContaining('without --no-page') });
 });

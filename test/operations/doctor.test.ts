@@ -33,8 +33,8 @@ test('status --json --check fails while the server is down, and passes once it a
 
 test('a server that hangs, has another data directory, or has another password', async () => {
   const server = await db.serve('--no-refresh');
-  process.kill(server.pid, 'SIGSTOP');
-  const hung = await diagnose(db).finally(() => process.kill(server.pid, 'SIGCONT'));
+  process.kill(server.queryPid(), 'SIGSTOP');
+  const hung = await diagnose(db).finally(() => process.kill(server.queryPid(), 'SIGCONT'));
   expect(hung.server).toMatch(/^problem: .*did not answer in time => .*restart/);
 
   const elsewhere = await diagnose({ url: db.url, dataDir: join(db.dataDir, 'elsewhere') });

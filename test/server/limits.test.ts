@@ -95,7 +95,12 @@ test('values that DuckDB would build outside its memory limit', async () => {
   // One batch of 2,000 values, each of 4 MB.
   const runaway = "SELECT max(length(replace(repeat('x', 2000 + id), 'x', repeat('y', 1300)))) FROM t";
   await expectGivenUp(runaway, /cannot be reached|was lost/);
-  await expect.poll(server.output, WAIT).toMatch(/"level":"fatal".*SIFT_MEMORY_CEILING/);
+  await expect.poll(server.output, WAIT).toMatch(/"cause":"SIFT_MEMORY_CEILING"[\s\S]*"restarted"/);
+  await expectGivenUp(
+    runaway,
+    /crashed while it ran shape \w+, which is not tried again until sift serve is restarted/,
+  );
+  await expect.poll(async () => (await executionOf(db, SMALL)).why, WAIT).toBe('');
 });
 
 describe('a run that holds the only place', () => {

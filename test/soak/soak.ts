@@ -150,7 +150,7 @@ class Soak {
       this.#restarting = false;
       return;
     }
-    for (const pid of childrenOf(this.server.pid)) {
+    for (const pid of childrenOf(this.server.pid).filter((each) => each !== this.server.queryPid())) {
       process.kill(pid, 'SIGKILL');
       counts.refresherKills++;
     }

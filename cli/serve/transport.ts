@@ -1,24 +1,27 @@
 // Whether PostgreSQL and the server talk in clear on loopback, or over TLS.
 import { readFileSync } from 'node:fs';
-import { type Certificate, Credentials } from '../server/scram.js';
-import { Refusal } from '../sync/refusal.js';
-import type { Network } from './config.js';
-import { type Endpoint, isLoopback } from './endpoint.js';
-import { messageOf } from './errors.js';
+import { type Certificate, Credentials } from '../../server/scram.js';
+import { Refusal } from '../../sync/refusal.js';
+import type { Network } from '../config.js';
+import { type Endpoint, isLoopback } from '../endpoint.js';
+import { messageOf } from '../errors.js';
 
 const SET_CERTIFICATE = 'Set SIFT_TLS_CERT and SIFT_TLS_KEY to files in PEM; docs/limits.md shows how to make them.';
 
 export interface Listener {
   readonly host: string;
   readonly port: number;
-  readonly credentials: Credentials;
+  readonly password: string;
+  readonly certificate?: Certificate;
 }
 
-function withCertificate(password: string, { certFile, keyFile }: Network): Credentials {
+function readCertificate(password: string, { certFile, keyFile }: Network): Certificate {
   try {
     if (!certFile || !keyFile) throw new Error('one of the two is not set');
     const certificate: Certificate = { cert: readFileSync(certFile), key: readFileSync(keyFile) };
-    return new Credentials(password, certificate);
+    // This throws if the files are not in PEM, or do not belong together.
+    new Credentials(password, certificate);
+    return certificate;
   } catch (error) {
     throw new Refusal(`could not use the certificate and its key: ${messageOf(error)}`, SET_CERTIFICATE);
   }
@@ -31,10 +34,10 @@ export function listenerFor({ host: recorded, port, password, tls }: Endpoint, n
   if (!network.certFile && !network.keyFile) {
     if (exposed) throw new Refusal(`${exposed} is not loopback, so the server needs TLS`, SET_CERTIFICATE);
     if (tls) throw new Refusal('the database expects a server with TLS', SET_CERTIFICATE);
-    return { host, port, credentials: new Credentials(password) };
+    return { host, port, password };
   }
   if (!tls) {
     throw new Refusal('the database expects a server without TLS', 'Run `sift init` with the same variables first.');
   }
-  return { host, port, credentials: withCertificate(password, network) };
+  return { host, port, password, certificate: readCertificate(password, network) };
 }

@@ -1,9 +1,9 @@
 // Lets the server answer sift.suggest() with the checks in insight/.
-import { DUCKDB_SHARE, MS_PER_COST } from '../insight/advice/findings.js';
-import { assessFragment } from '../insight/advice/fragment.js';
-import { assessStatement } from '../insight/advice/statement.js';
-import type { Adviser } from '../server/describe.js';
-import { execute } from '../server/statements.js';
+import { DUCKDB_SHARE, MS_PER_COST } from '../../insight/advice/findings.js';
+import { assessFragment } from '../../insight/advice/fragment.js';
+import { assessStatement } from '../../insight/advice/statement.js';
+import type { Adviser } from '../../server/describe.js';
+import { execute } from '../../server/statements.js';
 
 export const adviser: Adviser = {
   statement: assessStatement,

@@ -1,6 +1,6 @@
 // Which statements count as one shape.
 import { hash } from 'node:crypto';
-import type { Shape } from '../../protocol/shape.js';
+import type { Shape } from './shape.js';
 
 const LONGEST_STATEMENT = 4000;
 const WRAPPER = /^(EXPLAIN( ?\([^)]*\)|( (ANALY[SZ]E|VERBOSE))+) ?|PREPARE \S+( ?\(.*?\))? AS )/i;

@@ -1,0 +1,51 @@
+// The run history of the query process, and the web page that shows it.
+import type { Socket } from 'node:net';
+import { join } from 'node:path';
+import type { Logger } from 'pino';
+import { Assessor } from '../../insight/history/assessor.js';
+import { History } from '../../insight/history/history.js';
+import { Recorder } from '../../insight/history/recorder.js';
+import { createHttp } from '../../insight/listener.js';
+import type { WaysOut } from '../../insight/page/parts.js';
+import { Site } from '../../insight/page/site.js';
+import { ADVICE, HISTORY } from '../../mirror/layout.js';
+import type { PagePlace } from '../../protocol/calls.js';
+import type { SyncTarget } from '../../sync/session.js';
+import { listMirrors } from '../../sync/status.js';
+import { listCandidates } from '../../sync/tables.js';
+
+export interface PageFacts {
+  readonly database: string;
+  /** The database's, relative to the data directory. */
+  readonly folder: string;
+  readonly waysOut: WaysOut;
+  /** Both are absent under --no-page. */
+  readonly place?: PagePlace;
+  readonly token?: string;
+}
+
+export interface RunHistory {
+  readonly recorder: Recorder;
+  /** Shows the page to a browser that the supervisor has accepted. */
+  visit(socket: Socket): void;
+  /** Before the server is closed, since advice is made with its DuckDB. */
+  stop(): Promise<void>;
+  save(): Promise<void>;
+}
+
+export async function startHistory(target: SyncTarget, facts: PageFacts, log: Logger): Promise<RunHistory> {
+  const { database, folder, waysOut, token } = facts;
+  const history = await History.open(join(target.dataDir, folder, HISTORY), log);
+  const assessor = await Assessor.open(join(target.dataDir, folder, ADVICE), history, log);
+  const obstacles = async (): Promise<ReadonlyMap<number, string>> =>
+    new Map((await listCandidates(target)).flatMap(({ oid, obstacle }) => (obstacle ? [[oid, obstacle]] : [])));
+  const sources = { database, waysOut, history, assessments: assessor.assessments, mirrors: () => listMirrors(target) };
+  const site = token === undefined ? undefined : new Site(token, sources);
+  const http = site && createHttp((path) => site.answer(path), log);
+  return {
+    recorder: new Recorder(history, assessor, obstacles),
+    visit: (socket) => void http?.emit('connection', socket),
+    stop: () => assessor.stop(),
+    save: () => history.save(),
+  };
+}

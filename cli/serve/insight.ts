@@ -1,0 +1,42 @@
+// What the query process reports, and where.
+import { once } from 'node:events';
+import type { Logger } from 'pino';
+import { createHttp, plain } from '../../insight/listener.js';
+import { callLogger } from '../../insight/log.js';
+import type { Observer } from '../../protocol/observer.js';
+import type { Guard } from '../../server/guard.js';
+import { Refusal } from '../../sync/refusal.js';
+import { listMirrors } from '../../sync/status.js';
+import { messageOf } from '../errors.js';
+import type { Orders } from './messages.js';
+
+export interface Insight {
+  readonly observers: readonly Observer[];
+  onJobEvent(kind: string): void;
+  close(): void;
+}
+
+/** Without a port there is only the log. */
+export async function startInsight(
+  { target, httpPort, restarts }: Orders,
+  guard: Guard,
+  log: Logger,
+): Promise<Insight> {
+  if (httpPort === undefined) return { observers: [callLogger(log)], onJobEvent: () => {}, close: () => {} };
+
+  const { Metrics } = await import('../../insight/metrics.js');
+  const metrics = new Metrics(
+    target.dataDir,
+    () => listMirrors(target),
+    () => ({ restarts, quarantined: guard.held.length }),
+  );
+  const http = createHttp(async (path) => (path === '/metrics' ? metrics.page() : plain(404, 'Try /metrics')), log);
+  await once(http.listen(httpPort, '127.0.0.1'), 'listening').catch((error: unknown) => {
+    throw new Refusal(`could not serve metrics: ${messageOf(error)}`, 'Choose another --http-port.');
+  });
+  return {
+    observers: [callLogger(log), metrics],
+    onJobEvent: (kind) => metrics.countJobEvent(kind),
+    close: () => void http.close().closeAllConnections(),
+  };
+}

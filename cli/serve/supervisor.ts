@@ -1,0 +1,173 @@
+// Keeps a query process running. DuckDB is native code, and one query can crash it or drive it past its memory.
+import { type ChildProcess, fork } from 'node:child_process';
+import { closeSync } from 'node:fs';
+import type { Socket } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Logger } from 'pino';
+import { Quarantine } from '../../server/quarantine.js';
+import { createRunningFile, type LastState, readLastState } from '../../server/running.js';
+import { Refusal } from '../../sync/refusal.js';
+import { messageOf } from '../errors.js';
+import type { FromQueryProcess, Orders, Plan, ToQueryProcess } from './messages.js';
+
+const STOP_MS = 8000;
+/** A process that lasts this long ends a series of deaths. */
+const HEALTHY_MS = 10_000;
+/** The quarantine ends most series. One that goes on has another cause, and should not keep a core busy. */
+const DEATHS_WITHOUT_PAUSE = 5;
+const LONGEST_PAUSE_MS = 30_000;
+
+/** The signals that a process brings on itself. */
+const FAULTS: ReadonlySet<string> = new Set(['SIGSEGV', 'SIGBUS', 'SIGILL', 'SIGFPE', 'SIGABRT', 'SIGTRAP']);
+
+/** How long to wait before the next start, after so many processes in a row have died young. */
+export function pauseAfter(deaths: number): number {
+  return deaths <= DEATHS_WITHOUT_PAUSE ? 0 : Math.min(500 * 2 ** (deaths - DEATHS_WITHOUT_PAUSE), LONGEST_PAUSE_MS);
+}
+
+interface Ending extends LastState {
+  /** The signal, or the exit code in words. */
+  readonly how: string;
+}
+
+interface QueryProcess {
+  readonly child: ChildProcess;
+  /** Rejects if the process could not start. */
+  readonly listening: Promise<void>;
+  readonly ended: Promise<Ending>;
+}
+
+function launch(orders: Orders): QueryProcess {
+  const runningFile = createRunningFile(orders.target.dataDir);
+  const child = fork(new URL('./query-process.js', import.meta.url), {
+    stdio: ['ignore', 'inherit', 'inherit', 'ipc', runningFile],
+    serialization: 'advanced',
+  });
+  const ended = new Promise<string>((resolve) => {
+    // Unlike `exit`, this comes after the process's last message, and also if it could not be spawned.
+    child.on('close', (code, signal) => resolve(signal ?? `exit code ${code}`));
+  }).then((how) => {
+    const state = readLastState(runningFile);
+    closeSync(runningFile);
+    return { how, ...state };
+  });
+  const listening = new Promise<void>((resolve, reject) => {
+    child.on('error', reject).on('message', (message: FromQueryProcess) => {
+      if (message.kind === 'listening') resolve();
+      else reject(message.advice ? new Refusal(message.message, message.advice) : new Error(message.message));
+    });
+    ended.then(({ how }) => reject(new Error(`the query process ended as it started (${how})`)));
+  });
+  // Sent over the channel, since arguments would show the passwords to every user of the machine.
+  if (child.connected) child.send({ kind: 'start', orders } satisfies ToQueryProcess, () => {});
+  return { child, listening, ended };
+}
+
+export class Supervisor {
+  readonly #quarantine: Quarantine = new Quarantine();
+  readonly #stop: AbortController = new AbortController();
+  #current: QueryProcess | undefined;
+  #watching: Promise<void> | undefined;
+  #restarts = 0;
+
+  constructor(
+    private readonly plan: Plan,
+    private readonly log: Logger,
+  ) {}
+
+  /** Resolves to the pid of the first process, once that listens. Only if this one cannot start is it left at that. */
+  async start(): Promise<number | undefined> {
+    const first = await this.#launch();
+    this.#watching = this.#watch(first);
+    return first.child.pid;
+  }
+
+  /** Hands a browser over to the query process, or to the one that is starting. */
+  async passVisit(socket: Socket): Promise<void> {
+    if (!(await this.#send({ kind: 'visit' }, socket))) socket.destroy();
+  }
+
+  passJobEvent(event: string): void {
+    void this.#send({ kind: 'job', event });
+  }
+
+  /** Returns once the query process has ended. */
+  async stop(): Promise<void> {
+    this.#stop.abort();
+    const child = this.#current?.child;
+    const deadline = setTimeout(() => child?.kill('SIGKILL'), STOP_MS);
+    child?.kill('SIGTERM');
+    await Promise.all([this.#current?.ended, this.#watching]);
+    clearTimeout(deadline);
+  }
+
+  async #send(message: ToQueryProcess, socket?: Socket): Promise<boolean> {
+    const current = this.#current;
+    try {
+      await current?.listening;
+    } catch {
+      return false;
+    }
+    return new Promise((resolve) => {
+      if (current) current.child.send(message, socket, (error) => resolve(!error));
+      else resolve(false);
+    });
+  }
+
+  async #launch(): Promise<QueryProcess> {
+    const launched = launch({ ...this.plan, holds: this.#quarantine.holds, restarts: this.#restarts });
+    this.#current = launched;
+    await launched.listening;
+    return launched;
+  }
+
+  async #watch(first: QueryProcess): Promise<void> {
+    const { signal } = this.#stop;
+    let running: QueryProcess | undefined = first;
+    for (let deaths = 1; ; deaths++) {
+      if (running) {
+        const since = performance.now();
+        const ending = await running.ended;
+        if (signal.aborted) return;
+        if (performance.now() - since >= HEALTHY_MS) deaths = 1;
+        this.#blame(ending);
+      }
+      const pauseMs = pauseAfter(deaths);
+      if (pauseMs > 0) {
+        this.log.error({ deaths, pauseMs }, 'the query process keeps dying, so its next start waits');
+        await sleep(pauseMs, undefined, { signal }).catch(() => {});
+      }
+      if (signal.aborted) return;
+      running = await this.#restart();
+    }
+  }
+
+  async #restart(): Promise<QueryProcess | undefined> {
+    const began = performance.now();
+    this.#restarts++;
+    try {
+      const launched = await this.#launch();
+      // Whatever the level, like the line that it answers.
+      const details = { queryPid: launched.child.pid, ms: Math.round(performance.now() - began) };
+      this.log.child({}, { level: 'info' }).info(details, 'restarted');
+      return launched;
+    } catch (error) {
+      if (!this.#stop.signal.aborted)
+        this.log.error({ message: messageOf(error) }, 'the query process could not start');
+      return undefined;
+    }
+  }
+
+  #blame({ how, shapes, ceilingBytes }: Ending): void {
+    const outgrew = ceilingBytes !== undefined;
+    this.log.error({ cause: outgrew ? 'SIFT_MEMORY_CEILING' : how, bytes: ceilingBytes }, 'the query process died');
+    const ids = shapes.map(({ id }) => id);
+    const holds = this.#quarantine.blame(ids, outgrew || FAULTS.has(how), Date.now());
+    for (const { id, statement } of shapes) {
+      const end = holds.get(id);
+      if (end === undefined) continue;
+      const until = end === Infinity ? 'sift serve is restarted' : new Date(end).toISOString();
+      this.log.error({ shape: id, statement, until }, 'quarantined');
+    }
+  }
+}

@@ -1,0 +1,51 @@
+// The runs since the history was last saved, so that a crash does not lose them. The file is never synced.
+import { appendFileSync, readFileSync, rmSync } from 'node:fs';
+import { dirname } from 'node:path';
+import type { z } from 'zod';
+import { makePrivateFolder } from '../../mirror/layout.js';
+import { run, shapeRecord } from './record.js';
+
+/** About a thousand runs. A server that is busier than that between two saves has better uses for its time. */
+const MOST_BYTES: number = 2 * 2 ** 20;
+
+const entry = shapeRecord.pick({ id: true, shape: true }).extend({ run });
+export type Entry = z.infer<typeof entry>;
+
+function parseLine(line: string): readonly Entry[] {
+  try {
+    return [entry.parse(JSON.parse(line))];
+  } catch {
+    return [];
+  }
+}
+
+/** Its failures are silent, because saving the history meets the same trouble and reports it. */
+export class Journal {
+  #bytes = 0;
+
+  constructor(private readonly path: string) {}
+
+  read(): readonly Entry[] {
+    try {
+      return readFileSync(this.path, 'utf8').split('\n').flatMap(parseLine);
+    } catch {
+      return [];
+    }
+  }
+
+  append(added: Entry): void {
+    if (this.#bytes > MOST_BYTES) return;
+    // The line break comes first, in case a crash cut the last line short.
+    const line = `\n${JSON.stringify(added)}`;
+    try {
+      if (this.#bytes === 0) makePrivateFolder(dirname(this.path));
+      appendFileSync(this.path, line, { mode: 0o600 });
+    } catch {}
+    this.#bytes += line.length;
+  }
+
+  clear(): void {
+    this.#bytes = 0;
+    rmSync(this.path, { force: true });
+  }
+}
