@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import pg from 'pg';
 import { Refusal } from '../../sync/refusal.js';
 import { type Config, DEFAULT_PORT, type Network, readConfig } from '../config.js';
@@ -10,15 +11,6 @@ export interface InitOptions {
   readonly role?: readonly string[];
   readonly standbysReady?: boolean;
 }
-
-/** The password is made inside PostgreSQL, so that it is in no statement that PostgreSQL logs. */
-const CREATE_PASSWORD = `
-  SET LOCAL pg_stat_statements.track_utility = off;
-  DROP USER MAPPING IF EXISTS FOR PUBLIC SERVER sift;
-  DO $$ BEGIN
-    EXECUTE format('CREATE USER MAPPING FOR PUBLIC SERVER sift OPTIONS (password %L)',
-                   replace(gen_random_uuid()::text || gen_random_uuid()::text, '-', ''));
-  END $$`;
 
 export async function init({ role = [], standbysReady = false }: InitOptions): Promise<void> {
   const config = readConfig();
@@ -80,5 +72,8 @@ async function createEndpoint(client: pg.Client, { port, network }: Config): Pro
       value === undefined ? `DROP ${name}` : `${name in recorded ? 'SET' : 'ADD'} ${name} ${pg.escapeLiteral(value)}`;
     await client.query(`ALTER SERVER sift OPTIONS (${change})`);
   }
-  if (!found?.password) await client.query(CREATE_PASSWORD);
+  if (found?.salted) return;
+  // A new salt makes a new password. Dropping the mapping also rids it of the password that version 0.1.0 kept there.
+  await client.query(`DROP USER MAPPING IF EXISTS FOR PUBLIC SERVER sift;
+    CREATE USER MAPPING FOR PUBLIC SERVER sift OPTIONS (salt '${randomBytes(16).toString('hex')}')`);
 }

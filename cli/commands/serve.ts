@@ -6,6 +6,7 @@ import { databaseFolder } from '../../mirror/layout.js';
 import { databaseIdentity, type SyncTarget, withExtension } from '../../sync/session.js';
 import { portNumber, readConfig } from '../config.js';
 import { readSetup } from '../connection.js';
+import { readPassword } from '../endpoint.js';
 import { UsageError } from '../errors.js';
 import { interruption } from '../interrupt.js';
 import { startJobs } from '../jobs.js';
@@ -42,8 +43,9 @@ export async function serve({ refresh, page, ...ports }: ServeOptions): Promise<
   const config = readConfig();
   const { limits, minFreeBytes, logLevel } = config;
   const { target, endpoint } = await readSetup(config);
-  const listener = listenerFor(endpoint, config.network);
-  const { host, port, password } = listener;
+  const password = await withExtension(target, ({ client }) => readPassword(client));
+  const listener = listenerFor(endpoint, password, config.network);
+  const { host, port } = listener;
   const log = createLog(logLevel);
   if (config.port !== undefined && config.port !== port) {
     log.warn(`the database looks for the server on port ${port}; run \`sift init\` to move it to SIFT_PORT`);

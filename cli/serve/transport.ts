@@ -28,7 +28,7 @@ function readCertificate(password: string, { certFile, keyFile }: Network): Cert
 }
 
 /** Refuses any arrangement in which rows would cross a network in clear, or in which the shim could not connect. */
-export function listenerFor({ host: recorded, port, password, tls }: Endpoint, network: Network): Listener {
+export function listenerFor({ host: recorded, port, tls }: Endpoint, password: string, network: Network): Listener {
   const host = network.listen ?? recorded;
   const exposed = [host, recorded, network.host].find((each) => each !== undefined && !isLoopback(each));
   if (!network.certFile && !network.keyFile) {

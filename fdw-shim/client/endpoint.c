@@ -14,6 +14,7 @@
 #include "attempt.h"
 #include "endpoint.h"
 #include "foreign.h"
+#include "password.h"
 
 const char *const sift_endpoint_keywords[] = {
 	"host", "port", "sslmode", "sslrootcert", "channel_binding", "password", "user", "dbname", "gssencmode", NULL
@@ -56,15 +57,17 @@ read_values(Oid server)
 	const char *port = sift_find_option(options, "port");
 	const char *sslmode = sift_find_option(options, "sslmode");
 	const char *password;
+	const char *why_not;
 	bool		changed = false;
 	int			next = 0;
 
 	/* Without a port, libpq would offer the password to PostgreSQL's own. */
-	if (port == NULL ||
-		!SearchSysCacheExists2(USERMAPPINGUSERSERVER, ObjectIdGetDatum(InvalidOid), ObjectIdGetDatum(server)))
-		sift_decline("unavailable", "foreign server \"sift\" has no port or no PUBLIC user mapping; run sift init");
+	if (port == NULL)
+		sift_decline("unavailable", "foreign server \"sift\" has no port; run sift init");
+	password = sift_derive_password(server, &why_not);
+	if (password == NULL)
+		sift_decline("unavailable", "%s", why_not);
 
-	password = sift_find_option(GetUserMapping(InvalidOid, server)->options, "password");
 	tls = sslmode != NULL && strcmp(sslmode, "disable") != 0;
 
 	changed |= set_value(next++, host ? host : "127.0.0.1");
@@ -73,7 +76,7 @@ read_values(Oid server)
 	changed |= set_value(next++, sift_find_option(options, "sslrootcert"));
 	changed |= set_value(next++, tls ? "require" : "disable");
 	/* Given none, libpq would look in the password file of PostgreSQL's own user. */
-	changed |= set_value(next++, tls && password != NULL ? password : "none");
+	changed |= set_value(next++, tls ? password : "none");
 	changed |= set_value(next++, "sift");
 	changed |= set_value(next++, get_database_name(MyDatabaseId));
 	changed |= set_value(next++, "disable");

@@ -29,6 +29,8 @@ static const struct
 	{ForeignServerRelationId, "port", false},
 	{ForeignServerRelationId, "sslmode", false},
 	{ForeignServerRelationId, "sslrootcert", false},
+	{UserMappingRelationId, "salt", false},
+	/* Never read.  A dump of version 0.1.0 has it, and must restore. */
 	{UserMappingRelationId, "password", false},
 	{ForeignTableRelationId, "schema_name", true},
 	{ForeignTableRelationId, "table_name", true},
@@ -95,6 +97,10 @@ sift_fdw_validator(PG_FUNCTION_ARGS)
 		check_known(lfirst_node(DefElem, cell)->defname, catalog);
 	if (port != NULL)
 		check_port(port);
+	if (sift_find_option(options, "password") != NULL)
+		ereport(NOTICE,
+				(errmsg("option \"password\" has no effect"),
+				 errhint("To change the password, drop the user mapping and run sift init.")));
 
 	for (int i = 0; i < lengthof(known_options); i++)
 	{

@@ -1,4 +1,3 @@
-import { readFileSync } from 'node:fs';
 import pg from 'pg';
 import { expect, onTestFinished, test } from 'vitest';
 import { startCluster } from '../../sandbox/cluster.js';
@@ -22,7 +21,7 @@ test('a second init changes nothing, and SIFT_PORT moves the port alone', async 
   const [first] = await db.query(OPTIONS);
   expect(first).toEqual({
     srvoptions: ['host=127.0.0.1', `port=${db.port}`],
-    umoptions: [expect.stringMatching(/^password=[0-9a-f]{64}$/)],
+    umoptions: [expect.stringMatching(/^salt=[0-9a-f]{32}$/)],
   });
 
   expect((await runSift(['init'], { ...db.env, SIFT_PORT: '' })).code).toBe(0);
@@ -31,21 +30,6 @@ test('a second init changes nothing, and SIFT_PORT moves the port alone', async 
 
   await runSift(['init'], { ...db.env, SIFT_PORT: String(db.port + 1) });
   expect(await db.query(OPTIONS)).toEqual([{ ...first, srvoptions: ['host=127.0.0.1', `port=${db.port + 1}`] }]);
-});
-
-test('the password reaches neither ordinary roles nor the log', async () => {
-  const db = await testDatabase({ init: false });
-  await db.query(`ALTER DATABASE ${db.name} SET log_statement = 'all'`);
-  await db.sift('init');
-  const role = await createRole(db, 'reader');
-  await db.query(`GRANT USAGE ON FOREIGN SERVER sift TO ${role}`);
-
-  const reader = await db.connect(`ROLE ${role}`);
-  expect((await reader.query('SELECT umoptions FROM pg_user_mappings')).rows).toEqual([{ umoptions: null }]);
-  const [{ umoptions }] = await db.query(OPTIONS);
-  const log = readFileSync(db.cluster.logFile, 'utf8');
-  expect(log).toContain('CREATE USER MAPPING');
-  expect(log).not.toContain(umoptions[0].slice('password='.length));
 });
 
 test("the database's own preload list is extended", async () => {

@@ -42,7 +42,7 @@ test('a server that hangs, has another data directory, or has another password',
   expect(elsewhere.mirrors).toMatch(/^problem: .*missing/);
   expect(elsewhere['data-directory']).toMatch(/does not exist/);
 
-  await db.query("ALTER USER MAPPING FOR PUBLIC SERVER sift OPTIONS (SET password 'another')");
+  await db.query("ALTER USER MAPPING FOR PUBLIC SERVER sift OPTIONS (SET salt 'another')");
   expect((await diagnose(db)).server).toMatch(/^problem: .*password.* => Restart/);
   await server.stop();
 });

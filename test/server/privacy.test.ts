@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { createSecureContext, TLSSocket, connect as tlsConnect } from 'node:tls';
 import pg from 'pg';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { readEndpoint } from '../../cli/endpoint.js';
+import { readPassword } from '../../cli/endpoint.js';
 import { FORCED } from '../../equiv/answer.js';
 import { explain } from '../../equiv/execution.js';
 import { runSift, startServing } from '../../sandbox/command.js';
@@ -20,7 +20,7 @@ import { mirrorLarge } from '../support/mirrors.js';
 const HOST = '127.0.0.2';
 const db = await fileDatabase();
 await mirrorLarge(db, 't');
-const { password } = await readEndpoint(await db.session());
+const password = await readPassword(await db.session());
 
 function makeCertificate(name: string) {
   const [cert, key] = [join(db.cluster.folder, `${db.name}-${name}.crt`), join(db.dataDir, `${name}.key`)];
@@ -93,7 +93,7 @@ test('off loopback there is no server without TLS, and with it only the right on
   await db.query("UPDATE t SET label = repeat('x', 500) WHERE id < 200");
   await expectPushed(db, 'SELECT id, label, label || label FROM t');
   expect(await reason(`ALTER SERVER sift OPTIONS (SET sslrootcert '${other.cert}')`)).toMatch(/could not be verified/);
-  expect(await reason("ALTER USER MAPPING FOR PUBLIC SERVER sift OPTIONS (SET password 'x')")).toMatch(/refused the/);
+  expect(await reason("ALTER USER MAPPING FOR PUBLIC SERVER sift OPTIONS (SET salt 'x')")).toMatch(/refused the/);
   expect(await reason('ALTER SERVER sift OPTIONS (DROP sslmode)')).toMatch(/without TLS/);
   await expect(new pg.Client({ host: HOST, port: db.port, user: 'sift', password }).connect()).rejects.toThrow(/TLS/);
 

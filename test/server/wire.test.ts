@@ -3,6 +3,7 @@ import { connect as connectSocket, type Socket } from 'node:net';
 import fc from 'fast-check';
 import pg from 'pg';
 import { beforeAll, expect, test } from 'vitest';
+import { readPassword } from '../../cli/endpoint.js';
 import { VERSION } from '../../protocol/calls.js';
 import type { Serving } from '../../sandbox/command.js';
 import * as wire from '../../server/wire.js';
@@ -17,10 +18,7 @@ let server: Serving;
 beforeAll(async () => {
   await mirrorLarge(db, 't');
   server = await db.serve('--no-refresh');
-  const [mapping] = await db.query(
-    "SELECT option_value FROM pg_user_mappings, pg_options_to_table(umoptions) WHERE option_name = 'password'",
-  );
-  password = mapping?.option_value;
+  password = await readPassword(await db.session());
 });
 
 async function connect(secret: string) {

@@ -124,7 +124,7 @@ test('privileges are checked before anything is run', async () => {
 test('a wrong password is named as the reason', async () => {
   const client = await db.connect(...FORCED);
   const question = { sql: 'SELECT count(*) FROM t' };
-  await client.query(`BEGIN; ALTER USER MAPPING FOR PUBLIC SERVER sift OPTIONS (SET password 'other')`);
+  await client.query(`BEGIN; ALTER USER MAPPING FOR PUBLIC SERVER sift OPTIONS (SET salt 'other')`);
   expect((await explain(client, question)).why).toMatch(/refused the password/);
   await client.query('ROLLBACK');
   expect((await explain(client, question)).pushed).toBe(true);

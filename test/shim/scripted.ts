@@ -1,5 +1,5 @@
 import { afterAll, beforeEach } from 'vitest';
-import { readEndpoint } from '../../cli/endpoint.js';
+import { readPassword } from '../../cli/endpoint.js';
 import type { Database } from '../../sandbox/database.js';
 import { Credentials } from '../../server/scram.js';
 import { ScriptedServer } from './scripted-server.js';
@@ -7,7 +7,7 @@ import { ScriptedServer } from './scripted-server.js';
 /** Mirrors the database's tables, and puts a scripted server in the real one's place for the whole file. */
 export async function scriptedServer(db: Database) {
   await db.sift('add', '--all');
-  const { password } = await readEndpoint(await db.session());
+  const password = await readPassword(await db.session());
   const server = await new ScriptedServer(db.port, new Credentials(password)).start();
   beforeEach(() => {
     server.calls.length = 0;
