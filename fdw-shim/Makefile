@@ -15,7 +15,8 @@ OBJS = $(patsubst %.c,%.o,$(sort $(wildcard *.c $(FOLDERS:=/*.c))))
 EXTENSION_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(EXTENSION).control)
 SQL_PARTS = $(sort $(wildcard ../sql/[0-9][0-9]-*.sql))
 INSTALL_SCRIPT_SQL = $(EXTENSION)--$(EXTENSION_VERSION).sql
-UPDATE_SCRIPTS = $(patsubst ../sql/updates/from-%.sql,$(EXTENSION)--%--$(EXTENSION_VERSION).sql,$(wildcard ../sql/updates/from-*.sql))
+UPDATE_SCRIPTS = $(patsubst ../sql/updates/from-%.sql,$(EXTENSION)--%--$(EXTENSION_VERSION).sql,\
+	$(filter-out %.after.sql,$(wildcard ../sql/updates/from-*.sql)))
 DATA_built = $(INSTALL_SCRIPT_SQL) $(UPDATE_SCRIPTS)
 
 PG_CPPFLAGS = $(FOLDERS:%=-I%) -I$(libpq_srcdir)
@@ -42,6 +43,7 @@ $(INSTALL_SCRIPT_SQL): $(SQL_PARTS) ../sql
 	printf '%s\n' '\echo Use "CREATE EXTENSION $(EXTENSION)" to load this file. \quit' | cat - $(SQL_PARTS) > $@
 
 # An update converts what the earlier version had, and then runs the same parts; see sql/updates/README.md.
-$(EXTENSION)--%--$(EXTENSION_VERSION).sql: ../sql/updates/from-%.sql $(SQL_PARTS) ../sql
+$(EXTENSION)--%--$(EXTENSION_VERSION).sql: ../sql/updates/from-%.sql $(wildcard ../sql/updates/*.after.sql) $(SQL_PARTS) ../sql
 	printf '%s\n' '\echo Use "ALTER EXTENSION $(EXTENSION) UPDATE" to load this file. \quit' | \
-		cat - $(firstword $(SQL_PARTS)) $< $(filter-out $(firstword $(SQL_PARTS)),$(SQL_PARTS)) > $@
+		cat - $(firstword $(SQL_PARTS)) $< $(filter-out $(firstword $(SQL_PARTS)),$(SQL_PARTS)) \
+		$(wildcard ../sql/updates/from-$*.after.sql) > $@

@@ -10,3 +10,10 @@ DO $$ BEGIN
     CREATE FOREIGN DATA WRAPPER sift_fdw HANDLER sift.fdw_handler VALIDATOR sift.fdw_validator;
   END IF;
 END $$;
+
+-- The functions below name their schema.  If a superuser renames it, another role could create a schema "sift" with
+-- functions of its own, so whatever runs as a superuser checks this first.  It is in pg_catalog to be found regardless.
+CREATE OR REPLACE FUNCTION pg_catalog.sift_schema_has_its_name() RETURNS boolean
+LANGUAGE sql STABLE
+RETURN (SELECT nspname = 'sift' FROM pg_namespace n JOIN pg_proc p ON p.pronamespace = n.oid
+        WHERE p.oid = 'sift.fdw_handler'::regproc);

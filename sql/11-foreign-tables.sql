@@ -12,13 +12,24 @@ FROM pg_foreign_table t
            FROM pg_options_to_table(t.ftoptions)) o;
 COMMENT ON VIEW sift.foreign_tables IS 'sift''s foreign tables; heap_table is NULL where the table is gone';
 
+CREATE OR REPLACE FUNCTION sift.execute_as_owner(relation regclass, statement text) RETURNS void
+  LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'sift_execute_as_owner';
+
 -- By default it does not wait: a reader that holds the foreign table may itself be waiting for the DDL.
--- ONLY keeps a superuser's hands off any table that inherits from the foreign table.
+-- A change of columns parses the table's constraints and defaults again, which can run its owner's code, so it is
+-- made as the owner.  A rename or a new option evaluates nothing, and needs rights that the owner may lack.
 CREATE OR REPLACE FUNCTION sift.try_alter_foreign_table(foreign_table regclass, action text, patience text DEFAULT '1ms')
-  RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '1ms' AS $$
+  RETURNS boolean LANGUAGE plpgsql
+  SET search_path = pg_catalog, pg_temp SET lock_timeout = '1ms' SET exit_on_error = off AS $$
+DECLARE
+  statement CONSTANT text := format('ALTER FOREIGN TABLE ONLY %s %s', foreign_table, action);
 BEGIN
   PERFORM set_config('lock_timeout', patience, true);
-  EXECUTE format('ALTER FOREIGN TABLE ONLY %s %s', foreign_table, action);
+  IF split_part(action, ' ', 1) IN ('RENAME', 'OPTIONS') THEN
+    EXECUTE statement;
+  ELSE
+    PERFORM sift.execute_as_owner(foreign_table, statement);
+  END IF;
   RETURN true;
 EXCEPTION WHEN OTHERS THEN
   RAISE WARNING 'foreign table % could not follow its heap table: %', foreign_table,
@@ -56,35 +67,51 @@ BEGIN RETURN (
   ) AS actions (place, action));
 END $$;
 
+-- Foreign tables without a heap table are left as they are, since it may be yet to come, as in a restore.
 CREATE OR REPLACE FUNCTION sift.follow_heap_tables(table_names name[] DEFAULT NULL, patience text DEFAULT '1ms') RETURNS void
   LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
-DECLARE
-  each record;
-  changes text;
 BEGIN
-  FOR each IN SELECT * FROM sift.foreign_tables WHERE table_names IS NULL OR table_name = ANY (table_names) LOOP
-    changes := sift.column_changes(each.foreign_table, each.heap_table);
-    IF changes IS NOT NULL THEN
-      PERFORM sift.try_alter_foreign_table(each.foreign_table, changes, patience);
-    END IF;
-  END LOOP;
+  PERFORM sift.try_alter_foreign_table(foreign_table, changes, patience)
+  FROM (SELECT * FROM sift.foreign_tables
+        WHERE heap_table IS NOT NULL AND (table_names IS NULL OR table_name = ANY (table_names)) OFFSET 0) AS followers,
+    sift.column_changes(foreign_table, heap_table) AS changes
+  WHERE changes IS NOT NULL;
 END $$;
 COMMENT ON FUNCTION sift.follow_heap_tables IS 'gives foreign tables the columns that their heap tables have now';
 
+-- Lets go of users' types where the heap table is gone, so that they can be dropped.
+CREATE OR REPLACE FUNCTION sift.shed_columns(table_names name[] DEFAULT NULL) RETURNS void
+  LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+BEGIN
+  PERFORM sift.try_alter_foreign_table(foreign_table, changes)
+  FROM (SELECT * FROM sift.foreign_tables
+        WHERE heap_table IS NULL AND (table_names IS NULL OR table_name = ANY (table_names)) OFFSET 0) AS orphans,
+    sift.column_changes(foreign_table, NULL) AS changes
+  WHERE changes IS NOT NULL;
+END $$;
+
 CREATE OR REPLACE FUNCTION sift.follow_ddl() RETURNS event_trigger
-  LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+  LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off SET exit_on_error = off AS $$
 DECLARE
+  -- Every script of pg_dump and pg_restore sets these two.  Later parts of a dump may rely on any column that it gave
+  -- a foreign table, so nothing follows what a restore creates.  The jobs catch up afterwards.
+  restoring CONSTANT boolean := NOT (current_setting('check_function_bodies')::boolean OR current_setting('row_security')::boolean);
   table_names name[];
   imported regclass;
 BEGIN
-  IF NOT EXISTS (SELECT FROM pg_foreign_table) THEN
+  IF NOT EXISTS (SELECT FROM pg_foreign_table) OR NOT sift_schema_has_its_name() THEN
     RETURN;
   ELSIF TG_EVENT = 'ddl_command_start' THEN
     -- A type is about to be dropped: catch up with whatever was missed.
-    PERFORM sift.follow_heap_tables();
+    PERFORM sift.follow_heap_tables(), sift.shed_columns();
   ELSIF TG_EVENT = 'sql_drop' THEN
     table_names := ARRAY(SELECT address_names[2] FROM pg_event_trigger_dropped_objects()
                          WHERE object_type IN ('table', 'table column') AND NOT is_temporary);
+    IF cardinality(table_names) > 0 THEN
+      PERFORM sift.follow_heap_tables(table_names), sift.shed_columns(table_names);
+    END IF;
+  ELSIF restoring AND TG_TAG <> 'IMPORT FOREIGN SCHEMA' THEN
+    RETURN;
   ELSIF TG_TAG IN ('CREATE FOREIGN TABLE', 'IMPORT FOREIGN SCHEMA') THEN
     FOR imported, table_names IN
       SELECT foreign_table, ARRAY[table_name] FROM sift.foreign_tables
@@ -96,7 +123,6 @@ BEGIN
         EXECUTE format('GRANT SELECT ON %s TO PUBLIC', imported);
       END IF;
     END LOOP;
-    RETURN;
   ELSE
     table_names := ARRAY(
       WITH RECURSIVE changed (relid) AS (
@@ -104,15 +130,11 @@ BEGIN
         UNION
         SELECT inhrelid FROM pg_inherits JOIN changed ON inhparent = relid)
       SELECT (SELECT relname FROM pg_class WHERE oid = relid) FROM changed);
-  END IF;
-
-  IF cardinality(table_names) > 0 THEN
-    PERFORM sift.follow_heap_tables(table_names);
+    IF cardinality(table_names) > 0 THEN
+      PERFORM sift.follow_heap_tables(table_names);
+    END IF;
   END IF;
 EXCEPTION WHEN OTHERS THEN
   RAISE WARNING 'sift''s foreign tables could not follow this statement: %', SQLERRM
     USING HINT = 'Have a superuser run SELECT sift.follow_heap_tables().';
 END $$;
-
-CREATE OR REPLACE FUNCTION sift.before_table_ddl() RETURNS event_trigger
-  LANGUAGE c AS 'MODULE_PATHNAME', 'sift_before_table_ddl';

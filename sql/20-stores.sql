@@ -38,3 +38,29 @@ CREATE MATERIALIZED VIEW IF NOT EXISTS sift.definitions USING heap WITH (vacuum_
 SELECT relation, options FROM sift.current_definitions();
 CREATE UNIQUE INDEX IF NOT EXISTS definitions_relation ON sift.definitions (relation);
 COMMENT ON MATERIALIZED VIEW sift.definitions IS 'The mirrored tables, each with its options as JSON';
+
+-- A script that refreshes every materialized view must leave these stores as they are.
+CREATE OR REPLACE FUNCTION sift.current_entries(store text, OUT key oid, OUT value text) RETURNS SETOF record
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+  IF to_regclass(store || '_key') IS NOT NULL THEN
+    RETURN QUERY EXECUTE format('SELECT key, value FROM %s', store::regclass);
+  END IF;
+END $$;
+
+CREATE MATERIALIZED VIEW IF NOT EXISTS sift.pauses USING heap WITH (vacuum_truncate = off) AS
+SELECT key, value FROM sift.current_entries('sift.pauses');
+CREATE UNIQUE INDEX IF NOT EXISTS pauses_key ON sift.pauses (key);
+COMMENT ON MATERIALIZED VIEW sift.pauses IS 'The paused mirrors, or 0 for all, each with the time of its pause';
+
+-- Each request has a key of its own, so that no migration waits for another, or for a job.
+CREATE SEQUENCE IF NOT EXISTS sift.request_keys AS integer CYCLE;
+CREATE MATERIALIZED VIEW IF NOT EXISTS sift.requests USING heap WITH (vacuum_truncate = off) AS
+SELECT key, value FROM sift.current_entries('sift.requests');
+CREATE UNIQUE INDEX IF NOT EXISTS requests_key ON sift.requests (key);
+COMMENT ON MATERIALIZED VIEW sift.requests IS 'Refreshes that were asked for and are not done, each with its table''s oid';
+
+CREATE MATERIALIZED VIEW IF NOT EXISTS sift.kept_exclusions USING heap WITH (vacuum_truncate = off) AS
+SELECT key, value FROM sift.current_entries('sift.kept_exclusions');
+CREATE UNIQUE INDEX IF NOT EXISTS kept_exclusions_key ON sift.kept_exclusions (key);
+COMMENT ON MATERIALIZED VIEW sift.kept_exclusions IS 'The excluded columns that tables took along from former parents';

@@ -1,6 +1,7 @@
 
 -- Called by the triggers' WHEN clause with the writer's rights.  It logs the change and answers false.
-CREATE OR REPLACE FUNCTION sift.capture(leaf oid, removed tid, added tid) RETURNS boolean
+-- It is in pg_catalog, so that a REVOKE on all functions in the schema sift fails no write.
+CREATE OR REPLACE FUNCTION pg_catalog.sift_capture(leaf oid, removed tid, added tid) RETURNS boolean
 LANGUAGE c AS 'MODULE_PATHNAME', 'sift_capture';
 
 -- Never runs.  It marks a trigger as sift's, and its arguments are the log's oid and its limit in pages.
@@ -51,14 +52,22 @@ SELECT t.oid, t.tgrelid AS leaf, t.tgname AS name, t.tgenabled = 'A' AS fires,
 FROM pg_catalog.pg_trigger t, encode(t.tgargs, 'escape') AS args
 WHERE t.tgfoid = 'sift.capture_trigger'::regproc;
 
+-- DROP TRIGGER would queue for an exclusive lock, which stalls every reader and fails a running pg_dump --jobs.  It
+-- needs that lock only to keep a dump of the trigger consistent, and ours are never dumped.  So the triggers' rows are
+-- deleted under the lock that ALTER TABLE takes to disable one, which waits for writers alone.
 CREATE OR REPLACE PROCEDURE sift.stop_capture(leaf regclass)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET session_replication_role = replica AS $$
 DECLARE
-  name name;
+  triggers CONSTANT oid[] := ARRAY(SELECT t.oid FROM sift.capture_triggers t WHERE t.leaf = stop_capture.leaf);
 BEGIN
-  FOR name IN SELECT t.name FROM sift.capture_triggers t WHERE t.leaf = stop_capture.leaf LOOP
-    EXECUTE format('DROP TRIGGER %I ON %s', name, leaf);
-  END LOOP;
+  IF triggers <> '{}' THEN
+    EXECUTE format('LOCK TABLE ONLY %s IN SHARE ROW EXCLUSIVE MODE', leaf);
+    DELETE FROM pg_depend WHERE classid = 'pg_trigger'::regclass AND objid = ANY (triggers);
+    DELETE FROM pg_description WHERE classoid = 'pg_trigger'::regclass AND objoid = ANY (triggers);
+    DELETE FROM pg_trigger WHERE oid = ANY (triggers);
+    -- Any change to the table's own row makes every session read its triggers again.
+    UPDATE pg_class SET relhastriggers = true WHERE oid = leaf;
+  END IF;
   PERFORM sift.put('sift.manifests', leaf, NULL);
 END $$;
 
@@ -75,7 +84,7 @@ BEGIN
            ('update', 'NEW.tableoid, OLD.ctid, NEW.ctid'),
            ('delete', 'OLD.tableoid, OLD.ctid, NULL')
   LOOP
-    EXECUTE format('CREATE TRIGGER sift_capture_%1$s AFTER %1$s ON %2$s FOR EACH ROW WHEN (sift.capture(%3$s)) '
+    EXECUTE format('CREATE TRIGGER sift_capture_%1$s AFTER %1$s ON %2$s FOR EACH ROW WHEN (sift_capture(%3$s)) '
       'EXECUTE FUNCTION sift.capture_trigger(%4$L, %5$L)', event, leaf, arguments, log::oid, log_limit);
   END LOOP;
 

@@ -23,3 +23,6 @@ LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'sift_predicate_tree';
 
 CREATE OR REPLACE FUNCTION sift.predicate_text(relation regclass, tree text) RETURNS text
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'sift_predicate_text';
+
+CREATE OR REPLACE FUNCTION sift.predicate_reads(tree text, number integer) RETURNS boolean
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'sift_predicate_reads';

@@ -30,15 +30,20 @@ LANGUAGE sql IMMUTABLE RETURN (SELECT coalesce(sum(n::bigint), 0) FROM jsonb_pat
 
 CREATE OR REPLACE FUNCTION sift.mirror_status(mirror oid, OUT leaves integer, OUT rows bigint, OUT bytes bigint,
   OUT log_length bigint, OUT log_fill real, OUT refreshed_at timestamptz, OUT problem text)
-LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET lock_timeout = '100ms' SET jit = off AS $$
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET lock_timeout = '100ms' SET jit = off
+SET exit_on_error = off AS $$
 DECLARE
-  changes regclass := to_regclass(sift.log_name(mirror));
+  changes regclass;
   each record;
   fault text;
 BEGIN
-  IF NOT EXISTS (SELECT FROM sift.definitions WHERE relation = mirror) THEN
+  IF NOT sift_schema_has_its_name() THEN
+    problem := 'the schema of the extension has been renamed; rename it back to "sift"';
+    RETURN;
+  ELSIF NOT EXISTS (SELECT FROM sift.definitions WHERE relation = mirror) THEN
     RETURN;
   END IF;
+  changes := to_regclass(sift.log_name(mirror));
   leaves := 0; rows := 0; bytes := 0;
   FOR each IN
     WITH RECURSIVE tree (oid) AS (

@@ -3,10 +3,10 @@ CREATE OR REPLACE FUNCTION sift.tree(sql text) RETURNS json
 LANGUAGE c STRICT STABLE AS 'MODULE_PATHNAME', 'sift_tree';
 COMMENT ON FUNCTION sift.tree(text) IS 'A statement as the sift server is shown it';
 
--- With the tree, these are what a refresh needs to bind the declaration of a sidecar.
-CREATE OR REPLACE FUNCTION sift.tree_constants(sql text) RETURNS json
-LANGUAGE c STRICT STABLE AS 'MODULE_PATHNAME', 'sift_tree_constants';
-COMMENT ON FUNCTION sift.tree_constants(text) IS 'The text of each immutable parameter of sift.tree(sql), by id';
+-- These two are what a refresh needs to bind the declaration of a sidecar.
+CREATE OR REPLACE FUNCTION sift.declared_tree(relation regclass, sql text) RETURNS json
+LANGUAGE c STRICT STABLE AS 'MODULE_PATHNAME', 'sift_declared_tree';
+COMMENT ON FUNCTION sift.declared_tree IS 'sift.tree(sql) as the table''s owner, with the text of each immutable parameter';
 
 CREATE OR REPLACE FUNCTION sift.zone_offsets(name text) RETURNS text
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'sift_zone_offsets';

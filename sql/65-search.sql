@@ -59,7 +59,7 @@ LANGUAGE c STRICT IMMUTABLE PARALLEL SAFE COST 200 AS 'MODULE_PATHNAME', 'sift_p
 -- A declaration follows its column's rename, and replaces one that a dropped column left under the new name.
 -- Whatever goes wrong is a warning, never the user's error.  The wait ends before anyone looks for a deadlock.
 CREATE OR REPLACE FUNCTION sift.rename_searched(relation regclass, old_name text, new_name text) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '500ms' AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '500ms' SET exit_on_error = off AS $$
 DECLARE
   declared CONSTANT jsonb := jsonb_build_object('search', jsonb_build_array(jsonb_build_object('column', old_name)));
 BEGIN
@@ -78,6 +78,3 @@ EXCEPTION WHEN OTHERS THEN
   RAISE WARNING 'the search options of % could not follow the rename of "%": %', relation, old_name, SQLERRM
     USING HINT = format('If that column is searched, run "sift add %s" with --search again.', relation);
 END $$;
-
-CREATE OR REPLACE FUNCTION sift.follow_search() RETURNS event_trigger
-LANGUAGE c AS 'MODULE_PATHNAME', 'sift_follow_search';

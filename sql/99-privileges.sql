@@ -5,8 +5,9 @@ DO $$
 DECLARE
   grants CONSTANT jsonb := '{
     "PUBLIC": [
-      "version", "foreign_tables", "dumped_definitions", "definitions_to_dump", "capture",
-      "tree", "tree_constants", "zone_offsets",
+      "version", "foreign_tables", "dumped_definitions", "sift_definitions_to_dump",
+      "sift_capture", "sift_follow_statement",
+      "tree", "zone_offsets",
       "reason_codes", "inquire", "explain_why", "suggest",
       "approx_count_distinct", "hll_add", "hll_merge", "hll_estimate",
       "text_matches", "score", "sections", "field_query", "plain_query",

@@ -147,12 +147,12 @@ export class DeclarationBinder {
   }
 
   private async analyse(pieces: Pieces): Promise<DeclaredQuery> {
-    const sql = 'SELECT sift.tree($1) AS query, sift.tree_constants($1) AS constants';
+    const sql = 'SELECT sift.declared_tree($1::oid, $2)';
     await this.session.run('SAVEPOINT declaration');
     try {
-      const rows = await this.session.rows(analysed, sql, textOf(pieces));
+      const declared = await this.session.value(analysed, sql, this.leaf.oid, textOf(pieces));
       await this.session.run('RELEASE declaration');
-      return at(rows, 0);
+      return declared;
     } catch (error) {
       if (!blamesText(error)) throw error;
       await this.session.run('ROLLBACK TO declaration; RELEASE declaration');

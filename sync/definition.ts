@@ -1,22 +1,22 @@
 // Which tables are mirrored, with what options, and what each consists of.
+import type pg from 'pg';
 import { z } from 'zod';
 import { oid } from '../protocol/type.js';
 import { cadence, duration } from './cadence.js';
-import type { Session } from './session.js';
-import { COVERING_SQL, NAME_SQL, OBSTACLE_SQL, type Table, table } from './tables.js';
+import { Refusal } from './refusal.js';
+import { blamesText, type Session, sqlState } from './session.js';
+import { NAME_SQL, type Table, table } from './tables.js';
 
 const DEFAULT_LOG_LIMIT = 16_384;
+const NOT_IN_PREREQUISITE_STATE = '55000';
 
 /** An excluded column that has been dropped has no number. */
 const layoutColumn = z.object({ name: z.string(), number: z.int().optional() });
-export type LayoutColumn = z.infer<typeof layoutColumn>;
 
-/** See layout.ts. The shim reads `excluded`. */
+/** sql/42-layout.sql describes and writes it. */
 const layout = z.object({
-  /** The database and table in which the numbers and the tree hold. */
-  boundTo: z.string(),
   sortBy: z.array(layoutColumn).optional(),
-  where: z.object({ text: z.string(), tree: z.string() }).optional(),
+  where: z.object({ text: z.string() }).optional(),
   excluded: z.array(layoutColumn).optional(),
 });
 export type Layout = z.infer<typeof layout>;
@@ -69,9 +69,11 @@ function checked(stored: Readonly<Record<string, unknown>>): Pick<Mirror, 'optio
   return { options: mirrorOptions.parse(Object.fromEntries(sound)), flaw };
 }
 
+const storedOptions = z.record(z.string(), z.unknown());
+
 const mirror: z.ZodType<Mirror> = table
   .extend({
-    options: z.record(z.string(), z.unknown()),
+    options: storedOptions,
     log: oid.nullable(),
     logName: z.string(),
     coveredBy: z.string().nullable(),
@@ -87,28 +89,46 @@ export function readMirrors(session: Session, only?: Pick<Table, 'oid'>): Promis
   return session.rows(
     mirror,
     `SELECT c.oid, ${NAME_SQL} AS name, d.options::json, sift.log_name(c.oid) AS "logName",
-       to_regclass(sift.log_name(c.oid))::oid AS log, ${COVERING_SQL} AS "coveredBy"
+       to_regclass(sift.log_name(c.oid))::oid AS log, sift.covering_mirror(c.oid) AS "coveredBy"
      FROM sift.definitions d JOIN pg_class c ON c.oid = d.relation
      WHERE $1::oid IS NULL OR c.oid = $1 ORDER BY name`,
     only?.oid,
   );
 }
 
-/** Null removes the definition. */
-export function writeDefinition(session: Session, { oid }: Table, options: MirrorOptions | null): Promise<void> {
-  const text = options && JSON.stringify(mirrorOptions.parse(options));
-  return session.run("SELECT sift.put('sift.definitions', $1, $2)", oid, text);
+/** Options as `sift.add()` takes them: each replaces its earlier value, and null removes it. */
+export type OptionChanges = Readonly<Record<string, unknown>>;
+
+/** PostgreSQL's objections to a definition are for the user to act on. */
+function refuse(error: unknown): never {
+  if (!blamesText(error) && sqlState(error) !== NOT_IN_PREREQUISITE_STATE) throw error;
+  const { message, hint } = error as pg.DatabaseError;
+  throw new Refusal(message, hint ?? 'Nothing has been changed.');
 }
 
-/** Does nothing if `sift.add()` or `sift.drop()`, which do not wait for a refresh, has changed the layout since. */
-export function replaceLayout(session: Session, { oid, options }: Mirror, next: Layout | undefined): Promise<void> {
-  return session.run(
-    `SELECT sift.put('sift.definitions', relation, jsonb_strip_nulls(options::jsonb || $3::jsonb)::text)
-     FROM sift.definitions WHERE relation = $1 AND options::jsonb -> 'layout' = $2::jsonb`,
-    oid,
-    JSON.stringify(options.layout),
-    JSON.stringify({ layout: next ?? null }),
-  );
+/** What the mirror's options would be after the changes. Throws a Refusal if they cannot be made. */
+export async function previewDefinition(
+  session: Session,
+  { oid }: Table,
+  changes: OptionChanges,
+): Promise<MirrorOptions> {
+  const sql = 'SELECT sift.changed_definition($1::oid, $2)';
+  return checked(await session.value(storedOptions, sql, oid, JSON.stringify(changes)).catch(refuse)).options;
+}
+
+/** Resolves to whether the mirror is new. */
+export function changeDefinition(session: Session, { oid }: Table, changes: OptionChanges): Promise<boolean> {
+  const sql = 'SELECT sift.define(quote_ident(current_user)::regrole, $1::oid, $2)';
+  return session.value(z.boolean(), sql, oid, JSON.stringify(changes)).catch(refuse);
+}
+
+/** Gives the stored definition the names that its columns have now. */
+export function followDefinition(session: Session, { oid }: Table): Promise<void> {
+  return session.run('CALL sift.follow_definition($1::oid)', oid).catch(refuse);
+}
+
+export function removeDefinition(session: Session, { oid }: Table): Promise<void> {
+  return session.run('SELECT sift.undefine($1::oid)', oid);
 }
 
 export interface Leaf extends Table {
@@ -127,7 +147,7 @@ export async function leavesOf(session: Session, { oid, coveredBy }: Mirror): Pr
        SELECT $1::oid
        UNION ALL
        SELECT inhrelid FROM tree JOIN pg_class p USING (oid) JOIN pg_inherits ON inhparent = p.oid WHERE relkind = 'p')
-     SELECT c.oid, ${NAME_SQL} AS name, ${OBSTACLE_SQL} AS obstacle, greatest(c.relpages, 1) AS pages
+     SELECT c.oid, ${NAME_SQL} AS name, sift.obstacle(c.oid) AS obstacle, greatest(c.relpages, 1) AS pages
      FROM tree JOIN pg_class c USING (oid) WHERE c.relkind <> 'p' ORDER BY c.oid`,
     oid,
   );

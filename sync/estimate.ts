@@ -7,13 +7,13 @@ import { loadCsv } from '../mirror/csv.js';
 import { openEngine } from '../mirror/engine.js';
 import { spoolCsv } from '../mirror/workspace.js';
 import { oid } from '../protocol/type.js';
-import { type Layout, readMirrors } from './definition.js';
+import { type Layout, previewDefinition } from './definition.js';
 import { withWorkspace, writePart } from './file.js';
-import { bindLayout, type LayoutChanges } from './layout.js';
+import { type LayoutChanges, layoutOptions } from './layout.js';
 import { describeLeaf } from './leaf.js';
 import { type Patience, patiently } from './locks.js';
 import { type Session, type SyncTarget, withExtension } from './session.js';
-import { OBSTACLE_SQL, type Table } from './tables.js';
+import type { Table } from './tables.js';
 
 /** Enough for DuckDB to fill a row group, and so to compress as it would in a build. */
 const SAMPLE_PAGES = 2048;
@@ -34,7 +34,7 @@ function leafSizes(session: Session, table: Table): Promise<LeafSize[]> {
     leafSize,
     `SELECT c.oid, c.relname AS name, pg_relation_size(c.oid)::float8 AS heap,
        (pg_relation_size(c.oid) + coalesce(pg_relation_size(nullif(c.reltoastrelid, 0)), 0))::float8 AS whole
-     FROM pg_class c WHERE c.relkind = 'r' AND (${OBSTACLE_SQL}) IS NULL
+     FROM pg_class c WHERE c.relkind = 'r' AND sift.obstacle(c.oid) IS NULL
        AND c.oid IN (SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid)) ORDER BY whole DESC`,
     table.oid,
   );
@@ -82,8 +82,7 @@ export function estimateMirror(
   changes?: LayoutChanges,
 ): Promise<Estimate> {
   const estimate = async (session: Session): Promise<Estimate> => {
-    const [earlier] = await readMirrors(session, table);
-    const layout = await bindLayout(session, table, earlier?.options.layout, changes);
+    const { layout } = await previewDefinition(session, table, await layoutOptions(session, table, changes));
     const leaves = await leafSizes(session, table);
     const heapBytes = leaves.reduce((sum, { whole }) => sum + whole, 0);
     const [largest] = leaves;

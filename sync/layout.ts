@@ -1,12 +1,10 @@
 // Which rows and columns a mirror holds, and in what order: --where, --exclude-columns and --sort-by.
-//
-// A layout names each column twice. Its number follows a rename, and its name survives a dump and restore.
 import { z } from 'zod';
 import type { Manifest } from '../mirror/manifest.js';
-import type { Layout, LayoutColumn } from './definition.js';
+import type { Layout, OptionChanges } from './definition.js';
 import type { LeafDescription } from './leaf.js';
 import { pointAt, Refusal } from './refusal.js';
-import { blamesText, databaseIdentity, type Session } from './session.js';
+import { blamesText, type Session } from './session.js';
 import type { Table } from './tables.js';
 
 /** As the user typed them. False removes an option, and one that is not mentioned stays. */
@@ -68,13 +66,8 @@ function treeOf(session: Session, table: Table, condition: string): Promise<stri
   return session.value(z.string(), 'SELECT sift.predicate_tree($1::pg_catalog.oid, $2)', table.oid, condition);
 }
 
-/** The text depends on no setting: its names are qualified, and its times have their zones. */
-async function whereOf(session: Session, table: Table, tree: string): Promise<Layout['where']> {
-  const text = await session.value(z.string(), 'SELECT sift.predicate_text($1::oid, $2)', table.oid, tree);
-  return { text, tree: await treeOf(session, table, text) };
-}
-
-async function typedWhere(session: Session, table: Table, text: string): Promise<Layout['where']> {
+/** Reads the condition under the user's search path, and gives it back in a form that depends on no setting. */
+async function qualifiedCondition(session: Session, table: Table, text: string): Promise<string> {
   await session.run('RESET search_path');
   const tree = await treeOf(session, table, text)
     .catch((error: unknown) => {
@@ -83,100 +76,26 @@ async function typedWhere(session: Session, table: Table, text: string): Promise
       throw refusal('where', text, error.message, before.length);
     })
     .finally(() => session.run('SET search_path = pg_catalog, pg_temp'));
-  return whereOf(session, table, tree);
+  return session.value(z.string(), 'SELECT sift.predicate_text($1::oid, $2)', table.oid, tree);
 }
 
-async function followedWhere(
+/** From what the user typed to the exact names that `sift.add()` takes. */
+export async function layoutOptions(
   session: Session,
   table: Table,
-  { text, tree }: NonNullable<Layout['where']>,
-  isBound: boolean,
-): Promise<Layout['where']> {
-  try {
-    return await whereOf(session, table, isBound ? tree : await treeOf(session, table, text));
-  } catch (error) {
-    if (!blamesText(error)) throw error;
-    // A namesake may have taken the place of a column or a type that was dropped.
-    if (isBound) return followedWhere(session, table, { text, tree }, false);
-    throw new Refusal(
-      `the --where of ${table.name}, ${text}, no longer fits the table: ${error.message}`,
-      `Run \`sift add ${table.name}\` with another --where, or with --no-where.`,
-    );
-  }
-}
-
-/** An excluded name stays excluded when its column is dropped, and passes to a namesake. */
-function followedExclusions(
-  table: Table,
-  excluded: readonly LayoutColumn[],
-  attributes: readonly Attribute[],
-  isBound: boolean,
-): LayoutColumn[] {
-  const followed = excluded.flatMap(({ name, number }): LayoutColumn[] => {
-    const found = attributes.filter((each) => each.name === name || (isBound && each.number === number));
-    if (found.length > 0) return found;
-    if (isBound || number === undefined) return [{ name }];
-    throw new Refusal(
-      `${table.name} was restored without its excluded column ${name}, which may have been renamed`,
-      `Run \`sift add ${table.name}\` with --exclude-columns again, or with --no-exclude-columns.`,
-    );
-  });
-  return [...new Map(followed.map((column) => [column.name, column])).values()];
-}
-
-function checkExclusions({ sortBy = [], where, excluded = [] }: Layout): void {
-  for (const { name, number } of excluded) {
-    const sorts = sortBy.some((key) => key.name === name);
-    if (sorts || where?.tree.includes(`:varattno ${number} `)) {
-      throw new Refusal(
-        `${name} is in --exclude-columns, so --${sorts ? 'sort-by' : 'where'} cannot use it`,
-        'Nothing has been changed.',
-      );
-    }
-  }
-}
-
-/** The earlier layout with the changes, in terms of the table as it is now. Undefined for the plain one. */
-export async function bindLayout(
-  session: Session,
-  table: Table,
-  earlier: Layout | undefined,
-  changes: LayoutChanges = {},
-): Promise<Layout | undefined> {
-  const isChanged = [changes.sortBy, changes.where, changes.excludeColumns].some((text) => typeof text === 'string');
-  if (!earlier && !isChanged) return undefined;
+  { sortBy, where, excludeColumns }: LayoutChanges = {},
+): Promise<OptionChanges> {
   const attributes = await attributesOf(session, table);
-  const boundTo = `${await databaseIdentity(session)}/${table.oid}`;
-  const isBound = earlier?.boundTo === boundTo;
-  const list = <T>(
-    option: string,
-    text: string | false | undefined,
-    kept: () => T[] | undefined,
-  ): (T | Attribute)[] | undefined => {
-    const columns = text === undefined ? kept() : text === false ? [] : columnList(option, text, table, attributes);
-    return columns?.length ? columns : undefined;
+  const names = (option: string, text: string | false | undefined): string[] | null | undefined => {
+    if (typeof text !== 'string') return text === false ? null : undefined;
+    return columnList(option, text, table, attributes).map(({ name }) => name);
   };
-
-  const sortBy = list('sort-by', changes.sortBy, () =>
-    earlier?.sortBy?.flatMap(
-      ({ name, number }) =>
-        attributes.find((each) => isBound && each.number === number) ??
-        attributes.find((each) => each.name === name) ??
-        [],
-    ),
-  );
-  const excluded = list('exclude-columns', changes.excludeColumns, () =>
-    followedExclusions(table, earlier?.excluded ?? [], attributes, isBound),
-  );
-  let where: Layout['where'];
-  if (typeof changes.where === 'string') where = await typedWhere(session, table, changes.where);
-  else if (changes.where === undefined && earlier?.where) {
-    where = await followedWhere(session, table, earlier.where, isBound);
-  }
-
-  const layout = { boundTo, sortBy, where, excluded };
-  if (isChanged) checkExclusions(layout);
-  return sortBy || where || excluded ? layout : undefined;
+  return {
+    sortBy: names('sort-by', sortBy),
+    excludeColumns: names('exclude-columns', excludeColumns),
+    where:
+      typeof where === 'string' ? await qualifiedCondition(session, table, where) : where === false ? null : undefined,
+  };
 }
 
 export async function leafLayout(

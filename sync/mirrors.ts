@@ -4,14 +4,19 @@ import { join } from 'node:path';
 import { mirrorFolder } from '../mirror/layout.js';
 import { capturedLeaves, stopCapture } from './capture.js';
 import { checkDeclarations } from './declarations.js';
-import { type Mirror, type MirrorOptions, readMirrors, writeDefinition } from './definition.js';
-import { bindLayout, type LayoutChanges } from './layout.js';
+import {
+  changeDefinition,
+  type Mirror,
+  type MirrorOptions,
+  previewDefinition,
+  removeDefinition,
+} from './definition.js';
+import { type LayoutChanges, layoutOptions } from './layout.js';
 import { lockMirror, type Patience, patiently, tryLockMirror } from './locks.js';
 import { Paused } from './pause.js';
 import { type RefreshOptions, type RefreshResult, refreshLocked, requireMirror, requirePrimary } from './refresh.js';
 import { Refusal } from './refusal.js';
 import { abandonedMirrors } from './requests.js';
-import { checkSearch } from './search.js';
 import { databaseIdentity, type Session, type SyncTarget, withExtension } from './session.js';
 import { inspectTable, type Table } from './tables.js';
 
@@ -21,25 +26,27 @@ export interface AddOptions extends RefreshOptions {
   readonly layout?: LayoutChanges;
 }
 
+/** Resolves to whether the mirror is new. */
+async function define(control: Session, table: Table, { definition = {}, layout }: AddOptions): Promise<boolean> {
+  const given = Object.entries(definition).map(([name, value]) => [name, value ?? null]);
+  const changes = { ...Object.fromEntries(given), ...(await layoutOptions(control, table, layout)) };
+  // Only TypeScript can tell whether a sidecar can be built. PostgreSQL makes every other check again, under its lock.
+  const preview = await previewDefinition(control, table, changes);
+  await checkDeclarations(control, table, { ...definition, layout: preview.layout });
+  return changeDefinition(control, table, changes);
+}
+
 /** Defines the mirror and builds it, or refreshes one that exists. If a first build fails, nothing of it is left. */
 export async function addMirror(target: SyncTarget, table: Table, options: AddOptions = {}): Promise<RefreshResult> {
   let isNew = false;
   const add = async (control: Session): Promise<RefreshResult> => {
     await requirePrimary(control);
     await lockMirror(control, table.oid, options.signal);
-    const { mirrored, obstacle } = await inspectTable(control, table);
+    const { obstacle } = await inspectTable(control, table);
     if (obstacle !== undefined) {
       throw new Refusal(`${table.name} ${obstacle}`, '`sift add --all` mirrors every table that can be mirrored.');
     }
-    const [earlier] = await readMirrors(control, table);
-    const layout = await patiently(table.name, options, () =>
-      bindLayout(control, table, earlier?.options.layout, options.layout),
-    );
-    await patiently(table.name, options, () => checkDeclarations(control, table, { ...options.definition, layout }));
-    const merged = { ...earlier?.options, ...options.definition, layout };
-    if (options.definition?.search || options.definition?.stemmer) await checkSearch(control, table, merged);
-    await writeDefinition(control, table, merged);
-    isNew = !mirrored;
+    isNew = await patiently(table.name, options, () => define(control, table, options));
     return refreshLocked(target, control, table, options);
   };
   try {
@@ -82,7 +89,7 @@ export function dropMirror(target: SyncTarget, table: Table, patience: Patience 
     await requirePrimary(control);
     await lockMirror(control, table.oid, patience.signal);
     await removeCapture(control, await requireMirror(control, table), patience);
-    await writeDefinition(control, table, null);
+    await patiently(table.name, patience, () => removeDefinition(control, table));
     await removeFiles(target, control, table);
   };
   return withExtension(target, drop, patience.signal);

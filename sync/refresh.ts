@@ -15,11 +15,11 @@ import {
   vacuumLog,
 } from './capture.js';
 import type { Crew } from './crew.js';
-import { leavesOf, type Mirror, readMirrors, replaceLayout } from './definition.js';
+import { followDefinition, leavesOf, type Mirror, readMirrors } from './definition.js';
 import { withWorkspace } from './file.js';
 import { collectFolder } from './garbage.js';
 import { type Outcome, type Published, publishGeneration } from './generation.js';
-import { bindLayout, hasLayout, leafLayout } from './layout.js';
+import { hasLayout, leafLayout } from './layout.js';
 import { describeLeaf, judgeLeaf, sameColumns } from './leaf.js';
 import { lockMirror, type Patience, patiently, yieldingToDdl } from './locks.js';
 import { Paused, requireUnpaused } from './pause.js';
@@ -53,14 +53,6 @@ export interface RefreshOptions extends Patience {
 /** How many leaves were copied whole, had their log folded, or needed nothing. */
 export type RefreshResult = Readonly<Record<Outcome | 'unchanged', number>>;
 
-/** Keeps the definition's names those of the table, through renames and restores. */
-async function withLayoutFollowed(control: Session, mirror: Mirror): Promise<Mirror> {
-  const options = { ...mirror.options, layout: await bindLayout(control, mirror, mirror.options.layout) };
-  if (JSON.stringify(options.layout) === JSON.stringify(mirror.options.layout)) return mirror;
-  await replaceLayout(control, mirror, options.layout);
-  return { ...mirror, options };
-}
-
 /** One refresh, on the session that holds the mirror's lock. */
 class Refresh {
   #engine: Promise<Engine> | undefined;
@@ -74,9 +66,10 @@ class Refresh {
 
   async run(unprepared: Mirror): Promise<RefreshResult> {
     const { control, options } = this;
-    const mirror = await patiently(unprepared.name, options, async () =>
-      prepareLog(control, await withLayoutFollowed(control, unprepared)),
-    );
+    const mirror = await patiently(unprepared.name, options, async () => {
+      await followDefinition(control, unprepared);
+      return prepareLog(control, await requireMirror(control, unprepared));
+    });
     const leaves = (await leavesOf(control, mirror)).filter(({ obstacle }) => obstacle === null);
     const backlog = await patiently(mirror.name, options, () => readBacklog(control, mirror));
     const result = { built: 0, folded: 0, unchanged: 0 };

@@ -23,17 +23,19 @@ export function abandonedMirrors(session: Session): Promise<(Table & { readonly 
   return session.rows(
     table.extend({ log: oid }),
     `SELECT c.oid, ${NAME_SQL} AS name, log.oid AS log
-     FROM pg_class log JOIN pg_class c ON c.oid = substring(log.relname FROM '^sift_log_(\\d+)$')::oid
-     WHERE log.relname LIKE 'sift\\_log\\_%' AND log.relnamespace = 'pg_catalog'::regnamespace
+     FROM pg_class log JOIN pg_class c ON c.oid = substring(log.relname FROM '^sift_log_([0-9]+)$')::oid
+     WHERE starts_with(log.relname, 'sift_log_') AND log.relnamespace = 'pg_catalog'::regnamespace
        AND c.oid NOT IN (SELECT relation FROM sift.definitions)`,
   );
 }
 
-/** Removes the pauses and requests of tables that are no longer mirrored. */
+/** Removes the pauses and requests of tables that are no longer mirrored, and the exclusions of dropped ones. */
 export function forgetFormerMirrors(session: Session): Promise<void> {
   return session.run(`
     SELECT sift.put('sift.pauses', key, NULL) FROM sift.pauses
     WHERE key <> 0 AND key NOT IN (SELECT relation FROM sift.definitions);
     SELECT sift.put('sift.requests', key, NULL) FROM sift.requests
-    WHERE value::oid NOT IN (SELECT relation FROM sift.definitions)`);
+    WHERE value::oid NOT IN (SELECT relation FROM sift.definitions);
+    SELECT sift.put('sift.kept_exclusions', key, NULL) FROM sift.kept_exclusions
+    WHERE key NOT IN (SELECT oid FROM pg_class)`);
 }

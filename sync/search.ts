@@ -10,12 +10,8 @@ import type { Built, Contents, Refused } from '../sidecars/contents.js';
 import { searchRecipe } from '../sidecars/search/recipe.js';
 import { indexStatements } from '../sidecars/search/tables.js';
 import { withCommonWords } from './common-words.js';
-import type { MirrorOptions } from './definition.js';
 import { type Earlier, keptFile } from './earlier.js';
 import { SMALL_BLOCKS, writeDatabase } from './file.js';
-import { Refusal } from './refusal.js';
-import type { Session } from './session.js';
-import type { Table } from './tables.js';
 import type { LeafTask } from './task.js';
 
 const TEXT_TYPES = ['text', 'varchar'];
@@ -28,32 +24,6 @@ const SMALL_PART_ROWS = 50_000;
 
 export interface SearchSidecars extends Pick<Contents, 'built' | 'refused'> {
   readonly files: readonly FileRef[];
-}
-
-/** Throws a Refusal for the first column that cannot be searched. */
-export async function checkSearch(
-  session: Session,
-  table: Table,
-  { search = [], stemmer, layout }: MirrorOptions,
-): Promise<void> {
-  const refuse = (problem: string): never => {
-    throw new Refusal(`--search: ${problem}`, 'Nothing has been changed. For example: --search "title^3, body"');
-  };
-  if (stemmer && search.length === 0) refuse('--stemmer needs a column to search; give one');
-  for (const { column } of search) {
-    if (layout?.excluded?.some(({ name }) => name === column)) refuse(`${column} is in --exclude-columns`);
-    const type = await session.value(
-      z.string().optional(),
-      `SELECT typname FROM pg_attribute JOIN pg_type ON pg_type.oid = sift.base_type(atttypid)
-       WHERE attrelid = $1 AND attname = $2 AND attnum > 0`,
-      table.oid,
-      column,
-    );
-    if (type === undefined) refuse(`column "${column}" does not exist`);
-    else if (!TEXT_TYPES.includes(type)) refuse(`column "${column}" is of type ${type}, not text or varchar`);
-  }
-  // Fails here, and not in each refresh, if PostgreSQL lacks the modules.
-  if (search.length > 0) await session.run('SELECT sift.analyzer(false)');
 }
 
 /** Batches of a column's texts, each as a JSON object by address. */

@@ -85,6 +85,9 @@ export function withExtension<T>(
     if (version !== VERSION) {
       throw new Refusal(`the extension is of version ${version}, and this command of ${VERSION}`, UPGRADE);
     }
+    if (!(await session.value(z.boolean(), 'SELECT sift_schema_has_its_name()'))) {
+      throw new Refusal("the extension's schema has been renamed", 'Rename it back: ALTER SCHEMA … RENAME TO sift');
+    }
     return use(session);
   };
   return Session.with(target, checked, signal);

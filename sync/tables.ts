@@ -21,25 +21,6 @@ export const table = z.object({ oid, name: z.string() });
 /** Over `pg_class c`. */
 export const NAME_SQL = "format('%s.%I', c.relnamespace::regnamespace, c.relname)";
 
-/** Over `pg_class c`: what is wrong with the relation itself, or NULL. */
-export const OBSTACLE_SQL = `CASE
-  WHEN getdatabaseencoding() <> 'UTF8' THEN 'is in a database whose encoding is not UTF8'
-  WHEN c.relkind = 'v' THEN 'is a view; mirror the tables that it reads'
-  WHEN c.relkind = 'm' THEN 'is a materialized view, whose changes no trigger can capture'
-  WHEN c.relkind = 'f' THEN 'is a foreign table, whose changes no trigger can capture'
-  WHEN c.relkind NOT IN ('r', 'p') THEN 'is not a table'
-  WHEN c.relpersistence = 't' THEN 'is temporary'
-  WHEN c.oid < 16384 OR c.relnamespace::regnamespace::text = 'sift' THEN 'belongs to PostgreSQL or to sift'
-  WHEN c.relpersistence = 'u' THEN 'is unlogged, so a crash would empty it without a trace'
-  WHEN c.relkind = 'r' AND c.relam <> (SELECT oid FROM pg_am WHERE amname = 'heap') THEN 'is not stored as a heap'
-END`;
-
-/** Over `pg_class c`: the name of the topmost mirrored table that it is a partition of, or NULL. */
-export const COVERING_SQL = `(
-  SELECT ${NAME_SQL} FROM pg_partition_ancestors(c.oid) WITH ORDINALITY AS up (relid, height)
-  JOIN sift.definitions d ON d.relation = up.relid JOIN pg_class c ON c.oid = up.relid
-  WHERE height > 1 ORDER BY height DESC LIMIT 1)`;
-
 const candidate = table.extend({
   mirrored: z.boolean(),
   obstacle: z
@@ -50,7 +31,7 @@ const candidate = table.extend({
 
 const CANDIDATES_SQL = `SELECT c.oid, ${NAME_SQL} AS name,
     EXISTS (SELECT FROM sift.definitions WHERE relation = c.oid) AS mirrored,
-    coalesce(${OBSTACLE_SQL}, 'is already mirrored as a partition of ' || ${COVERING_SQL}) AS obstacle
+    coalesce(sift.obstacle(c.oid), 'is already mirrored as a partition of ' || sift.covering_mirror(c.oid)) AS obstacle
   FROM pg_class c`;
 
 const IS_USERS_SQL = `c.oid >= 16384 AND c.relpersistence <> 't'

@@ -40,4 +40,7 @@ extern char *sift_find_option(List *options, const char *name);
  */
 extern const FdwRoutine sift_fragment_routine;
 
+/* Before DDL on a heap table: locks its foreign tables, and passes a rename on to them. */
+extern void sift_foreign_tables_before_ddl(Node *stmt);
+
 #endif							/* SIFT_FOREIGN_H */

@@ -12,11 +12,9 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/namespace.h"
-#include "catalog/pg_authid.h"
 #include "catalog/pg_foreign_table.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
-#include "commands/event_trigger.h"
 #include "commands/tablecmds.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
@@ -29,7 +27,10 @@
 #include "utils/syscache.h"
 
 #include "attempt.h"
+#include "foreign.h"
 #include "foreign_table.h"
+#include "role.h"
+#include "schema.h"
 
 /* How often DDL waits for the heap table while it keeps the foreign tables' readers out. */
 #define HEAP_LOCK_ROUNDS 6
@@ -140,21 +141,8 @@ try_alter(Oid foreign, const char *action)
 {
 	Oid			types[] = {REGCLASSOID, TEXTOID};
 	Datum		values[] = {ObjectIdGetDatum(foreign), CStringGetTextDatum(action)};
-	Oid			user;
-	int			context;
-	bool		isnull;
-	bool		done;
 
-	GetUserIdAndSecContext(&user, &context);
-	SetUserIdAndSecContext(BOOTSTRAP_SUPERUSERID, context | SECURITY_LOCAL_USERID_CHANGE);
-	SPI_connect();
-	if (SPI_execute_with_args("SELECT sift.try_alter_foreign_table($1, $2)", lengthof(types),
-							  types, values, NULL, false, 0) != SPI_OK_SELECT)
-		elog(ERROR, "could not call sift.try_alter_foreign_table");
-	done = DatumGetBool(SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &isnull));
-	SPI_finish();
-	SetUserIdAndSecContext(user, context);
-	return done;
+	return DatumGetBool(sift_call_as_superuser("try_alter_foreign_table", lengthof(types), types, values, NULL));
 }
 
 static void
@@ -261,17 +249,9 @@ before_drop(DropStmt *stmt)
 		lock_with_foreign_tables(owned_table(makeRangeVarFromNameList(lfirst_node(List, cell))));
 }
 
-PG_FUNCTION_INFO_V1(sift_before_table_ddl);
-
-Datum
-sift_before_table_ddl(PG_FUNCTION_ARGS)
+void
+sift_foreign_tables_before_ddl(Node *stmt)
 {
-	Node	   *stmt;
-
-	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
-		elog(ERROR, "not called as an event trigger");
-	stmt = ((EventTriggerData *) fcinfo->context)->parsetree;
-
 	if (IsA(stmt, RenameStmt))
 		before_rename((RenameStmt *) stmt);
 	else if (IsA(stmt, AlterObjectSchemaStmt) && ((AlterObjectSchemaStmt *) stmt)->relation != NULL)
@@ -280,5 +260,21 @@ sift_before_table_ddl(PG_FUNCTION_ARGS)
 		before_alter((AlterTableStmt *) stmt);
 	else if (IsA(stmt, DropStmt) && ((DropStmt *) stmt)->removeType == OBJECT_TABLE)
 		before_drop((DropStmt *) stmt);
+}
+
+PG_FUNCTION_INFO_V1(sift_execute_as_owner);
+
+/* sift.execute_as_owner(relation regclass, statement text), for superusers */
+Datum
+sift_execute_as_owner(PG_FUNCTION_ARGS)
+{
+	char	   *statement = text_to_cstring(PG_GETARG_TEXT_PP(1));
+	SiftSavedRole saved = sift_become_owner(PG_GETARG_OID(0));
+
+	SPI_connect();
+	if (SPI_execute(statement, false, 0) != SPI_OK_UTILITY)
+		elog(ERROR, "the statement is not DDL");
+	SPI_finish();
+	sift_restore_role(saved);
 	PG_RETURN_VOID();
 }

@@ -19,13 +19,13 @@
 #include "utils/snapmgr.h"
 
 #include "foreign_table.h"
+#include "schema.h"
 
 /* Read below the executor, because only superusers may select from it. */
 static List *
 mirrored_relids(void)
 {
-	Relation	definitions = table_open(get_relname_relid("definitions", get_namespace_oid("sift", false)),
-										 AccessShareLock);
+	Relation	definitions = table_open(get_relname_relid("definitions", sift_schema_oid()), AccessShareLock);
 	SysScanDesc scan = systable_beginscan(definitions, InvalidOid, false, GetActiveSnapshot(), 0, NULL);
 	List	   *relids = NIL;
 	HeapTuple	tuple;

@@ -9,7 +9,6 @@
 
 #include "access/sysattr.h"
 #include "access/table.h"
-#include "catalog/namespace.h"
 #include "catalog/pg_proc.h"
 #include "fmgr.h"
 #include "nodes/primnodes.h"
@@ -21,6 +20,7 @@
 
 #include "capture.h"
 #include "changelog.h"
+#include "schema.h"
 
 /* After this many changes in a row on one page, the whole page is logged. */
 #define PAGE_RUN 8
@@ -41,7 +41,7 @@ typedef struct CaptureState
 {
 	Oid			leaf;
 	SiftCapture capture;
-	bool		has_log;
+	bool		logging;		/* there is a log, and it has room */
 	PageRun		removed;
 	PageRun		added;
 } CaptureState;
@@ -59,7 +59,7 @@ sift_find_capture(Relation leaf, SiftCapture *capture)
 	capture->function = GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid,
 										CStringGetDatum("capture_trigger"),
 										PointerGetDatum(buildoidvector(NULL, 0)),
-										ObjectIdGetDatum(get_namespace_oid("sift", true)));
+										ObjectIdGetDatum(sift_schema_oid()));
 	for (int i = 0; i < triggers->numtriggers; i++)
 	{
 		Trigger    *trigger = &triggers->triggers[i];
@@ -89,7 +89,7 @@ is_address_argument(Node *node, int varno)
 }
 
 /*
- * Every writer needs the right to call sift.capture(), so the call itself must
+ * Every writer needs the right to call sift_capture(), so the call itself must
  * show that its addresses are those of a real change.
  */
 static bool
@@ -124,7 +124,7 @@ begin_capture(FunctionCallInfo fcinfo)
 	if (!found)
 		ereport(ERROR,
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				 errmsg("only the triggers of a mirrored table may call sift.capture()")));
+				 errmsg("only the triggers of a mirrored table may call sift_capture()")));
 
 	/*
 	 * The lock is held until commit, which is how resetting the log waits for
@@ -132,7 +132,7 @@ begin_capture(FunctionCallInfo fcinfo)
 	 * all; no query trusts it, and it must not fail a write.
 	 */
 	log = sift_try_open_log(state->capture.log, RowExclusiveLock);
-	state->has_log = log != NULL;
+	state->logging = log != NULL;
 	if (log != NULL)
 		table_close(log, NoLock);
 	state->removed.block = state->added.block = InvalidBlockNumber;
@@ -182,7 +182,7 @@ log_is_full(Relation log, BlockNumber limit)
 	return reached >= (uint64) limit * 2;
 }
 
-/* sift.capture(leaf oid, removed tid, added tid) */
+/* sift_capture(leaf oid, removed tid, added tid) */
 Datum
 sift_capture(PG_FUNCTION_ARGS)
 {
@@ -199,11 +199,16 @@ sift_capture(PG_FUNCTION_ARGS)
 	if (!PG_ARGISNULL(2))
 		added = address_to_log((ItemPointer) PG_GETARG_POINTER(2), &state->added, &state->removed, &pages[1]);
 
-	if (state->has_log && (removed != NULL || added != NULL))
+	if (state->logging && (removed != NULL || added != NULL))
 	{
 		Relation	log = table_open(state->capture.log, NoLock);
 
-		if (!log_is_full(log, state->capture.log_limit))
+		if (log_is_full(log, state->capture.log_limit))
+		{
+			sift_mark_overflow(log);
+			state->logging = false;
+		}
+		else
 			sift_log_change(log, state->leaf, removed, added);
 		table_close(log, NoLock);
 	}

@@ -15,6 +15,8 @@
 #include "catalog/catalog.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "storage/smgr.h"
 #include "utils/builtins.h"
 #include "utils/rel.h"
 
@@ -81,6 +83,49 @@ sift_log_change(Relation log, Oid leaf, ItemPointer removed, ItemPointer added)
 	tuple = heap_form_tuple(RelationGetDescr(log), values, nulls);
 	heap_insert(log, tuple, GetCurrentCommandId(true), HEAP_INSERT_NO_LOGICAL, NULL);
 	heap_freetuple(tuple);
+}
+
+static bool
+page_has_overflow_mark(Relation log, BlockNumber block)
+{
+	Buffer		buffer = ReadBuffer(log, block);
+	Page		page = BufferGetPage(buffer);
+	bool		found = false;
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	for (OffsetNumber offset = PageGetMaxOffsetNumber(page); offset >= FirstOffsetNumber && !found; offset--)
+	{
+		ItemId		item = PageGetItemId(page, offset);
+		HeapTupleData tuple = {0};
+		bool		isnull;
+
+		if (!ItemIdIsNormal(item))
+			continue;
+		tuple.t_data = (HeapTupleHeader) PageGetItem(page, item);
+		found = DatumGetObjectId(heap_getattr(&tuple, LOG_LEAF + 1, RelationGetDescr(log), &isnull)) == InvalidOid;
+	}
+	UnlockReleaseBuffer(buffer);
+	return found;
+}
+
+/*
+ * The mark is an entry without a leaf in the file's last page.  It is written
+ * frozen, so it stays even if this transaction aborts, and no refresh deletes
+ * it.  VACUUM can then never cut the file back to a size that readers trust.
+ */
+void
+sift_mark_overflow(Relation log)
+{
+	BlockNumber last = RelationGetNumberOfBlocks(log) - 1;
+	Datum		values[LOG_COLUMNS] = {ObjectIdGetDatum(InvalidOid)};
+	bool		nulls[LOG_COLUMNS] = {false, true, true};
+
+	Assert(last != InvalidBlockNumber);
+	if (page_has_overflow_mark(log, last))
+		return;
+	RelationSetTargetBlock(log, last);
+	heap_insert(log, heap_form_tuple(RelationGetDescr(log), values, nulls), GetCurrentCommandId(true),
+				HEAP_INSERT_NO_LOGICAL | HEAP_INSERT_SKIP_FSM | HEAP_INSERT_FROZEN, NULL);
 }
 
 static void

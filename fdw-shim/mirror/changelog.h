@@ -27,6 +27,9 @@ extern Relation sift_try_open_log(Oid relid, LOCKMODE lockmode);
 /* Either address may be null. */
 extern void sift_log_change(Relation log, Oid leaf, ItemPointer removed, ItemPointer added);
 
+/* For a writer that leaves a change out because the log is full: keeps the file that large until it is reset. */
+extern void sift_mark_overflow(Relation log);
+
 extern SiftLogEntries *sift_read_log(Relation log, Snapshot snapshot);
 extern SiftChanges sift_leaf_changes(const SiftLogEntries *entries, Oid leaf);
 

@@ -2,33 +2,38 @@
  * exclusion.c
  *	  The columns whose values must not leave PostgreSQL.
  *
- * A definition has each one's name and number (see sync/layout.ts).  Either is
- * enough: a rename keeps only the number, and a restore only the name.
+ * An exclusion has its column's name and number (see sql/42-layout.sql), and
+ * either is enough: a rename keeps only the number, and a column that replaces
+ * a dropped one has only the name.  Partitions and inheritance children have
+ * their parents' column names, so an ancestor's exclusion applies by name.
  */
 #include "postgres.h"
 
-#include "catalog/partition.h"
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/pg_inherits.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/jsonb.h"
 #include "utils/lsyscache.h"
-#include "utils/rel.h"
 
 #include "exclusion.h"
 #include "reply.h"
 #include "store.h"
 
 static Bitmapset *
-add_named(Bitmapset *attnums, Relation table, const char *name)
+add_named(Bitmapset *attnums, Oid table, const char *name)
 {
-	AttrNumber	attnum = name == NULL ? InvalidAttrNumber : get_attnum(RelationGetRelid(table), name);
+	AttrNumber	attnum = name == NULL ? InvalidAttrNumber : get_attnum(table, name);
 
 	return attnum > 0 ? bms_add_member(attnums, attnum) : attnums;
 }
 
+/* "options" is the JSON of a definition of "owner", which is the table or an ancestor, or NULL. */
 static Bitmapset *
-add_excluded(Bitmapset *attnums, Relation table, Oid mirror)
+add_excluded(Bitmapset *attnums, Oid table, Oid owner, const char *options)
 {
-	char	   *options = sift_read_definition(mirror);
 	Jsonb	   *json;
 	ListCell   *cell;
 
@@ -39,22 +44,49 @@ add_excluded(Bitmapset *attnums, Relation table, Oid mirror)
 	json = DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(options)));
 	foreach(cell, sift_reply_objects(sift_reply_object(&json->root, "layout"), "excluded"))
 	{
-		attnums = add_named(attnums, table, sift_reply_string(lfirst(cell), "name"));
-		if (sift_reply_has(lfirst(cell), "number"))
-			attnums = add_named(attnums, table,
-								get_attname(mirror, sift_reply_integer(lfirst(cell), "number", PG_INT16_MAX), true));
+		JsonbContainer *column = lfirst(cell);
+
+		/* A restore did not find the column under that name, so it could be any of them. */
+		if (sift_reply_has(column, "lost"))
+			return bms_add_range(attnums, 1, MaxHeapAttributeNumber);
+		attnums = add_named(attnums, table, sift_reply_string(column, "name"));
+		if (sift_reply_has(column, "number"))
+			attnums = add_named(attnums, table, get_attname(owner, sift_reply_integer(column, "number", PG_INT16_MAX), true));
 	}
 	return attnums;
 }
 
-Bitmapset *
-sift_excluded_columns(Relation table)
+static List *
+add_parents(List *tables, Oid child)
 {
-	Bitmapset  *attnums = add_excluded(NULL, table, RelationGetRelid(table));
-	List	   *ancestors = table->rd_rel->relispartition ? get_partition_ancestors(RelationGetRelid(table)) : NIL;
-	ListCell   *cell;
+	Relation	catalog = table_open(InheritsRelationId, AccessShareLock);
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple	tuple;
 
-	foreach(cell, ancestors)
-		attnums = add_excluded(attnums, table, lfirst_oid(cell));
+	ScanKeyInit(&key, Anum_pg_inherits_inhrelid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(child));
+	scan = systable_beginscan(catalog, InheritsRelidSeqnoIndexId, true, NULL, 1, &key);
+	while ((tuple = systable_getnext(scan)) != NULL)
+		tables = list_append_unique_oid(tables, ((Form_pg_inherits) GETSTRUCT(tuple))->inhparent);
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return tables;
+}
+
+Bitmapset *
+sift_excluded_columns(Oid table)
+{
+	List	   *owners = list_make1_oid(table);
+	Bitmapset  *attnums = NULL;
+
+	/* The list grows by each member's parents. */
+	for (int i = 0; i < list_length(owners); i++)
+	{
+		Oid			owner = list_nth_oid(owners, i);
+
+		attnums = add_excluded(attnums, table, owner, sift_read_definition(owner));
+		attnums = add_excluded(attnums, table, owner, sift_read_kept_exclusions(owner));
+		owners = add_parents(owners, owner);
+	}
 	return attnums;
 }

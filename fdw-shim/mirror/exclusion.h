@@ -6,12 +6,11 @@
 #define SIFT_EXCLUSION_H
 
 #include "nodes/bitmapset.h"
-#include "utils/relcache.h"
 
 /*
- * The attribute numbers that the table's mirror, or that of a table it is a
- * partition of, excludes as of now.  Raises rather than guess.
+ * The numbers of the table's columns that it or any of its ancestors excludes,
+ * as of now rather than of a snapshot.  Raises if that cannot be read.
  */
-extern Bitmapset *sift_excluded_columns(Relation table);
+extern Bitmapset *sift_excluded_columns(Oid table);
 
 #endif							/* SIFT_EXCLUSION_H */

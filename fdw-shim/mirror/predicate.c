@@ -4,10 +4,12 @@
  *
  * It may use only PostgreSQL's own immutable functions.  Any other could be
  * redefined, which would falsify the mirror, and run as the superuser who
- * refreshes it.
+ * refreshes it.  Parsing a literal can still run a domain's CHECK, so that is
+ * done as the table's owner.
  */
 #include "postgres.h"
 
+#include "access/sysattr.h"
 #include "access/table.h"
 #include "access/transam.h"
 #include "miscadmin.h"
@@ -26,10 +28,12 @@
 
 #include "predicate.h"
 #include "reply.h"
+#include "role.h"
 #include "text.h"
 
 PG_FUNCTION_INFO_V1(sift_predicate_tree);
 PG_FUNCTION_INFO_V1(sift_predicate_text);
+PG_FUNCTION_INFO_V1(sift_predicate_reads);
 
 static void
 pg_attribute_noreturn()
@@ -86,7 +90,9 @@ Expr *
 sift_bind_predicate(Relation table, const char *text)
 {
 	ParseState *pstate = make_parsestate(NULL);
+	SiftSavedRole saved = sift_become_owner(RelationGetRelid(table));
 	Node	   *predicate;
+	Expr	   *planned;
 
 	pstate->p_sourcetext = text;
 	addNSItemToQuery(pstate, addRangeTableEntryForRelation(pstate, table, AccessShareLock, NULL, false, false),
@@ -95,7 +101,9 @@ sift_bind_predicate(Relation table, const char *text)
 	assign_expr_collations(pstate, predicate);
 	(void) check_node(predicate, pstate);
 	free_parsestate(pstate);
-	return expression_planner((Expr *) predicate);
+	planned = expression_planner((Expr *) predicate);
+	sift_restore_role(saved);
+	return planned;
 }
 
 Expr *
@@ -123,25 +131,40 @@ sift_predicate_tree(PG_FUNCTION_ARGS)
 	PG_RETURN_TEXT_P(cstring_to_text(nodeToString(stringToNode(tree))));
 }
 
-/* sift.predicate_text(relation regclass, tree text): with the names that columns and labels have now. */
-Datum
-sift_predicate_text(PG_FUNCTION_ARGS)
+static Node *
+read_tree(text *tree)
 {
-	Relation	table;
-	int			nestlevel;
-	char	   *sql;
-
 	/* A forged tree could crash the backend. */
 	if (!superuser())
 		ereport(ERROR,
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				 errmsg("must be superuser to define a mirror")));
-	table = table_open(PG_GETARG_OID(0), AccessShareLock);
-	nestlevel = sift_begin_canonical();
-	sql = deparse_expression(stringToNode(text_to_cstring(PG_GETARG_TEXT_PP(1))),
-							 deparse_context_for(RelationGetRelationName(table), RelationGetRelid(table)),
-							 false, false);
+	return stringToNode(text_to_cstring(tree));
+}
+
+/* sift.predicate_text(relation regclass, tree text): with the names that columns and labels have now. */
+Datum
+sift_predicate_text(PG_FUNCTION_ARGS)
+{
+	Node	   *predicate = read_tree(PG_GETARG_TEXT_PP(1));
+	Relation	table = table_open(PG_GETARG_OID(0), AccessShareLock);
+	int			nestlevel = sift_begin_canonical();
+	char	   *sql = deparse_expression(predicate,
+										 deparse_context_for(RelationGetRelationName(table), RelationGetRelid(table)),
+										 false, false);
+
 	sift_end_canonical(nestlevel);
 	table_close(table, NoLock);
 	PG_RETURN_TEXT_P(cstring_to_text(sql));
+}
+
+/* sift.predicate_reads(tree text, number integer): whether the condition reads that column. */
+Datum
+sift_predicate_reads(PG_FUNCTION_ARGS)
+{
+	Bitmapset  *columns = NULL;
+
+	pull_varattnos(read_tree(PG_GETARG_TEXT_PP(0)), 1, &columns);
+	PG_RETURN_BOOL(PG_GETARG_INT32(1) > 0 &&
+				   bms_is_member(Min(PG_GETARG_INT32(1), PG_INT16_MAX) - FirstLowInvalidHeapAttributeNumber, columns));
 }

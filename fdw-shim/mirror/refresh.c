@@ -77,7 +77,7 @@ open_log(Oid relid, LOCKMODE lockmode)
 static List *
 mirrored_attnums(Relation leaf)
 {
-	Bitmapset  *excluded = sift_excluded_columns(leaf);
+	Bitmapset  *excluded = sift_excluded_columns(RelationGetRelid(leaf));
 	List	   *attnums = NIL;
 
 	for (int i = 0; i < RelationGetNumberOfAttributes(leaf); i++)
@@ -156,7 +156,7 @@ Datum
 sift_describe_leaf(PG_FUNCTION_ARGS)
 {
 	Relation	leaf = open_leaf(PG_GETARG_OID(0));
-	Bitmapset  *excluded = sift_excluded_columns(leaf);
+	Bitmapset  *excluded = sift_excluded_columns(RelationGetRelid(leaf));
 	StringInfo	json = makeStringInfo();
 	char	   *facts;
 	ListCell   *cell;

@@ -313,7 +313,7 @@ static const char *
 append_leaf(RelationScan *scan, Relation leaf)
 {
 	List	   *attnums = NIL;
-	Bitmapset  *excluded = RelationGetRelid(leaf) == scan->table ? scan->excluded : sift_excluded_columns(leaf);
+	Bitmapset  *excluded = RelationGetRelid(leaf) == scan->table ? scan->excluded : sift_excluded_columns(RelationGetRelid(leaf));
 	SiftChanges changes = {0};
 	const char *reason;
 	ListCell   *cell;
@@ -437,7 +437,7 @@ sift_append_relation(StringInfo json, SiftEnclosures *enclosures, Oid relid, boo
 		return "a SERIALIZABLE transaction must read the heap, to take its predicate locks";
 
 	table = relation_open(relid, AccessShareLock);
-	scan.excluded = sift_excluded_columns(table);
+	scan.excluded = sift_excluded_columns(relid);
 	appendStringInfoString(json, "{\"name\":");
 	escape_json(json, qualified_name(table));
 	reason = append_columns(&scan, table, attnums);

@@ -1,6 +1,6 @@
 /*
  * store.c
- *	  The extension's key-value stores: manifests and mirror definitions.
+ *	  The extension's key-value stores, such as manifests and mirror definitions.
  *
  * Each is a materialized view (oid, text) with a unique index on the oid.  It
  * is written below the executor, because a table would join every FOR ALL
@@ -13,7 +13,6 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/indexing.h"
-#include "catalog/namespace.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
@@ -25,6 +24,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "schema.h"
 #include "store.h"
 
 #define STORE_KEY	1
@@ -57,7 +57,7 @@ begin_lookup(Relation store, Oid key, Snapshot snapshot)
 static bool
 read_store(const char *name, Oid key, Snapshot snapshot, char **value)
 {
-	Oid			relid = get_relname_relid(name, get_namespace_oid("sift", true));
+	Oid			relid = get_relname_relid(name, sift_schema_oid());
 	Relation	store;
 	bool		readable;
 
@@ -110,6 +110,20 @@ sift_read_definition(Oid table)
 	return options;
 }
 
+char *
+sift_read_kept_exclusions(Oid table)
+{
+	char	   *exclusions;
+
+	/* Until the extension is updated from 0.1.0, it has no such store. */
+	if (!read_store("kept_exclusions", table, NULL, &exclusions) &&
+		OidIsValid(get_relname_relid("kept_exclusions", sift_schema_oid())))
+		ereport(ERROR,
+				(errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+				 errmsg("sift.kept_exclusions is locked")));
+	return exclusions;
+}
+
 /* A cached plan holds the search options of its tables' definitions. */
 static void
 discard_plans(Oid table)
@@ -135,7 +149,7 @@ sift_put(PG_FUNCTION_ARGS)
 	if (PG_ARGISNULL(0) || PG_ARGISNULL(1))
 		elog(ERROR, "sift.put() needs a store and a key");
 	store = table_open(PG_GETARG_OID(0), RowExclusiveLock);
-	if (!is_store(store) || RelationGetNamespace(store) != get_namespace_oid("sift", false))
+	if (!is_store(store) || RelationGetNamespace(store) != sift_schema_oid())
 		elog(ERROR, "\"%s\" is not one of sift's stores", RelationGetRelationName(store));
 
 	/* Replacing a value that this transaction cannot see fails, rather than lose it. */

@@ -18,6 +18,7 @@
 #include "utils/typcache.h"
 
 #include "expr.h"
+#include "schema.h"
 
 static bool
 collect_operand(Node *node, List **operands)
@@ -128,12 +129,24 @@ sift_is_standalone(Node *expr)
 	return !is_dependent(expr, NULL);
 }
 
+/* "sift" stands for the extension's schema and no other, even after a rename. */
+static const char *
+schema_label(Oid schema)
+{
+	const char *name;
+
+	if (schema == sift_schema_oid())
+		return "sift";
+	name = get_namespace_name(schema);
+	return strcmp(name, "sift") == 0 ? "\"sift\"" : name;
+}
+
 static void
 append_name(StringInfo text, Oid object, Oid schema, Name name)
 {
 	/* A superuser can add objects to pg_catalog, and they are not built in. */
 	if (schema != PG_CATALOG_NAMESPACE || object >= FirstNormalObjectId)
-		appendStringInfo(text, "%s.", get_namespace_name(schema));
+		appendStringInfo(text, "%s.", schema_label(schema));
 	appendStringInfoString(text, NameStr(*name));
 }
 

@@ -13,12 +13,13 @@
 
 #include "foreign.h"
 #include "normalize.h"
+#include "role.h"
 #include "text.h"
 #include "tree.h"
 #include "tree_function.h"
 
 PG_FUNCTION_INFO_V1(sift_tree);
-PG_FUNCTION_INFO_V1(sift_tree_constants);
+PG_FUNCTION_INFO_V1(sift_declared_tree);
 
 /* An error's position is in the argument, not in the statement that called us. */
 static void
@@ -80,14 +81,14 @@ sift_tree(PG_FUNCTION_ARGS)
 	PG_RETURN_TEXT_P(cstring_to_text_with_len(json.data, json.len));
 }
 
-Datum
-sift_tree_constants(PG_FUNCTION_ARGS)
+/* The members of a JSON object: the text of each immutable parameter, by its id. */
+static char *
+describe_constants(SiftTree *tree)
 {
 	StringInfoData json;
-	SiftTree   *tree = serialize_statement(PG_GETARG_TEXT_PP(0), &json);
 	ListCell   *cell;
 
-	resetStringInfo(&json);
+	initStringInfo(&json);
 	foreach(cell, tree->nodes)
 	{
 		SiftNode   *node = lfirst(cell);
@@ -110,5 +111,21 @@ sift_tree_constants(PG_FUNCTION_ARGS)
 			escape_json(&json, OidOutputFunctionCall(output, constant->constvalue));
 		sift_end_canonical(nestlevel);
 	}
-	PG_RETURN_TEXT_P(cstring_to_text(psprintf("{%s}", json.data)));
+	return json.data;
+}
+
+/*
+ * sift.declared_tree(relation regclass, sql text), for a sidecar's declaration.
+ * Parsing literals and folding constants can run functions that the table's
+ * owner may redefine at any time, so a superuser's refresh does both as the owner.
+ */
+Datum
+sift_declared_tree(PG_FUNCTION_ARGS)
+{
+	SiftSavedRole saved = sift_become_owner(PG_GETARG_OID(0));
+	StringInfoData query;
+	char	   *constants = describe_constants(serialize_statement(PG_GETARG_TEXT_PP(1), &query));
+
+	sift_restore_role(saved);
+	PG_RETURN_TEXT_P(cstring_to_text(psprintf("{\"query\":%s,\"constants\":{%s}}", query.data, constants)));
 }

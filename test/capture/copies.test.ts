@@ -1,5 +1,4 @@
 // Dumps, publications and clones.
-import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import pg from 'pg';
 import { expect, test } from 'vitest';
@@ -17,6 +16,7 @@ import {
   statusOf,
   targetOf,
 } from '../support/mirrors.js';
+import { runProgram, runScript } from '../support/programs.js';
 
 const db = await fileDatabase();
 await db.serve('--no-refresh');
@@ -24,14 +24,11 @@ await mirrorLarge(db, '"Odd name"', { definition: { logLimit: 100 } });
 await mirrorLarge(db, 't');
 await db.query('DELETE FROM t WHERE id = 1');
 
-function run(program: string, args: string[], input?: string) {
-  const options = { input, encoding: 'utf8', stdio: 'pipe' } as const;
-  return execFileSync(join(db.cluster.bin, program), args, options);
-}
+const run = (program: string, args: string[]) => runProgram(db, program, args);
 
 async function restore(...options: string[]) {
   const copy = await testDatabase({ init: false });
-  run('psql', ['--no-psqlrc', '--set=ON_ERROR_STOP=1', copy.url], run('pg_dump', [...options, db.url]));
+  runScript(copy, run('pg_dump', [...options, db.url]));
   return copy;
 }
 
@@ -44,7 +41,7 @@ test('a full restore keeps the definitions alone, and cannot touch the files of 
   const copy = await restore();
   expect(await copy.query('SELECT relation::regclass::text, options FROM sift.definitions ORDER BY 2')).toEqual(
     expect.arrayContaining([
-      { relation: '"Odd name"', options: '{"logLimit":100}' },
+      { relation: '"Odd name"', options: '{"logLimit": 100}' },
       { relation: 't', options: '{}' },
     ]),
   );
@@ -97,7 +94,7 @@ test('a role that is no superuser can restore data, which defines no mirror', as
   await copy.query(`CREATE TABLE t (id int, n int, label text); ALTER TABLE t OWNER TO ${role}`);
   const dump = run('pg_dump', ['--data-only', '--exclude-table="Odd name"', db.url]);
   expect(dump).toContain('public.t\t{}');
-  run('psql', ['--no-psqlrc', '--set=ON_ERROR_STOP=1', copy.url], `SET ROLE ${role};\n${dump}`);
+  runScript(copy, `SET ROLE ${role};\n${dump}`);
   expect(await copy.query('TABLE sift.definitions UNION ALL SELECT 0, options FROM sift.dumped_definitions')).toEqual(
     [],
   );
@@ -134,22 +131,42 @@ test('dropping the extension takes the triggers and logs along', async () => {
   expect(await other.query("SELECT FROM pg_trigger WHERE tgname LIKE 'sift%'")).toEqual([]);
 });
 
-test('a layout survives a restore that renumbers the columns, and is not guessed at', async () => {
+test('a layout survives a restore that renumbers the columns, even right after a rename', async () => {
   const original = await testDatabase();
-  for (const name of ['followed', 'overtaken']) {
-    await createLarge(original, name);
-    await original.query(`ALTER TABLE ${name} ADD secret text, ADD rank int DEFAULT 1, DROP label`);
-    await add(original, name, { layout: { sortBy: 'rank', where: 'n > 4 AND rank = 1', excludeColumns: 'secret' } });
-    await original.query(`ALTER TABLE ${name} RENAME secret TO hidden`);
-  }
-  await refresh(original, 'followed');
+  await createLarge(original, 't');
+  await original.query('ALTER TABLE t ADD secret text, ADD rank int DEFAULT 1, ADD place int, DROP label');
+  await add(original, 't', { layout: { sortBy: 'place', where: 'n > 4 AND rank = 1', excludeColumns: 'secret' } });
+  await original.query('ALTER TABLE t RENAME secret TO hidden; ALTER TABLE t RENAME place TO spot');
   const copy = await testDatabase({ init: false });
-  run('psql', ['--no-psqlrc', '--set=ON_ERROR_STOP=1', copy.url], run('pg_dump', [original.url]));
-  await refresh(copy, 'followed');
-  expect(await manifestOf(copy, 'followed')).toMatchObject({
-    columns: [{ name: 'id' }, { name: 'n' }, { name: 'rank' }],
-    order: [4],
+  runScript(copy, run('pg_dump', [original.url]));
+  await refresh(copy, 't');
+  expect(await manifestOf(copy, 't')).toMatchObject({
+    columns: [{ name: 'id' }, { name: 'n' }, { name: 'rank' }, { name: 'spot' }],
+    order: [5],
     base: [{ rows: 1000 }],
   });
-  await expect(refresh(copy, 'overtaken')).rejects.toThrow('without its excluded column secret');
+
+  // A dump of version 0.1.0 could hold a name that was out of date. The column is not guessed at.
+  const stale = { layout: { boundTo: 'elsewhere', excluded: [{ name: 'secret', number: 4 }] } };
+  await copy.query("INSERT INTO sift.dumped_definitions VALUES ('public.t', $1)", [stale]);
+  await expect(refresh(copy, 't')).rejects.toThrow('without its excluded column secret');
+  expect(await copy.query("SELECT sift.describe_leaf('t') -> 'columns' AS columns")).toEqual([{ columns: [] }]);
+});
+
+test("what refers to a foreign table's columns restores, whichever table comes first", async () => {
+  const original = await testDatabase();
+  await original.query(`
+    CREATE TYPE mood AS ENUM ('ok'); CREATE TABLE people (id int, mood mood, gone int);
+    SELECT sift.add('people'); CREATE SCHEMA a; CREATE SCHEMA z;
+    IMPORT FOREIGN SCHEMA public FROM SERVER sift INTO a; IMPORT FOREIGN SCHEMA public FROM SERVER sift INTO z;
+    COMMENT ON COLUMN a.people.mood IS 'noted'; GRANT UPDATE (mood) ON a.people TO PUBLIC;
+    CREATE FUNCTION a.moods() RETURNS bigint BEGIN ATOMIC SELECT count(mood) FROM a.people; END;
+    CREATE VIEW z.in_the_way AS SELECT gone FROM z.people; ALTER TABLE people DROP gone;
+    CREATE TABLE dropped (mood mood); CREATE FOREIGN TABLE a.waiting (mood mood) SERVER sift
+      OPTIONS (schema_name 'public', table_name 'to_come')`);
+  const schema = (url: string) => run('pg_dump', ['--schema-only', '--restrict-key=same', url]);
+  const copy = await testDatabase({ init: false });
+  runScript(copy, run('pg_dump', [original.url]));
+  expect(schema(copy.url)).toBe(schema(original.url));
+  expect(schema(copy.url)).toMatch(/a\.waiting \(\s+mood public\.mood/);
 });

@@ -11,6 +11,7 @@ import { Database } from '../../sandbox/database.js';
 import { freePort } from '../../sandbox/port.js';
 import { expectPushed, expectSame } from '../support/compare.js';
 import { createLarge, FOLDED, filesOf, mirrorLarge, refresh, statusOf } from '../support/mirrors.js';
+import { runProgram } from '../support/programs.js';
 
 const cluster = await startCluster({ settings: { wal_level: 'logical' } });
 afterAll(cluster.stop);
@@ -109,6 +110,7 @@ test('a standby is accelerated at its own snapshot, through a conflict and after
   expect(filesOf(db).length).toBeGreaterThan(before.length);
   expect(await statusOf(standby, 't')).toMatchObject({ rows: 1998, logLength: 1, problem: undefined });
   await expect(refresh(standby, 't')).rejects.toThrow('standby');
+  expect(runProgram(db, 'pg_dump', [standby.url]), 'a dump has the definitions').toContain('public.t\t{}');
 
   // A decline, and a lookup, come after a wait that was outside the subtransaction.
   await expect(reader.query('SELECT sum(id / n) FROM t')).rejects.toMatchObject({ code: '22012' });

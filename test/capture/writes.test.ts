@@ -86,8 +86,8 @@ test("ordinary roles can neither read sift's state nor log a change that did not
     'TABLE sift.definitions',
     "SELECT sift.read_pages('secret', 0, 1)",
     "SELECT sift.put('sift.manifests', 1, 'x')",
-    "SELECT sift.capture('secret'::regclass, NULL, '(0,1)')",
-    'SELECT sift.capture(tableoid, NULL, ctid) FROM secret',
+    "SELECT sift_capture('secret'::regclass, NULL, '(0,1)')",
+    'SELECT sift_capture(tableoid, NULL, ctid) FROM secret',
   ]) {
     await expect(client.query(sql), sql).rejects.toMatchObject({ code: '42501' });
   }

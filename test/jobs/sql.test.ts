@@ -1,9 +1,8 @@
 import { expect, test } from 'vitest';
-import { type Mirror, mirrorOptions, readMirrors, replaceLayout } from '../../sync/definition.js';
-import { Session } from '../../sync/session.js';
+import { mirrorOptions } from '../../sync/definition.js';
 import { expectPushed } from '../support/compare.js';
 import { createRole, fileDatabase } from '../support/database.js';
-import { createLarge, filesOf, manifestOf, statusOf, targetOf } from '../support/mirrors.js';
+import { createLarge, filesOf, manifestOf, statusOf } from '../support/mirrors.js';
 import { eventually, pendingRequests, startWork } from './support.js';
 
 const db = await fileDatabase();
@@ -37,13 +36,13 @@ test('a migration adds, refreshes and drops a mirror, and a rollback undoes each
   expect(jobs.of('failed')).toEqual([]);
 });
 
-test('a migration chooses the layout, and a refresh that read an earlier one does not put it back', async () => {
+test('a migration chooses the layout', async () => {
   await createLarge(db, 'shaped');
   const define = (options: object) => db.query("SELECT sift.add('shaped', $1)", [options]);
   await expect(define({ excludeColumns: ['lable'] })).rejects.toThrow('no column named "lable"');
   await expect(define({ where: 'nope > 1' })).rejects.toThrow('nope');
   for (const use of [{ sortBy: ['n'] }, { where: 'n > 1' }]) {
-    await expect(define({ ...use, excludeColumns: ['n'] })).rejects.toThrow('a column in excludeColumns');
+    await expect(define({ ...use, excludeColumns: ['n'] })).rejects.toThrow('n is an excluded column');
   }
   await define({ sortBy: ['n'], where: 'id > 500', excludeColumns: ['label'], rollups: ['n, count(*)'] });
   const jobs = startWork(db);
@@ -53,11 +52,7 @@ test('a migration chooses the layout, and a refresh that read an earlier one doe
   expect(manifest).toMatchObject({ order: [2], columns: [{ name: 'id' }, { name: 'n' }], base: [{ rows: 1500 }] });
   await expectPushed(db, 'SELECT n, count(*) FROM shaped WHERE id > 500 GROUP BY 1');
 
-  await Session.with(targetOf(db), async (session) => {
-    const [stale] = await readMirrors(session);
-    await define({ sortBy: null, where: null, excludeColumns: null, rollups: null });
-    await replaceLayout(session, stale as Mirror, stale?.options.layout);
-  });
+  await define({ sortBy: null, where: null, excludeColumns: null, rollups: null });
   expect(await optionsOf('shaped')).toEqual({});
   await db.query('DROP TABLE shaped');
   startWork(db, { intervalMs: 300 });
