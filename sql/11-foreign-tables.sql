@@ -12,12 +12,12 @@ FROM pg_foreign_table t
            FROM pg_options_to_table(t.ftoptions)) o;
 COMMENT ON VIEW sift.foreign_tables IS 'sift''s foreign tables; heap_table is NULL where the table is gone';
 
-CREATE OR REPLACE FUNCTION sift.execute_as_owner(relation regclass, statement text) RETURNS void
-  LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'sift_execute_as_owner';
+CREATE OR REPLACE FUNCTION sift.alter_columns(foreign_table regclass, statement text) RETURNS void
+  LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'sift_alter_columns';
 
 -- By default it does not wait: a reader that holds the foreign table may itself be waiting for the DDL.
--- A change of columns parses the table's constraints and defaults again, which can run its owner's code, so it is
--- made as the owner.  A rename or a new option evaluates nothing, and needs rights that the owner may lack.
+-- ONLY keeps a superuser's hands off any table that inherits from the foreign table.  A rename or a new option evaluates
+-- nothing, but a change of columns can run the owner's code, which sift.alter_columns guards against.
 CREATE OR REPLACE FUNCTION sift.try_alter_foreign_table(foreign_table regclass, action text, patience text DEFAULT '1ms')
   RETURNS boolean LANGUAGE plpgsql
   SET search_path = pg_catalog, pg_temp SET lock_timeout = '1ms' SET exit_on_error = off AS $$
@@ -28,7 +28,7 @@ BEGIN
   IF split_part(action, ' ', 1) IN ('RENAME', 'OPTIONS') THEN
     EXECUTE statement;
   ELSE
-    PERFORM sift.execute_as_owner(foreign_table, statement);
+    PERFORM sift.alter_columns(foreign_table, statement);
   END IF;
   RETURN true;
 EXCEPTION WHEN OTHERS THEN

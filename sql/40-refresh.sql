@@ -26,3 +26,7 @@ LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'sift_predicate_text';
 
 CREATE OR REPLACE FUNCTION sift.predicate_reads(tree text, number integer) RETURNS boolean
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'sift_predicate_reads';
+
+-- Has PostgreSQL end this session once it is in somebody's way; see fdw-shim/mirror/job_guard.c.
+CREATE OR REPLACE FUNCTION sift.guard_job(relations oid[], analyzes boolean, stall_ms integer) RETURNS void
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'sift_guard_job';

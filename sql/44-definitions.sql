@@ -76,7 +76,7 @@ BEGIN
       WHEN definition #> '{layout, excluded}' @> jsonb_build_array(jsonb_build_object('name', name)) THEN 'is excluded'
     END;
     IF problem IS NOT NULL THEN
-      RAISE invalid_parameter_value USING MESSAGE = format('column "%s" cannot be searched: it %s', name, problem);
+      RAISE invalid_parameter_value USING MESSAGE = format('column "%s" %s, so it cannot be searched', name, problem);
     END IF;
     -- This fails now, and not in each refresh, if PostgreSQL lacks the modules.
     PERFORM sift.analyzer(false);

@@ -9,8 +9,8 @@ import { spoolCsv, storedRows } from '../mirror/workspace.js';
 import { isOutOfMemory, orderClause, writePart } from './file.js';
 import { sortKeys } from './layout.js';
 import { type DescribedColumn, describeLeaf, holdsColumns } from './leaf.js';
-import { Overtaken } from './locks.js';
-import { Session } from './session.js';
+import { Overtaken, withGuardedSession } from './locks.js';
+import type { Session } from './session.js';
 import { type PageRange, type SpoolFile, sourceOf, spoolRows } from './spool.js';
 import type { LeafTask } from './task.js';
 
@@ -42,7 +42,8 @@ async function inBackends(task: LeafTask, extra: number, work: (session: Session
     await joinSnapshot(session, snapshot);
     await checked(session);
   };
-  const others = Array.from({ length: extra }, () => Session.with(task.target, join, task.signal));
+  const guard = { relations: [task.leaf.oid, task.mirror.log ?? task.leaf.oid] };
+  const others = Array.from({ length: extra }, () => withGuardedSession(task.target, guard, task.signal, join));
   for (const outcome of await Promise.allSettled([checked(task.session), ...others])) {
     if (outcome.status === 'rejected') throw outcome.reason;
   }

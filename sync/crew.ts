@@ -14,7 +14,7 @@ import { leavesOf, readMirrors } from './definition.js';
 import { withWorkspace } from './file.js';
 import { leafLayout } from './layout.js';
 import { describeLeaf, manifestColumns } from './leaf.js';
-import { Overtaken, yieldingToDdl } from './locks.js';
+import { Overtaken, withYieldingSession } from './locks.js';
 import { databaseIdentity, Session, type SyncTarget } from './session.js';
 import { DEFAULT_SIZES, type Sizes } from './sizes.js';
 import type { PageRange } from './spool.js';
@@ -126,9 +126,8 @@ export function carryOut(
         if (termsOf(task) !== order.terms) throw new Overtaken();
         return buildRange(task, order.pages, () => {});
       });
-    const parts = await yieldingToDdl(watcher, mirror.oid, [leaf.oid, mirror.log], stop, (signal) =>
-      Session.with(target, (session) => build(session, signal), signal),
-    ).finally(() => engine.close());
+    const guard = { watcher, mirror: mirror.oid, relations: [leaf.oid, mirror.log] };
+    const parts = await withYieldingSession(target, guard, stop, build).finally(() => engine.close());
     return { table: leaf.name, parts };
   };
   return Session.with(target, copy, stop);

@@ -19,8 +19,9 @@ import {
 import { type DeclaredQuery, declaredRecipe } from '../sidecars/declared.js';
 import type { Input, Recipe } from '../sidecars/recipe.js';
 import type { MirrorOptions } from './definition.js';
+import { withGuardedSession } from './locks.js';
 import { pointAt, Refusal } from './refusal.js';
-import { blamesText, type Session } from './session.js';
+import { blamesText, type Session, type SyncTarget } from './session.js';
 import type { Table } from './tables.js';
 
 /** Path columns come with the table's other columns, but not with these large ones. */
@@ -209,12 +210,17 @@ function checkItem(option: Declaration['option'], query: Query, item: Span, from
 }
 
 /** Throws a Refusal that points at the first fault. */
-export async function checkDeclarations(session: Session, table: Table, options: MirrorOptions): Promise<void> {
+export async function checkDeclarations(
+  target: SyncTarget,
+  table: Table,
+  options: MirrorOptions,
+  signal?: AbortSignal,
+): Promise<void> {
   const declarations = declarationsOf(options);
   if (declarations.length === 0) return;
   const excluded = options.layout?.excluded?.map(({ name }) => name) ?? [];
-  await session.run('BEGIN READ ONLY');
-  try {
+  await withGuardedSession(target, { relations: [table.oid] }, signal, async (session) => {
+    await session.run('BEGIN READ ONLY');
     const binder = await DeclarationBinder.open(session, table, table, { excluded });
     for (const declaration of declarations) {
       await binder.recipe(declaration).catch((error: unknown) => {
@@ -225,7 +231,5 @@ export async function checkDeclarations(session: Session, table: Table, options:
         );
       });
     }
-  } finally {
-    await session.run('ROLLBACK');
-  }
+  });
 }

@@ -50,7 +50,7 @@ async function unlessUnfit<T>(work: () => Promise<T>): Promise<T | undefined> {
   try {
     return await work();
   } catch (error) {
-    const unreadable = error instanceof Decline || isDamage(error);
+    const unreadable = (error instanceof Decline && error.reason.code !== 'disk') || isDamage(error);
     if (unreadable || isMisfit(error) || isOutOfMemory(error)) return undefined;
     throw error;
   }

@@ -3,13 +3,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { requireUnpaused } from './pause.js';
 import { Refusal } from './refusal.js';
-import { type Session, sqlState } from './session.js';
+import { DEFAULT_STALL_MS, Session, type SyncTarget, sqlState } from './session.js';
 
 /** The bytes of "sift": the first half of every advisory lock's key. */
 const ADVISORY_CLASS = 0x73696674;
 
 const LOCK_NOT_AVAILABLE = '55P03';
 const DEADLOCK_DETECTED = '40P01';
+const ADMIN_SHUTDOWN = '57P01';
 const FIRST_PAUSE_MS = 50;
 const LONGEST_PAUSE_MS = 2000;
 const WATCH_INTERVAL_MS = 100;
@@ -72,43 +73,60 @@ export function unlockMirror(session: Session, mirror: number): Promise<void> {
   return session.run('SELECT pg_advisory_unlock($1, $2::oid::int4)', ADVISORY_CLASS, mirror);
 }
 
+export interface Guard {
+  /** Those that the session will lock. */
+  readonly relations: readonly number[];
+  /** ANALYZE holds a stronger lock than a reader does, and so gives way to more. */
+  readonly analyzes?: boolean;
+}
+
 /**
- * Runs `work`, and aborts it as soon as anyone waits for an exclusive lock on one of the relations: every later reader
- * and writer would queue behind that waiter. A pause of the mirror aborts it too. `watcher` must be idle meanwhile.
+ * Runs `work` in a new session that PostgreSQL itself ends as soon as anyone waits for its lock on one of the relations,
+ * since every later reader and writer would queue behind that waiter. That aborts the work's signal with `Overtaken`.
  */
-export async function yieldingToDdl<T>(
-  watcher: Session,
-  mirror: number,
-  relations: readonly number[],
+export async function withGuardedSession<T>(
+  target: SyncTarget,
+  { relations, analyzes = false }: Guard,
   signal: AbortSignal | undefined,
-  work: (signal: AbortSignal) => Promise<T>,
-  waiters: 'exclusive' | 'any' = 'exclusive',
+  work: (session: Session, signal: AbortSignal) => Promise<T>,
 ): Promise<T> {
-  const [stop, finished] = [new AbortController(), new AbortController()];
-  const forward = (): void => stop.abort(signal?.reason);
-  signal?.throwIfAborted();
-  signal?.addEventListener('abort', forward);
-  const watch = async (): Promise<never> => {
-    for (;;) {
-      await sleep(WATCH_INTERVAL_MS, undefined, { signal: finished.signal });
-      const awaited = await watcher.value(
-        z.boolean(),
-        `SELECT EXISTS (SELECT FROM pg_locks l JOIN pg_database d ON d.oid = l.database
-           WHERE d.datname = current_database() AND l.relation = ANY ($1::oid[])
-             AND (l.mode = 'AccessExclusiveLock' OR $2) AND NOT l.granted)`,
-        relations,
-        waiters === 'any',
-      );
-      if (awaited) throw new Overtaken();
-      await requireUnpaused(watcher, mirror);
+  const ended = new AbortController();
+  const either = signal ? AbortSignal.any([signal, ended.signal]) : ended.signal;
+  const guarded = async (session: Session): Promise<T> => {
+    session.client.on('error', () => ended.abort(new Overtaken()));
+    await session.run('SELECT sift.guard_job($1, $2, $3)', relations, analyzes, target.stallMs ?? DEFAULT_STALL_MS);
+    return work(session, either);
+  };
+  try {
+    return await Session.with(target, guarded, either);
+  } catch (error) {
+    throw sqlState(error) === ADMIN_SHUTDOWN ? new Overtaken() : error;
+  }
+}
+
+/** Like `withGuardedSession`, and a pause of the mirror aborts the work too. `watcher` must be idle meanwhile. */
+export function withYieldingSession<T>(
+  target: SyncTarget,
+  { watcher, mirror, ...guard }: Guard & { readonly watcher: Session; readonly mirror: number },
+  signal: AbortSignal | undefined,
+  work: (session: Session, signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  const paused = new AbortController();
+  const watched = async (session: Session, stop: AbortSignal): Promise<T> => {
+    const finished = new AbortController();
+    // It ends with the guarded session, so that work which hangs does not keep the watcher's lock alive.
+    const watch = async (): Promise<void> => {
+      while (!stop.aborted && (await sleep(WATCH_INTERVAL_MS, true, { signal: finished.signal }).catch(() => false))) {
+        await requireUnpaused(watcher, mirror);
+      }
+    };
+    const watching = watch().catch((reason) => paused.abort(reason));
+    try {
+      return await work(session, stop);
+    } finally {
+      finished.abort();
+      await watching;
     }
   };
-  const watching = watch().catch((reason) => stop.abort(reason));
-  try {
-    return await work(stop.signal);
-  } finally {
-    signal?.removeEventListener('abort', forward);
-    finished.abort();
-    await watching;
-  }
+  return withGuardedSession(target, guard, signal ? AbortSignal.any([signal, paused.signal]) : paused.signal, watched);
 }

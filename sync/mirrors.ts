@@ -27,12 +27,17 @@ export interface AddOptions extends RefreshOptions {
 }
 
 /** Resolves to whether the mirror is new. */
-async function define(control: Session, table: Table, { definition = {}, layout }: AddOptions): Promise<boolean> {
+async function define(
+  target: SyncTarget,
+  control: Session,
+  table: Table,
+  { definition = {}, layout, signal }: AddOptions,
+): Promise<boolean> {
   const given = Object.entries(definition).map(([name, value]) => [name, value ?? null]);
   const changes = { ...Object.fromEntries(given), ...(await layoutOptions(control, table, layout)) };
   // Only TypeScript can tell whether a sidecar can be built. PostgreSQL makes every other check again, under its lock.
   const preview = await previewDefinition(control, table, changes);
-  await checkDeclarations(control, table, { ...definition, layout: preview.layout });
+  await checkDeclarations(target, table, { ...definition, layout: preview.layout }, signal);
   return changeDefinition(control, table, changes);
 }
 
@@ -46,7 +51,7 @@ export async function addMirror(target: SyncTarget, table: Table, options: AddOp
     if (obstacle !== undefined) {
       throw new Refusal(`${table.name} ${obstacle}`, '`sift add --all` mirrors every table that can be mirrored.');
     }
-    isNew = await patiently(table.name, options, () => define(control, table, options));
+    isNew = await patiently(table.name, options, () => define(target, control, table, options));
     return refreshLocked(target, control, table, options);
   };
   try {

@@ -21,10 +21,10 @@ import { collectFolder } from './garbage.js';
 import { type Outcome, type Published, publishGeneration } from './generation.js';
 import { hasLayout, leafLayout } from './layout.js';
 import { describeLeaf, judgeLeaf, sameColumns } from './leaf.js';
-import { lockMirror, type Patience, patiently, yieldingToDdl } from './locks.js';
+import { lockMirror, type Patience, patiently, withYieldingSession } from './locks.js';
 import { Paused, requireUnpaused } from './pause.js';
 import { Refusal } from './refusal.js';
-import { databaseIdentity, isStandby, Session, type SyncTarget, withExtension } from './session.js';
+import { databaseIdentity, isStandby, LONGEST_QUIET_MS, Session, type SyncTarget, withExtension } from './session.js';
 import { hasWantedSidecars } from './sidecars.js';
 import { DEFAULT_SIZES, type Sizes } from './sizes.js';
 import { correctStatistics } from './statistics.js';
@@ -143,28 +143,27 @@ class Refresh {
       minFreeBytes: target.minFreeBytes,
     });
     const engine = await this.#engine;
-    let done = 0;
-    const onPages = (pages: number): void => {
-      done += pages;
-      report(Math.min(done / Math.max(description.pages, 1), 1));
+    const publish = (session: Session, signal: AbortSignal): Promise<Published> => {
+      session.quietLimitMs = Math.min(
+        sizes.quietMs.least + sizes.quietMs.perPage * description.pages,
+        LONGEST_QUIET_MS,
+      );
+      let done = 0;
+      const onPages = (pages: number): void => {
+        done += pages;
+        for (const each of [session, this.control]) each.noteProgress();
+        report(Math.min(done / Math.max(description.pages, 1), 1));
+      };
+      return withWorkspace(engine, signal, (workspace) =>
+        publishGeneration(
+          mirror,
+          { target, session, workspace, mirror, leaf, folder, sizes, signal },
+          { backlog, compact, onPages, crew },
+        ),
+      );
     };
-    const { outcome, manifest } = await yieldingToDdl(
-      control,
-      mirror.oid,
-      [leaf.oid, mirror.log],
-      this.options.signal,
-      (signal) => {
-        const publish = (session: Session): Promise<Published> =>
-          withWorkspace(engine, signal, (workspace) =>
-            publishGeneration(
-              mirror,
-              { target, session, workspace, mirror, leaf, folder, sizes, signal },
-              { backlog, compact, onPages, crew },
-            ),
-          );
-        return Session.with(target, publish, signal);
-      },
-    );
+    const guard = { watcher: control, mirror: mirror.oid, relations: [leaf.oid, mirror.log] };
+    const { outcome, manifest } = await withYieldingSession(target, guard, this.options.signal, publish);
     await correctStatistics(target, control, mirror, leaf, manifest, this.options);
     return outcome;
   }

@@ -15,6 +15,8 @@ export interface Sizes {
   readonly memoryLimit: string;
   /** Backends that copy, and threads that load. */
   readonly parallelism: number;
+  /** A leaf's refresh that shows no progress for this long is taken to hang. It is many times what DuckDB needs. */
+  readonly quietMs: { readonly least: number; readonly perPage: number };
 }
 
 export const DEFAULT_SIZES: Sizes = {
@@ -25,4 +27,5 @@ export const DEFAULT_SIZES: Sizes = {
   commonWords: { fewestRows: 50_000, most: 64 },
   memoryLimit: '1GB',
   parallelism: Math.min(availableParallelism(), 4),
+  quietMs: { least: 120_000, perPage: 2 },
 };

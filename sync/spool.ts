@@ -1,7 +1,6 @@
 // Copies chunks of CSV from PostgreSQL to files, without looking at a single row.
 import { appendFileSync, closeSync, openSync } from 'node:fs';
 import pg from 'pg';
-import { to as copyTo } from 'pg-copy-streams';
 import { type CsvSource, csvHeader } from '../mirror/csv.js';
 import type { Session } from './session.js';
 import type { LeafTask } from './task.js';
@@ -76,8 +75,9 @@ export async function spoolRows(task: LeafTask, session: Session, rows: PageRang
     open.bytes += length;
     open.file.longestChunk = Math.max(open.file.longestChunk, length);
   };
-  const data = session.client.query(copyTo(`COPY (SELECT ${call}) TO STDOUT (FORMAT binary)`));
-  await unframe(data, { begin, write }).finally(close);
+  await session
+    .copyOut(`COPY (SELECT ${call}) TO STDOUT (FORMAT binary)`, (data) => unframe(data, { begin, write }))
+    .finally(close);
   return files;
 }
 

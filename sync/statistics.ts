@@ -2,8 +2,8 @@
 // contradict the rows that its mirror has just counted, is analysed now, as autovacuum would do later or never.
 import { z } from 'zod';
 import { type Manifest, rowCount } from '../mirror/manifest.js';
-import { isContention, type Patience, yieldingToDdl } from './locks.js';
-import { Session, type SyncTarget } from './session.js';
+import { isContention, type Patience, withYieldingSession } from './locks.js';
+import type { Session, SyncTarget } from './session.js';
 import type { Table } from './tables.js';
 
 /** Any plan for fewer rows is quick. */
@@ -39,7 +39,8 @@ export async function correctStatistics(
     // A partial mirror has not counted every row.
     const isTooHigh = estimated > counted * TOLERATED_FACTOR && manifest.predicate === undefined;
     if (Math.max(counted, estimated) < FEWEST_ROWS || !(isTooLow || isTooHigh)) return;
-    await yieldingToDdl(control, mirror.oid, [leaf.oid], signal, (stop) => Session.with(target, analyse, stop), 'any');
+    const guard = { watcher: control, mirror: mirror.oid, relations: [leaf.oid], analyzes: true };
+    await withYieldingSession(target, guard, signal, analyse);
   } catch (error) {
     if (!isContention(error)) throw error;
   }

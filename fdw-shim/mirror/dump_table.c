@@ -10,6 +10,8 @@
  */
 #include "postgres.h"
 
+#include <unistd.h>
+
 #include "access/transam.h"
 #include "access/xact.h"
 #include "catalog/heap.h"
@@ -20,6 +22,7 @@
 #include "commands/extension.h"
 #include "fmgr.h"
 #include "miscadmin.h"
+#include "storage/relfilenode.h"
 #include "utils/syscache.h"
 
 #include "schema.h"
@@ -31,8 +34,13 @@ static Oid
 free_low_oid(void)
 {
 	for (Oid relid = FirstNormalObjectId - 1; relid >= FirstUnpinnedObjectId; relid--)
-		if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relid)))
+	{
+		RelFileNode file = {MyDatabaseTableSpace, MyDatabaseId, relid};
+
+		/* The file of a dropped table stays until the next checkpoint. */
+		if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relid)) && access(relpathperm(file, MAIN_FORKNUM), F_OK) != 0)
 			return relid;
+	}
 	elog(ERROR, "no OID below %u is free", FirstNormalObjectId);
 }
 

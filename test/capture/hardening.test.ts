@@ -80,8 +80,8 @@ test('sift add waits for a transaction that called sift.add(), and keeps its exc
     { options: { refreshAfter: 7, layout: { excluded: [{ name: 'label', number: 3 }] } } },
   ]);
   const search = { search: [{ column: 'label', weight: 1 }] };
-  await expect(db.query("SELECT sift.add('raced', $1)", [search])).rejects.toThrow('it is excluded');
-  await expect(add(db, 'raced', { definition: search })).rejects.toThrow('it is excluded');
+  await expect(db.query("SELECT sift.add('raced', $1)", [search])).rejects.toThrow('"label" is excluded');
+  await expect(add(db, 'raced', { definition: search })).rejects.toThrow('"label" is excluded');
 });
 
 test('an excluded column stays excluded in a child, after a detach, and after a restore', async () => {

@@ -146,7 +146,7 @@ test('a declaration cannot read an excluded column', async () => {
   const options = { definition: { rollups: ['status, sum(total)'] }, layout: { excludeColumns: 'total' } };
   await expect(add(db, 'unmirrored', options)).rejects.toThrow('total is in --exclude-columns, at position 9');
   const search = { definition: { search: [{ column: 'status', weight: 1 }] }, layout: { excludeColumns: 'status' } };
-  await expect(add(db, 'unmirrored', search)).rejects.toThrow('"status" cannot be searched: it is excluded');
+  await expect(add(db, 'unmirrored', search)).rejects.toThrow('"status" is excluded');
   expect(await statusOf(db, 'unmirrored')).toBeUndefined();
 });
 
