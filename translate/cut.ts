@@ -4,14 +4,16 @@ import type { Cause, Cut, Reason, Stage } from '../protocol/calls.js';
 import type { Expr, NodeId, Query } from '../protocol/tree.js';
 import { stepsAbove } from './above.js';
 import { resultsOf } from './bind/query.js';
+import { unsupported } from './bind/scope.js';
 import { causesOf } from './causes.js';
 import { TooComplex } from './emit/budget.js';
 import { type Fragment, makeFragment, serialiseFragment } from './fragment.js';
 import type { Plan } from './plan.js';
 import { rehearse } from './rehearse.js';
 import { SCORE } from './search.js';
+import { constantKeys, dependsOnTwinKeys } from './set-keys.js';
 import { hasMovableTargets, leadingKeys, reaches, stageBeforeSort } from './stage.js';
-import { childrenOf, descendants, expressionsOf, someLevel, sublinkQueries, subqueriesOf } from './walk.js';
+import { childrenOf, readsOutside, someLevel, sublinkQueries, subqueriesOf } from './walk.js';
 
 interface Candidate {
   readonly stage: Stage;
@@ -81,15 +83,6 @@ function split(query: Query, stage: Stage, keepSublinks: boolean): Pick<Candidat
   return { outputs: [...outputs.values()], above };
 }
 
-function readsOutside(query: Query): boolean {
-  return someLevel(
-    query,
-    (level, depth) =>
-      level.ranges.some((range) => range.kind === 'cte' && range.levelsUp > depth) ||
-      descendants(expressionsOf(level)).some((expr) => expr.kind === 'column' && expr.levelsUp > depth),
-  );
-}
-
 function readsMirror(query: Query): boolean {
   return someLevel(query, ({ ranges }) => ranges.some((range) => range.kind === 'table' && range.source === 'mirror'));
 }
@@ -113,15 +106,18 @@ class Cutter {
   readonly cuts: (Omit<Cut, 'fragment'> & { readonly level: Query })[] = [];
   readonly met: Cause[] = [];
 
-  constructor(private readonly forced: boolean) {}
+  constructor(
+    private readonly statement: Query,
+    private readonly forced: boolean,
+  ) {}
 
-  cutLevel(query: Query, isTop: boolean): void {
+  cutLevel(query: Query): void {
     if (!readsMirror(query)) return;
     const best = this.bestCandidate(query);
     const useful = best?.fragment.tables.some(({ table }) => table.source === 'mirror');
-    if (!best || !useful || (isBareScan(best) && !(isTop && this.forced))) {
+    if (!best || !useful || (isBareScan(best) && !(query === this.statement && this.forced))) {
       if (best) this.met.push({ code: 'no-gain', message: 'DuckDB would have nothing to filter, join or group' });
-      for (const below of subqueriesOf(query)) this.cutLevel(below, false);
+      for (const below of subqueriesOf(query)) this.cutLevel(below);
       return;
     }
     const { stage, fragment } = best;
@@ -135,7 +131,7 @@ class Cutter {
       condenses: condenses(fragment.program.plan) || undefined,
       level: query,
     });
-    for (const below of best.above) this.cutLevel(below, false);
+    for (const below of best.above) this.cutLevel(below);
   }
 
   /** The longest cut, unless a shorter one drops as many rows with fewer lookups. */
@@ -156,6 +152,11 @@ class Cutter {
 
   private attempt(query: Query, stage: Stage, keepSublinks: boolean): Candidate | undefined {
     try {
+      // Where the shim splits a level, the upper half keeps the constants, and so would never show them as NULL.
+      const isSplit = query !== this.statement || stage !== 'whole';
+      if (isSplit && reaches(stage, 'groups') && constantKeys(query).length > 0) {
+        throw unsupported('a constant in grouping sets, unless it runs the whole statement');
+      }
       const halves = split(query, stage, keepSublinks);
       const fragment = makeFragment(query, stage, halves.outputs);
       return { ...halves, stage, fragment, lookups: rehearse(fragment, this.forced) };
@@ -174,9 +175,11 @@ export interface Cuts {
 }
 
 export function chooseCuts(query: Query, forced: boolean, explain = false, statement?: string): Cuts {
-  const cutter = new Cutter(forced);
-  cutter.cutLevel(query, true);
+  const cutter = new Cutter(query, forced);
   const { met } = cutter;
+  if (dependsOnTwinKeys(query)) {
+    met.push(unsupported('grouping sets that compute with, or sort by, one value under two names').blame);
+  } else cutter.cutLevel(query);
   const declined = met[0] && { code: met[0].code, message: met[0].message };
   const cuts = cutter.cuts.map(({ level, ...cut }, index, { length }): Cut => {
     const { stage, outputs } = cut;

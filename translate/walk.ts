@@ -64,3 +64,13 @@ export function subqueriesOf(query: Query): readonly Query[] {
 export function someLevel(query: Query, test: (level: Query, depth: number) => boolean, depth = 0): boolean {
   return test(query, depth) || subqueriesOf(query).some((below) => someLevel(below, test, depth + 1));
 }
+
+/** Whether the query reads a column or a CTE of one around it. */
+export function readsOutside(query: Query): boolean {
+  return someLevel(
+    query,
+    (level, depth) =>
+      level.ranges.some((range) => range.kind === 'cte' && range.levelsUp > depth) ||
+      descendants(expressionsOf(level)).some((expr) => expr.kind === 'column' && expr.levelsUp > depth),
+  );
+}

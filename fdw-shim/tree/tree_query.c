@@ -208,11 +208,6 @@ write_grouping_sets(SiftWriter *w, Query *query)
 	List	   *sets = expand_grouping_sets(query->groupingSets, query->groupDistinct, -1);
 	ListCell   *cell;
 
-	/* Such a key cannot be told from the same constant elsewhere, which stays non-null. */
-	foreach(cell, query->groupClause)
-		if (sift_is_standalone(get_sortgroupclause_expr(lfirst(cell), query->targetList)))
-			sift_mark_unsupported(w, 0, "a constant in grouping sets");
-
 	open_array(w, "sets");
 	foreach(cell, sets)
 	{

@@ -80,7 +80,6 @@ test.each([
   ['SELECT a FROM t TABLESAMPLE system (1)', /TABLESAMPLE/],
   ['SELECT 1 FROM ROWS FROM (generate_series(1, 2), generate_series(1, 3))', /ROWS FROM/],
   ['SELECT a FROM t FOR UPDATE', /row lock/],
-  ['SELECT 1 AS k FROM t GROUP BY ROLLUP (k)', /constant in grouping sets/],
   ['WITH RECURSIVE r AS (SELECT 1 UNION SELECT 1 FROM r) TABLE r', /recursive/],
   ['INSERT INTO u SELECT a FROM t', /INSERT/],
 ])('%s is unsupported', async (sql, what) => {

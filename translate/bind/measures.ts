@@ -12,6 +12,7 @@ import {
   type SortKey,
   type WindowMeasure,
 } from '../plan.js';
+import { obstacleInSets } from '../set-keys.js';
 import { bindExpr } from './expr.js';
 import { type Groups, type Scope, unsupported } from './scope.js';
 
@@ -45,11 +46,9 @@ function bindMeasure(call: AggregateCall | WindowCall, scope: Scope): Measure {
 
 export function bindGrouping({ plan: input, scope }: Stepped, grouping: NonNullable<Query['grouping']>): Stepped {
   const { binder, query } = scope.level;
+  const obstacle = obstacleInSets(query);
+  if (obstacle) throw unsupported(obstacle);
   const exprs = grouping.keys.map((target) => at(query.targets, target).expr);
-  // Whether PostgreSQL nulls such a key outside its set depends on how it folds constants.
-  if (grouping.sets && exprs.some((expr) => expr.kind === 'parameter')) {
-    throw unsupported('grouping sets over a constant');
-  }
   const keys = exprs.map((expr) => ({ column: binder.column(expr.type), expr: bindExpr(expr, scope) }));
   const keyPosition = (id: NodeId): number => exprs.findIndex((expr) => expr.id === id);
   const carried: Computed[] = [];
@@ -57,7 +56,7 @@ export function bindGrouping({ plan: input, scope }: Stepped, grouping: NonNulla
   const groupings: { column: Column; keys: number[] }[] = [];
 
   const groups: Groups = {
-    key: (expr) => (expr.kind === 'parameter' ? undefined : keys[keyPosition(expr.id)]?.column),
+    key: (expr) => (expr.kind === 'parameter' && !grouping.sets ? undefined : keys[keyPosition(expr.id)]?.column),
     grouped(source): Column {
       const known = [...keys, ...carried].find(({ expr }) => expr.kind === 'column' && expr.column === source.id);
       if (known) return known.column;

@@ -27,13 +27,20 @@ export class Grouping implements Accumulator {
   /** Groups by the value, and returns it as it comes out. */
   key(value: Value): Value {
     const sql = keyOrRank(this.input, value, 'equality');
-    // Two keys that are one column still belong to different sets.
-    const key = this.sets ? this.input.source.add(sql) : this.input.source.name(sql);
+    const column = this.input.source.name(sql);
+    const key = this.sets && this.keys.includes(column) ? this.copyOf(column) : column;
     this.keys.push(key);
     return mapParts(value, (part) => {
       if (part === sql) return this.state(key);
       return this.state(this.sets ? `CASE WHEN grouping(${key}) = 0 THEN first(${part}) END` : `first(${part})`);
     });
+  }
+
+  /** Two keys with the same value can belong to different sets, and DuckDB tells keys apart by their columns. */
+  private copyOf(column: string): string {
+    const copy = this.input.emitter.namer.column();
+    this.input.source.addTogether(new Map([[copy, column]]));
+    return copy;
   }
 
   grouping(positions: readonly number[]): string {

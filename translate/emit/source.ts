@@ -165,6 +165,16 @@ export class Source {
     return name;
   }
 
+  /** One more select list, with columns that the namer has just named. Unlike `add`, it never reuses or moves one. */
+  addTogether(columns: ReadonlyMap<string, string>): void {
+    if (columns.size === 0) return;
+    this.steps.push({ kind: 'add', alias: this.namer.table(), columns: new Map(columns) });
+    for (const [name, sql] of columns) {
+      this.namer.lengths.set(name, this.namer.lengthOf(sql));
+      this.names.add(name);
+    }
+  }
+
   /** The expression as one of this source's columns. */
   name(sql: string): string {
     return isName(sql) && this.has(sql) ? sql : this.add(sql);
