@@ -60,6 +60,8 @@ export interface AggregateSite extends Site {
   /** The call's ORDER BY or WITHIN GROUP. */
   readonly order: readonly OrderedArgument[];
   readonly windowed: boolean;
+  /** Set for a window that has no ORDER BY. */
+  readonly allTie: boolean;
   /** Whether the result goes straight to the shim, which reads the numeric `a/b` by dividing. */
   readonly printed: boolean;
   /** Has DuckDB compute one of its own aggregates or window functions, and names the result. */

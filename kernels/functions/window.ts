@@ -1,10 +1,14 @@
 import type { AggregateKernel, Family } from '../kernel.js';
 import { cast } from '../sql.js';
-import { unify } from '../storage.js';
+import { literal, unify } from '../storage.js';
 import { at, mapParts, native, partsOf, type Value } from '../value.js';
 
-function ranking(name: string): AggregateKernel {
-  return (site) => native(site.type, site.state(name));
+/**
+ * Without ORDER BY all rows tie, so the result is known. DuckDB 2.0 must not be asked for it: a window with no keys
+ * gets an empty batch from each thread or UNION arm that had no rows, and dense_rank crashes on reading its first row.
+ */
+function ranking(name: string, whereAllTie: string): AggregateKernel {
+  return (site) => (site.allTie ? literal(site.type, whereAllTie) : native(site.type, site.state(name)));
 }
 
 /** For the argument that PostgreSQL insists is above zero, and DuckDB does not. */
@@ -32,11 +36,11 @@ function shifting(name: 'lag' | 'lead'): AggregateKernel {
 
 export const window: Family = {
   aggregates: {
-    'row_number()': ranking('row_number'),
-    'rank()': ranking('rank'),
-    'dense_rank()': ranking('dense_rank'),
-    'percent_rank()': ranking('percent_rank'),
-    'cume_dist()': ranking('cume_dist'),
+    'row_number()': (site) => native(site.type, site.state('row_number')),
+    'rank()': ranking('rank', '1'),
+    'dense_rank()': ranking('dense_rank', '1'),
+    'percent_rank()': ranking('percent_rank', '0'),
+    'cume_dist()': ranking('cume_dist', '1'),
     'ntile(int4)': (site, buckets) =>
       isPositive(buckets) ? native(site.type, cast(site.state('ntile', buckets.sql), 'INTEGER')) : undefined,
     'first_value(anyelement)': picking('first_value'),

@@ -4,7 +4,7 @@ import type { AggregateSite, OrderedArgument } from '../../kernels/kernel.js';
 import { AGGREGATES } from '../../kernels/table.js';
 import { mapParts, type Value } from '../../kernels/value.js';
 import type { Direction } from '../../protocol/tree.js';
-import type { Measure, Scalar } from '../plan.js';
+import type { Measure, Scalar, WindowMeasure } from '../plan.js';
 import { keyOrRank, keysOrRanks } from './lookup.js';
 import { define, guarded, type Scope, share, siteOf, under } from './scope.js';
 import { orderBy } from './source.js';
@@ -30,7 +30,11 @@ function filterOf(conditions: readonly string[]): string {
 }
 
 /** Registers the states, and returns what defines the measure's column once they are computed. */
-export function applyMeasure(measure: Measure, input: Scope, accumulator: Accumulator): (after: Scope) => void {
+export function applyMeasure(
+  measure: Measure | WindowMeasure,
+  input: Scope,
+  accumulator: Accumulator,
+): (after: Scope) => void {
   const { column, signature, collation } = measure;
   const refusal = (): Decline => new Decline('no-kernel', `sift cannot compute ${signature} exactly here`, measure.id);
   const kernel = measure.kernel ?? AGGREGATES.get(signature);
@@ -89,6 +93,7 @@ export function applyMeasure(measure: Measure, input: Scope, accumulator: Accumu
       ...siteOf(scope, column.type, collation),
       order,
       windowed: 'over' in measure,
+      allTie: 'over' in measure && measure.over.order.length === 0,
       printed: measure.printed === true,
       key,
       state: (name, ...sqls) => state(name, counts ? `DISTINCT ${distinctKeys.join()}` : sqls.join(', ')),

@@ -62,17 +62,25 @@ function overSql(over: Over, scope: Scope): string {
 }
 
 export function applyWindows({ measures }: WindowPlan, scope: Scope): void {
-  const { source } = scope;
+  const { source, emitter } = scope;
+  const names = new Map<string, string>();
   const finishers = measures.map((measure) => {
     const over = overSql(measure.over, scope);
     return applyMeasure(measure, scope, {
       followsInput: false,
-      state: (call) => source.add(`${call} ${over}`),
+      state(call): string {
+        const sql = `${call} ${over}`;
+        const name = names.get(sql) ?? emitter.namer.column();
+        names.set(sql, name);
+        return name;
+      },
       distinctBy(): never {
         throw new RangeError('a window function cannot be DISTINCT');
       },
     });
   });
+  // Calls with the same window must see tied rows in the same order. DuckDB sorts once for those in one select list.
+  source.addTogether(new Map([...names].map(([sql, name]) => [name, sql])));
   source.fenced ||= measures.length > 0;
   for (const finish of finishers) finish(scope);
 }
