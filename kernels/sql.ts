@@ -45,6 +45,17 @@ export function bind(sql: string, name: string, body: (name: string) => string):
   return /^\w+$/.test(sql) ? body(sql) : `list_transform([${sql}], lambda ${name}: ${body(name)})[1]`;
 }
 
+/**
+ * For a body that mentions its operands inside a lambda, where DuckDB allows no subquery. Sharing an operand takes it
+ * out of the body, except in an outer join's condition, which has no place for one that reads both sides.
+ */
+export function closingOver(operands: readonly string[], body: (...operands: string[]) => string): string {
+  if (!operands.some((sql) => sql.includes('(SELECT '))) return body(...operands);
+  return bind(`row(${operands.join(', ')})`, 'operands', (row) =>
+    body(...operands.map((_, index) => `${row}[${index + 1}]`)),
+  );
+}
+
 /** Whether any or all of a list of booleans are true; NULL where a NULL among them leaves that open. */
 export function quantify(quantifier: 'any' | 'all', list: string): string {
   const decisive = quantifier === 'any';

@@ -81,13 +81,27 @@ reads_one_table(Query *query)
 		(range->rtekind == RTE_SUBQUERY && reads_one_table(range->subquery));
 }
 
+/* Whether the array can be had without calling any function. */
+static bool
+is_plain_array(Node *array)
+{
+	ListCell   *cell;
+
+	if (!IsA(array, ArrayExpr) || ((ArrayExpr *) array)->multidims)
+		return IsA(array, Var) || IsA(array, Const);
+	foreach(cell, ((ArrayExpr *) array)->elements)
+		if (!IsA(lfirst(cell), Var) && !IsA(lfirst(cell), Const))
+			return false;
+	return true;
+}
+
 /* The planner may call a function in FROM for rows that a join then drops. */
 static bool
 adds_no_error(Query *query, FuncExpr *call)
 {
 	if (query->jointree->fromlist == NIL)
 		return query->jointree->quals == NULL;
-	if (call->funcid == F_UNNEST_ANYARRAY && IsA(linitial(call->args), Var))
+	if (call->funcid == F_UNNEST_ANYARRAY && is_plain_array(linitial(call->args)))
 		return true;
 	return contain_var_clause((Node *) call) && reads_one_table(query);
 }

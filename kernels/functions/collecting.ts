@@ -4,17 +4,23 @@ import type { AggregateKernel, AggregateSite, Family } from '../kernel.js';
 import { bind, quote, raiseIf } from '../sql.js';
 import { fromParts, mapParts, native, TEXT, type Value } from '../value.js';
 
-const stringAgg: AggregateKernel = (site, value, separator) => {
-  if (separator.constant !== undefined) {
-    return native(site.type, site.orderedState('string_agg', value.sql, quote(separator.constant ?? '')));
-  }
+function joinedRows(site: AggregateSite, value: Value, separator: Value): string {
+  if (separator.constant !== undefined)
+    return site.orderedState('string_agg', value.sql, quote(separator.constant ?? ''));
   // Each value but the first comes after its own row's separator.
   const rows = site.orderedState('list', `row(coalesce(${separator.sql}, ''), ${value.sql})`);
   const present = `list_filter(${rows}, lambda pair: pair[2] IS NOT NULL)`;
-  return native(
-    site.type,
-    joined(`list_transform(${present}, lambda pair, place: if(place = 1, '', pair[1]) || pair[2])`, ''),
-  );
+  return joined(`list_transform(${present}, lambda pair, place: if(place = 1, '', pair[1]) || pair[2])`, '');
+}
+
+/** A bytea is held as its text: `\x`, and two digits for each byte. */
+const byteaAgg: AggregateKernel = (site, value, separator) => {
+  const digits = ({ constant, ...bytes }: Value): Value => ({
+    ...bytes,
+    sql: `substr(${bytes.sql}, 3)`,
+    constant: constant?.slice(2) ?? constant,
+  });
+  return fromParts(site.type, TEXT, [`('\\x' || ${joinedRows(site, digits(value), digits(separator))})`]);
 };
 
 function joined(list: string, separator: string): string {
@@ -66,7 +72,8 @@ const jsonObjectAgg: AggregateKernel = (site, key, value) => {
 
 export const collecting: Family = {
   aggregates: {
-    'string_agg(text,text)': stringAgg,
+    'string_agg(text,text)': (site, value, separator) => native(site.type, joinedRows(site, value, separator)),
+    'string_agg(bytea,bytea)': byteaAgg,
     'array_agg(anynonarray)': (site, value) => arrayOf(site.type, site.orderedState('list', arrayItem(value))),
     'json_agg(anyelement)': jsonAgg,
     'jsonb_agg(anyelement)': jsonAgg,

@@ -1,7 +1,7 @@
 import { arrayElements } from '../array-text.js';
 import { jsonbOf, jsonText } from '../collect.js';
 import { allNative, type Family, forEach, type ScalarKernel, spelled, spelledSharing } from '../kernel.js';
-import { bind, cast, raiseIf } from '../sql.js';
+import { bind, cast, closingOver, raiseIf } from '../sql.js';
 import { nullOf, partTypes } from '../storage.js';
 import { jsonbText, memberText } from '../types/jsonb.js';
 import { at, mapParts, NATIVE, native, type Value } from '../value.js';
@@ -85,10 +85,13 @@ function inspecting(spell: (json: string) => string): ScalarKernel {
 
 function exists(quantifier: 'any' | 'all', listOf: (keys: string) => string): ScalarKernel {
   return (site, document, keys) => {
-    const shared = site.share(keys.sql);
-    const test = (json: string): string =>
-      `CASE WHEN ${shared} IS NOT NULL THEN ${hasKeys(json, listOf(shared), quantifier)} END`;
-    return allNative([keys]) ? inspecting(test)(site, document) : undefined;
+    const test = (whole: string, wanted: string): string =>
+      bind(
+        whole,
+        'inspected',
+        (json) => `CASE WHEN ${wanted} IS NOT NULL THEN ${hasKeys(json, listOf(wanted), quantifier)} END`,
+      );
+    return spelled((json, wanted) => closingOver([json, site.share(wanted)], test))(site, document, keys);
   };
 }
 

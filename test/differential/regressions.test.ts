@@ -32,6 +32,15 @@ test.for([
     'SELECT count(*) FROM (SELECT min(k) AS least FROM few) f WHERE num_nulls(least) = 7',
   ],
   ['the mode of a constant', `SELECT mode() WITHIN GROUP (ORDER BY 'a'::text COLLATE "C") FROM fresh`],
+  ['two bounds on an array', "SELECT id FROM fresh WHERE list >= '{1}' AND list < '{3,9}'"],
+  [
+    "ANY of an array, for a lookup that reads both sides of an outer join's condition",
+    'SELECT a.id, b.id FROM few a LEFT JOIN fresh b ON num_nulls(a.k, b.k) = ANY (b.list)',
+  ],
+  [
+    'and a key of a document there',
+    'SELECT a.id, b.id FROM few a LEFT JOIN fresh b ON b.doc ? lower(initcap(a.s || b.s))',
+  ],
 ] as const)('%s', async ([, sql]) => {
   await expectPushed(db, sql);
 });
@@ -72,4 +81,9 @@ test('a correlated subquery over no rows has its grand totals', async () => {
   expect(await expectDeclined(db, totals('GROUPING SETS ((), ())'), 'grand total')).toEqual([['{0,0}']]);
   expect(await expectPushed(db, totals('()'))).toEqual([['{0}']]);
   expect(await expectPushed(db, totals('GROUPING SETS ((tiny), (n))'))).toEqual([['{}']]);
+});
+
+test('a function in the select list keeps the order of its own rows within that of a sorted subquery', async () => {
+  const sql = `SELECT ARRAY(SELECT unnest(ARRAY[id, 0, 9]) FROM (SELECT id FROM fresh WHERE id < 4 ORDER BY id DESC) s)`;
+  expect(await expectPushed(db, sql)).toEqual([['{3,0,9,2,0,9,1,0,9}']]);
 });

@@ -1,12 +1,12 @@
 // Applies the kernel table to calls and operator forms. Undefined means that PostgreSQL has to evaluate it.
 import { arrayElements } from '../../kernels/array-text.js';
-import { comparands } from '../../kernels/compare.js';
+import { comparands, compare } from '../../kernels/compare.js';
 import { inLambda, type Site } from '../../kernels/kernel.js';
-import { quantify } from '../../kernels/sql.js';
+import { closingOver, quantify } from '../../kernels/sql.js';
 import { literal, nullOf, unify } from '../../kernels/storage.js';
 import { COMPARISONS, scalarKernel } from '../../kernels/table.js';
 import { itemValue } from '../../kernels/types/array.js';
-import { at, mapParts, native, type Value } from '../../kernels/value.js';
+import { at, fromParts, mapParts, native, partsOf, type Value } from '../../kernels/value.js';
 import { BOOL } from '../../protocol/builtins.js';
 import type { AppliedScalar } from '../plan.js';
 
@@ -23,10 +23,10 @@ function keysFor(signature: string, site: Site, a: Value, b: Value): readonly [s
 }
 
 export function applyFunction(signature: string, site: Site, args: readonly Value[]): Value | undefined {
-  const operator = COMPARISONS.get(signature)?.operator;
-  if (!operator) return scalarKernel(signature, args[0]?.type, site.type)?.(site, ...args);
-  const keys = keysFor(signature, site, at(args, 0), at(args, 1));
-  return keys && native(site.type, `(${keys.join(` ${operator} `)})`);
+  const comparison = COMPARISONS.get(signature);
+  if (!comparison) return scalarKernel(signature, args[0]?.type, site.type)?.(site, ...args);
+  const sql = compare(comparison, site, at(args, 0), at(args, 1));
+  return sql === undefined ? undefined : native(site.type, sql);
 }
 
 function inList(signature: string, site: Site, subject: Value, items: readonly Value[]): string | undefined {
@@ -39,11 +39,14 @@ function inList(signature: string, site: Site, subject: Value, items: readonly V
 function quantifiedOverList(call: AppliedScalar, site: Site, subject: Value, array: Value): Value | undefined {
   const { element } = array.type;
   if (!element || array.encoding.kind !== 'native') return undefined;
-  const operands = [mapParts(subject, site.share), itemValue(element, 'candidate')];
-  const test = applyFunction(call.signature, inLambda(site, BOOL), operands);
-  if (!test) return undefined;
-  const tests = `list_transform(${array.sql}, lambda candidate: ${test.sql})`;
-  return native(BOOL, quantify(call.kind === 'all' ? 'all' : 'any', tests));
+  let isSpelled = true;
+  const tests = closingOver([array.sql, ...partsOf(subject).map(site.share)], (list, ...parts) => {
+    const operands = [fromParts(subject.type, subject.encoding, parts), itemValue(element, 'candidate')];
+    const test = applyFunction(call.signature, inLambda(site, BOOL), operands);
+    isSpelled = test !== undefined;
+    return `list_transform(${list}, lambda candidate: ${test?.sql})`;
+  });
+  return isSpelled ? native(BOOL, quantify(call.kind === 'all' ? 'all' : 'any', tests)) : undefined;
 }
 
 function quantified(call: AppliedScalar, site: Site, subject: Value, array: Value): Value | undefined {

@@ -24,9 +24,11 @@ function expansionOf({ call, range, columns }: FunctionPlan, scope: Scope): Expa
 /** Repeats each row of the scope's source for the rows that the function gives for it. */
 export function applyFunctionRange(plan: FunctionPlan, scope: Scope, alone = false): void {
   const expansion = expansionOf(plan, scope);
-  const { item, position } = scope.source.expand(expansion.list, alone || plan.ordinality !== undefined);
-  // People count on `ARRAY(SELECT unnest(…))` and the like to keep the function's order.
-  if (alone) scope.source.order = [{ name: position, direction: 'ASC' }];
+  const { source } = scope;
+  // People count on `ARRAY(SELECT unnest(…))` and the like to keep the function's order, also within that of a subquery.
+  const keepsOrder = alone || source.order.length > 0;
+  const { item, position } = source.expand(expansion.list, keepsOrder || plan.ordinality !== undefined);
+  if (keepsOrder) source.order = [...source.order, { name: position, direction: 'ASC' }];
   for (const [index, value] of expansion.columns(item).entries()) define(scope, at(plan.columns, index), value);
   if (plan.ordinality) define(scope, plan.ordinality, native(plan.ordinality.type, position));
 }

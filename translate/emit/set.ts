@@ -15,7 +15,9 @@ function converted(value: Value, type: PgType, scope: Scope): Value {
   if (value.type.oid === type.oid) return { ...value, type };
   const site = siteOf(scope, type);
   const from = value.type.name;
-  const result = applyFunction(`${type.name}(${from})`, site, [value]) ?? applyFunction('RELABEL', site, [value]);
+  // A cast to varchar is the one to text, which has the same values.
+  const to = type.name === 'varchar' ? 'text' : type.name;
+  const result = applyFunction(`${to}(${from})`, site, [value]) ?? applyFunction('RELABEL', site, [value]);
   if (!result) throw new Decline('no-kernel', `sift cannot convert ${from} to ${type.name} in a set operation`);
   return result;
 }
