@@ -6,7 +6,7 @@ import { packageRoot } from '../cli/package.js';
 import type { Question } from '../equiv/answer.js';
 import type { Database } from './database.js';
 
-export const CORPORA = ['tpch', 'dashboard', 'matrix', 'traps', 'orm'] as const;
+export const CORPORA = ['tpch', 'dashboard', 'matrix', 'traps', 'orm', 'reports'] as const;
 export type CorpusName = (typeof CORPORA)[number];
 
 export interface Case extends Question {

@@ -13,7 +13,7 @@ import {
 import { Database } from '../sandbox/database.js';
 
 const NAMES = { heap: FORCED, foreign: [...FORCED, FOREIGN_NAMES] };
-const ROWS: Partial<Record<CorpusName, number>> = { tpch: 10_000, dashboard: 10_000 };
+const ROWS: Partial<Record<CorpusName, number>> = { tpch: 10_000, dashboard: 10_000, reports: 2000 };
 
 /** What a foreign table lacks: system columns, samples and row locks. */
 const NEEDS_HEAP = /\b(ctid|tableoid|[cx]m(in|ax)|TABLESAMPLE|FOR (UPDATE|SHARE))\b/i;
