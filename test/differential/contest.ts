@@ -1,7 +1,9 @@
 // Puts one question to the normal plan and to sift, and notes why sift fell back, if it did.
+import { setTimeout as sleep } from 'node:timers/promises';
 import type pg from 'pg';
 import { type Answer, ask, FORCED, NORMAL_PLAN, type Question } from '../../equiv/answer.js';
 import { type Execution, explain } from '../../equiv/execution.js';
+import type { Serving } from '../../sandbox/command.js';
 import type { Database } from '../../sandbox/database.js';
 
 const COMMON = ['jit = off', "statement_timeout = '60s'"];
@@ -9,11 +11,14 @@ const COMMON = ['jit = off', "statement_timeout = '60s'"];
 /** The ways in which a kernel raises. Any other failure means that sift wrote bad SQL, or that DuckDB has a bug. */
 const MEANT_FAILURE = /stopped with: (Conversion|Out of Range|Invalid Input) Error/;
 
+const FAILURE =
+  /stopped with|server (failed|crashed|does not understand|cannot be reached|was lost)|reply was refused|SIFT_MEMORY/;
+
+/** Long enough for the supervisor to replace a process, and for the shim to try again. */
+const RESTART_MS = 3000;
+
 export function isFault(fallback: string): boolean {
-  return (
-    /stopped with|server (failed|does not understand|cannot be reached)|reply was refused|SIFT_MEMORY/.test(fallback) &&
-    !MEANT_FAILURE.test(fallback)
-  );
+  return FAILURE.test(fallback) && !MEANT_FAILURE.test(fallback);
 }
 
 export class Contest {
@@ -22,6 +27,7 @@ export class Contest {
   private constructor(
     readonly oracle: pg.Client,
     private readonly sift: pg.Client,
+    private readonly server: Serving,
   ) {
     sift.on('notice', ({ message = '' }) => {
       const reason = /^sift declined the query: (.*)/.exec(message)?.[1];
@@ -29,10 +35,15 @@ export class Contest {
     });
   }
 
-  static async open(db: Database): Promise<Contest> {
+  static async open(db: Database, server: Serving): Promise<Contest> {
     const oracle = await db.connect(...NORMAL_PLAN, ...COMMON);
     const sift = await db.connect(...FORCED, ...COMMON, 'sift.on_decline = warn', 'sift.result_cache = off');
-    return new Contest(oracle, sift);
+    return new Contest(oracle, sift, server);
+  }
+
+  /** How often the process that holds DuckDB has died. The answers do not show it, since the normal plan steps in. */
+  get crashes(): number {
+    return this.server.output().split('"msg":"the query process died"').length - 1;
   }
 
   expected(question: Question): Promise<Answer> {
@@ -42,7 +53,10 @@ export class Contest {
   async actual(question: Question): Promise<{ answer: Answer; fallback: string | undefined }> {
     this.warnings = [];
     const answer = await ask(this.sift, question);
-    return { answer, fallback: this.warnings.find(isFault) ?? this.warnings[0] };
+    const fallback = this.warnings.find(isFault) ?? this.warnings[0];
+    // The next questions are not to blame.
+    if (fallback?.includes('server was lost')) await sleep(RESTART_MS);
+    return { answer, fallback };
   }
 
   execution(question: Question): Promise<Execution> {

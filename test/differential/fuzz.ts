@@ -3,6 +3,7 @@ import { Command } from 'commander';
 import { z } from 'zod';
 import { FAMILIES } from '../../kernels/table.js';
 import { type ClusterAddress, withCluster } from '../../sandbox/cluster.js';
+import type { Serving } from '../../sandbox/command.js';
 import { Database } from '../../sandbox/database.js';
 import { Contest, describeQuestion } from './contest.js';
 import { callsOf, keysOf, readCatalog } from './kernels/calls.js';
@@ -17,7 +18,7 @@ const { seed, count, kernels } = z
   .object({ seed: whole, count: whole.optional(), kernels: z.string().optional() })
   .parse(
     new Command('npm run fuzz --')
-      .description('Compares sift with the normal plan, and prints each difference.')
+      .description('Compares sift with the normal plan, and prints each difference and crash.')
       .option('--seed <number>', "the first query's seed; even ones run under ICU and odd ones under C", '0')
       .option('--count <number>', 'how many queries (default: 10000), or trials of each kernel (default: 30)')
       .option('--kernels <pattern>', 'instead of queries, try the kernels whose "family signature" matches')
@@ -25,9 +26,20 @@ const { seed, count, kernels } = z
       .opts(),
   );
 
+const contests: Contest[] = [];
+let findings = 0;
+
 function report(finding: string): void {
   console.log(`${finding}\n`);
-  process.exitCode = 1;
+  findings++;
+}
+
+function crashes(): number {
+  return contests.reduce((sum, contest) => sum + contest.crashes, 0);
+}
+
+function verdict(): string {
+  return `${findings} differences or faults, ${crashes()} crashes`;
 }
 
 async function fuzzKernels(open: Opener, pattern: RegExp): Promise<void> {
@@ -41,29 +53,31 @@ async function fuzzKernels(open: Opener, pattern: RegExp): Promise<void> {
       entries++;
     }
   }
-  console.log(`${entries} kernels tried`);
+  console.log(`${entries} kernels tried\n${verdict()}`);
 }
 
 async function fuzzQueries(open: Opener): Promise<void> {
   const [icu, c] = [await open('icu', createQueryTables), await open('c', createQueryTables)];
   const campaign = new Campaign();
   // So that an interrupted run has its tally too.
-  process.on('exit', () => console.log(campaign.summary()));
+  process.on('exit', () => console.log(`${campaign.summary()}\n${verdict()}`));
   for (let index = 0; index < (count ?? 10_000); index++) {
-    if (index % 500 === 0 && index > 0) console.log(`${campaign.summary()}\n`);
+    if (index % 500 === 0 && index > 0) console.log(`${campaign.summary()}\n${verdict()}\n`);
     const finding = await campaign.try((seed + index) % 2 === 0 ? icu : c, seed + index, index % 25 === 0);
     if (finding) report(finding);
     else if (count === 1) console.log(describeQuestion(generateQuery(seed)));
   }
 }
 
-type Opener = (locale: 'icu' | 'c', fill: (db: Database) => Promise<void>) => Promise<Contest>;
+type Opener = (locale: 'icu' | 'c', fill: (db: Database) => Promise<Serving>) => Promise<Contest>;
 
-await withCluster({}, (cluster: ClusterAddress) => {
+await withCluster({}, async (cluster: ClusterAddress) => {
   const open: Opener = async (locale, fill) => {
     const db = await Database.create(cluster, { locale });
-    await fill(db);
-    return Contest.open(db);
+    const contest = await Contest.open(db, await fill(db));
+    contests.push(contest);
+    return contest;
   };
-  return kernels === undefined ? fuzzQueries(open) : fuzzKernels(open, new RegExp(kernels));
+  await (kernels === undefined ? fuzzQueries(open) : fuzzKernels(open, new RegExp(kernels)));
+  if (findings + crashes() > 0) process.exitCode = 1;
 });

@@ -8,8 +8,7 @@ import { examine } from './kernels/examine.js';
 import { createPoolTables } from './kernels/tables.js';
 
 const db = await fileDatabase();
-await createPoolTables(db);
-const contest = await Contest.open(db);
+const contest = await Contest.open(db, await createPoolTables(db));
 const catalog = await readCatalog(contest.oracle);
 const effort = { seed: 1, turns: 4, retries: 2 };
 

@@ -1,4 +1,5 @@
 // A table for each grade, with three columns for each pool. Its rows hold every pair of the first two columns' values.
+import type { Serving } from '../../../sandbox/command.js';
 import type { Database } from '../../../sandbox/database.js';
 import { sqlLiteral } from '../contest.js';
 import { Random } from '../random.js';
@@ -46,8 +47,8 @@ BEGIN
   RETURN current_setting('test.raised');
 END $$`;
 
-export async function createPoolTables(db: Database): Promise<void> {
+export async function createPoolTables(db: Database): Promise<Serving> {
   await db.query(`CREATE TYPE mood AS ENUM (${POOLS.mood?.everyday.map((label) => `'${label}'`)}); ${RAISING}`);
   for (const grade of GRADES) await db.query(createTable(grade));
-  await db.accelerate();
+  return db.accelerate();
 }

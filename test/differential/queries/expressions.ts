@@ -1,7 +1,7 @@
 // Random expressions of a given type.
 import { sqlLiteral } from '../contest.js';
 import type { Random } from '../random.js';
-import { CANONICAL, FOR_ANY_TYPE, FORMS, FRAMES, MEASURES, OPERATORS, ROW_FRAMES, ROW_FUNCTIONS } from './forms.js';
+import { CANONICAL, CONTRADICTIONS, FOR_ANY_TYPE, FORMS, MEASURES, OPERATORS } from './forms.js';
 import { type Type, VALUES } from './schema.js';
 
 export interface Term {
@@ -31,16 +31,30 @@ export function canonical({ sql, type }: Term): string {
 
 export class Expressions {
   readonly params: (string | null)[] = [];
+  /** What has been written in each scope, and so may be written there again. */
+  private readonly written = new WeakMap<Scope, Term[]>();
 
   constructor(
     private readonly random: Random,
     private readonly subquery: Subquery,
     /** The greatest depth of an expression. */
     private readonly depth: number,
+    /** The chance that a type, column, constant or expression is one that stands nearby already. */
+    private readonly repetition: number,
   ) {}
 
   type(): Type {
     return this.random.pick(TYPES);
+  }
+
+  /** From `least` to `most` results of `make`, some of them repeated. */
+  list<T>(least: number, most: number, make: () => T): T[] {
+    const items: T[] = [];
+    return this.random.some(least, most, () => {
+      const item = items.length > 0 && this.random.chance(this.repetition) ? this.random.pick(items) : make();
+      items.push(item);
+      return item;
+    });
   }
 
   term(scope: Scope, type = this.type()): Term {
@@ -49,6 +63,13 @@ export class Expressions {
 
   condition(scope: Scope): string {
     return this.of('bool', scope, 1 + this.random.below(this.depth));
+  }
+
+  /** A condition that no row meets. */
+  contradiction({ terms }: Scope): string {
+    const integers = terms.filter(({ type }) => type === 'int4');
+    if (integers.length === 0) return 'false';
+    return `(${this.random.pick(CONTRADICTIONS).replaceAll('<n>', this.random.pick(integers).sql)})`;
   }
 
   direction(): string {
@@ -62,33 +83,15 @@ export class Expressions {
     return this.random.chance(0.2) ? `${call} FILTER (WHERE ${this.condition(scope)})` : call;
   }
 
-  /** `unique` are expressions that tell all rows apart, if there are any. */
-  window(type: Type, outside: Scope, unique: readonly string[] | undefined): string {
-    const { random } = this;
-    const scope = { ...outside, nesting: 0 };
-    const keys = random.some(0, 2, () => this.term(scope).sql);
-    const partition = keys.length > 0 ? `PARTITION BY ${keys.join(', ')} ` : '';
-    const order = `ORDER BY ${this.term(scope).sql}${this.direction()}`;
-    const forms = MEASURES[type].filter((form) => !/DISTINCT|ORDER/.test(form));
-    if (unique && random.chance(0.5)) {
-      const call = random.pick([
-        this.fill(random.pick(ROW_FUNCTIONS), type, scope, 0),
-        ...(type === 'int8' ? ['row_number()', 'row_number()'] : type === 'int4' ? ['ntile(3)'] : []),
-      ]);
-      return `${call} OVER (${partition}${[order, ...unique].join(', ')} ${random.pick(ROW_FRAMES)})`;
-    }
-    if (type === 'int8' && random.chance(0.4))
-      return `${random.pick(['rank', 'dense_rank'])}() OVER (${partition}${order})`;
-    const frame = random.pick([
-      order,
-      `${order} ${random.pick(FRAMES)}`,
-      `ORDER BY ${this.leaf('int4', scope)}${this.direction()} RANGE BETWEEN 1 PRECEDING AND 2 FOLLOWING`,
-    ]);
-    if (forms.length === 0) return this.term(scope, type).sql;
-    return `${this.measure(type, scope.terms, forms)} OVER (${partition}${random.chance(0.3) ? '' : frame})`;
+  private of(type: Type, scope: Scope, depth: number): string {
+    const earlier = this.written.get(scope)?.filter((term) => term.type === type) ?? [];
+    if (earlier.length > 0 && this.random.chance(this.repetition)) return this.random.pick(earlier).sql;
+    const sql = this.fresh(type, scope, depth);
+    this.written.set(scope, [...(this.written.get(scope) ?? []), { sql, type }]);
+    return sql;
   }
 
-  private of(type: Type, scope: Scope, depth: number): string {
+  private fresh(type: Type, scope: Scope, depth: number): string {
     const { random } = this;
     if (depth === 0) return this.leaf(type, scope);
     if (scope.nesting > 0 && random.chance(type === 'bool' ? 0.25 : 0.1)) return this.sublink(type, scope);
@@ -97,7 +100,8 @@ export class Expressions {
     return `(${this.fill(form, generic ? type : this.type(), scope, depth - 1)})`;
   }
 
-  private fill(form: string, any: Type, scope: Scope, depth: number): string {
+  /** The form with an expression in place of each operand. `any` is the type of `<T>`. */
+  fill(form: string, any: Type, scope: Scope, depth: number): string {
     let last = '';
     return form.replace(/<(\w+)>|\[(numeric|float8|interval)\]/g, (_, loose?: string, exact?: string) => {
       if (loose === 'same') return last;
@@ -108,7 +112,8 @@ export class Expressions {
     });
   }
 
-  private leaf(type: Type, { terms, outer, grouped }: Scope): string {
+  /** A column, an aggregate, a constant or a parameter. */
+  leaf(type: Type, { terms, outer, grouped }: Scope): string {
     const { random } = this;
     const fitting = (random.chance(0.25) && outer.length > 0 ? outer : terms).filter((term) => term.type === type);
     if (grouped && (fitting.length === 0 || random.chance(0.5))) return this.measure(type, grouped);

@@ -86,12 +86,28 @@ export const CANONICAL: Partial<Readonly<Record<Type, (sql: string) => string>>>
   interval: (sql) => `(extract(epoch FROM justify_interval(${sql})) * interval '1 sec')`,
 };
 
+/**
+ * Over an integer `<n>`. PostgreSQL sees through some, DuckDB through others by its rules or its statistics, and the
+ * rest leave nothing only when they run.
+ */
+export const CONTRADICTIONS = lines(`
+  false; NULL; <n> = NULL; <n> <> <n>; <n> = 1 AND <n> = 2; <n> IS NULL AND <n> > 0; <n> > 100000; <n> < -100000
+  <n> % 7 = 9; <n>::text = 'none'; coalesce(<n>, 0) IS NULL`);
+
+export const RANKINGS: Partial<Readonly<Record<Type, readonly string[]>>> = {
+  int8: lines('rank(); dense_rank()'),
+  float8: lines('percent_rank(); cume_dist()'),
+};
+
 export const FRAMES = lines(`
+  RANGE CURRENT ROW; RANGE CURRENT ROW EXCLUDE TIES; GROUPS BETWEEN 0 PRECEDING AND 0 FOLLOWING
   RANGE BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING; GROUPS BETWEEN 1 PRECEDING AND 1 FOLLOWING
   RANGE UNBOUNDED PRECEDING EXCLUDE GROUP; GROUPS 2 PRECEDING EXCLUDE CURRENT ROW; RANGE UNBOUNDED PRECEDING EXCLUDE TIES`);
 
 /** For a window whose order is total. */
-export const ROW_FRAMES = lines('ROWS 2 PRECEDING; ROWS BETWEEN 1 FOLLOWING AND 2 FOLLOWING; ROWS UNBOUNDED PRECEDING');
+export const ROW_FRAMES = lines(`
+  ROWS 2 PRECEDING; ROWS BETWEEN 1 FOLLOWING AND 2 FOLLOWING; ROWS UNBOUNDED PRECEDING; ROWS CURRENT ROW
+  ROWS BETWEEN 0 PRECEDING AND 0 FOLLOWING; ROWS CURRENT ROW EXCLUDE CURRENT ROW`);
 export const ROW_FUNCTIONS = lines(
   'lag(<T>); lead(<T>, 2); lag(<T>, 1, <T>); first_value(<T>); last_value(<T>); nth_value(<T>, 2)',
 );

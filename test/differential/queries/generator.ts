@@ -6,6 +6,7 @@ import { ZONES } from '../contest.js';
 import { Random } from '../random.js';
 import { canonical, Expressions, type Scope, type Term } from './expressions.js';
 import { COLUMNS, TABLES, type Type } from './schema.js';
+import { Windows } from './windows.js';
 
 interface Relation {
   readonly sql: string;
@@ -23,6 +24,8 @@ class Generator {
   readonly expressions: Expressions;
   private readonly ctes: { readonly name: string; readonly types: readonly Type[] }[] = [];
   private aliases = 0;
+  /** The chance that a filter, a join or a LIMIT leaves no rows. */
+  private readonly emptiness: number;
 
   constructor(private readonly random: Random) {
     this.expressions = new Expressions(
@@ -30,7 +33,9 @@ class Generator {
       (types, outer, nesting, single) =>
         single ? this.single(types, { outer, nesting }) : this.query(types, { outer, nesting }),
       random.pick([1, 1, 2, 3]),
+      random.pick([0, 0.1, 0.3, 0.5]),
     );
+    this.emptiness = random.pick([0, 0, 0.1, 0.3]);
   }
 
   statement(): { sql: string; ordered: boolean } {
@@ -43,12 +48,24 @@ class Generator {
       return sql;
     });
     const ordered = random.chance(0.3);
-    const body = ordered ? this.sorted(this.types(), level) : this.query(this.types(), level);
+    const unordered = (): string => (random.chance(0.2) ? this.report(level) : this.query(this.types(), level));
+    const body = ordered ? this.sorted(this.types(), level) : unordered();
     return { sql: definitions.length > 0 ? `WITH ${definitions.join(', ')} ${body}` : body, ordered };
   }
 
+  /** A grouping that shows all its keys. Other select lists show only those that happen to have their types. */
+  private report(level: Level): string {
+    const { random, expressions } = this;
+    const from = random.chance(0.4) ? this.renamed(this.table()) : this.from(level);
+    const rows = { ...level, terms: from.terms };
+    const where = this.where(rows);
+    const { scope, clauses } = this.grouping(rows, true);
+    const measures = this.types().map((type) => expressions.measure(type, from.terms));
+    return `SELECT ${[...scope.terms.map(({ sql }) => sql), ...measures].join(', ')} FROM ${from.sql}${where}${clauses}`;
+  }
+
   private types(): Type[] {
-    return this.random.some(1, 3, () => this.expressions.type());
+    return this.expressions.list(1, 3, () => this.expressions.type());
   }
 
   private query(types: readonly Type[], level: Level): string {
@@ -71,57 +88,83 @@ class Generator {
     const body = random.chance(0.15)
       ? this.select(types, level, true, `DISTINCT ON (${positions[0]}) `)
       : this.unsorted(types, level, true);
-    return `${body} ORDER BY ${order} ${limit ?? random.pick(limits)}`;
+    return `${body} ORDER BY ${order} ${random.chance(this.emptiness) ? 'LIMIT 0' : (limit ?? random.pick(limits))}`;
   }
 
   private unsorted(types: readonly Type[], level: Level, exact: boolean): string {
     const { random } = this;
     if (random.chance(0.1)) {
       const inner = { ...level, nesting: Math.max(level.nesting - 1, 0) };
-      const arms = random.some(2, 3, () => `(${this.select(types, inner, true)})`);
+      const arms = this.expressions.list(2, 3, () => `(${this.select(types, inner, true)})`);
       return arms.reduce((left, right) => `${left} ${random.pick(SET_OPERATIONS)} ${right}`);
     }
     return random.chance(0.12) ? this.select(types, level, true, 'DISTINCT ') : this.select(types, level, exact);
   }
 
   private select(types: readonly Type[], level: Level, exact: boolean, distinct = ''): string {
-    const { random, expressions } = this;
+    const { random } = this;
     const from = this.from(level);
     const rows = { ...level, terms: from.terms };
     const where = this.where(rows);
     const { scope, clauses, unique } = random.chance(0.35)
       ? this.grouping(rows)
       : { ...from, scope: rows, clauses: '' };
-    const windowed = random.chance(0.2);
-    const targets = types.map((type, index) => {
-      const sql =
-        windowed && random.chance(0.6) ? expressions.window(type, scope, unique) : expressions.term(scope, type).sql;
-      return `${exact ? canonical({ sql, type }) : sql} AS c${index}`;
-    });
+    const terms = random.chance(0.25)
+      ? this.windowed(types, scope, unique)
+      : types.map((type) => this.expressions.term(scope, type));
+    const targets = terms.map((term, index) => `${exact ? canonical(term) : term.sql} AS c${index}`);
     return `SELECT ${distinct}${targets.join(', ')} FROM ${from.sql}${where}${clauses}`;
+  }
+
+  /** A select list of window functions, expressions over several of them, and other terms. */
+  private windowed(types: readonly Type[], scope: Scope, unique: Relation['unique']): readonly Term[] {
+    const { random, expressions } = this;
+    const windows = new Windows(random, expressions, scope, unique);
+    const call = (type: Type): Term => ({ sql: windows.call(type), type });
+    return types.map((type) => {
+      if (random.chance(0.5)) return call(type);
+      if (random.chance(0.3)) return expressions.term(scope, type);
+      const others = expressions.list(2, 3, () => call(random.pick(['int4', 'int8', 'int8', 'float8'] as const)));
+      const all = others.map(({ sql }) => sql).join(", ' ', ");
+      // Each of them has a bearing on the result, whatever its type.
+      const sql =
+        type === 'text' ? `concat(${all})` : `CASE WHEN ascii(md5(concat(${all}))) % 3 > 0 THEN ${call(type).sql} END`;
+      return { sql, type };
+    });
   }
 
   private where(scope: Scope): string {
     const conditions = this.random.some(0, this.random.chance(0.3) ? 2 : 1, () => this.expressions.condition(scope));
+    if (this.random.chance(this.emptiness)) conditions.push(this.expressions.contradiction(scope));
     if (scope.outer.length > 0 && this.random.chance(0.6)) conditions.push(this.equality(scope.terms, scope.outer));
     return conditions.length > 0 ? ` WHERE ${conditions.join(' AND ')}` : '';
   }
 
-  private grouping(rows: Scope): { scope: Scope; clauses: string; unique?: readonly string[] } {
+  /** `shown` says that the select list has the keys as they are. */
+  private grouping(rows: Scope, shown = false): { scope: Scope; clauses: string; unique?: readonly string[] } {
     const { random, expressions } = this;
-    const keys = random.some(0, 3, () => {
-      const term = random.chance(0.6) ? random.pick(rows.terms) : expressions.term({ ...rows, outer: [], nesting: 0 });
+    const own = { ...rows, outer: [], nesting: 0 };
+    const keys = expressions.list(0, 3, () => {
+      const term = random.chance(0.7) ? random.pick(rows.terms) : expressions.term(own);
       return { ...term, sql: canonical(term) };
     });
     const list = keys.map(({ sql }) => sql);
-    // PostgreSQL 15 itself gives plan-dependent answers for expressions among grouping sets.
-    const sets = list.length > 0 && list.every((sql) => /^\w+\.\w+$/.test(sql)) && random.chance(0.4);
+    // Where an expression among grouping sets is part of a larger one, PostgreSQL 15 may simplify the two together. It
+    // then computes the larger one from whichever row of the group it has at hand.
+    const plain = list.every((sql) => /^\w+\.\w+$/.test(sql));
+    const sets = list.length > 0 && (plain || shown) && random.chance(0.5);
+    const subset = (): string => `(${list.filter(() => random.chance(0.5))})`;
     const by = sets
-      ? random.pick([`ROLLUP (${list})`, `CUBE (${list})`, `GROUPING SETS ((${list}), (${list[0]}), ())`])
+      ? random.pick([
+          `ROLLUP (${list})`,
+          `${random.pick(['', 'DISTINCT '])}CUBE (${list})`,
+          `${list[0]}, ROLLUP (${list})`,
+          `GROUPING SETS ((${list}), ${random.some(1, 2, subset)})`,
+        ])
       : list.join(', ') || '()';
     const marks: Term[] = sets && rows.outer.length === 0 ? [{ sql: `GROUPING(${list})`, type: 'int4' }] : [];
     const scope = { ...rows, terms: [...keys, ...marks], grouped: rows.terms };
-    const having = random.chance(0.3) ? ` HAVING ${expressions.condition(scope)}` : '';
+    const having = (plain || !sets) && random.chance(0.3) ? ` HAVING ${expressions.condition(scope)}` : '';
     return { scope, clauses: ` GROUP BY ${by}${having}`, unique: sets ? undefined : list };
   }
 
@@ -148,6 +191,9 @@ class Generator {
     if (random.chance(0.35) && (kind !== 'FULL JOIN' || equality !== 'true')) {
       conditions.push(this.expressions.condition({ ...level, terms }));
     }
+    if (random.chance(this.emptiness) && (kind !== 'FULL JOIN' || equality !== 'true')) {
+      conditions.push(this.expressions.contradiction({ ...level, terms: random.pick([left, right]).terms }));
+    }
     const on = kind === 'CROSS JOIN' ? '' : ` ON ${conditions.join(' AND ') || 'true'}`;
     const unique = left.unique && right.unique && [...left.unique, ...right.unique];
     return { sql: `${left.sql} ${kind} ${lateral ? 'LATERAL ' : ''}${right.sql}${on}`, terms, unique };
@@ -169,6 +215,29 @@ class Generator {
       return this.named(name, types);
     }
     if (level.nesting > 0 && random.chance(0.25)) return this.derived(level);
+    return random.chance(0.2) ? this.renamed(this.table()) : this.table();
+  }
+
+  /** A few of a table's columns and expressions under new names, as in a view. Often one value has two of them. */
+  private renamed({ sql, terms, unique = [] }: Relation): Relation {
+    const { random, expressions } = this;
+    const scope = { terms, outer: [], nesting: 0 };
+    const values = random.some(1, 2, () => (random.chance(0.7) ? random.pick(terms) : expressions.term(scope)));
+    const items = [
+      ...unique.map((id): Term => ({ sql: id, type: 'int4' })),
+      ...random.some(2, 4, () => random.pick(values)),
+    ];
+    // PostgreSQL merges the subquery into the query around it, unless it has an OFFSET.
+    const select = `SELECT ${items.map((item) => item.sql).join(', ')} FROM ${sql}${random.pick(['', ' OFFSET 0'])}`;
+    const relation = this.named(
+      `(${select})`,
+      items.map(({ type }) => type),
+    );
+    return { ...relation, unique: relation.terms.slice(0, unique.length).map((term) => term.sql) };
+  }
+
+  private table(): Relation {
+    const { random } = this;
     const alias = `t${++this.aliases}`;
     // A char(n) ignores trailing blanks, which would make equal keys of values that differ.
     const terms = COLUMNS.map(([name, type, declared]) => ({

@@ -1,4 +1,5 @@
 // The tables that generated queries read. Values are few and small, so that they repeat and nothing overflows.
+import type { Serving } from '../../../sandbox/command.js';
 import type { Database } from '../../../sandbox/database.js';
 import { sqlLiteral } from '../contest.js';
 import { Random } from '../random.js';
@@ -52,11 +53,27 @@ export const COLUMNS: readonly (readonly [string, Type, string?])[] = [
   ['size', 'size'],
 ];
 
-/** `fresh` is all in its base file, `worn` also has a delta and live rows, and `odd` has odd values among its live rows. */
-export const TABLES = ['fresh', 'fresh', 'worn', 'worn', 'odd', 'few', 'few', 'vacant'];
-const SIZES = { fresh: 24, worn: 20, odd: 12, few: 4, vacant: 0 };
+/**
+ * `fresh` is all in its base file, `worn` also has a delta and live rows, and `odd` has odd values among its live rows.
+ * `vacant` never had a row, and `emptied` lost all of them after it was copied.
+ */
+export const TABLES = [
+  'fresh',
+  'fresh',
+  'fresh',
+  'worn',
+  'worn',
+  'worn',
+  'odd',
+  'odd',
+  'few',
+  'few',
+  'vacant',
+  'emptied',
+];
+const SIZES = { fresh: 24, worn: 20, odd: 12, few: 4, vacant: 0, emptied: 4 };
 
-export async function createQueryTables(db: Database): Promise<void> {
+export async function createQueryTables(db: Database): Promise<Serving> {
   const random = new Random('tables');
   let id = 0;
   const row = (odd: boolean) => {
@@ -77,12 +94,13 @@ export async function createQueryTables(db: Database): Promise<void> {
     );
     if (count > 0) await insert(table, count);
   }
-  await db.accelerate();
+  const server = await db.accelerate();
   await db.query('DELETE FROM worn WHERE id % 7 = 0; UPDATE worn SET n = k WHERE id % 7 = 1');
   await insert('worn', 3);
   await db.sift('refresh');
   await db.query('DELETE FROM worn WHERE id % 9 = 0; UPDATE worn SET s = v WHERE id % 9 = 1');
   await insert('worn', 3);
   await insert('odd', 5, true);
-  await db.query('ANALYZE');
+  await db.query('DELETE FROM emptied; ANALYZE');
+  return server;
 }
