@@ -7,6 +7,7 @@
 //
 // shows b as NULL in the subtotals, yet computes b + 1 from a, and would not sort by b. Whether it does depends on the
 // plan, which any cut can change. sift runs such keys where they are only shown, and leaves the rest alone.
+// fdw-shim/tree/set_keys.c looks for the keys that only simplifying turns into twins or constants.
 import { at } from '../kernels/value.js';
 import type { ColumnRef, Expr, NodeId, Query } from '../protocol/tree.js';
 import { childrenOf, descendants, readsOutside, subqueriesOf } from './walk.js';

@@ -29,6 +29,7 @@
 #include "run.h"
 #include "scan_plan.h"
 #include "search.h"
+#include "set_keys.h"
 #include "settings.h"
 #include "shape.h"
 
@@ -148,6 +149,7 @@ offer(void *arg)
 {
 	Planning   *planning = arg;
 	char	   *masked_text;
+	Query	   *normalized;
 
 	planning->reads_mirror = plan_reads_mirror(planning->plan);
 	if (!planning->reads_mirror)
@@ -159,7 +161,9 @@ offer(void *arg)
 		sift_decline("index", "the normal plan searches an index for each row, where DuckDB would compare all pairs of rows");
 
 	masked_text = sift_mask_statement(planning->query, planning->text);
-	planning->cuts = sift_request_cuts(sift_normalize(planning->query), masked_text,
+	normalized = sift_normalize(planning->query);
+	sift_check_set_keys(normalized, planning->parameters);
+	planning->cuts = sift_request_cuts(normalized, masked_text,
 									   sift_min_cost == 0 || planning->search.scored, &planning->causes);
 	if (planning->cuts != NIL)
 		planning->plan = sift_plan_cuts(planning->cuts, planning->plan, must_scroll(planning), replan, planning);

@@ -88,3 +88,28 @@ describe('a constant', () => {
     expect(lines(await expectDeclined(db, sql, 'a constant in grouping sets'))).toEqual(['- 1 2', '1 1 2']);
   });
 });
+
+describe('an expression that PostgreSQL simplifies', () => {
+  const pick = "CASE WHEN $1 = 'x' THEN x WHEN $1 = 'all' THEN 7 END";
+  const report = `SELECT ${pick}, coalesce(${pick}, -1), count(*) FROM t GROUP BY ROLLUP (1)`;
+
+  test.for([
+    ['a column', 'x', ['- -1 2', '0 0 2']],
+    ['NULL', 'none', ['- -1 2', '- -1 2']],
+  ] as const)('to %s is still found', async ([, choice, expected]) => {
+    expect(lines(await expectPushed(db, report, { params: [choice] }))).toEqual(expected);
+  });
+
+  test('to a constant is NULL only in its own place', async () => {
+    expect(lines(await expectDeclined(db, report, 'simplifies away', { params: ['all'] }))).toEqual(['- 7 2', '7 7 2']);
+  });
+
+  test.for([
+    ['to another key', 'SELECT x, x + 1 FROM t GROUP BY ROLLUP (CASE WHEN true THEN x END, x)'],
+    ['together with a larger one', 'SELECT x < 1, NOT (x < 1) FROM t GROUP BY ROLLUP (x < 1)'],
+    ['into two conditions', 'SELECT count(*) FROM t GROUP BY ROLLUP (x < 1 AND id > 0) HAVING x < 1 AND id > 0'],
+    ['in a subquery', 'SELECT count(a) FROM (SELECT NOT (x < 1) a FROM t GROUP BY ROLLUP (x < 1)) s'],
+  ] as const)('%s stays on the normal plan', async ([, sql]) => {
+    await expectDeclined(db, sql, 'simplifies away');
+  });
+});

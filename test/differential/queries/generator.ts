@@ -59,7 +59,7 @@ class Generator {
     const from = random.chance(0.4) ? this.renamed(this.table()) : this.from(level);
     const rows = { ...level, terms: from.terms };
     const where = this.where(rows);
-    const { scope, clauses } = this.grouping(rows, true);
+    const { scope, clauses } = this.grouping(rows);
     const measures = this.types().map((type) => expressions.measure(type, from.terms));
     return `SELECT ${[...scope.terms.map(({ sql }) => sql), ...measures].join(', ')} FROM ${from.sql}${where}${clauses}`;
   }
@@ -141,7 +141,7 @@ class Generator {
   }
 
   /** `shown` says that the select list has the keys as they are. */
-  private grouping(rows: Scope, shown = false): { scope: Scope; clauses: string; unique?: readonly string[] } {
+  private grouping(rows: Scope): { scope: Scope; clauses: string; unique?: readonly string[] } {
     const { random, expressions } = this;
     const own = { ...rows, outer: [], nesting: 0 };
     const keys = expressions.list(0, 3, () => {
@@ -149,10 +149,7 @@ class Generator {
       return { ...term, sql: canonical(term) };
     });
     const list = keys.map(({ sql }) => sql);
-    // Where an expression among grouping sets is part of a larger one, PostgreSQL 15 may simplify the two together. It
-    // then computes the larger one from whichever row of the group it has at hand.
-    const plain = list.every((sql) => /^\w+\.\w+$/.test(sql));
-    const sets = list.length > 0 && (plain || shown) && random.chance(0.5);
+    const sets = list.length > 0 && random.chance(0.5);
     const subset = (): string => `(${list.filter(() => random.chance(0.5))})`;
     const by = sets
       ? random.pick([
@@ -164,7 +161,7 @@ class Generator {
       : list.join(', ') || '()';
     const marks: Term[] = sets && rows.outer.length === 0 ? [{ sql: `GROUPING(${list})`, type: 'int4' }] : [];
     const scope = { ...rows, terms: [...keys, ...marks], grouped: rows.terms };
-    const having = (plain || !sets) && random.chance(0.3) ? ` HAVING ${expressions.condition(scope)}` : '';
+    const having = random.chance(0.3) ? ` HAVING ${expressions.condition(scope)}` : '';
     return { scope, clauses: ` GROUP BY ${by}${having}`, unique: sets ? undefined : list };
   }
 

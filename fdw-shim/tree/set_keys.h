@@ -1,0 +1,17 @@
+/*
+ * set_keys.h
+ *	  Keys of grouping sets that PostgreSQL's planner loses sight of.
+ */
+#ifndef SIFT_SET_KEYS_H
+#define SIFT_SET_KEYS_H
+
+#include "nodes/params.h"
+#include "nodes/parsenodes.h"
+
+/*
+ * Ends the attempt if simplifying a normalised statement's expressions would
+ * change what its grouping sets give.  "parameters" are the planner's.
+ */
+extern void sift_check_set_keys(Query *statement, ParamListInfo parameters);
+
+#endif							/* SIFT_SET_KEYS_H */
