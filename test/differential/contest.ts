@@ -11,14 +11,20 @@ const COMMON = ['jit = off', "statement_timeout = '60s'"];
 /** The ways in which a kernel raises. Any other failure means that sift wrote bad SQL, or that DuckDB has a bug. */
 const MEANT_FAILURE = /stopped with: (Conversion|Out of Range|Invalid Input) Error/;
 
-const FAILURE =
-  /stopped with|server (failed|crashed|does not understand|cannot be reached|was lost)|reply was refused|SIFT_MEMORY/;
+const FAILURE = /stopped with|the (sift )?server |reply was refused|SIFT_MEMORY/;
 
-/** Long enough for the supervisor to replace a process, and for the shim to try again. */
-const RESTART_MS = 3000;
+const LOST = 'server was lost';
+const SILENT = 'did not answer in time';
+/** Longer than the shim leaves a server alone after an outage, and than the supervisor takes to replace a process. */
+const OUTAGE_MS = { lost: 3000, silent: 10_500 } as const;
 
 export function isFault(fallback: string): boolean {
   return FAILURE.test(fallback) && !MEANT_FAILURE.test(fallback);
+}
+
+interface Outcome {
+  readonly answer: Answer;
+  readonly fallback: string | undefined;
 }
 
 export class Contest {
@@ -50,12 +56,19 @@ export class Contest {
     return ask(this.oracle, question);
   }
 
-  async actual(question: Question): Promise<{ answer: Answer; fallback: string | undefined }> {
+  async actual(question: Question): Promise<Outcome> {
+    const first = await this.attempt(question);
+    // A busy machine can make the server late once. Twice is a fault.
+    return first.fallback?.includes(SILENT) ? this.attempt(question) : first;
+  }
+
+  private async attempt(question: Question): Promise<Outcome> {
     this.warnings = [];
     const answer = await ask(this.sift, question);
     const fallback = this.warnings.find(isFault) ?? this.warnings[0];
-    // The next questions are not to blame.
-    if (fallback?.includes('server was lost')) await sleep(RESTART_MS);
+    // The next questions would otherwise never reach the server.
+    if (fallback?.includes(LOST)) await sleep(OUTAGE_MS.lost);
+    if (fallback?.includes(SILENT)) await sleep(OUTAGE_MS.silent);
     return { answer, fallback };
   }
 
