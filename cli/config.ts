@@ -65,7 +65,10 @@ export interface Config {
   readonly network: Network;
   readonly limits: Limits;
   readonly minFreeBytes: number;
-  readonly dataDir: string;
+  /** SIFT_DATA_DIR, made absolute. */
+  readonly givenDataDir: string | undefined;
+  /** For a database that has no record of one. */
+  readonly defaultDataDir: string;
   readonly redisUrl: string | undefined;
   readonly logLevel: z.infer<typeof logLevel>;
 }
@@ -109,6 +112,7 @@ export function readConfig(): Config {
     },
     logLevel: SIFT_LOG_LEVEL,
     redisUrl: parsed.data.SIFT_REDIS_URL,
-    dataDir: resolve(SIFT_DATA_DIR ?? join(XDG_DATA_HOME ?? join(homedir(), '.local/share'), 'sift')),
+    givenDataDir: SIFT_DATA_DIR && resolve(SIFT_DATA_DIR),
+    defaultDataDir: resolve(XDG_DATA_HOME ?? join(homedir(), '.local/share'), 'sift'),
   };
 }

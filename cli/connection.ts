@@ -1,8 +1,9 @@
 import type pg from 'pg';
 import { ConnectError, connectAsPsql } from '../connect/connect.js';
 import { ParameterError } from '../connect/conninfo.js';
+import { claimDataDir, recordedPlace, requireDataDir } from '../sync/data-dir.js';
 import { Refusal } from '../sync/refusal.js';
-import type { SyncTarget } from '../sync/session.js';
+import { type Session, type SyncTarget, withExtension } from '../sync/session.js';
 import { type Config, readConfig } from './config.js';
 import { type Endpoint, readEndpoint } from './endpoint.js';
 import { UsageError } from './errors.js';
@@ -55,10 +56,11 @@ export async function withSuperuser<T>(config: Config, use: (client: pg.Client) 
   }
 }
 
-export function targetOf(config: Config): SyncTarget {
+/** `recorded` is the path in the database's record, which is used unless SIFT_DATA_DIR is set. */
+export function targetOf(config: Config, recorded?: string): SyncTarget {
   return {
     database: { connectionString: config.databaseUrl },
-    dataDir: config.dataDir,
+    dataDir: config.givenDataDir ?? recorded ?? config.defaultDataDir,
     minFreeBytes: config.minFreeBytes,
   };
 }
@@ -68,8 +70,20 @@ export interface Setup {
   readonly endpoint: Endpoint;
 }
 
+/** What a command does with the data directory, and the check that this calls for. */
+const ACCESS = {
+  none: undefined,
+  read: (session, dataDir) => requireDataDir(session, dataDir),
+  write: (session, dataDir) => claimDataDir(session, dataDir),
+  serve: (session, dataDir) => claimDataDir(session, dataDir, 'server'),
+} satisfies Record<string, ((session: Session, dataDir: string) => Promise<void>) | undefined>;
+
 /** What every command after `sift init` starts from. Whatever is amiss with the database is found here. */
-export async function readSetup(config: Config = readConfig()): Promise<Setup> {
+export async function readSetup(access: keyof typeof ACCESS, config: Config = readConfig()): Promise<Setup> {
   const endpoint = await withSuperuser(config, readEndpoint);
-  return { target: targetOf(config), endpoint };
+  return withExtension(targetOf(config), async (session) => {
+    const target = targetOf(config, (await recordedPlace(session))?.path);
+    await ACCESS[access]?.(session, target.dataDir);
+    return { target, endpoint };
+  });
 }

@@ -16,10 +16,11 @@ export function messageOf(error: unknown): string {
 /** What to do about the errors that any command can meet. */
 const ADVICE: Readonly<Record<string, string>> = {
   '25006': 'This is a standby or a read-only session. Point DATABASE_URL at the primary.',
-  EACCES: 'Run as the user who owns the data directory, or set SIFT_DATA_DIR to a folder that you may write.',
+  EACCES:
+    'Run as the user who owns the data directory. For a first one, set SIFT_DATA_DIR to a folder that you may write.',
   ENOTDIR: 'Set SIFT_DATA_DIR to a folder.',
   EEXIST: 'Set SIFT_DATA_DIR to a folder.',
-  ENOSPC: 'Free some space in the data directory, or set SIFT_DATA_DIR to a larger disk.',
+  ENOSPC: 'Free some space in the data directory, or `sift move` it to a larger disk.',
 };
 
 export function adviceFor(error: unknown): string | undefined {

@@ -6,3 +6,8 @@ export function formatTable(rows: readonly (readonly string[])[]): string {
   const formatRow = (row: readonly string[]): string => row.map((cell, at) => cell.padEnd(widths[at] ?? 0)).join('  ');
   return rows.map((row) => formatRow(row).trimEnd()).join('\n');
 }
+
+/** For a command that the user is to paste. */
+export function shellWord(text: string): string {
+  return /^[\w./][\w./-]*$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+}

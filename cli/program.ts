@@ -20,7 +20,8 @@ or give them second names that are always accelerated:
 Environment:
   DATABASE_URL   the database, as a superuser: a URL or keyword=value pairs, as for psql;
                  or set PGSERVICE, or PGHOST, PGDATABASE and so on
-  SIFT_DATA_DIR  where mirrors are kept (default: ~/.local/share/sift)
+  SIFT_DATA_DIR  where mirrors are kept; the database records it at first use
+                 (default: the recorded one, or else ~/.local/share/sift)
   SIFT_PORT      the port that \`sift init\` records (default: ${DEFAULT_PORT})
   SIFT_REDIS_URL shares the jobs among \`sift worker\` processes (default: none)
   SIFT_LOG_LEVEL debug, info, warn or error (default: info)
@@ -190,7 +191,7 @@ it returns only once no file holds a row that was deleted before it began.`,
     'keep the mirrors refreshed, without answering queries',
     `
 With SIFT_REDIS_URL, any number of workers share the jobs and split large builds.
-All need the same database and the same SIFT_DATA_DIR. While Redis is down, or
+All need the same database and data directory. While Redis is down, or
 without it, each runs on its own timer.`,
   ).action(async () => (await import('./commands/worker.js')).worker());
 
@@ -241,6 +242,15 @@ row security do not apply. With no SQL, reads statements from standard input.
   )
     .option('--script', "print a script that opens the mirrors in DuckDB's own client (2.0 or later)")
     .action(async (sql, options) => (await import('./commands/duck.js')).duck(sql, options));
+
+  command(
+    'move <directory>',
+    'give the database another data directory',
+    `
+Moves this database's files there and records the place, so that commands find
+it. Stop \`sift serve\` and the workers first. Files that are out of reach, as on
+another machine, are built again by the next refresh.`,
+  ).action(async (directory) => (await import('./commands/move.js')).move(directory));
 
   command(
     'uninstall',

@@ -19,7 +19,6 @@ export interface Schedule {
 
 export const DEFAULT_SCHEDULE: Schedule = { intervalMs: 30_000, maxLiveRows: 2000, pollMs: 1000, longMs: 10_000 };
 
-const DEFAULT_PURGE_WITHIN_MS: number = 24 * 3600_000;
 /** The rest of the time is for the rebuild, for old snapshots to end, and for the server's caches to lapse. */
 const PURGE_AT = 0.75;
 const LONGEST_BACKOFF_INTERVALS = 10;
@@ -41,6 +40,11 @@ export interface MirrorState {
   readonly liveRows: number;
   /** `sift.add()` or `sift.refresh()` asked for a refresh, or the mirror has never been built. */
   readonly wanted: boolean;
+}
+
+/** How long a deleted row may stay in a mirror's files. */
+export function purgeWithinMs({ purgeWithin = '' }: MirrorOptions): number {
+  return millisecondsOf(purgeWithin) ?? 24 * 3600_000;
 }
 
 export function firstBackoffMs({ pollMs }: Schedule): number {
@@ -65,7 +69,7 @@ export function dueTasks(mirror: MirrorState, history: History, schedule: Schedu
   };
   const due: Readonly<Record<Task, boolean>> = {
     compact: isDue('compact', options.compactSchedule),
-    purge: isDue('purge', PURGE_AT * (millisecondsOf(options.purgeWithin ?? '') ?? DEFAULT_PURGE_WITHIN_MS)),
+    purge: isDue('purge', PURGE_AT * purgeWithinMs(options)),
     refresh:
       mirror.wanted ||
       history.began.refresh === undefined ||

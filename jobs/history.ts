@@ -3,8 +3,7 @@
 import { mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { z } from 'zod';
-import { databaseFolder, mirrorFolder, randomName } from '../mirror/layout.js';
-import { namesIn } from '../sync/garbage.js';
+import { databaseFolder, mirrorFolder, namesIn, randomName } from '../mirror/layout.js';
 import { type History, TASKS } from './due.js';
 
 const FOLDER = 'history';

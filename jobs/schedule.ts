@@ -1,6 +1,7 @@
 // Watches the mirrors, and hands over a job for each that has something due.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readMirrors } from '../sync/definition.js';
+import { removeOrphans } from '../sync/leftovers.js';
 import { lockedMirrors } from '../sync/locks.js';
 import { isPaused, readPauses } from '../sync/pause.js';
 import { readRequests } from '../sync/requests.js';
@@ -42,9 +43,19 @@ async function dueJobs(session: Session, histories: Histories, { schedule }: Con
 export async function watchMirrors(context: Context, dispatcher: Dispatcher): Promise<void> {
   const { target, schedule, report, signal } = context;
   let reported = false;
+  let orphansSoughtAt = -Infinity;
+  // It stands in for the sweep, which needs the extension on a primary. A database that is away has been reported.
+  const seekOrphans = async (): Promise<void> => {
+    if (performance.now() - orphansSoughtAt < schedule.intervalMs) return;
+    orphansSoughtAt = performance.now();
+    await removeOrphans(target, signal).catch(() => {});
+  };
   const watch = async (session: Session): Promise<void> => {
     await session.run(`SET application_name = '${REFRESHER}'`);
-    while (await isStandby(session)) await sleep(schedule.pollMs, undefined, { signal });
+    while (await isStandby(session)) {
+      await seekOrphans();
+      await sleep(schedule.pollMs, undefined, { signal });
+    }
     // Only now, since a promotion changes it.
     const database = await databaseIdentity(session);
     const histories = new Histories(target.dataDir, database);
@@ -65,6 +76,7 @@ export async function watchMirrors(context: Context, dispatcher: Dispatcher): Pr
       if (!reported && !signal.aborted) report(failure(error));
       reported = true;
       await sleep(schedule.pollMs, undefined, { signal }).catch(() => {});
+      await seekOrphans();
     }
   }
 }

@@ -1,19 +1,22 @@
 // Where things are in the data directory:
 //
+//   sift.mark                                        tells this data directory from others
 //   mirrors/<database>/<table oid>/<random>.duckdb   generation files
 //   mirrors/<database>/<table oid>/wishes/           the sidecars that queries have asked for
 //   mirrors/<database>/history/<table oid>.json      when the mirror's jobs last ran
 //   mirrors/<database>/history.jsonl                 the run history; its latest runs are in history.jsonl.recent
 //   mirrors/<database>/advice.json                   the advice for the queries in it
+//   mirrors/<database>/owner.json                    where the database runs, and when it last collected its files
 //   spool/<host>.<pid>.<random>/                     one engine's CSV and spill files
 //
-// A database writes and collects only under its own folder, so a clone or a restored dump that is pointed at the same
-// data directory cannot damage the original's files.
+// A database writes only under its own folder, and deletes another only if its owner is gone for certain. So a clone or
+// a restored dump that is pointed at the same data directory cannot damage the original's files.
 import { randomBytes } from 'node:crypto';
 import { chmodSync, existsSync, mkdirSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { basename, join } from 'node:path';
 
+export const MARK = 'sift.mark';
 export const MIRRORS = 'mirrors';
 export const SPOOL = 'spool';
 const STALE_SPOOL_MS: number = 6 * 3600_000;
@@ -21,6 +24,7 @@ const PRIVATE = 0o700;
 
 export const ADVICE = 'advice.json';
 export const HISTORY = 'history.jsonl';
+export const OWNER = 'owner.json';
 export const WISHES = 'wishes';
 export const FILE_EXTENSION = '.duckdb';
 
@@ -51,6 +55,16 @@ export function mirrorFolder(database: string, mirror: number): string {
   return `${databaseFolder(database)}/${mirror}`;
 }
 
+/** None, if there is no such folder. */
+export function namesIn(folder: string): string[] {
+  try {
+    return readdirSync(folder);
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === 'ENOENT') return [];
+    throw error;
+  }
+}
+
 export function makePrivateFolder(path: string): void {
   mkdirSync(path, { recursive: true, mode: PRIVATE });
 }
@@ -58,7 +72,7 @@ export function makePrivateFolder(path: string): void {
 /** A folder that holds other things too, such as /tmp, keeps its mode; the folders inside are private regardless. */
 export function prepareDataDir(dataDir: string): void {
   makePrivateFolder(dataDir);
-  if (readdirSync(dataDir).every((name) => name === MIRRORS || name === SPOOL)) chmodSync(dataDir, PRIVATE);
+  if (readdirSync(dataDir).every((name) => [MARK, MIRRORS, SPOOL].includes(name))) chmodSync(dataDir, PRIVATE);
 }
 
 function isRunning(pid: number): boolean {

@@ -239,10 +239,20 @@ export type Lookup =
 const pagePlace = z.object({ port: z.int(), nonce: z.string() });
 export type PagePlace = z.infer<typeof pagePlace>;
 
+/** A data directory as one process sees it. `mirror/place.ts` compares them. */
+export const place = z.object({
+  path: z.string(),
+  host: z.string(),
+  mark: z.object({ made: z.number(), inode: z.string() }).optional(),
+});
+export type Place = z.infer<typeof place>;
+
 /** Members of pg_monitor can read this, so it holds no secret and no statement. */
 export const pong = z.object({
   reply: z.literal('pong'),
   dataDir: z.string(),
+  /** Absent if the server cannot make its data directory. */
+  place: place.optional(),
   page: pagePlace.optional(),
   /** The ids of the shapes that stay on the normal plan because of a crash. */
   quarantined: z.array(z.string()).readonly(),

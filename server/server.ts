@@ -10,7 +10,6 @@ import { hangUp, ProtocolError } from './wire.js';
 import { Workspaces } from './workspaces.js';
 
 export interface ServerOptions extends ServiceOptions {
-  readonly dataDir: string;
   readonly host: string;
   readonly port: number;
   readonly credentials: Credentials;

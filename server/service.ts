@@ -6,9 +6,11 @@ import { ZodError } from 'zod';
 import { Decline } from '../kernels/decline.js';
 import { isDamage } from '../mirror/damage.js';
 import { total } from '../mirror/manifest.js';
+import { markPlace } from '../mirror/place.js';
 import {
   type DescribeRequest,
   type PagePlace,
+  type Place,
   type Reason,
   type Reply,
   type RunRequest,
@@ -89,7 +91,17 @@ function withoutValues(error: unknown): object {
   return { kind, stack: error.stack?.split(error.message).at(-1)?.trim() };
 }
 
+/** A data directory that was deleted gets a new mark here, by which the jobs know that theirs is still the server's. */
+function ownPlace(path: string, realPath: string): Place | undefined {
+  try {
+    return { ...markPlace(realPath), path };
+  } catch {
+    return undefined;
+  }
+}
+
 export interface ServiceOptions {
+  readonly dataDir: string;
   readonly limits: Limits;
   readonly log: Logger;
   readonly guard: Guard;
@@ -184,6 +196,7 @@ export class Service {
         return peer.reply({
           reply: 'pong',
           dataDir: this.workload.dataDir,
+          place: ownPlace(this.options.dataDir, this.workload.dataDir),
           page: this.options.page,
           quarantined: this.options.guard.held,
         });

@@ -64,3 +64,9 @@ CREATE MATERIALIZED VIEW IF NOT EXISTS sift.kept_exclusions USING heap WITH (vac
 SELECT key, value FROM sift.current_entries('sift.kept_exclusions');
 CREATE UNIQUE INDEX IF NOT EXISTS kept_exclusions_key ON sift.kept_exclusions (key);
 COMMENT ON MATERIALIZED VIEW sift.kept_exclusions IS 'The excluded columns that tables took along from former parents';
+
+-- No dump holds this one, since a restored database has no files yet, and may well be on another machine.
+CREATE MATERIALIZED VIEW IF NOT EXISTS sift.data_directory USING heap WITH (vacuum_truncate = off) AS
+SELECT key, value FROM sift.current_entries('sift.data_directory');
+CREATE UNIQUE INDEX IF NOT EXISTS data_directory_key ON sift.data_directory (key);
+COMMENT ON MATERIALIZED VIEW sift.data_directory IS 'Where the mirrors'' files are, as JSON under the key 0';

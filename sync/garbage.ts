@@ -1,11 +1,12 @@
-// Deletes the files that no snapshot can name any more, and what dropped tables left behind.
-import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+// Deletes the files that no snapshot can name any more, and what dropped tables and databases left behind.
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { databaseFolder, mirrorFolder, WISHES } from '../mirror/layout.js';
+import { databaseFolder, mirrorFolder, namesIn, WISHES } from '../mirror/layout.js';
 import { filesIn, parseManifest } from '../mirror/manifest.js';
 import { oid } from '../protocol/type.js';
 import { draftAt, draftName } from './draft.js';
+import { noteOwner, removeDeadFolders } from './leftovers.js';
 import { tryLockMirror, unlockMirror } from './locks.js';
 import { databaseIdentity, isStandby, type Session, type SyncTarget, withExtension } from './session.js';
 
@@ -19,15 +20,6 @@ const STANDBY_GRACE = '5 minutes';
 const retirement = z.object({ xid: z.string().regex(/^\d+$/), at: z.number() });
 const ledger = z.record(z.string(), retirement);
 type Retirement = z.infer<typeof retirement>;
-
-export function namesIn(folder: string): string[] {
-  try {
-    return readdirSync(folder);
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code === 'ENOENT') return [];
-    throw error;
-  }
-}
 
 function readLedger(path: string): z.infer<typeof ledger> {
   try {
@@ -140,6 +132,8 @@ export function collectGarbage(
       deleted += await collectFolder(session, target.dataDir, mirrorFolder(database, mirror));
       await unlockMirror(session, mirror);
     }
+    await noteOwner(session, target.dataDir);
+    await removeDeadFolders(session, target.dataDir);
     return deleted;
   };
   return withExtension(target, collect, signal);

@@ -15,6 +15,7 @@ import {
   vacuumLog,
 } from './capture.js';
 import type { Crew } from './crew.js';
+import { claimDataDir } from './data-dir.js';
 import { followDefinition, leavesOf, type Mirror, readMirrors } from './definition.js';
 import { withWorkspace } from './file.js';
 import { collectFolder } from './garbage.js';
@@ -209,6 +210,7 @@ export async function refreshLocked(
   const mirror = await requireMirror(control, table);
   if (mirror.flaw) throw new Refusal(mirror.flaw, 'Give the option again, with `sift add` or `sift.add()`.');
   await requireUnpaused(control, table.oid);
+  await claimDataDir(control, target.dataDir);
   await adoptFiles(control, target.dataDir, folder);
   return new Refresh(target, control, folder, options).run(mirror);
 }

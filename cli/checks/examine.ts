@@ -1,18 +1,23 @@
 // Runs every check that can be run, and names those that cannot. It changes nothing.
+
+import { recordedPlace, requireDataDir } from '../../sync/data-dir.js';
 import { Refusal } from '../../sync/refusal.js';
-import { Session } from '../../sync/session.js';
+import { Session, type SyncTarget } from '../../sync/session.js';
 import { listMirrors, type MirrorStatus } from '../../sync/status.js';
 import type { Config } from '../config.js';
 import { targetOf, withSuperuser } from '../connection.js';
-import { messageOf } from '../errors.js';
-import { checkDataDir, checkOtherCopies, checkSpace } from './disk.js';
+import { adviceFor, messageOf } from '../errors.js';
+import { checkDataDir, checkSpace } from './disk.js';
 import { type Finding, problem, THRESHOLDS, type Thresholds, unchecked } from './finding.js';
+import { checkLeftovers } from './leftovers.js';
 import { checkLogs, checkMirrors, checkPauses, checkRefresher, checkSnapshots } from './mirrors.js';
 import { checkServer } from './server.js';
 import { checkForeignTables, checkPreload, checkSettings, checkShim, checkStandbys } from './setup.js';
 
 export interface Examination {
   readonly findings: readonly Finding[];
+  /** With the data directory that was examined. */
+  readonly target: SyncTarget;
   /** Absent if they could not be read. */
   readonly mirrors?: readonly MirrorStatus[];
 }
@@ -31,25 +36,27 @@ async function attempt(check: string, run: () => Promise<Finding[]> | Finding[])
 }
 
 async function examineDatabase(session: Session, config: Config, thresholds: Thresholds): Promise<Examination> {
+  const target = targetOf(config, (await recordedPlace(session))?.path);
   const shim = await checkShim(session);
-  if (shim.level !== 'ok') return { findings: [shim, skipped('preload, server, mirrors, logs, refresher')] };
-  const mirrors = await listMirrors(targetOf(config));
+  if (shim.level !== 'ok') return { target, findings: [shim, skipped('preload, server, mirrors, logs, refresher')] };
+  const misplaced = await attempt('data-directory', () => requireDataDir(session, target.dataDir).then(() => []));
+  const mirrors = await listMirrors(target);
   const checks: Record<string, () => Promise<Finding[]> | Finding[]> = {
     preload: () => checkPreload(session),
     settings: () => checkSettings(session),
-    server: () => checkServer(session, config.dataDir),
-    mirrors: () => checkMirrors(mirrors),
+    server: () => checkServer(session),
+    mirrors: () => (misplaced.length > 0 ? [...misplaced, skipped('mirrors')] : checkMirrors(mirrors)),
     logs: () => checkLogs(session, thresholds),
     refresher: () => checkRefresher(session, mirrors, thresholds),
     pauses: () => checkPauses(session, mirrors),
     snapshots: () => checkSnapshots(session, thresholds),
     'foreign-tables': () => checkForeignTables(session),
     standbys: () => checkStandbys(session),
-    copies: () => checkOtherCopies(session, config.dataDir),
+    copies: () => checkLeftovers(session, target.dataDir),
   };
   const findings: Finding[] = [shim];
   for (const [check, run] of Object.entries(checks)) findings.push(...(await attempt(check, run)));
-  return { findings, mirrors };
+  return { target, findings, mirrors };
 }
 
 async function reachDatabase(config: Config, thresholds: Thresholds): Promise<Examination> {
@@ -58,8 +65,9 @@ async function reachDatabase(config: Config, thresholds: Thresholds): Promise<Ex
     await withSuperuser(config, async () => {});
     return await Session.with(targetOf(config), (session) => examineDatabase(session, config, thresholds));
   } catch (error) {
-    const fix = error instanceof Refusal ? error.advice : 'Check SIFT_DATA_DIR, and read the log of PostgreSQL.';
+    const fix = adviceFor(error) ?? 'Check SIFT_DATA_DIR, and read the log of PostgreSQL.';
     return {
+      target: targetOf(config),
       findings: [
         problem('database', messageOf(error), fix),
         skipped('shim, preload, server, mirrors, logs, refresher'),
@@ -69,13 +77,14 @@ async function reachDatabase(config: Config, thresholds: Thresholds): Promise<Ex
 }
 
 export async function examine(config: Config, thresholds: Thresholds = THRESHOLDS): Promise<Examination> {
-  const { findings, mirrors } = await reachDatabase(config, thresholds);
+  const { target, findings, mirrors } = await reachDatabase(config, thresholds);
   return {
+    target,
     mirrors,
     findings: [
       ...findings,
-      ...(await attempt('data-directory', () => checkDataDir(config.dataDir))),
-      ...(await attempt('disk', () => checkSpace(config.dataDir, mirrors ?? [], thresholds))),
+      ...(await attempt('data-directory', () => checkDataDir(target.dataDir))),
+      ...(await attempt('disk', () => checkSpace(target.dataDir, mirrors ?? [], thresholds))),
     ],
   };
 }

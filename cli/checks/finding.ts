@@ -1,4 +1,4 @@
-/** `problem`: queries are slower than they should be, or soon will be. `warning`: worth knowing, and may be meant. */
+/** `problem`: queries are slower than they should be, or soon will be, or deleted rows linger. `warning`: worth knowing, and may be meant. */
 export type Finding = { readonly check: string; readonly message: string } & (
   | { readonly level: 'ok' }
   | { readonly level: 'problem' | 'warning' | 'unchecked'; readonly fix: string }

@@ -3,13 +3,13 @@ import { z } from 'zod';
 import { isPaused, readPauses } from '../../sync/pause.js';
 import { isStandby, type Session } from '../../sync/session.js';
 import { type MirrorStatus, REFRESHER } from '../../sync/status.js';
-import { formatCount } from '../format.js';
+import { formatCount, shellWord } from '../format.js';
 import { type Finding, ok, problem, type Thresholds, warning } from './finding.js';
 
 const LOCKED = /locked by another transaction/;
 
 function refreshCommand(name: string): string {
-  return `\`sift refresh ${/^[\w.]+$/.test(name) ? name : `'${name.replaceAll("'", "'\\''")}'`}\``;
+  return `\`sift refresh ${shellWord(name)}\``;
 }
 
 function findingOf({ name, problem: fault }: MirrorStatus): Finding[] {

@@ -1,11 +1,12 @@
 // Whether the database gets answers from the server. Only the database can tell, so it is the one that calls.
 import { once } from 'node:events';
-import { existsSync, realpathSync } from 'node:fs';
 import { connect } from 'node:net';
+import { describePlace, isSamePlace } from '../../mirror/place.js';
+import { recordedPlace } from '../../sync/data-dir.js';
+import { ping } from '../../sync/ping.js';
 import { type Session, UPGRADE } from '../../sync/session.js';
 import { type Endpoint, readEndpoint } from '../endpoint.js';
 import { formatCount } from '../format.js';
-import { ping } from '../ping.js';
 import { type Finding, ok, problem, warning } from './finding.js';
 
 const PROBE_MS = 2000;
@@ -39,7 +40,7 @@ function checkQuarantine(shapes: readonly string[]): Finding[] {
   ];
 }
 
-export async function checkServer(session: Session, dataDir: string): Promise<Finding[]> {
+export async function checkServer(session: Session): Promise<Finding[]> {
   const endpoint = await readEndpoint(session.client);
   const address = `${endpoint.host}:${endpoint.port}`;
   const reply = await ping(session.client);
@@ -55,10 +56,13 @@ export async function checkServer(session: Session, dataDir: string): Promise<Fi
     ok('server', `listening on ${address}, and answering the database`),
     ...checkQuarantine(reply.quarantined),
   ];
-  if (reply.dataDir === (existsSync(dataDir) ? realpathSync(dataDir) : dataDir)) return answering;
-  const message = `it reads mirrors in ${reply.dataDir}, and this command in ${dataDir}`;
+  const recorded = await recordedPlace(session);
+  // The jobs and commands write where the record says. A deleted directory comes back under its path.
+  if (!reply.place || !recorded?.mark || recorded.path === reply.place.path || isSamePlace(recorded, reply.place))
+    return answering;
+  const message = `it reads mirrors in ${describePlace(reply.place)}, and they are kept in ${describePlace(recorded)}`;
   return [
     ...answering,
-    warning('server', message, 'Unless those are one volume, give every command the same SIFT_DATA_DIR.'),
+    problem('server', message, 'Restart `sift serve` with SIFT_DATA_DIR set to that folder, or unset.'),
   ];
 }

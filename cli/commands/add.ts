@@ -24,7 +24,7 @@ export async function add(
     throw new UsageError('add takes either the names of tables or --all', 'For example: sift add orders tenants');
   }
   const definition = definitionOf(flags, names.length === 1);
-  const { target } = await readSetup();
+  const { target } = await readSetup(dryRun ? 'read' : 'write');
   const tables = all ? await allTables(target) : await namedTables(target, names);
   if (tables.length === 0) console.log('This database has no table that can be mirrored.');
   if (dryRun) return printEstimates(target, tables, flags);

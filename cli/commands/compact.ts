@@ -2,7 +2,9 @@ import { readMirrors } from '../../sync/definition.js';
 import { collectGarbage } from '../../sync/garbage.js';
 import { purgeNow } from '../../sync/purge.js';
 import { refreshMirror } from '../../sync/refresh.js';
-import { withExtension } from '../../sync/session.js';
+import { Refusal } from '../../sync/refusal.js';
+import { type SyncTarget, withExtension } from '../../sync/session.js';
+import { checkLeftovers } from '../checks/leftovers.js';
 import { readSetup } from '../connection.js';
 import { eachTable, resolveMirrors } from '../each-table.js';
 
@@ -10,8 +12,15 @@ export interface CompactOptions {
   readonly purge?: boolean;
 }
 
+/** A purge cannot vouch for the files that this database had before a failover. */
+async function requireNoOtherCopy(target: SyncTarget): Promise<void> {
+  const findings = await withExtension(target, (session) => checkLeftovers(session, target.dataDir, 'copy'));
+  const [first] = findings.filter((finding) => finding.level !== 'ok');
+  if (first) throw new Refusal(first.message, first.fix);
+}
+
 export async function compact(names: readonly string[], { purge = false }: CompactOptions): Promise<void> {
-  const { target } = await readSetup();
+  const { target } = await readSetup('write');
   const tables = names.length > 0 ? await resolveMirrors(target, names) : await withExtension(target, readMirrors);
   if (tables.length === 0) console.log('No table is mirrored yet. Run `sift add --all`.');
 
@@ -21,5 +30,7 @@ export async function compact(names: readonly string[], { purge = false }: Compa
     return built > 0 ? 'compacted' : 'already compact';
   });
   await collectGarbage(target);
-  if (purge) console.log('A running `sift serve` lets go of cached results and deleted files within 15 minutes.');
+  if (!purge) return;
+  await requireNoOtherCopy(target);
+  console.log('A running `sift serve` lets go of cached results and deleted files within 15 minutes.');
 }

@@ -87,7 +87,7 @@ async function runInput(connection: DuckDBConnection): Promise<void> {
 
 export async function duck(sql: string | undefined, { script = false }: DuckOptions): Promise<void> {
   if (script && sql !== undefined) throw new UsageError('--script takes no SQL', 'Leave out one of the two.');
-  const { target } = await readSetup();
+  const { target } = await readSetup('read');
   const { sources, notes } = await readViewSources(target);
   const engine = await openEngine(target.dataDir);
   try {

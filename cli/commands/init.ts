@@ -1,8 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import pg from 'pg';
+import { proposeDataDir } from '../../sync/data-dir.js';
 import { Refusal } from '../../sync/refusal.js';
+import { Session } from '../../sync/session.js';
 import { type Config, DEFAULT_PORT, type Network, readConfig } from '../config.js';
-import { withSuperuser } from '../connection.js';
+import { targetOf, withSuperuser } from '../connection.js';
 import { DEFAULT_HOST, findEndpoint, isLoopback, readEndpoint } from '../endpoint.js';
 import { codeOf, messageOf } from '../errors.js';
 import { addPreload, rolesWithoutPreload } from '../preload.js';
@@ -34,6 +36,8 @@ export async function init({ role = [], standbysReady = false }: InitOptions): P
       console.error('Add it for them with `sift init --role <name>`.');
     }
   });
+  const { givenDataDir } = config;
+  if (givenDataDir) await Session.with(targetOf(config), (session) => proposeDataDir(session, givenDataDir));
 }
 
 /** Proves that the library loads before any login depends on it. */

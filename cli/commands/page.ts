@@ -1,8 +1,8 @@
+import { ping } from '../../sync/ping.js';
 import { Refusal } from '../../sync/refusal.js';
 import { readConfig } from '../config.js';
 import { withSuperuser } from '../connection.js';
 import { readEndpoint, readPassword } from '../endpoint.js';
-import { ping } from '../ping.js';
 import { pageToken } from '../serve/page.js';
 
 export async function page(): Promise<void> {

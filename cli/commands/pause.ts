@@ -9,14 +9,14 @@ function listOf(tables: readonly Table[]): string {
 }
 
 export async function pause(names: readonly string[]): Promise<void> {
-  const { target } = await readSetup();
+  const { target } = await readSetup('none');
   const tables = await resolveMirrors(target, names);
   await withExtension(target, (session) => pauseMirrors(session, tables));
   console.log(`Paused ${listOf(tables)}. Answers stay current, but get slower as changes pile up. Next: sift resume`);
 }
 
 export async function resume(names: readonly string[]): Promise<void> {
-  const { target } = await readSetup();
+  const { target } = await readSetup('none');
   const tables = await resolveMirrors(target, names);
   const wasPaused = await withExtension(target, (session) => resumeMirrors(session, tables));
   console.log(wasPaused ? `Resumed ${listOf(tables)}.` : 'There was no such pause.');

@@ -6,7 +6,7 @@ import { readSetup } from '../connection.js';
 import { eachTable, resolveMirrors } from '../each-table.js';
 
 export async function refresh(names: readonly string[]): Promise<void> {
-  const { target } = await readSetup();
+  const { target } = await readSetup('write');
   const tables = names.length > 0 ? await resolveMirrors(target, names) : await withExtension(target, readMirrors);
   if (tables.length === 0) console.log('No table is mirrored yet. Run `sift add --all`.');
 

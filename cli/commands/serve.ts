@@ -42,7 +42,7 @@ export async function serve({ refresh, page, ...ports }: ServeOptions): Promise<
   const [pagePort, httpPort] = [portOption('--page-port', ports.pagePort), portOption('--http-port', ports.httpPort)];
   const config = readConfig();
   const { limits, minFreeBytes, logLevel } = config;
-  const { target, endpoint } = await readSetup(config);
+  const { target, endpoint } = await readSetup('serve', config);
   const password = await withExtension(target, ({ client }) => readPassword(client));
   const listener = listenerFor(endpoint, password, config.network);
   const { host, port } = listener;

@@ -3,7 +3,8 @@ import type { MirrorStatus } from '../../sync/status.js';
 import { examine } from '../checks/examine.js';
 import { formatFinding, needsAttention, unchecked } from '../checks/finding.js';
 import { readConfig } from '../config.js';
-import { readSetup, targetOf } from '../connection.js';
+import { withSuperuser } from '../connection.js';
+import { readEndpoint } from '../endpoint.js';
 import { messageOf } from '../errors.js';
 import { formatBytes, formatCount, formatTable } from '../format.js';
 
@@ -15,18 +16,18 @@ export interface StatusOptions {
 export async function status({ json = false, check = false }: StatusOptions): Promise<void> {
   const config = readConfig();
   // A monitor gets JSON whatever is wrong.
-  if (!json) await readSetup(config);
-  const { findings: examined, mirrors } = await examine(config);
+  if (!json) await withSuperuser(config, readEndpoint);
+  const { findings: examined, mirrors, target } = await examine(config);
   const findings = [...examined];
   const sidecars = mirrors
-    ? await listSidecars(targetOf(config)).catch((error: unknown) => {
+    ? await listSidecars(target).catch((error: unknown) => {
         findings.push(unchecked('sidecars', messageOf(error), 'Run `sift doctor`.'));
         return [];
       })
     : [];
   const ok = !needsAttention(findings);
   if (!mirrors || (check && !ok)) process.exitCode = 1;
-  const { dataDir } = config;
+  const { dataDir } = target;
   if (json) return console.log(JSON.stringify({ ok, dataDir, mirrors: mirrors ?? [], sidecars, findings }, null, 2));
 
   const server = findings.find((finding) => finding.check === 'server');

@@ -93,7 +93,7 @@ async function adviseOnFiles(files: readonly string[], role: string | undefined)
 
 async function adviseOnHistory(role: string | undefined): Promise<Advised> {
   if (role !== undefined) throw new UsageError('--role applies only to files', 'Name files of SQL, or leave it out.');
-  const { target } = await readSetup();
+  const { target } = await readSetup('read');
   const folder = join(target.dataDir, databaseFolder(await withExtension(target, databaseIdentity)));
   const records = await readRecords(join(folder, HISTORY));
   if (records.length === 0) {

@@ -1,13 +1,16 @@
 import { existsSync, rmdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline/promises';
-import { claimSpoolFolder, databaseFolder, MIRRORS, SPOOL } from '../../mirror/layout.js';
+import { claimSpoolFolder, databaseFolder, MARK, MIRRORS, SPOOL } from '../../mirror/layout.js';
+import { describePlace } from '../../mirror/place.js';
+import type { Place } from '../../protocol/calls.js';
+import { recordedPlace } from '../../sync/data-dir.js';
+import { listLeftovers, removeDeadFolders } from '../../sync/leftovers.js';
 import { requirePrimary } from '../../sync/refresh.js';
 import { Refusal } from '../../sync/refusal.js';
 import { databaseIdentity, extensionVersion, Session } from '../../sync/session.js';
 import { dropExtension, listDependents, removeCapture } from '../../sync/uninstall.js';
-import { checkOtherCopies } from '../checks/disk.js';
-import { readConfig } from '../config.js';
+import { type Config, readConfig } from '../config.js';
 import { targetOf, withSuperuser } from '../connection.js';
 import { preloadedFor, removeSettings } from '../preload.js';
 
@@ -29,12 +32,6 @@ async function confirm(dependents: readonly string[]): Promise<void> {
 
 /** Other databases may keep files there too, so a folder goes only if it is empty. */
 function removeFiles(dataDir: string, folder: string): void {
-  if (!existsSync(join(dataDir, folder))) {
-    console.log(
-      `${dataDir} has no files of this database. If they are elsewhere, set SIFT_DATA_DIR and run this again.`,
-    );
-    return;
-  }
   rmSync(join(dataDir, folder), { recursive: true });
   // Clears what dead processes left.
   claimSpoolFolder(dataDir);
@@ -43,6 +40,27 @@ function removeFiles(dataDir: string, folder: string): void {
       rmdirSync(join(dataDir, name));
     } catch {}
   }
+  if (!existsSync(join(dataDir, MIRRORS))) rmSync(join(dataDir, MARK), { force: true });
+}
+
+/** The record is gone with the extension, so whatever stays is named now. */
+async function clearDataDir(session: Session, config: Config, recorded: Place | undefined): Promise<void> {
+  const folder = databaseFolder(await databaseIdentity(session));
+  const paths = [...new Set([targetOf(config, recorded?.path).dataDir, recorded?.path ?? []].flat())];
+  let found = false;
+  for (const dataDir of paths.filter((path) => existsSync(join(path, MIRRORS)))) {
+    await removeDeadFolders(session, dataDir);
+    for (const { path, of } of await listLeftovers(session, dataDir)) {
+      if (of === 'copy') console.log(`${path} stays, since it belongs to another physical copy of this database.`);
+    }
+    if (!existsSync(join(dataDir, folder))) continue;
+    removeFiles(dataDir, folder);
+    found = true;
+  }
+  if (found) return;
+  const where = recorded ? `${describePlace(recorded)}, which was its data directory` : paths.join();
+  console.log(`No files of this database are within reach in ${where}.`);
+  console.log('If there are any, run this again as their owner, with SIFT_DATA_DIR set.');
 }
 
 export async function uninstall({ cascade = false }: UninstallOptions): Promise<void> {
@@ -56,6 +74,7 @@ export async function uninstall({ cascade = false }: UninstallOptions): Promise<
     const agreed = await listDependents(session);
     if (!cascade) await confirm(agreed);
 
+    const recorded = await recordedPlace(session);
     // First, so that no login depends on the library however far the rest gets.
     await removeSettings(client);
     if ((await extensionVersion(session)) !== undefined) {
@@ -65,10 +84,9 @@ export async function uninstall({ cascade = false }: UninstallOptions): Promise<
       await dropExtension(session, {});
       for (const name of dependents) console.log(`Dropped ${name}.`);
     }
-    removeFiles(config.dataDir, databaseFolder(await databaseIdentity(session)));
+    await clearDataDir(session, config, recorded);
 
     console.log(`sift is gone from database "${client.database}". Stop its \`sift serve\` and workers.`);
-    for (const { message } of await checkOtherCopies(session, config.dataDir)) console.log(`${message}. It stays.`);
     if ((await preloadedFor(client)) !== 'nobody') {
       console.log(
         'The library is still preloaded by postgresql.conf or by a role in all databases. Keep it installed.',

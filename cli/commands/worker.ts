@@ -7,7 +7,7 @@ import { startJobs } from '../jobs.js';
 
 export async function worker(): Promise<void> {
   const config = readConfig();
-  const { target } = await readSetup(config);
+  const { target } = await readSetup('write', config);
   const log = createLog(config.logLevel);
   const stopped = once(interruption(), 'abort');
   const jobs = startJobs(target, config, log);

@@ -87,6 +87,7 @@ test('a full disk fails the refresh and nothing else', async ({ skip }) => {
   const mounted = spawnSync('mount', ['-t', 'tmpfs', '-o', 'size=16m', 'tmpfs', place.dataDir]).status === 0;
   skip(!mounted, 'mounting a small file system needs root');
   onTestFinished(() => void spawnSync('umount', ['--lazy', place.dataDir]));
+  await db.sift('move', place.dataDir);
   await refresh(place, 't');
   const server = await serve({ SIFT_DATA_DIR: place.dataDir, SIFT_MIN_FREE_DISK: '0' });
   await expectPushedSoon(SQL);

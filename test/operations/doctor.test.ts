@@ -38,9 +38,8 @@ test('a server that hangs, has another data directory, or has another password',
   expect(hung.server).toMatch(/^problem: .*did not answer in time => .*restart/);
 
   const elsewhere = await diagnose({ url: db.url, dataDir: join(db.dataDir, 'elsewhere') });
-  expect(elsewhere.server).toMatch(/warning: it reads mirrors in .* => .*SIFT_DATA_DIR/);
-  expect(elsewhere.mirrors).toMatch(/^problem: .*missing/);
-  expect(elsewhere['data-directory']).toMatch(/does not exist/);
+  expect(elsewhere.mirrors).toMatch(/^unchecked/);
+  expect(elsewhere['data-directory']).toMatch(/^problem: .* is another => Unset SIFT_DATA_DIR.*\n.*does not exist/);
 
   await db.query("ALTER USER MAPPING FOR PUBLIC SERVER sift OPTIONS (SET salt 'another')");
   expect((await diagnose(db)).server).toMatch(/^problem: .*password.* => Restart/);

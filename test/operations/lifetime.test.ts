@@ -15,6 +15,7 @@ import { Database } from '../../sandbox/database.js';
 import { installShim } from '../../sandbox/installation.js';
 import { freePort } from '../../sandbox/port.js';
 import { collectGarbage } from '../../sync/garbage.js';
+import { removeOrphans } from '../../sync/leftovers.js';
 import { expectPushed } from '../support/compare.js';
 import { FOLDED, filesOf, mirrorLarge, refresh, statusOf, targetOf } from '../support/mirrors.js';
 import { diagnose } from './support.js';
@@ -62,14 +63,34 @@ test("a promoted copy takes the original's files over without touching them", as
   expect(await refresh(copy, 't')).toEqual(FOLDED);
   await collectGarbage(targetOf(copy));
   expect(filesOf(db)).toEqual(expect.arrayContaining(original));
-  expect((await diagnose(copy)).copies).toMatch(/^warning: .*another physical copy/);
+  expect((await diagnose(copy)).copies).toMatch(/^problem: .*another physical copy.* => .*rm -r/);
+  expect(await runSift(['compact', '--purge'], { ...db.env, DATABASE_URL: copy.url })).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('deleted rows stay there'),
+  });
 
   await refresh(db, 't', { compact: true });
   await collectGarbage(targetOf(db));
+  // The original has shown that it lives, and purges its own files.
+  expect((await diagnose(copy)).copies).toBeUndefined();
   expect(await statusOf(copy, 't')).toMatchObject({ rows: 1998, problem: undefined });
   for (const setting of FORCED) await client.query(`SET ${setting}`);
   expect((await client.query(COUNT)).rows).toEqual([{ count: '1998' }]);
   expect(await explain(client, { sql: COUNT })).toMatchObject({ pushed: true });
+
+  // Demoted and promoted again in the same spot, it is certain that its former self is gone.
+  const before = filesOf(db);
+  writeFileSync(join(data, 'standby.signal'), '');
+  run('pg_ctl', '--log', join(data, 'copy.log'), '--wait', 'restart');
+  await removeOrphans(targetOf(copy));
+  run('pg_ctl', '--wait', 'promote');
+  await collectGarbage(targetOf(copy));
+  expect(filesOf(db)).toEqual(before);
+  expect(await refresh(copy, 't')).toMatchObject({ built: 0 });
+  await collectGarbage(targetOf(copy));
+  const folders = (files: string[]) => [...new Set(files.map((file) => file.split('/')[1]))];
+  expect(folders(filesOf(db))).toHaveLength(2);
+  expect(folders(filesOf(db)).filter((name) => folders(before).includes(name))).toHaveLength(1);
 
   expect(await runSift(['uninstall'], { ...db.env, DATABASE_URL: copy.url })).toMatchObject({ code: 0 });
   expect(await expectPushed(db, COUNT)).toEqual([['1999']]);

@@ -1,0 +1,20 @@
+import { resolve } from 'node:path';
+import { describePlace } from '../../mirror/place.js';
+import { moveDataDir } from '../../sync/move.js';
+import { readSetup } from '../connection.js';
+import { UsageError } from '../errors.js';
+import { interruption } from '../interrupt.js';
+
+export async function move(directory: string): Promise<void> {
+  if (directory === '') throw new UsageError('move takes a folder', 'For example: sift move /mnt/large/sift');
+  const dataDir = resolve(directory);
+  const { target } = await readSetup('none');
+  const { from, tookFiles, copies } = await moveDataDir({ ...target, dataDir }, interruption());
+  console.log(`The data directory is ${dataDir}${tookFiles ? ', and the files have been moved there' : ''}.`);
+  if (!from) return;
+  if (!tookFiles) {
+    console.log(`No file was within reach in ${describePlace(from)}. Delete any that this database has left there.`);
+  }
+  for (const path of copies) console.log(`${path} stays, since it belongs to another physical copy of this database.`);
+  console.log('Change or unset SIFT_DATA_DIR wherever it is set. Next: sift serve');
+}

@@ -1,0 +1,35 @@
+// Tells whether two processes mean the same data directory. Paths cannot: containers mount one folder under several,
+// and two machines have different folders under the same one. So each data directory holds an empty file, its mark.
+import { closeSync, openSync, statSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { join } from 'node:path';
+import type { Place } from '../protocol/calls.js';
+import { MARK, prepareDataDir } from './layout.js';
+
+/** The data directory as this process sees it. It need not exist. */
+export function placeAt(path: string): Place {
+  const stats = statSync(join(path, MARK), { bigint: true, throwIfNoEntry: false });
+  return { path, host: hostname(), mark: stats && { made: Number(stats.mtimeMs), inode: String(stats.ino) } };
+}
+
+/** Makes the directory and its mark, where they are missing. */
+export function markPlace(path: string): Place {
+  const found = placeAt(path);
+  if (found.mark) return found;
+  prepareDataDir(path);
+  closeSync(openSync(join(path, MARK), 'a', 0o600));
+  return placeAt(path);
+}
+
+/**
+ * `cp -a` keeps a mark's time, so under another path the inode must agree too. Under the same path it need not, since
+ * some network file systems number inodes anew on each machine.
+ */
+export function isSamePlace(a: Place, b: Place): boolean {
+  if (!a.mark || !b.mark) return false;
+  return a.mark.made === b.mark.made && (a.path === b.path || a.mark.inode === b.mark.inode);
+}
+
+export function describePlace({ path, host }: Place): string {
+  return `${path} on ${host}`;
+}
