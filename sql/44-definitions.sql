@@ -122,6 +122,9 @@ BEGIN
   CALL sift.lock_definition(relation);
   is_new := NOT EXISTS (SELECT FROM sift.definitions d WHERE d.relation = define.relation);
   PERFORM sift.put('sift.definitions', relation, sift.changed_definition(relation, options)::text);
+  IF jsonb_strip_nulls(options) ?| '{search, stemmer}' THEN
+    PERFORM sift.check_stored_matches(relation);
+  END IF;
   IF options ? 'excludeColumns' THEN
     PERFORM sift.put('sift.kept_exclusions', relation, NULL);
   END IF;

@@ -1,11 +1,22 @@
 
+-- The planner calls it for any match that the hook has not bound, which loads the library in a session without the preload.
+CREATE OR REPLACE FUNCTION sift.text_matches_support(internal) RETURNS internal
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'sift_text_matches_support';
+
+-- The operator's function, and those that the planner hook puts in its place, are in pg_catalog.  So no REVOKE on the
+-- schema sift fails the writes to a table that has a match in a constraint or a policy.
+CREATE OR REPLACE FUNCTION pg_catalog.sift_text_matches(text, text) RETURNS boolean
+LANGUAGE c STRICT STABLE PARALLEL SAFE COST 200 SUPPORT sift.text_matches_support
+AS 'MODULE_PATHNAME', 'sift_text_matches';
+
 CREATE OR REPLACE FUNCTION sift.text_matches(text, text) RETURNS boolean
-LANGUAGE c STRICT STABLE PARALLEL SAFE COST 200 AS 'MODULE_PATHNAME', 'sift_text_matches';
+LANGUAGE c STRICT STABLE PARALLEL SAFE COST 200 SUPPORT sift.text_matches_support
+AS 'MODULE_PATHNAME', 'sift_text_matches';
 
 DO $$ BEGIN
   IF current_setting('sift_script.existing') = '{}' THEN
     CREATE OPERATOR pg_catalog.@@> (
-      LEFTARG = text, RIGHTARG = text, FUNCTION = sift.text_matches, RESTRICT = contsel, JOIN = contjoinsel);
+      LEFTARG = text, RIGHTARG = text, FUNCTION = pg_catalog.sift_text_matches, RESTRICT = contsel, JOIN = contjoinsel);
   END IF;
 END $$;
 COMMENT ON OPERATOR pg_catalog.@@> (text, text) IS 'Whether the text matches the search query';
@@ -17,6 +28,18 @@ COMMENT ON FUNCTION sift.score IS 'The BM25 score of the row, for the match on t
 CREATE OR REPLACE FUNCTION sift.sections(VARIADIC text[]) RETURNS text
 LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN array_to_string($1, E'\035');
 COMMENT ON FUNCTION sift.sections IS 'To the left of @@>, several columns as the fields of one document';
+
+-- STABLE, so that the call stays in the expression for a match to see.
+CREATE OR REPLACE FUNCTION sift.stemmed(text) RETURNS text
+LANGUAGE c STRICT STABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'sift_same_text';
+COMMENT ON FUNCTION sift.stemmed IS 'To the left of @@>, a text that matches by English stems wherever it comes from';
+
+CREATE OR REPLACE FUNCTION sift.unstemmed(text) RETURNS text
+LANGUAGE c STRICT STABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'sift_same_text';
+COMMENT ON FUNCTION sift.unstemmed IS 'To the left of @@>, a text that matches by whole words wherever it comes from';
+
+CREATE OR REPLACE FUNCTION sift.check_stored_matches(relation regclass) RETURNS void
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'sift_check_stored_matches';
 
 CREATE OR REPLACE FUNCTION sift.field_query(query text, weights text) RETURNS text
 LANGUAGE sql STRICT IMMUTABLE PARALLEL SAFE RETURN E'\035' || weights || E'\035' || query;
@@ -30,24 +53,47 @@ RETURN regexp_replace(lower(typed COLLATE "C"),
 COMMENT ON FUNCTION sift.plain_query IS 'A search query for all the words and quoted phrases of a text, which has no other syntax';
 
 -- The planner hook writes the operator and the score in terms of these.
-CREATE OR REPLACE FUNCTION sift.parse_search(queries text[], stem boolean, fields text[], weights float8[]) RETURNS text[]
-LANGUAGE c STRICT IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'sift_parse_search';
+CREATE OR REPLACE FUNCTION pg_catalog.sift_parse_search(queries text[], stem boolean, fields text[], weights float8[])
+RETURNS text[] LANGUAGE c STRICT IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'sift_parse_search';
+
+CREATE OR REPLACE FUNCTION pg_catalog.sift_parse_fields(queries text[], stems boolean[], fields text[], weights float8[])
+RETURNS text[] LANGUAGE c STRICT IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'sift_parse_fields';
 
 CREATE OR REPLACE FUNCTION sift.matches_support(internal) RETURNS internal
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'sift_matches_support';
 
-CREATE OR REPLACE FUNCTION sift.matches(program text[], VARIADIC fields "any") RETURNS boolean
+CREATE OR REPLACE FUNCTION pg_catalog.sift_matches(program text[], VARIADIC fields "any") RETURNS boolean
 LANGUAGE c IMMUTABLE PARALLEL SAFE COST 200 SUPPORT sift.matches_support AS 'MODULE_PATHNAME', 'sift_matches';
 
 CREATE OR REPLACE FUNCTION sift.bm25(program text[], VARIADIC fields "any") RETURNS float8
 LANGUAGE c STABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'sift_no_score';
 
+-- The texts that a score's statistics come from.  Whoever holds such a value may read them, so only the planner hook
+-- can make one: never give the type a cast, a receive function or a function that returns it.
+DO $$ BEGIN
+  IF to_regtype('sift.corpora') IS NULL THEN
+    CREATE TYPE sift.corpora;
+    CREATE FUNCTION sift.corpora_in(cstring) RETURNS sift.corpora
+    LANGUAGE c STRICT IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'sift_corpora_in';
+    CREATE FUNCTION sift.corpora_out(sift.corpora) RETURNS cstring
+    LANGUAGE c STRICT IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'sift_corpora_out';
+    CREATE TYPE sift.corpora (INPUT = sift.corpora_in, OUTPUT = sift.corpora_out);
+  END IF;
+END $$;
+
+-- The score on the normal plan.
+CREATE OR REPLACE FUNCTION pg_catalog.sift_heap_score(program text[], corpora sift.corpora, VARIADIC fields "any")
+RETURNS float8 LANGUAGE c STABLE PARALLEL RESTRICTED COST 200 AS 'MODULE_PATHNAME', 'sift_heap_score';
+
 -- Of a domain, however nested.
 CREATE OR REPLACE FUNCTION sift.base_type(type regtype) RETURNS regtype
-LANGUAGE plpgsql STRICT STABLE SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-  RETURN coalesce((SELECT sift.base_type(typbasetype) FROM pg_type WHERE oid = type AND typtype = 'd'), type);
-END $$;
+LANGUAGE sql STRICT STABLE
+RETURN (
+  WITH RECURSIVE bases (oid, depth) AS (
+    SELECT base_type.type::oid, 0
+    UNION ALL
+    SELECT typbasetype, depth + 1 FROM bases JOIN pg_type USING (oid) WHERE typtype = 'd')
+  SELECT oid::regtype FROM bases ORDER BY depth DESC LIMIT 1);
 
 -- A refresh builds search sidecars with these.
 CREATE OR REPLACE FUNCTION sift.analyzer(stem boolean) RETURNS text

@@ -2,14 +2,20 @@
 -- These run with the caller's privileges and, being STABLE, under the caller's snapshot.  Their arguments name columns
 -- and never hold SQL, so they may come from a web page.  The search_path is the caller's, as policies may rely on it.
 
+-- PL/pgSQL finds a function by its name, which a rename of the schema would break.  So sift.facet_statements puts this
+-- schema on the search_path, for itself and the two functions before it.
+CREATE OR REPLACE FUNCTION pg_catalog.sift_schema() RETURNS regnamespace
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN (SELECT pronamespace::regnamespace FROM pg_proc WHERE oid = 'sift.score'::regproc);
+
 -- `type` is that of an array's elements, and never a domain.
 CREATE OR REPLACE FUNCTION sift.facet_column(relation regclass, name text, OUT quoted text, OUT type regtype, OUT is_array boolean)
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql STABLE AS $$
 BEGIN
   SELECT 't.' || quote_ident(attname), typcategory = 'A',
-      CASE WHEN typcategory = 'A' THEN sift.base_type(typelem) ELSE pg_type.oid END
+      CASE WHEN typcategory = 'A' THEN base_type(typelem) ELSE pg_type.oid END
     INTO quoted, is_array, type
-    FROM pg_attribute JOIN pg_type ON pg_type.oid = sift.base_type(atttypid)
+    FROM pg_attribute JOIN pg_type ON pg_type.oid = base_type(atttypid)
     WHERE attrelid = relation AND attnum > 0 AND NOT attisdropped
       AND (btrim(name) IN (attname::text, '"' || attname || '"') OR lower(btrim(name)) = attname)
     ORDER BY attname = btrim(name) DESC LIMIT 1;
@@ -21,7 +27,7 @@ END $$;
 -- `bucket` is the SQL for a row's value, or for each `item` of an array.  `chosen` tests a row against "selected".
 CREATE OR REPLACE FUNCTION sift.facet_terms(relation regclass, facet jsonb, OUT name text, OUT kind text, OUT items text,
   OUT bucket text, OUT label text, OUT size bigint, OUT chosen text)
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql STABLE AS $$
 DECLARE
   source record;
   operand text;
@@ -46,7 +52,7 @@ BEGIN
         'and perhaps "name", "size" and "selected".';
   END IF;
 
-  source := sift.facet_column(relation, facet ->> 'expr');
+  source := facet_column(relation, facet ->> 'expr');
   operand := CASE WHEN source.is_array THEN 'item' ELSE source.quoted END;
   name := coalesce(facet ->> 'name', facet ->> 'expr');
   size := facet ->> 'size';
@@ -103,14 +109,15 @@ BEGIN
   IF jsonb_typeof(facets) <> 'array' THEN
     RAISE invalid_parameter_value USING MESSAGE = 'the facets must be a JSON array';
   END IF;
-  SELECT format(CASE count(*) WHEN 1 THEN '%s' ELSE 'sift.sections(%s)' END, string_agg(c.quoted, ', ' ORDER BY i))
+  PERFORM set_config('search_path', format('pg_catalog, %s, pg_temp', sift_schema()), true);
+  SELECT format(CASE count(*) WHEN 1 THEN '%2$s' ELSE '%s.sections(%s)' END, sift_schema(), string_agg(c.quoted, ', ' ORDER BY i))
     INTO searched
-    FROM regexp_split_to_table(key, ',') WITH ORDINALITY AS k (name, i), sift.facet_column(relation, k.name) c;
+    FROM regexp_split_to_table(key, ',') WITH ORDINALITY AS k (name, i), facet_column(relation, k.name) c;
 
   -- A facet's counts heed the selections of the others, but not its own.
   RETURN QUERY
     WITH terms AS (
-      SELECT i, f.* FROM jsonb_array_elements(facets) WITH ORDINALITY AS e (facet, i), sift.facet_terms(relation, facet) f)
+      SELECT i, f.* FROM jsonb_array_elements(facets) WITH ORDINALITY AS e (facet, i), facet_terms(relation, facet) f)
     SELECT format('SELECT %L::text, %L::text, %s, n FROM (SELECT %s AS bucket, pg_catalog.count(*) AS n FROM %s t%s '
         'WHERE %s OPERATOR(pg_catalog.@@>) %L::text%s GROUP BY 1) counts WHERE bucket IS NOT NULL ORDER BY %s LIMIT %s',
       name, kind, label, bucket, relation, items, searched, query,
@@ -125,7 +132,10 @@ LANGUAGE plpgsql STRICT STABLE AS $$
 DECLARE
   statement pg_catalog.text;
 BEGIN
-  FOR statement IN SELECT * FROM sift.facet_statements(relation, key, query, facets) LOOP
+  FOR statement IN
+    EXECUTE pg_catalog.format('SELECT %s.facet_statements($1, $2, $3, $4)', pg_catalog.sift_schema())
+    USING relation, key, query, facets
+  LOOP
     RETURN QUERY EXECUTE statement;
   END LOOP;
 END $$;

@@ -129,6 +129,17 @@ must_scroll(const Planning *planning)
 		 ExecSupportsBackwardScan(planning->plan->planTree));
 }
 
+/* The planner scribbles on the statement. */
+static PlannedStmt *
+run_planner(const Planning *planning, Query *statement, int options)
+{
+	PlannedStmt *plan = next_planner(planning->search.scored ? sift_expand_scores(statement) : statement,
+									 planning->text, options, planning->parameters);
+
+	sift_note_search_dependencies(plan, &planning->search);
+	return plan;
+}
+
 static PlannedStmt *
 replan(Query *statement, void *arg)
 {
@@ -137,9 +148,7 @@ replan(Query *statement, void *arg)
 
 	/* Without its id, pg_stat_statements does not count the statement twice. */
 	statement->queryId = 0;
-	plan = next_planner(statement, planning->text,
-						planning->options | (must_scroll(planning) ? CURSOR_OPT_SCROLL : 0),
-						planning->parameters);
+	plan = run_planner(planning, statement, planning->options | (must_scroll(planning) ? CURSOR_OPT_SCROLL : 0));
 	plan->queryId = planning->plan->queryId;
 	return plan;
 }
@@ -157,6 +166,8 @@ offer(void *arg)
 	if (GetDatabaseEncoding() != PG_UTF8)
 		sift_decline("encoding", "the database's encoding is not UTF8");
 	sift_check_isolation();
+	if (planning->search.heap_score != NULL)
+		sift_decline("unsupported", "only PostgreSQL computes a score %s", planning->search.heap_score);
 	if (sift_min_cost > 0 && !planning->search.scored && sift_probes_without_equality(planning->plan))
 		sift_decline("index", "the normal plan searches an index for each row, where DuckDB would compare all pairs of rows");
 
@@ -198,7 +209,7 @@ replan_if_due(XactEvent event, void *arg)
 	}
 }
 
-/* A score has no normal plan that works. */
+/* The plan's cost leaves out that PostgreSQL reads the whole table for a score. */
 static bool
 is_cheap(const Planning *planning)
 {
@@ -252,18 +263,17 @@ explain_cheapness(Planning *planning)
 		sift_wrap_plan(planning->plan, &report, must_scroll(planning));
 }
 
-/* The planner scribbles on its query. */
+static bool
+is_candidate(const Planning *planning, bool foreign)
+{
+	return sift_enabled && (foreign || sift_transparent || planning->search.declared) && may_be_candidate(planning->query);
+}
+
 static PlannedStmt *
 plan_normally(const Planning *planning, bool keep_query)
 {
-	bool		may_inline = sift_function_ranges->ranges != NIL;
-	PlannedStmt *plan = next_planner(keep_query || may_inline ? copyObject(planning->query) : planning->query,
-									 planning->text, planning->options, planning->parameters);
-
-	if (!may_inline || sift_function_ranges->uninlined || !sift_has_unbound_match(plan))
-		return plan;
-	sift_function_ranges->uninlined = true;
-	return plan_normally(planning, keep_query);
+	return run_planner(planning, keep_query || planning->search.scored ? copyObject(planning->query) : planning->query,
+					   planning->options);
 }
 
 static PlannedStmt *
@@ -273,9 +283,19 @@ plan_statement(Query *query, const char *text, int options, ParamListInfo parame
 	Planning	planning = {NULL, text, options, parameters, NULL};
 	bool		candidate;
 
-	planning.query = query = sift_bind_search(query, &planning.search);
-	candidate = sift_enabled && (foreign || sift_transparent || planning.search.declared) && may_be_candidate(query);
-	planning.plan = plan_normally(&planning, candidate);
+	planning.query = sift_bind_search(query, &planning.search);
+	candidate = is_candidate(&planning, foreign);
+	planning.plan = plan_normally(&planning, candidate || planning.search.calls_sql);
+
+	/* An inlined function has brought in a search that binding did not see; see search_inline.c. */
+	if (planning.search.calls_sql && sift_has_unbound_search(planning.plan))
+	{
+		planning.query = sift_bind_inlined_search(query, &planning.search);
+		sift_function_ranges->uninlined = true;
+		candidate = is_candidate(&planning, foreign);
+		planning.plan = plan_normally(&planning, candidate);
+	}
+
 	if (candidate && foreign && sift_explaining && is_cheap(&planning))
 		explain_cheapness(&planning);
 	else if (candidate)

@@ -6,10 +6,16 @@
 #define SIFT_SEARCH_H
 
 #include "lib/stringinfo.h"
+#include "nodes/pathnodes.h"
 #include "nodes/plannodes.h"
 #include "utils/array.h"
 
 #define SIFT_MAX_FIELDS 32
+
+/* A set of fields, with a bit for each. */
+typedef uint32 SiftFields;
+
+#define SIFT_ALL_FIELDS PG_UINT32_MAX
 
 /* search_words.c */
 
@@ -37,7 +43,8 @@ extern char *sift_list_postings(text *document, bool stem);
  */
 typedef enum SiftOperation
 {
-	SIFT_ANALYZER = 'a',		/* first; the number says whether it stems */
+	SIFT_ANALYZER = 'a',		/* first; the number says whether all fields stem */
+	SIFT_STEMMED_FIELD = 's',	/* where only some do; the server takes no such program */
 	SIFT_WORD = 'w',			/* a term's number is its field */
 	SIFT_PHRASE = 'p',			/* words with spaces between them */
 	SIFT_WILDCARD = 'l',		/* a LIKE pattern */
@@ -59,7 +66,7 @@ typedef struct SiftStep
 } SiftStep;
 
 /* search_parse.c.  A program for any of the queries, over fields with these names and weights. */
-extern Datum sift_make_program(ArrayType *list, bool stem, ArrayType *names, ArrayType *weights);
+extern Datum sift_make_program(ArrayType *list, SiftFields stemmed, ArrayType *names, ArrayType *weights);
 
 /* search_match.c.  For any term but a phrase. */
 extern bool sift_term_accepts(const SiftStep *term, const char *word);
@@ -69,26 +76,42 @@ extern bool sift_term_accepts(const SiftStep *term, const char *word);
 typedef struct SiftSearchUse
 {
 	bool		declared;		/* a match reads columns that have a search sidecar */
-	bool		scored;			/* so only the server can answer */
+	bool		scored;			/* so each plan of it needs sift_expand_scores() */
+	const char *heap_score;		/* why the server must not compute one of the scores, or NULL */
+	bool		calls_sql;		/* it calls an SQL function, which the planner may inline */
+	PlannerInfo *root;			/* collects what the binding depends on; NULL if nothing was bound */
 } SiftSearchUse;
 
-/* The statement with each @@> and sift.score() bound to its columns' options.  Cheap if it has none. */
+/*
+ * A copy of the statement with each @@> and sift.score() bound to its columns'
+ * options.  If it has none, this is cheap and returns the statement itself.
+ */
 extern Query *sift_bind_search(Query *statement, SiftSearchUse *use);
+
+/* Has the plan made again when something changes that the binding has read. */
+extern void sift_note_search_dependencies(PlannedStmt *plan, const SiftSearchUse *use);
 
 /* It is safe to call even for a plain EXPLAIN. */
 extern bool sift_is_search_parser(Oid function);
 
-/* As check_functions_in_node() calls it. */
-extern bool sift_is_bm25(Oid function, void *context);
+/* search_corpus.c */
 
-extern void sift_refuse_search(const char *message, const char *hint) pg_attribute_noreturn();
-
-/* search_group.c.  For a query level that has just been bound. */
-extern Query *sift_group_by_scores(Query *level);
+/*
+ * Makes the scores of a bound statement ones that PostgreSQL can compute.  It
+ * scribbles on the statement, and the result is only for the planner.  Declines
+ * if the statement has been split where a score needs more than the fragment gives.
+ */
+extern Query *sift_expand_scores(Query *statement);
 
 /* search_inline.c */
 
-extern bool sift_has_unbound_match(PlannedStmt *plan);
+/* Whether the plan has a match or a score that an inlined function has brought in. */
+extern bool sift_has_unbound_search(PlannedStmt *plan);
+
+/* Like sift_bind_search(), but it first inlines the functions that search their arguments. */
+extern Query *sift_bind_inlined_search(Query *statement, SiftSearchUse *use);
+
+/* search_hooks.c */
 
 extern void sift_init_search(void);
 

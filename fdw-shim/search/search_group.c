@@ -2,84 +2,72 @@
  * search_group.c
  *	  Letting a score pass through GROUP BY.
  *
- * A score comes from the scan, so it can pass only as one more key.  That
- * splits no group.
+ * A score belongs to a row, so a group has the best of its rows' scores.  With
+ * the primary key among the keys, that is simply the row's own.
  */
 #include "postgres.h"
 
-#include "catalog/pg_constraint.h"
+#include "catalog/pg_aggregate.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
-#include "optimizer/tlist.h"
-#include "parser/parse_clause.h"
-#include "parser/parse_oper.h"
-#include "parser/parsetree.h"
+#include "utils/fmgroids.h"
 
-#include "search.h"
+#include "search_plan.h"
 
-/* The scores that a query level takes from its groups. */
-typedef struct Grouped
+typedef struct Grouping
 {
+	Query	   *level;
 	List	   *keys;
-	List	   *scores;
-} Grouped;
+} Grouping;
 
-static bool
-collect_group_scores(Node *node, Grouped *grouped)
+static Node *
+make_maximum(Node *score)
 {
-	if (node == NULL || IsA(node, Query) || IsA(node, Aggref) || list_member(grouped->keys, node))
-		return false;
-	if (!check_functions_in_node(node, sift_is_bm25, NULL))
-		return expression_tree_walker(node, collect_group_scores, grouped);
-	grouped->scores = list_append_unique(grouped->scores, node);
-	return false;
+	Aggref	   *call = makeNode(Aggref);
+
+	call->aggfnoid = F_MAX_FLOAT8;
+	call->aggtype = FLOAT8OID;
+	call->aggargtypes = list_make1_oid(FLOAT8OID);
+	call->args = list_make1(makeTargetEntry((Expr *) score, 1, NULL, false));
+	call->aggkind = AGGKIND_NORMAL;
+	call->aggsplit = AGGSPLIT_SIMPLE;
+	call->aggno = -1;
+	call->aggtransno = -1;
+	call->location = -1;
+	return (Node *) call;
 }
 
-/* The parser has checked only the column that sift.score() names, and not the other fields. */
-static void
-check_grouped(Query *level, Node *score, List *keys)
+static Node *
+aggregate_node(Node *node, Grouping *grouping)
 {
-	List	   *constraints = NIL;
 	ListCell   *cell;
 
-	keys = (List *) flatten_join_alias_vars(level, (Node *) keys);
-	foreach(cell, pull_vars_of_level(flatten_join_alias_vars(level, score), 0))
+	if (node == NULL || IsA(node, Query) || IsA(node, Aggref) || list_member(grouping->keys, node))
+		return node;
+	if (sift_is_call(node, SIFT_FN_BM25))
 	{
-		Var		   *var = lfirst_node(Var, cell);
-		RangeTblEntry *range = rt_fetch(var->varno, level->rtable);
-
-		if (!list_member(keys, var) &&
-			(range->rtekind != RTE_RELATION || !check_functional_grouping(range->relid, var->varno, 0, keys, &constraints)))
-			sift_refuse_search("sift.score() differs among the rows of a group",
-							   "Group by the primary key or by every searched column, or aggregate the score.");
+		grouping->level->hasAggs = true;
+		return make_maximum(node);
 	}
+
+	/* A match on a group's text cannot go by the column that each row comes from. */
+	if (IsA(node, FuncExpr) && sift_is_search_parser(((FuncExpr *) node)->funcid))
+		foreach(cell, sift_stemming_cells((FuncExpr *) node))
+			if (sift_is_pending(lfirst((ListCell *) lfirst(cell))))
+				sift_refuse_mixed_stemming();
+	return expression_tree_mutator(node, aggregate_node, grouping);
 }
 
 Query *
-sift_group_by_scores(Query *level)
+sift_aggregate_search(Query *level)
 {
-	Grouped		grouped = {get_sortgrouplist_exprs(level->groupClause, level->targetList), NIL};
-	ListCell   *cell;
+	Grouping	grouping = {level, get_sortgrouplist_exprs(level->groupClause, level->targetList)};
 
-	if (level->groupClause == NIL || level->groupingSets != NIL)
+	if (!sift_is_grouped(level))
 		return level;
-	collect_group_scores((Node *) list_make2(level->targetList, level->havingQual), &grouped);
-	foreach(cell, grouped.scores)
-	{
-		TargetEntry *target = tlist_member(lfirst(cell), level->targetList);
-		SortGroupClause *key = makeNode(SortGroupClause);
-
-		check_grouped(level, lfirst(cell), grouped.keys);
-		if (target == NULL)
-		{
-			target = makeTargetEntry(copyObject(lfirst(cell)), list_length(level->targetList) + 1, NULL, true);
-			level->targetList = lappend(level->targetList, target);
-		}
-		key->tleSortGroupRef = assignSortGroupRef(target, level->targetList);
-		get_sort_group_operators(FLOAT8OID, true, true, false, &key->sortop, &key->eqop, NULL, &key->hashable);
-		level->groupClause = lappend(list_copy(level->groupClause), key);
-	}
+	level->targetList = (List *) aggregate_node((Node *) level->targetList, &grouping);
+	level->havingQual = aggregate_node(level->havingQual, &grouping);
 	return level;
 }

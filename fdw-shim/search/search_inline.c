@@ -2,58 +2,115 @@
  * search_inline.c
  *	  Keeping a match from escaping its binding through an inlined function.
  *
- * The planner inlines an SQL function's query after search_plan.c has bound the
- * statement, so a match in it, or in a view that it reads, would lose its
- * stemming.  A function that is not inlined has its query planned by itself.
+ * The planner inlines SQL functions after search_plan.c has bound the statement,
+ * so a match in one would lose its stemming.  Few statements have such a match,
+ * and so it is looked for in the finished plan.  The statement is then bound
+ * again, with the functions that search their arguments inlined beforehand.
+ * Those in FROM that remain are kept from being inlined, so that each has its
+ * query bound and planned by itself.
  */
 #include "postgres.h"
 
-#include "catalog/namespace.h"
+#include "access/htup_details.h"
+#include "access/transam.h"
+#include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
-#include "catalog/pg_type.h"
-#include "utils/builtins.h"
-#include "utils/lsyscache.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
 #include "utils/syscache.h"
 
-#include "foreign.h"
-#include "search.h"
+#include "search_plan.h"
 
-static needs_fmgr_hook_type next_needs_fmgr_hook = NULL;
-
-/* A plan lists the functions that it calls, so as to be made again when they change. */
-bool
-sift_has_unbound_match(PlannedStmt *plan)
+typedef struct Inliner
 {
-	Oid			types[] = {TEXTOID, TEXTOID};
-	Oid			operator;
+	PlannerInfo *root;
+	List	   *levels;
+} Inliner;
+
+bool
+sift_is_sql_function(Oid function, void *context)
+{
+	HeapTuple	tuple = function >= FirstNormalObjectId ? SearchSysCache1(PROCOID, ObjectIdGetDatum(function)) : NULL;
+	bool		is_sql = tuple != NULL && ((Form_pg_proc) GETSTRUCT(tuple))->prolang == SQLlanguageId;
+
+	if (tuple != NULL)
+		ReleaseSysCache(tuple);
+	return is_sql;
+}
+
+bool
+sift_has_unbound_search(PlannedStmt *plan)
+{
+	return plan->invalItems != NIL && (sift_plan_calls(plan, SIFT_FN_TEXT_MATCHES) || sift_plan_calls(plan, SIFT_FN_SCORE));
+}
+
+Query *
+sift_function_query(RangeTblEntry *range, PlannerInfo *root)
+{
+	if (!check_functions_in_node(linitial_node(RangeTblFunction, range->functions)->funcexpr, sift_is_sql_function, NULL))
+		return NULL;
+	range = copyObject(range);
+	range->functions = (List *) eval_const_expressions(root, (Node *) range->functions);
+	return inline_set_returning_function(root, range);
+}
+
+static bool
+has_stemmed_argument(RangeTblEntry *range, Inliner *inliner)
+{
+	Node	   *call = linitial_node(RangeTblFunction, range->functions)->funcexpr;
+
+	return sift_trace(call, inliner->levels, inliner->root).stemming >= SIFT_STEMS_BY_ROW;
+}
+
+static Node *inline_searches(Node *node, Inliner *inliner);
+
+/* A function that is given only a search query does better by itself: its statement can go to the server. */
+static void
+inline_range(RangeTblEntry *range, Inliner *inliner)
+{
+	Query	   *query;
+
+	if (range->rtekind != RTE_FUNCTION || !has_stemmed_argument(range, inliner))
+		return;
+	query = sift_function_query(range, inliner->root);
+	if (query == NULL)
+		return;
+	range->rtekind = RTE_SUBQUERY;
+	range->subquery = (Query *) inline_searches((Node *) query, inliner);
+	range->functions = NIL;
+}
+
+static Node *
+inline_searches(Node *node, Inliner *inliner)
+{
 	ListCell   *cell;
 
-	if (plan->invalItems == NIL)
-		return false;
-	operator = GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("text_matches"),
-							   PointerGetDatum(buildoidvector(types, lengthof(types))),
-							   ObjectIdGetDatum(get_namespace_oid("sift", true)));
-	foreach(cell, plan->invalItems)
+	if (node == NULL)
+		return NULL;
+	if (IsA(node, Query))
 	{
-		PlanInvalItem *item = lfirst_node(PlanInvalItem, cell);
+		Inliner		inner = {inliner->root, lcons(node, list_copy(inliner->levels))};
+		Query	   *query = query_tree_mutator((Query *) node, inline_searches, &inner, 0);
 
-		if (item->cacheId == PROCOID && item->hashValue == GetSysCacheHashValue1(PROCOID, ObjectIdGetDatum(operator)))
-			return true;
+		foreach(cell, query->rtable)
+			inline_range(lfirst(cell), &inner);
+		return (Node *) query;
 	}
-	return false;
+	if (check_functions_in_node(node, sift_is_sql_function, NULL))
+	{
+		Node	   *simplified = eval_const_expressions(inliner->root, node);
+
+		if (sift_has_search(simplified))
+			node = simplified;
+	}
+	return expression_tree_mutator(node, inline_searches, inliner);
 }
 
-/* The planner leaves alone a function that this hook claims. */
-static bool
-keeps_from_inlining(Oid function)
+Query *
+sift_bind_inlined_search(Query *statement, SiftSearchUse *use)
 {
-	return (sift_function_ranges != NULL && sift_function_ranges->uninlined && get_func_retset(function)) ||
-		(next_needs_fmgr_hook != NULL && next_needs_fmgr_hook(function));
-}
+	Inliner		inliner = {sift_make_root(statement), NIL};
 
-void
-sift_init_search(void)
-{
-	next_needs_fmgr_hook = needs_fmgr_hook;
-	needs_fmgr_hook = keeps_from_inlining;
+	return sift_bind_with_root((Query *) inline_searches((Node *) statement, &inliner), inliner.root, use);
 }

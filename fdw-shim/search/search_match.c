@@ -14,7 +14,8 @@
 #include "utils/memutils.h"
 #include "utils/varlena.h"
 
-#include "search.h"
+#include "search_plan.h"
+#include "search_program.h"
 
 /* What PostgreSQL assumes of its own containment operators. */
 #define MATCH_SELECTIVITY 0.001
@@ -22,17 +23,16 @@
 PG_FUNCTION_INFO_V1(sift_matches);
 PG_FUNCTION_INFO_V1(sift_matches_support);
 PG_FUNCTION_INFO_V1(sift_text_matches);
-PG_FUNCTION_INFO_V1(sift_no_score);
+PG_FUNCTION_INFO_V1(sift_same_text);
 
 /* Kept for as long as the calls bring the same source. */
-typedef struct Program
+typedef struct Matcher
 {
 	MemoryContext context;
 	MemoryContext scratch;		/* for one term and one word */
 	struct varlena *source;
-	SiftStep   *steps;
-	int			count;
-} Program;
+	SiftProgram *program;
+} Matcher;
 
 static void
 pg_attribute_noreturn()
@@ -84,138 +84,198 @@ starts_phrase(const char *phrase, const SiftWords *words, int position)
 	return false;
 }
 
-static bool
-has_term(const SiftStep *term, const SiftWords *words, MemoryContext scratch)
+bool
+sift_term_is_at(const SiftStep *term, const SiftWords *words, int position, MemoryContext scratch)
 {
 	MemoryContext context = MemoryContextSwitchTo(scratch);
-	bool		found = false;
+	bool		found;
 
-	for (int i = 0; i < words->count && !found; i++)
-	{
-		CHECK_FOR_INTERRUPTS();
-		found = term->operation == SIFT_PHRASE ? starts_phrase(term->text, words, i) :
-			sift_term_accepts(term, words->items[i]);
-		if (!scratch->isReset)
-			MemoryContextReset(scratch);
-	}
+	CHECK_FOR_INTERRUPTS();
+	found = term->operation == SIFT_PHRASE ? starts_phrase(term->text, words, position) :
+		sift_term_accepts(term, words->items[position]);
+	if (!scratch->isReset)
+		MemoryContextReset(scratch);
 	MemoryContextSwitchTo(context);
 	return found;
 }
 
-/* NULL unless the last call had the same source. */
-static Program *
-cached_program(FunctionCallInfo fcinfo, struct varlena *source)
+static SiftStep
+read_step(char *line)
 {
-	Program    *program = fcinfo->flinfo->fn_extra;
+	SiftStep	step;
+	int			used = 0;
 
-	return program != NULL && VARSIZE(program->source) == VARSIZE(source) &&
-		memcmp(program->source, source, VARSIZE(source)) == 0 ? program : NULL;
-}
-
-static Program *
-cache_program(FunctionCallInfo fcinfo, struct varlena *source, ArrayType *lines)
-{
-	Program    *program = fcinfo->flinfo->fn_extra;
-	MemoryContext context;
-	Datum	   *line;
-
-	if (program != NULL)
-		MemoryContextDelete(program->context);
-	fcinfo->flinfo->fn_extra = NULL;
-	context = MemoryContextSwitchTo(AllocSetContextCreate(fcinfo->flinfo->fn_mcxt, "sift search", ALLOCSET_SMALL_SIZES));
-	program = palloc(sizeof(Program));
-	program->context = CurrentMemoryContext;
-	program->scratch = AllocSetContextCreate(program->context, "sift search term", ALLOCSET_DEFAULT_SIZES);
-	program->source = pg_detoast_datum_copy(source);
-	deconstruct_array(lines, TEXTOID, -1, false, TYPALIGN_INT, &line, NULL, &program->count);
-	program->steps = palloc(program->count * sizeof(SiftStep));
-	for (int i = 0; i < program->count; i++)
-	{
-		SiftStep   *step = &program->steps[i];
-		char	   *item = TextDatumGetCString(line[i]);
-		int			used = 0;
-
-		if (sscanf(item, "%c %d %lf%n", &step->operation, &step->number, &step->weight, &used) != 3 ||
-			item[used] != ' ' || step->number < 0)
-			reject_program();
-		step->text = item + used + 1;
-	}
-	if (program->count < 2 || program->steps[0].operation != SIFT_ANALYZER)
+	if (sscanf(line, "%c %d %lf%n", &step.operation, &step.number, &step.weight, &used) != 3 ||
+		line[used] != ' ' || step.number < 0)
 		reject_program();
-	MemoryContextSwitchTo(context);
-	return fcinfo->flinfo->fn_extra = program;
+	step.text = line + used + 1;
+	return step;
 }
 
-/* NULL if all the fields are. */
-static Datum
-run_program(FunctionCallInfo fcinfo, const Program *program, NullableDatum *fields, int nfields)
+SiftProgram *
+sift_read_program(ArrayType *lines, int nfields)
 {
-	SiftWords  *words = palloc0(nfields * sizeof(SiftWords));
-	bool	   *stack = palloc(program->count * sizeof(bool));
+	SiftProgram *program = palloc0(sizeof(SiftProgram));
+	Datum	   *line;
+	int			count;
 	int			height = 0;
-	bool		unknown = true;
 
-	for (int i = 0; i < nfields; i++)
+	deconstruct_array(lines, TEXTOID, -1, false, TYPALIGN_INT, &line, NULL, &count);
+	if (nfields > SIFT_MAX_FIELDS)
+		reject_program();
+	program->steps = palloc(count * sizeof(SiftStep));
+	program->nfields = nfields;
+	for (int i = 0; i < count; i++)
 	{
-		text	   *field = fields[i].isnull ? NULL : DatumGetTextPP(fields[i].value);
+		SiftStep	step = read_step(TextDatumGetCString(line[i]));
 
-		if (field != NULL)
-			words[i] = sift_split_words(VARDATA_ANY(field), VARSIZE_ANY_EXHDR(field), program->steps[0].number, NULL);
-		unknown &= field == NULL;
-	}
-
-	for (const SiftStep *step = program->steps + 1; step < program->steps + program->count; step++)
-	{
-		int			holding = 0;
-
-		switch (step->operation)
+		if ((i == 0) != (step.operation == SIFT_ANALYZER))
+			reject_program();
+		switch (step.operation)
 		{
-			case SIFT_ALL:
-			case SIFT_ANY:
-			case SIFT_NOT:
-				if (step->number > height)
+			case SIFT_ANALYZER:
+				memset(program->stems, step.number != 0, sizeof(program->stems));
+				break;
+			case SIFT_STEMMED_FIELD:
+				if (step.number >= nfields)
 					reject_program();
-				for (int i = 0; i < step->number; i++)
-					holding += stack[--height];
-				stack[height++] = step->operation == SIFT_ALL ? holding == step->number :
-					step->operation == SIFT_ANY ? holding > 0 : holding == 0;
+				program->stems[step.number] = true;
 				break;
 			case SIFT_UNKNOWN:
 			case SIFT_NO_QUERY:
-				unknown = step->operation == SIFT_UNKNOWN;
+				program->nulls = step.operation == SIFT_UNKNOWN ? SIFT_NULLS_ALL : SIFT_NULLS_NONE;
 				break;
 			default:
-				if (step->number >= nfields)
+				if (sift_is_term(&step) ? step.number >= nfields : step.number > height)
 					reject_program();
-				stack[height++] = has_term(step, &words[step->number], program->scratch);
+				height += sift_is_term(&step) ? 1 : 1 - step.number;
+				program->steps[program->count++] = step;
 		}
 	}
 	if (height != 1)
 		reject_program();
-	if (unknown && !stack[0])
-		PG_RETURN_NULL();
-	PG_RETURN_BOOL(stack[0]);
+	return program;
 }
 
-/* sift.matches(program text[], VARIADIC fields "any") */
+static SiftHit
+combine_hits(const SiftStep *operator, const SiftHit *operands)
+{
+	int			found = 0;
+	double		sum = 0;
+
+	for (int i = 0; i < operator->number; i++)
+	{
+		found += operands[i].found;
+		sum += operands[i].score;
+	}
+	if (operator->operation == SIFT_ALL ? found == operator->number :
+		operator->operation == SIFT_ANY ? found > 0 : found == 0)
+		return (SiftHit) {true, sum};
+	return (SiftHit) {false, 0};
+}
+
+SiftHit
+sift_run_program(const SiftProgram *program, const NullableDatum *texts, SiftTermTest test, void *arg)
+{
+	SiftWords  *words = palloc0(program->nfields * sizeof(SiftWords));
+	SiftHit    *stack = palloc(program->count * sizeof(SiftHit));
+	int			height = 0;
+
+	for (int i = 0; i < program->nfields; i++)
+	{
+		text	   *field = texts[i].isnull ? NULL : DatumGetTextPP(texts[i].value);
+
+		if (field != NULL)
+			words[i] = sift_split_words(VARDATA_ANY(field), VARSIZE_ANY_EXHDR(field), program->stems[i], NULL);
+	}
+	for (const SiftStep *step = program->steps; step < program->steps + program->count; step++, height++)
+	{
+		if (!sift_is_term(step))
+			height -= step->number;
+		stack[height] = sift_is_term(step) ? test(step, &words[step->number], arg) : combine_hits(step, stack + height);
+	}
+	Assert(height == 1);
+	return stack[0];
+}
+
+bool
+sift_is_textless(const SiftProgram *program, const NullableDatum *texts)
+{
+	for (int i = 0; i < program->nfields; i++)
+		if (!texts[i].isnull)
+			return false;
+	return true;
+}
+
+SiftHit
+sift_find_term(const SiftStep *term, const SiftWords *words, void *scratch)
+{
+	for (int position = 0; position < words->count; position++)
+		if (sift_term_is_at(term, words, position, scratch))
+			return (SiftHit) {true, 0};
+	return (SiftHit) {false, 0};
+}
+
+/* NULL unless the last call had the same source. */
+static Matcher *
+cached_matcher(FunctionCallInfo fcinfo, struct varlena *source)
+{
+	Matcher    *matcher = fcinfo->flinfo->fn_extra;
+
+	return matcher != NULL && VARSIZE(matcher->source) == VARSIZE(source) &&
+		memcmp(matcher->source, source, VARSIZE(source)) == 0 ? matcher : NULL;
+}
+
+static Matcher *
+cache_matcher(FunctionCallInfo fcinfo, struct varlena *source, ArrayType *lines, int nfields)
+{
+	Matcher    *matcher = fcinfo->flinfo->fn_extra;
+	MemoryContext context;
+
+	if (matcher != NULL)
+		MemoryContextDelete(matcher->context);
+	fcinfo->flinfo->fn_extra = NULL;
+	context = MemoryContextSwitchTo(AllocSetContextCreate(fcinfo->flinfo->fn_mcxt, "sift search", ALLOCSET_SMALL_SIZES));
+	matcher = palloc(sizeof(Matcher));
+	matcher->context = CurrentMemoryContext;
+	matcher->scratch = AllocSetContextCreate(matcher->context, "sift search term", ALLOCSET_DEFAULT_SIZES);
+	matcher->source = pg_detoast_datum_copy(source);
+	matcher->program = sift_read_program(lines, nfields);
+	MemoryContextSwitchTo(context);
+	return fcinfo->flinfo->fn_extra = matcher;
+}
+
+static Datum
+match_row(FunctionCallInfo fcinfo, const Matcher *matcher, const NullableDatum *texts)
+{
+	const SiftProgram *program = matcher->program;
+
+	if (sift_run_program(program, texts, sift_find_term, matcher->scratch).found)
+		PG_RETURN_BOOL(true);
+	if (program->nulls == SIFT_NULLS_ALL || (program->nulls == SIFT_NULLS_TEXTLESS && sift_is_textless(program, texts)))
+		PG_RETURN_NULL();
+	PG_RETURN_BOOL(false);
+}
+
+/* sift_matches(program text[], VARIADIC fields "any") */
 Datum
 sift_matches(PG_FUNCTION_ARGS)
 {
 	ArrayType  *lines;
-	Program    *program;
+	Matcher    *matcher;
 
 	if (PG_ARGISNULL(0))
 		PG_RETURN_NULL();
 	lines = PG_GETARG_ARRAYTYPE_P(0);
-	program = cached_program(fcinfo, (struct varlena *) lines);
-	if (program == NULL)
+	matcher = cached_matcher(fcinfo, (struct varlena *) lines);
+	if (matcher == NULL)
 	{
 		for (int i = 1; i < PG_NARGS(); i++)
 			if (get_fn_expr_argtype(fcinfo->flinfo, i) != TEXTOID)
 				ereport(ERROR, (errcode(ERRCODE_DATATYPE_MISMATCH), errmsg("only text can be searched")));
-		program = cache_program(fcinfo, (struct varlena *) lines, lines);
+		matcher = cache_matcher(fcinfo, (struct varlena *) lines, lines, PG_NARGS() - 1);
 	}
-	return run_program(fcinfo, program, fcinfo->args + 1, PG_NARGS() - 1);
+	return match_row(fcinfo, matcher, fcinfo->args + 1);
 }
 
 Datum
@@ -234,26 +294,23 @@ Datum
 sift_text_matches(PG_FUNCTION_ARGS)
 {
 	text	   *query = PG_GETARG_TEXT_P(1);
-	Program    *program = cached_program(fcinfo, query);
+	Matcher    *matcher = cached_matcher(fcinfo, query);
 
-	if (program == NULL)
+	if (matcher == NULL)
 	{
 		Datum		item = PointerGetDatum(query);
-		Datum		lines = sift_make_program(construct_array(&item, 1, TEXTOID, -1, false, TYPALIGN_INT), false,
+		Datum		lines = sift_make_program(construct_array(&item, 1, TEXTOID, -1, false, TYPALIGN_INT),
+											  sift_asks_for_stems(fcinfo->flinfo->fn_expr) ? SIFT_ALL_FIELDS : 0,
 											  construct_empty_array(TEXTOID), construct_empty_array(FLOAT8OID));
 
-		program = cache_program(fcinfo, query, DatumGetArrayTypeP(lines));
+		matcher = cache_matcher(fcinfo, query, DatumGetArrayTypeP(lines), 1);
 	}
-	return run_program(fcinfo, program, fcinfo->args, 1);
+	return match_row(fcinfo, matcher, fcinfo->args);
 }
 
-/* A score needs the whole table's statistics, which one row does not tell. */
+/* sift.stemmed(text) and sift.unstemmed(text) change nothing.  A match looks for the call among its operands. */
 Datum
-sift_no_score(PG_FUNCTION_ARGS)
+sift_same_text(PG_FUNCTION_ARGS)
 {
-	ereport(ERROR,
-			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			 errmsg("sift.score() needs the sift server, which did not compute it for this query"),
-			 errhint("Check that \"sift serve\" runs; sift.explain_why() tells what else kept the query from it.  "
-					 "It may help to rank in a subquery of its own, and join the rest to that.")));
+	PG_RETURN_DATUM(PG_GETARG_DATUM(0));
 }

@@ -27,7 +27,7 @@
 typedef struct Parsed
 {
 	MemoryContext context;
-	bool		stem;
+	SiftFields	stemmed;
 	Datum		queries;
 	Datum		names;
 	Datum		weights;
@@ -35,6 +35,7 @@ typedef struct Parsed
 } Parsed;
 
 PG_FUNCTION_INFO_V1(sift_parse_search);
+PG_FUNCTION_INFO_V1(sift_parse_fields);
 
 static bool parse_query(SiftParser *parser, int field, int depth);
 
@@ -283,10 +284,21 @@ read_fields(SiftParser *parser, ArrayType *names, ArrayType *weights)
 	}
 }
 
-Datum
-sift_make_program(ArrayType *list, bool stem, ArrayType *names, ArrayType *weights)
+static void
+add_analyzer(SiftParser *parser)
 {
-	SiftParser	shared = {.stem = stem};
+	bool		stems_all = parser->stemmed == SIFT_ALL_FIELDS;
+
+	sift_add_step(parser, SIFT_ANALYZER, stems_all, 0, sift_analyzer_name(stems_all));
+	for (int i = 0; i < parser->nfields && !stems_all; i++)
+		if ((parser->stemmed >> i) & 1)
+			sift_add_step(parser, SIFT_STEMMED_FIELD, i, 0, "");
+}
+
+Datum
+sift_make_program(ArrayType *list, SiftFields stemmed, ArrayType *names, ArrayType *weights)
+{
+	SiftParser	shared = {.stemmed = stemmed};
 	ArrayBuildState *program = initArrayResult(TEXTOID, CurrentMemoryContext, false);
 	Datum	   *queries;
 	bool	   *nulls;
@@ -297,7 +309,7 @@ sift_make_program(ArrayType *list, bool stem, ArrayType *names, ArrayType *weigh
 
 	read_fields(&shared, names, weights);
 	deconstruct_array(list, TEXTOID, -1, false, TYPALIGN_INT, &queries, &nulls, &count);
-	sift_add_step(&shared, SIFT_ANALYZER, shared.stem, 0, sift_analyzer_name(shared.stem));
+	add_analyzer(&shared);
 	for (int i = 0; i < count; i++)
 	{
 		SiftParser	parser = shared;
@@ -334,35 +346,51 @@ copy_array(ArrayType *array)
 	return datumCopy(PointerGetDatum(array), false, -1);
 }
 
-/*
- * sift.parse_search(queries text[], stem boolean, fields text[], weights float8[])
- *
- * A generic plan calls it for every row.
- */
-Datum
-sift_parse_search(PG_FUNCTION_ARGS)
+/* A generic plan calls the parser for every row. */
+static Datum
+parse_unless_repeated(FunctionCallInfo fcinfo, SiftFields stemmed)
 {
 	ArrayType  *queries = PG_GETARG_ARRAYTYPE_P(0);
-	bool		stem = PG_GETARG_BOOL(1);
 	ArrayType  *names = PG_GETARG_ARRAYTYPE_P(2);
 	ArrayType  *weights = PG_GETARG_ARRAYTYPE_P(3);
 	Parsed	   *last = fcinfo->flinfo->fn_extra;
 	MemoryContext context;
 	Datum		program;
 
-	if (last != NULL && last->stem == stem && is_same_array(last->queries, queries) &&
+	if (last != NULL && last->stemmed == stemmed && is_same_array(last->queries, queries) &&
 		is_same_array(last->names, names) && is_same_array(last->weights, weights))
 		return datumCopy(last->program, false, -1);
 
-	program = sift_make_program(queries, stem, names, weights);
+	program = sift_make_program(queries, stemmed, names, weights);
 	fcinfo->flinfo->fn_extra = NULL;
 	if (last != NULL)
 		MemoryContextDelete(last->context);
 	context = MemoryContextSwitchTo(AllocSetContextCreate(fcinfo->flinfo->fn_mcxt, "sift query", ALLOCSET_SMALL_SIZES));
 	last = palloc(sizeof(Parsed));
-	*last = (Parsed) {CurrentMemoryContext, stem, copy_array(queries), copy_array(names), copy_array(weights),
+	*last = (Parsed) {CurrentMemoryContext, stemmed, copy_array(queries), copy_array(names), copy_array(weights),
 					  datumCopy(program, false, -1)};
 	MemoryContextSwitchTo(context);
 	fcinfo->flinfo->fn_extra = last;
 	return program;
+}
+
+/* sift_parse_search(queries text[], stem boolean, fields text[], weights float8[]) */
+Datum
+sift_parse_search(PG_FUNCTION_ARGS)
+{
+	return parse_unless_repeated(fcinfo, PG_GETARG_BOOL(1) ? SIFT_ALL_FIELDS : 0);
+}
+
+/* sift_parse_fields() is the same, but its second argument is an array that says for each field whether it stems. */
+Datum
+sift_parse_fields(PG_FUNCTION_ARGS)
+{
+	SiftFields	stemmed = 0;
+	Datum	   *stems;
+	int			count;
+
+	deconstruct_array(PG_GETARG_ARRAYTYPE_P(1), BOOLOID, 1, true, TYPALIGN_CHAR, &stems, NULL, &count);
+	for (int i = 0; i < Min(count, SIFT_MAX_FIELDS); i++)
+		stemmed |= (SiftFields) DatumGetBool(stems[i]) << i;
+	return parse_unless_repeated(fcinfo, stemmed);
 }

@@ -2,53 +2,46 @@
  * search_plan.c
  *	  Binding @@> and sift.score() to the options of the columns that they read.
  *
- * "key @@> query" becomes sift.matches(program, fields...), and a score becomes
+ * "key @@> query" becomes sift_matches(program, fields...), and a score becomes
  * sift.bm25() of the same arguments.  That happens once, ahead of both plans.
+ * The server computes sift.bm25(), and search_corpus.c replaces it for the planner.
  */
 #include "postgres.h"
 
-#include "access/transam.h"
-#include "catalog/namespace.h"
-#include "catalog/partition.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
-#include "parser/parse_func.h"
-#include "parser/parsetree.h"
-#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
 #include "expr.h"
-#include "reply.h"
-#include "search.h"
-#include "store.h"
-
-#define BM25 "sift.bm25(_text,any)"
-#define OPERATOR "sift.text_matches(text,text)"
-#define PARSER "sift.parse_search(_text,bool,_text,_float8)"
-#define SCORE "sift.score(text)"
-#define SECTIONS "sift.sections(_text)"
-
-/* What is known of one searched text. */
-typedef struct Field
-{
-	char	   *name;
-	bool		declared;
-	bool		stem;
-	bool		guarded;		/* row security or a barrier may hide rows */
-	double		weight;
-} Field;
+#include "search_plan.h"
 
 typedef struct Binder
 {
 	List	   *levels;			/* the enclosing queries as they came, innermost first */
 	SiftSearchUse *use;
+	bool	   *has_pending;	/* set if some text's stemming differs by row */
 } Binder;
+
+/* The texts of one match. */
+typedef struct Key
+{
+	bool		has_sections;
+	List	   *texts;
+	SiftOrigin	origins[SIFT_MAX_FIELDS];
+} Key;
+
+/* What a first look at a statement finds. */
+typedef struct Survey
+{
+	bool		searches;
+	bool		calls_sql;
+} Survey;
 
 /* The matches of a query level that read one text. */
 typedef struct Scored
@@ -60,63 +53,48 @@ typedef struct Scored
 
 static Node *bind_node(Node *node, Binder *binder);
 
-static bool
-is_function(Oid function, const char *signature)
+static void
+pg_attribute_noreturn()
+refuse(const char *message, const char *hint)
 {
-	return function >= FirstNormalObjectId && strcmp(sift_signature(function), signature) == 0;
-}
-
-bool
-sift_is_search_parser(Oid function)
-{
-	return is_function(function, PARSER);
+	ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("%s", message), errhint("%s", hint)));
 }
 
 static bool
-is_call(Node *node, const char *signature)
+survey_function(Oid function, void *context)
 {
-	return IsA(node, FuncExpr) && is_function(((FuncExpr *) node)->funcid, signature);
-}
+	Survey	   *survey = context;
+	SiftSearchFunction known = sift_search_function(function);
 
-/* The key and the query, or NIL if this is no match. */
-static List *
-match_operands(Node *node)
-{
-	if (IsA(node, OpExpr) && is_function(((OpExpr *) node)->opfuncid, OPERATOR))
-		return ((OpExpr *) node)->args;
-	if (IsA(node, ScalarArrayOpExpr) && is_function(((ScalarArrayOpExpr *) node)->opfuncid, OPERATOR))
-		return ((ScalarArrayOpExpr *) node)->args;
-	return is_call(node, OPERATOR) ? ((FuncExpr *) node)->args : NIL;
-}
-
-bool
-sift_is_bm25(Oid function, void *context)
-{
-	return is_function(function, BM25);
+	survey->searches |= known == SIFT_FN_TEXT_MATCHES || known == SIFT_FN_SCORE || known == SIFT_FN_BM25;
+	survey->calls_sql |= sift_is_sql_function(function, NULL);
+	return false;
 }
 
 static bool
-is_search_function(Oid function, void *context)
-{
-	const char *signature = function >= FirstNormalObjectId ? sift_signature(function) : "";
-
-	return strcmp(signature, OPERATOR) == 0 || strcmp(signature, SCORE) == 0 || strcmp(signature, BM25) == 0;
-}
-
-static bool
-has_search(Node *node, void *context)
+survey_node(Node *node, Survey *survey)
 {
 	if (node == NULL)
 		return false;
 	if (IsA(node, Query))
-		return query_tree_walker((Query *) node, has_search, context, QTW_IGNORE_JOINALIASES);
-	return check_functions_in_node(node, is_search_function, NULL) || expression_tree_walker(node, has_search, context);
+		return query_tree_walker((Query *) node, survey_node, survey, QTW_IGNORE_JOINALIASES);
+	check_functions_in_node(node, survey_function, survey);
+	return expression_tree_walker(node, survey_node, survey);
+}
+
+bool
+sift_has_search(Node *tree)
+{
+	Survey		survey = {false, false};
+
+	survey_node(tree, &survey);
+	return survey.searches;
 }
 
 static bool
 has_sections(Node *key)
 {
-	return is_call(key, SECTIONS) && IsA(linitial(((FuncExpr *) key)->args), ArrayExpr) &&
+	return sift_is_call(key, SIFT_FN_SECTIONS) && IsA(linitial(((FuncExpr *) key)->args), ArrayExpr) &&
 		!((ArrayExpr *) linitial(((FuncExpr *) key)->args))->multidims;
 }
 
@@ -136,84 +114,23 @@ texts_of(Node *key)
 	return texts;
 }
 
-static void
-read_declaration(Field *field, Oid table, const char *column)
+static Key *
+trace_key(Node *match, List *levels, PlannerInfo *root)
 {
-	List	   *mirrors = lcons_oid(table, get_rel_relispartition(table) ? get_partition_ancestors(table) : NIL);
-	Oid			store = get_relname_relid("definitions", get_namespace_oid("sift", false));
-	char	   *options = NULL;
-	JsonbContainer *json;
+	Node	   *written = linitial(sift_match_operands(match));
+	Key		   *key = palloc(sizeof(Key));
 	ListCell   *cell;
 
-	/* The answer depends on the definition, so this is worth waiting for.  The topmost mirror holds the partitions. */
-	LockRelationOid(store, AccessShareLock);
-	for (int i = list_length(mirrors) - 1; i >= 0 && options == NULL; i--)
-		options = sift_read_definition(list_nth_oid(mirrors, i));
-	UnlockRelationOid(store, AccessShareLock);
-	if (options == NULL)
-		return;
-	json = &DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(options)))->root;
-	if (!sift_reply_has(json, "search"))
-		return;
-	foreach(cell, sift_reply_objects(json, "search"))
-	{
-		if (!sift_reply_is(lfirst(cell), "column", column))
-			continue;
-		field->declared = true;
-		field->stem = sift_reply_has(json, "stemmer");
-		field->weight = sift_reply_number(lfirst(cell), "weight");
-	}
-}
-
-/* Follows a column through joins, views, subqueries and CTEs to its table. */
-static void
-trace_column(Field *field, Node *node, List *levels)
-{
-	Var		   *var;
-	RangeTblEntry *range;
-	Query	   *below = NULL;
-	TargetEntry *target;
-	ListCell   *cell;
-
-	check_stack_depth();
-	while (node != NULL && (IsA(node, RelabelType) || IsA(node, CollateExpr)))
-		node = (Node *) (IsA(node, RelabelType) ? ((RelabelType *) node)->arg : ((CollateExpr *) node)->arg);
-	if (node == NULL || !IsA(node, Var) || ((Var *) node)->varattno < 1)
-		return;
-	var = (Var *) node;
-	levels = list_copy_tail(levels, var->varlevelsup);
-	range = rt_fetch(var->varno, ((Query *) linitial(levels))->rtable);
-	field->guarded |= range->securityQuals != NIL || range->security_barrier;
-	if (field->name == NULL && (range->rtekind == RTE_RELATION || var->varattno <= list_length(range->eref->colnames)))
-		field->name = get_rte_attribute_name(range, var->varattno);
-
-	if (range->rtekind == RTE_RELATION)
-		read_declaration(field, range->relid, get_attname(range->relid, var->varattno, false));
-	else if (range->rtekind == RTE_JOIN)
-		trace_column(field, list_nth(range->joinaliasvars, var->varattno - 1), levels);
-	else if (range->rtekind == RTE_SUBQUERY)
-		below = range->subquery;
-	else if (range->rtekind == RTE_CTE && !range->self_reference)
-	{
-		levels = list_copy_tail(levels, range->ctelevelsup);
-		foreach(cell, ((Query *) linitial(levels))->cteList)
-			if (strcmp(((CommonTableExpr *) lfirst(cell))->ctename, range->ctename) == 0)
-				below = (Query *) ((CommonTableExpr *) lfirst(cell))->ctequery;
-	}
-	if (below == NULL || below->setOperations != NULL)
-		return;
-	target = get_tle_by_resno(below->returningList ? below->returningList : below->targetList, var->varattno);
-	if (target != NULL)
-		trace_column(field, (Node *) target->expr, lcons(below, levels));
-}
-
-static Node *
-make_call(char *name, Oid type, List *args)
-{
-	Oid			function = LookupFuncName(list_make2(makeString("sift"), makeString(name)), -1, NULL, false);
-
-	return (Node *) makeFuncExpr(function, type, args, type == TEXTARRAYOID ? DEFAULT_COLLATION_OID : InvalidOid,
-								 DEFAULT_COLLATION_OID, COERCE_EXPLICIT_CALL);
+	if (IsA(match, ScalarArrayOpExpr) && !((ScalarArrayOpExpr *) match)->useOr)
+		refuse("@@> ALL is not supported", "Join the queries with AND.");
+	key->has_sections = has_sections(written);
+	key->texts = texts_of(written);
+	if (key->texts == NIL || list_length(key->texts) > SIFT_MAX_FIELDS)
+		ereport(ERROR, (errcode(ERRCODE_TOO_MANY_ARGUMENTS),
+						errmsg("sift.sections() takes from 1 to %d texts", SIFT_MAX_FIELDS)));
+	foreach(cell, key->texts)
+		key->origins[foreach_current_index(cell)] = sift_trace(lfirst(cell), levels, root);
+	return key;
 }
 
 static Node *
@@ -229,71 +146,98 @@ make_array(Oid element, List *items)
 	return (Node *) array;
 }
 
-/* The program, then the texts.  *whole says what holds for all the texts, or for "guarded" any. */
-static List *
-bind_arguments(Node *match, Binder *binder, Field *whole)
+/* Left as a call it travels as a parameter, so searches for different words share one translation. */
+static Node *
+make_program(Node *match, const Key *key, Node *query)
 {
-	Node	   *key = linitial(match_operands(match));
-	Node	   *queries = bind_node(lsecond(match_operands(match)), binder);
-	List	   *texts = NIL;
+	List	   *stems = NIL;
 	List	   *names = NIL;
 	List	   *weights = NIL;
-	Node	   *program;
-	ListCell   *cell;
+	bool		is_uniform = true;
 
-	*whole = (Field) {.declared = true,.stem = true};
-	foreach(cell, texts_of(key))
+	for (int i = 0; i < list_length(key->texts); i++)
 	{
-		Field		field = {.weight = 1};
-		Node	   *text = bind_node(lfirst(cell), binder);
+		const SiftOrigin *origin = &key->origins[i];
+		Node	   *stem = makeBoolConst(origin->stemming == SIFT_STEMS_ALWAYS, origin->stemming == SIFT_STEMS_BY_ROW);
 
-		trace_column(&field, lfirst(cell), binder->levels);
-		whole->declared &= field.declared;
-		whole->stem &= field.stem;
-		whole->guarded |= field.guarded;
-		texts = lappend(texts, text);
-		if (!has_sections(key))
+		is_uniform &= i == 0 || (equal(stem, linitial(stems)) && !sift_is_pending(stem));
+		stems = lappend(stems, stem);
+		if (!key->has_sections)
 			continue;
 		names = lappend(names, makeConst(TEXTOID, -1, DEFAULT_COLLATION_OID, -1,
-										 CStringGetTextDatum(field.name ? field.name : ""), false, false));
+										 CStringGetTextDatum(origin->name ? origin->name : ""), false, false));
 		weights = lappend(weights, makeConst(FLOAT8OID, -1, InvalidOid, sizeof(float8),
-											 Float8GetDatum(field.weight), false, FLOAT8PASSBYVAL));
+											 Float8GetDatum(origin->weight), false, FLOAT8PASSBYVAL));
 	}
-	if (texts == NIL || list_length(texts) > SIFT_MAX_FIELDS)
-		ereport(ERROR, (errcode(ERRCODE_TOO_MANY_ARGUMENTS),
-						errmsg("sift.sections() takes from 1 to %d texts", SIFT_MAX_FIELDS)));
-
-	program = make_call("parse_search", TEXTARRAYOID,
-						list_make4(IsA(match, ScalarArrayOpExpr) ? queries : make_array(TEXTOID, list_make1(queries)),
-								   makeBoolConst(whole->stem, false),
-								   make_array(TEXTOID, names), make_array(FLOAT8OID, weights)));
-	/* Left as a call it travels as a parameter, so searches for different words share one translation. */
-	return lcons(program, texts);
+	/* Between an install and the extension's update, fields cannot differ.  Those of such a key match whole words. */
+	if (!is_uniform && !OidIsValid(sift_search_function_oid(SIFT_FN_PARSE_FIELDS)))
+	{
+		is_uniform = true;
+		stems = list_make1(makeBoolConst(false, false));
+	}
+	return sift_make_call(is_uniform ? SIFT_FN_PARSE_SEARCH : SIFT_FN_PARSE_FIELDS,
+						  list_make4(IsA(match, ScalarArrayOpExpr) ? query : make_array(TEXTOID, list_make1(query)),
+									 is_uniform ? linitial(stems) : make_array(BOOLOID, stems),
+									 make_array(TEXTOID, names), make_array(FLOAT8OID, weights)));
 }
 
-void
-sift_refuse_search(const char *message, const char *hint)
+bool
+sift_is_pending(Node *stemming)
 {
-	ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("%s", message), errhint("%s", hint)));
+	return IsA(stemming, Const) && ((Const *) stemming)->constisnull;
+}
+
+List *
+sift_stemming_cells(FuncExpr *parser)
+{
+	List	   *cells = NIL;
+	ListCell   *cell;
+
+	if (!IsA(lsecond(parser->args), ArrayExpr))
+		return exprType(lsecond(parser->args)) == BOOLOID ? list_make1(list_second_cell(parser->args)) : NIL;
+	foreach(cell, lsecond_node(ArrayExpr, parser->args)->elements)
+		cells = lappend(cells, cell);
+	return cells;
+}
+
+/* The program, then the texts. */
+static List *
+bind_arguments(Node *match, const Key *key, Binder *binder)
+{
+	for (int i = 0; i < list_length(key->texts); i++)
+		*binder->has_pending |= key->origins[i].stemming == SIFT_STEMS_BY_ROW;
+	return lcons(make_program(match, key, bind_node(lsecond(sift_match_operands(match)), binder)),
+				 (List *) bind_node((Node *) key->texts, binder));
 }
 
 static Node *
 bind_match(Node *match, Binder *binder)
 {
-	Field		whole;
-	List	   *args = bind_arguments(match, binder, &whole);
+	Key		   *key = trace_key(match, binder->levels, binder->use->root);
+	bool		indexed = true;
 
-	if (IsA(match, ScalarArrayOpExpr) && !((ScalarArrayOpExpr *) match)->useOr)
-		sift_refuse_search("@@> ALL is not supported", "Join the queries with AND.");
-	binder->use->declared |= whole.declared;
-	return make_call("matches", BOOLOID, args);
+	for (int i = 0; i < list_length(key->texts); i++)
+		indexed &= key->origins[i].indexed;
+	binder->use->declared |= indexed;
+	return sift_make_call(SIFT_FN_MATCHES, bind_arguments(match, key, binder));
+}
+
+Node *
+sift_bind_planned_match(Node *match, PlannerInfo *root)
+{
+	Key		   *key = trace_key(match, sift_levels_of_root(root), root);
+
+	for (int i = 0; i < list_length(key->texts); i++)
+		key->origins[i].stemming = sift_settle_late(&key->origins[i]) ? SIFT_STEMS_ALWAYS : SIFT_STEMS_NEVER;
+	return sift_make_call(SIFT_FN_MATCHES,
+						  lcons(make_program(match, key, lsecond(sift_match_operands(match))), key->texts));
 }
 
 /* The same column has other names above a join. */
 static bool
 is_same_text(Query *level, Node *a, Node *b)
 {
-	return equal(flatten_join_alias_vars(level, a), flatten_join_alias_vars(level, b));
+	return equal(sift_bare_text(flatten_join_alias_vars(level, a)), sift_bare_text(flatten_join_alias_vars(level, b)));
 }
 
 static bool
@@ -305,9 +249,9 @@ collect_matches(Node *node, Scored *scored)
 
 	if (node == NULL || IsA(node, Query) || is_notclause(node))
 		return false;
-	if (match_operands(node) == NIL)
+	if (sift_match_operands(node) == NIL)
 		return expression_tree_walker(node, collect_matches, scored);
-	key = linitial(match_operands(node));
+	key = linitial(sift_match_operands(node));
 	reads = is_same_text(scored->level, key, scored->text);
 	foreach(cell, texts_of(key))
 		reads |= is_same_text(scored->level, lfirst(cell), scored->text);
@@ -316,13 +260,55 @@ collect_matches(Node *node, Scored *scored)
 	return false;
 }
 
+/* Whether it reads a value that only the enclosing subquery test supplies, and so cannot be copied out of that. */
 static bool
-depends_on_rows(Node *node, void *context)
+reads_sublink_row(Node *node, void *context)
 {
-	if (node == NULL)
+	if (node == NULL || IsA(node, SubLink))
 		return false;
-	return IsA(node, Var) || IsA(node, SubLink) || (IsA(node, Param) && ((Param *) node)->paramkind != PARAM_EXTERN) ||
-		expression_tree_walker(node, depends_on_rows, context);
+	return (IsA(node, Param) && ((Param *) node)->paramkind == PARAM_SUBLINK) ||
+		expression_tree_walker(node, reads_sublink_row, context);
+}
+
+/*
+ * Why the server must leave the score alone, or NULL.  Its statistics are those
+ * of all the table's rows, so under row security they would tell of hidden ones.
+ */
+static const char *
+obstacle_to_server(const Key *key, Node *query)
+{
+	for (int i = 0; i < list_length(key->texts); i++)
+	{
+		const SiftOrigin *origin = &key->origins[i];
+
+		if (origin->guarded)
+			return "under row security or through a security barrier";
+		if (origin->merged || origin->via_cte)
+			return "of a column that has passed through a CTE, a grouping or a set operation";
+		if (!origin->indexed)
+			return "of a column that was not added with --search";
+		if (origin->stemming == SIFT_STEMS_BY_ROW ||
+			((SiftSource *) linitial(origin->sources))->range != ((SiftSource *) linitial(key->origins[0].sources))->range)
+			return "over the columns of different tables";
+	}
+	return sift_is_standalone(query) ? NULL : "for a search query that comes from a column, a subquery or a volatile function";
+}
+
+static Node *
+bind_match_score(Node *match, Binder *binder)
+{
+	Key		   *key = trace_key(match, binder->levels, binder->use->root);
+	Node	   *query = lsecond(sift_match_operands(match));
+
+	if (reads_sublink_row(query, NULL))
+		refuse("sift.score() cannot take its queries from ANY (SELECT ...)", "Write ANY (ARRAY(SELECT ...)).");
+	for (int i = 0; i < list_length(key->texts); i++)
+		if (key->origins[i].computed || key->origins[i].sources == NIL)
+			refuse("sift.score() needs a match on columns that the statement reads from tables",
+				   "For an expression, use sift.sections() or a generated column. For a function, score inside it.");
+	if (binder->use->heap_score == NULL)
+		binder->use->heap_score = obstacle_to_server(key, query);
+	return sift_make_call(SIFT_FN_BM25, bind_arguments(match, key, binder));
 }
 
 /* The sum over the level's matches that read the text. */
@@ -330,33 +316,17 @@ static Node *
 bind_score(FuncExpr *call, Binder *binder)
 {
 	Scored		scored = {linitial(binder->levels), linitial(call->args), NIL};
-	Query	   *statement = llast(binder->levels);
 	Node	   *sum = NULL;
 	ListCell   *cell;
 
-	if ((statement->commandType != CMD_SELECT && statement->commandType != CMD_INSERT) ||
-		statement->hasModifyingCTE || statement->rowMarks != NIL || scored.level->rowMarks != NIL)
-		sift_refuse_search("sift.score() cannot be used in a statement that changes or locks rows",
-						   "Rank in a SELECT, and then change the rows by their keys.");
 	collect_matches((Node *) scored.level->jointree, &scored);
 	if (scored.matches == NIL)
-		sift_refuse_search("sift.score() needs a match on the same column in the same query level",
-						   "Add WHERE column @@> 'query', or select the score in the subquery that has it.");
-
+		refuse("sift.score() needs a match on the same column in the same query level",
+			   "Add WHERE column @@> 'query', or select the score in the subquery that has it.");
 	foreach(cell, scored.matches)
 	{
-		Field		whole;
-		Node	   *score = make_call("bm25", FLOAT8OID, bind_arguments(lfirst(cell), binder, &whole));
+		Node	   *score = bind_match_score(lfirst(cell), binder);
 
-		if (depends_on_rows(lsecond(match_operands(lfirst(cell))), NULL))
-			sift_refuse_search("sift.score() needs a search query that comes from no column or subquery",
-							   "Pass the query as a parameter, or to a function that ranks.");
-		if (!whole.declared)
-			sift_refuse_search("sift.score() needs a search sidecar on each column of the match",
-							   "Run: sift add TABLE --search COLUMN");
-		if (whole.guarded)
-			sift_refuse_search("sift.score() cannot be used under row security or through a security barrier",
-							   "A score depends on the words of every row, hidden ones too. Order the matches by a column.");
 		sum = sum == NULL ? score : (Node *) makeFuncExpr(F_FLOAT8PL, FLOAT8OID, list_make2(sum, score),
 														  InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
 	}
@@ -364,32 +334,105 @@ bind_score(FuncExpr *call, Binder *binder)
 	return sum;
 }
 
+static bool
+is_bm25(Oid function, void *context)
+{
+	return sift_search_function(function) == SIFT_FN_BM25;
+}
+
 static Node *
 bind_node(Node *node, Binder *binder)
 {
+	check_stack_depth();
 	if (node == NULL)
 		return NULL;
 	if (IsA(node, Query))
 	{
-		Binder		inner = {lcons(node, list_copy(binder->levels)), binder->use};
+		Binder		inner = {lcons(node, list_copy(binder->levels)), binder->use, binder->has_pending};
 
-		return (Node *) sift_group_by_scores(query_tree_mutator((Query *) node, bind_node, &inner, 0));
+		return (Node *) sift_aggregate_search(query_tree_mutator((Query *) node, bind_node, &inner, 0));
 	}
-	if (match_operands(node) != NIL)
+	if (sift_match_operands(node) != NIL)
 		return bind_match(node, binder);
-	if (is_call(node, SCORE))
+	if (sift_is_call(node, SIFT_FN_SCORE))
 		return bind_score((FuncExpr *) node, binder);
-	/* The server would compute it, without the checks of bind_score(). */
-	if (check_functions_in_node(node, sift_is_bm25, NULL))
-		sift_refuse_search("sift.bm25() cannot be called directly", "Use sift.score().");
+	/* It would be computed without the checks of bind_score(). */
+	if (check_functions_in_node(node, is_bm25, NULL))
+		refuse("sift.bm25() cannot be called directly", "Use sift.score().");
 	return expression_tree_mutator(node, bind_node, binder);
+}
+
+/* A visitor that puts an expression in the place of each pending stemming of a bound match or score. */
+static void
+settle_stemming(Node *node, List *levels, void *carrier)
+{
+	FuncExpr   *parser;
+	ListCell   *cell;
+	ListCell   *text;
+
+	if (!sift_is_call(node, SIFT_FN_MATCHES) && !sift_is_call(node, SIFT_FN_BM25))
+		return;
+	parser = linitial(((FuncExpr *) node)->args);
+	if (!IsA(parser, FuncExpr) || !sift_is_search_parser(parser->funcid))
+		return;
+	forboth(cell, sift_stemming_cells(parser), text, list_copy_tail(((FuncExpr *) node)->args, 1))
+	{
+		ListCell   *stemming = lfirst(cell);
+
+		if (sift_is_pending(lfirst(stemming)))
+			lfirst(stemming) = sift_carry_stemming(carrier, lfirst(text), levels);
+	}
+}
+
+PlannerInfo *
+sift_make_root(Query *statement)
+{
+	PlannerInfo *root = makeNode(PlannerInfo);
+
+	root->parse = statement;
+	root->glob = makeNode(PlannerGlobal);
+	root->query_level = 1;
+	root->planner_cxt = CurrentMemoryContext;
+	return root;
+}
+
+Query *
+sift_bind_with_root(Query *statement, PlannerInfo *root, SiftSearchUse *use)
+{
+	bool		has_pending = false;
+	Binder		binder = {NIL, use, &has_pending};
+	SiftCarrier carrier = {root};
+
+	*use = (SiftSearchUse) {.root = root};
+	statement = (Query *) bind_node((Node *) statement, &binder);
+	if (!has_pending)
+		return statement;
+
+	/* The mutator's result shares lists with its input, and carrying changes them in place. */
+	statement = copyObject(statement);
+	sift_visit_statement(statement, settle_stemming, &carrier);
+	return sift_finish_widening(&carrier, statement);
 }
 
 Query *
 sift_bind_search(Query *statement, SiftSearchUse *use)
 {
-	Binder		binder = {NIL, use};
+	Survey		survey = {false, false};
 
-	*use = (SiftSearchUse) {false, false};
-	return has_search((Node *) statement, NULL) ? (Query *) bind_node((Node *) statement, &binder) : statement;
+	*use = (SiftSearchUse) {false};
+	survey_node((Node *) statement, &survey);
+	if (survey.searches)
+		statement = sift_bind_with_root(statement, sift_make_root(statement), use);
+	use->calls_sql = survey.calls_sql;
+	return statement;
+}
+
+void
+sift_note_search_dependencies(PlannedStmt *plan, const SiftSearchUse *use)
+{
+	if (use->root == NULL)
+		return;
+	plan->relationOids = list_concat(plan->relationOids, use->root->glob->relationOids);
+	plan->invalItems = list_concat(plan->invalItems, use->root->glob->invalItems);
+	plan->dependsOnRole |= use->root->glob->dependsOnRole;
 }

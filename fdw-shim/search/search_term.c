@@ -52,8 +52,9 @@ sift_bare_length(const char *text)
 	return strcspn(text, SIFT_SPACES "(){}\"^~");
 }
 
+/* "stems" is the term's text for the fields that match by stems. */
 static bool
-add_term(SiftParser *parser, const char *at, int field, char operation, char *text)
+add_term(SiftParser *parser, const char *at, int field, char operation, char *text, char *stems)
 {
 	int			operands = 0;
 
@@ -63,7 +64,7 @@ add_term(SiftParser *parser, const char *at, int field, char operation, char *te
 	{
 		if (field == SIFT_EVERY_FIELD ? !parser->searched[i] : i != field)
 			continue;
-		sift_add_step(parser, operation, i, parser->weights[i], text);
+		sift_add_step(parser, operation, i, parser->weights[i], (parser->stemmed >> i) & 1 ? stems : text);
 		operands++;
 	}
 	return sift_combine(parser, SIFT_ANY, operands);
@@ -82,11 +83,18 @@ join_words(SiftWords words)
 	return text.data;
 }
 
+/* The stems of a text that has words, with spaces between them. */
+static char *
+stems_of(const char *text, int length)
+{
+	return join_words(sift_split_words(text, length, true, NULL));
+}
+
 /* Also for a bare term such as e-mail, which the analyzer takes apart. */
 static bool
 add_phrase(SiftParser *parser, const char *at, int length, int field)
 {
-	SiftWords	words = sift_split_words(at, length, parser->stem, NULL);
+	SiftWords	words = sift_split_words(at, length, false, NULL);
 	char	   *text = "";
 
 	if (words.count > MAX_PHRASE_WORDS)
@@ -95,7 +103,8 @@ add_phrase(SiftParser *parser, const char *at, int length, int field)
 		text = join_words(words);
 	/* Punctuation counts against no limit, so it must leave nothing behind. */
 	pfree(words.items);
-	return words.count > 0 && add_term(parser, at, field, words.count > 1 ? SIFT_PHRASE : SIFT_WORD, text);
+	return words.count > 0 &&
+		add_term(parser, at, field, words.count > 1 ? SIFT_PHRASE : SIFT_WORD, text, stems_of(at, length));
 }
 
 static bool
@@ -109,13 +118,12 @@ add_wildcards(SiftParser *parser, const char *at, int length, int field)
 
 		if (strpbrk(piece, "*?") == NULL)
 		{
-			add_term(parser, at, field, SIFT_WORD,
-					 parser->stem ? sift_split_words(piece, strlen(piece), true, NULL).items[0] : piece);
+			add_term(parser, at, field, SIFT_WORD, piece, stems_of(piece, strlen(piece)));
 			continue;
 		}
 		for (char *c = piece; *c != '\0'; c++)
 			*c = *c == '*' ? '%' : *c == '?' ? '_' : *c;
-		add_term(parser, at, field, SIFT_WILDCARD, piece);
+		add_term(parser, at, field, SIFT_WILDCARD, piece, piece);
 	}
 	return sift_combine(parser, SIFT_ALL, pieces.count);
 }
@@ -123,7 +131,7 @@ add_wildcards(SiftParser *parser, const char *at, int length, int field)
 static bool
 add_fuzzy(SiftParser *parser, const char *at, int length, int field)
 {
-	SiftWords	words = sift_split_words(at, length, parser->stem, NULL);
+	SiftWords	words = sift_split_words(at, length, false, NULL);
 	const char *digits = parser->next + 1;
 	int			ndigits = sift_bare_length(digits);
 	int			edits = ndigits == 0 ? 1 : *digits - '0';
@@ -133,7 +141,8 @@ add_fuzzy(SiftParser *parser, const char *at, int length, int field)
 	if (ndigits > 1 || edits < 0 || edits > MAX_EDITS)
 		sift_syntax_error(parser, digits, psprintf("the number of edits must be from 0 to %d", MAX_EDITS));
 	parser->next = digits + ndigits;
-	return add_term(parser, at, field, SIFT_FUZZY, psprintf("%d%s", edits, words.items[0]));
+	return add_term(parser, at, field, SIFT_FUZZY, psprintf("%d%s", edits, words.items[0]),
+					psprintf("%d%s", edits, stems_of(at, length)));
 }
 
 static void
@@ -216,7 +225,7 @@ add_regex(SiftParser *parser, const char *at, int field)
 	/* The first refuses options such as (?x), and the second a pattern that closes our parenthesis. */
 	check_regex(parser, at, whole);
 	check_regex(parser, at, pattern);
-	return add_term(parser, at, field, SIFT_REGEX, whole);
+	return add_term(parser, at, field, SIFT_REGEX, whole, whole);
 }
 
 bool

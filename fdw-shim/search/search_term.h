@@ -14,7 +14,7 @@
 
 typedef struct SiftParser
 {
-	bool		stem;
+	SiftFields	stemmed;
 	int			nfields;		/* 1 for a plain text, which has no names */
 	List	   *names;
 	double		weights[SIFT_MAX_FIELDS];

@@ -36,7 +36,9 @@ function outcome(kind: 'match' | 'score', search: Search, score: string, { colum
   const [type, hit, miss] = kind === 'match' ? [BOOL, 'true', 'false'] : [FLOAT8, score, '0'];
   if (search.required) return native(type, hit);
   const textless = search.fields.map((field) => `${columnOf(field).sql} IS NULL`).join(' AND ');
-  const isNull = { textless, all: 'true', none: 'false' }[programOf(search.program).nulls];
+  const isNull = { textless, all: 'true', none: kind === 'match' ? 'false' : textless }[
+    programOf(search.program).nulls
+  ];
   return native(type, `(CASE WHEN ${score} IS NOT NULL THEN ${hit} WHEN NOT (${isNull}) THEN ${miss} END)`);
 }
 

@@ -1,4 +1,5 @@
 // BM25, as a number and as SQL. The two do the same operations in the same order, so they agree in every bit.
+// So does the normal plan, in fdw-shim/search/search_bm25.c. Change them together.
 import { total } from '../../mirror/manifest.js';
 
 const K1 = 1.2;
@@ -9,6 +10,15 @@ const GRID = 6144;
 /** DuckDB reads a number with an exponent as a DOUBLE. */
 export function double(value: number): string {
   return value.toExponential();
+}
+
+/** For x >= 1. The logarithms of libraries differ in their last bit, so this sums the series of 2 atanh(ratio). */
+function logarithm(x: number): number {
+  let [rest, halvings, series] = [x, 0, 0];
+  for (; rest > Math.SQRT2; rest /= 2) halvings++;
+  const ratio = (rest - 1) / (rest + 1);
+  for (let power = 23; power > 0; power -= 2) series = series * (ratio * ratio) + 1 / power;
+  return halvings * Math.LN2 + 2 * ratio * series;
 }
 
 export class Bm25 {
@@ -24,7 +34,7 @@ export class Bm25 {
 
   /** The part of a term's score that no row changes. `having` counts the rows with each of its words. */
   factor(weight: number, having: readonly number[]): number {
-    const rarities = having.map((count) => Math.log(1 + (this.documents - count + 0.5) / (count + 0.5)));
+    const rarities = having.map((count) => logarithm(1 + (this.documents - count + 0.5) / (count + 0.5)));
     return weight * (K1 + 1) * total(rarities);
   }
 

@@ -14,9 +14,8 @@ const definition = { search: [{ column: 'body', weight: 1 }] };
 await createDocuments(db, 'notes', 2000);
 await add(db, 'notes', { definition, sizes });
 await db.serve('--no-refresh');
-const session = await db.connect(...FORCED);
+const session = await db.connect(...FORCED, 'sift.on_decline = error');
 
-/** Only the server can give a score. */
 async function expectScores(client: pg.Client, table: string, { text, scores }: Sample, body: Field) {
   const { rows } = await client.query(`SELECT id, sift.score(body) FROM ${table} WHERE body @@> '${text}'`);
   const expected = scores([body]);
@@ -26,7 +25,7 @@ async function expectScores(client: pg.Client, table: string, { text, scores }: 
 
 test('a write before each search, beside an older snapshot', async () => {
   const random = new Random(process.env.SIFT_TEST_SEED ?? '1');
-  const older = await db.connect(...FORCED);
+  const older = await db.connect(...FORCED, 'sift.on_decline = error');
   let olderBody = await fieldOf(db, 'notes', 'body');
   // The first is scored from the postings of frequent words, and the second from a shortlist.
   const always = [combined('OR', ['parcel', 'late'].map(spelled)), combined('AND', ['wet', 'parcel'].map(spelled))];

@@ -74,28 +74,6 @@ test('each side of an OR is a query of its own', async () => {
   await expectSameError(db, sql, '42601', { params: ['(lost', 'wet)'] });
 });
 
-test.for([
-  "UPDATE notes SET total = sift.score(body) WHERE body @@> 'late'",
-  `MERGE INTO notes USING (${RANKED}) hits ON hits.id = notes.id WHEN MATCHED THEN DELETE`,
-  `WITH gone AS (DELETE FROM notes WHERE false) ${RANKED}`,
-])('no score in %s', (sql) => refused(db.query(sql), 'changes or locks rows'));
-
-test('no score is made up where the server cannot give one', async () => {
-  const session = await db.connect();
-  for (const begin of ['BEGIN ISOLATION LEVEL SERIALIZABLE', 'BEGIN; DELETE FROM notes WHERE id = 1']) {
-    await session.query(begin);
-    await refused(
-      session.query(RANKED).finally(() => session.query('ROLLBACK')),
-      'needs the sift server',
-    );
-  }
-  await createDocuments(db, 'partial', 200);
-  await add(db, 'partial', { definition: { search }, layout: { where: "source = 'web'" } });
-  const from = "FROM partial WHERE source = 'web' AND body @@> 'late'";
-  await expectSearched(db, `SELECT id ${from}`);
-  await refused(db.query(`SELECT sift.score(body) ${from}`), 'needs the sift server');
-});
-
 test('fuzzed queries find the same odd texts on both plans', async () => {
   const random = new Random(process.env.SIFT_TEST_SEED ?? '1');
   const letters = [..."ab1éßİςй\u0306가\u11a8中𐐀\u00ad\u{10FFFF}_%'\\,;-", ' ', ' ', ' '];
@@ -153,22 +131,13 @@ test("the score's own function is no way around row security", async () => {
     CREATE POLICY web ON notes USING (source = 'web');
     CREATE OPERATOR <@> (LEFTARG = text[], RIGHTARG = "any", FUNCTION = sift.bm25)`);
   const clerk = await db.session(`ROLE ${role}`, 'sift.transparent = on', 'sift.min_cost = 0');
-  const program = "sift.parse_search('{late}', true, '{}', '{}')";
+  const program = "sift_parse_search('{late}', true, '{}', '{}')";
   for (const score of [`sift.bm25(${program}, body)`, `${program} <@> body`]) {
     await refused(clerk.query(`SELECT ${score} FROM notes`), 'cannot be called');
   }
   expect((await clerk.query(`SELECT id ${LATE} ORDER BY id`)).rows).toEqual(
     await db.query(`SELECT id FROM notes WHERE body ~ 'late' AND source = 'web' ORDER BY id`),
   );
-});
-
-test.for([
-  "notes WHERE body @@> ANY (SELECT 'late')",
-  "notes WHERE body @@> (SELECT 'late')",
-  "notes, (VALUES ('late'), ('box')) queries (query) WHERE body @@> query",
-])('a query that comes from rows has matches but no score: %s', async (from) => {
-  await expectSame(db, `SELECT count(*) FROM ${from}`);
-  await refused(db.query(`SELECT sift.score(body) FROM ${from}`), 'no column or subquery');
 });
 
 test.for([
@@ -182,12 +151,6 @@ test.for([
   );
 });
 
-test('a column keeps its stems through a subquery that collates it, and loses them in an expression', async () => {
-  const found = (text: string) =>
-    expectSame(db, `SELECT bool_or(words @@> 'damaging') FROM (SELECT ${text} AS words FROM notes) texts`);
-  expect([await found('title COLLATE "C"'), await found('lower(title)')]).toEqual([[['t']], [['f']]]);
-});
-
 test('a score passes through GROUP BY the primary key', async () => {
   const match = "sift.sections(title, body) @@> 'late'";
   const ranking = (tally: string, from: string, rest: string) =>
@@ -197,7 +160,11 @@ test('a score passes through GROUP BY the primary key', async () => {
   expect(expected).toHaveLength(5);
   expect(await ranking('count(*)::int', 'notes, unnest(tags)', 'GROUP BY id HAVING')).toEqual(expected);
   expect(await ranking('count(*)::int', 'notes, unnest(tags)', 'GROUP BY id, title, body HAVING')).toEqual(expected);
-  await refused(db.query(`SELECT sift.score(body) FROM notes WHERE ${match} GROUP BY body`), 'rows of a group');
+  const best = (score: string) =>
+    expectSearched(db, `SELECT body, ${score} FROM notes WHERE ${match} GROUP BY body ORDER BY body`, {
+      ordered: true,
+    });
+  expect(await best('sift.score(body)')).toEqual(await best('max(sift.score(body))'));
 });
 
 async function declaredOn(table: string) {

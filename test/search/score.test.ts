@@ -1,6 +1,7 @@
-// Scores against a BM25 that is computed here from the tables' texts.
+// Scores against a BM25 that is computed here from the tables' texts. The normal plan must give the server's bits.
 import { expect, test } from 'vitest';
-import { createRole, fileDatabase } from '../support/database.js';
+import { NORMAL_PLAN } from '../../equiv/answer.js';
+import { fileDatabase } from '../support/database.js';
 import { add, refresh } from '../support/mirrors.js';
 import { either, bm25 as oracleScores, ranked, type Scores, where } from './oracle.js';
 import { COLUMNS, createDocuments, documents, expectSidecar, fieldOf } from './support.js';
@@ -13,14 +14,16 @@ const search = [
 await createDocuments(db, 'notes');
 await add(db, 'notes', { definition: { search } });
 await db.query('CREATE SCHEMA fast; IMPORT FOREIGN SCHEMA public FROM SERVER sift INTO fast');
-const server = await db.serve('--no-refresh');
+await db.serve('--no-refresh');
+const [served, normal] = [await db.connect('sift.on_decline = error'), await db.connect(...NORMAL_PLAN)];
 
 async function bm25(term: string | RegExp, weight = 1, column = 'body', table = 'notes') {
   return oracleScores(await fieldOf(db, table, column, weight), term);
 }
 
 async function expectScores(sql: string, expected: Iterable<[number, number]>, params?: unknown[]) {
-  const rows = await db.query(sql, params);
+  const { rows } = await served.query(sql, params);
+  expect((await normal.query(sql, params)).rows, sql).toEqual(rows);
   const wanted = [...expected].map(([id, score]) => ({ id, score: expect.closeTo(score, 9) }));
   expect(wanted.length, sql).toBeGreaterThan(0);
   expect(rows, sql).toEqual(wanted);
@@ -142,26 +145,16 @@ test('each partition is a corpus of its own', async () => {
   await expectAll("'box'", high, 'body', 'high');
 });
 
-test('where there is no score, the query fails with a hint', async () => {
-  const refused = (work: Promise<unknown>, message: string) =>
-    expect(work).rejects.toMatchObject({
-      code: '0A000',
-      hint: expect.any(String),
-      message: expect.stringContaining(message),
-    });
-  await refused(db.query('SELECT sift.score(body) FROM notes'), 'needs a match');
-  await refused(db.query("SELECT sift.score(source) FROM notes WHERE source @@> 'web'"), 'search sidecar');
-  await refused(db.query(`${TOP} FOR UPDATE`), 'locks rows');
-  await refused(db.query("DELETE FROM notes WHERE body @@> 'late' AND sift.score(body) > 1"), 'changes');
-
-  const role = await createRole(db, 'clerk');
-  await db.query(`GRANT SELECT ON notes, fast.notes TO ${role}; GRANT USAGE ON SCHEMA fast TO ${role};
-    ALTER TABLE notes ENABLE ROW LEVEL SECURITY; CREATE POLICY web ON notes USING (source = 'web');
-    CREATE VIEW guarded WITH (security_barrier) AS SELECT * FROM notes WHERE id < 9`);
-  const clerk = await db.session(`ROLE ${role}`);
-  for (const name of ['notes', 'fast.notes']) await refused(clerk.query(TOP.replace('notes', name)), 'row security');
-  await refused(db.query(TOP.replace('notes', 'guarded')), 'security barrier');
-
-  await server.stop();
-  await refused(db.query(TOP), 'needs the sift server');
+test.for([
+  ['SELECT sift.score(body) FROM notes', 'needs a match'],
+  ["SELECT sift.score(lower(body)) FROM notes WHERE lower(body) @@> 'late'", 'reads from tables'],
+  [
+    "SELECT sift.score(body) FROM (SELECT body FROM notes UNION ALL SELECT 'late') t WHERE body @@> 'late'",
+    'reads from tables',
+  ],
+  ["SELECT sift.score(body) FROM notes WHERE body @@> ANY (SELECT 'late')", 'ANY (SELECT'],
+  ["SELECT sift_heap_score('{}', NULL, body) FROM notes", 'cannot be called'],
+] as const)('where there is no score, the query fails with a hint: %s', async ([sql, message]) => {
+  const error = { code: '0A000', hint: expect.any(String), message: expect.stringContaining(message) };
+  await expect(db.query(sql)).rejects.toMatchObject(error);
 });

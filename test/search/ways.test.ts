@@ -2,7 +2,7 @@
 import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { FORCED } from '../../equiv/answer.js';
+import { FORCED, NORMAL_PLAN } from '../../equiv/answer.js';
 import { Random } from '../differential/random.js';
 import { sidecarsOf } from '../sidecars/support.js';
 import { expectSame } from '../support/compare.js';
@@ -81,6 +81,8 @@ async function expectScores(from: string, expected: Scores) {
   const all = await traced(`SELECT id, sift.score(body) ${from}`);
   const wrong = all.rows.filter(({ id, score }) => !(Math.abs(score - (expected.get(id) ?? Number.NaN)) < 1e-9));
   expect([all.rows.length, wrong], from).toEqual([expected.size, []]);
+  const normal = await (await db.session(...NORMAL_PLAN)).query(`SELECT id, sift.score(body) ${from} ORDER BY id`);
+  expect(normal.rows, from).toEqual(all.rows.toSorted((a, b) => a.id - b.id));
   return all;
 }
 
@@ -296,10 +298,12 @@ test('scores outlast damage to the file of common words, once it is found', asyn
   const bytes = readFileSync(path);
   writeFileSync(path, bytes.fill(85, bytes.length - 8));
   const from = "FROM marred WHERE body @@> 'parcel'";
-  await expect(session.query(`SELECT id, sift.score(body) ${from}`)).rejects.toMatchObject({ code: '0A000' });
+  const ranking = `SELECT id, sift.score(body) ${from} ORDER BY id`;
+  const fallenBack = await session.query(ranking);
   await expect.poll(() => existsSync(path)).toBe(false);
   const { read } = await expectScores(from, spelled('parcel').scores([await fieldOf(db, 'marred', 'body')]));
   expect(read).toEqual(['postings', 'rows']);
+  expect(fallenBack.rows).toEqual((await traced(ranking)).rows);
 });
 
 test('a policy hides rows of a shortlist too', async () => {

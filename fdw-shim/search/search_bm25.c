@@ -1,0 +1,272 @@
+/*
+ * search_bm25.c
+ *	  BM25 on the normal plan: counting a field's words, and scoring a term.
+ *
+ * The arithmetic repeats that of sidecars/search/bm25.ts operation by
+ * operation, so that both plans give the same bits.  Change them together.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "common/hashfn.h"
+#include "fmgr.h"
+
+#include "search_program.h"
+
+#define K1 1.2
+#define B 0.75
+/* Adding and subtracting it rounds to a multiple of 2^-40, whose sums are the same in any order. */
+#define GRID 6144.0
+/* A pattern that stands for more words than this is scored as one word. */
+#define MOST_EXPANSIONS 512
+
+/* How many texts have had something, each counted once. */
+typedef struct Tally
+{
+	int64		texts;
+	int64		last_text;
+} Tally;
+
+typedef struct WordTally
+{
+	const char *word;
+	Tally		tally;
+	char		status;
+} WordTally;
+
+#define SH_PREFIX wordtally
+#define SH_ELEMENT_TYPE WordTally
+#define SH_KEY_TYPE const char *
+#define SH_KEY word
+#define SH_HASH_KEY(table, key) hash_bytes((const unsigned char *) (key), strlen(key))
+#define SH_EQUAL(table, a, b) (strcmp(a, b) == 0)
+#define SH_SCOPE static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
+
+typedef struct Pattern
+{
+	const SiftStep *term;
+	int			expansions;		/* the distinct words that fit, counted until they are too many */
+	Tally		tally;			/* of the texts with any of them */
+} Pattern;
+
+struct SiftStatistics
+{
+	bool		stem;
+	int64		texts;
+	int64		total_length;
+	wordtally_hash *words;		/* those of the literal terms, and the patterns' expansions */
+	List	   *patterns;
+};
+
+static List *
+words_of(const SiftStep *literal)
+{
+	List	   *words = NIL;
+
+	for (const char *rest = literal->text; *rest != '\0'; rest += strspn(rest, " "))
+	{
+		int			length = strcspn(rest, " ");
+
+		words = lappend(words, pnstrdup(rest, length));
+		rest += length;
+	}
+	return words;
+}
+
+static WordTally *
+watch_word(SiftStatistics *statistics, const char *word)
+{
+	bool		found;
+	WordTally  *entry = wordtally_insert(statistics->words, word, &found);
+
+	if (!found)
+	{
+		entry->word = MemoryContextStrdup(statistics->words->ctx, word);
+		entry->tally = (Tally) {0, 0};
+	}
+	return entry;
+}
+
+SiftStatistics *
+sift_begin_statistics(const SiftProgram *program, int field)
+{
+	SiftStatistics *statistics = palloc0(sizeof(SiftStatistics));
+	ListCell   *cell;
+
+	statistics->stem = program->stems[field];
+	statistics->words = wordtally_create(CurrentMemoryContext, 8, NULL);
+	for (const SiftStep *term = program->steps; term < program->steps + program->count; term++)
+	{
+		if (!sift_is_term(term) || term->number != field)
+			continue;
+		if (sift_is_literal(term))
+		{
+			foreach(cell, words_of(term))
+				watch_word(statistics, lfirst(cell));
+		}
+		else
+		{
+			Pattern    *pattern = palloc0(sizeof(Pattern));
+
+			pattern->term = term;
+			statistics->patterns = lappend(statistics->patterns, pattern);
+		}
+	}
+	return statistics;
+}
+
+static void
+count_once(Tally *tally, int64 text)
+{
+	tally->texts += tally->last_text != text;
+	tally->last_text = text;
+}
+
+static bool
+is_broad(const Pattern *pattern)
+{
+	return pattern->expansions > MOST_EXPANSIONS;
+}
+
+/* A word that fits a pattern is watched from its first occurrence on, so its count is complete. */
+static void
+count_word(SiftStatistics *statistics, const SiftWords *words, int position, MemoryContext scratch)
+{
+	WordTally  *entry = wordtally_lookup(statistics->words, words->items[position]);
+	bool		is_new = entry == NULL || entry->tally.texts == 0;
+	ListCell   *cell;
+
+	foreach(cell, statistics->patterns)
+	{
+		Pattern    *pattern = lfirst(cell);
+		bool		may_expand = is_new && !is_broad(pattern);
+
+		if ((!may_expand && pattern->tally.last_text == statistics->texts) ||
+			!sift_term_is_at(pattern->term, words, position, scratch))
+			continue;
+		count_once(&pattern->tally, statistics->texts);
+		if (may_expand)
+		{
+			pattern->expansions++;
+			entry = watch_word(statistics, words->items[position]);
+		}
+	}
+	if (entry != NULL)
+		count_once(&entry->tally, statistics->texts);
+}
+
+void
+sift_count_text(SiftStatistics *statistics, text *document, MemoryContext scratch)
+{
+	SiftWords	words = sift_split_words(VARDATA_ANY(document), VARSIZE_ANY_EXHDR(document), statistics->stem, NULL);
+
+	statistics->texts++;
+	statistics->total_length += words.count;
+	for (int position = 0; position < words.count; position++)
+		count_word(statistics, &words, position, scratch);
+}
+
+/* Where the processor can fuse a product into the next sum, the compiler would, and that rounds differently. */
+static double
+product(double a, double b)
+{
+	volatile double result = a * b;
+
+	return result;
+}
+
+/* For x >= 1.  The logarithms of libraries differ in their last bit, so this sums the series of 2 atanh(ratio). */
+static double
+logarithm(double x)
+{
+	int			halvings = 0;
+	double		ratio;
+	double		series = 0;
+
+	for (; x > M_SQRT2; x /= 2)
+		halvings++;
+	ratio = (x - 1) / (x + 1);
+	for (int power = 23; power > 0; power -= 2)
+		series = product(series, ratio * ratio) + 1.0 / power;
+	return product(halvings, M_LN2) + product(2 * ratio, series);
+}
+
+static double
+rarity(const SiftStatistics *statistics, int64 having)
+{
+	return logarithm(1 + (statistics->texts - having + 0.5) / (having + 0.5));
+}
+
+/* A row that the snapshot does not see, such as the new one in RETURNING, can have a word that no text has. */
+static double
+rarity_of_word(const SiftStatistics *statistics, const char *word)
+{
+	WordTally  *entry = wordtally_lookup(statistics->words, word);
+
+	return rarity(statistics, entry != NULL ? entry->tally.texts : 0);
+}
+
+static double
+bm25(const SiftStatistics *statistics, double weight, double rarities, int frequency, int length)
+{
+	double		average = statistics->total_length > 0 ? (double) statistics->total_length / statistics->texts : 1;
+	double		factor = weight * (K1 + 1) * rarities;
+
+	return factor * frequency / (frequency + K1 * (1 - B) + product(K1 * B / average, length)) + GRID - GRID;
+}
+
+static const Pattern *
+pattern_of(const SiftStatistics *statistics, const SiftStep *term)
+{
+	ListCell   *cell;
+
+	foreach(cell, statistics->patterns)
+		if (((Pattern *) lfirst(cell))->term == term)
+			return lfirst(cell);
+	elog(ERROR, "a search term is missing from its statistics");
+}
+
+static int
+compare_words(const void *a, const void *b, void *arg)
+{
+	return strcmp(*(char *const *) a, *(char *const *) b);
+}
+
+double
+sift_score_term(const SiftStatistics *statistics, const SiftStep *term, const SiftWords *words, MemoryContext scratch)
+{
+	char	  **found = palloc(words->count * sizeof(char *));
+	int			frequency = 0;
+	double		sum = 0;
+	ListCell   *cell;
+
+	for (int position = 0; position < words->count; position++)
+		if (sift_term_is_at(term, words, position, scratch))
+			found[frequency++] = words->items[position];
+
+	if (sift_is_literal(term))
+	{
+		foreach(cell, words_of(term))
+			sum += rarity_of_word(statistics, lfirst(cell));
+		sum = bm25(statistics, term->weight, sum, frequency, words->count);
+	}
+	else if (is_broad(pattern_of(statistics, term)))
+		sum = bm25(statistics, term->weight, rarity(statistics, pattern_of(statistics, term)->tally.texts),
+				   frequency, words->count);
+	else
+	{
+		qsort_interruptible(found, frequency, sizeof(char *), compare_words, NULL);
+		for (int first = 0, next = 0; first < frequency; first = next)
+		{
+			while (next < frequency && strcmp(found[first], found[next]) == 0)
+				next++;
+			sum += bm25(statistics, term->weight, rarity_of_word(statistics, found[first]), next - first, words->count);
+		}
+	}
+	pfree(found);
+	return sum;
+}

@@ -1,0 +1,252 @@
+/*
+ * search_carry.c
+ *	  Bringing a fact about each row from its table up to the match or the score.
+ *
+ * A score needs the partition that a row is in.  A match over stemmed and
+ * unstemmed columns needs to know which kind a row comes from.  Either fact
+ * travels beside the text, as a hidden column of each subquery on the way.
+ */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "parser/parsetree.h"
+#include "rewrite/rewriteManip.h"
+#include "utils/fmgroids.h"
+
+#include "attempt.h"
+#include "search_plan.h"
+#include "split.h"
+
+/* pg_operator_d.h has no name for oid = oid. */
+#define OID_EQUALITY 607
+
+/* A hidden column, and the result column that it tells of. */
+typedef struct Carried
+{
+	Query	   *query;
+	AttrNumber	text;
+	AttrNumber	hidden;
+} Carried;
+
+static Node *carry_stemming(SiftCarrier *carrier, Node *text, List *levels);
+
+static AttrNumber
+find_carried(SiftCarrier *carrier, Query *query, AttrNumber text)
+{
+	ListCell   *cell;
+
+	foreach(cell, carrier->carried)
+		if (((Carried *) lfirst(cell))->query == query && ((Carried *) lfirst(cell))->text == text)
+			return ((Carried *) lfirst(cell))->hidden;
+	return InvalidAttrNumber;
+}
+
+/* The column is noted before it is filled, which ends the recursion of a recursive CTE. */
+static AttrNumber
+add_carried(SiftCarrier *carrier, Query *query, AttrNumber text, Const *value)
+{
+	Carried    *carried = palloc(sizeof(Carried));
+
+	*carried = (Carried) {query, text, sift_widen(carrier, query, value)};
+	carrier->carried = lappend(carrier->carried, carried);
+	return carried->hidden;
+}
+
+static TargetEntry *
+output_of(Query *query, AttrNumber column)
+{
+	return get_tle_by_resno(*sift_outputs_of(query), column);
+}
+
+static Node *
+table_of_row(Index range)
+{
+	return (Node *) makeVar(range, TableOidAttributeNumber, OIDOID, -1, InvalidOid, 0);
+}
+
+/* Makes an expression of the column's own level fit for the level that names the column. */
+static Node *
+seen_from(Var *column, Node *expr)
+{
+	IncrementVarSublevelsUp(expr, column->varlevelsup, 0);
+	return expr;
+}
+
+Node *
+sift_carry_leaf(SiftCarrier *carrier, Node *text, List *outer_levels)
+{
+	Var		   *var = castNode(Var, sift_bare_text(text));
+	List	   *levels = list_copy_tail(outer_levels, var->varlevelsup);
+	RangeTblEntry *range = rt_fetch(var->varno, ((Query *) linitial(levels))->rtable);
+	List	   *below = sift_levels_below(range, levels);
+	Query	   *query;
+	AttrNumber	hidden;
+
+	check_stack_depth();
+	if (range->rtekind == RTE_JOIN)
+		return seen_from(var, sift_carry_leaf(carrier, list_nth(range->joinaliasvars, var->varattno - 1), levels));
+	if (range->rtekind == RTE_RELATION)
+		return seen_from(var, table_of_row(var->varno));
+
+	query = linitial(below);
+	if (sift_fence_number(query) >= 0)
+		sift_decline("unsupported", "a score that stays in PostgreSQL needs to know each row's partition");
+	hidden = find_carried(carrier, query, var->varattno);
+	if (hidden == InvalidAttrNumber)
+	{
+		Node	   *leaf = sift_carry_leaf(carrier, (Node *) output_of(query, var->varattno)->expr, below);
+
+		hidden = add_carried(carrier, query, var->varattno, makeNullConst(OIDOID, -1, InvalidOid));
+		output_of(query, hidden)->expr = (Expr *) leaf;
+	}
+	return (Node *) makeVar(var->varno, hidden, OIDOID, -1, InvalidOid, var->varlevelsup);
+}
+
+void
+sift_refuse_mixed_stemming(void)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("@@> cannot tell which of these rows come from a stemmed column"),
+			 errhint("Match before the rows are merged, or write sift.stemmed(text) to match them all by stems.")));
+}
+
+static Node *
+is_in_stemmed_table(Query *level, RangeTblEntry *range, Var *column)
+{
+	ScalarArrayOpExpr *test = makeNode(ScalarArrayOpExpr);
+	ArrayBuildState *tables = initArrayResult(OIDOID, CurrentMemoryContext, false);
+	ListCell   *cell;
+
+	foreach(cell, sift_range_family(range, column->varattno).stemmed)
+		accumArrayResult(tables, ObjectIdGetDatum(lfirst_oid(cell)), false, OIDOID, CurrentMemoryContext);
+	test->opno = OID_EQUALITY;
+	test->opfuncid = F_OIDEQ;
+	test->useOr = true;
+	/* The row "excluded" has no system columns, and is in the same partition as the one that it conflicts with. */
+	test->args = list_make2(table_of_row(range->relkind == RELKIND_COMPOSITE_TYPE ? level->resultRelation : column->varno),
+							makeConst(OIDARRAYOID, -1, InvalidOid, -1, makeArrayResult(tables, CurrentMemoryContext),
+									  false, false));
+	test->location = -1;
+	return (Node *) test;
+}
+
+static bool
+is_union_all(Node *node)
+{
+	SetOperationStmt *operation = (SetOperationStmt *) node;
+
+	return IsA(node, RangeTblRef) ||
+		(operation->op == SETOP_UNION && operation->all && is_union_all(operation->larg) && is_union_all(operation->rarg));
+}
+
+static void
+fill_with_constant(Query *query, AttrNumber hidden, Node *value)
+{
+	ListCell   *cell;
+
+	if (query->setOperations == NULL)
+		output_of(query, hidden)->expr = (Expr *) copyObject(value);
+	else
+		foreach(cell, sift_arms_of(query, query->setOperations))
+			fill_with_constant(lfirst(cell), hidden, value);
+}
+
+/* Whether one result row can stand for several, which may be of both kinds. */
+static bool
+merges_rows(Query *query)
+{
+	if (query->setOperations != NULL)
+		return !is_union_all(query->setOperations);
+	return sift_is_grouped(query) || (query->distinctClause != NIL && !query->hasDistinctOn);
+}
+
+static void
+fill_stemming(SiftCarrier *carrier, List *levels, AttrNumber text, AttrNumber hidden)
+{
+	Query	   *query = linitial(levels);
+	SiftStemming stemming = sift_trace_output(levels, text, carrier->root);
+	ListCell   *cell;
+
+	if (stemming != SIFT_STEMS_BY_ROW)
+		fill_with_constant(query, hidden, makeBoolConst(stemming == SIFT_STEMS_ALWAYS, false));
+	else if (merges_rows(query))
+		sift_refuse_mixed_stemming();
+	else if (query->setOperations != NULL)
+	{
+		foreach(cell, sift_arms_of(query, query->setOperations))
+			fill_stemming(carrier, lcons(lfirst(cell), list_copy(levels)), text, hidden);
+	}
+	else
+	{
+		Node	   *stems = carry_stemming(carrier, (Node *) output_of(query, text)->expr, levels);
+
+		output_of(query, hidden)->expr = (Expr *) stems;
+	}
+}
+
+static Node *
+carry_column_stemming(SiftCarrier *carrier, Var *var, List *levels)
+{
+	RangeTblEntry *range = rt_fetch(var->varno, ((Query *) linitial(levels))->rtable);
+	List	   *below = sift_levels_below(range, levels);
+	Query	   *query;
+	AttrNumber	hidden;
+
+	if (var->varattno == InvalidAttrNumber)
+		sift_refuse_mixed_stemming();
+	if (range->rtekind == RTE_JOIN)
+		return carry_stemming(carrier, list_nth(range->joinaliasvars, var->varattno - 1), levels);
+	if (range->rtekind == RTE_RELATION && range->relkind != RELKIND_VIEW && range->relkind != RELKIND_FOREIGN_TABLE)
+		return is_in_stemmed_table(linitial(levels), range, var);
+	if (below == NIL)
+		sift_refuse_mixed_stemming();
+
+	query = linitial(below);
+	hidden = find_carried(carrier, query, var->varattno);
+	if (hidden == InvalidAttrNumber)
+	{
+		hidden = add_carried(carrier, query, var->varattno, (Const *) makeBoolConst(true, false));
+		fill_stemming(carrier, below, var->varattno, hidden);
+	}
+	return (Node *) makeVar(var->varno, hidden, BOOLOID, -1, InvalidOid, 0);
+}
+
+/* For a text whose stemming differs by row.  The result is NULL where an outer join has supplied the row. */
+static Node *
+carry_stemming(SiftCarrier *carrier, Node *text, List *levels)
+{
+	Var		   *var = (Var *) sift_bare_text(text);
+	List	   *parts = NIL;
+	ListCell   *cell;
+
+	check_stack_depth();
+	if (IsA(var, Var))
+		return seen_from(var, carry_column_stemming(carrier, var, list_copy_tail(levels, var->varlevelsup)));
+
+	/* These take their text from other rows, or from just a part of their operand. */
+	if (IsA(var, WindowFunc) || IsA(var, SubLink) || IsA(var, FieldSelect))
+		sift_refuse_mixed_stemming();
+	foreach(cell, sift_text_operands((Node *) var))
+		if (sift_trace(lfirst(cell), levels, carrier->root).stemming == SIFT_STEMS_BY_ROW)
+			parts = lappend(parts, carry_stemming(carrier, lfirst(cell), levels));
+	if (parts == NIL)
+		sift_refuse_mixed_stemming();
+	return list_length(parts) == 1 ? linitial(parts) : (Node *) make_orclause(parts);
+}
+
+Node *
+sift_carry_stemming(SiftCarrier *carrier, Node *text, List *levels)
+{
+	BooleanTest *test = makeNode(BooleanTest);
+
+	test->arg = (Expr *) carry_stemming(carrier, text, levels);
+	test->booltesttype = IS_TRUE;
+	test->location = -1;
+	return (Node *) test;
+}

@@ -1,0 +1,162 @@
+/*
+ * search_declared.c
+ *	  The search options that hold for a table's column.
+ *
+ * A partition has those of the topmost mirror that holds it.  An inheritance
+ * child has its own, or else those of its nearest ancestor that declares the
+ * column.  So a row is matched alike under every name that reads it.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/table.h"
+#include "catalog/partition.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+
+#include "foreign_table.h"
+#include "reply.h"
+#include "schema.h"
+#include "search_plan.h"
+#include "store.h"
+
+static const SiftDeclaration undeclared = {.weight = 1};
+
+/* The options of the table's own mirror, or NULL.  The answer depends on them, so they are worth waiting for. */
+static char *
+read_options(Oid table)
+{
+	Oid			store = get_relname_relid("definitions", sift_schema_oid());
+	char	   *options;
+
+	LockRelationOid(store, AccessShareLock);
+	options = sift_read_definition(table);
+	UnlockRelationOid(store, AccessShareLock);
+	return options;
+}
+
+/* The same, for the topmost mirror that holds the table's rows. */
+static char *
+read_covering_options(Oid table)
+{
+	List	   *mirrors = lcons_oid(table, get_rel_relispartition(table) ? get_partition_ancestors(table) : NIL);
+	char	   *options = NULL;
+
+	for (int i = list_length(mirrors) - 1; i >= 0 && options == NULL; i--)
+		options = read_options(list_nth_oid(mirrors, i));
+	return options;
+}
+
+static SiftDeclaration
+find_column(const char *options, const char *column)
+{
+	JsonbContainer *json;
+	ListCell   *cell;
+
+	if (options == NULL)
+		return undeclared;
+	json = &DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(options)))->root;
+	if (!sift_reply_has(json, "search"))
+		return undeclared;
+	foreach(cell, sift_reply_objects(json, "search"))
+		if (sift_reply_is(lfirst(cell), "column", column))
+			return (SiftDeclaration) {true, sift_reply_has(json, "stemmer"), sift_reply_number(lfirst(cell), "weight")};
+	return undeclared;
+}
+
+/* In the order of INHERITS. */
+static List *
+parents_of(Oid table)
+{
+	Relation	catalog = table_open(InheritsRelationId, AccessShareLock);
+	List	   *parents = NIL;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple	tuple;
+
+	ScanKeyInit(&key, Anum_pg_inherits_inhrelid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(table));
+	scan = systable_beginscan(catalog, InheritsRelidSeqnoIndexId, true, NULL, 1, &key);
+	while ((tuple = systable_getnext(scan)) != NULL)
+		parents = lappend_oid(parents, ((Form_pg_inherits) GETSTRUCT(tuple))->inhparent);
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return parents;
+}
+
+static Oid
+heap_table_of(Oid table)
+{
+	Oid			heap = get_rel_relkind(table) == RELKIND_FOREIGN_TABLE && sift_is_foreign_table(table) ?
+		sift_find_heap(sift_heap_name(table)) : InvalidOid;
+
+	return OidIsValid(heap) ? heap : table;
+}
+
+SiftDeclaration
+sift_declaration_of(Oid table, const char *column)
+{
+	Oid			heap = heap_table_of(table);
+	List	   *lineage = list_make1_oid(heap);
+	ListCell   *cell;
+
+	if (get_rel_relispartition(heap))
+		return find_column(read_covering_options(heap), column);
+
+	/* The list grows while it is read, so nearer ancestors come first. */
+	foreach(cell, lineage)
+	{
+		Oid			ancestor = lfirst_oid(cell);
+		SiftDeclaration found = find_column(read_options(ancestor), column);
+
+		if (found.indexed)
+			return (SiftDeclaration) {ancestor == heap, found.stem, found.weight};
+		lineage = list_concat_unique_oid(lineage, parents_of(ancestor));
+	}
+	return undeclared;
+}
+
+static void
+add_member(SiftFamily *family, Oid table, bool stem)
+{
+	List	  **members = stem ? &family->stemmed : &family->unstemmed;
+
+	if (get_rel_relkind(table) != RELKIND_PARTITIONED_TABLE)
+		*members = lappend_oid(*members, table);
+}
+
+/* From the top down, so that each of many partitions takes only one look at the definitions. */
+static void
+add_partitions(SiftFamily *family, Oid table, const char *column, const char *covering)
+{
+	const char *options = covering != NULL ? covering : read_options(table);
+	ListCell   *cell;
+
+	check_stack_depth();
+	add_member(family, table, find_column(options, column).stem);
+	foreach(cell, find_inheritance_children(table, NoLock))
+		add_partitions(family, lfirst_oid(cell), column, options);
+}
+
+SiftFamily
+sift_family_of(Oid table, const char *column)
+{
+	Oid			heap = heap_table_of(table);
+	SiftFamily	family = {NIL, NIL};
+	ListCell   *cell;
+
+	if (!has_subclass(heap))
+		return family;
+	if (get_rel_relkind(heap) != RELKIND_PARTITIONED_TABLE)
+	{
+		foreach(cell, find_all_inheritors(heap, NoLock, NULL))
+			add_member(&family, lfirst_oid(cell), sift_declaration_of(lfirst_oid(cell), column).stem);
+	}
+	else if (read_covering_options(heap) == NULL)
+		add_partitions(&family, heap, column, NULL);
+	return family;
+}

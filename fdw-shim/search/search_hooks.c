@@ -1,0 +1,105 @@
+/*
+ * search_hooks.c
+ *	  Where PostgreSQL calls on search, apart from the planner hook itself.
+ */
+#include "postgres.h"
+
+#include "catalog/objectaccess.h"
+#include "executor/executor.h"
+#include "fmgr.h"
+#include "nodes/supportnodes.h"
+#include "optimizer/planner.h"
+#include "utils/lsyscache.h"
+#include "utils/plancache.h"
+
+#include "foreign.h"
+#include "search_plan.h"
+
+PG_FUNCTION_INFO_V1(sift_text_matches_support);
+
+static needs_fmgr_hook_type next_needs_fmgr_hook = NULL;
+static create_upper_paths_hook_type next_upper_paths_hook = NULL;
+static object_access_hook_type next_access_hook = NULL;
+static ExecutorRun_hook_type next_run = standard_ExecutorRun;
+
+static bool has_run = false;
+
+static bool
+is_outside_planner_hook(void)
+{
+	return sift_function_ranges == NULL;
+}
+
+/* The planner leaves alone a function that this hook claims. */
+static bool
+keeps_from_inlining(Oid function)
+{
+	return (!is_outside_planner_hook() && sift_function_ranges->uninlined && get_func_retset(function)) ||
+		(next_needs_fmgr_hook != NULL && next_needs_fmgr_hook(function));
+}
+
+/* It gives no advice.  Being asked loads the library, and tells of a match that has not been bound. */
+Datum
+sift_text_matches_support(PG_FUNCTION_ARGS)
+{
+	SupportRequestCost *request = (SupportRequestCost *) PG_GETARG_POINTER(0);
+
+	/* The planner has finished preprocessing a level's expressions once it has set up the relations. */
+	if (IsA(request, SupportRequestCost) && request->root != NULL && request->root->simple_rel_array != NULL &&
+		is_outside_planner_hook())
+		sift_bind_late(request->root, NULL);
+	PG_RETURN_POINTER(NULL);
+}
+
+static void
+finish_level(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output, void *extra)
+{
+	ListCell   *cell;
+
+	if (next_upper_paths_hook != NULL)
+		next_upper_paths_hook(root, stage, input, output, extra);
+
+	/* The planner asks too early for the cost of a subquery's test, and never for that of RETURNING and its like. */
+	if (stage == UPPERREL_FINAL && is_outside_planner_hook())
+		foreach(cell, output->pathlist)
+			sift_bind_late(root, lfirst(cell));
+}
+
+/* Only the first statement to run can be the one whose executor loaded the library. */
+static void
+run_executor(QueryDesc *query, ScanDirection direction, uint64 count, bool once)
+{
+	bool		is_first = !has_run;
+
+	has_run = true;
+	if (is_first && sift_has_unbound_search(query->plannedstmt))
+		sift_mark_stems_late(query->plannedstmt);
+	next_run(query, direction, count, once);
+}
+
+/* An internal object is a copy of one that exists, as when a column's type is changed. */
+static void
+access_object(ObjectAccessType access, Oid catalog, Oid object, int part, void *arg)
+{
+	if (next_access_hook != NULL)
+		next_access_hook(access, catalog, object, part, arg);
+	if (access == OAT_POST_CREATE && !((ObjectAccessPostCreate *) arg)->is_internal)
+		sift_check_new_object(catalog, object);
+}
+
+void
+sift_init_search(void)
+{
+	next_access_hook = object_access_hook;
+	object_access_hook = access_object;
+	next_needs_fmgr_hook = needs_fmgr_hook;
+	needs_fmgr_hook = keeps_from_inlining;
+	next_upper_paths_hook = create_upper_paths_hook;
+	create_upper_paths_hook = finish_level;
+	if (ExecutorRun_hook != NULL)
+		next_run = ExecutorRun_hook;
+	ExecutorRun_hook = run_executor;
+
+	/* A statement that is being prepared as the library loads must pass through the planner hook next time. */
+	ResetPlanCache();
+}

@@ -1,0 +1,167 @@
+/*
+ * search_late.c
+ *	  Binding the matches of a statement that did not pass through the planner hook.
+ *
+ * In a session without the preload, the first statement loads the library only
+ * when the planner asks the operator's support function for advice.  By then
+ * the planner has pointers into the query's expressions, and copies of them.
+ * So each match is changed in place, into a node of the same kind that tests
+ * the bound match, and every copy is changed alike so that they stay equal.
+ *
+ * A request to simplify the operator cannot do this.  It is not made for
+ * "@@> ANY", and it comes with the query's state even for expressions of
+ * another query, or of a constraint.
+ *
+ * The planner asks nothing at all about "@@> ANY" in RETURNING, ON CONFLICT, a
+ * policy's check or an action of MERGE.  Then the executor loads the library,
+ * and the match can only be marked before the first row comes.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_operator.h"
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/fmgroids.h"
+#include "utils/memutils.h"
+
+#include "search_plan.h"
+
+bool
+sift_settle_late(const SiftOrigin *origin)
+{
+	/* It is too late to add a column, and the planner may have copied the match into each arm. */
+	if (origin->stemming == SIFT_STEMS_BY_ROW || origin->intersected)
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("@@> cannot tell which of these rows come from a stemmed column, as this session had not loaded sift"),
+				 errhint("Run the statement again. \"sift init\" makes new sessions load it.")));
+	return origin->stemming == SIFT_STEMS_ALWAYS;
+}
+
+static void
+test_with_operator(OpExpr *node, Node *bound)
+{
+	node->opno = BooleanEqualOperator;
+	node->opfuncid = F_BOOLEQ;
+	node->inputcollid = InvalidOid;
+	node->args = list_make2(bound, makeBoolConst(true, false));
+}
+
+static void
+test_with_array(ScalarArrayOpExpr *node, Node *bound)
+{
+	Datum		yes = BoolGetDatum(true);
+	ArrayType  *array = construct_array(&yes, 1, BOOLOID, 1, true, TYPALIGN_CHAR);
+
+	node->opno = BooleanEqualOperator;
+	node->opfuncid = F_BOOLEQ;
+	node->inputcollid = InvalidOid;
+	node->args = list_make2(bound, makeConst(BOOLARRAYOID, -1, InvalidOid, -1, PointerGetDatum(array), false, false));
+}
+
+/* Subqueries have roots of their own, and are bound when those are planned. */
+static bool
+bind_in_place(Node *node, PlannerInfo *root)
+{
+	Node	   *bound;
+
+	if (node == NULL || IsA(node, Query))
+		return false;
+	if (IsA(node, RestrictInfo))
+		return bind_in_place((Node *) ((RestrictInfo *) node)->clause, root);
+	expression_tree_walker(node, bind_in_place, root);
+	if (sift_match_operands(node) == NIL)
+		return false;
+
+	bound = sift_bind_planned_match(node, root);
+	if (IsA(node, OpExpr))
+		test_with_operator((OpExpr *) node, bound);
+	else if (IsA(node, ScalarArrayOpExpr))
+		test_with_array((ScalarArrayOpExpr *) node, bound);
+	else
+		*(FuncExpr *) node = *(FuncExpr *) bound;
+	return false;
+}
+
+static void
+bind_lists(PlannerInfo *root, List *lists)
+{
+	bind_in_place((Node *) lists, root);
+}
+
+void
+sift_bind_late(PlannerInfo *root, Path *path)
+{
+	ListCell   *cell;
+	ListCell   *member;
+
+	query_tree_walker(root->parse, bind_in_place, root, 0);
+	bind_lists(root, list_make3(root->processed_tlist, root->append_rel_list, root->placeholder_list));
+	foreach(cell, root->eq_classes)
+		foreach(member, ((EquivalenceClass *) lfirst(cell))->ec_members)
+			bind_in_place((Node *) ((EquivalenceMember *) lfirst(member))->em_expr, root);
+	for (int i = 1; i < root->simple_rel_array_size; i++)
+	{
+		RelOptInfo *rel = root->simple_rel_array[i];
+
+		if (rel != NULL)
+			bind_lists(root, list_make3(rel->baserestrictinfo, rel->joininfo, rel->reltarget->exprs));
+	}
+	if (path != NULL && IsA(path, ModifyTablePath))
+	{
+		ModifyTablePath *write = (ModifyTablePath *) path;
+
+		bind_lists(root, list_make3(write->returningLists, write->withCheckOptionLists, write->mergeActionLists));
+	}
+}
+
+/* In a finished plan a column may be named by its place in a join's input, but it still records its range. */
+static Node *
+name_by_range(Node *node, void *context)
+{
+	Var		   *var = (Var *) node;
+
+	if (node == NULL || !IsA(node, Var) || !IS_SPECIAL_VARNO(var->varno))
+		return expression_tree_mutator(node, name_by_range, context);
+	if (var->varnosyn == 0)
+		return (Node *) makeNullConst(var->vartype, var->vartypmod, var->varcollid);
+	return (Node *) makeVar(var->varnosyn, var->varattnosyn, var->vartype, var->vartypmod, var->varcollid, 0);
+}
+
+/* The expression has been compiled already, but the operator's function looks at it again when it is first called. */
+static bool
+mark_stems(Node *node, PlannerInfo *root)
+{
+	List	   *operands = node != NULL ? sift_match_operands(node) : NIL;
+	SiftOrigin	origin = {0};
+
+	if (operands != NIL)
+		origin = sift_trace(name_by_range(linitial(operands), NULL), list_make1(root->parse), root);
+	if (sift_settle_late(&origin))
+	{
+		MemoryContext context = MemoryContextSwitchTo(GetMemoryChunkContext(node));
+
+		linitial(operands) = sift_make_call(SIFT_FN_STEMMED, list_make1(linitial(operands)));
+		MemoryContextSwitchTo(context);
+	}
+	return expression_tree_walker(node, mark_stems, root);
+}
+
+void
+sift_mark_stems_late(PlannedStmt *plan)
+{
+	Query	   *ranges = makeNode(Query);
+	ListCell   *cell;
+
+	ranges->commandType = CMD_UNKNOWN;
+	ranges->rtable = plan->rtable;
+	foreach(cell, lcons(plan->planTree, list_copy(plan->subplans)))
+	{
+		ModifyTable *write = lfirst(cell);
+
+		if (write != NULL && IsA(write, ModifyTable))
+			mark_stems((Node *) list_make5(write->returningLists, write->withCheckOptionLists, write->mergeActionLists,
+										   write->onConflictSet, write->onConflictWhere), sift_make_root(ranges));
+	}
+}

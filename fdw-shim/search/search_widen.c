@@ -1,0 +1,223 @@
+/*
+ * search_widen.c
+ *	  Adding a hidden result column to a subquery or a CTE.
+ *
+ * The query is changed in place, and stays known by its address.  The ranges
+ * that read it are brought up to date at the end, in one pass.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "parser/parse_oper.h"
+#include "parser/parsetree.h"
+
+#include "search_plan.h"
+
+#define HIDDEN_NAME "sift"
+
+typedef struct Widened
+{
+	Query	   *query;
+	int			width;			/* how many result columns it had */
+} Widened;
+
+typedef struct Finishing
+{
+	SiftCarrier *carrier;
+	List	   *levels;
+} Finishing;
+
+static int
+width_of(Query *query)
+{
+	int			width = 0;
+	ListCell   *cell;
+
+	foreach(cell, *sift_outputs_of(query))
+		width += !lfirst_node(TargetEntry, cell)->resjunk;
+	return width;
+}
+
+static Widened *
+find_widened(SiftCarrier *carrier, Query *query)
+{
+	ListCell   *cell;
+
+	foreach(cell, carrier->widened)
+		if (((Widened *) lfirst(cell))->query == query)
+			return lfirst(cell);
+	return NULL;
+}
+
+static void
+widen_operation(Node *node, Oid type)
+{
+	SetOperationStmt *operation = (SetOperationStmt *) node;
+
+	check_stack_depth();
+	if (!IsA(node, SetOperationStmt))
+		return;
+	operation->colTypes = lappend_oid(operation->colTypes, type);
+	operation->colTypmods = lappend_int(operation->colTypmods, -1);
+	operation->colCollations = lappend_oid(operation->colCollations, InvalidOid);
+	if (operation->groupClauses != NIL)
+	{
+		SortGroupClause *key = makeNode(SortGroupClause);
+
+		get_sort_group_operators(type, true, true, false, &key->sortop, &key->eqop, NULL, &key->hashable);
+		operation->groupClauses = lappend(operation->groupClauses, key);
+	}
+	widen_operation(operation->larg, type);
+	widen_operation(operation->rarg, type);
+}
+
+AttrNumber
+sift_widen(SiftCarrier *carrier, Query *query, Const *value)
+{
+	List	  **outputs = sift_outputs_of(query);
+	AttrNumber	column = width_of(query) + 1;
+	Expr	   *expr = (Expr *) copyObject(value);
+	ListCell   *cell;
+
+	if (find_widened(carrier, query) == NULL)
+	{
+		Widened    *widened = palloc(sizeof(Widened));
+
+		*widened = (Widened) {query, column - 1};
+		carrier->widened = lappend(carrier->widened, widened);
+	}
+	if (query->setOperations != NULL)
+	{
+		/* The targets of a set operation name the columns of its leftmost arm. */
+		int			leftmost = castNode(Var, linitial_node(TargetEntry, *outputs)->expr)->varno;
+
+		expr = (Expr *) makeVar(leftmost, column, value->consttype, -1, InvalidOid, 0);
+		widen_operation(query->setOperations, value->consttype);
+		foreach(cell, sift_arms_of(query, query->setOperations))
+			sift_widen(carrier, lfirst(cell), value);
+	}
+
+	/* Junk targets must stay last. */
+	*outputs = list_insert_nth(*outputs, column - 1, makeTargetEntry(expr, column, HIDDEN_NAME, false));
+	foreach(cell, *outputs)
+		lfirst_node(TargetEntry, cell)->resno = foreach_current_index(cell) + 1;
+	return column;
+}
+
+static Widened *
+widened_below(SiftCarrier *carrier, RangeTblEntry *range, List *levels)
+{
+	List	   *below = sift_levels_below(range, levels);
+
+	return below != NIL ? find_widened(carrier, linitial(below)) : NULL;
+}
+
+static void
+update_range(RangeTblEntry *range, Query *query)
+{
+	ListCell   *cell;
+
+	/* The planner would take the rows of a view's subquery to have the view's type. */
+	range->relid = InvalidOid;
+	foreach(cell, *sift_outputs_of(query))
+	{
+		TargetEntry *target = lfirst_node(TargetEntry, cell);
+
+		if (!target->resjunk && target->resno > list_length(range->eref->colnames))
+			range->eref->colnames = lappend(range->eref->colnames, makeString(target->resname));
+		if (!target->resjunk && range->rtekind == RTE_CTE && target->resno > list_length(range->coltypes))
+		{
+			range->coltypes = lappend_oid(range->coltypes, exprType((Node *) target->expr));
+			range->coltypmods = lappend_int(range->coltypmods, -1);
+			range->colcollations = lappend_oid(range->colcollations, InvalidOid);
+		}
+	}
+}
+
+static void
+update_ranges(Node *node, List *levels, void *carrier)
+{
+	ListCell   *cell;
+
+	if (!IsA(node, Query))
+		return;
+	foreach(cell, ((Query *) node)->rtable)
+	{
+		Widened    *widened = widened_below(carrier, lfirst(cell), levels);
+
+		if (widened != NULL)
+			update_range(lfirst(cell), widened->query);
+	}
+}
+
+/* The row without its hidden columns.  Like the reference, it is NULL where an outer join has supplied it. */
+static Node *
+narrow_row(Var *reference, RangeTblEntry *range, const Widened *widened)
+{
+	Var		   *wide = copyObject(reference);
+	RowExpr    *row = makeNode(RowExpr);
+	NullTest   *is_present = makeNode(NullTest);
+	CaseWhen   *branch = makeNode(CaseWhen);
+	CaseExpr   *result = makeNode(CaseExpr);
+
+	for (int i = 0; i < widened->width; i++)
+	{
+		Var		   *column = makeVarFromTargetEntry(reference->varno, list_nth(*sift_outputs_of(widened->query), i));
+
+		column->varlevelsup = reference->varlevelsup;
+		row->args = lappend(row->args, column);
+	}
+	row->row_typeid = reference->vartype;
+	row->row_format = COERCE_IMPLICIT_CAST;
+	if (reference->vartype == RECORDOID)
+		row->colnames = list_truncate(copyObject(range->eref->colnames), widened->width);
+
+	wide->vartype = RECORDOID;
+	is_present->arg = (Expr *) wide;
+	is_present->nulltesttype = IS_NOT_NULL;
+	branch->expr = (Expr *) is_present;
+	branch->result = (Expr *) row;
+	result->casetype = reference->vartype;
+	result->args = list_make1(branch);
+	result->defresult = (Expr *) makeNullConst(reference->vartype, -1, InvalidOid);
+	row->location = is_present->location = branch->location = result->location = -1;
+	return (Node *) result;
+}
+
+static Node *
+narrow_rows(Node *node, Finishing *finishing)
+{
+	if (node == NULL)
+		return NULL;
+	if (IsA(node, Query))
+	{
+		Finishing	inner = {finishing->carrier, lcons(node, list_copy(finishing->levels))};
+
+		return (Node *) query_tree_mutator((Query *) node, narrow_rows, &inner, 0);
+	}
+	if (IsA(node, Var) && ((Var *) node)->varattno == InvalidAttrNumber)
+	{
+		Var		   *var = (Var *) node;
+		List	   *levels = list_copy_tail(finishing->levels, var->varlevelsup);
+		RangeTblEntry *range = rt_fetch(var->varno, ((Query *) linitial(levels))->rtable);
+		Widened    *widened = widened_below(finishing->carrier, range, levels);
+
+		if (widened != NULL)
+			return narrow_row(var, range, widened);
+	}
+	return expression_tree_mutator(node, narrow_rows, finishing);
+}
+
+Query *
+sift_finish_widening(SiftCarrier *carrier, Query *statement)
+{
+	Finishing	finishing = {carrier, NIL};
+
+	if (carrier->widened == NIL)
+		return statement;
+	sift_visit_statement(statement, update_ranges, carrier);
+	return (Query *) narrow_rows((Node *) statement, &finishing);
+}
