@@ -2,6 +2,7 @@ import type { PgType } from '../../protocol/type.js';
 import { arrayCodec } from './array.js';
 import { type Codec, directCodec, type KeyNeed } from './codec.js';
 import { dateCodec, timestampCodec, timestamptzCodec } from './datetime.js';
+import { floatCodec } from './float.js';
 import { intervalCodec } from './interval.js';
 import { jsonbCodec } from './jsonb.js';
 import { moneyCodec } from './money.js';
@@ -13,8 +14,8 @@ const CODECS: ReadonlyMap<string, Codec> = new Map<string, Codec>([
   ['int2', directCodec('SMALLINT')],
   ['int4', directCodec('INTEGER')],
   ['int8', directCodec('BIGINT')],
-  ['float4', { ...directCodec('FLOAT'), conflates: true }],
-  ['float8', { ...directCodec('DOUBLE'), conflates: true }],
+  ['float4', floatCodec('FLOAT')],
+  ['float8', floatCodec('DOUBLE')],
   ['uuid', directCodec('UUID', '00000000-0000-0000-0000-000000000000')],
   ['numeric', numericCodec],
   ['money', moneyCodec],

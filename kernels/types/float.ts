@@ -1,4 +1,15 @@
 import { cast, raiseIf } from '../sql.js';
+import { type Codec, directCodec } from './codec.js';
+
+export function floatCodec(duckType: 'FLOAT' | 'DOUBLE'): Codec {
+  const direct = directCodec(duckType);
+  return {
+    ...direct,
+    conflates: true,
+    // DuckDB computes only one of two expressions whose constants are equal, and to it -0 equals 0.
+    literal: (text, type) => (text === '-0' ? undefined : direct.literal(text, type)),
+  };
+}
 
 /** PostgreSQL's text for a float8. It raises from 1e15 up, where the engines choose different digits and exponents. */
 export function doubleText(sql: string): string {

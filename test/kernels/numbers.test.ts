@@ -30,6 +30,13 @@ test('a numeric with no integer digits prints its zero', async () => {
   await expectPushed(db, 'SELECT frac::text, round(frac, 5)::text FROM odd');
 });
 
+test.for(['float4', 'float8'])('expressions that differ in the sign of a %s zero are different', async (type) => {
+  const both = (form: string) => ['0', '-0'].map((zero) => form.replace('?', `'${zero}'::${type}`));
+  const rows = await expectPushed(db, `SELECT ${both('coalesce(r, ?)')} FROM odd WHERE id = 8`);
+  expect(rows).toEqual([['0', '-0']]);
+  expect(await expectPushed(db, `SELECT ${both('max(r * ?)')} FROM odd WHERE id = 1`)).toEqual([['0', '-0']]);
+});
+
 test('casts round as in PostgreSQL', async () => {
   await expectPushed(
     db,
