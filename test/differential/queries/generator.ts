@@ -56,10 +56,11 @@ class Generator {
   /** A grouping that shows all its keys. Other select lists show only those that happen to have their types. */
   private report(level: Level): string {
     const { random, expressions } = this;
-    const from = random.chance(0.4) ? this.renamed(this.table()) : this.from(level);
+    const view = random.chance(0.4) ? this.renamed(this.table()) : undefined;
+    const from = view ?? this.from(level);
     const rows = { ...level, terms: from.terms };
     const where = this.where(rows);
-    const { scope, clauses } = this.grouping(rows);
+    const { scope, clauses } = this.grouping(rows, view?.terms.slice(-3));
     const measures = this.types().map((type) => expressions.measure(type, from.terms));
     return `SELECT ${[...scope.terms.map(({ sql }) => sql), ...measures].join(', ')} FROM ${from.sql}${where}${clauses}`;
   }
@@ -140,14 +141,18 @@ class Generator {
     return conditions.length > 0 ? ` WHERE ${conditions.join(' AND ')}` : '';
   }
 
-  /** `shown` says that the select list has the keys as they are. */
-  private grouping(rows: Scope): { scope: Scope; clauses: string; unique?: readonly string[] } {
+  private keys(rows: Scope): Term[] {
     const { random, expressions } = this;
     const own = { ...rows, outer: [], nesting: 0 };
-    const keys = expressions.list(0, 3, () => {
-      const term = random.chance(0.7) ? random.pick(rows.terms) : expressions.term(own);
-      return { ...term, sql: canonical(term) };
-    });
+    return expressions.list(0, 3, () => (random.chance(0.7) ? random.pick(rows.terms) : expressions.term(own)));
+  }
+
+  private grouping(
+    rows: Scope,
+    terms = this.keys(rows),
+  ): { scope: Scope; clauses: string; unique?: readonly string[] } {
+    const { random, expressions } = this;
+    const keys = terms.map((term) => ({ ...term, sql: canonical(term) }));
     const list = keys.map(({ sql }) => sql);
     const sets = list.length > 0 && random.chance(0.5);
     const subset = (): string => `(${list.filter(() => random.chance(0.5))})`;
