@@ -1,18 +1,17 @@
 // Has sessions load the shim at login, without displacing the libraries that they already load.
-import pg from 'pg';
+import type pg from 'pg';
 import { Refusal } from '../sync/refusal.js';
+import { ANY_ROLE, effectiveDefault, resetDefault, setDefault, storedDefaults } from './session-defaults.js';
 
-/** The list that a role's sessions get in this database, by PostgreSQL's order of precedence. Role 0 is any role. */
-const EFFECTIVE_LIST = `
-  SELECT coalesce(
-    (SELECT substr(entry, strpos(entry, '=') + 1)
-     FROM pg_db_role_setting, unnest(setconfig) AS entry
-     WHERE starts_with(entry, 'session_preload_libraries=') AND setrole IN (0, $1)
-       AND setdatabase IN (0, (SELECT oid FROM pg_database WHERE datname = current_database()))
-     ORDER BY setrole DESC, setdatabase DESC LIMIT 1),
-    (SELECT setting FROM pg_settings WHERE name = 'session_preload_libraries' AND source = 'command line'),
-    (SELECT setting FROM pg_file_settings WHERE name = 'session_preload_libraries' ORDER BY seqno DESC LIMIT 1),
-    '') AS list`;
+const LIBRARIES = 'session_preload_libraries';
+const LIBRARY_PATH = 'dynamic_library_path';
+
+/**
+ * Naming the shim itself would lock everyone out of a machine that lacks it. This is a library that every PostgreSQL
+ * has, and the folder holds one of the same name that loads the shim; see fdw-shim/preload/loader.c.
+ */
+const LOADER = 'euc2004_sjis2004';
+const LOADER_FOLDER = '$libdir/sift_fdw_preload';
 
 /** A detached standby leaves a slot behind; one without a slot shows only while it streams. */
 const HAS_STANDBYS = `
@@ -25,12 +24,27 @@ interface Role {
   readonly name: string;
 }
 
-async function effectiveList(client: pg.Client, roleOid: number): Promise<string> {
-  return (await client.query<{ list: string }>(EFFECTIVE_LIST, [roleOid])).rows[0]?.list ?? '';
+function isShim(library: string): boolean {
+  return /(^|[\s"/])sift_fdw(\.so)?($|[\s"])/.test(library);
 }
 
-function hasShim(list: string): boolean {
-  return /(^|[\s,"/])sift_fdw(\.so)?($|[\s,"])/.test(list);
+function isLoader(library: string): boolean {
+  return library.trim().replaceAll('"', '') === LOADER;
+}
+
+function otherLibraries(list: string): string {
+  const others = list.split(',').filter((library) => !isShim(library) && !isLoader(library));
+  return others.join(',').trim();
+}
+
+function otherFolders(path: string): string[] {
+  return path.split(':').filter((folder) => folder !== '' && folder !== LOADER_FOLDER);
+}
+
+async function loadsShim(client: pg.Client, role: number): Promise<boolean> {
+  const libraries = (await effectiveDefault(client, role, LIBRARIES)).split(',');
+  const [firstFolder] = (await effectiveDefault(client, role, LIBRARY_PATH)).split(':');
+  return libraries.some(isShim) || (libraries.some(isLoader) && firstFolder === LOADER_FOLDER);
 }
 
 async function findRole(client: pg.Client, name: string): Promise<Role> {
@@ -45,15 +59,17 @@ async function findRole(client: pg.Client, name: string): Promise<Role> {
 async function refuseUnreadyStandbys(client: pg.Client): Promise<void> {
   if (!(await hasStandbys(client))) return;
   throw new Refusal(
-    'this server has standbys, and nobody could log in to this database on one that lacks the extension',
+    'this server has standbys, and after a failover to one that lacks the extension, writes to mirrored tables would fail',
     'Run `sift install` on each of them, then `sift init --standbys-ready`. Nothing has been changed.',
   );
 }
 
-/** FROM CURRENT takes the list as it stands; SET would quote it as one name. */
-async function setList(client: pg.Client, scope: string, list: string): Promise<void> {
-  await client.query("SELECT set_config('session_preload_libraries', $1, true)", [list]);
-  await client.query(`ALTER ${scope} SET session_preload_libraries FROM CURRENT`);
+async function useLoader(client: pg.Client, role: number): Promise<void> {
+  const others = otherLibraries(await effectiveDefault(client, role, LIBRARIES));
+  const folders = otherFolders(await effectiveDefault(client, role, LIBRARY_PATH));
+  await setDefault(client, role, LIBRARIES, others === '' ? LOADER : `${others}, ${LOADER}`);
+  // Without PostgreSQL's own folder, a machine that lacks ours would find no library of that name.
+  await setDefault(client, role, LIBRARY_PATH, [...new Set([LOADER_FOLDER, ...folders, '$libdir'])].join(':'));
 }
 
 /** For the given roles, or else for the whole database. Must run in a transaction. */
@@ -62,35 +78,31 @@ export async function addPreload(
   roleNames: readonly string[],
   standbysReady: boolean,
 ): Promise<void> {
-  const { rows } = await client.query<{ name: string }>('SELECT current_database() AS name');
-  const database = `DATABASE ${pg.escapeIdentifier(rows[0]?.name ?? '')}`;
-  const targets = roleNames.length === 0 ? [{ oid: 0, scope: database }] : [];
-  for (const given of roleNames) {
-    const { oid, name } = await findRole(client, given);
-    targets.push({ oid, scope: `ROLE ${pg.escapeIdentifier(name)} IN ${database}` });
+  for (const { role, name, value } of await storedDefaults(client)) {
+    if (name === LIBRARIES && value.split(',').some(isShim)) await useLoader(client, role);
   }
-
-  for (const { oid, scope } of targets) {
-    const list = await effectiveList(client, oid);
-    if (hasShim(list)) continue;
+  const roles = roleNames.length === 0 ? [ANY_ROLE] : [];
+  for (const name of roleNames) roles.push((await findRole(client, name)).oid);
+  for (const role of roles) {
+    if (await loadsShim(client, role)) continue;
     if (!standbysReady) await refuseUnreadyStandbys(client);
-    await setList(client, scope, list.trim() === '' ? 'sift_fdw' : `${list}, sift_fdw`);
+    await useLoader(client, role);
   }
 }
 
-/** The roles whose own list of libraries hides the database's. */
+/** The roles whose own settings hide the database's. */
 export function rolesWithoutPreload(client: pg.Client): Promise<string[]> {
-  return rolesWhere(client, (list) => !hasShim(list));
+  return rolesWhere(client, { loading: false });
 }
 
 /** Of the roles that have any settings of their own. */
-async function rolesWhere(client: pg.Client, test: (list: string) => boolean): Promise<string[]> {
+async function rolesWhere(client: pg.Client, { loading }: { readonly loading: boolean }): Promise<string[]> {
   const { rows } = await client.query<Role>(
     'SELECT oid, rolname AS name FROM pg_roles WHERE oid IN (SELECT setrole FROM pg_db_role_setting) ORDER BY 2',
   );
   const names: string[] = [];
   for (const { oid, name } of rows) {
-    if (test(await effectiveList(client, oid))) names.push(name);
+    if ((await loadsShim(client, oid)) === loading) names.push(name);
   }
   return names;
 }
@@ -102,29 +114,22 @@ export async function hasStandbys(client: pg.Client): Promise<boolean> {
 /** Whose new sessions load the shim in this database, if not everybody's or nobody's. */
 export async function preloadedFor(client: pg.Client): Promise<'everybody' | 'nobody' | readonly string[]> {
   const { rows } = await client.query<{ list: string }>("SELECT current_setting('shared_preload_libraries') AS list");
-  if (hasShim(rows[0]?.list ?? '') || hasShim(await effectiveList(client, 0))) return 'everybody';
-  const names = await rolesWhere(client, hasShim);
+  if (rows[0]?.list.split(',').some(isShim) || (await loadsShim(client, ANY_ROLE))) return 'everybody';
+  const names = await rolesWhere(client, { loading: true });
   return names.length > 0 ? names : 'nobody';
 }
 
-/** Takes the shim out of this database's lists of libraries, and resets its `sift.*` settings. */
+/** Takes the shim out of this database's settings, and resets its `sift.*` ones. */
 export async function removeSettings(client: pg.Client): Promise<void> {
-  const { rows } = await client.query<{ oid: number; scope: string; name: string; value: string }>(`
-    SELECT setrole AS oid, split_part(entry, '=', 1) AS name, substr(entry, strpos(entry, '=') + 1) AS value,
-      CASE setrole WHEN 0 THEN '' ELSE format('ROLE %s IN ', setrole::regrole) END || format('DATABASE %I', datname) AS scope
-    FROM pg_db_role_setting JOIN pg_database d ON d.oid = setdatabase, unnest(setconfig) AS entry
-    WHERE datname = current_database() ORDER BY setrole`);
   await client.query('BEGIN');
-  for (const { oid, scope, name, value } of rows) {
-    if (/^sift\.\w+$/.test(name)) await client.query(`ALTER ${scope} RESET ${name}`);
-    if (name !== 'session_preload_libraries' || !hasShim(value)) continue;
-    await client.query(`ALTER ${scope} RESET session_preload_libraries`);
-    const rest = value
-      .split(',')
-      .filter((library) => !hasShim(library))
-      .join(',')
-      .trim();
-    if (rest !== (await effectiveList(client, oid))) await setList(client, scope, rest);
+  for (const { role, name, value } of await storedDefaults(client)) {
+    if (name.startsWith('sift.')) await resetDefault(client, role, name);
+    if (name === LIBRARIES && otherLibraries(value) !== value) {
+      await setDefault(client, role, name, otherLibraries(value));
+    }
+    if (name === LIBRARY_PATH && value.includes(LOADER_FOLDER)) {
+      await setDefault(client, role, name, otherFolders(value).join(':'));
+    }
   }
   await client.query('COMMIT');
 }

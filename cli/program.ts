@@ -65,8 +65,8 @@ For a server on another machine, which PostgreSQL then reaches over TLS:
   SIFT_TLS_ROOT_CERT  optional: a root certificate on PostgreSQL's machine,
                       against which the server's is checked
 
-New sessions load the extension at login, and cannot log in if it is missing.
-To get in regardless: PGOPTIONS='-c session_preload_libraries=' psql`,
+New sessions load the extension at login. Writes to mirrored tables need it,
+so install it on every standby that may be promoted.`,
   )
     .option('--role <name...>', 'preload for these roles only, not for the whole database')
     .option('--standbys-ready', 'confirm that `sift install` has been run on every standby')

@@ -19,6 +19,11 @@ UPDATE_SCRIPTS = $(patsubst ../sql/updates/from-%.sql,$(EXTENSION)--%--$(EXTENSI
 	$(filter-out %.after.sql,$(wildcard ../sql/updates/from-*.sql)))
 DATA_built = $(INSTALL_SCRIPT_SQL) $(UPDATE_SCRIPTS)
 
+# See preload/loader.c for why it is installed under the name of one of PostgreSQL's libraries.
+LOADER = preload/loader$(DLSUFFIX)
+LOADER_FOLDER = $(DESTDIR)$(pkglibdir)/sift_fdw_preload
+EXTRA_CLEAN = $(LOADER) preload/loader.o
+
 PG_CPPFLAGS = $(FOLDERS:%=-I%) -I$(libpq_srcdir)
 PG_CFLAGS = -Wextra -Wno-unused-parameter -Wno-sign-compare -Wno-missing-field-initializers -Wno-clobbered
 SHLIB_LINK = $(libpq)
@@ -34,6 +39,19 @@ PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
 $(OBJS): $(wildcard *.h $(FOLDERS:=/*.h)) Makefile
+
+all: $(LOADER)
+
+install: install-loader
+install-loader: $(LOADER)
+	$(MKDIR_P) '$(LOADER_FOLDER)'
+	$(INSTALL_SHLIB) $< '$(LOADER_FOLDER)/euc2004_sjis2004$(DLSUFFIX)'
+
+uninstall: uninstall-loader
+uninstall-loader:
+	rm -rf '$(LOADER_FOLDER)'
+
+.PHONY: install-loader uninstall-loader
 
 version.o: $(EXTENSION).control
 version.o: override CPPFLAGS += -DSIFT_VERSION='"$(EXTENSION_VERSION)"'

@@ -29,7 +29,7 @@ Priority: optional
 Description: runs analytical queries on PostgreSQL tables in DuckDB
  The sift_fdw extension for PostgreSQL 15. The sift command is installed
  separately, with npm. Take sift out of every database before removing this
- package: sessions that preload the library cannot log in without it.
+ package: writes to mirrored tables fail without it.
 CONTROL
 
 package="$out/postgresql-15-sift-fdw_${version}_$architecture.deb"

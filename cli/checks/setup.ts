@@ -32,7 +32,7 @@ export async function checkPreload({ client }: Session): Promise<Finding[]> {
   if (scope !== 'everybody') return [ok('preload', `for ${scope.join(', ')}`)];
   const leftOut = await rolesWithoutPreload(client);
   if (leftOut.length === 0) return [ok('preload', 'for new sessions; those older than `sift init` must reconnect')];
-  const message = `these roles have their own session_preload_libraries, without sift: ${leftOut.join(', ')}`;
+  const message = `these roles have their own session_preload_libraries or dynamic_library_path, without sift: ${leftOut.join(', ')}`;
   return [warning('preload', message, 'Run `sift init --role <name>` for each that should use sift.')];
 }
 
@@ -83,6 +83,6 @@ export async function checkStandbys(session: Session): Promise<Finding[]> {
     ];
   }
   if (!(await hasStandbys(session.client))) return [];
-  const message = 'nobody can log in to this database on a standby that lacks the shim';
+  const message = 'after a failover to a standby that lacks the shim, writes to mirrored tables fail';
   return [unchecked('standbys', message, 'Run `sift doctor` with DATABASE_URL set to each standby.')];
 }

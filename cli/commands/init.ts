@@ -31,7 +31,7 @@ export async function init({ role = [], standbysReady = false }: InitOptions): P
     console.log('Sessions that are already open use it once they reconnect. Next: sift add --all');
     if (leftOut.length > 0) {
       console.error(
-        `These roles set session_preload_libraries themselves, and so will not load sift: ${leftOut.join(', ')}`,
+        `These roles set session_preload_libraries or dynamic_library_path themselves, and so will not load sift: ${leftOut.join(', ')}`,
       );
       console.error('Add it for them with `sift init --role <name>`.');
     }
@@ -40,7 +40,7 @@ export async function init({ role = [], standbysReady = false }: InitOptions): P
   if (givenDataDir) await Session.with(targetOf(config), (session) => proposeDataDir(session, givenDataDir));
 }
 
-/** Proves that the library loads before any login depends on it. */
+/** Proves that the library loads before any write depends on it. */
 async function loadShim(client: pg.Client): Promise<void> {
   try {
     await client.query("LOAD '$libdir/sift_fdw'");

@@ -75,7 +75,6 @@ export async function uninstall({ cascade = false }: UninstallOptions): Promise<
     if (!cascade) await confirm(agreed);
 
     const recorded = await recordedPlace(session);
-    // First, so that no login depends on the library however far the rest gets.
     await removeSettings(client);
     if ((await extensionVersion(session)) !== undefined) {
       await removeCapture(session, {});

@@ -57,7 +57,7 @@ test("libpq's variables name the database too", async () => {
 
 test('help exits with 0', async () => {
   expect(await db.sift('--help')).toContain('IMPORT FOREIGN SCHEMA');
-  expect(await db.sift('init', '--help')).toContain("PGOPTIONS='-c session_preload_libraries='");
+  expect(await db.sift('init', '--help')).toContain('SIFT_PORT=7500 sift init');
 });
 
 test('a reader that leaves early causes no error', () => {

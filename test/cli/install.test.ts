@@ -1,6 +1,5 @@
-import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import pg from 'pg';
 import { afterAll, expect, test } from 'vitest';
 import { askPgConfig } from '../../cli/pg-config.js';
 import { startCluster } from '../../sandbox/cluster.js';
@@ -35,7 +34,7 @@ test('install names what is missing', async () => {
   expect(await installFails(join(other, 'pg_config'))).toContain('needs PostgreSQL 15, and found PostgreSQL 16.4');
 });
 
-test('init needs the shim; a lost library has a way back in', { timeout: 240_000 }, async () => {
+test('init needs the shim, which install builds', { timeout: 240_000 }, async () => {
   expect((await db.trySift('init')).stderr).toMatch(/not installed.*\nRun `sudo sift install`/);
   // Unoptimised, to spare the suite's time.
   const installed = await runSift(['install', '--pg-config', pgConfig], { ...db.env, COPT: '-O0' });
@@ -46,13 +45,5 @@ test('init needs the shim; a lost library has a way back in', { timeout: 240_000
 
   const library = join(askPgConfig(pgConfig, 'pkglibdir'), 'sift_fdw.so');
   expect(library.startsWith(cluster.address.folder) && existsSync(library)).toBe(true);
-  rmSync(library);
-  expect((await db.trySift('status')).stderr).toContain("PGOPTIONS='-c session_preload_libraries='");
-
-  const rescue = new pg.Client({ connectionString: db.url, options: '-c session_preload_libraries=' });
-  await rescue.connect();
-  await rescue.query(`ALTER DATABASE ${db.name} RESET session_preload_libraries; DROP EXTENSION sift_fdw CASCADE`);
-  await rescue.end();
-  const { rowCount } = await (await db.connect()).query('INSERT INTO t VALUES (1)');
-  expect(rowCount).toBe(1);
+  expect(await db.query("SELECT FROM pg_settings WHERE name = 'sift.min_cost'")).toHaveLength(1);
 });

@@ -3,7 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { chownSync, cpSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import pg from 'pg';
-import { afterAll, expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { packageRoot, packageVersion } from '../../cli/package.js';
 import { askPgConfig, findPgConfig } from '../../cli/pg-config.js';
 import { FORCED } from '../../equiv/answer.js';
@@ -18,6 +18,7 @@ import { collectGarbage } from '../../sync/garbage.js';
 import { removeOrphans } from '../../sync/leftovers.js';
 import { expectPushed } from '../support/compare.js';
 import { FOLDED, filesOf, mirrorLarge, refresh, statusOf, targetOf } from '../support/mirrors.js';
+import { runProgram, runScript } from '../support/programs.js';
 import { diagnose } from './support.js';
 
 const cluster = await startCluster({ shim: false });
@@ -25,6 +26,7 @@ const { bin, folder } = cluster.address;
 const root = join(folder, 'root');
 const db = await Database.create(cluster.address, { init: false });
 afterAll(() => db.close().finally(cluster.stop));
+const archive = join(folder, 'shop.dump');
 const COUNT = 'SELECT count(*) FROM t';
 
 test('doctor finds that the shim is not installed', async () => {
@@ -122,11 +124,55 @@ test('a newer shim declines this server, and its update script runs', async () =
   await expect(refresh(db, 't')).rejects.toThrow('the extension is of version 99.0.0');
 });
 
-test('uninstall works when the library is lost and nobody can log in', async () => {
-  rmSync(join(root, askPgConfig(findPgConfig(), 'pkglibdir'), 'sift_fdw.so'));
-  expect((await diagnose(db)).database).toMatch(/^problem: .*could not access file.* => .*PGOPTIONS/);
-  const env = { ...db.env, PGOPTIONS: '-c session_preload_libraries=' };
-  expect(await runSift(['uninstall'], env)).toMatchObject({ code: 0, stderr: '' });
+const libraries = join(root, askPgConfig(findPgConfig(), 'pkglibdir'));
+const MIGRATION = `CREATE TYPE mood AS ENUM ('ok'); CREATE TABLE other (n int, mood mood);
+  ALTER TABLE other ADD note text, ALTER n TYPE bigint, DROP mood; ALTER TABLE other RENAME TO renamed;
+  CREATE SCHEMA s; ALTER TABLE renamed SET SCHEMA s; ALTER SCHEMA s RENAME TO s2; CREATE TABLE s2.copy AS TABLE t;
+  DROP TABLE s2.renamed; DROP TYPE mood; DROP SCHEMA s2 CASCADE`;
+
+test('without its library, everyone can log in, read, and migrate the other tables', async () => {
+  await db.query(`CREATE SCHEMA fast; IMPORT FOREIGN SCHEMA public FROM SERVER sift INTO fast;
+    CREATE VIEW on_foreign AS SELECT count(*) FROM fast.t; CREATE VIEW on_heap AS SELECT count(*) FROM t`);
+  runProgram(db, 'pg_dump', ['--format=custom', '--create', `--file=${archive}`, db.url]);
+
+  rmSync(join(libraries, 'sift_fdw.so'));
+  writeFileSync(join(libraries, 'sift_fdw.so'), 'damaged');
+  await (await db.connect('exit_on_error = on')).query(MIGRATION);
+  for (const name of ['sift_fdw.so', 'sift_fdw_preload']) rmSync(join(libraries, name), { recursive: true });
+  const client = await db.connect();
+  await client.query(MIGRATION);
+  expect((await client.query(COUNT)).rows).toEqual([{ count: '1999' }]);
+  expect((await diagnose(db)).shim).toMatch(/^problem: its library cannot be loaded/);
+});
+
+test('uninstall works without the library', async () => {
+  expect(await db.trySift('uninstall', '--cascade')).toMatchObject({ code: 0, stderr: '' });
   expect((await (await db.connect()).query('DELETE FROM t')).rowCount).toBe(1999);
   expect(filesOf(db)).toEqual([]);
+});
+
+describe('a dump is restored on a machine without the shim', () => {
+  const extensions = join(root, askPgConfig(findPgConfig(), 'sharedir'), 'extension');
+  beforeAll(() => rmSync(join(extensions, 'sift_fdw.control')));
+
+  test("cleanly, by the runbook's commands", async () => {
+    const runbook = readFileSync(join(packageRoot, 'docs/operations.md'), 'utf8');
+    const [, script = ''] = /### Restoring without sift[\s\S]*?```sh\n([\s\S]*?)```/.exec(runbook) ?? [];
+    // The runbook says that a view on a foreign table has to be left out too.
+    const withoutView = script.replace('grep -Ev', "$& -e ' on_foreign '");
+    const { hostname, port, username, password } = new URL(db.url);
+    const env = { PGHOST: hostname, PGPORT: port, PGUSER: username, PGPASSWORD: password };
+    execFileSync('sh', ['-ec', withoutView], { cwd: folder, env: { ...env, PATH: `${bin}:${process.env.PATH}` } });
+    const copy = { cluster: db.cluster, url: Object.assign(new URL(db.url), { pathname: 'shop' }).href };
+    expect(runScript(copy, 'TABLE on_heap; DELETE FROM t')).toMatch(/1999[\s\S]*DELETE 1999/);
+  });
+
+  test('with errors, by pg_restore --create, into a database that everyone can use', async () => {
+    await db.close();
+    const restore = () => runProgram(db, 'pg_restore', ['--create', '--clean', '-d', cluster.address.url, archive]);
+    expect(restore).toThrow('extension "sift_fdw" is not available');
+    expect(runScript(db, `SHOW session_preload_libraries; ${MIGRATION}; DELETE FROM t`)).toMatch(
+      /euc2004_sjis2004[\s\S]*DELETE 1999/,
+    );
+  });
 });
