@@ -1,7 +1,7 @@
 import { defineConfig } from 'vitest/config';
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
-const LONGEST = /\/(corpus\.test|differential\/|faults\/|package\/)/;
+const LONGEST = /\/(corpus\.test|differential\/|faults\/|package\/|upgrade\/)/;
 
 /** A long file that started last would leave the other cores idle. */
 class LongestFirst extends BaseSequencer {

@@ -58,13 +58,18 @@ function start(
   return { child, printed, ended };
 }
 
-export function runSift(args: readonly string[], env: NodeJS.ProcessEnv): Promise<Outcome> {
-  return start(args, env).ended;
+/** `entry` may name the command of another release. */
+export function runSift(args: readonly string[], env: NodeJS.ProcessEnv, entry: string = SIFT_ENTRY): Promise<Outcome> {
+  return start(args, env, [process.execPath, entry]).ended;
 }
 
 /** Resolves once the server accepts connections. */
-export function startServing(args: readonly string[], env: NodeJS.ProcessEnv): Promise<Serving> {
-  return untilReady(start(['serve', ...args], env));
+export function startServing(
+  args: readonly string[],
+  env: NodeJS.ProcessEnv,
+  entry: string = SIFT_ENTRY,
+): Promise<Serving> {
+  return untilReady(start(['serve', ...args], env, [process.execPath, entry]));
 }
 
 export function startWorking(env: NodeJS.ProcessEnv): Promise<Serving> {
