@@ -21,3 +21,5 @@ ALTER FUNCTION sift.sift_parse_search SET SCHEMA pg_catalog;
 ALTER FUNCTION sift.matches RENAME TO sift_matches;
 ALTER FUNCTION sift.sift_matches SET SCHEMA pg_catalog;
 GRANT EXECUTE ON FUNCTION pg_catalog.sift_text_matches, pg_catalog.sift_parse_search, pg_catalog.sift_matches TO PUBLIC;
+
+REVOKE EXECUTE ON FUNCTION sift.fdw_handler, sift.fdw_validator, sift.json_total, sift.log_name FROM PUBLIC;
