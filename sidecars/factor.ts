@@ -34,7 +34,7 @@ export interface Choice {
   /** Whether to make this a key, rather than compute it from smaller ones. */
   takes(expr: Scalar, value: Value, isCondition: boolean): boolean;
   /** Whether to answer a range on this timestamp from days, and only its edges from rows. */
-  takesDays(day: Value): boolean;
+  takesDays(day: Value, instant: Value): boolean;
   /** Whether a measure may use this state, rather than be computed from keys. By default it may. */
   takesState?(state: State): boolean;
 }
@@ -240,7 +240,7 @@ class Factoring {
     const value = instant?.type.name.startsWith('timestamp') ? this.spelled(instant) : undefined;
     if (!edge || !instant || value?.encoding.kind !== 'native') return undefined;
     const day = this.speller.day(value);
-    if (!this.choice.takesDays(day)) return undefined;
+    if (!this.choice.takesDays(day, value)) return undefined;
     const stand = this.offer({ kind: 'day', value, day, edge }, instant);
     return mapOperands(scalar, (arg) => (arg === instant ? stand : arg));
   }

@@ -77,7 +77,8 @@ function readingFrom(subject: Subject, stored: Recipe): Reading | undefined {
     stored.inputs.some((input) => input.name === name),
   );
   const holds = (value: Value): boolean => partsOf(value).every((part) => stored.keys.includes(part));
-  const takesDays = (day: Value): boolean => stored.kind === 'rollup' && holds(day);
+  // A day stands in under its timestamp's name, so one reading cannot have both. Nor is it needed then.
+  const takesDays = (day: Value, instant: Value): boolean => stored.kind === 'rollup' && holds(day) && !holds(instant);
   const takesState = ({ value }: State): boolean => stored.states.some((state) => state.value.name === value.name);
   const reading = hasColumns
     ? readingOf(subject, { kind: stored.kind, takes: (_, value) => holds(value), takesDays, takesState })

@@ -174,3 +174,11 @@ test('each partition gets the declared sidecars, whatever the order of its colum
   expect(await sidecarsOf(db, 'parted')).toMatchObject([{ rows: 6, problem: undefined }]);
   await expectAnswerer(db, 'rollup', 'SELECT kind, sum(id) FROM parted GROUP BY 1');
 });
+
+test('a rollup by a timestamp and by its day serves a range on the timestamp itself', async () => {
+  await db.query(`CREATE TABLE ticks AS
+    SELECT timestamp '2024-01-01' + n % 40 * interval '5 hours' AS at FROM generate_series(1, 900) n`);
+  await declare({ rollups: ["at, date_trunc('day', at), count(*)"] }, 'ticks');
+  const range = "at >= '2024-01-02 07:00' AND at < '2024-01-06 11:00'";
+  await expectAnswerer(db, 'rollup', `SELECT at, count(*) FROM ticks WHERE ${range} GROUP BY at`);
+});
