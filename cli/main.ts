@@ -1,8 +1,10 @@
 import { CommanderError } from 'commander';
+import { keepMemoryOutOfCoreFiles } from './core-file.js';
 import { codeOf, report } from './errors.js';
 import { createProgram } from './program.js';
 
 export async function main(argv: readonly string[]): Promise<void> {
+  keepMemoryOutOfCoreFiles();
   // A reader such as `head` may leave early. The command still finishes its work.
   process.stdout.on('error', (error) => {
     if (codeOf(error) !== 'EPIPE') report(error);

@@ -13,6 +13,7 @@
 // a restored dump that is pointed at the same data directory cannot damage the original's files.
 import { randomBytes } from 'node:crypto';
 import { chmodSync, existsSync, mkdirSync, readdirSync, rmSync, statSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { basename, join } from 'node:path';
 
@@ -83,16 +84,26 @@ function isRunning(pid: number): boolean {
   }
 }
 
-/** Names a spool folder for this process, and removes those that dead processes of this host left behind. */
-export function claimSpoolFolder(dataDir: string): string {
+function hostPart(): string {
+  return hostname().replace(/\W/g, '-');
+}
+
+/** The spool folders that dead processes of this host left behind. */
+function deadSpool(dataDir: string): string[] {
+  const isDead = ([owner, pid]: string[]): boolean => owner === hostPart() && !isRunning(Number(pid));
   const spool = join(dataDir, SPOOL);
-  const host = hostname().replace(/\W/g, '-');
-  makePrivateFolder(spool);
-  for (const name of readdirSync(spool)) {
-    const [owner, pid] = name.split('.');
-    if (owner === host && !isRunning(Number(pid))) rmSync(join(spool, name), { recursive: true, force: true });
-  }
-  return join(spool, `${host}.${process.pid}.${randomName()}`);
+  return namesIn(spool).flatMap((name) => (isDead(name.split('.')) ? join(spool, name) : []));
+}
+
+export async function removeDeadSpool(dataDir: string): Promise<void> {
+  for (const path of deadSpool(dataDir)) await rm(path, { recursive: true, force: true });
+}
+
+/** Names a spool folder for this process, and removes those of dead ones. */
+export function claimSpoolFolder(dataDir: string): string {
+  makePrivateFolder(join(dataDir, SPOOL));
+  for (const path of deadSpool(dataDir)) rmSync(path, { recursive: true, force: true });
+  return join(dataDir, SPOOL, `${hostPart()}.${process.pid}.${randomName()}`);
 }
 
 /** Spool files hold rows, and a process that died on another host, or in a container, is not known to be dead. */

@@ -3,7 +3,7 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { packageRoot } from '../cli/package.js';
-import { childrenOf } from './processes.js';
+import { childrenOf, commandOf } from './processes.js';
 
 export interface Outcome {
   readonly code: number | null;
@@ -16,6 +16,8 @@ export interface Serving {
   readonly pid: number;
   /** Of the latest process that has answered the backends. Stopping this one is what makes a server hang. */
   queryPid(): number;
+  /** Of the process that runs its jobs, unless that is being replaced. */
+  jobPids(): number[];
   /** All that it has printed so far. */
   output(): string;
   /** Resolves to the exit code. */
@@ -107,5 +109,7 @@ async function untilReady({ child, printed, ended }: Started): Promise<Serving> 
     return (await ended).code;
   };
   const queryPid = (): number => Number([...printed.stdout.matchAll(/"queryPid":(\d+)/g)].at(-1)?.[1]);
-  return { pid: child.pid as number, queryPid, output, stop };
+  const jobPids = (): number[] =>
+    childrenOf(child.pid as number).filter((pid) => commandOf(pid).includes('jobs/child.js'));
+  return { pid: child.pid as number, queryPid, jobPids, output, stop };
 }

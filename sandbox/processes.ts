@@ -22,3 +22,12 @@ export function childrenOf(parent: number): number[] {
 export function residentBytes(pid: number): number {
   return Number(statusOf(pid, 'VmRSS') ?? 0) * 1024;
 }
+
+/** Empty if the process has ended. */
+export function commandOf(pid: number): string {
+  try {
+    return readFileSync(`/proc/${pid}/cmdline`, 'utf8');
+  } catch {
+    return '';
+  }
+}

@@ -13,6 +13,8 @@ export class Guard {
   constructor(
     private readonly running: RunningShapes,
     private readonly holds: Holds,
+    /** Runs just before the process ends itself. */
+    private readonly beforeEnd: () => void,
   ) {}
 
   /** The ids of the shapes that are refused now. */
@@ -39,6 +41,10 @@ export class Guard {
     const bytes = process.memoryUsage.rss();
     if (bytes <= ceilingBytes) return;
     this.running.noteCeiling(bytes);
-    process.kill(process.pid, 'SIGKILL');
+    try {
+      this.beforeEnd();
+    } finally {
+      process.kill(process.pid, 'SIGKILL');
+    }
   }
 }

@@ -29,4 +29,6 @@ export type ToQueryProcess =
 
 export type FromQueryProcess =
   | { readonly kind: 'listening' }
+  /** It has outgrown its ceiling, has closed its ports, and now kills itself. */
+  | { readonly kind: 'ending' }
   | { readonly kind: 'failed'; readonly message: string; readonly advice: string | undefined };

@@ -42,7 +42,13 @@ async function answer(orders: Orders): Promise<void> {
   // Ctrl-C reaches this process too, and then the supervisor's own signal follows. Neither may cut the stop short.
   const stopped = new Promise((stop) => process.on('SIGINT', stop).on('SIGTERM', stop));
   const log = createLog(orders.logLevel);
-  const guard = new Guard(new RunningShapes(RUNNING_FILE), orders.holds);
+  // The kernel closes a killed process's sockets only after freeing all its memory. Each of these acts before it returns.
+  const makeWay = (): void => {
+    void server.close();
+    insight.close();
+    void tell({ kind: 'ending' });
+  };
+  const guard = new Guard(new RunningShapes(RUNNING_FILE), orders.holds, makeWay);
   const insight = await startInsight(orders, guard, log);
   const history = await startHistory(target, orders.page, log);
   const server = await listen({

@@ -1,14 +1,11 @@
 // Keeps a query process running. DuckDB is native code, and one query can crash it or drive it past its memory.
-import { type ChildProcess, fork } from 'node:child_process';
-import { closeSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { Quarantine } from '../../server/quarantine.js';
-import { createRunningFile, type LastState, readLastState } from '../../server/running.js';
-import { Refusal } from '../../sync/refusal.js';
 import { messageOf } from '../errors.js';
-import type { FromQueryProcess, Orders, Plan, ToQueryProcess } from './messages.js';
+import { type Ending, launch, type QueryProcess } from './launch.js';
+import type { Plan, ToQueryProcess } from './messages.js';
 
 const STOP_MS = 8000;
 /** A process that lasts this long ends a series of deaths. */
@@ -16,6 +13,8 @@ const HEALTHY_MS = 10_000;
 /** The quarantine ends most series. One that goes on has another cause, and should not keep a core busy. */
 const DEATHS_WITHOUT_PAUSE = 5;
 const LONGEST_PAUSE_MS = 30_000;
+/** A spare is forked this long after a start, so that it takes no time from the queries that have waited for that. */
+const SPARE_AFTER_MS = 2000;
 
 /** The signals that a process brings on itself. */
 const FAULTS: ReadonlySet<string> = new Set(['SIGSEGV', 'SIGBUS', 'SIGILL', 'SIGFPE', 'SIGABRT', 'SIGTRAP']);
@@ -25,48 +24,13 @@ export function pauseAfter(deaths: number): number {
   return deaths <= DEATHS_WITHOUT_PAUSE ? 0 : Math.min(500 * 2 ** (deaths - DEATHS_WITHOUT_PAUSE), LONGEST_PAUSE_MS);
 }
 
-interface Ending extends LastState {
-  /** The signal, or the exit code in words. */
-  readonly how: string;
-}
-
-interface QueryProcess {
-  readonly child: ChildProcess;
-  /** Rejects if the process could not start. */
-  readonly listening: Promise<void>;
-  readonly ended: Promise<Ending>;
-}
-
-function launch(orders: Orders): QueryProcess {
-  const runningFile = createRunningFile(orders.target.dataDir);
-  const child = fork(new URL('./query-process.js', import.meta.url), {
-    stdio: ['ignore', 'inherit', 'inherit', 'ipc', runningFile],
-    serialization: 'advanced',
-  });
-  const ended = new Promise<string>((resolve) => {
-    // Unlike `exit`, this comes after the process's last message, and also if it could not be spawned.
-    child.on('close', (code, signal) => resolve(signal ?? `exit code ${code}`));
-  }).then((how) => {
-    const state = readLastState(runningFile);
-    closeSync(runningFile);
-    return { how, ...state };
-  });
-  const listening = new Promise<void>((resolve, reject) => {
-    child.on('error', reject).on('message', (message: FromQueryProcess) => {
-      if (message.kind === 'listening') resolve();
-      else reject(message.advice ? new Refusal(message.message, message.advice) : new Error(message.message));
-    });
-    ended.then(({ how }) => reject(new Error(`the query process ended as it started (${how})`)));
-  });
-  // Sent over the channel, since arguments would show the passwords to every user of the machine.
-  if (child.connected) child.send({ kind: 'start', orders } satisfies ToQueryProcess, () => {});
-  return { child, listening, ended };
-}
-
 export class Supervisor {
   readonly #quarantine: Quarantine = new Quarantine();
   readonly #stop: AbortController = new AbortController();
   #current: QueryProcess | undefined;
+  /** Loading the code is most of a start, and takes seconds on a busy machine. This process has done that already. */
+  #spare: QueryProcess | undefined;
+  #spareTimer: NodeJS.Timeout | undefined;
   #watching: Promise<void> | undefined;
   #restarts = 0;
 
@@ -94,10 +58,12 @@ export class Supervisor {
   /** Returns once the query process has ended. */
   async stop(): Promise<void> {
     this.#stop.abort();
+    clearTimeout(this.#spareTimer);
+    this.#spare?.child.kill('SIGKILL');
     const child = this.#current?.child;
     const deadline = setTimeout(() => child?.kill('SIGKILL'), STOP_MS);
     child?.kill('SIGTERM');
-    await Promise.all([this.#current?.ended, this.#watching]);
+    await Promise.all([this.#current?.ended, this.#spare?.ended, this.#watching]);
     clearTimeout(deadline);
   }
 
@@ -115,10 +81,33 @@ export class Supervisor {
   }
 
   async #launch(): Promise<QueryProcess> {
-    const launched = launch({ ...this.plan, holds: this.#quarantine.holds, restarts: this.#restarts });
+    const launched = this.#spare ?? launch(this.plan.target.dataDir);
+    this.#spare = undefined;
     this.#current = launched;
+    launched.start({ ...this.plan, holds: this.#quarantine.holds, restarts: this.#restarts });
     await launched.listening;
+    this.#prepareSpare(SPARE_AFTER_MS);
     return launched;
+  }
+
+  #prepareSpare(afterMs: number): void {
+    const prepare = (): void => {
+      if (this.#spare || this.#stop.signal.aborted) return;
+      try {
+        const spare = launch(this.plan.target.dataDir);
+        this.#spare = spare;
+        void spare.ended.then(() => {
+          if (this.#spare !== spare) return;
+          this.#spare = undefined;
+          this.#prepareSpare(LONGEST_PAUSE_MS);
+        });
+      } catch {
+        // As on a full disk. Without a spare, a restart only takes longer.
+        this.#prepareSpare(LONGEST_PAUSE_MS);
+      }
+    };
+    clearTimeout(this.#spareTimer);
+    this.#spareTimer = setTimeout(prepare, afterMs).unref();
   }
 
   async #watch(first: QueryProcess): Promise<void> {

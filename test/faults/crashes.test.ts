@@ -1,6 +1,6 @@
 // The process that holds DuckDB dies: it is replaced, and what it was running stays on the normal plan.
 import { once } from 'node:events';
-import { closeSync, readdirSync } from 'node:fs';
+import { closeSync, readdirSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { pauseAfter } from '../../cli/serve/supervisor.js';
@@ -58,9 +58,14 @@ test('after a SIGSEGV the shape is logged and refused, and the page and its hist
   expect(await reasonFor(SMALL)).toBe('');
   // Advice counts as a run of its shape, so it must be over before the culprit can run alone.
   await expect.poll(() => readdirSync(db.dataDir, { recursive: true }).join(), WAIT).toMatch(/advice\.json(,|$)/);
-  const jobs = childrenOf(server.pid).filter((pid) => pid !== server.queryPid());
+  const jobs = server.jobPids();
+  const spares = () => childrenOf(server.pid).filter((pid) => ![...jobs, server.queryPid()].includes(pid));
+  await expect.poll(spares, WAIT).toHaveLength(1);
+  const [spare] = spares();
+  expect(readFileSync(`/proc/${server.queryPid()}/coredump_filter`, 'utf8')).toBe('00000000\n');
 
   expect(await killDuring('SIGSEGV', culprit('secret'))).toEqual([[{ sum: 9000 }]]);
+  expect(server.queryPid()).toBe(spare);
   expect(logged('the query process died')).toMatchObject([{ level: 'error', cause: 'SIGSEGV' }]);
   expect(logged('quarantined')).toMatchObject([
     { statement: 'SELECT sum(gate(n))::int AS sum FROM t WHERE label <> ?', until: 'sift serve is restarted' },
@@ -107,8 +112,9 @@ test('a process that cannot start is tried again, with pauses, and an idle death
 });
 
 test('all children follow a killed supervisor, and a new one has no quarantine', async () => {
+  // The jobs, the query process and its spare.
+  await expect.poll(() => childrenOf(server.pid), WAIT).toHaveLength(3);
   const children = childrenOf(server.pid);
-  expect(children).toHaveLength(2);
   await server.stop('SIGKILL');
   await expect.poll(() => children.some(isAlive), WAIT).toBe(false);
   await db.serve('--no-refresh');
@@ -137,7 +143,7 @@ describe('the quarantine', () => {
     const holds = new Map([[identify(SHAPE).id, Date.now() + MINUTE]]);
     const file = createRunningFile(db.dataDir);
     onTestFinished(() => closeSync(file));
-    const guard = new Guard(new RunningShapes(file), holds);
+    const guard = new Guard(new RunningShapes(file), holds, () => {});
     await expect(guard.run(SHAPE, async () => 'ran')).rejects.toMatchObject({ reason: { code: 'crashed' } });
     vi.setSystemTime(Date.now() + MINUTE);
     onTestFinished(() => void vi.useRealTimers());

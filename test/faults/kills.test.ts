@@ -109,7 +109,7 @@ describe('with no help but a restart', () => {
 
   test('a killed refresher is replaced, and finishes the work', async () => {
     const server = await serveUntil(INVALIDATE, () => gate.hold(/COMMIT/));
-    for (const pid of childrenOf(server.pid)) if (pid !== server.queryPid()) process.kill(pid, 'SIGKILL');
+    for (const pid of server.jobPids()) process.kill(pid, 'SIGKILL');
     await expectUnharmed();
     await expect.poll(async () => (await statusOf(db, 't'))?.problem, WAIT).toBeUndefined();
     await expect.poll(() => expectPushed(db, SQL), WAIT).toBeDefined();

@@ -94,8 +94,11 @@ test('values that DuckDB would build outside its memory limit', async () => {
 
   // One batch of 2,000 values, each of 4 MB.
   const runaway = "SELECT max(length(replace(repeat('x', 2000 + id), 'x', repeat('y', 1300)))) FROM t";
+  const outgrown = server.queryPid();
   await expectGivenUp(runaway, /cannot be reached|was lost/);
   await expect.poll(server.output, WAIT).toMatch(/"cause":"SIFT_MEMORY_CEILING"[\s\S]*"restarted"/);
+  expect(server.output()).not.toContain('could not start');
+  await expect.poll(() => readdirSync(join(db.dataDir, 'spool')).join(), WAIT).not.toContain(`.${outgrown}.`);
   await expectGivenUp(
     runaway,
     /crashed while it ran shape \w+, which is not tried again until sift serve is restarted/,

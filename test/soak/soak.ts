@@ -7,7 +7,7 @@ import { ask, difference, FORCED } from '../../equiv/answer.js';
 import { explain } from '../../equiv/execution.js';
 import type { Serving } from '../../sandbox/command.js';
 import type { Database } from '../../sandbox/database.js';
-import { childrenOf, isAlive } from '../../sandbox/processes.js';
+import { isAlive } from '../../sandbox/processes.js';
 import { startBouncer } from './bouncer.js';
 import { MB, measure, trend, type Usage } from './usage.js';
 import { MIGRATIONS, QUERIES, SCHEMA, transactionsOf, WRITERS } from './workload.js';
@@ -150,7 +150,7 @@ class Soak {
       this.#restarting = false;
       return;
     }
-    for (const pid of childrenOf(this.server.pid).filter((each) => each !== this.server.queryPid())) {
+    for (const pid of this.server.jobPids()) {
       process.kill(pid, 'SIGKILL');
       counts.refresherKills++;
     }
