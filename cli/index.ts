@@ -1,6 +1,7 @@
 // What the package exports: `sift equiv` as a function.
 import { checkScript } from '../equiv/check.js';
 import { type EquivReport, type EquivResult, reportOf } from '../equiv/result.js';
+import { settingsOfRole } from '../equiv/role.js';
 import { Session } from '../equiv/session.js';
 import { Refusal } from '../sync/refusal.js';
 import { readConfig } from './config.js';
@@ -46,7 +47,10 @@ export async function equiv(
     const client = await connect({ databaseUrl: options.databaseUrl ?? readConfig().databaseUrl });
     try {
       await requireShim(client);
-      const session = await Session.begin(client);
+      const session = await Session.begin(
+        client,
+        options.role === undefined ? [] : await settingsOfRole(client, options.role),
+      );
       if (options.role !== undefined) await assumeRole(session, options.role);
       for await (const result of checkScript(session, name, sql, options.requirePush ?? false)) {
         results.push(result);

@@ -172,6 +172,7 @@ has it sees every role's queries, so only a superuser can get it.`,
     `
 Answers are current with or without it. A refresh makes them cheaper, by moving
 recent changes into the mirror, and rebuilds a mirror that DDL has invalidated.
+It also takes deleted rows out of the files when --purge-within calls for that.
 \`sift serve\` does the same on a timer.`,
   ).action(async (names) => (await import('./commands/refresh.js')).refresh(names));
 
@@ -271,7 +272,8 @@ and any difference. Row order counts only under ORDER BY, and floats may differ
 by a relative 1e-9. SET applies to the rest of its file. Writes are skipped, and
 nothing is committed. Needs no superuser.
 
-Exits with 1 if an answer differs, a query cannot run, or there is no query.
+Exits with 1 if an answer differs, a query cannot run, the server is down, or
+there is no query.
 
   sift equiv reports/*.sql --role metabase --require-push --junit equiv.xml`,
   )

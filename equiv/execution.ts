@@ -9,6 +9,7 @@ interface PlanNode {
   readonly 'Relation Name'?: string;
   readonly 'Sift Engine'?: 'duckdb' | 'heap';
   readonly 'Sift Reason'?: string;
+  readonly 'Sift Reason Code'?: string;
   readonly 'Sift Lookups'?: number;
   readonly 'Sift Sidecar'?: string;
   readonly 'Sift Cached'?: boolean;
@@ -21,13 +22,16 @@ const planNode: z.ZodType<PlanNode> = z.looseObject({
   'Relation Name': z.string().optional(),
   'Sift Engine': z.enum(['duckdb', 'heap']).optional(),
   'Sift Reason': z.string().optional(),
+  'Sift Reason Code': z.string().optional(),
   'Sift Lookups': z.number().optional(),
   'Sift Sidecar': z.string().optional(),
   'Sift Cached': z.boolean().optional(),
   Plans: z.lazy(() => z.array(planNode)).optional(),
 });
 
-const explained = z.tuple([z.object({ Plan: planNode, 'Sift Reason': z.string().optional() })]);
+const explained = z.tuple([
+  z.object({ Plan: planNode, 'Sift Reason': z.string().optional(), 'Sift Reason Code': z.string().optional() }),
+]);
 
 export interface Execution {
   /** DuckDB did every scan of a table, every join and every grouping. */
@@ -36,10 +40,13 @@ export interface Execution {
   readonly fragments: number;
   /** Why it was not pushed: sift's own reason where it gave one. Empty if it was. */
   readonly why: string;
+  /** Set if the server was down or unfit, so that the run shows nothing about sift's answer. */
+  readonly outage?: string;
   /** The plan's nodes that ran, parents first. */
   readonly nodes: readonly PlanNode[];
 }
 
+const OUTAGES = new Set(['unavailable', 'version', 'crashed']);
 const HEAVY_NODES = new Set(['Hash Join', 'Merge Join', 'Nested Loop', 'Aggregate', 'Group']);
 
 function nodesThatRan(node: PlanNode): PlanNode[] {
@@ -59,5 +66,12 @@ export async function explain(client: pg.ClientBase, question: Question): Promis
 
   const reason = [...nodes, top].map((node) => node['Sift Reason']).find((text) => text !== undefined);
   const kinds = [...new Set(heavy.map((node) => node['Node Type']))];
-  return { pushed: false, fragments, why: reason ?? `PostgreSQL ran ${kinds.join(', ') || 'all of it'}`, nodes };
+  const outage = [...nodes, top].find((node) => OUTAGES.has(node['Sift Reason Code'] ?? ''))?.['Sift Reason'];
+  return {
+    pushed: false,
+    fragments,
+    why: reason ?? `PostgreSQL ran ${kinds.join(', ') || 'all of it'}`,
+    outage,
+    nodes,
+  };
 }

@@ -1,6 +1,7 @@
 // Running one query both ways, and saying what the two answers mean.
 import { type Answer, difference, outline, type Question } from './answer.js';
 import { diffOf } from './diff.js';
+import type { Execution } from './execution.js';
 import { choicesIn, isOrdered, withTiesBroken } from './ordering.js';
 import type { EquivResult } from './result.js';
 import type { Statement } from './script.js';
@@ -79,7 +80,7 @@ export async function judge(session: Session, statement: Statement, requirePush:
   }
 
   const sift = await session.ask('sift', question);
-  const { pushed, why } =
+  const { pushed, why, outage }: Pick<Execution, 'pushed' | 'why' | 'outage'> =
     sift.kind === 'rows' ? await session.explain(question) : { pushed: false, why: `it raises ${outline(sift)}` };
   const measured = {
     pushed,
@@ -90,6 +91,10 @@ export async function judge(session: Session, statement: Statement, requirePush:
     difference(normal, sift, question) === undefined
       ? { verdict: 'same' as const, details: [] }
       : await explainDifference(session, statement, question, [normal, sift]);
+  // The normal plan always agrees with itself.
+  if (outage !== undefined && verdict !== 'different' && !requirePush) {
+    return { verdict: 'error', details: [`Nothing was compared: ${outage}`], ...measured };
+  }
   return {
     verdict: requirePush && !pushed && verdict !== 'different' ? 'not-pushed' : verdict,
     details: pushed ? details : [...details, `Not pushed: ${why}`],

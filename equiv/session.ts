@@ -2,19 +2,24 @@
 import type pg from 'pg';
 import { type Answer, ask, FORCED, type Question } from './answer.js';
 import { type Execution, explain } from './execution.js';
+import { applySettings, type Setting } from './role.js';
 
 export type Engine = 'normal' | 'sift';
 
 const SETTINGS = [...FORCED, 'sift.result_cache = off', 'sift.on_decline = fallback'].map((each) => `SET ${each}`);
 
 export class Session {
-  private constructor(private readonly client: pg.ClientBase) {}
+  private constructor(
+    private readonly client: pg.ClientBase,
+    private readonly defaults: readonly Setting[],
+  ) {}
 
-  /** The caller ends the transaction, by closing the connection. */
-  static async begin(client: pg.ClientBase): Promise<Session> {
+  /** The caller ends the transaction, by closing the connection. `defaults` outlast a RESET ALL. */
+  static async begin(client: pg.ClientBase, defaults: readonly Setting[] = []): Promise<Session> {
     // Once a query has taken the snapshot, PostgreSQL refuses to make the transaction writable.
     await client.query(['BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY', 'SELECT', ...SETTINGS].join(';'));
-    return new Session(client);
+    await applySettings(client, defaults);
+    return new Session(client, defaults);
   }
 
   ask(engine: Engine, question: Question): Promise<Answer> {
@@ -35,6 +40,7 @@ export class Session {
 
   async restoreSettings(): Promise<void> {
     await this.client.query(SETTINGS.join(';'));
+    await applySettings(this.client, this.defaults);
   }
 
   private async undone<T>(engine: Engine, run: () => Promise<T>): Promise<T> {

@@ -54,6 +54,10 @@ export class Histories {
     }
   }
 
+  notePurge(mirror: number, start: number): void {
+    this.update(mirror, ({ began }) => ({ began: { ...began, purge: start } }));
+  }
+
   keepOnly(mirrors: readonly number[]): void {
     const kept = new Set([SWEEP, ...mirrors].map((mirror) => `${mirror}.json`));
     for (const name of namesIn(this.#folder)) if (!kept.has(name)) rmSync(join(this.#folder, name), { force: true });

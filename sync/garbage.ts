@@ -29,6 +29,12 @@ function readLedger(path: string): z.infer<typeof ledger> {
   }
 }
 
+/** When the longest-waiting of a mirror's old files was retired, in milliseconds since 1970. Infinity if none waits. */
+export function oldestRetirement(dataDir: string, folder: string): number {
+  const waiting = Object.values(readLedger(join(dataDir, folder, LEDGER)));
+  return waiting.reduce((oldest, { at }) => Math.min(oldest, at * 1000), Infinity);
+}
+
 async function filesInUse(session: Session, folder: string): Promise<ReadonlySet<string>> {
   const texts = await session.column(
     z.string(),

@@ -11,6 +11,7 @@ import { checkDataDir, checkSpace } from './disk.js';
 import { type Finding, problem, THRESHOLDS, type Thresholds, unchecked } from './finding.js';
 import { checkLeftovers } from './leftovers.js';
 import { checkLogs, checkMirrors, checkPauses, checkRefresher, checkSnapshots } from './mirrors.js';
+import { checkPurges } from './purges.js';
 import { checkServer } from './server.js';
 import { checkForeignTables, checkPreload, checkSettings, checkShim, checkStandbys } from './setup.js';
 
@@ -52,6 +53,7 @@ async function examineDatabase(session: Session, config: Config, thresholds: Thr
     snapshots: () => checkSnapshots(session, thresholds),
     'foreign-tables': () => checkForeignTables(session),
     standbys: () => checkStandbys(session),
+    purges: () => checkPurges(session, target.dataDir),
     copies: () => checkLeftovers(session, target.dataDir),
   };
   const findings: Finding[] = [shim];

@@ -1,9 +1,10 @@
+import { refreshByHand } from '../../jobs/by-hand.js';
+import { Histories } from '../../jobs/history.js';
 import { readMirrors } from '../../sync/definition.js';
 import { collectGarbage } from '../../sync/garbage.js';
 import { purgeNow } from '../../sync/purge.js';
-import { refreshMirror } from '../../sync/refresh.js';
 import { Refusal } from '../../sync/refusal.js';
-import { type SyncTarget, withExtension } from '../../sync/session.js';
+import { databaseIdentity, type SyncTarget, withExtension } from '../../sync/session.js';
 import { checkLeftovers } from '../checks/leftovers.js';
 import { readSetup } from '../connection.js';
 import { eachTable, resolveMirrors } from '../each-table.js';
@@ -25,8 +26,13 @@ export async function compact(names: readonly string[], { purge = false }: Compa
   if (tables.length === 0) console.log('No table is mirrored yet. Run `sift add --all`.');
 
   await eachTable(tables, async (table, options) => {
-    if (purge) return purgeNow(target, table, options).then(() => 'purged');
-    const { built } = await refreshMirror(target, table, { ...options, compact: true });
+    if (purge) {
+      const start = Date.now();
+      await purgeNow(target, table, options);
+      new Histories(target.dataDir, await withExtension(target, databaseIdentity)).notePurge(table.oid, start);
+      return 'purged';
+    }
+    const { built } = await refreshByHand(target, table, { ...options, compact: true });
     return built > 0 ? 'compacted' : 'already compact';
   });
   await collectGarbage(target);

@@ -1,6 +1,6 @@
+import { refreshByHand } from '../../jobs/by-hand.js';
 import { readMirrors } from '../../sync/definition.js';
 import { collectGarbage } from '../../sync/garbage.js';
-import { refreshMirror } from '../../sync/refresh.js';
 import { withExtension } from '../../sync/session.js';
 import { readSetup } from '../connection.js';
 import { eachTable, resolveMirrors } from '../each-table.js';
@@ -11,7 +11,7 @@ export async function refresh(names: readonly string[]): Promise<void> {
   if (tables.length === 0) console.log('No table is mirrored yet. Run `sift add --all`.');
 
   await eachTable(tables, async (table, options) => {
-    const { built, folded } = await refreshMirror(target, table, options);
+    const { built, folded } = await refreshByHand(target, table, options);
     if (built > 0) return 'rebuilt';
     return folded > 0 ? 'refreshed' : 'unchanged';
   });

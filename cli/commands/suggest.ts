@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import type pg from 'pg';
 import { z } from 'zod';
 import { isQuery, isSetting } from '../../equiv/check.js';
+import { applySettings, settingsOfRole } from '../../equiv/role.js';
 import { splitScript } from '../../equiv/script.js';
 import { assessWorkload, type Entry } from '../../insight/advice/workload.js';
 import { adviceFor, readAssessments } from '../../insight/history/advice.js';
@@ -40,7 +41,7 @@ async function entriesOf(file: string, role: string | undefined): Promise<readon
     await requireShim(client);
     // Once a query has taken the snapshot, PostgreSQL refuses to make the transaction writable.
     await client.query('BEGIN READ ONLY; SELECT');
-    if (role !== undefined) await client.query("SELECT pg_catalog.set_config('role', $1, false)", [role]);
+    if (role !== undefined) await applySettings(client, [...(await settingsOfRole(client, role)), ['role', role]]);
     for (const statement of splitScript(text).filter((each) => isQuery(each) || isSetting(each))) {
       await client.query('SAVEPOINT statement');
       try {

@@ -73,6 +73,25 @@ test('settings apply to the rest of their file alone', async () => {
   expect([ok, ...results.map(({ rows }) => rows)]).toEqual([true, 1, 2, 3, 1, 4, 1]);
 });
 
+test("a role's own settings apply, and outlast RESET ALL", async () => {
+  const role = await createRole(db, 'reporter');
+  await db.query(`CREATE SCHEMA own; CREATE VIEW own.mine AS SELECT * FROM t WHERE n < current_setting('app.tenant')::int;
+    GRANT USAGE ON SCHEMA own TO ${role}; GRANT SELECT ON own.mine TO ${role};
+    ALTER ROLE ${role} SET search_path = own, public; ALTER ROLE ${role} SET app.tenant = 1;
+    ALTER ROLE ${role} IN DATABASE ${db.name} SET app.tenant = 3; ALTER ROLE ${role} SET sift.min_cost = 1e9`);
+  const { results } = await check('TABLE mine; RESET ALL; TABLE mine', { role });
+  expect(results).toMatchObject(Array(2).fill({ verdict: 'same', rows: 600, pushed: true }));
+});
+
+test('a stopped server fails the check', async () => {
+  const idle = await testDatabase();
+  await mirrorLarge(idle, 't');
+  expect(await check('SELECT sum(n) FROM t', { databaseUrl: idle.url })).toMatchObject({
+    ok: false,
+    results: [{ verdict: 'error', details: [expect.stringMatching(/^Nothing was compared: .*cannot be reached/)] }],
+  });
+});
+
 test('a file has one snapshot, and runs under the role', async () => {
   const role = await createRole(db, 'tenant');
   await mirrorLarge(db, 'guarded');

@@ -1,0 +1,46 @@
+// Whether deleted rows have been in a mirror's files for longer than its --purge-within allows.
+import { z } from 'zod';
+import { purgeWithinMs } from '../../jobs/due.js';
+import { Histories } from '../../jobs/history.js';
+import { mirrorFolder } from '../../mirror/layout.js';
+import { holdsDeleted, parseManifest } from '../../mirror/manifest.js';
+import { type Mirror, readMirrors } from '../../sync/definition.js';
+import { oldestRetirement } from '../../sync/garbage.js';
+import { databaseIdentity, isStandby, type Session } from '../../sync/session.js';
+import { shellWord } from '../format.js';
+import { type Finding, problem } from './finding.js';
+
+const CHECK = 'purges';
+
+/** The log counts too, since a row that was deleted after the last refresh is in the files all the same. */
+async function hasDeletedRows(session: Session, { log, logName }: Mirror): Promise<boolean> {
+  if (log === null) return false;
+  const manifests = await session.column(
+    z.string(),
+    'SELECT manifest FROM sift.manifests WHERE leaf IN (SELECT leaf FROM sift.capture_triggers WHERE log = $1::oid)',
+    log,
+  );
+  if (manifests.flatMap((text) => parseManifest(text) ?? []).some(holdsDeleted)) return true;
+  return session.value(z.boolean(), `SELECT EXISTS (SELECT FROM ${logName} WHERE removed IS NOT NULL)`);
+}
+
+export async function checkPurges(session: Session, dataDir: string): Promise<Finding[]> {
+  if (await isStandby(session)) return [];
+  const database = await databaseIdentity(session);
+  const histories = new Histories(dataDir, database);
+  const findings: Finding[] = [];
+  for (const mirror of await readMirrors(session)) {
+    const { began, since } = histories.read(mirror.oid);
+    const [purgedAt, within] = [began.purge ?? since, purgeWithinMs(mirror.options)];
+    const retiredAt = oldestRetirement(dataDir, mirrorFolder(database, mirror.oid));
+    const command = `\`sift compact --purge ${shellWord(mirror.name)}\``;
+    if (Date.now() - purgedAt > within && (await hasDeletedRows(session, mirror))) {
+      const message = `the files of ${mirror.name} hold deleted rows, and were last purged at ${new Date(purgedAt).toISOString()}`;
+      findings.push(problem(CHECK, message, `Run ${command}. The jobs do so only while they run and are not paused.`));
+    } else if (Date.now() - retiredAt > within) {
+      const message = `old files of ${mirror.name}, with its deleted rows, have been kept since ${new Date(retiredAt).toISOString()}`;
+      findings.push(problem(CHECK, message, `End the transactions that are older than that, and run ${command}.`));
+    }
+  }
+  return findings;
+}

@@ -1,0 +1,31 @@
+// What a role's own sessions start with. SET ROLE applies none of its ALTER ROLE … SET values.
+import type pg from 'pg';
+import { z } from 'zod';
+
+/** The settings that decide what a query means or prints. So does an application's own, which a policy may read. */
+const MEANINGFUL =
+  /^(search_path|row_security|timezone|datestyle|intervalstyle|extra_float_digits|bytea_output|lc_(monetary|numeric|time)|default_text_search_config|(?!sift\.)[^.]+\..+)$/i;
+
+export type Setting = readonly [name: string, value: string];
+
+/** In the order in which to apply them, and without those that only a superuser may set. */
+export async function settingsOfRole(client: pg.ClientBase, role: string): Promise<Setting[]> {
+  const { rows } = await client.query({
+    text: `SELECT name, substr(entry, length(name) + 2)
+      FROM pg_catalog.pg_db_role_setting, unnest(setconfig) AS entry, split_part(entry, '=', 1) AS name
+      WHERE setrole = (SELECT oid FROM pg_catalog.pg_roles WHERE rolname = $1)
+        AND setdatabase IN (0, (SELECT oid FROM pg_catalog.pg_database WHERE datname = current_database()))
+        AND lower(name) NOT IN (SELECT lower(s.name) FROM pg_catalog.pg_settings s WHERE context <> 'user')
+      ORDER BY setdatabase`,
+    values: [role],
+    rowMode: 'array',
+  });
+  return z
+    .array(z.tuple([z.string(), z.string()]))
+    .parse(rows)
+    .filter(([name]) => MEANINGFUL.test(name));
+}
+
+export async function applySettings(client: pg.ClientBase, settings: readonly Setting[]): Promise<void> {
+  for (const setting of settings) await client.query('SELECT pg_catalog.set_config($1, $2, false)', [...setting]);
+}

@@ -1,0 +1,23 @@
+// A refresh that a person or cron runs. Where no jobs run, it is all that keeps a mirror's --purge-within.
+import { lockMirror } from '../sync/locks.js';
+import { purgeLocked } from '../sync/purge.js';
+import { type RefreshOptions, type RefreshResult, refreshLocked, requireMirror } from '../sync/refresh.js';
+import { databaseIdentity, type Session, type SyncTarget, withExtension } from '../sync/session.js';
+import type { Table } from '../sync/tables.js';
+import { DEFAULT_SCHEDULE, dueTasks } from './due.js';
+import { Histories } from './history.js';
+
+/** Like `refreshMirror`, and purges if that is due. A compaction counts as a purge. */
+export function refreshByHand(target: SyncTarget, table: Table, options: RefreshOptions = {}): Promise<RefreshResult> {
+  const refresh = async (control: Session): Promise<RefreshResult> => {
+    await lockMirror(control, table.oid, options.signal);
+    const histories = new Histories(target.dataDir, await databaseIdentity(control));
+    const state = { options: (await requireMirror(control, table)).options, liveRows: 0, wanted: true };
+    const start = Date.now();
+    const purges = dueTasks(state, histories.read(table.oid), DEFAULT_SCHEDULE, start).includes('purge');
+    const result = await (purges ? purgeLocked : refreshLocked)(target, control, table, options);
+    if (purges || options.compact) histories.notePurge(table.oid, start);
+    return result;
+  };
+  return withExtension(target, refresh, options.signal);
+}
