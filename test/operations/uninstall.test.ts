@@ -66,9 +66,14 @@ test("the runbook's plain SQL does the same", async () => {
   const { db, before } = await installed();
   const runbook = readFileSync(join(packageRoot, 'docs/operations.md'), 'utf8');
   const [, input] = /## Removing sift[\s\S]*?```sql\n([\s\S]*?)```/.exec(runbook) ?? [];
-  execFileSync(join(db.cluster.bin, 'psql'), ['--no-psqlrc', '--set=ON_ERROR_STOP=1', db.url], {
-    input,
-    stdio: 'pipe',
-  });
+  const run = () =>
+    execFileSync(join(db.cluster.bin, 'psql'), ['--no-psqlrc', '--set=ON_ERROR_STOP=1', db.url], {
+      input,
+      stdio: 'pipe',
+    });
+  expect(run).toThrow(/view report depends on foreign table fast.t/);
+  expect(await db.query('TABLE report')).toEqual([{ n: 1 }]);
+  await db.query('DROP VIEW report CASCADE');
+  run();
   expect(await census(db)).toEqual(before);
 });
