@@ -6,6 +6,7 @@
 
 #include "access/htup_details.h"
 #include "access/stratnum.h"
+#include "access/transam.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
@@ -32,6 +33,8 @@ typedef struct Normalizer
 	List	   *levels;			/* the enclosing queries, innermost first */
 	Node	   *case_operand;	/* what a CaseTestExpr stands for, if rewritten */
 	int			nodes;
+	Oid			sets_between_rows;	/* a function that may change a setting while rows are being read */
+	bool		reads_settings;
 } Normalizer;
 
 static Node *normalize(Node *node, Normalizer *context);
@@ -191,28 +194,73 @@ is_in_single_row_subquery(const Normalizer *context)
 		lsecond_node(Query, context->levels)->setOperations == NULL;
 }
 
+/* A level that groups has read its input by the time it computes a row, unless a subquery reads more. */
+static bool
+is_between_rows(const Normalizer *context)
+{
+	ListCell   *cell;
+
+	foreach(cell, context->levels)
+	{
+		Query	   *level = lfirst(cell);
+
+		if (level->jointree->fromlist != NIL && (level->hasSubLinks || !(level->hasAggs || level->groupClause != NIL)))
+			return true;
+	}
+	return false;
+}
+
+/* Whether the function has that volatility, and is written in SQL or a procedural language. */
+static bool
+is_user_code(Oid oid, char volatility)
+{
+	HeapTuple	tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(oid));
+	Form_pg_proc function;
+	bool		found;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for function %u", oid);
+	function = (Form_pg_proc) GETSTRUCT(tuple);
+	found = oid >= FirstNormalObjectId && function->provolatile == volatility &&
+		function->prolang != INTERNALlanguageId && function->prolang != ClanguageId;
+	ReleaseSysCache(tuple);
+	return found;
+}
+
+static void
+pg_attribute_noreturn()
+decline_for_settings(Oid function)
+{
+	sift_decline("settings", "the volatile function %s() may change a setting that the rest of the query reads",
+				 get_func_name(function));
+}
+
+/*
+ * The normal plan reads a setting anew for each row, and a fragment only once.
+ * So they differ on SELECT set_tenant(id), (SELECT ... FROM orders) FROM tenants.
+ */
+static void
+note_use_of_settings(Oid function, Normalizer *context)
+{
+	if (function == F_CURRENT_SETTING_TEXT || function == F_CURRENT_SETTING_TEXT_BOOL ||
+		is_user_code(function, PROVOLATILE_STABLE))
+		context->reads_settings = true;
+	else if (is_user_code(function, PROVOLATILE_VOLATILE) && is_between_rows(context))
+		context->sets_between_rows = function;
+	if (context->reads_settings && OidIsValid(context->sets_between_rows))
+		decline_for_settings(context->sets_between_rows);
+}
+
 /*
  * For a call that supplies a row of its own, as in FROM set_tenant(2), orders.
  * If it changes a setting, the answer depends on the order of the joins, and a
- * split plan may choose another order than the normal one.  Elsewhere the order
- * is fixed, and a scan notices the change when it is read.
+ * split plan may choose another order than the normal one.
  */
 static void
 check_keeps_settings(FuncExpr *call)
 {
-	HeapTuple	tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(call->funcid));
-	Form_pg_proc function;
-	bool		may_change;
-
-	if (!HeapTupleIsValid(tuple))
-		elog(ERROR, "cache lookup failed for function %u", call->funcid);
-	function = (Form_pg_proc) GETSTRUCT(tuple);
-	may_change = function->provolatile == PROVOLATILE_VOLATILE &&
-		function->prolang != INTERNALlanguageId && function->prolang != ClanguageId;
-	ReleaseSysCache(tuple);
-	if (may_change && sift_is_standalone((Node *) call->args))
-		sift_decline("settings", "the volatile function %s() may change a setting that the rest of the query reads",
-					 get_func_name(call->funcid));
+	if (is_user_code(call->funcid, PROVOLATILE_VOLATILE) && sift_is_standalone((Node *) call->args))
+		decline_for_settings(call->funcid);
 }
 
 static Node *
@@ -247,6 +295,7 @@ normalize(Node *node, Normalizer *context)
 					sift_decline("settings", "sift does not run a statement that calls set_config");
 				if (is_in_single_row_subquery(context))
 					check_keeps_settings(&call);
+				note_use_of_settings(call.funcid, context);
 				call.args = positional_arguments(call.funcid, call.args, call.funcresulttype);
 				return expression_tree_mutator((Node *) &call, normalize, context);
 			}

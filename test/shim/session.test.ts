@@ -40,6 +40,20 @@ describe('a fragment sees the settings that the normal plan would', () => {
   ])('%s', (sql, reason) => expectDeclined(db, sql, reason, { settings }));
 
   test.each([
+    'SELECT set_tenant(t), (SELECT max(x) FROM orders WHERE t > 0) FROM generate_series(1, 2) t',
+    'SELECT (SELECT set_tenant(t)), (SELECT max(x) FROM orders WHERE t > 0) FROM generate_series(1, 2) t',
+  ])('when it changes for each row of %s', async (sql) => {
+    expect(await expectDeclined(db, sql, /set_tenant\(\) may change/, { settings })).toEqual([
+      ['1', '10'],
+      ['2', '20'],
+    ]);
+  });
+
+  test('a volatile function above the groups does not keep them from DuckDB', async () => {
+    expect(await expectPushed(db, 'SELECT set_tenant(max(x)) FROM orders', { settings })).toEqual([['10']]);
+  });
+
+  test.each([
     ['SELECT max(x) FROM orders', "SET LOCAL app.tenant = '2'", '20'],
     ['SELECT max(x) + (random() * 0)::int FROM orders', "SET LOCAL app.tenant = '2'", '20'],
     [
