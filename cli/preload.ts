@@ -72,6 +72,15 @@ async function useLoader(client: pg.Client, role: number): Promise<void> {
   await setDefault(client, role, LIBRARY_PATH, [...new Set([LOADER_FOLDER, ...folders, '$libdir'])].join(':'));
 }
 
+/** A role's own path hides the database's. If it leads to no library of the loader's name, the role cannot log in. */
+async function keepLoginsOpen(client: pg.Client): Promise<void> {
+  for (const { oid } of await rolesWithSettings(client)) {
+    const folders = (await effectiveDefault(client, oid, LIBRARY_PATH)).split(':');
+    const namesLoader = (await effectiveDefault(client, oid, LIBRARIES)).split(',').some(isLoader);
+    if (namesLoader && !folders.includes('$libdir')) await useLoader(client, oid);
+  }
+}
+
 /** For the given roles, or else for the whole database. Must run in a transaction. */
 export async function addPreload(
   client: pg.Client,
@@ -88,6 +97,7 @@ export async function addPreload(
     if (!standbysReady) await refuseUnreadyStandbys(client);
     await useLoader(client, role);
   }
+  await keepLoginsOpen(client);
 }
 
 /** The roles whose own settings hide the database's. */
@@ -95,13 +105,17 @@ export function rolesWithoutPreload(client: pg.Client): Promise<string[]> {
   return rolesWhere(client, { loading: false });
 }
 
-/** Of the roles that have any settings of their own. */
-async function rolesWhere(client: pg.Client, { loading }: { readonly loading: boolean }): Promise<string[]> {
+async function rolesWithSettings(client: pg.Client): Promise<Role[]> {
   const { rows } = await client.query<Role>(
     'SELECT oid, rolname AS name FROM pg_roles WHERE oid IN (SELECT setrole FROM pg_db_role_setting) ORDER BY 2',
   );
+  return rows;
+}
+
+/** Of the roles that have any settings of their own. */
+async function rolesWhere(client: pg.Client, { loading }: { readonly loading: boolean }): Promise<string[]> {
   const names: string[] = [];
-  for (const { oid, name } of rows) {
+  for (const { oid, name } of await rolesWithSettings(client)) {
     if ((await loadsShim(client, oid)) === loading) names.push(name);
   }
   return names;

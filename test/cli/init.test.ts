@@ -86,3 +86,11 @@ test("a role's own library path is named, and then extended", async () => {
   await db.sift('init', '--role', app);
   expect(await preloadAtLogin(db, app)).toBe('the shim');
 });
+
+test("a role whose library path lacks PostgreSQL's own folder can still log in", async () => {
+  const db = await testDatabase({ init: false });
+  const app = await createRole(db, 'app', "LOGIN SUPERUSER PASSWORD 'secret'");
+  await db.query(`ALTER ROLE ${app} SET dynamic_library_path = '/opt/lib'`);
+  await db.sift('init');
+  expect(await preloadAtLogin(db, app)).toBe('the shim');
+});
