@@ -48,8 +48,11 @@ async function moveFolder(from: string, to: string, commit: () => Promise<void>)
   await rm(from, { recursive: true, force: true });
 }
 
-/** Moves to the target's data directory. Waits for the refreshes that are under way. */
-export function moveDataDir(target: SyncTarget, signal?: AbortSignal): Promise<Move> {
+/**
+ * Moves to the target's data directory. Waits for the refreshes that are under way. Without a record, as after an
+ * upgrade from 0.1.0, the files are looked for in `presumedDir`.
+ */
+export function moveDataDir(target: SyncTarget, signal?: AbortSignal, presumedDir?: string): Promise<Move> {
   const { dataDir } = target;
   const move = async (session: Session): Promise<Move> => {
     await requirePrimary(session);
@@ -62,8 +65,9 @@ export function moveDataDir(target: SyncTarget, signal?: AbortSignal): Promise<M
     const mirrors = (await readMirrors(session)).map(({ oid }) => oid).sort((a, b) => a - b);
     for (const mirror of mirrors) await lockMirror(session, mirror, signal);
     return withRecordLocked(session, async () => {
-      const from = await recordedPlace(session);
       const folder = databaseFolder(await databaseIdentity(session));
+      const presumed = presumedDir && existsSync(join(presumedDir, folder)) ? placeAt(presumedDir) : undefined;
+      const from = (await recordedPlace(session)) ?? presumed;
       const isInReach = from !== undefined && isWritable(join(from.path, folder));
       if (isInReach) requireOwner(from.path);
       const to = markPlace(dataDir);

@@ -9,7 +9,7 @@ export async function move(directory: string): Promise<void> {
   if (directory === '') throw new UsageError('move takes a folder', 'For example: sift move /mnt/large/sift');
   const dataDir = resolve(directory);
   const { target } = await readSetup('none');
-  const { from, tookFiles, copies } = await moveDataDir({ ...target, dataDir }, interruption());
+  const { from, tookFiles, copies } = await moveDataDir({ ...target, dataDir }, interruption(), target.dataDir);
   console.log(`The data directory is ${dataDir}${tookFiles ? ', and the files have been moved there' : ''}.`);
   if (!from) return;
   if (!tookFiles) {

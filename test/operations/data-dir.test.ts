@@ -108,6 +108,16 @@ test('without a record, as after an upgrade, only the directory that has the fil
   await expect(refresh(other, 't')).rejects.toThrow(ANOTHER);
 });
 
+test('without a record, move still takes the files along', async () => {
+  const { db, other } = await mirrored();
+  const files = filesOf(db);
+  await rewriteRecord(db, 'NULL');
+  rmSync(join(db.dataDir, 'sift.mark'));
+  await db.sift('move', other.dataDir);
+  expect([filesOf(db), filesOf(other)]).toEqual([[], files]);
+  expect(await refresh(other, 't')).toEqual(UNCHANGED);
+});
+
 test("a clone is not bound to its template's directory", async () => {
   const { db, other } = await mirrored();
   const admin = await testDatabase({ init: false });
