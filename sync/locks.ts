@@ -94,7 +94,9 @@ export async function withGuardedSession<T>(
   const either = signal ? AbortSignal.any([signal, ended.signal]) : ended.signal;
   const guarded = async (session: Session): Promise<T> => {
     session.client.on('error', () => ended.abort(new Overtaken()));
-    await session.run('SELECT sift.guard_job($1, $2, $3)', relations, analyzes, target.stallMs ?? DEFAULT_STALL_MS);
+    // A job also reads its manifest, for which a VACUUM FULL of the whole database would wait.
+    const sql = "SELECT sift.guard_job($1::oid[] || 'sift.manifests'::regclass::oid, $2, $3)";
+    await session.run(sql, relations, analyzes, target.stallMs ?? DEFAULT_STALL_MS);
     return work(session, either);
   };
   try {
