@@ -1,22 +1,17 @@
 
--- The planner calls it for any match that the hook has not bound, which loads the library in a session without the preload.
-CREATE OR REPLACE FUNCTION sift.text_matches_support(internal) RETURNS internal
-LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'sift_text_matches_support';
-
--- The operator's function, and those that the planner hook puts in its place, are in pg_catalog.  So no REVOKE on the
--- schema sift fails the writes to a table that has a match in a constraint or a policy.
-CREATE OR REPLACE FUNCTION pg_catalog.sift_text_matches(text, text) RETURNS boolean
-LANGUAGE c STRICT STABLE PARALLEL SAFE COST 200 SUPPORT sift.text_matches_support
-AS 'MODULE_PATHNAME', 'sift_text_matches';
+-- The planner also calls it for any match that the hook has not bound, which loads the library in a session without the
+-- preload.
+CREATE OR REPLACE FUNCTION sift.matches_support(internal) RETURNS internal
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'sift_matches_support';
 
 CREATE OR REPLACE FUNCTION sift.text_matches(text, text) RETURNS boolean
-LANGUAGE c STRICT STABLE PARALLEL SAFE COST 200 SUPPORT sift.text_matches_support
+LANGUAGE c STRICT STABLE PARALLEL SAFE COST 200 SUPPORT sift.matches_support
 AS 'MODULE_PATHNAME', 'sift_text_matches';
 
 DO $$ BEGIN
   IF current_setting('sift_script.existing') = '{}' THEN
     CREATE OPERATOR pg_catalog.@@> (
-      LEFTARG = text, RIGHTARG = text, FUNCTION = pg_catalog.sift_text_matches, RESTRICT = contsel, JOIN = contjoinsel);
+      LEFTARG = text, RIGHTARG = text, FUNCTION = sift.text_matches, RESTRICT = contsel, JOIN = contjoinsel);
   END IF;
 END $$;
 COMMENT ON OPERATOR pg_catalog.@@> (text, text) IS 'Whether the text matches the search query';
@@ -53,16 +48,13 @@ RETURN regexp_replace(lower(typed COLLATE "C"),
 COMMENT ON FUNCTION sift.plain_query IS 'A search query for all the words and quoted phrases of a text, which has no other syntax';
 
 -- The planner hook writes the operator and the score in terms of these.
-CREATE OR REPLACE FUNCTION pg_catalog.sift_parse_search(queries text[], stem boolean, fields text[], weights float8[])
+CREATE OR REPLACE FUNCTION sift.parse_search(queries text[], stem boolean, fields text[], weights float8[])
 RETURNS text[] LANGUAGE c STRICT IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'sift_parse_search';
 
-CREATE OR REPLACE FUNCTION pg_catalog.sift_parse_fields(queries text[], stems boolean[], fields text[], weights float8[])
+CREATE OR REPLACE FUNCTION sift.parse_fields(queries text[], stems boolean[], fields text[], weights float8[])
 RETURNS text[] LANGUAGE c STRICT IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'sift_parse_fields';
 
-CREATE OR REPLACE FUNCTION sift.matches_support(internal) RETURNS internal
-LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'sift_matches_support';
-
-CREATE OR REPLACE FUNCTION pg_catalog.sift_matches(program text[], VARIADIC fields "any") RETURNS boolean
+CREATE OR REPLACE FUNCTION sift.matches(program text[], VARIADIC fields "any") RETURNS boolean
 LANGUAGE c IMMUTABLE PARALLEL SAFE COST 200 SUPPORT sift.matches_support AS 'MODULE_PATHNAME', 'sift_matches';
 
 CREATE OR REPLACE FUNCTION sift.bm25(program text[], VARIADIC fields "any") RETURNS float8
@@ -82,7 +74,7 @@ DO $$ BEGIN
 END $$;
 
 -- The score on the normal plan.
-CREATE OR REPLACE FUNCTION pg_catalog.sift_heap_score(program text[], corpora sift.corpora, VARIADIC fields "any")
+CREATE OR REPLACE FUNCTION sift.heap_score(program text[], corpora sift.corpora, VARIADIC fields "any")
 RETURNS float8 LANGUAGE c STABLE PARALLEL RESTRICTED COST 200 AS 'MODULE_PATHNAME', 'sift_heap_score';
 
 -- Of a domain, however nested.

@@ -11,7 +11,7 @@ DECLARE
       "reason_codes", "inquire", "explain_why", "suggest",
       "approx_count_distinct", "hll_add", "hll_merge", "hll_estimate",
       "text_matches", "score", "sections", "field_query", "plain_query", "stemmed", "unstemmed",
-      "sift_text_matches", "sift_parse_search", "sift_parse_fields", "sift_matches", "sift_heap_score", "sift_schema",
+      "parse_search", "parse_fields", "matches", "heap_score", "sift_schema",
       "matches_support", "bm25", "analyzer", "postings",
       "facets", "facet_counts", "facet_statements", "facet_terms", "facet_column", "base_type"
     ],

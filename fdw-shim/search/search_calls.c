@@ -2,15 +2,14 @@
  * search_calls.c
  *	  Recognising, making and finding the calls of the search functions.
  *
- * A function is known by its name, either in the extension's schema or with a
- * prefix in pg_catalog.  sql/65-search.sql says why some are there.
+ * A function is known by its name in the extension's schema, which may itself
+ * have been renamed.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
 #include "access/transam.h"
 #include "catalog/pg_collation.h"
-#include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -20,8 +19,6 @@
 
 #include "schema.h"
 #include "search_plan.h"
-
-#define PREFIX "sift_"
 
 typedef struct Visit
 {
@@ -48,11 +45,8 @@ static bool
 is_ours(HeapTuple tuple, SiftSearchFunction function)
 {
 	Form_pg_proc proc = (Form_pg_proc) GETSTRUCT(tuple);
-	const char *name = NameStr(proc->proname);
 
-	if (proc->pronamespace == PG_CATALOG_NAMESPACE)
-		return strncmp(name, PREFIX, strlen(PREFIX)) == 0 && strcmp(name + strlen(PREFIX), names[function]) == 0;
-	return strcmp(name, names[function]) == 0 && proc->pronamespace == sift_schema_oid();
+	return strcmp(NameStr(proc->proname), names[function]) == 0 && proc->pronamespace == sift_schema_oid();
 }
 
 SiftSearchFunction
@@ -69,10 +63,10 @@ sift_search_function(Oid function)
 	return found;
 }
 
-static Oid
-find_function(const char *name, SiftSearchFunction function)
+Oid
+sift_search_function_oid(SiftSearchFunction function)
 {
-	CatCList   *namesakes = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(name));
+	CatCList   *namesakes = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(names[function]));
 	Oid			found = InvalidOid;
 
 	for (int i = 0; i < namesakes->n_members; i++)
@@ -82,28 +76,19 @@ find_function(const char *name, SiftSearchFunction function)
 	return found;
 }
 
-Oid
-sift_search_function_oid(SiftSearchFunction function)
-{
-	Oid			found = find_function(psprintf(PREFIX "%s", names[function]), function);
-
-	return OidIsValid(found) ? found : find_function(names[function], function);
-}
-
 /* A plan lists the functions that it calls, so as to be made again when they change. */
 bool
 sift_plan_calls(PlannedStmt *plan, SiftSearchFunction function)
 {
-	Oid			twins[] = {sift_search_function_oid(function), find_function(names[function], function)};
+	uint32		hash = GetSysCacheHashValue1(PROCOID, ObjectIdGetDatum(sift_search_function_oid(function)));
 	ListCell   *cell;
 
 	foreach(cell, plan->invalItems)
 	{
 		PlanInvalItem *item = lfirst_node(PlanInvalItem, cell);
 
-		for (int i = 0; i < lengthof(twins); i++)
-			if (item->cacheId == PROCOID && item->hashValue == GetSysCacheHashValue1(PROCOID, ObjectIdGetDatum(twins[i])))
-				return true;
+		if (item->cacheId == PROCOID && item->hashValue == hash)
+			return true;
 	}
 	return false;
 }

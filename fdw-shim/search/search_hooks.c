@@ -15,7 +15,10 @@
 #include "foreign.h"
 #include "search_plan.h"
 
-PG_FUNCTION_INFO_V1(sift_text_matches_support);
+/* What PostgreSQL assumes of its own containment operators. */
+#define MATCH_SELECTIVITY 0.001
+
+PG_FUNCTION_INFO_V1(sift_matches_support);
 
 static needs_fmgr_hook_type next_needs_fmgr_hook = NULL;
 static create_upper_paths_hook_type next_upper_paths_hook = NULL;
@@ -38,15 +41,20 @@ keeps_from_inlining(Oid function)
 		(next_needs_fmgr_hook != NULL && next_needs_fmgr_hook(function));
 }
 
-/* It gives no advice.  Being asked loads the library, and tells of a match that has not been bound. */
+/* It estimates a match.  Being asked also loads the library, and tells of a match that has not been bound. */
 Datum
-sift_text_matches_support(PG_FUNCTION_ARGS)
+sift_matches_support(PG_FUNCTION_ARGS)
 {
 	SupportRequestCost *request = (SupportRequestCost *) PG_GETARG_POINTER(0);
 
+	if (IsA(request, SupportRequestSelectivity))
+	{
+		((SupportRequestSelectivity *) request)->selectivity = MATCH_SELECTIVITY;
+		PG_RETURN_POINTER(request);
+	}
 	/* The planner has finished preprocessing a level's expressions once it has set up the relations. */
 	if (IsA(request, SupportRequestCost) && request->root != NULL && request->root->simple_rel_array != NULL &&
-		is_outside_planner_hook())
+		is_outside_planner_hook() && sift_search_function(request->funcid) == SIFT_FN_TEXT_MATCHES)
 		sift_bind_late(request->root, NULL);
 	PG_RETURN_POINTER(NULL);
 }

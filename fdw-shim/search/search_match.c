@@ -8,7 +8,6 @@
 #include "catalog/pg_type.h"
 #include "fmgr.h"
 #include "miscadmin.h"
-#include "nodes/supportnodes.h"
 #include "regex/regex.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
@@ -17,11 +16,7 @@
 #include "search_plan.h"
 #include "search_program.h"
 
-/* What PostgreSQL assumes of its own containment operators. */
-#define MATCH_SELECTIVITY 0.001
-
 PG_FUNCTION_INFO_V1(sift_matches);
-PG_FUNCTION_INFO_V1(sift_matches_support);
 PG_FUNCTION_INFO_V1(sift_text_matches);
 PG_FUNCTION_INFO_V1(sift_same_text);
 
@@ -276,17 +271,6 @@ sift_matches(PG_FUNCTION_ARGS)
 		matcher = cache_matcher(fcinfo, (struct varlena *) lines, lines, PG_NARGS() - 1);
 	}
 	return match_row(fcinfo, matcher, fcinfo->args + 1);
-}
-
-Datum
-sift_matches_support(PG_FUNCTION_ARGS)
-{
-	Node	   *request = (Node *) PG_GETARG_POINTER(0);
-
-	if (!IsA(request, SupportRequestSelectivity))
-		PG_RETURN_POINTER(NULL);
-	((SupportRequestSelectivity *) request)->selectivity = MATCH_SELECTIVITY;
-	PG_RETURN_POINTER(request);
 }
 
 /* The operator where no planner has bound it, as in a constraint. */

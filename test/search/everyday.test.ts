@@ -131,7 +131,7 @@ test("the score's own function is no way around row security", async () => {
     CREATE POLICY web ON notes USING (source = 'web');
     CREATE OPERATOR <@> (LEFTARG = text[], RIGHTARG = "any", FUNCTION = sift.bm25)`);
   const clerk = await db.session(`ROLE ${role}`, 'sift.transparent = on', 'sift.min_cost = 0');
-  const program = "sift_parse_search('{late}', true, '{}', '{}')";
+  const program = "sift.parse_search('{late}', true, '{}', '{}')";
   for (const score of [`sift.bm25(${program}, body)`, `${program} <@> body`]) {
     await refused(clerk.query(`SELECT ${score} FROM notes`), 'cannot be called');
   }

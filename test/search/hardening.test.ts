@@ -1,5 +1,8 @@
 // Searching goes on when an administrator locks down or renames the extension's schema.
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { packageRoot } from '../../cli/package.js';
 import { createRole, fileDatabase } from '../support/database.js';
 import { add } from '../support/mirrors.js';
 import { createDocuments, expectSearched } from './support.js';
@@ -32,10 +35,19 @@ test('matches, scores and facets outlast a rename of the schema', async () => {
   }
 });
 
-test('constraints, policies and writes still match without any right to the functions in the schema', async () => {
+test('a searched table is written to without any right to the functions in the schema', async () => {
+  const role = await createRole(db, 'writer');
+  await db.query(`GRANT ALL ON notes TO ${role}; REVOKE EXECUTE ON ALL FUNCTIONS IN SCHEMA sift FROM PUBLIC`);
+  const writer = await db.connect(`ROLE ${role}`);
+  expect((await writer.query('UPDATE notes SET body = body WHERE id = 1')).rowCount).toBe(1);
+  await expect(writer.query(ranking('sift'))).rejects.toMatchObject({ code: '42501' });
+});
+
+test("the manual's grant lets a role search again, in constraints and policies too", async () => {
   const role = await createRole(db, 'clerk');
+  const [grant = ''] = /GRANT EXECUTE[^;]*/.exec(readFileSync(join(packageRoot, 'docs/search.md'), 'utf8')) ?? [];
   await db.query(`GRANT ALL ON notes TO ${role}; REVOKE EXECUTE ON ALL FUNCTIONS IN SCHEMA sift FROM PUBLIC;
-    ALTER TABLE notes ADD CHECK (NOT source @@> 'spam')`);
+    ${grant.replace(/TO \w+$/, `TO ${role}`)}; ALTER TABLE notes ADD CHECK (NOT source @@> 'spam')`);
   expect(await expectSearched(db, ranking('sift'), { ordered: true, settings: [`ROLE ${role}`] })).toEqual(ranked);
 
   await db.query(

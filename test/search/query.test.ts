@@ -224,6 +224,6 @@ test('any text is either a query or a syntax error', async () => {
 
 test('a program that the parser did not write is refused', async () => {
   for (const program of ['{}', '{"a 0 0 x","& 2 0 "}', '{"a 0 0 x","w 5 1 a"}', '{"a 0 0 x","f 0 1 "}', '{x,y}']) {
-    await expect(db.query("SELECT sift_matches($1, 'a'::text)", [program])).rejects.toMatchObject({ code: '22023' });
+    await expect(db.query("SELECT sift.matches($1, 'a'::text)", [program])).rejects.toMatchObject({ code: '22023' });
   }
 });

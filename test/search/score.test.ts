@@ -153,7 +153,7 @@ test.for([
     'reads from tables',
   ],
   ["SELECT sift.score(body) FROM notes WHERE body @@> ANY (SELECT 'late')", 'ANY (SELECT'],
-  ["SELECT sift_heap_score('{}', NULL, body) FROM notes", 'cannot be called'],
+  ["SELECT sift.heap_score('{}', NULL, body) FROM notes", 'cannot be called'],
 ] as const)('where there is no score, the query fails with a hint: %s', async ([sql, message]) => {
   const error = { code: '0A000', hint: expect.any(String), message: expect.stringContaining(message) };
   await expect(db.query(sql)).rejects.toMatchObject(error);

@@ -52,6 +52,7 @@ const QUERIES = [
   "SELECT count(*) FROM orders WHERE title @@> 'runs'",
   'SELECT day, sum(n) FROM "Events" WHERE n > 100 GROUP BY 1',
   'TABLE report',
+  'TABLE found',
 ];
 const WRITES = `UPDATE orders SET total = total + 1 WHERE id % 500 = 0; DELETE FROM "Events" WHERE n = (SELECT max(n) FROM "Events");
   INSERT INTO orders SELECT max(id) + 1, 'sad', 1, '{"sku": 9}', 'he runs' FROM orders`;
@@ -110,6 +111,8 @@ beforeAll(async () => {
     GRANT EXECUTE ON FUNCTION sift.add, sift.refresh, sift.drop TO migrator;
     CREATE SCHEMA fast; IMPORT FOREIGN SCHEMA public FROM SERVER sift INTO fast;
     CREATE VIEW report AS SELECT status, max(total) FROM fast.orders GROUP BY 1;
+    CREATE VIEW found AS SELECT count(*) FROM orders WHERE title @@> 'runs' OR sift.text_matches(title, 'hats');
+    ALTER TABLE orders ADD CHECK (NOT title @@> 'gambling');
     CREATE VIEW monitor AS TABLE sift.status; ${WRITES}`);
 
   oldServer = await startServing(['--no-refresh'], db.env, release.entry);
@@ -119,23 +122,29 @@ beforeAll(async () => {
   oldDump = runProgram(db, 'pg_dump', [db.url]);
 }, 400_000);
 
+async function expectOldSessionToAgree() {
+  const newSession = await db.connect(...FORCED);
+  for (const sql of QUERIES) {
+    const ordered = `SELECT * FROM (${sql}) q ORDER BY 1`;
+    expect((await newSession.query(ordered)).rows).toEqual((await oldSession.query(ordered)).rows);
+  }
+}
+
 test('between install and init, old and new sessions read, write and migrate', async () => {
   installShim(root);
   const newSession = await db.connect(...FORCED);
   for (const session of [oldSession, newSession]) {
     await session.query(`${WRITES}; CREATE TABLE other (n int); ALTER TABLE other ADD m int; DROP TABLE other`);
   }
-  for (const sql of QUERIES) {
-    const ordered = `SELECT * FROM (${sql}) q ORDER BY 1`;
-    expect((await newSession.query(ordered)).rows).toEqual((await oldSession.query(ordered)).rows);
-  }
+  await expectOldSessionToAgree();
 });
 
-test('init keeps all that was stored, and an old session still writes and migrates', async () => {
+test('init keeps all that was stored, and an old session still reads, writes and migrates', async () => {
   await db.sift('init');
   expect(await stored()).toEqual(before);
   expect(before.definitions?.map(({ options }) => Object.keys(options).length)).toEqual([1, 13, 1]);
   await oldSession.query(`${WRITES}; CREATE TABLE other (n int); ALTER TABLE other ADD m int; DROP TABLE other`);
+  await expectOldSessionToAgree();
   expect(await query("SELECT has_function_privilege('migrator', 'sift.refresh(regclass)', 'EXECUTE') AS may")).toEqual([
     { may: true },
   ]);
