@@ -48,15 +48,19 @@ warn_of_schema_rename(Node *node)
 static void
 follow(EventTriggerData *event)
 {
-	if (!sift_schema_has_its_name())
-		return;
+	bool		has_its_name = sift_schema_has_its_name();
+
 	if (strcmp(event->event, "ddl_command_start") == 0)
 	{
-		warn_of_schema_rename(event->parsetree);
-		sift_foreign_tables_before_ddl(event->parsetree);
+		if (has_its_name)
+		{
+			warn_of_schema_rename(event->parsetree);
+			sift_foreign_tables_before_ddl(event->parsetree);
+		}
+		/* In a renamed schema this warns of what it could not do. */
 		sift_mirrors_before_ddl(event->parsetree);
 	}
-	else if (strcmp(event->event, "ddl_command_end") == 0)
+	else if (has_its_name && strcmp(event->event, "ddl_command_end") == 0)
 		sift_mirrors_after_ddl(event->parsetree);
 }
 

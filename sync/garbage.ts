@@ -127,6 +127,8 @@ export function collectGarbage(
     await session.run(`
       SELECT sift.put('sift.definitions', relation, NULL) FROM sift.definitions
       WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = relation);
+      SELECT sift.put('sift.kept_exclusions', key, NULL) FROM sift.kept_exclusions
+      WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = key);
       SELECT sift.put('sift.manifests', leaf, NULL) FROM sift.manifests
       WHERE leaf NOT IN (SELECT leaf FROM sift.capture_triggers)`);
 

@@ -44,7 +44,7 @@ export async function patiently<T>(
     if (waited >= patienceMs) {
       throw new Refusal(
         `${table} is held by a long transaction or a migration`,
-        'Try again when it has ended; pg_stat_activity shows who it is.',
+        "Try again when it has ended; pg_stat_activity shows who it is. If nobody is, PostgreSQL's log says what ended sift's session.",
       );
     }
     await sleep(pause, undefined, { signal });

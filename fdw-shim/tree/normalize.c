@@ -210,9 +210,9 @@ is_between_rows(const Normalizer *context)
 	return false;
 }
 
-/* Whether the function has that volatility, and is written in SQL or a procedural language. */
+/* Whether the function is volatile, and is written in SQL or a procedural language. */
 static bool
-is_user_code(Oid oid, char volatility)
+is_volatile_user_code(Oid oid)
 {
 	HeapTuple	tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(oid));
 	Form_pg_proc function;
@@ -221,7 +221,7 @@ is_user_code(Oid oid, char volatility)
 	if (!HeapTupleIsValid(tuple))
 		elog(ERROR, "cache lookup failed for function %u", oid);
 	function = (Form_pg_proc) GETSTRUCT(tuple);
-	found = oid >= FirstNormalObjectId && function->provolatile == volatility &&
+	found = oid >= FirstNormalObjectId && function->provolatile == PROVOLATILE_VOLATILE &&
 		function->prolang != INTERNALlanguageId && function->prolang != ClanguageId;
 	ReleaseSysCache(tuple);
 	return found;
@@ -235,18 +235,29 @@ decline_for_settings(Oid function)
 				 get_func_name(function));
 }
 
+static bool
+note_function(Oid function, void *arg)
+{
+	Normalizer *context = arg;
+
+	if (func_volatile(function) == PROVOLATILE_STABLE)
+		context->reads_settings = true;
+	else if (is_volatile_user_code(function) && is_between_rows(context))
+		context->sets_between_rows = function;
+	return false;
+}
+
 /*
  * The normal plan reads a setting anew for each row, and a fragment only once.
  * So they differ on SELECT set_tenant(id), (SELECT ... FROM orders) FROM tenants.
+ * Whatever is stable may read one: a cast reads TimeZone, and current_user the role.
  */
 static void
-note_use_of_settings(Oid function, Normalizer *context)
+note_use_of_settings(Node *node, Normalizer *context)
 {
-	if (function == F_CURRENT_SETTING_TEXT || function == F_CURRENT_SETTING_TEXT_BOOL ||
-		is_user_code(function, PROVOLATILE_STABLE))
+	(void) check_functions_in_node(node, note_function, context);
+	if (IsA(node, SQLValueFunction))
 		context->reads_settings = true;
-	else if (is_user_code(function, PROVOLATILE_VOLATILE) && is_between_rows(context))
-		context->sets_between_rows = function;
 	if (context->reads_settings && OidIsValid(context->sets_between_rows))
 		decline_for_settings(context->sets_between_rows);
 }
@@ -259,7 +270,7 @@ note_use_of_settings(Oid function, Normalizer *context)
 static void
 check_keeps_settings(FuncExpr *call)
 {
-	if (is_user_code(call->funcid, PROVOLATILE_VOLATILE) && sift_is_standalone((Node *) call->args))
+	if (is_volatile_user_code(call->funcid) && sift_is_standalone((Node *) call->args))
 		decline_for_settings(call->funcid);
 }
 
@@ -272,6 +283,7 @@ normalize(Node *node, Normalizer *context)
 	CHECK_FOR_INTERRUPTS();
 	if (++context->nodes > MAX_NODES)
 		sift_decline("too-complex", "the query has too many expressions");
+	note_use_of_settings(node, context);
 
 	switch (nodeTag(node))
 	{
@@ -295,7 +307,6 @@ normalize(Node *node, Normalizer *context)
 					sift_decline("settings", "sift does not run a statement that calls set_config");
 				if (is_in_single_row_subquery(context))
 					check_keeps_settings(&call);
-				note_use_of_settings(call.funcid, context);
 				call.args = positional_arguments(call.funcid, call.args, call.funcresulttype);
 				return expression_tree_mutator((Node *) &call, normalize, context);
 			}

@@ -38,7 +38,7 @@ test('a disk that fills amid the COPY of a fold fails the refresh, and leaves no
 });
 
 test('DDL does not wait for a refresh whose process is stopped', async () => {
-  await db.query('UPDATE t SET id = -id WHERE id = -1');
+  await db.query('UPDATE t SET id = -id WHERE abs(id) = 1');
   const child = spawn(process.execPath, [SIFT_ENTRY, 'compact', 't'], { env: db.env, stdio: 'ignore' });
   onTestFinished(() => void child.kill('SIGKILL'));
   const holding =
@@ -85,7 +85,7 @@ test('a session outlives work elsewhere, but not work that hangs', async () => {
 });
 
 test('a refresh that hangs in a live process loses its snapshot, and is tried again', async () => {
-  await db.query('UPDATE t SET id = -id WHERE id = -2');
+  await db.query('UPDATE t SET id = -id WHERE abs(id) = 2');
   const connect = Engine.prototype.connect;
   vi.spyOn(Engine.prototype, 'connect').mockImplementationOnce(async function (this: Engine) {
     const connection = await connect.call(this);

@@ -49,6 +49,16 @@ describe('a fragment sees the settings that the normal plan would', () => {
     ]);
   });
 
+  test('when the time zone changes for each row', async () => {
+    await db.query(`CREATE FUNCTION set_zone(text) RETURNS text RETURN set_config('TimeZone', $1, true)`);
+    const sql = `SELECT set_zone(z), (SELECT max(to_timestamp(x)::date) FROM orders WHERE z > '')
+      FROM unnest(ARRAY['UTC', 'America/Lima']) z`;
+    expect(await expectDeclined(db, sql, /set_zone\(\) may change/)).toEqual([
+      ['UTC', '1970-01-01'],
+      ['America/Lima', '1969-12-31'],
+    ]);
+  });
+
   test('a volatile function above the groups does not keep them from DuckDB', async () => {
     expect(await expectPushed(db, 'SELECT set_tenant(max(x)) FROM orders', { settings })).toEqual([['10']]);
   });
