@@ -42,8 +42,13 @@ export const SAFE_SETTINGS = {
   autoinstall_known_extensions: 'false',
   // With writers in the background, DuckDB 2.0 can deadlock when a COPY TO raises or is interrupted.
   async_threads: '0',
-  // It takes each group's first row by an aggregate that, in DuckDB 2.0, can prefer a row whose sort key is NULL.
-  disabled_optimizers: 'top_n_window_elimination',
+  disabled_optimizers: [
+    // It takes each group's first row by an aggregate that, in DuckDB 2.0, can prefer a row whose sort key is NULL.
+    'top_n_window_elimination',
+    // With it, DuckDB 2.0 stops with internal errors on some outer joins that have a subquery in their condition.
+    // translate/idle-join.ts does its job.
+    'join_elimination',
+  ].join(),
 } as const;
 
 const DEFAULT_IDLE_MS = 10 * 60_000;

@@ -1,5 +1,6 @@
-// Removes the columns that nothing reads, as PostgreSQL does: a view's unused column must not cost a lookup.
+// Removes the columns and joins that nothing reads, as PostgreSQL does: a view's unused column must not cost a lookup.
 import type { Parameter } from '../protocol/tree.js';
+import { isIdle } from './idle-join.js';
 import type { Column, ColumnId, Plan, Program, Relation, Scalar, ScanPlan } from './plan.js';
 import { mapInputs, mapOperands, mapScalars } from './traverse.js';
 
@@ -54,6 +55,8 @@ class Pruner {
         this.cteUses.set(plan.cte, (this.cteUses.get(plan.cte) ?? 0) + 1);
         return { ...plan, columns };
       }
+      case 'join':
+        return isIdle(plan, this.isNeeded) ? this.narrowed(plan.left) : plan;
       case 'extend':
         return { ...plan, computed: this.kept(plan.computed) };
       case 'aggregate':

@@ -32,6 +32,12 @@ test.for([
     'SELECT count(*) FROM (SELECT min(k) AS least FROM few) f WHERE num_nulls(least) = 7',
   ],
   ['the mode of a constant', `SELECT mode() WITHIN GROUP (ORDER BY 'a'::text COLLATE "C") FROM fresh`],
+  [
+    "a subquery in an outer join's condition, under a sorted aggregate",
+    `SELECT b.size, b.d, a.size, array_agg(a.s ORDER BY a.s COLLATE "C") FROM fresh a LEFT JOIN few b
+      ON b.k = a.k AND CASE WHEN b.n > a.n THEN strpos((SELECT s FROM worn w WHERE w.v = a.s AND w.id = 30), b.v) = 1 END
+      WHERE a.big > 0 GROUP BY 1, 2, 3`,
+  ],
   ['two bounds on an array', "SELECT id FROM fresh WHERE list >= '{1}' AND list < '{3,9}'"],
   [
     "ANY of an array, for a lookup that reads both sides of an outer join's condition",
