@@ -56,13 +56,25 @@ function exprsAbove(query: Query, stage: Stage): readonly Expr[] {
   return query.having && !reaches(stage, 'having') ? [...targets, query.having] : targets;
 }
 
+/** The sublinks that a total computes for itself: it may have no row to take them from, or a key may be NULL there. */
+function sublinksOfTotals(query: Query): readonly NodeId[] {
+  const { grouping } = query;
+  if (!grouping || (grouping.keys.length > 0 && !grouping.sets)) return [];
+  const within = (expr: Expr): readonly NodeId[] =>
+    expr.kind === 'aggregate'
+      ? []
+      : [...(expr.kind === 'sublink' ? [expr.id] : []), ...childrenOf(expr).flatMap(within)];
+  return exprsAbove(query, 'rows').flatMap(within);
+}
+
 /** What the upper half needs from the fragment. Sublinks go below the cut, unless `keepSublinks`. */
 function split(query: Query, stage: Stage, keepSublinks: boolean): Pick<Candidate, 'outputs' | 'above'> {
   if (stage === 'whole' || stage === 'distinct') return { outputs: resultsOf(query), above: [] };
   const grouped = reaches(stage, 'groups');
   const keys = new Set(grouped ? query.grouping?.keys.map((target) => query.targets[target]?.expr.id) : []);
+  const staying = new Set(grouped ? [] : sublinksOfTotals(query));
   const isBelow = (expr: Expr): boolean => {
-    if (expr.kind === 'parameter') return false;
+    if (expr.kind === 'parameter' || staying.has(expr.id)) return false;
     if ((expr.kind === 'sublink' && !keepSublinks) || (expr.kind === 'call' && expr.signature === SCORE)) return true;
     if (expr.kind === 'aggregate' || expr.kind === 'grouping') return grouped;
     if (expr.kind === 'window') return reaches(stage, 'windows');

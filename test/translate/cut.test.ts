@@ -128,3 +128,24 @@ test('a result that outgrows its last run is still whole', async () => {
   const settings = ['plan_cache_mode = force_generic_plan'];
   for (const count of [3, 9000]) expect(await expectPushed(db, sql, { params: [count], settings })).toHaveLength(count);
 });
+
+describe('a subquery beside an aggregate that stays in PostgreSQL', () => {
+  const marks = '(SELECT count(*) FROM marks)';
+
+  test('has its value where there are no rows', async () => {
+    const none = 'FROM sales WHERE tier > 5';
+    expect(await expectSame(db, `SELECT ${marks}, product(amount) ${none}`)).toEqual([['5', null]]);
+    expect(await expectSame(db, `SELECT ${marks}, product(${marks}) ${none}`)).toEqual([['5', null]]);
+    expect(await expectSame(db, `SELECT product(amount) ${none} HAVING ${marks} = 5`)).toEqual([[null]]);
+    expect(await expectSame(db, `SELECT ${marks}, product(id) ${none} GROUP BY ROLLUP (tier)`)).toEqual([['5', null]]);
+  });
+
+  test('reads NULL for a key in a subtotal', async () => {
+    const sql = `SELECT (SELECT mark FROM marks WHERE id = tier), product(id) FROM sales WHERE id = 2
+      GROUP BY ROLLUP (tier) ORDER BY 1`;
+    expect(await expectSame(db, sql, { ordered: true })).toEqual([
+      ['a "b", c', '2'],
+      [null, '2'],
+    ]);
+  });
+});
