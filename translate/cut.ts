@@ -60,10 +60,11 @@ function exprsAbove(query: Query, stage: Stage): readonly Expr[] {
 function sublinksOfTotals(query: Query): readonly NodeId[] {
   const { grouping } = query;
   if (!grouping || (grouping.keys.length > 0 && !grouping.sets)) return [];
-  const within = (expr: Expr): readonly NodeId[] =>
-    expr.kind === 'aggregate'
-      ? []
-      : [...(expr.kind === 'sublink' ? [expr.id] : []), ...childrenOf(expr).flatMap(within)];
+  const within = (expr: Expr): readonly NodeId[] => {
+    // With an order, the arguments may be the direct ones of an ordered-set aggregate, which are computed once.
+    if (expr.kind === 'aggregate') return expr.order.length > 0 ? expr.args.flatMap(within) : [];
+    return [...(expr.kind === 'sublink' ? [expr.id] : []), ...childrenOf(expr).flatMap(within)];
+  };
   return exprsAbove(query, 'rows').flatMap(within);
 }
 

@@ -334,6 +334,36 @@ position_of(Node *output, List *targets)
 	sift_reject_reply("an output of a set operation is not one of its columns");
 }
 
+/* Does it read a column of the level, other than for each row of an aggregate? */
+static bool
+reads_single_row(Node *node, int *depth)
+{
+	bool		found;
+
+	if (node == NULL)
+		return false;
+	if (levels_up(node) == *depth)
+		return IsA(node, Var) || (IsA(node, Aggref) && reads_single_row((Node *) ((Aggref *) node)->aggdirectargs, depth));
+	if (!IsA(node, Query))
+		return expression_tree_walker(node, reads_single_row, depth);
+
+	(*depth)++;
+	found = query_tree_walker((Query *) node, reads_single_row, depth, 0);
+	(*depth)--;
+	return found;
+}
+
+/* A total of no rows has none to read a column from, and the executor does not check. */
+static void
+check_total(Query *upper)
+{
+	int			depth = 0;
+
+	if (upper->groupClause == NIL && (upper->hasAggs || upper->havingQual != NULL || upper->groupingSets != NIL) &&
+		(reads_single_row((Node *) upper->targetList, &depth) || reads_single_row(upper->havingQual, &depth)))
+		sift_reject_reply("a total would read an output outside its aggregates");
+}
+
 static void
 remap_upper(Query *upper, SiftStage stage, List *outputs)
 {
@@ -386,6 +416,7 @@ sift_split(Query *query, SiftStage stage, List *outputs, int number)
 	query->targetList = NIL;
 	take_targets(query, targets, true);
 	remap_upper(query, stage, outputs);
+	check_total(query);
 
 	fence->queryId = FENCE_MARK | number;
 	read_from(fence, lower, "heap");

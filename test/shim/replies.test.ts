@@ -44,6 +44,7 @@ describe('a cut is refused', () => {
     ["cut's stage", 'SELECT random() < 2 FROM t', (q) => rows(id(q, 'float8lt'))],
     ["cut's stage", 'SELECT generate_series(1, a) FROM t LIMIT 4', () => [cut({ stage: 'limit' })]],
     ['on its own', 'SELECT a IN (SELECT 1) FROM t', (q) => rows(id(q, 'int4eq'))],
+    ['outside its aggregates', 'SELECT (SELECT 7), count(*) FROM t WHERE a < 0', (q) => rows(id(q, 'sublink'))],
     ['cannot leave', 'SELECT ROW(a, b) FROM t', () => [cut()]],
     ['unsupported query', 'SELECT count(t) FROM t', () => [cut()]],
     ['another query level', 'SELECT 1 FROM (SELECT a FROM t) x', (q) => rows(id(q, 'column'))],

@@ -136,6 +136,8 @@ describe('a subquery beside an aggregate that stays in PostgreSQL', () => {
     const none = 'FROM sales WHERE tier > 5';
     expect(await expectSame(db, `SELECT ${marks}, product(amount) ${none}`)).toEqual([['5', null]]);
     expect(await expectSame(db, `SELECT ${marks}, product(${marks}) ${none}`)).toEqual([['5', null]]);
+    const ranked = `SELECT rank(${marks}) WITHIN GROUP (ORDER BY id) ${none}`;
+    expect(await expectSame(db, ranked)).toEqual([['1']]);
     expect(await expectSame(db, `SELECT product(amount) ${none} HAVING ${marks} = 5`)).toEqual([[null]]);
     expect(await expectSame(db, `SELECT ${marks}, product(id) ${none} GROUP BY ROLLUP (tier)`)).toEqual([['5', null]]);
   });
