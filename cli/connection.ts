@@ -1,9 +1,9 @@
 import type pg from 'pg';
 import { ConnectError, connectAsPsql } from '../connect/connect.js';
 import { ParameterError } from '../connect/conninfo.js';
-import { claimDataDir, recordedPlace, requireDataDir } from '../sync/data-dir.js';
+import { type Session, type SyncTarget, withExtension } from '../sync/database/session.js';
+import { claimDataDir, recordedPlace, requireDataDir } from '../sync/files/data-dir.js';
 import { Refusal } from '../sync/refusal.js';
-import { type Session, type SyncTarget, withExtension } from '../sync/session.js';
 import { type Config, readConfig } from './config.js';
 import { type Endpoint, readEndpoint } from './endpoint.js';
 import { UsageError } from './errors.js';

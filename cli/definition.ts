@@ -1,7 +1,7 @@
 // From the flags of `sift add` to changes of a mirror's options. A flag replaces the option's earlier value, its
 // `--no-` form removes the option, and the options that are not mentioned stay.
-import { type MirrorOptions, mirrorOptions } from '../sync/definition.js';
-import type { LayoutChanges } from '../sync/layout.js';
+import { type MirrorOptions, mirrorOptions } from '../sync/options/definition.js';
+import type { LayoutChanges } from '../sync/options/layout.js';
 import { UsageError } from './errors.js';
 
 /** As commander gives them, with false for `--no-…`. */

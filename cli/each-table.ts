@@ -1,10 +1,10 @@
 // What `add`, `refresh` and `drop` share: finding the tables, and working through them with a progress bar.
 import { Presets, SingleBar } from 'cli-progress';
 import pLimit from 'p-limit';
-import type { Progress, RefreshOptions } from '../sync/refresh.js';
+import type { SyncTarget } from '../sync/database/session.js';
+import { type Candidate, resolveTable, type Table } from '../sync/database/tables.js';
+import type { Progress, RefreshOptions } from '../sync/refresh/refresh.js';
 import { Refusal } from '../sync/refusal.js';
-import type { SyncTarget } from '../sync/session.js';
-import { type Candidate, resolveTable, type Table } from '../sync/tables.js';
 import { report } from './errors.js';
 import { interruption } from './interrupt.js';
 

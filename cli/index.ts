@@ -6,13 +6,13 @@ import { Session } from '../equiv/session.js';
 import { Refusal } from '../sync/refusal.js';
 import { readConfig } from './config.js';
 import { connect } from './connection.js';
-import { notUtf8, readSource, requireShim, type Source } from './sources.js';
+import { notUtf8, readSqlInput, requireShim, type SqlInput } from './sql-input.js';
 
 export { formatJunit, formatReport } from '../equiv/format.js';
 export type { EquivReport, EquivResult, Verdict } from '../equiv/result.js';
 
 /** The path of a file, or SQL with a name for the report. */
-export type EquivSource = Source;
+export type EquivSource = SqlInput;
 
 export interface EquivOptions {
   /** A connection string as psql takes it. The default is DATABASE_URL, and libpq's PG* variables fill in the rest. */
@@ -38,7 +38,7 @@ export async function equiv(
   options: EquivOptions = {},
 ): Promise<EquivReport> {
   const scripts = [];
-  for (const source of [sources].flat()) scripts.push(await readSource(source));
+  for (const source of [sources].flat()) scripts.push(await readSqlInput(source));
   const binary = scripts.find(({ sql }) => sql.includes('\0'));
   if (binary) throw notUtf8(binary.name);
 

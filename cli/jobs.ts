@@ -2,7 +2,7 @@
 import type { Logger } from 'pino';
 import type { JobEvent, Report } from '../jobs/events.js';
 import { type LocalJobs, startLocalJobs } from '../jobs/local.js';
-import type { SyncTarget } from '../sync/session.js';
+import type { SyncTarget } from '../sync/database/session.js';
 import type { Config } from './config.js';
 
 export function startJobs(target: SyncTarget, { redisUrl }: Config, log: Logger, observe?: Report): LocalJobs {

@@ -2,7 +2,7 @@
 FROM postgres:15-bookworm AS build
 RUN apt-get update && apt-get install -y --no-install-recommends make gcc libc6-dev libpq-dev postgresql-server-dev-15
 COPY . /source
-RUN mkdir /package && sh /source/scripts/build-deb.sh /package
+RUN mkdir /package && sh /source/tools/scripts/build-deb.sh /package
 
 FROM postgres:15-bookworm
 COPY --from=build /package /package

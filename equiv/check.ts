@@ -1,6 +1,6 @@
 // Going through the statements of one file.
 import { outline } from './answer.js';
-import { type Finding, judge } from './judge.js';
+import { type Judgement, judge } from './judge.js';
 import type { EquivResult } from './result.js';
 import { type Statement, splitScript, wordsOf } from './script.js';
 import type { Session } from './session.js';
@@ -28,7 +28,7 @@ export function isSetting({ tokens }: Statement): boolean {
   return SETTING.test(wordsOf(tokens)) && !TRANSACTION_SETTING.test(wordsOf(tokens));
 }
 
-async function handle(session: Session, statement: Statement, requirePush: boolean): Promise<Finding | undefined> {
+async function handle(session: Session, statement: Statement, requirePush: boolean): Promise<Judgement | undefined> {
   const words = wordsOf(statement.tokens);
   if (isQuery(statement)) return judge(session, statement, requirePush);
   if (TRANSACTION_SETTING.test(words) || (OTHER.test(words) && !SETTING.test(words))) {

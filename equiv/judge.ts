@@ -7,7 +7,7 @@ import type { EquivResult } from './result.js';
 import type { Statement } from './script.js';
 import type { Session } from './session.js';
 
-export type Finding = Omit<EquivResult, 'file' | 'line' | 'sql'>;
+export type Judgement = Omit<EquivResult, 'file' | 'line' | 'sql'>;
 
 const WOULD_WRITE = '25006';
 /** Errors that the rows cause, or a user's function raises. Any other says that the query could not be run. */
@@ -51,7 +51,7 @@ async function explainDifference(
   statement: Statement,
   question: Question,
   [normal, sift]: readonly [Answer, Answer],
-): Promise<Pick<Finding, 'verdict' | 'details'>> {
+): Promise<Pick<Judgement, 'verdict' | 'details'>> {
   const diff = diffOf(normal, sift, question);
   if (normal.kind === 'error' || sift.kind === 'error' || normal.columns.join() !== sift.columns.join()) {
     return { verdict: 'different', details: diff };
@@ -69,7 +69,7 @@ async function explainDifference(
   return { verdict: 'different', details: [...diff, ...causes.map((cause) => `Possible cause: ${cause}.`)] };
 }
 
-export async function judge(session: Session, statement: Statement, requirePush: boolean): Promise<Finding> {
+export async function judge(session: Session, statement: Statement, requirePush: boolean): Promise<Judgement> {
   const question: Question = { sql: statement.sql, ordered: isOrdered(statement), approx: 'floats', single: true };
   const normal = await session.ask('normal', question);
   if (normal.kind === 'error' && normal.code === WOULD_WRITE) {

@@ -1,6 +1,6 @@
 // Which of a mirror's tasks are due. The local timer and the queue both ask here.
-import { millisecondsOf, nextAfter } from '../sync/cadence.js';
-import type { MirrorOptions } from '../sync/definition.js';
+import { millisecondsOf, nextAfter } from '../sync/options/cadence.js';
+import type { MirrorOptions } from '../sync/options/definition.js';
 
 /** In the order in which they run. */
 export const TASKS = ['compact', 'purge', 'refresh', 'sidecars', 'collect'] as const;

@@ -1,5 +1,5 @@
 // What the jobs tell their process's log.
-import type { RefreshResult } from '../sync/refresh.js';
+import type { RefreshResult } from '../sync/refresh/refresh.js';
 import type { Task } from './due.js';
 
 export type JobEvent =

@@ -1,14 +1,14 @@
 // A job names only its mirror. What is due is worked out when it runs, so a stale or repeated job does no harm.
 import { z } from 'zod';
-import type { SyncTarget } from '../sync/session.js';
-import type { Sizes } from '../sync/sizes.js';
-import { table } from '../sync/tables.js';
+import type { SyncTarget } from '../sync/database/session.js';
+import { table } from '../sync/database/tables.js';
+import type { Sizes } from '../sync/refresh/sizes.js';
 import type { Schedule } from './due.js';
 import type { Report } from './events.js';
 
 export const job = z.discriminatedUnion('kind', [
   /** Runs a mirror's due tasks. */
-  table.extend({ kind: z.literal('tend'), long: z.boolean() }),
+  table.extend({ kind: z.literal('maintain'), long: z.boolean() }),
   /** Removes what dropped mirrors and old generations have left. */
   z.object({ kind: z.literal('sweep') }),
 ]);
@@ -16,7 +16,7 @@ export type Job = z.infer<typeof job>;
 
 /** Jobs with the same key never wait or run at the same time. BullMQ refuses integers and colons. */
 export function keyOf(each: Job): string {
-  return each.kind === 'tend' ? `mirror-${each.oid}` : each.kind;
+  return each.kind === 'maintain' ? `mirror-${each.oid}` : each.kind;
 }
 
 /** Plain data, so that it can be handed to another process. */
@@ -33,4 +33,4 @@ export interface Context extends Orders {
 }
 
 /** Other mirrors are waiting, and a later job tries again. */
-export const PATIENCE_MS = 500;
+export const RETRY_FOR_MS = 500;

@@ -1,7 +1,7 @@
 // Runs the jobs in a child process, so that a build takes neither the server's threads nor its memory, and a crash in
 // one ends nothing else.
 import { type ChildProcess, fork } from 'node:child_process';
-import type { SyncTarget } from '../sync/session.js';
+import type { SyncTarget } from '../sync/database/session.js';
 import { DEFAULT_SCHEDULE, type Schedule } from './due.js';
 import type { Report } from './events.js';
 import type { Orders } from './job.js';

@@ -3,13 +3,13 @@
 // turns stop coming, each process falls back on its own timer.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Processor, Queue, type Job as Queued, Worker } from 'bullmq';
-import type { Progress } from '../sync/refresh.js';
-import { copyRange, QueueCrew } from './crew.js';
+import type { Progress } from '../sync/refresh/refresh.js';
 import { firstBackoffMs } from './due.js';
 import { type Context, type Job, job, keyOf } from './job.js';
 import { Link, promptly } from './redis.js';
 import { PLACES, type Runner } from './runner.js';
 import type { Dispatcher } from './schedule.js';
+import { copyRange, QueuedBuildWorkers } from './shared-build.js';
 
 const TURN = 'turn';
 const ATTEMPTS = 3;
@@ -24,7 +24,7 @@ class Queues {
   readonly #queues: Queue[] = [];
   readonly #turns: Queue;
   readonly #jobs: Queue;
-  readonly #crew: QueueCrew;
+  readonly #crew: QueuedBuildWorkers;
   readonly #checking: Promise<void>;
   readonly #closing: AbortController = new AbortController();
   #hasTurn = false;
@@ -42,7 +42,7 @@ class Queues {
     });
     this.#jobs = this.#open('jobs', PLACES, (queued) => this.#run(queued));
     const ranges = this.#open('ranges', 1, ({ data }) => copyRange(context, data));
-    this.#crew = new QueueCrew(ranges, link, context.schedule);
+    this.#crew = new QueuedBuildWorkers(ranges, link, context.schedule);
     this.#checking = this.#checkTurns();
   }
 
@@ -96,9 +96,9 @@ class Queues {
       const percent = Math.floor((100 * done) / Math.max(total, 1));
       if (percent !== queued.progress && this.link.isUp) queued.updateProgress(percent).catch(() => {});
     };
-    const crew = await this.#crew.muster();
+    const buildWorkers = await this.#crew.muster();
     // The cause can quote a row, so it stays out of Redis.
-    if (!(await this.runner.run(job.parse(queued.data), { onProgress, crew }))) {
+    if (!(await this.runner.run(job.parse(queued.data), { onProgress, buildWorkers }))) {
       throw new Error("the worker's log has the cause");
     }
   }
@@ -107,13 +107,13 @@ class Queues {
   async #checkTurns(): Promise<void> {
     const { schedule, report } = this.context;
     const { signal } = this.#closing;
-    const patienceMs = STANDSTILL_POLLS * schedule.pollMs;
+    const retryForMs = STANDSTILL_POLLS * schedule.pollMs;
     let last: { readonly next?: number; readonly at: number } = { at: performance.now() };
     const isMoving = async (): Promise<boolean> => {
       if (this.#isWorking !== undefined && !this.link.isUp) return false;
       const { next } = (await promptly(this.#turns.getJobScheduler(TURN))) ?? {};
       if (next !== undefined && next !== last.next) last = { next, at: performance.now() };
-      const isStill = performance.now() - last.at > patienceMs;
+      const isStill = performance.now() - last.at > retryForMs;
       if (next === undefined || isStill) {
         const template = { opts: { removeOnComplete: true, removeOnFail: true } };
         await promptly(this.#turns.upsertJobScheduler(TURN, { every: schedule.pollMs }, template));

@@ -2,11 +2,11 @@
 // up the other mirrors' refreshes. Whether a job is long shows only as it runs.
 import { setMaxListeners } from 'node:events';
 import pLimit, { type LimitFunction } from 'p-limit';
-import type { Progress, RefreshOptions } from '../sync/refresh.js';
+import type { Progress, RefreshOptions } from '../sync/refresh/refresh.js';
 import { failure } from './events.js';
 import { type Context, type Job, keyOf } from './job.js';
+import { maintain, Postponed } from './maintain.js';
 import { sweep } from './sweep.js';
-import { Postponed, tend } from './tend.js';
 
 export const PLACES = 4;
 const LONG_PLACES = 2;
@@ -25,13 +25,13 @@ export class Runner {
     const { report, signal } = this.context;
     const key = keyOf(job);
     if (this.#jobs.has(key)) return true;
-    const running = this.#admit(() => (job.kind === 'tend' ? this.#tend(job, extras) : sweep(this.context)));
+    const running = this.#admit(() => (job.kind === 'maintain' ? this.#tend(job, extras) : sweep(this.context)));
     this.#jobs.set(key, running);
     try {
       await running;
       return true;
     } catch (error) {
-      if (!signal.aborted) report(failure(error, job.kind === 'tend' ? job.name : undefined));
+      if (!signal.aborted) report(failure(error, job.kind === 'maintain' ? job.name : undefined));
       return signal.aborted;
     } finally {
       this.#jobs.delete(key);
@@ -47,7 +47,7 @@ export class Runner {
     return this.#long.has(job);
   }
 
-  async #tend(job: Extract<Job, { kind: 'tend' }>, extras: RefreshOptions): Promise<void> {
+  async #tend(job: Extract<Job, { kind: 'maintain' }>, extras: RefreshOptions): Promise<void> {
     const { schedule, report, signal } = this.context;
     if (signal.aborted || (job.long && !this.#takeLongPlace(job))) return;
     const stop = new AbortController();
@@ -64,7 +64,7 @@ export class Runner {
       else stop.abort(new Postponed());
     }, schedule.longMs);
     try {
-      await tend({ ...this.context, signal: stop.signal }, job, { ...extras, onProgress });
+      await maintain({ ...this.context, signal: stop.signal }, job, { ...extras, onProgress });
     } finally {
       clearInterval(timer);
       signal.removeEventListener('abort', forward);

@@ -1,17 +1,17 @@
 // Watches the mirrors, and hands over a job for each that has something due.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { readMirrors } from '../sync/definition.js';
-import { removeOrphans } from '../sync/leftovers.js';
-import { lockedMirrors } from '../sync/locks.js';
-import { isPaused, readPauses } from '../sync/pause.js';
-import { readRequests } from '../sync/requests.js';
-import { databaseIdentity, isStandby, type Session, withExtension } from '../sync/session.js';
-import { REFRESHER } from '../sync/status.js';
+import { lockedMirrors } from '../sync/database/locks.js';
+import { isPaused, readPauses } from '../sync/database/pause.js';
+import { readRequests } from '../sync/database/requests.js';
+import { databaseIdentity, isStandby, type Session, withExtension } from '../sync/database/session.js';
+import { removeOrphans } from '../sync/files/leftovers.js';
+import { readMirrors } from '../sync/options/definition.js';
+import { REFRESHER } from '../sync/status/mirrors.js';
 import { dueTasks, isBackingOff } from './due.js';
 import { failure } from './events.js';
 import { Histories, SWEEP } from './history.js';
 import type { Context, Job } from './job.js';
-import { stateOf } from './tend.js';
+import { stateOf } from './maintain.js';
 
 /** With hundreds of mirrors, the logs are measured less often, so that it takes at most this share of the time. */
 const POLLING_SHARE = 0.05;
@@ -33,7 +33,7 @@ async function dueJobs(session: Session, histories: Histories, { schedule }: Con
     if (dueTasks(await stateOf(session, mirror, requests), history, schedule, Date.now()).length === 0) continue;
     locked ??= await lockedMirrors(session);
     if (locked.has(mirror.oid)) continue;
-    jobs.push({ kind: 'tend', oid: mirror.oid, name: mirror.name, long: history.postponed ?? false });
+    jobs.push({ kind: 'maintain', oid: mirror.oid, name: mirror.name, long: history.postponed ?? false });
   }
   const sinceSweep = Date.now() - (histories.read(SWEEP).began.collect ?? 0);
   return Math.abs(sinceSweep) < schedule.intervalMs ? jobs : [...jobs, { kind: 'sweep' }];

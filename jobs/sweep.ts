@@ -1,13 +1,13 @@
 // Removes what no mirror needs: the capture of those that `sift.drop()` ended, old files, and dead processes' spool.
 import { removeStaleSpool } from '../mirror/layout.js';
-import { readMirrors } from '../sync/definition.js';
-import { collectGarbage } from '../sync/garbage.js';
+import { abandonedMirrors, forgetFormerMirrors } from '../sync/database/requests.js';
+import { databaseIdentity, type Session, withExtension } from '../sync/database/session.js';
+import { collectGarbage } from '../sync/files/garbage.js';
 import { finishDrop } from '../sync/mirrors.js';
-import { abandonedMirrors, forgetFormerMirrors } from '../sync/requests.js';
-import { databaseIdentity, type Session, withExtension } from '../sync/session.js';
+import { readMirrors } from '../sync/options/definition.js';
 import { failure } from './events.js';
 import { Histories, SWEEP } from './history.js';
-import { type Context, PATIENCE_MS } from './job.js';
+import { type Context, RETRY_FOR_MS } from './job.js';
 
 export function sweep({ target, report, signal }: Context): Promise<void> {
   const run = async (session: Session): Promise<void> => {
@@ -15,7 +15,7 @@ export function sweep({ target, report, signal }: Context): Promise<void> {
     histories.update(SWEEP, () => ({ began: { collect: Date.now() } }));
     for (const table of await abandonedMirrors(session)) {
       try {
-        if (await finishDrop(target, table, { signal, patienceMs: PATIENCE_MS })) {
+        if (await finishDrop(target, table, { signal, retryForMs: RETRY_FOR_MS })) {
           report({ kind: 'dropped', table: table.name });
         }
       } catch (error) {

@@ -7,7 +7,7 @@ import { quote } from '../kernels/sql.js';
 import { isDamage, readAll } from './damage.js';
 import { registerFunctions } from './engine-functions.js';
 import { claimSpoolFolder, makePrivateFolder, prepareDataDir } from './layout.js';
-import { Shelf } from './shelf.js';
+import { TempTableCache } from './temp-table-cache.js';
 
 export interface EngineOptions {
   /** As DuckDB spells it, such as `1GB`. */
@@ -23,7 +23,7 @@ export interface EngineOptions {
 }
 
 /** A generation file, attached read-only until it is released. */
-export interface Lease {
+export interface FileLease {
   /** The catalog's name, once it is attached. */
   readonly catalog: Promise<string>;
   release(): void;
@@ -63,7 +63,7 @@ export class Engine {
   readonly #sweeper: NodeJS.Timeout;
   /** DuckDB refuses to attach a file that is still being detached, so these statements take turns. */
   #turn: Promise<unknown> = Promise.resolve();
-  readonly shelf: Shelf = new Shelf((table) => this.#inTurn(`DROP TABLE IF EXISTS ${table}`));
+  readonly tempTables: TempTableCache = new TempTableCache((table) => this.#inTurn(`DROP TABLE IF EXISTS ${table}`));
 
   constructor(
     readonly dataDir: string,
@@ -108,7 +108,7 @@ export class Engine {
   }
 
   /** `file` is relative to the data directory. */
-  lease(file: string): Lease {
+  lease(file: string): FileLease {
     const attachment = this.#attachments.get(file) ?? this.#attach(file);
     attachment.users++;
     return {
@@ -140,7 +140,7 @@ export class Engine {
   /** The caller has closed its connections. */
   async close(): Promise<void> {
     clearInterval(this.#sweeper);
-    this.shelf.clear();
+    this.tempTables.clear();
     await this.#turn;
     this.keeper.closeSync();
     this.instance.closeSync();

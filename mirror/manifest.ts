@@ -17,7 +17,7 @@ const source = z.union([
   /** The column is newer than the part's rows, which all have this text. */
   z.object({ constant: z.string().nullable() }),
 ]);
-export type Source = z.infer<typeof source>;
+export type ColumnSource = z.infer<typeof source>;
 
 /** A file with a table `rows`: `address`, then columns `c0`, `c1` and so on. */
 export const part = z.object({

@@ -4,7 +4,7 @@ import { literal, storeAs, storedValue } from '../kernels/storage.js';
 import { at, type Rows, type Value } from '../kernels/value.js';
 import type { PgType } from '../protocol/type.js';
 import { storedColumn } from './csv.js';
-import type { Part, Source } from './manifest.js';
+import type { ColumnSource, Part } from './manifest.js';
 import type { Workspace } from './workspace.js';
 
 export interface PlacedColumn {
@@ -13,7 +13,7 @@ export interface PlacedColumn {
   readonly type: PgType;
 }
 
-export function sourceIn({ sources }: Part, index: number): Source {
+export function sourceIn({ sources }: Part, index: number): ColumnSource {
   return sources ? at(sources, index) : { position: index };
 }
 

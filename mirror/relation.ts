@@ -85,7 +85,7 @@ function countLines(csv: Uint8Array): number {
 }
 
 function liveRows(workspace: Workspace, pieces: readonly Uint8Array[], types: readonly PgType[]): Promise<LiveRows> {
-  return workspace.shelved([JSON.stringify(types), ...pieces], async (create, table) => {
+  return workspace.cachedTable([JSON.stringify(types), ...pieces], async (create, table) => {
     const source = { ...spoolCsv(workspace, pieces, types.length + 1), fromHeap: true, types };
     return {
       ...storedRows(table, types, await loadCsv(workspace.connection, create, source)),

@@ -53,7 +53,7 @@ export class Removal {
 
   async #tableOf(addresses: readonly number[]): Promise<string> {
     if (addresses.length <= MAX_INLINE) return `(SELECT unnest([${addresses}]::BIGINT[]) AS removed)`;
-    return this.workspace.shelved([new Uint8Array(new Float64Array(addresses).buffer)], async (create, table) => {
+    return this.workspace.cachedTable([new Uint8Array(new Float64Array(addresses).buffer)], async (create, table) => {
       const select = "SELECT CAST(unnest(string_split($1, ',')) AS BIGINT) AS removed";
       await this.workspace.connection.run(`${create} AS ${select}`, [addresses.join()]);
       return table;

@@ -5,13 +5,13 @@ import { Decline } from '../kernels/decline.js';
 import { at, type Encoding, type Rows } from '../kernels/value.js';
 import type { PgType } from '../protocol/type.js';
 import { type CsvSource, csvHeader, loadCsv, storedColumn } from './csv.js';
-import type { Engine, Lease } from './engine.js';
+import type { Engine, FileLease } from './engine.js';
 
 export class Workspace {
   readonly #tables: string[] = [];
   readonly #spoolFiles: string[] = [];
   readonly #attached = new Set<string>();
-  readonly #leases: Pick<Lease, 'release'>[] = [];
+  readonly #leases: Pick<FileLease, 'release'>[] = [];
 
   constructor(
     readonly engine: Engine,
@@ -61,14 +61,14 @@ export class Workspace {
    * A table that other runs with the same `content` share. `create` makes it, with a statement that starts as it is
    * given, unless it is still there. It stays at least until `release`.
    */
-  shelved<T>(
+  cachedTable<T>(
     content: readonly (string | Uint8Array)[],
     create: (start: string, table: string) => Promise<T>,
   ): Promise<T> {
     const table = this.engine.freshName('memory.main.k');
-    const loan = this.engine.shelf.borrow(content, table, () => create(`CREATE TABLE ${table}`, table));
-    this.#leases.push(loan);
-    return loan.made;
+    const lease = this.engine.tempTables.lease(content, table, () => create(`CREATE TABLE ${table}`, table));
+    this.#leases.push(lease);
+    return lease.made;
   }
 
   /** Gives up all that the run held. The workspace can then serve another. */

@@ -2,12 +2,12 @@ import { once } from 'node:events';
 import { createServer, type Socket } from 'node:net';
 import { type Engine, openEngine } from '../mirror/engine.js';
 import { Workload } from '../sidecars/workload.js';
-import { greet, type Link } from './greeting.js';
-import { Peer } from './peer.js';
-import type { Credentials } from './scram.js';
+import { Workspaces } from './run/workspaces.js';
 import { Service, type ServiceOptions } from './service.js';
-import { hangUp, ProtocolError } from './wire.js';
-import { Workspaces } from './workspaces.js';
+import { greet, type Link } from './wire/handshake.js';
+import { hangUp, ProtocolError } from './wire/messages.js';
+import { Peer } from './wire/peer.js';
+import type { Credentials } from './wire/scram.js';
 
 export interface ServerOptions extends ServiceOptions {
   readonly host: string;

@@ -21,25 +21,25 @@ import type { Shape } from '../protocol/shape.js';
 import type { Workload } from '../sidecars/workload.js';
 import { TooComplex } from '../translate/emit/budget.js';
 import { type Fragment, parseFragment, shapeOfFragment } from '../translate/fragment.js';
-import { Admission } from './admission.js';
-import { type Adviser, describe } from './describe.js';
-import { explainRun } from './explain-run.js';
-import { explanationOf } from './explanation.js';
-import type { Guard } from './guard.js';
+import type { Guard } from './crashes/guard.js';
+import { type Adviser, describe } from './explain/describe.js';
+import { explainRun } from './explain/explain-run.js';
+import { explanationOf } from './explain/explanation.js';
+import { kindsOf, type QueryAccess, type Reporter, reportOf, type WithQueryAccess } from './explain/report.js';
 import type { Limits } from './limits.js';
-import { Meter } from './meter.js';
-import { Setbacks } from './patience.js';
-import type { Call, Peer } from './peer.js';
-import type { AskPostgres } from './preparation.js';
-import { kindsOf, type Lend, type Loan, type Reporter, reportOf } from './report.js';
 import { isExhaustion, parseRequest, planReply } from './requests.js';
-import { ResultCache } from './result-cache.js';
-import { type Job, type Outcome, perform, runFragment, type Script } from './run.js';
-import { type Channel, execute, StatementFailure } from './statements.js';
-import { stoppable } from './stoppable.js';
-import { requireSmallResult, watchdog } from './watch.js';
-import { ProtocolError } from './wire.js';
-import type { Workspaces } from './workspaces.js';
+import { Admission } from './run/admission.js';
+import { DeclineBackoff } from './run/deadline.js';
+import type { AskPostgres } from './run/lookup-runner.js';
+import { Meter } from './run/meter.js';
+import { ResultCache } from './run/result-cache.js';
+import { type Job, type Outcome, perform, runFragment, type Script } from './run/run.js';
+import { execute, type RunContext, StatementFailure } from './run/statements.js';
+import { stoppable } from './run/stoppable.js';
+import { requireSmallResult, watchdog } from './run/watch.js';
+import type { Workspaces } from './run/workspaces.js';
+import { ProtocolError } from './wire/messages.js';
+import type { Call, Peer } from './wire/peer.js';
 
 /** In the bytes of the calls that the entries were made from. */
 const CACHE_SIZE: number = 16 * 2 ** 20;
@@ -121,7 +121,7 @@ export class Service {
     ttlAutopurge: true,
   });
   private readonly results: ResultCache = new ResultCache();
-  private readonly setbacks: Setbacks = new Setbacks();
+  private readonly backoff: DeclineBackoff = new DeclineBackoff();
   private readonly admission: Admission;
 
   constructor(
@@ -174,7 +174,7 @@ export class Service {
     const known = this.plans.get(key);
     if (known) return peer.reply(known);
     const script = this.scripts.get(key);
-    if (script) return this.run(peer, (channel) => this.repeat(channel, script, peer, call, key));
+    if (script) return this.run(peer, (context) => this.repeat(context, script, peer, call, key));
     const request = parseRequest(call.request);
     switch (request.call) {
       case 'plan': {
@@ -184,9 +184,9 @@ export class Service {
         return peer.reply(reply);
       }
       case 'run':
-        return this.run(peer, (channel) => this.start(channel, request, peer, call, key), request);
+        return this.run(peer, (context) => this.start(context, request, peer, call, key), request);
       case 'describe':
-        return this.use(peer, (channel) => this.describe(channel, request, peer));
+        return this.use(peer, (context) => this.describe(context, request, peer));
       case 'note':
         await peer.reply({ reply: 'noted' });
         return this.options.reporter.note(request);
@@ -205,58 +205,58 @@ export class Service {
     }
   }
 
-  private async describe(channel: Channel, request: DescribeRequest, peer: Peer): Promise<void> {
+  private async describe(context: RunContext, request: DescribeRequest, peer: Peer): Promise<void> {
     const { guard, adviser } = this.options;
     const reply = await guard.run(shapeOfFragment(request.fragment), async (): Promise<Reply> => {
-      const description = await describe(channel, request, askerOf(peer));
+      const description = await describe(context, request, askerOf(peer));
       const explanation = explanationOf(description, request.explain);
-      const assessment = request.advise && (await adviser.fragment(channel, description, request));
+      const assessment = request.advise && (await adviser.fragment(context, description, request));
       return { reply: 'described', sidecar: kindsOf(description.used), explanation, assessment };
     });
     await peer.reply(reply);
   }
 
-  private async repeat(channel: Channel, script: Script, peer: Peer, call: Call, key: string): Promise<Outcome> {
-    if (this.options.reporter.wantsProfile(script.fragment)) channel.meter.profile();
+  private async repeat(context: RunContext, script: Script, peer: Peer, call: Call, key: string): Promise<Outcome> {
+    if (this.options.reporter.wantsProfile(script.fragment)) context.meter.profile();
     try {
-      return await this.options.guard.run(script.fragment.shape, () => perform(channel, script, this.results));
+      return await this.options.guard.run(script.fragment.shape, () => perform(context, script, this.results));
     } catch (error) {
       this.scripts.delete(key);
       // One of its tables has been let go.
       if (!(error instanceof StatementFailure)) throw error;
-      return this.start(channel, runRequest.parse(JSON.parse(call.request)), peer, call, key);
+      return this.start(context, runRequest.parse(JSON.parse(call.request)), peer, call, key);
     }
   }
 
-  private async start(channel: Channel, request: RunRequest, peer: Peer, call: Call, key: string): Promise<Outcome> {
+  private async start(context: RunContext, request: RunRequest, peer: Peer, call: Call, key: string): Promise<Outcome> {
     const fragment = this.fragments.get(request.fragment) ?? parseFragment(request.fragment);
     this.fragments.set(request.fragment, fragment, { size: request.fragment.length });
-    if (request.explain || this.options.reporter.wantsProfile(fragment)) channel.meter.profile();
+    if (request.explain || this.options.reporter.wantsProfile(fragment)) context.meter.profile();
     const job: Job = {
       fragment,
       request,
       attachments: call.attachments,
       askPostgres: askerOf(peer),
-      setbacks: this.setbacks,
+      backoff: this.backoff,
       onSlow: (rewritten) => this.workload.notice(rewritten),
     };
-    const outcome = await this.options.guard.run(fragment.shape, () => runFragment(channel, job, this.results));
+    const outcome = await this.options.guard.run(fragment.shape, () => runFragment(context, job, this.results));
     const { script } = outcome;
     const size = [call.request, script.sql, ...call.attachments].reduce((sum, { length }) => sum + length, 0);
     if (script.repeatable && !request.explain) this.scripts.set(key, script, { size });
     return outcome;
   }
 
-  private async use(peer: Peer, work: (channel: Channel) => Promise<void>): Promise<void> {
+  private async use(peer: Peer, work: (context: RunContext) => Promise<void>): Promise<void> {
     await this.admission.enter(peer.gone);
     try {
-      await this.withChannel(peer.gone, this.options.log, work);
+      await this.withContext(peer.gone, this.options.log, work);
     } finally {
       this.admission.leave();
     }
   }
 
-  private withChannel<T>(outer: AbortSignal, log: Logger, work: (channel: Channel) => Promise<T>): Promise<T> {
+  private withContext<T>(outer: AbortSignal, log: Logger, work: (context: RunContext) => Promise<T>): Promise<T> {
     const { limits, guard } = this.options;
     return this.workspaces.use((workspace) =>
       stoppable(outer, watchdog(workspace, limits, guard), (signal) =>
@@ -265,17 +265,17 @@ export class Service {
     );
   }
 
-  private run(peer: Peer, work: (channel: Channel) => Promise<Outcome>, request?: RunRequest): Promise<void> {
-    return this.use(peer, async (channel) => {
-      const outcome = await work(channel);
+  private run(peer: Peer, work: (context: RunContext) => Promise<Outcome>, request?: RunRequest): Promise<void> {
+    return this.use(peer, async (context) => {
+      const outcome = await work(context);
       const { count, body, script, cached } = outcome;
       // A result that did not go through a file.
-      if (Array.isArray(body)) requireSmallResult(total(body.map(({ length }) => length)), channel.resultBytes);
+      if (Array.isArray(body)) requireSmallResult(total(body.map(({ length }) => length)), context.resultBytes);
       const audience = request?.explain;
       const explained = audience && {
-        time: channel.meter.time,
+        time: context.meter.time,
         explanation: await this.options.guard.run(script.fragment.shape, () =>
-          explainRun(channel, request, audience, outcome, askerOf(peer)),
+          explainRun(context, request, audience, outcome, askerOf(peer)),
         ),
       };
       const reply: Reply = {
@@ -285,27 +285,27 @@ export class Service {
         cached: cached || undefined,
         ...explained,
       };
-      await channel.meter.during('transfer', () => peer.reply(reply, body));
-      await this.notice(channel, outcome);
+      await context.meter.during('transfer', () => peer.reply(reply, body));
+      await this.notice(context, outcome);
     });
   }
 
   /** Advice runs a shape's expressions again, so it is guarded and watched as the shape's own runs are. */
-  private lenderFor(shape: Shape | undefined): Lend {
+  private queryAccessFor(shape: Shape | undefined): WithQueryAccess {
     const { guard, log } = this.options;
     return (signal, work) =>
-      this.withChannel(signal, log.child({}, { level: 'silent' }), (channel) => {
-        const query: Loan['query'] = async (sql) => (await execute(channel, sql)).getRows();
-        return guard.run(shape, () => work({ workspace: channel.workspace, query }));
+      this.withContext(signal, log.child({}, { level: 'silent' }), (context) => {
+        const query: QueryAccess['query'] = async (sql) => (await execute(context, sql)).getRows();
+        return guard.run(shape, () => work({ workspace: context.workspace, query }));
       });
   }
 
   /** The backend has its answer by now, so no trouble here may reach it. */
-  private async notice({ workspace, meter }: Channel, outcome: Outcome): Promise<void> {
+  private async notice({ workspace, meter }: RunContext, outcome: Outcome): Promise<void> {
     try {
       this.workload.notice(outcome.script);
       const report = await reportOf(workspace, outcome, meter);
-      this.options.reporter.receive(report, outcome.script, this.lenderFor(outcome.script.fragment.shape));
+      this.options.reporter.receive(report, outcome.script, this.queryAccessFor(outcome.script.fragment.shape));
     } catch (error) {
       this.options.log.warn(error, 'could not record what a query wanted and did');
     }

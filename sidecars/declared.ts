@@ -6,8 +6,8 @@ import type { PgType } from '../protocol/type.js';
 import { resultsOf } from '../translate/bind/query.js';
 import { makeFragment } from '../translate/fragment.js';
 import { rehearsalOf } from '../translate/rehearse.js';
+import { rewriteScan } from './candidate.js';
 import type { Input, Recipe } from './recipe.js';
-import { readingOf } from './subject.js';
 
 export interface DeclaredQuery {
   readonly query: Query;
@@ -40,5 +40,5 @@ export function declaredRecipe(
   const inputs = new Map(scan.columns.map(({ column, attnum }) => [column.id, input(attnum, column.type)]));
   const rehearsal = rehearsalOf(fragment, false);
   const run = { ...rehearsal, parameters, session: { ...rehearsal.session, zone } };
-  return readingOf({ fragment, run, scan, inputs }, { kind, takes: () => true, takesDays: () => false })?.recipe;
+  return rewriteScan({ fragment, run, scan, inputs }, { kind, takes: () => true, takesDays: () => false })?.recipe;
 }

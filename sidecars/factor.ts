@@ -25,9 +25,9 @@ import {
 import { type Pruned, prune } from '../translate/prune.js';
 import { mapInputs, mapMeasure, mapOperands, mapScalars } from '../translate/traverse.js';
 import type { Recipe, State } from './recipe.js';
+import { type RecipeWriter, unlessDeclined } from './recipe-writer.js';
 import { detoursOf } from './rollup/calendar.js';
 import { splitMeasure } from './rollup/states.js';
-import { type Speller, unlessDeclined } from './speller.js';
 
 export interface Choice {
   readonly kind: Recipe['kind'];
@@ -47,7 +47,7 @@ export type Item =
   | { readonly kind: 'state'; readonly state: State };
 
 /** What an item holds, in the query's own terms. */
-export type Source = Scalar | Measure;
+export type ItemOrigin = Scalar | Measure;
 
 export interface Factored {
   readonly program: Pruned;
@@ -56,7 +56,7 @@ export interface Factored {
   readonly attnums: readonly number[];
   readonly items: readonly Item[];
   /** One for each item. */
-  readonly sources: readonly Source[];
+  readonly sources: readonly ItemOrigin[];
   /** The functions in FROM that the sidecar takes over. */
   readonly functions: readonly FunctionPlan[];
 }
@@ -76,7 +76,7 @@ class Factoring {
   readonly table: TableRange;
   /** Lazy, since most of the plain columns are never read. */
   readonly items: (() => Item)[] = [];
-  readonly sources: Source[] = [];
+  readonly sources: ItemOrigin[] = [];
   readonly functions: FunctionPlan[] = [];
   grouped = false;
   private readonly columns: { column: Column; attnum: number }[] = [];
@@ -86,7 +86,7 @@ class Factoring {
 
   constructor(
     private readonly scan: ScanPlan,
-    private readonly speller: Speller,
+    private readonly writer: RecipeWriter,
     private readonly choice: Choice,
     private readonly serial: number,
   ) {
@@ -125,11 +125,11 @@ class Factoring {
   private offerPlain(column: Column): void {
     this.own.set(column.id, undefined);
     this.sources.push(columnScalar(column, 0));
-    const value = (): Value => this.speller.key(columnScalar(column, 0));
+    const value = (): Value => this.writer.key(columnScalar(column, 0));
     this.columns.push({ column, attnum: this.items.push(() => ({ kind: 'key', value: value() })) - 1 });
   }
 
-  private offer(item: Item, source: Source): Scalar {
+  private offer(item: Item, source: ItemOrigin): Scalar {
     const { id, type } = 'kind' in source ? source : { id: 0, type: item.kind === 'state' ? INT8 : item.value.type };
     this.sources.push('kind' in source ? this.inlined(source) : mapMeasure(source, this.inlined));
     const attnum = this.items.push(() => item) - 1;
@@ -150,7 +150,7 @@ class Factoring {
 
   private absorb(plan: FunctionPlan): void {
     const absorbed = { ...plan, call: this.inlined(plan.call) };
-    this.speller.expand(absorbed);
+    this.writer.expand(absorbed);
     this.functions.push(absorbed);
     for (const column of [...plan.columns, ...(plan.ordinality ? [plan.ordinality] : [])]) this.offerPlain(column);
   }
@@ -169,7 +169,7 @@ class Factoring {
     const [counted] = measure.args;
     if (measure.signature !== APPROX_COUNT_DISTINCT || measure.kernel || !counted) return undefined;
     const key = this.spelled(counted);
-    const value = key && this.speller.mark(key);
+    const value = key && this.writer.mark(key);
     if (!value || !this.choice.takes(this.inlined(counted), value, false)) return undefined;
     const args = [this.offer({ kind: 'key', value }, { ...measure, filter: undefined })];
     const filter = measure.filter && this.scalar(measure.filter, true);
@@ -179,7 +179,7 @@ class Factoring {
   private stored(measure: Measure): Measure | undefined {
     const operands = [...measure.args, ...(measure.filter ? [measure.filter] : [])];
     if (measure.kernel || !operands.flatMap(leavesOf).every(this.isOwnColumn)) return undefined;
-    const split = unlessDeclined(() => splitMeasure(this.speller, mapMeasure(measure, this.inlined)));
+    const split = unlessDeclined(() => splitMeasure(this.writer, mapMeasure(measure, this.inlined)));
     if (!split?.states.every((state) => this.choice.takesState?.(state) ?? true)) return undefined;
     const args = split.states.map((state) => this.offer({ kind: 'state', state }, measure));
     return { ...measure, args, filter: undefined, kernel: split.kernel };
@@ -208,7 +208,7 @@ class Factoring {
     scalar.kind === 'column' ? (this.own.get(scalar.column) ?? scalar) : mapOperands(scalar, this.inlined);
 
   private spelled(scalar: Scalar): Value | undefined {
-    return this.isOwn(scalar) ? unlessDeclined(() => this.speller.key(this.inlined(scalar))) : undefined;
+    return this.isOwn(scalar) ? unlessDeclined(() => this.writer.key(this.inlined(scalar))) : undefined;
   }
 
   private scalar(scalar: Scalar, isCondition: boolean): Scalar {
@@ -239,7 +239,7 @@ class Factoring {
     const instant = scalar.args.find((arg) => arg !== edge && arg.type.oid === edge?.type.oid);
     const value = instant?.type.name.startsWith('timestamp') ? this.spelled(instant) : undefined;
     if (!edge || !instant || value?.encoding.kind !== 'native') return undefined;
-    const day = this.speller.day(value);
+    const day = this.writer.day(value);
     if (!this.choice.takesDays(day, value)) return undefined;
     const stand = this.offer({ kind: 'day', value, day, edge }, instant);
     return mapOperands(scalar, (arg) => (arg === instant ? stand : arg));
@@ -250,12 +250,12 @@ class Factoring {
 export function factor(
   program: Pruned,
   scan: ScanPlan,
-  speller: Speller,
+  writer: RecipeWriter,
   choice: Choice,
   serial: number,
 ): Factored | undefined {
   return unlessDeclined(() => {
-    const factoring = new Factoring(scan, speller, choice, serial);
+    const factoring = new Factoring(scan, writer, choice, serial);
     const ctes = program.ctes.map((cte, index) =>
       program.cteUses.has(index) ? { ...cte, plan: factoring.plan(cte.plan) } : cte,
     );

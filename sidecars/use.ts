@@ -6,13 +6,13 @@ import { type OpenRelation, rowsIn } from '../mirror/relation.js';
 import type { Workspace } from '../mirror/workspace.js';
 import { parameterValue, type Run } from '../translate/emit/fragment.js';
 import type { Fragment } from '../translate/fragment.js';
+import { type CandidateScan, candidateOf, rewriteScan, type ScanRewrite } from './candidate.js';
 import { type Built, contentsOf } from './contents.js';
+import type { LookupClient } from './lookup-client.js';
 import { pathRows } from './paths/read.js';
 import { conformed, type Recipe, type State } from './recipe.js';
 import { rollupRows } from './rollup/read.js';
-import type { Errands } from './search/errands.js';
-import { searchReading } from './search/read.js';
-import { type Reading, readingOf, type Subject, subjectOf } from './subject.js';
+import { rewriteSearchedScan } from './search/read.js';
 
 /** A smaller rollup takes no longer to read than an empty one. */
 const FEW_GROUPS = 2048;
@@ -40,11 +40,11 @@ export interface Rewritten {
   readonly tables: readonly Rows[];
   readonly used: readonly Use[];
   /** The product of the numbers of rows that its scans read. */
-  readonly pairings: number;
+  readonly joinRowBound: number;
   /** Whether the scans find those rows among many others, which takes DuckDB's optimiser. */
-  readonly skips: boolean;
+  readonly needsOptimiser: boolean;
   /** The scans that no small rollup could replace. */
-  readonly scanned: readonly Subject[];
+  readonly scanned: readonly CandidateScan[];
 }
 
 /** Rollups before path columns, and the smallest first. */
@@ -71,32 +71,32 @@ export function covers(stored: Recipe, needed: Recipe): boolean {
   );
 }
 
-function readingFrom(subject: Subject, stored: Recipe): Reading | undefined {
+function rewriteOnto(candidate: CandidateScan, stored: Recipe): ScanRewrite | undefined {
   // Far cheaper than the rewrite, and it turns most sidecars away.
-  const hasColumns = [...subject.inputs.values()].every(({ name }) =>
+  const hasColumns = [...candidate.inputs.values()].every(({ name }) =>
     stored.inputs.some((input) => input.name === name),
   );
   const holds = (value: Value): boolean => partsOf(value).every((part) => stored.keys.includes(part));
   // A day stands in under its timestamp's name, so one reading cannot have both. Nor is it needed then.
   const takesDays = (day: Value, instant: Value): boolean => stored.kind === 'rollup' && holds(day) && !holds(instant);
   const takesState = ({ value }: State): boolean => stored.states.some((state) => state.value.name === value.name);
-  const reading = hasColumns
-    ? readingOf(subject, { kind: stored.kind, takes: (_, value) => holds(value), takesDays, takesState })
+  const rewrite = hasColumns
+    ? rewriteScan(candidate, { kind: stored.kind, takes: (_, value) => holds(value), takesDays, takesState })
     : undefined;
-  const { columns, rows } = subject.relation;
-  return reading && covers(stored, reading.recipe) && conformed(reading.recipe, columns, rows) ? reading : undefined;
+  const { columns, rows } = candidate.relation;
+  return rewrite && covers(stored, rewrite.recipe) && conformed(rewrite.recipe, columns, rows) ? rewrite : undefined;
 }
 
 async function rowsFor(
   workspace: Workspace,
-  subject: Subject,
-  reading: Reading,
+  candidate: CandidateScan,
+  rewrite: ScanRewrite,
   { recipe, leaves }: Available,
 ): Promise<Rows> {
-  const { relation, fragment, run } = subject;
+  const { relation, fragment, run } = candidate;
   if (recipe.kind === 'paths') {
     const files = Object.assign({}, ...[...leaves.values()].map((built) => built.files));
-    return pathRows(workspace, reading, relation, ({ part }) => files[part.file]);
+    return pathRows(workspace, rewrite, relation, ({ part }) => files[part.file]);
   }
   const tables = new Map<OpenLeaf, string>();
   for (const leaf of leaves.keys()) {
@@ -104,7 +104,7 @@ async function rowsFor(
     if (sidecars) tables.set(leaf, `${await workspace.attach(sidecars.file)}.${recipe.id}`);
   }
   return rollupRows(workspace, {
-    ...reading,
+    ...rewrite,
     relation,
     tables,
     edgeOf: ({ edge }) => parameterValue(fragment, run, edge),
@@ -118,7 +118,7 @@ function rowsBeside(relation: OpenRelation, { rows, leaves }: Available): number
 
 function withStandIn(
   before: Rewritten,
-  { program, table, attnums }: Pick<Reading, 'program' | 'table' | 'attnums'>,
+  { program, table, attnums }: Pick<ScanRewrite, 'program' | 'table' | 'attnums'>,
   use: Use,
 ): Rewritten {
   const need = { table, range: table.id, columns: attnums, types: use.rows.values.map(({ type }) => type) };
@@ -132,37 +132,42 @@ function withStandIn(
 
 async function replaceSearched(
   workspace: Workspace,
-  subject: Subject,
+  candidate: CandidateScan,
   before: Rewritten,
-  errands: Errands | undefined,
+  lookupClient: LookupClient | undefined,
 ): Promise<Rewritten> {
-  const reading = await searchReading(workspace, subject, errands);
-  const { relation } = subject;
-  if (!reading) return { ...before, pairings: before.pairings * rowsIn(relation) };
-  const { recipe, rows, most, readsFiles } = reading;
+  const rewrite = await rewriteSearchedScan(workspace, candidate, lookupClient);
+  const { relation } = candidate;
+  if (!rewrite) return { ...before, joinRowBound: before.joinRowBound * rowsIn(relation) };
+  const { recipe, rows, most, readsFiles } = rewrite;
   const use = { recipe, rows, relation, leaves: relation.leaves, readsRows: readsFiles };
-  const pairings = before.pairings * Math.max(most, 1);
-  return { ...withStandIn(before, reading, use), pairings, skips: before.skips || readsFiles };
+  const joinRowBound = before.joinRowBound * Math.max(most, 1);
+  return { ...withStandIn(before, rewrite, use), joinRowBound, needsOptimiser: before.needsOptimiser || readsFiles };
 }
 
-async function replaceScan(workspace: Workspace, subject: Subject, before: Rewritten): Promise<Rewritten> {
-  for (const available of await availableFor(workspace, subject.relation)) {
-    const reading = readingFrom(subject, available.recipe);
-    if (!reading) continue;
-    const rows = await rowsFor(workspace, subject, reading, available).catch((error: unknown) => {
+async function replaceScan(workspace: Workspace, candidate: CandidateScan, before: Rewritten): Promise<Rewritten> {
+  for (const available of await availableFor(workspace, candidate.relation)) {
+    const rewrite = rewriteOnto(candidate, available.recipe);
+    if (!rewrite) continue;
+    const rows = await rowsFor(workspace, candidate, rewrite, available).catch((error: unknown) => {
       if (!(error instanceof Decline)) throw error;
     });
     if (!rows) continue;
-    const edges = reading.items.some(({ kind }) => kind === 'day');
+    const edges = rewrite.items.some(({ kind }) => kind === 'day');
     const { recipe, leaves } = available;
-    const use = { recipe, relation: subject.relation, leaves: [...leaves.keys()], rows, readsRows: edges };
+    const use = { recipe, relation: candidate.relation, leaves: [...leaves.keys()], rows, readsRows: edges };
     return {
-      ...withStandIn(before, reading, use),
-      pairings: before.pairings * (edges ? rowsIn(subject.relation) : rowsBeside(subject.relation, available)),
-      scanned: available.rows > FEW_GROUPS ? [...before.scanned, subject] : before.scanned,
+      ...withStandIn(before, rewrite, use),
+      joinRowBound:
+        before.joinRowBound * (edges ? rowsIn(candidate.relation) : rowsBeside(candidate.relation, available)),
+      scanned: available.rows > FEW_GROUPS ? [...before.scanned, candidate] : before.scanned,
     };
   }
-  return { ...before, scanned: [...before.scanned, subject], pairings: before.pairings * rowsIn(subject.relation) };
+  return {
+    ...before,
+    scanned: [...before.scanned, candidate],
+    joinRowBound: before.joinRowBound * rowsIn(candidate.relation),
+  };
 }
 
 /** Without errands, a search's SQL may lack its words. That suits a description that shows no SQL. */
@@ -171,17 +176,24 @@ export async function withSidecars(
   fragment: Fragment,
   run: Run,
   relations: readonly OpenRelation[],
-  errands: Errands | undefined,
+  lookupClient: LookupClient | undefined,
 ): Promise<Rewritten> {
   // A CTE's scans are listed once, however often its rows are joined.
-  const pairings = [...fragment.program.cteUses.values()].some((uses) => uses > 1) ? Infinity : 1;
+  const joinRowBound = [...fragment.program.cteUses.values()].some((uses) => uses > 1) ? Infinity : 1;
   const replacing = async (replace: typeof replaceSearched): Promise<Rewritten> => {
-    let rewritten: Rewritten = { fragment, tables: run.tables, used: [], scanned: [], pairings, skips: false };
+    let rewritten: Rewritten = {
+      fragment,
+      tables: run.tables,
+      used: [],
+      scanned: [],
+      joinRowBound,
+      needsOptimiser: false,
+    };
     // Pruning lists a program's scans in the same order each time, a replaced one in its place.
     for (const position of fragment.program.scans.keys()) {
       const scan = rewritten.fragment.program.scans[position];
-      const subject = scan && subjectOf(rewritten.fragment, run, relations, scan);
-      if (subject) rewritten = await replace(workspace, subject, rewritten, errands);
+      const candidate = scan && candidateOf(rewritten.fragment, run, relations, scan);
+      if (candidate) rewritten = await replace(workspace, candidate, rewritten, lookupClient);
     }
     return rewritten;
   };

@@ -1,9 +1,9 @@
 // The sidecars that would have served a scan.
 import type { PgType } from '../protocol/type.js';
 import { operandsOf, type Scalar } from '../translate/plan.js';
+import { type CandidateScan, rewriteScan, type ScanRewrite } from './candidate.js';
 import type { Choice } from './factor.js';
 import { inputValue, type Recipe } from './recipe.js';
-import { type Reading, readingOf, type Subject } from './subject.js';
 
 function isJson({ name }: PgType): boolean {
   return name === 'jsonb' || name === 'json';
@@ -50,13 +50,15 @@ function spares(recipe: Recipe): boolean {
 }
 
 /** Best first. A later one is of use only if the earlier ones cannot be built. */
-export function readingsFor(subject: Subject): readonly Reading[] {
-  const hasDocuments = [...subject.inputs.values()].some(({ type }) => isJson(type));
+export function rewritesFor(candidate: CandidateScan): readonly ScanRewrite[] {
+  const hasDocuments = [...candidate.inputs.values()].some(({ type }) => isJson(type));
   const choices = [GENERAL_ROLLUP, SPECIFIC_ROLLUP, ...(hasDocuments ? [PATHS] : [])];
-  const readings = choices.flatMap((choice) => readingOf(subject, choice) ?? []).filter(({ recipe }) => spares(recipe));
-  return [...new Map(readings.map((reading) => [reading.recipe.id, reading])).values()];
+  const rewrites = choices
+    .flatMap((choice) => rewriteScan(candidate, choice) ?? [])
+    .filter(({ recipe }) => spares(recipe));
+  return [...new Map(rewrites.map((rewrite) => [rewrite.recipe.id, rewrite])).values()];
 }
 
-export function recipesFor(subject: Subject): readonly Recipe[] {
-  return readingsFor(subject).map(({ recipe }) => recipe);
+export function recipesFor(candidate: CandidateScan): readonly Recipe[] {
+  return rewritesFor(candidate).map(({ recipe }) => recipe);
 }

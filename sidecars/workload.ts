@@ -3,8 +3,8 @@ import { dirname, join } from 'node:path';
 import { LRUCache } from 'lru-cache';
 import { partsIn } from '../mirror/manifest.js';
 import { type OpenRelation, rowsIn } from '../mirror/relation.js';
+import type { CandidateScan } from './candidate.js';
 import type { Recipe } from './recipe.js';
-import type { Subject } from './subject.js';
 import type { Rewritten } from './use.js';
 import { recipesFor } from './want.js';
 import { renewWish, writeWish } from './wishes.js';
@@ -18,7 +18,7 @@ const REMEMBERED = 10_000;
 export class Workload {
   private readonly runs: LRUCache<string, number> = new LRUCache({ max: REMEMBERED });
   private readonly written: LRUCache<string, true> = new LRUCache({ max: REMEMBERED, ttl: WRITE_EVERY_MS });
-  private readonly recipes: WeakMap<Subject, readonly Recipe[]> = new WeakMap();
+  private readonly recipes: WeakMap<CandidateScan, readonly Recipe[]> = new WeakMap();
 
   constructor(readonly dataDir: string) {}
 
@@ -26,14 +26,14 @@ export class Workload {
     for (const { recipe, relation } of used) {
       for (const path of this.pathsOf(relation)) if (this.isDue(path + recipe.id)) renewWish(path, recipe.id);
     }
-    for (const subject of scanned) this.count(subject);
+    for (const candidate of scanned) this.count(candidate);
   }
 
-  private count(subject: Subject): void {
-    if (rowsIn(subject.relation) < FEWEST_ROWS) return;
-    const recipes = this.recipes.get(subject) ?? recipesFor(subject);
-    this.recipes.set(subject, recipes);
-    for (const path of this.pathsOf(subject.relation)) {
+  private count(candidate: CandidateScan): void {
+    if (rowsIn(candidate.relation) < FEWEST_ROWS) return;
+    const recipes = this.recipes.get(candidate) ?? recipesFor(candidate);
+    this.recipes.set(candidate, recipes);
+    for (const path of this.pathsOf(candidate.relation)) {
       for (const [position, recipe] of recipes.entries()) {
         const key = path + recipe.id;
         const runs = (this.runs.get(key) ?? 0) + 1;

@@ -2,23 +2,29 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { mirrorFolder } from '../mirror/layout.js';
-import { capturedLeaves, stopCapture } from './capture.js';
-import { checkDeclarations } from './declarations.js';
+import { capturedLeaves, stopCapture } from './database/capture.js';
+import { lockMirror, type RetryOptions, retryOnContention, tryLockMirror } from './database/locks.js';
+import { Paused } from './database/pause.js';
+import { abandonedMirrors } from './database/requests.js';
+import { databaseIdentity, type Session, type SyncTarget, withExtension } from './database/session.js';
+import { inspectTable, type Table } from './database/tables.js';
+import { checkDeclarations } from './options/declarations.js';
 import {
   changeDefinition,
   type Mirror,
   type MirrorOptions,
   previewDefinition,
   removeDefinition,
-} from './definition.js';
-import { type LayoutChanges, layoutOptions } from './layout.js';
-import { lockMirror, type Patience, patiently, tryLockMirror } from './locks.js';
-import { Paused } from './pause.js';
-import { type RefreshOptions, type RefreshResult, refreshLocked, requireMirror, requirePrimary } from './refresh.js';
+} from './options/definition.js';
+import { type LayoutChanges, layoutOptions } from './options/layout.js';
+import {
+  type RefreshOptions,
+  type RefreshResult,
+  refreshLocked,
+  requireMirror,
+  requirePrimary,
+} from './refresh/refresh.js';
 import { Refusal } from './refusal.js';
-import { abandonedMirrors } from './requests.js';
-import { databaseIdentity, type Session, type SyncTarget, withExtension } from './session.js';
-import { inspectTable, type Table } from './tables.js';
 
 export interface AddOptions extends RefreshOptions {
   /** Each of these replaces the mirror's earlier one, and `undefined` removes it. The others stay. */
@@ -51,23 +57,27 @@ export async function addMirror(target: SyncTarget, table: Table, options: AddOp
     if (obstacle !== undefined) {
       throw new Refusal(`${table.name} ${obstacle}`, '`sift add --all` mirrors every table that can be mirrored.');
     }
-    isNew = await patiently(table.name, options, () => define(target, control, table, options));
+    isNew = await retryOnContention(table.name, options, () => define(target, control, table, options));
     return refreshLocked(target, control, table, options);
   };
   try {
     return await withExtension(target, add, options.signal);
   } catch (error) {
     // After a pause, the jobs take the build up again.
-    if (isNew && !(error instanceof Paused)) await dropMirror(target, table, { patienceMs: 1000 }).catch(() => {});
+    if (isNew && !(error instanceof Paused)) await dropMirror(target, table, { retryForMs: 1000 }).catch(() => {});
     throw error;
   }
 }
 
-async function removeCapture(control: Session, mirror: Table & Pick<Mirror, 'log'>, patience: Patience): Promise<void> {
+async function removeCapture(
+  control: Session,
+  mirror: Table & Pick<Mirror, 'log'>,
+  retry: RetryOptions,
+): Promise<void> {
   for (const leaf of await capturedLeaves(control, mirror)) {
-    await patiently(leaf.name, patience, () => stopCapture(control, leaf));
+    await retryOnContention(leaf.name, retry, () => stopCapture(control, leaf));
   }
-  await patiently(mirror.name, patience, () => control.run('CALL sift.drop_log($1)', mirror.oid));
+  await retryOnContention(mirror.name, retry, () => control.run('CALL sift.drop_log($1)', mirror.oid));
 }
 
 async function removeFiles({ dataDir }: SyncTarget, control: Session, table: Table): Promise<void> {
@@ -76,26 +86,26 @@ async function removeFiles({ dataDir }: SyncTarget, control: Session, table: Tab
 }
 
 /** Does the rest of `sift.drop()`. False if a refresh is still under way, or the mirror has been defined again. */
-export function finishDrop(target: SyncTarget, table: Table, patience: Patience): Promise<boolean> {
+export function finishDrop(target: SyncTarget, table: Table, retry: RetryOptions): Promise<boolean> {
   const finish = async (control: Session): Promise<boolean> => {
     if (!(await tryLockMirror(control, table.oid))) return false;
     const abandoned = (await abandonedMirrors(control)).find(({ oid }) => oid === table.oid);
     if (!abandoned) return false;
-    await removeCapture(control, abandoned, patience);
+    await removeCapture(control, abandoned, retry);
     await removeFiles(target, control, table);
     return true;
   };
-  return withExtension(target, finish, patience.signal);
+  return withExtension(target, finish, retry.signal);
 }
 
 /** Removes the mirror's triggers, log, definition and files. Queries go back to the normal plan. */
-export function dropMirror(target: SyncTarget, table: Table, patience: Patience = {}): Promise<void> {
+export function dropMirror(target: SyncTarget, table: Table, retry: RetryOptions = {}): Promise<void> {
   const drop = async (control: Session): Promise<void> => {
     await requirePrimary(control);
-    await lockMirror(control, table.oid, patience.signal);
-    await removeCapture(control, await requireMirror(control, table), patience);
-    await patiently(table.name, patience, () => removeDefinition(control, table));
+    await lockMirror(control, table.oid, retry.signal);
+    await removeCapture(control, await requireMirror(control, table), retry);
+    await retryOnContention(table.name, retry, () => removeDefinition(control, table));
     await removeFiles(target, control, table);
   };
-  return withExtension(target, drop, patience.signal);
+  return withExtension(target, drop, retry.signal);
 }

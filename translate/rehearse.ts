@@ -20,7 +20,7 @@ export function rehearsalOf(fragment: Fragment, forced: boolean, onLookup?: (loo
     arithmetic: 'narrow',
     parameters: fragment.parameters.map((id) => types.get(id)).map((type) => (type ? sampleText(type) : null)),
     tables: fragment.tables.map((table) => everydayRows(table.types)),
-    host: {
+    lookupRunner: {
       materialise: () => 'everyday',
       collectInputs: () => 'everyday',
       texts: () => [],

@@ -3,14 +3,14 @@ import { accessSync, constants, existsSync, readdirSync, statSync } from 'node:f
 import { join } from 'node:path';
 import { spaceAt } from '../../mirror/disk.js';
 import { MIRRORS, SPOOL } from '../../mirror/layout.js';
-import type { MirrorStatus } from '../../sync/status.js';
+import type { MirrorStatus } from '../../sync/status/mirrors.js';
 import { formatBytes } from '../format.js';
-import { type Finding, ok, problem, type Thresholds, warning } from './finding.js';
+import { type Diagnosis, ok, problem, type Thresholds, warning } from './diagnosis.js';
 
 const CHECK = 'data-directory';
 const OTHERS = 0o077;
 
-export function checkDataDir(dataDir: string): Finding[] {
+export function checkDataDir(dataDir: string): Diagnosis[] {
   if (!existsSync(dataDir)) {
     return [warning(CHECK, `${dataDir} does not exist`, '`sift add` or `sift serve` creates it.')];
   }
@@ -35,7 +35,7 @@ export async function checkSpace(
   dataDir: string,
   mirrors: readonly MirrorStatus[],
   { freeBytes }: Thresholds,
-): Promise<Finding[]> {
+): Promise<Diagnosis[]> {
   const { free } = await spaceAt(dataDir);
   const needed = freeBytes + mirrors.reduce((most, { bytes }) => Math.max(most, bytes), 0);
   if (free >= needed) return [ok('disk', `${formatBytes(free)} free`)];

@@ -1,14 +1,14 @@
 // Runs every check that can be run, and names those that cannot. It changes nothing.
 
-import { recordedPlace, requireDataDir } from '../../sync/data-dir.js';
+import { Session, type SyncTarget } from '../../sync/database/session.js';
+import { recordedPlace, requireDataDir } from '../../sync/files/data-dir.js';
 import { Refusal } from '../../sync/refusal.js';
-import { Session, type SyncTarget } from '../../sync/session.js';
-import { listMirrors, type MirrorStatus } from '../../sync/status.js';
+import { listMirrors, type MirrorStatus } from '../../sync/status/mirrors.js';
 import type { Config } from '../config.js';
 import { targetOf, withSuperuser } from '../connection.js';
 import { adviceFor, messageOf } from '../errors.js';
+import { type Diagnosis, problem, THRESHOLDS, type Thresholds, unchecked } from './diagnosis.js';
 import { checkDataDir, checkSpace } from './disk.js';
-import { type Finding, problem, THRESHOLDS, type Thresholds, unchecked } from './finding.js';
 import { checkLeftovers } from './leftovers.js';
 import { checkLogs, checkMirrors, checkPauses, checkRefresher, checkSnapshots } from './mirrors.js';
 import { checkPurges } from './purges.js';
@@ -16,18 +16,18 @@ import { checkServer } from './server.js';
 import { checkForeignTables, checkPreload, checkSettings, checkShim, checkStandbys } from './setup.js';
 
 export interface Examination {
-  readonly findings: readonly Finding[];
+  readonly findings: readonly Diagnosis[];
   /** With the data directory that was examined. */
   readonly target: SyncTarget;
   /** Absent if they could not be read. */
   readonly mirrors?: readonly MirrorStatus[];
 }
 
-function skipped(what: string): Finding {
+function skipped(what: string): Diagnosis {
   return unchecked(what, 'this depends on what failed above', 'Run `sift doctor` again once that is fixed.');
 }
 
-async function attempt(check: string, run: () => Promise<Finding[]> | Finding[]): Promise<Finding[]> {
+async function attempt(check: string, run: () => Promise<Diagnosis[]> | Diagnosis[]): Promise<Diagnosis[]> {
   try {
     return await run();
   } catch (error) {
@@ -42,7 +42,7 @@ async function examineDatabase(session: Session, config: Config, thresholds: Thr
   if (shim.level !== 'ok') return { target, findings: [shim, skipped('preload, server, mirrors, logs, refresher')] };
   const misplaced = await attempt('data-directory', () => requireDataDir(session, target.dataDir).then(() => []));
   const mirrors = await listMirrors(target);
-  const checks: Record<string, () => Promise<Finding[]> | Finding[]> = {
+  const checks: Record<string, () => Promise<Diagnosis[]> | Diagnosis[]> = {
     preload: () => checkPreload(session),
     settings: () => checkSettings(session),
     server: () => checkServer(session),
@@ -56,7 +56,7 @@ async function examineDatabase(session: Session, config: Config, thresholds: Thr
     purges: () => checkPurges(session, target.dataDir),
     copies: () => checkLeftovers(session, target.dataDir),
   };
-  const findings: Finding[] = [shim];
+  const findings: Diagnosis[] = [shim];
   for (const [check, run] of Object.entries(checks)) findings.push(...(await attempt(check, run)));
   return { target, findings, mirrors };
 }

@@ -1,11 +1,11 @@
 // Rows in folders that nobody purges any more. Where sift cannot prove that the owner is gone, a person must decide.
 import { purgeWithinMs } from '../../jobs/due.js';
 import { bytesUnder } from '../../mirror/disk.js';
-import { readMirrors } from '../../sync/definition.js';
-import { type Leftover, listLeftovers, ownedSince } from '../../sync/leftovers.js';
-import { isStandby, type Session } from '../../sync/session.js';
+import { isStandby, type Session } from '../../sync/database/session.js';
+import { type Leftover, listLeftovers, ownedSince } from '../../sync/files/leftovers.js';
+import { readMirrors } from '../../sync/options/definition.js';
 import { formatBytes, shellWord } from '../format.js';
-import { type Finding, problem, warning } from './finding.js';
+import { type Diagnosis, problem, warning } from './diagnosis.js';
 
 const CHECK = 'copies';
 /** Running jobs show themselves every 30 seconds. */
@@ -17,7 +17,7 @@ const OWNERS: Readonly<Record<Leftover['of'], string>> = {
   unknown: 'a database that is not in this cluster, such as this one before an upgrade or a restore',
 };
 
-async function findingOf({ path, of, isDead, isInUse, tendedAt }: Leftover): Promise<Finding> {
+async function findingOf({ path, of, isDead, isInUse, tendedAt }: Leftover): Promise<Diagnosis> {
   const holds = `${path} holds ${formatBytes(await bytesUnder(path))}`;
   if (isDead) return problem(CHECK, `${holds} for a database that is gone`, '`sift refresh` deletes it.');
   const message = `${holds} for ${OWNERS[of]}, and deleted rows stay there: no job has run in it since ${new Date(tendedAt).toISOString()}`;
@@ -27,7 +27,7 @@ async function findingOf({ path, of, isDead, isInUse, tendedAt }: Leftover): Pro
   return level(CHECK, message, `If that database is in use, start its jobs. Otherwise: ${removal}`);
 }
 
-export async function checkLeftovers(session: Session, dataDir: string, only?: Leftover['of']): Promise<Finding[]> {
+export async function checkLeftovers(session: Session, dataDir: string, only?: Leftover['of']): Promise<Diagnosis[]> {
   if (await isStandby(session)) return [];
   const options = [{}, ...(await readMirrors(session)).map((mirror) => mirror.options)];
   // Half the shortest time, which leaves the other half for somebody to act.

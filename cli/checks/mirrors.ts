@@ -1,10 +1,10 @@
 // The mirrors, their logs, and whatever keeps them from being refreshed or tidied.
 import { z } from 'zod';
-import { isPaused, readPauses } from '../../sync/pause.js';
-import { isStandby, type Session } from '../../sync/session.js';
-import { type MirrorStatus, REFRESHER } from '../../sync/status.js';
+import { isPaused, readPauses } from '../../sync/database/pause.js';
+import { isStandby, type Session } from '../../sync/database/session.js';
+import { type MirrorStatus, REFRESHER } from '../../sync/status/mirrors.js';
 import { formatCount, shellWord } from '../format.js';
-import { type Finding, ok, problem, type Thresholds, warning } from './finding.js';
+import { type Diagnosis, ok, problem, type Thresholds, warning } from './diagnosis.js';
 
 const LOCKED = /locked by another transaction/;
 
@@ -12,20 +12,20 @@ function refreshCommand(name: string): string {
   return `\`sift refresh ${shellWord(name)}\``;
 }
 
-function findingOf({ name, problem: fault }: MirrorStatus): Finding[] {
+function findingOf({ name, problem: fault }: MirrorStatus): Diagnosis[] {
   if (fault === undefined) return [];
   const message = `queries on ${name} use the normal plan, because ${fault}`;
   if (LOCKED.test(fault)) return [warning('mirrors', message, 'Look again when that transaction has ended.')];
   return [problem('mirrors', message, `${refreshCommand(name)} rebuilds it, or says what is in the way.`)];
 }
 
-export function checkMirrors(mirrors: readonly MirrorStatus[]): Finding[] {
+export function checkMirrors(mirrors: readonly MirrorStatus[]): Diagnosis[] {
   if (mirrors.length === 0) return [warning('mirrors', 'no table is mirrored', 'Run `sift add --all`.')];
   const findings = mirrors.flatMap(findingOf);
   return findings.length > 0 ? findings : [ok('mirrors', `${formatCount(mirrors.length)} valid`)];
 }
 
-export async function checkLogs(session: Session, { logLength }: Thresholds): Promise<Finding[]> {
+export async function checkLogs(session: Session, { logLength }: Thresholds): Promise<Diagnosis[]> {
   const long = await session.rows(
     z.object({ mirror: z.string(), length: z.number(), fill: z.number() }),
     `SELECT mirror, log_length::float8 AS length, coalesce(log_fill, 0) AS fill FROM sift.status
@@ -46,7 +46,7 @@ export async function checkRefresher(
   session: Session,
   mirrors: readonly MirrorStatus[],
   { staleMs }: Thresholds,
-): Promise<Finding[]> {
+): Promise<Diagnosis[]> {
   if (await isStandby(session)) return [];
   const connected = await session.value(
     z.boolean(),
@@ -63,7 +63,7 @@ export async function checkRefresher(
   return [problem('refresher', `none is connected, and these have changes but no recent refresh: ${names}`, fix)];
 }
 
-export async function checkPauses(session: Session, mirrors: readonly MirrorStatus[]): Promise<Finding[]> {
+export async function checkPauses(session: Session, mirrors: readonly MirrorStatus[]): Promise<Diagnosis[]> {
   const pauses = await readPauses(session);
   const names = mirrors.filter(({ oid }) => isPaused(pauses, oid)).map(({ name }) => name);
   return names.length === 0
@@ -71,7 +71,7 @@ export async function checkPauses(session: Session, mirrors: readonly MirrorStat
     : [warning('pauses', `refreshes are paused for ${names.join(', ')}`, 'Run `sift resume`.')];
 }
 
-export async function checkSnapshots(session: Session, { snapshotMs }: Thresholds): Promise<Finding[]> {
+export async function checkSnapshots(session: Session, { snapshotMs }: Thresholds): Promise<Diagnosis[]> {
   const holders = await session.rows(
     z.object({ who: z.string(), minutes: z.int(), remedy: z.string() }),
     `SELECT who, (extract(epoch FROM now() - since) / 60)::int AS minutes, remedy FROM (

@@ -4,11 +4,11 @@ import { purgeWithinMs } from '../../jobs/due.js';
 import { Histories } from '../../jobs/history.js';
 import { mirrorFolder } from '../../mirror/layout.js';
 import { holdsDeleted, parseManifest } from '../../mirror/manifest.js';
-import { type Mirror, readMirrors } from '../../sync/definition.js';
-import { oldestRetirement } from '../../sync/garbage.js';
-import { databaseIdentity, isStandby, type Session } from '../../sync/session.js';
+import { databaseIdentity, isStandby, type Session } from '../../sync/database/session.js';
+import { oldestRetirement } from '../../sync/files/garbage.js';
+import { type Mirror, readMirrors } from '../../sync/options/definition.js';
 import { shellWord } from '../format.js';
-import { type Finding, problem } from './finding.js';
+import { type Diagnosis, problem } from './diagnosis.js';
 
 const CHECK = 'purges';
 
@@ -24,11 +24,11 @@ async function hasDeletedRows(session: Session, { log, logName }: Mirror): Promi
   return session.value(z.boolean(), `SELECT EXISTS (SELECT FROM ${logName} WHERE removed IS NOT NULL)`);
 }
 
-export async function checkPurges(session: Session, dataDir: string): Promise<Finding[]> {
+export async function checkPurges(session: Session, dataDir: string): Promise<Diagnosis[]> {
   if (await isStandby(session)) return [];
   const database = await databaseIdentity(session);
   const histories = new Histories(dataDir, database);
-  const findings: Finding[] = [];
+  const findings: Diagnosis[] = [];
   for (const mirror of await readMirrors(session)) {
     const { began, since } = histories.read(mirror.oid);
     const [purgedAt, within] = [began.purge ?? since, purgeWithinMs(mirror.options)];

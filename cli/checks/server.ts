@@ -2,12 +2,12 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { describePlace, isSamePlace } from '../../mirror/place.js';
-import { recordedPlace } from '../../sync/data-dir.js';
-import { ping } from '../../sync/ping.js';
-import { type Session, UPGRADE } from '../../sync/session.js';
+import { ping } from '../../sync/database/ping.js';
+import { type Session, UPGRADE } from '../../sync/database/session.js';
+import { recordedPlace } from '../../sync/files/data-dir.js';
 import { type Endpoint, readEndpoint } from '../endpoint.js';
 import { formatCount } from '../format.js';
-import { type Finding, ok, problem, warning } from './finding.js';
+import { type Diagnosis, ok, problem, warning } from './diagnosis.js';
 
 const PROBE_MS = 2000;
 
@@ -32,7 +32,7 @@ function fixFor(code: string, message: string): string {
   return "Check that this address leads to `sift serve` from the database's machine, and read the server's log.";
 }
 
-function checkQuarantine(shapes: readonly string[]): Finding[] {
+function checkQuarantine(shapes: readonly string[]): Diagnosis[] {
   if (shapes.length === 0) return [];
   const message = `after a crash, the normal plan runs ${formatCount(shapes.length, 'shape')}: ${shapes.join(', ')}`;
   return [
@@ -40,7 +40,7 @@ function checkQuarantine(shapes: readonly string[]): Finding[] {
   ];
 }
 
-export async function checkServer(session: Session): Promise<Finding[]> {
+export async function checkServer(session: Session): Promise<Diagnosis[]> {
   const endpoint = await readEndpoint(session.client);
   const address = `${endpoint.host}:${endpoint.port}`;
   const reply = await ping(session.client);

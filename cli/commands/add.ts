@@ -1,10 +1,10 @@
 import { spaceAt } from '../../mirror/disk.js';
-import { estimateMirror } from '../../sync/estimate.js';
+import type { SyncTarget } from '../../sync/database/session.js';
+import { listCandidates, type Table } from '../../sync/database/tables.js';
 import { addMirror } from '../../sync/mirrors.js';
+import { estimateMirror } from '../../sync/refresh/estimate.js';
 import { Refusal } from '../../sync/refusal.js';
-import type { SyncTarget } from '../../sync/session.js';
-import { listMirrors } from '../../sync/status.js';
-import { listCandidates, type Table } from '../../sync/tables.js';
+import { listMirrors } from '../../sync/status/mirrors.js';
 import { readSetup } from '../connection.js';
 import { type DefinitionFlags, definitionOf } from '../definition.js';
 import { eachTable, resolveTables } from '../each-table.js';

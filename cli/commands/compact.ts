@@ -1,10 +1,10 @@
 import { refreshByHand } from '../../jobs/by-hand.js';
 import { Histories } from '../../jobs/history.js';
-import { readMirrors } from '../../sync/definition.js';
-import { collectGarbage } from '../../sync/garbage.js';
-import { purgeNow } from '../../sync/purge.js';
+import { databaseIdentity, type SyncTarget, withExtension } from '../../sync/database/session.js';
+import { collectGarbage } from '../../sync/files/garbage.js';
+import { purgeNow } from '../../sync/files/purge.js';
+import { readMirrors } from '../../sync/options/definition.js';
 import { Refusal } from '../../sync/refusal.js';
-import { databaseIdentity, type SyncTarget, withExtension } from '../../sync/session.js';
 import { checkLeftovers } from '../checks/leftovers.js';
 import { readSetup } from '../connection.js';
 import { eachTable, resolveMirrors } from '../each-table.js';

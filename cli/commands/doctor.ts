@@ -1,5 +1,5 @@
+import { formatFinding, needsAttention } from '../checks/diagnosis.js';
 import { examine } from '../checks/examine.js';
-import { formatFinding, needsAttention } from '../checks/finding.js';
 import { readConfig } from '../config.js';
 
 export async function doctor(): Promise<void> {

@@ -10,7 +10,7 @@ import {
 import { openEngine, SAFE_SETTINGS } from '../../mirror/engine.js';
 import { registerFunctions } from '../../mirror/engine-functions.js';
 import { viewScript } from '../../mirror/views.js';
-import { readViewSources } from '../../sync/view-sources.js';
+import { readViewSources } from '../../sync/status/views.js';
 import { readSetup } from '../connection.js';
 import { messageOf, report, UsageError } from '../errors.js';
 import { formatTable } from '../format.js';

@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import pg from 'pg';
-import { proposeDataDir } from '../../sync/data-dir.js';
+import { Session } from '../../sync/database/session.js';
+import { proposeDataDir } from '../../sync/files/data-dir.js';
 import { Refusal } from '../../sync/refusal.js';
-import { Session } from '../../sync/session.js';
 import { type Config, DEFAULT_PORT, type Network, readConfig } from '../config.js';
 import { targetOf, withSuperuser } from '../connection.js';
 import { DEFAULT_HOST, findEndpoint, isLoopback, readEndpoint } from '../endpoint.js';

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { describePlace } from '../../mirror/place.js';
-import { moveDataDir } from '../../sync/move.js';
+import { moveDataDir } from '../../sync/files/move.js';
 import { readSetup } from '../connection.js';
 import { UsageError } from '../errors.js';
 import { interruption } from '../interrupt.js';

@@ -1,4 +1,4 @@
-import { ping } from '../../sync/ping.js';
+import { ping } from '../../sync/database/ping.js';
 import { Refusal } from '../../sync/refusal.js';
 import { readConfig } from '../config.js';
 import { withSuperuser } from '../connection.js';

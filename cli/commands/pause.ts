@@ -1,6 +1,6 @@
-import { pauseMirrors, resumeMirrors } from '../../sync/pause.js';
-import { withExtension } from '../../sync/session.js';
-import type { Table } from '../../sync/tables.js';
+import { pauseMirrors, resumeMirrors } from '../../sync/database/pause.js';
+import { withExtension } from '../../sync/database/session.js';
+import type { Table } from '../../sync/database/tables.js';
 import { readSetup } from '../connection.js';
 import { resolveMirrors } from '../each-table.js';
 

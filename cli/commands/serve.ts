@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { z } from 'zod';
 import { createLog } from '../../insight/log.js';
 import { databaseFolder } from '../../mirror/layout.js';
-import { databaseIdentity, type SyncTarget, withExtension } from '../../sync/session.js';
+import { databaseIdentity, type SyncTarget, withExtension } from '../../sync/database/session.js';
 import { portNumber, readConfig } from '../config.js';
 import { readSetup } from '../connection.js';
 import { readPassword } from '../endpoint.js';

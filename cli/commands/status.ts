@@ -1,7 +1,7 @@
-import { listSidecars, type SidecarStatus } from '../../sync/sidecar-status.js';
-import type { MirrorStatus } from '../../sync/status.js';
+import type { MirrorStatus } from '../../sync/status/mirrors.js';
+import { listSidecars, type SidecarStatus } from '../../sync/status/sidecars.js';
+import { formatFinding, needsAttention, unchecked } from '../checks/diagnosis.js';
 import { examine } from '../checks/examine.js';
-import { formatFinding, needsAttention, unchecked } from '../checks/finding.js';
 import { readConfig } from '../config.js';
 import { withSuperuser } from '../connection.js';
 import { readEndpoint } from '../endpoint.js';

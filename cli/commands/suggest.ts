@@ -9,12 +9,12 @@ import { adviceFor, readAssessments } from '../../insight/history/advice.js';
 import { readRecords } from '../../insight/history/file.js';
 import { ADVICE, databaseFolder, HISTORY } from '../../mirror/layout.js';
 import { assessment, type Finding } from '../../protocol/advice.js';
+import { databaseIdentity, withExtension } from '../../sync/database/session.js';
 import { Refusal } from '../../sync/refusal.js';
-import { databaseIdentity, withExtension } from '../../sync/session.js';
 import { readConfig } from '../config.js';
 import { connect, readSetup } from '../connection.js';
 import { messageOf, UsageError } from '../errors.js';
-import { readSource, requireShim } from '../sources.js';
+import { readSqlInput, requireShim } from '../sql-input.js';
 
 interface Options {
   readonly role?: string;
@@ -34,7 +34,7 @@ async function assess(client: pg.Client, sql: string): Promise<Entry> {
 
 /** Each file has a session of its own, for its settings. */
 async function entriesOf(file: string, role: string | undefined): Promise<readonly Entry[]> {
-  const { sql: text } = await readSource(file);
+  const { sql: text } = await readSqlInput(file);
   const client = await connect(readConfig());
   const entries: Entry[] = [];
   try {

@@ -2,20 +2,20 @@
 import { DUCKDB_SHARE, MS_PER_COST } from '../../insight/advice/findings.js';
 import { assessFragment } from '../../insight/advice/fragment.js';
 import { assessStatement } from '../../insight/advice/statement.js';
-import type { Adviser } from '../../server/describe.js';
-import { execute } from '../../server/statements.js';
+import type { Adviser } from '../../server/explain/describe.js';
+import { execute } from '../../server/run/statements.js';
 
 export const adviser: Adviser = {
   statement: assessStatement,
-  fragment: (channel, description, { advise, explain, unknownParameters }) =>
+  fragment: (context, description, { advise, explain, unknownParameters }) =>
     assessFragment({
       ...description,
-      workspace: channel.workspace,
+      workspace: context.workspace,
       pending: description.tables.map(({ liveRows }) => liveRows),
       ms: (advise?.cost ?? 0) * MS_PER_COST * DUCKDB_SHARE,
       showsValues: true,
       sampled: unknownParameters.length > 0,
       guarded: explain.guarded,
-      query: async (sql) => (await execute(channel, sql)).getRows(),
+      query: async (sql) => (await execute(context, sql)).getRows(),
     }),
 };

@@ -10,9 +10,9 @@ import type { WaysOut } from '../../insight/page/parts.js';
 import { Site } from '../../insight/page/site.js';
 import { ADVICE, HISTORY } from '../../mirror/layout.js';
 import type { PagePlace } from '../../protocol/calls.js';
-import type { SyncTarget } from '../../sync/session.js';
-import { listMirrors } from '../../sync/status.js';
-import { listCandidates } from '../../sync/tables.js';
+import type { SyncTarget } from '../../sync/database/session.js';
+import { listCandidates } from '../../sync/database/tables.js';
+import { listMirrors } from '../../sync/status/mirrors.js';
 
 export interface PageFacts {
   readonly database: string;

@@ -4,9 +4,9 @@ import type { Logger } from 'pino';
 import { createHttp, plain } from '../../insight/listener.js';
 import { callLogger } from '../../insight/log.js';
 import type { Observer } from '../../protocol/observer.js';
-import type { Guard } from '../../server/guard.js';
+import type { Guard } from '../../server/crashes/guard.js';
 import { Refusal } from '../../sync/refusal.js';
-import { listMirrors } from '../../sync/status.js';
+import { listMirrors } from '../../sync/status/mirrors.js';
 import { messageOf } from '../errors.js';
 import type { Orders } from './messages.js';
 

@@ -2,7 +2,7 @@
 import { type ChildProcess, fork } from 'node:child_process';
 import { closeSync } from 'node:fs';
 import { removeDeadSpool } from '../../mirror/layout.js';
-import { createRunningFile, type LastState, readLastState } from '../../server/running.js';
+import { createRunningFile, type LastState, readLastState } from '../../server/crashes/running.js';
 import { Refusal } from '../../sync/refusal.js';
 import type { FromQueryProcess, Orders, ToQueryProcess } from './messages.js';
 

@@ -1,6 +1,6 @@
 // What `sift serve` and its query process tell each other. Queries never pass this way.
-import type { Holds } from '../../server/quarantine.js';
-import type { SyncTarget } from '../../sync/session.js';
+import type { Holds } from '../../server/crashes/quarantine.js';
+import type { SyncTarget } from '../../sync/database/session.js';
 import type { Config } from '../config.js';
 import type { PageFacts } from './history.js';
 import type { Listener } from './transport.js';

@@ -2,10 +2,10 @@
 import { once } from 'node:events';
 import type { Socket } from 'node:net';
 import { createLog } from '../../insight/log.js';
-import { Guard } from '../../server/guard.js';
-import { RunningShapes } from '../../server/running.js';
-import { Credentials } from '../../server/scram.js';
+import { Guard } from '../../server/crashes/guard.js';
+import { RunningShapes } from '../../server/crashes/running.js';
 import { type Server, type ServerOptions, startServer } from '../../server/server.js';
+import { Credentials } from '../../server/wire/scram.js';
 import { Refusal } from '../../sync/refusal.js';
 import { adviceFor, codeOf, messageOf } from '../errors.js';
 import { adviser } from './adviser.js';

@@ -2,7 +2,7 @@
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
-import { Quarantine } from '../../server/quarantine.js';
+import { Quarantine } from '../../server/crashes/quarantine.js';
 import { messageOf } from '../errors.js';
 import { type Ending, launch, type QueryProcess } from './launch.js';
 import type { Plan, ToQueryProcess } from './messages.js';

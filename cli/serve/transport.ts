@@ -1,6 +1,6 @@
 // Whether PostgreSQL and the server talk in clear on loopback, or over TLS.
 import { readFileSync } from 'node:fs';
-import { type Certificate, Credentials } from '../../server/scram.js';
+import { type Certificate, Credentials } from '../../server/wire/scram.js';
 import { Refusal } from '../../sync/refusal.js';
 import type { Network } from '../config.js';
 import { type Endpoint, isLoopback } from '../endpoint.js';

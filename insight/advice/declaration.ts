@@ -2,9 +2,9 @@
 import pg from 'pg';
 import { at } from '../../kernels/value.js';
 import type { Parameter } from '../../protocol/tree.js';
+import type { CandidateScan, ScanRewrite } from '../../sidecars/candidate.js';
 import { BadDeclaration, splitDeclaration } from '../../sidecars/declaration.js';
-import type { Source } from '../../sidecars/factor.js';
-import type { Reading, Subject } from '../../sidecars/subject.js';
+import type { ItemOrigin } from '../../sidecars/factor.js';
 import { type FunctionPlan, operandsOf, type Scalar } from '../../translate/plan.js';
 import { spell, spellMeasure, spellType, type Vocabulary } from '../../translate/spell.js';
 import { CannotAssess } from './situation.js';
@@ -31,11 +31,11 @@ function holdsValue(scalar: Scalar): boolean {
   return operandsOf(scalar).some((operand) => (operand.kind === 'parameter' ? !structural : holdsValue(operand)));
 }
 
-function scalarsIn(source: Source): readonly Scalar[] {
+function scalarsIn(source: ItemOrigin): readonly Scalar[] {
   return 'kind' in source ? [source] : [...source.args, ...(source.filter ? [source.filter] : [])];
 }
 
-function literalOf({ fragment, run }: Subject, { id, type, value }: Parameter): string {
+function literalOf({ fragment, run }: CandidateScan, { id, type, value }: Parameter): string {
   // An enum's label is a constant, though PostgreSQL evaluates it for each run.
   const text = type.enum ? run.parameters[fragment.parameters.indexOf(id)] : value;
   if (text === undefined) throw new CannotAssess('it would depend on a value that can change, such as now() or $1');
@@ -44,18 +44,18 @@ function literalOf({ fragment, run }: Subject, { id, type, value }: Parameter): 
   return type.name === 'text' && text !== null ? quoted : `${quoted}::${spellType(type)}`;
 }
 
-function vocabularyOf(subject: Subject, { functions }: Reading): Vocabulary {
-  const names = new Map([...subject.inputs].map(([id, { name }]) => [id, identifier(name)]));
+function vocabularyOf(candidate: CandidateScan, { functions }: ScanRewrite): Vocabulary {
+  const names = new Map([...candidate.inputs].map(([id, { name }]) => [id, identifier(name)]));
   for (const [index, { columns }] of functions.entries()) {
     for (const { id, name } of columns) names.set(id, `item${index + 1}.${identifier(name)}`);
   }
   const unknown = (): never => {
     throw new CannotAssess('sift cannot write one of its expressions as a declaration');
   };
-  return { column: (id) => names.get(id) ?? unknown(), parameter: (each) => literalOf(subject, each), unknown };
+  return { column: (id) => names.get(id) ?? unknown(), parameter: (each) => literalOf(candidate, each), unknown };
 }
 
-function itemOf({ items, sources }: Reading, position: number, words: Vocabulary): string {
+function itemOf({ items, sources }: ScanRewrite, position: number, words: Vocabulary): string {
   const [item, source] = [at(items, position), at(sources, position)];
   if (!('kind' in source)) return spellMeasure(source, words);
   const text = spell(source, words);
@@ -71,20 +71,20 @@ function rangeOf({ call, columns }: FunctionPlan, alias: string, words: Vocabula
 }
 
 /** The text for `--rollup` or `--paths`. Throws CannotAssess. */
-export function declarationOf(subject: Subject, reading: Reading, showsValues: boolean): string {
-  const { recipe, sources, functions } = reading;
+export function declarationOf(candidate: CandidateScan, rewrite: ScanRewrite, showsValues: boolean): string {
+  const { recipe, sources, functions } = rewrite;
   if (!showsValues && [...sources.flatMap(scalarsIn), ...functions.map(({ call }) => call)].some(holdsValue)) {
     throw new CannotAssess("it would repeat one of the query's values; ask sift.suggest() about the query");
   }
-  const words = vocabularyOf(subject, reading);
-  const isKey = (source: Source): boolean => 'kind' in source;
+  const words = vocabularyOf(candidate, rewrite);
+  const isKey = (source: ItemOrigin): boolean => 'kind' in source;
   // Path columns come with the table's plain columns.
-  const isCarried = (source: Source): boolean =>
-    recipe.kind === 'paths' && 'kind' in source && source.kind === 'column' && subject.inputs.has(source.column);
+  const isCarried = (source: ItemOrigin): boolean =>
+    recipe.kind === 'paths' && 'kind' in source && source.kind === 'column' && candidate.inputs.has(source.column);
   const listed = [...sources.entries()].filter(([, source]) => !isCarried(source));
   const items = listed
     .sort(([, a], [, b]) => Number(isKey(b)) - Number(isKey(a)))
-    .map(([position]) => itemOf(reading, position, words));
+    .map(([position]) => itemOf(rewrite, position, words));
   const from = functions.map((each, index) => rangeOf(each, `item${index + 1}`, words));
   const text = ([...new Set(items)].join(', ') || 'count(*)') + (from.length > 0 ? ` FROM ${from.join(', ')}` : '');
   try {

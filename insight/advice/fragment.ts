@@ -49,12 +49,12 @@ export async function assessFragment(situation: Situation): Promise<Assessment> 
       return [];
     });
   }
-  for (const subject of scanned) {
-    const sidecars = await checkSidecars(situation, subject);
+  for (const candidate of scanned) {
+    const sidecars = await checkSidecars(situation, candidate);
     findings.push(...sidecars);
-    const replaced = used.some(({ relation }) => relation === subject.relation);
+    const replaced = used.some(({ relation }) => relation === candidate.relation);
     if (replaced || sidecars.some(({ verdict }) => verdict === 'advice')) continue;
-    findings.push(...(await attempt('sort', () => checkSortKey(situation, subject))));
+    findings.push(...(await attempt('sort', () => checkSortKey(situation, candidate))));
   }
   return { findings: [...merged(findings)], declared };
 }

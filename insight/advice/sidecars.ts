@@ -1,11 +1,11 @@
 // Whether a rollup, a sketch or path columns would take the place of a scan.
 import { type OpenRelation, rowsIn } from '../../mirror/relation.js';
 import type { Check, Declared, Finding } from '../../protocol/advice.js';
+import type { CandidateScan, ScanRewrite } from '../../sidecars/candidate.js';
 import { contentsOf } from '../../sidecars/contents.js';
 import type { Recipe } from '../../sidecars/recipe.js';
-import type { Reading, Subject } from '../../sidecars/subject.js';
 import { covers } from '../../sidecars/use.js';
-import { readingsFor } from '../../sidecars/want.js';
+import { rewritesFor } from '../../sidecars/want.js';
 import { declarationOf } from './declaration.js';
 import { advise, none, notAssessed, siftCommand } from './findings.js';
 import { CannotAssess, measureRecipe, mirrorName, msOf, type Situation } from './situation.js';
@@ -66,11 +66,11 @@ async function gainOf(situation: Situation, relation: OpenRelation, recipe: Reci
   throw new CannotAssess('one file of the mirror has too many groups, but the other files may have the same ones');
 }
 
-async function assess(situation: Situation, subject: Subject, reading: Reading): Promise<Finding> {
-  const { relation, scan } = subject;
-  const { recipe } = reading;
+async function assess(situation: Situation, candidate: CandidateScan, rewrite: ScanRewrite): Promise<Finding> {
+  const { relation, scan } = candidate;
+  const { recipe } = rewrite;
   const table = mirrorName(scan.table, relation);
-  const text = declarationOf(subject, reading, situation.showsValues);
+  const text = declarationOf(candidate, rewrite, situation.showsValues);
   const gain = await gainOf(situation, relation, recipe);
   if (gain === 0) return none(checkOf(recipe));
   const siblings = (await declaredOn(situation, table, relation)).filter(({ option }) => option === recipe.kind);
@@ -86,18 +86,18 @@ async function assess(situation: Situation, subject: Subject, reading: Reading):
 }
 
 /** The best sidecar that the scan lacks. A lesser one is looked at only if the better ones are of no use. */
-export async function checkSidecars(situation: Situation, subject: Subject): Promise<readonly Finding[]> {
-  const { relation } = subject;
+export async function checkSidecars(situation: Situation, candidate: CandidateScan): Promise<readonly Finding[]> {
+  const { relation } = candidate;
   if (relation.leaves.length === 0 || rowsIn(relation) < FEWEST_ROWS) return [];
   const doubts: Finding[] = [];
-  for (const reading of readingsFor(subject)) {
-    if (await exists(situation, relation, reading.recipe)) return doubts;
+  for (const rewrite of rewritesFor(candidate)) {
+    if (await exists(situation, relation, rewrite.recipe)) return doubts;
     try {
-      const finding = await assess(situation, subject, reading);
+      const finding = await assess(situation, candidate, rewrite);
       if (finding.verdict === 'advice') return [finding];
     } catch (error) {
       if (!(error instanceof CannotAssess)) throw error;
-      doubts.push(notAssessed(checkOf(reading.recipe), error.message));
+      doubts.push(notAssessed(checkOf(rewrite.recipe), error.message));
     }
   }
   return doubts;

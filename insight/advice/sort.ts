@@ -2,8 +2,8 @@
 import { COMPARISONS } from '../../kernels/table.js';
 import { at } from '../../kernels/value.js';
 import type { Finding } from '../../protocol/advice.js';
-import { Speller, unlessDeclined } from '../../sidecars/speller.js';
-import type { Subject } from '../../sidecars/subject.js';
+import type { CandidateScan } from '../../sidecars/candidate.js';
+import { RecipeWriter, unlessDeclined } from '../../sidecars/recipe-writer.js';
 import type { ColumnId, Scalar } from '../../translate/plan.js';
 import { operatorsOf } from '../../translate/spell.js';
 import { identifier } from './declaration.js';
@@ -30,7 +30,7 @@ function columnOf(scalar: Scalar, aliases: ReadonlyMap<ColumnId, Scalar>): Colum
 }
 
 /** The conditions that compare one of the scan's columns with a value, over that column itself. */
-function boundsOn({ fragment, inputs }: Subject): readonly Bound[] {
+function boundsOn({ fragment, inputs }: CandidateScan): readonly Bound[] {
   const plans = operatorsOf(fragment.program);
   const computed = plans.flatMap((plan) => (plan.kind === 'extend' ? plan.computed : []));
   const aliases = new Map(computed.map(({ column, expr }) => [column.id, expr]));
@@ -52,18 +52,18 @@ function boundsOn({ fragment, inputs }: Subject): readonly Bound[] {
 /** The share of the rows that pass. Undefined if DuckDB cannot tell without PostgreSQL. */
 async function shareKept(
   situation: Situation,
-  subject: Subject,
+  candidate: CandidateScan,
   bounds: readonly Bound[],
 ): Promise<number | undefined> {
-  const speller = new Speller(subject.fragment, subject.run, 'paths', subject.inputs);
-  const tests = unlessDeclined(() => bounds.map(({ condition }) => speller.key(condition).sql));
+  const writer = new RecipeWriter(candidate.fragment, candidate.run, 'paths', candidate.inputs);
+  const tests = unlessDeclined(() => bounds.map(({ condition }) => writer.key(condition).sql));
   if (!tests) return undefined;
   if (situation.sampled) return 0;
   const share = `count(*) FILTER (WHERE ${tests.join(' AND ')}) / count(*)`;
-  return at(await measureRecipe(situation, subject.relation, speller.recipe(tests, []), [share]), 0);
+  return at(await measureRecipe(situation, candidate.relation, writer.recipe(tests, []), [share]), 0);
 }
 
-async function isScattered(situation: Situation, { relation }: Subject, name: string): Promise<boolean> {
+async function isScattered(situation: Situation, { relation }: CandidateScan, name: string): Promise<boolean> {
   const { from, values } = sampleOf(situation, relation).stored;
   const { sql } = at(
     values,
@@ -77,19 +77,19 @@ async function isScattered(situation: Situation, { relation }: Subject, name: st
   return overlap > SCATTERED;
 }
 
-export async function checkSortKey(situation: Situation, subject: Subject): Promise<readonly Finding[]> {
-  const { relation, scan, inputs } = subject;
+export async function checkSortKey(situation: Situation, candidate: CandidateScan): Promise<readonly Finding[]> {
+  const { relation, scan, inputs } = candidate;
   // Each file is sorted by itself.
   const rows = Math.max(0, ...relation.leaves.flatMap(({ manifest }) => manifest.base.map((part) => part.rows)));
   if (rows < 2 * ROW_GROUP) return [];
-  const bounds = boundsOn(subject);
+  const bounds = boundsOn(candidate);
   const candidates: { name: string; kept: number }[] = [];
   for (const [id, { name }] of inputs) {
     const own = bounds.filter(({ column }) => column === id);
-    const kept = own.length > 0 ? await shareKept(situation, subject, own) : undefined;
+    const kept = own.length > 0 ? await shareKept(situation, candidate, own) : undefined;
     if (kept === undefined || kept > MOST_KEPT) continue;
     // One filter that already skips is enough.
-    if (!(await isScattered(situation, subject, name))) return [];
+    if (!(await isScattered(situation, candidate, name))) return [];
     candidates.push({ name, kept });
   }
   const [best] = candidates.sort((a, b) => a.kept - b.kept);

@@ -2,8 +2,8 @@
 import type { Logger } from 'pino';
 import type { Shape } from '../../protocol/shape.js';
 import { identify } from '../../protocol/shape-identity.js';
+import { paceAfter } from './anomalies.js';
 import { readRecords, SHAPES_KEPT, writeRecords } from './file.js';
-import { paceAfter } from './findings.js';
 import { Journal } from './journal.js';
 import { RUNS_KEPT, type Run, readAlike, runCount, type ShapeRecord } from './record.js';
 

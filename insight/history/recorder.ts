@@ -33,7 +33,10 @@ function read(request: string): z.infer<typeof asked> {
 const LONGEST_RECUT: number = 64 * 1024;
 
 type Ran = Pick<Situation, 'fragment' | 'relations' | 'used' | 'scanned'>;
-type Lend = <T>(signal: AbortSignal, work: (loan: Pick<Situation, 'workspace' | 'query'>) => Promise<T>) => Promise<T>;
+type WithQueryAccess = <T>(
+  signal: AbortSignal,
+  work: (loan: Pick<Situation, 'workspace' | 'query'>) => Promise<T>,
+) => Promise<T>;
 
 /** The mean, with the runs that the result cache answered, since a saving is multiplied by the number of all. */
 function duckdbMs({ runs }: ShapeRecord): number {
@@ -52,13 +55,13 @@ export class Recorder implements Observer {
     return shape !== undefined && this.history.claimProfile(shape);
   }
 
-  receive(report: Report, { fragment, relations, used, scanned }: Ran, lend: Lend): void {
+  receive(report: Report, { fragment, relations, used, scanned }: Ran, withQueryAccess: WithQueryAccess): void {
     if (!fragment.shape) return;
     const record = this.history.add(fragment.shape, { outcome: 'answered', ms: durationOf(report), report });
     this.assessor.offer(record, (signal) => {
       const pending = report.tables.map(({ liveRows }) => liveRows);
       const known = { fragment, relations, used, scanned, pending, ms: duckdbMs(record) };
-      return lend(signal, (loan) =>
+      return withQueryAccess(signal, (loan) =>
         assessFragment({ ...known, ...loan, showsValues: false, sampled: false, guarded: false }),
       );
     });

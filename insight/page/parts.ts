@@ -2,7 +2,7 @@
 import { total } from '../../mirror/manifest.js';
 import type { Time } from '../../protocol/report.js';
 import { formatAge, formatCount, formatMs } from '../format.js';
-import type { Finding } from '../history/findings.js';
+import type { Anomaly } from '../history/anomalies.js';
 import type { Run } from '../history/record.js';
 import { type Content, type Html, html } from './html.js';
 
@@ -104,7 +104,7 @@ export function answeredBy(run: Run): Html {
   return badge('duckdb', run.report.cached ? 'result cache' : ['DuckDB', ...kinds].join(' · '));
 }
 
-export function wordsFor(finding: Finding): {
+export function wordsFor(finding: Anomaly): {
   readonly tone: Tone;
   readonly label: string;
   readonly sentence: Content;
@@ -129,7 +129,7 @@ export function wordsFor(finding: Finding): {
   }
 }
 
-export function findingNotice(finding: Finding, waysOut: WaysOut): Html {
+export function findingNotice(finding: Anomaly, waysOut: WaysOut): Html {
   const { tone, label, sentence } = wordsFor(finding);
   const wayOut = 'reason' in finding ? waysOut.get(finding.reason.code) : undefined;
   return notice(tone, html`<strong>${label}</strong> ${sentence}${wayOut && html`<br>${withCode(wayOut)}`}`);

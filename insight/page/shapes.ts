@@ -1,7 +1,7 @@
 // The list of query shapes, and one shape with its runs.
 import type { Finding } from '../../protocol/advice.js';
 import { formatCount, formatMs } from '../format.js';
-import { findingsOf, median } from '../history/findings.js';
+import { findingsOf, median } from '../history/anomalies.js';
 import { type Run, runCount, type ShapeRecord } from '../history/record.js';
 import { adviceCards } from './advice.js';
 import { type Content, type Html, html } from './html.js';

@@ -12,7 +12,7 @@ import { groupsSql, mergedSql } from './merge.js';
 function fetched(workspace: Workspace, rows: Rows): Promise<Rows> {
   const parts = new Set(rows.values.flatMap(({ sql, rest }) => [sql, ...rest]));
   const select = `SELECT ${['address', ...parts].join(', ')} FROM ${rows.from}`;
-  return workspace.shelved([select], async (create, table) => {
+  return workspace.cachedTable([select], async (create, table) => {
     await workspace.connection.run(`${create} AS ${select}`);
     return { from: table, values: rows.values };
   });

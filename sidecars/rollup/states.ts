@@ -7,7 +7,7 @@ import { AGGREGATES } from '../../kernels/table.js';
 import { at, type Value } from '../../kernels/value.js';
 import type { Measure } from '../../translate/plan.js';
 import type { Aggregated, State } from '../recipe.js';
-import type { Speller } from '../speller.js';
+import type { RecipeWriter } from '../recipe-writer.js';
 
 export interface Split {
   readonly states: readonly State[];
@@ -105,13 +105,13 @@ function merged(site: AggregateSite, { merge }: State, stored: string): string {
 }
 
 /** Throws Decline for a measure that a rollup cannot hold. */
-export function splitMeasure(speller: Speller, measure: Measure): Split {
+export function splitMeasure(writer: RecipeWriter, measure: Measure): Split {
   const original = AGGREGATES.get(measure.signature);
   if (!original || measure.distinct || measure.order.length > 0) unmergeable();
   const floats = measure.args.some(({ type }) => type.name.startsWith('float'));
   const pieces: Piece[] = [];
   let given: readonly Value[] = [];
-  speller.measure(measure, (callOf) => (site, ...args) => {
+  writer.measure(measure, (callOf) => (site, ...args) => {
     given = args;
     const splitter = new Splitter((...call) => callOf(site.state(...call)), floats);
     const state: AggregateSite['state'] = (name, ...sqls) => `p${pieces.push(splitter.piece(name, sqls))}`;

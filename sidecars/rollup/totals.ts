@@ -6,7 +6,7 @@ import { columnScalar, type Measure } from '../../translate/plan.js';
 import { prune } from '../../translate/prune.js';
 import { rehearsalOf } from '../../translate/rehearse.js';
 import type { Input, Recipe } from '../recipe.js';
-import { Speller, unlessDeclined } from '../speller.js';
+import { RecipeWriter, unlessDeclined } from '../recipe-writer.js';
 import { ROW_COUNT } from './merge.js';
 import { splitMeasure } from './states.js';
 
@@ -22,7 +22,7 @@ export function totalsRecipe({ columns, rows }: OpenRelation): Recipe {
   const chosen = new Map(inputs.slice(0, MOST_COLUMNS).entries());
   const program = prune({ plan: { kind: 'values', columns: [], rows: [[]] }, columns: [], ctes: [] });
   const fragment = { program, tables: [], parameters: [] };
-  const speller = new Speller(fragment, rehearsalOf(fragment, false), 'rollup', chosen);
+  const writer = new RecipeWriter(fragment, rehearsalOf(fragment, false), 'rollup', chosen);
 
   const measures = [...chosen].flatMap(([id, { type }]) =>
     ['count(any)', ...['sum', 'min', 'max'].map((name) => `${name}(${type.name})`)]
@@ -32,6 +32,6 @@ export function totalsRecipe({ columns, rows }: OpenRelation): Recipe {
         return { column, signature, args: [columnScalar({ id, type }, 0)], distinct: false, order: [] };
       }),
   );
-  const states = measures.flatMap((measure) => unlessDeclined(() => splitMeasure(speller, measure))?.states ?? []);
-  return speller.recipe([], [ROW_COUNT, ...states]);
+  const states = measures.flatMap((measure) => unlessDeclined(() => splitMeasure(writer, measure))?.states ?? []);
+  return writer.recipe([], [ROW_COUNT, ...states]);
 }

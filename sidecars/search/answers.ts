@@ -8,7 +8,7 @@ import type { LiveRows } from '../../mirror/relation.js';
 import { spoolCsv, type Workspace } from '../../mirror/workspace.js';
 import { BOOL, INT8, STRING } from '../../protocol/builtins.js';
 import type { Lookup } from '../../protocol/calls.js';
-import type { Errands } from './errands.js';
+import type { LookupClient } from '../lookup-client.js';
 import { lengthOf } from './listing.js';
 import type { Analyzer, Term } from './program.js';
 import { type IndexTables, oneTableOf, tablesOver } from './tables.js';
@@ -52,7 +52,7 @@ const analysed: LRUCache<string, Analysed> = new LRUCache({
 export class Answers {
   constructor(
     private readonly workspace: Workspace,
-    private readonly errands: Errands | undefined,
+    private readonly lookupClient: LookupClient | undefined,
     private readonly analyzer: Analyzer,
   ) {}
 
@@ -65,7 +65,7 @@ export class Answers {
 
   /** `origin` names the leaf and its column. Undefined if the rows are too long. */
   async listingsOf({ from, csv }: LiveRows, position: number, origin: string): Promise<readonly Listed[] | undefined> {
-    if (!this.errands || !csv || total(csv.map(({ length }) => length)) > MOST_LIVE_BYTES) return undefined;
+    if (!this.lookupClient || !csv || total(csv.map(({ length }) => length)) > MOST_LIVE_BYTES) return undefined;
     const [key, version] = [`${origin} ${this.analyzer.name}`, `${from} ${position}`];
     const last = analysed.get(key);
     if (last?.version === version) return last.rows;
@@ -76,7 +76,7 @@ export class Answers {
     });
     const byText = new Map(texts.map(({ text }) => [text, last?.byText.get(text) ?? '']));
     const fresh = [...byText.keys()].filter((text) => !byText.get(text));
-    const lines = fresh.length > 0 ? parseCsv(await this.errands.askAbout(this.analysis, fresh)) : [];
+    const lines = fresh.length > 0 ? parseCsv(await this.lookupClient.askAbout(this.analysis, fresh)) : [];
     for (const [line, text] of fresh.entries()) byText.set(text, z.string().parse(at(lines, line)[2]));
     const rows = texts.map(({ address, text }) => {
       const listing = byText.get(text) ?? '';
@@ -98,12 +98,12 @@ export class Answers {
 
   /** `select` is given the answer for each line's text as `listing`, and the line's number as `address` and `place`. */
   private async table(lookup: Lookup, lines: string, select: (listings: string) => string): Promise<string> {
-    if (!this.errands) return `(${select("(SELECT 0 AS address, 0 AS place, '' AS listing WHERE false)")})`;
+    if (!this.lookupClient) return `(${select("(SELECT 0 AS address, 0 AS place, '' AS listing WHERE false)")})`;
     const question = JSON.stringify([this.analyzer.name, lookup, lines]);
     // Other runs wait for a table on the shelf, so this one's backend has its say before.
-    const answer = answers.get(question) ?? Uint8Array.from(await this.errands.ask(lookup, lines));
+    const answer = answers.get(question) ?? Uint8Array.from(await this.lookupClient.ask(lookup, lines));
     answers.set(question, answer, { noUpdateTTL: true });
-    return this.workspace.shelved([lookup.kind, answer], async (create, table) => {
+    return this.workspace.cachedTable([lookup.kind, answer], async (create, table) => {
       const types = [INT8, BOOL, STRING];
       const csv = csvReader({ ...spoolCsv(this.workspace, [answer], types.length), fromHeap: false, types });
       const listings = `(SELECT CAST(t0 AS BIGINT) AS address, address AS place, t2 AS listing FROM ${csv})`;

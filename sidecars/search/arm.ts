@@ -11,7 +11,7 @@ import { programOf } from './program.js';
 const NO_HITS: Hits = listed('SELECT 0::BIGINT AS place, 0::BIGINT AS address, 0::DOUBLE AS score WHERE false', 0);
 
 /** What one search found here. */
-export interface Finding {
+export interface SearchHits {
   readonly search: Search;
   readonly hits: Hits | undefined;
   /** Whether a hit's place is its rowid. */
@@ -20,7 +20,7 @@ export interface Finding {
   readonly copies: readonly string[];
 }
 
-export interface Source extends Pick<Segment, 'part'> {
+export interface SearchedRows extends Pick<Segment, 'part'> {
   readonly from: string;
   columnOf(column: ColumnId): Value;
 }
@@ -32,7 +32,7 @@ function bestOf(hits: string, most: number, { best }: Search): string {
   return `(WITH hits AS MATERIALIZED (FROM ${hits}) FROM hits WHERE score >= (SELECT min(score) FROM ${leaders('hits')}))`;
 }
 
-function outcome(kind: 'match' | 'score', search: Search, score: string, { columnOf }: Source): Value {
+function outcome(kind: 'match' | 'score', search: Search, score: string, { columnOf }: SearchedRows): Value {
   const [type, hit, miss] = kind === 'match' ? [BOOL, 'true', 'false'] : [FLOAT8, score, '0'];
   if (search.required) return native(type, hit);
   const textless = search.fields.map((field) => `${columnOf(field).sql} IS NULL`).join(' AND ');
@@ -43,7 +43,7 @@ function outcome(kind: 'match' | 'score', search: Search, score: string, { colum
 }
 
 /** The hits, if they have all that the plan reads. */
-function hitsAlone(source: Source, findings: readonly Finding[], items: readonly Item[]): string | undefined {
+function hitsAlone(source: SearchedRows, findings: readonly SearchHits[], items: readonly Item[]): string | undefined {
   const { search, hits = NO_HITS, copies } = at(findings, 0);
   const columns = items.flatMap((item) => (item.kind === 'plain' ? partsOf(source.columnOf(item.column)) : []));
   const isCopied = (column: string): boolean => hits.kind !== 'listed' && copies.includes(column);
@@ -51,7 +51,7 @@ function hitsAlone(source: Source, findings: readonly Finding[], items: readonly
   return `${visible(`(${selectOf(hits, columns)})`, source)} h0`;
 }
 
-function hitsWithRows(source: Source, findings: readonly Finding[]): string {
+function hitsWithRows(source: SearchedRows, findings: readonly SearchHits[]): string {
   const isFiltered = findings.some(({ search }) => search.required);
   const all = source.part && !isFiltered ? keptRows(source.part).from : source.from;
   const joins = findings.map(({ search, hits = NO_HITS, isPlaced }, index) => {
@@ -64,7 +64,7 @@ function hitsWithRows(source: Source, findings: readonly Finding[]): string {
   return [`${all} t`, ...joins].join(' ');
 }
 
-export function armOf(source: Source, findings: readonly Finding[], items: readonly Item[]): Rows {
+export function armOf(source: SearchedRows, findings: readonly SearchHits[], items: readonly Item[]): Rows {
   const scoreOf = (search: Search): string => `h${findings.findIndex((each) => each.search === search)}.score`;
   return {
     from: hitsAlone(source, findings, items) ?? hitsWithRows(source, findings),

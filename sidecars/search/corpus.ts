@@ -3,10 +3,10 @@ import { at } from '../../kernels/value.js';
 import { leavingFrom, type OpenPart, removalsOf } from '../../mirror/leaf.js';
 import { total } from '../../mirror/manifest.js';
 import { within, without } from '../../mirror/removal.js';
+import type { LookupClient } from '../lookup-client.js';
 import type { Answers } from './answers.js';
 import { Bm25 } from './bm25.js';
 import type { CommonWords } from './common.js';
-import type { Errands } from './errands.js';
 import { FUZZY, isLiteral, type Term, WILDCARD } from './program.js';
 import { type IndexTables, isAmong, isLike } from './tables.js';
 import { added, type Counts, Tallies, type Tally } from './tallies.js';
@@ -64,11 +64,11 @@ export class Corpus {
     readonly segments: readonly Segment[],
     /** Without scores, counts only guide the plan, and may include removed rows. */
     readonly scored: boolean,
-    errands: Errands | undefined,
+    lookupClient: LookupClient | undefined,
     private readonly answers: Answers,
   ) {
     this.counts = segments.map(() => new Map());
-    this.tallies = new Tallies(errands);
+    this.tallies = new Tallies(lookupClient);
   }
 
   /** Undefined if the search is not scored. */

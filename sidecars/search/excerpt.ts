@@ -34,7 +34,7 @@ function postingsFromJson(json: string): string {
 
 async function tableOf(workspace: Workspace, json: string): Promise<string> {
   if (json.length <= LONGEST_INLINE) return postingsFromJson(quote(json));
-  return workspace.shelved(['excerpt', json], async (create, table) => {
+  return workspace.cachedTable(['excerpt', json], async (create, table) => {
     await workspace.connection.run(`${create} AS ${postingsFromJson('$1')}`, [json]);
     return table;
   });

@@ -5,8 +5,8 @@ import { native, type Rows, type Value } from '../../kernels/value.js';
 import { type Line, parseCsv } from '../../mirror/csv.js';
 import { BOOL, FLOAT8 } from '../../protocol/builtins.js';
 import type { HeapRead, Lookup } from '../../protocol/calls.js';
+import type { ReadHeap } from '../lookup-client.js';
 import type { Input } from '../recipe.js';
-import type { ReadHeap } from './errands.js';
 import type { Analyzer } from './program.js';
 import type { ReadListings, Scores } from './shortlist.js';
 

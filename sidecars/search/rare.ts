@@ -2,8 +2,8 @@
 import { at } from '../../kernels/value.js';
 import { total } from '../../mirror/manifest.js';
 import { without } from '../../mirror/removal.js';
+import type { LookupClient } from '../lookup-client.js';
 import { type Corpus, MOST_EXPANSIONS } from './corpus.js';
-import type { Errands } from './errands.js';
 import { type Clause, type Term, termsIn, WILDCARD } from './program.js';
 import { isAmong, isLike, prefixOf } from './tables.js';
 import type { Sieve } from './tallies.js';
@@ -34,7 +34,7 @@ interface Fetch {
 }
 
 /** One SELECT of the statement: a fetch from one segment. */
-interface Source {
+interface PostingSource {
   readonly fetch: Fetch;
   readonly postings: string;
   readonly sieve: Sieve;
@@ -115,8 +115,8 @@ export class RarePostings {
   }
 
   /** False if there are too many. */
-  async load(errands: Errands): Promise<boolean> {
-    const sources: Source[] = [];
+  async load(lookupClient: LookupClient): Promise<boolean> {
+    const sources: PostingSource[] = [];
     for (const corpus of new Set(this.fetches.map((fetch) => fetch.corpus))) {
       const fetches = this.fetches.filter((fetch) => fetch.corpus === corpus);
       for (const { postings, part } of corpus.segments.filter(({ rows }) => rows > 0)) {
@@ -134,7 +134,7 @@ export class RarePostings {
     });
     // A LIMIT slows the statement by a fifth.
     const limit = total(this.fetches.map(({ most }) => most)) > MOST_POSTINGS ? ` LIMIT ${MOST_POSTINGS + 1}` : '';
-    const rows = selects.length > 0 ? await errands.query(selects.join(' UNION ALL ') + limit) : [];
+    const rows = selects.length > 0 ? await lookupClient.query(selects.join(' UNION ALL ') + limit) : [];
     if (rows.length > MOST_POSTINGS) return false;
     for (const [address, index = 0, spelling, frequency = 1, length = 0] of rows) {
       const { fetch, sieve } = at(sources, Number(index));

@@ -9,13 +9,13 @@ import type { Workspace } from '../../mirror/workspace.js';
 import { parameterValue } from '../../translate/emit/fragment.js';
 import type { ColumnId } from '../../translate/plan.js';
 import { prune } from '../../translate/prune.js';
+import type { CandidateScan } from '../candidate.js';
 import type { Factored } from '../factor.js';
+import type { LookupClient } from '../lookup-client.js';
 import type { Input, Recipe } from '../recipe.js';
-import type { Subject } from '../subject.js';
 import { Answers } from './answers.js';
-import { armOf, type Finding } from './arm.js';
+import { armOf, type SearchHits } from './arm.js';
 import { Corpus, type Segment } from './corpus.js';
-import type { Errands } from './errands.js';
 import { beginningsOf, excerptOf } from './excerpt.js';
 import { Heap } from './heap.js';
 import { type Item, type Search, SearchRewrite } from './plan.js';
@@ -35,7 +35,7 @@ interface Arm extends Rows {
   readonly readsFiles: boolean;
 }
 
-export interface SearchReading extends Pick<Factored, 'program' | 'table' | 'attnums'>, Omit<Arm, keyof Rows> {
+export interface SearchScanRewrite extends Pick<Factored, 'program' | 'table' | 'attnums'>, Omit<Arm, keyof Rows> {
   readonly recipe: Recipe;
   readonly rows: Rows;
 }
@@ -53,15 +53,15 @@ class Reader {
 
   constructor(
     private readonly workspace: Workspace,
-    private readonly subject: Subject,
+    private readonly candidate: CandidateScan,
     private readonly stored: Stored,
-    private readonly errands: Errands | undefined,
+    private readonly lookupClient: LookupClient | undefined,
   ) {
-    this.heap = errands?.read && new Heap(errands.read);
+    this.heap = lookupClient?.read && new Heap(lookupClient.read);
   }
 
   input(column: ColumnId): Input {
-    const input = this.subject.inputs.get(column);
+    const input = this.candidate.inputs.get(column);
     if (!input) throw new RangeError(`column ${column} is not of the searched scan`);
     return input;
   }
@@ -69,7 +69,7 @@ class Reader {
   serves(search: Search): boolean {
     const program = readProgram(search.program);
     if (!program || search.scored || search.program === null) return program !== undefined;
-    const parts = this.subject.relation.leaves.flatMap((leaf) => leaf.parts);
+    const parts = this.candidate.relation.leaves.flatMap((leaf) => leaf.parts);
     const lacking = parts.filter((part) => !this.indexes(part, search));
     return lacking.length < parts.length && total(lacking.map(({ part }) => part.rows)) <= MOST_UNINDEXED_ROWS;
   }
@@ -87,7 +87,7 @@ class Reader {
       ...(leaf.live ? [{ part: undefined, ...leaf.live }] : []),
     ];
     return sources.flatMap(({ part, from, values }, segment) => {
-      const findings = searches.map((search, index): Finding => {
+      const findings = searches.map((search, index): SearchHits => {
         const first = part && this.indexes(part, search)?.[0];
         return {
           search,
@@ -104,7 +104,7 @@ class Reader {
   }
 
   private position(column: ColumnId): number {
-    return this.subject.relation.columns.findIndex(({ name }) => name === this.input(column).name);
+    return this.candidate.relation.columns.findIndex(({ name }) => name === this.input(column).name);
   }
 
   private indexes(part: OpenPart, { fields, program }: Search): readonly StoredIndex[] | undefined {
@@ -122,7 +122,7 @@ class Reader {
       throw new Decline('unsupported', 'a partial mirror lacks the rows that a score depends on');
     }
     const { root, analyzer } = programOf(search.program);
-    const answers = new Answers(this.workspace, this.errands, analyzer);
+    const answers = new Answers(this.workspace, this.lookupClient, analyzer);
     const corpora: Corpus[] = [];
     for (const [field, column] of search.fields.entries()) {
       const onTheSpot = async (source: Rows, rows: number, part?: OpenPart): Promise<Segment> => ({
@@ -143,7 +143,7 @@ class Reader {
         const excerpt = rows && (await excerptOf(this.workspace, rows, beginnings));
         segments.push(excerpt ?? (await onTheSpot(live, live.most)));
       }
-      corpora.push(new Corpus(segments, search.scored, this.errands, answers));
+      corpora.push(new Corpus(segments, search.scored, this.lookupClient, answers));
     }
     return corpora;
   }
@@ -155,11 +155,11 @@ class Reader {
     corpora: readonly Corpus[],
     items: readonly Item[],
   ): Promise<readonly Arm[] | undefined> {
-    const { heap, errands } = this;
-    if (!heap || !errands || leafOid === undefined || !search.required) return undefined;
+    const { heap, lookupClient } = this;
+    if (!heap || !lookupClient || leafOid === undefined || !search.required) return undefined;
     const { root, analyzer } = programOf(search.program);
     const fields = search.fields.map((field) => this.input(field));
-    const matches = await shortlisted(corpora, root, errands, heap.listings(leafOid, fields, analyzer));
+    const matches = await shortlisted(corpora, root, lookupClient, heap.listings(leafOid, fields, analyzer));
     if (!matches) return undefined;
     const hits = bestAmong(matches, search);
     if (hits.size === 0) return [];
@@ -169,14 +169,14 @@ class Reader {
   }
 }
 
-async function readingFrom(
+async function rewriteOnto(
   workspace: Workspace,
-  subject: Subject,
+  candidate: CandidateScan,
   stored: Stored,
-  errands: Errands | undefined,
-): Promise<SearchReading | undefined> {
-  const { fragment, run, scan, relation } = subject;
-  const reader = new Reader(workspace, subject, stored, errands);
+  lookupClient: LookupClient | undefined,
+): Promise<SearchScanRewrite | undefined> {
+  const { fragment, run, scan, relation } = candidate;
+  const reader = new Reader(workspace, candidate, stored, lookupClient);
   const rewrite = new SearchRewrite(scan, fragment.tables.length, {
     valueOf: (parameter) => parameterValue(fragment, run, parameter).constant ?? null,
     serves: (search) => reader.serves(search),
@@ -200,17 +200,17 @@ async function readingFrom(
 }
 
 /** Undefined if the scan is not searched, or no sidecar helps with it. */
-export async function searchReading(
+export async function rewriteSearchedScan(
   workspace: Workspace,
-  subject: Subject,
-  errands: Errands | undefined,
-): Promise<SearchReading | undefined> {
-  if (!subject.fragment.program.parameters.some(({ type }) => type.name === '_text')) return undefined;
-  const stored = await Stored.of(workspace, subject.relation);
+  candidate: CandidateScan,
+  lookupClient: LookupClient | undefined,
+): Promise<SearchScanRewrite | undefined> {
+  if (!candidate.fragment.program.parameters.some(({ type }) => type.name === '_text')) return undefined;
+  const stored = await Stored.of(workspace, candidate.relation);
   try {
-    return await readingFrom(workspace, subject, stored, errands);
+    return await rewriteOnto(workspace, candidate, stored, lookupClient);
   } catch (error) {
     if (!(error instanceof Decline && error.reason.code === 'mirror-file')) throw error;
-    return readingFrom(workspace, subject, await stored.withoutLostFiles(), errands);
+    return rewriteOnto(workspace, candidate, await stored.withoutLostFiles(), lookupClient);
   }
 }

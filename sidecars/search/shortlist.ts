@@ -2,9 +2,9 @@
 // run, so it only hands over those words' postings. What frequent words and phrases add comes from the rows' own texts.
 import { at } from '../../kernels/value.js';
 import { total } from '../../mirror/manifest.js';
+import type { LookupClient } from '../lookup-client.js';
 import type { Bm25 } from './bm25.js';
 import type { Corpus } from './corpus.js';
-import type { Errands } from './errands.js';
 import { entriesIn, frequencyIn, lengthOf } from './listing.js';
 import { type Clause, type Term, wantedTermsIn } from './program.js';
 import { type Phrase, RarePostings } from './rare.js';
@@ -143,12 +143,12 @@ async function countPrefixes(corpora: readonly Corpus[], terms: readonly Term[])
 export async function shortlisted(
   corpora: readonly Corpus[],
   root: Clause,
-  errands: Errands,
+  lookupClient: LookupClient,
   readListings: ReadListings,
 ): Promise<Scores | undefined> {
   const rare = await RarePostings.of(corpora, root);
   // Even before any postings are loaded, the candidates tell of a query that frequent words alone can match.
-  if (!rare || !candidates(root, rare) || !(await rare.load(errands))) return undefined;
+  if (!rare || !candidates(root, rare) || !(await rare.load(lookupClient))) return undefined;
   const listings = await listingsFor(root, rare, readListings);
   if (!listings) return undefined;
   const scorers: (Bm25 | undefined)[] = [];

@@ -3,7 +3,7 @@ import { LRUCache } from 'lru-cache';
 import { leavingFrom, type OpenPart } from '../../mirror/leaf.js';
 import { pageOf, rangeAt } from '../../mirror/ranges.js';
 import { type AddressTest, without } from '../../mirror/removal.js';
-import type { Errands } from './errands.js';
+import type { LookupClient } from '../lookup-client.js';
 
 export type Counts = ReadonlyMap<string, number>;
 
@@ -77,20 +77,20 @@ function rowsAt(table: string, addresses: Addresses): string {
 }
 
 /** Adds what the SQL gives to `start`. */
-async function countsFrom(errands: Errands, sql: string, start: Counts): Promise<Counts> {
-  const found = (await errands.query(sql)).map(([name, count]) => [String(name), Number(count)] as const);
+async function countsFrom(lookupClient: LookupClient, sql: string, start: Counts): Promise<Counts> {
+  const found = (await lookupClient.query(sql)).map(([name, count]) => [String(name), Number(count)] as const);
   return added(start, found);
 }
 
 /** Without errands, only what is known already is found. */
 export class Tallies {
-  constructor(private readonly errands: Errands | undefined) {}
+  constructor(private readonly lookupClient: LookupClient | undefined) {}
 
   /** `sql` gives names and numbers. Those of one name are added. */
   async of(sql: string): Promise<Counts> {
     const known = knownCounts.get(sql);
-    if (known || !this.errands) return known ?? NOTHING.counts;
-    const counts = await countsFrom(this.errands, sql, NOTHING.counts);
+    if (known || !this.lookupClient) return known ?? NOTHING.counts;
+    const counts = await countsFrom(this.lookupClient, sql, NOTHING.counts);
     knownCounts.set(sql, counts);
     return counts;
   }
@@ -101,7 +101,7 @@ export class Tallies {
    */
   async ofLeaving(tally: Tally, table: string, part: OpenPart): Promise<Counts> {
     const addresses = leavingIn(part);
-    if (addresses.length === 0 || !this.errands) return NOTHING.counts;
+    if (addresses.length === 0 || !this.lookupClient) return NOTHING.counts;
     const key = tally(without(table, part.lost));
     const last = lastLeaving.get(key) ?? NOTHING;
     const more = addresses.filter((address) => !isIn(last.addresses, address));
@@ -114,7 +114,7 @@ export class Tallies {
       changes > MOST_CHANGED_ADDRESSES
         ? [leavingFrom(table, part).map(tally), NOTHING]
         : [[...signed(more, '+'), ...signed(fewer, '-')], last];
-    const counts = await countsFrom(this.errands, selects.join(' UNION ALL '), start.counts);
+    const counts = await countsFrom(this.lookupClient, selects.join(' UNION ALL '), start.counts);
     lastLeaving.set(key, { counts, addresses });
     return counts;
   }
@@ -133,8 +133,8 @@ export class Tallies {
 
   private async lost(sql: string): Promise<Addresses | undefined> {
     const known = knownLost.get(sql);
-    if (known || !this.errands) return known;
-    const addresses = Float64Array.from(await this.errands.query(sql), ([address]) => Number(address)).sort();
+    if (known || !this.lookupClient) return known;
+    const addresses = Float64Array.from(await this.lookupClient.query(sql), ([address]) => Number(address)).sort();
     knownLost.set(sql, addresses);
     return addresses;
   }

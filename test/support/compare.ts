@@ -2,7 +2,7 @@
 import { expect } from 'vitest';
 import { ask, difference, FORCED, NORMAL_PLAN, type Question } from '../../equiv/answer.js';
 import { explain } from '../../equiv/execution.js';
-import type { Database } from '../../sandbox/database.js';
+import type { Database } from '../../tools/sandbox/database.js';
 
 export type Options = Omit<Question, 'sql'>;
 

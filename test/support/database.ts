@@ -1,5 +1,5 @@
 import { afterAll, inject, onTestFinished } from 'vitest';
-import { Database, type DatabaseOptions } from '../../sandbox/database.js';
+import { Database, type DatabaseOptions } from '../../tools/sandbox/database.js';
 
 /** A fresh database for a whole file: `const db = await fileDatabase()` at its top. */
 export async function fileDatabase(options?: DatabaseOptions) {

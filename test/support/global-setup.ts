@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import type { TestProject } from 'vitest/node';
 import { packageRoot } from '../../cli/package.js';
-import { type ClusterAddress, startCluster } from '../../sandbox/cluster.js';
+import { type ClusterAddress, startCluster } from '../../tools/sandbox/cluster.js';
 
 declare module 'vitest' {
   interface ProvidedContext {

@@ -2,11 +2,11 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseManifest } from '../../mirror/manifest.js';
-import type { Database } from '../../sandbox/database.js';
+import { resolveTable } from '../../sync/database/tables.js';
 import { type AddOptions, addMirror } from '../../sync/mirrors.js';
-import { type RefreshOptions, refreshMirror } from '../../sync/refresh.js';
-import { listMirrors } from '../../sync/status.js';
-import { resolveTable } from '../../sync/tables.js';
+import { type RefreshOptions, refreshMirror } from '../../sync/refresh/refresh.js';
+import { listMirrors } from '../../sync/status/mirrors.js';
+import type { Database } from '../../tools/sandbox/database.js';
 
 type Place = Pick<Database, 'url' | 'dataDir'>;
 

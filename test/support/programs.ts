@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
-import type { Database } from '../../sandbox/database.js';
+import type { Database } from '../../tools/sandbox/database.js';
 
 /** Runs one of PostgreSQL's programs, which must succeed, and returns what it printed. */
 export function runProgram({ cluster }: Pick<Database, 'cluster'>, program: string, args: string[], input?: string) {

@@ -2,10 +2,10 @@ import { Decline } from '../../kernels/decline.js';
 import { cast } from '../../kernels/sql.js';
 import { at, mapParts, native, type Value } from '../../kernels/value.js';
 import type { AggregatePlan } from '../plan.js';
+import { FromClause } from './from-clause.js';
 import { keyOrRank } from './lookup.js';
 import { type Accumulator, applyMeasure } from './measure.js';
 import { define, readsOuter, type Scope } from './scope.js';
-import { Source } from './source.js';
 
 /** One GROUP BY under construction. */
 export class Grouping implements Accumulator {
@@ -77,14 +77,14 @@ export class Grouping implements Accumulator {
     if (by && sets?.includes('()') && isCorrelated()) {
       throw new Decline('unsupported', 'sift does not run grouping sets with a grand total in a correlated subquery');
     }
-    const source = Source.select(this.input.emitter.namer, items, clauses);
+    const source = FromClause.select(this.input.emitter.namer, items, clauses);
     source.reduced = true;
     source.few = this.keys.length === 0 && !isCorrelated();
     return { ...this.input, source };
   }
 }
 
-export function emitAggregate(plan: AggregatePlan, input: Scope): Source {
+export function emitAggregate(plan: AggregatePlan, input: Scope): FromClause {
   const { scalar } = input.emitter;
   const grouping = new Grouping(input, plan.sets);
   const outputs = [

@@ -7,10 +7,10 @@ import type { Parameter } from '../../protocol/tree.js';
 import { type Fragment, sameTable } from '../fragment.js';
 import type { CtePlan } from '../plan.js';
 import { Budget } from './budget.js';
+import { type FromClause, Namer, type OrderItem, orderBy } from './from-clause.js';
 import { emitPlan } from './plan.js';
 import { emitScalar } from './scalar.js';
-import { adopt, type Emitter, type Host, valueOfColumn } from './scope.js';
-import { Namer, type OrderItem, orderBy, type Source } from './source.js';
+import { adopt, type Emitter, type LookupRunner, valueOfColumn } from './scope.js';
 
 export interface Run {
   readonly session: Session;
@@ -18,7 +18,7 @@ export interface Run {
   /** In the order of the fragment's `parameters` and `tables`. */
   readonly parameters: readonly (string | null)[];
   readonly tables: readonly Rows[];
-  readonly host: Host;
+  readonly lookupRunner: LookupRunner;
   /** Set if the scans give so few rows that PostgreSQL can be sent all their groups. */
   readonly hasFewRows?: boolean;
 }
@@ -34,10 +34,10 @@ class Ctes {
     return this.definitions.length === 0 ? select : `WITH ${this.definitions.join(', ')} ${select}`;
   }
 
-  read({ cte, columns }: CtePlan, emitter: Emitter): Source {
-    const write = (): Source => emitter.plan(at(this.program.ctes, cte).plan, undefined);
+  read({ cte, columns }: CtePlan, emitter: Emitter): FromClause {
+    const write = (): FromClause => emitter.plan(at(this.program.ctes, cte).plan, undefined);
     const originals = (): Rows['values'] => columns.map(({ source }) => valueOfColumn(emitter, source.id));
-    const publish = (source: Source, values: Rows['values']): Source => {
+    const publish = (source: FromClause, values: Rows['values']): FromClause => {
       for (const [position, { column }] of columns.entries()) emitter.values.set(column.id, at(values, position));
       return source;
     };
@@ -50,7 +50,7 @@ class Ctes {
     return publish(source, values);
   }
 
-  private define(cte: number, source: Source, name: string): { name: string; order: readonly OrderItem[] } {
+  private define(cte: number, source: FromClause, name: string): { name: string; order: readonly OrderItem[] } {
     this.definitions.push(`${name} AS MATERIALIZED (SELECT * ${source.clauses()})`);
     const entry = { name, order: source.order };
     this.written.set(cte, entry);
@@ -68,7 +68,7 @@ export function makeEmitter(fragment: Fragment, run: Run, namer: Namer): Emitter
   const emitter: Emitter = {
     session: run.session,
     arithmetic: run.arithmetic,
-    host: run.host,
+    lookupRunner: run.lookupRunner,
     hasFewRows: run.hasFewRows ?? false,
     namer,
     budget: new Budget(),

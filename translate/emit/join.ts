@@ -5,10 +5,10 @@ import { at, native } from '../../kernels/value.js';
 import type { FunctionPlan, JoinPlan } from '../plan.js';
 import { applyFunction } from './call.js';
 import { applyConditions } from './filter.js';
+import { FromClause, namesIn } from './from-clause.js';
 import { lookUpRows } from './lookup.js';
 import { inputsOf, lower, settle } from './scalar.js';
 import { define, type Emitter, type Scope, siteOf } from './scope.js';
-import { namesIn, Source } from './source.js';
 
 function expansionOf({ call, range, columns }: FunctionPlan, scope: Scope): Expansion {
   const types = columns.map(({ type }) => type);
@@ -37,7 +37,7 @@ function isConstant({ call }: FunctionPlan): boolean {
   return call.kind === 'call' && call.args.every(({ kind }) => kind === 'parameter');
 }
 
-export function emitJoin(plan: JoinPlan, emitter: Emitter, outer: Scope | undefined): Source {
+export function emitJoin(plan: JoinPlan, emitter: Emitter, outer: Scope | undefined): FromClause {
   const { type, conditions } = plan;
   const left = emitter.plan(plan.left, outer);
   const leftScope: Scope = { emitter, source: left, outer };
@@ -54,7 +54,7 @@ export function emitJoin(plan: JoinPlan, emitter: Emitter, outer: Scope | undefi
   const inside = lateral && type === 'left';
   if (inside) applyConditions(conditions, { emitter, source: right, outer: leftScope });
   const on: string[] = [];
-  const scope: Scope = { emitter, source: new Source(emitter.namer, { type, left, right, lateral, on }), outer };
+  const scope: Scope = { emitter, source: new FromClause(emitter.namer, { type, left, right, lateral, on }), outer };
   if (type === 'inner') applyConditions(conditions, scope);
   else if (!inside) on.push(...conditions.map((each) => emitter.scalar(each, { ...scope, joining: true }).sql));
   return scope.source;

@@ -9,15 +9,15 @@ import { BOOL, INT8 } from '../../protocol/builtins.js';
 import type { Lookup } from '../../protocol/calls.js';
 import type { NodeId } from '../../protocol/tree.js';
 import type { Collation, PgType } from '../../protocol/type.js';
+import { type FromClause, namesIn } from './from-clause.js';
 import { adopt, guarded, placeFor, readsOuter, type Scope } from './scope.js';
-import { namesIn, type Source } from './source.js';
 
 /** The values of the subexpressions that DuckDB computes, by their ids. */
 export type Inputs = ReadonlyMap<NodeId, Value>;
 
 interface Asked {
   /** Undefined in an outer join's condition, for inputs from both its sides. */
-  readonly place: Source | undefined;
+  readonly place: FromClause | undefined;
   /** The columns of the table of distinct inputs, beside their number `n`, and the SQL for each in the query. */
   readonly keys: readonly string[];
   readonly matched: readonly string[];
@@ -42,7 +42,7 @@ function distinctRows(keys: string, clauses: string, outer: Scope | undefined): 
 
 /** `extra` is one more input, numbered 0. */
 function ask(scope: Scope, lookup: Lookup, given: readonly Value[], types: readonly PgType[], extra?: Value): Asked {
-  const { host, namer, statement } = scope.emitter;
+  const { lookupRunner, namer, statement } = scope.emitter;
   const local = [...given.map(({ type }) => type), ...types].find((type) => type.local);
   if (local) throw new Decline('type', `values of type ${local.name} cannot leave PostgreSQL`);
   const exact = given.map((value) => mapParts(distinguishable(value), (part) => guarded(scope, part)));
@@ -59,13 +59,13 @@ function ask(scope: Scope, lookup: Lookup, given: readonly Value[], types: reado
   const values = exact.map((value) => mapParts(value, named));
   const keys = [...sqlOf.keys()];
   if (place?.reduced && !readsOuter(owner.outer, place.clauses())) {
-    place.replace(`${host.materialise(statement(`SELECT * ${place.clauses()}`))} ${namer.table()}`);
+    place.replace(`${lookupRunner.materialise(statement(`SELECT * ${place.clauses()}`))} ${namer.table()}`);
   }
   const clauses =
     place?.clauses() ??
     `FROM (SELECT ${[...sqlOf].map(([key, sql]) => `${sql} AS ${key}`).join(', ')} ${owner.source.clauses()})`;
   const domain = keys.length === 0 ? 'SELECT 1' : distinctRows(keys.join(', '), clauses, owner.outer);
-  const inputs = host.collectInputs(statement(`SELECT row_number() OVER () AS n, * FROM (${domain})`));
+  const inputs = lookupRunner.collectInputs(statement(`SELECT row_number() OVER () AS n, * FROM (${domain})`));
   const known = lookup.kind === 'rank' ? `WHERE ${at(values, 0).sql} IS NOT NULL` : '';
   const more = extra ? ` UNION ALL SELECT 0, ${print(extra)}` : '';
   const lines = `SELECT ${['n', ...values.map(print)].join(', ')} FROM ${inputs} ${known}${more}`;
@@ -76,7 +76,7 @@ function ask(scope: Scope, lookup: Lookup, given: readonly Value[], types: reado
     matched: [...sqlOf.values()],
     correlation,
     inputs,
-    answers: host.ask(lookup, lines, [INT8, BOOL, ...types]),
+    answers: lookupRunner.ask(lookup, lines, [INT8, BOOL, ...types]),
   };
 }
 
@@ -153,12 +153,12 @@ export function keysOrRanks(scope: Scope, value: Value, constant: Value): readon
 
 /** Some of them may belong to rows that a later join or filter drops. */
 export function choicesOf(scope: Scope, sql: string, most: number): readonly string[] | undefined {
-  const { host, statement } = scope.emitter;
+  const { lookupRunner, statement } = scope.emitter;
   const reached = guarded(scope, sql);
   const place = placeFor(scope, reached);
   if (!place) return undefined;
   const select = `SELECT DISTINCT ${reached} AS choice ${place.clauses()}`;
   if (readsOuter(scope.outer, select)) return undefined;
-  const texts = host.texts(statement(`FROM (${select}) WHERE choice IS NOT NULL ORDER BY 1 LIMIT ${most + 1}`));
+  const texts = lookupRunner.texts(statement(`FROM (${select}) WHERE choice IS NOT NULL ORDER BY 1 LIMIT ${most + 1}`));
   return texts.length <= most ? texts : undefined;
 }

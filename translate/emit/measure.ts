@@ -5,9 +5,9 @@ import { AGGREGATES } from '../../kernels/table.js';
 import { mapParts, type Value } from '../../kernels/value.js';
 import type { Direction } from '../../protocol/tree.js';
 import type { Measure, Scalar, WindowMeasure } from '../plan.js';
+import { orderBy } from './from-clause.js';
 import { keyOrRank, keysOrRanks } from './lookup.js';
 import { define, guarded, type Scope, share, siteOf, under } from './scope.js';
-import { orderBy } from './source.js';
 
 /** The operator that computes the measure's states. */
 export interface Accumulator {

@@ -3,10 +3,10 @@ import { Decline } from '../../kernels/decline.js';
 import { raiseIf } from '../../kernels/sql.js';
 import { keyOf } from '../../kernels/storage.js';
 import type { OrderPlan, Scalar } from '../plan.js';
+import { type OrderItem, orderBy } from './from-clause.js';
 import { keyOrRank } from './lookup.js';
 import { directionOf } from './measure.js';
 import type { Scope } from './scope.js';
-import { type OrderItem, orderBy } from './source.js';
 
 const LIKELY_TIES = 200n;
 

@@ -4,18 +4,18 @@ import { at, partsOf, type Rows } from '../../kernels/value.js';
 import type { Column, Plan, ValuesPlan } from '../plan.js';
 import { emitAggregate } from './aggregate.js';
 import { applyConditions } from './filter.js';
+import { FromClause } from './from-clause.js';
 import { applyFunctionRange, emitJoin } from './join.js';
 import { applyOrder } from './order.js';
 import { adopt, define, type Emitter, type Scope } from './scope.js';
 import { emitSet } from './set.js';
-import { Source } from './source.js';
 import { applyWindows } from './window.js';
 
 function oneRow(emitter: Emitter, outer: Scope | undefined): Scope {
-  return { emitter, source: Source.select(emitter.namer, new Map(), ''), outer };
+  return { emitter, source: FromClause.select(emitter.namer, new Map(), ''), outer };
 }
 
-function sourceOf(emitter: Emitter, rows: Rows, columns: readonly Column[]): Source {
+function sourceOf(emitter: Emitter, rows: Rows, columns: readonly Column[]): FromClause {
   const { source, values } = adopt(emitter.namer, rows);
   for (const [position, column] of columns.entries()) {
     emitter.values.set(column.id, { ...at(values, position), type: column.type });
@@ -23,7 +23,7 @@ function sourceOf(emitter: Emitter, rows: Rows, columns: readonly Column[]): Sou
   return source;
 }
 
-function emitValues({ rows, columns }: ValuesPlan, scope: Scope): Source {
+function emitValues({ rows, columns }: ValuesPlan, scope: Scope): FromClause {
   if (columns.length === 0) return scope.source;
   const { emitter, source } = scope;
   const before = source.clauses();
@@ -37,9 +37,9 @@ function emitValues({ rows, columns }: ValuesPlan, scope: Scope): Source {
   return sourceOf(emitter, { from, values }, columns);
 }
 
-export function emitPlan(plan: Plan, emitter: Emitter, outer: Scope | undefined): Source {
+export function emitPlan(plan: Plan, emitter: Emitter, outer: Scope | undefined): FromClause {
   const over = (input: Plan): Scope => ({ emitter, source: emitPlan(input, emitter, outer), outer });
-  const changed = (scope: Scope, change: (scope: Scope) => void): Source => {
+  const changed = (scope: Scope, change: (scope: Scope) => void): FromClause => {
     change(scope);
     return scope.source;
   };

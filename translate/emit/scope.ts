@@ -9,10 +9,10 @@ import type { Parameter } from '../../protocol/tree.js';
 import type { Collation, PgType } from '../../protocol/type.js';
 import type { Column, ColumnId, CtePlan, Plan, Scalar, ScanPlan } from '../plan.js';
 import type { Budget } from './budget.js';
-import { isName, type Namer, namesIn, Source } from './source.js';
+import { FromClause, isName, type Namer, namesIn } from './from-clause.js';
 
 /** Work that has to be done before the rest of the SQL can be written. */
-export interface Host {
+export interface LookupRunner {
   /** Names a table that holds the rows of a query. */
   materialise(sql: string): string;
   /** The same for a lookup's distinct inputs, which may prove too many to pay. */
@@ -27,24 +27,24 @@ export interface Host {
 export interface Emitter {
   readonly session: Session;
   readonly arithmetic: Arithmetic;
-  readonly host: Host;
+  readonly lookupRunner: LookupRunner;
   readonly hasFewRows: boolean;
   readonly namer: Namer;
   readonly budget: Budget;
   readonly values: Map<ColumnId, Value>;
   parameter(parameter: Parameter): Value;
   scan(plan: ScanPlan): Rows;
-  cte(plan: CtePlan): Source;
+  cte(plan: CtePlan): FromClause;
   /** A SELECT with the CTEs that it may read. */
   statement(select: string): string;
-  plan(plan: Plan, outer: Scope | undefined): Source;
+  plan(plan: Plan, outer: Scope | undefined): FromClause;
   scalar(scalar: Scalar, scope: Scope): Value;
 }
 
 /** Where an expression stands. */
 export interface Scope {
   readonly emitter: Emitter;
-  readonly source: Source;
+  readonly source: FromClause;
   readonly outer: Scope | undefined;
   /** True for the rows that reach the expression. Whatever is moved out of it must not run for the others. */
   readonly guard?: string;
@@ -73,7 +73,7 @@ export function readsOuter(scope: Scope | undefined, sql: string): boolean {
   return false;
 }
 
-function sideWith(source: Source, names: readonly string[], joining: boolean): Source | undefined {
+function sideWith(source: FromClause, names: readonly string[], joining: boolean): FromClause | undefined {
   const { join } = source;
   if (!join || names.length === 0 || (source.fenced && !joining)) return undefined;
   // Above an outer join, an expression also sees the NULLs that the join supplies.
@@ -85,7 +85,7 @@ function sideWith(source: Source, names: readonly string[], joining: boolean): S
 }
 
 /** The smallest part of the scope's source that has every column that `sql` reads from it. */
-export function placeFor({ source, joining = false }: Scope, sql: string): Source | undefined {
+export function placeFor({ source, joining = false }: Scope, sql: string): FromClause | undefined {
   const names = namesIn(sql).filter((name) => source.has(name));
   let place = joining ? sideWith(source, names, true) : source;
   for (let side = place; side; side = sideWith(side, names, false)) place = side;
@@ -131,7 +131,7 @@ export function define({ emitter, source }: Scope, column: Column, value: Value)
 }
 
 /** A source over any rows, and their values under fresh names. */
-export function adopt(namer: Namer, { from, values }: Rows, clauses = ''): { source: Source; values: Value[] } {
+export function adopt(namer: Namer, { from, values }: Rows, clauses = ''): { source: FromClause; values: Value[] } {
   const items = new Map<string, string>();
   const renamed = values.map((value) =>
     mapParts(value, (part) => {
@@ -140,5 +140,5 @@ export function adopt(namer: Namer, { from, values }: Rows, clauses = ''): { sou
       return name;
     }),
   );
-  return { source: Source.select(namer, items, `FROM ${from} ${clauses}`), values: renamed };
+  return { source: FromClause.select(namer, items, `FROM ${from} ${clauses}`), values: renamed };
 }

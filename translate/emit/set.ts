@@ -7,8 +7,8 @@ import type { PgType } from '../../protocol/type.js';
 import type { Relation, SetPlan } from '../plan.js';
 import { Grouping } from './aggregate.js';
 import { applyFunction } from './call.js';
+import { type FromClause, orderBy } from './from-clause.js';
 import { adopt, define, type Emitter, type Scope, siteOf, valueOfColumn } from './scope.js';
-import { orderBy, type Source } from './source.js';
 
 /** PostgreSQL's tree leaves out the implicit casts of a set operation's arms. */
 function converted(value: Value, type: PgType, scope: Scope): Value {
@@ -36,7 +36,7 @@ function copiesSql({ operator, all }: SetPlan, left: string, right: string): str
   return all ? `(${left} - ${right})` : `if(${right} = 0, 1, 0)`;
 }
 
-export function emitSet(plan: SetPlan, emitter: Emitter, outer: Scope | undefined): Source {
+export function emitSet(plan: SetPlan, emitter: Emitter, outer: Scope | undefined): FromClause {
   const arms = plan.arms.map((arm, index) => {
     const { from, values } = armRows(arm, plan, emitter, outer);
     return { from, values: [...values, literal(BOOL, index === 0 ? 't' : 'f')] };

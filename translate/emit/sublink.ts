@@ -5,8 +5,8 @@ import { COMPARISONS } from '../../kernels/table.js';
 import { at, mapParts, native, partsOf, type Value } from '../../kernels/value.js';
 import { BOOL } from '../../protocol/builtins.js';
 import type { Scalar, SublinkScalar } from '../plan.js';
+import { orderBy } from './from-clause.js';
 import { type Scope, share, siteOf, valueOfColumn } from './scope.js';
-import { orderBy } from './source.js';
 
 function scalarRow(sublink: SublinkScalar, inner: Scope, scope: Scope): Value {
   const value = { ...valueOfColumn(scope.emitter, at(sublink.columns, 0).id), type: sublink.type };

@@ -2,10 +2,10 @@ import { Decline } from '../../kernels/decline.js';
 import { isWholeOffset, rulerFor } from '../../kernels/frame.js';
 import { at, type Value } from '../../kernels/value.js';
 import type { Bound, WindowMeasure, WindowPlan } from '../plan.js';
+import { orderBy } from './from-clause.js';
 import { keyOrRank } from './lookup.js';
 import { applyMeasure, directionOf } from './measure.js';
 import type { Scope } from './scope.js';
-import { orderBy } from './source.js';
 
 type Over = WindowMeasure['over'];
 type OffsetBound = Extract<Bound, { offset: unknown }>;

@@ -1,0 +1,46 @@
+/** `problem`: queries are slower than they should be, or soon will be, or deleted rows linger. `warning`: worth knowing, and may be meant. */
+export type Diagnosis = { readonly check: string; readonly message: string } & (
+  | { readonly level: 'ok' }
+  | { readonly level: 'problem' | 'warning' | 'unchecked'; readonly fix: string }
+);
+
+export function ok(check: string, message: string): Diagnosis {
+  return { check, level: 'ok', message };
+}
+
+export function problem(check: string, message: string, fix: string): Diagnosis {
+  return { check, level: 'problem', message, fix };
+}
+
+export function warning(check: string, message: string, fix: string): Diagnosis {
+  return { check, level: 'warning', message, fix };
+}
+
+export function unchecked(check: string, message: string, fix: string): Diagnosis {
+  return { check, level: 'unchecked', message, fix };
+}
+
+export function needsAttention(findings: readonly Diagnosis[]): boolean {
+  return findings.some(({ level }) => level === 'problem');
+}
+
+export function formatFinding(finding: Diagnosis): string {
+  const line = `${finding.level.padEnd(9)}  ${finding.check}: ${finding.message}`;
+  return finding.level === 'ok' ? line : `${line}\n${' '.repeat(11)}${finding.fix}`;
+}
+
+export interface Thresholds {
+  /** How long changes may wait with no refresher, and a snapshot may last. */
+  readonly staleMs: number;
+  readonly snapshotMs: number;
+  /** Past this many entries, sending the live rows takes much of a query's time. */
+  readonly logLength: number;
+  readonly freeBytes: number;
+}
+
+export const THRESHOLDS: Thresholds = {
+  staleMs: 15 * 60_000,
+  snapshotMs: 10 * 60_000,
+  logLength: 100_000,
+  freeBytes: 1e9,
+};

@@ -1,0 +1,97 @@
+// Runs one mirror's due tasks. The mirror's advisory lock, not the queue, keeps two processes from doing so at once.
+import { mirrorFolder } from '../mirror/layout.js';
+import { tryLockMirror } from '../sync/database/locks.js';
+import { Paused } from '../sync/database/pause.js';
+import { forgetRequests, type Request, readRequests } from '../sync/database/requests.js';
+import { databaseIdentity, type Session, withExtension } from '../sync/database/session.js';
+import type { Table } from '../sync/database/tables.js';
+import { collectFolder } from '../sync/files/garbage.js';
+import { purgeLocked } from '../sync/files/purge.js';
+import { type Mirror, readMirrors } from '../sync/options/definition.js';
+import { type RefreshOptions, type RefreshResult, refreshLocked } from '../sync/refresh/refresh.js';
+import { estimateLiveRows } from '../sync/status/mirrors.js';
+import { dueTasks, type MirrorState, type Task } from './due.js';
+import { Histories } from './history.js';
+import { type Context, RETRY_FOR_MS } from './job.js';
+
+/** The job has run long while the places for long jobs were taken. */
+export class Postponed extends Error {}
+
+export async function stateOf(session: Session, mirror: Mirror, requests: readonly Request[]): Promise<MirrorState> {
+  const wanted = mirror.log === null || requests.some((request) => request.mirror === mirror.oid);
+  return { options: mirror.options, liveRows: await estimateLiveRows(session, mirror), wanted };
+}
+
+async function runTask(
+  { target, report }: Context,
+  control: Session,
+  table: Table,
+  task: Task,
+  options: RefreshOptions,
+): Promise<RefreshResult | undefined> {
+  switch (task) {
+    case 'compact':
+      return refreshLocked(target, control, table, { ...options, compact: true });
+    case 'purge':
+      return purgeLocked(target, control, table, options);
+    case 'refresh':
+      return refreshLocked(target, control, table, options);
+    case 'sidecars':
+      return refreshLocked(target, control, table, { ...options, onlyForSidecars: true });
+    case 'collect': {
+      const folder = mirrorFolder(await databaseIdentity(control), table.oid);
+      const files = await collectFolder(control, target.dataDir, folder);
+      if (files > 0) report({ kind: 'collected', files });
+      return undefined;
+    }
+  }
+}
+
+/** Throws the first failure, once every task has been tried. */
+export async function maintain(context: Context, table: Table, extras: RefreshOptions): Promise<void> {
+  const { target, schedule, sizes, report, signal } = context;
+  const options = { ...extras, sizes, signal, retryForMs: RETRY_FOR_MS };
+  let histories: Histories | undefined;
+
+  const runDueTasks = async (control: Session): Promise<void> => {
+    if (!(await tryLockMirror(control, table.oid))) return;
+    const [mirror] = await readMirrors(control, table);
+    if (!mirror) return;
+    histories = new Histories(target.dataDir, await databaseIdentity(control));
+    // Read before any snapshot is taken, so that the refresh holds what the requesting transactions wrote.
+    const requests = (await readRequests(control)).filter((request) => request.mirror === table.oid);
+    const failures: unknown[] = [];
+    const state = await stateOf(control, mirror, requests);
+    for (const task of dueTasks(state, histories.read(table.oid), schedule, Date.now())) {
+      const start = Date.now();
+      try {
+        const result = await runTask(context, control, table, task, options);
+        if (task === 'refresh' && requests.length > 0) await forgetRequests(control, requests);
+        histories.update(table.oid, ({ began }) => ({ began: { ...began, [task]: start } }));
+        if (result && result.built + result.folded > 0) {
+          report({ kind: 'refreshed', table: table.name, task, result, ms: Date.now() - start });
+        }
+      } catch (error) {
+        if (signal.aborted || error instanceof Paused) throw error;
+        failures.push(error);
+      }
+    }
+    if (failures.length > 0) throw failures[0];
+    histories.update(table.oid, () => ({ failures: undefined, postponed: undefined }));
+  };
+
+  try {
+    await withExtension(target, runDueTasks, signal);
+  } catch (error) {
+    if (error instanceof Paused) return report({ kind: 'paused', table: table.name });
+    if (error instanceof Postponed) {
+      histories?.update(table.oid, () => ({ postponed: true }));
+      return report({ kind: 'postponed', table: table.name });
+    }
+    if (signal.aborted) return;
+    histories?.update(table.oid, ({ failures }) => ({
+      failures: { count: (failures?.count ?? 0) + 1, at: Date.now() },
+    }));
+    throw error;
+  }
+}

@@ -1,0 +1,50 @@
+// The query process's side of supervision: it refuses the shapes in quarantine, and records those that it runs.
+import { Decline } from '../../kernels/decline.js';
+import type { Shape } from '../../protocol/shape.js';
+import { identify } from '../../protocol/shape-identity.js';
+import type { Holds } from './quarantine.js';
+import type { RunningShapes } from './running.js';
+
+/** Stands for the fragments that came without their statement. */
+const UNKNOWN: Shape = { statement: '', above: [] };
+
+export class Guard {
+  /** The holds never change, since only the death of this process adds one. */
+  constructor(
+    private readonly running: RunningShapes,
+    private readonly holds: Holds,
+    /** Runs just before the process ends itself. */
+    private readonly beforeEnd: () => void,
+  ) {}
+
+  /** The ids of the shapes that are refused now. */
+  get held(): readonly string[] {
+    return [...this.holds].filter(([, until]) => Date.now() < until).map(([id]) => id);
+  }
+
+  /** All that DuckDB does for a shape must happen inside `work`. */
+  async run<T>(shape: Shape | undefined, work: () => Promise<T>): Promise<T> {
+    const { id, shape: known } = identify(shape ?? UNKNOWN);
+    const until = this.holds.get(id) ?? 0;
+    if (Date.now() < until) {
+      const end = until === Infinity ? 'sift serve is restarted' : new Date(until).toISOString();
+      throw new Decline(
+        'crashed',
+        `the server crashed while it ran shape ${id}, which is not tried again until ${end}`,
+      );
+    }
+    return this.running.during({ id, statement: known.statement }, work);
+  }
+
+  /** An ordinary exit would wait for DuckDB, which cannot be interrupted while it plans or computes one batch. */
+  endIfLargerThan(ceilingBytes: number): void {
+    const bytes = process.memoryUsage.rss();
+    if (bytes <= ceilingBytes) return;
+    this.running.noteCeiling(bytes);
+    try {
+      this.beforeEnd();
+    } finally {
+      process.kill(process.pid, 'SIGKILL');
+    }
+  }
+}

@@ -1,0 +1,107 @@
+// Prepares a run without its rows, and stops short of running it. Nothing is kept, and nothing is wished for.
+import { join } from 'node:path';
+import { quote } from '../../kernels/sql.js';
+import { catalogOf } from '../../mirror/layout.js';
+import { filesIn, total } from '../../mirror/manifest.js';
+import { type OpenRelation, openRelation } from '../../mirror/relation.js';
+import type { Workspace } from '../../mirror/workspace.js';
+import type { Assessment } from '../../protocol/advice.js';
+import type { AdviseRequest, DescribeRequest, RelationState } from '../../protocol/calls.js';
+import { type Rewritten, withSidecars } from '../../sidecars/use.js';
+import { emitFragment, type Run } from '../../translate/emit/fragment.js';
+import { type Fragment, parseFragment } from '../../translate/fragment.js';
+import { rehearsalOf } from '../../translate/rehearse.js';
+import { lookupClientFor } from '../run/lookup-client.js';
+import { type AskPostgres, ReplayingLookupRunner } from '../run/lookup-runner.js';
+import { Meter } from '../run/meter.js';
+import { sessionOf } from '../run/run.js';
+import type { RunContext } from '../run/statements.js';
+import type { Facts } from './explanation.js';
+import { tablesIn } from './report.js';
+
+export interface Description extends Facts, Pick<Rewritten, 'used' | 'scanned'> {
+  readonly run: Run;
+  readonly relations: readonly OpenRelation[];
+}
+
+/** Whoever knows what would make a query faster. */
+export interface Adviser {
+  fragment(context: RunContext, description: Description, request: DescribeRequest): Promise<Assessment>;
+  statement(request: AdviseRequest): Assessment;
+}
+
+function pendingIn({ leaves }: RelationState): number {
+  return total(leaves.map(({ pending }) => pending ?? 0));
+}
+
+/** Why the pasted statement may not give the query's answer. */
+function caveatsOf({ relations, unknownParameters }: DescribeRequest, lookups: number): readonly string[] {
+  const ofTables = relations.flatMap((state) => {
+    if (state.leaves.some(({ mirror }) => !mirror)) return `${state.name} lacks the rows that no mirror holds.`;
+    return pendingIn(state) > 0 ? `${state.name} is as of its last refresh.` : [];
+  });
+  return [
+    ...ofTables,
+    ...(unknownParameters.length > 0 ? ['Sample values stand in for parameters that are not known.'] : []),
+    ...(lookups > 0 ? ['This does not run by itself: PostgreSQL fills the table "everyday" during each run.'] : []),
+  ].map((caveat) => `-- ${caveat.replace(/[\r\n]/g, ' ')}`);
+}
+
+/** Statements that attach the files which `select` reads, and then run it. */
+async function standalone(workspace: Workspace, relations: readonly OpenRelation[], select: string): Promise<string[]> {
+  const files = new Map<string, string>();
+  for (const { file } of relations.flatMap(({ leaves }) => leaves.flatMap(({ manifest }) => filesIn(manifest)))) {
+    // A sidecar's file may be gone, and is then not read.
+    files.set(`${await workspace.attach(file).catch(() => '')}.`, file);
+  }
+  const attaching = new Set<string>();
+  const renamed = select.replace(/'[^']*'|\bg\d+\./g, (found) => {
+    const file = files.get(found);
+    if (!file) return found;
+    attaching.add(
+      `ATTACH IF NOT EXISTS ${quote(join(workspace.engine.dataDir, file))} AS ${catalogOf(file)} (READ_ONLY);`,
+    );
+    return `${catalogOf(file)}.`;
+  });
+  return [...attaching, `${renamed.trim()};`];
+}
+
+export async function describe(context: RunContext, request: DescribeRequest, ask: AskPostgres): Promise<Description> {
+  const { workspace } = context;
+  const fragment: Fragment = parseFragment(request.fragment);
+  const relations: OpenRelation[] = [];
+  for (const state of request.relations) relations.push(await openRelation(workspace, state, []));
+
+  // It asks PostgreSQL only for time zones.
+  const preparation = new ReplayingLookupRunner(context, ask, request.childCost);
+  let lookups = 0;
+  const rehearsal = rehearsalOf(fragment, request.childCost === undefined, () => lookups++);
+  const run: Run = {
+    ...rehearsal,
+    session: sessionOf(request, preparation),
+    parameters: rehearsal.parameters.map((sample, index) =>
+      request.unknownParameters.includes(index) ? sample : (request.parameters[index] ?? null),
+    ),
+    tables: relations.map(({ rows }) => rows),
+  };
+  // A search's SQL depends on its words. It reads no heap, which may no longer have the rows of the last refresh.
+  const lookupClient = request.explain.verbose
+    ? { ...lookupClientFor({ ...context, meter: new Meter() }, ask), read: undefined }
+    : undefined;
+  const { used, scanned, ...rewritten } = await preparation.complete(() =>
+    withSidecars(workspace, fragment, run, relations, lookupClient),
+  );
+  const { outputs, select } = await preparation.complete(() =>
+    emitFragment(rewritten.fragment, { ...run, tables: rewritten.tables }),
+  );
+
+  const sql = request.explain.verbose
+    ? [...caveatsOf(request, lookups), ...(await standalone(workspace, relations, select(outputs)))]
+    : undefined;
+  const tables = tablesIn({ fragment, relations, used }).map((table, position) => ({
+    ...table,
+    units: undefined,
+    liveRows: total(request.relations.slice(position, position + 1).map(pendingIn)),
+  }));
+  return { fragment, run, relations, used, scanned, tables, sql: sql?.join('\n') };
+}

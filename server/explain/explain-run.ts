@@ -1,0 +1,32 @@
+// What EXPLAIN ANALYZE is told of a run.
+import type { Audience, DescribeRequest, Explanation, RunRequest } from '../../protocol/calls.js';
+import type { AskPostgres } from '../run/lookup-runner.js';
+import type { Outcome } from '../run/run.js';
+import type { RunContext } from '../run/statements.js';
+import { describe } from './describe.js';
+import { explanationOf } from './explanation.js';
+import { reportOf } from './report.js';
+
+/** The same call without its attachments, which a pasted statement could not read. */
+function undressed(request: RunRequest, explain: Audience): DescribeRequest {
+  const relations = request.relations.map((state) => ({
+    ...state,
+    leaves: state.leaves.map(({ removed, rows, ...leaf }) => ({
+      ...leaf,
+      pending: (removed ?? rows) === undefined ? 0 : 1,
+    })),
+  }));
+  return { ...request, call: 'describe', explain, relations, unknownParameters: [] };
+}
+
+export async function explainRun(
+  context: RunContext,
+  request: RunRequest,
+  audience: Audience,
+  outcome: Outcome,
+  ask: AskPostgres,
+): Promise<Explanation> {
+  const report = await reportOf(context.workspace, outcome, context.meter);
+  const sql = audience.verbose ? (await describe(context, undressed(request, audience), ask)).sql : undefined;
+  return explanationOf({ ...report, fragment: outcome.script.fragment, sql }, audience);
+}

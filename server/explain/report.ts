@@ -1,0 +1,228 @@
+// Makes the report of a run. Without a profile that takes no work of DuckDB's.
+import { basename } from 'node:path';
+import { partsOf, type Rows } from '../../kernels/value.js';
+import { columnBytes } from '../../mirror/column-bytes.js';
+import { FILE_EXTENSION } from '../../mirror/layout.js';
+import type { OpenLeaf, OpenPart } from '../../mirror/leaf.js';
+import { filesIn, rowCount, total, unitsIn } from '../../mirror/manifest.js';
+import type { OpenRelation } from '../../mirror/relation.js';
+import type { Workspace } from '../../mirror/workspace.js';
+import type { NoteRequest } from '../../protocol/calls.js';
+import type { Report, ScanRows, Stretch, TableReport, Units } from '../../protocol/report.js';
+import { kindOf } from '../../sidecars/recipe.js';
+import type { Use } from '../../sidecars/use.js';
+import { type Fragment, sameTable } from '../../translate/fragment.js';
+import type { Meter } from '../run/meter.js';
+import { estimateOf, nodesOf, type ProfileNode, tableOf } from '../run/profiler.js';
+import type { Outcome, Script } from '../run/run.js';
+import { type Origin, operatorsOf } from './operators.js';
+
+export interface QueryAccess {
+  readonly workspace: Workspace;
+  query(sql: string): Promise<readonly (readonly unknown[])[]>;
+}
+
+/** A workspace for work that no backend waits for. That work must end before the server is closed. */
+export type WithQueryAccess = <T>(signal: AbortSignal, work: (loan: QueryAccess) => Promise<T>) => Promise<T>;
+
+/** Whoever keeps the reports of runs. */
+export interface Reporter {
+  /** Asked as a run starts. Runs of one cut with the same literals get the same object, as long as it is cached. */
+  wantsProfile(fragment: Fragment): boolean;
+  /** Called once the backend has its answer. */
+  receive(report: Report, script: Script, withQueryAccess: WithQueryAccess): void;
+  note(request: NoteRequest): void;
+}
+
+/** One table of a script, with the sidecars that stand in for its scans. */
+interface Scanned {
+  readonly name: string;
+  readonly relation: OpenRelation;
+  readonly uses: readonly Use[];
+  /** How many scans of it the query has. */
+  readonly planned: number;
+  /** Whether each of its scans was replaced. */
+  readonly replaced: boolean;
+}
+
+type Scans = (table: string) => readonly ProfileNode[];
+
+const unprofiled: WeakMap<object, TableReport[]> = new WeakMap();
+
+/** As `Sift Sidecar` names them. */
+export function kindsOf(used: readonly Use[]): string | undefined {
+  return [...new Set(used.map(({ recipe }) => kindOf(recipe)))].join(', ') || undefined;
+}
+
+function scannedIn({ fragment, relations, used }: Pick<Script, 'fragment' | 'relations' | 'used'>): readonly Scanned[] {
+  return fragment.tables.flatMap(({ table }, position) => {
+    const relation = relations[position];
+    const uses = used.filter((use) => use.relation === relation);
+    const scans = fragment.program.scans.filter((scan) => sameTable(scan.table, table));
+    return relation
+      ? { name: table.name, relation, uses, planned: scans.length, replaced: uses.length >= scans.length }
+      : [];
+  });
+}
+
+function sumOf(strip: readonly Stretch[]): Units | undefined {
+  const known = strip.flatMap(({ units }) => units ?? []);
+  const sum = (key: keyof Units): number => total(known.map((units) => units[key]));
+  return known.length < strip.length
+    ? undefined
+    : { read: sum('read'), pruned: sum('pruned'), sidecar: sum('sidecar') };
+}
+
+/** `shareRead` is undefined where nobody knows. */
+function tableReport(
+  scanned: Scanned,
+  shareRead: (part: OpenPart, covered: boolean) => number | undefined,
+): TableReport {
+  const { name, relation, uses, replaced } = scanned;
+  const stretchesOf = (leaf: OpenLeaf): Stretch[] =>
+    leaf.parts
+      .filter(({ part }) => leaf.manifest.base.includes(part))
+      .map((part) => {
+        const covered = replaced && uses.every(({ leaves }) => leaves.includes(leaf));
+        const [size, share] = [unitsIn(part.part), shareRead(part, covered)];
+        if (share === undefined) return { size };
+        const read = Math.ceil(size * share);
+        return { size, units: { read, pruned: covered ? 0 : size - read, sidecar: covered ? size - read : 0 } };
+      });
+  const strip = relation.leaves.flatMap(stretchesOf);
+  return {
+    name,
+    columns: relation.columns.map((column) => column.name),
+    generations: relation.leaves.map(({ manifest }) => ({
+      id: basename((manifest.sidecars ?? filesIn(manifest).at(-1))?.file ?? 'empty', FILE_EXTENSION).slice(0, 8),
+      writtenAt: manifest.writtenAt,
+    })),
+    rows: total(relation.leaves.map(({ manifest }) => rowCount(manifest))),
+    liveRows: relation.live?.most ?? 0,
+    sidecars: uses.map(({ recipe }) => ({
+      id: recipe.id,
+      kind: kindOf(recipe),
+      columns: recipe.inputs.map((input) => input.name),
+    })),
+    strip,
+    units: sumOf(strip),
+  };
+}
+
+/** What is known of the tables without running anything. */
+export function tablesIn(script: Pick<Script, 'fragment' | 'relations' | 'used'>): TableReport[] {
+  const known = unprofiled.get(script);
+  if (known) return known;
+  const tables = scannedIn(script).map((scanned) =>
+    tableReport(scanned, (_, covered) => (covered && !scanned.uses.some(({ readsRows }) => readsRows) ? 0 : undefined)),
+  );
+  unprofiled.set(script, tables);
+  return tables;
+}
+
+/** How much of the file one of the table's scans read, in the statement that read most. It may take several stretches. */
+function shareOf({ stored, part }: OpenPart, planned: number, statements: readonly Scans[], column?: string): number {
+  const reads = ({ extra_info: info }: ProfileNode): boolean =>
+    column === undefined || (JSON.stringify([info.Projections, info.Filters]).match(/\w+/g)?.includes(column) ?? false);
+  const rows = statements.map((scansOf) => {
+    const counts = scansOf(stored.from).flatMap((scan) => (reads(scan) ? (scan.rows_scanned ?? 0) : []));
+    return Math.max(total(counts) / planned, ...counts);
+  });
+  return Math.min(Math.max(0, ...rows) / Math.max(part.rows, 1), 1);
+}
+
+async function bytesOf(
+  workspace: Workspace,
+  { relation, planned }: Scanned,
+  statements: readonly Scans[],
+): Promise<TableReport['bytes']> {
+  const bytes = { read: 0, total: 0 };
+  for (const part of relation.leaves.flatMap(({ parts }) => parts)) {
+    for (const [column, size] of await columnBytes(workspace, part)) {
+      bytes.read += Math.round(size * shareOf(part, planned, statements, column));
+      bytes.total += size;
+    }
+  }
+  return bytes;
+}
+
+/**
+ * A scan of the table is a scan of each of its files, so the first scans of all its files belong together. A file
+ * that has lost rows is scanned in several stretches, and DuckDB's estimate for each is that of the whole file.
+ */
+function rowsOf(byTable: readonly (readonly ProfileNode[])[], planned: number): ScanRows[] {
+  const turns = Math.min(planned, Math.max(0, ...byTable.map(({ length }) => length)));
+  return Array.from({ length: turns }, (_, turn) => {
+    const files = byTable
+      .map((scans) => scans.filter((_, index) => Math.floor((index * turns) / Math.max(scans.length, turns)) === turn))
+      .filter((stretches) => stretches.length > 0);
+    const estimated = total(
+      files.map((stretches) => Math.max(...stretches.map((scan) => estimateOf(scan) ?? Number.NaN))),
+    );
+    const actual = total(files.flat().map((scan) => scan.intermediate_rows));
+    return { estimated: Number.isNaN(estimated) ? undefined : estimated, actual };
+  });
+}
+
+/** The tables of DuckDB's that hold the table's rows. */
+function originsOf({ name, relation, uses }: Scanned, profiled: readonly string[]): ReadonlyMap<string, Origin> {
+  const stored = ({ from, values }: Rows, note: string): readonly [string, Origin] => {
+    const columns = values.flatMap((value, index) =>
+      partsOf(value).map((part) => [part, relation.columns[index]?.name ?? ''] as const),
+    );
+    return [from, { label: name + note, columns: new Map(columns) }];
+  };
+  const sidecars = uses.flatMap(({ recipe, rows }) => {
+    const mentioned = new Set(rows.from.match(/\bg\d+\.\w+/g));
+    const origin = { label: `${name} (${kindOf(recipe)})`, columns: new Map() };
+    return profiled
+      .filter((table) => mentioned.has(table) && !table.endsWith('.removed'))
+      .map((table) => [table, origin] as const);
+  });
+  const parts = relation.leaves.flatMap(({ parts, manifest }) =>
+    parts.map((part) => stored(part.stored, manifest.base.includes(part.part) ? '' : ' (delta)')),
+  );
+  return new Map([...sidecars, ...parts, ...(relation.live ? [stored(relation.live, ' (live rows)')] : [])]);
+}
+
+async function profiledParts(
+  workspace: Workspace,
+  script: Script,
+  profiles: readonly ProfileNode[],
+): Promise<Pick<Report, 'tables' | 'operators'>> {
+  const nodes = profiles.flatMap(nodesOf);
+  const statements = profiles.map(nodesOf).map(
+    (own): Scans =>
+      (table) =>
+        own.filter((node) => tableOf(node) === table),
+  );
+  const profiled = nodes.flatMap((node) => tableOf(node) ?? []);
+  const origins = new Map<string, Origin>();
+  const tables: TableReport[] = [];
+  for (const scanned of scannedIn(script)) {
+    const own = originsOf(scanned, profiled);
+    for (const [table, origin] of own) origins.set(table, origin);
+    tables.push({
+      ...tableReport(scanned, (part) => shareOf(part, scanned.planned, statements)),
+      bytes: await bytesOf(workspace, scanned, statements),
+      scans: statements.flatMap((scansOf) => rowsOf([...own.keys()].map(scansOf), scanned.planned)),
+    });
+  }
+  return { tables, operators: operatorsOf(profiles, script, origins) };
+}
+
+/** The workspace is the run's own, not yet released. */
+export async function reportOf(
+  workspace: Workspace,
+  { script, count, cached }: Outcome,
+  meter: Meter,
+): Promise<Report> {
+  const { time, profiles } = meter;
+  const parts = profiles?.length ? await profiledParts(workspace, script, profiles) : { tables: tablesIn(script) };
+  const unread = (table: TableReport): TableReport => ({
+    ...table,
+    strip: table.strip.map(({ size }) => ({ size })),
+    units: undefined,
+  });
+  return { time, rows: count, cached, ...parts, ...(cached && { tables: parts.tables.map(unread) }) };
+}

@@ -1,0 +1,123 @@
+// The translator is pure and cannot wait for a lookup. It is stopped at the first step whose result is not
+// known, and run again once it is.
+import { Decline } from '../../kernels/decline.js';
+import type { Rows } from '../../kernels/value.js';
+import type { Zone } from '../../kernels/zone.js';
+import { ingest } from '../../mirror/workspace.js';
+import type { Lookup } from '../../protocol/calls.js';
+import type { PgType } from '../../protocol/type.js';
+import type { LookupRunner } from '../../translate/emit/scope.js';
+import type { Body } from '../wire/peer.js';
+import { withDeadline, withTimeout } from './deadline.js';
+import { execute, type RunContext, spool } from './statements.js';
+import { fetchZone } from './zones.js';
+
+/** A planner's cost unit is some 5 µs, and a lookup's line about half of that. Lookups may cost a quarter of the child. */
+const LINES_PER_COST = 0.5;
+const COLLECTING_MS_PER_COST = 0.0025;
+const SHORTEST_COLLECTING_MS = 250;
+
+export type AskPostgres = (lookup: Lookup, inputs: Body) => Promise<Uint8Array>;
+
+class Pending {
+  constructor(readonly perform: () => Promise<unknown>) {}
+}
+
+function tooCostly(): Decline {
+  return new Decline('costly-lookup', 'a function that DuckDB lacks has too many distinct inputs');
+}
+
+export class ReplayingLookupRunner implements LookupRunner {
+  private readonly tables: Map<string, string> = new Map();
+  private readonly answers: Map<string, Rows> = new Map();
+  private readonly columns: Map<string, readonly string[]> = new Map();
+  private readonly zones: Map<string, { readonly zone: Zone | undefined }> = new Map();
+  private linesLeft: number;
+
+  constructor(
+    private readonly context: RunContext,
+    private readonly askPostgres: AskPostgres,
+    private readonly childCost: number | undefined,
+  ) {
+    this.linesLeft = (childCost ?? Infinity) * LINES_PER_COST;
+  }
+
+  /** Whether the SQL may read tables that last only for this run. */
+  get madeTables(): boolean {
+    return this.tables.size > 0;
+  }
+
+  get wasAsked(): boolean {
+    return this.madeTables || this.zones.size > 0;
+  }
+
+  /** Calls `emit` until it has all that it asks this host for. */
+  async complete<T>(emit: () => T | Promise<T>): Promise<T> {
+    for (;;) {
+      try {
+        return await emit();
+      } catch (thrown) {
+        if (!(thrown instanceof Pending)) throw thrown;
+        await thrown.perform();
+      }
+    }
+  }
+
+  materialise(sql: string): string {
+    const create = ({ signal }: RunContext): Promise<{ name: string }> => this.createTable(sql, signal);
+    return ReplayingLookupRunner.known(
+      this.tables,
+      sql,
+      async () => (await withDeadline(this.context, this.childCost, 0, create)).name,
+    );
+  }
+
+  collectInputs(sql: string): string {
+    return ReplayingLookupRunner.known(this.tables, sql, async () => {
+      const { name, rows } = await (this.childCost === undefined
+        ? this.createTable(sql, this.context.signal)
+        : this.collectWithin(sql, this.childCost));
+      this.linesLeft -= rows;
+      if (this.linesLeft < 0) throw tooCostly();
+      return name;
+    });
+  }
+
+  ask(lookup: Lookup, inputs: string, answerTypes: readonly PgType[]): Rows {
+    return ReplayingLookupRunner.known(this.answers, JSON.stringify(lookup) + inputs, async () => {
+      const { body } = await spool(this.context, inputs);
+      return ingest(this.context.workspace, await this.askPostgres(lookup, body), answerTypes);
+    });
+  }
+
+  texts(sql: string): readonly string[] {
+    return ReplayingLookupRunner.known(this.columns, sql, async () => {
+      // Behind a dot, since DuckDB's Node API drops a leading U+FEFF.
+      const rows = await (await execute(this.context, `SELECT '.' || #1 FROM (${sql})`)).getRows();
+      return rows.map(([text]) => String(text).slice(1));
+    });
+  }
+
+  zone(name: string | undefined): Zone | undefined {
+    const fetch = async (): Promise<{ zone: Zone | undefined }> => ({ zone: await fetchZone(this.askPostgres, name) });
+    return ReplayingLookupRunner.known(this.zones, JSON.stringify([name]), fetch).zone;
+  }
+
+  private static known<T>(results: Map<string, T>, key: string, compute: () => Promise<T>): T {
+    const result = results.get(key);
+    if (result === undefined) throw new Pending(async () => results.set(key, await compute()));
+    return result;
+  }
+
+  private async createTable(sql: string, signal: AbortSignal): Promise<{ name: string; rows: number }> {
+    const name = this.context.workspace.tableName();
+    const result = await execute({ ...this.context, signal }, `CREATE TEMP TABLE ${name} AS ${sql}`);
+    return { name, rows: Number((await result.getRows())[0]?.[0]) };
+  }
+
+  /** The inputs of a join's condition are pairs of rows, which may take far longer to list than to give up on. */
+  private collectWithin(sql: string, childCost: number): Promise<{ name: string; rows: number }> {
+    const allowed = Math.max(childCost * COLLECTING_MS_PER_COST, SHORTEST_COLLECTING_MS);
+    return withTimeout(this.context, allowed, tooCostly, ({ signal }) => this.createTable(sql, signal));
+  }
+}

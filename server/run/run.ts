@@ -1,0 +1,183 @@
+// Runs one fragment.
+import { Decline } from '../../kernels/decline.js';
+import { ARITHMETICS, type Session } from '../../kernels/kernel.js';
+import { Zone } from '../../kernels/zone.js';
+import { total } from '../../mirror/manifest.js';
+import { type OpenRelation, openRelation, rowsIn } from '../../mirror/relation.js';
+import type { RunRequest } from '../../protocol/calls.js';
+import type { LookupClient } from '../../sidecars/lookup-client.js';
+import { type Rewritten, withSidecars } from '../../sidecars/use.js';
+import { TooComplex } from '../../translate/emit/budget.js';
+import { type Emitted, emitFragment, type Run } from '../../translate/emit/fragment.js';
+import type { Fragment } from '../../translate/fragment.js';
+import { type DeclineBackoff, withDeadline } from './deadline.js';
+import { lookupClientFor } from './lookup-client.js';
+import { type AskPostgres, ReplayingLookupRunner } from './lookup-runner.js';
+import { fetchResult, mostRowsOf, type Result, type Statement, spellingsOf } from './result.js';
+import type { ResultCache } from './result-cache.js';
+import { type RunContext, StatementFailure } from './statements.js';
+import { isUtc } from './zones.js';
+
+/** The failures that wider numerics may cure. */
+const OVERFLOWS: ReadonlySet<string> = new Set(['Out of Range Error', 'Conversion Error']);
+/** With no optimiser, a join pairs every row with every other. */
+const UNOPTIMISED_JOIN_ROWS = 200_000;
+/** The groups of so many rows take no longer to send than to rank. */
+const FEW_ROWS = 1024;
+
+export interface Job {
+  readonly fragment: Fragment;
+  readonly request: RunRequest;
+  readonly attachments: readonly Uint8Array[];
+  readonly askPostgres: AskPostgres;
+  readonly backoff: DeclineBackoff;
+  /** Hears of a run that was too slow, which a sidecar might cure. */
+  onSlow(rewritten: Rewritten): void;
+}
+
+/** A run's final statement, which can be run again for the same call while its tables last. */
+export interface Script extends Statement, Pick<Rewritten, 'used' | 'scanned'>, Pick<Emitted, 'values'> {
+  readonly relations: readonly OpenRelation[];
+  readonly request: Pick<RunRequest, 'childCost' | 'valueCost' | 'resultCache'>;
+  /** False if it took lookups, whose answers hold for one run only. */
+  readonly repeatable: boolean;
+}
+
+export interface Outcome extends Result {
+  readonly script: Script;
+  readonly cached: boolean;
+}
+
+export async function perform(context: RunContext, script: Script, cache: ResultCache): Promise<Outcome> {
+  const { sql, request, fragment } = script;
+  const kept = request.resultCache ? cache.get(sql) : undefined;
+  const rows = script.used.length > 0 ? 0 : total(script.relations.map(rowsIn));
+  const result = kept ?? (await withDeadline(context, request.childCost, rows, (timed) => fetchResult(timed, script)));
+  if (result.count * fragment.program.columns.length * (request.valueCost ?? 0) > (request.childCost ?? Infinity)) {
+    throw new Decline('many-rows', 'moving the rows from DuckDB would cost more than the normal plan');
+  }
+  return {
+    ...(request.resultCache && !kept ? cache.keeping(sql, result) : result),
+    script,
+    cached: kept !== undefined,
+  };
+}
+
+export function sessionOf(
+  { timeZone, canonicalOutput, childCost }: Omit<RunRequest, 'call'>,
+  lookupRunner: ReplayingLookupRunner,
+): Session {
+  const zone: Session['zone'] = (name) => (isUtc(name ?? timeZone) ? Zone.UTC : lookupRunner.zone(name));
+  return { zone, canonicalOutput, forced: childCost === undefined };
+}
+
+class Runner {
+  private readonly lookupRunner: ReplayingLookupRunner;
+  private readonly lookupClient: LookupClient;
+  private readonly session: Session;
+  private readonly failures: Map<string, StatementFailure> = new Map();
+
+  constructor(
+    private readonly context: RunContext,
+    private readonly job: Job,
+    private readonly relations: readonly OpenRelation[],
+    private readonly cache: ResultCache,
+  ) {
+    const ask: AskPostgres = (lookup, inputs) => context.meter.during('lookups', () => job.askPostgres(lookup, inputs));
+    this.lookupRunner = new ReplayingLookupRunner(context, ask, job.request.childCost);
+    this.lookupClient = lookupClientFor(context, ask);
+    this.session = sessionOf(job.request, this.lookupRunner);
+  }
+
+  /** Tries the fastest way first. A sidecar raises where it is not exact, and so does too narrow a numeric. */
+  async run(): Promise<Outcome> {
+    const { lookupRunner, lookupClient, session, relations } = this;
+    const { fragment, request } = this.job;
+    const tables = relations.map(({ rows }) => rows);
+    const run: Run = { session, arithmetic: 'narrow', parameters: request.parameters, tables, lookupRunner };
+    const rewrite = (given: LookupClient): Promise<Rewritten> =>
+      lookupRunner.complete(() => withSidecars(this.context.workspace, fragment, run, relations, given));
+    const rewritten = await rewrite(lookupClient);
+    if (rewritten.used.every(({ recipe }) => recipe.kind === 'search')) {
+      return this.widening(rewritten, run).catch(async (error: unknown) => {
+        if (!(error instanceof TooComplex) || rewritten.used.length === 0) throw error;
+        // The rows of shortlists are part of the SQL, and may be what made it too long.
+        return this.widening(await rewrite({ ...lookupClient, read: undefined }), run);
+      });
+    }
+    try {
+      return await this.attempt(rewritten, run);
+    } catch (error) {
+      if (!(error instanceof StatementFailure)) throw error;
+      return this.widening(
+        { fragment, tables, used: [], scanned: [], joinRowBound: Infinity, needsOptimiser: false },
+        run,
+      );
+    }
+  }
+
+  private async widening(rewritten: Rewritten, run: Run): Promise<Outcome> {
+    const { job } = this;
+    try {
+      return await job.backoff.unlessBackingOff(job.fragment, job.request.childCost, () => this.widen(rewritten, run));
+    } catch (error) {
+      if (error instanceof Decline && error.reason.code === 'slower') job.onSlow(rewritten);
+      throw error;
+    }
+  }
+
+  private async widen(rewritten: Rewritten, run: Run): Promise<Outcome> {
+    let failure: unknown;
+    for (const arithmetic of ARITHMETICS) {
+      try {
+        return await this.attempt(rewritten, { ...run, arithmetic });
+      } catch (error) {
+        if (!(error instanceof StatementFailure && OVERFLOWS.has(error.kind))) throw error;
+        failure = error;
+      }
+    }
+    throw failure;
+  }
+
+  private async attempt(rewritten: Rewritten, run: Run): Promise<Outcome> {
+    const { fragment, tables, used, scanned, joinRowBound, needsOptimiser } = rewritten;
+    const { lookupRunner, job } = this;
+    const mostRows = mostRowsOf(fragment, joinRowBound);
+    const isShortlist = !needsOptimiser && used.some(({ recipe }) => recipe.kind === 'search');
+    const hasFewRows = isShortlist && mostRows <= FEW_ROWS;
+    const emitted = await lookupRunner.complete(() => emitFragment(fragment, { ...run, tables, hasFewRows }));
+    const spellings = spellingsOf(emitted, fragment);
+    const { sql } = spellings;
+    const known = this.failures.get(sql);
+    if (known) throw known;
+    const { childCost, valueCost, resultCache } = job.request;
+    const script: Script = {
+      fragment: job.fragment,
+      relations: this.relations,
+      values: emitted.values,
+      ...spellings,
+      skipsOptimiser:
+        used.length > 0 && joinRowBound <= UNOPTIMISED_JOIN_ROWS && !needsOptimiser && !lookupRunner.madeTables,
+      mostRows,
+      used,
+      scanned,
+      request: { childCost, valueCost, resultCache: resultCache && !lookupRunner.madeTables },
+      repeatable: !lookupRunner.wasAsked,
+    };
+    try {
+      return await perform(this.context, script, this.cache);
+    } catch (error) {
+      if (error instanceof StatementFailure) this.failures.set(sql, error);
+      throw error;
+    }
+  }
+}
+
+export async function runFragment(context: RunContext, job: Job, cache: ResultCache): Promise<Outcome> {
+  const relations: OpenRelation[] = [];
+  await context.meter.during('liveRows', async () => {
+    for (const state of job.request.relations)
+      relations.push(await openRelation(context.workspace, state, job.attachments));
+  });
+  return new Runner(context, job, relations, cache).run();
+}

@@ -1,0 +1,100 @@
+// Runs DuckDB statements for one run, and stops them when it is cancelled.
+import { closeSync, openSync, readSync } from 'node:fs';
+import type { DuckDBDataChunk, DuckDBMaterializedResult } from '@duckdb/node-api';
+import type { Logger } from 'pino';
+import { quote } from '../../kernels/sql.js';
+import { isDamage } from '../../mirror/damage.js';
+import type { Workspace } from '../../mirror/workspace.js';
+import type { Meter } from './meter.js';
+import { runKeptPlan } from './prepared.js';
+import { profiled } from './profiler.js';
+import { requireSmallFile } from './watch.js';
+
+const INTERRUPT_EVERY_MS = 10;
+const CHUNK_BYTES: number = 256 * 1024;
+
+/** DuckDB's message may quote a row, so it is never shown to a user. */
+export class StatementFailure extends Error {
+  constructor(cause: unknown) {
+    super(cause instanceof Error ? cause.message : String(cause));
+  }
+
+  /** DuckDB's class of error, such as `Out of Range Error`. */
+  get kind(): string {
+    return /^[A-Za-z ]+ Error/.exec(this.message)?.[0] ?? 'Error';
+  }
+}
+
+/** Where a run's statements go, and what stops them. */
+export interface RunContext {
+  readonly workspace: Workspace;
+  readonly signal: AbortSignal;
+  readonly resultBytes: number;
+  readonly meter: Meter;
+  /** Written to at debug level only, since both SQL and errors can hold users' values. */
+  readonly log: Logger;
+}
+
+export async function execute(
+  { workspace, signal, meter, log }: RunContext,
+  sql: string,
+  skipsOptimiser = false,
+): Promise<DuckDBMaterializedResult> {
+  const { connection } = workspace;
+  const started = performance.now();
+  signal.throwIfAborted();
+  let repeater: NodeJS.Timeout | undefined;
+  // An interrupt is lost if it comes before the statement has a thread.
+  const interrupt = (): void => {
+    repeater = setInterval(() => connection.interrupt(), INTERRUPT_EVERY_MS);
+  };
+  signal.addEventListener('abort', interrupt);
+  try {
+    const run = (): Promise<DuckDBMaterializedResult> =>
+      skipsOptimiser ? runKeptPlan(connection, sql) : connection.run(sql);
+    const { profiles } = meter;
+    const result = await meter.during('duckdb', profiles ? () => profiled(workspace, profiles, run) : run);
+    log.debug({ sql, ms: performance.now() - started }, 'ran');
+    return result;
+  } catch (error) {
+    signal.throwIfAborted();
+    log.debug({ sql, error: String(error) }, 'raised');
+    if (isDamage(error)) void workspace.inspectFiles();
+    throw new StatementFailure(error);
+  } finally {
+    signal.removeEventListener('abort', interrupt);
+    clearInterval(repeater);
+  }
+}
+
+/** Unlike the result's own methods, this makes no trip to the thread pool. */
+export function chunksIn(result: DuckDBMaterializedResult): readonly DuckDBDataChunk[] {
+  return Array.from({ length: result.chunkCount }, (_, index) => result.getChunk(index));
+}
+
+// The file was written a moment ago and is in the page cache, where a trip to the thread pool costs more than a read.
+function* chunksOf(path: string): Iterable<Uint8Array> {
+  const file = openSync(path, 'r');
+  try {
+    for (;;) {
+      const chunk = Buffer.allocUnsafe(CHUNK_BYTES);
+      const length = readSync(file, chunk);
+      if (length === 0) return;
+      yield chunk.subarray(0, length);
+    }
+  } finally {
+    closeSync(file);
+  }
+}
+
+/** The rows as the protocol's CSV. DuckDB writes it to a file, so no value passes through JavaScript or piles up in memory. */
+export async function spool(
+  context: RunContext,
+  select: string,
+): Promise<{ readonly count: number; readonly body: Iterable<Uint8Array> }> {
+  const path = context.workspace.spoolPath();
+  const options = 'FORMAT csv, HEADER false, FORCE_QUOTE *, USE_TMP_FILE false';
+  const { rowsChanged } = await execute(context, `COPY (${select}) TO ${quote(path)} (${options})`);
+  requireSmallFile(path, context.resultBytes);
+  return { count: rowsChanged, body: chunksOf(path) };
+}

@@ -1,0 +1,55 @@
+// One scan of one run, as a candidate for a sidecar.
+import { at, partsOf } from '../kernels/value.js';
+import type { OpenRelation } from '../mirror/relation.js';
+import type { Run } from '../translate/emit/fragment.js';
+import { type Fragment, sameTable } from '../translate/fragment.js';
+import type { ColumnId, ScanPlan } from '../translate/plan.js';
+import { type Choice, type Factored, factor } from './factor.js';
+import type { Input, Recipe } from './recipe.js';
+import { RecipeWriter } from './recipe-writer.js';
+import { ROW_COUNT } from './rollup/merge.js';
+
+export interface CandidateScan {
+  readonly fragment: Fragment;
+  readonly run: Run;
+  readonly scan: ScanPlan;
+  readonly relation: OpenRelation;
+  readonly inputs: ReadonlyMap<ColumnId, Input>;
+}
+
+export interface ScanRewrite extends Factored {
+  /** Of just what the query reads. */
+  readonly recipe: Recipe;
+}
+
+/** `relations` answer the fragment's first tables. Undefined for the scan of a sidecar. */
+export function candidateOf(
+  fragment: Fragment,
+  run: Run,
+  relations: readonly OpenRelation[],
+  scan: ScanPlan,
+): CandidateScan | undefined {
+  const position = fragment.tables.findIndex(({ table }) => sameTable(table, scan.table));
+  const relation = relations[position];
+  if (!relation) return undefined;
+  const inputs = scan.columns.map(({ column, attnum }) => {
+    const index = at(fragment.tables, position).columns.indexOf(attnum);
+    return [column.id, { ...at(relation.columns, index), encoding: at(relation.rows.values, index).encoding }] as const;
+  });
+  return { fragment, run, scan, relation, inputs: new Map(inputs) };
+}
+
+/** How the query would read a sidecar with the keys that `choice` picks, and what that sidecar must hold. */
+export function rewriteScan(
+  { fragment, run, scan, inputs }: Omit<CandidateScan, 'relation'>,
+  choice: Choice,
+): ScanRewrite | undefined {
+  const writer = new RecipeWriter(fragment, run, choice.kind, inputs);
+  const factored = factor(fragment.program, scan, writer, choice, fragment.tables.length);
+  if (!factored) return undefined;
+  const keys = factored.items.flatMap((item) =>
+    item.kind === 'state' ? [] : partsOf(item.kind === 'day' ? item.day : item.value),
+  );
+  const states = factored.items.flatMap((item) => (item.kind === 'state' ? [item.state] : []));
+  return { ...factored, recipe: writer.recipe(keys, choice.kind === 'rollup' ? [ROW_COUNT, ...states] : []) };
+}

@@ -1,0 +1,115 @@
+// Writes a table's expressions with the translator's own emitter, under names that are digests of their SQL.
+import { Decline } from '../kernels/decline.js';
+import { markOf } from '../kernels/functions/sketch.js';
+import type { AggregateKernel } from '../kernels/kernel.js';
+import { cast } from '../kernels/sql.js';
+import { distinguishable } from '../kernels/storage.js';
+import { mapParts, native, partsOf, type Value } from '../kernels/value.js';
+import { INT8 } from '../protocol/builtins.js';
+import { makeEmitter, type Run } from '../translate/emit/fragment.js';
+import { FromClause, Namer } from '../translate/emit/from-clause.js';
+import { applyFunctionRange } from '../translate/emit/join.js';
+import { applyMeasure } from '../translate/emit/measure.js';
+import type { LookupRunner, Scope } from '../translate/emit/scope.js';
+import type { Fragment } from '../translate/fragment.js';
+import type { ColumnId, FunctionPlan, Measure, Scalar } from '../translate/plan.js';
+import { type Aggregated, digestName, INPUT_TABLE, type Input, inputValue, type Recipe, type State } from './recipe.js';
+
+class DigestNamer extends Namer {
+  override column(content?: string): string {
+    return content === undefined ? super.column() : digestName(content);
+  }
+}
+
+/** A refresh has no backend to ask. */
+function refuse(): never {
+  throw new Decline('no-kernel', 'a sidecar cannot hold what needs a lookup');
+}
+
+export function unlessDeclined<T>(attempt: () => T): T | undefined {
+  try {
+    return attempt();
+  } catch (error) {
+    if (error instanceof Decline) return undefined;
+    throw error;
+  }
+}
+
+export class RecipeWriter {
+  private readonly scope: Scope;
+  private readonly marks: Set<string> = new Set();
+
+  constructor(
+    fragment: Fragment,
+    run: Run,
+    private readonly kind: Recipe['kind'],
+    private readonly inputs: ReadonlyMap<ColumnId, Input>,
+  ) {
+    const namer = new DigestNamer();
+    const lookupRunner: LookupRunner = { materialise: refuse, collectInputs: refuse, ask: refuse, texts: refuse };
+    const emitter = makeEmitter(fragment, { ...run, lookupRunner }, namer);
+    for (const [id, input] of inputs) emitter.values.set(id, inputValue(input));
+    const source = new FromClause(namer, INPUT_TABLE, [...emitter.values.values()].flatMap(partsOf));
+    this.scope = { emitter, source, outer: undefined };
+  }
+
+  /** Throws Decline if the function has no kernel. */
+  expand(plan: FunctionPlan): void {
+    applyFunctionRange(plan, this.scope);
+  }
+
+  /** Throws Decline if it needs a lookup. */
+  key(scalar: Scalar): Value {
+    const value = this.scope.emitter.scalar(scalar, this.scope);
+    // Grouping must not merge what a later function could tell apart.
+    return mapParts(this.kind === 'rollup' ? distinguishable(value) : value, (part) => this.scope.source.name(part));
+  }
+
+  /** Of a timestamp, the start of its day in UTC. It is spelled as date_trunc is, so that a declared key can serve. */
+  day(instant: Value): Value {
+    const start = (part: string): string => `date_trunc('day', ${part})`;
+    const zoned = instant.type.name === 'timestamptz';
+    return mapParts(instant, (part) => this.scope.source.add(zoned ? cast(start(part), 'TIMESTAMP') : start(part)));
+  }
+
+  /** Of a key, what a HyperLogLog sketch needs to know. */
+  mark(key: Value): Value | undefined {
+    const add = (sql: string): string => this.scope.source.name(sql);
+    const sql = markOf(key, add);
+    if (sql === undefined) return undefined;
+    const name = add(sql);
+    this.marks.add(name);
+    return native(INT8, name);
+  }
+
+  /** Has `kernel` register the measure's states. `callOf` gives the aggregate call behind each name that it gets. */
+  measure(measure: Measure, kernel: (callOf: (name: string) => Aggregated) => AggregateKernel): void {
+    const calls = new Map<string, string>();
+    const callOf = (name: string): Aggregated => ({ name, call: calls.get(name) ?? refuse() });
+    const state = (call: string): string => {
+      const name = digestName(call);
+      calls.set(name, call);
+      return name;
+    };
+    applyMeasure({ ...measure, kernel: kernel(callOf) }, this.scope, {
+      state,
+      distinctBy: refuse,
+      followsInput: false,
+    });
+  }
+
+  recipe(keyNames: readonly string[], allStates: readonly State[]): Recipe {
+    const { kind } = this;
+    const { expansions } = this.scope.source;
+    const keys = [...new Set(keyNames)].sort();
+    // A sum counts its terms anyway, and so also serves an average.
+    const counts = allStates.flatMap((each): State[] =>
+      each.merge === 'sum' ? [{ merge: 'count', value: each.terms }] : [],
+    );
+    const states = [...new Map([...allStates, ...counts].map((each) => [each.value.name, each])).values()];
+    const id = digestName(JSON.stringify([kind, expansions, keys, states.map(({ value }) => value.name).sort()]));
+    const inputs = [...this.inputs.values()];
+    const sketch = keys.some((key) => this.marks.has(key)) || undefined;
+    return { id, kind, inputs, expansions, clauses: this.scope.source.clauses(), keys, states, sketch };
+  }
+}

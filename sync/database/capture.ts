@@ -1,0 +1,89 @@
+// Keeps a mirror's change log and capture triggers in order. Each step commits by itself, before any build's snapshot.
+import { z } from 'zod';
+import { oid } from '../../protocol/type.js';
+import { logLimit, type Mirror } from '../options/definition.js';
+import type { Session } from './session.js';
+import { NAME_SQL, type Table, table } from './tables.js';
+
+const CAPTURE_TRIGGERS = 3;
+
+/** Queries read the whole log, so a larger one is cut back once it is mostly empty. */
+const TRIM_FROM_PAGES = 16;
+
+export type LoggedMirror = Mirror & { readonly log: number };
+
+export interface Backlog {
+  /** Log entries, of which `pages` stand for a whole page each. */
+  readonly entries: number;
+  readonly pages: number;
+}
+
+function logPages(session: Session, log: number): Promise<number> {
+  return session.value(z.int(), "SELECT (pg_relation_size($1::oid) / current_setting('block_size')::int)::int", log);
+}
+
+/** Creates the log, or empties one that has overflowed. */
+export async function prepareLog(session: Session, mirror: Mirror): Promise<LoggedMirror> {
+  if (mirror.log === null) await session.run('CALL sift.create_log($1::oid)', mirror.oid);
+  const log = await session.value(oid, 'SELECT $1::regclass::oid', mirror.logName);
+  if ((await logPages(session, log)) >= logLimit(mirror)) await session.run('CALL sift.reset_log($1::oid)', log);
+  return { ...mirror, log };
+}
+
+export function isCaptured(session: Session, mirror: Mirror, leaf: Table): Promise<boolean> {
+  return session.value(
+    z.boolean(),
+    `SELECT count(*) = ${CAPTURE_TRIGGERS} AND bool_and(fires AND log = $2 AND log_limit = $3) IS TRUE
+     FROM sift.capture_triggers WHERE leaf = $1`,
+    leaf.oid,
+    mirror.log,
+    logLimit(mirror),
+  );
+}
+
+export async function startCapture(session: Session, mirror: LoggedMirror, leaf: Table): Promise<void> {
+  if (await isCaptured(session, mirror, leaf)) return;
+  await session.run('CALL sift.start_capture($1::oid, $2::oid, $3)', leaf.oid, mirror.log, logLimit(mirror));
+}
+
+export function stopCapture(session: Session, leaf: Table): Promise<void> {
+  return session.run('CALL sift.stop_capture($1::oid)', leaf.oid);
+}
+
+/** The tables whose triggers write to the mirror's log, whether or not they are still its leaves. */
+export function capturedLeaves(session: Session, { log }: Pick<Mirror, 'log'>): Promise<Table[]> {
+  return session.rows(
+    table,
+    `SELECT c.oid, ${NAME_SQL} AS name FROM pg_class c
+     WHERE c.oid IN (SELECT leaf FROM sift.capture_triggers WHERE log = $1)`,
+    log,
+  );
+}
+
+/** What the log holds for each leaf that has changed. */
+export async function readBacklog(session: Session, mirror: Mirror): Promise<ReadonlyMap<number, Backlog>> {
+  if (mirror.log === null) return new Map();
+  const rows = await session.rows(
+    z.object({ leaf: oid, entries: z.int(), pages: z.int() }),
+    `SELECT leaf, count(*)::int AS entries,
+       count(*) FILTER (WHERE removed::text LIKE '%,0)' OR added::text LIKE '%,0)')::int AS pages
+     FROM ${mirror.logName} GROUP BY leaf`,
+  );
+  return new Map(rows.map(({ leaf, ...backlog }) => [leaf, backlog]));
+}
+
+export function changedRows({ entries, pages }: Backlog, rowsPerPage: number): number {
+  return entries + pages * Math.max(rowsPerPage - 1, 0);
+}
+
+/** Deletes the leaf's entries that the session's snapshot sees. */
+export function forgetLogged(session: Session, { log }: LoggedMirror, leaf: number): Promise<void> {
+  return session.run('SELECT sift.forget_logged($1::oid, $2)', log, leaf);
+}
+
+/** Frees the space of folded entries. A log's size is what tells of overflow, so one near its limit is never cut. */
+export async function vacuumLog(session: Session, mirror: LoggedMirror, folded: boolean): Promise<void> {
+  const pages = await logPages(session, mirror.log);
+  const trim = pages >= TRIM_FROM_PAGES && pages < logLimit(mirror) / 2;
+  if (folded || trim) await session.run(`VACUUM (SKIP_LOCKED, TRUNCATE ${trim}) ${mirror.logName}`);
+}

@@ -1,0 +1,10 @@
+// Asks the server about itself. The call goes through the database, as a query's would.
+import type pg from 'pg';
+import { z } from 'zod';
+import { pong, reason } from '../../protocol/calls.js';
+
+const pingReply = z.discriminatedUnion('reply', [pong, z.object({ reply: z.literal('declined'), reason })]);
+
+export async function ping(client: pg.ClientBase): Promise<z.infer<typeof pingReply>> {
+  return pingReply.parse((await client.query('SELECT sift.ping() AS reply')).rows[0]?.reply);
+}

@@ -1,0 +1,41 @@
+// What `sift.add()`, `sift.refresh()` and `sift.drop()` leave for the jobs to do.
+import { z } from 'zod';
+import { oid } from '../../protocol/type.js';
+import type { Session } from './session.js';
+import { NAME_SQL, type Table, table } from './tables.js';
+
+export interface Request {
+  readonly id: number;
+  readonly mirror: number;
+}
+
+export function readRequests(session: Session): Promise<Request[]> {
+  return session.rows(z.object({ id: oid, mirror: oid }), 'SELECT key AS id, value::oid AS mirror FROM sift.requests');
+}
+
+export function forgetRequests(session: Session, requests: readonly Request[]): Promise<void> {
+  const ids = requests.map(({ id }) => id);
+  return session.run("SELECT sift.put('sift.requests', id, NULL) FROM unnest($1::oid[]) AS id", ids);
+}
+
+/** The tables that still have a log, but no definition. */
+export function abandonedMirrors(session: Session): Promise<(Table & { readonly log: number })[]> {
+  return session.rows(
+    table.extend({ log: oid }),
+    `SELECT c.oid, ${NAME_SQL} AS name, log.oid AS log
+     FROM pg_class log JOIN pg_class c ON c.oid = substring(log.relname FROM '^sift_log_([0-9]+)$')::oid
+     WHERE starts_with(log.relname, 'sift_log_') AND log.relnamespace = 'pg_catalog'::regnamespace
+       AND c.oid NOT IN (SELECT relation FROM sift.definitions)`,
+  );
+}
+
+/** Removes the pauses and requests of tables that are no longer mirrored, and the exclusions of dropped ones. */
+export function forgetFormerMirrors(session: Session): Promise<void> {
+  return session.run(`
+    SELECT sift.put('sift.pauses', key, NULL) FROM sift.pauses
+    WHERE key <> 0 AND key NOT IN (SELECT relation FROM sift.definitions);
+    SELECT sift.put('sift.requests', key, NULL) FROM sift.requests
+    WHERE value::oid NOT IN (SELECT relation FROM sift.definitions);
+    SELECT sift.put('sift.kept_exclusions', key, NULL) FROM sift.kept_exclusions
+    WHERE key NOT IN (SELECT oid FROM pg_class)`);
+}

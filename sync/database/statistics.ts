@@ -1,0 +1,47 @@
+// PostgreSQL's estimates decide which queries are offered to DuckDB. So a leaf whose statistics are missing, or
+// contradict the rows that its mirror has just counted, is analysed now, as autovacuum would do later or never.
+import { z } from 'zod';
+import { type Manifest, rowCount } from '../../mirror/manifest.js';
+import { isContention, type RetryOptions, withYieldingSession } from './locks.js';
+import type { Session, SyncTarget } from './session.js';
+import type { Table } from './tables.js';
+
+/** Any plan for fewer rows is quick. */
+const FEWEST_ROWS = 10_000;
+const TOLERATED_FACTOR = 2;
+
+/** As the planner computes it. Undefined if the leaf has no statistics. */
+function estimatedRows(session: Session, leaf: Table): Promise<number | undefined> {
+  return session.value(
+    z.number().optional(),
+    `SELECT reltuples::float8 / relpages * pg_relation_size(oid) / current_setting('block_size')::int FROM pg_class
+     WHERE oid = $1 AND relpages > 0 AND EXISTS (SELECT FROM pg_statistic WHERE starelid = $1)`,
+    leaf.oid,
+  );
+}
+
+/** Never waits for a lock, and gives way to whoever does. The next generation tries again. */
+export async function correctStatistics(
+  target: SyncTarget,
+  control: Session,
+  mirror: Table,
+  leaf: Table,
+  manifest: Manifest,
+  { signal }: RetryOptions,
+): Promise<void> {
+  const analyse = async (session: Session): Promise<void> => {
+    await session.run("SET client_connection_check_interval = '50ms'");
+    await session.run(`ANALYZE (SKIP_LOCKED) ${leaf.name}`);
+  };
+  try {
+    const [counted, estimated] = [rowCount(manifest), (await estimatedRows(control, leaf)) ?? 0];
+    const isTooLow = estimated * TOLERATED_FACTOR < counted;
+    // A partial mirror has not counted every row.
+    const isTooHigh = estimated > counted * TOLERATED_FACTOR && manifest.predicate === undefined;
+    if (Math.max(counted, estimated) < FEWEST_ROWS || !(isTooLow || isTooHigh)) return;
+    const guard = { watcher: control, mirror: mirror.oid, relations: [leaf.oid], analyzes: true };
+    await withYieldingSession(target, guard, signal, analyse);
+  } catch (error) {
+    if (!isContention(error)) throw error;
+  }
+}

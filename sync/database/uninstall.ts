@@ -1,0 +1,49 @@
+// Takes sift out of a database. It calls nothing in the shim's library, which may be missing or of another version.
+import { z } from 'zod';
+import { oid } from '../../protocol/type.js';
+import { lockMirror, type RetryOptions, retryOnContention } from './locks.js';
+import type { Session } from './session.js';
+
+/** What goes with the extension and is not sift's own: as a rule, users' views of its foreign tables. */
+export function listDependents(session: Session): Promise<string[]> {
+  return session.column(
+    z.string(),
+    `WITH RECURSIVE ours (classid, objid) AS (
+       SELECT tableoid, oid FROM pg_extension WHERE extname = 'sift_fdw'
+       UNION
+       SELECT d.classid, d.objid FROM ours o JOIN pg_depend d ON (d.refclassid, d.refobjid) = (o.classid, o.objid)
+       WHERE d.deptype <> 'n' OR o.classid IN ('pg_foreign_data_wrapper'::regclass, 'pg_foreign_server'::regclass)
+     ), dropped (classid, objid, objsubid) AS (
+       SELECT classid, objid, 0 FROM ours
+       UNION
+       SELECT next.* FROM dropped o, LATERAL (
+         SELECT classid, objid, objsubid FROM pg_depend
+         WHERE (refclassid, refobjid) = (o.classid, o.objid) AND o.objsubid IN (0, refobjsubid)
+         UNION ALL
+         SELECT refclassid, refobjid, refobjsubid FROM pg_depend
+         WHERE (classid, objid) = (o.classid, o.objid) AND deptype = 'i') AS next)
+     SELECT pg_describe_object(classid, objid, objsubid) FROM dropped o
+     WHERE (classid, objid) NOT IN (TABLE ours)
+       AND NOT EXISTS (SELECT FROM pg_depend d WHERE (d.classid, d.objid) = (o.classid, o.objid) AND deptype = 'i')
+     ORDER BY 1`,
+  );
+}
+
+/** Keeps refreshers away for as long as the session lasts, and stops capturing table by table: no lock is held long. */
+export async function removeCapture(session: Session, retry: RetryOptions): Promise<void> {
+  for (const mirror of await session.column(oid, 'SELECT relation FROM sift.definitions')) {
+    await lockMirror(session, mirror, retry.signal);
+  }
+  const leaves = await session.rows(
+    z.object({ name: z.string(), drops: z.string() }),
+    `SELECT leaf::regclass::text AS name,
+       string_agg(format('DROP TRIGGER IF EXISTS %I ON %s', name, leaf::regclass), '; ') AS drops
+     FROM sift.capture_triggers GROUP BY leaf`,
+  );
+  for (const { name, drops } of leaves) await retryOnContention(name, retry, () => session.run(drops));
+}
+
+/** The logs, the foreign server and its tables go with it. */
+export function dropExtension(session: Session, retry: RetryOptions): Promise<void> {
+  return retryOnContention('one of the foreign tables', retry, () => session.run('DROP EXTENSION sift_fdw CASCADE'));
+}

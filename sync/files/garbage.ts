@@ -1,0 +1,148 @@
+// Deletes the files that no snapshot can name any more, and what dropped tables and databases left behind.
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { z } from 'zod';
+import { databaseFolder, mirrorFolder, namesIn, WISHES } from '../../mirror/layout.js';
+import { filesIn, parseManifest } from '../../mirror/manifest.js';
+import { oid } from '../../protocol/type.js';
+import { tryLockMirror, unlockMirror } from '../database/locks.js';
+import { databaseIdentity, isStandby, type Session, type SyncTarget, withExtension } from '../database/session.js';
+import { draftAt, draftName } from '../refresh/draft.js';
+import { noteOwner, removeDeadFolders } from './leftovers.js';
+
+/** In each mirror's folder: when each file was first found without a manifest. Losing it only delays deletion. */
+const LEDGER = 'retired.json';
+
+/** A standby's snapshots show on the primary only under hot_standby_feedback. */
+const STANDBY_GRACE = '5 minutes';
+
+/** `xid` is past every transaction that had committed by then. */
+const retirement = z.object({ xid: z.string().regex(/^\d+$/), at: z.number() });
+const ledger = z.record(z.string(), retirement);
+type Retirement = z.infer<typeof retirement>;
+
+function readLedger(path: string): z.infer<typeof ledger> {
+  try {
+    return ledger.parse(JSON.parse(readFileSync(path, 'utf8')));
+  } catch {
+    return {};
+  }
+}
+
+/** When the longest-waiting of a mirror's old files was retired, in milliseconds since 1970. Infinity if none waits. */
+export function oldestRetirement(dataDir: string, folder: string): number {
+  const waiting = Object.values(readLedger(join(dataDir, folder, LEDGER)));
+  return waiting.reduce((oldest, { at }) => Math.min(oldest, at * 1000), Infinity);
+}
+
+async function filesInUse(session: Session, folder: string): Promise<ReadonlySet<string>> {
+  const texts = await session.column(
+    z.string(),
+    'SELECT manifest FROM sift.manifests WHERE strpos(manifest, $1) > 0',
+    `${folder}/`,
+  );
+  const manifests = texts.flatMap((text) => parseManifest(text) ?? []);
+  return new Set(manifests.flatMap(filesIn).map(({ file }) => file));
+}
+
+/** The drafts of leaves that are still captured, and their files. */
+async function filesOfDrafts(
+  session: Session,
+  dataDir: string,
+  folder: string,
+  names: readonly string[],
+): Promise<string[]> {
+  const present = new Set(names);
+  const leaves = await session.column(oid, 'SELECT DISTINCT leaf FROM sift.capture_triggers');
+  return leaves.map(draftName).flatMap((name) => {
+    const draft = present.has(name) && draftAt(join(dataDir, folder, name));
+    return draft ? [`${folder}/${name}`, ...filesIn(draft.manifest).map(({ file }) => file)] : [];
+  });
+}
+
+function isPastEverySnapshot(session: Session, { xid, at }: Retirement): Promise<boolean> {
+  return session.value(
+    z.boolean(),
+    `SELECT NOT EXISTS (
+         SELECT FROM pg_stat_activity
+         WHERE coalesce(datname = current_database(), true) AND pid <> pg_backend_pid()
+           AND backend_type <> 'autovacuum worker' AND age(backend_xmin) > age($1::xid8::xid))
+       AND (to_timestamp($2) < now() - $3::interval
+         OR NOT EXISTS (SELECT FROM pg_stat_activity WHERE backend_type = 'walsender' AND datid IS NULL))`,
+    xid,
+    at,
+    STANDBY_GRACE,
+  );
+}
+
+function generationFiles(path: string): string[] {
+  return namesIn(path).filter((name) => name !== LEDGER && name !== WISHES);
+}
+
+/** The files that no manifest or draft names any more. */
+export async function retiredFiles(session: Session, dataDir: string, folder: string): Promise<string[]> {
+  const names = generationFiles(join(dataDir, folder));
+  const drafted = await filesOfDrafts(session, dataDir, folder, names);
+  const used = new Set([...(await filesInUse(session, folder)), ...drafted]);
+  return names.filter((name) => !used.has(`${folder}/${name}`));
+}
+
+/** The session holds the mirror's lock, so no file is being written. Returns how many files it deleted. */
+export async function collectFolder(session: Session, dataDir: string, folder: string): Promise<number> {
+  const path = join(dataDir, folder);
+  const names = generationFiles(path);
+  const retiredNames = await retiredFiles(session, dataDir, folder);
+  const known = readLedger(join(path, LEDGER));
+  const now = await session.value(
+    retirement,
+    "SELECT json_build_object('xid', pg_snapshot_xmax(pg_current_snapshot())::text, 'at', extract(epoch FROM now()))",
+  );
+
+  const waiting: Record<string, Retirement> = {};
+  let deleted = 0;
+  for (const name of retiredNames) {
+    const retired = known[name] ?? now;
+    if (await isPastEverySnapshot(session, retired)) {
+      rmSync(join(path, name), { recursive: true, force: true });
+      deleted++;
+    } else {
+      waiting[name] = retired;
+    }
+  }
+
+  if (deleted === names.length) rmSync(path, { recursive: true, force: true });
+  else if (Object.keys(waiting).length === 0) rmSync(join(path, LEDGER), { force: true });
+  else writeFileSync(join(path, LEDGER), JSON.stringify(waiting));
+  return deleted;
+}
+
+/** Returns how many files it deleted. Mirrors that are being refreshed are left to their refresh. */
+export function collectGarbage(
+  target: SyncTarget,
+  signal?: AbortSignal,
+  except: readonly number[] = [],
+): Promise<number> {
+  const collect = async (session: Session): Promise<number> => {
+    if (await isStandby(session)) return 0;
+    await session.run(`
+      SELECT sift.put('sift.definitions', relation, NULL) FROM sift.definitions
+      WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = relation);
+      SELECT sift.put('sift.kept_exclusions', key, NULL) FROM sift.kept_exclusions
+      WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = key);
+      SELECT sift.put('sift.manifests', leaf, NULL) FROM sift.manifests
+      WHERE leaf NOT IN (SELECT leaf FROM sift.capture_triggers)`);
+
+    const database = await databaseIdentity(session);
+    const mirrors = namesIn(join(target.dataDir, databaseFolder(database))).filter((name) => /^\d+$/.test(name));
+    let deleted = 0;
+    for (const mirror of mirrors.map(Number)) {
+      if (except.includes(mirror) || !(await tryLockMirror(session, mirror))) continue;
+      deleted += await collectFolder(session, target.dataDir, mirrorFolder(database, mirror));
+      await unlockMirror(session, mirror);
+    }
+    await noteOwner(session, target.dataDir);
+    await removeDeadFolders(session, target.dataDir);
+    return deleted;
+  };
+  return withExtension(target, collect, signal);
+}

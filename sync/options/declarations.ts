@@ -1,0 +1,235 @@
+// Has PostgreSQL analyse the declarations in a mirror's options, each as the query that it would answer.
+import pg from 'pg';
+import { z } from 'zod';
+import { Decline } from '../../kernels/decline.js';
+import { chooseEncoding } from '../../kernels/storage.js';
+import { at } from '../../kernels/value.js';
+import { Zone } from '../../kernels/zone.js';
+import type { OpenRelation } from '../../mirror/relation.js';
+import type { Query } from '../../protocol/tree.js';
+import { query as querySchema } from '../../protocol/tree-schema.js';
+import type { PgType } from '../../protocol/type.js';
+import {
+  BadDeclaration,
+  type Declaration,
+  type SelectList,
+  type Span,
+  splitDeclaration,
+} from '../../sidecars/declaration.js';
+import { type DeclaredQuery, declaredRecipe } from '../../sidecars/declared.js';
+import type { Input, Recipe } from '../../sidecars/recipe.js';
+import { withGuardedSession } from '../database/locks.js';
+import { blamesText, type Session, type SyncTarget } from '../database/session.js';
+import type { Table } from '../database/tables.js';
+import { pointAt, Refusal } from '../refusal.js';
+import type { MirrorOptions } from './definition.js';
+
+/** Path columns come with the table's other columns, but not with these large ones. */
+const NOT_CARRIED = /^(jsonb?|bytea|xml|tsvector|_.*)$/;
+
+const analysed = z.object({ query: querySchema, constants: z.record(z.string(), z.string().nullable()) });
+
+const ADVICE: Readonly<Record<Declaration['option'], string>> = {
+  rollup: `For example: --rollup "status, date_trunc('month', placed_at), count(*), sum(total)"`,
+  paths: `For example: --paths "attributes->>'channel'" or --paths "line->>'sku' FROM jsonb_array_elements(items) line"`,
+  hll: 'For example: --hll customer_id',
+};
+
+export function declarationsOf({ rollups = [], paths = [], hll = [] }: MirrorOptions): readonly Declaration[] {
+  const all = (option: Declaration['option'], texts: readonly string[]): Declaration[] =>
+    texts.map((text) => ({ option, text }));
+  return [...all('rollup', rollups), ...all('hll', hll), ...all('paths', paths)];
+}
+
+/** SQL made of our own strings and of the user's spans. */
+type Pieces = readonly (string | Span)[];
+
+function textOf(pieces: Pieces): string {
+  // The line break ends a comment.
+  return pieces.map((piece) => (typeof piece === 'string' ? piece : `${piece.text}\n`)).join('');
+}
+
+/** `position` is PostgreSQL's: in characters, from 1. One in our own text is blamed on the span before it. */
+function positionIn(pieces: Pieces, position: number | undefined): number {
+  const offset = [...textOf(pieces)].slice(0, (position ?? 1) - 1).join('').length;
+  const spans = pieces.flatMap((piece, index) =>
+    typeof piece === 'string' ? [] : [{ ...piece, inside: offset - textOf(pieces.slice(0, index)).length }],
+  );
+  const span = spans.findLast(({ inside }) => inside >= 0);
+  return span ? span.start + Math.min(span.inside, span.text.length) : (spans[0]?.start ?? 0);
+}
+
+/** A leaf's rows, or else only the names of the columns that it will lack. Recipes are then good only as a check. */
+type Held = OpenRelation | { readonly excluded: readonly string[] };
+
+export class DeclarationBinder {
+  private readonly zones: Map<string | undefined, Zone | undefined> = new Map();
+
+  private constructor(
+    private readonly session: Session,
+    private readonly leaf: Table,
+    /** The mirror's own name, by which items may qualify their columns. */
+    private readonly alias: string,
+    private readonly names: Readonly<Record<number, string>>,
+    private readonly held: Held,
+  ) {}
+
+  /** The session is in a transaction. */
+  static async open(session: Session, mirror: Table, leaf: Table, held: Held): Promise<DeclarationBinder> {
+    const alias = await session.value(
+      z.string(),
+      'SELECT quote_ident(relname) FROM pg_class WHERE oid = $1',
+      mirror.oid,
+    );
+    const names = await session.value(
+      z.record(z.string(), z.string()),
+      'SELECT json_object_agg(attnum, attname) FROM pg_attribute WHERE attrelid = $1',
+      leaf.oid,
+    );
+    return new DeclarationBinder(session, leaf, alias, names, held);
+  }
+
+  /** Throws BadDeclaration. */
+  async recipe({ option, text }: Declaration): Promise<Recipe> {
+    const list = splitDeclaration(text);
+    const extra = list.items[1];
+    if (option === 'hll' && extra) throw new BadDeclaration('each column needs a --hll of its own', extra.start);
+    try {
+      return await this.bind(option, list);
+    } catch (error) {
+      if (!(error instanceof Decline)) throw error;
+      // Binding each item alone tells which is at fault.
+      for (const item of list.items) {
+        await this.bind(option, { ...list, items: [item] }).catch((cause: unknown) => {
+          throw cause instanceof Decline ? new BadDeclaration(cause.reason.message, item.start) : cause;
+        });
+      }
+      throw new BadDeclaration(error.reason.message, 0);
+    }
+  }
+
+  private async bind(option: Declaration['option'], { items, from }: SelectList): Promise<Recipe> {
+    const select = (list: Pieces, after = ''): Pieces => [
+      'SELECT ',
+      ...list,
+      ` FROM ONLY ${this.leaf.name} AS ${this.alias}`,
+      ...(from ? [', ', from] : []),
+      after,
+    ];
+    const keys: number[] = [];
+    for (const [index, item] of items.entries()) {
+      const { query } = await this.analyse(select([item]));
+      checkItem(option, query, item, from);
+      if (!query.grouping) keys.push(index + 1);
+    }
+    const list = items.flatMap((item, index) => (index === 0 ? [item] : [', ', item]));
+    switch (option) {
+      case 'hll': {
+        const recipe = await this.recipeOf(
+          'rollup',
+          await this.analyse(select(['sift.approx_count_distinct(', ...list, ')'])),
+        );
+        if (recipe.sketch) return recipe;
+        throw new Decline('type', 'a sketch needs integers, text, UUIDs, dates or timestamps');
+      }
+      case 'paths': {
+        const carried = 'rows' in this.held ? this.held.columns.filter(({ type }) => !NOT_CARRIED.test(type.name)) : [];
+        const others = carried.map(({ name }) => `, ${this.alias}.${pg.escapeIdentifier(name)}`);
+        return this.recipeOf('paths', await this.analyse(select([...list, ...others])));
+      }
+      case 'rollup': {
+        const grouped = await this.analyse(select(list, ` GROUP BY ${keys.join(', ') || '()'}`));
+        const ids = grouped.query.targets.map(({ expr }) => expr.id);
+        const repeated = items.find((_, index) => ids.indexOf(at(ids, index)) < index);
+        if (repeated) throw new BadDeclaration('this is in the list twice', repeated.start);
+        return this.recipeOf('rollup', grouped);
+      }
+    }
+  }
+
+  private async analyse(pieces: Pieces): Promise<DeclaredQuery> {
+    const sql = 'SELECT sift.declared_tree($1::oid, $2)';
+    await this.session.run('SAVEPOINT declaration');
+    try {
+      const declared = await this.session.value(analysed, sql, this.leaf.oid, textOf(pieces));
+      await this.session.run('RELEASE declaration');
+      return declared;
+    } catch (error) {
+      if (!blamesText(error)) throw error;
+      await this.session.run('ROLLBACK TO declaration; RELEASE declaration');
+      throw new BadDeclaration(error.message, positionIn(pieces, Number(error.internalPosition) || undefined));
+    }
+  }
+
+  private input(attnum: number, type: PgType): Input {
+    const name = this.names[attnum] ?? '';
+    if ('excluded' in this.held) {
+      if (this.held.excluded.includes(name)) throw new Decline('mirror-column', `${name} is in --exclude-columns`);
+      return { name, type, encoding: chooseEncoding(type, null) };
+    }
+    const value = this.held.rows.values[this.held.columns.findIndex((column) => column.name === name)];
+    if (!value) throw new Decline('mirror-column', `the mirror does not hold the column "${name}"`);
+    return { name, type: value.type, encoding: value.encoding };
+  }
+
+  /** Throws Decline. */
+  private async recipeOf(kind: Recipe['kind'], declared: DeclaredQuery): Promise<Recipe> {
+    for (;;) {
+      const unknown = new Set<string | undefined>();
+      const zone = (name?: string): Zone | undefined => {
+        if (!this.zones.has(name)) unknown.add(name);
+        return this.zones.get(name);
+      };
+      const recipe = declaredRecipe(kind, declared, { zone, input: (attnum, type) => this.input(attnum, type) });
+      if (unknown.size === 0) {
+        if (recipe) return recipe;
+        throw new Decline('no-kernel', 'a sidecar cannot hold this; it needs the single rows, or PostgreSQL');
+      }
+      for (const name of unknown) {
+        this.zones.set(name, Zone.parse(await this.session.value(z.string(), 'SELECT sift.zone_offsets($1)', name)));
+      }
+    }
+  }
+}
+
+/** `query` selects the item alone. */
+function checkItem(option: Declaration['option'], query: Query, item: Span, from: Span | undefined): void {
+  const refuse = (message: string, { start }: Span = item): never => {
+    throw new BadDeclaration(message, start);
+  };
+  const { where, having, limit, offset, setOperation, sort, grouping, targets } = query;
+  if (where || having || limit || offset || setOperation || sort.length > 0 || grouping?.keys.length) {
+    refuse('FROM takes only functions, and no further clause', from);
+  }
+  if (query.windows.length > 0) refuse('a sidecar cannot hold a window function');
+  if (grouping && option !== 'rollup') refuse('an aggregate belongs in --rollup');
+  if (targets.length !== 1 && option !== 'paths') refuse('name each column, rather than *');
+  const { expr } = at(targets, 0);
+  if (expr.kind === 'parameter') refuse('this reads no column');
+  if (option === 'paths' && expr.kind === 'column' && expr.range === 0) refuse('name a member, not a whole column');
+}
+
+/** Throws a Refusal that points at the first fault. */
+export async function checkDeclarations(
+  target: SyncTarget,
+  table: Table,
+  options: MirrorOptions,
+  signal?: AbortSignal,
+): Promise<void> {
+  const declarations = declarationsOf(options);
+  if (declarations.length === 0) return;
+  const excluded = options.layout?.excluded?.map(({ name }) => name) ?? [];
+  await withGuardedSession(target, { relations: [table.oid] }, signal, async (session) => {
+    await session.run('BEGIN READ ONLY');
+    const binder = await DeclarationBinder.open(session, table, table, { excluded });
+    for (const declaration of declarations) {
+      await binder.recipe(declaration).catch((error: unknown) => {
+        if (!(error instanceof BadDeclaration)) throw error;
+        throw new Refusal(
+          pointAt(declaration.option, declaration.text, error.message, error.position),
+          `Nothing has been changed. ${ADVICE[declaration.option]}`,
+        );
+      });
+    }
+  });
+}

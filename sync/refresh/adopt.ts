@@ -1,0 +1,42 @@
+// A promoted standby or a restored base backup has manifests that name files in the original's folder. The original
+// may be alive, and either may delete what it no longer needs. So the copy links the files into a folder of its own.
+import { constants } from 'node:fs';
+import { copyFile, cp, link } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
+import { z } from 'zod';
+import { makePrivateFolder, ofOneLineage, WISHES } from '../../mirror/layout.js';
+import { filesIn, parseManifest } from '../../mirror/manifest.js';
+import { oid } from '../../protocol/type.js';
+import type { Session } from '../database/session.js';
+
+/** A file that does not arrive is missing from the generation, which is then built again. */
+function share(from: string, to: string): Promise<void> {
+  return link(from, to)
+    .catch(() => copyFile(from, to, constants.COPYFILE_EXCL))
+    .catch(() => {});
+}
+
+/** The session holds the lock of the mirror whose folder this is. */
+export async function adoptFiles(session: Session, dataDir: string, folder: string): Promise<void> {
+  const inherited = await session.rows(
+    z.object({ leaf: oid, manifest: z.string() }),
+    `SELECT leaf, manifest FROM sift.manifests
+     WHERE leaf IN (SELECT leaf FROM sift.capture_triggers WHERE log = to_regclass(sift.log_name($1)))
+       AND strpos(manifest, $2) = 0`,
+    basename(folder),
+    `${folder}/`,
+  );
+  for (const { leaf, manifest: text } of inherited) {
+    const parsed = parseManifest(text);
+    // Sidecar files name other files from the inside, so they are made again.
+    const manifest = parsed && { ...parsed, sidecars: undefined };
+    const files = manifest ? filesIn(manifest).map(({ file }) => file) : [];
+    if (files[0] === undefined || !ofOneLineage(files[0], folder)) continue;
+    const [former, path] = [dirname(files[0]), join(dataDir, folder)];
+    makePrivateFolder(path);
+    for (const file of files) await share(join(dataDir, file), join(path, basename(file)));
+    await cp(join(dataDir, former, WISHES), join(path, WISHES), { recursive: true, force: false }).catch(() => {});
+    const adopted = JSON.stringify(manifest).replaceAll(`${former}/`, `${folder}/`);
+    await session.run("SELECT sift.put('sift.manifests', $1, $2)", leaf, adopted);
+  }
+}

@@ -1,0 +1,102 @@
+// How large a table's mirror would be. A sample of its pages is written the way a build would, to a scratch folder.
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { z } from 'zod';
+import { loadCsv } from '../../mirror/csv.js';
+import { openEngine } from '../../mirror/engine.js';
+import { spoolCsv } from '../../mirror/workspace.js';
+import { oid } from '../../protocol/type.js';
+import { type RetryOptions, retryOnContention } from '../database/locks.js';
+import { type Session, type SyncTarget, withExtension } from '../database/session.js';
+import type { Table } from '../database/tables.js';
+import { type Layout, previewDefinition } from '../options/definition.js';
+import { type LayoutChanges, layoutOptions } from '../options/layout.js';
+import { withWorkspace, writePart } from './file.js';
+import { describeLeaf } from './leaf.js';
+
+/** Enough for DuckDB to fill a row group, and so to compress as it would in a build. */
+const SAMPLE_PAGES = 2048;
+const SAMPLE_RUNS = 16;
+
+export interface Estimate {
+  /** With TOAST, without indexes. */
+  readonly heapBytes: number;
+  readonly rows: number;
+  readonly bytes: number;
+}
+
+const leafSize = z.object({ oid, name: z.string(), heap: z.number(), whole: z.number() });
+type LeafSize = z.infer<typeof leafSize>;
+
+function leafSizes(session: Session, table: Table): Promise<LeafSize[]> {
+  return session.rows(
+    leafSize,
+    `SELECT c.oid, c.relname AS name, pg_relation_size(c.oid)::float8 AS heap,
+       (pg_relation_size(c.oid) + coalesce(pg_relation_size(nullif(c.reltoastrelid, 0)), 0))::float8 AS whole
+     FROM pg_class c WHERE c.relkind = 'r' AND sift.obstacle(c.oid) IS NULL
+       AND c.oid IN (SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid)) ORDER BY whole DESC`,
+    table.oid,
+  );
+}
+
+/** What the whole leaf would come to. */
+async function sampleLeaf(
+  session: Session,
+  leaf: LeafSize,
+  layout: Layout | undefined,
+  scratch: string,
+): Promise<Omit<Estimate, 'heapBytes'>> {
+  const { pages, columns: all } = await describeLeaf(session, leaf);
+  const columns = all.filter(({ name }) => !layout?.excluded?.some((each) => each.name === name));
+  // An empty list would ask for every column, and none has the number 0.
+  const wanted = [layout?.where?.text ?? '', [0, ...columns.map(({ number }) => number)]];
+  const stride = Math.ceil(pages / SAMPLE_RUNS);
+  // Fewer pages where each stands for much TOAST.
+  const run = Math.min(Math.ceil(((SAMPLE_PAGES / SAMPLE_RUNS) * leaf.heap) / leaf.whole), stride);
+  const pieces: Buffer[] = [];
+  let sampled = 0;
+  for (let first = 0; first < pages; first += stride) {
+    const read = 'SELECT sift.read_pages($1::oid, $2, $3, $4, $5)';
+    pieces.push(...(await session.column(z.instanceof(Buffer), read, leaf.oid, first, first + run, ...wanted)));
+    sampled += Math.min(run, pages - first);
+  }
+  if (pieces.length === 0) return { rows: 0, bytes: 0 };
+
+  const engine = await openEngine(scratch);
+  const { rows, bytes } = await withWorkspace(engine, new AbortController().signal, (workspace) => {
+    const types = columns.map(({ type }) => type);
+    const source = { ...spoolCsv(workspace, pieces, types.length + 1), fromHeap: true, types };
+    return writePart(workspace, 'sample', (catalog) =>
+      loadCsv(workspace.connection, `CREATE TABLE ${catalog}.rows`, source),
+    );
+  }).finally(() => engine.close());
+  return { rows: (rows * pages) / sampled, bytes: (bytes * pages) / sampled };
+}
+
+/** Without sidecars. The largest partition stands for the others. Changes nothing. */
+export function estimateMirror(
+  target: SyncTarget,
+  table: Table,
+  retry: RetryOptions = {},
+  changes?: LayoutChanges,
+): Promise<Estimate> {
+  const estimate = async (session: Session): Promise<Estimate> => {
+    const { layout } = await previewDefinition(session, table, await layoutOptions(session, table, changes));
+    const leaves = await leafSizes(session, table);
+    const heapBytes = leaves.reduce((sum, { whole }) => sum + whole, 0);
+    const [largest] = leaves;
+    if (!largest?.heap) return { heapBytes, rows: 0, bytes: 0 };
+    const scratch = mkdtempSync(join(tmpdir(), 'sift-estimate-'));
+    const { rows, bytes } = await sampleLeaf(session, largest, layout, scratch).finally(() =>
+      rmSync(scratch, { recursive: true }),
+    );
+    const scale = heapBytes / largest.whole;
+    return { heapBytes, rows: Math.round(rows * scale), bytes: Math.round(bytes * scale) };
+  };
+  return withExtension(
+    target,
+    (session) => retryOnContention(table.name, retry, () => estimate(session)),
+    retry.signal,
+  );
+}

@@ -1,0 +1,100 @@
+// Writes one generation file. Nothing names it until it is complete and on disk, so a crash leaves only garbage.
+import { statSync } from 'node:fs';
+import { open, rm, stat } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { quote } from '../../kernels/sql.js';
+import { at, type Encoding } from '../../kernels/value.js';
+import type { Engine } from '../../mirror/engine.js';
+import { FILE_EXTENSION, makePrivateFolder, randomName } from '../../mirror/layout.js';
+import type { FileRef, Part } from '../../mirror/manifest.js';
+import { Workspace } from '../../mirror/workspace.js';
+
+const INTERRUPT_INTERVAL_MS = 20;
+
+/** Runs `use` in a new workspace, whose statements the signal interrupts. */
+export async function withWorkspace<T>(
+  engine: Engine,
+  signal: AbortSignal,
+  use: (workspace: Workspace) => Promise<T>,
+): Promise<T> {
+  const workspace = await Workspace.open(engine);
+  // An interrupt between two statements is lost, so it is repeated.
+  const timer = setInterval(() => signal.aborted && workspace.connection.interrupt(), INTERRUPT_INTERVAL_MS);
+  try {
+    return await use(workspace);
+  } finally {
+    clearInterval(timer);
+    await workspace.close();
+  }
+}
+
+export function isOutOfMemory(error: unknown): boolean {
+  return (
+    error instanceof Error && /Out of Memory Error|failed to (allocate|pin)|could not allocate/.test(error.message)
+  );
+}
+
+/** The numbers of a query's one row. */
+export async function numbersOf({ connection }: Workspace, sql: string): Promise<number[]> {
+  return at((await connection.runAndReadAll(sql)).getRows(), 0).map(Number);
+}
+
+async function fsync(path: string): Promise<void> {
+  const handle = await open(path);
+  await handle.sync().finally(() => handle.close());
+}
+
+export function isIntact(dataDir: string, { file, bytes }: FileRef): boolean {
+  return statSync(join(dataDir, file), { throwIfNoEntry: false })?.size === bytes;
+}
+
+/** Empty if there are no keys. */
+export function orderClause(keys: readonly string[]): string {
+  return keys.length > 0 ? `ORDER BY ${keys.join(', ')}, address` : '';
+}
+
+/** Small blocks keep a file of small tables small. */
+export const SMALL_BLOCKS = ', BLOCK_SIZE 16384';
+
+/** `fill` creates tables in the catalog that it is given. `folder` is relative to the data directory. */
+export async function writeDatabase<T>(
+  workspace: Workspace,
+  folder: string,
+  fill: (catalog: string) => Promise<T>,
+  options = '',
+): Promise<FileRef & T> {
+  const { engine, connection } = workspace;
+  const file = `${folder}/${randomName()}${FILE_EXTENSION}`;
+  const path = join(engine.dataDir, file);
+  const catalog = engine.freshName('written');
+  makePrivateFolder(dirname(path));
+  engine.requireRoom();
+  try {
+    await connection.run(`ATTACH ${quote(path)} AS ${catalog} (STORAGE_VERSION 'latest'${options})`);
+    const filled = await fill(catalog);
+    await connection.run(`CHECKPOINT ${catalog}; DETACH ${catalog}`);
+    await fsync(path);
+    await fsync(dirname(path));
+    return { file, bytes: (await stat(path)).size, ...filled };
+  } catch (error) {
+    await connection.run(`DETACH DATABASE IF EXISTS ${catalog}`).catch(() => {});
+    await rm(path, { force: true });
+    throw error;
+  }
+}
+
+/** `fill` creates the table `rows`. */
+export function writePart(
+  workspace: Workspace,
+  folder: string,
+  fill: (catalog: string) => Promise<readonly Encoding[]>,
+): Promise<Part> {
+  return writeDatabase(workspace, folder, async (catalog) => {
+    const encodings = [...(await fill(catalog))];
+    const [rows = 0, first = 0, last = 0] = await numbersOf(
+      workspace,
+      `SELECT count(*), min(address), max(address) FROM ${catalog}.rows`,
+    );
+    return { rows, first, last, encodings };
+  });
+}

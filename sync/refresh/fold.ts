@@ -1,0 +1,114 @@
+// Folds a leaf's log into a new delta file: the old delta, less the rows that have left, plus the live rows.
+import { z } from 'zod';
+import { unionAll } from '../../kernels/storage.js';
+import { at, native, type Rows } from '../../kernels/value.js';
+import { loadCsv, storeColumns } from '../../mirror/csv.js';
+import { lostTests } from '../../mirror/leaf.js';
+import { type Delta, deltasIn, type Manifest, partsIn, total } from '../../mirror/manifest.js';
+import { partRows } from '../../mirror/part.js';
+import { type AddressRange, around, gapsIn } from '../../mirror/ranges.js';
+import { type LiveRows, noRows } from '../../mirror/relation.js';
+import { Removal, within, without } from '../../mirror/removal.js';
+import { storedRows } from '../../mirror/workspace.js';
+import { INT8 } from '../../protocol/builtins.js';
+import { sortKeys } from '../options/layout.js';
+import { numbersOf, orderClause, writePart } from './file.js';
+import { sourceOf, spoolRows } from './spool.js';
+import type { LeafTask } from './task.js';
+
+const MOST_GAPS = 3;
+
+/** What a leaf's log holds, under the refresh's snapshot. */
+export interface Changes {
+  readonly removal: Removal;
+  readonly live: LiveRows | undefined;
+}
+
+/** `withAdded` also removes the added addresses, for files that may already hold their rows. */
+export async function readChanges(task: LeafTask, withAdded = false): Promise<Changes> {
+  const { session, workspace, leaf } = task;
+  const removed = await session.value(
+    z.instanceof(Buffer),
+    'SELECT sift.read_removed($1::oid, $2)',
+    leaf.oid,
+    withAdded,
+  );
+  const removal = new Removal(workspace, removed);
+  const files = await spoolRows(task, session, 'added');
+  if (files.length === 0) return { removal, live: undefined };
+  const [table, source] = [workspace.tableName(), sourceOf(task, files)];
+  const encodings = await loadCsv(workspace.connection, `CREATE TEMP TABLE ${table}`, source);
+  return { removal, live: { ...storedRows(table, source.types, encodings), most: Infinity } };
+}
+
+/** With the address as the first value. */
+function addressed({ from, values }: Rows): Rows {
+  return { from, values: [native(INT8, 'address'), ...values] };
+}
+
+export function churnOf({ rows, lost }: Delta): number {
+  return Math.max(rows, total(lost));
+}
+
+/** The delta that stays as it is. A small one is rewritten; a large one is settled, or merged with the one that is. */
+function deltaToKeep({ settled, delta }: Manifest, most: number): Delta | undefined {
+  if (!delta || churnOf(delta) < most) return settled;
+  return settled ? undefined : delta;
+}
+
+interface Losses {
+  /** Of the columns `removed` and `part`. */
+  readonly selects: readonly string[];
+  readonly ranges: AddressRange[][];
+}
+
+/** The rows that the first `kept` parts lose to the rewritten deltas, and to the log. */
+async function lossesOf({ workspace }: LeafTask, manifest: Manifest, kept: number, removal: Removal): Promise<Losses> {
+  const rewritten = deltasIn(manifest).slice(kept - manifest.base.length);
+  const selects = ['SELECT NULL::BIGINT AS removed, NULL::INTEGER AS part WHERE false'];
+  for (const { file } of rewritten) selects.push(`FROM ${await workspace.attach(file)}.removed WHERE part < ${kept}`);
+  const ranges: AddressRange[][] = [];
+  for (const [index, part] of partsIn(manifest).slice(0, kept).entries()) {
+    const tests = await removal.tests(part);
+    for (const test of tests) {
+      const rows = within(`${await workspace.attach(part.file)}.rows`, test);
+      selects.push(`SELECT address, ${index} FROM ${without(rows, await lostTests(workspace, manifest, index))}`);
+    }
+    const whole: AddressRange = [part.first, part.last];
+    const dirty = [...rewritten.flatMap((each) => each.ranges[index] ?? []), ...tests.flatMap((test) => test.ranges)];
+    ranges.push(dirty.length > 0 ? around(whole, gapsIn(whole, dirty, MOST_GAPS)) : []);
+  }
+  return { selects, ranges };
+}
+
+export async function foldLog(task: LeafTask, manifest: Manifest, { removal, live }: Changes): Promise<Manifest> {
+  if (removal.isEmpty && !live) return manifest;
+  const { workspace, description } = task;
+  const settled = deltaToKeep(manifest, task.sizes.deltaRows);
+  const kept = manifest.base.length + (settled ? 1 : 0);
+  const placed = description.columns.map(({ type }, index) => ({ type, index }));
+  const arms: Rows[] = [];
+  for (const [index, part] of partsIn(manifest).entries()) {
+    if (index < kept || part.rows === 0) continue;
+    const rows = await partRows(workspace, part, placed);
+    const tests = [...(await removal.tests(part)), ...(await lostTests(workspace, manifest, index))];
+    arms.push(addressed({ ...rows, from: without(rows.from, tests) }));
+  }
+  if (live) arms.push(addressed(live));
+  const { from, values } = arms.length > 0 ? unionAll(arms) : noRows([INT8, ...placed.map(({ type }) => type)]);
+  const columns = values.slice(1);
+  const { selects, ranges } = await lossesOf(task, manifest, kept, removal);
+
+  let lost: number[] = [];
+  const part = await writePart(workspace, task.folder, async (catalog) => {
+    const items = [`${at(values, 0).sql} AS address`, ...storeColumns(columns)];
+    await workspace.connection.run(`
+      CREATE TABLE ${catalog}.rows AS FROM (SELECT ${items.join(', ')} FROM ${from})
+        ${orderClause(sortKeys(task.layout, description))};
+      CREATE TABLE ${catalog}.removed AS ${selects.join(' UNION ALL ')} ORDER BY 2, 1`);
+    const counts = ranges.map((_, index) => `count(*) FILTER (part = ${index})`);
+    if (kept > 0) lost = await numbersOf(workspace, `SELECT ${counts.join(', ')} FROM ${catalog}.removed`);
+    return columns.map(({ encoding }) => encoding);
+  });
+  return { ...manifest, settled, delta: { ...part, lost, ranges } };
+}

@@ -1,0 +1,155 @@
+// Makes and publishes one leaf's next generation, in one REPEATABLE READ transaction. The log entries that it deletes
+// are exactly those whose changes its snapshot saw, so every other snapshot finds a manifest and a log that agree.
+import { Decline } from '../../kernels/decline.js';
+import { isMisfit } from '../../mirror/csv.js';
+import { isDamage } from '../../mirror/damage.js';
+import { deltasIn, FORMAT, type Manifest, type Part, rowCount, total } from '../../mirror/manifest.js';
+import { type Backlog, changedRows, forgetLogged, type LoggedMirror } from '../database/capture.js';
+import { Preempted } from '../database/locks.js';
+import { hasLayout, leafLayout } from '../options/layout.js';
+import { makeSidecars, type Previous } from '../sidecars/build.js';
+import { buildBase, type OnPages, type OnParts } from './build.js';
+import { discardDraft, epochOf, readDraft, writeDraft } from './draft.js';
+import { isOutOfMemory } from './file.js';
+import { churnOf, foldLog, readChanges } from './fold.js';
+import { describeLeaf, judgeLeaf, manifestColumns, obstacleTo, sameColumns } from './leaf.js';
+import { reshape } from './reshape.js';
+import { type BuildWorkers, buildWithWorkers, isWorthSharing } from './shared-build.js';
+import type { LeafTask } from './task.js';
+
+/** Deltas slow each scan. Past this share of the base, the base is rebuilt. */
+const COMPACT_AT = 0.2;
+/** Building a partial mirror reads every page, however few rows it keeps. */
+const FEW_ROWS_PER_PAGE = 20;
+
+export type Outcome = 'built' | 'folded';
+
+export interface Published {
+  readonly outcome: Outcome;
+  readonly manifest: Manifest;
+}
+
+export interface GenerationOptions {
+  readonly backlog: Backlog | undefined;
+  readonly compact: boolean;
+  readonly onPages: OnPages;
+  readonly buildWorkers?: BuildWorkers;
+}
+
+/** `covered` is how many of the leaf's pages the manifest stands for. */
+function isWorthFolding(task: LeafTask, manifest: Manifest, backlog: Backlog | undefined, covered: number): boolean {
+  const least = manifest.predicate === undefined ? 0 : covered * FEW_ROWS_PER_PAGE;
+  const pending = backlog ? changedRows(backlog, Math.max(rowCount(manifest), least) / Math.max(covered, 1)) : 0;
+  const rows = Math.max(total(manifest.base.map((part) => part.rows)), least);
+  const share = Math.max(task.description.pages, 1) / Math.max(covered, 1);
+  return total(deltasIn(manifest).map(churnOf)) + pending < COMPACT_AT * rows * share;
+}
+
+/** Undefined if an old file cannot be read, old and new values have no encoding in common, or they are too wide. */
+async function unlessUnfit<T>(work: () => Promise<T>): Promise<T | undefined> {
+  try {
+    return await work();
+  } catch (error) {
+    const unreadable = (error instanceof Decline && error.reason.code !== 'disk') || isDamage(error);
+    if (unreadable || isMisfit(error) || isOutOfMemory(error)) return undefined;
+    throw error;
+  }
+}
+
+/** Undefined if only a build will do. */
+async function tryFolding(
+  task: LeafTask,
+  backlog: Backlog | undefined,
+): Promise<{ readonly manifest: Manifest; readonly previous?: Previous } | undefined> {
+  const { description, layout } = task;
+  const { manifest } = await judgeLeaf(task.session, task.target.dataDir, task.leaf, description);
+  if (!manifest || !hasLayout(manifest, layout) || !isWorthFolding(task, manifest, backlog, description.pages)) {
+    return undefined;
+  }
+  return unlessUnfit(async () => {
+    const changes = await readChanges(task);
+    if (!sameColumns(manifest, description)) {
+      return { manifest: await foldLog(task, await reshape(task, manifest), changes) };
+    }
+    return { manifest: await foldLog(task, manifest, changes), previous: { manifest, changes } };
+  });
+}
+
+/** Adds the pages from `first` on to the manifest's base, leaving a draft after each file. */
+async function extend(
+  task: LeafTask,
+  start: Manifest,
+  first: number,
+  { onPages, buildWorkers }: GenerationOptions,
+): Promise<Manifest> {
+  const epoch = await epochOf(task);
+  const { attributes } = task.description;
+  const extended = (parts: readonly Part[]): Manifest => ({ ...start, attributes, base: [...start.base, ...parts] });
+  const save: OnParts = (parts, nextPage) => {
+    const manifest = extended(parts);
+    if (nextPage < task.description.pages && manifest.base.length > 0) writeDraft(task, { epoch, nextPage, manifest });
+  };
+  return extended(
+    await (buildWorkers && isWorthSharing(task)
+      ? buildWithWorkers(task, buildWorkers, first, onPages, save)
+      : buildBase(task, first, onPages, save)),
+  );
+}
+
+/** Undefined if no earlier attempt left files worth keeping. */
+async function tryResuming(task: LeafTask, options: GenerationOptions): Promise<Manifest | undefined> {
+  const { backlog, compact, onPages } = options;
+  const { description, layout, target } = task;
+  const draft = readDraft(task);
+  // Compaction must leave no deleted row behind.
+  if (!draft || (compact && backlog) || draft.epoch !== (await epochOf(task))) return undefined;
+  const { manifest, nextPage } = draft;
+  if (obstacleTo(manifest, target.dataDir, description) !== undefined || !hasLayout(manifest, layout)) return undefined;
+  if (!isWorthFolding(task, manifest, backlog, nextPage)) return undefined;
+  return unlessUnfit(async () => {
+    const start = sameColumns(manifest, description) ? manifest : await reshape(task, manifest);
+    onPages(nextPage);
+    return foldLog(task, await extend(task, start, nextPage, options), await readChanges(task, true));
+  });
+}
+
+async function build(task: LeafTask, facts: string, options: GenerationOptions): Promise<Manifest> {
+  const { description, layout } = task;
+  const empty: Manifest = {
+    format: FORMAT,
+    facts,
+    columns: manifestColumns(description),
+    attributes: description.attributes,
+    order: layout.order,
+    predicate: layout.predicate,
+    base: [],
+    writtenAt: 0,
+  };
+  return (await tryResuming(task, options)) ?? extend(task, empty, 0, options);
+}
+
+export async function publishGeneration(
+  mirror: LoggedMirror,
+  undescribed: Omit<LeafTask, 'description' | 'layout'>,
+  options: GenerationOptions,
+): Promise<Published> {
+  const { session, leaf } = undescribed;
+  await session.run('BEGIN ISOLATION LEVEL REPEATABLE READ');
+  const description = await describeLeaf(session, leaf);
+  if (description.facts === null) throw new Preempted();
+  const layout = await leafLayout(session, leaf, description, mirror.options.layout);
+  const task = { ...undescribed, description, layout };
+
+  const folded = options.compact ? undefined : await tryFolding(task, options.backlog);
+  const made = folded?.manifest ?? (await build(task, description.facts, options));
+  const bare: Manifest = { ...made, attributes: description.attributes, sidecars: undefined, writtenAt: Date.now() };
+  const manifest: Manifest = { ...bare, sidecars: await makeSidecars(task, bare, folded?.previous) };
+
+  const after = await describeLeaf(session, leaf);
+  if (after.facts !== description.facts || !sameColumns(after, description)) throw new Preempted();
+  await forgetLogged(session, mirror, leaf.oid);
+  await session.run("SELECT sift.put('sift.manifests', $1, $2)", leaf.oid, JSON.stringify(manifest));
+  await session.run('COMMIT');
+  discardDraft(task);
+  return { outcome: folded ? 'folded' : 'built', manifest };
+}

@@ -1,0 +1,233 @@
+// Brings a mirror up to date, leaf by leaf.
+import { type Engine, openEngine } from '../../mirror/engine.js';
+import { mirrorFolder } from '../../mirror/layout.js';
+import { holdsDeleted, isCompact } from '../../mirror/manifest.js';
+import {
+  type Backlog,
+  capturedLeaves,
+  forgetLogged,
+  type LoggedMirror,
+  prepareLog,
+  readBacklog,
+  startCapture,
+  stopCapture,
+  vacuumLog,
+} from '../database/capture.js';
+import { lockMirror, type RetryOptions, retryOnContention, withYieldingSession } from '../database/locks.js';
+import { Paused, requireUnpaused } from '../database/pause.js';
+import {
+  databaseIdentity,
+  isStandby,
+  LONGEST_QUIET_MS,
+  Session,
+  type SyncTarget,
+  withExtension,
+} from '../database/session.js';
+import { correctStatistics } from '../database/statistics.js';
+import type { Table } from '../database/tables.js';
+import { claimDataDir } from '../files/data-dir.js';
+import { collectFolder } from '../files/garbage.js';
+import { followDefinition, leavesOf, type Mirror, readMirrors } from '../options/definition.js';
+import { hasLayout, leafLayout } from '../options/layout.js';
+import { Refusal } from '../refusal.js';
+import { hasWantedSidecars } from '../sidecars/build.js';
+import { adoptFiles } from './adopt.js';
+import { withWorkspace } from './file.js';
+import { type Outcome, type Published, publishGeneration } from './generation.js';
+import { describeLeaf, judgeLeaf, sameColumns } from './leaf.js';
+import type { BuildWorkers } from './shared-build.js';
+import { DEFAULT_SIZES, type Sizes } from './sizes.js';
+
+const MOST_LEAVES_AT_ONCE = 4;
+
+export interface Progress {
+  /** In heap pages of the whole mirror, as last analysed. `done` may be fractional, and go back after a retry. */
+  readonly done: number;
+  readonly total: number;
+}
+
+export interface RefreshOptions extends RetryOptions {
+  /** Also rebuild every leaf that has a delta or a dropped column, so that deleted values leave its files. */
+  readonly compact?: boolean;
+  /** Like `compact`, but only for the leaves whose files hold a deleted row or a dropped column. */
+  readonly purge?: boolean;
+  /** Leave a leaf's log alone, unless the leaf needs a new generation anyway. */
+  readonly onlyForSidecars?: boolean;
+  readonly buildWorkers?: BuildWorkers;
+  readonly onProgress?: (progress: Progress) => void;
+  readonly sizes?: Partial<Sizes>;
+}
+
+/** How many leaves were copied whole, had their log folded, or needed nothing. */
+export type RefreshResult = Readonly<Record<Outcome | 'unchanged', number>>;
+
+/** One refresh, on the session that holds the mirror's lock. */
+class Refresh {
+  #engine: Promise<Engine> | undefined;
+
+  constructor(
+    private readonly target: SyncTarget,
+    private readonly control: Session,
+    private readonly folder: string,
+    private readonly options: RefreshOptions,
+  ) {}
+
+  async run(unprepared: Mirror): Promise<RefreshResult> {
+    const { control, options } = this;
+    const mirror = await retryOnContention(unprepared.name, options, async () => {
+      await followDefinition(control, unprepared);
+      return prepareLog(control, await requireMirror(control, unprepared));
+    });
+    const leaves = (await leavesOf(control, mirror)).filter(({ obstacle }) => obstacle === null);
+    const backlog = await retryOnContention(mirror.name, options, () => readBacklog(control, mirror));
+    const result = { built: 0, folded: 0, unchanged: 0 };
+    const failures: unknown[] = [];
+    const total = leaves.reduce((sum, { pages }) => sum + pages, 0);
+    const waiting = [...leaves];
+    let done = 0;
+    const takeLeaves = async (session: Session): Promise<void> => {
+      for (let leaf = waiting.shift(); leaf; leaf = waiting.shift()) {
+        const { oid, name, pages } = leaf;
+        let counted = 0;
+        const report = (share: number): void => {
+          done += (share - counted) * pages;
+          counted = share;
+          options.onProgress?.({ done: Math.min(done, total), total });
+        };
+        const attempt = (): Promise<Outcome | 'unchanged'> =>
+          this.#refreshLeaf(session, mirror, { oid, name }, backlog.get(oid), report);
+        try {
+          report(0);
+          const outcome = await retryOnContention(name, options, attempt);
+          result[outcome]++;
+        } catch (error) {
+          // One leaf's trouble holds up no other, and is none if the leaf has been dropped.
+          if (options.signal?.aborted || error instanceof Paused) throw error;
+          if ((await leavesOf(session, mirror)).some((each) => each.oid === oid)) failures.push(error);
+        }
+        report(1);
+      }
+    };
+    // With a crew, several leaves are under way at once, each watched from a session of its own.
+    const length = Math.min(options.buildWorkers?.size ?? 1, leaves.length, MOST_LEAVES_AT_ONCE) - 1;
+    const others = Array.from({ length }, () => Session.with(this.target, takeLeaves, options.signal));
+    const outcomes = await Promise.allSettled([takeLeaves(control), ...others]);
+    await (await this.#engine)?.close();
+    for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
+    await this.#releaseFormerLeaves(mirror, leaves, backlog);
+    await retryOnContention(mirror.name, options, () => vacuumLog(control, mirror, backlog.size > 0));
+    await collectFolder(control, this.target.dataDir, this.folder);
+    if (failures.length > 0) throw failures[0];
+    return result;
+  }
+
+  async #refreshLeaf(
+    control: Session,
+    mirror: LoggedMirror,
+    leaf: Table,
+    backlog: Backlog | undefined,
+    report: (share: number) => void,
+  ): Promise<Outcome | 'unchanged'> {
+    const { target, folder } = this;
+    const { purge, onlyForSidecars, buildWorkers } = this.options;
+    const sizes = { ...DEFAULT_SIZES, ...this.options.sizes };
+    await requireUnpaused(control, mirror.oid);
+    await startCapture(control, mirror, leaf);
+    const description = await describeLeaf(control, leaf);
+    if (description.facts === null) await prepareLog(control, mirror);
+    const verdict = await judgeLeaf(control, target.dataDir, leaf, description);
+    const compact = Boolean(this.options.compact || (purge && verdict.manifest && holdsDeleted(verdict.manifest)));
+    const current =
+      verdict.kind === 'valid' &&
+      (!backlog || onlyForSidecars) &&
+      sameColumns(verdict.manifest, description) &&
+      hasLayout(verdict.manifest, await leafLayout(control, leaf, description, mirror.options.layout)) &&
+      (!compact || isCompact(verdict.manifest));
+    if (current && hasWantedSidecars(target.dataDir, folder, verdict.manifest, mirror.options)) return 'unchanged';
+
+    this.#engine ??= openEngine(target.dataDir, {
+      memoryLimit: sizes.memoryLimit,
+      threads: sizes.parallelism,
+      minFreeBytes: target.minFreeBytes,
+    });
+    const engine = await this.#engine;
+    const publish = (session: Session, signal: AbortSignal): Promise<Published> => {
+      session.quietLimitMs = Math.min(
+        sizes.quietMs.least + sizes.quietMs.perPage * description.pages,
+        LONGEST_QUIET_MS,
+      );
+      let done = 0;
+      const onPages = (pages: number): void => {
+        done += pages;
+        for (const each of [session, this.control]) each.noteProgress();
+        report(Math.min(done / Math.max(description.pages, 1), 1));
+      };
+      return withWorkspace(engine, signal, (workspace) =>
+        publishGeneration(
+          mirror,
+          { target, session, workspace, mirror, leaf, folder, sizes, signal },
+          { backlog, compact, onPages, buildWorkers },
+        ),
+      );
+    };
+    const guard = { watcher: control, mirror: mirror.oid, relations: [leaf.oid, mirror.log] };
+    const { outcome, manifest } = await withYieldingSession(target, guard, this.options.signal, publish);
+    await correctStatistics(target, control, mirror, leaf, manifest, this.options);
+    return outcome;
+  }
+
+  /** Those that were dropped, detached or made unlogged. */
+  async #releaseFormerLeaves(
+    mirror: LoggedMirror,
+    leaves: readonly Table[],
+    backlog: ReadonlyMap<number, Backlog>,
+  ): Promise<void> {
+    const current = new Set(leaves.map(({ oid }) => oid));
+    for (const leaf of await capturedLeaves(this.control, mirror)) {
+      if (!current.has(leaf.oid))
+        await retryOnContention(leaf.name, this.options, () => stopCapture(this.control, leaf));
+    }
+    for (const leaf of backlog.keys()) {
+      if (!current.has(leaf)) await forgetLogged(this.control, mirror, leaf);
+    }
+  }
+}
+
+export async function requirePrimary(session: Session): Promise<void> {
+  if (await isStandby(session)) {
+    throw new Refusal('this database is a standby', 'Manage mirrors on the primary; its standbys follow.');
+  }
+}
+
+export async function requireMirror(session: Session, table: Table): Promise<Mirror> {
+  const [mirror] = await readMirrors(session, table);
+  if (!mirror)
+    throw new Refusal(`${table.name} is not mirrored`, '`sift status` lists the mirrors; `sift add` makes one.');
+  return mirror;
+}
+
+/** `control` holds the mirror's lock. */
+export async function refreshLocked(
+  target: SyncTarget,
+  control: Session,
+  table: Table,
+  options: RefreshOptions,
+): Promise<RefreshResult> {
+  await requirePrimary(control);
+  const folder = mirrorFolder(await databaseIdentity(control), table.oid);
+  const mirror = await requireMirror(control, table);
+  if (mirror.flaw) throw new Refusal(mirror.flaw, 'Give the option again, with `sift add` or `sift.add()`.');
+  await requireUnpaused(control, table.oid);
+  await claimDataDir(control, target.dataDir);
+  await adoptFiles(control, target.dataDir, folder);
+  return new Refresh(target, control, folder, options).run(mirror);
+}
+
+/** Returns once the mirror holds every change that was committed before the call. Waits for another refresh. */
+export function refreshMirror(target: SyncTarget, table: Table, options: RefreshOptions = {}): Promise<RefreshResult> {
+  const refresh = async (control: Session): Promise<RefreshResult> => {
+    await lockMirror(control, table.oid, options.signal);
+    return refreshLocked(target, control, table, options);
+  };
+  return withExtension(target, refresh, options.signal);
+}

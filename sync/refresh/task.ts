@@ -1,0 +1,23 @@
+import type { Workspace } from '../../mirror/workspace.js';
+import type { Session, SyncTarget } from '../database/session.js';
+import type { Table } from '../database/tables.js';
+import type { Mirror } from '../options/definition.js';
+import type { LeafLayout } from '../options/layout.js';
+import type { LeafDescription } from './leaf.js';
+import type { Sizes } from './sizes.js';
+
+/** What making one leaf's next generation works with. */
+export interface LeafTask {
+  readonly target: SyncTarget;
+  /** In the REPEATABLE READ transaction that will publish the generation. */
+  readonly session: Session;
+  readonly workspace: Workspace;
+  readonly mirror: Mirror;
+  readonly leaf: Table;
+  readonly description: LeafDescription;
+  readonly layout: LeafLayout;
+  /** For new files; relative to the data directory. */
+  readonly folder: string;
+  readonly sizes: Sizes;
+  readonly signal: AbortSignal;
+}

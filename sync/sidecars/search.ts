@@ -1,0 +1,125 @@
+// Makes a generation's search sidecars: a file for each searched column of each part. PostgreSQL's analyzer finds the words.
+import { appendFileSync, rmSync, writeFileSync } from 'node:fs';
+import { z } from 'zod';
+import { quote } from '../../kernels/sql.js';
+import { at } from '../../kernels/value.js';
+import type { OpenPart } from '../../mirror/leaf.js';
+import { type FileRef, type Manifest, rowCount } from '../../mirror/manifest.js';
+import type { OpenRelation } from '../../mirror/relation.js';
+import type { Built, Contents, Refused } from '../../sidecars/contents.js';
+import { searchRecipe } from '../../sidecars/search/recipe.js';
+import { indexStatements } from '../../sidecars/search/tables.js';
+import { SMALL_BLOCKS, writeDatabase } from '../refresh/file.js';
+import type { LeafTask } from '../refresh/task.js';
+import { withCommonWords } from './common-words.js';
+import { type Earlier, keptFile } from './earlier.js';
+
+const TEXT_TYPES = ['text', 'varchar'];
+/** Of the texts in one call to PostgreSQL, unless a single one is longer. */
+const BATCH_CHARACTERS: number = 2 ** 22;
+const SHORTEST_LINE_LIMIT: number = 2 ** 21;
+/** A search reads at least one group for each word, and a few groups can be shared among threads. */
+const ROW_GROUPS = ', ROW_GROUP_SIZE 32768';
+const SMALL_PART_ROWS = 50_000;
+
+export interface SearchSidecars extends Pick<Contents, 'built' | 'refused'> {
+  readonly files: readonly FileRef[];
+}
+
+/** Batches of a column's texts, each as a JSON object by address. */
+async function* batchesOf({ workspace }: LeafTask, { stored }: OpenPart, position: number): AsyncIterable<string> {
+  const { sql } = at(stored.values, position);
+  const members = `SELECT '"' || address || '":' || to_json(${sql}) FROM ${stored.from} WHERE ${sql} IS NOT NULL`;
+  const result = await workspace.connection.stream(members);
+  let [batch, characters] = [[] as string[], 0];
+  for (let chunk = await result.fetchChunk(); chunk?.rowCount; chunk = await result.fetchChunk()) {
+    for (const member of chunk.getColumnValues(0).map(String)) {
+      batch.push(member);
+      characters += member.length;
+      if (characters < BATCH_CHARACTERS) continue;
+      yield `{${batch.join()}}`;
+      [batch, characters] = [[], 0];
+    }
+  }
+  if (batch.length > 0) yield `{${batch.join()}}`;
+}
+
+async function indexPart(task: LeafTask, part: OpenPart, position: number, stem: boolean): Promise<FileRef> {
+  const { workspace, session, signal, folder } = task;
+  const path = workspace.spoolPath();
+  const analysis = `SELECT string_agg(key || E'\\t' || sift.postings(value, $2) || E'\\n', '') FROM json_each_text($1)`;
+  let longest = SHORTEST_LINE_LIMIT;
+  writeFileSync(path, 'address\tlisting\n');
+  for await (const batch of batchesOf(task, part, position)) {
+    signal.throwIfAborted();
+    const lines = Buffer.from(await session.value(z.string(), analysis, batch, stem));
+    for (let start = 0, end = 0; start < lines.length; start = end + 1) {
+      end = lines.indexOf('\n', start);
+      longest = Math.max(longest, 2 * (end - start));
+    }
+    appendFileSync(path, lines);
+  }
+  // A stream that fails part of the way may simply end.
+  signal.throwIfAborted();
+
+  const lines = `read_csv(${quote(path)}, columns = {address: 'BIGINT', listing: 'VARCHAR'}, header = true,
+    auto_detect = false, delim = '\t', quote = '', escape = '', max_line_size = ${longest})`;
+  const places = `(SELECT rowid AS place, address FROM ${await workspace.attach(part.part.file)}.rows)`;
+  const listings = `${lines} JOIN ${places} USING (address)`;
+  const fill = async (catalog: string): Promise<object> => {
+    for (const statement of indexStatements(catalog, listings)) await workspace.connection.run(statement);
+    const texts = `SELECT count(${at(part.stored.values, position).sql}) FROM ${part.stored.from}`;
+    await workspace.connection.run(
+      `SELECT error('rows are missing') FROM ${catalog}.totals WHERE documents <> (${texts})`,
+    );
+    return {};
+  };
+  const options = ROW_GROUPS + (part.part.rows < SMALL_PART_ROWS ? SMALL_BLOCKS : '');
+  return writeDatabase(workspace, folder, fill, options).finally(() => rmSync(path));
+}
+
+/** No trouble with a sidecar fails the refresh. */
+export async function makeSearchSidecars(
+  task: LeafTask,
+  manifest: Manifest,
+  relation: OpenRelation,
+  earlier: Earlier | undefined,
+): Promise<SearchSidecars> {
+  const { session, signal } = task;
+  const { search = [], stemmer } = task.mirror.options;
+  const stem = stemmer !== undefined;
+  const made = { built: [] as Built[], refused: [] as Refused[], files: [] as FileRef[] };
+  for (const { column } of search) {
+    const label = { origin: `--search ${column}${stem ? ` --stemmer ${stemmer}` : ''}`, declared: true };
+    const position = relation.columns.findIndex(({ name, type }) => name === column && TEXT_TYPES.includes(type.name));
+    const value = relation.rows.values[position];
+    if (!value) {
+      const detail = `the mirror has no text column "${column}"`;
+      made.refused.push({ ...label, id: '', kind: 'search', why: 'invalid', detail });
+      continue;
+    }
+    await session.run('SAVEPOINT search');
+    try {
+      const analyzer = await session.value(z.string(), 'SELECT sift.analyzer($1)', stem);
+      const recipe = searchRecipe([{ name: column, type: value.type, encoding: value.encoding }], analyzer);
+      const before = earlier?.contents.built.find((each) => each.recipe.id === recipe.id);
+      const files: Record<string, string> = {};
+      const written: FileRef[] = [];
+      for (const part of relation.leaves.flatMap(({ parts }) => parts)) {
+        const index =
+          keptFile(task, earlier, before?.files?.[part.part.file]) ?? (await indexPart(task, part, position, stem));
+        files[part.part.file] = index.file;
+        written.push(index);
+      }
+      await session.run('RELEASE search');
+      made.files.push(...written);
+      made.built.push({ ...label, recipe, rows: rowCount(manifest), files });
+    } catch {
+      signal.throwIfAborted();
+      await session.run('ROLLBACK TO search; RELEASE search');
+      made.refused.push({ ...label, id: '', kind: 'search', why: 'failed' });
+    }
+  }
+  const common = await withCommonWords(task, relation, made.built, earlier);
+  return { ...made, built: common.built, files: [...made.files, ...common.files] };
+}

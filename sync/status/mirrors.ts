@@ -1,0 +1,85 @@
+// The state of each mirror, for people and for the scheduler.
+import { filesIn, type Manifest, rowCount, total } from '../../mirror/manifest.js';
+import { changedRows, isCaptured, readBacklog } from '../database/capture.js';
+import { isContention } from '../database/locks.js';
+import { type Session, type SyncTarget, withExtension } from '../database/session.js';
+import type { Table } from '../database/tables.js';
+import { type Leaf, leavesOf, type Mirror, readMirrors } from '../options/definition.js';
+import { describeLeaf, judgeLeaf, type Verdict } from '../refresh/leaf.js';
+
+export interface MirrorStatus extends Table {
+  readonly leaves: number;
+  /** In the valid leaves' generations, without the log. */
+  readonly rows: number;
+  readonly bytes: number;
+  /** Entries that wait for a refresh. One may stand for a page of rows. */
+  readonly logLength: number;
+  /** When the newest generation was written. A refresh that finds no change writes none. */
+  readonly refreshedAt?: Date;
+  /** Absent if queries can use the whole mirror; otherwise the first reason why not. */
+  readonly problem?: string;
+}
+
+/** The application_name by which a running scheduler shows in pg_stat_activity. */
+export const REFRESHER = 'sift refresher';
+
+const LOCKED = 'is locked by another transaction';
+const TYPICAL_ROWS_PER_PAGE = 50;
+
+async function unlessLocked<T>(read: Promise<T>): Promise<T | undefined> {
+  try {
+    return await read;
+  } catch (error) {
+    if (isContention(error)) return undefined;
+    throw error;
+  }
+}
+
+async function verdictOn(session: Session, dataDir: string, mirror: Mirror, leaf: Leaf): Promise<Verdict> {
+  if (leaf.obstacle !== null) return { kind: 'invalid', problem: leaf.obstacle };
+  const description = await unlessLocked(describeLeaf(session, leaf));
+  if (!description) return { kind: 'invalid', problem: LOCKED };
+  // A partition that was attached with a mirror of its own still logs to that one.
+  const facts = (await isCaptured(session, mirror, leaf)) ? description.facts : null;
+  return judgeLeaf(session, dataDir, leaf, { ...description, facts });
+}
+
+async function statusOf(session: Session, dataDir: string, mirror: Mirror): Promise<MirrorStatus> {
+  const leaves = await leavesOf(session, mirror);
+  const manifests: Manifest[] = [];
+  let problem =
+    mirror.coveredBy === null ? undefined : `it is now a partition of ${mirror.coveredBy}, whose mirror holds it`;
+  for (const leaf of leaves) {
+    const verdict = await verdictOn(session, dataDir, mirror, leaf);
+    if (verdict.kind === 'valid') manifests.push(verdict.manifest);
+    else problem ??= `${leaf.oid === mirror.oid ? 'it' : `its partition ${leaf.name}`} ${verdict.problem}`;
+  }
+  const backlog = await unlessLocked(readBacklog(session, mirror));
+  const newest = manifests.reduce((time, { writtenAt }) => Math.max(time, writtenAt), 0);
+  return {
+    oid: mirror.oid,
+    name: mirror.name,
+    leaves: leaves.length,
+    rows: total(manifests.map(rowCount)),
+    bytes: total(manifests.flatMap(filesIn).map(({ bytes }) => bytes)),
+    logLength: total([...(backlog?.values() ?? [])].map(({ entries }) => entries)),
+    refreshedAt: newest === 0 ? undefined : new Date(newest),
+    problem: mirror.flaw ?? problem ?? (backlog ? undefined : `its change log ${LOCKED}`),
+  };
+}
+
+/** All mirrors by name, or that of one table. */
+export function listMirrors(target: SyncTarget, only?: Table): Promise<readonly MirrorStatus[]> {
+  return withExtension(target, async (session) => {
+    const statuses: MirrorStatus[] = [];
+    for (const mirror of await readMirrors(session, only))
+      statuses.push(await statusOf(session, target.dataDir, mirror));
+    return statuses;
+  });
+}
+
+/** About how many live rows a query on the mirror would send. Reads only its log. */
+export async function estimateLiveRows(session: Session, mirror: Mirror): Promise<number> {
+  const backlog = await unlessLocked(readBacklog(session, mirror));
+  return total([...(backlog?.values() ?? [])].map((each) => changedRows(each, TYPICAL_ROWS_PER_PAGE)));
+}

@@ -1,0 +1,104 @@
+// Each mirror's sidecars, for people.
+
+import { z } from 'zod';
+import { quote } from '../../kernels/sql.js';
+import { at } from '../../kernels/value.js';
+import { type Engine, openEngine } from '../../mirror/engine.js';
+import { type Manifest, parseManifest, total } from '../../mirror/manifest.js';
+import { Workspace } from '../../mirror/workspace.js';
+import { type Built, contentsOf, type Refused } from '../../sidecars/contents.js';
+import { kindOf } from '../../sidecars/recipe.js';
+import { type SyncTarget, withExtension } from '../database/session.js';
+import { leavesOf, readMirrors } from '../options/definition.js';
+import { isIntact, numbersOf } from '../refresh/file.js';
+
+/** One sidecar, over all the leaves of its mirror. */
+export interface SidecarStatus {
+  readonly mirror: string;
+  readonly kind: string;
+  /** Its declaration, or else the columns that it is made from. */
+  readonly origin: string;
+  readonly declared: boolean;
+  readonly rows: number;
+  /** In whole blocks of its file, some of which small rollups share. A tiny one takes none. */
+  readonly bytes: number;
+  /** Why a leaf does not have it. */
+  readonly problem?: string;
+}
+
+const PROBLEMS: Readonly<Record<Refused['why'], string>> = {
+  groups: 'it has too many groups to be faster than the mirror',
+  budget: 'it exceeds the budget; see `sift add --sidecar-budget`',
+  raised: 'an expression fails on some row; `sift compact` tries again',
+  failed: 'DuckDB ran out of memory or disk; the next change tries again',
+  invalid: 'the declaration no longer fits the table',
+};
+
+async function bytesOf(
+  workspace: Workspace,
+  { sidecars }: Manifest,
+  { recipe, files, common }: Built,
+): Promise<number> {
+  if (!sidecars) return 0;
+  // Searched columns share their tables of common words, which count towards the first.
+  const shared = Object.values(common ?? {}).filter(({ field }) => field === 0);
+  const own = [...Object.values(files ?? {}), ...shared.map(({ file }) => file)];
+  if (files) return total(sidecars.others.filter(({ file }) => own.includes(file)).map(({ bytes }) => bytes));
+  const catalog = await workspace.attach(sidecars.file);
+  const size = `SELECT count(DISTINCT block) * (SELECT block_size FROM pragma_database_size() WHERE database_name = ${quote(catalog)})
+    FROM (SELECT unnest(list_append(additional_block_ids, block_id)) AS block
+      FROM pragma_storage_info(${quote(`${catalog}.${recipe.id}`)})) WHERE block >= 0`;
+  return at(await numbersOf(workspace, size), 0);
+}
+
+async function sidecarsIn(
+  workspace: Workspace,
+  mirror: string,
+  manifests: readonly Manifest[],
+): Promise<SidecarStatus[]> {
+  const found = new Map<string, SidecarStatus>();
+  const count = (id: string, status: Omit<SidecarStatus, 'mirror'>): void => {
+    const { rows = 0, bytes = 0, problem = status.problem } = found.get(id) ?? {};
+    found.set(id, { ...status, mirror, rows: rows + status.rows, bytes: bytes + status.bytes, problem });
+  };
+  for (const manifest of manifests) {
+    const { built, refused } = await contentsOf(workspace, manifest);
+    for (const each of built) {
+      const { recipe, origin, declared, rows } = each;
+      const bytes = await bytesOf(workspace, manifest, each);
+      count(declared ? origin : recipe.id, { kind: kindOf(recipe), origin, declared, rows, bytes });
+    }
+    for (const { id, kind, origin, declared, why, detail } of refused) {
+      const problem = PROBLEMS[why] + (detail ? `: ${detail}` : '');
+      count(declared ? origin : id, { kind, origin, declared, rows: 0, bytes: 0, problem });
+    }
+  }
+  return [...found.values()];
+}
+
+export function listSidecars(target: SyncTarget): Promise<readonly SidecarStatus[]> {
+  return withExtension(target, async (session) => {
+    const statuses: SidecarStatus[] = [];
+    let engine: Engine | undefined;
+    try {
+      for (const mirror of await readMirrors(session)) {
+        const leaves = (await leavesOf(session, mirror)).map(({ oid }) => oid);
+        const texts = await session.column(
+          z.string(),
+          'SELECT manifest FROM sift.manifests WHERE leaf = ANY ($1)',
+          leaves,
+        );
+        const manifests = texts
+          .flatMap((text) => parseManifest(text) ?? [])
+          .filter(({ sidecars }) => sidecars && isIntact(target.dataDir, sidecars));
+        if (manifests.length === 0) continue;
+        engine ??= await openEngine(target.dataDir, { threads: 1 });
+        const workspace = await Workspace.open(engine);
+        statuses.push(...(await sidecarsIn(workspace, mirror.name, manifests).finally(() => workspace.close())));
+      }
+    } finally {
+      await engine?.close();
+    }
+    return statuses;
+  });
+}

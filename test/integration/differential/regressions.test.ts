@@ -1,0 +1,95 @@
+// What the generated queries have found, reduced.
+import { expect, test } from 'vitest';
+import { expectDeclined, expectPushed, expectSame } from '../../support/compare.js';
+import { fileDatabase } from '../../support/database.js';
+import { add } from '../../support/mirrors.js';
+import { createQueryTables } from './queries/schema.js';
+
+const db = await fileDatabase();
+await createQueryTables(db);
+
+test.for([
+  [
+    'a lookup is not consulted for rows that an earlier filter removed',
+    'SELECT sum(n) FROM worn WHERE num_nulls(d, tiny) + k BETWEEN cardinality(list || tiny) AND nullif(n, tiny)',
+  ],
+  [
+    'deep expressions under an aggregate over a join are planned in reasonable time',
+    `SELECT max(${[1, 2, 3].reduce((span) => `extract(epoch FROM justify_interval(${span})) * interval '1 sec'`, 'a.span * a.n')})
+      FROM fresh a JOIN worn b ON a.price = b.price GROUP BY b.size`,
+  ],
+  [
+    'and so are those of a correlated subquery, which DuckDB makes a join',
+    `SELECT id FROM few b WHERE EXISTS (SELECT FROM fresh a WHERE a.s = b.s AND a.k + b.k > 0
+      GROUP BY extract(epoch FROM justify_interval(a.span * a.n * ascii(a.s) * cardinality(a.list))) * interval '1 sec')`,
+  ],
+  [
+    'DISTINCT of a correlated aggregate',
+    `SELECT id FROM worn a WHERE k IN (SELECT DISTINCT min(tiny % 3) FROM few b WHERE b.s = a.s)`,
+  ],
+  [
+    'a lookup that rejects its only input',
+    'SELECT count(*) FROM (SELECT min(k) AS least FROM few) f WHERE num_nulls(least) = 7',
+  ],
+  ['the mode of a constant', `SELECT mode() WITHIN GROUP (ORDER BY 'a'::text COLLATE "C") FROM fresh`],
+  [
+    "a subquery in an outer join's condition, under a sorted aggregate",
+    `SELECT b.size, b.d, a.size, array_agg(a.s ORDER BY a.s COLLATE "C") FROM fresh a LEFT JOIN few b
+      ON b.k = a.k AND CASE WHEN b.n > a.n THEN strpos((SELECT s FROM worn w WHERE w.v = a.s AND w.id = 30), b.v) = 1 END
+      WHERE a.big > 0 GROUP BY 1, 2, 3`,
+  ],
+  ['two bounds on an array', "SELECT id FROM fresh WHERE list >= '{1}' AND list < '{3,9}'"],
+  [
+    "ANY of an array, for a lookup that reads both sides of an outer join's condition",
+    'SELECT a.id, b.id FROM few a LEFT JOIN fresh b ON num_nulls(a.k, b.k) = ANY (b.list)',
+  ],
+  [
+    'and a key of a document there',
+    'SELECT a.id, b.id FROM few a LEFT JOIN fresh b ON b.doc ? lower(initcap(a.s || b.s))',
+  ],
+] as const)('%s', async ([, sql]) => {
+  await expectPushed(db, sql);
+});
+
+test('NULL differs from all of no rows, where a correlated subquery has a lookup', async () => {
+  const sql = `SELECT b.flag FROM worn a JOIN fresh b ON a.price = b.amount
+    AND b.flag <> ALL (SELECT flag FROM few WHERE a.code::text NOT ILIKE 'i_')`;
+  expect((await expectSame(db, sql)).flat()).toContain(null);
+});
+
+test.for([
+  ['NULL::int', '1'],
+  ['n', 'NULL'],
+])('a sort key of %s in the mirror and %s in live rows finds the first row of each group', async ([stored, live]) => {
+  await db.query(`DROP TABLE IF EXISTS tasks;
+    CREATE TABLE tasks WITH (fillfactor = 10) AS SELECT n % 20 AS owner, ${stored} AS due, n FROM generate_series(1, 2000) n`);
+  await add(db, 'tasks');
+  await db.query(`INSERT INTO tasks SELECT n, ${live}, -n FROM generate_series(0, 19) n`);
+  for (const sql of [
+    'SELECT DISTINCT ON (owner) owner, due, n FROM tasks ORDER BY owner, due',
+    'SELECT * FROM (SELECT *, row_number() OVER (PARTITION BY owner ORDER BY due) FROM tasks) t WHERE row_number = 1',
+    'SELECT k, (SELECT n FROM tasks WHERE owner = k ORDER BY due LIMIT 1) FROM generate_series(0, 19) k',
+  ]) {
+    await expectPushed(db, sql);
+  }
+});
+
+test('a deep expression can be what a subquery is correlated with', async () => {
+  const sql =
+    'SELECT n FROM (SELECT n, tz + span AS due FROM worn) a WHERE EXISTS (SELECT FROM fresh b WHERE b.tz = a.due)';
+  await expectPushed(db, sql, { settings: ["TimeZone = 'America/New_York'"] });
+});
+
+test('a correlated subquery over no rows has its grand totals', async () => {
+  const totals = (sets: string) =>
+    `SELECT DISTINCT ARRAY(SELECT count(*) FROM fresh b WHERE b.k = a.k + 1000 GROUP BY ${sets}) FROM few a WHERE k < 9`;
+  expect(await expectDeclined(db, totals('ROLLUP (tiny)'), 'grand total')).toEqual([['{0}']]);
+  expect(await expectDeclined(db, totals('GROUPING SETS ((), ())'), 'grand total')).toEqual([['{0,0}']]);
+  expect(await expectPushed(db, totals('()'))).toEqual([['{0}']]);
+  expect(await expectPushed(db, totals('GROUPING SETS ((tiny), (n))'))).toEqual([['{}']]);
+});
+
+test('a function in the select list keeps the order of its own rows within that of a sorted subquery', async () => {
+  const sql = `SELECT ARRAY(SELECT unnest(ARRAY[id, 0, 9]) FROM (SELECT id FROM fresh WHERE id < 4 ORDER BY id DESC) s)`;
+  expect(await expectPushed(db, sql)).toEqual([['{3,0,9,2,0,9,1,0,9}']]);
+});

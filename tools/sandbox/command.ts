@@ -1,0 +1,115 @@
+// Runs the built `sift` command as a user would.
+import { type ChildProcess, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { join } from 'node:path';
+import { packageRoot } from '../../cli/package.js';
+import { childrenOf, commandOf } from './processes.js';
+
+export interface Outcome {
+  readonly code: number | null;
+  readonly stdout: string;
+  readonly stderr: string;
+}
+
+export interface Serving {
+  /** Of the command itself. For `sift serve` that is the supervisor. */
+  readonly pid: number;
+  /** Of the latest process that has answered the backends. Stopping this one is what makes a server hang. */
+  queryPid(): number;
+  /** Of the process that runs its jobs, unless that is being replaced. */
+  jobPids(): number[];
+  /** All that it has printed so far. */
+  output(): string;
+  /** Resolves to the exit code. */
+  stop(signal?: NodeJS.Signals): Promise<number | null>;
+}
+
+export const SIFT_ENTRY: string = join(packageRoot, 'dist/cli/sift.cjs');
+
+const running = new Set<ChildProcess>();
+
+/** Ends every command that this process has started. */
+export function killCommands(): void {
+  for (const child of running) child.kill('SIGKILL');
+}
+process.on('exit', killCommands);
+
+interface Started {
+  readonly child: ChildProcess;
+  readonly printed: { stdout: string; stderr: string };
+  readonly ended: Promise<Outcome>;
+}
+
+function start(
+  args: readonly string[],
+  env: NodeJS.ProcessEnv,
+  [program, entry]: readonly [string, string] = [process.execPath, SIFT_ENTRY],
+): Started {
+  const child = spawn(program, [entry, ...args], { env, stdio: ['ignore', 'pipe', 'pipe'] });
+  running.add(child);
+  const printed = { stdout: '', stderr: '' };
+  for (const stream of ['stdout', 'stderr'] as const) {
+    child[stream].setEncoding('utf8').on('data', (text: string) => {
+      printed[stream] += text;
+    });
+  }
+  const ended = once(child, 'close').then((): Outcome => {
+    running.delete(child);
+    return { code: child.exitCode, ...printed };
+  });
+  return { child, printed, ended };
+}
+
+/** `entry` may name the command of another release. */
+export function runSift(args: readonly string[], env: NodeJS.ProcessEnv, entry: string = SIFT_ENTRY): Promise<Outcome> {
+  return start(args, env, [process.execPath, entry]).ended;
+}
+
+/** Resolves once the server accepts connections. */
+export function startServing(
+  args: readonly string[],
+  env: NodeJS.ProcessEnv,
+  entry: string = SIFT_ENTRY,
+): Promise<Serving> {
+  return untilReady(start(['serve', ...args], env, [process.execPath, entry]));
+}
+
+export function startWorking(env: NodeJS.ProcessEnv): Promise<Serving> {
+  return untilReady(start(['worker'], env));
+}
+
+/** For a script that ends by running `sift serve` in its own place. */
+export function startScript(path: string, env: NodeJS.ProcessEnv): Promise<Serving> {
+  return untilReady(start([], env, ['sh', path]));
+}
+
+function resume(pid: number): void {
+  try {
+    process.kill(pid, 'SIGCONT');
+  } catch {
+    // It has ended meanwhile.
+  }
+}
+
+async function untilReady({ child, printed, ended }: Started): Promise<Serving> {
+  const output = (): string => printed.stdout + printed.stderr;
+  await new Promise<void>((resolve, reject) => {
+    const check = (): void => {
+      if (!/\bready\b/.test(printed.stdout)) return;
+      child.stdout?.off('data', check);
+      resolve();
+    };
+    child.stdout?.on('data', check);
+    ended.then(() => reject(new Error(`sift ended before it was ready:\n${output()}`)), reject);
+  });
+  const stop = async (signal: NodeJS.Signals = 'SIGTERM'): Promise<number | null> => {
+    // A child that a test has left stopped could not follow its parent.
+    if (running.has(child)) for (const pid of childrenOf(child.pid as number)) resume(pid);
+    child.kill(signal);
+    return (await ended).code;
+  };
+  const queryPid = (): number => Number([...printed.stdout.matchAll(/"queryPid":(\d+)/g)].at(-1)?.[1]);
+  const jobPids = (): number[] =>
+    childrenOf(child.pid as number).filter((pid) => commandOf(pid).includes('jobs/child.js'));
+  return { pid: child.pid as number, queryPid, jobPids, output, stop };
+}
