@@ -38,7 +38,7 @@ test('a shape that was given up twice is not tried again at that cost', async ()
   const fragment = { shape: { statement: 'SELECT ?', above: [] } } as unknown as Fragment;
   const work = vi.fn(() => Promise.reject(new Decline('slower', 'too slow')));
   for (const cost of [1000, 1010, 1020, 1030, 50_000]) {
-    await expect(backoff.unlessFutile(fragment, cost, work)).rejects.toThrow('too slow');
+    await expect(backoff.unlessBackingOff(fragment, cost, work)).rejects.toThrow('too slow');
   }
   expect(work).toHaveBeenCalledTimes(3);
 });
