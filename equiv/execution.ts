@@ -1,6 +1,7 @@
 // Which engine really ran a query, from EXPLAIN ANALYZE.
 import type pg from 'pg';
 import { z } from 'zod';
+import { REASONS } from '../protocol/reasons.js';
 import { ask, type Question } from './answer.js';
 
 interface PlanNode {
@@ -46,7 +47,6 @@ export interface Execution {
   readonly nodes: readonly PlanNode[];
 }
 
-const OUTAGES = new Set(['unavailable', 'version', 'crashed']);
 const HEAVY_NODES = new Set(['Hash Join', 'Merge Join', 'Nested Loop', 'Aggregate', 'Group']);
 
 function nodesThatRan(node: PlanNode): PlanNode[] {
@@ -66,7 +66,7 @@ export async function explain(client: pg.ClientBase, question: Question): Promis
 
   const reason = [...nodes, top].map((node) => node['Sift Reason']).find((text) => text !== undefined);
   const kinds = [...new Set(heavy.map((node) => node['Node Type']))];
-  const outage = [...nodes, top].find((node) => OUTAGES.has(node['Sift Reason Code'] ?? ''))?.['Sift Reason'];
+  const outage = [...nodes, top].find((node) => REASONS.get(node['Sift Reason Code'] ?? '')?.outage)?.['Sift Reason'];
   return {
     pushed: false,
     fragments,

@@ -18,18 +18,8 @@
 
 static bool suspended = false;
 
-const SiftReason *
-sift_make_reason(const char *code, const char *message)
-{
-	SiftReason *reason = palloc(sizeof(SiftReason));
-
-	reason->code = code;
-	reason->message = message;
-	return reason;
-}
-
 void
-sift_decline(const char *code, const char *format,...)
+sift_decline(SiftReasonCode code, const char *format,...)
 {
 	char		message[1024];
 	va_list		args;
@@ -40,13 +30,13 @@ sift_decline(const char *code, const char *format,...)
 	ereport(ERROR,
 			(errcode(ERRCODE_SIFT_DECLINED),
 			 errmsg_internal("%s", message),
-			 errdetail_internal("%s", code)));
+			 errdetail_internal("%s", sift_reason_name(code))));
 }
 
 void
 sift_reject_reply(const char *fault)
 {
-	sift_decline("bad-reply", "the sift server's reply was refused: %s", fault);
+	sift_decline(SIFT_REASON_BAD_REPLY, "the sift server's reply was refused: %s", fault);
 }
 
 /* Another error's text may quote a row that the user is not allowed to see. */
@@ -54,11 +44,12 @@ static const SiftReason *
 reason_for(ErrorData *error)
 {
 	const SiftReason *reason;
+	SiftReasonCode code;
 
-	if (error->sqlerrcode == ERRCODE_SIFT_DECLINED && error->detail != NULL)
-		reason = sift_make_reason(pstrdup(error->detail), pstrdup(error->message));
+	if (error->sqlerrcode == ERRCODE_SIFT_DECLINED && error->detail != NULL && sift_find_reason_code(error->detail, &code))
+		reason = sift_make_reason(code, pstrdup(error->message));
 	else
-		reason = sift_make_reason("postgres-error",
+		reason = sift_make_reason(SIFT_REASON_POSTGRES_ERROR,
 								  psprintf("PostgreSQL raised SQLSTATE %s in %s while working for sift",
 										   unpack_sql_state(error->sqlerrcode),
 										   error->funcname ? error->funcname : "a function"));
@@ -108,7 +99,7 @@ sift_attempt(SiftWork work, void *arg)
 	 * nothing and can be left for a while.
 	 */
 	if (IsParallelWorker() || ParallelContextActive())
-		return sift_make_reason("parallel", "parallel workers are already running for this statement");
+		return sift_make_reason(SIFT_REASON_PARALLEL, "parallel workers are already running for this statement");
 	for (; IsInParallelMode(); parallel_levels++)
 		ExitParallelMode();
 

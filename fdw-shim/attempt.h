@@ -5,12 +5,7 @@
 #ifndef SIFT_ATTEMPT_H
 #define SIFT_ATTEMPT_H
 
-/* Reason of protocol/calls.ts.  The message never holds a value. */
-typedef struct SiftReason
-{
-	const char *code;
-	const char *message;
-} SiftReason;
+#include "reason.h"
 
 typedef void (*SiftWork) (void *arg);
 
@@ -30,12 +25,10 @@ extern void sift_suspend_attempt(void);
 extern void sift_resume_attempt(void);
 
 /* Ends the attempt in progress with this reason. */
-extern void sift_decline(const char *code, const char *format,...)
+extern void sift_decline(SiftReasonCode code, const char *format,...)
 			pg_attribute_printf(2, 3) pg_attribute_noreturn();
 
 /* Declines because the server said something that cannot be right. */
 extern void sift_reject_reply(const char *fault) pg_attribute_noreturn();
-
-extern const SiftReason *sift_make_reason(const char *code, const char *message);
 
 #endif							/* SIFT_ATTEMPT_H */

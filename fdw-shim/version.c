@@ -49,7 +49,7 @@ sift_ping(PG_FUNCTION_ARGS)
 	{
 		resetStringInfo(reply);
 		appendStringInfoString(reply, "{\"reply\":\"declined\",\"reason\":{\"code\":");
-		escape_json(reply, reason->code);
+		escape_json(reply, sift_reason_name(reason->code));
 		appendStringInfoString(reply, ",\"message\":");
 		escape_json(reply, reason->message);
 		appendStringInfoString(reply, "}}");

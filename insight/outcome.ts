@@ -1,5 +1,5 @@
-import type { Reason } from '../protocol/calls.js';
 import type { Exchange } from '../protocol/observer.js';
+import type { Reason } from '../protocol/reasons.js';
 
 export type Outcome =
   { readonly outcome: 'answered' | 'cancelled' } | { readonly outcome: 'declined'; readonly reason: Reason };
@@ -9,6 +9,6 @@ export function outcomeOf({ reply }: Exchange): Outcome {
   if (!reply) return { outcome: 'cancelled' };
   if (reply.reply === 'declined') return { outcome: 'declined', reason: reply.reason };
   if (reply.reply !== 'plan' || reply.cuts.length > 0) return { outcome: 'answered' };
-  const reason = reply.declined ?? { code: 'no-gain', message: 'no part of the query would gain from DuckDB' };
+  const reason: Reason = reply.declined ?? { code: 'no-gain', message: 'no part of the query would gain from DuckDB' };
   return { outcome: 'declined', reason };
 }

@@ -1,13 +1,14 @@
-import type { Cause, Reason } from '../protocol/calls.js';
+import type { Cause } from '../protocol/calls.js';
+import type { Reason, ReasonCode } from '../protocol/reasons.js';
 import type { NodeId } from '../protocol/tree.js';
 
 /** Leaves the work to PostgreSQL. The message is shown to the user, so it never holds a value from a row. */
 export class Decline extends Error {
   readonly reason: Reason;
 
-  /** `code` needs a way out in the extension's SQL. `node` is the expression or table at fault. */
+  /** `node` is the expression or table at fault. */
   constructor(
-    code: string,
+    code: ReasonCode,
     message: string,
     public node?: NodeId,
   ) {

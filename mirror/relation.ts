@@ -3,6 +3,7 @@ import { Decline } from '../kernels/decline.js';
 import { nullOf, unionAll } from '../kernels/storage.js';
 import { at, type Rows } from '../kernels/value.js';
 import type { LeafState, RelationState } from '../protocol/calls.js';
+import type { ReasonCode } from '../protocol/reasons.js';
 import type { PgType } from '../protocol/type.js';
 import { loadCsv } from './csv.js';
 import { keptRows, type NamedColumn, type OpenLeaf, openLeaf } from './leaf.js';
@@ -37,7 +38,7 @@ const NEWLINE = 10;
 const MAX_CACHED_MANIFESTS = 4096;
 const manifests = new Map<string, Manifest>();
 
-function stale(code: string, state: RelationState, problem: string): Decline {
+function stale(code: ReasonCode, state: RelationState, problem: string): Decline {
   return new Decline(code, `the mirror of ${state.name} ${problem}; the next refresh mends it`);
 }
 

@@ -8,6 +8,7 @@
 // also be `a/b`, which the shim divides.
 import { z } from 'zod';
 import { type Assessment, assessment } from './advice.js';
+import { type Reason, reason } from './reasons.js';
 import type { Time } from './report.js';
 import type { NodeId } from './tree.js';
 import { query } from './tree-schema.js';
@@ -102,8 +103,6 @@ const describeRequest = runRequest.extend({
 });
 export type DescribeRequest = z.infer<typeof describeRequest>;
 
-export const reason = z.object({ code: z.string(), message: z.string() });
-
 /** Asks what would make a statement faster, once its fragments have been described. */
 const adviseRequest = z.object({
   call: z.literal('advise'),
@@ -134,7 +133,7 @@ const noteRequest = z.object({
   version,
   fragment: z.string(),
   planning: z.boolean(),
-  reason: z.object({ code: z.string(), message: z.string() }),
+  reason,
 });
 export type NoteRequest = z.infer<typeof noteRequest>;
 
@@ -174,12 +173,6 @@ export interface Cut {
   readonly condenses?: true;
   /** Opaque to the shim, which sends it back with each run. */
   readonly fragment: string;
-}
-
-/** A stable code and a sentence. The sentence never holds a value from a row. */
-export interface Reason {
-  readonly code: string;
-  readonly message: string;
 }
 
 /** `node` is the expression or range at fault. */

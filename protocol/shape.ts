@@ -1,5 +1,6 @@
 // What the run history knows a query by. It never holds a literal.
 import { z } from 'zod';
+import { storedReason } from './reasons.js';
 
 export const shape = z.object({
   /** The statement on one line, without its comments, and with `?` for each literal and parameter. */
@@ -9,6 +10,6 @@ export const shape = z.object({
   /** The steps that PostgreSQL takes with the fragment's rows, in order. */
   above: z.array(z.string()),
   /** The first reason why any of the statement was left to PostgreSQL. */
-  rest: z.object({ code: z.string(), message: z.string() }).optional(),
+  rest: storedReason.optional(),
 });
 export type Shape = z.infer<typeof shape>;

@@ -11,12 +11,12 @@ import {
   type DescribeRequest,
   type PagePlace,
   type Place,
-  type Reason,
   type Reply,
   type RunRequest,
   runRequest,
 } from '../protocol/calls.js';
 import type { Observer } from '../protocol/observer.js';
+import { REASONS, type Reason } from '../protocol/reasons.js';
 import type { Shape } from '../protocol/shape.js';
 import type { Workload } from '../sidecars/workload.js';
 import { TooComplex } from '../translate/emit/budget.js';
@@ -163,8 +163,7 @@ export class Service {
   private report(error: unknown): Reason {
     const reason = reasonFor(error);
     this.options.log.debug({ reason, error: String(error) }, 'declined');
-    if (reason.code === 'internal' || reason.code === 'version')
-      this.options.log.error(withoutValues(error), reason.message);
+    if (REASONS.get(reason.code)?.loggedAsError) this.options.log.error(withoutValues(error), reason.message);
     return reason;
   }
 

@@ -1,6 +1,7 @@
 // Chooses, for each query level, how much of SQL's pipeline goes to DuckDB.
 import { Decline } from '../kernels/decline.js';
-import type { Cause, Cut, Reason, Stage } from '../protocol/calls.js';
+import type { Cause, Cut, Stage } from '../protocol/calls.js';
+import type { Reason } from '../protocol/reasons.js';
 import type { Expr, NodeId, Query } from '../protocol/tree.js';
 import { stepsAbove } from './above.js';
 import { resultsOf } from './bind/query.js';

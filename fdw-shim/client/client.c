@@ -91,7 +91,7 @@ pg_attribute_noreturn()
 begin_outage(int backoff_ms, const char *message)
 {
 	back_off(backoff_ms, message);
-	sift_decline("unavailable", "%s", outage);
+	sift_decline(SIFT_REASON_UNAVAILABLE, "%s", outage);
 }
 
 static void
@@ -119,7 +119,7 @@ await_socket(int events)
 		CHECK_FOR_INTERRUPTS();
 		sift_check_give_up_time();
 		if (remaining == 0 && (happened & events) == 0)
-			sift_decline("unavailable", SILENT);
+			sift_decline(SIFT_REASON_UNAVAILABLE, SILENT);
 	}
 	waiting_since = 0;
 }
@@ -234,15 +234,15 @@ connect_to_server(void)
 	PostgresPollingStatusType status = PGRES_POLLING_WRITING;
 
 	if (GetCurrentTimestamp() < retry_at)
-		sift_decline("unavailable", "%s", outage);
+		sift_decline(SIFT_REASON_UNAVAILABLE, "%s", outage);
 
 	if (!AcquireExternalFD())
-		sift_decline("unavailable", "this backend has too many files open to connect to the sift server");
+		sift_decline(SIFT_REASON_UNAVAILABLE, "this backend has too many files open to connect to the sift server");
 	connection = PQconnectStartParams(sift_endpoint_keywords, sift_endpoint_values(), false);
 	if (connection == NULL)
 	{
 		ReleaseExternalFD();
-		sift_decline("unavailable", "there is no memory for a connection to the sift server");
+		sift_decline(SIFT_REASON_UNAVAILABLE, "there is no memory for a connection to the sift server");
 	}
 	in_exchange = true;
 	PQsetNoticeReceiver(connection, ignore_notice, NULL);
@@ -324,7 +324,7 @@ take_row(StringInfo into)
 		return true;
 	}
 	if (status == PGRES_FATAL_ERROR)
-		sift_decline("server-error", "the sift server failed; its log says why");
+		sift_decline(SIFT_REASON_SERVER_ERROR, "the sift server failed; its log says why");
 	if (status != PGRES_TUPLES_OK)
 		sift_reject_reply("it is not rows of one column");
 	if (!await_result())
@@ -342,7 +342,7 @@ sift_call(SiftCall call, StringInfo request, List *attachments)
 	StringInfoData reply;
 
 	if (list_length(parts) > PG_UINT16_MAX)
-		sift_decline("too-complex", "the query reads too many partitions with live rows");
+		sift_decline(SIFT_REASON_TOO_COMPLEX, "the query reads too many partitions with live rows");
 
 	sift_check_give_up_time();
 	current_call = call;

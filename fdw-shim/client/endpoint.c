@@ -63,10 +63,10 @@ read_values(Oid server)
 
 	/* Without a port, libpq would offer the password to PostgreSQL's own. */
 	if (port == NULL)
-		sift_decline("unavailable", "foreign server \"sift\" has no port; run sift init");
+		sift_decline(SIFT_REASON_UNAVAILABLE, "foreign server \"sift\" has no port; run sift init");
 	password = sift_derive_password(server, &why_not);
 	if (password == NULL)
-		sift_decline("unavailable", "%s", why_not);
+		sift_decline(SIFT_REASON_UNAVAILABLE, "%s", why_not);
 
 	tls = sslmode != NULL && strcmp(sslmode, "disable") != 0;
 

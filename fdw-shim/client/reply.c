@@ -133,6 +133,16 @@ sift_reply_objects(JsonbContainer *object, const char *key)
 	return values;
 }
 
+SiftReasonCode
+sift_reply_reason_code(JsonbContainer *object)
+{
+	SiftReasonCode code;
+
+	if (!sift_find_reason_code(sift_reply_string(object, "code"), &code))
+		sift_reject_reply("it names an unknown reason");
+	return code;
+}
+
 const SiftReason *
 sift_reply_reason(JsonbContainer *object, const char *key)
 {
@@ -141,7 +151,7 @@ sift_reply_reason(JsonbContainer *object, const char *key)
 	if (!sift_reply_has(object, key))
 		return NULL;
 	reason = sift_reply_object(object, key);
-	return sift_make_reason(sift_reply_string(reason, "code"), sift_reply_string(reason, "message"));
+	return sift_make_reason(sift_reply_reason_code(reason), sift_reply_string(reason, "message"));
 }
 
 JsonbContainer *

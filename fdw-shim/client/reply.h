@@ -25,6 +25,7 @@ extern List *sift_reply_strings(JsonbContainer *object, const char *key);
 extern List *sift_reply_integers(JsonbContainer *object, const char *key);
 extern JsonbContainer *sift_reply_object(JsonbContainer *object, const char *key);
 extern List *sift_reply_objects(JsonbContainer *object, const char *key);
+extern SiftReasonCode sift_reply_reason_code(JsonbContainer *object);
 extern const SiftReason *sift_reply_reason(JsonbContainer *object, const char *key);
 
 #endif							/* SIFT_REPLY_H */

@@ -73,7 +73,7 @@ void
 sift_check_give_up_time(void)
 {
 	if (paused_at != 0 && GetCurrentTimestamp() >= sift_give_up_time())
-		sift_decline("timeout", "sift did not answer within statement_timeout");
+		sift_decline(SIFT_REASON_TIMEOUT, "sift did not answer within statement_timeout");
 }
 
 int

@@ -20,9 +20,9 @@ typedef struct Deparsing
 } Deparsing;
 
 List *
-sift_make_cause(const char *code, const char *message, const char *expression)
+sift_make_cause(SiftReasonCode code, const char *message, const char *expression)
 {
-	return list_make3(makeString(pstrdup(code)), makeString(pstrdup(message)), makeString(pstrdup(expression)));
+	return list_make3(makeInteger(code), makeString(pstrdup(message)), makeString(pstrdup(expression)));
 }
 
 char *
@@ -99,7 +99,7 @@ sift_read_causes(JsonbContainer *reply, SiftTree *tree)
 			work.node = list_nth(tree->nodes, sift_reply_integer(cause, "node", list_length(tree->nodes) - 1));
 			sift_attempt(deparse, &work);
 		}
-		lfirst(cell) = sift_make_cause(sift_reply_string(cause, "code"), sift_reply_string(cause, "message"),
+		lfirst(cell) = sift_make_cause(sift_reply_reason_code(cause), sift_reply_string(cause, "message"),
 									   on_one_line(work.text));
 	}
 	return causes;

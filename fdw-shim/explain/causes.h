@@ -7,14 +7,15 @@
 
 #include "utils/jsonb.h"
 
+#include "reason.h"
 #include "tree.h"
 
-/* A cause is a List of three Strings, so that a plan can carry it.  Its expression may be empty. */
-#define sift_cause_code(cause) strVal(linitial((List *) (cause)))
+/* A cause is a List of an Integer and two Strings, so that a plan can carry it.  Its expression may be empty. */
+#define sift_cause_code(cause) ((SiftReasonCode) intVal(linitial((List *) (cause))))
 #define sift_cause_message(cause) strVal(lsecond((List *) (cause)))
 #define sift_cause_expression(cause) strVal(lthird((List *) (cause)))
 
-extern List *sift_make_cause(const char *code, const char *message, const char *expression);
+extern List *sift_make_cause(SiftReasonCode code, const char *message, const char *expression);
 
 /* Those of a plan reply.  The tree's statement must not have been split yet. */
 extern List *sift_read_causes(JsonbContainer *reply, SiftTree *tree);

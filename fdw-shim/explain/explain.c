@@ -223,7 +223,7 @@ print_causes(List *causes, ExplainState *es)
 	foreach(cell, causes)
 	{
 		ExplainOpenGroup("Sift Cause", NULL, true, es);
-		ExplainPropertyText("Code", sift_cause_code(lfirst(cell)), es);
+		ExplainPropertyText("Code", sift_reason_name(sift_cause_code(lfirst(cell))), es);
 		ExplainPropertyText("Reason", sift_cause_message(lfirst(cell)), es);
 		if (*sift_cause_expression(lfirst(cell)) != '\0')
 			ExplainPropertyText("Expression", sift_cause_expression(lfirst(cell)), es);
@@ -240,7 +240,7 @@ causes_beside(const char *sidecar, List *causes)
 	ListCell   *cell;
 
 	foreach(cell, causes)
-		if (sidecar == NULL || strcmp(sift_cause_code(lfirst(cell)), sidecar) != 0)
+		if (sidecar == NULL || strcmp(sift_reason_name(sift_cause_code(lfirst(cell))), sidecar) != 0)
 			kept = lappend(kept, lfirst(cell));
 	return kept;
 }
@@ -255,7 +255,7 @@ print_reasons(const SiftFragment *fragment, List *causes, const SiftReason *fall
 							fallback ? reason->message : psprintf("the rest runs in PostgreSQL: %s", reason->message),
 							es);
 	if (reason != NULL && (es->verbose || es->format != EXPLAIN_FORMAT_TEXT))
-		ExplainPropertyText("Sift Reason Code", reason->code, es);
+		ExplainPropertyText("Sift Reason Code", sift_reason_name(reason->code), es);
 	/* They are the statement's, so its first scan speaks for all. */
 	if (es->format == EXPLAIN_FORMAT_TEXT && strstr(es->str->data, "Sift Cause: ") == NULL)
 		print_causes_as_text(causes, reason, es);

@@ -50,7 +50,7 @@ typedef struct Inquiry
 } Inquiry;
 
 static void
-add_cause(Inquiry *inquiry, const char *code, const char *message, const char *expression)
+add_cause(Inquiry *inquiry, SiftReasonCode code, const char *message, const char *expression)
 {
 	inquiry->causes = list_append_unique(inquiry->causes, sift_make_cause(code, message, expression));
 }
@@ -77,7 +77,7 @@ describe(Inquiry *inquiry, ForeignScanState *scan, const SiftFragment *fragment)
 
 	add_reason(inquiry, reason);
 	if (reason != NULL)
-		inquiry->undescribed = sift_make_reason(pstrdup(reason->code), pstrdup(reason->message));
+		inquiry->undescribed = sift_make_reason(reason->code, pstrdup(reason->message));
 	if (described.reply == NULL || !inquiry->advises)
 		return;
 	if (inquiry->fragments.len > 0)
@@ -121,9 +121,9 @@ explain_silence(Inquiry *inquiry)
 	ListCell   *cell;
 
 	if (!OidIsValid(sift_server_oid()))
-		add_cause(inquiry, "unavailable", "this database has no foreign server \"sift\"; run sift init", "");
+		add_cause(inquiry, SIFT_REASON_UNAVAILABLE, "this database has no foreign server \"sift\"; run sift init", "");
 	if (inquiry->query->hasModifyingCTE || inquiry->normal->rowMarks != NIL)
-		add_cause(inquiry, "locks", "the statement locks rows, or changes them in a WITH", "");
+		add_cause(inquiry, SIFT_REASON_LOCKS, "the statement locks rows, or changes them in a WITH", "");
 	foreach(cell, inquiry->normal->rtable)
 	{
 		RangeTblEntry *range = lfirst_node(RangeTblEntry, cell);
@@ -131,11 +131,11 @@ explain_silence(Inquiry *inquiry)
 		if (range->rtekind == RTE_RELATION && range->inFromCl && range->requiredPerms != 0 &&
 			range->relkind != RELKIND_VIEW && range->relkind != RELKIND_FOREIGN_TABLE &&
 			sift_relation_source(range->relid, true) != SIFT_SOURCE_MIRROR)
-			add_cause(inquiry, "not-mirrored", psprintf("%s is not mirrored", sift_table_name(range->relid)),
+			add_cause(inquiry, SIFT_REASON_NOT_MIRRORED, psprintf("%s is not mirrored", sift_table_name(range->relid)),
 					  sift_table_name(range->relid));
 	}
 	if (list_length(inquiry->causes) == known)
-		add_cause(inquiry, "no-gain", "the normal plan reads no mirrored table", "");
+		add_cause(inquiry, SIFT_REASON_NO_GAIN, "the normal plan reads no mirrored table", "");
 }
 
 static void
@@ -173,9 +173,9 @@ examine(Inquiry *inquiry)
 
 	sift_bind_search(expanded, &search);
 	if (!sift_enabled)
-		add_cause(inquiry, "disabled", "sift.enabled is off", "");
+		add_cause(inquiry, SIFT_REASON_DISABLED, "sift.enabled is off", "");
 	if (!sift_transparent && !search.declared && !foreign)
-		add_cause(inquiry, "not-transparent", "the query names no foreign table of sift's, and sift.transparent is off", "");
+		add_cause(inquiry, SIFT_REASON_NOT_TRANSPARENT, "the query names no foreign table of sift's, and sift.transparent is off", "");
 	inquiry->normal = plan(inquiry, false);
 	ExecCheckRTPerms(inquiry->normal->rtable, true);
 	add_reason(inquiry, search.scored ? NULL : sift_too_cheap(inquiry->normal));
@@ -205,7 +205,7 @@ append_causes(StringInfo json, List *causes)
 	foreach(cell, causes)
 	{
 		appendStringInfoString(json, foreach_current_index(cell) > 0 ? ",{" : "{");
-		append_member(json, "code", sift_cause_code(lfirst(cell)));
+		append_member(json, "code", sift_reason_name(sift_cause_code(lfirst(cell))));
 		append_member(json, "message", sift_cause_message(lfirst(cell)));
 		append_member(json, "expression", sift_cause_expression(lfirst(cell)));
 		appendStringInfoChar(json, '}');
@@ -257,7 +257,7 @@ ask_for_advice(void *arg)
 	JsonbContainer *reply;
 
 	if (!OidIsValid(sift_server_oid()))
-		sift_decline("unavailable", "this database has no foreign server \"sift\"; run sift init");
+		sift_decline(SIFT_REASON_UNAVAILABLE, "this database has no foreign server \"sift\"; run sift init");
 	initStringInfo(&request);
 	appendStringInfo(&request, "{\"call\":\"advise\",\"version\":\"%s\",\"cost\":%.0f,\"fragments\":[%s],\"notIn\":{%s},",
 					 sift_version, inquiry->normal->planTree->total_cost, inquiry->fragments.data, inquiry->not_in.data);
@@ -265,7 +265,7 @@ ask_for_advice(void *arg)
 	if (inquiry->undescribed != NULL)
 	{
 		appendStringInfoString(&request, ",\"undescribed\":{");
-		append_member(&request, "code", inquiry->undescribed->code);
+		append_member(&request, "code", sift_reason_name(inquiry->undescribed->code));
 		append_member(&request, "message", inquiry->undescribed->message);
 		appendStringInfoChar(&request, '}');
 	}

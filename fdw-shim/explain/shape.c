@@ -156,7 +156,7 @@ sift_note_decline(const SiftFragment *fragment, const SiftReason *reason, bool p
 	initStringInfo(&request);
 	appendStringInfo(&request, "{\"call\":\"note\",\"version\":\"%s\",\"planning\":%s,\"reason\":{\"code\":",
 					 sift_version, planning ? "true" : "false");
-	escape_json(&request, reason->code);
+	escape_json(&request, sift_reason_name(reason->code));
 	appendStringInfoString(&request, ",\"message\":");
 	escape_json(&request, reason->message);
 	appendStringInfoString(&request, "},\"fragment\":");

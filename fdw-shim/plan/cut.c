@@ -139,7 +139,7 @@ sift_request_cuts(Query *statement, const char *masked_text, bool forced, List *
 	if (cuts == NIL && shared.declined != NULL)
 		sift_decline(shared.declined->code, "%s", shared.declined->message);
 	if (cuts == NIL)
-		sift_decline("no-gain", "no part of the query would gain from DuckDB");
+		sift_decline(SIFT_REASON_NO_GAIN, "no part of the query would gain from DuckDB");
 
 	foreach(cell, cuts)
 		lfirst(cell) = read_cut(lfirst(cell), tree, &shared);

@@ -27,7 +27,7 @@ sift_pack_fragment(const SiftFragment *fragment)
 
 	return list_concat(lappend(packed, fragment->causes),
 					   list_make5(fragment->statement, makeInteger((int) fragment->digest), makeInteger(fragment->level),
-								  pack_text(declined ? declined->code : NULL),
+								  declined ? makeInteger(declined->code) : NULL,
 								  pack_text(declined ? declined->message : NULL)));
 }
 
@@ -36,7 +36,7 @@ sift_unpack_fragment(List *packed)
 {
 	SiftFragment *fragment = palloc(sizeof(SiftFragment));
 	int			next = 0;
-	char	   *code;
+	Integer    *code;
 
 	fragment->text = unpack_text(list_nth(packed, next++));
 	fragment->parameters = list_nth(packed, next++);
@@ -47,7 +47,7 @@ sift_unpack_fragment(List *packed)
 	fragment->statement = list_nth(packed, next++);
 	fragment->digest = (uint32) intVal(list_nth(packed, next++));
 	fragment->level = intVal(list_nth(packed, next++));
-	code = unpack_text(list_nth(packed, next++));
-	fragment->declined = code ? sift_make_reason(code, unpack_text(list_nth(packed, next))) : NULL;
+	code = list_nth(packed, next++);
+	fragment->declined = code ? sift_make_reason(intVal(code), unpack_text(list_nth(packed, next))) : NULL;
 	return fragment;
 }

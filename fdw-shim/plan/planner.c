@@ -164,12 +164,12 @@ offer(void *arg)
 	if (!planning->reads_mirror)
 		return;
 	if (GetDatabaseEncoding() != PG_UTF8)
-		sift_decline("encoding", "the database's encoding is not UTF8");
+		sift_decline(SIFT_REASON_ENCODING, "the database's encoding is not UTF8");
 	sift_check_isolation();
 	if (planning->search.heap_score != NULL)
-		sift_decline("unsupported", "only PostgreSQL computes a score %s", planning->search.heap_score);
+		sift_decline(SIFT_REASON_UNSUPPORTED, "only PostgreSQL computes a score %s", planning->search.heap_score);
 	if (sift_min_cost > 0 && !planning->search.scored && sift_probes_without_equality(planning->plan))
-		sift_decline("index", "the normal plan searches an index for each row, where DuckDB would compare all pairs of rows");
+		sift_decline(SIFT_REASON_INDEX, "the normal plan searches an index for each row, where DuckDB would compare all pairs of rows");
 
 	masked_text = sift_mask_statement(planning->query, planning->text);
 	normalized = sift_normalize(planning->query);
@@ -178,17 +178,6 @@ offer(void *arg)
 									   sift_min_cost == 0 || planning->search.scored, &planning->causes);
 	if (planning->cuts != NIL)
 		planning->plan = sift_plan_cuts(planning->cuts, planning->plan, must_scroll(planning), replan, planning);
-}
-
-static bool
-is_passing(const SiftReason *reason)
-{
-	static const char *const codes[] = {"unavailable", "server-error", "serializable", "parallel", "timeout"};
-
-	for (int i = 0; i < lengthof(codes); i++)
-		if (strcmp(reason->code, codes[i]) == 0)
-			return true;
-	return false;
 }
 
 static void
@@ -234,7 +223,7 @@ accelerate(Planning *planning)
 	report.declined = sift_converse(offer, planning);
 	if (report.declined == NULL)
 		return;
-	if (is_passing(report.declined))
+	if (sift_reason_is_transient(report.declined->code))
 		replan_soon();
 	if (planning->cuts != NIL && !sift_explaining)
 		sift_note_decline(&((SiftCut *) llast(planning->cuts))->fragment, report.declined, true);
@@ -249,7 +238,7 @@ sift_too_cheap(PlannedStmt *normal)
 {
 	if (normal->planTree->total_cost >= sift_min_cost)
 		return NULL;
-	return sift_make_reason("cheap", psprintf("the normal plan costs %.0f, which is less than sift.min_cost",
+	return sift_make_reason(SIFT_REASON_CHEAP, psprintf("the normal plan costs %.0f, which is less than sift.min_cost",
 											  floor(normal->planTree->total_cost)));
 }
 

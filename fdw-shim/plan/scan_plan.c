@@ -47,7 +47,7 @@ static void
 pg_attribute_noreturn()
 decline_transfer(void)
 {
-	sift_decline("many-rows", "reading and moving the estimated rows in DuckDB would cost more than it saves");
+	sift_decline(SIFT_REASON_MANY_ROWS, "reading and moving the estimated rows in DuckDB would cost more than it saves");
 }
 
 /* The columns of a plan that are not junk, as its parent or its scan tuple has them. */
@@ -189,7 +189,7 @@ plan_paying_splits(List *cuts, SiftReplan replan, void *arg)
 		PlannedStmt *plan = plan_splits(cuts, replan, arg);
 
 		if (unpaid_cuts == NIL && !placed_scan)
-			sift_decline("no-gain", "PostgreSQL's plan does not need the rows that DuckDB could supply");
+			sift_decline(SIFT_REASON_NO_GAIN, "PostgreSQL's plan does not need the rows that DuckDB could supply");
 		if (unpaid_cuts == NIL)
 			return plan;
 		cuts = list_difference_ptr(cuts, unpaid_cuts);

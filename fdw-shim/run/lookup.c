@@ -131,7 +131,7 @@ describe_rows(RangeTblFunction *function)
 	if (desc == NULL)
 		return describe_value(function->funcexpr);
 	if (desc->natts != function->funccolcount)
-		sift_decline("changed", "a function's row type changed after the query was planned");
+		sift_decline(SIFT_REASON_CHANGED, "a function's row type changed after the query was planned");
 	return desc;
 }
 
@@ -187,7 +187,7 @@ static void
 check_size(Size bytes)
 {
 	if (bytes > MAX_BYTES)
-		sift_decline("large-lookup", "the values that PostgreSQL computed for DuckDB are too large");
+		sift_decline(SIFT_REASON_LARGE_LOOKUP, "the values that PostgreSQL computed for DuckDB are too large");
 }
 
 static void
@@ -384,7 +384,7 @@ renumber(const SiftFragment *fragment)
 	tree = sift_serialize(fragment->statement, &json);
 	pfree(json.data);
 	if (tree->digest != fragment->digest)
-		sift_decline("changed", "a function changed after the query was planned");
+		sift_decline(SIFT_REASON_CHANGED, "a function changed after the query was planned");
 	return tree;
 }
 

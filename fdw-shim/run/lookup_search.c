@@ -50,7 +50,7 @@ sift_answer_search(StringInfo answer, JsonbContainer *json)
 		sift_append_field(answer, result);
 		appendStringInfoChar(answer, '\n');
 		if (answer->len > MAX_BYTES)
-			sift_decline("large-lookup", "too much text is missing from the search sidecar");
+			sift_decline(SIFT_REASON_LARGE_LOOKUP, "too much text is missing from the search sidecar");
 	}
 	MemoryContextSwitchTo(context);
 	MemoryContextDelete(line_context);

@@ -49,7 +49,7 @@ void
 sift_check_isolation(void)
 {
 	if (IsolationIsSerializable())
-		sift_decline("serializable", "the transaction is SERIALIZABLE");
+		sift_decline(SIFT_REASON_SERIALIZABLE, "the transaction is SERIALIZABLE");
 }
 
 static bool
@@ -139,7 +139,7 @@ append_relations(StringInfo request, Run *run, NullableDatum *parameters, double
 										list_nth(run->fragment->columns, i),
 										run->scan->ss.ps.state, &demand, &budget);
 		if (obstacle != NULL)
-			sift_decline("mirror", "%s", obstacle);
+			sift_decline(SIFT_REASON_MIRROR, "%s", obstacle);
 	}
 	return enclosures;
 }
@@ -222,7 +222,7 @@ static void
 check_settings_unchanged(const SiftRows *rows)
 {
 	if (sift_hash_session_settings() != rows->settings)
-		sift_decline("settings", "a function in the query changed a setting");
+		sift_decline(SIFT_REASON_SETTINGS, "a function in the query changed a setting");
 }
 
 static void
@@ -322,7 +322,7 @@ attempt_run(Run run)
 	if (reason != NULL)
 	{
 		MemoryContextSwitchTo(query_context);
-		reason = sift_make_reason(pstrdup(reason->code), pstrdup(reason->message));
+		reason = sift_make_reason(reason->code, pstrdup(reason->message));
 		MemoryContextDelete(rows->context);
 		memset(rows, 0, sizeof(SiftRows));
 		if (!run.called && !run.describes)

@@ -49,7 +49,7 @@ begin_scan(ForeignScanState *node, int eflags)
 static void
 start(ForeignScanState *node, SiftScan *scan)
 {
-	static const SiftReason nested = {"busy", "the query was started by a function inside another of sift's queries"};
+	static const SiftReason nested = {SIFT_REASON_BUSY, "the query was started by a function inside another of sift's queries"};
 
 	scan->started = true;
 	if (sift_client_is_busy())
@@ -103,7 +103,7 @@ static void
 report_decline(SiftScan *scan)
 {
 	if (scan->fallback != NULL && sift_on_decline != SIFT_ON_DECLINE_FALLBACK && !sift_client_is_busy() &&
-		strcmp(scan->fallback->code, "cheap") != 0)
+		scan->fallback->code != SIFT_REASON_CHEAP)
 		ereport(sift_on_decline == SIFT_ON_DECLINE_ERROR ? ERROR : WARNING,
 				(errcode(ERRCODE_FDW_ERROR),
 				 errmsg("sift declined the query: %s", scan->fallback->message),

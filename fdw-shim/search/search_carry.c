@@ -95,7 +95,7 @@ sift_carry_leaf(SiftCarrier *carrier, Node *text, List *outer_levels)
 
 	query = linitial(below);
 	if (sift_fence_number(query) >= 0)
-		sift_decline("unsupported", "a score that stays in PostgreSQL needs to know each row's partition");
+		sift_decline(SIFT_REASON_UNSUPPORTED, "a score that stays in PostgreSQL needs to know each row's partition");
 	hidden = find_carried(carrier, query, var->varattno);
 	if (hidden == InvalidAttrNumber)
 	{

@@ -231,7 +231,7 @@ static void
 pg_attribute_noreturn()
 decline_for_settings(Oid function)
 {
-	sift_decline("settings", "the volatile function %s() may change a setting that the rest of the query reads",
+	sift_decline(SIFT_REASON_SETTINGS, "the volatile function %s() may change a setting that the rest of the query reads",
 				 get_func_name(function));
 }
 
@@ -282,7 +282,7 @@ normalize(Node *node, Normalizer *context)
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
 	if (++context->nodes > MAX_NODES)
-		sift_decline("too-complex", "the query has too many expressions");
+		sift_decline(SIFT_REASON_TOO_COMPLEX, "the query has too many expressions");
 	note_use_of_settings(node, context);
 
 	switch (nodeTag(node))
@@ -304,7 +304,7 @@ normalize(Node *node, Normalizer *context)
 				FuncExpr	call = *(FuncExpr *) node;
 
 				if (call.funcid == F_SET_CONFIG)
-					sift_decline("settings", "sift does not run a statement that calls set_config");
+					sift_decline(SIFT_REASON_SETTINGS, "sift does not run a statement that calls set_config");
 				if (is_in_single_row_subquery(context))
 					check_keeps_settings(&call);
 				call.args = positional_arguments(call.funcid, call.args, call.funcresulttype);

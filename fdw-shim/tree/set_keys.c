@@ -26,7 +26,7 @@
 static void
 decline(void)
 {
-	sift_decline("unsupported", "sift does not run grouping sets with a key that PostgreSQL simplifies away");
+	sift_decline(SIFT_REASON_UNSUPPORTED, "sift does not run grouping sets with a key that PostgreSQL simplifies away");
 }
 
 /* Replaces each use of a key with a column that is numbered after the key. */

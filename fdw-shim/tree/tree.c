@@ -97,9 +97,9 @@ sift_descend(SiftWriter *w)
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
 	if (++w->depth > MAX_DEPTH)
-		sift_decline("too-complex", "the query is nested too deeply");
+		sift_decline(SIFT_REASON_TOO_COMPLEX, "the query is nested too deeply");
 	if (++w->written > MAX_NODES)
-		sift_decline("too-complex", "the query has too many expressions");
+		sift_decline(SIFT_REASON_TOO_COMPLEX, "the query has too many expressions");
 }
 
 void

@@ -1,16 +1,12 @@
 // The checks that look at a whole statement, joined with those of its fragments.
 import type { Assessment, Finding } from '../../protocol/advice.js';
-import type { AdviseRequest, Reason } from '../../protocol/calls.js';
+import type { AdviseRequest } from '../../protocol/calls.js';
+import { REASONS, type ReasonCode, type StoredReason } from '../../protocol/reasons.js';
 import type { Query, TableRange } from '../../protocol/tree.js';
 import { chooseCuts } from '../../translate/cut.js';
 import { subqueriesOf } from '../../translate/walk.js';
 import { advise, DUCKDB_SHARE, MS_PER_COST, merged, none, notAssessed, siftCommand } from './findings.js';
 import { FRAGMENT_CHECKS } from './fragment.js';
-
-const SETTINGS: Readonly<Record<string, string>> = {
-  disabled: 'SET sift.enabled = on;',
-  'not-transparent': 'SET sift.transparent = on;',
-};
 
 function tablesIn(query: Query): readonly TableRange[] {
   return [...query.ranges.filter((range) => range.kind === 'table'), ...subqueriesOf(query).flatMap(tablesIn)];
@@ -20,7 +16,7 @@ function pushedMs({ cost }: AdviseRequest): number {
   return cost * MS_PER_COST * (1 - DUCKDB_SHARE);
 }
 
-function has({ causes }: AdviseRequest, code: string): boolean {
+function has({ causes }: AdviseRequest, code: ReasonCode): boolean {
   return causes.some((cause) => cause.code === code);
 }
 
@@ -57,8 +53,9 @@ function checkNotIn({ notIn, cost, causes }: AdviseRequest): readonly Finding[] 
   return [advise('not-in', `${rewritten.trim()};`, why, savesMs), ...doubts];
 }
 
-export function curedByRefresh({ code, message }: Reason): boolean {
-  return code.startsWith('mirror-') || (code === 'mirror' && /refresh|no finished mirror/.test(message));
+/** The shim's code `mirror` covers many obstacles, and only its message tells whether a refresh removes this one. */
+export function curedByRefresh({ code, message }: StoredReason): boolean {
+  return code === 'mirror' ? /refresh|no finished mirror/.test(message) : REASONS.get(code)?.curedByRefresh === true;
 }
 
 /** What the fragments' own checks cannot say, because a fragment is missing. */
@@ -79,7 +76,7 @@ export function assessStatement(request: AdviseRequest): Assessment {
   const mirrors = checkMirrors(query, new Map(obstacles.map(({ oid, why }) => [oid, why])), pushedMs(request));
   const gains = fragments.length > 0 || mirrors.some(({ verdict }) => verdict === 'advice');
   const settings = causes.flatMap(({ code, message }) => {
-    const command = SETTINGS[code];
+    const command = REASONS.get(code)?.curedBySetting;
     return command && gains ? advise('settings', command, message, pushedMs(request)) : [];
   });
   const own = [...settings, ...mirrors, ...checkMissing(request), ...fragments.flatMap(({ findings }) => findings)];

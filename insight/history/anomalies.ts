@@ -1,5 +1,5 @@
 // What the history notices about a shape.
-import type { Reason } from '../../protocol/calls.js';
+import type { StoredReason } from '../../protocol/reasons.js';
 import { misestimate } from '../../protocol/report.js';
 import type { Pace, ShapeRecord } from './record.js';
 
@@ -23,7 +23,7 @@ export type Anomaly =
       readonly estimated: number;
       readonly actual: number;
     }
-  | { readonly kind: 'declined' | 'fallback'; readonly reason: Reason };
+  | { readonly kind: 'declined' | 'fallback'; readonly reason: StoredReason };
 
 export function median(numbers: readonly number[]): number | undefined {
   return numbers.toSorted((a, b) => a - b)[Math.floor(numbers.length / 2)];

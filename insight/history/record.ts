@@ -1,12 +1,12 @@
 // What is kept of one query shape, and of each of its runs.
 import { z } from 'zod';
+import { storedReason } from '../../protocol/reasons.js';
 import { type Report, report } from '../../protocol/report.js';
 import { shape } from '../../protocol/shape.js';
 
 export const RUNS_KEPT = 15;
 
 const amount = z.number().nonnegative();
-const reason = z.object({ code: z.string(), message: z.string() });
 /** `number` counts the shape's runs from 1, and `at` is in milliseconds since 1970. */
 const stamp = z.object({ number: z.int().positive(), at: amount.max(8.64e15) });
 
@@ -16,8 +16,8 @@ export type AnsweredRun = z.infer<typeof answeredRun>;
 /** `ms` is the server's time. It never learns how long the normal plan took. */
 export const run = z.discriminatedUnion('outcome', [
   answeredRun,
-  stamp.extend({ outcome: z.literal('declined'), reason }),
-  stamp.extend({ outcome: z.literal('fallback'), ms: amount, reason }),
+  stamp.extend({ outcome: z.literal('declined'), reason: storedReason }),
+  stamp.extend({ outcome: z.literal('fallback'), ms: amount, reason: storedReason }),
   stamp.extend({ outcome: z.literal('cancelled'), ms: amount }),
 ]);
 export type Run = z.infer<typeof run>;

@@ -1,6 +1,7 @@
 // How long a run may take, by what its normal plan costs. An index or an early stop can put that plan far ahead.
 import { LRUCache } from 'lru-cache';
 import { Decline } from '../../kernels/decline.js';
+import { REASONS } from '../../protocol/reasons.js';
 import type { Fragment } from '../../translate/fragment.js';
 import type { RunContext } from './statements.js';
 import { type Alarm, stoppable } from './stoppable.js';
@@ -12,7 +13,6 @@ const SELECTIVE = { leastMs: 50, msPerCost: 0.01 } as const;
 const THOROUGH = { leastMs: 10_000, msPerCost: 0.1 } as const;
 const LONGEST_TIMER_MS: number = 2 ** 31 - 1;
 
-const BACKS_OFF_FOR: ReadonlySet<string> = new Set(['slower', 'costly-lookup']);
 /** One may only have met a cold file or a busy moment. */
 const DECLINES_BEFORE_BACKOFF = 2;
 const REMEMBERED_MS = 60_000;
@@ -58,7 +58,7 @@ export class DeclineBackoff {
       this.recent.delete(key);
       return result;
     } catch (error) {
-      if (error instanceof Decline && BACKS_OFF_FOR.has(error.reason.code)) {
+      if (error instanceof Decline && REASONS.get(error.reason.code)?.backsOff) {
         this.recent.set(key, { count: (this.recent.get(key)?.count ?? 0) + 1, decline: error });
       }
       throw error;

@@ -1,6 +1,7 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { REASONS } from '../../../protocol/reasons.js';
 import { createRole, fileDatabase } from '../../support/database.js';
 import { add, refresh } from '../../support/mirrors.js';
 
@@ -194,17 +195,9 @@ describe('sift.explain_why', () => {
     await expect(client.query(`SELECT sift.${name}('SELECT 1; DROP TABLE plain')`)).rejects.toThrow(/one SELECT/);
   });
 
-  test('has a way out for every code in the source', async () => {
-    const sources = ['fdw-shim', 'kernels', 'translate', 'mirror', 'server'].flatMap((folder) =>
-      readdirSync(folder, { recursive: true, encoding: 'utf8' })
-        .filter((name) => /\.(c|ts)$/.test(name))
-        .map((name) => readFileSync(join(folder, name), 'utf8')),
-    );
-    const pattern =
-      /(?:Decline\(|stale\(|super\(|code: |sift_decline\(|make_reason\(|add_cause\(inquiry, )\s*['"]([a-z-]+)['"],/g;
-    const used = new Set([...sources.join().matchAll(pattern)].map(([, code]) => code));
-    const known = (await db.query('SELECT code FROM sift.reason_codes')).map(({ code }) => code);
-    expect(used.size).toBeGreaterThan(30);
-    expect([...used].filter((code) => !known.includes(code))).toEqual([]);
+  test('has one way out for each code', async () => {
+    const rows = await db.query('SELECT code, way_out FROM sift.reason_codes');
+    expect(rows).toHaveLength(REASONS.size);
+    expect(rows).toEqual(expect.arrayContaining([...REASONS].map(([code, { wayOut }]) => ({ code, way_out: wayOut }))));
   });
 });

@@ -248,7 +248,7 @@ describe('EXPLAIN', () => {
     for (const text of [sql, insert, `${insert} RETURNING plain`, 'SELECT ROW(a, b) FROM t ORDER BY b']) {
       const { nodes } = await executionOf(db, text, { settings });
       expect(nodes[0]).toMatchObject({ 'Sift Engine': 'heap', 'Sift Reason': 'the script declined' });
-      expect(await rows(`EXPLAIN VERBOSE ${text}`)).toContain('  Sift Reason Code: scripted');
+      expect(await rows(`EXPLAIN VERBOSE ${text}`)).toContain('  Sift Reason Code: raised');
     }
   });
 });

@@ -64,6 +64,7 @@ test.each<[string, (string | Buffer | object)[]]>([
   ['does not start with text', []],
   ['does not start with text', [Buffer.from([0x22, 0xff, 0x22])]],
   ['"reason" is missing', [{ reply: 'declined' }]],
+  ['an unknown reason', [{ reply: 'declined', reason: { code: 'retired', message: '' } }]],
   ['is not rows', [{ reply: 'plan', cuts: [] }]],
   ['"count" is missing', [{ reply: 'rows', count: -1 }]],
   ['rows that it announced', [{ reply: 'rows', count: 2 }, '1,x\n']],

@@ -99,7 +99,7 @@ export function cutting(cuts: (call: PlanRequest) => readonly Cut[], run: Script
 export const whole = (run: Script) => cutting(() => [cut()], run);
 
 export const declining: Script = (_call, line) =>
-  reply(line, { reply: 'declined', reason: { code: 'scripted', message: 'the script declined' } });
+  reply(line, { reply: 'declined', reason: { code: 'raised', message: 'the script declined' } });
 
 export function answering(...lines: readonly string[]): Script {
   return (_call, line) =>
