@@ -56,6 +56,11 @@ export function closingOver(operands: readonly string[], body: (...operands: str
   );
 }
 
+/** When DuckDB 2.0 copies a plan, it takes a column that is repeated here for a repeated named argument, and fails. */
+export function extremeOf(name: 'greatest' | 'least', operands: readonly (string | number)[]): string {
+  return `${name}(${[...new Set(operands)].join(', ')})`;
+}
+
 /** Whether any or all of a list of booleans are true; NULL where a NULL among them leaves that open. */
 export function quantify(quantifier: 'any' | 'all', list: string): string {
   const decisive = quantifier === 'any';

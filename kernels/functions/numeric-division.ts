@@ -3,7 +3,7 @@
 import { callEngine } from '../exact/functions.js';
 import { magnitude, parse, round } from '../exact/numeric.js';
 import type { Site } from '../kernel.js';
-import { cast, raiseIf } from '../sql.js';
+import { cast, extremeOf, raiseIf } from '../sql.js';
 import { print } from '../storage.js';
 import {
   type DecimalValue,
@@ -86,7 +86,9 @@ function inDuckDb(site: Site, dividend: DecimalValue, divisor: DecimalValue, sca
   const [x, y] = [site.share(dividend.sql), site.share(divisor.sql)];
   const [a, b] = [operand(site, { ...dividend, sql: x }), operand(site, { ...divisor, sql: y })];
   const weight = cast(`floor((${a.magnitude} - ${b.magnitude} - 1) / 10000)`, 'INTEGER');
-  const display = site.share(`greatest(16 - 4 * ${weight}, ${displayScale(dividend)}, ${displayScale(divisor)})`);
+  const display = site.share(
+    extremeOf('greatest', [`16 - 4 * ${weight}`, displayScale(dividend), displayScale(divisor)]),
+  );
 
   const shift = `${display} + ${divisor.encoding.scale - dividend.encoding.scale}`;
   // A value can be held with more decimals than it displays.

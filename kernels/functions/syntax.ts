@@ -1,6 +1,6 @@
 // Booleans, and the syntax that works on values of any type.
 import { comparisons, type Family, retype, type ScalarKernel, spelled } from '../kernel.js';
-import { cast } from '../sql.js';
+import { cast, extremeOf } from '../sql.js';
 import { keyOf, unify } from '../storage.js';
 import { at, mapParts, native, partsOf, TEXT } from '../value.js';
 
@@ -16,8 +16,8 @@ function extreme(name: 'greatest' | 'least'): ScalarKernel {
   return (site, ...args) => {
     const values = unify(args).map((value) => mapParts(value, site.share));
     const keys = values.map((value) => keyOf(value, 'order', site.collation));
-    if (keys.includes(undefined)) return undefined;
-    const best = `${name}(${keys.join(', ')})`;
+    if (!keys.every((key) => key !== undefined)) return undefined;
+    const best = extremeOf(name, keys);
     const first = { ...at(values, 0), type: site.type };
     if (keys[0] === first.sql && first.rest.length === 0) return mapParts(first, () => best);
     // Among equal values PostgreSQL keeps the first, which decides between 1.0 and 1.00.

@@ -38,6 +38,11 @@ test.for([
       ON b.k = a.k AND CASE WHEN b.n > a.n THEN strpos((SELECT s FROM worn w WHERE w.v = a.s AND w.id = 30), b.v) = 1 END
       WHERE a.big > 0 GROUP BY 1, 2, 3`,
   ],
+  [
+    'one column three times in LEAST, before a lateral subquery',
+    `SELECT DISTINCT g, l.s FROM vacant a, generate_series(1, least(a.k, a.k, a.k) % 4) g,
+      LATERAL (SELECT DISTINCT g AS n, s FROM vacant b WHERE b.n = a.id) l WHERE l.s LIKE 'a%'`,
+  ],
   ['two bounds on an array', "SELECT id FROM fresh WHERE list >= '{1}' AND list < '{3,9}'"],
   [
     "ANY of an array, for a lookup that reads both sides of an outer join's condition",
