@@ -59,7 +59,6 @@ async function check(db: Database, each: Case, fresh: boolean) {
 
 describe.each(CORPORA)('%s', (corpus) => {
   const cases = readCases(corpus);
-  const declined = new Map<string, string>();
   let db: Database;
 
   beforeAll(async () => {
@@ -71,24 +70,23 @@ describe.each(CORPORA)('%s', (corpus) => {
   });
   afterAll(() => db.close());
 
-  async function checkAll(fresh: boolean) {
-    const wrong: string[] = [];
-    for (const each of cases) {
-      const result = await check(db, { ...each, push: each.push && !declined.has(each.id) }, fresh);
-      wrong.push(...result.wrong);
-      if (result.declined !== undefined) declined.set(each.id, result.declined);
-    }
-    expect(wrong.join('\n')).toBe('');
-  }
-
-  test('same answers on fresh mirrors', { timeout: 600_000 }, () => checkAll(true));
-
-  test('same answers after unrefreshed writes', { timeout: 600_000 }, async () => {
+  test('same answers before and after writes, and DuckDB runs all but the listed cases', {
+    timeout: 900_000,
+  }, async () => {
+    const declined = new Map<string, string>();
+    const differences = async (fresh: boolean) => {
+      const wrong: string[] = [];
+      for (const each of cases) {
+        const result = await check(db, { ...each, push: each.push && !declined.has(each.id) }, fresh);
+        wrong.push(...result.wrong);
+        if (result.declined !== undefined) declined.set(each.id, result.declined);
+      }
+      return wrong.join('\n');
+    };
+    expect.soft(await differences(true), 'on fresh mirrors').toBe('');
     await writeEverywhere(db);
-    await checkAll(false);
-  });
+    expect.soft(await differences(false), 'after unrefreshed writes').toBe('');
 
-  test('DuckDB ran all but the listed cases', async () => {
     const reasons = [...declined].map(([id, why]) => `${id}, ${why}\n`).join('');
     const ids = cases.flatMap(({ id }) => (declined.has(id) ? [`${id}\n`] : [])).join('');
     if (corpus === 'tpch') expect(reasons).toBe('');

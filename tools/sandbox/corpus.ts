@@ -30,7 +30,11 @@ function directives(text: string, name: string): string[] {
 }
 
 export function readCases(corpus: CorpusName): Case[] {
-  const [, ...blocks] = readCorpusFile(corpus, 'cases.sql').split(/^-- case /m);
+  return parseCases(readCorpusFile(corpus, 'cases.sql'));
+}
+
+export function parseCases(text: string): Case[] {
+  const [, ...blocks] = text.split(/^-- case /m);
   return blocks.map((block): Case => {
     const [heading = '', ...lines] = block.split('\n');
     const [id = '', ...words] = heading.trim().split(/ +/);

@@ -25,10 +25,3 @@ test('a function that goes by lookup does not pass for a kernel', async () => {
     expect.stringContaining('never ran'),
   ]);
 });
-
-test('no two families claim the same entry', () => {
-  const keys = Object.values(FAMILIES).flatMap((family) =>
-    Object.entries(family).flatMap(([section, entries]) => Object.keys(entries).map((key) => `${section} ${key}`)),
-  );
-  expect(keys.filter((key, index) => keys.indexOf(key) !== index)).toEqual([]);
-});

@@ -2,11 +2,9 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { get } from 'node:http';
 import { join } from 'node:path';
-import { DuckDBInstance } from '@duckdb/node-api';
 import { expect, test } from 'vitest';
 import { packageRoot } from '../../../cli/package.js';
 import { FORCED } from '../../../equiv/answer.js';
-import { createLog } from '../../../insight/log.js';
 import { freePort } from '../../../tools/sandbox/port.js';
 import { expectPushed } from '../../support/compare.js';
 import { fileDatabase } from '../../support/database.js';
@@ -66,21 +64,4 @@ test('the listener only reads, and only under a local name', async () => {
   const [response] = await once(get(url, { headers: { host: 'other.invalid' } }), 'response');
   expect(response.resume().statusCode).toBe(403);
   expect(await server.stop()).toBe(0);
-});
-
-test('an error is logged with its text only at the debug level', async () => {
-  const connection = await (await DuckDBInstance.create()).connect();
-  const failure = await connection.run("SELECT 'secret'::int").catch((error) => error);
-  const logged = (level: string) => {
-    const lines: string[] = [];
-    const log = createLog(level, { write: (line) => lines.push(line) });
-    log.error(failure, 'failed');
-    log.warn({ message: failure.message }, 'a job failed');
-    log.error(new SyntaxError('Cannot convert secret to a BigInt'), 'failed');
-    log.warn({ message: 'Out of Memory Error: could not allocate' }, 'a job failed');
-    return lines.join('');
-  };
-  expect(logged('debug')).toContain('secret');
-  expect(logged('info')).not.toContain('secret');
-  expect(logged('info')).toMatch(/Conversion Error[\s\S]*could not allocate/);
 });

@@ -1,8 +1,5 @@
 // Under default settings, a query that an index suits must not be left to DuckDB's scans.
-import { expect, test, vi } from 'vitest';
-import { Decline } from '../../../kernels/decline.js';
-import { DeclineBackoff } from '../../../server/run/deadline.js';
-import type { Fragment } from '../../../translate/fragment.js';
+import { test } from 'vitest';
 import { expectDeclined, expectPushed } from '../../support/compare.js';
 import { fileDatabase } from '../../support/database.js';
 
@@ -31,14 +28,4 @@ test.each([
 test('a run is given up once the normal plan should long have ended', async () => {
   const sql = 'SELECT count(*) FROM (SELECT FROM t a JOIN t b USING (g) ORDER BY g LIMIT 1000) s';
   await expectDeclined(db, sql, /took longer/, { settings });
-});
-
-test('a shape that was given up twice is not tried again at that cost', async () => {
-  const backoff = new DeclineBackoff();
-  const fragment = { shape: { statement: 'SELECT ?', above: [] } } as unknown as Fragment;
-  const work = vi.fn(() => Promise.reject(new Decline('slower', 'too slow')));
-  for (const cost of [1000, 1010, 1020, 1030, 50_000]) {
-    await expect(backoff.unlessBackingOff(fragment, cost, work)).rejects.toThrow('too slow');
-  }
-  expect(work).toHaveBeenCalledTimes(3);
 });

@@ -10,6 +10,7 @@ import type { Serving } from '../../../tools/sandbox/command.js';
 import { expectPushed } from '../../support/compare.js';
 import { fileDatabase } from '../../support/database.js';
 import { mirrorLarge } from '../../support/mirrors.js';
+import { bind, bytes, damaged, frame, int32 } from '../../support/wire.js';
 
 const db = await fileDatabase();
 let password: string;
@@ -62,49 +63,6 @@ test('a request that is nested too deeply or is no JSON is declined, and its tex
   await expect.poll(server.output).toContain('SyntaxError');
   expect(server.output()).not.toContain('private');
   await client.end();
-});
-
-const int32 = (value: number) => Buffer.from(new Int32Array([value]).buffer).reverse();
-const bytes = fc.uint8Array({ maxLength: 40 }).map((array) => Buffer.from(array));
-const frame = (type: string, body: Buffer) => Buffer.concat([Buffer.from(type), int32(body.length + 4), body]);
-const bind = (values: readonly Buffer[]) =>
-  Buffer.concat([
-    Buffer.from([0, 0, 0, 0, 0, values.length]),
-    ...values.flatMap((value) => [int32(value.length), value]),
-  ]);
-const damaged = (sound: fc.Arbitrary<Buffer>) =>
-  fc
-    .tuple(sound, fc.array(fc.tuple(fc.nat(), fc.nat(255)), { maxLength: 2 }), fc.option(fc.nat(60), { freq: 2 }))
-    .map(([original, changes, length]) => {
-      const copy = Buffer.from(original);
-      for (const [position, byte] of changes) copy[position % copy.length] = byte;
-      return copy.subarray(0, length ?? undefined);
-    });
-
-test('messages are read alike wherever the stream is cut, and a bad Bind is a protocol error', async () => {
-  const values = fc.array(bytes, { maxLength: 4 });
-  const roundTrip = fc.asyncProperty(fc.array(values), fc.integer({ min: 1, max: 50 }), async (calls, step) => {
-    const stream = Buffer.concat(calls.map((each) => frame('B', bind(each))));
-    async function* chunks() {
-      for (let start = 0; start < stream.length; start += step) yield stream.subarray(start, start + step);
-    }
-    const reader = new wire.MessageReader(chunks());
-    for (const each of calls) {
-      const message = await reader.read(true, 1000, 60);
-      if (bind(each).length > 60) expect(message?.dropped).toBe(true);
-      else expect(message && wire.boundValues(message.body)).toEqual(each);
-    }
-    expect(await reader.read(true, 1000)).toBeUndefined();
-  });
-  await fc.assert(roundTrip, { seed: 1, numRuns: 200 });
-
-  for (const body of fc.sample(damaged(values.map(bind)), { seed: 1, numRuns: 2000 })) {
-    const parse = async () => Buffer.concat(wire.boundValues(body)).length;
-    await parse().then(
-      (length) => expect(length).toBeLessThan(body.length),
-      (error) => expect(error).toBeInstanceOf(wire.ProtocolError),
-    );
-  }
 });
 
 test('the server outlives damaged streams, before and after authentication', async () => {

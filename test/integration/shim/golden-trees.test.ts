@@ -1,0 +1,36 @@
+// The golden tests of the translator start from recorded trees. This checks that the shim still makes those trees, and
+// under `npm run golden:record` it records them anew.
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { ask } from '../../../equiv/answer.js';
+import type { Query } from '../../../protocol/tree.js';
+import { fileDatabase } from '../../support/database.js';
+import { FOLDER, formatTrees, keyOf, parseTrees, readTopics, TREES_FILE } from '../../unit/translate/golden/cases.js';
+
+const FIRST_USER_OID = 16_384;
+
+const db = await fileDatabase();
+await db.query(readFileSync(join(FOLDER, 'schema.sql'), 'utf8'));
+await db.sift('add', 'customers', 'orders', 'lines', 'notes');
+
+// The oids of the schema's tables and types depend on what else the cluster has created, so they are numbered anew.
+const objects = await db.query<{ oid: number }>(`
+  SELECT oid FROM pg_class WHERE relnamespace = 'public'::regnamespace
+  UNION SELECT oid FROM pg_type WHERE typnamespace = 'public'::regnamespace ORDER BY 1`);
+const stableOids = new Map(objects.map(({ oid }, index) => [oid, FIRST_USER_OID + index]));
+const withStableOid = (field: string, value: number) => (field === 'oid' && stableOids.get(value)) || value;
+
+test('the recorded trees are those that the shim makes', async () => {
+  const trees = new Map<string, Query>();
+  for (const each of readTopics().flatMap(({ cases }) => cases)) {
+    const answer = await ask(await db.session(), { ...each, sql: 'SELECT sift.tree($1)', params: [each.sql] });
+    if (answer.kind === 'error') throw new Error(`${each.id}: ${answer.message}`);
+    trees.set(keyOf(each), JSON.parse(answer.rows[0]?.[0] ?? '', withStableOid));
+  }
+  const recorded = formatTrees(trees);
+  expect(parseTrees(recorded)).toEqual(trees);
+  await expect(recorded, 'if the shim was meant to change, run `npm run golden:record`').toMatchFileSnapshot(
+    TREES_FILE,
+  );
+});
