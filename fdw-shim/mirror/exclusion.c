@@ -13,7 +13,6 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/pg_inherits.h"
-#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/jsonb.h"
 #include "utils/lsyscache.h"
@@ -30,19 +29,20 @@ add_named(Bitmapset *attnums, Oid table, const char *name)
 	return attnum > 0 ? bms_add_member(attnums, attnum) : attnums;
 }
 
-/* "options" is the JSON of a definition of "owner", which is the table or an ancestor, or NULL. */
+/* "options" is a definition of "owner", which is the table or an ancestor.  It may be NULL. */
 static Bitmapset *
-add_excluded(Bitmapset *attnums, Oid table, Oid owner, const char *options)
+add_excluded(Bitmapset *attnums, Oid table, Oid owner, JsonbContainer *options)
 {
-	Jsonb	   *json;
+	JsonbContainer *layout;
 	ListCell   *cell;
 
-	/* Inside a JSON string, the quotes would be escaped. */
-	if (options == NULL || strstr(options, "\"excluded\":") == NULL)
+	if (options == NULL || !sift_reply_has(options, "layout"))
+		return attnums;
+	layout = sift_reply_object(options, "layout");
+	if (!sift_reply_has(layout, "excluded"))
 		return attnums;
 
-	json = DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(options)));
-	foreach(cell, sift_reply_objects(sift_reply_object(&json->root, "layout"), "excluded"))
+	foreach(cell, sift_reply_objects(layout, "excluded"))
 	{
 		JsonbContainer *column = lfirst(cell);
 

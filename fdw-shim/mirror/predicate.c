@@ -21,13 +21,11 @@
 #include "parser/parse_relation.h"
 #include "parser/parser.h"
 #include "utils/builtins.h"
-#include "utils/jsonb.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/ruleutils.h"
 
 #include "predicate.h"
-#include "reply.h"
 #include "role.h"
 #include "text.h"
 
@@ -109,13 +107,19 @@ sift_bind_predicate(Relation table, const char *text)
 Expr *
 sift_manifest_predicate(const char *manifest)
 {
-	Jsonb	   *json;
+	LOCAL_FCINFO(fcinfo, 2);
+	Datum		tree;
 
-	/* Inside a JSON string, the quotes would be escaped. */
-	if (strstr(manifest, "\"predicate\":") == NULL)
-		return NULL;
-	json = DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(manifest)));
-	return stringToNode(sift_reply_string(&json->root, "predicate"));
+	/*
+	 * This is the ->> operator of json.  It runs for each leaf of each query,
+	 * and unlike jsonb_in() it builds nothing of the manifest's other members.
+	 * DirectFunctionCall2() would raise for the NULL of an absent member.
+	 */
+	InitFunctionCallInfoData(*fcinfo, NULL, 2, InvalidOid, NULL, NULL);
+	fcinfo->args[0] = (NullableDatum) {CStringGetTextDatum(manifest), false};
+	fcinfo->args[1] = (NullableDatum) {CStringGetTextDatum("predicate"), false};
+	tree = json_object_field_text(fcinfo);
+	return fcinfo->isnull ? NULL : stringToNode(TextDatumGetCString(tree));
 }
 
 /* sift.predicate_tree(relation regclass, condition text) */

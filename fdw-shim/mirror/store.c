@@ -98,7 +98,14 @@ sift_read_manifest(Oid leaf, Snapshot snapshot)
 	return manifest;
 }
 
-char *
+/* NULL for NULL. */
+static JsonbContainer *
+parse_definition(const char *text)
+{
+	return text == NULL ? NULL : &DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(text)))->root;
+}
+
+JsonbContainer *
 sift_read_definition(Oid table)
 {
 	char	   *options;
@@ -107,10 +114,10 @@ sift_read_definition(Oid table)
 		ereport(ERROR,
 				(errcode(ERRCODE_LOCK_NOT_AVAILABLE),
 				 errmsg("sift.definitions is locked or missing")));
-	return options;
+	return parse_definition(options);
 }
 
-char *
+JsonbContainer *
 sift_read_kept_exclusions(Oid table)
 {
 	char	   *exclusions;
@@ -121,7 +128,7 @@ sift_read_kept_exclusions(Oid table)
 		ereport(ERROR,
 				(errcode(ERRCODE_LOCK_NOT_AVAILABLE),
 				 errmsg("sift.kept_exclusions is locked")));
-	return exclusions;
+	return parse_definition(exclusions);
 }
 
 /* A cached plan holds the search options of its tables' definitions. */

@@ -15,7 +15,6 @@
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
-#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
@@ -28,11 +27,11 @@
 static const SiftDeclaration undeclared = {.weight = 1};
 
 /* The options of the table's own mirror, or NULL.  The answer depends on them, so they are worth waiting for. */
-static char *
+static JsonbContainer *
 read_options(Oid table)
 {
 	Oid			store = get_relname_relid("definitions", sift_schema_oid());
-	char	   *options;
+	JsonbContainer *options;
 
 	LockRelationOid(store, AccessShareLock);
 	options = sift_read_definition(table);
@@ -41,11 +40,11 @@ read_options(Oid table)
 }
 
 /* The same, for the topmost mirror that holds the table's rows. */
-static char *
+static JsonbContainer *
 read_covering_options(Oid table)
 {
 	List	   *mirrors = lcons_oid(table, get_rel_relispartition(table) ? get_partition_ancestors(table) : NIL);
-	char	   *options = NULL;
+	JsonbContainer *options = NULL;
 
 	for (int i = list_length(mirrors) - 1; i >= 0 && options == NULL; i--)
 		options = read_options(list_nth_oid(mirrors, i));
@@ -53,19 +52,15 @@ read_covering_options(Oid table)
 }
 
 static SiftDeclaration
-find_column(const char *options, const char *column)
+find_column(JsonbContainer *options, const char *column)
 {
-	JsonbContainer *json;
 	ListCell   *cell;
 
-	if (options == NULL)
+	if (options == NULL || !sift_reply_has(options, "search"))
 		return undeclared;
-	json = &DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(options)))->root;
-	if (!sift_reply_has(json, "search"))
-		return undeclared;
-	foreach(cell, sift_reply_objects(json, "search"))
+	foreach(cell, sift_reply_objects(options, "search"))
 		if (sift_reply_is(lfirst(cell), "column", column))
-			return (SiftDeclaration) {true, sift_reply_has(json, "stemmer"), sift_reply_number(lfirst(cell), "weight")};
+			return (SiftDeclaration) {true, sift_reply_has(options, "stemmer"), sift_reply_number(lfirst(cell), "weight")};
 	return undeclared;
 }
 
@@ -131,9 +126,9 @@ add_member(SiftFamily *family, Oid table, bool stem)
 
 /* From the top down, so that each of many partitions takes only one look at the definitions. */
 static void
-add_partitions(SiftFamily *family, Oid table, const char *column, const char *covering)
+add_partitions(SiftFamily *family, Oid table, const char *column, JsonbContainer *covering)
 {
-	const char *options = covering != NULL ? covering : read_options(table);
+	JsonbContainer *options = covering != NULL ? covering : read_options(table);
 	ListCell   *cell;
 
 	check_stack_depth();
