@@ -1,6 +1,7 @@
 // The commands and their help. Each command's module is loaded only when it runs, so that none waits for another's.
 import { Command } from 'commander';
 import { DEFAULT_PORT } from './config.js';
+import { declareOptionFlags } from './option-flags.js';
 import { packageVersion } from './package.js';
 
 const OVERVIEW = `
@@ -27,10 +28,6 @@ Environment:
   SIFT_LOG_LEVEL debug, info, warn or error (default: info)
 
 Exit codes: 0 success, 1 failure, 2 bad usage.`;
-
-function repeated(value: string, earlier: string[] | false | undefined): string[] {
-  return [...(earlier || []), value];
-}
 
 export function createProgram(): Command {
   const program = new Command('sift')
@@ -72,7 +69,7 @@ so install it on every standby that may be promoted.`,
     .option('--standbys-ready', 'confirm that `sift install` has been run on every standby')
     .action(async (options) => (await import('./commands/init.js')).init(options));
 
-  command(
+  const add = command(
     'add [tables...]',
     'mirror tables',
     `
@@ -87,37 +84,8 @@ mirrored already, each option given replaces that option; the others stay.
   )
     .option('--all', 'every table that can be mirrored; names the others and why')
     .option('--dry-run', 'change nothing; estimate the size of each mirror from a sample')
-    .option('--rollup <list>', 'pre-aggregate a select list of keys and aggregates; repeatable', repeated)
-    .option('--no-rollup', 'remove the declared rollups')
-    .option('--paths <list>', 'store expressions over JSON as columns; repeatable', repeated)
-    .option('--no-paths', 'remove the declared path columns')
-    .option('--hll <column>', 'store a sketch for sift.approx_count_distinct; repeatable', repeated)
-    .option('--no-hll', 'remove the declared sketches')
-    .option('--search <columns>', 'index text for @@> and sift.score, as in "title^3, body"; repeatable', repeated)
-    .option('--no-search', 'remove the search sidecars')
-    .option('--stemmer <language>', 'search by the stems of words; the one language is "en"')
-    .option('--no-stemmer', 'search by whole words')
-    .option('--sort-by <columns>', 'store rows in this order, so that filters on these columns skip most of them')
-    .option('--no-sort-by', "return to the heap's order")
-    .option('--where <condition>', 'mirror only these rows, for the queries whose conditions imply it')
-    .option('--no-where', 'mirror every row')
-    .option('--exclude-columns <columns>', "keep these columns' values inside PostgreSQL")
-    .option('--no-exclude-columns', 'mirror every column')
-    .option('--sidecar-budget <percent>', "room for automatic sidecars, in percent of the mirror's size; 0 for none")
-    .option('--no-sidecar-budget', 'return to the default budget')
-    .option('--refresh-schedule <when>', 'an interval such as 5m, or a cron pattern in UTC (default: 30s)')
-    .option('--no-refresh-schedule', 'return to the default')
-    .option('--refresh-after <rows>', 'also refresh once about this many rows have changed (default: 2000)')
-    .option('--no-refresh-after', 'return to the default')
-    .option('--compact-schedule <when>', 'also compact at these times (default: once a fifth of the rows have changed)')
-    .option('--no-compact-schedule', 'return to the default')
-    .option('--sidecar-schedule <when>', 'also build wanted sidecars at these times (default: with each refresh)')
-    .option('--no-sidecar-schedule', 'return to the default')
-    .option('--collect-schedule <when>', 'when to delete old files, besides after each refresh (default: 30s)')
-    .option('--no-collect-schedule', 'return to the default')
-    .option('--purge-within <time>', 'how long a deleted row may stay in the files (default: 1d)')
-    .option('--no-purge-within', 'return to the default')
     .action(async (names, options) => (await import('./commands/add.js')).add(names, options));
+  declareOptionFlags(add);
 
   command(
     'drop <tables...>',

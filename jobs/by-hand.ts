@@ -1,9 +1,10 @@
 // A refresh that a person or cron runs. Where no jobs run, it is all that keeps a mirror's --purge-within.
 import { lockMirror } from '../sync/database/locks.js';
+import { requireMirror } from '../sync/database/mirrors.js';
 import { databaseIdentity, type Session, type SyncTarget, withExtension } from '../sync/database/session.js';
 import type { Table } from '../sync/database/tables.js';
 import { purgeLocked } from '../sync/files/purge.js';
-import { type RefreshOptions, type RefreshResult, refreshLocked, requireMirror } from '../sync/refresh/refresh.js';
+import { type RefreshOptions, type RefreshResult, refreshLocked } from '../sync/refresh/refresh.js';
 import { DEFAULT_SCHEDULE, dueTasks } from './due.js';
 import { Histories } from './history.js';
 

@@ -1,6 +1,7 @@
 // Which of a mirror's tasks are due. The local timer and the queue both ask here.
-import { millisecondsOf, nextAfter } from '../sync/options/cadence.js';
-import type { MirrorOptions } from '../sync/options/definition.js';
+import { MIRROR_OPTIONS } from '../sync/options/registry.js';
+import { millisecondsOf, nextAfter } from '../sync/options/schedule.js';
+import type { MirrorOptions } from '../sync/options/stored.js';
 
 /** In the order in which they run. */
 export const TASKS = ['compact', 'purge', 'refresh', 'sidecars', 'collect'] as const;
@@ -17,7 +18,12 @@ export interface Schedule {
   readonly longMs: number;
 }
 
-export const DEFAULT_SCHEDULE: Schedule = { intervalMs: 30_000, maxLiveRows: 2000, pollMs: 1000, longMs: 10_000 };
+export const DEFAULT_SCHEDULE: Schedule = {
+  intervalMs: millisecondsOf(MIRROR_OPTIONS.refreshSchedule.default),
+  maxLiveRows: MIRROR_OPTIONS.refreshAfter.default,
+  pollMs: 1000,
+  longMs: 10_000,
+};
 
 /** The rest of the time is for the rebuild, for old snapshots to end, and for the server's caches to lapse. */
 const PURGE_AT = 0.75;
@@ -43,8 +49,8 @@ export interface MirrorState {
 }
 
 /** How long a deleted row may stay in a mirror's files. */
-export function purgeWithinMs({ purgeWithin = '' }: MirrorOptions): number {
-  return millisecondsOf(purgeWithin) ?? 24 * 3600_000;
+export function purgeWithinMs({ purgeWithin }: MirrorOptions): number {
+  return millisecondsOf(purgeWithin ?? MIRROR_OPTIONS.purgeWithin.default);
 }
 
 export function firstBackoffMs({ pollMs }: Schedule): number {

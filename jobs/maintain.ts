@@ -1,13 +1,13 @@
 // Runs one mirror's due tasks. The mirror's advisory lock, not the queue, keeps two processes from doing so at once.
 import { mirrorFolder } from '../mirror/layout.js';
 import { tryLockMirror } from '../sync/database/locks.js';
+import { type Mirror, readMirrors } from '../sync/database/mirrors.js';
 import { Paused } from '../sync/database/pause.js';
 import { forgetRequests, type Request, readRequests } from '../sync/database/requests.js';
 import { databaseIdentity, type Session, withExtension } from '../sync/database/session.js';
 import type { Table } from '../sync/database/tables.js';
 import { collectFolder } from '../sync/files/garbage.js';
 import { purgeLocked } from '../sync/files/purge.js';
-import { type Mirror, readMirrors } from '../sync/options/definition.js';
 import { type RefreshOptions, type RefreshResult, refreshLocked } from '../sync/refresh/refresh.js';
 import { estimateLiveRows } from '../sync/status/mirrors.js';
 import { dueTasks, type MirrorState, type Task } from './due.js';

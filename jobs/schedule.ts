@@ -1,11 +1,11 @@
 // Watches the mirrors, and hands over a job for each that has something due.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { lockedMirrors } from '../sync/database/locks.js';
+import { readMirrors } from '../sync/database/mirrors.js';
 import { isPaused, readPauses } from '../sync/database/pause.js';
 import { readRequests } from '../sync/database/requests.js';
 import { databaseIdentity, isStandby, type Session, withExtension } from '../sync/database/session.js';
 import { removeOrphans } from '../sync/files/leftovers.js';
-import { readMirrors } from '../sync/options/definition.js';
 import { REFRESHER } from '../sync/status/mirrors.js';
 import { dueTasks, isBackingOff } from './due.js';
 import { failure } from './events.js';

@@ -1,10 +1,10 @@
 // Removes what no mirror needs: the capture of those that `sift.drop()` ended, old files, and dead processes' spool.
 import { removeStaleSpool } from '../mirror/layout.js';
+import { readMirrors } from '../sync/database/mirrors.js';
 import { abandonedMirrors, forgetFormerMirrors } from '../sync/database/requests.js';
 import { databaseIdentity, type Session, withExtension } from '../sync/database/session.js';
 import { collectGarbage } from '../sync/files/garbage.js';
 import { finishDrop } from '../sync/mirrors.js';
-import { readMirrors } from '../sync/options/definition.js';
 import { failure } from './events.js';
 import { Histories, SWEEP } from './history.js';
 import { type Context, RETRY_FOR_MS } from './job.js';

@@ -26,38 +26,31 @@ RETURN (
     JOIN sift.definitions d ON d.relation = up.relid JOIN pg_class c ON c.oid = up.relid
   WHERE height > 1 ORDER BY height DESC LIMIT 1);
 
--- Any owner may set the options that hold no SQL and name no column.  The others stay with superusers.
+-- Raises for the first option that is unknown, is not the caller's to set, or has a value that no table could take.
+-- What it knows of each option comes from 43-options.sql.  A JSON null removes an option, and so needs no check.
 CREATE OR REPLACE PROCEDURE sift.check_options(caller regrole, options jsonb)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-  for_owners CONSTANT jsonb := '{"refreshSchedule": "string", "refreshAfter": "number", "compactSchedule": "string",
-    "sidecarSchedule": "string", "collectSchedule": "string", "purgeWithin": "string", "sidecarBudget": "number"}';
-  known CONSTANT jsonb := for_owners || '{"logLimit": "number", "rollups": "array", "paths": "array", "hll": "array",
-    "search": "array", "stemmer": "string", "sortBy": "array", "where": "string", "excludeColumns": "array"}';
   option record;
 BEGIN
   IF jsonb_typeof(options) IS DISTINCT FROM 'object' THEN
     RAISE invalid_parameter_value USING MESSAGE = 'the options must be a JSON object';
   END IF;
-  FOR option IN SELECT key, jsonb_typeof(value) AS type FROM jsonb_each(options) LOOP
-    IF NOT known ? option.key THEN
+  FOR option IN SELECT * FROM jsonb_each(options) LEFT JOIN sift.known_options() ON name = key LOOP
+    IF option.name IS NULL THEN
       RAISE invalid_parameter_value USING MESSAGE = format('there is no option "%s"', option.key),
-        HINT = format('The options are %s.', (SELECT string_agg(k, ', ' ORDER BY k) FROM jsonb_object_keys(known) k));
-    ELSIF option.type NOT IN ('null', known ->> option.key) THEN
+        HINT = format('The options are %s.', (SELECT string_agg(name, ', ' ORDER BY name) FROM sift.known_options()));
+    ELSIF jsonb_typeof(option.value) NOT IN ('null', option.json_type) THEN
+      RAISE invalid_parameter_value USING MESSAGE = format('option "%s" must be a JSON %s', option.name, option.json_type);
+    ELSIF option.set_by <> 'owner' AND NOT (SELECT rolsuper FROM pg_roles WHERE oid = caller) THEN
+      RAISE insufficient_privilege USING MESSAGE = format('only a superuser may set option "%s"', option.name);
+    END IF;
+    CONTINUE WHEN option.value = 'null';
+    IF NOT sift.option_accepts(option.name, option.value) THEN
       RAISE invalid_parameter_value
-      USING MESSAGE = format('option "%s" must be a JSON %s', option.key, known ->> option.key);
-    ELSIF NOT for_owners ? option.key AND NOT (SELECT rolsuper FROM pg_roles WHERE oid = caller) THEN
-      RAISE insufficient_privilege USING MESSAGE = format('only a superuser may set option "%s"', option.key);
+      USING MESSAGE = format('option "%s" %s, not %s', option.name, option.requirement, option.value);
     END IF;
   END LOOP;
-  -- The shim reads these while it plans a search, so they cannot wait for the jobs to check them.
-  IF options ->> 'stemmer' <> 'en' OR EXISTS (
-    SELECT FROM jsonb_array_elements(nullif(options -> 'search', 'null')) AS field
-    WHERE (jsonb_typeof(field -> 'column') = 'string' AND field -> 'weight' BETWEEN '0' AND '10000') IS NOT TRUE)
-  THEN
-    RAISE invalid_parameter_value USING MESSAGE = 'option "search" or "stemmer" is not valid',
-      HINT = 'For example: {"search": [{"column": "title", "weight": 3}], "stemmer": "en"}. A weight is 0 to 10000.';
-  END IF;
 END $$;
 
 -- Raises for the first column of a definition that cannot be searched.

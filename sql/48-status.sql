@@ -7,22 +7,31 @@ CREATE OR REPLACE FUNCTION sift.ping() RETURNS json
 LANGUAGE c AS 'MODULE_PATHNAME', 'sift_ping';
 COMMENT ON FUNCTION sift.ping() IS 'Calls the sift server as a query would';
 
--- Why queries cannot use the leaf's generation, as far as PostgreSQL can tell without the files.
-CREATE OR REPLACE FUNCTION sift.leaf_problem(leaf oid, manifest jsonb) RETURNS text
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-  present jsonb;
+-- The rule for whether a generation still stands for its leaf, which this file's view, `sift status` and each refresh
+-- share.  "present" is what describe_leaf() says of the leaf.  "problem" follows the leaf's name, and is NULL if there
+-- is none.  If it concerns "only_columns", the files are still right for the other columns, and a refresh can keep them.
+CREATE OR REPLACE FUNCTION sift.generation_problem(manifest jsonb, present jsonb, OUT problem text, OUT only_columns boolean)
+LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-  IF manifest IS NULL THEN
-    RETURN 'has not been copied yet';
-  END IF;
-  present := sift.describe_leaf(leaf);
-  RETURN CASE
+  problem := CASE
+    WHEN manifest IS NULL THEN 'has not been copied yet'
     WHEN present->>'facts' IS NULL THEN 'has changes that were not logged'
     WHEN present->'facts' <> manifest->'facts' THEN 'was truncated or rewritten, or had its triggers changed'
-    WHEN NOT jsonb_path_query_array(manifest, '$.columns[*].facts') @> jsonb_path_query_array(present, '$.columns[*].facts')
-      THEN 'has columns that have changed'
+    WHEN jsonb_path_match(manifest, '$.columns[*].number == $excluded[*]', present) THEN 'has files that hold an excluded column'
   END;
+  only_columns := problem IS NULL
+    AND NOT jsonb_path_query_array(manifest, '$.columns[*].facts') @> jsonb_path_query_array(present, '$.columns[*].facts');
+  IF only_columns THEN
+    problem := 'has columns that have changed';
+  END IF;
+END $$;
+
+-- Why queries cannot use the leaf's generation, as far as PostgreSQL can tell without the files.  Describing a leaf
+-- locks it, so one that has no generation is not described.
+CREATE OR REPLACE FUNCTION sift.leaf_problem(leaf oid, manifest jsonb) RETURNS text
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+  RETURN (sift.generation_problem(manifest, CASE WHEN manifest IS NOT NULL THEN sift.describe_leaf(leaf)::jsonb END)).problem;
 END $$;
 
 CREATE OR REPLACE FUNCTION sift.json_total(document jsonb, path jsonpath) RETURNS bigint

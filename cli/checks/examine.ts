@@ -10,7 +10,7 @@ import { adviceFor, messageOf } from '../errors.js';
 import { type Diagnosis, problem, THRESHOLDS, type Thresholds, unchecked } from './diagnosis.js';
 import { checkDataDir, checkSpace } from './disk.js';
 import { checkLeftovers } from './leftovers.js';
-import { checkLogs, checkMirrors, checkPauses, checkRefresher, checkSnapshots } from './mirrors.js';
+import { checkLogs, checkMirrors, checkOptions, checkPauses, checkRefresher, checkSnapshots } from './mirrors.js';
 import { checkPurges } from './purges.js';
 import { checkServer } from './server.js';
 import { checkForeignTables, checkPreload, checkSettings, checkShim, checkStandbys } from './setup.js';
@@ -47,6 +47,7 @@ async function examineDatabase(session: Session, config: Config, thresholds: Thr
     settings: () => checkSettings(session),
     server: () => checkServer(session),
     mirrors: () => (misplaced.length > 0 ? [...misplaced, skipped('mirrors')] : checkMirrors(mirrors)),
+    options: () => checkOptions(mirrors),
     logs: () => checkLogs(session, thresholds),
     refresher: () => checkRefresher(session, mirrors, thresholds),
     pauses: () => checkPauses(session, mirrors),

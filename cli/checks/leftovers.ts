@@ -1,9 +1,9 @@
 // Rows in folders that nobody purges any more. Where sift cannot prove that the owner is gone, a person must decide.
 import { purgeWithinMs } from '../../jobs/due.js';
 import { bytesUnder } from '../../mirror/disk.js';
+import { readMirrors } from '../../sync/database/mirrors.js';
 import { isStandby, type Session } from '../../sync/database/session.js';
 import { type Leftover, listLeftovers, ownedSince } from '../../sync/files/leftovers.js';
-import { readMirrors } from '../../sync/options/definition.js';
 import { formatBytes, shellWord } from '../format.js';
 import { type Diagnosis, problem, warning } from './diagnosis.js';
 

@@ -25,6 +25,18 @@ export function checkMirrors(mirrors: readonly MirrorStatus[]): Diagnosis[] {
   return findings.length > 0 ? findings : [ok('mirrors', `${formatCount(mirrors.length)} valid`)];
 }
 
+export function checkOptions(mirrors: readonly MirrorStatus[]): Diagnosis[] {
+  return mirrors.flatMap(({ name, optionFaults }) =>
+    optionFaults.map((fault) =>
+      problem(
+        'options',
+        `${name} has an option that is not valid, so the jobs use its default: ${fault}`,
+        'Give the option again, with `sift add` or `sift.add()`.',
+      ),
+    ),
+  );
+}
+
 export async function checkLogs(session: Session, { logLength }: Thresholds): Promise<Diagnosis[]> {
   const long = await session.rows(
     z.object({ mirror: z.string(), length: z.number(), fill: z.number() }),

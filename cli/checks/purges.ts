@@ -4,9 +4,9 @@ import { purgeWithinMs } from '../../jobs/due.js';
 import { Histories } from '../../jobs/history.js';
 import { mirrorFolder } from '../../mirror/layout.js';
 import { holdsDeleted, parseManifest } from '../../mirror/manifest.js';
+import { type Mirror, readMirrors } from '../../sync/database/mirrors.js';
 import { databaseIdentity, isStandby, type Session } from '../../sync/database/session.js';
 import { oldestRetirement } from '../../sync/files/garbage.js';
-import { type Mirror, readMirrors } from '../../sync/options/definition.js';
 import { shellWord } from '../format.js';
 import { type Diagnosis, problem } from './diagnosis.js';
 

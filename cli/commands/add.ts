@@ -2,28 +2,29 @@ import { spaceAt } from '../../mirror/disk.js';
 import type { SyncTarget } from '../../sync/database/session.js';
 import { listCandidates, type Table } from '../../sync/database/tables.js';
 import { addMirror } from '../../sync/mirrors.js';
+import type { LayoutChanges } from '../../sync/options/layout.js';
 import { estimateMirror } from '../../sync/refresh/estimate.js';
 import { Refusal } from '../../sync/refusal.js';
 import { listMirrors } from '../../sync/status/mirrors.js';
 import { readSetup } from '../connection.js';
-import { type DefinitionFlags, definitionOf } from '../definition.js';
 import { eachTable, resolveTables } from '../each-table.js';
 import { UsageError } from '../errors.js';
 import { formatBytes, formatCount } from '../format.js';
+import { type OptionFlags, readOptionFlags } from '../option-flags.js';
 
-export interface AddOptions extends DefinitionFlags {
+export interface AddFlags extends OptionFlags, LayoutChanges {
   readonly all?: boolean;
   readonly dryRun?: boolean;
 }
 
 export async function add(
   names: readonly string[],
-  { all = false, dryRun = false, ...flags }: AddOptions,
+  { all = false, dryRun = false, ...flags }: AddFlags,
 ): Promise<void> {
   if (all === names.length > 0) {
     throw new UsageError('add takes either the names of tables or --all', 'For example: sift add orders tenants');
   }
-  const definition = definitionOf(flags, names.length === 1);
+  const definition = readOptionFlags(flags, names.length === 1);
   const { target } = await readSetup(dryRun ? 'read' : 'write');
   const tables = all ? await allTables(target) : await namedTables(target, names);
   if (tables.length === 0) console.log('This database has no table that can be mirrored.');
@@ -36,7 +37,7 @@ export async function add(
   });
 }
 
-async function printEstimates(target: SyncTarget, tables: readonly Table[], flags: DefinitionFlags): Promise<void> {
+async function printEstimates(target: SyncTarget, tables: readonly Table[], flags: LayoutChanges): Promise<void> {
   let total = 0;
   await eachTable(tables, async (table, options) => {
     const { rows, bytes, heapBytes } = await estimateMirror(target, table, options, flags);

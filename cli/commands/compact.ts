@@ -1,9 +1,9 @@
 import { refreshByHand } from '../../jobs/by-hand.js';
 import { Histories } from '../../jobs/history.js';
+import { readMirrors } from '../../sync/database/mirrors.js';
 import { databaseIdentity, type SyncTarget, withExtension } from '../../sync/database/session.js';
 import { collectGarbage } from '../../sync/files/garbage.js';
 import { purgeNow } from '../../sync/files/purge.js';
-import { readMirrors } from '../../sync/options/definition.js';
 import { Refusal } from '../../sync/refusal.js';
 import { checkLeftovers } from '../checks/leftovers.js';
 import { readSetup } from '../connection.js';

@@ -1,7 +1,7 @@
 import { refreshByHand } from '../../jobs/by-hand.js';
+import { readMirrors } from '../../sync/database/mirrors.js';
 import { withExtension } from '../../sync/database/session.js';
 import { collectGarbage } from '../../sync/files/garbage.js';
-import { readMirrors } from '../../sync/options/definition.js';
 import { readSetup } from '../connection.js';
 import { eachTable, resolveMirrors } from '../each-table.js';
 

@@ -7,6 +7,7 @@ import { withSuperuser } from '../connection.js';
 import { readEndpoint } from '../endpoint.js';
 import { messageOf } from '../errors.js';
 import { formatBytes, formatCount, formatTable } from '../format.js';
+import { formatOptions } from '../option-flags.js';
 
 export interface StatusOptions {
   readonly json?: boolean;
@@ -34,6 +35,7 @@ export async function status({ json = false, check = false }: StatusOptions): Pr
   if (server) console.log(`Server: ${server.message}`);
   console.log(`Data directory: ${dataDir}\n`);
   if (mirrors) printMirrors(mirrors);
+  printOptions(mirrors ?? []);
   printSidecars(sidecars);
   const problems = findings.filter(({ check, level }) => level === 'problem' || check === 'sidecars');
   if (problems.length > 0) console.log(`\n${problems.map(formatFinding).join('\n')}`);
@@ -45,6 +47,11 @@ function printMirrors(mirrors: readonly MirrorStatus[]): void {
     return;
   }
   console.log(formatTable([['Table', 'Rows', 'Size', 'Log', 'Written', 'State'], ...mirrors.map(rowOf)]));
+}
+
+function printOptions(mirrors: readonly MirrorStatus[]): void {
+  const rows = mirrors.flatMap(({ name, options }) => formatOptions(options).map((option) => [name, option]));
+  if (rows.length > 0) console.log(`\n${formatTable([['Table', 'Option'], ...rows])}`);
 }
 
 function printSidecars(sidecars: readonly SidecarStatus[]): void {

@@ -1,7 +1,8 @@
 // Keeps a mirror's change log and capture triggers in order. Each step commits by itself, before any build's snapshot.
 import { z } from 'zod';
 import { oid } from '../../protocol/type.js';
-import { logLimit, type Mirror } from '../options/definition.js';
+import { MIRROR_OPTIONS } from '../options/registry.js';
+import type { Mirror } from './mirrors.js';
 import type { Session } from './session.js';
 import { NAME_SQL, type Table, table } from './tables.js';
 
@@ -16,6 +17,10 @@ export interface Backlog {
   /** Log entries, of which `pages` stand for a whole page each. */
   readonly entries: number;
   readonly pages: number;
+}
+
+function logLimit({ options }: Mirror): number {
+  return options.logLimit ?? MIRROR_OPTIONS.logLimit.default;
 }
 
 function logPages(session: Session, log: number): Promise<number> {

@@ -6,8 +6,8 @@ import { databaseFolder, MIRRORS, makePrivateFolder } from '../../mirror/layout.
 import { describePlace, isSamePlace, markPlace, placeAt } from '../../mirror/place.js';
 import type { Place } from '../../protocol/calls.js';
 import { lockMirror } from '../database/locks.js';
+import { readMirrors } from '../database/mirrors.js';
 import { databaseIdentity, type Session, type SyncTarget, withExtension } from '../database/session.js';
-import { readMirrors } from '../options/definition.js';
 import { requirePrimary } from '../refresh/refresh.js';
 import { Refusal } from '../refusal.js';
 import { recordedPlace, recordPlace, requireOwner, servedPlace, withRecordLocked } from './data-dir.js';

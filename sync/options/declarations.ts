@@ -22,7 +22,7 @@ import { withGuardedSession } from '../database/locks.js';
 import { blamesText, type Session, type SyncTarget } from '../database/session.js';
 import type { Table } from '../database/tables.js';
 import { pointAt, Refusal } from '../refusal.js';
-import type { MirrorOptions } from './definition.js';
+import type { MirrorOptions } from './stored.js';
 
 /** Path columns come with the table's other columns, but not with these large ones. */
 const NOT_CARRIED = /^(jsonb?|bytea|xml|tsvector|_.*)$/;

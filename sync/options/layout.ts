@@ -5,7 +5,8 @@ import { blamesText, type Session } from '../database/session.js';
 import type { Table } from '../database/tables.js';
 import type { LeafDescription } from '../refresh/leaf.js';
 import { pointAt, Refusal } from '../refusal.js';
-import type { Layout, OptionChanges } from './definition.js';
+import type { OptionChanges } from './definition.js';
+import type { Layout } from './stored.js';
 
 /** As the user typed them. False removes an option, and one that is not mentioned stays. */
 export interface LayoutChanges {

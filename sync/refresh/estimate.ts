@@ -10,8 +10,9 @@ import { oid } from '../../protocol/type.js';
 import { type RetryOptions, retryOnContention } from '../database/locks.js';
 import { type Session, type SyncTarget, withExtension } from '../database/session.js';
 import type { Table } from '../database/tables.js';
-import { type Layout, previewDefinition } from '../options/definition.js';
+import { previewDefinition } from '../options/definition.js';
 import { type LayoutChanges, layoutOptions } from '../options/layout.js';
+import type { Layout } from '../options/stored.js';
 import { withWorkspace, writePart } from './file.js';
 import { describeLeaf } from './leaf.js';
 

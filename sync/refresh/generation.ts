@@ -12,10 +12,11 @@ import { buildBase, type OnPages, type OnParts } from './build.js';
 import { discardDraft, epochOf, readDraft, writeDraft } from './draft.js';
 import { isOutOfMemory } from './file.js';
 import { churnOf, foldLog, readChanges } from './fold.js';
-import { describeLeaf, judgeLeaf, manifestColumns, obstacleTo, sameColumns } from './leaf.js';
+import { describeLeaf, manifestColumns, sameColumns } from './leaf.js';
 import { reshape } from './reshape.js';
 import { type BuildWorkers, buildWithWorkers, isWorthSharing } from './shared-build.js';
 import type { LeafTask } from './task.js';
+import { checkGeneration, checkLeaf } from './validity.js';
 
 /** Deltas slow each scan. Past this share of the base, the base is rebuilt. */
 const COMPACT_AT = 0.2;
@@ -62,7 +63,7 @@ async function tryFolding(
   backlog: Backlog | undefined,
 ): Promise<{ readonly manifest: Manifest; readonly previous?: Previous } | undefined> {
   const { description, layout } = task;
-  const { manifest } = await judgeLeaf(task.session, task.target.dataDir, task.leaf, description);
+  const { manifest } = await checkLeaf(task.session, task.target.dataDir, task.leaf, description);
   if (!manifest || !hasLayout(manifest, layout) || !isWorthFolding(task, manifest, backlog, description.pages)) {
     return undefined;
   }
@@ -104,7 +105,8 @@ async function tryResuming(task: LeafTask, options: GenerationOptions): Promise<
   // Compaction must leave no deleted row behind.
   if (!draft || (compact && backlog) || draft.epoch !== (await epochOf(task))) return undefined;
   const { manifest, nextPage } = draft;
-  if (obstacleTo(manifest, target.dataDir, description) !== undefined || !hasLayout(manifest, layout)) return undefined;
+  const validity = await checkGeneration(task.session, target.dataDir, manifest, description);
+  if (!validity.manifest || !hasLayout(manifest, layout)) return undefined;
   if (!isWorthFolding(task, manifest, backlog, nextPage)) return undefined;
   return unlessUnfit(async () => {
     const start = sameColumns(manifest, description) ? manifest : await reshape(task, manifest);

@@ -1,8 +1,6 @@
-// One leaf as PostgreSQL has it, beside the generation that was made of it.
-import { statSync } from 'node:fs';
-import { join } from 'node:path';
+// A leaf as PostgreSQL's catalog describes it now, and comparisons of its columns with those of a generation.
 import { z } from 'zod';
-import { type Manifest, parseManifest, partsIn } from '../../mirror/manifest.js';
+import type { Manifest } from '../../mirror/manifest.js';
 import { type PgType, pgType } from '../../protocol/type.js';
 import type { Session } from '../database/session.js';
 import type { Table } from '../database/tables.js';
@@ -29,11 +27,6 @@ const leafDescription = z.object({
   columns: z.array(describedColumn),
 });
 export type LeafDescription = z.infer<typeof leafDescription>;
-
-export type Verdict =
-  | { readonly kind: 'valid'; readonly manifest: Manifest }
-  /** `problem` is a predicate of the leaf. With a `manifest`, it concerns only some columns. */
-  | { readonly kind: 'invalid'; readonly problem: string; readonly manifest?: Manifest };
 
 /** Locks the leaf until the transaction ends. */
 export function describeLeaf(session: Session, leaf: Table): Promise<LeafDescription> {
@@ -62,40 +55,4 @@ export function holdsColumns(a: LeafDescription | Manifest, b: LeafDescription):
 export function sameColumns(a: LeafDescription | Manifest, b: LeafDescription): boolean {
   const listed = ({ columns }: typeof a): string => JSON.stringify(columns.map(({ name, facts }) => [name, facts]));
   return listed(a) === listed(b);
-}
-
-/** Why the generation's files are of no use to the next, if so. */
-export function obstacleTo(manifest: Manifest, dataDir: string, description: LeafDescription): string | undefined {
-  if (description.facts === null) return 'has changes that were not logged';
-  if (manifest.facts !== description.facts) return 'was truncated or rewritten, or had its triggers changed';
-  if (manifest.columns.some(({ number }) => description.excluded.includes(number))) {
-    return 'has files that hold an excluded column';
-  }
-  const intact = partsIn(manifest).every(
-    ({ file, bytes }) => statSync(join(dataDir, file), { throwIfNoEntry: false })?.size === bytes,
-  );
-  return intact ? undefined : `has a file that is missing from ${dataDir}, or damaged`;
-}
-
-/** Whether the leaf's generation can be brought up to date from the log. */
-export async function judgeLeaf(
-  session: Session,
-  dataDir: string,
-  leaf: Table,
-  description: LeafDescription,
-): Promise<Verdict> {
-  const invalid = (problem: string): Verdict => ({ kind: 'invalid', problem });
-  const text = await session.value(
-    z.string().optional(),
-    'SELECT manifest FROM sift.manifests WHERE leaf = $1',
-    leaf.oid,
-  );
-  if (text === undefined) return invalid('has not been copied yet');
-  const manifest = parseManifest(text);
-  if (!manifest) return invalid('was copied by another version of sift');
-  const obstacle = obstacleTo(manifest, dataDir, description);
-  if (obstacle !== undefined) return invalid(obstacle);
-  if (!holdsColumns(manifest, description))
-    return { kind: 'invalid', problem: 'has columns that have changed', manifest };
-  return { kind: 'valid', manifest };
 }

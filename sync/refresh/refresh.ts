@@ -14,6 +14,7 @@ import {
   vacuumLog,
 } from '../database/capture.js';
 import { lockMirror, type RetryOptions, retryOnContention, withYieldingSession } from '../database/locks.js';
+import { leavesOf, type Mirror, requireMirror } from '../database/mirrors.js';
 import { Paused, requireUnpaused } from '../database/pause.js';
 import {
   databaseIdentity,
@@ -27,16 +28,17 @@ import { correctStatistics } from '../database/statistics.js';
 import type { Table } from '../database/tables.js';
 import { claimDataDir } from '../files/data-dir.js';
 import { collectFolder } from '../files/garbage.js';
-import { followDefinition, leavesOf, type Mirror, readMirrors } from '../options/definition.js';
+import { followDefinition } from '../options/definition.js';
 import { hasLayout, leafLayout } from '../options/layout.js';
 import { Refusal } from '../refusal.js';
 import { hasWantedSidecars } from '../sidecars/build.js';
 import { adoptFiles } from './adopt.js';
 import { withWorkspace } from './file.js';
 import { type Outcome, type Published, publishGeneration } from './generation.js';
-import { describeLeaf, judgeLeaf, sameColumns } from './leaf.js';
+import { describeLeaf, sameColumns } from './leaf.js';
 import type { BuildWorkers } from './shared-build.js';
 import { DEFAULT_SIZES, type Sizes } from './sizes.js';
+import { checkLeaf } from './validity.js';
 
 const MOST_LEAVES_AT_ONCE = 4;
 
@@ -135,15 +137,15 @@ class Refresh {
     await startCapture(control, mirror, leaf);
     const description = await describeLeaf(control, leaf);
     if (description.facts === null) await prepareLog(control, mirror);
-    const verdict = await judgeLeaf(control, target.dataDir, leaf, description);
-    const compact = Boolean(this.options.compact || (purge && verdict.manifest && holdsDeleted(verdict.manifest)));
+    const validity = await checkLeaf(control, target.dataDir, leaf, description);
+    const compact = Boolean(this.options.compact || (purge && validity.manifest && holdsDeleted(validity.manifest)));
     const current =
-      verdict.kind === 'valid' &&
+      validity.kind === 'valid' &&
       (!backlog || onlyForSidecars) &&
-      sameColumns(verdict.manifest, description) &&
-      hasLayout(verdict.manifest, await leafLayout(control, leaf, description, mirror.options.layout)) &&
-      (!compact || isCompact(verdict.manifest));
-    if (current && hasWantedSidecars(target.dataDir, folder, verdict.manifest, mirror.options)) return 'unchanged';
+      sameColumns(validity.manifest, description) &&
+      hasLayout(validity.manifest, await leafLayout(control, leaf, description, mirror.options.layout)) &&
+      (!compact || isCompact(validity.manifest));
+    if (current && hasWantedSidecars(target.dataDir, folder, validity.manifest, mirror.options)) return 'unchanged';
 
     this.#engine ??= openEngine(target.dataDir, {
       memoryLimit: sizes.memoryLimit,
@@ -199,13 +201,6 @@ export async function requirePrimary(session: Session): Promise<void> {
   }
 }
 
-export async function requireMirror(session: Session, table: Table): Promise<Mirror> {
-  const [mirror] = await readMirrors(session, table);
-  if (!mirror)
-    throw new Refusal(`${table.name} is not mirrored`, '`sift status` lists the mirrors; `sift add` makes one.');
-  return mirror;
-}
-
 /** `control` holds the mirror's lock. */
 export async function refreshLocked(
   target: SyncTarget,
@@ -216,7 +211,6 @@ export async function refreshLocked(
   await requirePrimary(control);
   const folder = mirrorFolder(await databaseIdentity(control), table.oid);
   const mirror = await requireMirror(control, table);
-  if (mirror.flaw) throw new Refusal(mirror.flaw, 'Give the option again, with `sift add` or `sift.add()`.');
   await requireUnpaused(control, table.oid);
   await claimDataDir(control, target.dataDir);
   await adoptFiles(control, target.dataDir, folder);

@@ -1,7 +1,7 @@
 import type { Workspace } from '../../mirror/workspace.js';
+import type { Mirror } from '../database/mirrors.js';
 import type { Session, SyncTarget } from '../database/session.js';
 import type { Table } from '../database/tables.js';
-import type { Mirror } from '../options/definition.js';
 import type { LeafLayout } from '../options/layout.js';
 import type { LeafDescription } from './leaf.js';
 import type { Sizes } from './sizes.js';

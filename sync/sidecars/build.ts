@@ -29,7 +29,7 @@ import { totalsRecipe } from '../../sidecars/rollup/totals.js';
 import { currentWishes, type Wish } from '../../sidecars/wishes.js';
 import { FEWEST_ROWS } from '../../sidecars/workload.js';
 import { DeclarationBinder, declarationsOf } from '../options/declarations.js';
-import type { MirrorOptions } from '../options/definition.js';
+import type { MirrorOptions } from '../options/stored.js';
 import { isIntact, numbersOf, SMALL_BLOCKS, writeDatabase } from '../refresh/file.js';
 import type { Changes } from '../refresh/fold.js';
 import type { LeafTask } from '../refresh/task.js';

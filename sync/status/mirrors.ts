@@ -2,10 +2,12 @@
 import { filesIn, type Manifest, rowCount, total } from '../../mirror/manifest.js';
 import { changedRows, isCaptured, readBacklog } from '../database/capture.js';
 import { isContention } from '../database/locks.js';
+import { type Leaf, leavesOf, type Mirror, readMirrors } from '../database/mirrors.js';
 import { type Session, type SyncTarget, withExtension } from '../database/session.js';
 import type { Table } from '../database/tables.js';
-import { type Leaf, leavesOf, type Mirror, readMirrors } from '../options/definition.js';
-import { describeLeaf, judgeLeaf, type Verdict } from '../refresh/leaf.js';
+import { type OptionValues, optionValues } from '../options/stored.js';
+import { describeLeaf } from '../refresh/leaf.js';
+import { checkLeaf, type LeafValidity } from '../refresh/validity.js';
 
 export interface MirrorStatus extends Table {
   readonly leaves: number;
@@ -18,6 +20,10 @@ export interface MirrorStatus extends Table {
   readonly refreshedAt?: Date;
   /** Absent if queries can use the whole mirror; otherwise the first reason why not. */
   readonly problem?: string;
+  /** The options that are set to a valid value. */
+  readonly options: OptionValues;
+  /** What is wrong with each stored value that the jobs ignore. */
+  readonly optionFaults: readonly string[];
 }
 
 /** The application_name by which a running scheduler shows in pg_stat_activity. */
@@ -35,13 +41,13 @@ async function unlessLocked<T>(read: Promise<T>): Promise<T | undefined> {
   }
 }
 
-async function verdictOn(session: Session, dataDir: string, mirror: Mirror, leaf: Leaf): Promise<Verdict> {
+async function validityOf(session: Session, dataDir: string, mirror: Mirror, leaf: Leaf): Promise<LeafValidity> {
   if (leaf.obstacle !== null) return { kind: 'invalid', problem: leaf.obstacle };
   const description = await unlessLocked(describeLeaf(session, leaf));
   if (!description) return { kind: 'invalid', problem: LOCKED };
   // A partition that was attached with a mirror of its own still logs to that one.
   const facts = (await isCaptured(session, mirror, leaf)) ? description.facts : null;
-  return judgeLeaf(session, dataDir, leaf, { ...description, facts });
+  return checkLeaf(session, dataDir, leaf, { ...description, facts });
 }
 
 async function statusOf(session: Session, dataDir: string, mirror: Mirror): Promise<MirrorStatus> {
@@ -50,9 +56,9 @@ async function statusOf(session: Session, dataDir: string, mirror: Mirror): Prom
   let problem =
     mirror.coveredBy === null ? undefined : `it is now a partition of ${mirror.coveredBy}, whose mirror holds it`;
   for (const leaf of leaves) {
-    const verdict = await verdictOn(session, dataDir, mirror, leaf);
-    if (verdict.kind === 'valid') manifests.push(verdict.manifest);
-    else problem ??= `${leaf.oid === mirror.oid ? 'it' : `its partition ${leaf.name}`} ${verdict.problem}`;
+    const validity = await validityOf(session, dataDir, mirror, leaf);
+    if (validity.kind === 'valid') manifests.push(validity.manifest);
+    else problem ??= `${leaf.oid === mirror.oid ? 'it' : `its partition ${leaf.name}`} ${validity.problem}`;
   }
   const backlog = await unlessLocked(readBacklog(session, mirror));
   const newest = manifests.reduce((time, { writtenAt }) => Math.max(time, writtenAt), 0);
@@ -64,7 +70,9 @@ async function statusOf(session: Session, dataDir: string, mirror: Mirror): Prom
     bytes: total(manifests.flatMap(filesIn).map(({ bytes }) => bytes)),
     logLength: total([...(backlog?.values() ?? [])].map(({ entries }) => entries)),
     refreshedAt: newest === 0 ? undefined : new Date(newest),
-    problem: mirror.flaw ?? problem ?? (backlog ? undefined : `its change log ${LOCKED}`),
+    problem: problem ?? (backlog ? undefined : `its change log ${LOCKED}`),
+    options: optionValues(mirror.options),
+    optionFaults: mirror.optionFaults,
   };
 }
 

@@ -8,8 +8,8 @@ import { type Manifest, parseManifest, total } from '../../mirror/manifest.js';
 import { Workspace } from '../../mirror/workspace.js';
 import { type Built, contentsOf, type Refused } from '../../sidecars/contents.js';
 import { kindOf } from '../../sidecars/recipe.js';
+import { leavesOf, readMirrors } from '../database/mirrors.js';
 import { type SyncTarget, withExtension } from '../database/session.js';
-import { leavesOf, readMirrors } from '../options/definition.js';
 import { isIntact, numbersOf } from '../refresh/file.js';
 
 /** One sidecar, over all the leaves of its mirror. */

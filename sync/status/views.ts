@@ -5,9 +5,10 @@ import type { Manifest } from '../../mirror/manifest.js';
 import type { ViewSource } from '../../mirror/views.js';
 import { readBacklog } from '../database/capture.js';
 import { isContention } from '../database/locks.js';
+import { leavesOf, type Mirror, readMirrors } from '../database/mirrors.js';
 import { type Session, type SyncTarget, withExtension } from '../database/session.js';
-import { leavesOf, type Mirror, readMirrors } from '../options/definition.js';
-import { describeLeaf, judgeLeaf } from '../refresh/leaf.js';
+import { describeLeaf } from '../refresh/leaf.js';
+import { checkLeaf } from '../refresh/validity.js';
 
 export interface ViewSources {
   readonly sources: readonly ViewSource[];
@@ -21,13 +22,13 @@ async function sourceOf(session: Session, dataDir: string, mirror: Mirror): Prom
   for (const leaf of await leavesOf(session, mirror)) {
     if (leaf.obstacle !== null) return `${leaf.name} ${leaf.obstacle}`;
     const description = await describeLeaf(session, leaf);
-    const verdict = await judgeLeaf(session, dataDir, leaf, description);
-    if (verdict.kind === 'invalid') return `${leaf.name} ${verdict.problem}; run \`sift refresh\``;
-    const held = verdict.manifest.columns;
+    const validity = await checkLeaf(session, dataDir, leaf, description);
+    if (validity.kind === 'invalid') return `${leaf.name} ${validity.problem}; run \`sift refresh\``;
+    const held = validity.manifest.columns;
     if (!description.columns.every(({ name, facts }) => held.find((each) => each.name === name)?.facts === facts)) {
       return `${leaf.name} has a column that was renamed; run \`sift refresh\``;
     }
-    manifests.push(verdict.manifest);
+    manifests.push(validity.manifest);
     described = description.columns;
   }
   if (described.length === 0) return 'it has no partition or column to show';

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { packageRoot } from '../../cli/package.js';
 import { kernelList } from './kernel-list.js';
 import { withGeneratedBlocks } from './markdown.js';
+import { optionChecks } from './option-checks.js';
 import { reasonListHeader, reasonTable, reasonView } from './reason-lists.js';
 
 export interface GeneratedFile {
@@ -25,5 +26,6 @@ function coveragePage(): string {
 export const GENERATED_FILES: readonly GeneratedFile[] = [
   { path: 'docs/coverage.md', contents: coveragePage },
   { path: 'fdw-shim/reason_list.h', contents: reasonListHeader },
+  { path: 'sql/43-options.sql', contents: optionChecks },
   { path: 'sql/54-reason-codes.sql', contents: reasonView },
 ];

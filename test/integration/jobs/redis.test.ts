@@ -81,11 +81,11 @@ test('workers take a leaf each, and the build outlives the one that leaves', asy
 test('a failing job is retried with backoff, and its cause stays out of Redis', async () => {
   const worker = await startWorker();
   const jobs = await openQueue('jobs');
-  await db.query(`CREATE TABLE bad (id int); SELECT sift.add('bad', '{"purgeWithin": "soon"}')`);
+  await db.query(`CREATE TABLE bad AS SELECT 0 AS id; SELECT sift.add('bad', '{"where": "1 / id > 0"}')`);
   await eventually(async () => (await jobs.getFailed())[0]?.attemptsMade).toBe(3);
-  expect(JSON.stringify(await jobs.getFailed())).not.toContain('purgeWithin');
-  expect(worker.of('failed').length).toBeGreaterThanOrEqual(3);
-  await db.query(`SELECT sift.add('bad', '{"purgeWithin": null}')`);
+  expect(JSON.stringify(await jobs.getFailed())).not.toContain('division');
+  expect(worker.of('failed').filter(({ message }) => message.includes('division')).length).toBeGreaterThanOrEqual(3);
+  await db.query(`SELECT sift.add('bad', '{"where": null}')`);
   await eventually(() => pendingRequests(db)).toBe(0);
 });
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { mirrorOptions } from '../../../sync/options/definition.js';
+import { OPTION_ENTRIES } from '../../../sync/options/registry.js';
 import { expectPushed } from '../../support/compare.js';
 import { createRole, fileDatabase } from '../../support/database.js';
 import { createLarge, filesOf, manifestOf, statusOf } from '../../support/mirrors.js';
@@ -67,33 +67,74 @@ test('a migration declares a search', async () => {
   await client.query('ROLLBACK');
 });
 
-test('mistakes fail the statement, or stop only their own mirror', async () => {
-  await db.query('CREATE UNLOGGED TABLE scratch (id int); CREATE TABLE bad (id int); CREATE TABLE good (id int)');
+test('mistakes fail the statement', async () => {
+  await db.query('CREATE UNLOGGED TABLE scratch (id int); CREATE TABLE bad (id int)');
   await expect(db.query("SELECT sift.add('scratch')")).rejects.toThrow('cannot be mirrored');
   await expect(db.query("SELECT sift.refresh('bad')")).rejects.toThrow('is not mirrored');
   await expect(db.query(`SELECT sift.add('bad', '{"refreshAfter": "1"}')`)).rejects.toThrow('must be a JSON number');
-  for (const field of [
-    'title',
-    { column: 'title' },
-    { column: 'title', weight: '1' },
-    { column: 'title', weight: -1 },
-  ]) {
-    await expect(db.query("SELECT sift.add('bad', $1)", [{ search: [field] }])).rejects.toThrow('"search" or');
-  }
-  const misspelt = await db.query(`SELECT sift.add('bad', '{"refresh_after": 1}')`).catch((error) => error);
-  expect(misspelt.hint.match(/\w+(?=[,.])/g).sort(), 'sift.check_options must know every option').toEqual(
-    Object.keys(mirrorOptions.shape)
-      .flatMap((name) => (name === 'layout' ? ['sortBy', 'where', 'excludeColumns'] : name))
-      .sort(),
+  const define = (options: object) => db.query("SELECT sift.add('bad', $1)", [options]);
+  await expect(define({ refreshSchedule: 'often' })).rejects.toThrow(
+    /"refreshSchedule" must be an interval.*not "often"/,
   );
+  const field = { column: 'title', weight: 1 };
+  await expect(define({ search: [field, field] })).rejects.toThrow('each column once');
+  await expect(define({ sortBy: ['id', 'id'] })).rejects.toThrow('each once');
+  await expect(define({ refresh_after: 1 })).rejects.toMatchObject({ hint: expect.stringContaining('refreshAfter') });
+  expect(await optionsOf('bad')).toBeUndefined();
+});
 
-  await db.query(`SELECT sift.add('bad', '{"refreshSchedule": "often"}'), sift.add('good')`);
-  const jobs = startWork(db);
-  await eventually(() => jobs.of('refreshed').map(({ table }) => table)).toEqual(['public.good']);
-  await eventually(() => jobs.of('failed')[0]?.message).toContain('refreshSchedule');
-  expect((await statusOf(db, 'bad'))?.problem).toContain('must be an interval');
-  await db.query(`SELECT sift.add('bad', '{"refreshSchedule": null}')`);
+test('SQL and TypeScript judge the values of every option alike', async () => {
+  const values = [
+    ...[-1, 0, 0.5, 1, 3, 4, 4.5, 1000, 1000.5, 2 ** 17, 2 ** 17 + 1, 2 ** 53 - 1, 2 ** 53],
+    ...[
+      '',
+      'en',
+      'EN',
+      '30',
+      '0s',
+      '0.5s',
+      '0.5m',
+      '1s',
+      ' 1.5 Hours ',
+      '2MIN',
+      '5\u00a0m',
+      '٥m',
+      '5 parsecs',
+      '1d 2h',
+    ],
+    ...['@daily', '@sometimes', '* * *', '*/5 * * * *', '0 3 * JAN-mar MON#2', '0 0 0 L * ?', 'H(0-9) * * * 5L'],
+    ...['run it once every day', '* * * * * * *'],
+    ...[[], ['a', 'b'], [1], [null], [['a']], [{ column: 'a' }], [{ column: 1, weight: 1 }]],
+    ...[-1, 0, 10_000, 10_001, '1', null].map((weight) => [{ column: 'a', weight }]),
+  ];
+  for (const [name, { type }] of OPTION_ENTRIES) {
+    const rows = await db.query<{ value: unknown }>(
+      `SELECT value FROM jsonb_array_elements($2) AS value, sift.known_options()
+       WHERE name = $1 AND CASE jsonb_typeof(value) WHEN json_type THEN sift.option_accepts(name, value) END`,
+      [name, JSON.stringify(values)],
+    );
+    const valid = values.filter((value) => type.schema.safeParse(value).success);
+    expect(valid, `add a value that ${name} takes`).not.toEqual([]);
+    expect(
+      rows.map(({ value }) => value),
+      name,
+    ).toEqual(valid);
+  }
+});
+
+test('a value that SQL cannot judge stops no job, and `sift status` names it', async () => {
+  await createLarge(db, 'odd');
+  await db.query(`SELECT sift.add('odd', '{"refreshSchedule": "61 * * * *", "purgeWithin": "7d"}')`);
+  const jobs = startWork(db, { intervalMs: 300 });
   await eventually(() => pendingRequests(db)).toBe(0);
+  await db.query('DELETE FROM odd WHERE id = 1');
+  await eventually(() => statusOf(db, 'odd')).toMatchObject({ rows: 1999, logLength: 0, problem: undefined });
+  expect(jobs.of('failed')).toEqual([]);
+  const status = await db.sift('status');
+  expect(status).toMatch(/public.odd +--purge-within 7d/);
+  expect(status).toMatch(/problem +options: public.odd .* refreshSchedule must be an interval.*not "61 \* \* \* \*"/);
+  await db.query(`SELECT sift.add('odd', '{"refreshSchedule": null}')`);
+  expect((await statusOf(db, 'odd'))?.optionFaults).toEqual([]);
 });
 
 test('a role needs a grant and must own the table, and may set only what holds no SQL', async () => {

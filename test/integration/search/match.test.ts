@@ -2,7 +2,7 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { definitionOf } from '../../../cli/definition.js';
+import { readOptionFlags } from '../../../cli/option-flags.js';
 import { FORCED } from '../../../equiv/answer.js';
 import { expectPushed, expectSame, expectSameError } from '../../support/compare.js';
 import { createRole, fileDatabase } from '../../support/database.js';
@@ -18,7 +18,7 @@ await db.query('CREATE SCHEMA fast; IMPORT FOREIGN SCHEMA public FROM SERVER sif
 const server = await db.serve('--no-refresh');
 
 const searching = (search: string, stemmer?: string) => ({
-  definition: definitionOf({ search: [search], stemmer }, true),
+  definition: readOptionFlags({ search: [search], stemmer }, true),
 });
 
 test.for([

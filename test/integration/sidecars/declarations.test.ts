@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import type { MirrorOptions } from '../../../sync/options/definition.js';
+import type { MirrorOptions } from '../../../sync/options/stored.js';
 import { fileDatabase } from '../../support/database.js';
 import { add, manifestOf, refresh, statusOf, UNCHANGED } from '../../support/mirrors.js';
 import { createOrders, expectAnswerer, orders, sidecarsOf } from './support.js';

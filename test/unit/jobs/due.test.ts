@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { DEFAULT_SCHEDULE, dueTasks, type History, isBackingOff, type MirrorState } from '../../../jobs/due.js';
 import { withoutPassword } from '../../../jobs/redis.js';
-import { cadence, millisecondsOf } from '../../../sync/options/cadence.js';
+import { millisecondsOf, schedule } from '../../../sync/options/schedule.js';
 
 const NOON = Date.UTC(2030, 0, 1, 12);
 const HOUR = 3_600_000;
@@ -50,9 +50,9 @@ test('the wait after a failure doubles, up to five minutes', () => {
 test('schedules are read as people write them', () => {
   expect(['90s', '1.5 Hours', ' 2min', '1d'].map(millisecondsOf)).toEqual([90_000, 1.5 * HOUR, 120_000, 24 * HOUR]);
   for (const text of ['5m', '*/5 * * * *', '0 3 * * MON', '@hourly'])
-    expect(cadence.safeParse(text).success).toBe(true);
+    expect(schedule.schema.safeParse(text).success).toBe(true);
   for (const text of ['', '30', '0s', '5 parsecs', '* * *', '61 * * * *', '0 0 30 2 *', '@sometimes']) {
-    expect(cadence.safeParse(text).success, text).toBe(false);
+    expect(schedule.schema.safeParse(text).success, text).toBe(false);
   }
 });
 
