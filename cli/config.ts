@@ -1,3 +1,4 @@
+// Reads and checks the environment variables that configure sift.
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { z } from 'zod';
@@ -48,13 +49,13 @@ const environment = z.object({
   XDG_DATA_HOME: z.string().optional(),
 });
 
-export interface Network {
+export interface NetworkConfig {
   /** The name by which PostgreSQL reaches the server. */
   readonly host: string | undefined;
   readonly listen: string | undefined;
   readonly certFile: string | undefined;
   readonly keyFile: string | undefined;
-  /** Read by PostgreSQL, not by sift. */
+  /** A path on PostgreSQL's machine. The shim reads the file, and this process does not. */
   readonly rootCertFile: string | undefined;
 }
 
@@ -62,17 +63,18 @@ export interface Config {
   /** Absent where libpq's PG* variables name the database. */
   readonly databaseUrl: string | undefined;
   readonly port: number | undefined;
-  readonly network: Network;
+  readonly network: NetworkConfig;
   readonly limits: Limits;
   readonly minFreeBytes: number;
   /** SIFT_DATA_DIR, made absolute. */
   readonly givenDataDir: string | undefined;
-  /** For a database that has no record of one. */
+  /** Used if SIFT_DATA_DIR is not set and the database has recorded no directory. */
   readonly defaultDataDir: string;
   readonly redisUrl: string | undefined;
   readonly logLevel: z.infer<typeof logLevel>;
 }
 
+/** Throws a UsageError that names each bad variable. An empty variable counts as unset. */
 export function readConfig(): Config {
   const set = Object.entries(process.env).filter(([, value]) => value !== '');
   const parsed = environment.safeParse(Object.fromEntries(set));

@@ -1,3 +1,4 @@
+// How commands connect to the database, and the checks that each makes before it starts its work.
 import type pg from 'pg';
 import { ConnectError, connectAsPsql } from '../connect/connect.js';
 import { ParameterError } from '../connect/conninfo.js';
@@ -78,7 +79,10 @@ const ACCESS = {
   serve: (session, dataDir) => claimDataDir(session, dataDir, 'server'),
 } satisfies Record<string, ((session: Session, dataDir: string) => Promise<void>) | undefined>;
 
-/** What every command after `sift init` starts from. Whatever is amiss with the database is found here. */
+/**
+ * Every command after `sift init` starts here. It checks that the database is set up, and that the data directory
+ * allows the `access`, and throws a Refusal if not.
+ */
 export async function readSetup(access: keyof typeof ACCESS, config: Config = readConfig()): Promise<Setup> {
   const endpoint = await withSuperuser(config, readEndpoint);
   return withExtension(targetOf(config), async (session) => {

@@ -1,3 +1,4 @@
+// Limits what the kernel writes to a core file if one of sift's processes crashes.
 import { writeFileSync } from 'node:fs';
 
 /**

@@ -1,4 +1,5 @@
-// Where the shim looks for the server. The database is the only record of it, so the data directory is disposable.
+// Reads the address at which the shim looks for the server, and its password. Both are kept only in the database, so
+// deleting the data directory loses neither.
 import type pg from 'pg';
 import { z } from 'zod';
 import { Refusal } from '../sync/refusal.js';
@@ -44,7 +45,7 @@ export async function readEndpoint(client: pg.Client): Promise<Endpoint> {
   return { host, port: portNumber.parse(port), tls: sslmode !== 'disable' };
 }
 
-/** It comes as a result, and so is in no statement that PostgreSQL logs or counts. */
+/** The password arrives as the result of a query, so it appears in no statement that PostgreSQL logs or counts. */
 export async function readPassword(client: pg.ClientBase): Promise<string> {
   return z.string().parse((await client.query('SELECT sift.password()')).rows[0]?.password);
 }

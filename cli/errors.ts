@@ -1,3 +1,4 @@
+// How a command reports a failure: its message, advice on what to do, and the exit code.
 import { Refusal } from '../sync/refusal.js';
 
 /** The command was called wrongly, and nothing was tried. */

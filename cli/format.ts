@@ -1,3 +1,5 @@
+// Formats what commands print.
+
 export { formatBytes, formatCount } from '../insight/format.js';
 
 /** Pads each column to its widest cell. */
@@ -7,7 +9,7 @@ export function formatTable(rows: readonly (readonly string[])[]): string {
   return rows.map((row) => formatRow(row).trimEnd()).join('\n');
 }
 
-/** For a command that the user is to paste. */
+/** Quotes the text for a shell where it needs that, in a command that the user is to paste. */
 export function shellWord(text: string): string {
   return /^[\w./][\w./-]*$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }

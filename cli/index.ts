@@ -2,7 +2,7 @@
 import { checkScript } from '../equiv/check.js';
 import { type EquivReport, type EquivResult, reportOf } from '../equiv/result.js';
 import { settingsOfRole } from '../equiv/role.js';
-import { Session } from '../equiv/session.js';
+import { SnapshotSession } from '../equiv/session.js';
 import { Refusal } from '../sync/refusal.js';
 import { readConfig } from './config.js';
 import { connect } from './connection.js';
@@ -25,7 +25,7 @@ export interface EquivOptions {
   readonly onResult?: (result: EquivResult) => void;
 }
 
-async function assumeRole(session: Session, role: string): Promise<void> {
+async function assumeRole(session: SnapshotSession, role: string): Promise<void> {
   const answer = await session.apply("SELECT pg_catalog.set_config('role', $1, false)", [role]);
   if (answer.kind === 'error') {
     throw new Refusal(answer.message, 'Give the exact name of a role that the connecting user is a member of.');
@@ -47,7 +47,7 @@ export async function equiv(
     const client = await connect({ databaseUrl: options.databaseUrl ?? readConfig().databaseUrl });
     try {
       await requireShim(client);
-      const session = await Session.begin(
+      const session = await SnapshotSession.begin(
         client,
         options.role === undefined ? [] : await settingsOfRole(client, options.role),
       );

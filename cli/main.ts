@@ -1,3 +1,4 @@
+// Runs the command that the arguments name, and turns its failure into a message and an exit code.
 import { CommanderError } from 'commander';
 import { keepMemoryOutOfCoreFiles } from './core-file.js';
 import { codeOf, report } from './errors.js';

@@ -1,3 +1,4 @@
+// Finds and runs pg_config, which tells where PostgreSQL's headers and libraries are.
 import { execFileSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { Refusal } from '../sync/refusal.js';

@@ -7,8 +7,9 @@ const LIBRARIES = 'session_preload_libraries';
 const LIBRARY_PATH = 'dynamic_library_path';
 
 /**
- * Naming the shim itself would lock everyone out of a machine that lacks it. This is a library that every PostgreSQL
- * has, and the folder holds one of the same name that loads the shim; see fdw-shim/preload/loader.c.
+ * The name that goes into session_preload_libraries. Naming the shim itself would make every login fail on a machine
+ * that lacks it. So this names a harmless library that every PostgreSQL has, and LOADER_FOLDER, which is searched
+ * first, holds one of the same name that loads the shim. See fdw-shim/preload/loader.c.
  */
 const LOADER = 'euc2004_sjis2004';
 const LOADER_FOLDER = '$libdir/sift_fdw_preload';
@@ -72,7 +73,10 @@ async function useLoader(client: pg.Client, role: number): Promise<void> {
   await setDefault(client, role, LIBRARY_PATH, [...new Set([LOADER_FOLDER, ...folders, '$libdir'])].join(':'));
 }
 
-/** A role's own path hides the database's. If it leads to no library of the loader's name, the role cannot log in. */
+/**
+ * A role's own dynamic_library_path overrides the database's. If it leads to no library of the loader's name, the role
+ * cannot log in, so such a role gets a path that does.
+ */
 async function keepLoginsOpen(client: pg.Client): Promise<void> {
   for (const { oid } of await rolesWithSettings(client)) {
     const folders = (await effectiveDefault(client, oid, LIBRARY_PATH)).split(':');
@@ -81,7 +85,10 @@ async function keepLoginsOpen(client: pg.Client): Promise<void> {
   }
 }
 
-/** For the given roles, or else for the whole database. Must run in a transaction. */
+/**
+ * Has new sessions load the shim: those of the given roles, or with none, of the whole database. It also replaces the
+ * direct preload of version 0.1.0. Must run in a transaction.
+ */
 export async function addPreload(
   client: pg.Client,
   roleNames: readonly string[],
@@ -100,7 +107,7 @@ export async function addPreload(
   await keepLoginsOpen(client);
 }
 
-/** The roles whose own settings hide the database's. */
+/** The roles that have settings of their own and whose sessions do not load the shim. */
 export function rolesWithoutPreload(client: pg.Client): Promise<string[]> {
   return rolesWhere(client, { loading: false });
 }
@@ -112,7 +119,7 @@ async function rolesWithSettings(client: pg.Client): Promise<Role[]> {
   return rows;
 }
 
-/** Of the roles that have any settings of their own. */
+/** Of the roles that have any settings of their own, those whose sessions do, or do not, load the shim. */
 async function rolesWhere(client: pg.Client, { loading }: { readonly loading: boolean }): Promise<string[]> {
   const names: string[] = [];
   for (const { oid, name } of await rolesWithSettings(client)) {
@@ -125,7 +132,7 @@ export async function hasStandbys(client: pg.Client): Promise<boolean> {
   return (await client.query(HAS_STANDBYS)).rowCount !== 0;
 }
 
-/** Whose new sessions load the shim in this database, if not everybody's or nobody's. */
+/** Whose new sessions load the shim in this database: everybody's, nobody's, or those of the named roles. */
 export async function preloadedFor(client: pg.Client): Promise<'everybody' | 'nobody' | readonly string[]> {
   const { rows } = await client.query<{ list: string }>("SELECT current_setting('shared_preload_libraries') AS list");
   if (rows[0]?.list.split(',').some(isShim) || (await loadsShim(client, ANY_ROLE))) return 'everybody';

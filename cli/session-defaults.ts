@@ -4,7 +4,7 @@ import pg from 'pg';
 /** Stands for every role, as in pg_db_role_setting. */
 export const ANY_ROLE = 0;
 
-/** In PostgreSQL's order of precedence. */
+/** The value of the setting $2 for the role $1. It tries the sources in PostgreSQL's order of precedence. */
 const EFFECTIVE_VALUE = `
   SELECT coalesce(
     (SELECT substr(entry, strpos(entry, '=') + 1)
@@ -27,7 +27,7 @@ export async function effectiveDefault(client: pg.Client, role: number, name: st
   return (await client.query<{ value: string }>(EFFECTIVE_VALUE, [role, name])).rows[0]?.value ?? '';
 }
 
-/** Those that are set for this database alone, the ones for every role first. */
+/** The settings that are stored for this database alone. Those for every role come first. */
 export async function storedDefaults(client: pg.Client): Promise<StoredDefault[]> {
   const { rows } = await client.query<StoredDefault>(`
     SELECT setrole AS role, split_part(entry, '=', 1) AS name, substr(entry, strpos(entry, '=') + 1) AS value

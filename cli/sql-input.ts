@@ -21,7 +21,10 @@ export function notUtf8(name: string): Refusal {
   return new Refusal(`${name} is not UTF-8 text`, 'Save it with the encoding UTF-8.');
 }
 
-/** Without the library both runs would be the normal plan, and would always agree. */
+/**
+ * Makes sure that the session has loaded the shim. Without it, both runs of a comparison would use the normal plan, and
+ * would always agree.
+ */
 export async function requireShim(client: pg.Client): Promise<void> {
   const { rows } = await client.query<{ installed: boolean; loaded: boolean }>(
     `SELECT EXISTS (SELECT FROM pg_catalog.pg_extension WHERE extname = 'sift_fdw') AS installed,

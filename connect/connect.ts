@@ -2,7 +2,7 @@
 import pg from 'pg';
 import { ParameterError } from './conninfo.js';
 import { readPassword } from './files.js';
-import { type Host, type Parameters, resolveParameters } from './parameters.js';
+import { type ConnectionParameters, type Host, resolveParameters } from './parameters.js';
 import { tlsOptions } from './tls.js';
 
 /** No server let this process in. */
@@ -16,8 +16,11 @@ export class ConnectError extends Error {
   }
 }
 
-/** Whether each try uses TLS. The second is made only if the first fails in TLS or in authentication. */
-const TRIES: Readonly<Record<Parameters['sslmode'], readonly boolean[]>> = {
+/**
+ * For each sslmode, whether the first and the second try use TLS. The second is made only if the first fails in TLS or
+ * in authentication.
+ */
+const TRIES: Readonly<Record<ConnectionParameters['sslmode'], readonly boolean[]>> = {
   disable: [false],
   allow: [false, true],
   prefer: [true, false],
@@ -26,9 +29,9 @@ const TRIES: Readonly<Record<Parameters['sslmode'], readonly boolean[]>> = {
   'verify-full': [true],
 };
 
-type Role = Exclude<Parameters['target_session_attrs'], 'any' | 'prefer-standby'>;
+type ServerRole = Exclude<ConnectionParameters['target_session_attrs'], 'any' | 'prefer-standby'>;
 
-const HAS_ROLE: Readonly<Record<Role, string>> = {
+const HAS_ROLE: Readonly<Record<ServerRole, string>> = {
   'read-write': "NOT pg_catalog.current_setting('transaction_read_only')::boolean",
   'read-only': "pg_catalog.current_setting('transaction_read_only')::boolean",
   primary: 'NOT pg_catalog.pg_is_in_recovery()',
@@ -41,7 +44,10 @@ const SETTINGS: Readonly<Record<string, string>> = { PGTZ: 'TimeZone', PGDATESTY
 const NO_TLS = 'The server does not support SSL connections';
 const UNBOUND = 'channel_binding=require needs TLS and a SCRAM password, and the server did not ask for them';
 
-/** Once a server has answered, psql does not go on to the next host, which may hold another database. */
+/**
+ * Whether the host could not be reached, or is not accepting connections yet. Only then does psql go on to the next
+ * host, since after any other failure that might lead to another database.
+ */
 function isUnavailable(error: unknown): boolean {
   if (error instanceof AggregateError) return error.errors.every(isUnavailable);
   const { code, syscall, message } = error as NodeJS.ErrnoException;
@@ -52,7 +58,7 @@ function describe(error: unknown): string {
   return error instanceof AggregateError ? error.errors.map(describe).join('; ') : (error as Error).message;
 }
 
-async function logIn(parameters: Parameters, host: Host, tls: boolean): Promise<pg.Client> {
+async function logIn(parameters: ConnectionParameters, host: Host, tls: boolean): Promise<pg.Client> {
   const { user, dbname: database, channel_binding: binding, connect_timeout: timeout } = parameters;
   let [offersBinding, isBound] = [false, false];
   // Nothing here may be empty, or the driver would fill it in from the environment by rules of its own.
@@ -75,7 +81,7 @@ async function logIn(parameters: Parameters, host: Host, tls: boolean): Promise<
     keepAliveInitialDelayMillis: parameters.keepalives_idle * 1000,
     connectionTimeoutMillis: timeout > 0 ? Math.max(timeout, 2) * 1000 : 0,
   });
-  // A lost connection also rejects the query that meets it.
+  // Without a listener, a lost connection would end the process. The query that meets it rejects anyway.
   client.on('error', () => {});
   client.connection.once('authenticationSASL', ({ mechanisms }: { mechanisms: readonly string[] }) => {
     offersBinding = tls && mechanisms.includes('SCRAM-SHA-256-PLUS');
@@ -93,7 +99,8 @@ async function logIn(parameters: Parameters, host: Host, tls: boolean): Promise<
   }
 }
 
-async function negotiate(parameters: Parameters, host: Host): Promise<pg.Client> {
+/** Logs in with or without TLS, or tries both, as sslmode says. */
+async function negotiate(parameters: ConnectionParameters, host: Host): Promise<pg.Client> {
   const [first = false, second] = host.address.startsWith('/') ? [false] : TRIES[parameters.sslmode];
   try {
     return await logIn(parameters, host, first);
@@ -102,14 +109,18 @@ async function negotiate(parameters: Parameters, host: Host): Promise<pg.Client>
     if (second === undefined || wasLetIn || isUnavailable(error) || error instanceof ParameterError) throw error;
     return logIn(parameters, host, second).catch((next: unknown) => {
       // Report the try that got further. 28000 is all that pg_hba.conf says of a kind of connection that it refuses.
-      const isNoNews = describe(next) === NO_TLS || (next instanceof pg.DatabaseError && next.code === '28000');
-      throw isNoNews && describe(error) !== NO_TLS ? error : next;
+      const saysNothingNew = describe(next) === NO_TLS || (next instanceof pg.DatabaseError && next.code === '28000');
+      throw saysNothingNew && describe(error) !== NO_TLS ? error : next;
     });
   }
 }
 
 /** Undefined if the server is not of the role that is wanted. */
-async function openSession(parameters: Parameters, host: Host, role: Role | 'any'): Promise<pg.Client | undefined> {
+async function openSession(
+  parameters: ConnectionParameters,
+  host: Host,
+  role: ServerRole | 'any',
+): Promise<pg.Client | undefined> {
   const client = await negotiate(parameters, host);
   try {
     if (role !== 'any' && (await client.query(`SELECT WHERE ${HAS_ROLE[role]}`)).rowCount === 0) {

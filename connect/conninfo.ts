@@ -6,7 +6,7 @@
 /** The parameters make no sense, or ask for something that sift cannot do. No message may quote a password. */
 export class ParameterError extends Error {}
 
-export type Pairs = readonly (readonly [keyword: string, value: string])[];
+export type ParameterPairs = readonly (readonly [keyword: string, value: string])[];
 
 const URL_PARTS =
   /^postgres(?:ql)?:\/\/(?:(?<user>[^@/:]*)(?::(?<password>[^@/]*))?@)?(?<hosts>[^/?]*)(?:\/(?<dbname>[^?]*))?(?:\?(?<query>.*))?$/s;
@@ -23,7 +23,7 @@ function decode(text: string): string {
   }
 }
 
-function queryPair(text: string): Pairs[number] {
+function queryPair(text: string): ParameterPairs[number] {
   const [keyword, value, ...extra] = text.split('=').map(decode);
   if (keyword === undefined || value === undefined || extra.length > 0) {
     throw new ParameterError('each parameter of the URL needs exactly one "="; within a value, write it as %3D');
@@ -31,7 +31,7 @@ function queryPair(text: string): Pairs[number] {
   return keyword === 'ssl' && value === 'true' ? ['sslmode', 'require'] : [keyword, value];
 }
 
-function urlPairs({ user, password, hosts = '', dbname, query }: Partial<Record<string, string>>): Pairs {
+function urlPairs({ user, password, hosts = '', dbname, query }: Partial<Record<string, string>>): ParameterPairs {
   const addresses = hosts.split(',').map((text) => {
     const groups = HOST_AND_PORT.exec(text)?.groups;
     if (!groups) throw new ParameterError(`the URL's host or port is malformed; ${ESCAPES}`);
@@ -46,7 +46,7 @@ function urlPairs({ user, password, hosts = '', dbname, query }: Partial<Record<
   return [...parts, ...(query ? query.replace(/&$/, '').split('&').map(queryPair) : [])];
 }
 
-function keywordPairs(text: string): Pairs {
+function keywordPairs(text: string): ParameterPairs {
   const matches = [...text.matchAll(PAIR)];
   if (text.slice(matches.reduce((length, [whole]) => length + whole.length, 0)).trim() !== '') {
     throw new ParameterError("the connection string is not all keyword=value; put a value with spaces in 'quotes'");
@@ -58,8 +58,8 @@ export function isConnectionString(text: string): boolean {
   return /^(postgres(ql)?:\/\/|\s*\w+\s*=)/.test(text);
 }
 
-/** In the order written. Of two pairs with one keyword, the later counts. */
-export function parseConnectionString(text: string): Pairs {
+/** The pairs in the order written, of which the later counts where two have one keyword. Throws a ParameterError. */
+export function parseConnectionString(text: string): ParameterPairs {
   const url = URL_PARTS.exec(text)?.groups;
   return url ? urlPairs(url) : keywordPairs(text);
 }

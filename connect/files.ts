@@ -3,7 +3,7 @@ import { createReadStream, existsSync, readFileSync, statSync } from 'node:fs';
 import { homedir, userInfo } from 'node:os';
 import { join } from 'node:path';
 import pgpass from 'pgpass/lib/helper.js';
-import { type Pairs, ParameterError } from './conninfo.js';
+import { ParameterError, type ParameterPairs } from './conninfo.js';
 
 // libpq has these two folders compiled in. Here they are Debian's, on which PostgreSQL's own packages agree.
 const SYSTEM_FOLDER = '/etc/postgresql-common';
@@ -20,7 +20,7 @@ function linesOf(path: string): readonly string[] {
   return lines.map((line) => line.trim()).filter((line) => line !== '' && !line.startsWith('#'));
 }
 
-function serviceIn(path: string, service: string): Pairs | undefined {
+function serviceIn(path: string, service: string): ParameterPairs | undefined {
   const lines = linesOf(path);
   const start = lines.findIndex((line) => line.startsWith(`[${service}]`));
   if (start < 0) return undefined;
@@ -37,8 +37,8 @@ function serviceIn(path: string, service: string): Pairs | undefined {
   return pairs.reverse();
 }
 
-/** The user's file comes before the system's, and only one of them is used. */
-export function readService(service: string): Pairs {
+/** The parameters of a service, from the user's service file or else the system's. The two are never merged. */
+export function readService(service: string): ParameterPairs {
   const { PGSERVICEFILE, PGSYSCONFDIR = SYSTEM_FOLDER } = process.env;
   if (PGSERVICEFILE !== undefined && !existsSync(PGSERVICEFILE)) {
     throw new ParameterError(`service file "${PGSERVICEFILE}" does not exist`);
@@ -70,7 +70,10 @@ export interface Login {
   readonly user: string;
 }
 
-/** For a server that has asked for a password. Rejects, and says why, if the file has none. */
+/**
+ * Looks the login up in the password file, once a server has asked for a password. Rejects, and says why, if it has
+ * none.
+ */
 export async function readPassword(login: Login, passfile: string | undefined): Promise<string> {
   const path = passfile || join(homedir(), '.pgpass');
   const stats = statSync(path, { throwIfNoEntry: false });

@@ -2,7 +2,7 @@
 // environment variable. One that would change where or how safely psql connects is either honoured or refused.
 import { userInfo } from 'node:os';
 import { z } from 'zod';
-import { type Pairs, ParameterError, parseConnectionString } from './conninfo.js';
+import { ParameterError, type ParameterPairs, parseConnectionString } from './conninfo.js';
 import { debianClusterChoice, defaultSocketFolder, readService } from './files.js';
 
 const DEFAULT_PORT = 5432;
@@ -107,14 +107,14 @@ type Given = z.infer<typeof schema>;
 
 /** One of the servers to try. */
 export interface Host {
-  /** What a certificate and the password file know it by. */
+  /** The name that the server's certificate must have, and under which the password file is searched. */
   readonly name: string;
   /** A host name, an IP address, or the folder of a Unix socket. */
   readonly address: string;
   readonly port: number;
 }
 
-export interface Parameters extends Omit<Given, 'host' | 'hostaddr' | 'port'> {
+export interface ConnectionParameters extends Omit<Given, 'host' | 'hostaddr' | 'port'> {
   readonly hosts: readonly Host[];
   readonly user: string;
   readonly dbname: string;
@@ -134,12 +134,15 @@ function hostsOf({ host, hostaddr, port: ports = [DEFAULT_PORT] }: Given): reado
 }
 
 /** `requiressl` is the old spelling of two of the modes. */
-function modernised([keyword, value]: Pairs[number]): Pairs[number] {
+function modernised([keyword, value]: ParameterPairs[number]): ParameterPairs[number] {
   return keyword === 'requiressl' ? ['sslmode', value.startsWith('1') ? 'require' : 'prefer'] : [keyword, value];
 }
 
-/** From the weakest source to the strongest. */
-function gatherPairs(connectionString: string): Pairs {
+/**
+ * The pairs of the variables, then of the service, then of the connection string, so that a later one overrides an
+ * earlier.
+ */
+function gatherPairs(connectionString: string): ParameterPairs {
   const { env } = process;
   const written = parseConnectionString(connectionString).map(modernised);
   const service = new Map(written).get('service') ?? env.PGSERVICE;
@@ -152,8 +155,8 @@ function gatherPairs(connectionString: string): Pairs {
   ];
 }
 
-/** Reads the environment and the service files as they are now. */
-export function resolveParameters(connectionString = ''): Parameters {
+/** Reads the environment and the service files as they are now. Throws a ParameterError for what sift cannot honour. */
+export function resolveParameters(connectionString = ''): ConnectionParameters {
   // An empty value hides those of weaker sources, and then stands for the default.
   const pairs = [...new Map(gatherPairs(connectionString))].filter(([key, value]) => value !== '' && !IGNORED.has(key));
   const parsed = schema.safeParse(Object.fromEntries(pairs));

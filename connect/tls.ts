@@ -6,7 +6,7 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import type { ConnectionOptions, PeerCertificate } from 'node:tls';
 import { ParameterError } from './conninfo.js';
-import type { Host, Parameters } from './parameters.js';
+import type { ConnectionParameters, Host } from './parameters.js';
 
 function defaultFile(name: string): string {
   return join(homedir(), '.postgresql', name);
@@ -24,7 +24,7 @@ function isIssuedTo(name: string, { raw }: PeerCertificate): boolean {
   return (certificate.checkIP(name) ?? certificate.checkHost(name, { subject })) !== undefined;
 }
 
-function revocationLists({ sslcrl, sslcrldir }: Parameters): Buffer[] {
+function revocationLists({ sslcrl, sslcrldir }: ConnectionParameters): Buffer[] {
   const inFolder = sslcrldir && existsSync(sslcrldir) ? readdirSync(sslcrldir) : [];
   // OpenSSL finds the lists in a folder by such names, which `openssl rehash` makes.
   const hashed = inFolder.filter((name) => /\.r\d+$/.test(name)).map((name) => join(sslcrldir ?? '', name));
@@ -33,7 +33,7 @@ function revocationLists({ sslcrl, sslcrldir }: Parameters): Buffer[] {
 }
 
 /** In every mode the server's certificate is checked if there is a root certificate, and only then. */
-function trustOf(parameters: Parameters): ConnectionOptions {
+function trustOf(parameters: ConnectionParameters): ConnectionOptions {
   const { sslmode, sslrootcert = defaultFile('root.crt') } = parameters;
   if (sslrootcert === 'system') return { rejectUnauthorized: true };
   const ca = readIfPresent(sslrootcert);
@@ -42,7 +42,7 @@ function trustOf(parameters: Parameters): ConnectionOptions {
   throw new ParameterError(`sslmode=${sslmode} needs a root certificate, and ${sslrootcert} does not exist`);
 }
 
-export function tlsOptions(parameters: Parameters, { name }: Host): ConnectionOptions {
+export function tlsOptions(parameters: ConnectionParameters, { name }: Host): ConnectionOptions {
   const { sslmode, sslcert = defaultFile('postgresql.crt'), sslkey = defaultFile('postgresql.key') } = parameters;
   const cert = readIfPresent(sslcert);
   return {

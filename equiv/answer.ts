@@ -1,14 +1,15 @@
-// Asking PostgreSQL a question, and what it means for two answers to be the same.
+// Runs one query, and captures its answer in a form that can be compared: rows as PostgreSQL prints them, or an error.
 import pg from 'pg';
-import { isSameRow, type Row, type Tolerance, unmatched } from './rows.js';
+import type { Row } from './rows.js';
 
-/** The settings of the oracle. */
+/** The settings under which PostgreSQL's own plan runs, whose answer is the right one. */
 export const NORMAL_PLAN: readonly string[] = ['sift.enabled = off'];
 /** The settings under which all that can be pushed is pushed. */
 export const FORCED: readonly string[] = ['sift.transparent = on', 'sift.min_cost = 0'];
 /** Makes unqualified names mean the foreign tables of `Database.accelerate`. */
 export const FOREIGN_NAMES = 'search_path = fast, public';
 
+/** A query, with how to run it and how to compare its answers. */
 export interface Question {
   readonly sql: string;
   readonly params?: readonly unknown[];
@@ -26,11 +27,6 @@ export type Answer =
   /** A column is its name, type and modifier; values are as PostgreSQL prints them. */
   | { readonly kind: 'rows'; readonly columns: readonly string[]; readonly rows: readonly Row[]; readonly ms: number }
   | { readonly kind: 'error'; readonly code: string; readonly message: string };
-
-type Rows = Extract<Answer, { kind: 'rows' }>;
-
-/** float4, float8 and their arrays. */
-const FLOAT_COLUMN = / (700|701|1021|1022)\(-1\)$/;
 
 const AS_PRINTED: pg.CustomTypesConfig = { getTypeParser: () => (text: string) => text };
 
@@ -60,42 +56,7 @@ export async function ask(
   }
 }
 
-/** Says how `actual` differs from `expected`, if it does. */
-export function difference(expected: Answer, actual: Answer, question: Question): string | undefined {
-  const contrast = (want: unknown, got: unknown): string => `expected ${shorten(want)}, got ${shorten(got)}`;
-  if (expected.kind === 'error' || actual.kind === 'error') {
-    const same = expected.kind === 'error' && actual.kind === 'error' && expected.code === actual.code;
-    return same ? undefined : contrast(outline(expected), outline(actual));
-  }
-  if (expected.columns.join() !== actual.columns.join()) return contrast(expected.columns, actual.columns);
-  if (expected.rows.length !== actual.rows.length) return contrast(outline(expected), outline(actual));
-
-  const tolerance = toleranceOf(expected, actual, question);
-  if (question.ordered) {
-    const at = misplacedRow(expected, actual, tolerance);
-    return at < 0 ? undefined : contrast(expected.rows[at], actual.rows[at]);
-  }
-  const { missing, extra } = unmatched(expected.rows, actual.rows, tolerance);
-  return missing.length === 0 ? undefined : contrast(missing[0], extra[0]);
-}
-
-/** The index of the first row that differs, or -1. */
-export function misplacedRow(expected: Rows, actual: Rows, tolerance: Tolerance): number {
-  return expected.rows.findIndex((row, at) => !isSameRow(row, actual.rows[at] ?? [], tolerance));
-}
-
-export function toleranceOf(expected: Rows, actual: Rows, { approx }: Question): Tolerance {
-  if (!approx) return { columns: [], floor: 0 };
-  if (approx === 'floats') return { columns: expected.columns.map((column) => FLOAT_COLUMN.test(column)), floor: 0 };
-  const hasFraction = (at: number): boolean =>
-    [expected, actual].some(({ rows }) => rows.some((row) => /\d[.e]/.test(row[at] ?? '')));
-  return { columns: expected.columns.map((column, at) => FLOAT_COLUMN.test(column) || hasFraction(at)), floor: 1e-12 };
-}
-
+/** The answer in a few words: its error, or its number of rows. */
 export function outline(answer: Answer): string {
   return answer.kind === 'error' ? `error ${answer.code}: ${answer.message}` : `${answer.rows.length} rows`;
-}
-
-function shorten(value: unknown): string {
-  return (typeof value === 'string' ? value : JSON.stringify(value)).slice(0, 300);
 }

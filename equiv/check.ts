@@ -1,9 +1,9 @@
-// Going through the statements of one file.
+// Goes through the statements of one file: it compares the queries, applies the settings, and skips the rest.
 import { outline } from './answer.js';
-import { type Judgement, judge } from './judge.js';
+import { judge, type StatementResult } from './judge.js';
 import type { EquivResult } from './result.js';
-import { type Statement, splitScript, wordsOf } from './script.js';
-import type { Session } from './session.js';
+import { type ScriptStatement, splitScript, wordsOf } from './script.js';
+import type { SnapshotSession } from './session.js';
 
 const TRANSACTION_SETTING = /^(re)?set (local |session )?(transaction|characteristics|constraints)/;
 const SETTING = /^((re)?set|prepare(?! transaction \?)|deallocate|select (pg_catalog \. )?set_config \()( |$)/;
@@ -17,18 +17,25 @@ const OTHER = new RegExp(
   ].join('|')})\\b)`,
 );
 
-/** Text pasted from a web page has them, and the error that follows looks senseless. */
+/**
+ * Text that was pasted from a web page often has no-break spaces, and PostgreSQL's error for one makes no sense by
+ * itself.
+ */
 const NO_BREAK_SPACE = 'The statement has a no-break space, which PostgreSQL reads as a letter. Use a plain space.';
 
-export function isQuery({ tokens }: Statement): boolean {
+export function isQuery({ tokens }: ScriptStatement): boolean {
   return QUERY.test(wordsOf(tokens)) && !SETTING.test(wordsOf(tokens));
 }
 
-export function isSetting({ tokens }: Statement): boolean {
+export function isSetting({ tokens }: ScriptStatement): boolean {
   return SETTING.test(wordsOf(tokens)) && !TRANSACTION_SETTING.test(wordsOf(tokens));
 }
 
-async function handle(session: Session, statement: Statement, requirePush: boolean): Promise<Judgement | undefined> {
+async function handle(
+  session: SnapshotSession,
+  statement: ScriptStatement,
+  requirePush: boolean,
+): Promise<StatementResult | undefined> {
   const words = wordsOf(statement.tokens);
   if (isQuery(statement)) return judge(session, statement, requirePush);
   if (TRANSACTION_SETTING.test(words) || (OTHER.test(words) && !SETTING.test(words))) {
@@ -47,7 +54,7 @@ async function handle(session: Session, statement: Statement, requirePush: boole
 
 /** A result for each statement, except the settings that took effect. */
 export async function* checkScript(
-  session: Session,
+  session: SnapshotSession,
   file: string,
   text: string,
   requirePush: boolean,

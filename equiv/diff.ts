@@ -1,5 +1,6 @@
 // How two answers differ, for a person to read.
-import { type Answer, misplacedRow, outline, type Question, toleranceOf } from './answer.js';
+import { type Answer, outline, type Question } from './answer.js';
+import { misplacedRow, toleranceOf } from './compare.js';
 import { type Row, unmatched } from './rows.js';
 
 const SHOWN_ROWS = 5;

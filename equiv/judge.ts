@@ -1,13 +1,14 @@
-// Running one query both ways, and saying what the two answers mean.
-import { type Answer, difference, outline, type Question } from './answer.js';
+// Runs one query on the normal plan and through sift, and gives the verdict on the two answers.
+import { type Answer, outline, type Question } from './answer.js';
+import { difference } from './compare.js';
 import { diffOf } from './diff.js';
 import type { Execution } from './execution.js';
 import { choicesIn, isOrdered, withTiesBroken } from './ordering.js';
 import type { EquivResult } from './result.js';
-import type { Statement } from './script.js';
-import type { Session } from './session.js';
+import type { ScriptStatement } from './script.js';
+import type { SnapshotSession } from './session.js';
 
-export type Judgement = Omit<EquivResult, 'file' | 'line' | 'sql'>;
+export type StatementResult = Omit<EquivResult, 'file' | 'line' | 'sql'>;
 
 const WOULD_WRITE = '25006';
 /** Errors that the rows cause, or a user's function raises. Any other says that the query could not be run. */
@@ -17,10 +18,13 @@ const TIES =
   'The answers differ only where the query leaves rows tied, and agree once the ties are broken. ' +
   'For a repeatable answer, end its ORDER BY in a unique key.';
 
-/** Whether the query has several right answers, and the plans agree when it is left with one. */
-async function isDownToTies(
-  session: Session,
-  statement: Statement,
+/**
+ * Whether a difference comes only from tied rows. That is so if breaking the ties upwards and downwards gives different
+ * answers on the normal plan, and sift agrees with each of them.
+ */
+async function differsOnlyInTies(
+  session: SnapshotSession,
+  statement: ScriptStatement,
   question: Question,
   width: number,
 ): Promise<boolean> {
@@ -35,8 +39,8 @@ async function isDownToTies(
 }
 
 async function likelyCauses(
-  session: Session,
-  statement: Statement,
+  session: SnapshotSession,
+  statement: ScriptStatement,
   question: Question,
   normal: Answer,
 ): Promise<string[]> {
@@ -47,18 +51,18 @@ async function likelyCauses(
 }
 
 async function explainDifference(
-  session: Session,
-  statement: Statement,
+  session: SnapshotSession,
+  statement: ScriptStatement,
   question: Question,
   [normal, sift]: readonly [Answer, Answer],
-): Promise<Pick<Judgement, 'verdict' | 'details'>> {
+): Promise<Pick<StatementResult, 'verdict' | 'details'>> {
   const diff = diffOf(normal, sift, question);
   if (normal.kind === 'error' || sift.kind === 'error' || normal.columns.join() !== sift.columns.join()) {
     return { verdict: 'different', details: diff };
   }
   if (
     normal.rows.length === sift.rows.length &&
-    (await isDownToTies(session, statement, question, normal.columns.length))
+    (await differsOnlyInTies(session, statement, question, normal.columns.length))
   ) {
     return { verdict: 'ties', details: [TIES] };
   }
@@ -69,7 +73,11 @@ async function explainDifference(
   return { verdict: 'different', details: [...diff, ...causes.map((cause) => `Possible cause: ${cause}.`)] };
 }
 
-export async function judge(session: Session, statement: Statement, requirePush: boolean): Promise<Judgement> {
+export async function judge(
+  session: SnapshotSession,
+  statement: ScriptStatement,
+  requirePush: boolean,
+): Promise<StatementResult> {
   const question: Question = { sql: statement.sql, ordered: isOrdered(statement), approx: 'floats', single: true };
   const normal = await session.ask('normal', question);
   if (normal.kind === 'error' && normal.code === WOULD_WRITE) {
@@ -91,7 +99,7 @@ export async function judge(session: Session, statement: Statement, requirePush:
     difference(normal, sift, question) === undefined
       ? { verdict: 'same' as const, details: [] }
       : await explainDifference(session, statement, question, [normal, sift]);
-  // The normal plan always agrees with itself.
+  // While the server is down, both runs use the normal plan, so their agreement shows nothing.
   if (outage !== undefined && verdict !== 'different' && !requirePush) {
     return { verdict: 'error', details: [`Nothing was compared: ${outage}`], ...measured };
   }

@@ -8,7 +8,10 @@ const MEANINGFUL =
 
 export type Setting = readonly [name: string, value: string];
 
-/** In the order in which to apply them, and without those that only a superuser may set. */
+/**
+ * The role's own settings that can change an answer, in the order in which to apply them. Those that only a superuser
+ * may set are left out.
+ */
 export async function settingsOfRole(client: pg.ClientBase, role: string): Promise<Setting[]> {
   const { rows } = await client.query({
     text: `SELECT name, substr(entry, length(name) + 2)

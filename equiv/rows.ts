@@ -15,7 +15,10 @@ export interface Unmatched {
 }
 
 const RELATIVE_TOLERANCE = 1e-9;
-/** Last digits can reorder sorted rows, so a row's match is sought among this many neighbours. */
+/**
+ * Rows are sorted to be matched, but a difference in the last digits of a float can move a row. So its match is sought
+ * among this many neighbours.
+ */
 const NEIGHBOURS = 100;
 
 export function isSameRow(a: Row, b: Row, { columns, floor }: Tolerance): boolean {
@@ -33,7 +36,7 @@ function isClose(a: string | null, b: string | null | undefined, floor: number):
   return Number.isFinite(x) && Math.abs(x - y) <= Math.max(RELATIVE_TOLERANCE * Math.abs(x), floor);
 }
 
-/** The difference of two multisets, each way. */
+/** The expected rows that `actual` lacks, and the rows that it has besides. Order does not count, and repeats do. */
 export function unmatched(expected: readonly Row[], actual: readonly Row[], tolerance: Tolerance): Unmatched {
   const groups = new Map<string, readonly [Row[], Row[]]>();
   const collect = (row: Row, side: 0 | 1): void => {

@@ -9,7 +9,7 @@ export interface Token {
   readonly depth: number;
 }
 
-export interface Statement {
+export interface ScriptStatement {
   readonly line: number;
   readonly sql: string;
   /** Without comments. */
@@ -70,8 +70,8 @@ function isInRoutineBody(tokens: readonly Token[]): boolean {
 }
 
 /** A psql command, such as `\timing`, ends the statement before it and is a statement of one token. */
-export function splitScript(text: string): Statement[] {
-  const statements: Statement[] = [];
+export function splitScript(text: string): ScriptStatement[] {
+  const statements: ScriptStatement[] = [];
   let tokens: Token[] = [];
   let [position, start, last, depth, line, counted] = [0, 0, 0, 0, 1, 0];
   const finish = (): void => {

@@ -11,18 +11,18 @@ export type JobEvent =
       readonly ms: number;
     }
   | { readonly kind: 'progress'; readonly table: string; readonly percent: number }
-  /** This worker copied pages for a build that it, or another, leads. */
+  /** This worker copied a range of pages for a build that is shared among the workers. */
   | { readonly kind: 'copied'; readonly table: string; readonly firstPage: number; readonly pages: number }
   | { readonly kind: 'paused' | 'postponed' | 'dropped'; readonly table: string }
   | { readonly kind: 'collected'; readonly files: number }
-  /** Who decides when jobs run, from now on. */
+  /** From now on, jobs are scheduled through Redis, or by this process's own timer. */
   | { readonly kind: 'scheduling'; readonly by: 'redis' | 'timer' }
   | { readonly kind: 'failed'; readonly table?: string; readonly message: string };
 
-export type Report = (event: JobEvent) => void;
+export type JobEventHandler = (event: JobEvent) => void;
 
-/** The message alone: the other fields of a driver's error can hold passwords and values. */
-export function failure(error: unknown, table?: string): Extract<JobEvent, { kind: 'failed' }> {
+/** Keeps only the error's message, because the other fields of a driver's error can hold passwords and values. */
+export function failureEvent(error: unknown, table?: string): Extract<JobEvent, { kind: 'failed' }> {
   const cause = error instanceof AggregateError ? error.errors[0] : error;
   return { kind: 'failed', table, message: cause instanceof Error ? cause.message : String(cause) };
 }

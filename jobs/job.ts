@@ -1,10 +1,11 @@
-// A job names only its mirror. What is due is worked out when it runs, so a stale or repeated job does no harm.
+// What a job is, and what it runs with. A job names only its mirror. Which tasks are due is worked out when it runs, so
+// a stale or repeated job does no harm.
 import { z } from 'zod';
 import type { SyncTarget } from '../sync/database/session.js';
 import { table } from '../sync/database/tables.js';
 import type { Sizes } from '../sync/refresh/sizes.js';
-import type { Schedule } from './due.js';
-import type { Report } from './events.js';
+import type { JobTiming } from './due.js';
+import type { JobEventHandler } from './events.js';
 
 export const job = z.discriminatedUnion('kind', [
   /** Runs a mirror's due tasks. */
@@ -14,23 +15,29 @@ export const job = z.discriminatedUnion('kind', [
 ]);
 export type Job = z.infer<typeof job>;
 
-/** Jobs with the same key never wait or run at the same time. BullMQ refuses integers and colons. */
+/**
+ * Two jobs with the same key never wait or run at the same time. BullMQ refuses a key that is an integer or has a
+ * colon.
+ */
 export function keyOf(each: Job): string {
   return each.kind === 'maintain' ? `mirror-${each.oid}` : each.kind;
 }
 
-/** Plain data, so that it can be handed to another process. */
-export interface Orders {
+/** What a process needs to run jobs. It is plain data, so that it can be sent to a child process. */
+export interface JobConfig {
   readonly target: SyncTarget;
-  readonly schedule: Schedule;
+  readonly timing: JobTiming;
   readonly redisUrl?: string;
   readonly sizes?: Partial<Sizes>;
 }
 
-export interface Context extends Orders {
-  readonly report: Report;
+export interface JobContext extends JobConfig {
+  readonly report: JobEventHandler;
   readonly signal: AbortSignal;
 }
 
-/** Other mirrors are waiting, and a later job tries again. */
+/**
+ * How long a job keeps trying for a locked table. It is short, since other mirrors are waiting and a later job tries
+ * again.
+ */
 export const RETRY_FOR_MS = 500;

@@ -2,15 +2,15 @@
 // one ends nothing else.
 import { type ChildProcess, fork } from 'node:child_process';
 import type { SyncTarget } from '../sync/database/session.js';
-import { DEFAULT_SCHEDULE, type Schedule } from './due.js';
-import type { Report } from './events.js';
-import type { Orders } from './job.js';
+import { DEFAULT_TIMING, type JobTiming } from './due.js';
+import type { JobEventHandler } from './events.js';
+import type { JobConfig } from './job.js';
 
 const RESTART_MS = 2000;
 const STOP_MS = 8000;
 
-export interface LocalJobsOptions extends Partial<Schedule>, Pick<Orders, 'redisUrl' | 'sizes'> {
-  readonly onEvent?: Report;
+export interface LocalJobsOptions extends Partial<JobTiming>, Pick<JobConfig, 'redisUrl' | 'sizes'> {
+  readonly onEvent?: JobEventHandler;
 }
 
 export interface LocalJobs {
@@ -20,9 +20,10 @@ export interface LocalJobs {
 
 /** Refreshes mirrors and collects garbage until stopped. A child that dies is replaced. */
 export function startLocalJobs(target: SyncTarget, options: LocalJobsOptions = {}): LocalJobs {
-  const { onEvent = () => {}, redisUrl, sizes, ...schedule } = options;
-  // Sent over the channel, since arguments would show the passwords to every user of the machine.
-  const orders: Orders = { target, schedule: { ...DEFAULT_SCHEDULE, ...schedule }, redisUrl, sizes };
+  const { onEvent = () => {}, redisUrl, sizes, ...timing } = options;
+  // This is sent over the IPC channel, since command-line arguments would show its passwords to every user of the
+  // machine.
+  const config: JobConfig = { target, timing: { ...DEFAULT_TIMING, ...timing }, redisUrl, sizes };
   let child: ChildProcess | undefined;
   let restart: NodeJS.Timeout | undefined;
 
@@ -38,7 +39,7 @@ export function startLocalJobs(target: SyncTarget, options: LocalJobsOptions = {
     started.on('message', onEvent);
     started.on('error', replace);
     started.on('exit', (code, signal) => replace(signal ?? `exit code ${code}`));
-    if (started.connected) started.send(orders);
+    if (started.connected) started.send(config);
   };
   start();
 

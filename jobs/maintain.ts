@@ -3,7 +3,7 @@ import { mirrorFolder } from '../mirror/layout.js';
 import { tryLockMirror } from '../sync/database/locks.js';
 import { type Mirror, readMirrors } from '../sync/database/mirrors.js';
 import { Paused } from '../sync/database/pause.js';
-import { forgetRequests, type Request, readRequests } from '../sync/database/requests.js';
+import { forgetRequests, type RefreshRequest, readRequests } from '../sync/database/requests.js';
 import { databaseIdentity, type Session, withExtension } from '../sync/database/session.js';
 import type { Table } from '../sync/database/tables.js';
 import { collectFolder } from '../sync/files/garbage.js';
@@ -11,19 +11,24 @@ import { purgeLocked } from '../sync/files/purge.js';
 import { type RefreshOptions, type RefreshResult, refreshLocked } from '../sync/refresh/refresh.js';
 import { estimateLiveRows } from '../sync/status/mirrors.js';
 import { dueTasks, type MirrorState, type Task } from './due.js';
-import { Histories } from './history.js';
-import { type Context, RETRY_FOR_MS } from './job.js';
+import { type JobContext, RETRY_FOR_MS } from './job.js';
+import { TaskHistoryStore } from './task-history.js';
 
-/** The job has run long while the places for long jobs were taken. */
+/** Aborts a job that has run long while every slot for long jobs is taken. */
 export class Postponed extends Error {}
 
-export async function stateOf(session: Session, mirror: Mirror, requests: readonly Request[]): Promise<MirrorState> {
+/** What `dueTasks` needs to know of the mirror. `requests` may include those for other mirrors. */
+export async function stateOf(
+  session: Session,
+  mirror: Mirror,
+  requests: readonly RefreshRequest[],
+): Promise<MirrorState> {
   const wanted = mirror.log === null || requests.some((request) => request.mirror === mirror.oid);
   return { options: mirror.options, liveRows: await estimateLiveRows(session, mirror), wanted };
 }
 
 async function runTask(
-  { target, report }: Context,
+  { target, report }: JobContext,
   control: Session,
   table: Table,
   task: Task,
@@ -47,22 +52,26 @@ async function runTask(
   }
 }
 
-/** Throws the first failure, once every task has been tried. */
-export async function maintain(context: Context, table: Table, extras: RefreshOptions): Promise<void> {
-  const { target, schedule, sizes, report, signal } = context;
+/**
+ * Runs the mirror's due tasks and records them in its history. It does nothing if another process is at work on the
+ * mirror. One task's failure stops no other task, and the first failure is thrown at the end.
+ */
+export async function maintain(context: JobContext, table: Table, extras: RefreshOptions): Promise<void> {
+  const { target, timing, sizes, report, signal } = context;
   const options = { ...extras, sizes, signal, retryForMs: RETRY_FOR_MS };
-  let histories: Histories | undefined;
+  let histories: TaskHistoryStore | undefined;
 
   const runDueTasks = async (control: Session): Promise<void> => {
     if (!(await tryLockMirror(control, table.oid))) return;
     const [mirror] = await readMirrors(control, table);
     if (!mirror) return;
-    histories = new Histories(target.dataDir, await databaseIdentity(control));
-    // Read before any snapshot is taken, so that the refresh holds what the requesting transactions wrote.
+    histories = new TaskHistoryStore(target.dataDir, await databaseIdentity(control));
+    // The requests are read before the refresh takes its snapshot, so it sees all that the requesting transactions
+    // wrote.
     const requests = (await readRequests(control)).filter((request) => request.mirror === table.oid);
     const failures: unknown[] = [];
     const state = await stateOf(control, mirror, requests);
-    for (const task of dueTasks(state, histories.read(table.oid), schedule, Date.now())) {
+    for (const task of dueTasks(state, histories.read(table.oid), timing, Date.now())) {
       const start = Date.now();
       try {
         const result = await runTask(context, control, table, task, options);

@@ -1,48 +1,54 @@
-// Shares the jobs among processes with BullMQ. Redis holds nothing that must last: a job scheduler gives one process
-// at a time the turn to look for due jobs, and what is due is read from PostgreSQL and the data directory. While the
-// turns stop coming, each process falls back on its own timer.
+// Shares the jobs among processes with BullMQ. A repeating BullMQ job, the "turn", reaches one process at a time, and
+// that process then looks for due jobs. What is due is read from PostgreSQL and the data directory, so Redis holds
+// nothing that must last. While no turns are handed out, as when Redis is down, each process uses its own timer.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Processor, Queue, type Job as Queued, Worker } from 'bullmq';
 import type { Progress } from '../sync/refresh/refresh.js';
 import { firstBackoffMs } from './due.js';
-import { type Context, type Job, job, keyOf } from './job.js';
-import { Link, promptly } from './redis.js';
-import { PLACES, type Runner } from './runner.js';
-import type { Dispatcher } from './schedule.js';
+import { type Job, type JobContext, job, keyOf } from './job.js';
+import { RedisConnection, withTimeout } from './redis.js';
+import { type JobRunner, MAX_JOBS } from './runner.js';
+import type { Dispatcher } from './scheduler.js';
 import { copyRange, QueuedBuildWorkers } from './shared-build.js';
 
 const TURN = 'turn';
 const ATTEMPTS = 3;
 const KEPT_FAILURES = 100;
 const KEPT_EVENTS = 1000;
-/** In polls: how long the turns may stand still, and how long a dead worker keeps its jobs. */
+/**
+ * After this many poll intervals without a turn, Redis counts as not working. A dead worker's jobs go to another after
+ * as long.
+ */
 const STANDSTILL_POLLS = 20;
 const SHORTEST_LOCK_MS = 5000;
 
+/** The three BullMQ queues of one database, each with this process as a worker. */
 class Queues {
   readonly #workers: Worker[] = [];
   readonly #queues: Queue[] = [];
   readonly #turns: Queue;
   readonly #jobs: Queue;
-  readonly #crew: QueuedBuildWorkers;
+  readonly #buildWorkers: QueuedBuildWorkers;
   readonly #checking: Promise<void>;
   readonly #closing: AbortController = new AbortController();
   #hasTurn = false;
-  /** Undefined at first, when Redis is given a moment to answer. */
+  /**
+   * Whether Redis is handing out turns. It is undefined until the first check, which gives Redis a moment to answer.
+   */
   #isWorking: boolean | undefined;
 
   constructor(
-    private readonly context: Context,
-    private readonly link: Link,
-    private readonly runner: Runner,
+    private readonly context: JobContext,
+    private readonly connection: RedisConnection,
+    private readonly runner: JobRunner,
     readonly database: string,
   ) {
     this.#turns = this.#open('turns', 1, async () => {
       this.#hasTurn = true;
     });
-    this.#jobs = this.#open('jobs', PLACES, (queued) => this.#run(queued));
+    this.#jobs = this.#open('jobs', MAX_JOBS, (queued) => this.#run(queued));
     const ranges = this.#open('ranges', 1, ({ data }) => copyRange(context, data));
-    this.#crew = new QueuedBuildWorkers(ranges, link, context.schedule);
+    this.#buildWorkers = new QueuedBuildWorkers(ranges, connection, context.timing);
     this.#checking = this.#checkTurns();
   }
 
@@ -55,25 +61,28 @@ class Queues {
   submit(due: Job): void {
     const runHere = (): void => void this.runner.run(due);
     if (this.#isWorking === false) return void runHere();
-    const backoff = { type: 'exponential', delay: firstBackoffMs(this.context.schedule) };
+    const backoff = { type: 'exponential', delay: firstBackoffMs(this.context.timing) };
     const options = { deduplication: { id: keyOf(due) }, attempts: ATTEMPTS, backoff };
-    promptly(this.#jobs.add(due.kind, due, options)).catch((error) => {
-      this.link.complain(error);
+    withTimeout(this.#jobs.add(due.kind, due, options)).catch((error) => {
+      this.connection.reportError(error);
       runHere();
     });
   }
 
-  /** The jobs under way have been told to stop, so a worker that waits for them frees their keys at once. */
+  /**
+   * The running jobs have been aborted already. Waiting for them is therefore quick, and frees their keys for other
+   * workers.
+   */
   async close(): Promise<void> {
     this.#closing.abort();
-    const closing = this.#workers.map((worker) => worker.close(!this.link.isUp));
-    await Promise.allSettled([...closing, this.#checking].map(promptly));
-    await Promise.allSettled(this.#queues.map((queue) => promptly(queue.close())));
+    const closing = this.#workers.map((worker) => worker.close(!this.connection.isUp));
+    await Promise.allSettled([...closing, this.#checking].map(withTimeout));
+    await Promise.allSettled(this.#queues.map((queue) => withTimeout(queue.close())));
   }
 
   #open(name: string, concurrency: number, process: Processor): Queue {
-    const common = { connection: this.link.redis, prefix: `sift:${this.database}` };
-    const lockDuration = Math.max(STANDSTILL_POLLS * this.context.schedule.pollMs, SHORTEST_LOCK_MS);
+    const common = { connection: this.connection.redis, prefix: `sift:${this.database}` };
+    const lockDuration = Math.max(STANDSTILL_POLLS * this.context.timing.pollMs, SHORTEST_LOCK_MS);
     const queue = new Queue(name, {
       ...common,
       defaultJobOptions: { removeOnComplete: true, removeOnFail: KEPT_FAILURES },
@@ -84,77 +93,84 @@ class Queues {
       concurrency,
       lockDuration,
       stalledInterval: lockDuration / 4,
-      runRetryDelay: this.context.schedule.pollMs,
+      runRetryDelay: this.context.timing.pollMs,
     });
-    this.#queues.push(queue.on('error', this.link.complain));
-    this.#workers.push(worker.on('error', this.link.complain));
+    this.#queues.push(queue.on('error', this.connection.reportError));
+    this.#workers.push(worker.on('error', this.connection.reportError));
     return queue;
   }
 
   async #run(queued: Queued): Promise<void> {
     const onProgress = ({ done, total }: Progress): void => {
       const percent = Math.floor((100 * done) / Math.max(total, 1));
-      if (percent !== queued.progress && this.link.isUp) queued.updateProgress(percent).catch(() => {});
+      if (percent !== queued.progress && this.connection.isUp) queued.updateProgress(percent).catch(() => {});
     };
-    const buildWorkers = await this.#crew.muster();
-    // The cause can quote a row, so it stays out of Redis.
+    const buildWorkers = await this.#buildWorkers.available();
+    // BullMQ stores a job's error in Redis. The real one can quote a row, so it goes only to the log.
     if (!(await this.runner.run(job.parse(queued.data), { onProgress, buildWorkers }))) {
       throw new Error("the worker's log has the cause");
     }
   }
 
-  /** Puts the job scheduler back whenever Redis has lost it, and notices when it stands still. */
+  /**
+   * Keeps `#isWorking` current until the queues close, and adds the repeating turn again whenever Redis has lost it.
+   */
   async #checkTurns(): Promise<void> {
-    const { schedule, report } = this.context;
+    const { timing, report } = this.context;
     const { signal } = this.#closing;
-    const retryForMs = STANDSTILL_POLLS * schedule.pollMs;
+    const retryForMs = STANDSTILL_POLLS * timing.pollMs;
     let last: { readonly next?: number; readonly at: number } = { at: performance.now() };
     const isMoving = async (): Promise<boolean> => {
-      if (this.#isWorking !== undefined && !this.link.isUp) return false;
-      const { next } = (await promptly(this.#turns.getJobScheduler(TURN))) ?? {};
+      if (this.#isWorking !== undefined && !this.connection.isUp) return false;
+      const { next } = (await withTimeout(this.#turns.getJobScheduler(TURN))) ?? {};
       if (next !== undefined && next !== last.next) last = { next, at: performance.now() };
       const isStill = performance.now() - last.at > retryForMs;
       if (next === undefined || isStill) {
         const template = { opts: { removeOnComplete: true, removeOnFail: true } };
-        await promptly(this.#turns.upsertJobScheduler(TURN, { every: schedule.pollMs }, template));
+        await withTimeout(this.#turns.upsertJobScheduler(TURN, { every: timing.pollMs }, template));
       }
       return !isStill;
     };
     while (!signal.aborted) {
       const isWorking = await isMoving().catch((error) => {
-        this.link.complain(error);
+        this.connection.reportError(error);
         return false;
       });
       if (isWorking !== this.#isWorking) {
         report({ kind: 'scheduling', by: isWorking ? 'redis' : 'timer' });
-        if (isWorking) this.link.recovered();
+        if (isWorking) this.connection.forgetErrors();
       }
       this.#isWorking = isWorking;
-      await sleep(2 * schedule.pollMs, undefined, { signal }).catch(() => {});
+      await sleep(2 * timing.pollMs, undefined, { signal }).catch(() => {});
     }
   }
 }
 
-/** The queues are named after the database, and so are opened only once it has answered, as a primary. */
+/**
+ * Dispatches through Redis. The queues are named after the database's identity, so they are opened only once the
+ * database has answered as a primary. Until then, and while Redis is down, jobs run in this process.
+ */
 export class QueueDispatcher implements Dispatcher {
-  readonly #link: Link;
+  readonly #connection: RedisConnection;
   #queues: Queues | undefined;
 
   constructor(
-    private readonly context: Context,
+    private readonly context: JobContext,
     url: string,
-    private readonly runner: Runner,
+    private readonly runner: JobRunner,
   ) {
-    this.#link = new Link(url, context.report);
+    this.#connection = new RedisConnection(url, context.report);
   }
 
   takeTurn(database: string): boolean {
-    // A failover gives the database a new identity, which workers that start later would use.
+    // A failover gives the database a new identity. Workers that start later name their queues after it, so follow
+    // them.
     if (this.#queues && this.#queues.database !== database) {
       void this.#queues.close();
       this.#queues = undefined;
     }
-    if (!this.#queues && this.#link.isUp) this.#queues = new Queues(this.context, this.#link, this.runner, database);
+    if (!this.#queues && this.#connection.isUp)
+      this.#queues = new Queues(this.context, this.#connection, this.runner, database);
     return this.#queues?.takeTurn() ?? true;
   }
 
@@ -165,6 +181,6 @@ export class QueueDispatcher implements Dispatcher {
 
   async close(): Promise<void> {
     await this.#queues?.close();
-    this.#link.redis.disconnect();
+    this.#connection.redis.disconnect();
   }
 }

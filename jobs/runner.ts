@@ -1,37 +1,38 @@
-// Runs jobs in this process, a few at a time. Long ones may take only some of the places, so that a build never holds
-// up the other mirrors' refreshes. Whether a job is long shows only as it runs.
+// Runs jobs in this process, a few at a time. Long jobs may take only some of the slots, so that builds never hold up
+// the refreshes of other mirrors. Nobody knows beforehand whether a job is long, so one that turns out to be while
+// those slots are taken is stopped, and starts again later.
 import { setMaxListeners } from 'node:events';
 import pLimit, { type LimitFunction } from 'p-limit';
 import type { Progress, RefreshOptions } from '../sync/refresh/refresh.js';
-import { failure } from './events.js';
-import { type Context, type Job, keyOf } from './job.js';
+import { failureEvent } from './events.js';
+import { type Job, type JobContext, keyOf } from './job.js';
 import { maintain, Postponed } from './maintain.js';
 import { sweep } from './sweep.js';
 
-export const PLACES = 4;
-const LONG_PLACES = 2;
+export const MAX_JOBS = 4;
+const MAX_LONG_JOBS = 2;
 
-export class Runner {
-  readonly #admit: LimitFunction = pLimit(PLACES);
+export class JobRunner {
+  readonly #admit: LimitFunction = pLimit(MAX_JOBS);
   readonly #jobs: Map<string, Promise<void>> = new Map();
   readonly #long: Set<Job> = new Set();
 
-  constructor(private readonly context: Context) {
+  constructor(private readonly context: JobContext) {
     setMaxListeners(0, context.signal);
   }
 
-  /** Resolves to whether the job went without failure, which it has reported. */
+  /** Resolves to false if the job failed, which has then been reported. Skips a job whose key is waiting or running. */
   async run(job: Job, extras: RefreshOptions = {}): Promise<boolean> {
     const { report, signal } = this.context;
     const key = keyOf(job);
     if (this.#jobs.has(key)) return true;
-    const running = this.#admit(() => (job.kind === 'maintain' ? this.#tend(job, extras) : sweep(this.context)));
+    const running = this.#admit(() => (job.kind === 'maintain' ? this.#maintain(job, extras) : sweep(this.context)));
     this.#jobs.set(key, running);
     try {
       await running;
       return true;
     } catch (error) {
-      if (!signal.aborted) report(failure(error, job.kind === 'maintain' ? job.name : undefined));
+      if (!signal.aborted) report(failureEvent(error, job.kind === 'maintain' ? job.name : undefined));
       return signal.aborted;
     } finally {
       this.#jobs.delete(key);
@@ -42,14 +43,14 @@ export class Runner {
     await Promise.allSettled(this.#jobs.values());
   }
 
-  #takeLongPlace(job: Job): boolean {
-    if (this.#long.size < LONG_PLACES) this.#long.add(job);
+  #takeLongSlot(job: Job): boolean {
+    if (this.#long.size < MAX_LONG_JOBS) this.#long.add(job);
     return this.#long.has(job);
   }
 
-  async #tend(job: Extract<Job, { kind: 'maintain' }>, extras: RefreshOptions): Promise<void> {
-    const { schedule, report, signal } = this.context;
-    if (signal.aborted || (job.long && !this.#takeLongPlace(job))) return;
+  async #maintain(job: Extract<Job, { kind: 'maintain' }>, extras: RefreshOptions): Promise<void> {
+    const { timing, report, signal } = this.context;
+    if (signal.aborted || (job.long && !this.#takeLongSlot(job))) return;
     const stop = new AbortController();
     setMaxListeners(0, stop.signal);
     const forward = (): void => stop.abort(signal.reason);
@@ -60,9 +61,9 @@ export class Runner {
       extras.onProgress?.(progress);
     };
     const timer = setInterval(() => {
-      if (this.#takeLongPlace(job)) report({ kind: 'progress', table: job.name, percent });
+      if (this.#takeLongSlot(job)) report({ kind: 'progress', table: job.name, percent });
       else stop.abort(new Postponed());
-    }, schedule.longMs);
+    }, timing.longMs);
     try {
       await maintain({ ...this.context, signal: stop.signal }, job, { ...extras, onProgress });
     } finally {

@@ -1,17 +1,18 @@
-// Removes what no mirror needs: the capture of those that `sift.drop()` ended, old files, and dead processes' spool.
+// The periodic clean-up that belongs to no single mirror. It removes the triggers and logs of mirrors that
+// `sift.drop()` ended, old files, and the spool files of dead processes.
 import { removeStaleSpool } from '../mirror/layout.js';
 import { readMirrors } from '../sync/database/mirrors.js';
 import { abandonedMirrors, forgetFormerMirrors } from '../sync/database/requests.js';
 import { databaseIdentity, type Session, withExtension } from '../sync/database/session.js';
 import { collectGarbage } from '../sync/files/garbage.js';
 import { finishDrop } from '../sync/mirrors.js';
-import { failure } from './events.js';
-import { Histories, SWEEP } from './history.js';
-import { type Context, RETRY_FOR_MS } from './job.js';
+import { failureEvent } from './events.js';
+import { type JobContext, RETRY_FOR_MS } from './job.js';
+import { SWEEP, TaskHistoryStore } from './task-history.js';
 
-export function sweep({ target, report, signal }: Context): Promise<void> {
+export function sweep({ target, report, signal }: JobContext): Promise<void> {
   const run = async (session: Session): Promise<void> => {
-    const histories = new Histories(target.dataDir, await databaseIdentity(session));
+    const histories = new TaskHistoryStore(target.dataDir, await databaseIdentity(session));
     histories.update(SWEEP, () => ({ began: { collect: Date.now() } }));
     for (const table of await abandonedMirrors(session)) {
       try {
@@ -20,7 +21,7 @@ export function sweep({ target, report, signal }: Context): Promise<void> {
         }
       } catch (error) {
         signal.throwIfAborted();
-        report(failure(error, table.name));
+        report(failureEvent(error, table.name));
       }
     }
     const mirrors = await readMirrors(session);
@@ -28,7 +29,8 @@ export function sweep({ target, report, signal }: Context): Promise<void> {
     const files = await collectGarbage(target, signal, ownSchedule);
     if (files > 0) report({ kind: 'collected', files });
     await forgetFormerMirrors(session);
-    // Those that were in use when their heap tables changed.
+    // Update the foreign tables that could not follow a change to their heap tables, because they were in use at the
+    // time.
     await session.run("SELECT sift.follow_heap_tables(patience => current_setting('lock_timeout'))");
     histories.keepOnly(mirrors.map(({ oid }) => oid));
     removeStaleSpool(target.dataDir);

@@ -1,11 +1,11 @@
-// The life of a process that runs jobs.
-import type { Context } from './job.js';
-import { Runner } from './runner.js';
-import { type Dispatcher, watchMirrors } from './schedule.js';
+// The main loop of a process that runs jobs: a scheduler and a runner, joined directly or through Redis.
+import type { JobContext } from './job.js';
+import { JobRunner } from './runner.js';
+import { type Dispatcher, watchMirrors } from './scheduler.js';
 
 /** Runs jobs until the signal, and returns once those under way have been abandoned. */
-export async function work(context: Context): Promise<void> {
-  const runner = new Runner(context);
+export async function runJobs(context: JobContext): Promise<void> {
+  const runner = new JobRunner(context);
   const timer: Dispatcher = { takeTurn: () => true, submit: (job) => void runner.run(job) };
   const { redisUrl } = context;
   // Loading BullMQ takes longer than most jobs, so a process without Redis does not.

@@ -1,4 +1,6 @@
 
+-- The foreign data wrapper, and the check that the schema sift has not been renamed.
+
 CREATE OR REPLACE FUNCTION sift.fdw_handler() RETURNS fdw_handler
   LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'sift_fdw_handler';
 

@@ -15,8 +15,9 @@ COMMENT ON VIEW sift.foreign_tables IS 'sift''s foreign tables; heap_table is NU
 CREATE OR REPLACE FUNCTION sift.alter_columns(foreign_table regclass, statement text) RETURNS void
   LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'sift_alter_columns';
 
--- By default it does not wait: a reader that holds the foreign table may itself be waiting for the DDL.
--- ONLY keeps a superuser's hands off any table that inherits from the foreign table.  A rename or a new option evaluates
+-- Alters a foreign table, and returns whether that worked.  "patience" is the lock_timeout for it.  By default it
+-- hardly waits, because a reader that holds the foreign table may itself be waiting for the user's DDL.  ONLY keeps
+-- this superuser from altering any table that inherits from the foreign table.  A rename or a new option evaluates
 -- nothing, but a change of columns can run the owner's code, which sift.alter_columns guards against.
 CREATE OR REPLACE FUNCTION sift.try_alter_foreign_table(foreign_table regclass, action text, patience text DEFAULT '1ms')
   RETURNS boolean LANGUAGE plpgsql
@@ -38,8 +39,9 @@ EXCEPTION WHEN OTHERS THEN
   RETURN false;
 END $$;
 
--- The actions that give a foreign table its heap table's columns, in order; NULL if it has them.
--- Without a heap table it keeps its grants for a successor, and sheds only the columns that could block a DROP.
+-- The actions that give a foreign table its heap table's columns, in order, or NULL if it has them.  A foreign table
+-- whose heap table is gone stays, so that its grants apply to a new table of that name.  It loses only the columns of
+-- users' types and collations, which would block dropping those.
 CREATE OR REPLACE FUNCTION sift.column_changes(foreign_table regclass, heap_table regclass) RETURNS text
   LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN RETURN (
@@ -79,7 +81,7 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION sift.follow_heap_tables IS 'gives foreign tables the columns that their heap tables have now';
 
--- Lets go of users' types where the heap table is gone, so that they can be dropped.
+-- Drops the columns of users' types from foreign tables whose heap table is gone, so that the types can be dropped.
 CREATE OR REPLACE FUNCTION sift.shed_columns(table_names name[] DEFAULT NULL) RETURNS void
   LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 BEGIN
@@ -102,7 +104,7 @@ BEGIN
   IF NOT EXISTS (SELECT FROM pg_foreign_table) OR NOT sift_schema_has_its_name() THEN
     RETURN;
   ELSIF TG_EVENT = 'ddl_command_start' THEN
-    -- A type is about to be dropped: catch up with whatever was missed.
+    -- A type is about to be dropped.  A foreign table that missed an earlier change might still use it, and block that.
     PERFORM sift.follow_heap_tables(), sift.shed_columns();
   ELSIF TG_EVENT = 'sql_drop' THEN
     table_names := ARRAY(SELECT address_names[2] FROM pg_event_trigger_dropped_objects()

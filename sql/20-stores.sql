@@ -2,7 +2,7 @@
 -- sift keeps its state in materialized views, which the shim writes below the executor.  Unlike tables they join no
 -- FOR ALL TABLES publication, and unlike unlogged tables they survive a crash and can be read on a standby.
 
--- Default privileges may have granted a new object to anyone.
+-- Revokes every grant on the relation.  The user's default privileges may have granted a new one to anyone.
 CREATE OR REPLACE PROCEDURE sift.revoke_grants(relation regclass)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -16,16 +16,19 @@ BEGIN
   END LOOP;
 END $$;
 
+-- Sets a key's value in one of the stores below.  A NULL value deletes the key.
 CREATE OR REPLACE FUNCTION sift.put(store regclass, key oid, value text) RETURNS void
 LANGUAGE c AS 'MODULE_PATHNAME', 'sift_put';
 
--- A script that refreshes every materialized view empties this one, and the mirrors are built again.
+-- Some users run a script that refreshes every materialized view.  It empties this store, which is safe, since the
+-- mirrors are then built again.
 CREATE MATERIALIZED VIEW IF NOT EXISTS sift.manifests USING heap WITH (vacuum_truncate = off) AS
 SELECT NULL::oid AS leaf, NULL::text AS manifest WHERE false;
 CREATE UNIQUE INDEX IF NOT EXISTS manifests_leaf ON sift.manifests (leaf);
 COMMENT ON MATERIALIZED VIEW sift.manifests IS 'The current generation of each mirrored leaf';
 
--- The same script must leave this one as it is.
+-- Such a script must not empty the definitions.  So that view is defined over this function, which returns the view's
+-- own rows, and a refresh changes nothing.  While the view is being created it has no index, and no rows to return.
 CREATE OR REPLACE FUNCTION sift.current_definitions(OUT relation oid, OUT options text) RETURNS SETOF record
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -39,7 +42,7 @@ SELECT relation, options FROM sift.current_definitions();
 CREATE UNIQUE INDEX IF NOT EXISTS definitions_relation ON sift.definitions (relation);
 COMMENT ON MATERIALIZED VIEW sift.definitions IS 'The mirrored tables, each with its options as JSON';
 
--- A script that refreshes every materialized view must leave these stores as they are.
+-- This does the same for each of the stores that follow.
 CREATE OR REPLACE FUNCTION sift.current_entries(store text, OUT key oid, OUT value text) RETURNS SETOF record
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN

@@ -1,10 +1,14 @@
 
--- Called by the triggers' WHEN clause with the writer's rights.  It logs the change and answers false.
--- It is in pg_catalog, so that a REVOKE on all functions in the schema sift fails no write.
+-- Change capture: each mirror's change log, and the triggers that write to it.  sync/database/capture.ts calls these.
+
+-- The capture triggers call this in their WHEN clause, with the writer's rights.  It logs the change and returns false,
+-- so that PostgreSQL queues no trigger event, which would be much slower.  It is in pg_catalog, so that a REVOKE on all
+-- functions in the schema sift fails no write.
 CREATE OR REPLACE FUNCTION pg_catalog.sift_capture(leaf oid, removed tid, added tid) RETURNS boolean
 LANGUAGE c AS 'MODULE_PATHNAME', 'sift_capture';
 
--- Never runs.  It marks a trigger as sift's, and its arguments are the log's oid and its limit in pages.
+-- This never runs, since the WHEN clause is false.  It marks a trigger as sift's, and the trigger's arguments record
+-- the log's oid and its limit in pages.
 CREATE OR REPLACE FUNCTION sift.capture_trigger() RETURNS trigger
 LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
 
@@ -33,7 +37,8 @@ BEGIN
           (SELECT oid FROM pg_extension WHERE extname = 'sift_fdw'), 0, 'a');
 END $$;
 
--- Waits for the log's writers.  Its new file makes every manifest of the mirror invalid.
+-- Empties a log that has overflowed, and waits for its writers to do so.  The log gets a new file, which makes every
+-- manifest of the mirror invalid.
 CREATE OR REPLACE PROCEDURE sift.reset_log(log regclass)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET session_replication_role = replica AS $$
 BEGIN
@@ -71,7 +76,8 @@ BEGIN
   PERFORM sift.put('sift.manifests', leaf, NULL);
 END $$;
 
--- Waits for the leaf's writers.  It must commit before a build takes its snapshot.
+-- Creates the leaf's capture triggers, and waits for its writers to do so.  This must commit before a build takes its
+-- snapshot, or a write in between would be in neither the build nor the log.
 CREATE OR REPLACE PROCEDURE sift.start_capture(leaf regclass, log regclass, log_limit integer)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET session_replication_role = replica AS $$
 DECLARE
@@ -92,8 +98,9 @@ BEGIN
   SELECT 'pg_trigger'::regclass, t.oid, 0, 'pg_class'::regclass, start_capture.log, 0, 'a'
   FROM sift.capture_triggers t WHERE t.leaf = start_capture.leaf;
 
-  -- pg_dump leaves out a trigger that has a parent, so each becomes its own.  It leaves out internal triggers too,
-  -- but those would make DISABLE TRIGGER ALL fail for an owner who is not a superuser.
+  -- The triggers must stay out of dumps.  pg_dump leaves out a trigger that has a parent, so each is made its own
+  -- parent.  It leaves out internal triggers too, but those would make DISABLE TRIGGER ALL fail for an owner who is not
+  -- a superuser.
   UPDATE pg_trigger SET tgenabled = 'A', tgparentid = oid
   WHERE tgrelid = leaf AND tgfoid = 'sift.capture_trigger'::regproc;
 END $$;

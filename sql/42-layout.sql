@@ -3,11 +3,15 @@
 --
 --   {"sortBy": [COLUMN, …], "excluded": [COLUMN, …], "where": {"text": "n > 1", "tree": "{OPEXPR …}"}}
 --
--- A COLUMN is {"name": "email", "number": 3}.  The number, like the tree, follows a rename.  The name, like the text,
--- is what a restore has to go by.  An excluded name that no column has now stays, without a number, for a namesake.
--- One that a restore could not find has "lost": true, and then excludes every column until the option is given again.
+-- A COLUMN is {"name": "email", "number": 3}.  Numbers and the tree stay right when a column is renamed.  Names and the
+-- text stay right in a restored database, where the numbers can differ.  So both are stored.
+--
+-- When an excluded column is dropped, its name stays without a number, so that a new column of that name is excluded
+-- too.  An excluded column that a restore could not find gets "lost": true.  It may have been renamed, so every column
+-- is then excluded until the option is given again.
 
--- These three are bound when they are created and need no library, since a dump calls them.
+-- The next three functions bring a layout up to date with its table.  pg_dump calls them, so they need no library, and
+-- their bodies are bound when they are created and depend on no search_path.
 CREATE OR REPLACE FUNCTION sift.followed_sort_keys(relation oid, keys jsonb) RETURNS jsonb
 LANGUAGE sql STABLE
 RETURN (
@@ -28,7 +32,7 @@ RETURN (
     UNION ALL
     SELECT earlier - 'number' WHERE earlier ->> 'name' NOT IN (SELECT attname FROM columns)) AS followed (entry));
 
--- The layout with the names and numbers that its columns have now.  NULL for the plain one.
+-- The layout with the names and numbers that its columns have now.  NULL if nothing is left of it.
 CREATE OR REPLACE FUNCTION sift.followed_columns(relation oid, layout jsonb) RETURNS jsonb
 LANGUAGE sql STABLE
 RETURN nullif(jsonb_strip_nulls(jsonb_build_object(
@@ -36,7 +40,7 @@ RETURN nullif(jsonb_strip_nulls(jsonb_build_object(
   'excluded', sift.followed_exclusions(relation, layout -> 'excluded'),
   'where', layout -> 'where')), '{}');
 
--- A layout from a dump, whose numbers and tree mean nothing in this database.
+-- Binds a layout from a dump to this database by its names, since the dump's numbers and tree mean nothing here.
 CREATE OR REPLACE FUNCTION sift.restored_layout(relation oid, layout jsonb) RETURNS jsonb
 LANGUAGE sql STABLE
 RETURN sift.followed_columns(relation, jsonb_strip_nulls(jsonb_build_object(
@@ -47,7 +51,8 @@ RETURN sift.followed_columns(relation, jsonb_strip_nulls(jsonb_build_object(
       LEFT JOIN pg_attribute ON attrelid = relation AND attname = entry ->> 'name'),
   'where', nullif(layout -> 'where', 'null') - 'tree')));
 
--- The text that is stored depends on no setting: its names are qualified, and its times have their zones.
+-- Makes the "where" of a layout from a tree.  Its text depends on no setting: names are qualified, and times have
+-- zones.
 CREATE OR REPLACE FUNCTION sift.bound_condition(relation regclass, tree text) RETURNS jsonb
 LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on AS $$
 DECLARE
@@ -56,10 +61,12 @@ BEGIN
   RETURN jsonb_build_object('text', condition, 'tree', sift.predicate_tree(relation, condition));
 END $$;
 
+-- The "where" of a layout in terms of the table as it is now.  Raises if neither its tree nor its text fits any more.
 CREATE OR REPLACE FUNCTION sift.followed_condition(relation regclass, earlier jsonb) RETURNS jsonb
 LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on SET exit_on_error = off AS $$
 BEGIN
-  -- If the tree no longer fits, a namesake may have taken the place of a column or a type that was dropped.
+  -- The tree is tried first, since it survives renames.  If it no longer fits, the handler below tries the text, which
+  -- fits if a dropped column or type has been replaced by another of the same name.
   RETURN sift.bound_condition(relation, coalesce(earlier ->> 'tree', sift.predicate_tree(relation, earlier ->> 'text')));
 EXCEPTION WHEN syntax_error_or_access_rule_violation OR data_exception OR integrity_constraint_violation
   OR invalid_schema_name OR internal_error
@@ -72,7 +79,7 @@ THEN
     HINT = format('Run `sift add %s` with another --where, or with --no-where.', relation);
 END $$;
 
--- NULL for a JSON null.
+-- Looks up a JSON array of exact column names, and gives an array of COLUMNs.  NULL for a JSON null.
 CREATE OR REPLACE FUNCTION sift.layout_columns(relation regclass, names jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -127,8 +134,9 @@ BEGIN
   RETURN nullif(jsonb_strip_nulls(jsonb_build_object('sortBy', sort_by, 'excluded', excluded, 'where', condition)), '{}');
 END $$;
 
--- The shim calls this for a table that is about to leave its parent.  It has the form of a definition, as the shim and
--- a dump read both alike, and lasts until the table is given excludeColumns of its own.
+-- Stores the columns that a table's parents exclude.  The shim calls this when the table is about to leave a parent, so
+-- that they stay excluded.  The value has the form of a definition, so that the shim and a dump can read both alike.
+-- It lasts until the table is given excludeColumns of its own.
 CREATE OR REPLACE FUNCTION sift.keep_exclusions(relation regclass, numbers integer[]) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN

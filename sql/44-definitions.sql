@@ -2,7 +2,7 @@
 -- Every change to a mirror's definition goes through this file, whether it comes from SQL, a command or a job, so that
 -- all make the same checks and take the same lock.
 
--- Why the relation cannot be mirrored, as a predicate of it, or NULL.
+-- Why the relation cannot be mirrored, in words that follow its name, or NULL if it can.
 CREATE OR REPLACE FUNCTION sift.obstacle(relation oid) RETURNS text
 LANGUAGE sql STABLE
 RETURN (SELECT CASE
@@ -93,7 +93,7 @@ BEGIN
   RETURN definition;
 END $$;
 
--- Two transactions that define one mirror take turns.  The first key is the bytes of "sifd".
+-- Makes two transactions that change one mirror's definition take turns.  The lock's first key is the bytes of "sifd".
 CREATE OR REPLACE PROCEDURE sift.lock_definition(relation regclass)
 LANGUAGE sql SET search_path = pg_catalog, pg_temp AS
 $$ SELECT pg_advisory_xact_lock(x'73696664'::int4, relation::oid::int4) $$;
@@ -137,7 +137,8 @@ BEGIN
   END IF;
 END $$;
 
--- Returns whether there was a definition.
+-- Removes a mirror's definition, and returns whether there was one.  The caller or the jobs remove its triggers and
+-- files.
 CREATE OR REPLACE FUNCTION sift.undefine(relation regclass) RETURNS boolean
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN

@@ -1,4 +1,6 @@
 
+-- Has pg_dump carry the mirrors' definitions, and a restore put them back.
+
 -- pg_dump saves an extension's data only from a table.  This one stays empty: a dump reads the definitions through
 -- the table's filter, and a restore hands them to its trigger.  fdw-shim/mirror/dump_table.c says why C creates it.
 CREATE OR REPLACE FUNCTION sift.create_dump_table() RETURNS void
@@ -23,7 +25,8 @@ END;
 SELECT pg_catalog.pg_extension_config_dump('sift.dumped_definitions',
   'WHERE false UNION ALL SELECT * FROM pg_catalog.sift_definitions_to_dump()');
 
--- Any role may restore a dump, but only a superuser defines mirrors.  The dump may have left the table out.
+-- Stores each definition that a restore inserts.  Any role may restore a dump, but only a superuser may define mirrors,
+-- so for others it does nothing.  It also skips the definition of a table that the dump left out.
 CREATE OR REPLACE FUNCTION sift.restore_definition() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE

@@ -1,4 +1,6 @@
 
+-- What a monitor can ask in SQL: the library's version, whether the server answers, and the state of each mirror.
+
 CREATE OR REPLACE FUNCTION sift.version() RETURNS text
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'sift_library_version';
 COMMENT ON FUNCTION sift.version() IS 'The version of the library that this session has loaded';

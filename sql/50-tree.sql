@@ -1,4 +1,6 @@
 
+-- Functions that give a statement, or a time zone, in the form in which the shim sends it to the server.
+
 CREATE OR REPLACE FUNCTION sift.tree(sql text) RETURNS json
 LANGUAGE c STRICT STABLE AS 'MODULE_PATHNAME', 'sift_tree';
 COMMENT ON FUNCTION sift.tree(text) IS 'A statement as the sift server is shown it';

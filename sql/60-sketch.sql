@@ -1,4 +1,6 @@
 
+-- sift.approx_count_distinct, a HyperLogLog aggregate.  Its support functions are in fdw-shim/hll.c.
+
 CREATE OR REPLACE FUNCTION sift.hll_add(bytea, anyelement) RETURNS bytea
 LANGUAGE c STRICT IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'sift_hll_add';
 

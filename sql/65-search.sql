@@ -1,6 +1,8 @@
 
--- The planner also calls it for any match that the hook has not bound, which loads the library in a session without the
--- preload.
+-- Full-text search: the operator @@>, sift.score, and the functions that the planner hook rewrites them to.
+
+-- The planner calls this support function for each match.  In a session without the preload, that loads the library,
+-- which then binds the match that its planner hook has missed.
 CREATE OR REPLACE FUNCTION sift.matches_support(internal) RETURNS internal
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'sift_matches_support';
 
@@ -77,7 +79,7 @@ END $$;
 CREATE OR REPLACE FUNCTION sift.heap_score(program text[], corpora sift.corpora, VARIADIC fields "any")
 RETURNS float8 LANGUAGE c STABLE PARALLEL RESTRICTED COST 200 AS 'MODULE_PATHNAME', 'sift_heap_score';
 
--- Of a domain, however nested.
+-- The type under a domain, however deeply nested, or else the type itself.
 CREATE OR REPLACE FUNCTION sift.base_type(type regtype) RETURNS regtype
 LANGUAGE sql STRICT STABLE
 RETURN (
@@ -94,8 +96,9 @@ LANGUAGE c STRICT STABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'sift_analyzer';
 CREATE OR REPLACE FUNCTION sift.postings(document text, stem boolean) RETURNS text
 LANGUAGE c STRICT IMMUTABLE PARALLEL SAFE COST 200 AS 'MODULE_PATHNAME', 'sift_postings';
 
--- A declaration follows its column's rename, and replaces one that a dropped column left under the new name.
--- Whatever goes wrong is a warning, never the user's error.  The wait ends before anyone looks for a deadlock.
+-- Updates the option "search" after a column's rename.  If a dropped column left an entry under the new name, that
+-- entry is removed.  Whatever goes wrong is a warning, never the user's error.  lock_timeout is below the default
+-- deadlock_timeout, so that the wait for the definition ends before it could fail somebody as a deadlock.
 CREATE OR REPLACE FUNCTION sift.rename_searched(relation regclass, old_name text, new_name text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '500ms' SET exit_on_error = off AS $$
 DECLARE

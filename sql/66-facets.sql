@@ -1,4 +1,6 @@
 
+-- Facets: counts of a search's matches by the values of other columns.  Each facet becomes one generated query.
+
 -- These run with the caller's privileges and, being STABLE, under the caller's snapshot.  Their arguments name columns
 -- and never hold SQL, so they may come from a web page.  The search_path is the caller's, as policies may rely on it.
 
@@ -8,7 +10,8 @@ CREATE OR REPLACE FUNCTION pg_catalog.sift_schema() RETURNS regnamespace
 LANGUAGE sql STABLE PARALLEL SAFE
 RETURN (SELECT pronamespace::regnamespace FROM pg_proc WHERE oid = 'sift.score'::regproc);
 
--- `type` is that of an array's elements, and never a domain.
+-- Finds a column by a name as a user would type it.  For an array, `type` is that of its elements.  It is never a
+-- domain.
 CREATE OR REPLACE FUNCTION sift.facet_column(relation regclass, name text, OUT quoted text, OUT type regtype, OUT is_array boolean)
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
@@ -24,7 +27,8 @@ BEGIN
   END IF;
 END $$;
 
--- `bucket` is the SQL for a row's value, or for each `item` of an array.  `chosen` tests a row against "selected".
+-- Checks one facet, and gives the pieces of its query.  `bucket` is the SQL for a row's value, or for each `item` of an
+-- array.  `chosen` is the condition that a row is among the facet's "selected" values.
 CREATE OR REPLACE FUNCTION sift.facet_terms(relation regclass, facet jsonb, OUT name text, OUT kind text, OUT items text,
   OUT bucket text, OUT label text, OUT size bigint, OUT chosen text)
 LANGUAGE plpgsql STABLE AS $$
@@ -64,7 +68,8 @@ BEGIN
     kind := 'range';
     edges := ARRAY(SELECT jsonb_array_elements_text(facet -> 'edges'));
     edge_cast := CASE WHEN source.type = ANY ('{int2,int4,int8}'::regtype[]) THEN '::numeric' END;
-    -- A NULL of the column lends the edges its type and collation.
+    -- Check that the edges ascend.  Each is coalesced with a NULL of the column, so that it is compared under the
+    -- column's type and collation.
     EXECUTE (
       SELECT format('SELECT true%s FROM (SELECT (NULL::%s).*) t',
         string_agg(format(' AND coalesce(%1$s%2$s%3$s, %4$L) < %5$L', source.quoted,

@@ -1,4 +1,6 @@
 
+-- The event triggers that keep foreign tables and mirrors' options in step with users' DDL.
+
 -- Whoever runs DDL calls this, so it is in pg_catalog, beyond the reach of a REVOKE on the schema sift.
 CREATE OR REPLACE FUNCTION pg_catalog.sift_follow_statement() RETURNS void
   LANGUAGE c AS 'MODULE_PATHNAME', 'sift_follow_statement';

@@ -3,7 +3,8 @@ import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { mirrorFolder } from '../mirror/layout.js';
 import { capturedLeaves, stopCapture } from './database/capture.js';
-import { lockMirror, type RetryOptions, retryOnContention, tryLockMirror } from './database/locks.js';
+import { type RetryOptions, retryOnContention } from './database/contention.js';
+import { lockMirror, tryLockMirror } from './database/locks.js';
 import { type Mirror, requireMirror } from './database/mirrors.js';
 import { Paused } from './database/pause.js';
 import { abandonedMirrors } from './database/requests.js';
@@ -16,9 +17,10 @@ import type { MirrorOptions } from './options/stored.js';
 import { type RefreshOptions, type RefreshResult, refreshLocked, requirePrimary } from './refresh/refresh.js';
 import { Refusal } from './refusal.js';
 
-export interface AddOptions extends RefreshOptions {
+export interface AddMirrorOptions extends RefreshOptions {
   /** Each of these replaces the mirror's earlier one, and `undefined` removes it. The others stay. */
   readonly definition?: MirrorOptions;
+  /** The flags that choose the rows, the columns and their order, as they were typed. */
   readonly layout?: LayoutChanges;
 }
 
@@ -27,7 +29,7 @@ async function define(
   target: SyncTarget,
   control: Session,
   table: Table,
-  { definition = {}, layout, signal }: AddOptions,
+  { definition = {}, layout, signal }: AddMirrorOptions,
 ): Promise<boolean> {
   const given = Object.entries(definition).map(([name, value]) => [name, value ?? null]);
   const changes = { ...Object.fromEntries(given), ...(await layoutOptions(control, table, layout)) };
@@ -38,7 +40,11 @@ async function define(
 }
 
 /** Defines the mirror and builds it, or refreshes one that exists. If a first build fails, nothing of it is left. */
-export async function addMirror(target: SyncTarget, table: Table, options: AddOptions = {}): Promise<RefreshResult> {
+export async function addMirror(
+  target: SyncTarget,
+  table: Table,
+  options: AddMirrorOptions = {},
+): Promise<RefreshResult> {
   let isNew = false;
   const add = async (control: Session): Promise<RefreshResult> => {
     await requirePrimary(control);
@@ -75,7 +81,10 @@ async function removeFiles({ dataDir }: SyncTarget, control: Session, table: Tab
   await rm(join(dataDir, folder), { recursive: true, force: true });
 }
 
-/** Does the rest of `sift.drop()`. False if a refresh is still under way, or the mirror has been defined again. */
+/**
+ * Removes the triggers, log and files of a mirror whose definition `sift.drop()` has removed. Resolves to false, and
+ * does nothing, if a refresh is still under way or the mirror has been defined again.
+ */
 export function finishDrop(target: SyncTarget, table: Table, retry: RetryOptions): Promise<boolean> {
   const finish = async (control: Session): Promise<boolean> => {
     if (!(await tryLockMirror(control, table.oid))) return false;

@@ -1,3 +1,5 @@
+// The error that a command prints with advice and without a stack, and a way to point at a fault in what was typed.
+
 /** A failure that the user can act on: what went wrong, and what to do next. */
 export class Refusal extends Error {
   constructor(

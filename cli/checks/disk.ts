@@ -1,4 +1,4 @@
-// The data directory, as this machine sees it.
+// Checks the data directory's permissions and free space, as this machine sees them.
 import { accessSync, constants, existsSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { spaceAt } from '../../mirror/disk.js';
@@ -20,7 +20,7 @@ export function checkDataDir(dataDir: string): Diagnosis[] {
   } catch {
     return [problem(CHECK, `this user cannot work in ${dataDir}`, 'Run as its owner.')];
   }
-  // A shared folder is safe while those inside it are private.
+  // Others may be allowed into the data directory itself, as long as sift's folders inside it are private.
   const open = [MIRRORS, SPOOL].map((name) => join(dataDir, name)).filter((path) => existsSync(path) && isOpen(path));
   if (!isOpen(dataDir) || open.length === 0) return [ok(CHECK, `only the owner can read the rows in ${dataDir}`)];
   return [problem(CHECK, `other users can look into ${open.join(' and ')}`, `chmod 700 ${open.join(' ')}`)];
@@ -30,7 +30,10 @@ function isOpen(path: string): boolean {
   return (statSync(path).mode & OTHERS) !== 0;
 }
 
-/** A rebuild writes a mirror's new files before the old ones go. */
+/**
+ * There must be room for a second copy of the largest mirror, since a rebuild writes new files before it deletes the
+ * old.
+ */
 export async function checkSpace(
   dataDir: string,
   mirrors: readonly MirrorStatus[],

@@ -17,7 +17,7 @@ import { checkForeignTables, checkPreload, checkSettings, checkShim, checkStandb
 
 export interface Examination {
   readonly findings: readonly Diagnosis[];
-  /** With the data directory that was examined. */
+  /** It names the data directory that was examined. */
   readonly target: SyncTarget;
   /** Absent if they could not be read. */
   readonly mirrors?: readonly MirrorStatus[];
@@ -64,7 +64,7 @@ async function examineDatabase(session: Session, config: Config, thresholds: Thr
 
 async function reachDatabase(config: Config, thresholds: Thresholds): Promise<Examination> {
   try {
-    // For its refusals, which know the usual causes.
+    // This connection is made only for its errors, which explain the usual causes better than those of a Session.
     await withSuperuser(config, async () => {});
     return await Session.with(targetOf(config), (session) => examineDatabase(session, config, thresholds));
   } catch (error) {

@@ -1,4 +1,4 @@
-// The mirrors, their logs, and whatever keeps them from being refreshed or tidied.
+// Checks the mirrors, their options and their change logs, and whatever keeps them from being refreshed or cleaned up.
 import { z } from 'zod';
 import { isPaused, readPauses } from '../../sync/database/pause.js';
 import { isStandby, type Session } from '../../sync/database/session.js';
@@ -12,7 +12,7 @@ function refreshCommand(name: string): string {
   return `\`sift refresh ${shellWord(name)}\``;
 }
 
-function findingOf({ name, problem: fault }: MirrorStatus): Diagnosis[] {
+function diagnose({ name, problem: fault }: MirrorStatus): Diagnosis[] {
   if (fault === undefined) return [];
   const message = `queries on ${name} use the normal plan, because ${fault}`;
   if (LOCKED.test(fault)) return [warning('mirrors', message, 'Look again when that transaction has ended.')];
@@ -21,7 +21,7 @@ function findingOf({ name, problem: fault }: MirrorStatus): Diagnosis[] {
 
 export function checkMirrors(mirrors: readonly MirrorStatus[]): Diagnosis[] {
   if (mirrors.length === 0) return [warning('mirrors', 'no table is mirrored', 'Run `sift add --all`.')];
-  const findings = mirrors.flatMap(findingOf);
+  const findings = mirrors.flatMap(diagnose);
   return findings.length > 0 ? findings : [ok('mirrors', `${formatCount(mirrors.length)} valid`)];
 }
 

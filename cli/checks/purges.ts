@@ -1,12 +1,12 @@
-// Whether deleted rows have been in a mirror's files for longer than its --purge-within allows.
+// Checks whether deleted rows have been in a mirror's files for longer than its --purge-within allows.
 import { z } from 'zod';
 import { purgeWithinMs } from '../../jobs/due.js';
-import { Histories } from '../../jobs/history.js';
+import { TaskHistoryStore } from '../../jobs/task-history.js';
 import { mirrorFolder } from '../../mirror/layout.js';
 import { holdsDeleted, parseManifest } from '../../mirror/manifest.js';
 import { type Mirror, readMirrors } from '../../sync/database/mirrors.js';
 import { databaseIdentity, isStandby, type Session } from '../../sync/database/session.js';
-import { oldestRetirement } from '../../sync/files/garbage.js';
+import { oldestUnusedSince } from '../../sync/files/garbage.js';
 import { shellWord } from '../format.js';
 import { type Diagnosis, problem } from './diagnosis.js';
 
@@ -27,12 +27,12 @@ async function hasDeletedRows(session: Session, { log, logName }: Mirror): Promi
 export async function checkPurges(session: Session, dataDir: string): Promise<Diagnosis[]> {
   if (await isStandby(session)) return [];
   const database = await databaseIdentity(session);
-  const histories = new Histories(dataDir, database);
+  const histories = new TaskHistoryStore(dataDir, database);
   const findings: Diagnosis[] = [];
   for (const mirror of await readMirrors(session)) {
     const { began, since } = histories.read(mirror.oid);
     const [purgedAt, within] = [began.purge ?? since, purgeWithinMs(mirror.options)];
-    const retiredAt = oldestRetirement(dataDir, mirrorFolder(database, mirror.oid));
+    const retiredAt = oldestUnusedSince(dataDir, mirrorFolder(database, mirror.oid));
     const command = `\`sift compact --purge ${shellWord(mirror.name)}\``;
     if (Date.now() - purgedAt > within && (await hasDeletedRows(session, mirror))) {
       const message = `the files of ${mirror.name} hold deleted rows, and were last purged at ${new Date(purgedAt).toISOString()}`;

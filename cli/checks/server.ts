@@ -1,4 +1,5 @@
-// Whether the database gets answers from the server. Only the database can tell, so it is the one that calls.
+// Checks that the database gets answers from the server. The call is made from the database, since this command may run
+// on a machine that sees another network.
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { describePlace, isSamePlace } from '../../mirror/place.js';
@@ -57,7 +58,8 @@ export async function checkServer(session: Session): Promise<Diagnosis[]> {
     ...checkQuarantine(reply.quarantined),
   ];
   const recorded = await recordedPlace(session);
-  // The jobs and commands write where the record says. A deleted directory comes back under its path.
+  // The jobs and commands write to the recorded directory, so the server must read from it. The same path counts as the
+  // same directory, since one that was deleted is made again there with a new mark.
   if (!reply.place || !recorded?.mark || recorded.path === reply.place.path || isSamePlace(recorded, reply.place))
     return answering;
   const message = `it reads mirrors in ${describePlace(reply.place)}, and they are kept in ${describePlace(recorded)}`;

@@ -1,4 +1,4 @@
-// What `sift install` and `sift init` should have left, and what may have undone it since.
+// Checks that what `sift install` and `sift init` set up is still in place.
 import { z } from 'zod';
 import { VERSION } from '../../protocol/calls.js';
 import { extensionVersion, isStandby, type Session, UPGRADE } from '../../sync/database/session.js';

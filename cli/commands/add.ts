@@ -1,3 +1,4 @@
+// `sift add`: defines mirrors and builds them, or with --dry-run estimates their size.
 import { spaceAt } from '../../mirror/disk.js';
 import type { SyncTarget } from '../../sync/database/session.js';
 import { listCandidates, type Table } from '../../sync/database/tables.js';

@@ -1,5 +1,6 @@
-import { refreshByHand } from '../../jobs/by-hand.js';
-import { Histories } from '../../jobs/history.js';
+// `sift compact`: rebuilds mirrors, and with --purge waits until their old files are gone.
+import { refreshManually } from '../../jobs/manual-refresh.js';
+import { TaskHistoryStore } from '../../jobs/task-history.js';
 import { readMirrors } from '../../sync/database/mirrors.js';
 import { databaseIdentity, type SyncTarget, withExtension } from '../../sync/database/session.js';
 import { collectGarbage } from '../../sync/files/garbage.js';
@@ -13,7 +14,10 @@ export interface CompactOptions {
   readonly purge?: boolean;
 }
 
-/** A purge cannot vouch for the files that this database had before a failover. */
+/**
+ * Fails the purge if the folder that this database had before a failover still exists, since that holds deleted rows
+ * too.
+ */
 async function requireNoOtherCopy(target: SyncTarget): Promise<void> {
   const findings = await withExtension(target, (session) => checkLeftovers(session, target.dataDir, 'copy'));
   const [first] = findings.filter((finding) => finding.level !== 'ok');
@@ -29,10 +33,10 @@ export async function compact(names: readonly string[], { purge = false }: Compa
     if (purge) {
       const start = Date.now();
       await purgeNow(target, table, options);
-      new Histories(target.dataDir, await withExtension(target, databaseIdentity)).notePurge(table.oid, start);
+      new TaskHistoryStore(target.dataDir, await withExtension(target, databaseIdentity)).notePurge(table.oid, start);
       return 'purged';
     }
-    const { built } = await refreshByHand(target, table, { ...options, compact: true });
+    const { built } = await refreshManually(target, table, { ...options, compact: true });
     return built > 0 ? 'compacted' : 'already compact';
   });
   await collectGarbage(target);

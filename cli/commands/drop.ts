@@ -1,3 +1,4 @@
+// `sift drop`: removes mirrors.
 import { dropMirror } from '../../sync/mirrors.js';
 import { readSetup } from '../connection.js';
 import { eachTable, resolveMirrors } from '../each-table.js';

@@ -1,3 +1,4 @@
+// `sift duck`: a small DuckDB shell in which each mirror is a view.
 import { createInterface } from 'node:readline';
 import {
   type DuckDBConnection,
@@ -19,7 +20,9 @@ export interface DuckOptions {
   readonly script?: boolean;
 }
 
-/** A FLOAT arrives widened, with digits that it never had. */
+/**
+ * A FLOAT arrives as a double, with digits that it never had. This finds the shortest number that is the same FLOAT.
+ */
 function shortestFloat(value: number): number {
   const candidates = [6, 7, 8, 9].map((digits) => Number(value.toPrecision(digits)));
   return candidates.find((each) => Math.fround(each) === value) ?? value;
@@ -95,7 +98,7 @@ export async function duck(sql: string | undefined, { script = false }: DuckOpti
     for (const note of [...notes, ...views.notes]) console.error(`Note: ${note}`);
     if (script) return void process.stdout.write(views.sql);
 
-    // Not the engine's instance, which could not write an export outside the data directory.
+    // The engine's DuckDB may touch only the data directory. The user gets another, which can export to any path.
     const instance = await DuckDBInstance.create(':memory:', {
       ...SAFE_SETTINGS,
       temp_directory: engine.spoolPath(),

@@ -1,9 +1,10 @@
+// `sift init`: creates or updates the extension, the foreign server and the preload settings of a database.
 import { randomBytes } from 'node:crypto';
 import pg from 'pg';
 import { Session } from '../../sync/database/session.js';
 import { proposeDataDir } from '../../sync/files/data-dir.js';
 import { Refusal } from '../../sync/refusal.js';
-import { type Config, DEFAULT_PORT, type Network, readConfig } from '../config.js';
+import { type Config, DEFAULT_PORT, type NetworkConfig, readConfig } from '../config.js';
 import { targetOf, withSuperuser } from '../connection.js';
 import { DEFAULT_HOST, findEndpoint, isLoopback, readEndpoint } from '../endpoint.js';
 import { codeOf, messageOf } from '../errors.js';
@@ -54,8 +55,11 @@ async function loadShim(client: pg.Client): Promise<void> {
 
 type Options = Readonly<Record<string, string | undefined>>;
 
-/** With none of the variables set, what is recorded stays. Otherwise they describe the connection in full. */
-function transportOptions({ host, certFile, rootCertFile }: Network, recordedHost = DEFAULT_HOST): Options {
+/**
+ * The foreign server's options for reaching `sift serve`. If none of the variables is set, the recorded options stay.
+ * Otherwise the variables replace them, and undefined stands for an option to drop.
+ */
+function transportOptions({ host, certFile, rootCertFile }: NetworkConfig, recordedHost = DEFAULT_HOST): Options {
   if (!host && !certFile && !rootCertFile) return { host: recordedHost };
   if (rootCertFile) return { host: host ?? recordedHost, sslmode: 'verify-full', sslrootcert: rootCertFile };
   const tls = certFile || !isLoopback(host ?? recordedHost);

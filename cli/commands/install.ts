@@ -1,3 +1,4 @@
+// `sift install`: builds the extension from the sources in this package, and installs it into PostgreSQL.
 import { spawnSync } from 'node:child_process';
 import { accessSync, constants, cpSync, existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { availableParallelism, tmpdir } from 'node:os';

@@ -1,3 +1,4 @@
+// `sift move`: gives the database another data directory.
 import { resolve } from 'node:path';
 import { describePlace } from '../../mirror/place.js';
 import { moveDataDir } from '../../sync/files/move.js';

@@ -1,3 +1,4 @@
+// `sift page`: prints the address of the running server's web page.
 import { ping } from '../../sync/database/ping.js';
 import { Refusal } from '../../sync/refusal.js';
 import { readConfig } from '../config.js';

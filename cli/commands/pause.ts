@@ -1,3 +1,4 @@
+// `sift pause` and `sift resume`.
 import { pauseMirrors, resumeMirrors } from '../../sync/database/pause.js';
 import { withExtension } from '../../sync/database/session.js';
 import type { Table } from '../../sync/database/tables.js';

@@ -1,4 +1,5 @@
-import { refreshByHand } from '../../jobs/by-hand.js';
+// `sift refresh`: brings mirrors up to date now.
+import { refreshManually } from '../../jobs/manual-refresh.js';
 import { readMirrors } from '../../sync/database/mirrors.js';
 import { withExtension } from '../../sync/database/session.js';
 import { collectGarbage } from '../../sync/files/garbage.js';
@@ -11,7 +12,7 @@ export async function refresh(names: readonly string[]): Promise<void> {
   if (tables.length === 0) console.log('No table is mirrored yet. Run `sift add --all`.');
 
   await eachTable(tables, async (table, options) => {
-    const { built, folded } = await refreshByHand(target, table, options);
+    const { built, folded } = await refreshManually(target, table, options);
     if (built > 0) return 'rebuilt';
     return folded > 0 ? 'refreshed' : 'unchanged';
   });

@@ -10,7 +10,7 @@ import { readPassword } from '../endpoint.js';
 import { UsageError } from '../errors.js';
 import { interruption } from '../interrupt.js';
 import { startJobs } from '../jobs.js';
-import type { PageFacts } from '../serve/history.js';
+import type { PageConfig } from '../serve/history.js';
 import { openPagePort, pageToken } from '../serve/page.js';
 import { Supervisor } from '../serve/supervisor.js';
 import { listenerFor } from '../serve/transport.js';
@@ -30,7 +30,7 @@ function portOption(option: string, given: string | undefined): number | undefin
   return port.data;
 }
 
-function readPageFacts(target: SyncTarget): Promise<PageFacts> {
+function readPageConfig(target: SyncTarget): Promise<PageConfig> {
   return withExtension(target, async (session) => ({
     database: session.client.database ?? '',
     waysOut: new Map(Object.entries(await session.value(z.record(z.string(), z.string()), WAYS_OUT))),
@@ -55,16 +55,18 @@ export async function serve({ refresh, page, ...ports }: ServeOptions): Promise<
   }
 
   const stopped = once(interruption(), 'abort');
-  const facts = await readPageFacts(target);
-  const place = page ? await openPagePort(pagePort ?? 0, (socket) => void supervisor.passVisit(socket)) : undefined;
-  const pageFacts = { ...facts, place, token: place && pageToken(password, place) };
+  const pageInfo = await readPageConfig(target);
+  const place = page
+    ? await openPagePort(pagePort ?? 0, (socket) => void supervisor.passPageConnection(socket))
+    : undefined;
+  const pageConfig = { ...pageInfo, place, token: place && pageToken(password, place) };
   const supervisor = new Supervisor(
-    { target, listener, page: pageFacts, httpPort, limits, minFreeBytes, logLevel },
+    { target, listener, page: pageConfig, httpPort, limits, minFreeBytes, logLevel },
     log,
   );
   const queryPid = await supervisor.start();
   const jobs = refresh ? startJobs(target, config, log, ({ kind }) => supervisor.passJobEvent(kind)) : undefined;
-  // Whatever the level, since scripts wait for it.
+  // This line is logged whatever SIFT_LOG_LEVEL says, since scripts wait for it.
   const details = { host, port, tls: endpoint.tls, limits, dataDir: target.dataDir, refresh, queryPid };
   log.child({}, { level: 'info' }).info(details, 'ready');
 

@@ -1,6 +1,7 @@
+// `sift status`: prints the server's state, the mirrors with their options and sidecars, and any problems.
 import type { MirrorStatus } from '../../sync/status/mirrors.js';
 import { listSidecars, type SidecarStatus } from '../../sync/status/sidecars.js';
-import { formatFinding, needsAttention, unchecked } from '../checks/diagnosis.js';
+import { formatDiagnosis, needsAttention, unchecked } from '../checks/diagnosis.js';
 import { examine } from '../checks/examine.js';
 import { readConfig } from '../config.js';
 import { withSuperuser } from '../connection.js';
@@ -38,7 +39,7 @@ export async function status({ json = false, check = false }: StatusOptions): Pr
   printOptions(mirrors ?? []);
   printSidecars(sidecars);
   const problems = findings.filter(({ check, level }) => level === 'problem' || check === 'sidecars');
-  if (problems.length > 0) console.log(`\n${problems.map(formatFinding).join('\n')}`);
+  if (problems.length > 0) console.log(`\n${problems.map(formatDiagnosis).join('\n')}`);
 }
 
 function printMirrors(mirrors: readonly MirrorStatus[]): void {

@@ -1,3 +1,4 @@
+// `sift suggest`: prints advice for the queries in files, or for those in the run history.
 import { join } from 'node:path';
 import type pg from 'pg';
 import { z } from 'zod';
@@ -22,7 +23,7 @@ interface Options {
 }
 
 const inquiry = z.object({ assessment });
-/** All that the shim says when it cannot reach the server. */
+/** What `sift.inquire` returns when it cannot reach the server: one finding, with the reason. */
 const failure = z.object({ assessment: z.object({ findings: z.tuple([z.object({ why: z.string() })]) }) });
 
 async function assess(client: pg.Client, sql: string): Promise<Entry> {

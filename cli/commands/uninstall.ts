@@ -1,3 +1,4 @@
+// `sift uninstall`: removes sift's settings, objects and files from one database.
 import { existsSync, rmdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline/promises';
@@ -18,7 +19,7 @@ export interface UninstallOptions {
   readonly cascade?: boolean;
 }
 
-/** Returns only if the user agrees to lose them. */
+/** Asks whether the objects that depend on sift may be dropped. Throws a Refusal unless the user agrees. */
 async function confirm(dependents: readonly string[]): Promise<void> {
   if (dependents.length === 0) return;
   const list = `these depend on sift, and would be dropped with it:\n  ${dependents.join('\n  ')}`;
@@ -33,7 +34,7 @@ async function confirm(dependents: readonly string[]): Promise<void> {
 /** Other databases may keep files there too, so a folder goes only if it is empty. */
 function removeFiles(dataDir: string, folder: string): void {
   rmSync(join(dataDir, folder), { recursive: true });
-  // Clears what dead processes left.
+  // This is called only for its side effect, which is to delete the spool folders of dead processes.
   claimSpoolFolder(dataDir);
   for (const name of [MIRRORS, SPOOL]) {
     try {
@@ -43,7 +44,10 @@ function removeFiles(dataDir: string, folder: string): void {
   if (!existsSync(join(dataDir, MIRRORS))) rmSync(join(dataDir, MARK), { force: true });
 }
 
-/** The record is gone with the extension, so whatever stays is named now. */
+/**
+ * Deletes this database's files. The record of the data directory went with the extension, so this is the last chance
+ * to tell the user of any files that stay.
+ */
 async function clearDataDir(session: Session, config: Config, recorded: Place | undefined): Promise<void> {
   const folder = databaseFolder(await databaseIdentity(session));
   const paths = [...new Set([targetOf(config, recorded?.path).dataDir, recorded?.path ?? []].flat())];

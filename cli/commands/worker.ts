@@ -1,3 +1,4 @@
+// `sift worker`: runs the jobs, and answers no queries.
 import { once } from 'node:events';
 import { createLog } from '../../insight/log.js';
 import { readConfig } from '../config.js';

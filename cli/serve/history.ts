@@ -14,9 +14,9 @@ import type { SyncTarget } from '../../sync/database/session.js';
 import { listCandidates } from '../../sync/database/tables.js';
 import { listMirrors } from '../../sync/status/mirrors.js';
 
-export interface PageFacts {
+export interface PageConfig {
   readonly database: string;
-  /** The database's, relative to the data directory. */
+  /** The database's folder, relative to the data directory. */
   readonly folder: string;
   readonly waysOut: WaysOut;
   /** Both are absent under --no-page. */
@@ -28,13 +28,13 @@ export interface RunHistory {
   readonly recorder: Recorder;
   /** Shows the page to a browser that the supervisor has accepted. */
   visit(socket: Socket): void;
-  /** Before the server is closed, since advice is made with its DuckDB. */
+  /** Stops making advice. Call it before the server is closed, since advice is made with the server's DuckDB. */
   stop(): Promise<void>;
   save(): Promise<void>;
 }
 
-export async function startHistory(target: SyncTarget, facts: PageFacts, log: Logger): Promise<RunHistory> {
-  const { database, folder, waysOut, token } = facts;
+export async function startHistory(target: SyncTarget, page: PageConfig, log: Logger): Promise<RunHistory> {
+  const { database, folder, waysOut, token } = page;
   const history = await History.open(join(target.dataDir, folder, HISTORY), log);
   const assessor = await Assessor.open(join(target.dataDir, folder, ADVICE), history, log);
   const obstacles = async (): Promise<ReadonlyMap<number, string>> =>

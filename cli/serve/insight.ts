@@ -1,4 +1,4 @@
-// What the query process reports, and where.
+// Starts the query process's monitoring: the log of calls, and the Prometheus metrics.
 import { once } from 'node:events';
 import type { Logger } from 'pino';
 import { createHttp, plain } from '../../insight/listener.js';
@@ -8,20 +8,20 @@ import type { Guard } from '../../server/crashes/guard.js';
 import { Refusal } from '../../sync/refusal.js';
 import { listMirrors } from '../../sync/status/mirrors.js';
 import { messageOf } from '../errors.js';
-import type { Orders } from './messages.js';
+import type { QueryProcessStart } from './messages.js';
 
-export interface Insight {
+export interface Monitoring {
   readonly observers: readonly Observer[];
   onJobEvent(kind: string): void;
   close(): void;
 }
 
-/** Without a port there is only the log. */
-export async function startInsight(
-  { target, httpPort, restarts }: Orders,
+/** Without --http-port it serves no metrics, and only logs. */
+export async function startMonitoring(
+  { target, httpPort, restarts }: QueryProcessStart,
   guard: Guard,
   log: Logger,
-): Promise<Insight> {
+): Promise<Monitoring> {
   if (httpPort === undefined) return { observers: [callLogger(log)], onJobEvent: () => {}, close: () => {} };
 
   const { Metrics } = await import('../../insight/metrics.js');

@@ -1,12 +1,12 @@
-// The supervisor's handle on one query process.
+// Forks one query process, and gives the supervisor a handle on it.
 import { type ChildProcess, fork } from 'node:child_process';
 import { closeSync } from 'node:fs';
 import { removeDeadSpool } from '../../mirror/layout.js';
 import { createRunningFile, type LastState, readLastState } from '../../server/crashes/running.js';
 import { Refusal } from '../../sync/refusal.js';
-import type { FromQueryProcess, Orders, ToQueryProcess } from './messages.js';
+import type { FromQueryProcess, QueryProcessStart, ToQueryProcess } from './messages.js';
 
-export interface Ending extends LastState {
+export interface QueryProcessExit extends LastState {
   /** The signal, or the exit code in words. */
   readonly how: string;
 }
@@ -14,11 +14,11 @@ export interface Ending extends LastState {
 export interface QueryProcess {
   readonly child: ChildProcess;
   /** Until this is called, the process loads its code and waits. */
-  start(orders: Orders): void;
+  start(startup: QueryProcessStart): void;
   /** Rejects if the process could not start. */
   readonly listening: Promise<void>;
   /** Resolves once its ports are free. The kernel may still be taking its memory back, which can take seconds. */
-  readonly ended: Promise<Ending>;
+  readonly ended: Promise<QueryProcessExit>;
 }
 
 export function launch(dataDir: string): QueryProcess {
@@ -36,7 +36,8 @@ export function launch(dataDir: string): QueryProcess {
     closeSync(runningFile);
     return { how, ...state };
   });
-  // Its successor starts too early to know that it is dead. What is missed here, a later start removes.
+  // Delete the dead process's spool files here. The next process starts while this one still exists, and so leaves them
+  // alone. If this fails, a later start deletes them.
   child.on('close', () => void removeDeadSpool(dataDir).catch(() => {}));
   const listening = new Promise<void>((resolve, reject) => {
     child.on('error', reject).on('message', (message: FromQueryProcess) => {
@@ -46,11 +47,12 @@ export function launch(dataDir: string): QueryProcess {
     });
     ended.then(({ how }) => reject(new Error(`the query process ended as it started (${how})`)));
   });
-  // Nobody waits for a process that is never started.
+  // A spare that is never started has nobody waiting on `listening`, whose rejection would then be unhandled.
   listening.catch(() => {});
-  const start = (orders: Orders): void => {
-    // Sent over the channel, since arguments would show the passwords to every user of the machine.
-    if (child.connected) child.send({ kind: 'start', orders } satisfies ToQueryProcess, () => {});
+  const start = (startup: QueryProcessStart): void => {
+    // This is sent over the IPC channel, since command-line arguments would show its passwords to every user of the
+    // machine.
+    if (child.connected) child.send({ kind: 'start', startup } satisfies ToQueryProcess, () => {});
   };
   return { child, start, listening, ended };
 }

@@ -6,7 +6,10 @@ import type { PagePlace } from '../../protocol/calls.js';
 import { Refusal } from '../../sync/refusal.js';
 import { messageOf } from '../errors.js';
 
-/** The server tells the place to whoever may ping it. Only a superuser can get the password, and so the token. */
+/**
+ * The secret in the page's address. The server tells the port and nonce to any role that may ping it, but only a
+ * superuser can get the password, and so work out the token.
+ */
 export function pageToken(password: string, { nonce }: PagePlace): string {
   return createHmac('sha256', password).update(`page ${nonce}`).digest('hex').slice(0, 32);
 }
@@ -15,12 +18,12 @@ export function pageToken(password: string, { nonce }: PagePlace): string {
 export async function openPagePort(port: number, onVisit: (socket: Socket) => void): Promise<PagePlace> {
   const server = createServer({ pauseOnConnect: true }, (socket) => onVisit(socket.on('error', () => {})));
   try {
-    // It is never what keeps the process alive.
+    // The listener is unreferenced, so that it never keeps the process from exiting.
     await once(server.listen(port, '127.0.0.1').unref(), 'listening');
   } catch (error) {
     throw new Refusal(`could not serve the page: ${messageOf(error)}`, 'Choose another --page-port.');
   }
-  // Such as running out of descriptors, which passes.
+  // A later error, such as running out of file descriptors, is temporary and must not end the process.
   server.on('error', () => {});
   return { port: (server.address() as AddressInfo).port, nonce: randomBytes(16).toString('hex') };
 }

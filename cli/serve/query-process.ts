@@ -10,11 +10,11 @@ import { Refusal } from '../../sync/refusal.js';
 import { adviceFor, codeOf, messageOf } from '../errors.js';
 import { adviser } from './adviser.js';
 import { startHistory } from './history.js';
-import { startInsight } from './insight.js';
-import { type FromQueryProcess, type Orders, RUNNING_FILE, type ToQueryProcess } from './messages.js';
+import { startMonitoring } from './insight.js';
+import { type FromQueryProcess, type QueryProcessStart, RUNNING_FILE, type ToQueryProcess } from './messages.js';
 
-/** The supervisor has been killed. An ordinary exit would wait for DuckDB, and keep the port meanwhile. */
-function follow(): void {
+/** Called when the supervisor is gone. An ordinary exit would wait for DuckDB, and would keep the port meanwhile. */
+function dieAtOnce(): void {
   process.kill(process.pid, 'SIGKILL');
 }
 
@@ -37,20 +37,22 @@ async function listen(options: ServerOptions): Promise<Server> {
   }
 }
 
-async function answer(orders: Orders): Promise<void> {
-  const { target, listener, limits, minFreeBytes } = orders;
-  // Ctrl-C reaches this process too, and then the supervisor's own signal follows. Neither may cut the stop short.
+async function serveQueries(startup: QueryProcessStart): Promise<void> {
+  const { target, listener, limits, minFreeBytes } = startup;
+  // Ctrl-C reaches this process directly, and then again as a SIGTERM from the supervisor. The handlers stay in place,
+  // so that the second signal does not cut the orderly stop short.
   const stopped = new Promise((stop) => process.on('SIGINT', stop).on('SIGTERM', stop));
-  const log = createLog(orders.logLevel);
-  // The kernel closes a killed process's sockets only after freeing all its memory. Each of these acts before it returns.
-  const makeWay = (): void => {
+  const log = createLog(startup.logLevel);
+  // Called before the process kills itself for its size. The kernel closes a killed process's sockets only after it has
+  // freed all the memory, which would delay the next process. Each call takes effect at once, so none is awaited.
+  const releasePorts = (): void => {
     void server.close();
-    insight.close();
+    monitoring.close();
     void tell({ kind: 'ending' });
   };
-  const guard = new Guard(new RunningShapes(RUNNING_FILE), orders.holds, makeWay);
-  const insight = await startInsight(orders, guard, log);
-  const history = await startHistory(target, orders.page, log);
+  const guard = new Guard(new RunningShapes(RUNNING_FILE), startup.holds, releasePorts);
+  const monitoring = await startMonitoring(startup, guard, log);
+  const history = await startHistory(target, startup.page, log);
   const server = await listen({
     host: listener.host,
     port: listener.port,
@@ -60,29 +62,29 @@ async function answer(orders: Orders): Promise<void> {
     limits,
     minFreeBytes,
     dataDir: target.dataDir,
-    page: orders.page.place,
+    page: startup.page.place,
     log,
     reporter: history.recorder,
-    observers: [...insight.observers, history.recorder],
+    observers: [...monitoring.observers, history.recorder],
   });
   process.on('message', (message: ToQueryProcess, socket) => {
-    if (message.kind === 'job') insight.onJobEvent(message.event);
+    if (message.kind === 'job') monitoring.onJobEvent(message.event);
     else if (socket) history.visit(socket as Socket);
   });
   await tell({ kind: 'listening' });
 
   await stopped;
   await history.stop();
-  await Promise.all([server.close(), insight.close()]);
+  await Promise.all([server.close(), monitoring.close()]);
   await history.save();
 }
 
-process.on('disconnect', follow);
-if (!process.connected) follow();
+process.on('disconnect', dieAtOnce);
+if (!process.connected) dieAtOnce();
 
-const [{ orders }] = (await once(process, 'message')) as [Extract<ToQueryProcess, { kind: 'start' }>];
+const [{ startup }] = (await once(process, 'message')) as [Extract<ToQueryProcess, { kind: 'start' }>];
 try {
-  await answer(orders);
+  await serveQueries(startup);
   process.exit(0);
 } catch (error) {
   await tell({ kind: 'failed', message: messageOf(error), advice: adviceFor(error) });

@@ -4,19 +4,22 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { Quarantine } from '../../server/crashes/quarantine.js';
 import { messageOf } from '../errors.js';
-import { type Ending, launch, type QueryProcess } from './launch.js';
-import type { Plan, ToQueryProcess } from './messages.js';
+import { launch, type QueryProcess, type QueryProcessExit } from './launch.js';
+import type { QueryProcessConfig, ToQueryProcess } from './messages.js';
 
 const STOP_MS = 8000;
-/** A process that lasts this long ends a series of deaths. */
+/** A process that has lived this long resets the count of deaths in a row. */
 const HEALTHY_MS = 10_000;
-/** The quarantine ends most series. One that goes on has another cause, and should not keep a core busy. */
+/**
+ * Quarantining the guilty query ends most series of deaths. A longer series has another cause, and restarts then slow
+ * down so as not to keep a core busy.
+ */
 const DEATHS_WITHOUT_PAUSE = 5;
 const LONGEST_PAUSE_MS = 30_000;
 /** A spare is forked this long after a start, so that it takes no time from the queries that have waited for that. */
 const SPARE_AFTER_MS = 2000;
 
-/** The signals that a process brings on itself. */
+/** The signals that come from a fault in the process itself, and not from somebody who killed it. */
 const FAULTS: ReadonlySet<string> = new Set(['SIGSEGV', 'SIGBUS', 'SIGILL', 'SIGFPE', 'SIGABRT', 'SIGTRAP']);
 
 /** How long to wait before the next start, after so many processes in a row have died young. */
@@ -28,18 +31,24 @@ export class Supervisor {
   readonly #quarantine: Quarantine = new Quarantine();
   readonly #stop: AbortController = new AbortController();
   #current: QueryProcess | undefined;
-  /** Loading the code is most of a start, and takes seconds on a busy machine. This process has done that already. */
+  /**
+   * A process that has loaded its code and waits to replace the current one. Loading is most of a start, and takes
+   * seconds on a busy machine.
+   */
   #spare: QueryProcess | undefined;
   #spareTimer: NodeJS.Timeout | undefined;
   #watching: Promise<void> | undefined;
   #restarts = 0;
 
   constructor(
-    private readonly plan: Plan,
+    private readonly config: QueryProcessConfig,
     private readonly log: Logger,
   ) {}
 
-  /** Resolves to the pid of the first process, once that listens. Only if this one cannot start is it left at that. */
+  /**
+   * Resolves to the pid of the first process, once that listens. If it cannot start, this rejects. Later ones are tried
+   * again for ever.
+   */
   async start(): Promise<number | undefined> {
     const first = await this.#launch();
     this.#watching = this.#watch(first);
@@ -47,7 +56,7 @@ export class Supervisor {
   }
 
   /** Hands a browser over to the query process, or to the one that is starting. */
-  async passVisit(socket: Socket): Promise<void> {
+  async passPageConnection(socket: Socket): Promise<void> {
     if (!(await this.#send({ kind: 'visit' }, socket))) socket.destroy();
   }
 
@@ -81,10 +90,10 @@ export class Supervisor {
   }
 
   async #launch(): Promise<QueryProcess> {
-    const launched = this.#spare ?? launch(this.plan.target.dataDir);
+    const launched = this.#spare ?? launch(this.config.target.dataDir);
     this.#spare = undefined;
     this.#current = launched;
-    launched.start({ ...this.plan, holds: this.#quarantine.holds, restarts: this.#restarts });
+    launched.start({ ...this.config, holds: this.#quarantine.holds, restarts: this.#restarts });
     await launched.listening;
     this.#prepareSpare(SPARE_AFTER_MS);
     return launched;
@@ -94,7 +103,7 @@ export class Supervisor {
     const prepare = (): void => {
       if (this.#spare || this.#stop.signal.aborted) return;
       try {
-        const spare = launch(this.plan.target.dataDir);
+        const spare = launch(this.config.target.dataDir);
         this.#spare = spare;
         void spare.ended.then(() => {
           if (this.#spare !== spare) return;
@@ -102,7 +111,7 @@ export class Supervisor {
           this.#prepareSpare(LONGEST_PAUSE_MS);
         });
       } catch {
-        // As on a full disk. Without a spare, a restart only takes longer.
+        // The fork can fail, as on a full disk. Without a spare a restart only takes longer, so try again later.
         this.#prepareSpare(LONGEST_PAUSE_MS);
       }
     };
@@ -116,10 +125,10 @@ export class Supervisor {
     for (let deaths = 1; ; deaths++) {
       if (running) {
         const since = performance.now();
-        const ending = await running.ended;
+        const exit = await running.ended;
         if (signal.aborted) return;
         if (performance.now() - since >= HEALTHY_MS) deaths = 1;
-        this.#blame(ending);
+        this.#quarantineSuspects(exit);
       }
       const pauseMs = pauseAfter(deaths);
       if (pauseMs > 0) {
@@ -136,7 +145,8 @@ export class Supervisor {
     this.#restarts++;
     try {
       const launched = await this.#launch();
-      // Whatever the level, like the line that it answers.
+      // This line is logged whatever SIFT_LOG_LEVEL says, so that each "died" in the log is followed by its
+      // "restarted".
       const details = { queryPid: launched.child.pid, ms: Math.round(performance.now() - began) };
       this.log.child({}, { level: 'info' }).info(details, 'restarted');
       return launched;
@@ -147,7 +157,7 @@ export class Supervisor {
     }
   }
 
-  #blame({ how, shapes, ceilingBytes }: Ending): void {
+  #quarantineSuspects({ how, shapes, ceilingBytes }: QueryProcessExit): void {
     const outgrew = ceilingBytes !== undefined;
     this.log.error({ cause: outgrew ? 'SIFT_MEMORY_CEILING' : how, bytes: ceilingBytes }, 'the query process died');
     const ids = shapes.map(({ id }) => id);

@@ -1,21 +1,21 @@
-// Whether PostgreSQL and the server talk in clear on loopback, or over TLS.
+// Decides where the server listens, and whether PostgreSQL talks to it in clear on loopback, or over TLS.
 import { readFileSync } from 'node:fs';
 import { type Certificate, Credentials } from '../../server/wire/scram.js';
 import { Refusal } from '../../sync/refusal.js';
-import type { Network } from '../config.js';
+import type { NetworkConfig } from '../config.js';
 import { type Endpoint, isLoopback } from '../endpoint.js';
 import { messageOf } from '../errors.js';
 
 const SET_CERTIFICATE = 'Set SIFT_TLS_CERT and SIFT_TLS_KEY to files in PEM; docs/limits.md shows how to make them.';
 
-export interface Listener {
+export interface ListenConfig {
   readonly host: string;
   readonly port: number;
   readonly password: string;
   readonly certificate?: Certificate;
 }
 
-function readCertificate(password: string, { certFile, keyFile }: Network): Certificate {
+function readCertificate(password: string, { certFile, keyFile }: NetworkConfig): Certificate {
   try {
     if (!certFile || !keyFile) throw new Error('one of the two is not set');
     const certificate: Certificate = { cert: readFileSync(certFile), key: readFileSync(keyFile) };
@@ -28,7 +28,11 @@ function readCertificate(password: string, { certFile, keyFile }: Network): Cert
 }
 
 /** Refuses any arrangement in which rows would cross a network in clear, or in which the shim could not connect. */
-export function listenerFor({ host: recorded, port, tls }: Endpoint, password: string, network: Network): Listener {
+export function listenerFor(
+  { host: recorded, port, tls }: Endpoint,
+  password: string,
+  network: NetworkConfig,
+): ListenConfig {
   const host = network.listen ?? recorded;
   const exposed = [host, recorded, network.host].find((each) => each !== undefined && !isLoopback(each));
   if (!network.certFile && !network.keyFile) {

@@ -1,4 +1,5 @@
-// Keeps a mirror's change log and capture triggers in order. Each step commits by itself, before any build's snapshot.
+// Creates and maintains a mirror's change log and capture triggers. Each step commits by itself, so that capture is in
+// force before a build takes its snapshot.
 import { z } from 'zod';
 import { oid } from '../../protocol/type.js';
 import { MIRROR_OPTIONS } from '../options/registry.js';
@@ -8,13 +9,15 @@ import { NAME_SQL, type Table, table } from './tables.js';
 
 const CAPTURE_TRIGGERS = 3;
 
-/** Queries read the whole log, so a larger one is cut back once it is mostly empty. */
+/** Queries read every page of the log, so from this size VACUUM is allowed to truncate its empty end. */
 const TRIM_FROM_PAGES = 16;
 
+/** A mirror whose change log exists. */
 export type LoggedMirror = Mirror & { readonly log: number };
 
-export interface Backlog {
-  /** Log entries, of which `pages` stand for a whole page each. */
+/** How much of the change log concerns one leaf, and waits for a refresh. */
+export interface PendingChanges {
+  /** The number of log entries. `pages` of them stand for a whole heap page each, and the others for one row. */
   readonly entries: number;
   readonly pages: number;
 }
@@ -35,6 +38,7 @@ export async function prepareLog(session: Session, mirror: Mirror): Promise<Logg
   return { ...mirror, log };
 }
 
+/** Whether the leaf has all its capture triggers, enabled, and writing to this mirror's log with its present limit. */
 export function isCaptured(session: Session, mirror: Mirror, leaf: Table): Promise<boolean> {
   return session.value(
     z.boolean(),
@@ -46,6 +50,7 @@ export function isCaptured(session: Session, mirror: Mirror, leaf: Table): Promi
   );
 }
 
+/** Creates the leaf's triggers, unless they are in order. New triggers invalidate the leaf's generation. */
 export async function startCapture(session: Session, mirror: LoggedMirror, leaf: Table): Promise<void> {
   if (await isCaptured(session, mirror, leaf)) return;
   await session.run('CALL sift.start_capture($1::oid, $2::oid, $3)', leaf.oid, mirror.log, logLimit(mirror));
@@ -65,8 +70,11 @@ export function capturedLeaves(session: Session, { log }: Pick<Mirror, 'log'>): 
   );
 }
 
-/** What the log holds for each leaf that has changed. */
-export async function readBacklog(session: Session, mirror: Mirror): Promise<ReadonlyMap<number, Backlog>> {
+/** By the leaf's oid. A leaf that has not changed is absent. */
+export async function countPendingChanges(
+  session: Session,
+  mirror: Mirror,
+): Promise<ReadonlyMap<number, PendingChanges>> {
   if (mirror.log === null) return new Map();
   const rows = await session.rows(
     z.object({ leaf: oid, entries: z.int(), pages: z.int() }),
@@ -74,10 +82,11 @@ export async function readBacklog(session: Session, mirror: Mirror): Promise<Rea
        count(*) FILTER (WHERE removed::text LIKE '%,0)' OR added::text LIKE '%,0)')::int AS pages
      FROM ${mirror.logName} GROUP BY leaf`,
   );
-  return new Map(rows.map(({ leaf, ...backlog }) => [leaf, backlog]));
+  return new Map(rows.map(({ leaf, ...pending }) => [leaf, pending]));
 }
 
-export function changedRows({ entries, pages }: Backlog, rowsPerPage: number): number {
+/** Estimates how many rows the log entries stand for. */
+export function changedRows({ entries, pages }: PendingChanges, rowsPerPage: number): number {
   return entries + pages * Math.max(rowsPerPage - 1, 0);
 }
 
@@ -86,7 +95,10 @@ export function forgetLogged(session: Session, { log }: LoggedMirror, leaf: numb
   return session.run('SELECT sift.forget_logged($1::oid, $2)', log, leaf);
 }
 
-/** Frees the space of folded entries. A log's size is what tells of overflow, so one near its limit is never cut. */
+/**
+ * Frees the space of the entries that a refresh has folded. Only a log's size shows that it has overflowed, so one that
+ * is near its limit is never truncated.
+ */
 export async function vacuumLog(session: Session, mirror: LoggedMirror, folded: boolean): Promise<void> {
   const pages = await logPages(session, mirror.log);
   const trim = pages >= TRIM_FROM_PAGES && pages < logLimit(mirror) / 2;

@@ -45,7 +45,7 @@ export async function requireMirror(session: Session, table: Table): Promise<Mir
 export interface Leaf extends Table {
   /** Why this leaf is left out of the mirror, in words that follow its name: "is unlogged, …". */
   readonly obstacle: string | null;
-  /** As last analysed, and at least 1. */
+  /** Its size in heap pages when it was last analysed, and at least 1. */
   readonly pages: number;
 }
 

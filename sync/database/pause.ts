@@ -1,4 +1,5 @@
-// Pauses are kept in the database, so that they hold for every process and outlast restarts.
+// `sift pause` and `sift resume`. Pauses are kept in the database, so that they hold for every process and outlast
+// restarts.
 import { z } from 'zod';
 import { oid } from '../../protocol/type.js';
 import { Refusal } from '../refusal.js';
@@ -26,13 +27,13 @@ export async function requireUnpaused(session: Session, mirror: number): Promise
   if (isPaused(await readPauses(session), mirror)) throw new Paused();
 }
 
-/** No tables: every mirror. */
+/** With no tables, it pauses every mirror, including those that are added later. */
 export async function pauseMirrors(session: Session, tables: readonly Table[]): Promise<void> {
   const keys = tables.length > 0 ? tables.map((table) => table.oid) : [EVERY_MIRROR];
   await session.run("SELECT sift.put('sift.pauses', key, now()::text) FROM unnest($1::oid[]) AS key", keys);
 }
 
-/** No tables: ends every pause. Returns whether there was one. */
+/** With no tables, it ends every pause. Returns whether there was one to end. */
 export async function resumeMirrors(session: Session, tables: readonly Table[]): Promise<boolean> {
   if (tables.length > 0 && (await readPauses(session)).has(EVERY_MIRROR)) {
     throw new Refusal('all mirrors are paused together', 'Run `sift resume` without names.');

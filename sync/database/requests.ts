@@ -4,21 +4,21 @@ import { oid } from '../../protocol/type.js';
 import type { Session } from './session.js';
 import { NAME_SQL, type Table, table } from './tables.js';
 
-export interface Request {
+export interface RefreshRequest {
   readonly id: number;
   readonly mirror: number;
 }
 
-export function readRequests(session: Session): Promise<Request[]> {
+export function readRequests(session: Session): Promise<RefreshRequest[]> {
   return session.rows(z.object({ id: oid, mirror: oid }), 'SELECT key AS id, value::oid AS mirror FROM sift.requests');
 }
 
-export function forgetRequests(session: Session, requests: readonly Request[]): Promise<void> {
+export function forgetRequests(session: Session, requests: readonly RefreshRequest[]): Promise<void> {
   const ids = requests.map(({ id }) => id);
   return session.run("SELECT sift.put('sift.requests', id, NULL) FROM unnest($1::oid[]) AS id", ids);
 }
 
-/** The tables that still have a log, but no definition. */
+/** The tables that still have a change log but no definition, which is how `sift.drop()` leaves them. */
 export function abandonedMirrors(session: Session): Promise<(Table & { readonly log: number })[]> {
   return session.rows(
     table.extend({ log: oid }),

@@ -1,5 +1,5 @@
-// Sync's connections to PostgreSQL.
-import pg from 'pg';
+// Sync's connections to PostgreSQL, and what it asks of a database before it starts to work there.
+import type pg from 'pg';
 import { to as copyTo } from 'pg-copy-streams';
 import { z } from 'zod';
 import { connectAsPsql, type Destination } from '../../connect/connect.js';
@@ -18,11 +18,14 @@ export interface SyncTarget {
 
 export const DEFAULT_STALL_MS = 20_000;
 
-/** How long a live process may work without PostgreSQL, as on DuckDB's share of the largest base file. */
+/**
+ * How long a healthy process may work without a statement to PostgreSQL, as while DuckDB loads the largest base file.
+ */
 export const LONGEST_QUIET_MS: number = 20 * 60_000;
 
-// Writers queue behind a lock that sync waits for, hence the short timeout. The deadlock check is what makes autovacuum
-// give way, so it must come sooner. A commit must be durable before the files that it replaces are deleted.
+// lock_timeout is short, because writers queue behind any lock that sync waits for. deadlock_timeout is shorter still,
+// because autovacuum gives up its lock only when the waiter checks for a deadlock. synchronous_commit must not be off,
+// because a commit has to be durable before the files that it replaces are deleted.
 const SETTINGS = `
   SET lock_timeout = '200ms'; SET deadlock_timeout = '50ms';
   SET statement_timeout = 0; SET default_transaction_isolation = 'read committed'; SET default_transaction_read_only = off;
@@ -31,8 +34,10 @@ const SETTINGS = `
   SELECT set_config('synchronous_commit', 'local', false) WHERE current_setting('synchronous_commit') = 'off'`;
 
 /**
- * PostgreSQL ends the session once it has been silent for the target's `stallMs`, which frees its snapshot and locks
- * even if this process is stopped. While the work goes on elsewhere, the session keeps itself alive with empty
+ * A superuser's connection whose results are checked with zod.
+ *
+ * PostgreSQL ends it once it has been silent for the target's `stallMs`, which frees its snapshot and locks even if
+ * this process is stopped. While the work goes on elsewhere, as in DuckDB, the session keeps itself alive with empty
  * statements. It does so only for a limited time after the last progress, so that work which hangs is ended too.
  */
 export class Session {
@@ -68,7 +73,9 @@ export class Session {
     }
   }
 
-  /** For work that has got on without this session. Each statement counts as progress by itself. */
+  /**
+   * Keeps the session alive for longer, because work has advanced elsewhere. Each of its own statements does this too.
+   */
   noteProgress(): void {
     this.#progressAt = performance.now();
   }
@@ -128,6 +135,7 @@ export class Session {
 export const UPGRADE =
   "With the newer version, run `sudo sift install` on the database's machine and `sift init`, and restart `sift serve`.";
 
+/** Undefined if the database does not have the extension. */
 export function extensionVersion(session: Session): Promise<string | undefined> {
   return session.value(z.string().optional(), "SELECT extversion FROM pg_extension WHERE extname = 'sift_fdw'");
 }
@@ -170,16 +178,4 @@ export function databaseIdentity(session: Session): Promise<string> {
 
 export function isStandby(session: Session): Promise<boolean> {
   return session.value(z.boolean(), 'SELECT pg_is_in_recovery()');
-}
-
-export function sqlState(error: unknown): string | undefined {
-  return error instanceof pg.DatabaseError ? error.code : undefined;
-}
-
-/** The classes of SQLSTATE that are no fault of the statement: connections, locks, resources and cancels. */
-const PASSING_TROUBLE = /^(08|40|5[3578])/;
-
-/** Whether PostgreSQL found fault with the SQL that it was given. */
-export function blamesText(error: unknown): error is pg.DatabaseError {
-  return error instanceof pg.DatabaseError && !PASSING_TROUBLE.test(error.code ?? '');
 }

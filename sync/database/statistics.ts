@@ -2,15 +2,16 @@
 // contradict the rows that its mirror has just counted, is analysed now, as autovacuum would do later or never.
 import { z } from 'zod';
 import { type Manifest, rowCount } from '../../mirror/manifest.js';
-import { isContention, type RetryOptions, withYieldingSession } from './locks.js';
+import { isContention, type RetryOptions } from './contention.js';
+import { withPausableSession } from './guarded-session.js';
 import type { Session, SyncTarget } from './session.js';
 import type { Table } from './tables.js';
 
-/** Any plan for fewer rows is quick. */
+/** A leaf with fewer rows is not analysed, since any plan for it is quick. */
 const FEWEST_ROWS = 10_000;
 const TOLERATED_FACTOR = 2;
 
-/** As the planner computes it. Undefined if the leaf has no statistics. */
+/** The leaf's number of rows as the planner estimates it. Undefined if the leaf has no statistics. */
 function estimatedRows(session: Session, leaf: Table): Promise<number | undefined> {
   return session.value(
     z.number().optional(),
@@ -20,7 +21,10 @@ function estimatedRows(session: Session, leaf: Table): Promise<number | undefine
   );
 }
 
-/** Never waits for a lock, and gives way to whoever does. The next generation tries again. */
+/**
+ * Analyses the leaf if the planner's estimate is far from the manifest's count. It never waits for a lock, and gives
+ * way to whoever waits for its own. The refresh that writes the next generation then tries again.
+ */
 export async function correctStatistics(
   target: SyncTarget,
   control: Session,
@@ -40,7 +44,7 @@ export async function correctStatistics(
     const isTooHigh = estimated > counted * TOLERATED_FACTOR && manifest.predicate === undefined;
     if (Math.max(counted, estimated) < FEWEST_ROWS || !(isTooLow || isTooHigh)) return;
     const guard = { watcher: control, mirror: mirror.oid, relations: [leaf.oid], analyzes: true };
-    await withYieldingSession(target, guard, signal, analyse);
+    await withPausableSession(target, guard, signal, analyse);
   } catch (error) {
     if (!isContention(error)) throw error;
   }

@@ -2,7 +2,8 @@
 import { z } from 'zod';
 import { oid } from '../../protocol/type.js';
 import { Refusal } from '../refusal.js';
-import { type Session, type SyncTarget, sqlState, withExtension } from './session.js';
+import { sqlState } from './errors.js';
+import { type Session, type SyncTarget, withExtension } from './session.js';
 
 export interface Table {
   readonly oid: number;
@@ -10,15 +11,16 @@ export interface Table {
   readonly name: string;
 }
 
+/** A table, and whether it is or can be mirrored. */
 export interface Candidate extends Table {
   readonly mirrored: boolean;
-  /** Why it cannot be mirrored, as a predicate: `is unlogged, …`. */
+  /** Why it cannot be mirrored, in words that follow its name: "is unlogged, …". */
   readonly obstacle?: string;
 }
 
 export const table = z.object({ oid, name: z.string() });
 
-/** Over `pg_class c`. */
+/** The SQL for a `Table`'s name, in a query that has `pg_class` under the alias `c`. */
 export const NAME_SQL = "format('%s.%I', c.relnamespace::regnamespace, c.relname)";
 
 const candidate = table.extend({
@@ -50,6 +52,7 @@ export function listCandidates(target: SyncTarget): Promise<readonly Candidate[]
   );
 }
 
+/** Throws a Refusal if the table has been dropped. */
 export async function inspectTable(session: Session, { oid, name }: Table): Promise<Candidate> {
   const [found] = await session.rows(candidate, `${CANDIDATES_SQL} WHERE c.oid = $1`, oid);
   if (!found) throw new Refusal(`table ${name} no longer exists`, 'Nothing is left to do for it.');

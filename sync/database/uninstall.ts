@@ -1,10 +1,14 @@
 // Takes sift out of a database. It calls nothing in the shim's library, which may be missing or of another version.
 import { z } from 'zod';
 import { oid } from '../../protocol/type.js';
-import { lockMirror, type RetryOptions, retryOnContention } from './locks.js';
+import { type RetryOptions, retryOnContention } from './contention.js';
+import { lockMirror } from './locks.js';
 import type { Session } from './session.js';
 
-/** What goes with the extension and is not sift's own: as a rule, users' views of its foreign tables. */
+/**
+ * Describes the objects that dropping the extension would take along and that are not sift's own. As a rule these are
+ * users' views of its foreign tables.
+ */
 export function listDependents(session: Session): Promise<string[]> {
   return session.column(
     z.string(),
@@ -29,7 +33,10 @@ export function listDependents(session: Session): Promise<string[]> {
   );
 }
 
-/** Keeps refreshers away for as long as the session lasts, and stops capturing table by table: no lock is held long. */
+/**
+ * Takes every mirror's lock, which keeps refreshes away until the session ends. Then it drops the capture triggers one
+ * table at a time, so that no table stays locked for long.
+ */
 export async function removeCapture(session: Session, retry: RetryOptions): Promise<void> {
   for (const mirror of await session.column(oid, 'SELECT relation FROM sift.definitions')) {
     await lockMirror(session, mirror, retry.signal);
@@ -43,7 +50,7 @@ export async function removeCapture(session: Session, retry: RetryOptions): Prom
   for (const { name, drops } of leaves) await retryOnContention(name, retry, () => session.run(drops));
 }
 
-/** The logs, the foreign server and its tables go with it. */
+/** Drops the extension, and with it the change logs, the foreign server and its foreign tables. */
 export function dropExtension(session: Session, retry: RetryOptions): Promise<void> {
   return retryOnContention('one of the foreign tables', retry, () => session.run('DROP EXTENSION sift_fdw CASCADE'));
 }

@@ -1,4 +1,5 @@
-// The database's record of its data directory. A refresh into any other would publish files that the server cannot see.
+// The database records where its data directory is, and every process checks that before it writes. A refresh into any
+// other directory would publish files that the server cannot see.
 import { existsSync, realpathSync, statSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
@@ -11,7 +12,7 @@ import { ping } from '../database/ping.js';
 import { databaseIdentity, isStandby, type Session } from '../database/session.js';
 import { Refusal } from '../refusal.js';
 
-/** The record's key in its store, and that of its lock. No table has this oid. */
+/** The record's key in `sift.data_directory`, and the key of its advisory lock. No table has this oid. */
 const KEY = 0;
 /** On a network file system, root's files often belong to this user. */
 const NOBODY = 65534;
@@ -20,8 +21,10 @@ const NOBODY = 65534;
 const record = place.extend({ database: z.string() });
 type RecordedPlace = z.infer<typeof record>;
 
-/** The server has the last word: it may start in a directory that a command would be refused. */
-export type Claimant = 'server' | 'command';
+/**
+ * Who wants to use a directory. After a restore or a failover, the server may start in one that a command is refused.
+ */
+export type CallerKind = 'server' | 'command';
 
 /** Absent until a directory is first used, and in an extension of version 0.1.0. */
 export async function recordedPlace(session: Session): Promise<RecordedPlace | undefined> {
@@ -29,7 +32,7 @@ export async function recordedPlace(session: Session): Promise<RecordedPlace | u
   return session.value(record.optional(), 'SELECT value::json FROM sift.data_directory WHERE key = $1', KEY);
 }
 
-/** Absent if no server answers this database. */
+/** The data directory of the running server. Undefined if no server answers this database. */
 export async function servedPlace(session: Session): Promise<Place | undefined> {
   const reply = await ping(session.client);
   return reply.reply === 'pong' ? reply.place : undefined;
@@ -40,7 +43,7 @@ export async function recordPlace(session: Session, where: Place): Promise<void>
   await session.run("SELECT sift.put('sift.data_directory', $1, $2)", KEY, JSON.stringify(value));
 }
 
-/** Nobody else decides on the directory while `change` runs. */
+/** Runs `change` while no other process can check and record a directory. */
 export async function withRecordLocked<T>(session: Session, change: () => Promise<T>): Promise<T> {
   await lockMirror(session, KEY);
   return change().finally(() => unlockMirror(session, KEY));
@@ -50,7 +53,7 @@ function isSamePath(a: string, b: string): boolean {
   return a === b || (existsSync(a) && existsSync(b) && realpathSync(a) === realpathSync(b));
 }
 
-function elsewhere(right: Place, wrong: Place): Refusal {
+function wrongDirectory(right: Place, wrong: Place): Refusal {
   const remedy =
     right.host === wrong.host
       ? 'Unset SIFT_DATA_DIR'
@@ -61,7 +64,10 @@ function elsewhere(right: Place, wrong: Place): Refusal {
   );
 }
 
-/** Without a record, as after an upgrade from 0.1.0, the manifests tell: their files are in the right directory. */
+/**
+ * The check for a database that has no record, as after an upgrade from 0.1.0. If it has manifests, the directory must
+ * hold the folder that they name.
+ */
 async function requireFiles(session: Session, dataDir: string, database: string): Promise<void> {
   const named = await session.column(
     z.string(),
@@ -82,14 +88,15 @@ async function isRecorded(session: Session, dataDir: string): Promise<boolean> {
 }
 
 /** Throws a Refusal unless the directory is this database's, or may become so. Changes nothing. */
-export async function requireDataDir(session: Session, dataDir: string, by: Claimant = 'command'): Promise<void> {
+export async function requireDataDir(session: Session, dataDir: string, by: CallerKind = 'command'): Promise<void> {
   if (await isRecorded(session, dataDir)) return;
-  // First, since the server renews a mark that was deleted.
+  // The server is asked before the directory's mark is read, because a ping makes it write the mark again if that was
+  // deleted.
   const served = await servedPlace(session);
   const here = placeAt(dataDir);
   if (served) {
     if (isSamePlace(served, here)) return;
-    throw elsewhere(served, here);
+    throw wrongDirectory(served, here);
   }
 
   const [recorded, database] = [await recordedPlace(session), await databaseIdentity(session)];
@@ -97,12 +104,16 @@ export async function requireDataDir(session: Session, dataDir: string, by: Clai
   if (by === 'server' && recorded?.database !== database) return;
   if (!recorded || !ofOneLineage(recorded.database, database)) return requireFiles(session, dataDir, database);
   if (isSamePlace(recorded, here)) return;
-  // The directory has not been made yet, or has been deleted or replaced since.
+  // The mark differs. That is fine under the recorded path, where it means that the directory has not been made yet, or
+  // has been deleted or replaced. On another host the same path is another directory, which only the server may choose.
   const isSuccessor = !recorded.mark || recorded.host === here.host || by === 'server';
-  if (!(isSuccessor && isSamePath(recorded.path, dataDir))) throw elsewhere(recorded, here);
+  if (!(isSuccessor && isSamePath(recorded.path, dataDir))) throw wrongDirectory(recorded, here);
 }
 
-/** Root can write anywhere, but the server could not read what it wrote. Other users are stopped by the folder's mode. */
+/**
+ * Refuses root in a directory that belongs to another user, who could not read what root writes. Users other than root
+ * are stopped by the folder's mode.
+ */
 export function requireOwner(dataDir: string): void {
   if (process.geteuid?.() !== 0) return;
   const owner = statSync(join(dataDir, MIRRORS), { throwIfNoEntry: false })?.uid ?? 0;
@@ -113,12 +124,13 @@ export function requireOwner(dataDir: string): void {
   );
 }
 
-/** Comes before any file is written. Like `requireDataDir`, and records the directory if it is new. */
-export async function claimDataDir(session: Session, dataDir: string, by: Claimant = 'command'): Promise<void> {
+/** Like `requireDataDir`, and records the directory if it is new. Call it before writing any file. */
+export async function claimDataDir(session: Session, dataDir: string, by: CallerKind = 'command'): Promise<void> {
   // A standby writes no mirror. Its jobs come here again once it is promoted.
   if (await isStandby(session)) return;
   requireOwner(dataDir);
-  // The server always records its own path and host, which are what commands are pointed to.
+  // The server renews the record at each start, so that it has the path and host under which the server sees the
+  // directory.
   if (by === 'command' && (await isRecorded(session, dataDir))) return;
   await withRecordLocked(session, async () => {
     await requireDataDir(session, dataDir, by);
@@ -128,8 +140,9 @@ export async function claimDataDir(session: Session, dataDir: string, by: Claima
 }
 
 /**
- * For `sift init`, which may run as another user or on another machine than the server, and so makes no file. Where
- * there are mirrors that it cannot find, it leaves the choice to the server.
+ * Records the directory that `sift init` was given. That command may run as another user or on another machine than the
+ * server, so this makes no file. If the database has mirrors whose files are not there, it records nothing, and the
+ * server decides when it starts.
  */
 export function proposeDataDir(session: Session, dataDir: string): Promise<void> {
   return withRecordLocked(session, async () => {

@@ -1,4 +1,5 @@
-// Deletes the files that no snapshot can name any more, and what dropped tables and databases left behind.
+// Deletes the files of old generations once no snapshot can see a manifest that names them, and what dropped tables and
+// databases left behind.
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
@@ -10,16 +11,24 @@ import { databaseIdentity, isStandby, type Session, type SyncTarget, withExtensi
 import { draftAt, draftName } from '../refresh/draft.js';
 import { noteOwner, removeDeadFolders } from './leftovers.js';
 
-/** In each mirror's folder: when each file was first found without a manifest. Losing it only delays deletion. */
+/**
+ * This file in each mirror's folder records since when each old file has been unused. Losing it only delays deletion.
+ */
 const LEDGER = 'retired.json';
 
-/** A standby's snapshots show on the primary only under hot_standby_feedback. */
+/**
+ * While a standby is attached, old files are kept at least this long, because its snapshots show on the primary only
+ * under hot_standby_feedback.
+ */
 const STANDBY_GRACE = '5 minutes';
 
-/** `xid` is past every transaction that had committed by then. */
-const retirement = z.object({ xid: z.string().regex(/^\d+$/), at: z.number() });
-const ledger = z.record(z.string(), retirement);
-type Retirement = z.infer<typeof retirement>;
+/**
+ * When a file was first found unused: `at` in seconds since 1970, and an `xid` past every transaction that had
+ * committed.
+ */
+const unusedSince = z.object({ xid: z.string().regex(/^\d+$/), at: z.number() });
+const ledger = z.record(z.string(), unusedSince);
+type UnusedSince = z.infer<typeof unusedSince>;
 
 function readLedger(path: string): z.infer<typeof ledger> {
   try {
@@ -29,8 +38,11 @@ function readLedger(path: string): z.infer<typeof ledger> {
   }
 }
 
-/** When the longest-waiting of a mirror's old files was retired, in milliseconds since 1970. Infinity if none waits. */
-export function oldestRetirement(dataDir: string, folder: string): number {
+/**
+ * Since when the oldest of a mirror's undeleted old files has been unused, in milliseconds since 1970. Infinity if
+ * there is none.
+ */
+export function oldestUnusedSince(dataDir: string, folder: string): number {
   const waiting = Object.values(readLedger(join(dataDir, folder, LEDGER)));
   return waiting.reduce((oldest, { at }) => Math.min(oldest, at * 1000), Infinity);
 }
@@ -60,7 +72,7 @@ async function filesOfDrafts(
   });
 }
 
-function isPastEverySnapshot(session: Session, { xid, at }: Retirement): Promise<boolean> {
+function isPastEverySnapshot(session: Session, { xid, at }: UnusedSince): Promise<boolean> {
   return session.value(
     z.boolean(),
     `SELECT NOT EXISTS (
@@ -80,33 +92,36 @@ function generationFiles(path: string): string[] {
 }
 
 /** The files that no manifest or draft names any more. */
-export async function retiredFiles(session: Session, dataDir: string, folder: string): Promise<string[]> {
+export async function unusedFiles(session: Session, dataDir: string, folder: string): Promise<string[]> {
   const names = generationFiles(join(dataDir, folder));
   const drafted = await filesOfDrafts(session, dataDir, folder, names);
   const used = new Set([...(await filesInUse(session, folder)), ...drafted]);
   return names.filter((name) => !used.has(`${folder}/${name}`));
 }
 
-/** The session holds the mirror's lock, so no file is being written. Returns how many files it deleted. */
+/**
+ * Deletes those of a mirror's unused files that no snapshot needs, and returns how many. The session must hold the
+ * mirror's lock, so that no file is being written.
+ */
 export async function collectFolder(session: Session, dataDir: string, folder: string): Promise<number> {
   const path = join(dataDir, folder);
   const names = generationFiles(path);
-  const retiredNames = await retiredFiles(session, dataDir, folder);
+  const unused = await unusedFiles(session, dataDir, folder);
   const known = readLedger(join(path, LEDGER));
   const now = await session.value(
-    retirement,
+    unusedSince,
     "SELECT json_build_object('xid', pg_snapshot_xmax(pg_current_snapshot())::text, 'at', extract(epoch FROM now()))",
   );
 
-  const waiting: Record<string, Retirement> = {};
+  const waiting: Record<string, UnusedSince> = {};
   let deleted = 0;
-  for (const name of retiredNames) {
-    const retired = known[name] ?? now;
-    if (await isPastEverySnapshot(session, retired)) {
+  for (const name of unused) {
+    const since = known[name] ?? now;
+    if (await isPastEverySnapshot(session, since)) {
       rmSync(join(path, name), { recursive: true, force: true });
       deleted++;
     } else {
-      waiting[name] = retired;
+      waiting[name] = since;
     }
   }
 
@@ -116,7 +131,10 @@ export async function collectFolder(session: Session, dataDir: string, folder: s
   return deleted;
 }
 
-/** Returns how many files it deleted. Mirrors that are being refreshed are left to their refresh. */
+/**
+ * Collects the whole database's garbage, and returns how many files it deleted. It skips the mirrors in `except`, and
+ * those that are being refreshed, since a refresh collects its own.
+ */
 export function collectGarbage(
   target: SyncTarget,
   signal?: AbortSignal,

@@ -1,5 +1,6 @@
-// The folders in the data directory that belong to other databases, or to other physical copies of this one. Only a
-// folder's owner takes deleted rows out of it. So once the owner is gone, they stay for good unless somebody else acts.
+// Finds the folders in the data directory that belong to other databases, or to other physical copies of this one. Only
+// the jobs of a folder's own database purge deleted rows from it. Once that database is gone, those rows would stay for
+// good, so the folder is deleted here, or reported by `sift doctor` where there is doubt.
 import { readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
@@ -10,13 +11,19 @@ import { databaseIdentity, extensionVersion, Session, type SyncTarget } from '..
 const NO_SUCH_DATABASE = '3D000';
 const FOLDER_NAME = /^(?<system>\d+)-(?<oid>\d+)-(?<copy>[0-9a-f]+)$/;
 
-/** `since` is when the owner first wrote the file. The file's own time is when it last did. */
+/**
+ * The contents of a folder's owner.json. `site` comes from `siteOf`, and `since` is when the database first wrote the
+ * file. The file's modification time is when it last did.
+ */
 const owner = z.object({ site: z.string().nullable(), since: z.number() });
 type Owner = z.infer<typeof owner>;
 
 export interface Leftover {
   readonly path: string;
-  /** A physical `copy` of this database, a `neighbour` that exists in this cluster, or a database that is `unknown`. */
+  /**
+   * Whose folder it is: a physical `copy` of this database, a `neighbour` that exists in this cluster, or an `unknown`
+   * database.
+   */
   readonly of: 'copy' | 'neighbour' | 'unknown';
   /** Whether its owner is gone for certain. */
   readonly isDead: boolean;
@@ -24,13 +31,14 @@ export interface Leftover {
   readonly isInUse: boolean;
   /** Whether it has any mirror's files, and not just a run history. */
   readonly hasRows: boolean;
-  /** When its owner last worked in it. */
-  readonly tendedAt: number;
+  /** When a job or a command of its own database last wrote there. */
+  readonly lastActiveAt: number;
 }
 
 /**
- * Names the spot where PostgreSQL runs: a directory and an address on a machine, until that is next booted. Only one
- * cluster can run there, so whichever did before has been replaced. Null where the machine does not tell.
+ * A hash of where PostgreSQL runs: the machine since its last boot, the address and the directory. Only one cluster can
+ * run there, so a folder whose owner recorded the same site belongs to a cluster that has been replaced. Null if the
+ * machine's boot id cannot be read.
  */
 function siteOf(session: Session): Promise<string | null> {
   const sql = `SELECT encode(sha256(textsend(
@@ -47,12 +55,14 @@ function readOwner(path: string): Owner | undefined {
   }
 }
 
-/** When this database began to look after its folder. */
+/**
+ * When this database first wrote owner.json into its folder, as it does anew after a failover. Now, if it has not yet.
+ */
 export async function ownedSince(session: Session, dataDir: string): Promise<number> {
   return readOwner(join(dataDir, databaseFolder(await databaseIdentity(session))))?.since ?? Date.now();
 }
 
-/** Shows those who share the data directory that this database still looks after its folder. */
+/** Rewrites owner.json, which shows the other databases in the data directory that this one is still alive. */
 export async function noteOwner(session: Session, dataDir: string): Promise<void> {
   const path = join(dataDir, databaseFolder(await databaseIdentity(session)));
   const noted: Owner = { site: await siteOf(session), since: readOwner(path)?.since ?? Date.now() };
@@ -67,7 +77,7 @@ function mirrorsIn(path: string): string[] {
   return namesIn(path).filter((name) => /^\d+$/.test(name));
 }
 
-function lastTended(path: string): number {
+function lastActivity(path: string): number {
   const timeOf = (name: string): number => statSync(join(path, name), { throwIfNoEntry: false })?.mtimeMs ?? 0;
   return [OWNER, ...mirrorsIn(path)].reduce((latest, name) => Math.max(latest, timeOf(name)), 0);
 }
@@ -78,10 +88,11 @@ async function isNamed(session: Session, folder: string): Promise<boolean> {
   return session.value(z.boolean(), sql, `${folder}/`);
 }
 
-/** Every database's folder but that of the session's own. */
+/** Every database's folder in the data directory, except that of the session's own database. */
 export async function listLeftovers(session: Session, dataDir: string): Promise<Leftover[]> {
   const own = await databaseIdentity(session);
-  // Before the databases are read, so that one which is made meanwhile is not taken for dropped.
+  // The folders are listed before the databases, so that a database that is created in between is not taken for a
+  // dropped one.
   const names = namesIn(join(dataDir, MIRRORS)).filter((name) => name !== own && FOLDER_NAME.test(name));
   if (names.length === 0) return [];
   const databases = new Set(await session.column(z.string(), 'SELECT oid::text FROM pg_database'));
@@ -94,7 +105,8 @@ export async function listLeftovers(session: Session, dataDir: string): Promise<
     const isNeighbour = system === here.system && databases.has(oid);
     const of = ofOneLineage(name, own) ? 'copy' : isNeighbour ? 'neighbour' : 'unknown';
     const wasDropped = system === here.system && copy === here.copy && !databases.has(oid);
-    // A neighbour may still have to take files over from its former folder, and then removes that itself.
+    // A neighbour's former folder does not count as dead, since it may still have to adopt files from there. It then
+    // removes that folder itself.
     const wasReplaced = of !== 'neighbour' && site !== null && readOwner(path)?.site === site;
     leftovers.push({
       path,
@@ -102,7 +114,7 @@ export async function listLeftovers(session: Session, dataDir: string): Promise<
       isDead: wasDropped || wasReplaced,
       isInUse: of === 'copy' && (await isNamed(session, databaseFolder(name))),
       hasRows: mirrorsIn(path).length > 0,
-      tendedAt: lastTended(path),
+      lastActiveAt: lastActivity(path),
     });
   }
   return leftovers;
@@ -115,11 +127,14 @@ export async function removeDeadFolders(session: Session, dataDir: string): Prom
   }
 }
 
-/** For jobs that cannot run, because their database has been dropped, has lost the extension, or is now a standby. */
+/**
+ * Deletes the files that nobody owns when the jobs cannot run, because their database has been dropped, has lost the
+ * extension, or is now a standby.
+ */
 export async function removeOrphans(target: SyncTarget, signal?: AbortSignal): Promise<void> {
   const remove = async (session: Session): Promise<void> => {
     const own = join(target.dataDir, databaseFolder(await databaseIdentity(session)));
-    // Listed first, so that no mirror of an extension that is created meanwhile is among them.
+    // The mirrors are listed before the check, so that none is deleted that belongs to an extension created in between.
     const mirrors = mirrorsIn(own);
     if ((await extensionVersion(session)) === undefined) {
       for (const mirror of mirrors) rmSync(join(own, mirror), { recursive: true, force: true });

@@ -13,7 +13,7 @@ import { Refusal } from '../refusal.js';
 import { recordedPlace, recordPlace, requireOwner, servedPlace, withRecordLocked } from './data-dir.js';
 import { listLeftovers } from './leftovers.js';
 
-export interface Move {
+export interface MoveResult {
   /** Absent if the database had no directory, or had this one. */
   readonly from?: Place;
   /** False if the former directory has no files of this database within reach. */
@@ -39,7 +39,7 @@ async function moveFolder(from: string, to: string, commit: () => Promise<void>)
     () => false,
   );
   if (renamed) return commit();
-  // It is on another file system, or the folder is there already.
+  // The rename failed because the target is on another file system, or exists already. Copy instead.
   await cp(from, to, { recursive: true, preserveTimestamps: true }).catch(async (error: unknown) => {
     if (!existed) await rm(to, { recursive: true, force: true });
     throw error;
@@ -52,16 +52,16 @@ async function moveFolder(from: string, to: string, commit: () => Promise<void>)
  * Moves to the target's data directory. Waits for the refreshes that are under way. Without a record, as after an
  * upgrade from 0.1.0, the files are looked for in `presumedDir`.
  */
-export function moveDataDir(target: SyncTarget, signal?: AbortSignal, presumedDir?: string): Promise<Move> {
+export function moveDataDir(target: SyncTarget, signal?: AbortSignal, presumedDir?: string): Promise<MoveResult> {
   const { dataDir } = target;
-  const move = async (session: Session): Promise<Move> => {
+  const move = async (session: Session): Promise<MoveResult> => {
     await requirePrimary(session);
     requireOwner(dataDir);
     const served = await servedPlace(session);
     if (served && !isSamePlace(served, placeAt(dataDir))) {
       throw new Refusal(`\`sift serve\` is running in ${describePlace(served)}`, 'Stop it, and its workers, first.');
     }
-    // In the order of a refresh: its mirror's lock, then the record's.
+    // A refresh takes its mirror's lock before the record's. Taking them in the same order avoids a deadlock.
     const mirrors = (await readMirrors(session)).map(({ oid }) => oid).sort((a, b) => a - b);
     for (const mirror of mirrors) await lockMirror(session, mirror, signal);
     return withRecordLocked(session, async () => {

@@ -8,13 +8,14 @@ import { databaseIdentity, type Session, type SyncTarget, withExtension } from '
 import type { Table } from '../database/tables.js';
 import { type RefreshOptions, type RefreshResult, refreshLocked } from '../refresh/refresh.js';
 import { Refusal } from '../refusal.js';
-import { collectFolder, retiredFiles } from './garbage.js';
+import { collectFolder, unusedFiles } from './garbage.js';
 
 const POLL_MS = 200;
 
 /**
- * Folding drops the deleted rows of the newest delta, and shows which other files have some. Only those are rebuilt,
- * so a leaf that is only appended to costs nothing more. `control` holds the mirror's lock.
+ * Refreshes the mirror twice. The first pass folds the log, which drops deleted rows from the newest delta and shows
+ * which other files hold some. The second rebuilds only the leaves that have such files, so a leaf that is only
+ * appended to costs nothing more. `control` must hold the mirror's lock.
  */
 export async function purgeLocked(
   target: SyncTarget,
@@ -26,6 +27,7 @@ export async function purgeLocked(
   const first = await refreshLocked(target, control, table, options).catch(() => undefined);
   options.signal?.throwIfAborted();
   const { built, folded, unchanged } = await refreshLocked(target, control, table, { ...options, purge: true });
+  // Each leaf is counted once, under the most work that either pass did for it.
   const rebuilt = Math.min(built + (first?.built ?? 0), built + folded + unchanged);
   const changed = Math.min(folded + (first?.folded ?? 0), built + folded + unchanged - rebuilt);
   return { built: rebuilt, folded: changed, unchanged: built + folded + unchanged - rebuilt - changed };
@@ -39,7 +41,7 @@ export function purgeNow(target: SyncTarget, table: Table, options: RefreshOptio
     const folder = mirrorFolder(await databaseIdentity(control), table.oid);
     await rm(join(target.dataDir, folder, WISHES), { recursive: true, force: true });
     await refreshLocked(target, control, table, { ...options, compact: true });
-    for (let waited = 0; (await retiredFiles(control, target.dataDir, folder)).length > 0; waited += POLL_MS) {
+    for (let waited = 0; (await unusedFiles(control, target.dataDir, folder)).length > 0; waited += POLL_MS) {
       if (waited >= retryForMs) {
         throw new Refusal(
           'the mirror was rebuilt, but its old files remain, since an older transaction or a standby may still read them',

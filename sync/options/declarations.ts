@@ -18,8 +18,9 @@ import {
 } from '../../sidecars/declaration.js';
 import { type DeclaredQuery, declaredRecipe } from '../../sidecars/declared.js';
 import type { Input, Recipe } from '../../sidecars/recipe.js';
-import { withGuardedSession } from '../database/locks.js';
-import { blamesText, type Session, type SyncTarget } from '../database/session.js';
+import { isStatementError } from '../database/errors.js';
+import { withGuardedSession } from '../database/guarded-session.js';
+import type { Session, SyncTarget } from '../database/session.js';
 import type { Table } from '../database/tables.js';
 import { pointAt, Refusal } from '../refusal.js';
 import type { MirrorOptions } from './stored.js';
@@ -155,7 +156,7 @@ export class DeclarationBinder {
       await this.session.run('RELEASE declaration');
       return declared;
     } catch (error) {
-      if (!blamesText(error)) throw error;
+      if (!isStatementError(error)) throw error;
       await this.session.run('ROLLBACK TO declaration; RELEASE declaration');
       throw new BadDeclaration(error.message, positionIn(pieces, Number(error.internalPosition) || undefined));
     }

@@ -1,7 +1,8 @@
 // Changes a mirror's definition. Each change is a call of sql/44-definitions.sql, which checks it and stores it.
 import type pg from 'pg';
 import { z } from 'zod';
-import { blamesText, type Session, sqlState } from '../database/session.js';
+import { isStatementError, sqlState } from '../database/errors.js';
+import type { Session } from '../database/session.js';
 import type { Table } from '../database/tables.js';
 import { Refusal } from '../refusal.js';
 import { checkStoredOptions, type MirrorOptions } from './stored.js';
@@ -11,9 +12,9 @@ const NOT_IN_PREREQUISITE_STATE = '55000';
 /** Options as `sift.add()` takes them: each replaces its earlier value, and null removes it. */
 export type OptionChanges = Readonly<Record<string, unknown>>;
 
-/** PostgreSQL's objections to a definition are for the user to act on. */
+/** Rethrows the error, as a Refusal if it is PostgreSQL's objection to the definition, which the user can mend. */
 function refuse(error: unknown): never {
-  if (!blamesText(error) && sqlState(error) !== NOT_IN_PREREQUISITE_STATE) throw error;
+  if (!isStatementError(error) && sqlState(error) !== NOT_IN_PREREQUISITE_STATE) throw error;
   const { message, hint } = error as pg.DatabaseError;
   throw new Refusal(message, hint ?? 'Nothing has been changed.');
 }
@@ -31,7 +32,9 @@ export async function previewDefinition(
   return checkStoredOptions(stored).options;
 }
 
-/** Resolves to whether the mirror is new. */
+/**
+ * Defines the mirror, or changes its options. Resolves to whether it is new. Throws a Refusal if PostgreSQL objects.
+ */
 export function changeDefinition(session: Session, { oid }: Table, changes: OptionChanges): Promise<boolean> {
   const sql = 'SELECT sift.define(quote_ident(current_user)::regrole, $1::oid, $2)';
   return session.value(z.boolean(), sql, oid, JSON.stringify(changes)).catch(refuse);

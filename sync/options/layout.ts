@@ -1,30 +1,26 @@
-// Which rows and columns a mirror holds, and in what order: --where, --exclude-columns and --sort-by.
+// Reads --where, --exclude-columns and --sort-by as users type them. They name columns, so they are read against the
+// table.
 import { z } from 'zod';
-import type { Manifest } from '../../mirror/manifest.js';
-import { blamesText, type Session } from '../database/session.js';
+import { isStatementError } from '../database/errors.js';
+import type { Session } from '../database/session.js';
 import type { Table } from '../database/tables.js';
-import type { LeafDescription } from '../refresh/leaf.js';
 import { pointAt, Refusal } from '../refusal.js';
 import type { OptionChanges } from './definition.js';
-import type { Layout } from './stored.js';
 
-/** As the user typed them. False removes an option, and one that is not mentioned stays. */
+/** The flags as the user typed them. False removes an option, and one that is absent stays as it is. */
 export interface LayoutChanges {
   readonly sortBy?: string | false;
   readonly where?: string | false;
   readonly excludeColumns?: string | false;
 }
 
-/** A layout as it applies to one leaf. */
-export interface LeafLayout extends Pick<Manifest, 'order' | 'predicate'> {
-  /** The predicate as SQL. */
-  readonly condition?: string;
-}
-
 const attribute = z.object({ name: z.string(), number: z.int() });
 type Attribute = z.infer<typeof attribute>;
 
-/** A name and what follows it. Either direction lets a scan skip the same rows, so that is only tolerated. */
+/**
+ * One item of a list of columns: a quoted or a bare name, perhaps ASC or DESC, and the comma after it. The direction is
+ * accepted and ignored, since either lets a scan skip the same rows.
+ */
 const ITEM = /(\s*)(?:"((?:[^"]|"")+)"|([^\s,"]+))?(?:\s+(?:asc|desc)\b)?\s*(,?)/giy;
 
 function refusal(option: string, text: string, message: string, position: number): Refusal {
@@ -63,16 +59,17 @@ function columnList(option: string, text: string, table: Table, attributes: read
   return columns;
 }
 
-function treeOf(session: Session, table: Table, condition: string): Promise<string> {
+/** Has PostgreSQL parse and check a condition on the table. Gives its expression tree, in PostgreSQL's text form. */
+export function conditionTree(session: Session, table: Table, condition: string): Promise<string> {
   return session.value(z.string(), 'SELECT sift.predicate_tree($1::pg_catalog.oid, $2)', table.oid, condition);
 }
 
 /** Reads the condition under the user's search path, and gives it back in a form that depends on no setting. */
 async function qualifiedCondition(session: Session, table: Table, text: string): Promise<string> {
   await session.run('RESET search_path');
-  const tree = await treeOf(session, table, text)
+  const tree = await conditionTree(session, table, text)
     .catch((error: unknown) => {
-      if (!blamesText(error)) throw error;
+      if (!isStatementError(error)) throw error;
       const before = [...text].slice(0, Number(error.position ?? 1) - 1).join('');
       throw refusal('where', text, error.message, before.length);
     })
@@ -80,7 +77,9 @@ async function qualifiedCondition(session: Session, table: Table, text: string):
   return session.value(z.string(), 'SELECT sift.predicate_text($1::oid, $2)', table.oid, tree);
 }
 
-/** From what the user typed to the exact names that `sift.add()` takes. */
+/**
+ * Turns what the user typed into the options that `sift.add()` takes. Throws a Refusal that points at the first fault.
+ */
 export async function layoutOptions(
   session: Session,
   table: Table,
@@ -97,27 +96,4 @@ export async function layoutOptions(
     where:
       typeof where === 'string' ? await qualifiedCondition(session, table, where) : where === false ? null : undefined,
   };
-}
-
-export async function leafLayout(
-  session: Session,
-  leaf: Table,
-  { columns }: LeafDescription,
-  { sortBy = [], where }: Partial<Layout> = {},
-): Promise<LeafLayout> {
-  const order = sortBy.flatMap((key) => columns.find(({ name }) => name === key.name)?.number ?? []);
-  return {
-    order: order.length > 0 ? order : undefined,
-    predicate: where && (await treeOf(session, leaf, where.text)),
-    condition: where?.text,
-  };
-}
-
-export function hasLayout(manifest: Manifest, { order, predicate }: LeafLayout): boolean {
-  return manifest.order?.join() === order?.join() && manifest.predicate === predicate;
-}
-
-/** What a file of all the described columns is sorted by. Empty for heap order. */
-export function sortKeys({ order = [] }: LeafLayout, { columns }: LeafDescription): readonly string[] {
-  return order.map((key) => `c${columns.findIndex(({ number }) => number === key)}`);
 }

@@ -6,11 +6,12 @@ import type { Rows } from '../../kernels/value.js';
 import { loadCsv } from '../../mirror/csv.js';
 import { type Part, UNIT_PAGES } from '../../mirror/manifest.js';
 import { spoolCsv, storedRows } from '../../mirror/workspace.js';
-import { Preempted, withGuardedSession } from '../database/locks.js';
+import { Preempted } from '../database/contention.js';
+import { withGuardedSession } from '../database/guarded-session.js';
 import type { Session } from '../database/session.js';
-import { sortKeys } from '../options/layout.js';
 import { isOutOfMemory, orderClause, writePart } from './file.js';
 import { type DescribedColumn, describeLeaf, holdsColumns } from './leaf.js';
+import { sortKeys } from './leaf-layout.js';
 import { type PageRange, type SpoolFile, sourceOf, spoolRows } from './spool.js';
 import type { LeafTask } from './task.js';
 

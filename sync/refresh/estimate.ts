@@ -7,7 +7,7 @@ import { loadCsv } from '../../mirror/csv.js';
 import { openEngine } from '../../mirror/engine.js';
 import { spoolCsv } from '../../mirror/workspace.js';
 import { oid } from '../../protocol/type.js';
-import { type RetryOptions, retryOnContention } from '../database/locks.js';
+import { type RetryOptions, retryOnContention } from '../database/contention.js';
 import { type Session, type SyncTarget, withExtension } from '../database/session.js';
 import type { Table } from '../database/tables.js';
 import { previewDefinition } from '../options/definition.js';

@@ -11,8 +11,8 @@ import { type LiveRows, noRows } from '../../mirror/relation.js';
 import { Removal, within, without } from '../../mirror/removal.js';
 import { storedRows } from '../../mirror/workspace.js';
 import { INT8 } from '../../protocol/builtins.js';
-import { sortKeys } from '../options/layout.js';
 import { numbersOf, orderClause, writePart } from './file.js';
+import { sortKeys } from './leaf-layout.js';
 import { sourceOf, spoolRows } from './spool.js';
 import type { LeafTask } from './task.js';
 

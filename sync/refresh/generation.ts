@@ -4,15 +4,15 @@ import { Decline } from '../../kernels/decline.js';
 import { isMisfit } from '../../mirror/csv.js';
 import { isDamage } from '../../mirror/damage.js';
 import { deltasIn, FORMAT, type Manifest, type Part, rowCount, total } from '../../mirror/manifest.js';
-import { type Backlog, changedRows, forgetLogged, type LoggedMirror } from '../database/capture.js';
-import { Preempted } from '../database/locks.js';
-import { hasLayout, leafLayout } from '../options/layout.js';
+import { changedRows, forgetLogged, type LoggedMirror, type PendingChanges } from '../database/capture.js';
+import { Preempted } from '../database/contention.js';
 import { makeSidecars, type Previous } from '../sidecars/build.js';
 import { buildBase, type OnPages, type OnParts } from './build.js';
 import { discardDraft, epochOf, readDraft, writeDraft } from './draft.js';
 import { isOutOfMemory } from './file.js';
 import { churnOf, foldLog, readChanges } from './fold.js';
 import { describeLeaf, manifestColumns, sameColumns } from './leaf.js';
+import { hasLayout, leafLayout } from './leaf-layout.js';
 import { reshape } from './reshape.js';
 import { type BuildWorkers, buildWithWorkers, isWorthSharing } from './shared-build.js';
 import type { LeafTask } from './task.js';
@@ -23,27 +23,32 @@ const COMPACT_AT = 0.2;
 /** Building a partial mirror reads every page, however few rows it keeps. */
 const FEW_ROWS_PER_PAGE = 20;
 
-export type Outcome = 'built' | 'folded';
+export type RefreshOutcome = 'built' | 'folded';
 
 export interface Published {
-  readonly outcome: Outcome;
+  readonly outcome: RefreshOutcome;
   readonly manifest: Manifest;
 }
 
 export interface GenerationOptions {
-  readonly backlog: Backlog | undefined;
+  readonly pending: PendingChanges | undefined;
   readonly compact: boolean;
   readonly onPages: OnPages;
   readonly buildWorkers?: BuildWorkers;
 }
 
 /** `covered` is how many of the leaf's pages the manifest stands for. */
-function isWorthFolding(task: LeafTask, manifest: Manifest, backlog: Backlog | undefined, covered: number): boolean {
+function isWorthFolding(
+  task: LeafTask,
+  manifest: Manifest,
+  pending: PendingChanges | undefined,
+  covered: number,
+): boolean {
   const least = manifest.predicate === undefined ? 0 : covered * FEW_ROWS_PER_PAGE;
-  const pending = backlog ? changedRows(backlog, Math.max(rowCount(manifest), least) / Math.max(covered, 1)) : 0;
+  const pendingRows = pending ? changedRows(pending, Math.max(rowCount(manifest), least) / Math.max(covered, 1)) : 0;
   const rows = Math.max(total(manifest.base.map((part) => part.rows)), least);
   const share = Math.max(task.description.pages, 1) / Math.max(covered, 1);
-  return total(deltasIn(manifest).map(churnOf)) + pending < COMPACT_AT * rows * share;
+  return total(deltasIn(manifest).map(churnOf)) + pendingRows < COMPACT_AT * rows * share;
 }
 
 /** Undefined if an old file cannot be read, old and new values have no encoding in common, or they are too wide. */
@@ -60,11 +65,11 @@ async function unlessUnfit<T>(work: () => Promise<T>): Promise<T | undefined> {
 /** Undefined if only a build will do. */
 async function tryFolding(
   task: LeafTask,
-  backlog: Backlog | undefined,
+  pending: PendingChanges | undefined,
 ): Promise<{ readonly manifest: Manifest; readonly previous?: Previous } | undefined> {
   const { description, layout } = task;
   const { manifest } = await checkLeaf(task.session, task.target.dataDir, task.leaf, description);
-  if (!manifest || !hasLayout(manifest, layout) || !isWorthFolding(task, manifest, backlog, description.pages)) {
+  if (!manifest || !hasLayout(manifest, layout) || !isWorthFolding(task, manifest, pending, description.pages)) {
     return undefined;
   }
   return unlessUnfit(async () => {
@@ -99,15 +104,15 @@ async function extend(
 
 /** Undefined if no earlier attempt left files worth keeping. */
 async function tryResuming(task: LeafTask, options: GenerationOptions): Promise<Manifest | undefined> {
-  const { backlog, compact, onPages } = options;
+  const { pending, compact, onPages } = options;
   const { description, layout, target } = task;
   const draft = readDraft(task);
   // Compaction must leave no deleted row behind.
-  if (!draft || (compact && backlog) || draft.epoch !== (await epochOf(task))) return undefined;
+  if (!draft || (compact && pending) || draft.epoch !== (await epochOf(task))) return undefined;
   const { manifest, nextPage } = draft;
   const validity = await checkGeneration(task.session, target.dataDir, manifest, description);
   if (!validity.manifest || !hasLayout(manifest, layout)) return undefined;
-  if (!isWorthFolding(task, manifest, backlog, nextPage)) return undefined;
+  if (!isWorthFolding(task, manifest, pending, nextPage)) return undefined;
   return unlessUnfit(async () => {
     const start = sameColumns(manifest, description) ? manifest : await reshape(task, manifest);
     onPages(nextPage);
@@ -142,7 +147,7 @@ export async function publishGeneration(
   const layout = await leafLayout(session, leaf, description, mirror.options.layout);
   const task = { ...undescribed, description, layout };
 
-  const folded = options.compact ? undefined : await tryFolding(task, options.backlog);
+  const folded = options.compact ? undefined : await tryFolding(task, options.pending);
   const made = folded?.manifest ?? (await build(task, description.facts, options));
   const bare: Manifest = { ...made, attributes: description.attributes, sidecars: undefined, writtenAt: Date.now() };
   const manifest: Manifest = { ...bare, sidecars: await makeSidecars(task, bare, folded?.previous) };

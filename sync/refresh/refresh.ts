@@ -3,17 +3,19 @@ import { type Engine, openEngine } from '../../mirror/engine.js';
 import { mirrorFolder } from '../../mirror/layout.js';
 import { holdsDeleted, isCompact } from '../../mirror/manifest.js';
 import {
-  type Backlog,
   capturedLeaves,
+  countPendingChanges,
   forgetLogged,
   type LoggedMirror,
+  type PendingChanges,
   prepareLog,
-  readBacklog,
   startCapture,
   stopCapture,
   vacuumLog,
 } from '../database/capture.js';
-import { lockMirror, type RetryOptions, retryOnContention, withYieldingSession } from '../database/locks.js';
+import { type RetryOptions, retryOnContention } from '../database/contention.js';
+import { withPausableSession } from '../database/guarded-session.js';
+import { lockMirror } from '../database/locks.js';
 import { leavesOf, type Mirror, requireMirror } from '../database/mirrors.js';
 import { Paused, requireUnpaused } from '../database/pause.js';
 import {
@@ -29,13 +31,13 @@ import type { Table } from '../database/tables.js';
 import { claimDataDir } from '../files/data-dir.js';
 import { collectFolder } from '../files/garbage.js';
 import { followDefinition } from '../options/definition.js';
-import { hasLayout, leafLayout } from '../options/layout.js';
 import { Refusal } from '../refusal.js';
 import { hasWantedSidecars } from '../sidecars/build.js';
 import { adoptFiles } from './adopt.js';
 import { withWorkspace } from './file.js';
-import { type Outcome, type Published, publishGeneration } from './generation.js';
+import { type Published, publishGeneration, type RefreshOutcome } from './generation.js';
 import { describeLeaf, sameColumns } from './leaf.js';
+import { hasLayout, leafLayout } from './leaf-layout.js';
 import type { BuildWorkers } from './shared-build.js';
 import { DEFAULT_SIZES, type Sizes } from './sizes.js';
 import { checkLeaf } from './validity.js';
@@ -61,7 +63,7 @@ export interface RefreshOptions extends RetryOptions {
 }
 
 /** How many leaves were copied whole, had their log folded, or needed nothing. */
-export type RefreshResult = Readonly<Record<Outcome | 'unchanged', number>>;
+export type RefreshResult = Readonly<Record<RefreshOutcome | 'unchanged', number>>;
 
 /** One refresh, on the session that holds the mirror's lock. */
 class Refresh {
@@ -81,7 +83,7 @@ class Refresh {
       return prepareLog(control, await requireMirror(control, unprepared));
     });
     const leaves = (await leavesOf(control, mirror)).filter(({ obstacle }) => obstacle === null);
-    const backlog = await retryOnContention(mirror.name, options, () => readBacklog(control, mirror));
+    const pending = await retryOnContention(mirror.name, options, () => countPendingChanges(control, mirror));
     const result = { built: 0, folded: 0, unchanged: 0 };
     const failures: unknown[] = [];
     const total = leaves.reduce((sum, { pages }) => sum + pages, 0);
@@ -96,8 +98,8 @@ class Refresh {
           counted = share;
           options.onProgress?.({ done: Math.min(done, total), total });
         };
-        const attempt = (): Promise<Outcome | 'unchanged'> =>
-          this.#refreshLeaf(session, mirror, { oid, name }, backlog.get(oid), report);
+        const attempt = (): Promise<RefreshOutcome | 'unchanged'> =>
+          this.#refreshLeaf(session, mirror, { oid, name }, pending.get(oid), report);
         try {
           report(0);
           const outcome = await retryOnContention(name, options, attempt);
@@ -116,8 +118,8 @@ class Refresh {
     const outcomes = await Promise.allSettled([takeLeaves(control), ...others]);
     await (await this.#engine)?.close();
     for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
-    await this.#releaseFormerLeaves(mirror, leaves, backlog);
-    await retryOnContention(mirror.name, options, () => vacuumLog(control, mirror, backlog.size > 0));
+    await this.#releaseFormerLeaves(mirror, leaves, pending);
+    await retryOnContention(mirror.name, options, () => vacuumLog(control, mirror, pending.size > 0));
     await collectFolder(control, this.target.dataDir, this.folder);
     if (failures.length > 0) throw failures[0];
     return result;
@@ -127,9 +129,9 @@ class Refresh {
     control: Session,
     mirror: LoggedMirror,
     leaf: Table,
-    backlog: Backlog | undefined,
+    pending: PendingChanges | undefined,
     report: (share: number) => void,
-  ): Promise<Outcome | 'unchanged'> {
+  ): Promise<RefreshOutcome | 'unchanged'> {
     const { target, folder } = this;
     const { purge, onlyForSidecars, buildWorkers } = this.options;
     const sizes = { ...DEFAULT_SIZES, ...this.options.sizes };
@@ -141,7 +143,7 @@ class Refresh {
     const compact = Boolean(this.options.compact || (purge && validity.manifest && holdsDeleted(validity.manifest)));
     const current =
       validity.kind === 'valid' &&
-      (!backlog || onlyForSidecars) &&
+      (!pending || onlyForSidecars) &&
       sameColumns(validity.manifest, description) &&
       hasLayout(validity.manifest, await leafLayout(control, leaf, description, mirror.options.layout)) &&
       (!compact || isCompact(validity.manifest));
@@ -168,12 +170,12 @@ class Refresh {
         publishGeneration(
           mirror,
           { target, session, workspace, mirror, leaf, folder, sizes, signal },
-          { backlog, compact, onPages, buildWorkers },
+          { pending, compact, onPages, buildWorkers },
         ),
       );
     };
     const guard = { watcher: control, mirror: mirror.oid, relations: [leaf.oid, mirror.log] };
-    const { outcome, manifest } = await withYieldingSession(target, guard, this.options.signal, publish);
+    const { outcome, manifest } = await withPausableSession(target, guard, this.options.signal, publish);
     await correctStatistics(target, control, mirror, leaf, manifest, this.options);
     return outcome;
   }
@@ -182,14 +184,14 @@ class Refresh {
   async #releaseFormerLeaves(
     mirror: LoggedMirror,
     leaves: readonly Table[],
-    backlog: ReadonlyMap<number, Backlog>,
+    pending: ReadonlyMap<number, PendingChanges>,
   ): Promise<void> {
     const current = new Set(leaves.map(({ oid }) => oid));
     for (const leaf of await capturedLeaves(this.control, mirror)) {
       if (!current.has(leaf.oid))
         await retryOnContention(leaf.name, this.options, () => stopCapture(this.control, leaf));
     }
-    for (const leaf of backlog.keys()) {
+    for (const leaf of pending.keys()) {
       if (!current.has(leaf)) await forgetLogged(this.control, mirror, leaf);
     }
   }

@@ -6,10 +6,10 @@ import { at, type Encoding, type Rows } from '../../kernels/value.js';
 import { storeColumns } from '../../mirror/csv.js';
 import { type ColumnSource, type Delta, type Manifest, type Part, partsIn } from '../../mirror/manifest.js';
 import { partRows, sourceIn } from '../../mirror/part.js';
-import { sortKeys } from '../options/layout.js';
 import { copyColumns } from './build.js';
 import { orderClause, writePart } from './file.js';
 import { type DescribedColumn, formOf, manifestColumns } from './leaf.js';
+import { sortKeys } from './leaf-layout.js';
 import type { LeafTask } from './task.js';
 
 /** Undefined if only the heap has the column's values. */

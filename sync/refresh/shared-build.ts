@@ -9,39 +9,40 @@ import { openEngine } from '../../mirror/engine.js';
 import { mirrorFolder } from '../../mirror/layout.js';
 import { type Part, UNIT_PAGES } from '../../mirror/manifest.js';
 import { oid } from '../../protocol/type.js';
-import { Preempted, withYieldingSession } from '../database/locks.js';
+import { Preempted } from '../database/contention.js';
+import { withPausableSession } from '../database/guarded-session.js';
 import { leavesOf, readMirrors } from '../database/mirrors.js';
 import { databaseIdentity, Session, type SyncTarget } from '../database/session.js';
-import { leafLayout } from '../options/layout.js';
 import { buildRange, joinSnapshot, type OnPages, type OnParts, split } from './build.js';
 import { withWorkspace } from './file.js';
 import { describeLeaf, manifestColumns } from './leaf.js';
+import { leafLayout } from './leaf-layout.js';
 import { DEFAULT_SIZES, type Sizes } from './sizes.js';
 import type { PageRange } from './spool.js';
 import type { LeafTask } from './task.js';
 
 /** It passes through Redis, so it holds no name, SQL or value. */
-export const rangeOrder = z.object({
+export const rangeRequest = z.object({
   mirror: oid,
   leaf: oid,
   snapshot: z.string().regex(/^[0-9A-F-]+$/),
   pages: z.object({ first: z.int().nonnegative(), stop: z.int().positive() }),
   /** A digest of all else that the files depend on. */
-  terms: z.string(),
+  digest: z.string(),
 });
-export type RangeOrder = z.infer<typeof rangeOrder>;
+export type RangeRequest = z.infer<typeof rangeRequest>;
 
 export interface BuildWorkers {
   /** How many processes take orders, this one included. */
   readonly size: number;
   /** Undefined if the order was not carried out. */
-  copy(order: RangeOrder, signal: AbortSignal): Promise<Part[] | undefined>;
+  copy(request: RangeRequest, signal: AbortSignal): Promise<Part[] | undefined>;
 }
 
 /** In base files: a smaller range is not worth a file of its own. */
 const SMALLEST_RANGE = 1 / 32;
 
-function termsOf({ mirror, description }: LeafTask): string {
+function inputsDigest({ mirror, description }: LeafTask): string {
   return hash('sha256', JSON.stringify([mirror.options, description.facts, manifestColumns(description)]));
 }
 
@@ -68,8 +69,8 @@ export async function buildWithWorkers(
   const mostRanges = Math.floor(
     (description.pages - first) / Math.max(sizes.fileUnits * SMALLEST_RANGE, 1) / UNIT_PAGES,
   );
-  const sharers = Math.max(Math.min(buildWorkers.size, mostRanges), 1);
-  const ranges = split({ first, stop: description.pages }, sizes.fileUnits, sharers);
+  const workers = Math.max(Math.min(buildWorkers.size, mostRanges), 1);
+  const ranges = split({ first, stop: description.pages }, sizes.fileUnits, workers);
   const snapshot = await session.value(z.string(), 'SELECT pg_export_snapshot()');
   const delivered: Part[][] = [];
   const deliver = (index: number, parts: Part[]): void => {
@@ -77,16 +78,16 @@ export async function buildWithWorkers(
     const done = ranges.findIndex((_, each) => !delivered[each]);
     if (done > index) onParts(delivered.slice(0, done).flat(), at(ranges, done).first);
   };
-  const order = async (pages: PageRange, index: number): Promise<void> => {
+  const request = async (pages: PageRange, index: number): Promise<void> => {
     const parts = await buildWorkers.copy(
-      { mirror: mirror.oid, leaf: leaf.oid, snapshot, pages, terms: termsOf(task) },
+      { mirror: mirror.oid, leaf: leaf.oid, snapshot, pages, digest: inputsDigest(task) },
       signal,
     );
     if (signal.aborted || !parts?.every((part) => isHere(task, part))) return;
     onPages(pages.stop - pages.first);
     deliver(index, parts);
   };
-  await Promise.all(ranges.map(order));
+  await Promise.all(ranges.map(request));
   signal.throwIfAborted();
   for (const [index, pages] of ranges.entries()) {
     if (!delivered[index]) deliver(index, await buildRange(task, pages, onPages));
@@ -100,16 +101,16 @@ export interface CopiedRange {
 }
 
 /** Carries out another process's order. Like that process, it stops for DDL and for a pause. */
-export function carryOut(
+export function copyRequestedRange(
   target: SyncTarget,
-  order: RangeOrder,
+  request: RangeRequest,
   chosenSizes: Partial<Sizes> | undefined,
   stop: AbortSignal,
 ): Promise<CopiedRange> {
   const sizes = { ...DEFAULT_SIZES, ...chosenSizes };
   const copy = async (watcher: Session): Promise<CopiedRange> => {
-    const [mirror] = await readMirrors(watcher, { oid: order.mirror });
-    const leaf = mirror && (await leavesOf(watcher, mirror)).find((each) => each.oid === order.leaf);
+    const [mirror] = await readMirrors(watcher, { oid: request.mirror });
+    const leaf = mirror && (await leavesOf(watcher, mirror)).find((each) => each.oid === request.leaf);
     if (!mirror?.log || !leaf) throw new Preempted();
     const folder = mirrorFolder(await databaseIdentity(watcher), mirror.oid);
     const engine = await openEngine(target.dataDir, {
@@ -119,15 +120,15 @@ export function carryOut(
     });
     const build = (session: Session, signal: AbortSignal): Promise<Part[]> =>
       withWorkspace(engine, signal, async (workspace) => {
-        await joinSnapshot(session, order.snapshot);
+        await joinSnapshot(session, request.snapshot);
         const description = await describeLeaf(session, leaf);
         const layout = await leafLayout(session, leaf, description, mirror.options.layout);
         const task = { target, session, workspace, mirror, leaf, description, layout, folder, sizes, signal };
-        if (termsOf(task) !== order.terms) throw new Preempted();
-        return buildRange(task, order.pages, () => {});
+        if (inputsDigest(task) !== request.digest) throw new Preempted();
+        return buildRange(task, request.pages, () => {});
       });
     const guard = { watcher, mirror: mirror.oid, relations: [leaf.oid, mirror.log] };
-    const parts = await withYieldingSession(target, guard, stop, build).finally(() => engine.close());
+    const parts = await withPausableSession(target, guard, stop, build).finally(() => engine.close());
     return { table: leaf.name, parts };
   };
   return Session.with(target, copy, stop);

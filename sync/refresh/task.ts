@@ -2,8 +2,8 @@ import type { Workspace } from '../../mirror/workspace.js';
 import type { Mirror } from '../database/mirrors.js';
 import type { Session, SyncTarget } from '../database/session.js';
 import type { Table } from '../database/tables.js';
-import type { LeafLayout } from '../options/layout.js';
 import type { LeafDescription } from './leaf.js';
+import type { LeafLayout } from './leaf-layout.js';
 import type { Sizes } from './sizes.js';
 
 /** What making one leaf's next generation works with. */

@@ -1,7 +1,7 @@
 // The state of each mirror, for people and for the scheduler.
 import { filesIn, type Manifest, rowCount, total } from '../../mirror/manifest.js';
-import { changedRows, isCaptured, readBacklog } from '../database/capture.js';
-import { isContention } from '../database/locks.js';
+import { changedRows, countPendingChanges, isCaptured } from '../database/capture.js';
+import { isContention } from '../database/contention.js';
 import { type Leaf, leavesOf, type Mirror, readMirrors } from '../database/mirrors.js';
 import { type Session, type SyncTarget, withExtension } from '../database/session.js';
 import type { Table } from '../database/tables.js';
@@ -11,7 +11,7 @@ import { checkLeaf, type LeafValidity } from '../refresh/validity.js';
 
 export interface MirrorStatus extends Table {
   readonly leaves: number;
-  /** In the valid leaves' generations, without the log. */
+  /** Rows and bytes count the generations of the valid leaves, and nothing that is still in the change log. */
   readonly rows: number;
   readonly bytes: number;
   /** Entries that wait for a refresh. One may stand for a page of rows. */
@@ -45,7 +45,8 @@ async function validityOf(session: Session, dataDir: string, mirror: Mirror, lea
   if (leaf.obstacle !== null) return { kind: 'invalid', problem: leaf.obstacle };
   const description = await unlessLocked(describeLeaf(session, leaf));
   if (!description) return { kind: 'invalid', problem: LOCKED };
-  // A partition that was attached with a mirror of its own still logs to that one.
+  // A partition that had a mirror of its own when it was attached still writes to that mirror's log. This mirror's log
+  // then lacks its changes, which null facts stand for.
   const facts = (await isCaptured(session, mirror, leaf)) ? description.facts : null;
   return checkLeaf(session, dataDir, leaf, { ...description, facts });
 }
@@ -60,7 +61,7 @@ async function statusOf(session: Session, dataDir: string, mirror: Mirror): Prom
     if (validity.kind === 'valid') manifests.push(validity.manifest);
     else problem ??= `${leaf.oid === mirror.oid ? 'it' : `its partition ${leaf.name}`} ${validity.problem}`;
   }
-  const backlog = await unlessLocked(readBacklog(session, mirror));
+  const pending = await unlessLocked(countPendingChanges(session, mirror));
   const newest = manifests.reduce((time, { writtenAt }) => Math.max(time, writtenAt), 0);
   return {
     oid: mirror.oid,
@@ -68,9 +69,9 @@ async function statusOf(session: Session, dataDir: string, mirror: Mirror): Prom
     leaves: leaves.length,
     rows: total(manifests.map(rowCount)),
     bytes: total(manifests.flatMap(filesIn).map(({ bytes }) => bytes)),
-    logLength: total([...(backlog?.values() ?? [])].map(({ entries }) => entries)),
+    logLength: total([...(pending?.values() ?? [])].map(({ entries }) => entries)),
     refreshedAt: newest === 0 ? undefined : new Date(newest),
-    problem: problem ?? (backlog ? undefined : `its change log ${LOCKED}`),
+    problem: problem ?? (pending ? undefined : `its change log ${LOCKED}`),
     options: optionValues(mirror.options),
     optionFaults: mirror.optionFaults,
   };
@@ -88,6 +89,6 @@ export function listMirrors(target: SyncTarget, only?: Table): Promise<readonly 
 
 /** About how many live rows a query on the mirror would send. Reads only its log. */
 export async function estimateLiveRows(session: Session, mirror: Mirror): Promise<number> {
-  const backlog = await unlessLocked(readBacklog(session, mirror));
-  return total([...(backlog?.values() ?? [])].map((each) => changedRows(each, TYPICAL_ROWS_PER_PAGE)));
+  const pending = await unlessLocked(countPendingChanges(session, mirror));
+  return total([...(pending?.values() ?? [])].map((each) => changedRows(each, TYPICAL_ROWS_PER_PAGE)));
 }

@@ -1,4 +1,4 @@
-// Each mirror's sidecars, for people.
+// Lists each mirror's sidecars, built or not, for `sift status`.
 
 import { z } from 'zod';
 import { quote } from '../../kernels/sql.js';
@@ -20,7 +20,7 @@ export interface SidecarStatus {
   readonly origin: string;
   readonly declared: boolean;
   readonly rows: number;
-  /** In whole blocks of its file, some of which small rollups share. A tiny one takes none. */
+  /** Measured in whole blocks of its file. Small rollups can share a block, and a very small one counts as 0. */
   readonly bytes: number;
   /** Why a leaf does not have it. */
   readonly problem?: string;

@@ -3,8 +3,8 @@ import { z } from 'zod';
 import type { NamedColumn } from '../../mirror/leaf.js';
 import type { Manifest } from '../../mirror/manifest.js';
 import type { ViewSource } from '../../mirror/views.js';
-import { readBacklog } from '../database/capture.js';
-import { isContention } from '../database/locks.js';
+import { countPendingChanges } from '../database/capture.js';
+import { isContention } from '../database/contention.js';
 import { leavesOf, type Mirror, readMirrors } from '../database/mirrors.js';
 import { type Session, type SyncTarget, withExtension } from '../database/session.js';
 import { describeLeaf } from '../refresh/leaf.js';
@@ -15,7 +15,10 @@ export interface ViewSources {
   readonly notes: readonly string[];
 }
 
-/** Or why not. Part of a table would pass for all of it, so one invalid leaf is enough. */
+/**
+ * What the mirror's view is made from, or the reason why it can have none. One invalid leaf is such a reason, because a
+ * view of part of a table would be taken for all of it.
+ */
 async function sourceOf(session: Session, dataDir: string, mirror: Mirror): Promise<ViewSource | string> {
   const manifests: Manifest[] = [];
   let described: readonly NamedColumn[] = [];
@@ -42,6 +45,7 @@ async function sourceOf(session: Session, dataDir: string, mirror: Mirror): Prom
   return { schema, table, manifests, columns: order.flatMap((name) => described.filter((each) => each.name === name)) };
 }
 
+/** A source for each mirror that can be shown, and notes for the user on what is left out. */
 export function readViewSources(target: SyncTarget): Promise<ViewSources> {
   return withExtension(target, async (session) => {
     const sources: ViewSource[] = [];
@@ -58,7 +62,7 @@ export function readViewSources(target: SyncTarget): Promise<ViewSources> {
         if (where) notes.push(`${mirror.name} has only the rows where ${where.text}`);
         if (source.manifests.some(({ predicate }) => predicate))
           notes.push(`${mirror.name} has only the rows of its --where`);
-        if ((await readBacklog(session, mirror)).size > 0)
+        if ((await countPendingChanges(session, mirror)).size > 0)
           notes.push(`${mirror.name} lacks the changes since its last refresh`);
       } catch (error) {
         if (!isContention(error)) throw error;

@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, describe, expect, inject, test } from 'vitest';
-import { ask, difference, FORCED, FOREIGN_NAMES, NORMAL_PLAN } from '../../equiv/answer.js';
+import { ask, FORCED, FOREIGN_NAMES, NORMAL_PLAN } from '../../equiv/answer.js';
+import { difference } from '../../equiv/compare.js';
 import { explain } from '../../equiv/execution.js';
 import {
   type Case,

@@ -1,6 +1,7 @@
 // Assertions that run a query on the normal plan and through sift. Each returns the answer, for further checks.
 import { expect } from 'vitest';
-import { ask, difference, FORCED, NORMAL_PLAN, type Question } from '../../equiv/answer.js';
+import { ask, FORCED, NORMAL_PLAN, type Question } from '../../equiv/answer.js';
+import { difference } from '../../equiv/compare.js';
 import { explain } from '../../equiv/execution.js';
 import type { Database } from '../../tools/sandbox/database.js';
 

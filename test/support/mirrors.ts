@@ -3,7 +3,7 @@ import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseManifest } from '../../mirror/manifest.js';
 import { resolveTable } from '../../sync/database/tables.js';
-import { type AddOptions, addMirror } from '../../sync/mirrors.js';
+import { type AddMirrorOptions, addMirror } from '../../sync/mirrors.js';
 import { type RefreshOptions, refreshMirror } from '../../sync/refresh/refresh.js';
 import { listMirrors } from '../../sync/status/mirrors.js';
 import type { Database } from '../../tools/sandbox/database.js';
@@ -18,7 +18,7 @@ export function targetOf({ url, dataDir }: Place) {
   return { database: { connectionString: url }, dataDir };
 }
 
-export async function add(db: Place, name: string, options?: AddOptions) {
+export async function add(db: Place, name: string, options?: AddMirrorOptions) {
   return addMirror(targetOf(db), await resolveTable(targetOf(db), name), options);
 }
 
@@ -36,7 +36,7 @@ export async function createLarge(db: Database, name: string, rows = 2000) {
     INSERT INTO ${name} SELECT id, id % 10, 'row ' || id FROM generate_series(1, ${rows}) AS id`);
 }
 
-export async function mirrorLarge(db: Database, name: string, options?: AddOptions) {
+export async function mirrorLarge(db: Database, name: string, options?: AddMirrorOptions) {
   await createLarge(db, name);
   await add(db, name, options);
 }

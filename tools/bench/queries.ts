@@ -1,7 +1,8 @@
 // A corpus on the normal plan, through sift at its defaults, and on plain DuckDB.
 import type { DuckDBConnection, DuckDBValue } from '@duckdb/node-api';
 import type pg from 'pg';
-import { type Answer, ask, difference, NORMAL_PLAN } from '../../equiv/answer.js';
+import { type Answer, ask, NORMAL_PLAN } from '../../equiv/answer.js';
+import { difference } from '../../equiv/compare.js';
 import { explain } from '../../equiv/execution.js';
 import { type Case, type CorpusName, loadCorpus, oneRowIn, readCases, writableTables } from '../sandbox/corpus.js';
 import { Database } from '../sandbox/database.js';

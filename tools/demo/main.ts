@@ -1,6 +1,7 @@
 import { parseArgs } from 'node:util';
 import type pg from 'pg';
-import { ask, difference, NORMAL_PLAN } from '../../equiv/answer.js';
+import { ask, NORMAL_PLAN } from '../../equiv/answer.js';
+import { difference } from '../../equiv/compare.js';
 import { explain } from '../../equiv/execution.js';
 import { type ClusterAddress, withCluster } from '../sandbox/cluster.js';
 import { Database } from '../sandbox/database.js';

@@ -2,7 +2,8 @@
 import { spawn } from 'node:child_process';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Engine } from '../../../mirror/engine.js';
-import { Preempted, withGuardedSession } from '../../../sync/database/locks.js';
+import { Preempted } from '../../../sync/database/contention.js';
+import { withGuardedSession } from '../../../sync/database/guarded-session.js';
 import { Session } from '../../../sync/database/session.js';
 import { resolveTable } from '../../../sync/database/tables.js';
 import { refreshMirror } from '../../../sync/refresh/refresh.js';

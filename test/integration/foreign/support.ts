@@ -1,4 +1,5 @@
-import { ask, difference } from '../../../equiv/answer.js';
+import { ask } from '../../../equiv/answer.js';
+import { difference } from '../../../equiv/compare.js';
 import type { Database } from '../../../tools/sandbox/database.js';
 
 /** Mirrors tables of `public` and imports them into `fast`. */

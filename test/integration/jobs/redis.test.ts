@@ -1,9 +1,9 @@
 import { Queue } from 'bullmq';
 import { Redis } from 'ioredis';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
-import { DEFAULT_SCHEDULE } from '../../../jobs/due.js';
+import { DEFAULT_TIMING } from '../../../jobs/due.js';
 import { QueueDispatcher } from '../../../jobs/queues.js';
-import { Runner } from '../../../jobs/runner.js';
+import { JobRunner } from '../../../jobs/runner.js';
 import { databaseIdentity, Session } from '../../../sync/database/session.js';
 import { startWorking } from '../../../tools/sandbox/command.js';
 import { RedisServer } from '../../../tools/sandbox/redis.js';
@@ -125,8 +125,8 @@ test('sift worker works with a wrong password, logs no secret, and stops cleanly
 
 test('a worker moves to other queues when a failover changes the identity of its database', async () => {
   const [stop, connection] = [new AbortController(), new Redis(redis.url)];
-  const context = { target: targetOf(db), schedule: DEFAULT_SCHEDULE, report: () => {}, signal: stop.signal };
-  const dispatcher = new QueueDispatcher(context, redis.url, new Runner(context));
+  const context = { target: targetOf(db), timing: DEFAULT_TIMING, report: () => {}, signal: stop.signal };
+  const dispatcher = new QueueDispatcher(context, redis.url, new JobRunner(context));
   onTestFinished(async () => {
     stop.abort();
     connection.disconnect();

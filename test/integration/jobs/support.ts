@@ -1,8 +1,8 @@
 import { expect, onTestFinished } from 'vitest';
-import { DEFAULT_SCHEDULE, type Schedule } from '../../../jobs/due.js';
+import { DEFAULT_TIMING, type JobTiming } from '../../../jobs/due.js';
 import type { JobEvent } from '../../../jobs/events.js';
-import type { Orders } from '../../../jobs/job.js';
-import { work } from '../../../jobs/work.js';
+import type { JobConfig } from '../../../jobs/job.js';
+import { runJobs } from '../../../jobs/work.js';
 import type { Database } from '../../../tools/sandbox/database.js';
 import { targetOf } from '../../support/mirrors.js';
 
@@ -15,13 +15,13 @@ export function eventually<T>(read: () => T) {
 /** Runs jobs in this process until the test ends. */
 export function startWork(
   db: Database,
-  { redisUrl, sizes, ...schedule }: Partial<Schedule & Pick<Orders, 'redisUrl' | 'sizes'>> = {},
+  { redisUrl, sizes, ...timing }: Partial<JobTiming & Pick<JobConfig, 'redisUrl' | 'sizes'>> = {},
 ) {
   const events: JobEvent[] = [];
   const controller = new AbortController();
-  const working = work({
+  const working = runJobs({
     target: targetOf(db),
-    schedule: { ...DEFAULT_SCHEDULE, pollMs: 100, intervalMs: HOUR, longMs: HOUR, ...schedule },
+    timing: { ...DEFAULT_TIMING, pollMs: 100, intervalMs: HOUR, longMs: HOUR, ...timing },
     redisUrl,
     sizes,
     report: (event) => events.push(event),

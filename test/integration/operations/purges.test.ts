@@ -2,7 +2,7 @@
 import { utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { refreshByHand } from '../../../jobs/by-hand.js';
+import { refreshManually } from '../../../jobs/manual-refresh.js';
 import { holdsDeleted } from '../../../mirror/manifest.js';
 import { resolveTable } from '../../../sync/database/tables.js';
 import { testDatabase } from '../../support/database.js';
@@ -26,7 +26,7 @@ test('a deleted row that is overdue is a problem, until a refresh by hand purges
   expect(await db.sift('refresh')).toContain('t: rebuilt');
   expect(holdsDeleted(await manifestOf(db, 't'))).toBe(false);
   await db.query('DELETE FROM t WHERE id = 2');
-  expect(await refreshByHand(targetOf(db), await resolveTable(targetOf(db), 't'))).toEqual(FOLDED);
+  expect(await refreshManually(targetOf(db), await resolveTable(targetOf(db), 't'))).toEqual(FOLDED);
   expect((await diagnose(db)).purges).toBeUndefined();
 });
 

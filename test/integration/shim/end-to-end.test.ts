@@ -1,6 +1,7 @@
 // The shim with the real server.
 import { describe, expect, test } from 'vitest';
-import { ask, difference, FORCED, NORMAL_PLAN } from '../../../equiv/answer.js';
+import { ask, FORCED, NORMAL_PLAN } from '../../../equiv/answer.js';
+import { difference } from '../../../equiv/compare.js';
 import { explain } from '../../../equiv/execution.js';
 import { executionOf, expectPushed, expectSame, expectSameError } from '../../support/compare.js';
 import { createRole, fileDatabase } from '../../support/database.js';

@@ -1,7 +1,8 @@
 // The corpora's queries are cut at every stage of every level, and then forced to the child. The scripted server
 // checks each tree against the protocol's schema on the way.
 import { describe, expect, test } from 'vitest';
-import { ask, difference, FORCED, NORMAL_PLAN } from '../../../equiv/answer.js';
+import { ask, FORCED, NORMAL_PLAN } from '../../../equiv/answer.js';
+import { difference } from '../../../equiv/compare.js';
 import type { Cut } from '../../../protocol/calls.js';
 import type { Query } from '../../../protocol/tree.js';
 import { CORPORA, loadCorpus, readCases } from '../../../tools/sandbox/corpus.js';

@@ -3,9 +3,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { ask, difference, FORCED } from '../../../equiv/answer.js';
+import { ask, FORCED } from '../../../equiv/answer.js';
+import { difference } from '../../../equiv/compare.js';
 import { explain } from '../../../equiv/execution.js';
-import { sqlState } from '../../../sync/database/session.js';
+import { sqlState } from '../../../sync/database/errors.js';
 import { fileDatabase } from '../../support/database.js';
 import { add, createLarge, refresh } from '../../support/mirrors.js';
 

@@ -1,8 +1,9 @@
 // The parts of `sift equiv` that need no database.
 import { expect, test } from 'vitest';
-import { type Answer, difference } from '../../../equiv/answer.js';
+import type { Answer } from '../../../equiv/answer.js';
+import { difference } from '../../../equiv/compare.js';
 import { isOrdered, withTiesBroken } from '../../../equiv/ordering.js';
-import { type Statement, splitScript } from '../../../equiv/script.js';
+import { type ScriptStatement, splitScript } from '../../../equiv/script.js';
 
 test.each([
   "SELECT 'a;''b', '\\'",
@@ -38,7 +39,7 @@ test.each([
   ["SELECT f('order by' ORDER BY a)", false, "SELECT f('order by' ORDER BY a) ORDER BY 1 ASC "],
   ['(TABLE t ORDER BY a) UNION (TABLE u)', false, '(TABLE t ORDER BY a) UNION (TABLE u) ORDER BY 1 ASC '],
 ])('the order of %s', (sql, ordered, broken) => {
-  const statement = splitScript(sql)[0] as Statement;
+  const statement = splitScript(sql)[0] as ScriptStatement;
   expect([isOrdered(statement), withTiesBroken(statement, 1, 'ASC')]).toEqual([ordered, broken]);
 });
 

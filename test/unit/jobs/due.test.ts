@@ -1,14 +1,14 @@
 import { expect, test } from 'vitest';
-import { DEFAULT_SCHEDULE, dueTasks, type History, isBackingOff, type MirrorState } from '../../../jobs/due.js';
+import { DEFAULT_TIMING, dueTasks, isBackingOff, type MirrorState, type TaskHistory } from '../../../jobs/due.js';
 import { withoutPassword } from '../../../jobs/redis.js';
 import { millisecondsOf, schedule } from '../../../sync/options/schedule.js';
 
 const NOON = Date.UTC(2030, 0, 1, 12);
 const HOUR = 3_600_000;
 
-function dueAfter(ms: number, state: Partial<MirrorState>, history: Partial<History> = {}) {
+function dueAfter(ms: number, state: Partial<MirrorState>, history: Partial<TaskHistory> = {}) {
   const mirror = { options: {}, liveRows: 0, wanted: false, ...state };
-  return dueTasks(mirror, { since: NOON, began: { refresh: NOON }, ...history }, DEFAULT_SCHEDULE, NOON + ms);
+  return dueTasks(mirror, { since: NOON, began: { refresh: NOON }, ...history }, DEFAULT_TIMING, NOON + ms);
 }
 
 test('a refresh is due by interval, by log length and on request', () => {
@@ -42,7 +42,7 @@ test('a purge starts well within a day, whatever the refresh schedule', () => {
 
 test('the wait after a failure doubles, up to five minutes', () => {
   const waits = (count: number, ms: number) =>
-    isBackingOff({ since: 0, began: {}, failures: { count, at: NOON } }, DEFAULT_SCHEDULE, NOON + ms);
+    isBackingOff({ since: 0, began: {}, failures: { count, at: NOON } }, DEFAULT_TIMING, NOON + ms);
   expect([waits(1, 1999), waits(1, 2000), waits(3, 7999), waits(3, 8000)]).toEqual([true, false, true, false]);
   expect([waits(5000, 299_999), waits(5000, 300_000)]).toEqual([true, false]);
 });

@@ -1,6 +1,7 @@
 // Compares one entry of the kernel table with PostgreSQL.
 
-import { type Answer, difference, type Question } from '../../../../equiv/answer.js';
+import type { Answer, Question } from '../../../../equiv/answer.js';
+import { difference } from '../../../../equiv/compare.js';
 import { at } from '../../../../kernels/value.js';
 import { type Contest, describeQuestion, isFault } from '../contest.js';
 import { Random } from '../random.js';

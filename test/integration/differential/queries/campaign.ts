@@ -1,5 +1,6 @@
 // Runs generated queries both ways, and keeps the score.
-import { difference, type Question } from '../../../../equiv/answer.js';
+import type { Question } from '../../../../equiv/answer.js';
+import { difference } from '../../../../equiv/compare.js';
 import { type Contest, describeQuestion, isFault } from '../contest.js';
 import { generateQuery } from './generator.js';
 

@@ -1,27 +1,30 @@
-// When each mirror's tasks last ran. It is kept beside the files that it is about, where every worker sees it and a
-// restart does not put off a daily task, and where writing it costs PostgreSQL no WAL.
+// Stores when each mirror's tasks last ran, in one small file for each mirror. In the data directory every worker sees
+// it, it outlasts restarts, which would otherwise put off a daily task, and writing it costs PostgreSQL no WAL.
 import { mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { z } from 'zod';
 import { databaseFolder, mirrorFolder, namesIn, randomName } from '../mirror/layout.js';
-import { type History, TASKS } from './due.js';
+import { TASKS, type TaskHistory } from './due.js';
 
 const FOLDER = 'history';
 
-/** The sweep's history has a key that no table has. */
+/** Stands in for a mirror's oid as the key of the sweep's history. No table has this oid. */
 export const SWEEP = 0;
 
-const history: z.ZodType<History> = z.object({
+const history: z.ZodType<TaskHistory> = z.object({
   since: z.number(),
   began: z.partialRecord(z.enum(TASKS), z.number()),
   failures: z.object({ count: z.int(), at: z.number() }).optional(),
   postponed: z.boolean().optional(),
 });
 
-/** By path: those that a full disk refused. Without them, a job that has just failed would be due again at once. */
-const unwritten: Map<string, History> = new Map();
+/**
+ * The histories that could not be written, as on a full disk, by their paths. If they were lost, a job that has just
+ * failed would be due again at once.
+ */
+const unwritten: Map<string, TaskHistory> = new Map();
 
-export class Histories {
+export class TaskHistoryStore {
   readonly #folder: string;
 
   constructor(
@@ -31,7 +34,8 @@ export class Histories {
     this.#folder = join(dataDir, databaseFolder(database), FOLDER);
   }
 
-  read(mirror: number): History {
+  /** A history that is missing or damaged reads as one in which no task has run. */
+  read(mirror: number): TaskHistory {
     const path = this.#pathOf(mirror);
     try {
       return unwritten.get(path) ?? history.parse(JSON.parse(readFileSync(path, 'utf8')));
@@ -40,7 +44,7 @@ export class Histories {
     }
   }
 
-  update(mirror: number, change: (earlier: History) => Partial<History>): void {
+  update(mirror: number, change: (earlier: TaskHistory) => Partial<TaskHistory>): void {
     const [path, earlier] = [this.#pathOf(mirror), this.read(mirror)];
     const changed = { ...earlier, ...change(earlier) };
     const aside = `${path}.${randomName()}`;
@@ -58,6 +62,7 @@ export class Histories {
     this.update(mirror, ({ began }) => ({ began: { ...began, purge: start } }));
   }
 
+  /** Deletes the histories of tables that are no longer mirrored. */
   keepOnly(mirrors: readonly number[]): void {
     const kept = new Set([SWEEP, ...mirrors].map((mirror) => `${mirror}.json`));
     for (const name of namesIn(this.#folder)) if (!kept.has(name)) rmSync(join(this.#folder, name), { force: true });
@@ -74,7 +79,7 @@ export class Histories {
     try {
       return namesIn(folder).reduce((oldest, name) => Math.min(oldest, timeOf(name)), Date.now());
     } catch {
-      // The job meets the same trouble, and reports it.
+      // The folder cannot be read. The job will fail for the same reason, and report it.
       return Date.now();
     }
   }
