@@ -13,13 +13,13 @@ export const job = z.discriminatedUnion('kind', [
   /** Removes what dropped mirrors and old generations have left. */
   z.object({ kind: z.literal('sweep') }),
 ]);
-export type Job = z.infer<typeof job>;
+export type ScheduledJob = z.infer<typeof job>;
 
 /**
  * Two jobs with the same key never wait or run at the same time. BullMQ refuses a key that is an integer or has a
  * colon.
  */
-export function keyOf(each: Job): string {
+export function keyOf(each: ScheduledJob): string {
   return each.kind === 'maintain' ? `mirror-${each.oid}` : each.kind;
 }
 

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Processor, Queue, type Job as Queued, Worker } from 'bullmq';
 import type { Progress } from '../sync/refresh/refresh.js';
 import { firstBackoffMs } from './due.js';
-import { type Job, type JobContext, job, keyOf } from './job.js';
+import { type JobContext, job, keyOf, type ScheduledJob } from './job.js';
 import { RedisConnection, withTimeout } from './redis.js';
 import { type JobRunner, MAX_JOBS } from './runner.js';
 import type { Dispatcher } from './scheduler.js';
@@ -58,7 +58,7 @@ class Queues {
     return hasTurn;
   }
 
-  submit(due: Job): void {
+  submit(due: ScheduledJob): void {
     const runHere = (): void => void this.runner.run(due);
     if (this.#isWorking === false) return void runHere();
     const backoff = { type: 'exponential', delay: firstBackoffMs(this.context.timing) };
@@ -174,7 +174,7 @@ export class QueueDispatcher implements Dispatcher {
     return this.#queues?.takeTurn() ?? true;
   }
 
-  submit(due: Job): void {
+  submit(due: ScheduledJob): void {
     if (this.#queues) this.#queues.submit(due);
     else void this.runner.run(due);
   }

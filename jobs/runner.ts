@@ -5,7 +5,7 @@ import { setMaxListeners } from 'node:events';
 import pLimit, { type LimitFunction } from 'p-limit';
 import type { Progress, RefreshOptions } from '../sync/refresh/refresh.js';
 import { failureEvent } from './events.js';
-import { type Job, type JobContext, keyOf } from './job.js';
+import { type JobContext, keyOf, type ScheduledJob } from './job.js';
 import { maintain, Postponed } from './maintain.js';
 import { sweep } from './sweep.js';
 
@@ -15,14 +15,14 @@ const MAX_LONG_JOBS = 2;
 export class JobRunner {
   readonly #admit: LimitFunction = pLimit(MAX_JOBS);
   readonly #jobs: Map<string, Promise<void>> = new Map();
-  readonly #long: Set<Job> = new Set();
+  readonly #long: Set<ScheduledJob> = new Set();
 
   constructor(private readonly context: JobContext) {
     setMaxListeners(0, context.signal);
   }
 
   /** Resolves to false if the job failed, which has then been reported. Skips a job whose key is waiting or running. */
-  async run(job: Job, extras: RefreshOptions = {}): Promise<boolean> {
+  async run(job: ScheduledJob, extras: RefreshOptions = {}): Promise<boolean> {
     const { report, signal } = this.context;
     const key = keyOf(job);
     if (this.#jobs.has(key)) return true;
@@ -43,12 +43,12 @@ export class JobRunner {
     await Promise.allSettled(this.#jobs.values());
   }
 
-  #takeLongSlot(job: Job): boolean {
+  #takeLongSlot(job: ScheduledJob): boolean {
     if (this.#long.size < MAX_LONG_JOBS) this.#long.add(job);
     return this.#long.has(job);
   }
 
-  async #maintain(job: Extract<Job, { kind: 'maintain' }>, extras: RefreshOptions): Promise<void> {
+  async #maintain(job: Extract<ScheduledJob, { kind: 'maintain' }>, extras: RefreshOptions): Promise<void> {
     const { timing, report, signal } = this.context;
     if (signal.aborted || (job.long && !this.#takeLongSlot(job))) return;
     const stop = new AbortController();

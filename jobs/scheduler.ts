@@ -9,7 +9,7 @@ import { removeOrphans } from '../sync/files/leftovers.js';
 import { REFRESHER } from '../sync/status/mirrors.js';
 import { dueTasks, isBackingOff } from './due.js';
 import { failureEvent } from './events.js';
-import type { Job, JobContext } from './job.js';
+import type { JobContext, ScheduledJob } from './job.js';
 import { stateOf } from './maintain.js';
 import { SWEEP, TaskHistoryStore } from './task-history.js';
 
@@ -21,12 +21,12 @@ export interface Dispatcher {
   /** Whether this process is the one to look for due jobs now. It is never called while the database is a standby. */
   takeTurn(database: string): boolean;
   /** Has the job run, unless the same job is waiting or running already. */
-  submit(job: Job): void;
+  submit(job: ScheduledJob): void;
 }
 
-async function dueJobs(session: Session, histories: TaskHistoryStore, { timing }: JobContext): Promise<Job[]> {
+async function dueJobs(session: Session, histories: TaskHistoryStore, { timing }: JobContext): Promise<ScheduledJob[]> {
   const [pauses, requests] = [await readPauses(session), await readRequests(session)];
-  const jobs: Job[] = [];
+  const jobs: ScheduledJob[] = [];
   let locked: ReadonlySet<number> | undefined;
   for (const mirror of await readMirrors(session)) {
     const history = histories.read(mirror.oid);

@@ -8,13 +8,13 @@ import { lockMirror, tryLockMirror } from './database/locks.js';
 import { type Mirror, requireMirror } from './database/mirrors.js';
 import { Paused } from './database/pause.js';
 import { abandonedMirrors } from './database/requests.js';
-import { databaseIdentity, type Session, type SyncTarget, withExtension } from './database/session.js';
+import { databaseIdentity, requirePrimary, type Session, type SyncTarget, withExtension } from './database/session.js';
 import { inspectTable, type Table } from './database/tables.js';
 import { checkDeclarations } from './options/declarations.js';
 import { changeDefinition, previewDefinition, removeDefinition } from './options/definition.js';
 import { type LayoutChanges, layoutOptions } from './options/layout.js';
 import type { MirrorOptions } from './options/stored.js';
-import { type RefreshOptions, type RefreshResult, refreshLocked, requirePrimary } from './refresh/refresh.js';
+import { type RefreshOptions, type RefreshResult, refreshLocked } from './refresh/refresh.js';
 import { Refusal } from './refusal.js';
 
 export interface AddMirrorOptions extends RefreshOptions {

@@ -179,3 +179,9 @@ export function databaseIdentity(session: Session): Promise<string> {
 export function isStandby(session: Session): Promise<boolean> {
   return session.value(z.boolean(), 'SELECT pg_is_in_recovery()');
 }
+
+export async function requirePrimary(session: Session): Promise<void> {
+  if (await isStandby(session)) {
+    throw new Refusal('this database is a standby', 'Manage mirrors on the primary; its standbys follow.');
+  }
+}

@@ -7,8 +7,7 @@ import { describePlace, isSamePlace, markPlace, placeAt } from '../../mirror/pla
 import type { Place } from '../../protocol/calls.js';
 import { lockMirror } from '../database/locks.js';
 import { readMirrors } from '../database/mirrors.js';
-import { databaseIdentity, type Session, type SyncTarget, withExtension } from '../database/session.js';
-import { requirePrimary } from '../refresh/refresh.js';
+import { databaseIdentity, requirePrimary, type Session, type SyncTarget, withExtension } from '../database/session.js';
 import { Refusal } from '../refusal.js';
 import { recordedPlace, recordPlace, requireOwner, servedPlace, withRecordLocked } from './data-dir.js';
 import { listLeftovers } from './leftovers.js';

@@ -9,14 +9,19 @@ import { filesIn, parseManifest } from '../../mirror/manifest.js';
 import { oid } from '../../protocol/type.js';
 import type { Session } from '../database/session.js';
 
-/** A file that does not arrive is missing from the generation, which is then built again. */
+/**
+ * Hard-links the file, or else copies it. A failure is ignored: the generation then lacks a file, and is built again.
+ */
 function share(from: string, to: string): Promise<void> {
   return link(from, to)
     .catch(() => copyFile(from, to, constants.COPYFILE_EXCL))
     .catch(() => {});
 }
 
-/** The session holds the lock of the mirror whose folder this is. */
+/**
+ * Brings into `folder` the files that this mirror's manifests name in another copy's folder, and rewrites the
+ * manifests. The session must hold the mirror's lock.
+ */
 export async function adoptFiles(session: Session, dataDir: string, folder: string): Promise<void> {
   const inherited = await session.rows(
     z.object({ leaf: oid, manifest: z.string() }),
@@ -28,7 +33,7 @@ export async function adoptFiles(session: Session, dataDir: string, folder: stri
   );
   for (const { leaf, manifest: text } of inherited) {
     const parsed = parseManifest(text);
-    // Sidecar files name other files from the inside, so they are made again.
+    // Sidecar files hold the paths of other files, which cannot be rewritten. So they are left behind, and built again.
     const manifest = parsed && { ...parsed, sidecars: undefined };
     const files = manifest ? filesIn(manifest).map(({ file }) => file) : [];
     if (files[0] === undefined || !ofOneLineage(files[0], folder)) continue;

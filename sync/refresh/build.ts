@@ -15,10 +15,13 @@ import { sortKeys } from './leaf-layout.js';
 import { type PageRange, type SpoolFile, sourceOf, spoolRows } from './spool.js';
 import type { LeafTask } from './task.js';
 
-/** Copying a page, and loading it, each count as half of it. */
+/** Reports progress, in heap pages. Copying a page and loading it each count as half of it. */
 export type OnPages = (pages: number) => void;
 
-/** Into as few equal ranges of whole units as `most` allows, in a number that the workers can share evenly. */
+/**
+ * Splits the pages into equal ranges of at most `most` units. It makes as few as it can, in a number that the workers
+ * can share evenly.
+ */
 export function split({ first, stop }: PageRange, most: number, workers = 1): PageRange[] {
   const units = Math.ceil((stop - first) / UNIT_PAGES);
   const step = Math.ceil(units / (Math.ceil(units / most / workers) * workers)) * UNIT_PAGES;
@@ -35,7 +38,7 @@ export function joinSnapshot(session: Session, snapshot: string): Promise<void> 
 async function inBackends(task: LeafTask, extra: number, work: (session: Session) => Promise<void>): Promise<void> {
   const checked = async (session: Session): Promise<void> => {
     await work(session);
-    // An enum's labels can be renamed under any lock.
+    // An enum's label can be renamed whatever lock we hold, and the copied text would then not match the description.
     if (!holdsColumns(await describeLeaf(session, task.leaf), task.description)) throw new Preempted();
   };
   const snapshot = extra > 0 ? await task.session.value(z.string(), 'SELECT pg_export_snapshot()') : '';
@@ -50,7 +53,7 @@ async function inBackends(task: LeafTask, extra: number, work: (session: Session
   }
 }
 
-/** In heap order. */
+/** Copies the pages to spool files, with several backends if there are enough pages. The files are in heap order. */
 async function spoolPages(task: LeafTask, pages: PageRange, onPages: OnPages): Promise<SpoolFile[]> {
   const { batchUnits, parallelism } = task.sizes;
   const isWorthSharing = pages.stop - pages.first > (batchUnits * UNIT_PAGES) / 4;
@@ -70,7 +73,10 @@ async function spoolPages(task: LeafTask, pages: PageRange, onPages: OnPages): P
   return spooled.flat();
 }
 
-/** As one part, unless the rows are so wide that DuckDB cannot hold 2048 of them. */
+/**
+ * Loads the spool files as one part. If the rows are so wide that DuckDB runs out of memory, it makes several smaller
+ * parts.
+ */
 async function loadFiles(task: LeafTask, files: readonly SpoolFile[]): Promise<Part[]> {
   const { workspace, folder } = task;
   const order = orderClause(sortKeys(task.layout, task.description));
@@ -92,7 +98,7 @@ async function loadFiles(task: LeafTask, files: readonly SpoolFile[]): Promise<P
   return parts;
 }
 
-/** `pages` are at most those of one base file. */
+/** Copies a range of pages into base files. The range must be no larger than `sizes.fileUnits`. */
 export async function buildRange(task: LeafTask, pages: PageRange, onPages: OnPages): Promise<Part[]> {
   const parts = await loadFiles(task, await spoolPages(task, pages, onPages));
   await task.workspace.release();
@@ -100,10 +106,12 @@ export async function buildRange(task: LeafTask, pages: PageRange, onPages: OnPa
   return parts;
 }
 
-/** Is told of all the parts so far, each time that those before a further page are on disk. */
+/**
+ * Called each time that all the pages before `nextPage` are on disk, with their parts, so that a draft can be saved.
+ */
 export type OnParts = (parts: readonly Part[], nextPage: number) => void;
 
-/** The parts for the pages from `first` on. */
+/** Copies the pages from `first` to the end of the leaf into base files. */
 export async function buildBase(task: LeafTask, first: number, onPages: OnPages, onParts: OnParts): Promise<Part[]> {
   const base: Part[] = [];
   for (const pages of split({ first, stop: task.description.pages }, task.sizes.fileUnits)) {

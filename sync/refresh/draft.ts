@@ -1,14 +1,17 @@
-// The base files that an unfinished build has written, so that the next attempt can go on from there.
+// A draft records the base files that an unfinished build has written, so that the next attempt can go on from there.
 //
-// They were read under older snapshots. But a log loses entries only when a generation is published, so as long as
-// none has been, it names every address that may have changed since.
+// Those files were read under older snapshots, which is safe. A log loses entries only when a generation is published,
+// so as long as none has been, the log names every address that may have changed since.
 import { readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
 import { manifestSchema } from '../../mirror/manifest.js';
 import type { LeafTask } from './task.js';
 
-/** An abandoned draft holds disk space, and rows that may have been deleted since. */
+/**
+ * A draft is ignored after this long, and its files are deleted. They take space, and may hold rows that have been
+ * deleted.
+ */
 const KEPT_MS: number = 12 * 3_600_000;
 
 const draft = z.object({ epoch: z.string(), nextPage: z.int().nonnegative(), manifest: manifestSchema });
@@ -23,8 +26,9 @@ function pathOf({ target, folder, leaf }: LeafTask): string {
 }
 
 /**
- * Changes when the leaf's next generation is published, and after a restart, a failover or a crash (which resets the
- * statistics), since those can undo transactions that a draft has seen.
+ * A text that must be unchanged for a draft to be resumed. It changes when the leaf's next generation is published. It
+ * also changes after a restart, a failover or a crash (which resets the statistics), since those can undo transactions
+ * that the draft has seen.
  */
 export function epochOf({ session, leaf }: LeafTask): Promise<string> {
   return session.value(
@@ -36,6 +40,7 @@ export function epochOf({ session, leaf }: LeafTask): Promise<string> {
   );
 }
 
+/** Undefined if the file is missing, damaged or too old. */
 export function draftAt(path: string): Draft | undefined {
   try {
     if (Date.now() - statSync(path).mtimeMs > KEPT_MS) return undefined;

@@ -1,4 +1,5 @@
-// How large a table's mirror would be. A sample of its pages is written the way a build would, to a scratch folder.
+// Estimates the size of a table's mirror, for `sift add --dry-run`. A sample of its pages is written to a scratch
+// folder, in the same way as a build would write them.
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -21,7 +22,7 @@ const SAMPLE_PAGES = 2048;
 const SAMPLE_RUNS = 16;
 
 export interface Estimate {
-  /** With TOAST, without indexes. */
+  /** The table's size in PostgreSQL, with TOAST and without indexes. */
   readonly heapBytes: number;
   readonly rows: number;
   readonly bytes: number;
@@ -41,7 +42,7 @@ function leafSizes(session: Session, table: Table): Promise<LeafSize[]> {
   );
 }
 
-/** What the whole leaf would come to. */
+/** Writes a sample of the leaf, and scales its rows and bytes up to the whole leaf. */
 async function sampleLeaf(
   session: Session,
   leaf: LeafSize,
@@ -50,10 +51,11 @@ async function sampleLeaf(
 ): Promise<Omit<Estimate, 'heapBytes'>> {
   const { pages, columns: all } = await describeLeaf(session, leaf);
   const columns = all.filter(({ name }) => !layout?.excluded?.some((each) => each.name === name));
-  // An empty list would ask for every column, and none has the number 0.
+  // An empty list of columns would ask for all of them. No column has the number 0, so adding that keeps the list from
+  // being empty.
   const wanted = [layout?.where?.text ?? '', [0, ...columns.map(({ number }) => number)]];
   const stride = Math.ceil(pages / SAMPLE_RUNS);
-  // Fewer pages where each stands for much TOAST.
+  // Where most of the table is in TOAST, each heap page stands for more data, so fewer pages are read.
   const run = Math.min(Math.ceil(((SAMPLE_PAGES / SAMPLE_RUNS) * leaf.heap) / leaf.whole), stride);
   const pieces: Buffer[] = [];
   let sampled = 0;
@@ -75,7 +77,9 @@ async function sampleLeaf(
   return { rows: (rows * pages) / sampled, bytes: (bytes * pages) / sampled };
 }
 
-/** Without sidecars. The largest partition stands for the others. Changes nothing. */
+/**
+ * The estimate leaves out sidecars. Only the largest partition is sampled, and stands for the others. Changes nothing.
+ */
 export function estimateMirror(
   target: SyncTarget,
   table: Table,

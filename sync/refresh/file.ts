@@ -44,6 +44,7 @@ async function fsync(path: string): Promise<void> {
   await handle.sync().finally(() => handle.close());
 }
 
+/** Whether the file exists, and has the size that was recorded for it. */
 export function isIntact(dataDir: string, { file, bytes }: FileRef): boolean {
   return statSync(join(dataDir, file), { throwIfNoEntry: false })?.size === bytes;
 }

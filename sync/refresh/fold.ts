@@ -24,7 +24,10 @@ export interface Changes {
   readonly live: LiveRows | undefined;
 }
 
-/** `withAdded` also removes the added addresses, for files that may already hold their rows. */
+/**
+ * Reads the leaf's log, and the heap rows that it adds. With `withAdded`, the added addresses count as removed too. A
+ * resumed build needs that, since its files may hold those rows already.
+ */
 export async function readChanges(task: LeafTask, withAdded = false): Promise<Changes> {
   const { session, workspace, leaf } = task;
   const removed = await session.value(
@@ -46,11 +49,16 @@ function addressed({ from, values }: Rows): Rows {
   return { from, values: [native(INT8, 'address'), ...values] };
 }
 
+/** How much a delta changes: the number of rows that it adds or removes, whichever is larger. */
 export function churnOf({ rows, lost }: Delta): number {
   return Math.max(rows, total(lost));
 }
 
-/** The delta that stays as it is. A small one is rewritten; a large one is settled, or merged with the one that is. */
+/**
+ * The delta that this fold keeps as it is, if any. A small delta is rewritten with the new changes. One that has grown
+ * to `most` rows is kept as the manifest's `settled` delta, unless there is one already, in which case the two are
+ * merged.
+ */
 function deltaToKeep({ settled, delta }: Manifest, most: number): Delta | undefined {
   if (!delta || churnOf(delta) < most) return settled;
   return settled ? undefined : delta;
@@ -81,6 +89,9 @@ async function lossesOf({ workspace }: LeafTask, manifest: Manifest, kept: numbe
   return { selects, ranges };
 }
 
+/**
+ * Writes the new delta file, and returns the manifest that has it. With no changes, it returns the manifest as it was.
+ */
 export async function foldLog(task: LeafTask, manifest: Manifest, { removal, live }: Changes): Promise<Manifest> {
   if (removal.isEmpty && !live) return manifest;
   const { workspace, description } = task;

@@ -18,9 +18,12 @@ import { type BuildWorkers, buildWithWorkers, isWorthSharing } from './shared-bu
 import type { LeafTask } from './task.js';
 import { checkGeneration, checkLeaf } from './validity.js';
 
-/** Deltas slow each scan. Past this share of the base, the base is rebuilt. */
+/** Deltas slow each scan, so the base is rebuilt once they would change this share of its rows. */
 const COMPACT_AT = 0.2;
-/** Building a partial mirror reads every page, however few rows it keeps. */
+/**
+ * Building a partial mirror reads every page, however few rows it keeps. So when a rebuild is weighed, such a mirror
+ * counts as having at least this many rows to a page.
+ */
 const FEW_ROWS_PER_PAGE = 20;
 
 export type RefreshOutcome = 'built' | 'folded';
@@ -37,7 +40,10 @@ export interface GenerationOptions {
   readonly buildWorkers?: BuildWorkers;
 }
 
-/** `covered` is how many of the leaf's pages the manifest stands for. */
+/**
+ * Whether the deltas would stay below COMPACT_AT after this fold. `covered` is how many of the leaf's pages the
+ * manifest holds, which for a draft is not all of them.
+ */
 function isWorthFolding(
   task: LeafTask,
   manifest: Manifest,
@@ -51,7 +57,10 @@ function isWorthFolding(
   return total(deltasIn(manifest).map(churnOf)) + pendingRows < COMPACT_AT * rows * share;
 }
 
-/** Undefined if an old file cannot be read, old and new values have no encoding in common, or they are too wide. */
+/**
+ * Runs work that builds on old files. It gives undefined if that fails in a way that a new build avoids: an old file
+ * cannot be read, old and new values have no encoding in common, or the rows are too wide for the memory.
+ */
 async function unlessUnfit<T>(work: () => Promise<T>): Promise<T | undefined> {
   try {
     return await work();
@@ -62,7 +71,7 @@ async function unlessUnfit<T>(work: () => Promise<T>): Promise<T | undefined> {
   }
 }
 
-/** Undefined if only a build will do. */
+/** Folds the log into the current generation. Undefined if the leaf must be built instead. */
 async function tryFolding(
   task: LeafTask,
   pending: PendingChanges | undefined,
@@ -102,12 +111,12 @@ async function extend(
   );
 }
 
-/** Undefined if no earlier attempt left files worth keeping. */
+/** Finishes the build that an earlier attempt left a draft of. Undefined if there is none that is worth keeping. */
 async function tryResuming(task: LeafTask, options: GenerationOptions): Promise<Manifest | undefined> {
   const { pending, compact, onPages } = options;
   const { description, layout, target } = task;
   const draft = readDraft(task);
-  // Compaction must leave no deleted row behind.
+  // A compaction must leave no deleted row behind, and the draft's files may hold rows that the log has removed since.
   if (!draft || (compact && pending) || draft.epoch !== (await epochOf(task))) return undefined;
   const { manifest, nextPage } = draft;
   const validity = await checkGeneration(task.session, target.dataDir, manifest, description);
@@ -135,6 +144,10 @@ async function build(task: LeafTask, facts: string, options: GenerationOptions):
   return (await tryResuming(task, options)) ?? extend(task, empty, 0, options);
 }
 
+/**
+ * Folds or builds, makes the sidecars, and commits the new manifest. Throws `Preempted` if DDL has changed the leaf
+ * meanwhile. The caller must hold the mirror's lock, and closes the session after an error.
+ */
 export async function publishGeneration(
   mirror: LoggedMirror,
   undescribed: Omit<LeafTask, 'description' | 'layout'>,

@@ -11,19 +11,20 @@ const describedColumn = z.object({
   facts: z.string(),
   type: pgType,
   labels: z.record(z.string(), z.string()).optional(),
-  /** Its text in the rows that are older than it. Absent for NULL. */
+  /** The text of its value in the rows that were written before it was added. Absent if that is NULL. */
   missing: z.string().optional(),
 });
 export type DescribedColumn = z.infer<typeof describedColumn>;
 
 const leafDescription = z.object({
-  /** Null if the log may lack a change. */
+  /** What a generation relies on in the catalog, as text. Null if the log may lack a change. */
   facts: z.string().nullable(),
   pages: z.int(),
-  /** The highest column number, and those of the excluded columns. */
+  /** The highest column number, counting dropped columns. */
   attributes: z.int(),
+  /** The numbers of the columns in --exclude-columns. */
   excluded: z.array(z.int()),
-  /** Those that a mirror can and may hold. */
+  /** The columns that the mirror holds: those that are not excluded, and whose type it can store. */
   columns: z.array(describedColumn),
 });
 export type LeafDescription = z.infer<typeof leafDescription>;
@@ -36,7 +37,10 @@ export function describeLeaf(session: Session, leaf: Table): Promise<LeafDescrip
 /** Types whose modifier only limits what may be written. */
 const LIMITED = /^(numeric|varbit|time(stamp)?(tz)?)$/;
 
-/** Two types of one form store the same datum alike. */
+/**
+ * Names how a type's values are written. If a column's type changes to another of the same form, as from varchar(10) to
+ * text, the values in the files are still right.
+ */
 export function formOf({ oid, name, typmod = -1 }: PgType): string {
   if (name === 'text' || name === 'varchar') return 'text';
   return typmod < 0 || LIMITED.test(name) ? `${oid}` : `${oid}/${typmod}`;
@@ -52,6 +56,7 @@ export function holdsColumns(a: LeafDescription | Manifest, b: LeafDescription):
   return b.columns.every(({ facts }) => held.has(facts));
 }
 
+/** Whether both have the same columns, in the same order and under the same names. */
 export function sameColumns(a: LeafDescription | Manifest, b: LeafDescription): boolean {
   const listed = ({ columns }: typeof a): string => JSON.stringify(columns.map(({ name, facts }) => [name, facts]));
   return listed(a) === listed(b);

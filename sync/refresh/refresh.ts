@@ -20,8 +20,8 @@ import { leavesOf, type Mirror, requireMirror } from '../database/mirrors.js';
 import { Paused, requireUnpaused } from '../database/pause.js';
 import {
   databaseIdentity,
-  isStandby,
   LONGEST_QUIET_MS,
+  requirePrimary,
   Session,
   type SyncTarget,
   withExtension,
@@ -31,7 +31,6 @@ import type { Table } from '../database/tables.js';
 import { claimDataDir } from '../files/data-dir.js';
 import { collectFolder } from '../files/garbage.js';
 import { followDefinition } from '../options/definition.js';
-import { Refusal } from '../refusal.js';
 import { hasWantedSidecars } from '../sidecars/build.js';
 import { adoptFiles } from './adopt.js';
 import { withWorkspace } from './file.js';
@@ -55,8 +54,9 @@ export interface RefreshOptions extends RetryOptions {
   readonly compact?: boolean;
   /** Like `compact`, but only for the leaves whose files hold a deleted row or a dropped column. */
   readonly purge?: boolean;
-  /** Leave a leaf's log alone, unless the leaf needs a new generation anyway. */
+  /** Refresh only the leaves that lack a wanted sidecar, or are invalid. Changes in the log alone do not count. */
   readonly onlyForSidecars?: boolean;
+  /** The other processes that can share a large build. */
   readonly buildWorkers?: BuildWorkers;
   readonly onProgress?: (progress: Progress) => void;
   readonly sizes?: Partial<Sizes>;
@@ -105,14 +105,15 @@ class Refresh {
           const outcome = await retryOnContention(name, options, attempt);
           result[outcome]++;
         } catch (error) {
-          // One leaf's trouble holds up no other, and is none if the leaf has been dropped.
+          // One leaf's failure stops no other leaf, and is no failure at all if the leaf has been dropped meanwhile.
           if (options.signal?.aborted || error instanceof Paused) throw error;
           if ((await leavesOf(session, mirror)).some((each) => each.oid === oid)) failures.push(error);
         }
         report(1);
       }
     };
-    // With a crew, several leaves are under way at once, each watched from a session of its own.
+    // When other workers can share the builds, several leaves are refreshed at once. Each needs a session of its own to
+    // watch for a pause.
     const length = Math.min(options.buildWorkers?.size ?? 1, leaves.length, MOST_LEAVES_AT_ONCE) - 1;
     const others = Array.from({ length }, () => Session.with(this.target, takeLeaves, options.signal));
     const outcomes = await Promise.allSettled([takeLeaves(control), ...others]);
@@ -180,7 +181,7 @@ class Refresh {
     return outcome;
   }
 
-  /** Those that were dropped, detached or made unlogged. */
+  /** Stops capturing, and clears the log of, the leaves that have been dropped, detached or made unlogged. */
   async #releaseFormerLeaves(
     mirror: LoggedMirror,
     leaves: readonly Table[],
@@ -197,13 +198,7 @@ class Refresh {
   }
 }
 
-export async function requirePrimary(session: Session): Promise<void> {
-  if (await isStandby(session)) {
-    throw new Refusal('this database is a standby', 'Manage mirrors on the primary; its standbys follow.');
-  }
-}
-
-/** `control` holds the mirror's lock. */
+/** Like `refreshMirror`, for a caller whose session `control` holds the mirror's lock already. */
 export async function refreshLocked(
   target: SyncTarget,
   control: Session,

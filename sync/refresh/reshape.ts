@@ -1,5 +1,5 @@
-// Carries a generation over changes to its leaf's columns. No row was rewritten, or the leaf's facts would differ, so
-// most changes need only a new manifest, and the others a copy of the column concerned.
+// Adapts a generation to changes in its leaf's columns, without a rebuild. PostgreSQL has rewritten no row, or the
+// leaf's facts would differ. So most changes need only a new manifest, and the others a copy of the column concerned.
 
 import { storedValue } from '../../kernels/storage.js';
 import { at, type Encoding, type Rows } from '../../kernels/value.js';
@@ -12,7 +12,7 @@ import { type DescribedColumn, formOf, manifestColumns } from './leaf.js';
 import { sortKeys } from './leaf-layout.js';
 import type { LeafTask } from './task.js';
 
-/** Undefined if only the heap has the column's values. */
+/** Where the column's values are to be found in the part. Undefined if they must be copied from the heap. */
 function carriedSource(manifest: Manifest, part: Part, column: DescribedColumn): ColumnSource | undefined {
   const constant = { constant: column.missing ?? null };
   if (column.number > manifest.attributes) return constant;
@@ -65,7 +65,7 @@ async function rewritten(task: LeafTask, part: Part | Delta, numbers: readonly n
   });
 }
 
-/** The same rows with the described columns, and no sidecars: those know columns by name. */
+/** The same rows with the columns that the leaf has now. Sidecars are dropped, since they refer to columns by name. */
 export async function reshape(task: LeafTask, manifest: Manifest): Promise<Manifest> {
   const { columns } = task.description;
   const lacking = columns.filter((column) => partsIn(manifest).some((part) => !carriedSource(manifest, part, column)));

@@ -1,5 +1,6 @@
-// Shares a large build among processes. The one that holds the mirror's lock exports its snapshot and publishes; the
-// others only write base files for ranges of pages, and what they fail to deliver it copies itself.
+// Shares a large build among processes. The leader, which holds the mirror's lock, exports its snapshot and publishes
+// the generation. The other workers only write base files for ranges of pages. The leader copies any range that they
+// fail to deliver.
 import { hash } from 'node:crypto';
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
@@ -21,32 +22,35 @@ import { DEFAULT_SIZES, type Sizes } from './sizes.js';
 import type { PageRange } from './spool.js';
 import type { LeafTask } from './task.js';
 
-/** It passes through Redis, so it holds no name, SQL or value. */
+/** Asks a worker to copy a range of pages. It passes through Redis, so it holds no name, SQL or value. */
 export const rangeRequest = z.object({
   mirror: oid,
   leaf: oid,
   snapshot: z.string().regex(/^[0-9A-F-]+$/),
   pages: z.object({ first: z.int().nonnegative(), stop: z.int().positive() }),
-  /** A digest of all else that the files depend on. */
+  /** The leader's `inputsDigest`. A worker that computes another would write files that do not fit, and so refuses. */
   digest: z.string(),
 });
 export type RangeRequest = z.infer<typeof rangeRequest>;
 
 export interface BuildWorkers {
-  /** How many processes take orders, this one included. */
+  /** How many processes can copy ranges, this one included. */
   readonly size: number;
-  /** Undefined if the order was not carried out. */
+  /** Has some worker copy the range. Undefined if none did. */
   copy(request: RangeRequest, signal: AbortSignal): Promise<Part[] | undefined>;
 }
 
-/** In base files: a smaller range is not worth a file of its own. */
+/** The smallest range that is worth a file of its own, as a share of a full base file. */
 const SMALLEST_RANGE = 1 / 32;
 
+/** A hash of all that a range's files depend on, besides the snapshot and the pages. */
 function inputsDigest({ mirror, description }: LeafTask): string {
   return hash('sha256', JSON.stringify([mirror.options, description.facts, manifestColumns(description)]));
 }
 
-/** A worker with a data directory of its own has written the file where no query will find it. */
+/**
+ * Whether a worker's file is in this mirror's folder. One that has another data directory writes where no query looks.
+ */
 function isHere({ target, folder }: LeafTask, { file, bytes }: Part): boolean {
   return (
     file.startsWith(`${folder}/`) && statSync(join(target.dataDir, file), { throwIfNoEntry: false })?.size === bytes
@@ -57,7 +61,7 @@ export function isWorthSharing({ description, sizes }: LeafTask): boolean {
   return description.pages > (sizes.batchUnits * UNIT_PAGES) / 4;
 }
 
-/** Like `buildBase`. */
+/** Like `buildBase`, but it asks the workers for all the ranges at once. */
 export async function buildWithWorkers(
   task: LeafTask,
   buildWorkers: BuildWorkers,
@@ -78,7 +82,7 @@ export async function buildWithWorkers(
     const done = ranges.findIndex((_, each) => !delivered[each]);
     if (done > index) onParts(delivered.slice(0, done).flat(), at(ranges, done).first);
   };
-  const request = async (pages: PageRange, index: number): Promise<void> => {
+  const requestRange = async (pages: PageRange, index: number): Promise<void> => {
     const parts = await buildWorkers.copy(
       { mirror: mirror.oid, leaf: leaf.oid, snapshot, pages, digest: inputsDigest(task) },
       signal,
@@ -87,7 +91,7 @@ export async function buildWithWorkers(
     onPages(pages.stop - pages.first);
     deliver(index, parts);
   };
-  await Promise.all(ranges.map(request));
+  await Promise.all(ranges.map(requestRange));
   signal.throwIfAborted();
   for (const [index, pages] of ranges.entries()) {
     if (!delivered[index]) deliver(index, await buildRange(task, pages, onPages));
@@ -100,7 +104,7 @@ export interface CopiedRange {
   readonly parts: Part[];
 }
 
-/** Carries out another process's order. Like that process, it stops for DDL and for a pause. */
+/** A worker's side of a shared build. Like the leader, it stops for DDL and for a pause. */
 export function copyRequestedRange(
   target: SyncTarget,
   request: RangeRequest,

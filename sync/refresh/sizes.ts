@@ -1,21 +1,27 @@
+// The limits on a refresh's memory, spool files and share of the machine. Tests pass smaller ones.
 import { availableParallelism } from 'node:os';
 
-/** What bounds a refresh's memory, spool and share of the machine. */
 export interface Sizes {
-  /** Units in one base file. */
+  /** How many units, of 256 heap pages each, go into one base file. */
   readonly fileUnits: number;
   /** Units that one backend copies at a time. */
   readonly batchUnits: number;
-  /** DuckDB reads up to 2048 rows at a time, however wide, but never from two spool files. */
+  /**
+   * A new spool file is begun at this size. That bounds memory, because DuckDB reads up to 2048 rows at a time, however
+   * wide they are, but never from two files.
+   */
   readonly spoolFileBytes: number;
-  /** A delta that has gained and lost this many rows is set aside, rather than rewritten by the next refresh. */
+  /** A delta that has gained or lost this many rows is kept as it is, and the next refresh begins a second one. */
   readonly deltaRows: number;
-  /** A part with this many rows gives a column of its own to each of so many common words of a searched text. */
+  /** For search: in a part of at least `fewestRows` rows, up to `most` common words each get a column of their own. */
   readonly commonWords: { readonly fewestRows: number; readonly most: number };
   readonly memoryLimit: string;
-  /** Backends that copy, and threads that load. */
+  /** How many PostgreSQL backends copy pages at once, and how many of DuckDB's threads load them. */
   readonly parallelism: number;
-  /** A leaf's refresh that shows no progress for this long is taken to hang. It is many times what DuckDB needs. */
+  /**
+   * A leaf's refresh that shows no progress for `least`, plus `perPage` for each heap page, is taken to hang. That is
+   * many times what DuckDB needs.
+   */
   readonly quietMs: { readonly least: number; readonly perPage: number };
 }
 

@@ -6,7 +6,10 @@ import type { Session } from '../database/session.js';
 import type { LeafTask } from './task.js';
 
 const FILE_HEADER_BYTES = 19;
-/** A field count and a length. The trailer is shorter, and so is never completed. */
+/**
+ * Each row starts with a field count and a length. The stream's trailer is shorter than that, and so is never taken for
+ * a row.
+ */
 const ROW_HEADER_BYTES = 6;
 
 export interface ValueSink {
@@ -14,7 +17,7 @@ export interface ValueSink {
   write(piece: Buffer): void;
 }
 
-/** Takes binary COPY data of one bytea column apart. */
+/** Passes each value in a binary COPY of one bytea column to the sink, without COPY's headers. */
 export async function unframe(data: AsyncIterable<Buffer>, sink: ValueSink): Promise<void> {
   let header: Buffer = Buffer.alloc(0);
   let headerBytes = FILE_HEADER_BYTES + ROW_HEADER_BYTES;
@@ -43,12 +46,16 @@ export interface SpoolFile {
   longestChunk: number;
 }
 
+/** The heap pages from `first` up to, but not including, `stop`. */
 export interface PageRange {
   readonly first: number;
   readonly stop: number;
 }
 
-/** The described columns of the rows that the layout keeps, on some pages or added by the log. No rows, no files. */
+/**
+ * Writes rows to CSV files: those on a range of pages, or those that the log has added. It writes the described columns
+ * of the rows that meet the mirror's --where, and makes no file if there are none.
+ */
 export async function spoolRows(task: LeafTask, session: Session, rows: PageRange | 'added'): Promise<SpoolFile[]> {
   const { leaf, layout, description } = task;
   const numbers = description.columns.map(({ number }) => number);
