@@ -44,7 +44,7 @@ sift_ping(PG_FUNCTION_ARGS)
 
 	if (sift_client_is_busy())
 		elog(ERROR, "sift.ping() cannot run inside a query that sift is answering");
-	reason = sift_converse(ping, reply);
+	reason = sift_attempt_with_server(ping, reply);
 	if (reason != NULL)
 	{
 		resetStringInfo(reply);

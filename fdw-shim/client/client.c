@@ -109,7 +109,7 @@ await_socket(int events)
 	waiting_since = GetCurrentTimestamp();
 	while ((happened & events) == 0)
 	{
-		long		remaining = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), Min(deadline, sift_give_up_time()));
+		long		remaining = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), Min(deadline, sift_deadline()));
 
 		happened = WaitLatchOrSocket(MyLatch,
 									 events | WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
@@ -117,7 +117,7 @@ await_socket(int events)
 		if (happened & WL_LATCH_SET)
 			ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
-		sift_check_give_up_time();
+		sift_check_deadline();
 		if (remaining == 0 && (happened & events) == 0)
 			sift_decline(SIFT_REASON_UNAVAILABLE, SILENT);
 	}
@@ -255,7 +255,7 @@ connect_to_server(void)
 		if (password != NULL && PQstatus(connection) == CONNECTION_AWAITING_RESPONSE && !proven)
 		{
 			(void) read_auth_request(AUTH_REQ_SASL);
-			if (!(proven = sift_scram(password, scram_step)))
+			if (!(proven = sift_scram_authenticate(password, scram_step)))
 				begin_outage(REFUSED_BACKOFF_MS, UNPROVEN);
 		}
 	}
@@ -344,7 +344,7 @@ sift_call(SiftCall call, StringInfo request, List *attachments)
 	if (list_length(parts) > PG_UINT16_MAX)
 		sift_decline(SIFT_REASON_TOO_COMPLEX, "the query reads too many partitions with live rows");
 
-	sift_check_give_up_time();
+	sift_check_deadline();
 	current_call = call;
 	if (call == SIFT_CALL_RESUME)
 	{
@@ -403,7 +403,7 @@ sift_client_is_busy(void)
 }
 
 const SiftReason *
-sift_converse(SiftWork work, void *arg)
+sift_attempt_with_server(SiftWork work, void *arg)
 {
 	const SiftReason *volatile reason = NULL;
 

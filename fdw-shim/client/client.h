@@ -25,7 +25,7 @@ typedef enum SiftCall
  * work until it ends, and is closed if it ends in the middle of an exchange.
  * The time does not count toward statement_timeout; see timeout.c.
  */
-extern const SiftReason *sift_converse(SiftWork work, void *arg);
+extern const SiftReason *sift_attempt_with_server(SiftWork work, void *arg);
 extern bool sift_client_is_busy(void);
 
 /* Sends a request and its attachments (StringInfos); returns the reply's JSON. */

@@ -61,7 +61,7 @@ send_first(const char *bare, SiftScramStep step)
 }
 
 bool
-sift_scram(const char *password, SiftScramStep step)
+sift_scram_authenticate(const char *password, SiftScramStep step)
 {
 	uint8		random[SCRAM_RAW_NONCE_LEN],
 				salted[SCRAM_KEY_LEN],

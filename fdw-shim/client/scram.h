@@ -11,6 +11,6 @@
 typedef char *(*SiftScramStep) (StringInfo message, int32 expected);
 
 /* After the server's offer of SASL.  True if it proved that it knows the password. */
-extern bool sift_scram(const char *password, SiftScramStep step);
+extern bool sift_scram_authenticate(const char *password, SiftScramStep step);
 
 #endif							/* SIFT_SCRAM_H */

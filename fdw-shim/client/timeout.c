@@ -63,16 +63,16 @@ sift_resume_statement_timeout(void)
 }
 
 TimestampTz
-sift_give_up_time(void)
+sift_deadline(void)
 {
 	/* A tenth is kept back, so that noticing the time and cleaning up cost the normal plan nothing. */
 	return paused_at == 0 ? DT_NOEND : paused_at + allowance_us - timeout_us / 10;
 }
 
 void
-sift_check_give_up_time(void)
+sift_check_deadline(void)
 {
-	if (paused_at != 0 && GetCurrentTimestamp() >= sift_give_up_time())
+	if (paused_at != 0 && GetCurrentTimestamp() >= sift_deadline())
 		sift_decline(SIFT_REASON_TIMEOUT, "sift did not answer within statement_timeout");
 }
 

@@ -12,10 +12,10 @@ extern void sift_pause_statement_timeout(void);
 extern void sift_resume_statement_timeout(void);
 
 /* When the work must give way to the normal plan; DT_NOEND if there is no statement_timeout. */
-extern TimestampTz sift_give_up_time(void);
+extern TimestampTz sift_deadline(void);
 
 /* Ends the attempt in progress once that time has come. */
-extern void sift_check_give_up_time(void);
+extern void sift_check_deadline(void);
 
 /* How long to bear with a silent server: "usual", or less under a short statement_timeout. */
 extern int	sift_silence_limit_ms(int usual_ms);

@@ -12,12 +12,12 @@
 #include "causes.h"
 #include "reply.h"
 
-typedef struct Deparsing
+typedef struct DeparseContext
 {
 	SiftTree   *tree;
 	SiftNode   *node;
 	const char *text;
-} Deparsing;
+} DeparseContext;
 
 List *
 sift_make_cause(SiftReasonCode code, const char *message, const char *expression)
@@ -49,7 +49,7 @@ context_of(SiftTree *tree, int level)
 static void
 deparse(void *arg)
 {
-	Deparsing  *work = arg;
+	DeparseContext *work = arg;
 	Node	   *node = work->node->node;
 	Query	   *level;
 
@@ -91,7 +91,7 @@ sift_read_causes(JsonbContainer *reply, SiftTree *tree)
 	foreach(cell, causes)
 	{
 		JsonbContainer *cause = lfirst(cell);
-		Deparsing	work = {tree, NULL, ""};
+		DeparseContext work = {tree, NULL, ""};
 
 		/* What cannot be deparsed outside its statement goes without its text. */
 		if (sift_reply_has(cause, "node"))

@@ -77,7 +77,7 @@ hides_rows(Node *node, void *context)
  * by their values, so its counts would tell what hidden rows hold.
  */
 void
-sift_append_audience(StringInfo request, ForeignScanState *scan, const SiftFragment *fragment)
+sift_append_explain_options(StringInfo request, ForeignScanState *scan, const SiftFragment *fragment)
 {
 	Instrumentation *instrument = scan->ss.ps.instrument;
 
@@ -234,7 +234,7 @@ print_causes(List *causes, ExplainState *es)
 
 /* While it plans, the server cannot tell whether a match will find a sidecar. */
 static List *
-causes_beside(const char *sidecar, List *causes)
+causes_not_solved_by(const char *sidecar, List *causes)
 {
 	List	   *kept = NIL;
 	ListCell   *cell;
@@ -294,7 +294,7 @@ sift_explain_scan(ForeignScanState *scan, const SiftFragment *fragment, const Si
 		ExplainPropertyBool("Sift Cached", true, es);
 	if (rows->lookups > 0)
 		ExplainPropertyInteger("Sift Lookups", NULL, rows->lookups, es);
-	print_reasons(fragment, causes_beside(rows->sidecar, fragment->causes), fallback, es);
+	print_reasons(fragment, causes_not_solved_by(rows->sidecar, fragment->causes), fallback, es);
 	if (rows->reply != NULL && es->timing && sift_reply_has(rows->reply, "time"))
 		print_time(rows, es);
 	if (es->verbose)

@@ -22,7 +22,7 @@ extern SiftExplaining sift_explaining;
 extern void sift_init_explain(void);
 
 /* Appends the member that asks the server for an explanation. */
-extern void sift_append_audience(StringInfo request, ForeignScanState *scan, const SiftFragment *fragment);
+extern void sift_append_explain_options(StringInfo request, ForeignScanState *scan, const SiftFragment *fragment);
 
 /* "rows" is NULL if the scan has not run.  "fallback" is why its child supplies the rows, if it does. */
 extern void sift_explain_scan(ForeignScanState *scan, const SiftFragment *fragment, const SiftRows *rows,

@@ -7,9 +7,6 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "access/transam.h"
-#include "catalog/pg_am.h"
 #include "catalog/pg_class.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
@@ -18,13 +15,11 @@
 #include "utils/guc.h"
 #include "utils/json.h"
 #include "utils/snapmgr.h"
-#include "utils/syscache.h"
 
 #include "causes.h"
 #include "explain.h"
 #include "foreign.h"
-#include "normalize.h"
-#include "not_in.h"
+#include "inquiry.h"
 #include "planner.h"
 #include "relation.h"
 #include "reply.h"
@@ -35,29 +30,15 @@
 
 PG_FUNCTION_INFO_V1(sift_inquire);
 
-typedef struct Inquiry
-{
-	char	   *sql;
-	Query	   *query;
-	bool		advises;
-	PlannedStmt *normal;
-	int			scans;
-	List	   *causes;
-	StringInfoData fragments;	/* their assessments, as JSON with commas between */
-	const SiftReason *undescribed;
-	StringInfoData not_in;		/* the members of a JSON object */
-	char	   *assessment;		/* of the statement */
-} Inquiry;
-
 static void
-add_cause(Inquiry *inquiry, SiftReasonCode code, const char *message, const char *expression)
+add_cause(SiftInquiry *inquiry, SiftReasonCode code, const char *message, const char *expression)
 {
 	inquiry->causes = list_append_unique(inquiry->causes, sift_make_cause(code, message, expression));
 }
 
 /* Unless the causes already have it, with its expression. */
 static void
-add_reason(Inquiry *inquiry, const SiftReason *reason)
+add_reason(SiftInquiry *inquiry, const SiftReason *reason)
 {
 	ListCell   *cell;
 
@@ -70,7 +51,7 @@ add_reason(Inquiry *inquiry, const SiftReason *reason)
 }
 
 static void
-describe(Inquiry *inquiry, ForeignScanState *scan, const SiftFragment *fragment)
+describe(SiftInquiry *inquiry, ForeignScanState *scan, const SiftFragment *fragment)
 {
 	SiftRows	described = {0};
 	const SiftReason *reason = sift_describe(scan, fragment, inquiry->advises, &described);
@@ -86,7 +67,7 @@ describe(Inquiry *inquiry, ForeignScanState *scan, const SiftFragment *fragment)
 }
 
 static bool
-visit_scans(PlanState *node, Inquiry *inquiry)
+visit_scans(PlanState *node, SiftInquiry *inquiry)
 {
 	const SiftFragment *fragment = sift_fragment_of(node);
 
@@ -101,21 +82,21 @@ visit_scans(PlanState *node, Inquiry *inquiry)
 }
 
 static void
-set_for_now(const char *name, const char *value)
+set_temporarily(const char *name, const char *value)
 {
 	set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
 }
 
 static PlannedStmt *
-plan(Inquiry *inquiry, bool enabled)
+plan(SiftInquiry *inquiry, bool enabled)
 {
-	set_for_now("sift.enabled", enabled ? "on" : "off");
+	set_temporarily("sift.enabled", enabled ? "on" : "off");
 	return pg_plan_query(copyObject(inquiry->query), inquiry->sql, CURSOR_OPT_PARALLEL_OK, NULL);
 }
 
 /* The planner says nothing of a statement that it never offered to the server. */
 static void
-explain_silence(Inquiry *inquiry)
+explain_not_offered(SiftInquiry *inquiry)
 {
 	int			known = list_length(inquiry->causes);
 	ListCell   *cell;
@@ -138,32 +119,16 @@ explain_silence(Inquiry *inquiry)
 		add_cause(inquiry, SIFT_REASON_NO_GAIN, "the normal plan reads no mirrored table", "");
 }
 
-static void
-append_member(StringInfo json, const char *key, const char *value)
+void
+sift_append_member(StringInfo json, const char *key, const char *value)
 {
 	appendStringInfo(json, "%s\"%s\":", json->len > 0 && json->data[json->len - 1] != '{' ? "," : "", key);
 	escape_json(json, value);
 }
 
-/* Planning the text shows that it works. */
-static void
-try_not_exists(Inquiry *inquiry)
-{
-	const char *kept;
-	char	   *sql = sift_rewrite_not_in(inquiry->sql, &kept);
-
-	if (kept != NULL)
-		append_member(&inquiry->not_in, "kept", kept);
-	if (sql == NULL)
-		return;
-	append_member(&inquiry->not_in, "rewritten", sql);
-	appendStringInfo(&inquiry->not_in, ",\"rewrittenCost\":%.0f",
-					 pg_plan_query(sift_analyze(sql), sql, CURSOR_OPT_PARALLEL_OK, NULL)->planTree->total_cost);
-}
-
 /* Settings that keep the statement from the server are named, then lifted to see what else would. */
 static void
-examine(Inquiry *inquiry)
+examine(SiftInquiry *inquiry)
 {
 	int			nestlevel = NewGUCNestLevel();
 	QueryDesc  *desc;
@@ -178,13 +143,13 @@ examine(Inquiry *inquiry)
 		add_cause(inquiry, SIFT_REASON_NOT_TRANSPARENT, "the query names no foreign table of sift's, and sift.transparent is off", "");
 	inquiry->normal = plan(inquiry, false);
 	ExecCheckRTPerms(inquiry->normal->rtable, true);
-	add_reason(inquiry, search.scored ? NULL : sift_too_cheap(inquiry->normal));
+	add_reason(inquiry, search.scored ? NULL : sift_reason_if_cheap(inquiry->normal));
 	if (inquiry->advises)
-		try_not_exists(inquiry);
+		sift_try_not_exists(inquiry);
 
-	set_for_now("sift.transparent", "on");
-	if (sift_too_cheap(inquiry->normal) != NULL)
-		set_for_now("sift.min_cost", "0");
+	set_temporarily("sift.transparent", "on");
+	if (sift_reason_if_cheap(inquiry->normal) != NULL)
+		set_temporarily("sift.min_cost", "0");
 	desc = CreateQueryDesc(plan(inquiry, true), inquiry->sql, GetActiveSnapshot(), InvalidSnapshot,
 						   None_Receiver, NULL, NULL, 0);
 	ExecutorStart(desc, EXEC_FLAG_EXPLAIN_ONLY);
@@ -192,12 +157,12 @@ examine(Inquiry *inquiry)
 	ExecutorEnd(desc);
 	FreeQueryDesc(desc);
 	if (inquiry->scans == 0)
-		explain_silence(inquiry);
+		explain_not_offered(inquiry);
 	AtEOXact_GUC(true, nestlevel);
 }
 
-static void
-append_causes(StringInfo json, List *causes)
+void
+sift_append_causes(StringInfo json, List *causes)
 {
 	ListCell   *cell;
 
@@ -205,97 +170,18 @@ append_causes(StringInfo json, List *causes)
 	foreach(cell, causes)
 	{
 		appendStringInfoString(json, foreach_current_index(cell) > 0 ? ",{" : "{");
-		append_member(json, "code", sift_reason_name(sift_cause_code(lfirst(cell))));
-		append_member(json, "message", sift_cause_message(lfirst(cell)));
-		append_member(json, "expression", sift_cause_expression(lfirst(cell)));
+		sift_append_member(json, "code", sift_reason_name(sift_cause_code(lfirst(cell))));
+		sift_append_member(json, "message", sift_cause_message(lfirst(cell)));
+		sift_append_member(json, "expression", sift_cause_expression(lfirst(cell)));
 		appendStringInfoChar(json, '}');
 	}
 	appendStringInfoChar(json, ']');
 }
 
-/* NULL if `sift add` would take the table. */
-static const char *
-obstacle_to_mirror(Oid relid)
-{
-	Form_pg_class class = (Form_pg_class) GETSTRUCT(SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid)));
-
-	if (relid < FirstNormalObjectId)
-		return "belongs to PostgreSQL";
-	if (class->relpersistence != RELPERSISTENCE_PERMANENT)
-		return "is temporary or unlogged";
-	if (class->relkind == RELKIND_PARTITIONED_TABLE ||
-		(class->relkind == RELKIND_RELATION && class->relam == HEAP_TABLE_AM_OID))
-		return NULL;
-	return "is not an ordinary table";
-}
-
-static void
-append_obstacles(StringInfo json, SiftTree *tree)
-{
-	ListCell   *cell;
-
-	appendStringInfoString(json, ",\"obstacles\":[");
-	foreach(cell, tree->nodes)
-	{
-		SiftNode   *node = lfirst(cell);
-		Oid			relid = node->kind == SIFT_NODE_TABLE ? ((RangeTblEntry *) node->node)->relid : InvalidOid;
-		const char *obstacle = OidIsValid(relid) ? obstacle_to_mirror(relid) : NULL;
-
-		if (obstacle != NULL)
-			appendStringInfo(json, "%s{\"oid\":%u,\"why\":\"%s\"}",
-							 json->data[json->len - 1] == '[' ? "" : ",", relid, obstacle);
-	}
-	appendStringInfoChar(json, ']');
-}
-
-static void
-ask_for_advice(void *arg)
-{
-	Inquiry    *inquiry = arg;
-	Query	   *query = copyObject(inquiry->query);
-	StringInfoData request;
-	JsonbContainer *reply;
-
-	if (!OidIsValid(sift_server_oid()))
-		sift_decline(SIFT_REASON_UNAVAILABLE, "this database has no foreign server \"sift\"; run sift init");
-	initStringInfo(&request);
-	appendStringInfo(&request, "{\"call\":\"advise\",\"version\":\"%s\",\"cost\":%.0f,\"fragments\":[%s],\"notIn\":{%s},",
-					 sift_version, inquiry->normal->planTree->total_cost, inquiry->fragments.data, inquiry->not_in.data);
-	append_causes(&request, inquiry->causes);
-	if (inquiry->undescribed != NULL)
-	{
-		appendStringInfoString(&request, ",\"undescribed\":{");
-		append_member(&request, "code", sift_reason_name(inquiry->undescribed->code));
-		append_member(&request, "message", inquiry->undescribed->message);
-		appendStringInfoChar(&request, '}');
-	}
-	appendStringInfoString(&request, ",\"query\":");
-	sift_expand_foreign_tables(query);
-	append_obstacles(&request, sift_serialize(sift_normalize(query), &request));
-	appendStringInfoChar(&request, '}');
-
-	reply = sift_ask(SIFT_CALL_PLAN, &request, NIL);
-	sift_end_exchange();
-	inquiry->assessment = JsonbToCString(NULL, sift_reply_object(reply, "assessment"), 0);
-}
-
-static void
-append_assessment(StringInfo json, Inquiry *inquiry)
-{
-	const SiftReason *reason = sift_converse(ask_for_advice, inquiry);
-
-	appendStringInfo(json, ",\"assessment\":%s", reason == NULL ? inquiry->assessment :
-					 "{\"findings\":[{\"check\":\"all\",\"verdict\":\"not assessed\"");
-	if (reason == NULL)
-		return;
-	append_member(json, "why", reason->message);
-	appendStringInfoString(json, "}]}");
-}
-
 Datum
 sift_inquire(PG_FUNCTION_ARGS)
 {
-	Inquiry		inquiry = {.sql = text_to_cstring(PG_GETARG_TEXT_PP(0)),.advises = PG_GETARG_BOOL(1)};
+	SiftInquiry inquiry = {.sql = text_to_cstring(PG_GETARG_TEXT_PP(0)),.advises = PG_GETARG_BOOL(1)};
 	SiftExplaining before = sift_explaining;
 	StringInfoData json;
 
@@ -319,9 +205,9 @@ sift_inquire(PG_FUNCTION_ARGS)
 
 	initStringInfo(&json);
 	appendStringInfoChar(&json, '{');
-	append_causes(&json, inquiry.causes);
+	sift_append_causes(&json, inquiry.causes);
 	if (inquiry.advises)
-		append_assessment(&json, &inquiry);
+		sift_append_assessment(&json, &inquiry);
 	appendStringInfoChar(&json, '}');
 	PG_RETURN_TEXT_P(cstring_to_text_with_len(json.data, json.len));
 }

@@ -23,12 +23,12 @@
 #include "foreign_table.h"
 #include "not_in.h"
 
-typedef struct Rewriting
+typedef struct RewriteContext
 {
 	Query	   *level;
 	bool		changed;
 	const char *kept;
-} Rewriting;
+} RewriteContext;
 
 static Node *
 without_relabel(Node *node)
@@ -81,7 +81,7 @@ is_plain(Query *query)
 }
 
 static void
-rewrite(SubLink *link, Rewriting *work)
+rewrite(SubLink *link, RewriteContext *work)
 {
 	Query	   *subquery = castNode(Query, link->subselect);
 	OpExpr	   *test = (OpExpr *) link->testexpr;
@@ -105,7 +105,7 @@ rewrite(SubLink *link, Rewriting *work)
 }
 
 static bool
-visit(Node *node, Rewriting *work)
+visit(Node *node, RewriteContext *work)
 {
 	if (node == NULL)
 		return false;
@@ -136,7 +136,7 @@ sift_rewrite_not_in(const char *sql, const char **kept)
 
 	/* Not rewritten, so that views stay views. */
 	Query	   *query = parse_analyze_varparams(linitial(pg_parse_query(sql)), sql, &types, &ntypes, NULL);
-	Rewriting	work = {0};
+	RewriteContext work = {0};
 
 	visit((Node *) query, &work);
 	*kept = work.kept;

@@ -16,7 +16,6 @@
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "commands/tablecmds.h"
-#include "executor/spi.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "storage/proc.h"
@@ -30,7 +29,6 @@
 #include "attempt.h"
 #include "foreign.h"
 #include "foreign_table.h"
-#include "role.h"
 #include "schema.h"
 
 /* How often DDL waits for the heap table while it keeps the foreign tables' readers out. */
@@ -92,9 +90,9 @@ static void
 lock_briefly(void *heap)
 {
 	int			level = NewGUCNestLevel();
-	int			patience = Max(DeadlockTimeout / 4 * 3, 1);
+	int			wait_ms = Max(DeadlockTimeout / 4 * 3, 1);
 
-	(void) set_config_option("lock_timeout", psprintf("%d", LockTimeout > 0 ? Min(LockTimeout, patience) : patience),
+	(void) set_config_option("lock_timeout", psprintf("%d", LockTimeout > 0 ? Min(LockTimeout, wait_ms) : wait_ms),
 							 PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
 	LockRelationOid(*(Oid *) heap, AccessExclusiveLock);
 	AtEOXact_GUC(true, level);
@@ -261,43 +259,4 @@ sift_foreign_tables_before_ddl(Node *stmt)
 		before_alter((AlterTableStmt *) stmt);
 	else if (IsA(stmt, DropStmt) && ((DropStmt *) stmt)->removeType == OBJECT_TABLE)
 		before_drop((DropStmt *) stmt);
-}
-
-PG_FUNCTION_INFO_V1(sift_alter_columns);
-
-/*
- * sift.alter_columns(foreign_table regclass, statement text), for superusers.
- *
- * Changing a column's type parses the table's constraints, defaults and
- * statistics again, which can run its owner's code.  So a table that has any is
- * altered as its owner.  Others are not, since the owner may lack the right to
- * name a column's type.  The lock comes first, so that none can be added later.
- */
-Datum
-sift_alter_columns(PG_FUNCTION_ARGS)
-{
-	Oid			relid = PG_GETARG_OID(0);
-	char	   *statement = text_to_cstring(PG_GETARG_TEXT_PP(1));
-	Relation	table;
-	TupleConstr *constraints;
-	bool		has_expressions;
-	SiftSavedRole saved;
-
-	if (!superuser() || !sift_is_foreign_table(relid))
-		ereport(ERROR,
-				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				 errmsg("must be superuser, and name one of sift's foreign tables")));
-	table = table_open(relid, AccessExclusiveLock);
-	constraints = RelationGetDescr(table)->constr;
-	has_expressions = RelationGetStatExtList(table) != NIL ||
-		(constraints != NULL && constraints->num_check + constraints->num_defval > 0);
-	table_close(table, NoLock);
-
-	saved = has_expressions ? sift_become_owner(relid) : sift_become_superuser();
-	SPI_connect();
-	if (SPI_execute(statement, false, 0) != SPI_OK_UTILITY)
-		elog(ERROR, "the statement is not DDL");
-	SPI_finish();
-	sift_restore_role(saved);
-	PG_RETURN_VOID();
 }

@@ -15,7 +15,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "fields.h"
+#include "csv.h"
 #include "heaprows.h"
 
 typedef struct RowWriter

@@ -73,7 +73,7 @@ has_stalled(void)
 }
 
 static void
-check(void)
+check_job(void)
 {
 	if (reason_to_end != NULL)
 		return;
@@ -133,7 +133,7 @@ sift_guard_job(PG_FUNCTION_ARGS)
 	held_mode = PG_GETARG_BOOL(1) ? ShareUpdateExclusiveLock : AccessShareLock;
 	stall_limit_ms = PG_GETARG_INT32(2);
 
-	timer = RegisterTimeout(USER_TIMEOUT, check);
+	timer = RegisterTimeout(USER_TIMEOUT, check_job);
 	RegisterSubXactCallback(restart_after_error, NULL);
 	before_shmem_exit(explain_termination, 0);
 	start_timer();

@@ -25,9 +25,9 @@
 #include "utils/rel.h"
 #include "utils/ruleutils.h"
 
+#include "canonical.h"
 #include "predicate.h"
 #include "role.h"
-#include "text.h"
 
 PG_FUNCTION_INFO_V1(sift_predicate_tree);
 PG_FUNCTION_INFO_V1(sift_predicate_text);

@@ -22,21 +22,22 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "canonical.h"
 #include "changelog.h"
 #include "exclusion.h"
 #include "facts.h"
 #include "heaprows.h"
 #include "predicate.h"
-#include "text.h"
+#include "type_info.h"
 
 /* Large enough to make the cost of a row of COPY vanish, small enough to stay in cache. */
 #define CHUNK_BYTES (256 * 1024)
 
-typedef struct Reading
+typedef struct ChunkReader
 {
 	SiftRowCursor cursor;
 	List	   *attnums;
-} Reading;
+} ChunkReader;
 
 PG_FUNCTION_INFO_V1(sift_describe_leaf);
 PG_FUNCTION_INFO_V1(sift_read_pages);
@@ -223,7 +224,7 @@ next_chunk(FunctionCallInfo fcinfo, SiftAddresses (*choose) (FunctionCallInfo, R
 	StringInfo	csv = begin_bytea();
 	int			nestlevel = sift_begin_canonical();
 	FuncCallContext *calls;
-	Reading    *reading;
+	ChunkReader *reader;
 
 	if (SRF_IS_FIRSTCALL())
 	{
@@ -232,18 +233,18 @@ next_chunk(FunctionCallInfo fcinfo, SiftAddresses (*choose) (FunctionCallInfo, R
 
 		calls = SRF_FIRSTCALL_INIT();
 		caller = MemoryContextSwitchTo(calls->multi_call_memory_ctx);
-		calls->user_fctx = reading = palloc0(sizeof(Reading));
-		reading->attnums = wanted_attnums(leaf, PG_GETARG_ARRAYTYPE_P(PG_NARGS() - 1));
-		reading->cursor.addresses = choose(fcinfo, leaf);
-		reading->cursor.strategy = GetAccessStrategy(BAS_BULKREAD);
-		reading->cursor.filter = condition[0] == '\0' ? NULL : sift_bind_predicate(leaf, condition);
+		calls->user_fctx = reader = palloc0(sizeof(ChunkReader));
+		reader->attnums = wanted_attnums(leaf, PG_GETARG_ARRAYTYPE_P(PG_NARGS() - 1));
+		reader->cursor.addresses = choose(fcinfo, leaf);
+		reader->cursor.strategy = GetAccessStrategy(BAS_BULKREAD);
+		reader->cursor.filter = condition[0] == '\0' ? NULL : sift_bind_predicate(leaf, condition);
 		MemoryContextSwitchTo(caller);
 	}
 	calls = SRF_PERCALL_SETUP();
-	reading = calls->user_fctx;
+	reader = calls->user_fctx;
 
 	enlargeStringInfo(csv, CHUNK_BYTES);
-	(void) sift_write_rows(csv, CHUNK_BYTES, leaf, reading->attnums, GetActiveSnapshot(), &reading->cursor);
+	(void) sift_write_rows(csv, CHUNK_BYTES, leaf, reader->attnums, GetActiveSnapshot(), &reader->cursor);
 	sift_end_canonical(nestlevel);
 	table_close(leaf, NoLock);
 

@@ -28,7 +28,7 @@
 #include "predicate.h"
 #include "relation.h"
 #include "store.h"
-#include "text.h"
+#include "type_info.h"
 
 /* How many pages of unmirrored leaves one scan may send whole. */
 #define SMALL_PAGES 64
@@ -45,9 +45,9 @@
 typedef struct RelationScan
 {
 	StringInfo	json;
-	SiftEnclosures *enclosures;
+	SiftPayload *payload;
 	Snapshot	snapshot;
-	const SiftDemand *demand;
+	const SiftExecution *execution;
 	double	   *budget;
 	Oid			table;
 	Bitmapset  *excluded;		/* of the table's columns */
@@ -66,13 +66,13 @@ qualified_name(Relation rel)
 }
 
 static const char *
-because(const char *predicate, Relation rel)
+sentence_about(const char *predicate, Relation rel)
 {
 	return psprintf("%s %s", qualified_name(rel), predicate);
 }
 
 static List *
-family_of(Oid relid, bool inherit)
+table_and_descendants(Oid relid, bool inherit)
 {
 	return inherit && has_subclass(relid) ? find_all_inheritors(relid, NoLock, NULL) : list_make1_oid(relid);
 }
@@ -120,14 +120,14 @@ count_as_small(Relation leaf, BlockNumber *pages)
 	return true;
 }
 
-SiftSource
+SiftTableSource
 sift_relation_source(Oid relid, bool inherit)
 {
-	SiftSource	source = SIFT_SOURCE_SMALL;
+	SiftTableSource source = SIFT_SOURCE_SMALL;
 	BlockNumber pages = 0;
 	ListCell   *cell;
 
-	foreach(cell, family_of(relid, inherit))
+	foreach(cell, table_and_descendants(relid, inherit))
 	{
 		Relation	rel = open_if_free(lfirst_oid(cell));
 		SiftCapture capture;
@@ -150,7 +150,7 @@ sift_relation_source(Oid relid, bool inherit)
 }
 
 static bool
-spend(RelationScan *scan, double cost)
+charge_budget(RelationScan *scan, double cost)
 {
 	if (cost > *scan->budget)
 		return false;
@@ -188,8 +188,8 @@ attach(RelationScan *scan, const char *key, StringInfo csv)
 {
 	if (csv->len == 0)
 		return;
-	appendStringInfo(scan->json, ",\"%s\":%d", key, list_length(scan->enclosures->attachments));
-	scan->enclosures->attachments = lappend(scan->enclosures->attachments, csv);
+	appendStringInfo(scan->json, ",\"%s\":%d", key, list_length(scan->payload->attachments));
+	scan->payload->attachments = lappend(scan->payload->attachments, csv);
 	scan->live_bytes += csv->len;
 }
 
@@ -200,11 +200,11 @@ append_changes(RelationScan *scan, Relation leaf, List *attnums, SiftChanges cha
 	SiftRowCursor cursor = {.addresses = changes.added};
 	SiftSentLeaf *sent;
 
-	if (!spend(scan, cost_of_rows(leaf, changes.added, list_length(attnums)) +
+	if (!charge_budget(scan, cost_of_rows(leaf, changes.added, list_length(attnums)) +
 			   changes.removed.count * cpu_tuple_cost))
-		return because(too_many, leaf);
+		return sentence_about(too_many, leaf);
 
-	if (scan->enclosures == NULL)
+	if (scan->payload == NULL)
 	{
 		appendStringInfo(scan->json, ",\"pending\":%.0f",
 						 Max(estimate_rows(leaf, changes.added), estimate_rows(leaf, changes.removed)));
@@ -212,7 +212,7 @@ append_changes(RelationScan *scan, Relation leaf, List *attnums, SiftChanges cha
 	}
 	sent = palloc(sizeof(SiftSentLeaf));
 	*sent = (SiftSentLeaf) {RelationGetRelid(leaf), attnums};
-	scan->enclosures->leaves = lappend(scan->enclosures->leaves, sent);
+	scan->payload->leaves = lappend(scan->payload->leaves, sent);
 	if (changes.removed.count > 0)
 	{
 		StringInfo	csv = makeStringInfo();
@@ -225,7 +225,7 @@ append_changes(RelationScan *scan, Relation leaf, List *attnums, SiftChanges cha
 		StringInfo	csv = makeStringInfo();
 
 		if (!sift_write_rows(csv, MAX_LIVE_BYTES - scan->live_bytes, leaf, attnums, scan->snapshot, &cursor))
-			return because(too_many, leaf);
+			return sentence_about(too_many, leaf);
 		attach(scan, "rows", csv);
 	}
 	return NULL;
@@ -233,33 +233,33 @@ append_changes(RelationScan *scan, Relation leaf, List *attnums, SiftChanges cha
 
 /* Sets *facts and scan->entries, or returns why the leaf's log cannot be relied on. */
 static const char *
-consult_log(RelationScan *scan, Relation leaf, const SiftCapture *capture, char **facts)
+check_and_read_log(RelationScan *scan, Relation leaf, const SiftCapture *capture, char **facts)
 {
 	Relation	log;
 	const char *reason = NULL;
 	BlockNumber blocks;
 
 	if (!ConditionalLockRelationOid(capture->log, AccessShareLock))
-		return because("has a change log that is locked", leaf);
+		return sentence_about("has a change log that is locked", leaf);
 	log = sift_try_open_log(capture->log, NoLock);
 	if (log == NULL)
-		return because("has no change log", leaf);
+		return sentence_about("has no change log", leaf);
 
 	blocks = RelationGetNumberOfBlocks(log);
 	*facts = sift_leaf_facts(leaf, log, capture, scan->snapshot);
 	if (*facts == NULL)
-		reason = because("was rewritten, or had its triggers changed, since its mirror was refreshed", leaf);
+		reason = sentence_about("was rewritten, or had its triggers changed, since its mirror was refreshed", leaf);
 	else if (blocks >= capture->log_limit)
-		reason = because("has a change log that overflowed; the next refresh rebuilds its mirror", leaf);
+		reason = sentence_about("has a change log that overflowed; the next refresh rebuilds its mirror", leaf);
 	else if (scan->log != capture->log)
 	{
-		if (spend(scan, blocks * seq_page_cost))
+		if (charge_budget(scan, blocks * seq_page_cost))
 		{
 			scan->entries = sift_read_log(log, scan->snapshot);
 			scan->log = capture->log;
 		}
 		else
-			reason = because("has too long a change log", leaf);
+			reason = sentence_about("has too long a change log", leaf);
 	}
 
 	/* Unlocked at once, so that trimming it never waits for, or cancels, a long query. */
@@ -279,23 +279,23 @@ append_mirror(RelationScan *scan, Relation leaf, List *attnums, SiftChanges *cha
 	ListCell   *cell;
 
 	if (!sift_find_capture(leaf, &capture))
-		return because("has no mirror", leaf);
+		return sentence_about("has no mirror", leaf);
 
 	/* A statement that is still running has not logged all its rows. */
 	if (CheckRelationLockedByMe(leaf, RowExclusiveLock, true))
-		return because("was written or altered by this transaction", leaf);
+		return sentence_about("was written or altered by this transaction", leaf);
 
 	manifest = sift_read_manifest(RelationGetRelid(leaf), scan->snapshot);
 	if (manifest == NULL)
-		return because("had no finished mirror when this snapshot was taken", leaf);
-	reason = consult_log(scan, leaf, &capture, &facts);
+		return sentence_about("had no finished mirror when this snapshot was taken", leaf);
+	reason = check_and_read_log(scan, leaf, &capture, &facts);
 	if (reason != NULL)
 		return reason;
 
 	/* Live rows are sent whether or not they meet it: the statement's own conditions drop the others. */
 	predicate = sift_manifest_predicate(manifest);
-	if (predicate != NULL && !sift_demand_implies(scan->demand, scan->table, leaf, predicate))
-		return because("has a partial mirror, whose --where the query's conditions do not imply", leaf);
+	if (predicate != NULL && !sift_conditions_imply(scan->execution, scan->table, leaf, predicate))
+		return sentence_about("has a partial mirror, whose --where the query's conditions do not imply", leaf);
 
 	appendStringInfoString(scan->json, ",\"mirror\":{\"manifest\":");
 	escape_json(scan->json, manifest);
@@ -324,10 +324,10 @@ append_leaf(RelationScan *scan, Relation leaf)
 		AttrNumber	attnum = get_attnum(RelationGetRelid(leaf), NameStr(column->attname));
 
 		if (attnum <= 0 || TupleDescAttr(RelationGetDescr(leaf), attnum - 1)->atttypid != column->atttypid)
-			return because("does not have its parent's columns", leaf);
+			return sentence_about("does not have its parent's columns", leaf);
 		if (bms_is_member(column->attnum, scan->excluded) || bms_is_member(attnum, excluded))
-			return because(psprintf("has a column, %s, that is excluded from its mirror",
-									quote_identifier(NameStr(column->attname))), leaf);
+			return sentence_about(psprintf("has a column, %s, that is excluded from its mirror",
+										   quote_identifier(NameStr(column->attname))), leaf);
 		attnums = lappend_int(attnums, attnum);
 	}
 
@@ -356,11 +356,11 @@ append_columns(RelationScan *scan, Relation table, List *attnums)
 		Form_pg_attribute column;
 
 		if (attnum < 1 || attnum > RelationGetNumberOfAttributes(table))
-			return because("has system columns, which no mirror holds", table);
+			return sentence_about("has system columns, which no mirror holds", table);
 		column = TupleDescAttr(RelationGetDescr(table), attnum - 1);
 		if (column->attisdropped || !sift_type_is_portable(column->atttypid))
-			return because(psprintf("has a column, %s, whose type no mirror can hold",
-									quote_identifier(NameStr(column->attname))), table);
+			return sentence_about(psprintf("has a column, %s, whose type no mirror can hold",
+										   quote_identifier(NameStr(column->attname))), table);
 
 		appendStringInfoString(scan->json, scan->columns == NIL ? "{\"name\":" : ",{\"name\":");
 		escape_json(scan->json, NameStr(column->attname));
@@ -391,12 +391,12 @@ static const char *
 append_leaves(RelationScan *scan, Relation table, bool inherit, EState *estate)
 {
 	Oid			relid = RelationGetRelid(table);
-	List	   *family = family_of(relid, inherit);
+	List	   *tables = table_and_descendants(relid, inherit);
 	int			leaves = 0;
 	ListCell   *cell;
 
 	appendStringInfoString(scan->json, ",\"leaves\":[");
-	foreach(cell, family)
+	foreach(cell, tables)
 	{
 		Relation	rel;
 		const char *reason = NULL;
@@ -405,7 +405,7 @@ append_leaves(RelationScan *scan, Relation table, bool inherit, EState *estate)
 			continue;
 		rel = open_if_free(lfirst_oid(cell));
 		if (rel == NULL)
-			return because("has a partition or child that another transaction has locked", table);
+			return sentence_about("has a partition or child that another transaction has locked", table);
 		if (holds_rows(rel, relid))
 		{
 			if (leaves++ > 0)
@@ -419,17 +419,17 @@ append_leaves(RelationScan *scan, Relation table, bool inherit, EState *estate)
 	appendStringInfoChar(scan->json, ']');
 
 	/* The list was made before its members were locked. */
-	if (list_length(family) > 1 && !equal(family, family_of(relid, inherit)))
-		return because("is gaining or losing a partition or child", table);
+	if (list_length(tables) > 1 && !equal(tables, table_and_descendants(relid, inherit)))
+		return sentence_about("is gaining or losing a partition or child", table);
 	return NULL;
 }
 
 const char *
-sift_append_relation(StringInfo json, SiftEnclosures *enclosures, Oid relid, bool inherit, List *attnums,
-					 EState *estate, const SiftDemand *demand, double *budget)
+sift_append_relation(StringInfo json, SiftPayload *payload, Oid relid, bool inherit, List *attnums,
+					 EState *estate, const SiftExecution *execution, double *budget)
 {
-	RelationScan scan = {.json = json,.enclosures = enclosures,.snapshot = estate->es_snapshot,.budget = budget,
-	.demand = demand,.table = relid};
+	RelationScan scan = {.json = json,.payload = payload,.snapshot = estate->es_snapshot,.budget = budget,
+	.execution = execution,.table = relid};
 	Relation	table;
 	const char *reason;
 

@@ -11,12 +11,12 @@
 #include "implication.h"
 
 /* TableRange.source of protocol/tree.ts */
-typedef enum SiftSource
+typedef enum SiftTableSource
 {
 	SIFT_SOURCE_NONE,
 	SIFT_SOURCE_SMALL,
 	SIFT_SOURCE_MIRROR
-} SiftSource;
+} SiftTableSource;
 
 typedef struct SiftSentLeaf
 {
@@ -25,14 +25,14 @@ typedef struct SiftSentLeaf
 } SiftSentLeaf;
 
 /* What a call holds besides its JSON. */
-typedef struct SiftEnclosures
+typedef struct SiftPayload
 {
 	List	   *attachments;	/* StringInfos of CSV */
 	List	   *leaves;			/* SiftSentLeafs, each locked until the transaction ends */
-} SiftEnclosures;
+} SiftPayload;
 
 /* The caller holds a lock on the table. */
-extern SiftSource sift_relation_source(Oid relid, bool inherit);
+extern SiftTableSource sift_relation_source(Oid relid, bool inherit);
 
 /*
  * Appends the table's RelationState as the executor sees it to json, and the
@@ -42,8 +42,8 @@ extern SiftSource sift_relation_source(Oid relid, bool inherit);
  * the canonical settings in force.  With no enclosures, rows are counted and
  * paid for, but not read.
  */
-extern const char *sift_append_relation(StringInfo json, SiftEnclosures *enclosures,
+extern const char *sift_append_relation(StringInfo json, SiftPayload *payload,
 										Oid relid, bool inherit, List *attnums,
-										EState *estate, const SiftDemand *demand, double *budget);
+										EState *estate, const SiftExecution *execution, double *budget);
 
 #endif							/* SIFT_RELATION_H */

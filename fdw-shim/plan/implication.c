@@ -22,7 +22,7 @@
 
 typedef struct Proof
 {
-	const SiftDemand *demand;
+	const SiftExecution *execution;
 	Oid			table;
 	Relation	leaf;
 	List	   *predicate;		/* implicitly ANDed, as all lists of conditions here */
@@ -37,7 +37,7 @@ typedef struct Restatement
 	bool		failed;
 } Restatement;
 
-static bool query_wants_more(Query *query, List *conditions, const Proof *proof);
+static bool query_needs_other_rows(Query *query, List *conditions, const Proof *proof);
 
 static List *
 with_conjuncts(List *conditions, Node *condition)
@@ -74,19 +74,19 @@ restate_var(Var *var, const Restatement *context)
 static Node *
 restate(Node *node, Restatement *context)
 {
-	const SiftDemand *demand = context->proof->demand;
+	const SiftExecution *execution = context->proof->execution;
 	Node	   *restated = NULL;
 
 	if (node == NULL || IsA(node, Const))
 		return copyObject(node);
-	for (int i = 0; i < list_length(demand->parameters); i++)
+	for (int i = 0; i < list_length(execution->parameters); i++)
 	{
-		if (equal(node, list_nth(demand->parameters, i)))
+		if (equal(node, list_nth(execution->parameters, i)))
 		{
 			Const	   *value = makeNullConst(exprType(node), exprTypmod(node), exprCollation(node));
 
-			value->constvalue = demand->values[i].value;
-			value->constisnull = demand->values[i].isnull;
+			value->constvalue = execution->values[i].value;
+			value->constisnull = execution->values[i].isnull;
 			return (Node *) value;
 		}
 	}
@@ -126,14 +126,14 @@ maps_rows(Query *query)
 }
 
 static bool
-range_wants_more(RangeTblEntry *range, int varno, List *conditions, const Proof *proof)
+range_needs_other_rows(RangeTblEntry *range, int varno, List *conditions, const Proof *proof)
 {
 	Expr	   *known;
 
 	if (range->rtekind == RTE_SUBQUERY)
-		return query_wants_more(range->subquery,
-								maps_rows(range->subquery) ? restate_all(conditions, varno, range->subquery, proof) : NIL,
-								proof);
+		return query_needs_other_rows(range->subquery,
+									  maps_rows(range->subquery) ? restate_all(conditions, varno, range->subquery, proof) : NIL,
+									  proof);
 	if (range->rtekind != RTE_RELATION || range->relid != proof->table)
 		return false;
 
@@ -143,7 +143,7 @@ range_wants_more(RangeTblEntry *range, int varno, List *conditions, const Proof 
 }
 
 static bool
-item_wants_more(Query *query, Node *item, List *conditions, const Proof *proof)
+item_needs_other_rows(Query *query, Node *item, List *conditions, const Proof *proof)
 {
 	ListCell   *cell;
 
@@ -152,7 +152,7 @@ item_wants_more(Query *query, Node *item, List *conditions, const Proof *proof)
 	{
 		int			varno = ((RangeTblRef *) item)->rtindex;
 
-		return range_wants_more(rt_fetch(varno, query->rtable), varno, conditions, proof);
+		return range_needs_other_rows(rt_fetch(varno, query->rtable), varno, conditions, proof);
 	}
 	if (IsA(item, JoinExpr))
 	{
@@ -161,32 +161,32 @@ item_wants_more(Query *query, Node *item, List *conditions, const Proof *proof)
 		List	   *on = with_conjuncts(NIL, join->quals);
 		List	   *both = join->jointype == JOIN_INNER ? list_concat_copy(conditions, on) : NIL;
 
-		return item_wants_more(query, join->larg,
-							   join->jointype == JOIN_LEFT ? conditions : join->jointype == JOIN_RIGHT ? on : both, proof) ||
-			item_wants_more(query, join->rarg,
-							join->jointype == JOIN_RIGHT ? conditions : join->jointype == JOIN_LEFT ? on : both, proof);
+		return item_needs_other_rows(query, join->larg,
+									 join->jointype == JOIN_LEFT ? conditions : join->jointype == JOIN_RIGHT ? on : both, proof) ||
+			item_needs_other_rows(query, join->rarg,
+								  join->jointype == JOIN_RIGHT ? conditions : join->jointype == JOIN_LEFT ? on : both, proof);
 	}
 	conditions = with_conjuncts(conditions, castNode(FromExpr, item)->quals);
 	foreach(cell, ((FromExpr *) item)->fromlist)
-		if (item_wants_more(query, lfirst(cell), conditions, proof))
+		if (item_needs_other_rows(query, lfirst(cell), conditions, proof))
 			return true;
 	return false;
 }
 
 /* Finds the queries of sublinks and CTEs. */
 static bool
-expression_wants_more(Node *node, const Proof *proof)
+expression_needs_other_rows(Node *node, const Proof *proof)
 {
 	if (node == NULL)
 		return false;
 	if (IsA(node, Query))
-		return query_wants_more((Query *) node, NIL, proof);
-	return expression_tree_walker(node, expression_wants_more, (void *) proof);
+		return query_needs_other_rows((Query *) node, NIL, proof);
+	return expression_tree_walker(node, expression_needs_other_rows, (void *) proof);
 }
 
 /* The conditions hold for all of its joined rows that matter. */
 static bool
-query_wants_more(Query *query, List *conditions, const Proof *proof)
+query_needs_other_rows(Query *query, List *conditions, const Proof *proof)
 {
 	ListCell   *cell;
 
@@ -195,17 +195,17 @@ query_wants_more(Query *query, List *conditions, const Proof *proof)
 	{
 		RangeTblEntry *range = lfirst_node(RangeTblEntry, cell);
 
-		if (range->rtekind == RTE_SUBQUERY && query_wants_more(range->subquery, NIL, proof))
+		if (range->rtekind == RTE_SUBQUERY && query_needs_other_rows(range->subquery, NIL, proof))
 			return true;
 	}
-	return (query->jointree != NULL && item_wants_more(query, (Node *) query->jointree, conditions, proof)) ||
-		query_tree_walker(query, expression_wants_more, (void *) proof, QTW_IGNORE_RT_SUBQUERIES);
+	return (query->jointree != NULL && item_needs_other_rows(query, (Node *) query->jointree, conditions, proof)) ||
+		query_tree_walker(query, expression_needs_other_rows, (void *) proof, QTW_IGNORE_RT_SUBQUERIES);
 }
 
 bool
-sift_demand_implies(const SiftDemand *demand, Oid table, Relation leaf, Expr *predicate)
+sift_conditions_imply(const SiftExecution *execution, Oid table, Relation leaf, Expr *predicate)
 {
-	Proof		proof = {demand, table, leaf, make_ands_implicit(canonicalize_qual(predicate, false))};
+	Proof		proof = {execution, table, leaf, make_ands_implicit(canonicalize_qual(predicate, false))};
 
-	return !query_wants_more(demand->statement, NIL, &proof);
+	return !query_needs_other_rows(execution->statement, NIL, &proof);
 }

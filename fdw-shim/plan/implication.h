@@ -9,14 +9,14 @@
 #include "utils/relcache.h"
 
 /* A normalised statement, as one run of one of its fragments has it. */
-typedef struct SiftDemand
+typedef struct SiftExecution
 {
 	Query	   *statement;
 	List	   *parameters;		/* expressions */
 	NullableDatum *values;		/* one for each */
-} SiftDemand;
+} SiftExecution;
 
 /* Does every scan of the table discard the leaf's rows that fail the predicate? */
-extern bool sift_demand_implies(const SiftDemand *demand, Oid table, Relation leaf, Expr *predicate);
+extern bool sift_conditions_imply(const SiftExecution *execution, Oid table, Relation leaf, Expr *predicate);
 
 #endif							/* SIFT_IMPLICATION_H */

@@ -22,7 +22,9 @@
 #include "cut.h"
 #include "explain.h"
 #include "foreign.h"
+#include "mask.h"
 #include "normalize.h"
+#include "note.h"
 #include "planner.h"
 #include "probes.h"
 #include "relation.h"
@@ -31,12 +33,11 @@
 #include "search.h"
 #include "set_keys.h"
 #include "settings.h"
-#include "shape.h"
 
 /* How long a plan may be cached that passing circumstances kept from being cut. */
 #define REPLAN_AFTER_MS 1000
 
-typedef struct Planning
+typedef struct PlanningState
 {
 	Query	   *query;
 	const char *text;
@@ -47,7 +48,7 @@ typedef struct Planning
 	SiftSearchUse search;
 	List	   *causes;
 	List	   *cuts;
-} Planning;
+} PlanningState;
 
 static planner_hook_type next_planner = standard_planner;
 
@@ -115,14 +116,14 @@ exposes_scan(Plan *plan)
 }
 
 static bool
-is_cursor(const Planning *planning)
+is_cursor(const PlanningState *planning)
 {
 	return (planning->options & CURSOR_OPT_FAST_PLAN) != 0;
 }
 
 /* A cursor that says neither SCROLL nor NO SCROLL scrolls if its normal plan can. */
 static bool
-must_scroll(const Planning *planning)
+must_scroll(const PlanningState *planning)
 {
 	return (planning->options & CURSOR_OPT_SCROLL) ||
 		(is_cursor(planning) && !(planning->options & CURSOR_OPT_NO_SCROLL) &&
@@ -131,7 +132,7 @@ must_scroll(const Planning *planning)
 
 /* The planner scribbles on the statement. */
 static PlannedStmt *
-run_planner(const Planning *planning, Query *statement, int options)
+run_planner(const PlanningState *planning, Query *statement, int options)
 {
 	PlannedStmt *plan = next_planner(planning->search.scored ? sift_expand_scores(statement) : statement,
 									 planning->text, options, planning->parameters);
@@ -143,7 +144,7 @@ run_planner(const Planning *planning, Query *statement, int options)
 static PlannedStmt *
 replan(Query *statement, void *arg)
 {
-	Planning   *planning = arg;
+	PlanningState *planning = arg;
 	PlannedStmt *plan;
 
 	/* Without its id, pg_stat_statements does not count the statement twice. */
@@ -154,9 +155,9 @@ replan(Query *statement, void *arg)
 }
 
 static void
-offer(void *arg)
+offer_to_server(void *arg)
 {
-	Planning   *planning = arg;
+	PlanningState *planning = arg;
 	char	   *masked_text;
 	Query	   *normalized;
 
@@ -200,13 +201,13 @@ replan_if_due(XactEvent event, void *arg)
 
 /* The plan's cost leaves out that PostgreSQL reads the whole table for a score. */
 static bool
-is_cheap(const Planning *planning)
+is_cheap(const PlanningState *planning)
 {
 	return planning->plan->planTree->total_cost < sift_min_cost && !planning->search.scored;
 }
 
 static void
-accelerate(Planning *planning)
+accelerate(PlanningState *planning)
 {
 	SiftFragment report = {0};
 
@@ -220,7 +221,7 @@ accelerate(Planning *planning)
 		return;
 	}
 
-	report.declined = sift_converse(offer, planning);
+	report.declined = sift_attempt_with_server(offer_to_server, planning);
 	if (report.declined == NULL)
 		return;
 	if (sift_reason_is_transient(report.declined->code))
@@ -234,32 +235,32 @@ accelerate(Planning *planning)
 }
 
 const SiftReason *
-sift_too_cheap(PlannedStmt *normal)
+sift_reason_if_cheap(PlannedStmt *normal)
 {
 	if (normal->planTree->total_cost >= sift_min_cost)
 		return NULL;
 	return sift_make_reason(SIFT_REASON_CHEAP, psprintf("the normal plan costs %.0f, which is less than sift.min_cost",
-											  floor(normal->planTree->total_cost)));
+														floor(normal->planTree->total_cost)));
 }
 
 /* Whoever names a foreign table expects DuckDB, and is told why not.  Other cheap plans stay as they are. */
 static void
-explain_cheapness(Planning *planning)
+report_cheap_plan(PlanningState *planning)
 {
-	SiftFragment report = {.declined = sift_too_cheap(planning->plan)};
+	SiftFragment report = {.declined = sift_reason_if_cheap(planning->plan)};
 
 	if (!is_cursor(planning) && planning->plan->rowMarks == NIL && plan_reads_mirror(planning->plan))
 		sift_wrap_plan(planning->plan, &report, must_scroll(planning));
 }
 
 static bool
-is_candidate(const Planning *planning, bool foreign)
+is_candidate(const PlanningState *planning, bool foreign)
 {
 	return sift_enabled && (foreign || sift_transparent || planning->search.declared) && may_be_candidate(planning->query);
 }
 
 static PlannedStmt *
-plan_normally(const Planning *planning, bool keep_query)
+plan_normally(const PlanningState *planning, bool keep_query)
 {
 	return run_planner(planning, keep_query || planning->search.scored ? copyObject(planning->query) : planning->query,
 					   planning->options);
@@ -269,7 +270,7 @@ static PlannedStmt *
 plan_statement(Query *query, const char *text, int options, ParamListInfo parameters)
 {
 	bool		foreign = sift_expand_foreign_tables(query);
-	Planning	planning = {NULL, text, options, parameters, NULL};
+	PlanningState planning = {NULL, text, options, parameters, NULL};
 	bool		candidate;
 
 	planning.query = sift_bind_search(query, &planning.search);
@@ -286,7 +287,7 @@ plan_statement(Query *query, const char *text, int options, ParamListInfo parame
 	}
 
 	if (candidate && foreign && sift_explaining && is_cheap(&planning))
-		explain_cheapness(&planning);
+		report_cheap_plan(&planning);
 	else if (candidate)
 		accelerate(&planning);
 	if (foreign)
@@ -298,7 +299,7 @@ plan_statement(Query *query, const char *text, int options, ParamListInfo parame
 }
 
 static PlannedStmt *
-plan_noting_functions(Query *query, const char *text, int options, ParamListInfo parameters)
+planner_with_sift(Query *query, const char *text, int options, ParamListInfo parameters)
 {
 	SiftFunctionRanges *outer = sift_function_ranges;
 	SiftFunctionRanges noted = {CurrentMemoryContext, NIL, false};
@@ -322,7 +323,7 @@ sift_init_planner(void)
 {
 	if (planner_hook != NULL)
 		next_planner = planner_hook;
-	planner_hook = plan_noting_functions;
+	planner_hook = planner_with_sift;
 	RegisterXactCallback(replan_if_due, NULL);
 	sift_init_scan_plan();
 }

@@ -10,7 +10,7 @@
 #include "attempt.h"
 
 /* NULL if the plan costs enough to be offered to the server. */
-extern const SiftReason *sift_too_cheap(PlannedStmt *normal);
+extern const SiftReason *sift_reason_if_cheap(PlannedStmt *normal);
 
 extern void sift_init_planner(void);
 

@@ -24,7 +24,7 @@ typedef struct Probes
 {
 	PlannedStmt *statement;
 	Bitmapset  *unhashable;		/* read by an index condition that is not a plain equality */
-	Bitmapset  *steady;			/* known to take few values */
+	Bitmapset  *few_valued;			/* known to take few values */
 } Probes;
 
 static bool
@@ -56,17 +56,17 @@ note_conditions(Probes *probes, Plan *scan, List *conditions, bool alternative)
 }
 
 static void
-note_steady(Probes *probes, Plan *plan)
+note_few_valued(Probes *probes, Plan *plan)
 {
 	ListCell   *cell;
 	ListCell   *id;
 
 	foreach(cell, plan->initPlan)
 		foreach(id, lfirst_node(SubPlan, cell)->setParam)
-			probes->steady = bms_add_member(probes->steady, lfirst_int(id));
+			probes->few_valued = bms_add_member(probes->few_valued, lfirst_int(id));
 	if (IsA(plan, NestLoop) && outerPlan(plan)->plan_rows <= FEW_PROBES)
 		foreach(cell, ((NestLoop *) plan)->nestParams)
-			probes->steady = bms_add_member(probes->steady, lfirst_node(NestLoopParam, cell)->paramno);
+			probes->few_valued = bms_add_member(probes->few_valued, lfirst_node(NestLoopParam, cell)->paramno);
 }
 
 static List *
@@ -107,7 +107,7 @@ visit(Probes *probes, List *plans, bool alternatives)
 			note_conditions(probes, plan, ((IndexOnlyScan *) plan)->indexqual, alternatives);
 		else if (IsA(plan, BitmapIndexScan))
 			note_conditions(probes, plan, ((BitmapIndexScan *) plan)->indexqual, alternatives);
-		note_steady(probes, plan);
+		note_few_valued(probes, plan);
 		visit(probes, children_of(plan), alternatives || IsA(plan, BitmapOr));
 	}
 }
@@ -119,5 +119,5 @@ sift_probes_without_equality(PlannedStmt *statement)
 
 	visit(&probes, list_make1(statement->planTree), false);
 	visit(&probes, statement->subplans, false);
-	return bms_nonempty_difference(probes.unhashable, probes.steady);
+	return bms_nonempty_difference(probes.unhashable, probes.few_valued);
 }

@@ -33,7 +33,7 @@ static create_upper_paths_hook_type next_upper_paths_hook = NULL;
 static List *planned_cuts = NIL;
 static Cost normal_plan_cost;
 static bool placed_scan;
-static List *unpaid_cuts;		/* those whose fences got no scan */
+static List *unprofitable_cuts;		/* those whose fences got no scan */
 
 /* Where the estimate is a guess, the server decides once it has counted the rows. */
 static bool
@@ -96,7 +96,7 @@ sift_wrap_plan(PlannedStmt *plan, const SiftFragment *fragment, bool scroll)
 
 /* Makes a foreign scan the only way to produce a fence's rows. */
 static void
-offer_scan(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output, void *extra)
+add_scan_path(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output, void *extra)
 {
 	int			number = sift_fence_number(root->parse);
 	SiftCut    *cut;
@@ -114,7 +114,7 @@ offer_scan(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOpt
 	cost = Min(child->total_cost, normal_plan_cost);
 	if (!transfer_pays(cut, child->rows, cost) || (!cut->fragment.forced && child->total_cost > cost * MAX_WORK_RATIO))
 	{
-		unpaid_cuts = lappend(unpaid_cuts, cut);
+		unprofitable_cuts = lappend(unprofitable_cuts, cut);
 		return;
 	}
 
@@ -158,7 +158,7 @@ plan_splits(List *cuts, SiftReplan replan, void *arg)
 
 	planned_cuts = cuts;
 	placed_scan = false;
-	unpaid_cuts = NIL;
+	unprofitable_cuts = NIL;
 	PG_TRY();
 	{
 		/* The halves share nodes, and the planner writes on its input. */
@@ -182,17 +182,17 @@ plan_splits(List *cuts, SiftReplan replan, void *arg)
 
 /* A fence without a scan would run its child, so such cuts are taken back. */
 static PlannedStmt *
-plan_paying_splits(List *cuts, SiftReplan replan, void *arg)
+plan_profitable_splits(List *cuts, SiftReplan replan, void *arg)
 {
 	while (cuts != NIL)
 	{
 		PlannedStmt *plan = plan_splits(cuts, replan, arg);
 
-		if (unpaid_cuts == NIL && !placed_scan)
+		if (unprofitable_cuts == NIL && !placed_scan)
 			sift_decline(SIFT_REASON_NO_GAIN, "PostgreSQL's plan does not need the rows that DuckDB could supply");
-		if (unpaid_cuts == NIL)
+		if (unprofitable_cuts == NIL)
 			return plan;
-		cuts = list_difference_ptr(cuts, unpaid_cuts);
+		cuts = list_difference_ptr(cuts, unprofitable_cuts);
 	}
 	decline_transfer();
 }
@@ -213,7 +213,7 @@ sift_plan_cuts(List *cuts, PlannedStmt *normal, bool scroll, SiftReplan replan, 
 	else
 	{
 		normal_plan_cost = normal_cost;
-		plan = plan_paying_splits(cuts, replan, arg);
+		plan = plan_profitable_splits(cuts, replan, arg);
 		sift_keep_fallback(plan, normal);
 	}
 
@@ -226,5 +226,5 @@ void
 sift_init_scan_plan(void)
 {
 	next_upper_paths_hook = create_upper_paths_hook;
-	create_upper_paths_hook = offer_scan;
+	create_upper_paths_hook = add_scan_path;
 }

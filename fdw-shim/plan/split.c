@@ -58,7 +58,7 @@ levels_up(Node *node)
 }
 
 static bool
-check_closed(Node *node, int *depth)
+check_self_contained(Node *node, int *depth)
 {
 	if (node == NULL)
 		return false;
@@ -67,12 +67,12 @@ check_closed(Node *node, int *depth)
 	if (IsA(node, RangeTblEntry))
 		return false;
 	if (!IsA(node, Query))
-		return expression_tree_walker(node, check_closed, depth);
+		return expression_tree_walker(node, check_self_contained, depth);
 
 	if (sift_fence_number((Query *) node) >= 0)
 		sift_reject_reply("its cuts are nested");
 	(*depth)++;
-	query_tree_walker((Query *) node, check_closed, depth, QTW_EXAMINE_RTES_BEFORE);
+	query_tree_walker((Query *) node, check_self_contained, depth, QTW_EXAMINE_RTES_BEFORE);
 	(*depth)--;
 	return false;
 }
@@ -355,7 +355,7 @@ reads_single_row(Node *node, int *depth)
 
 /* A total of no rows has none to read a column from, and the executor does not check. */
 static void
-check_total(Query *upper)
+check_ungrouped_aggregate(Query *upper)
 {
 	int			depth = 0;
 
@@ -411,12 +411,12 @@ sift_split(Query *query, SiftStage stage, List *outputs, int number)
 		take_targets(lower, targets, false);
 	if (expression_returns_set((Node *) lower->targetList))
 		sift_reject_reply("a set-returning function comes before the cut's stage");
-	check_closed((Node *) lower, &depth);
+	check_self_contained((Node *) lower, &depth);
 
 	query->targetList = NIL;
 	take_targets(query, targets, true);
 	remap_upper(query, stage, outputs);
-	check_total(query);
+	check_ungrouped_aggregate(query);
 
 	fence->queryId = FENCE_MARK | number;
 	read_from(fence, lower, "heap");

@@ -15,7 +15,7 @@
 
 #include "body.h"
 #include "client.h"
-#include "text.h"
+#include "type_info.h"
 
 typedef struct Column
 {

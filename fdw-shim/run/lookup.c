@@ -20,10 +20,11 @@
 #include "utils/memutils.h"
 
 #include "body.h"
+#include "canonical.h"
+#include "csv.h"
 #include "expr.h"
 #include "lookup.h"
 #include "reply.h"
-#include "text.h"
 #include "timeout.h"
 
 #define BATCH_LINES 1024
@@ -238,7 +239,7 @@ evaluate_lines(void *arg)
 		Line	   *line = &lookup->lines[lookup->next];
 
 		CHECK_FOR_INTERRUPTS();
-		sift_check_give_up_time();
+		sift_check_deadline();
 		ResetExprContext(econtext);
 		for (int i = 1; i <= ninputs; i++)
 		{
@@ -285,7 +286,7 @@ evaluate_batch(Lookup *lookup)
 		if (sift_attempt(evaluate_lines, lookup) != NULL && lookup->next < lookup->nlines)
 			lookup->lines[lookup->next].failed = true;
 		/* If the time is up, that is what failed the line, and it ends the whole run. */
-		sift_check_give_up_time();
+		sift_check_deadline();
 		MemoryContextReset(scratch);
 		check_size(MemoryContextMemAllocated(lookup->batch_context, false));
 	}

@@ -16,12 +16,13 @@
 #include "utils/memutils.h"
 
 #include "body.h"
+#include "canonical.h"
+#include "csv.h"
 #include "heaprows.h"
 #include "lookup.h"
 #include "relation.h"
 #include "reply.h"
 #include "search.h"
-#include "text.h"
 
 #define MAX_ADDRESSES 65536
 #define MAX_BYTES (16 * 1024 * 1024)

@@ -10,8 +10,8 @@
 
 #include "attempt.h"
 #include "body.h"
+#include "canonical.h"
 #include "lookup.h"
-#include "text.h"
 
 typedef struct Ranked
 {

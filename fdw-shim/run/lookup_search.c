@@ -10,10 +10,10 @@
 
 #include "attempt.h"
 #include "body.h"
+#include "csv.h"
 #include "lookup.h"
 #include "reply.h"
 #include "search.h"
-#include "text.h"
 
 #define MAX_BYTES (256 * 1024 * 1024)
 

@@ -21,16 +21,16 @@
 #include "utils/memutils.h"
 
 #include "body.h"
+#include "canonical.h"
 #include "explain.h"
 #include "lookup.h"
+#include "note.h"
 #include "relation.h"
 #include "reply.h"
 #include "run.h"
 #include "search.h"
 #include "session_settings.h"
 #include "settings.h"
-#include "shape.h"
-#include "text.h"
 
 typedef struct Run
 {
@@ -60,7 +60,7 @@ is_users_function(Oid function, void *context)
 
 /* A description has no value for an unbound $1, and calls a user's function only for the SQL of VERBOSE. */
 static bool
-is_out_of_reach(Node *node, Run *run)
+cannot_evaluate(Node *node, Run *run)
 {
 	if (node == NULL)
 		return false;
@@ -68,7 +68,7 @@ is_out_of_reach(Node *node, Run *run)
 		return run->scan->ss.ps.state->es_param_list_info == NULL;
 	if (sift_explaining != SIFT_EXPLAINING_VERBOSELY && check_functions_in_node(node, is_users_function, NULL))
 		return true;
-	return expression_tree_walker(node, is_out_of_reach, run);
+	return expression_tree_walker(node, cannot_evaluate, run);
 }
 
 static NullableDatum *
@@ -90,7 +90,7 @@ evaluate_parameters(Run *run)
 			value->isnull = ((Const *) parameter)->constisnull;
 			continue;
 		}
-		if (run->describes && is_out_of_reach((Node *) parameter, run))
+		if (run->describes && cannot_evaluate((Node *) parameter, run))
 		{
 			value->isnull = true;
 			run->unknown = lappend_int(run->unknown, foreach_current_index(cell));
@@ -122,11 +122,11 @@ append_parameters(StringInfo request, List *parameters, NullableDatum *values)
 	}
 }
 
-static SiftEnclosures
+static SiftPayload
 append_relations(StringInfo request, Run *run, NullableDatum *parameters, double budget)
 {
-	SiftDemand	demand = {run->fragment->statement, run->fragment->parameters, parameters};
-	SiftEnclosures enclosures = {NIL, NIL};
+	SiftExecution execution = {run->fragment->statement, run->fragment->parameters, parameters};
+	SiftPayload payload = {NIL, NIL};
 
 	for (int i = 0; i < list_length(run->fragment->tables); i++)
 	{
@@ -135,13 +135,13 @@ append_relations(StringInfo request, Run *run, NullableDatum *parameters, double
 
 		if (i > 0)
 			appendStringInfoChar(request, ',');
-		obstacle = sift_append_relation(request, run->describes ? NULL : &enclosures, table->relid, table->inh,
+		obstacle = sift_append_relation(request, run->describes ? NULL : &payload, table->relid, table->inh,
 										list_nth(run->fragment->columns, i),
-										run->scan->ss.ps.state, &demand, &budget);
+										run->scan->ss.ps.state, &execution, &budget);
 		if (obstacle != NULL)
 			sift_decline(SIFT_REASON_MIRROR, "%s", obstacle);
 	}
-	return enclosures;
+	return payload;
 }
 
 static void
@@ -187,12 +187,12 @@ store_rows(Run *run)
 }
 
 static void
-append_questions(StringInfo request, Run *run)
+append_explain_members(StringInfo request, Run *run)
 {
 	ListCell   *cell;
 
 	if (run->describes || (sift_explaining && run->scan->ss.ps.instrument != NULL))
-		sift_append_audience(request, run->scan, run->fragment);
+		sift_append_explain_options(request, run->scan, run->fragment);
 	if (!run->describes)
 		return;
 	if (run->advises)
@@ -234,7 +234,7 @@ run_fragment(void *arg)
 	SiftTree   *tree = NULL;
 	NullableDatum *parameters;
 	StringInfoData request;
-	SiftEnclosures enclosures;
+	SiftPayload payload;
 	JsonbContainer *reply;
 	int			nestlevel;
 	instr_time	start;
@@ -251,7 +251,7 @@ run_fragment(void *arg)
 	appendStringInfo(&request, ",\"resultCache\":%s", sift_result_cache ? "true" : "false");
 	if (!fragment->forced)
 		appendStringInfo(&request, ",\"childCost\":%.0f,\"valueCost\":%g", child_cost, SIFT_VALUE_COST);
-	append_questions(&request, run);
+	append_explain_members(&request, run);
 	appendStringInfoString(&request, ",\"fragment\":");
 	escape_json(&request, fragment->text);
 
@@ -260,13 +260,13 @@ run_fragment(void *arg)
 	append_parameters(&request, fragment->parameters, parameters);
 	appendStringInfoString(&request, "],\"relations\":[");
 	INSTR_TIME_SET_CURRENT(start);
-	enclosures = append_relations(&request, run, parameters, fragment->forced || run->advises ? INFINITY : child_cost);
+	payload = append_relations(&request, run, parameters, fragment->forced || run->advises ? INFINITY : child_cost);
 	run->rows->gathering_ms = ms_since(start);
 	appendStringInfoString(&request, "]}");
 	sift_end_canonical(nestlevel);
 
 	run->called = true;
-	reply = sift_ask(SIFT_CALL_RUN, &request, enclosures.attachments);
+	reply = sift_ask(SIFT_CALL_RUN, &request, payload.attachments);
 	while (sift_reply_is(reply, "reply", "lookup"))
 	{
 		JsonbContainer *lookup = sift_reply_object(reply, "lookup");
@@ -274,7 +274,7 @@ run_fragment(void *arg)
 
 		initStringInfo(&answer);
 		if (!sift_answer_zone(&answer, lookup) && !sift_answer_search(&answer, lookup) &&
-			!sift_answer_heap(&answer, lookup, enclosures.leaves, run->scan->ss.ps.state->es_snapshot))
+			!sift_answer_heap(&answer, lookup, payload.leaves, run->scan->ss.ps.state->es_snapshot))
 		{
 			sift_answer_lookup(&answer, lookup, run->scan, fragment, &tree);
 			check_settings_unchanged(run->rows);
@@ -318,7 +318,7 @@ attempt_run(Run run)
 	const SiftReason *reason;
 
 	rows->context = AllocSetContextCreate(query_context, "sift rows", ALLOCSET_DEFAULT_SIZES);
-	reason = sift_converse(run_fragment, &run);
+	reason = sift_attempt_with_server(run_fragment, &run);
 	if (reason != NULL)
 	{
 		MemoryContextSwitchTo(query_context);

@@ -71,7 +71,7 @@ extern Datum sift_make_program(ArrayType *list, SiftFields stemmed, ArrayType *n
 /* search_match.c.  For any term but a phrase. */
 extern bool sift_term_accepts(const SiftStep *term, const char *word);
 
-/* search_plan.c */
+/* search_bind.c */
 
 typedef struct SiftSearchUse
 {

@@ -22,21 +22,21 @@
 #define MOST_EXPANSIONS 512
 
 /* How many texts have had something, each counted once. */
-typedef struct Tally
+typedef struct TextCount
 {
 	int64		texts;
 	int64		last_text;
-} Tally;
+} TextCount;
 
-typedef struct WordTally
+typedef struct WordCount
 {
 	const char *word;
-	Tally		tally;
+	TextCount	count;
 	char		status;
-} WordTally;
+} WordCount;
 
-#define SH_PREFIX wordtally
-#define SH_ELEMENT_TYPE WordTally
+#define SH_PREFIX wordcount
+#define SH_ELEMENT_TYPE WordCount
 #define SH_KEY_TYPE const char *
 #define SH_KEY word
 #define SH_HASH_KEY(table, key) hash_bytes((const unsigned char *) (key), strlen(key))
@@ -50,7 +50,7 @@ typedef struct Pattern
 {
 	const SiftStep *term;
 	int			expansions;		/* the distinct words that fit, counted until they are too many */
-	Tally		tally;			/* of the texts with any of them */
+	TextCount	count;			/* of the texts with any of them */
 } Pattern;
 
 struct SiftStatistics
@@ -58,7 +58,7 @@ struct SiftStatistics
 	bool		stem;
 	int64		texts;
 	int64		total_length;
-	wordtally_hash *words;		/* those of the literal terms, and the patterns' expansions */
+	wordcount_hash *words;		/* those of the literal terms, and the patterns' expansions */
 	List	   *patterns;
 };
 
@@ -77,16 +77,16 @@ words_of(const SiftStep *literal)
 	return words;
 }
 
-static WordTally *
-watch_word(SiftStatistics *statistics, const char *word)
+static WordCount *
+track_word(SiftStatistics *statistics, const char *word)
 {
 	bool		found;
-	WordTally  *entry = wordtally_insert(statistics->words, word, &found);
+	WordCount  *entry = wordcount_insert(statistics->words, word, &found);
 
 	if (!found)
 	{
 		entry->word = MemoryContextStrdup(statistics->words->ctx, word);
-		entry->tally = (Tally) {0, 0};
+		entry->count = (TextCount) {0, 0};
 	}
 	return entry;
 }
@@ -98,7 +98,7 @@ sift_begin_statistics(const SiftProgram *program, int field)
 	ListCell   *cell;
 
 	statistics->stem = program->stems[field];
-	statistics->words = wordtally_create(CurrentMemoryContext, 8, NULL);
+	statistics->words = wordcount_create(CurrentMemoryContext, 8, NULL);
 	for (const SiftStep *term = program->steps; term < program->steps + program->count; term++)
 	{
 		if (!sift_is_term(term) || term->number != field)
@@ -106,7 +106,7 @@ sift_begin_statistics(const SiftProgram *program, int field)
 		if (sift_is_literal(term))
 		{
 			foreach(cell, words_of(term))
-				watch_word(statistics, lfirst(cell));
+				track_word(statistics, lfirst(cell));
 		}
 		else
 		{
@@ -120,10 +120,10 @@ sift_begin_statistics(const SiftProgram *program, int field)
 }
 
 static void
-count_once(Tally *tally, int64 text)
+count_once(TextCount *count, int64 text)
 {
-	tally->texts += tally->last_text != text;
-	tally->last_text = text;
+	count->texts += count->last_text != text;
+	count->last_text = text;
 }
 
 static bool
@@ -136,8 +136,8 @@ is_broad(const Pattern *pattern)
 static void
 count_word(SiftStatistics *statistics, const SiftWords *words, int position, MemoryContext scratch)
 {
-	WordTally  *entry = wordtally_lookup(statistics->words, words->items[position]);
-	bool		is_new = entry == NULL || entry->tally.texts == 0;
+	WordCount  *entry = wordcount_lookup(statistics->words, words->items[position]);
+	bool		is_new = entry == NULL || entry->count.texts == 0;
 	ListCell   *cell;
 
 	foreach(cell, statistics->patterns)
@@ -145,18 +145,18 @@ count_word(SiftStatistics *statistics, const SiftWords *words, int position, Mem
 		Pattern    *pattern = lfirst(cell);
 		bool		may_expand = is_new && !is_broad(pattern);
 
-		if ((!may_expand && pattern->tally.last_text == statistics->texts) ||
+		if ((!may_expand && pattern->count.last_text == statistics->texts) ||
 			!sift_term_is_at(pattern->term, words, position, scratch))
 			continue;
-		count_once(&pattern->tally, statistics->texts);
+		count_once(&pattern->count, statistics->texts);
 		if (may_expand)
 		{
 			pattern->expansions++;
-			entry = watch_word(statistics, words->items[position]);
+			entry = track_word(statistics, words->items[position]);
 		}
 	}
 	if (entry != NULL)
-		count_once(&entry->tally, statistics->texts);
+		count_once(&entry->count, statistics->texts);
 }
 
 void
@@ -196,25 +196,25 @@ logarithm(double x)
 }
 
 static double
-rarity(const SiftStatistics *statistics, int64 having)
+idf(const SiftStatistics *statistics, int64 having)
 {
 	return logarithm(1 + (statistics->texts - having + 0.5) / (having + 0.5));
 }
 
 /* A row that the snapshot does not see, such as the new one in RETURNING, can have a word that no text has. */
 static double
-rarity_of_word(const SiftStatistics *statistics, const char *word)
+idf_of_word(const SiftStatistics *statistics, const char *word)
 {
-	WordTally  *entry = wordtally_lookup(statistics->words, word);
+	WordCount  *entry = wordcount_lookup(statistics->words, word);
 
-	return rarity(statistics, entry != NULL ? entry->tally.texts : 0);
+	return idf(statistics, entry != NULL ? entry->count.texts : 0);
 }
 
 static double
-bm25(const SiftStatistics *statistics, double weight, double rarities, int frequency, int length)
+bm25(const SiftStatistics *statistics, double weight, double idf_sum, int frequency, int length)
 {
 	double		average = statistics->total_length > 0 ? (double) statistics->total_length / statistics->texts : 1;
-	double		factor = weight * (K1 + 1) * rarities;
+	double		factor = weight * (K1 + 1) * idf_sum;
 
 	return factor * frequency / (frequency + K1 * (1 - B) + product(K1 * B / average, length)) + GRID - GRID;
 }
@@ -251,11 +251,11 @@ sift_score_term(const SiftStatistics *statistics, const SiftStep *term, const Si
 	if (sift_is_literal(term))
 	{
 		foreach(cell, words_of(term))
-			sum += rarity_of_word(statistics, lfirst(cell));
+			sum += idf_of_word(statistics, lfirst(cell));
 		sum = bm25(statistics, term->weight, sum, frequency, words->count);
 	}
 	else if (is_broad(pattern_of(statistics, term)))
-		sum = bm25(statistics, term->weight, rarity(statistics, pattern_of(statistics, term)->tally.texts),
+		sum = bm25(statistics, term->weight, idf(statistics, pattern_of(statistics, term)->count.texts),
 				   frequency, words->count);
 	else
 	{
@@ -264,7 +264,7 @@ sift_score_term(const SiftStatistics *statistics, const SiftStep *term, const Si
 		{
 			while (next < frequency && strcmp(found[first], found[next]) == 0)
 				next++;
-			sum += bm25(statistics, term->weight, rarity_of_word(statistics, found[first]), next - first, words->count);
+			sum += bm25(statistics, term->weight, idf_of_word(statistics, found[first]), next - first, words->count);
 		}
 	}
 	pfree(found);

@@ -12,20 +12,12 @@
 #include "catalog/pg_collation.h"
 #include "catalog/pg_proc.h"
 #include "nodes/makefuncs.h"
-#include "nodes/nodeFuncs.h"
 #include "utils/catcache.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "schema.h"
 #include "search_plan.h"
-
-typedef struct Visit
-{
-	List	   *levels;
-	SiftVisitor visitor;
-	void	   *arg;
-} Visit;
 
 /* None of them is overloaded. */
 static const char *const names[] = {
@@ -152,28 +144,4 @@ sift_asks_for_stems(Node *node)
 	List	   *operands = node != NULL ? sift_match_operands(node) : NIL;
 
 	return operands != NIL && has_stemmed_call(linitial(operands));
-}
-
-static bool
-visit_node(Node *node, Visit *visit)
-{
-	if (node == NULL)
-		return false;
-	if (IsA(node, Query))
-	{
-		Visit		inner = {lcons(node, list_copy(visit->levels)), visit->visitor, visit->arg};
-
-		visit->visitor(node, inner.levels, visit->arg);
-		return query_tree_walker((Query *) node, visit_node, &inner, 0);
-	}
-	visit->visitor(node, visit->levels, visit->arg);
-	return expression_tree_walker(node, visit_node, visit);
-}
-
-void
-sift_visit_statement(Query *statement, SiftVisitor visitor, void *arg)
-{
-	Visit		visit = {NIL, visitor, arg};
-
-	visit_node((Node *) statement, &visit);
 }

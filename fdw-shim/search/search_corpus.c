@@ -50,7 +50,7 @@ drop_row_locks(Node *node, List *levels, void *arg)
 
 /* The range has no alias, so that two scans of one table give equal queries. */
 static Query *
-make_corpus_query(const SiftSource *source)
+make_corpus_query(const SiftSourceColumn *source)
 {
 	Query	   *query = makeNode(Query);
 	RangeTblEntry *range = copyObject(source->range);
@@ -103,7 +103,7 @@ sift_leaf_query(Query *query, Oid leaf)
 static bool
 has_leaves(const SiftOrigin *origin)
 {
-	RangeTblEntry *range = ((SiftSource *) linitial(origin->sources))->range;
+	RangeTblEntry *range = ((SiftSourceColumn *) linitial(origin->sources))->range;
 
 	return !origin->merged && range->rtekind == RTE_RELATION && range->inh && has_subclass(range->relid);
 }
@@ -126,7 +126,7 @@ sift_read_corpora(Datum corpora)
 
 /* The first pass, while the views that it copies have no hidden columns yet. */
 static void
-add_corpora(Node *node, List *levels, void *carrier)
+add_corpora(Node *node, List *levels, void *additions)
 {
 	FuncExpr   *call = (FuncExpr *) node;
 	List	   *corpora = NIL;
@@ -137,7 +137,7 @@ add_corpora(Node *node, List *levels, void *carrier)
 		return;
 	for_each_from(text, call->args, 1)
 	{
-		SiftOrigin	origin = sift_trace(lfirst(text), levels, ((SiftCarrier *) carrier)->root);
+		SiftOrigin	origin = sift_trace_text(lfirst(text), levels, ((SiftHiddenColumns *) additions)->root);
 		List	   *queries = NIL;
 
 		if (origin.computed || origin.sources == NIL)
@@ -160,7 +160,7 @@ lacks_leaves(FuncExpr *call)
 
 /* The second pass. */
 static void
-add_leaves(Node *node, List *levels, void *carrier)
+add_leaves(Node *node, List *levels, void *additions)
 {
 	FuncExpr   *call = (FuncExpr *) node;
 	ListCell   *text;
@@ -169,9 +169,9 @@ add_leaves(Node *node, List *levels, void *carrier)
 		return;
 	foreach(text, list_copy_tail(call->args, LEADING_ARGUMENTS))
 	{
-		SiftOrigin	origin = sift_trace(lfirst(text), levels, ((SiftCarrier *) carrier)->root);
+		SiftOrigin	origin = sift_trace_text(lfirst(text), levels, ((SiftHiddenColumns *) additions)->root);
 
-		call->args = lappend(call->args, has_leaves(&origin) ? sift_carry_leaf(carrier, lfirst(text), levels) :
+		call->args = lappend(call->args, has_leaves(&origin) ? sift_propagate_leaf(additions, lfirst(text), levels) :
 							 (Node *) makeNullConst(OIDOID, -1, InvalidOid));
 	}
 }
@@ -179,14 +179,14 @@ add_leaves(Node *node, List *levels, void *carrier)
 Query *
 sift_expand_scores(Query *statement)
 {
-	SiftCarrier carrier = {sift_make_root(statement)};
+	SiftHiddenColumns additions = {sift_make_dummy_root(statement)};
 
 	/* Between an install and the extension's update, only the server computes scores. */
 	if (!OidIsValid(sift_search_function_oid(SIFT_FN_HEAP_SCORE)))
 		return statement;
-	sift_visit_statement(statement, add_corpora, &carrier);
-	sift_visit_statement(statement, add_leaves, &carrier);
-	return sift_finish_widening(&carrier, statement);
+	sift_visit_statement(statement, add_corpora, &additions);
+	sift_visit_statement(statement, add_leaves, &additions);
+	return sift_finish_hidden_columns(&additions, statement);
 }
 
 Datum

@@ -116,9 +116,9 @@ sift_declaration_of(Oid table, const char *column)
 }
 
 static void
-add_member(SiftFamily *family, Oid table, bool stem)
+add_member(SiftDescendants *descendants, Oid table, bool stem)
 {
-	List	  **members = stem ? &family->stemmed : &family->unstemmed;
+	List	  **members = stem ? &descendants->stemmed : &descendants->unstemmed;
 
 	if (get_rel_relkind(table) != RELKIND_PARTITIONED_TABLE)
 		*members = lappend_oid(*members, table);
@@ -126,32 +126,32 @@ add_member(SiftFamily *family, Oid table, bool stem)
 
 /* From the top down, so that each of many partitions takes only one look at the definitions. */
 static void
-add_partitions(SiftFamily *family, Oid table, const char *column, JsonbContainer *covering)
+add_partitions(SiftDescendants *descendants, Oid table, const char *column, JsonbContainer *covering)
 {
 	JsonbContainer *options = covering != NULL ? covering : read_options(table);
 	ListCell   *cell;
 
 	check_stack_depth();
-	add_member(family, table, find_column(options, column).stem);
+	add_member(descendants, table, find_column(options, column).stem);
 	foreach(cell, find_inheritance_children(table, NoLock))
-		add_partitions(family, lfirst_oid(cell), column, options);
+		add_partitions(descendants, lfirst_oid(cell), column, options);
 }
 
-SiftFamily
-sift_family_of(Oid table, const char *column)
+SiftDescendants
+sift_table_descendants(Oid table, const char *column)
 {
 	Oid			heap = heap_table_of(table);
-	SiftFamily	family = {NIL, NIL};
+	SiftDescendants descendants = {NIL, NIL};
 	ListCell   *cell;
 
 	if (!has_subclass(heap))
-		return family;
+		return descendants;
 	if (get_rel_relkind(heap) != RELKIND_PARTITIONED_TABLE)
 	{
 		foreach(cell, find_all_inheritors(heap, NoLock, NULL))
-			add_member(&family, lfirst_oid(cell), sift_declaration_of(lfirst_oid(cell), column).stem);
+			add_member(&descendants, lfirst_oid(cell), sift_declaration_of(lfirst_oid(cell), column).stem);
 	}
 	else if (read_covering_options(heap) == NULL)
-		add_partitions(&family, heap, column, NULL);
-	return family;
+		add_partitions(&descendants, heap, column, NULL);
+	return descendants;
 }

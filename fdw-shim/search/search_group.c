@@ -16,11 +16,11 @@
 
 #include "search_plan.h"
 
-typedef struct Grouping
+typedef struct GroupContext
 {
 	Query	   *level;
 	List	   *keys;
-} Grouping;
+} GroupContext;
 
 static Node *
 make_maximum(Node *score)
@@ -40,7 +40,7 @@ make_maximum(Node *score)
 }
 
 static Node *
-aggregate_node(Node *node, Grouping *grouping)
+aggregate_node(Node *node, GroupContext *grouping)
 {
 	ListCell   *cell;
 
@@ -55,7 +55,7 @@ aggregate_node(Node *node, Grouping *grouping)
 	/* A match on a group's text cannot go by the column that each row comes from. */
 	if (IsA(node, FuncExpr) && sift_is_search_parser(((FuncExpr *) node)->funcid))
 		foreach(cell, sift_stemming_cells((FuncExpr *) node))
-			if (sift_is_pending(lfirst((ListCell *) lfirst(cell))))
+			if (sift_stemming_is_pending(lfirst((ListCell *) lfirst(cell))))
 				sift_refuse_mixed_stemming();
 	return expression_tree_mutator(node, aggregate_node, grouping);
 }
@@ -63,7 +63,7 @@ aggregate_node(Node *node, Grouping *grouping)
 Query *
 sift_aggregate_search(Query *level)
 {
-	Grouping	grouping = {level, get_sortgrouplist_exprs(level->groupClause, level->targetList)};
+	GroupContext grouping = {level, get_sortgrouplist_exprs(level->groupClause, level->targetList)};
 
 	if (!sift_is_grouped(level))
 		return level;

@@ -2,7 +2,7 @@
  * search_inline.c
  *	  Keeping a match from escaping its binding through an inlined function.
  *
- * The planner inlines SQL functions after search_plan.c has bound the statement,
+ * The planner inlines SQL functions after search_bind.c has bound the statement,
  * so a match in one would lose its stemming.  Few statements have such a match,
  * and so it is looked for in the finished plan.  The statement is then bound
  * again, with the functions that search their arguments inlined beforehand.
@@ -60,7 +60,7 @@ has_stemmed_argument(RangeTblEntry *range, Inliner *inliner)
 {
 	Node	   *call = linitial_node(RangeTblFunction, range->functions)->funcexpr;
 
-	return sift_trace(call, inliner->levels, inliner->root).stemming >= SIFT_STEMS_BY_ROW;
+	return sift_trace_text(call, inliner->levels, inliner->root).stemming >= SIFT_STEMS_BY_ROW;
 }
 
 static Node *inline_searches(Node *node, Inliner *inliner);
@@ -110,7 +110,7 @@ inline_searches(Node *node, Inliner *inliner)
 Query *
 sift_bind_inlined_search(Query *statement, SiftSearchUse *use)
 {
-	Inliner		inliner = {sift_make_root(statement), NIL};
+	Inliner		inliner = {sift_make_dummy_root(statement), NIL};
 
 	return sift_bind_with_root((Query *) inline_searches((Node *) statement, &inliner), inliner.root, use);
 }

@@ -28,7 +28,7 @@
 #include "search_plan.h"
 
 bool
-sift_settle_late(const SiftOrigin *origin)
+sift_require_uniform_stemming(const SiftOrigin *origin)
 {
 	/* It is too late to add a column, and the planner may have copied the match into each arm. */
 	if (origin->stemming == SIFT_STEMS_BY_ROW || origin->intersected)
@@ -137,8 +137,8 @@ mark_stems(Node *node, PlannerInfo *root)
 	SiftOrigin	origin = {0};
 
 	if (operands != NIL)
-		origin = sift_trace(name_by_range(linitial(operands), NULL), list_make1(root->parse), root);
-	if (sift_settle_late(&origin))
+		origin = sift_trace_text(name_by_range(linitial(operands), NULL), list_make1(root->parse), root);
+	if (sift_require_uniform_stemming(&origin))
 	{
 		MemoryContext context = MemoryContextSwitchTo(GetMemoryChunkContext(node));
 
@@ -162,6 +162,6 @@ sift_mark_stems_late(PlannedStmt *plan)
 
 		if (write != NULL && IsA(write, ModifyTable))
 			mark_stems((Node *) list_make5(write->returningLists, write->withCheckOptionLists, write->mergeActionLists,
-										   write->onConflictSet, write->onConflictWhere), sift_make_root(ranges));
+										   write->onConflictSet, write->onConflictWhere), sift_make_dummy_root(ranges));
 	}
 }

@@ -24,7 +24,7 @@
 #define WEIGHTS_MARK '\035'
 
 /* The last call's arguments and result. */
-typedef struct Parsed
+typedef struct ParseCache
 {
 	MemoryContext context;
 	SiftFields	stemmed;
@@ -32,7 +32,7 @@ typedef struct Parsed
 	Datum		names;
 	Datum		weights;
 	Datum		program;
-} Parsed;
+} ParseCache;
 
 PG_FUNCTION_INFO_V1(sift_parse_search);
 PG_FUNCTION_INFO_V1(sift_parse_fields);
@@ -49,7 +49,7 @@ peek(SiftParser *parser)
 static bool
 is_at(SiftParser *parser, const char *keyword)
 {
-	return peek(parser) == *keyword && sift_bare_length(parser->next) == strlen(keyword) &&
+	return peek(parser) == *keyword && sift_token_length(parser->next) == strlen(keyword) &&
 		strncmp(parser->next, keyword, strlen(keyword)) == 0;
 }
 
@@ -136,7 +136,7 @@ parse_item(SiftParser *parser, int field, int depth)
 		if (peek(parser) != closing)
 			sift_syntax_error(parser, opening, psprintf("this %c has no closing %c", *opening, closing));
 		parser->next++;
-		sift_combine(parser, SIFT_ANY, operands);
+		sift_combine_operands(parser, SIFT_ANY, operands);
 	}
 	else
 		operands = sift_parse_term(parser, field);
@@ -169,7 +169,7 @@ parse_group(SiftParser *parser, int field, int depth)
 
 	if (negation != NULL && wanted == 0)
 		sift_syntax_error(parser, negation, "NOT needs a term beside it that must match");
-	return sift_combine(parser, SIFT_ALL, wanted + unwanted);
+	return sift_combine_operands(parser, SIFT_ALL, wanted + unwanted);
 }
 
 static bool
@@ -180,7 +180,7 @@ parse_query(SiftParser *parser, int field, int depth)
 	do
 		operands += parse_group(parser, field, depth);
 	while (accept_keyword(parser, "OR"));
-	return sift_combine(parser, SIFT_ANY, operands);
+	return sift_combine_operands(parser, SIFT_ANY, operands);
 }
 
 /* As in "title^3, body".  A field that is left out is searched only by name. */
@@ -222,7 +222,7 @@ is_quote(pg_wchar code)
  * pair up, a curly one is more likely a sign for inches.
  */
 static void
-straighten(char *query)
+normalize_punctuation(char *query)
 {
 	bool		paired = true;
 	char	   *to = query;
@@ -253,7 +253,7 @@ parse_whole(SiftParser *parser, char *query)
 		parse_weights(parser, pnstrdup(query + 1, mark - query - 1));
 		query = mark + 1;
 	}
-	straighten(query);
+	normalize_punctuation(query);
 	parser->query = parser->next = query;
 	found = peek(parser) != '\0' && parse_query(parser, SIFT_EVERY_FIELD, 0);
 	if (peek(parser) != '\0')
@@ -353,7 +353,7 @@ parse_unless_repeated(FunctionCallInfo fcinfo, SiftFields stemmed)
 	ArrayType  *queries = PG_GETARG_ARRAYTYPE_P(0);
 	ArrayType  *names = PG_GETARG_ARRAYTYPE_P(2);
 	ArrayType  *weights = PG_GETARG_ARRAYTYPE_P(3);
-	Parsed	   *last = fcinfo->flinfo->fn_extra;
+	ParseCache *last = fcinfo->flinfo->fn_extra;
 	MemoryContext context;
 	Datum		program;
 
@@ -366,8 +366,8 @@ parse_unless_repeated(FunctionCallInfo fcinfo, SiftFields stemmed)
 	if (last != NULL)
 		MemoryContextDelete(last->context);
 	context = MemoryContextSwitchTo(AllocSetContextCreate(fcinfo->flinfo->fn_mcxt, "sift query", ALLOCSET_SMALL_SIZES));
-	last = palloc(sizeof(Parsed));
-	*last = (Parsed) {CurrentMemoryContext, stemmed, copy_array(queries), copy_array(names), copy_array(weights),
+	last = palloc(sizeof(ParseCache));
+	*last = (ParseCache) {CurrentMemoryContext, stemmed, copy_array(queries), copy_array(names), copy_array(weights),
 					  datumCopy(program, false, -1)};
 	MemoryContextSwitchTo(context);
 	fcinfo->flinfo->fn_extra = last;

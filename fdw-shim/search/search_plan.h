@@ -65,32 +65,32 @@ typedef struct SiftDeclaration
 extern SiftDeclaration sift_declaration_of(Oid table, const char *column);
 
 /* The tables that hold the rows of one table and its descendants, by how they match a column. */
-typedef struct SiftFamily
+typedef struct SiftDescendants
 {
 	List	   *stemmed;
 	List	   *unstemmed;
-} SiftFamily;
+} SiftDescendants;
 
 /* Both lists are empty if the table's own declaration is known to hold for all. */
-extern SiftFamily sift_family_of(Oid table, const char *column);
+extern SiftDescendants sift_table_descendants(Oid table, const char *column);
 
 /* search_trace.c */
 
 typedef enum SiftStemming
 {
 	SIFT_STEMS_NO_COLUMN,		/* a plain value, which matches whole words */
-	SIFT_STEMS_UNSAID,			/* NULL, or a recursive CTE's own column: it goes along with the other rows */
+	SIFT_STEMS_NEUTRAL,			/* NULL, or a recursive CTE's own column: it goes along with the other rows */
 	SIFT_STEMS_NEVER,
 	SIFT_STEMS_BY_ROW,			/* its rows come from stemmed columns and from others */
 	SIFT_STEMS_ALWAYS
 } SiftStemming;
 
 /* A column that the statement scans: a table's, or that of a security barrier view. */
-typedef struct SiftSource
+typedef struct SiftSourceColumn
 {
 	RangeTblEntry *range;
 	Var		   *column;
-} SiftSource;
+} SiftSourceColumn;
 
 /* What is known of one searched text. */
 typedef struct SiftOrigin
@@ -108,7 +108,7 @@ typedef struct SiftOrigin
 } SiftOrigin;
 
 /* Follows a text to its tables.  What the result depends on is recorded in the root. */
-extern SiftOrigin sift_trace(Node *text, List *levels, PlannerInfo *root);
+extern SiftOrigin sift_trace_text(Node *text, List *levels, PlannerInfo *root);
 
 /* For a column of the first level's result. */
 extern SiftStemming sift_trace_output(List *levels, AttrNumber column, PlannerInfo *root);
@@ -117,7 +117,7 @@ extern SiftStemming sift_trace_output(List *levels, AttrNumber column, PlannerIn
 extern List *sift_text_operands(Node *expr);
 
 /* The expression without the casts and COLLATE clauses that leave its text as it is. */
-extern Node *sift_bare_text(Node *expr);
+extern Node *sift_strip_casts(Node *expr);
 
 /* The levels of the subquery or CTE that a range of the first level reads.  NIL for any other range. */
 extern List *sift_levels_below(RangeTblEntry *range, List *levels);
@@ -134,38 +134,38 @@ extern List *sift_arms_of(Query *query, Node *operation);
 extern bool sift_is_grouped(Query *query);
 
 /* The tables that a range of a level reads, if they may differ in how they match the column. */
-extern SiftFamily sift_range_family(RangeTblEntry *range, AttrNumber column);
+extern SiftDescendants sift_range_descendants(RangeTblEntry *range, AttrNumber column);
 
-/* search_carry.c */
+/* search_propagate.c */
 
 /* Adds columns to the subqueries of one statement.  Start with the other members zeroed. */
-typedef struct SiftCarrier
+typedef struct SiftHiddenColumns
 {
 	PlannerInfo *root;
-	List	   *carried;
+	List	   *propagated;
 	List	   *widened;
-} SiftCarrier;
+} SiftHiddenColumns;
 
 /* An expression for the table that a row comes from.  The text must have one source, and not be merged. */
-extern Node *sift_carry_leaf(SiftCarrier *carrier, Node *text, List *levels);
+extern Node *sift_propagate_leaf(SiftHiddenColumns *additions, Node *text, List *levels);
 
 /* An expression for whether a row's text matches by stems.  Raises if that cannot be told. */
-extern Node *sift_carry_stemming(SiftCarrier *carrier, Node *text, List *levels);
+extern Node *sift_propagate_stemming(SiftHiddenColumns *additions, Node *text, List *levels);
 
 extern void sift_refuse_mixed_stemming(void) pg_attribute_noreturn();
 
-/* search_widen.c */
+/* search_hidden.c */
 
 /* Appends a result column with this constant, in each arm too.  Returns its number. */
-extern AttrNumber sift_widen(SiftCarrier *carrier, Query *query, Const *value);
+extern AttrNumber sift_add_hidden_column(SiftHiddenColumns *additions, Query *query, Const *value);
 
-/* The statement is not valid after sift_widen() until this has been called. */
-extern Query *sift_finish_widening(SiftCarrier *carrier, Query *statement);
+/* The statement is not valid after sift_add_hidden_column() until this has been called. */
+extern Query *sift_finish_hidden_columns(SiftHiddenColumns *additions, Query *statement);
 
-/* search_plan.c */
+/* search_bind.c */
 
 /* A stand-in for the planner's state, good for inlining functions and for collecting dependencies. */
-extern PlannerInfo *sift_make_root(Query *statement);
+extern PlannerInfo *sift_make_dummy_root(Query *statement);
 
 /* Whether the tree has a match or a score that is not bound. */
 extern bool sift_has_search(Node *tree);
@@ -178,7 +178,7 @@ extern Node *sift_bind_planned_match(Node *match, PlannerInfo *root);
 
 /* The list cells that say whether a parser's fields stem.  A NULL constant stands for what differs by row. */
 extern List *sift_stemming_cells(FuncExpr *parser);
-extern bool sift_is_pending(Node *stemming);
+extern bool sift_stemming_is_pending(Node *stemming);
 
 /* search_group.c.  For a query level that has just been bound. */
 extern Query *sift_aggregate_search(Query *level);
@@ -190,7 +190,7 @@ extern bool sift_is_sql_function(Oid function, void *context);
 /* search_late.c */
 
 /* Whether all the text's rows are to match by stems.  Raises if they should differ. */
-extern bool sift_settle_late(const SiftOrigin *origin);
+extern bool sift_require_uniform_stemming(const SiftOrigin *origin);
 
 /* Binds the matches of a level that did not pass through the planner hook.  The path may be NULL. */
 extern void sift_bind_late(PlannerInfo *root, Path *path);

@@ -40,11 +40,11 @@ typedef struct Catalog
 	AttrNumber	inherited;		/* zero unless the object is a copy of a parent table's */
 } Catalog;
 
-typedef struct Stored
+typedef struct StoredExpression
 {
 	const char *description;
 	Query	   *level;
-} Stored;
+} StoredExpression;
 
 static const Catalog catalogs[] = {
 	{ConstraintRelationId, "constraint", ConstraintOidIndexId, ConstraintRelidTypidNameIndexId, Anum_pg_constraint_oid,
@@ -54,12 +54,12 @@ static const Catalog catalogs[] = {
 };
 
 static bool
-check_matches(Node *node, Stored *stored)
+check_matches(Node *node, StoredExpression *stored)
 {
 	List	   *operands = node != NULL ? sift_match_operands(node) : NIL;
 
 	if (operands != NIL && !sift_asks_for_stems(node) &&
-		sift_trace(linitial(operands), list_make1(stored->level), sift_make_root(stored->level)).stemming >= SIFT_STEMS_BY_ROW)
+		sift_trace_text(linitial(operands), list_make1(stored->level), sift_make_dummy_root(stored->level)).stemming >= SIFT_STEMS_BY_ROW)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("%s would match a stemmed column by whole words", stored->description),
@@ -98,7 +98,7 @@ check_objects(const Catalog *catalog, Oid index, AttrNumber column, Oid value, b
 	while ((tuple = systable_getnext(scan)) != NULL)
 	{
 		Oid			table;
-		Stored		stored;
+		StoredExpression stored;
 
 		heap_deform_tuple(tuple, RelationGetDescr(rel), values, nulls);
 		table = DatumGetObjectId(values[catalog->table - 1]);

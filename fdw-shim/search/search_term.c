@@ -39,7 +39,7 @@ sift_add_step(SiftParser *parser, char operation, int number, double weight, cha
 }
 
 bool
-sift_combine(SiftParser *parser, char operation, int operands)
+sift_combine_operands(SiftParser *parser, char operation, int operands)
 {
 	if (operands > 1)
 		sift_add_step(parser, operation, operands, 0, "");
@@ -47,7 +47,7 @@ sift_combine(SiftParser *parser, char operation, int operands)
 }
 
 int
-sift_bare_length(const char *text)
+sift_token_length(const char *text)
 {
 	return strcspn(text, SIFT_SPACES "(){}\"^~");
 }
@@ -67,7 +67,7 @@ add_term(SiftParser *parser, const char *at, int field, char operation, char *te
 		sift_add_step(parser, operation, i, parser->weights[i], (parser->stemmed >> i) & 1 ? stems : text);
 		operands++;
 	}
-	return sift_combine(parser, SIFT_ANY, operands);
+	return sift_combine_operands(parser, SIFT_ANY, operands);
 }
 
 static char *
@@ -125,7 +125,7 @@ add_wildcards(SiftParser *parser, const char *at, int length, int field)
 			*c = *c == '*' ? '%' : *c == '?' ? '_' : *c;
 		add_term(parser, at, field, SIFT_WILDCARD, piece, piece);
 	}
-	return sift_combine(parser, SIFT_ALL, pieces.count);
+	return sift_combine_operands(parser, SIFT_ALL, pieces.count);
 }
 
 static bool
@@ -133,7 +133,7 @@ add_fuzzy(SiftParser *parser, const char *at, int length, int field)
 {
 	SiftWords	words = sift_split_words(at, length, false, NULL);
 	const char *digits = parser->next + 1;
-	int			ndigits = sift_bare_length(digits);
+	int			ndigits = sift_token_length(digits);
 	int			edits = ndigits == 0 ? 1 : *digits - '0';
 
 	if (words.count != 1 || strcspn(at, "*?") < length)
@@ -232,7 +232,7 @@ bool
 sift_parse_term(SiftParser *parser, int field)
 {
 	const char *at = parser->next;
-	int			length = sift_bare_length(at);
+	int			length = sift_token_length(at);
 
 	/* No word has a space, so a slash before one is punctuation. */
 	if (*at == '/' && at[1] != '\0' && strchr(SIFT_SPACES, at[1]) == NULL)

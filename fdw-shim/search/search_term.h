@@ -31,10 +31,10 @@ extern void sift_syntax_error(SiftParser *parser, const char *at, const char *pr
 extern void sift_add_step(SiftParser *parser, char operation, int number, double weight, char *text);
 
 /* Joins the last operands into one.  Returns whether there were any. */
-extern bool sift_combine(SiftParser *parser, char operation, int operands);
+extern bool sift_combine_operands(SiftParser *parser, char operation, int operands);
 
 /* The length of the word, wildcard or keyword that starts here. */
-extern int	sift_bare_length(const char *text);
+extern int	sift_token_length(const char *text);
 
 /* Reads a term of any form.  Returns false, and adds no step, if it has no letters. */
 extern bool sift_parse_term(SiftParser *parser, int field);

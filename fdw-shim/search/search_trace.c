@@ -51,17 +51,17 @@ static SiftStemming trace_output(Tracer *tracer, List *levels, AttrNumber column
 
 /* For a text that is made of both.  The enum is ordered so that stems win. */
 static SiftStemming
-both(SiftStemming a, SiftStemming b)
+concatenated_stemming(SiftStemming a, SiftStemming b)
 {
 	return Max(a, b);
 }
 
 /* For rows of which some have the one text, and some the other. */
 static SiftStemming
-either(SiftStemming a, SiftStemming b)
+unioned_stemming(SiftStemming a, SiftStemming b)
 {
-	if (a == SIFT_STEMS_UNSAID || b == SIFT_STEMS_UNSAID)
-		return a == SIFT_STEMS_UNSAID ? b : a;
+	if (a == SIFT_STEMS_NEUTRAL || b == SIFT_STEMS_NEUTRAL)
+		return a == SIFT_STEMS_NEUTRAL ? b : a;
 	return a == b || Max(a, b) <= SIFT_STEMS_NEVER ? Max(a, b) : SIFT_STEMS_BY_ROW;
 }
 
@@ -72,16 +72,16 @@ note_computed(Tracer *tracer)
 }
 
 Node *
-sift_bare_text(Node *expr)
+sift_strip_casts(Node *expr)
 {
 	if (IsA(expr, RelabelType))
-		return sift_bare_text((Node *) ((RelabelType *) expr)->arg);
+		return sift_strip_casts((Node *) ((RelabelType *) expr)->arg);
 	if (IsA(expr, CollateExpr))
-		return sift_bare_text((Node *) ((CollateExpr *) expr)->arg);
+		return sift_strip_casts((Node *) ((CollateExpr *) expr)->arg);
 	if (IsA(expr, CoerceToDomain))
-		return sift_bare_text((Node *) ((CoerceToDomain *) expr)->arg);
+		return sift_strip_casts((Node *) ((CoerceToDomain *) expr)->arg);
 	if (IsA(expr, PlaceHolderVar))
-		return sift_bare_text((Node *) ((PlaceHolderVar *) expr)->phexpr);
+		return sift_strip_casts((Node *) ((PlaceHolderVar *) expr)->phexpr);
 	return expr;
 }
 
@@ -117,51 +117,13 @@ sift_text_operands(Node *expr)
 	return operands;
 }
 
-List *
-sift_levels_below(RangeTblEntry *range, List *levels)
-{
-	ListCell   *cell;
-
-	if (range->rtekind == RTE_SUBQUERY && range->subquery != NULL)
-		return lcons(range->subquery, list_copy(levels));
-	if (range->rtekind != RTE_CTE || range->ctelevelsup >= list_length(levels))
-		return NIL;
-	levels = list_copy_tail(levels, range->ctelevelsup);
-	foreach(cell, ((Query *) linitial(levels))->cteList)
-		if (strcmp(lfirst_node(CommonTableExpr, cell)->ctename, range->ctename) == 0)
-			return lcons(lfirst_node(CommonTableExpr, cell)->ctequery, levels);
-	return NIL;
-}
-
-List	  **
-sift_outputs_of(Query *query)
-{
-	return query->commandType == CMD_SELECT ? &query->targetList : &query->returningList;
-}
-
-List *
-sift_arms_of(Query *query, Node *operation)
-{
-	check_stack_depth();
-	if (IsA(operation, RangeTblRef))
-		return list_make1(rt_fetch(((RangeTblRef *) operation)->rtindex, query->rtable)->subquery);
-	return list_concat(sift_arms_of(query, castNode(SetOperationStmt, operation)->larg),
-					   sift_arms_of(query, castNode(SetOperationStmt, operation)->rarg));
-}
-
-bool
-sift_is_grouped(Query *query)
-{
-	return query->hasAggs || query->groupClause != NIL || query->groupingSets != NIL || query->havingQual != NULL;
-}
-
 /* A partitioned table is not "inherited" as the target of an INSERT, but its rows are in its partitions all the same. */
-SiftFamily
-sift_range_family(RangeTblEntry *range, AttrNumber column)
+SiftDescendants
+sift_range_descendants(RangeTblEntry *range, AttrNumber column)
 {
 	if (!range->inh && get_rel_relkind(range->relid) != RELKIND_PARTITIONED_TABLE)
-		return (SiftFamily) {NIL, NIL};
-	return sift_family_of(range->relid, get_attname(range->relid, column, false));
+		return (SiftDescendants) {NIL, NIL};
+	return sift_table_descendants(range->relid, get_attname(range->relid, column, false));
 }
 
 /* For a relation that the statement may not scan, so the plan has to be told that it depends on it. */
@@ -207,12 +169,12 @@ is_scanned(Query *level, Index range)
 static void
 add_source(Tracer *tracer, RangeTblEntry *range, Var *column)
 {
-	SiftSource *source = palloc(sizeof(SiftSource));
+	SiftSourceColumn *source = palloc(sizeof(SiftSourceColumn));
 
 	/* A set operation casts its arms' columns without a node that shows it. */
 	if (!IsBinaryCoercible(column->vartype, TEXTOID))
 		note_computed(tracer);
-	*source = (SiftSource) {range, column};
+	*source = (SiftSourceColumn) {range, column};
 	if (!tracer->behind_barrier)
 		tracer->origin.sources = lappend(tracer->origin.sources, source);
 	tracer->origin.guarded |= range->security_barrier || range->securityQuals != NIL;
@@ -222,18 +184,18 @@ static SiftStemming
 trace_table(Tracer *tracer, RangeTblEntry *range, Var *var, Query *level)
 {
 	SiftStemming own;
-	SiftFamily	family;
+	SiftDescendants descendants;
 
 	if (range->relkind == RELKIND_VIEW || !is_scanned(level, var->varno) ||
 		(range->relkind == RELKIND_FOREIGN_TABLE && sift_is_foreign_table(range->relid)))
 		note_computed(tracer);
 	add_source(tracer, range, var);
 	own = trace_relation(tracer, range->relid, var->varattno);
-	family = sift_range_family(range, var->varattno);
-	if (family.stemmed == NIL && family.unstemmed == NIL)
+	descendants = sift_range_descendants(range, var->varattno);
+	if (descendants.stemmed == NIL && descendants.unstemmed == NIL)
 		return own;
-	return either(family.stemmed != NIL ? SIFT_STEMS_ALWAYS : SIFT_STEMS_UNSAID,
-				  family.unstemmed != NIL ? SIFT_STEMS_NEVER : SIFT_STEMS_UNSAID);
+	return unioned_stemming(descendants.stemmed != NIL ? SIFT_STEMS_ALWAYS : SIFT_STEMS_NEUTRAL,
+							descendants.unstemmed != NIL ? SIFT_STEMS_NEVER : SIFT_STEMS_NEUTRAL);
 }
 
 static SiftStemming
@@ -244,7 +206,7 @@ trace_operands(Tracer *tracer, List *operands, List *levels)
 
 	foreach(cell, operands)
 		if (!IsA(lfirst(cell), Const) && may_hold_words(lfirst(cell)))
-			stemming = both(stemming, trace_value(tracer, lfirst(cell), WHOLE_VALUE, levels));
+			stemming = concatenated_stemming(stemming, trace_value(tracer, lfirst(cell), WHOLE_VALUE, levels));
 	return stemming;
 }
 
@@ -270,7 +232,7 @@ trace_function_range(Tracer *tracer, RangeTblEntry *range, AttrNumber column, Li
 			return trace_output(tracer, lcons(query, list_copy(levels)), column, WHOLE_VALUE);
 		return trace_value(tracer, function->funcexpr, WHOLE_VALUE, levels);
 	}
-	return SIFT_STEMS_UNSAID;
+	return SIFT_STEMS_NEUTRAL;
 }
 
 static SiftStemming
@@ -284,7 +246,7 @@ trace_subquery(Tracer *tracer, RangeTblEntry *range, Var *var, AttrNumber field,
 		add_source(tracer, range, var);
 	tracer->origin.via_cte |= range->rtekind == RTE_CTE;
 	tracer->behind_barrier |= range->security_barrier;
-	stemming = below != NIL ? trace_output(tracer, below, var->varattno, field) : SIFT_STEMS_UNSAID;
+	stemming = below != NIL ? trace_output(tracer, below, var->varattno, field) : SIFT_STEMS_NEUTRAL;
 	tracer->behind_barrier = was_behind;
 	return stemming;
 }
@@ -302,7 +264,7 @@ trace_column(Tracer *tracer, Var *var, AttrNumber field, List *outer_levels)
 	{
 		note_computed(tracer);
 		if (var->varattno != InvalidAttrNumber)
-			return SIFT_STEMS_UNSAID;
+			return SIFT_STEMS_NEUTRAL;
 		expandRTE(range, var->varno, 0, -1, field != WHOLE_VALUE, NULL, &columns);
 		if (field != WHOLE_VALUE && field <= list_length(columns))
 			columns = list_make1(list_nth(columns, field - 1));
@@ -327,7 +289,7 @@ trace_column(Tracer *tracer, Var *var, AttrNumber field, List *outer_levels)
 		case RTE_VALUES:
 			foreach(cell, range->values_lists)
 				if (!IsA(list_nth(lfirst(cell), var->varattno - 1), Const))
-					stemming = both(stemming, trace_value(tracer, list_nth(lfirst(cell), var->varattno - 1), field, levels));
+					stemming = concatenated_stemming(stemming, trace_value(tracer, list_nth(lfirst(cell), var->varattno - 1), field, levels));
 			break;
 		case RTE_NAMEDTUPLESTORE:
 			if (OidIsValid(range->relid))
@@ -356,9 +318,9 @@ trace_arms(Tracer *tracer, Node *node, List *levels, AttrNumber column, AttrNumb
 		return left;
 	right = trace_arms(tracer, operation->rarg, levels, column, field);
 	if (operation->op == SETOP_UNION)
-		return either(left, right);
-	tracer->origin.intersected |= either(left, right) == SIFT_STEMS_BY_ROW;
-	return both(left, right);
+		return unioned_stemming(left, right);
+	tracer->origin.intersected |= unioned_stemming(left, right) == SIFT_STEMS_BY_ROW;
+	return concatenated_stemming(left, right);
 }
 
 static SiftStemming
@@ -376,7 +338,7 @@ trace_output(Tracer *tracer, List *levels, AttrNumber column, AttrNumber field)
 			return visited->stemming;
 	}
 	visited = palloc(sizeof(Visited));
-	*visited = (Visited) {query, column, field, SIFT_STEMS_UNSAID};
+	*visited = (Visited) {query, column, field, SIFT_STEMS_NEUTRAL};
 	tracer->visited = lappend(tracer->visited, visited);
 
 	tracer->origin.merged |= query->setOperations != NULL || sift_is_grouped(query) ||
@@ -386,12 +348,6 @@ trace_output(Tracer *tracer, List *levels, AttrNumber column, AttrNumber field)
 	else if (target != NULL)
 		visited->stemming = trace_value(tracer, (Node *) target->expr, field, levels);
 	return visited->stemming;
-}
-
-List *
-sift_levels_of_root(PlannerInfo *root)
-{
-	return root != NULL ? lcons(root->parse, sift_levels_of_root(root->parent_root)) : NIL;
 }
 
 static SiftStemming
@@ -420,7 +376,7 @@ trace_executor_parameter(Tracer *tracer, int id, AttrNumber field)
 			if (list_member_int(lfirst_node(SubPlan, cell)->setParam, id))
 				return trace_subplan(tracer, lfirst(cell));
 	}
-	return SIFT_STEMS_UNSAID;
+	return SIFT_STEMS_NEUTRAL;
 }
 
 /* If the expression is a row, "field" may narrow the search to one of its fields. */
@@ -431,8 +387,8 @@ trace_value(Tracer *tracer, Node *expr, AttrNumber field, List *levels)
 	CHECK_FOR_INTERRUPTS();
 	/* A join has no expression for a column that has been dropped. */
 	if (expr == NULL)
-		return SIFT_STEMS_UNSAID;
-	expr = sift_bare_text(expr);
+		return SIFT_STEMS_NEUTRAL;
+	expr = sift_strip_casts(expr);
 
 	if (field != WHOLE_VALUE && OidIsValid(relation_of_type(exprType(expr))) &&
 		!(IsA(expr, Var) && ((Var *) expr)->varattno == InvalidAttrNumber))
@@ -440,7 +396,7 @@ trace_value(Tracer *tracer, Node *expr, AttrNumber field, List *levels)
 	if (IsA(expr, Var))
 		return trace_column(tracer, (Var *) expr, field, levels);
 	if (IsA(expr, Const) && ((Const *) expr)->constisnull)
-		return SIFT_STEMS_UNSAID;
+		return SIFT_STEMS_NEUTRAL;
 
 	/* A constant counts too.  The planner could compute its score before any privilege has been checked. */
 	note_computed(tracer);
@@ -464,7 +420,7 @@ trace_value(Tracer *tracer, Node *expr, AttrNumber field, List *levels)
 static char *
 name_of(Node *text, List *levels)
 {
-	Var		   *var = (Var *) sift_bare_text(text);
+	Var		   *var = (Var *) sift_strip_casts(text);
 	RangeTblEntry *range;
 
 	if (!IsA(var, Var) || var->varattno < 1)
@@ -476,7 +432,7 @@ name_of(Node *text, List *levels)
 }
 
 SiftOrigin
-sift_trace(Node *text, List *levels, PlannerInfo *root)
+sift_trace_text(Node *text, List *levels, PlannerInfo *root)
 {
 	Tracer		tracer = {.origin = {.name = name_of(text, levels),.weight = 1},.root = root};
 	SiftOrigin *origin = &tracer.origin;

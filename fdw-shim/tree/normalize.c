@@ -6,8 +6,6 @@
 
 #include "access/htup_details.h"
 #include "access/stratnum.h"
-#include "access/transam.h"
-#include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
@@ -16,13 +14,12 @@
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteManip.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "attempt.h"
-#include "expr.h"
 #include "normalize.h"
+#include "settings_use.h"
 #include "target_srf.h"
 
 /* Rewrites repeat their operands, so nested ones grow exponentially. */
@@ -33,8 +30,7 @@ typedef struct Normalizer
 	List	   *levels;			/* the enclosing queries, innermost first */
 	Node	   *case_operand;	/* what a CaseTestExpr stands for, if rewritten */
 	int			nodes;
-	Oid			sets_between_rows;	/* a function that may change a setting while rows are being read */
-	bool		reads_settings;
+	SiftSettingsUse settings;
 } Normalizer;
 
 static Node *normalize(Node *node, Normalizer *context);
@@ -186,94 +182,6 @@ compare_each_field(RowCompareExpr *row)
 	return (Node *) rest;
 }
 
-/* A subquery without a FROM, unless it is an arm of a set operation, whose arms run in the order written. */
-static bool
-is_in_single_row_subquery(const Normalizer *context)
-{
-	return list_length(context->levels) > 1 && linitial_node(Query, context->levels)->jointree->fromlist == NIL &&
-		lsecond_node(Query, context->levels)->setOperations == NULL;
-}
-
-/* A level that groups has read its input by the time it computes a row, unless a subquery reads more. */
-static bool
-is_between_rows(const Normalizer *context)
-{
-	ListCell   *cell;
-
-	foreach(cell, context->levels)
-	{
-		Query	   *level = lfirst(cell);
-
-		if (level->jointree->fromlist != NIL && (level->hasSubLinks || !(level->hasAggs || level->groupClause != NIL)))
-			return true;
-	}
-	return false;
-}
-
-/* Whether the function is volatile, and is written in SQL or a procedural language. */
-static bool
-is_volatile_user_code(Oid oid)
-{
-	HeapTuple	tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(oid));
-	Form_pg_proc function;
-	bool		found;
-
-	if (!HeapTupleIsValid(tuple))
-		elog(ERROR, "cache lookup failed for function %u", oid);
-	function = (Form_pg_proc) GETSTRUCT(tuple);
-	found = oid >= FirstNormalObjectId && function->provolatile == PROVOLATILE_VOLATILE &&
-		function->prolang != INTERNALlanguageId && function->prolang != ClanguageId;
-	ReleaseSysCache(tuple);
-	return found;
-}
-
-static void
-pg_attribute_noreturn()
-decline_for_settings(Oid function)
-{
-	sift_decline(SIFT_REASON_SETTINGS, "the volatile function %s() may change a setting that the rest of the query reads",
-				 get_func_name(function));
-}
-
-static bool
-note_function(Oid function, void *arg)
-{
-	Normalizer *context = arg;
-
-	if (func_volatile(function) == PROVOLATILE_STABLE)
-		context->reads_settings = true;
-	else if (is_volatile_user_code(function) && is_between_rows(context))
-		context->sets_between_rows = function;
-	return false;
-}
-
-/*
- * The normal plan reads a setting anew for each row, and a fragment only once.
- * So they differ on SELECT set_tenant(id), (SELECT ... FROM orders) FROM tenants.
- * Whatever is stable may read one: a cast reads TimeZone, and current_user the role.
- */
-static void
-note_use_of_settings(Node *node, Normalizer *context)
-{
-	(void) check_functions_in_node(node, note_function, context);
-	if (IsA(node, SQLValueFunction))
-		context->reads_settings = true;
-	if (context->reads_settings && OidIsValid(context->sets_between_rows))
-		decline_for_settings(context->sets_between_rows);
-}
-
-/*
- * For a call that supplies a row of its own, as in FROM set_tenant(2), orders.
- * If it changes a setting, the answer depends on the order of the joins, and a
- * split plan may choose another order than the normal one.
- */
-static void
-check_keeps_settings(FuncExpr *call)
-{
-	if (is_volatile_user_code(call->funcid) && sift_is_standalone((Node *) call->args))
-		decline_for_settings(call->funcid);
-}
-
 static Node *
 normalize(Node *node, Normalizer *context)
 {
@@ -283,7 +191,7 @@ normalize(Node *node, Normalizer *context)
 	CHECK_FOR_INTERRUPTS();
 	if (++context->nodes > MAX_NODES)
 		sift_decline(SIFT_REASON_TOO_COMPLEX, "the query has too many expressions");
-	note_use_of_settings(node, context);
+	sift_check_settings_use(node, context->levels, &context->settings);
 
 	switch (nodeTag(node))
 	{
@@ -303,18 +211,9 @@ normalize(Node *node, Normalizer *context)
 			{
 				FuncExpr	call = *(FuncExpr *) node;
 
-				if (call.funcid == F_SET_CONFIG)
-					sift_decline(SIFT_REASON_SETTINGS, "sift does not run a statement that calls set_config");
-				if (is_in_single_row_subquery(context))
-					check_keeps_settings(&call);
 				call.args = positional_arguments(call.funcid, call.args, call.funcresulttype);
 				return expression_tree_mutator((Node *) &call, normalize, context);
 			}
-		case T_RangeTblFunction:
-			if (IsA(((RangeTblFunction *) node)->funcexpr, FuncExpr) &&
-				!((FuncExpr *) ((RangeTblFunction *) node)->funcexpr)->funcretset)
-				check_keeps_settings((FuncExpr *) ((RangeTblFunction *) node)->funcexpr);
-			break;
 		case T_WindowFunc:
 			{
 				WindowFunc	call = *(WindowFunc *) node;

@@ -18,8 +18,8 @@
 #include "utils/lsyscache.h"
 
 #include "expr.h"
-#include "text.h"
 #include "tree_writer.h"
+#include "type_info.h"
 
 static void
 mix(SiftWriter *w, uint32 value)

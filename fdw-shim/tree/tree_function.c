@@ -11,10 +11,10 @@
 #include "utils/json.h"
 #include "utils/lsyscache.h"
 
+#include "canonical.h"
 #include "foreign.h"
 #include "normalize.h"
 #include "role.h"
-#include "text.h"
 #include "tree.h"
 #include "tree_function.h"
 

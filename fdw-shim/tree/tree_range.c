@@ -27,7 +27,7 @@ write_table(SiftWriter *w, RangeTblEntry *range)
 	static const char *const sources[] = {
 		[SIFT_SOURCE_NONE] = "none", [SIFT_SOURCE_SMALL] = "small", [SIFT_SOURCE_MIRROR] = "mirror"
 	};
-	SiftSource	source = sift_relation_source(range->relid, range->inh);
+	SiftTableSource source = sift_relation_source(range->relid, range->inh);
 
 	w->tree->reads_mirror |= (source == SIFT_SOURCE_MIRROR);
 	if (range->tablesample != NULL)

@@ -21,12 +21,14 @@ typedef struct SiftWriter
 	SiftNode   *buckets[SIFT_WRITER_BUCKETS];
 } SiftWriter;
 
-/* tree.c: ids, limits and small pieces of JSON */
+/* tree.c */
 extern SiftNode *sift_number_node(SiftWriter *w, SiftNodeKind kind, Node *node);
 extern SiftNode *sift_number_expr(SiftWriter *w, SiftNodeKind kind, Node *expr);
 extern void sift_descend(SiftWriter *w);
 extern void sift_ascend(SiftWriter *w);
 extern void sift_mark_unsupported(SiftWriter *w, int levels_up, const char *what);
+
+/* tree_json.c */
 extern void sift_write(SiftWriter *w, const char *text);
 extern void sift_write_key(SiftWriter *w, const char *key);
 extern void sift_write_element(SiftWriter *w);
@@ -36,7 +38,7 @@ extern void sift_write_bool(SiftWriter *w, const char *key, bool value);
 extern void sift_write_type(SiftWriter *w, Oid type, int32 typmod, Oid collation);
 extern void sift_write_type_of(SiftWriter *w, Node *expr);
 
-/* tree_expr.c.  With a key, a NULL expression is left out. */
+/* tree_expr.c */
 extern void sift_write_expr(SiftWriter *w, const char *key, Node *expr);
 extern void sift_write_exprs(SiftWriter *w, const char *key, List *exprs);
 extern void sift_write_range_call(SiftWriter *w, Node *expr);

@@ -1,9 +1,9 @@
 /*
- * fields.h
+ * csv.h
  *	  Writes values as CSV fields, sparing common types their output functions.
  */
-#ifndef SIFT_FIELDS_H
-#define SIFT_FIELDS_H
+#ifndef SIFT_CSV_H
+#define SIFT_CSV_H
 
 #include "fmgr.h"
 #include "lib/stringinfo.h"
@@ -15,9 +15,10 @@ typedef struct SiftFieldWriter
 	FmgrInfo	output;
 } SiftFieldWriter;
 
+extern void sift_append_field(StringInfo csv, const char *value);
 extern void sift_init_field_writer(SiftFieldWriter *writer, Oid type, int32 typmod);
 
 /* The value is not null, and the canonical settings are in force.  May leak. */
 extern void sift_write_field(SiftFieldWriter *writer, StringInfo csv, Datum value);
 
-#endif							/* SIFT_FIELDS_H */
+#endif							/* SIFT_CSV_H */

@@ -1,5 +1,5 @@
 /*
- * fields.c
+ * csv.c
  *	  Writes values as CSV fields, sparing common types their output functions.
  *
  * A shortcut writes exactly what the output function would have, except that a
@@ -14,8 +14,7 @@
 #include "utils/datetime.h"
 #include "utils/lsyscache.h"
 
-#include "fields.h"
-#include "text.h"
+#include "csv.h"
 
 /* The short on-disk form of numeric, which pg_upgrade keeps stable. */
 #define NUMERIC_FORM_MASK		0xC000
@@ -25,6 +24,34 @@
 #define NUMERIC_WEIGHT(header)	(((header) & 0x003F) - ((header) & 0x0040))
 #define NUMERIC_GROUP_DIGITS	4
 #define NUMERIC_SHORT_MAX_TEXT	(64 * NUMERIC_GROUP_DIGITS + 64 + 8)
+
+void
+sift_append_field(StringInfo csv, const char *value)
+{
+	const char *quote;
+	size_t		plain;
+
+	if (value == NULL)
+		return;
+
+	/* The empty string is quoted to tell it from NULL. */
+	plain = strcspn(value, "\",\r\n");
+	if (plain > 0 && value[plain] == '\0')
+	{
+		appendBinaryStringInfo(csv, value, plain);
+		return;
+	}
+
+	appendStringInfoChar(csv, '"');
+	while ((quote = strchr(value, '"')) != NULL)
+	{
+		appendBinaryStringInfo(csv, value, quote - value + 1);
+		appendStringInfoChar(csv, '"');
+		value = quote + 1;
+	}
+	appendStringInfoString(csv, value);
+	appendStringInfoChar(csv, '"');
+}
 
 static inline char *
 reserve(StringInfo csv, int bytes)

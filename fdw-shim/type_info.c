@@ -1,5 +1,5 @@
 /*
- * text.c
+ * type_info.c
  *	  Types and values as they cross to the server.
  */
 #include "postgres.h"
@@ -15,83 +15,15 @@
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
-#include "pgtime.h"
-#include "utils/array.h"
 #include "utils/builtins.h"
-#include "utils/bytea.h"
-#include "utils/float.h"
 #include "utils/fmgroids.h"
-#include "utils/guc.h"
 #include "utils/json.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
-#include "utils/pg_locale.h"
 #include "utils/syscache.h"
-#include "utils/xml.h"
 
-#include "text.h"
-
-static void
-set_until_end(const char *name, const char *value)
-{
-	(void) set_config_option(name, value, PGC_USERSET, PGC_S_SESSION,
-							 GUC_ACTION_SAVE, true, 0, false);
-}
-
-static bool
-is_c_locale(const char *name)
-{
-	return strcmp(name, "C") == 0 || strcmp(name, "POSIX") == 0;
-}
-
-static bool
-is_c_utf8_locale(const char *name)
-{
-	return pg_strcasecmp(name, "C.UTF-8") == 0 || pg_strcasecmp(name, "C.utf8") == 0;
-}
-
-/*
- * This runs for every query, so a setting is left alone where its value has
- * the canonical one's effect.  ISO dates are written and read alike under any
- * field order.
- */
-int
-sift_begin_canonical(void)
-{
-	int			nestlevel = NewGUCNestLevel();
-	long		offset;
-
-	if (DateStyle != USE_ISO_DATES)
-		set_until_end("DateStyle", "ISO, YMD");
-	if (IntervalStyle != INTSTYLE_POSTGRES)
-		set_until_end("IntervalStyle", "postgres");
-	if (!pg_get_timezone_offset(session_timezone, &offset) || offset != 0)
-		set_until_end("TimeZone", "UTC");
-	if (extra_float_digits <= 0)
-		set_until_end("extra_float_digits", "1");
-	if (bytea_output != BYTEA_OUTPUT_HEX)
-		set_until_end("bytea_output", "hex");
-	if (!is_c_locale(locale_monetary) && !is_c_utf8_locale(locale_monetary))
-		set_until_end("lc_monetary", "C");
-	if (!Array_nulls)
-		set_until_end("array_nulls", "on");
-	if (xmloption != XMLOPTION_CONTENT)
-		set_until_end("xmloption", "content");
-	return nestlevel;
-}
-
-void
-sift_end_canonical(int nestlevel)
-{
-	AtEOXact_GUC(true, nestlevel);
-}
-
-bool
-sift_output_is_canonical(void)
-{
-	return DateStyle == USE_ISO_DATES && IntervalStyle == INTSTYLE_POSTGRES &&
-		extra_float_digits > 0 && bytea_output == BYTEA_OUTPUT_HEX;
-}
+#include "canonical.h"
+#include "type_info.h"
 
 static HeapTuple
 lookup_type(Oid type)
@@ -217,10 +149,10 @@ sorts_by_bytes(const char *locale)
 {
 #ifdef __GLIBC__
 	/* Before 2.35, C.UTF-8 was each distribution's own and misplaced some characters. */
-	if (is_c_utf8_locale(locale))
+	if (sift_is_c_utf8_locale(locale))
 		return strverscmp(gnu_get_libc_version(), "2.35") >= 0;
 #endif
-	return is_c_locale(locale);
+	return sift_is_c_locale(locale);
 }
 
 static char *
@@ -295,32 +227,4 @@ sift_append_collation(StringInfo json, Oid collation)
 							text_attribute(COLLOID, tuple,
 										   icu ? Anum_pg_collation_colliculocale : Anum_pg_collation_collctype));
 	ReleaseSysCache(tuple);
-}
-
-void
-sift_append_field(StringInfo csv, const char *value)
-{
-	const char *quote;
-	size_t		plain;
-
-	if (value == NULL)
-		return;
-
-	/* The empty string is quoted to tell it from NULL. */
-	plain = strcspn(value, "\",\r\n");
-	if (plain > 0 && value[plain] == '\0')
-	{
-		appendBinaryStringInfo(csv, value, plain);
-		return;
-	}
-
-	appendStringInfoChar(csv, '"');
-	while ((quote = strchr(value, '"')) != NULL)
-	{
-		appendBinaryStringInfo(csv, value, quote - value + 1);
-		appendStringInfoChar(csv, '"');
-		value = quote + 1;
-	}
-	appendStringInfoString(csv, value);
-	appendStringInfoChar(csv, '"');
 }

@@ -1,5 +1,5 @@
 /*
- * shape.c
+ * mask.c
  *	  What the run history needs from the shim.
  *
  * PostgreSQL's own scanner finds the literals, so no form of quoting can hide
@@ -7,18 +7,16 @@
  */
 #include "postgres.h"
 
+#include "lib/stringinfo.h"
 #include "nodes/parsenodes.h"
 #include "parser/scanner.h"
 #include "parser/gram.h"
 #include "tcop/pquery.h"
 #include "utils/guc.h"
-#include "utils/json.h"
 
-#include "client.h"
-#include "reply.h"
-#include "shape.h"
+#include "mask.h"
 
-typedef struct Masking
+typedef struct MaskState
 {
 	StringInfoData text;
 	int			previous;		/* token */
@@ -26,7 +24,7 @@ typedef struct Masking
 	int			depth;			/* of parentheses and brackets */
 	int			list_depth;		/* of the GROUP BY or ORDER BY in progress, or -1 */
 	int			position_at;	/* where the previous token stands, if it may be a position in that list */
-} Masking;
+} MaskState;
 
 static bool
 ends_position(int token)
@@ -42,14 +40,14 @@ ends_position(int token)
 }
 
 static bool
-is_value(const Masking *m, int token)
+is_value(const MaskState *m, int token)
 {
 	return token == ICONST || token == FCONST || token == SCONST || token == USCONST || token == BCONST ||
 		token == XCONST || token == PARAM || ((token == TRUE_P || token == FALSE_P) && !m->after_is);
 }
 
 static void
-append_token(Masking *m, int token, const char *text, bool spaced)
+append_token(MaskState *m, int token, const char *text, bool spaced)
 {
 	if (m->position_at >= 0 && !ends_position(token))
 	{
@@ -77,7 +75,7 @@ append_token(Masking *m, int token, const char *text, bool spaced)
 }
 
 static void
-mask(Masking *m, const char *statement)
+mask(MaskState *m, const char *statement)
 {
 	core_yy_extra_type extra;
 	core_yyscan_t scanner = scanner_init(statement, &extra, &ScanKeywords, ScanKeywordTokens);
@@ -117,20 +115,20 @@ own_text(const Query *query, const char *source)
 char *
 sift_mask_statement(const Query *query, const char *source)
 {
-	Masking		masking = {.list_depth = -1,.position_at = -1};
+	MaskState	state = {.list_depth = -1,.position_at = -1};
 	int			client_level = client_min_messages;
 	int			log_level = log_min_messages;
 
-	initStringInfo(&masking.text);
+	initStringInfo(&state.text);
 	if (source == NULL)
-		return masking.text.data;
+		return state.text.data;
 
 	/* The scanner has given its notices and warnings once already. */
 	client_min_messages = ERROR;
 	log_min_messages = Max(log_level, ERROR);
 	PG_TRY();
 	{
-		mask(&masking, own_text(query, source));
+		mask(&state, own_text(query, source));
 	}
 	PG_FINALLY();
 	{
@@ -138,30 +136,5 @@ sift_mask_statement(const Query *query, const char *source)
 		log_min_messages = log_level;
 	}
 	PG_END_TRY();
-	return masking.text.data;
-}
-
-static void
-send_note(void *request)
-{
-	sift_ask(SIFT_CALL_PLAN, request, NIL);
-	sift_end_exchange();
-}
-
-void
-sift_note_decline(const SiftFragment *fragment, const SiftReason *reason, bool planning)
-{
-	StringInfoData request;
-
-	initStringInfo(&request);
-	appendStringInfo(&request, "{\"call\":\"note\",\"version\":\"%s\",\"planning\":%s,\"reason\":{\"code\":",
-					 sift_version, planning ? "true" : "false");
-	escape_json(&request, sift_reason_name(reason->code));
-	appendStringInfoString(&request, ",\"message\":");
-	escape_json(&request, reason->message);
-	appendStringInfoString(&request, "},\"fragment\":");
-	escape_json(&request, fragment->text);
-	appendStringInfoChar(&request, '}');
-	sift_converse(send_note, &request);
-	pfree(request.data);
+	return state.text.data;
 }

@@ -1,5 +1,5 @@
 /*
- * search_widen.c
+ * search_hidden.c
  *	  Adding a hidden result column to a subquery or a CTE.
  *
  * The query is changed in place, and stays known by its address.  The ranges
@@ -24,11 +24,11 @@ typedef struct Widened
 	int			width;			/* how many result columns it had */
 } Widened;
 
-typedef struct Finishing
+typedef struct NarrowContext
 {
-	SiftCarrier *carrier;
+	SiftHiddenColumns *additions;
 	List	   *levels;
-} Finishing;
+} NarrowContext;
 
 static int
 width_of(Query *query)
@@ -42,11 +42,11 @@ width_of(Query *query)
 }
 
 static Widened *
-find_widened(SiftCarrier *carrier, Query *query)
+find_widened(SiftHiddenColumns *additions, Query *query)
 {
 	ListCell   *cell;
 
-	foreach(cell, carrier->widened)
+	foreach(cell, additions->widened)
 		if (((Widened *) lfirst(cell))->query == query)
 			return lfirst(cell);
 	return NULL;
@@ -75,19 +75,19 @@ widen_operation(Node *node, Oid type)
 }
 
 AttrNumber
-sift_widen(SiftCarrier *carrier, Query *query, Const *value)
+sift_add_hidden_column(SiftHiddenColumns *additions, Query *query, Const *value)
 {
 	List	  **outputs = sift_outputs_of(query);
 	AttrNumber	column = width_of(query) + 1;
 	Expr	   *expr = (Expr *) copyObject(value);
 	ListCell   *cell;
 
-	if (find_widened(carrier, query) == NULL)
+	if (find_widened(additions, query) == NULL)
 	{
 		Widened    *widened = palloc(sizeof(Widened));
 
 		*widened = (Widened) {query, column - 1};
-		carrier->widened = lappend(carrier->widened, widened);
+		additions->widened = lappend(additions->widened, widened);
 	}
 	if (query->setOperations != NULL)
 	{
@@ -97,7 +97,7 @@ sift_widen(SiftCarrier *carrier, Query *query, Const *value)
 		expr = (Expr *) makeVar(leftmost, column, value->consttype, -1, InvalidOid, 0);
 		widen_operation(query->setOperations, value->consttype);
 		foreach(cell, sift_arms_of(query, query->setOperations))
-			sift_widen(carrier, lfirst(cell), value);
+			sift_add_hidden_column(additions, lfirst(cell), value);
 	}
 
 	/* Junk targets must stay last. */
@@ -108,11 +108,11 @@ sift_widen(SiftCarrier *carrier, Query *query, Const *value)
 }
 
 static Widened *
-widened_below(SiftCarrier *carrier, RangeTblEntry *range, List *levels)
+widened_below(SiftHiddenColumns *additions, RangeTblEntry *range, List *levels)
 {
 	List	   *below = sift_levels_below(range, levels);
 
-	return below != NIL ? find_widened(carrier, linitial(below)) : NULL;
+	return below != NIL ? find_widened(additions, linitial(below)) : NULL;
 }
 
 static void
@@ -138,7 +138,7 @@ update_range(RangeTblEntry *range, Query *query)
 }
 
 static void
-update_ranges(Node *node, List *levels, void *carrier)
+update_ranges(Node *node, List *levels, void *additions)
 {
 	ListCell   *cell;
 
@@ -146,7 +146,7 @@ update_ranges(Node *node, List *levels, void *carrier)
 		return;
 	foreach(cell, ((Query *) node)->rtable)
 	{
-		Widened    *widened = widened_below(carrier, lfirst(cell), levels);
+		Widened    *widened = widened_below(additions, lfirst(cell), levels);
 
 		if (widened != NULL)
 			update_range(lfirst(cell), widened->query);
@@ -188,36 +188,36 @@ narrow_row(Var *reference, RangeTblEntry *range, const Widened *widened)
 }
 
 static Node *
-narrow_rows(Node *node, Finishing *finishing)
+narrow_rows(Node *node, NarrowContext *context)
 {
 	if (node == NULL)
 		return NULL;
 	if (IsA(node, Query))
 	{
-		Finishing	inner = {finishing->carrier, lcons(node, list_copy(finishing->levels))};
+		NarrowContext inner = {context->additions, lcons(node, list_copy(context->levels))};
 
 		return (Node *) query_tree_mutator((Query *) node, narrow_rows, &inner, 0);
 	}
 	if (IsA(node, Var) && ((Var *) node)->varattno == InvalidAttrNumber)
 	{
 		Var		   *var = (Var *) node;
-		List	   *levels = list_copy_tail(finishing->levels, var->varlevelsup);
+		List	   *levels = list_copy_tail(context->levels, var->varlevelsup);
 		RangeTblEntry *range = rt_fetch(var->varno, ((Query *) linitial(levels))->rtable);
-		Widened    *widened = widened_below(finishing->carrier, range, levels);
+		Widened    *widened = widened_below(context->additions, range, levels);
 
 		if (widened != NULL)
 			return narrow_row(var, range, widened);
 	}
-	return expression_tree_mutator(node, narrow_rows, finishing);
+	return expression_tree_mutator(node, narrow_rows, context);
 }
 
 Query *
-sift_finish_widening(SiftCarrier *carrier, Query *statement)
+sift_finish_hidden_columns(SiftHiddenColumns *additions, Query *statement)
 {
-	Finishing	finishing = {carrier, NIL};
+	NarrowContext context = {additions, NIL};
 
-	if (carrier->widened == NIL)
+	if (additions->widened == NIL)
 		return statement;
-	sift_visit_statement(statement, update_ranges, carrier);
-	return (Query *) narrow_rows((Node *) statement, &finishing);
+	sift_visit_statement(statement, update_ranges, additions);
+	return (Query *) narrow_rows((Node *) statement, &context);
 }

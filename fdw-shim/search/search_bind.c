@@ -1,5 +1,5 @@
 /*
- * search_plan.c
+ * search_bind.c
  *	  Binding @@> and sift.score() to the options of the columns that they read.
  *
  * "key @@> query" becomes sift_matches(program, fields...), and a score becomes
@@ -37,19 +37,19 @@ typedef struct Key
 } Key;
 
 /* What a first look at a statement finds. */
-typedef struct Survey
+typedef struct CallsFound
 {
 	bool		searches;
 	bool		calls_sql;
-} Survey;
+} CallsFound;
 
 /* The matches of a query level that read one text. */
-typedef struct Scored
+typedef struct MatchCollector
 {
 	Query	   *level;
 	Node	   *text;
 	List	   *matches;
-} Scored;
+} MatchCollector;
 
 static Node *bind_node(Node *node, Binder *binder);
 
@@ -61,34 +61,34 @@ refuse(const char *message, const char *hint)
 }
 
 static bool
-survey_function(Oid function, void *context)
+note_function(Oid function, void *context)
 {
-	Survey	   *survey = context;
+	CallsFound *found = context;
 	SiftSearchFunction known = sift_search_function(function);
 
-	survey->searches |= known == SIFT_FN_TEXT_MATCHES || known == SIFT_FN_SCORE || known == SIFT_FN_BM25;
-	survey->calls_sql |= sift_is_sql_function(function, NULL);
+	found->searches |= known == SIFT_FN_TEXT_MATCHES || known == SIFT_FN_SCORE || known == SIFT_FN_BM25;
+	found->calls_sql |= sift_is_sql_function(function, NULL);
 	return false;
 }
 
 static bool
-survey_node(Node *node, Survey *survey)
+find_calls(Node *node, CallsFound *found)
 {
 	if (node == NULL)
 		return false;
 	if (IsA(node, Query))
-		return query_tree_walker((Query *) node, survey_node, survey, QTW_IGNORE_JOINALIASES);
-	check_functions_in_node(node, survey_function, survey);
-	return expression_tree_walker(node, survey_node, survey);
+		return query_tree_walker((Query *) node, find_calls, found, QTW_IGNORE_JOINALIASES);
+	check_functions_in_node(node, note_function, found);
+	return expression_tree_walker(node, find_calls, found);
 }
 
 bool
 sift_has_search(Node *tree)
 {
-	Survey		survey = {false, false};
+	CallsFound	found = {false, false};
 
-	survey_node(tree, &survey);
-	return survey.searches;
+	find_calls(tree, &found);
+	return found.searches;
 }
 
 static bool
@@ -129,7 +129,7 @@ trace_key(Node *match, List *levels, PlannerInfo *root)
 		ereport(ERROR, (errcode(ERRCODE_TOO_MANY_ARGUMENTS),
 						errmsg("sift.sections() takes from 1 to %d texts", SIFT_MAX_FIELDS)));
 	foreach(cell, key->texts)
-		key->origins[foreach_current_index(cell)] = sift_trace(lfirst(cell), levels, root);
+		key->origins[foreach_current_index(cell)] = sift_trace_text(lfirst(cell), levels, root);
 	return key;
 }
 
@@ -160,7 +160,7 @@ make_program(Node *match, const Key *key, Node *query)
 		const SiftOrigin *origin = &key->origins[i];
 		Node	   *stem = makeBoolConst(origin->stemming == SIFT_STEMS_ALWAYS, origin->stemming == SIFT_STEMS_BY_ROW);
 
-		is_uniform &= i == 0 || (equal(stem, linitial(stems)) && !sift_is_pending(stem));
+		is_uniform &= i == 0 || (equal(stem, linitial(stems)) && !sift_stemming_is_pending(stem));
 		stems = lappend(stems, stem);
 		if (!key->has_sections)
 			continue;
@@ -182,7 +182,7 @@ make_program(Node *match, const Key *key, Node *query)
 }
 
 bool
-sift_is_pending(Node *stemming)
+sift_stemming_is_pending(Node *stemming)
 {
 	return IsA(stemming, Const) && ((Const *) stemming)->constisnull;
 }
@@ -228,7 +228,7 @@ sift_bind_planned_match(Node *match, PlannerInfo *root)
 	Key		   *key = trace_key(match, sift_levels_of_root(root), root);
 
 	for (int i = 0; i < list_length(key->texts); i++)
-		key->origins[i].stemming = sift_settle_late(&key->origins[i]) ? SIFT_STEMS_ALWAYS : SIFT_STEMS_NEVER;
+		key->origins[i].stemming = sift_require_uniform_stemming(&key->origins[i]) ? SIFT_STEMS_ALWAYS : SIFT_STEMS_NEVER;
 	return sift_make_call(SIFT_FN_MATCHES,
 						  lcons(make_program(match, key, lsecond(sift_match_operands(match))), key->texts));
 }
@@ -237,11 +237,11 @@ sift_bind_planned_match(Node *match, PlannerInfo *root)
 static bool
 is_same_text(Query *level, Node *a, Node *b)
 {
-	return equal(sift_bare_text(flatten_join_alias_vars(level, a)), sift_bare_text(flatten_join_alias_vars(level, b)));
+	return equal(sift_strip_casts(flatten_join_alias_vars(level, a)), sift_strip_casts(flatten_join_alias_vars(level, b)));
 }
 
 static bool
-collect_matches(Node *node, Scored *scored)
+collect_matches(Node *node, MatchCollector *scored)
 {
 	Node	   *key;
 	bool		reads;
@@ -288,7 +288,7 @@ obstacle_to_server(const Key *key, Node *query)
 		if (!origin->indexed)
 			return "of a column that was not added with --search";
 		if (origin->stemming == SIFT_STEMS_BY_ROW ||
-			((SiftSource *) linitial(origin->sources))->range != ((SiftSource *) linitial(key->origins[0].sources))->range)
+			((SiftSourceColumn *) linitial(origin->sources))->range != ((SiftSourceColumn *) linitial(key->origins[0].sources))->range)
 			return "over the columns of different tables";
 	}
 	return sift_is_standalone(query) ? NULL : "for a search query that comes from a column, a subquery or a volatile function";
@@ -315,7 +315,7 @@ bind_match_score(Node *match, Binder *binder)
 static Node *
 bind_score(FuncExpr *call, Binder *binder)
 {
-	Scored		scored = {linitial(binder->levels), linitial(call->args), NIL};
+	MatchCollector scored = {linitial(binder->levels), linitial(call->args), NIL};
 	Node	   *sum = NULL;
 	ListCell   *cell;
 
@@ -364,7 +364,7 @@ bind_node(Node *node, Binder *binder)
 
 /* A visitor that puts an expression in the place of each pending stemming of a bound match or score. */
 static void
-settle_stemming(Node *node, List *levels, void *carrier)
+fill_pending_stemming(Node *node, List *levels, void *additions)
 {
 	FuncExpr   *parser;
 	ListCell   *cell;
@@ -379,21 +379,9 @@ settle_stemming(Node *node, List *levels, void *carrier)
 	{
 		ListCell   *stemming = lfirst(cell);
 
-		if (sift_is_pending(lfirst(stemming)))
-			lfirst(stemming) = sift_carry_stemming(carrier, lfirst(text), levels);
+		if (sift_stemming_is_pending(lfirst(stemming)))
+			lfirst(stemming) = sift_propagate_stemming(additions, lfirst(text), levels);
 	}
-}
-
-PlannerInfo *
-sift_make_root(Query *statement)
-{
-	PlannerInfo *root = makeNode(PlannerInfo);
-
-	root->parse = statement;
-	root->glob = makeNode(PlannerGlobal);
-	root->query_level = 1;
-	root->planner_cxt = CurrentMemoryContext;
-	return root;
 }
 
 Query *
@@ -401,7 +389,7 @@ sift_bind_with_root(Query *statement, PlannerInfo *root, SiftSearchUse *use)
 {
 	bool		has_pending = false;
 	Binder		binder = {NIL, use, &has_pending};
-	SiftCarrier carrier = {root};
+	SiftHiddenColumns additions = {root};
 
 	*use = (SiftSearchUse) {.root = root};
 	statement = (Query *) bind_node((Node *) statement, &binder);
@@ -410,20 +398,20 @@ sift_bind_with_root(Query *statement, PlannerInfo *root, SiftSearchUse *use)
 
 	/* The mutator's result shares lists with its input, and carrying changes them in place. */
 	statement = copyObject(statement);
-	sift_visit_statement(statement, settle_stemming, &carrier);
-	return sift_finish_widening(&carrier, statement);
+	sift_visit_statement(statement, fill_pending_stemming, &additions);
+	return sift_finish_hidden_columns(&additions, statement);
 }
 
 Query *
 sift_bind_search(Query *statement, SiftSearchUse *use)
 {
-	Survey		survey = {false, false};
+	CallsFound	found = {false, false};
 
 	*use = (SiftSearchUse) {false};
-	survey_node((Node *) statement, &survey);
-	if (survey.searches)
-		statement = sift_bind_with_root(statement, sift_make_root(statement), use);
-	use->calls_sql = survey.calls_sql;
+	find_calls((Node *) statement, &found);
+	if (found.searches)
+		statement = sift_bind_with_root(statement, sift_make_dummy_root(statement), use);
+	use->calls_sql = found.calls_sql;
 	return statement;
 }
 

@@ -1,5 +1,5 @@
 /*
- * search_carry.c
+ * search_propagate.c
  *	  Bringing a fact about each row from its table up to the match or the score.
  *
  * A score needs the partition that a row is in.  A match over stemmed and
@@ -26,35 +26,35 @@
 #define OID_EQUALITY 607
 
 /* A hidden column, and the result column that it tells of. */
-typedef struct Carried
+typedef struct PropagatedColumn
 {
 	Query	   *query;
 	AttrNumber	text;
 	AttrNumber	hidden;
-} Carried;
+} PropagatedColumn;
 
-static Node *carry_stemming(SiftCarrier *carrier, Node *text, List *levels);
+static Node *propagate_stemming(SiftHiddenColumns *additions, Node *text, List *levels);
 
 static AttrNumber
-find_carried(SiftCarrier *carrier, Query *query, AttrNumber text)
+find_propagated(SiftHiddenColumns *additions, Query *query, AttrNumber text)
 {
 	ListCell   *cell;
 
-	foreach(cell, carrier->carried)
-		if (((Carried *) lfirst(cell))->query == query && ((Carried *) lfirst(cell))->text == text)
-			return ((Carried *) lfirst(cell))->hidden;
+	foreach(cell, additions->propagated)
+		if (((PropagatedColumn *) lfirst(cell))->query == query && ((PropagatedColumn *) lfirst(cell))->text == text)
+			return ((PropagatedColumn *) lfirst(cell))->hidden;
 	return InvalidAttrNumber;
 }
 
 /* The column is noted before it is filled, which ends the recursion of a recursive CTE. */
 static AttrNumber
-add_carried(SiftCarrier *carrier, Query *query, AttrNumber text, Const *value)
+add_propagated(SiftHiddenColumns *additions, Query *query, AttrNumber text, Const *value)
 {
-	Carried    *carried = palloc(sizeof(Carried));
+	PropagatedColumn *propagated = palloc(sizeof(PropagatedColumn));
 
-	*carried = (Carried) {query, text, sift_widen(carrier, query, value)};
-	carrier->carried = lappend(carrier->carried, carried);
-	return carried->hidden;
+	*propagated = (PropagatedColumn) {query, text, sift_add_hidden_column(additions, query, value)};
+	additions->propagated = lappend(additions->propagated, propagated);
+	return propagated->hidden;
 }
 
 static TargetEntry *
@@ -78,9 +78,9 @@ seen_from(Var *column, Node *expr)
 }
 
 Node *
-sift_carry_leaf(SiftCarrier *carrier, Node *text, List *outer_levels)
+sift_propagate_leaf(SiftHiddenColumns *additions, Node *text, List *outer_levels)
 {
-	Var		   *var = castNode(Var, sift_bare_text(text));
+	Var		   *var = castNode(Var, sift_strip_casts(text));
 	List	   *levels = list_copy_tail(outer_levels, var->varlevelsup);
 	RangeTblEntry *range = rt_fetch(var->varno, ((Query *) linitial(levels))->rtable);
 	List	   *below = sift_levels_below(range, levels);
@@ -89,19 +89,19 @@ sift_carry_leaf(SiftCarrier *carrier, Node *text, List *outer_levels)
 
 	check_stack_depth();
 	if (range->rtekind == RTE_JOIN)
-		return seen_from(var, sift_carry_leaf(carrier, list_nth(range->joinaliasvars, var->varattno - 1), levels));
+		return seen_from(var, sift_propagate_leaf(additions, list_nth(range->joinaliasvars, var->varattno - 1), levels));
 	if (range->rtekind == RTE_RELATION)
 		return seen_from(var, table_of_row(var->varno));
 
 	query = linitial(below);
 	if (sift_fence_number(query) >= 0)
 		sift_decline(SIFT_REASON_UNSUPPORTED, "a score that stays in PostgreSQL needs to know each row's partition");
-	hidden = find_carried(carrier, query, var->varattno);
+	hidden = find_propagated(additions, query, var->varattno);
 	if (hidden == InvalidAttrNumber)
 	{
-		Node	   *leaf = sift_carry_leaf(carrier, (Node *) output_of(query, var->varattno)->expr, below);
+		Node	   *leaf = sift_propagate_leaf(additions, (Node *) output_of(query, var->varattno)->expr, below);
 
-		hidden = add_carried(carrier, query, var->varattno, makeNullConst(OIDOID, -1, InvalidOid));
+		hidden = add_propagated(additions, query, var->varattno, makeNullConst(OIDOID, -1, InvalidOid));
 		output_of(query, hidden)->expr = (Expr *) leaf;
 	}
 	return (Node *) makeVar(var->varno, hidden, OIDOID, -1, InvalidOid, var->varlevelsup);
@@ -123,7 +123,7 @@ is_in_stemmed_table(Query *level, RangeTblEntry *range, Var *column)
 	ArrayBuildState *tables = initArrayResult(OIDOID, CurrentMemoryContext, false);
 	ListCell   *cell;
 
-	foreach(cell, sift_range_family(range, column->varattno).stemmed)
+	foreach(cell, sift_range_descendants(range, column->varattno).stemmed)
 		accumArrayResult(tables, ObjectIdGetDatum(lfirst_oid(cell)), false, OIDOID, CurrentMemoryContext);
 	test->opno = OID_EQUALITY;
 	test->opfuncid = F_OIDEQ;
@@ -167,10 +167,10 @@ merges_rows(Query *query)
 }
 
 static void
-fill_stemming(SiftCarrier *carrier, List *levels, AttrNumber text, AttrNumber hidden)
+fill_stemming(SiftHiddenColumns *additions, List *levels, AttrNumber text, AttrNumber hidden)
 {
 	Query	   *query = linitial(levels);
-	SiftStemming stemming = sift_trace_output(levels, text, carrier->root);
+	SiftStemming stemming = sift_trace_output(levels, text, additions->root);
 	ListCell   *cell;
 
 	if (stemming != SIFT_STEMS_BY_ROW)
@@ -180,18 +180,18 @@ fill_stemming(SiftCarrier *carrier, List *levels, AttrNumber text, AttrNumber hi
 	else if (query->setOperations != NULL)
 	{
 		foreach(cell, sift_arms_of(query, query->setOperations))
-			fill_stemming(carrier, lcons(lfirst(cell), list_copy(levels)), text, hidden);
+			fill_stemming(additions, lcons(lfirst(cell), list_copy(levels)), text, hidden);
 	}
 	else
 	{
-		Node	   *stems = carry_stemming(carrier, (Node *) output_of(query, text)->expr, levels);
+		Node	   *stems = propagate_stemming(additions, (Node *) output_of(query, text)->expr, levels);
 
 		output_of(query, hidden)->expr = (Expr *) stems;
 	}
 }
 
 static Node *
-carry_column_stemming(SiftCarrier *carrier, Var *var, List *levels)
+propagate_column_stemming(SiftHiddenColumns *additions, Var *var, List *levels)
 {
 	RangeTblEntry *range = rt_fetch(var->varno, ((Query *) linitial(levels))->rtable);
 	List	   *below = sift_levels_below(range, levels);
@@ -201,51 +201,51 @@ carry_column_stemming(SiftCarrier *carrier, Var *var, List *levels)
 	if (var->varattno == InvalidAttrNumber)
 		sift_refuse_mixed_stemming();
 	if (range->rtekind == RTE_JOIN)
-		return carry_stemming(carrier, list_nth(range->joinaliasvars, var->varattno - 1), levels);
+		return propagate_stemming(additions, list_nth(range->joinaliasvars, var->varattno - 1), levels);
 	if (range->rtekind == RTE_RELATION && range->relkind != RELKIND_VIEW && range->relkind != RELKIND_FOREIGN_TABLE)
 		return is_in_stemmed_table(linitial(levels), range, var);
 	if (below == NIL)
 		sift_refuse_mixed_stemming();
 
 	query = linitial(below);
-	hidden = find_carried(carrier, query, var->varattno);
+	hidden = find_propagated(additions, query, var->varattno);
 	if (hidden == InvalidAttrNumber)
 	{
-		hidden = add_carried(carrier, query, var->varattno, (Const *) makeBoolConst(true, false));
-		fill_stemming(carrier, below, var->varattno, hidden);
+		hidden = add_propagated(additions, query, var->varattno, (Const *) makeBoolConst(true, false));
+		fill_stemming(additions, below, var->varattno, hidden);
 	}
 	return (Node *) makeVar(var->varno, hidden, BOOLOID, -1, InvalidOid, 0);
 }
 
 /* For a text whose stemming differs by row.  The result is NULL where an outer join has supplied the row. */
 static Node *
-carry_stemming(SiftCarrier *carrier, Node *text, List *levels)
+propagate_stemming(SiftHiddenColumns *additions, Node *text, List *levels)
 {
-	Var		   *var = (Var *) sift_bare_text(text);
+	Var		   *var = (Var *) sift_strip_casts(text);
 	List	   *parts = NIL;
 	ListCell   *cell;
 
 	check_stack_depth();
 	if (IsA(var, Var))
-		return seen_from(var, carry_column_stemming(carrier, var, list_copy_tail(levels, var->varlevelsup)));
+		return seen_from(var, propagate_column_stemming(additions, var, list_copy_tail(levels, var->varlevelsup)));
 
 	/* These take their text from other rows, or from just a part of their operand. */
 	if (IsA(var, WindowFunc) || IsA(var, SubLink) || IsA(var, FieldSelect))
 		sift_refuse_mixed_stemming();
 	foreach(cell, sift_text_operands((Node *) var))
-		if (sift_trace(lfirst(cell), levels, carrier->root).stemming == SIFT_STEMS_BY_ROW)
-			parts = lappend(parts, carry_stemming(carrier, lfirst(cell), levels));
+		if (sift_trace_text(lfirst(cell), levels, additions->root).stemming == SIFT_STEMS_BY_ROW)
+			parts = lappend(parts, propagate_stemming(additions, lfirst(cell), levels));
 	if (parts == NIL)
 		sift_refuse_mixed_stemming();
 	return list_length(parts) == 1 ? linitial(parts) : (Node *) make_orclause(parts);
 }
 
 Node *
-sift_carry_stemming(SiftCarrier *carrier, Node *text, List *levels)
+sift_propagate_stemming(SiftHiddenColumns *additions, Node *text, List *levels)
 {
 	BooleanTest *test = makeNode(BooleanTest);
 
-	test->arg = (Expr *) carry_stemming(carrier, text, levels);
+	test->arg = (Expr *) propagate_stemming(additions, text, levels);
 	test->booltesttype = IS_TRUE;
 	test->location = -1;
 	return (Node *) test;

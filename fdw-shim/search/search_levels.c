@@ -1,0 +1,98 @@
+/*
+ * search_levels.c
+ *	  TODO
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "parser/parsetree.h"
+
+#include "search_plan.h"
+
+typedef struct Visit
+{
+	List	   *levels;
+	SiftVisitor visitor;
+	void	   *arg;
+} Visit;
+
+List *
+sift_levels_below(RangeTblEntry *range, List *levels)
+{
+	ListCell   *cell;
+
+	if (range->rtekind == RTE_SUBQUERY && range->subquery != NULL)
+		return lcons(range->subquery, list_copy(levels));
+	if (range->rtekind != RTE_CTE || range->ctelevelsup >= list_length(levels))
+		return NIL;
+	levels = list_copy_tail(levels, range->ctelevelsup);
+	foreach(cell, ((Query *) linitial(levels))->cteList)
+		if (strcmp(lfirst_node(CommonTableExpr, cell)->ctename, range->ctename) == 0)
+			return lcons(lfirst_node(CommonTableExpr, cell)->ctequery, levels);
+	return NIL;
+}
+
+List	  **
+sift_outputs_of(Query *query)
+{
+	return query->commandType == CMD_SELECT ? &query->targetList : &query->returningList;
+}
+
+List *
+sift_arms_of(Query *query, Node *operation)
+{
+	check_stack_depth();
+	if (IsA(operation, RangeTblRef))
+		return list_make1(rt_fetch(((RangeTblRef *) operation)->rtindex, query->rtable)->subquery);
+	return list_concat(sift_arms_of(query, castNode(SetOperationStmt, operation)->larg),
+					   sift_arms_of(query, castNode(SetOperationStmt, operation)->rarg));
+}
+
+bool
+sift_is_grouped(Query *query)
+{
+	return query->hasAggs || query->groupClause != NIL || query->groupingSets != NIL || query->havingQual != NULL;
+}
+
+List *
+sift_levels_of_root(PlannerInfo *root)
+{
+	return root != NULL ? lcons(root->parse, sift_levels_of_root(root->parent_root)) : NIL;
+}
+
+PlannerInfo *
+sift_make_dummy_root(Query *statement)
+{
+	PlannerInfo *root = makeNode(PlannerInfo);
+
+	root->parse = statement;
+	root->glob = makeNode(PlannerGlobal);
+	root->query_level = 1;
+	root->planner_cxt = CurrentMemoryContext;
+	return root;
+}
+
+static bool
+visit_node(Node *node, Visit *visit)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+	{
+		Visit		inner = {lcons(node, list_copy(visit->levels)), visit->visitor, visit->arg};
+
+		visit->visitor(node, inner.levels, visit->arg);
+		return query_tree_walker((Query *) node, visit_node, &inner, 0);
+	}
+	visit->visitor(node, visit->levels, visit->arg);
+	return expression_tree_walker(node, visit_node, visit);
+}
+
+void
+sift_visit_statement(Query *statement, SiftVisitor visitor, void *arg)
+{
+	Visit		visit = {NIL, visitor, arg};
+
+	visit_node((Node *) statement, &visit);
+}
