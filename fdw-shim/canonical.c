@@ -1,6 +1,12 @@
 /*
  * canonical.c
- *	  TODO
+ *	  The settings under which values are printed for the server, and read back.
+ *
+ * Values cross to and from the server as PostgreSQL's text, which depends on
+ * settings such as DateStyle.  A mirror is written by one session and read for
+ * others, so all of them must print and parse under the same, "canonical"
+ * settings.  We assume that those below are the only ones that affect the text
+ * of a portable type; see sift_type_is_portable().
  */
 #include "postgres.h"
 
@@ -22,12 +28,18 @@ set_temporarily(const char *name, const char *value)
 							 GUC_ACTION_SAVE, true, 0, false);
 }
 
+/*
+ * Is this a name of the C locale?
+ */
 bool
 sift_is_c_locale(const char *name)
 {
 	return strcmp(name, "C") == 0 || strcmp(name, "POSIX") == 0;
 }
 
+/*
+ * Is this a name of the C locale with UTF-8 as its encoding?
+ */
 bool
 sift_is_c_utf8_locale(const char *name)
 {
@@ -35,9 +47,12 @@ sift_is_c_utf8_locale(const char *name)
 }
 
 /*
- * This runs for every query, so a setting is left alone where its value has
- * the canonical one's effect.  ISO dates are written and read alike under any
- * field order.
+ * Puts the canonical settings in force, and returns the value to pass to
+ * sift_end_canonical().  After an error, the abort restores the session's own.
+ *
+ * This runs for every query, so a setting is left alone if its present value
+ * has the same effect.  ISO dates, for one, are written and read alike under
+ * any field order.
  */
 int
 sift_begin_canonical(void)
@@ -61,15 +76,23 @@ sift_begin_canonical(void)
 		set_temporarily("array_nulls", "on");
 	if (xmloption != XMLOPTION_CONTENT)
 		set_temporarily("xmloption", "content");
+	Assert(sift_output_is_canonical());
 	return nestlevel;
 }
 
+/*
+ * Restores the settings that the matching sift_begin_canonical() found.
+ */
 void
 sift_end_canonical(int nestlevel)
 {
 	AtEOXact_GUC(true, nestlevel);
 }
 
+/*
+ * Do the present settings print dates, intervals, floats and bytea as the
+ * canonical ones do?  If not, the server must not cast those types to text.
+ */
 bool
 sift_output_is_canonical(void)
 {

@@ -1,10 +1,12 @@
 /*
  * csv.c
- *	  Writes values as CSV fields, sparing common types their output functions.
+ *	  Writing values as CSV fields, in the dialect of protocol/calls.ts.
  *
- * A shortcut writes exactly what the output function would have, except that a
- * char(n) loses its trailing blanks: n tells how many there were, and trimming
- * them in DuckDB would take a fifth of a build's time.
+ * Calling an output function for each value would dominate the time of a
+ * build, so common types have shortcuts.  A shortcut writes exactly what the
+ * output function would under the canonical settings, except that a char(n)
+ * loses its trailing blanks: n tells how many there were, and trimming them in
+ * DuckDB would take a fifth of a build's time.
  */
 #include "postgres.h"
 
@@ -25,6 +27,10 @@
 #define NUMERIC_GROUP_DIGITS	4
 #define NUMERIC_SHORT_MAX_TEXT	(64 * NUMERIC_GROUP_DIGITS + 64 + 8)
 
+/*
+ * Appends one field, quoted if it needs to be, without a separator.  A null
+ * pointer stands for SQL's NULL, which is an empty field.
+ */
 void
 sift_append_field(StringInfo csv, const char *value)
 {
@@ -53,6 +59,7 @@ sift_append_field(StringInfo csv, const char *value)
 	appendStringInfoChar(csv, '"');
 }
 
+/* Makes room for so many bytes and a NUL, and returns where to write them. */
 static inline char *
 reserve(StringInfo csv, int bytes)
 {
@@ -61,9 +68,15 @@ reserve(StringInfo csv, int bytes)
 	return csv->data + csv->len;
 }
 
+/*
+ * Ends a field that was written into reserved room.  Returns true, for the
+ * shortcut to return.
+ */
 static inline bool
 finish(StringInfo csv, char *end)
 {
+	Assert(end >= csv->data + csv->len && end < csv->data + csv->maxlen);
+
 	*end = '\0';
 	csv->len = end - csv->data;
 	return true;
@@ -158,7 +171,10 @@ write_trimmed(StringInfo csv, Datum value)
 							bpchartruelen(VARDATA_ANY(string), VARSIZE_ANY_EXHDR(string)));
 }
 
-/* Groups of four digits; those past either end are zero. */
+/*
+ * A numeric is stored as groups of four digits.  Those past either end are
+ * zero.
+ */
 static inline unsigned
 numeric_group(const char *groups, int count, int position)
 {
@@ -204,6 +220,10 @@ write_numeric(StringInfo csv, Datum value)
 	return finish(csv, out);
 }
 
+/*
+ * Prepares to write values of this type.  The writer is valid for as long as
+ * the current memory context.
+ */
 void
 sift_init_field_writer(SiftFieldWriter *writer, Oid type, int32 typmod)
 {
@@ -242,6 +262,10 @@ sift_init_field_writer(SiftFieldWriter *writer, Oid type, int32 typmod)
 	}
 }
 
+/*
+ * Appends a value that is not NULL as one field.  The canonical settings must
+ * be in force.  This may leave garbage in the current memory context.
+ */
 void
 sift_write_field(SiftFieldWriter *writer, StringInfo csv, Datum value)
 {

@@ -64,6 +64,7 @@ follow(EventTriggerData *event)
 		sift_mirrors_after_ddl(event->parsetree);
 }
 
+/* PL/pgSQL calls this as the statement that installed our plugin ends. */
 static void
 end_statement(PLpgSQL_execstate *estate, PLpgSQL_stmt *stmt)
 {
@@ -76,7 +77,12 @@ end_statement(PLpgSQL_execstate *estate, PLpgSQL_stmt *stmt)
 		follow(estate->evtrigdata);
 }
 
-/* pg_catalog.sift_follow_statement(), for PERFORM in an event trigger.  Elsewhere it does nothing. */
+/*
+ * pg_catalog.sift_follow_statement() returns void
+ *
+ * Called with PERFORM in an event trigger, it has the trigger's DDL followed
+ * as that PERFORM ends.  Anywhere else it has no effect.
+ */
 Datum
 sift_follow_statement(PG_FUNCTION_ARGS)
 {
@@ -86,7 +92,10 @@ sift_follow_statement(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* The event triggers of version 0.1.0, which call this library between "sift install" and "sift init". */
+/*
+ * The event trigger of version 0.1.0 for DDL on tables.  It calls this library
+ * between "sift install" and "sift init".
+ */
 Datum
 sift_before_table_ddl(PG_FUNCTION_ARGS)
 {
@@ -96,6 +105,9 @@ sift_before_table_ddl(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/*
+ * The same, for that version's other event trigger.
+ */
 Datum
 sift_follow_search(PG_FUNCTION_ARGS)
 {

@@ -4,6 +4,8 @@
  *
  * kernels/functions/sketch.ts fills the same registers in DuckDB, so the hash
  * of each type that it supports is DuckDB's own hash() of that value.
+ *
+ * We rely on DuckDB keeping that function as it is.
  */
 #include "postgres.h"
 
@@ -37,6 +39,7 @@ typedef struct Hasher
 	FmgrInfo	output;			/* for a type that has no hash function */
 } Hasher;
 
+/* DuckDB's hash of a 64-bit integer. */
 static uint64
 mix(uint64 x)
 {
@@ -45,6 +48,7 @@ mix(uint64 x)
 	return x ^ (x >> 32);
 }
 
+/* DuckDB's hash of a string. */
 static uint64
 hash_string(const char *bytes, int length)
 {
@@ -149,7 +153,11 @@ hash_value(Hasher *hasher, Datum value, Oid collation)
 	return hash_string(printed, strlen(printed));
 }
 
-/* A state is a byte for each register, or empty before the first value. */
+/*
+ * Returns the sketch in this argument, which has a byte for each register.
+ * The aggregate starts with an empty bytea, for which a sketch is allocated.
+ * Raises outside an aggregate, because the callers change the sketch in place.
+ */
 static bytea *
 get_state(FunctionCallInfo fcinfo, int argument)
 {
@@ -167,6 +175,9 @@ get_state(FunctionCallInfo fcinfo, int argument)
 	return state;
 }
 
+/*
+ * The aggregate's transition function: adds a value to the sketch, in place.
+ */
 Datum
 sift_hll_add(PG_FUNCTION_ARGS)
 {
@@ -180,10 +191,15 @@ sift_hll_add(PG_FUNCTION_ARGS)
 	hash = hash_value(fcinfo->flinfo->fn_extra, PG_GETARG_DATUM(1), PG_GET_COLLATION());
 	slot = (uint8 *) VARDATA(state) + (hash >> (64 - REGISTER_BITS));
 	rank = pg_rightmost_one_pos64(hash | UINT64CONST(1) << (TOP_RANK - 1)) + 1;
+	Assert(rank >= 1 && rank <= TOP_RANK);
 	*slot = Max(*slot, rank);
 	PG_RETURN_BYTEA_P(state);
 }
 
+/*
+ * The aggregate's combine function: merges the second sketch into the first,
+ * in place.
+ */
 Datum
 sift_hll_merge(PG_FUNCTION_ARGS)
 {
@@ -197,9 +213,13 @@ sift_hll_merge(PG_FUNCTION_ARGS)
 }
 
 /*
- * Ertl's estimator, which needs no table of biases.  kernels/exact/sketch.ts
- * takes the same steps.  Each product that is added is by a power of two, so a
- * fused multiply-add rounds no differently.
+ * The aggregate's final function: returns the estimated number of distinct
+ * values.
+ *
+ * This is Ertl's estimator, which needs no table of biases.
+ * kernels/exact/sketch.ts takes the same steps, to get the same number.  Each
+ * product that is added is by a power of two, so a fused multiply-add rounds
+ * no differently.
  */
 Datum
 sift_hll_estimate(PG_FUNCTION_ARGS)

@@ -1,6 +1,11 @@
 /*
  * module.c
  *	  What happens when a backend loads the library.
+ *
+ * The library may be loaded at login, by preload/loader.c, or in the middle of
+ * a statement that calls one of its functions.  It needs no shared memory.  We
+ * cannot assume that the extension exists in the database, so nothing here
+ * reads the catalog.  README.md says where to start reading.
  */
 #include "postgres.h"
 
@@ -17,6 +22,9 @@ PG_MODULE_MAGIC;
 
 void		_PG_init(void);
 
+/*
+ * Defines the settings, and installs the hooks for the rest of the session.
+ */
 void
 _PG_init(void)
 {
@@ -26,6 +34,9 @@ _PG_init(void)
 	sift_init_fallback();
 	sift_init_explain();
 
-	/* Last, once every setting is defined: a misspelt one is then an error. */
+	/*
+	 * With all our settings defined, any other that starts with "sift." is an
+	 * error.
+	 */
 	MarkGUCPrefixReserved("sift");
 }

@@ -28,6 +28,14 @@ become(Oid role, int security_flags)
 	return saved;
 }
 
+/*
+ * Switches to the relation's owner until sift_restore_role().  This is for
+ * work that may run code which the owner controls, such as a domain's CHECK
+ * while a literal is parsed.  FORCE ROW LEVEL SECURITY does not apply
+ * meanwhile.
+ *
+ * Raises unless the caller is a superuser, or if the relation is gone.
+ */
 SiftSavedRole
 sift_become_owner(Oid relid)
 {
@@ -48,15 +56,26 @@ sift_become_owner(Oid relid)
 	return become(owner, SECURITY_RESTRICTED_OPERATION | SECURITY_NOFORCE_RLS);
 }
 
+/*
+ * Switches to the bootstrap superuser until sift_restore_role().  It checks no
+ * privilege, so it is only for calling the extension's own functions, and
+ * those must evaluate nothing that a user wrote.
+ */
 SiftSavedRole
 sift_become_superuser(void)
 {
 	return become(BOOTSTRAP_SUPERUSERID, 0);
 }
 
+/*
+ * Returns to the saved role, and undoes any change of a setting since.  After
+ * an error, the abort of the (sub)transaction does both.
+ */
 void
 sift_restore_role(SiftSavedRole saved)
 {
+	Assert(InLocalUserIdChange());
+
 	AtEOXact_GUC(false, saved.guc_level);
 	SetUserIdAndSecContext(saved.user, saved.security_context);
 }

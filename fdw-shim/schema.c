@@ -23,6 +23,10 @@
 
 PG_FUNCTION_INFO_V1(sift_call_for_user);
 
+/*
+ * Returns the extension's schema, whatever it is called now, or InvalidOid if
+ * the database does not have the extension.
+ */
 Oid
 sift_schema_oid(void)
 {
@@ -36,6 +40,10 @@ sift_schema_oid(void)
 	return get_func_namespace(handler);
 }
 
+/*
+ * Is the extension's schema still called "sift"?  Its PL/pgSQL functions rely
+ * on that.
+ */
 bool
 sift_schema_has_its_name(void)
 {
@@ -44,6 +52,13 @@ sift_schema_has_its_name(void)
 	return OidIsValid(schema) && schema == get_namespace_oid("sift", true);
 }
 
+/*
+ * Calls the function sift.<name> as a superuser, and returns its result, which
+ * must be void or passed by value.  "nulls" is as for SPI, and may be NULL.
+ *
+ * Raises what the function raises.  Also raises if the schema has been
+ * renamed, since another role may then own a schema of that name.
+ */
 Datum
 sift_call_as_superuser(const char *name, int nargs, Oid *types, Datum *values, const char *nulls)
 {

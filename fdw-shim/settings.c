@@ -3,6 +3,9 @@
  *	  The settings that steer planning.
  *
  * Cached plans take no notice of settings, so each change discards them.
+ *
+ * We assume that a plan depends on every setting here but sift.result_cache,
+ * which is read for each run.
  */
 #include "postgres.h"
 
@@ -71,8 +74,11 @@ assign_row_security(bool value, void *extra)
 }
 
 /*
- * The plan cache follows row_security only for the tables that the rewriter
- * saw, and a foreign table becomes its heap table after that.
+ * From now on, has a change of row_security discard cached plans too.  Calling
+ * it again does nothing.
+ *
+ * The plan cache follows that setting only for the tables that the rewriter
+ * saw, and a foreign table is replaced by its heap table after that.
  */
 void
 sift_watch_row_security(void)
@@ -92,6 +98,9 @@ sift_watch_row_security(void)
 	}
 }
 
+/*
+ * Defines the settings.  Called once, as the library loads.
+ */
 void
 sift_init_settings(void)
 {

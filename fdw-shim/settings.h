@@ -18,9 +18,7 @@ extern double sift_min_cost;
 extern int	sift_on_decline;
 extern bool sift_result_cache;
 
-extern void sift_init_settings(void);
-
-/* From now on, a change of row_security discards cached plans too. */
 extern void sift_watch_row_security(void);
+extern void sift_init_settings(void);
 
 #endif							/* SIFT_SETTINGS_H */

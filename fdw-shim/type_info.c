@@ -1,6 +1,11 @@
 /*
  * type_info.c
- *	  Types and values as they cross to the server.
+ *	  What the server is told about types and collations.
+ *
+ * The server has no catalog, so each type travels with all that a kernel needs
+ * to know of it, as the JSON of protocol/type.ts.  A domain goes as its base
+ * type.  We assume that an extension's type can be kept as text if its input
+ * and output functions are both immutable.
  */
 #include "postgres.h"
 
@@ -69,6 +74,10 @@ builtin_is_portable(Oid type)
 	}
 }
 
+/*
+ * Can a value of this type be kept as text, and read back unchanged later and
+ * in another session?  Only such values are mirrored or sent to the server.
+ */
 bool
 sift_type_is_portable(Oid type)
 {
@@ -108,6 +117,10 @@ sift_type_is_portable(Oid type)
 	return portable;
 }
 
+/*
+ * Appends the JSON object that describes a type.  The collation is left out if
+ * it is InvalidOid.
+ */
 void
 sift_append_type(StringInfo json, Oid type, int32 typmod, Oid collation)
 {
@@ -204,12 +217,17 @@ default_collation_json(void)
 	return cached;
 }
 
+/*
+ * Appends the JSON object that describes a collation, which must be valid.
+ */
 void
 sift_append_collation(StringInfo json, Oid collation)
 {
 	HeapTuple	tuple;
 	Form_pg_collation form;
 	bool		icu;
+
+	Assert(OidIsValid(collation));
 
 	if (collation == DEFAULT_COLLATION_OID)
 	{

@@ -1,6 +1,10 @@
 /*
  * version.c
- *	  The shim's version, and asking the server for its own.
+ *	  The SQL functions that tell whether the shim and the server fit together.
+ *
+ * A session keeps the library that it has loaded, so after an upgrade its
+ * version can differ from the extension's and the server's.  Each call names
+ * it, and we assume that a server of another version declines.
  */
 #include "postgres.h"
 
@@ -16,7 +20,9 @@ PG_FUNCTION_INFO_V1(sift_ping);
 /* The Makefile takes it from the control file. */
 const char *const sift_version = SIFT_VERSION;
 
-/* sift.version() */
+/*
+ * sift.version() returns text: the version of the library in this session.
+ */
 Datum
 sift_library_version(PG_FUNCTION_ARGS)
 {
@@ -30,12 +36,15 @@ ping(void *reply)
 
 	initStringInfo(&request);
 	appendStringInfo(&request, "{\"call\":\"ping\",\"version\":\"%s\"}", sift_version);
-	/* It gets a plan's short deadline. */
+	/* A ping gets the same short deadline as a request for a plan. */
 	appendStringInfoString(reply, sift_call(SIFT_CALL_PLAN, &request, NIL));
 	sift_end_exchange();
 }
 
-/* sift.ping(): the server's reply, or a decline that says why there is none. */
+/*
+ * sift.ping() returns json: the server's reply, or a decline that says why
+ * there is none.  Raises if the connection is in use by an outer query.
+ */
 Datum
 sift_ping(PG_FUNCTION_ARGS)
 {

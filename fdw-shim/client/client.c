@@ -5,6 +5,13 @@
  * Every wait can be interrupted and has a deadline.  After a failure the
  * server is left alone for a while, so that an outage costs few queries any
  * time.  Closing the connection is what cancels the server's work.
+ *
+ * A backend has one connection, which it keeps between statements.  An
+ * "exchange" is a call, the calls that resume it after lookups, and all their
+ * replies.  We assume that only one is in progress at a time, and that all
+ * calls are made inside sift_attempt_with_server().  A query that a user's
+ * function starts meanwhile must check sift_client_is_busy(), and use the
+ * normal plan.
  */
 #include "postgres.h"
 
@@ -28,7 +35,11 @@
 #define SILENCE_TIMEOUT_MS 5000
 /* A working server sends a notice every 100 ms, so one that is silent for this long may hang. */
 #define SUSPECT_SILENCE_MS 250
-/* Learning of a refusal costs next to nothing.  After a hang, the pause is in proportion to the time that it cost. */
+/*
+ * How long the server is left alone after a failure.  Finding a connection
+ * refused costs next to nothing, so that pause is short.  After a hang, it is
+ * in proportion to the time that was lost.
+ */
 #define REFUSED_BACKOFF_MS 1000
 #define HANG_BACKOFF_FACTOR 10
 #define LONGEST_BACKOFF_MS 10000
@@ -42,13 +53,17 @@
 static PGconn *connection = NULL;
 static PGresult *result = NULL; /* static, so that no error can leak it */
 
-static bool busy = false;
-static bool in_exchange = false;
-static bool in_reply = false;
+static bool busy = false;		/* inside sift_attempt_with_server() */
+static bool in_exchange = false;	/* the connection cannot be reused yet */
+static bool in_reply = false;	/* the latest reply has not been read to its end */
 static SiftCall current_call;
 static TimestampTz deadline;
 static TimestampTz waiting_since = 0;	/* 0 unless we wait for the server */
 
+/*
+ * Until this time we do not try to connect, and decline with the message
+ * below.
+ */
 static TimestampTz retry_at = 0;
 static char outage[256];
 
@@ -101,6 +116,10 @@ connection_lost(void)
 	begin_outage(REFUSED_BACKOFF_MS, "the connection to the sift server was lost");
 }
 
+/*
+ * Waits for one of the events on the socket.  Declines once the call's
+ * deadline or the statement's has passed.
+ */
 static void
 await_socket(int events)
 {
@@ -129,6 +148,9 @@ await_socket(int events)
  * while the server was silent, it is left alone for a while, whether our own
  * deadline ended the wait or a cancel did.  Otherwise a client that cancels
  * sooner than our deadlines would fail on every query while the server hangs.
+ *
+ * The server counts as silent if we were waiting for it, and it had missed its
+ * heartbeats, had not yet let us in, or had run past the call's deadline.
  */
 static void
 abandon_exchange(void)
@@ -144,7 +166,11 @@ abandon_exchange(void)
 		disconnect();
 }
 
-/* A run may take any time, as long as the server shows signs of life. */
+/*
+ * Waits for the socket, and reads what has arrived.  Returns false if the
+ * connection is lost.  A run may take any time as long as the server shows
+ * signs of life, so its deadline starts anew with each wait.
+ */
 static bool
 exchange_bytes(int events)
 {
@@ -159,7 +185,11 @@ ignore_notice(void *arg, const PGresult *notice)
 {
 }
 
-/* Reads or writes behind libpq's back, and never a byte more than asked. */
+/*
+ * Reads or writes exactly so many bytes on the socket, bypassing libpq.  This
+ * is for our own SCRAM exchange.  It must not read ahead, because libpq takes
+ * over again right after it.
+ */
 static void
 transfer(int event, void *bytes, size_t length)
 {
@@ -177,6 +207,10 @@ transfer(int event, void *bytes, size_t length)
 	}
 }
 
+/*
+ * Reads an authentication request, which must be of the expected kind, and
+ * returns its data.
+ */
 static char *
 read_auth_request(int32 expected)
 {
@@ -211,7 +245,10 @@ scram_step(StringInfo message, int32 expected)
 	return read_auth_request(expected);
 }
 
-/* Under TLS.  libpq's own text is not shown, since it names files and hosts. */
+/*
+ * Says why a connection with TLS failed. libpq's own text is not shown, since
+ * it names files and hosts.
+ */
 static const char *
 tls_failure(void)
 {
@@ -251,7 +288,12 @@ connect_to_server(void)
 	{
 		await_socket(status == PGRES_POLLING_READING ? WL_SOCKET_READABLE : WL_SOCKET_WRITEABLE);
 		status = PQconnectPoll(connection);
-		/* libpq has now sent its greeting, and read nothing. */
+
+		/*
+		 * Without TLS we authenticate by ourselves; scram.c says why.  The
+		 * moment for that is when libpq has sent its startup packet, and has
+		 * not yet read the answer.
+		 */
 		if (password != NULL && PQstatus(connection) == CONNECTION_AWAITING_RESPONSE && !proven)
 		{
 			(void) read_auth_request(AUTH_REQ_SASL);
@@ -335,11 +377,22 @@ take_row(StringInfo into)
 	return false;
 }
 
+/*
+ * Sends a request and its attachments, which are StringInfos, and returns the
+ * JSON of the reply as valid UTF-8.  It connects first if need be.  The caller
+ * goes on with sift_receive() or sift_end_exchange().
+ *
+ * Declines if the server cannot be reached, is silent for too long or sends
+ * something malformed.  It does not look into the JSON; sift_ask() does.
+ */
 char *
 sift_call(SiftCall call, StringInfo request, List *attachments)
 {
 	List	   *parts = lcons(request, list_copy(attachments));
 	StringInfoData reply;
+
+	Assert(busy && !in_reply);
+	Assert(call != SIFT_CALL_RESUME || connection != NULL);
 
 	if (list_length(parts) > PG_UINT16_MAX)
 		sift_decline(SIFT_REASON_TOO_COMPLEX, "the query reads too many partitions with live rows");
@@ -358,7 +411,11 @@ sift_call(SiftCall call, StringInfo request, List *attachments)
 			retry_at = 0;
 			disconnect();
 		}
-		/* A cached connection that fails may only have outlived its server. */
+
+		/*
+		 * If a connection from an earlier statement fails, the server may only
+		 * have been restarted since.  So we try once more on a new one.
+		 */
 		if (connection == NULL || !send_call(parts))
 		{
 			disconnect();
@@ -374,9 +431,15 @@ sift_call(SiftCall call, StringInfo request, List *attachments)
 	return reply.data;
 }
 
+/*
+ * Appends the next chunk of the reply's body, which may end anywhere in a
+ * line.  Returns false once there is no more.  Declines as sift_call() does.
+ */
 bool
 sift_receive(StringInfo body)
 {
+	Assert(busy);
+
 	if (!in_reply)
 		return false;
 	if (!await_result())
@@ -384,6 +447,10 @@ sift_receive(StringInfo body)
 	return take_row(body);
 }
 
+/*
+ * Marks the connection as fit for the next exchange.  The caller has read all
+ * of the body that it expects, and this declines if there is more.
+ */
 void
 sift_end_exchange(void)
 {
@@ -396,12 +463,23 @@ sift_end_exchange(void)
 	in_exchange = false;
 }
 
+/*
+ * Is sift_attempt_with_server() in progress?  If so, nobody else may call it.
+ */
 bool
 sift_client_is_busy(void)
 {
 	return busy;
 }
 
+/*
+ * Like sift_attempt(), for work that calls the server.  The client must not be
+ * busy.
+ *
+ * The connection belongs to the work until it ends, and is closed if that
+ * happens in the middle of an exchange.  The time does not count toward
+ * statement_timeout; see timeout.c.
+ */
 const SiftReason *
 sift_attempt_with_server(SiftWork work, void *arg)
 {

@@ -10,31 +10,24 @@
 
 #include "attempt.h"
 
-/* Every call names it, and a server of any other declines. */
+/*
+ * The shim's version.  Every call names it, and a server of any other
+ * declines.
+ */
 extern const char *const sift_version;
 
+/* How the client treats a call.  The request's JSON says what the call is. */
 typedef enum SiftCall
 {
-	SIFT_CALL_PLAN,
-	SIFT_CALL_RUN,
-	SIFT_CALL_RESUME
+	SIFT_CALL_PLAN,				/* must be answered within a fixed, short time */
+	SIFT_CALL_RUN,				/* may take any time while heartbeats arrive */
+	SIFT_CALL_RESUME			/* goes on with a run, on the same connection */
 } SiftCall;
 
-/*
- * sift_attempt() for work that makes calls.  The connection belongs to that
- * work until it ends, and is closed if it ends in the middle of an exchange.
- * The time does not count toward statement_timeout; see timeout.c.
- */
-extern const SiftReason *sift_attempt_with_server(SiftWork work, void *arg);
-extern bool sift_client_is_busy(void);
-
-/* Sends a request and its attachments (StringInfos); returns the reply's JSON. */
 extern char *sift_call(SiftCall call, StringInfo request, List *attachments);
-
-/* Appends the next chunk of the reply's body.  False once there is no more. */
 extern bool sift_receive(StringInfo body);
-
-/* After the last reply of an exchange, with its body read to the end. */
 extern void sift_end_exchange(void);
+extern bool sift_client_is_busy(void);
+extern const SiftReason *sift_attempt_with_server(SiftWork work, void *arg);
 
 #endif							/* SIFT_CLIENT_H */

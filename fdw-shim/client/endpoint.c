@@ -1,6 +1,10 @@
 /*
  * endpoint.c
  *	  Where the server is: foreign server "sift" and its PUBLIC user mapping.
+ *
+ * The connection parameters are cached for the session, and read again after
+ * any foreign server or user mapping has changed.  We assume that the foreign
+ * server exists, which the callers check with sift_server_oid().
  */
 #include "postgres.h"
 
@@ -20,7 +24,10 @@ const char *const sift_endpoint_keywords[] = {
 	"host", "port", "sslmode", "sslrootcert", "channel_binding", "password", "user", "dbname", "gssencmode", NULL
 };
 
-/* libpq stops at the keywords' NULL.  The value in that place is the password that it does not get. */
+/*
+ * libpq stops reading values at the keywords' final NULL.  In that last place
+ * we keep the real password, which libpq gets only under TLS.
+ */
 #define OWN_PASSWORD (lengthof(sift_endpoint_keywords) - 1)
 
 static char *values[lengthof(sift_endpoint_keywords)];
@@ -33,7 +40,10 @@ mark_stale(Datum arg, int cache, uint32 hash)
 	stale = true;
 }
 
-/* libpq takes an empty value for an absent one. */
+/*
+ * Stores a parameter, and returns whether it changed.  NULL is stored as the
+ * empty string, which libpq takes for an absent value.
+ */
 static bool
 set_value(int index, const char *value)
 {
@@ -80,10 +90,15 @@ read_values(Oid server)
 	changed |= set_value(next++, "sift");
 	changed |= set_value(next++, get_database_name(MyDatabaseId));
 	changed |= set_value(next++, "disable");
+	Assert(next == OWN_PASSWORD);
 	changed |= set_value(OWN_PASSWORD, password);
 	return changed;
 }
 
+/*
+ * Brings the cached parameters up to date with the catalog, and returns
+ * whether they changed.  Declines if the port or the password is missing.
+ */
 bool
 sift_refresh_endpoint(void)
 {
@@ -103,12 +118,23 @@ sift_refresh_endpoint(void)
 	return changed;
 }
 
+/*
+ * Returns the values for sift_endpoint_keywords.  sift_refresh_endpoint() must
+ * have succeeded, and they are valid until it is called again.
+ */
 const char *const *
 sift_endpoint_values(void)
 {
+	Assert(values[OWN_PASSWORD] != NULL);
+
 	return (const char *const *) values;
 }
 
+/*
+ * Returns the password for our own SCRAM exchange, on the same terms as
+ * sift_endpoint_values().  It is NULL under TLS, where libpq has the password
+ * and insists on SCRAM by itself.
+ */
 const char *
 sift_endpoint_password(void)
 {

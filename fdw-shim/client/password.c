@@ -38,6 +38,11 @@ find_salt(Oid server)
 	return sift_find_option(GetUserMapping(InvalidOid, server)->options, "salt");
 }
 
+/*
+ * Returns the password for this foreign server in this database, as 64
+ * hexadecimal digits in the current memory context.  If there is none, returns
+ * NULL and sets *why_not to a constant sentence.  It checks no privilege.
+ */
 char *
 sift_derive_password(Oid server, const char **why_not)
 {
@@ -77,7 +82,12 @@ sift_derive_password(Oid server, const char **why_not)
 	return password;
 }
 
-/* sift.password(): for the server.  A grant does not open it, since scripts grant on whole schemas. */
+/*
+ * sift.password() returns text, for "sift serve" to read as it starts.
+ *
+ * Raises unless the caller is a superuser.  A grant is not enough, since
+ * scripts often grant on all the functions of a schema.
+ */
 Datum
 sift_password(PG_FUNCTION_ARGS)
 {

@@ -1,6 +1,12 @@
 /*
  * reply.c
- *	  Reading the JSON of the server's replies.
+ *	  Reading the JSON of the server's replies, and of stored definitions.
+ *
+ * We assume nothing about the JSON but that it parses.  So each sift_reply_*
+ * function here declines, with the code "bad-reply", if the member that it
+ * reads is missing or of another type.  Strings and lists are allocated in the
+ * current memory context.  Objects point into the parsed JSON, and live as
+ * long as that does.
  */
 #include "postgres.h"
 
@@ -55,6 +61,9 @@ elements(JsonbContainer *object, const char *key)
 	return values;
 }
 
+/*
+ * Returns a copy of a member that is a string.
+ */
 char *
 sift_reply_string(JsonbContainer *object, const char *key)
 {
@@ -63,24 +72,36 @@ sift_reply_string(JsonbContainer *object, const char *key)
 	return pnstrdup(value->val.string.val, value->val.string.len);
 }
 
+/*
+ * Does the object have this member?  Declines only if it is not an object.
+ */
 bool
 sift_reply_has(JsonbContainer *object, const char *key)
 {
 	return find_member(object, key) != NULL;
 }
 
+/*
+ * Is the member, which must be a string, equal to the value?
+ */
 bool
 sift_reply_is(JsonbContainer *object, const char *key, const char *value)
 {
 	return strcmp(sift_reply_string(object, key), value) == 0;
 }
 
+/*
+ * Returns a member that is a number from 0 to max, as an integer.
+ */
 int64
 sift_reply_integer(JsonbContainer *object, const char *key, int64 max)
 {
 	return as_integer(find_member(object, key), key, max);
 }
 
+/*
+ * Returns a member that is any number.
+ */
 double
 sift_reply_number(JsonbContainer *object, const char *key)
 {
@@ -89,6 +110,9 @@ sift_reply_number(JsonbContainer *object, const char *key)
 	return DatumGetFloat8(DirectFunctionCall1(numeric_float8, NumericGetDatum(number)));
 }
 
+/*
+ * Returns a member that is an array of strings, as a List of C strings.
+ */
 List *
 sift_reply_strings(JsonbContainer *object, const char *key)
 {
@@ -104,6 +128,10 @@ sift_reply_strings(JsonbContainer *object, const char *key)
 	return values;
 }
 
+/*
+ * Returns a member that is an array of numbers from 0 to PG_INT32_MAX, as an
+ * integer List.
+ */
 List *
 sift_reply_integers(JsonbContainer *object, const char *key)
 {
@@ -116,12 +144,18 @@ sift_reply_integers(JsonbContainer *object, const char *key)
 	return integers;
 }
 
+/*
+ * Returns a member that is an object or an array.
+ */
 JsonbContainer *
 sift_reply_object(JsonbContainer *object, const char *key)
 {
 	return expect(find_member(object, key), jbvBinary, key)->val.binary.data;
 }
 
+/*
+ * Returns a member that is an array of objects, as a List of JsonbContainers.
+ */
 List *
 sift_reply_objects(JsonbContainer *object, const char *key)
 {
@@ -133,6 +167,10 @@ sift_reply_objects(JsonbContainer *object, const char *key)
 	return values;
 }
 
+/*
+ * Returns the object's member "code".  The server is of our own version, so a
+ * code that we do not know is malformed too.
+ */
 SiftReasonCode
 sift_reply_reason_code(JsonbContainer *object)
 {
@@ -143,6 +181,9 @@ sift_reply_reason_code(JsonbContainer *object)
 	return code;
 }
 
+/*
+ * Returns a member that is a reason, or NULL if the object does not have it.
+ */
 const SiftReason *
 sift_reply_reason(JsonbContainer *object, const char *key)
 {
@@ -154,6 +195,10 @@ sift_reply_reason(JsonbContainer *object, const char *key)
 	return sift_make_reason(sift_reply_reason_code(reason), sift_reply_string(reason, "message"));
 }
 
+/*
+ * Copies a reply into another memory context.  It must be a whole one, as
+ * sift_ask() returned it, and not an object inside one.
+ */
 JsonbContainer *
 sift_copy_reply(JsonbContainer *reply, MemoryContext context)
 {
@@ -162,6 +207,10 @@ sift_copy_reply(JsonbContainer *reply, MemoryContext context)
 	return &((Jsonb *) memcpy(MemoryContextAlloc(context, VARSIZE(whole)), whole, VARSIZE(whole)))->root;
 }
 
+/*
+ * Makes a call with sift_call(), and returns its reply, parsed.  If the server
+ * declines, this ends the exchange and declines with the server's reason.
+ */
 JsonbContainer *
 sift_ask(SiftCall call, StringInfo request, List *attachments)
 {

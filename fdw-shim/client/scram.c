@@ -5,6 +5,8 @@
  * Without channel binding, libpq 15 gives its password in clear to any server
  * that asks, and trusts one that asks for nothing.  So there the shim makes
  * the exchange itself, and libpq never has the password.
+ *
+ * We assume that the password needs no SASLprep, as it is hexadecimal digits.
  */
 #include "postgres.h"
 
@@ -60,6 +62,11 @@ send_first(const char *bare, SiftScramStep step)
 	return step(&message, AUTH_REQ_SASL_CONT);
 }
 
+/*
+ * Proves to the server that we know the password, and returns whether the
+ * server proved the same to us.  Call it after the server has offered SASL.
+ * "step" does the I/O, and may decline.
+ */
 bool
 sift_scram_authenticate(const char *password, SiftScramStep step)
 {

@@ -18,9 +18,12 @@
 #include "attempt.h"
 #include "timeout.h"
 
-/* A silent server gets this share of the timeout, so that a quick query still ends within it. */
+/*
+ * We wait for a silent server for at most a third of the timeout, so that a
+ * quick query still ends within it.
+ */
 #define SILENCE_SHARE 3
-/* That is never less than a few of the server's heartbeats. */
+/* However short the timeout is, we wait for a few of the server's heartbeats. */
 #define LEAST_SILENCE_MS 300
 
 #define USECS_PER_MSEC 1000
@@ -30,6 +33,12 @@ static int64 timeout_us;		/* the statement's whole timeout */
 static int64 allowance_us;		/* what sift may still spend on it */
 static TimestampTz paused_at = 0;	/* 0 while the clock runs */
 
+/*
+ * Stops charging time to the statement, until sift_resume_statement_timeout().
+ * The timer stays armed for the end of sift's own allowance, in case the work
+ * never checks its deadline.  Pauses do not nest.  Without a
+ * statement_timeout, this does nothing.
+ */
 void
 sift_pause_statement_timeout(void)
 {
@@ -45,6 +54,9 @@ sift_pause_statement_timeout(void)
 	enable_timeout_at(STATEMENT_TIMEOUT, finish_time + allowance_us);
 }
 
+/*
+ * Ends the pause, and postpones the timeout by as long as that took.
+ */
 void
 sift_resume_statement_timeout(void)
 {
@@ -56,12 +68,17 @@ sift_resume_statement_timeout(void)
 	allowance_us -= spent_us;
 	finish_time += spent_us;
 	paused_at = 0;
+	Assert(allowance_us >= 0);
 
 	/* If the timer has fired meanwhile, the statement is being cancelled. */
 	if (get_timeout_active(STATEMENT_TIMEOUT))
 		enable_timeout_at(STATEMENT_TIMEOUT, finish_time);
 }
 
+/*
+ * Returns the time at which sift must give way to the normal plan, or DT_NOEND
+ * if no statement_timeout is paused.
+ */
 TimestampTz
 sift_deadline(void)
 {
@@ -69,6 +86,9 @@ sift_deadline(void)
 	return paused_at == 0 ? DT_NOEND : paused_at + allowance_us - timeout_us / 10;
 }
 
+/*
+ * Declines if the time of sift_deadline() has come.
+ */
 void
 sift_check_deadline(void)
 {
@@ -76,6 +96,10 @@ sift_check_deadline(void)
 		sift_decline(SIFT_REASON_TIMEOUT, "sift did not answer within statement_timeout");
 }
 
+/*
+ * Returns how long to wait for a silent server: usual_ms, or less under a
+ * short statement_timeout.
+ */
 int
 sift_silence_limit_ms(int usual_ms)
 {

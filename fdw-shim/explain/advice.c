@@ -1,6 +1,11 @@
 /*
  * advice.c
- *	  TODO
+ *	  Asking the server what would make a statement faster, for sift.suggest().
+ *
+ * The server words the advice.  We send it what only PostgreSQL knows: the
+ * normal plan's cost, the tables that cannot be mirrored, and the statement
+ * with NOT EXISTS for NOT IN.  We assume that inquiry.c has planned the
+ * statement, and so has checked the user's privileges.
  */
 #include "postgres.h"
 
@@ -19,7 +24,11 @@
 #include "tree.h"
 #include "tree_function.h"
 
-/* Planning the text shows that it works. */
+/*
+ * Records in inquiry->not_in the statement with NOT EXISTS for NOT IN, and its
+ * cost, or why a NOT IN must stay.  The new text is parsed and planned again,
+ * so that we never advise SQL that does not work.
+ */
 void
 sift_try_not_exists(SiftInquiry *inquiry)
 {
@@ -35,7 +44,7 @@ sift_try_not_exists(SiftInquiry *inquiry)
 					 pg_plan_query(sift_analyze(sql), sql, CURSOR_OPT_PARALLEL_OK, NULL)->planTree->total_cost);
 }
 
-/* NULL if `sift add` would take the table. */
+/* Returns why "sift add" would refuse the table, or NULL if it would not. */
 static const char *
 obstacle_to_mirror(Oid relid)
 {
@@ -78,6 +87,8 @@ ask_for_advice(void *arg)
 	StringInfoData request;
 	JsonbContainer *reply;
 
+	Assert(inquiry->advises && inquiry->normal != NULL);
+
 	if (!OidIsValid(sift_server_oid()))
 		sift_decline(SIFT_REASON_UNAVAILABLE, "this database has no foreign server \"sift\"; run sift init");
 	initStringInfo(&request);
@@ -101,6 +112,11 @@ ask_for_advice(void *arg)
 	inquiry->assessment = JsonbToCString(NULL, sift_reply_object(reply, "assessment"), 0);
 }
 
+/*
+ * Asks the server for its advice, and appends that to a JSON object as the
+ * member "assessment".  If the server declines, the assessment says so.  The
+ * client must not be busy.
+ */
 void
 sift_append_assessment(StringInfo json, SiftInquiry *inquiry)
 {

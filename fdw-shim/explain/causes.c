@@ -1,6 +1,11 @@
 /*
  * causes.c
  *	  Why parts of a statement stay in PostgreSQL, with the expressions at fault.
+ *
+ * The server names the node at fault by its id in the tree.  Only PostgreSQL
+ * can print that node as SQL, so we do it here.  This assumes that the
+ * statement is still as it was serialised, and so must happen before it is
+ * split.
  */
 #include "postgres.h"
 
@@ -19,19 +24,30 @@ typedef struct DeparseContext
 	const char *text;
 } DeparseContext;
 
+/*
+ * Returns a cause with copies of the strings.  The expression may be empty.
+ */
 List *
 sift_make_cause(SiftReasonCode code, const char *message, const char *expression)
 {
 	return list_make3(makeInteger(code), makeString(pstrdup(message)), makeString(pstrdup(expression)));
 }
 
+/*
+ * Returns the table's name, qualified and quoted.  The caller holds a lock on
+ * the table.
+ */
 char *
 sift_table_name(Oid relid)
 {
 	return quote_qualified_identifier(get_namespace_name(get_rel_namespace(relid)), get_rel_name(relid));
 }
 
-/* The only public way to a deparse context is through a plan, of which it needs just the range table. */
+/*
+ * Returns the deparse context for a query level and those around it.  The only
+ * public way to make one is from a plan, so we pass a dummy plan that has just
+ * the level's range table.
+ */
 static List *
 context_of(SiftTree *tree, int level)
 {
@@ -82,6 +98,11 @@ on_one_line(const char *text)
 	return line.data;
 }
 
+/*
+ * Returns the causes in a reply to a plan call, which has them only under
+ * EXPLAIN.  "tree" is the one that was sent.  Declines if the reply is
+ * malformed.
+ */
 List *
 sift_read_causes(JsonbContainer *reply, SiftTree *tree)
 {
@@ -93,7 +114,10 @@ sift_read_causes(JsonbContainer *reply, SiftTree *tree)
 		JsonbContainer *cause = lfirst(cell);
 		DeparseContext work = {tree, NULL, ""};
 
-		/* What cannot be deparsed outside its statement goes without its text. */
+		/*
+		 * Some expressions cannot be deparsed outside their statement.  The
+		 * attempt then fails, and the cause goes without its text.
+		 */
 		if (sift_reply_has(cause, "node"))
 		{
 			work.node = list_nth(tree->nodes, sift_reply_integer(cause, "node", list_length(tree->nodes) - 1));

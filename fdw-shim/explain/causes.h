@@ -16,10 +16,7 @@
 #define sift_cause_expression(cause) strVal(lthird((List *) (cause)))
 
 extern List *sift_make_cause(SiftReasonCode code, const char *message, const char *expression);
-
-/* Those of a plan reply.  The tree's statement must not have been split yet. */
-extern List *sift_read_causes(JsonbContainer *reply, SiftTree *tree);
-
 extern char *sift_table_name(Oid relid);
+extern List *sift_read_causes(JsonbContainer *reply, SiftTree *tree);
 
 #endif							/* SIFT_CAUSES_H */

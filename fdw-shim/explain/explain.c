@@ -1,6 +1,11 @@
 /*
  * explain.c
  *	  What EXPLAIN shows of a fragment.  The server words most of it.
+ *
+ * After EXPLAIN ANALYZE, the run's reply has the server's lines.  Plain
+ * EXPLAIN asks the server what a run would do.  We assume that every EXPLAIN
+ * passes through our utility hook first.  One that itself loads the library
+ * does not, and shows only what the shim knows.
  */
 #include "postgres.h"
 
@@ -27,6 +32,7 @@ SiftExplaining sift_explaining = SIFT_NOT_EXPLAINING;
 
 static ProcessUtility_hook_type next_utility = standard_ProcessUtility;
 
+/* The utility hook, which sets sift_explaining for the time of an EXPLAIN. */
 static void
 process_utility(PlannedStmt *statement, const char *text, bool read_only, ProcessUtilityContext context,
 				ParamListInfo parameters, QueryEnvironment *environment, DestReceiver *dest, QueryCompletion *completion)
@@ -52,6 +58,9 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only, Proces
 	PG_END_TRY();
 }
 
+/*
+ * Installs the utility hook.  Called once, as the library loads.
+ */
 void
 sift_init_explain(void)
 {
@@ -73,8 +82,12 @@ hides_rows(Node *node, void *context)
 }
 
 /*
- * DuckDB may apply the user's conditions before a policy, and skips row groups
- * by their values, so its counts would tell what hidden rows hold.
+ * Appends to a request the member that asks the server to explain the run,
+ * with a comma before it.
+ *
+ * It is "guarded" if row security or a security barrier hides rows from the
+ * user.  DuckDB may apply the user's conditions before a policy, and skips row
+ * groups by their values, so its counts would tell what hidden rows hold.
  */
 void
 sift_append_explain_options(StringInfo request, ForeignScanState *scan, const SiftFragment *fragment)
@@ -156,7 +169,10 @@ print_properties(List *properties, ExplainState *es)
 	}
 }
 
-/* Each phase has a part in the server, and some have one here. */
+/*
+ * Prints the time of each phase.  The server measures most of them.  The shim
+ * adds its own time for reading live rows, and measures the transfer.
+ */
 static void
 print_time(const SiftRows *rows, ExplainState *es)
 {
@@ -200,7 +216,11 @@ print_causes_as_text(List *causes, const SiftReason *reason, ExplainState *es)
 
 		if (!es->verbose && expression[length] != '\0')
 			expression = psprintf("%.*s...", length, expression);
-		/* Say nothing twice. */
+
+		/*
+		 * If "Sift Reason" has just shown this message, add only the
+		 * expression.  Leave that out too if the message quotes it.
+		 */
 		if (reason != NULL && strcmp(reason->message, message) == 0)
 		{
 			if (strstr(message, expression) == NULL)
@@ -232,7 +252,11 @@ print_causes(List *causes, ExplainState *es)
 	ExplainCloseGroup("Sift Causes", "Sift Causes", false, es);
 }
 
-/* While it plans, the server cannot tell whether a match will find a sidecar. */
+/*
+ * Drops the causes that the run has proved wrong.  While it plans, the server
+ * cannot tell whether a match will find a search sidecar, so it always gives
+ * the cause "search".  That code is also the name of the sidecar's kind.
+ */
 static List *
 causes_not_solved_by(const char *sidecar, List *causes)
 {
@@ -256,7 +280,11 @@ print_reasons(const SiftFragment *fragment, List *causes, const SiftReason *fall
 							es);
 	if (reason != NULL && (es->verbose || es->format != EXPLAIN_FORMAT_TEXT))
 		ExplainPropertyText("Sift Reason Code", sift_reason_name(reason->code), es);
-	/* They are the statement's, so its first scan speaks for all. */
+
+	/*
+	 * Each scan carries the causes of the whole statement.  In text, only the
+	 * first scan prints them.
+	 */
 	if (es->format == EXPLAIN_FORMAT_TEXT && strstr(es->str->data, "Sift Cause: ") == NULL)
 		print_causes_as_text(causes, reason, es);
 	else if (es->format != EXPLAIN_FORMAT_TEXT && causes != NIL)
@@ -274,6 +302,14 @@ print_settings(ExplainState *es)
 	ExplainPropertyList("Sift Settings", settings, es);
 }
 
+/*
+ * Prints the properties of a fragment's scan.  "fallback" is why the scan's
+ * child supplies the rows, or NULL.
+ *
+ * "rows" is NULL if the scan has not run.  We then ask the server what a run
+ * would do, and print a decline as the reason.  Raises if the server's
+ * explanation is malformed.
+ */
 void
 sift_explain_scan(ForeignScanState *scan, const SiftFragment *fragment, const SiftRows *rows,
 				  const SiftReason *fallback, ExplainState *es)

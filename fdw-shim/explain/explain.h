@@ -16,15 +16,11 @@ typedef enum SiftExplaining
 	SIFT_EXPLAINING_VERBOSELY
 } SiftExplaining;
 
-/* Neither the planner nor the executor is told that it works for EXPLAIN. */
+/* Whether an EXPLAIN is in progress.  PostgreSQL does not tell the planner. */
 extern SiftExplaining sift_explaining;
 
 extern void sift_init_explain(void);
-
-/* Appends the member that asks the server for an explanation. */
 extern void sift_append_explain_options(StringInfo request, ForeignScanState *scan, const SiftFragment *fragment);
-
-/* "rows" is NULL if the scan has not run.  "fallback" is why its child supplies the rows, if it does. */
 extern void sift_explain_scan(ForeignScanState *scan, const SiftFragment *fragment, const SiftRows *rows,
 							  const SiftReason *fallback, ExplainState *es);
 

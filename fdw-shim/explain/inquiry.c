@@ -1,9 +1,12 @@
 /*
  * inquiry.c
- *	  What sift.explain_why() and sift.suggest() learn about a statement.
+ *	  Finding out why a statement stays in PostgreSQL, for sift.explain_why()
+ *	  and sift.suggest().
  *
- * It is planned and its executor started as for plain EXPLAIN, so nothing runs
- * and the same privileges are needed.
+ * The statement is planned and its executor started as for plain EXPLAIN, so
+ * nothing runs and the same privileges are needed.  The causes are then
+ * collected from the plan's foreign scans.  This assumes that under EXPLAIN
+ * the planner hook reports each decline in such a scan.
  */
 #include "postgres.h"
 
@@ -36,7 +39,10 @@ add_cause(SiftInquiry *inquiry, SiftReasonCode code, const char *message, const 
 	inquiry->causes = list_append_unique(inquiry->causes, sift_make_cause(code, message, expression));
 }
 
-/* Unless the causes already have it, with its expression. */
+/*
+ * Adds a reason as a cause, unless one with the same message is there already.
+ * The reason may be NULL.
+ */
 static void
 add_reason(SiftInquiry *inquiry, const SiftReason *reason)
 {
@@ -94,7 +100,10 @@ plan(SiftInquiry *inquiry, bool enabled)
 	return pg_plan_query(copyObject(inquiry->query), inquiry->sql, CURSOR_OPT_PARALLEL_OK, NULL);
 }
 
-/* The planner says nothing of a statement that it never offered to the server. */
+/*
+ * Finds the causes for a plan without any of our scans.  The planner hook
+ * never offered that statement to the server, so it left no reason.
+ */
 static void
 explain_not_offered(SiftInquiry *inquiry)
 {
@@ -119,6 +128,10 @@ explain_not_offered(SiftInquiry *inquiry)
 		add_cause(inquiry, SIFT_REASON_NO_GAIN, "the normal plan reads no mirrored table", "");
 }
 
+/*
+ * Appends "key":"value" to a JSON object that is being written, with a comma
+ * unless it is the first member.  The key must need no escaping.
+ */
 void
 sift_append_member(StringInfo json, const char *key, const char *value)
 {
@@ -126,7 +139,10 @@ sift_append_member(StringInfo json, const char *key, const char *value)
 	escape_json(json, value);
 }
 
-/* Settings that keep the statement from the server are named, then lifted to see what else would. */
+/*
+ * Collects the statement's causes.  If a setting keeps it from the server,
+ * that is one cause.  The setting is then overridden, to find the others.
+ */
 static void
 examine(SiftInquiry *inquiry)
 {
@@ -161,6 +177,9 @@ examine(SiftInquiry *inquiry)
 	AtEOXact_GUC(true, nestlevel);
 }
 
+/*
+ * Appends the member "causes" to a JSON object, without a comma before it.
+ */
 void
 sift_append_causes(StringInfo json, List *causes)
 {
@@ -178,6 +197,13 @@ sift_append_causes(StringInfo json, List *causes)
 	appendStringInfoChar(json, ']');
 }
 
+/*
+ * sift.inquire(sql text, advise boolean) returns json
+ *
+ * The result has the statement's "causes", and with "advise" its "assessment".
+ * Raises whatever EXPLAIN of the statement would, and if the connection is in
+ * use by an outer query.
+ */
 Datum
 sift_inquire(PG_FUNCTION_ARGS)
 {

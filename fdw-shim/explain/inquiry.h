@@ -10,26 +10,27 @@
 
 #include "reason.h"
 
+/* One statement that is being asked about, and what has been learnt of it. */
 typedef struct SiftInquiry
 {
 	char	   *sql;
 	Query	   *query;
-	bool		advises;
+	bool		advises;		/* the caller is sift.suggest() */
 	PlannedStmt *normal;
-	int			scans;
+	int			scans;			/* how many of our scans its plan has */
 	List	   *causes;
 	StringInfoData fragments;	/* their assessments, as JSON with commas between */
-	const SiftReason *undescribed;
+	const SiftReason *undescribed;	/* why a fragment has no assessment */
 	StringInfoData not_in;		/* the members of a JSON object */
 	char	   *assessment;		/* of the statement */
 } SiftInquiry;
 
-/* inquiry.c */
-extern void sift_append_member(StringInfo json, const char *key, const char *value);
-extern void sift_append_causes(StringInfo json, List *causes);
-
 /* advice.c */
 extern void sift_try_not_exists(SiftInquiry *inquiry);
 extern void sift_append_assessment(StringInfo json, SiftInquiry *inquiry);
+
+/* inquiry.c */
+extern void sift_append_member(StringInfo json, const char *key, const char *value);
+extern void sift_append_causes(StringInfo json, List *causes);
 
 #endif							/* SIFT_INQUIRY_H */

@@ -1,9 +1,12 @@
 /*
  * mask.c
- *	  What the run history needs from the shim.
+ *	  A statement's text without its literals, by which the run history knows
+ *	  it; see protocol/shape.ts.
  *
  * PostgreSQL's own scanner finds the literals, so no form of quoting can hide
  * one.  Comments go too: applications put users' ids in them.
+ *
+ * We assume that the text has been parsed before, so the scanner cannot fail.
  */
 #include "postgres.h"
 
@@ -26,6 +29,7 @@ typedef struct MaskState
 	int			position_at;	/* where the previous token stands, if it may be a position in that list */
 } MaskState;
 
+/* Can this token follow a position in GROUP BY or ORDER BY? */
 static bool
 ends_position(int token)
 {
@@ -49,6 +53,10 @@ is_value(const MaskState *m, int token)
 static void
 append_token(MaskState *m, int token, const char *text, bool spaced)
 {
+	/*
+	 * The last number was no position after all, as in ORDER BY 1 + x, so mask
+	 * it.
+	 */
 	if (m->position_at >= 0 && !ends_position(token))
 	{
 		m->text.len = m->position_at;
@@ -60,7 +68,12 @@ append_token(MaskState *m, int token, const char *text, bool spaced)
 
 	if (spaced && m->text.len > 0)
 		appendStringInfoChar(&m->text, ' ');
-	/* The 1 of GROUP BY 1 is a column. */
+
+	/*
+	 * The 1 of GROUP BY 1 names a column, so we keep a short number that
+	 * starts an item of such a list.  The next token shows whether it is the
+	 * whole item.
+	 */
 	if (token == ICONST && m->depth == m->list_depth && (m->previous == BY || m->previous == ',') && strlen(text) <= 2)
 		m->position_at = m->text.len;
 	appendStringInfoString(&m->text, m->position_at < 0 && is_value(m, token) ? "?" : text);
@@ -94,7 +107,11 @@ mask(MaskState *m, const char *statement)
 	scanner_finish(scanner);
 }
 
-/* A query inside a utility statement, such as COPY, does not know where in the source it is. */
+/*
+ * Returns the query's own part of a source text that may hold several
+ * statements.  A query inside a utility statement, such as COPY, does not know
+ * its place there, so we take the portal's.
+ */
 static const char *
 own_text(const Query *query, const char *source)
 {
@@ -112,6 +129,11 @@ own_text(const Query *query, const char *source)
 	return length > 0 ? pnstrdup(source + location, length) : source + location;
 }
 
+/*
+ * Returns the query's statement within "source" on one line, without comments,
+ * and with "?" for each literal and parameter.  The result is empty if the
+ * source is NULL.
+ */
 char *
 sift_mask_statement(const Query *query, const char *source)
 {

@@ -36,6 +36,10 @@ without_relabel(Node *node)
 	return IsA(node, RelabelType) ? without_relabel((Node *) ((RelabelType *) node)->arg) : node;
 }
 
+/*
+ * Can an outer join or a grouping set make a NOT NULL column of this level
+ * NULL?
+ */
 static bool
 supplies_nulls(Query *level)
 {
@@ -48,7 +52,11 @@ supplies_nulls(Query *level)
 	return level->groupingSets != NIL;
 }
 
-/* An inheritance child may drop the constraint, and nothing enforces a foreign table's. */
+/*
+ * Is the expression a column that cannot be NULL?  We trust NOT NULL only on a
+ * partitioned table, or a plain one without children.  An inheritance child
+ * may drop the constraint, and nothing enforces a foreign table's.
+ */
 static bool
 is_never_null(Node *expr, Query *level)
 {
@@ -71,7 +79,10 @@ is_never_null(Node *expr, Query *level)
 	return column != NULL && ((Form_pg_attribute) GETSTRUCT(column))->attnotnull;
 }
 
-/* One more condition in such a query only drops rows. */
+/*
+ * Would one more condition in this query's WHERE do nothing but drop result
+ * rows?
+ */
 static bool
 is_plain(Query *query)
 {
@@ -128,13 +139,21 @@ visit(Node *node, RewriteContext *work)
 	return expression_tree_walker(node, visit, work);
 }
 
+/*
+ * Returns the statement's text with NOT EXISTS for each NOT IN that allows it,
+ * or NULL if none does.  Sets *kept to a constant sentence if some NOT IN had
+ * to stay, and otherwise to NULL.  "sql" must be one valid statement.
+ */
 char *
 sift_rewrite_not_in(const char *sql, const char **kept)
 {
 	Oid		   *types = NULL;
 	int			ntypes = 0;
 
-	/* Not rewritten, so that views stay views. */
+	/*
+	 * The rewriter is not run, so that the result still names the user's
+	 * views.
+	 */
 	Query	   *query = parse_analyze_varparams(linitial(pg_parse_query(sql)), sql, &types, &ntypes, NULL);
 	RewriteContext work = {0};
 

@@ -5,10 +5,6 @@
 #ifndef SIFT_NOT_IN_H
 #define SIFT_NOT_IN_H
 
-/*
- * The statement's text with each such NOT IN rewritten, or NULL if it has none.
- * Sets *kept if another had to stay.  The statement is known to be valid.
- */
 extern char *sift_rewrite_not_in(const char *sql, const char **kept);
 
 #endif							/* SIFT_NOT_IN_H */

@@ -1,6 +1,11 @@
 /*
  * note.c
- *	  TODO
+ *	  Telling the run history of a decline that the shim made by itself.
+ *
+ * The server records the declines that it makes.  It would not learn of one
+ * that comes after it has chosen the cuts and before it is asked to run them,
+ * as when a mirror cannot serve the snapshot.  We assume that a lost note does
+ * no harm.
  */
 #include "postgres.h"
 
@@ -17,10 +22,17 @@ send_note(void *request)
 	sift_end_exchange();
 }
 
+/*
+ * Tells the server why a fragment was given up, either while "planning" or at
+ * the start of a run.  A failure to do so is ignored.  The client must not be
+ * busy.
+ */
 void
 sift_note_decline(const SiftFragment *fragment, const SiftReason *reason, bool planning)
 {
 	StringInfoData request;
+
+	Assert(fragment->text != NULL);
 
 	initStringInfo(&request);
 	appendStringInfo(&request, "{\"call\":\"note\",\"version\":\"%s\",\"planning\":%s,\"reason\":{\"code\":",

@@ -9,38 +9,30 @@
 #include "nodes/parsenodes.h"
 
 /*
- * Replaces, in place and at every level, each of sift's foreign tables with a
- * subquery on its heap table.  Returns whether it found one; the plan then
- * depends on the role and on row_security.  Cheap when there is none.
+ * The set-returning functions in FROM of the statement that is being planned.
+ * The planner may inline them after our hook has looked at the statement.
  */
-extern bool sift_expand_foreign_tables(Query *query);
-
-/* Copies of the function ranges that expansion has met in the statement being planned. */
 typedef struct SiftFunctionRanges
 {
 	MemoryContext context;
-	List	   *ranges;
+	List	   *ranges;			/* copies of their RangeTblEntries */
 	bool		uninlined;		/* set to keep the planner from inlining them */
 } SiftFunctionRanges;
 
-/* NULL outside the planner hook. */
+/* The innermost statement's.  It is NULL outside the planner hook. */
 extern SiftFunctionRanges *sift_function_ranges;
 
-/* The foreign server "sift", or InvalidOid where the database has none. */
-extern Oid	sift_server_oid(void);
-
-/* The value of one of a foreign object's options, or NULL. */
-extern char *sift_find_option(List *options, const char *name);
-
-/*
- * The handler's routine serves two kinds of scan.  One of a foreign table
- * (scanrelid > 0) is planned only where the planner hook was not yet loaded.
- * One of a fragment (scanrelid = 0) is passed on to the callbacks of this
- * routine: GetForeignPlan, Begin, Iterate, ReScan, End and Explain.
- */
+/* The callbacks for the scan of a fragment; see foreign_handler.c. */
 extern const FdwRoutine sift_fragment_routine;
 
-/* Before DDL on a heap table: locks its foreign tables, and passes a rename on to them. */
+/* foreign_expand.c */
+extern bool sift_expand_foreign_tables(Query *query);
+
+/* foreign_follow.c */
 extern void sift_foreign_tables_before_ddl(Node *stmt);
+
+/* foreign_options.c */
+extern char *sift_find_option(List *options, const char *name);
+extern Oid	sift_server_oid(void);
 
 #endif							/* SIFT_FOREIGN_H */

@@ -1,6 +1,11 @@
 /*
  * foreign_alter.c
- *	  TODO
+ *	  Changing a foreign table's columns to match its heap table's.
+ *
+ * sift.follow_heap_tables() works out the ALTER statement, and runs as a
+ * superuser.  This file only chooses the role that it is safe to run that
+ * statement as.  We trust the statement itself, since only a superuser can
+ * pass one.
  */
 #include "postgres.h"
 

@@ -2,6 +2,10 @@
  * foreign_expand.c
  *	  Replaces a foreign table with a query on its heap table, as the rewriter
  *	  does a view with invoker's rights.
+ *
+ * After this, the planner and the server see only heap tables.  We assume that
+ * the statement has been rewritten, so that its views are expanded and its
+ * tables locked, and that the planner has not yet changed it.
  */
 #include "postgres.h"
 
@@ -47,13 +51,20 @@ refuse(const char *action, Oid foreign)
 			 errhint("Use its heap table, %s.", qualified_heap_name(foreign))));
 }
 
+/*
+ * Raises the error for FOR UPDATE and its like on one of our foreign tables.
+ */
 void
 sift_refuse_row_lock(Oid foreign)
 {
 	refuse("lock rows in", foreign);
 }
 
-/* The name may pass to another table while we wait for the lock. */
+/*
+ * Locks and opens a foreign table's heap table, or raises if there is none.
+ * Its name may pass to another table while we wait for the lock, so we look
+ * again afterwards.
+ */
 static Relation
 open_heap(Oid foreign)
 {
@@ -75,7 +86,8 @@ open_heap(Oid foreign)
 }
 
 /*
- * A second name must not open a schema that the first one keeps shut.
+ * Raises unless the user may use the heap table's schema.  Otherwise a foreign
+ * table would be a way into a schema that is closed to them.
  */
 static void
 check_schema_usage(Relation heap, Oid check_as_user)
@@ -88,7 +100,11 @@ check_schema_usage(Relation heap, Oid check_as_user)
 		aclcheck_error(result, OBJECT_SCHEMA, get_namespace_name(schema));
 }
 
-/* Reading a column as another type would crash, so this is checked every time. */
+/*
+ * Returns the heap table's column for one of the foreign table's, or raises if
+ * its type differs.  Reading a column as another type would crash, so this is
+ * checked for every statement.
+ */
 static AttrNumber
 matching_column(Relation heap, Form_pg_attribute wanted)
 {
@@ -146,8 +162,13 @@ build_targets(RangeTblEntry *foreign, Relation heap, RangeTblEntry *heap_rte)
 }
 
 /*
- * The rewritten query that a foreign table stands for, with the heap table's
- * row security applied.  It checks the privileges of both tables.
+ * Returns the rewritten query that the range of one of our foreign tables
+ * stands for, with the heap table's row security applied.  The query has a
+ * target for each of the foreign table's columns, and running it checks the
+ * privileges on both tables.  "inherit" is false for ONLY.
+ *
+ * The heap table stays locked until the transaction ends.  Raises if it is
+ * missing or no longer matches, or if the range reads system columns.
  */
 Query *
 sift_heap_query(RangeTblEntry *foreign, bool inherit)
@@ -158,6 +179,8 @@ sift_heap_query(RangeTblEntry *foreign, bool inherit)
 	RangeTblEntry *checked = copyObject(foreign);
 	RangeTblEntry *heap_rte;
 	Relation	heap;
+
+	Assert(foreign->rtekind == RTE_RELATION && foreign->relkind == RELKIND_FOREIGN_TABLE);
 
 	if (first_column >= 0 && first_column < COLUMN_BIT(InvalidAttrNumber))
 		refuse("read system columns of", foreign->relid);
@@ -170,7 +193,11 @@ sift_heap_query(RangeTblEntry *foreign, bool inherit)
 	query->targetList = build_targets(foreign, heap, heap_rte);
 	table_close(heap, NoLock);
 
-	/* Outside the join tree, like a view's own entry: locked and checked, never scanned. */
+	/*
+	 * The foreign table stays in the range table but not in the join tree, as
+	 * a view does.  So it is locked and its privileges are checked, but it is
+	 * never scanned.
+	 */
 	checked->inFromCl = false;
 	checked->inh = false;
 	checked->securityQuals = NIL;
@@ -258,7 +285,10 @@ expand_query(Query *query)
 		if (get_parse_rowmark(query, index) != NULL)
 			sift_refuse_row_lock(rte->relid);
 
-		/* One that has been given children of its own is left to the plain scan. */
+		/*
+		 * A foreign table with inheritance children of its own is left to
+		 * foreign_scan.c, so that the planner still adds those children.
+		 */
 		if (rte->inFromCl && !has_subclass(rte->relid))
 		{
 			expand_range(rte);
@@ -268,6 +298,14 @@ expand_query(Query *query)
 	return found;
 }
 
+/*
+ * Replaces each of our foreign tables with a subquery on its heap table, in
+ * place and at every level.  Returns whether it replaced any.  The plan then
+ * depends on the role and on row_security, which the caller must record.
+ *
+ * This is cheap for a statement that has none.  Raises for a write or a row
+ * lock on one, and as sift_heap_query() does.
+ */
 bool
 sift_expand_foreign_tables(Query *query)
 {

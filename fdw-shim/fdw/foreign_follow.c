@@ -68,7 +68,11 @@ foreign_tables_of(List *heaps)
 	return tables;
 }
 
-/* InvalidOid where the statement is about to be refused, or to do nothing. */
+/*
+ * Returns the table of this name, without locking it.  Returns InvalidOid if
+ * it is missing, temporary or not the user's own, so that nobody can lock or
+ * rename foreign tables by DDL that is about to be refused.
+ */
 static Oid
 owned_table(RangeVar *name)
 {
@@ -85,7 +89,12 @@ owned_table(RangeVar *name)
 	return owned ? relid : InvalidOid;
 }
 
-/* Queues for the lock, since readers may overlap for ever, but raises before anyone looks for a deadlock. */
+/*
+ * Locks the heap table exclusively, or raises after a short wait.  We have to
+ * queue for the lock, since readers may overlap for ever.  The wait ends
+ * before deadlock_timeout, so that no other session is chosen as a deadlock's
+ * victim.
+ */
 static void
 lock_briefly(void *heap)
 {
@@ -99,12 +108,15 @@ lock_briefly(void *heap)
 }
 
 /*
- * A reader locks the foreign table and then the heap table, so DDL that held
- * the second could never get the first while a reader was queued behind it.
- * Hence the readers' order here.  A transaction that uses both names may go the
- * other way, so the wait for the heap table is short, and such a transaction is
- * let through after each.  In the end the DDL goes ahead as if there were no
- * foreign tables, and the refresher makes them follow.
+ * Locks a heap table's foreign tables and then the table itself, exclusively.
+ *
+ * That is the order in which readers lock them.  If the DDL took the heap
+ * table first, it could never get a foreign table while a reader held that and
+ * waited for the heap table.  But a transaction that uses both names may lock
+ * them the other way round.  So we wait only briefly for the heap table, and
+ * then release the foreign tables to let such a transaction through.  After a
+ * few rounds the DDL goes ahead without these locks, and the next refresh
+ * brings the foreign tables up to date.
  *
  * DDL on a partition locks the parent first, and that order is left alone.
  */
@@ -134,7 +146,10 @@ lock_with_foreign_tables(Oid heap)
 	}
 }
 
-/* Warns and returns false instead of raising.  The user need not own the foreign table. */
+/*
+ * Runs ALTER FOREIGN TABLE with this action as a superuser, since the user
+ * need not own the foreign table.  If it fails, warns and returns false.
+ */
 static bool
 try_alter(Oid foreign, const char *action)
 {
@@ -151,9 +166,9 @@ set_option(Oid foreign, const char *option, const char *value)
 }
 
 /*
- * One that shares its heap table's name is renamed with it, or else left to
- * stand for the old name: it must never have the name of one table and the rows
- * of another.
+ * Points the foreign tables at their heap table's new name.  One that shares
+ * the old name is renamed too.  If that fails, it keeps standing for the old
+ * name: it must never have the name of one table and the rows of another.
  */
 static void
 follow_table_rename(Oid heap, const char *new_name)
@@ -248,6 +263,11 @@ before_drop(DropStmt *stmt)
 		lock_with_foreign_tables(owned_table(makeRangeVarFromNameList(lfirst_node(List, cell))));
 }
 
+/*
+ * Called before any DDL statement.  If that alters or drops a heap table, this
+ * locks its foreign tables and passes a rename on to them.  It may wait for
+ * locks.  The extension's schema must have its name.
+ */
 void
 sift_foreign_tables_before_ddl(Node *stmt)
 {

@@ -1,6 +1,11 @@
 /*
  * foreign_handler.c
  *	  The wrapper's one routine, which passes each scan on according to its kind.
+ *
+ * A wrapper has one set of callbacks, and ours serve two kinds of scan.  The
+ * scan of a foreign table is planned only where the planner hook could not
+ * expand the table; see foreign_scan.c.  The scan of a fragment is in
+ * run/scan.c.  We assume that only the first kind has a scanrelid.
  */
 #include "postgres.h"
 
@@ -56,6 +61,9 @@ explain_scan(ForeignScanState *node, struct ExplainState *es)
 
 PG_FUNCTION_INFO_V1(sift_fdw_handler);
 
+/*
+ * The wrapper's handler function.  Returns a newly allocated FdwRoutine.
+ */
 Datum
 sift_fdw_handler(PG_FUNCTION_ARGS)
 {

@@ -21,7 +21,10 @@
 #include "foreign_table.h"
 #include "schema.h"
 
-/* Read below the executor, because only superusers may select from it. */
+/*
+ * Returns the tables in sift.definitions.  We read that below the executor,
+ * because only superusers may select from it.
+ */
 static List *
 mirrored_relids(void)
 {
@@ -113,7 +116,12 @@ is_imported(SiftHeapName name, const char *local_schema)
 		sift_find_heap(sift_heap_name(existing)) == sift_find_heap(name);
 }
 
-/* Core applies EXCEPT to what this returns. */
+/*
+ * The ImportForeignSchema callback.  Returns a CREATE FOREIGN TABLE command
+ * for each mirrored table of the schema that is not imported yet.  PostgreSQL
+ * applies EXCEPT to the result.  Raises if LIMIT TO names a table that is
+ * missing or not mirrored.
+ */
 List *
 sift_import_schema(ImportForeignSchemaStmt *stmt, Oid server)
 {
@@ -141,7 +149,10 @@ sift_import_schema(ImportForeignSchemaStmt *stmt, Oid server)
 	{
 		SiftHeapName name = {stmt->remote_schema, strVal(lfirst(cell))};
 
-		/* So that importing again picks up the tables mirrored since. */
+		/*
+		 * Skipping these lets a user import again, to get the tables that were
+		 * mirrored since.
+		 */
 		if (is_imported(name, stmt->local_schema))
 			continue;
 		commands = lappend(commands,

@@ -29,11 +29,18 @@ typedef struct Search
 
 SiftFunctionRanges *sift_function_ranges = NULL;
 
+/*
+ * Remembers a function in FROM for sift_reads_children(), if it returns a set.
+ * The copy lasts until the planner hook returns.  Outside the hook, this does
+ * nothing.
+ */
 void
 sift_note_function_range(RangeTblEntry *rte)
 {
 	Node	   *call = linitial_node(RangeTblFunction, rte->functions)->funcexpr;
 	MemoryContext caller;
+
+	Assert(rte->rtekind == RTE_FUNCTION);
 
 	if (sift_function_ranges == NULL || !IsA(call, FuncExpr) || !((FuncExpr *) call)->funcretset)
 		return;
@@ -67,6 +74,12 @@ search_node(Node *node, Search *search)
 	return false;
 }
 
+/*
+ * Should the scan of this foreign table read the children of its heap table
+ * too?  That is so unless the user wrote ONLY.  Adds the heap table to the
+ * plan's dependencies.  Raises if the heap table has children and we cannot
+ * tell.
+ */
 bool
 sift_reads_children(PlannerInfo *root, RelOptInfo *rel)
 {
@@ -74,12 +87,19 @@ sift_reads_children(PlannerInfo *root, RelOptInfo *rel)
 	Oid			heap = sift_find_heap(sift_heap_name(search.foreign));
 	ListCell   *cell;
 
-	/* A child that comes later invalidates the plan only if the heap table is among its dependencies. */
+	/*
+	 * The plan must depend on the heap table, so that a child which is added
+	 * later invalidates it.
+	 */
 	if (!OidIsValid(heap))
 		return true;
 	root->glob->relationOids = lappend_oid(root->glob->relationOids, heap);
 
-	/* In an inheritance tree of the foreign table's own, ONLY is not forgotten. */
+	/*
+	 * If the foreign table is in an inheritance tree of its own, the planner
+	 * has kept the difference.  It is an append member without ONLY, and a
+	 * plain relation with it.
+	 */
 	if (rel->reloptkind == RELOPT_OTHER_MEMBER_REL &&
 		planner_rt_fetch(root->append_rel_array[rel->relid]->parent_relid, root)->rtekind == RTE_RELATION)
 		return true;

@@ -1,6 +1,10 @@
 /*
  * foreign_options.c
  *	  The options of sift's server, user mapping and foreign tables.
+ *
+ * The foreign server and its user mapping say where "sift serve" is.  A
+ * foreign table names its heap table.  We assume that the wrapper is called
+ * "sift_fdw", and use only the server that is called "sift".
  */
 #include "postgres.h"
 
@@ -36,6 +40,10 @@ static const struct
 	{ForeignTableRelationId, "table_name", true},
 };
 
+/*
+ * Returns the value of the named option in a list of DefElems, or NULL.  The
+ * string is the list's own.
+ */
 char *
 sift_find_option(List *options, const char *name)
 {
@@ -85,6 +93,10 @@ check_port(const char *text)
 
 PG_FUNCTION_INFO_V1(sift_fdw_validator);
 
+/*
+ * The wrapper's validator function.  Raises for an option that is unknown,
+ * missing or malformed.
+ */
 Datum
 sift_fdw_validator(PG_FUNCTION_ARGS)
 {
@@ -120,6 +132,10 @@ is_sift_server(ForeignServer *server)
 	return server != NULL && server->fdwid == get_foreign_data_wrapper_oid("sift_fdw", true);
 }
 
+/*
+ * Returns the foreign server "sift", or InvalidOid if the database has no such
+ * server of our wrapper.
+ */
 Oid
 sift_server_oid(void)
 {
@@ -128,6 +144,9 @@ sift_server_oid(void)
 	return is_sift_server(server) ? server->serverid : InvalidOid;
 }
 
+/*
+ * Is this relation one of our foreign tables?  The oid need not exist.
+ */
 bool
 sift_is_foreign_table(Oid relid)
 {
@@ -135,6 +154,10 @@ sift_is_foreign_table(Oid relid)
 		is_sift_server(GetForeignServer(GetForeignServerIdByRelId(relid)));
 }
 
+/*
+ * Returns the name of the heap table that one of our foreign tables stands
+ * for.  That table need not exist.
+ */
 SiftHeapName
 sift_heap_name(Oid foreign)
 {
@@ -147,6 +170,10 @@ sift_heap_name(Oid foreign)
 	return name;
 }
 
+/*
+ * Returns the plain or partitioned table of this name, or InvalidOid.  It
+ * takes no lock and checks no privilege.
+ */
 Oid
 sift_find_heap(SiftHeapName name)
 {

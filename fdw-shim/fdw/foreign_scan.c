@@ -5,6 +5,9 @@
  * That happens in the statement that loads the library, and inside SQL
  * functions that the planner inlines.  The scan runs the query that expansion
  * would have made, so privileges and row security are decided in one place.
+ *
+ * It never uses DuckDB.  We assume that PostgreSQL applies the scan's
+ * conditions above it, as none is pushed into the heap query.
  */
 #include "postgres.h"
 
@@ -64,7 +67,10 @@ get_row_mark_type(RangeTblEntry *rte, LockClauseStrength strength)
 	return ROW_MARK_COPY;
 }
 
-/* Planned afresh for each execution, so it never outlives a role or a policy. */
+/*
+ * Starts an executor for the heap query.  That is planned anew for each
+ * execution, so that it has the policies of the present role.
+ */
 static void
 begin_scan(ForeignScanState *node, int eflags)
 {

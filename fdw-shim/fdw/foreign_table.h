@@ -18,16 +18,12 @@ typedef struct SiftHeapName
 	char	   *table;
 } SiftHeapName;
 
-/* foreign_options.c */
-extern bool sift_is_foreign_table(Oid relid);
-extern SiftHeapName sift_heap_name(Oid foreign);
-
-/* Takes no lock.  InvalidOid if no table has the name. */
-extern Oid	sift_find_heap(SiftHeapName name);
+/* The callbacks for the scan of a foreign table; see foreign_scan.c. */
+extern const FdwRoutine sift_table_routine;
 
 /* foreign_expand.c */
-extern Query *sift_heap_query(RangeTblEntry *foreign, bool inherit);
 extern void sift_refuse_row_lock(Oid foreign) pg_attribute_noreturn();
+extern Query *sift_heap_query(RangeTblEntry *foreign, bool inherit);
 
 /* foreign_import.c */
 extern List *sift_import_schema(ImportForeignSchemaStmt *stmt, Oid server);
@@ -36,7 +32,9 @@ extern List *sift_import_schema(ImportForeignSchemaStmt *stmt, Oid server);
 extern void sift_note_function_range(RangeTblEntry *rte);
 extern bool sift_reads_children(PlannerInfo *root, RelOptInfo *rel);
 
-/* foreign_scan.c */
-extern const FdwRoutine sift_table_routine;
+/* foreign_options.c */
+extern bool sift_is_foreign_table(Oid relid);
+extern SiftHeapName sift_heap_name(Oid foreign);
+extern Oid	sift_find_heap(SiftHeapName name);
 
 #endif							/* SIFT_FOREIGN_TABLE_H */

@@ -4,6 +4,10 @@
  *
  * The work is done in the triggers' WHEN clause, which always answers false:
  * queueing an event for each row would cost more than logging it.
+ *
+ * We assume that PostgreSQL evaluates that clause for each row right after it
+ * has been written, in the writer's own (sub)transaction.  A log entry is then
+ * visible to exactly the snapshots that see its change.
  */
 #include "postgres.h"
 
@@ -48,6 +52,11 @@ typedef struct CaptureState
 
 PG_FUNCTION_INFO_V1(sift_capture);
 
+/*
+ * Does the leaf have a capture trigger?  If so, fills in *capture from its
+ * arguments.  That says where the leaf's changes should be logged.  Whether
+ * all of them have been is for sift_leaf_facts() to say.
+ */
 bool
 sift_find_capture(Relation leaf, SiftCapture *capture)
 {
@@ -141,7 +150,9 @@ begin_capture(FunctionCallInfo fcinfo)
 
 /*
  * Returns what to log for an address: itself, its whole page (in *page), or
- * NULL if the page is logged already.
+ * NULL if the page is logged already.  "run" counts the changes of this kind,
+ * and "other" those of the other kind, since a logged page covers both removed
+ * and added rows.
  */
 static ItemPointer
 address_to_log(ItemPointer address, PageRun *run, const PageRun *other, ItemPointer page)
@@ -169,8 +180,9 @@ address_to_log(ItemPointer address, PageRun *run, const PageRun *other, ItemPoin
 }
 
 /*
- * Readers give up at half this size, so nothing is lost by logging no more.
- * The page that this backend last wrote to saves asking the file's size.
+ * Has the log reached twice its limit?  Readers give up at the limit, so
+ * nothing is lost by logging no more.  The page that this backend last wrote
+ * to saves asking for the file's size.
  */
 static bool
 log_is_full(Relation log, BlockNumber limit)
@@ -182,7 +194,13 @@ log_is_full(Relation log, BlockNumber limit)
 	return reached >= (uint64) limit * 2;
 }
 
-/* sift_capture(leaf oid, removed tid, added tid) */
+/*
+ * sift_capture(leaf oid, removed tid, added tid) returns boolean
+ *
+ * Logs one row's change, and returns false so that the trigger does not fire.
+ * Raises if it is called from anywhere but the WHEN clause of a mirrored
+ * table's trigger.  A log that is missing or full does not fail the write.
+ */
 Datum
 sift_capture(PG_FUNCTION_ARGS)
 {

@@ -18,10 +18,6 @@ typedef struct SiftCapture
 	BlockNumber log_limit;		/* readers give up here, writers at twice this */
 } SiftCapture;
 
-/*
- * Does the leaf have a capture trigger?  That says where it logs, but not that
- * it does: see sift_leaf_facts().
- */
 extern bool sift_find_capture(Relation leaf, SiftCapture *capture);
 
 #endif							/* SIFT_CAPTURE_H */

@@ -5,6 +5,10 @@
  * The log is a materialized view (leaf oid, removed tid, added tid) that is
  * written below the executor: no publication includes it, and no statement
  * can delete from it.
+ *
+ * Its entries are ordinary heap tuples, so they obey snapshots, roll back and
+ * reach standbys as the rows that they describe do.  We assume that only a
+ * refresh deletes them, and one at a time for each mirror.
  */
 #include "postgres.h"
 
@@ -16,6 +20,7 @@
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
+#include "storage/lmgr.h"
 #include "storage/smgr.h"
 #include "utils/builtins.h"
 #include "utils/rel.h"
@@ -55,6 +60,12 @@ struct SiftLogEntries
 #define ST_DEFINE
 #include "lib/sort_template.h"
 
+/*
+ * Opens a change log with this lock, for the caller to close.  Returns NULL if
+ * there is no such relation, or it is not a log.  We check its columns,
+ * because the oid comes from a trigger's argument that may have been copied
+ * from another database.
+ */
 Relation
 sift_try_open_log(Oid relid, LOCKMODE lockmode)
 {
@@ -73,12 +84,19 @@ sift_try_open_log(Oid relid, LOCKMODE lockmode)
 	return NULL;
 }
 
+/*
+ * Adds an entry for a leaf.  One of the addresses may be NULL.  The caller
+ * holds RowExclusiveLock on the log until it commits.
+ */
 void
 sift_log_change(Relation log, Oid leaf, ItemPointer removed, ItemPointer added)
 {
 	Datum		values[LOG_COLUMNS] = {ObjectIdGetDatum(leaf), PointerGetDatum(removed), PointerGetDatum(added)};
 	bool		nulls[LOG_COLUMNS] = {false, removed == NULL, added == NULL};
 	HeapTuple	tuple;
+
+	Assert(OidIsValid(leaf) && (removed != NULL || added != NULL));
+	Assert(CheckRelationLockedByMe(log, RowExclusiveLock, true));
 
 	tuple = heap_form_tuple(RelationGetDescr(log), values, nulls);
 	heap_insert(log, tuple, GetCurrentCommandId(true), HEAP_INSERT_NO_LOGICAL, NULL);
@@ -109,9 +127,13 @@ page_has_overflow_mark(Relation log, BlockNumber block)
 }
 
 /*
+ * Called by a writer that leaves a change out because the log is full.  It
+ * keeps the file that large until a refresh resets it, since its size is what
+ * tells readers not to trust it.
+ *
  * The mark is an entry without a leaf in the file's last page.  It is written
  * frozen, so it stays even if this transaction aborts, and no refresh deletes
- * it.  VACUUM can then never cut the file back to a size that readers trust.
+ * it.  VACUUM can then never truncate the file.
  */
 void
 sift_mark_overflow(Relation log)
@@ -147,6 +169,10 @@ add_entry(SiftLogEntries *entries, Oid leaf, Datum tid, bool added)
 	};
 }
 
+/*
+ * Returns the entries that the snapshot sees, for all of the mirror's leaves.
+ * They are copies, so the log can be closed afterwards.
+ */
 SiftLogEntries *
 sift_read_log(Relation log, Snapshot snapshot)
 {
@@ -194,7 +220,10 @@ lower_bound(const SiftLogEntries *entries, uint64 leaf)
 	return low;
 }
 
-/* Addresses arrive in order, so a page comes before its rows. */
+/*
+ * Appends an address unless the set covers it already.  Addresses arrive in
+ * order, so a page comes before its rows.
+ */
 static void
 add_address(SiftAddresses *addresses, SiftAddress address)
 {
@@ -208,6 +237,11 @@ add_address(SiftAddresses *addresses, SiftAddress address)
 	addresses->items[addresses->count++] = address;
 }
 
+/*
+ * Returns the addresses that the entries remove from one leaf's generation,
+ * and those at which the heap may have new rows.  Both sets are newly
+ * allocated.
+ */
 SiftChanges
 sift_leaf_changes(const SiftLogEntries *entries, Oid leaf)
 {
@@ -230,14 +264,22 @@ sift_leaf_changes(const SiftLogEntries *entries, Oid leaf)
 		if (page || entry->added)
 			add_address(&changes.added, entry->address);
 	}
+	Assert(sift_addresses_are_valid(changes.removed) && sift_addresses_are_valid(changes.added));
 	return changes;
 }
 
+/*
+ * Deletes those of the leaf's entries that the snapshot sees.  A refresh does
+ * this under the snapshot of its new generation, and in the transaction that
+ * stores the manifest.
+ */
 void
 sift_forget_changes(Relation log, Oid leaf, Snapshot snapshot)
 {
 	TableScanDesc scan;
 	HeapTuple	tuple;
+
+	Assert(CheckRelationLockedByMe(log, RowExclusiveLock, true));
 
 	scan = table_beginscan_strat(log, snapshot, 0, NULL, true, false);
 	while ((tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
@@ -250,6 +292,9 @@ sift_forget_changes(Relation log, Oid leaf, Snapshot snapshot)
 	table_endscan(scan);
 }
 
+/*
+ * Appends the addresses as CSV, one to a line.
+ */
 void
 sift_append_addresses(StringInfo csv, SiftAddresses addresses)
 {

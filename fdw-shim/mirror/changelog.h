@@ -21,22 +21,12 @@ typedef struct SiftChanges
 	SiftAddresses added;		/* the heap has the rows that replace it */
 } SiftChanges;
 
-/* NULL if there is no such relation, or it is not a log. */
 extern Relation sift_try_open_log(Oid relid, LOCKMODE lockmode);
-
-/* Either address may be null. */
 extern void sift_log_change(Relation log, Oid leaf, ItemPointer removed, ItemPointer added);
-
-/* For a writer that leaves a change out because the log is full: keeps the file that large until it is reset. */
 extern void sift_mark_overflow(Relation log);
-
 extern SiftLogEntries *sift_read_log(Relation log, Snapshot snapshot);
 extern SiftChanges sift_leaf_changes(const SiftLogEntries *entries, Oid leaf);
-
-/* Deletes those of the leaf's entries that the snapshot sees. */
 extern void sift_forget_changes(Relation log, Oid leaf, Snapshot snapshot);
-
-/* One address a line. */
 extern void sift_append_addresses(StringInfo csv, SiftAddresses addresses);
 
 #endif							/* SIFT_CHANGELOG_H */

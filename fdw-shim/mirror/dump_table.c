@@ -44,7 +44,10 @@ free_low_oid(void)
 	elog(ERROR, "no OID below %u is free", FirstNormalObjectId);
 }
 
-/* sift.create_dump_table(), for the extension's script alone */
+/*
+ * sift.create_dump_table() creates the table sift.dumped_definitions.  It
+ * raises outside the extension's script.
+ */
 Datum
 sift_create_dump_table(PG_FUNCTION_ARGS)
 {

@@ -73,6 +73,12 @@ add_parents(List *tables, Oid child)
 	return tables;
 }
 
+/*
+ * Returns the numbers of the table's columns that it or any of its ancestors
+ * excludes.  This is as of now and not of a snapshot, so that an exclusion
+ * takes effect at once.  Raises if the definitions cannot be read, and
+ * declines if one is malformed.
+ */
 Bitmapset *
 sift_excluded_columns(Oid table)
 {

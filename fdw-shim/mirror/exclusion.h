@@ -7,10 +7,6 @@
 
 #include "nodes/bitmapset.h"
 
-/*
- * The numbers of the table's columns that it or any of its ancestors excludes,
- * as of now rather than of a snapshot.  Raises if that cannot be read.
- */
 extern Bitmapset *sift_excluded_columns(Oid table);
 
 #endif							/* SIFT_EXCLUSION_H */

@@ -1,6 +1,12 @@
 /*
  * facts.c
  *	  What a generation relies on.
+ *
+ * Some changes bypass the change log: TRUNCATE, a rewrite, a disabled trigger,
+ * a renamed enum label.  Each leaves a trace in the catalog, and we write
+ * those traces as text.  A refresh stores the text in the manifest, each query
+ * sends it anew, and the server uses the generation only if the two are equal.
+ * So the text's format must not change while old manifests are in use.
  */
 #include "postgres.h"
 
@@ -16,6 +22,7 @@
 #include "commands/trigger.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/catcache.h"
 #include "utils/fmgroids.h"
 #include "utils/json.h"
@@ -72,12 +79,20 @@ trigger_versions(Oid leaf, Oid function, Snapshot snapshot, TransactionId *versi
 	return count == SIFT_CAPTURE_TRIGGERS;
 }
 
+/*
+ * Returns text that changes whenever the leaf may have changed without its log
+ * showing it.  Returns NULL if changes are not being captured, or if the
+ * snapshot and the present disagree.  The caller has locked both relations.
+ */
 char *
 sift_leaf_facts(Relation leaf, Relation log, const SiftCapture *capture, Snapshot snapshot)
 {
 	Oid			relid = RelationGetRelid(leaf);
 	TransactionId then[SIFT_CAPTURE_TRIGGERS];
 	TransactionId now[SIFT_CAPTURE_TRIGGERS];
+
+	Assert(CheckRelationLockedByMe(leaf, AccessShareLock, true));
+	Assert(CheckRelationLockedByMe(log, AccessShareLock, true));
 
 	/* TRUNCATE and rewrites ignore snapshots, so a snapshot alone proves nothing. */
 	if (filenode_under(relid, snapshot) != leaf->rd_rel->relfilenode ||
@@ -122,8 +137,9 @@ inner_enum(Oid type)
 }
 
 /*
- * Read through the cache that enum_out() uses, so that the two agree.  The xmin
- * betrays a label that was renamed and renamed back.
+ * Returns a hash of an enum's labels.  We read them through the cache that
+ * enum_out() uses, so that the two agree.  The hash includes each label's
+ * xmin, which shows that it was renamed and renamed back.
  */
 static uint64
 enum_digest(Oid type)
@@ -144,6 +160,10 @@ enum_digest(Oid type)
 	return digest;
 }
 
+/*
+ * Returns text that changes whenever the text or the meaning of a column's
+ * stored values may have.  It needs no escaping in JSON.
+ */
 char *
 sift_column_facts(Form_pg_attribute column)
 {
@@ -154,6 +174,11 @@ sift_column_facts(Form_pg_attribute column)
 					OidIsValid(labels) ? enum_digest(labels) : 0);
 }
 
+/*
+ * Returns a JSON object of the enum labels that may appear in the column's
+ * text, by oid, or NULL if its type has none.  With these, a refresh can
+ * follow a renamed label without copying the column.
+ */
 char *
 sift_column_labels(Form_pg_attribute column)
 {

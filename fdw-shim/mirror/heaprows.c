@@ -1,20 +1,26 @@
 /*
  * heaprows.c
- *	  Writes the heap rows at given addresses as CSV.
+ *	  Writing the heap rows at given addresses as CSV.
  *
- * Live rows and the rows of a build both come from here, so they cannot differ.
+ * Live rows and the rows of a build both come from here, so they cannot
+ * differ.  We read pages directly, so neither privileges nor row security
+ * apply, and no predicate locks are taken.  We assume that the leaf uses the
+ * heap access method.
  */
 #include "postgres.h"
 
 #include "access/heapam.h"
+#include "catalog/pg_am.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "canonical.h"
 #include "csv.h"
 #include "heaprows.h"
 
@@ -30,6 +36,10 @@ typedef struct RowWriter
 	ExprContext *econtext;		/* its per-tuple memory is reset after each row */
 } RowWriter;
 
+/*
+ * Returns the addresses of the pages from "first" up to, but not including,
+ * "end".
+ */
 SiftAddresses
 sift_whole_pages(BlockNumber first, BlockNumber end)
 {
@@ -106,7 +116,10 @@ write_row(RowWriter *writer, StringInfo csv, HeapTuple row)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Returns whether it wrote the rest of the page. */
+/*
+ * Writes the wanted rows of one page that come after cursor->written.  Returns
+ * false if the limit stopped it before the last.
+ */
 static bool
 write_page(RowWriter *writer, StringInfo csv, int limit, SiftAddresses wanted, SiftRowCursor *cursor)
 {
@@ -145,6 +158,15 @@ addresses_on_next_page(const SiftRowCursor *cursor)
 	return page;
 }
 
+/*
+ * Appends a line for each row at the cursor's addresses that the snapshot
+ * sees: its address, and then the given columns.  It stops once csv holds
+ * "limit" bytes, which one row may overshoot.  Returns whether it reached the
+ * end.  If not, a call with the same cursor and snapshot goes on.
+ *
+ * The leaf must be locked, and the canonical settings in force.  Raises if the
+ * cursor's filter or an output function does.
+ */
 bool
 sift_write_rows(StringInfo csv, int limit, Relation leaf, List *attnums,
 				Snapshot snapshot, SiftRowCursor *cursor)
@@ -160,6 +182,10 @@ sift_write_rows(StringInfo csv, int limit, Relation leaf, List *attnums,
 		.econtext = CreateStandaloneExprContext()
 	};
 	ListCell   *cell;
+
+	Assert(leaf->rd_rel->relam == HEAP_TABLE_AM_OID && CheckRelationLockedByMe(leaf, AccessShareLock, true));
+	Assert(sift_output_is_canonical());
+	Assert(cursor->position > 0 || sift_addresses_are_valid(cursor->addresses));
 
 	foreach(cell, attnums)
 	{

@@ -22,14 +22,7 @@ typedef struct SiftRowCursor
 	OffsetNumber written;		/* the last row written from that page */
 } SiftRowCursor;
 
-/* The pages from first up to, but not including, end. */
 extern SiftAddresses sift_whole_pages(BlockNumber first, BlockNumber end);
-
-/*
- * Writes the rows that the snapshot sees, in address order, until csv holds
- * limit bytes.  Returns whether it reached the end; if not, a call with the
- * same cursor and snapshot goes on.  The canonical settings are in force.
- */
 extern bool sift_write_rows(StringInfo csv, int limit, Relation leaf, List *attnums,
 							Snapshot snapshot, SiftRowCursor *cursor);
 

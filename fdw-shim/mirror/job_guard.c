@@ -55,7 +55,11 @@ is_in_the_way_of(volatile PGPROC *other)
 	return false;
 }
 
-/* Progress is a new statement, a page that was read, or anything other than waiting for the client. */
+/*
+ * Has the session made no progress for stall_limit_ms?  Progress is a new
+ * statement, a page that was read, or anything other than waiting for the
+ * client.
+ */
 static bool
 has_stalled(void)
 {
@@ -100,7 +104,10 @@ restart_after_error(SubXactEvent event, SubTransactionId id, SubTransactionId pa
 		start_timer();
 }
 
-/* PostgreSQL's own line blames an administrator. */
+/*
+ * Logs why the session ends, since PostgreSQL's own message blames an
+ * administrator.
+ */
 static void
 explain_termination(int code, Datum arg)
 {
@@ -113,8 +120,11 @@ explain_termination(int code, Datum arg)
 }
 
 /*
- * sift.guard_job(relations oid[], analyzes boolean, stall_ms integer): guards
- * the rest of the session, which will read the relations, or else analyse them.
+ * sift.guard_job(relations oid[], analyzes boolean, stall_ms integer)
+ *
+ * Guards the rest of the session, which will read the relations, or else
+ * analyse them.  Raises unless the caller is a superuser, and on a second
+ * call.
  */
 Datum
 sift_guard_job(PG_FUNCTION_ARGS)

@@ -31,6 +31,11 @@ is_locked(Oid table)
 	return LockHeldByMe(&tag, AccessExclusiveLock);
 }
 
+/*
+ * Called after any DDL statement.  If that renamed a column, the search
+ * declarations of the table and its descendants take the new name.  A failure
+ * is only a warning.  The extension's schema must have its name.
+ */
 void
 sift_mirrors_after_ddl(Node *statement)
 {
@@ -84,6 +89,11 @@ leaving_table(AlterTableStmt *stmt, AlterTableCmd *command)
 	return NULL;
 }
 
+/*
+ * Called before any DDL statement.  If that takes a table from its parent, the
+ * table keeps the column exclusions that it had from there.  A failure is only
+ * a warning.
+ */
 void
 sift_mirrors_before_ddl(Node *statement)
 {

@@ -49,7 +49,10 @@ is_users_function(Oid function, void *context)
 	return function >= FirstNormalObjectId;
 }
 
-/* Innermost first, so that the position is the culprit's. */
+/*
+ * A walker that raises for whatever a predicate may not contain.  It checks
+ * the operands first, so that the error points at the innermost fault.
+ */
 static bool
 check_node(Node *node, ParseState *pstate)
 {
@@ -68,7 +71,10 @@ check_node(Node *node, ParseState *pstate)
 	return false;
 }
 
-/* The grammar's entry for one expression also takes the clauses of a SELECT. */
+/*
+ * Parses the text as one expression.  The grammar's entry for that also
+ * accepts the clauses of a SELECT after it, so we check that there are none.
+ */
 static Node *
 parse_expression(ParseState *pstate)
 {
@@ -84,6 +90,11 @@ parse_expression(ParseState *pstate)
 	return linitial_node(ResTarget, select->targetList)->val;
 }
 
+/*
+ * Parses and checks a condition on the table, and returns it ready for the
+ * executor, with the table as range SIFT_PREDICATE_VARNO.  Raises if it is not
+ * allowed, or the caller is no superuser.
+ */
 Expr *
 sift_bind_predicate(Relation table, const char *text)
 {
@@ -104,6 +115,11 @@ sift_bind_predicate(Relation table, const char *text)
 	return planned;
 }
 
+/*
+ * Returns the predicate that a manifest records, or NULL if its generation
+ * holds every row.  The tree is trusted, since only a superuser can store a
+ * manifest.
+ */
 Expr *
 sift_manifest_predicate(const char *manifest)
 {
@@ -122,7 +138,12 @@ sift_manifest_predicate(const char *manifest)
 	return fcinfo->isnull ? NULL : stringToNode(TextDatumGetCString(tree));
 }
 
-/* sift.predicate_tree(relation regclass, condition text) */
+/*
+ * sift.predicate_tree(relation regclass, condition text) returns text
+ *
+ * Returns the condition as a node tree, which is how it is stored.  Raises as
+ * sift_bind_predicate() does.
+ */
 Datum
 sift_predicate_tree(PG_FUNCTION_ARGS)
 {
@@ -146,7 +167,12 @@ read_tree(text *tree)
 	return stringToNode(text_to_cstring(tree));
 }
 
-/* sift.predicate_text(relation regclass, tree text): with the names that columns and labels have now. */
+/*
+ * sift.predicate_text(relation regclass, tree text) returns text
+ *
+ * Returns a stored condition as SQL, with the names that its columns and enum
+ * labels have now.  Only for superusers.
+ */
 Datum
 sift_predicate_text(PG_FUNCTION_ARGS)
 {
@@ -162,7 +188,12 @@ sift_predicate_text(PG_FUNCTION_ARGS)
 	PG_RETURN_TEXT_P(cstring_to_text(sql));
 }
 
-/* sift.predicate_reads(tree text, number integer): whether the condition reads that column. */
+/*
+ * sift.predicate_reads(tree text, number integer) returns boolean
+ *
+ * Does a stored condition read the column of this number?  Only for
+ * superusers.
+ */
 Datum
 sift_predicate_reads(PG_FUNCTION_ARGS)
 {

@@ -11,10 +11,7 @@
 /* The table's place in a predicate's range table. */
 #define SIFT_PREDICATE_VARNO 1
 
-/* Parses and checks a condition on the table, and readies it for execution. */
 extern Expr *sift_bind_predicate(Relation table, const char *text);
-
-/* The predicate that a manifest records, or NULL if its generation holds every row. */
 extern Expr *sift_manifest_predicate(const char *manifest);
 
 #endif							/* SIFT_PREDICATE_H */

@@ -4,6 +4,9 @@
  *
  * They read below the executor, so neither grants nor row security apply, and
  * only superusers may call them.  All work under the statement's snapshot.
+ *
+ * We assume that sync/ calls them for one generation under one snapshot, so
+ * that its rows, its facts and the log entries that it deletes agree.
  */
 #include "postgres.h"
 
@@ -91,6 +94,10 @@ mirrored_attnums(Relation leaf)
 	return attnums;
 }
 
+/*
+ * Returns the leaf's changes that the statement's snapshot sees.  Raises if it
+ * has no log.
+ */
 static SiftChanges
 logged_changes(Relation leaf)
 {
@@ -102,7 +109,7 @@ logged_changes(Relation leaf)
 	return changes;
 }
 
-/* NULL unless the log holds every change. */
+/* Returns the leaf's facts, or NULL unless its log holds every change. */
 static char *
 reliable_facts(Relation leaf)
 {
@@ -118,7 +125,10 @@ reliable_facts(Relation leaf)
 	return facts;
 }
 
-/* The column's value in the rows that were written before it was added. */
+/*
+ * Appends the member "missing", unless it is NULL.  That is the column's value
+ * in the rows that were written before it was added.
+ */
 static void
 append_missing(StringInfo json, Relation leaf, Form_pg_attribute column)
 {
@@ -152,7 +162,12 @@ append_column(StringInfo json, Relation leaf, Form_pg_attribute column)
 	appendStringInfoChar(json, '}');
 }
 
-/* sift.describe_leaf(leaf regclass): the JSON of LeafDescription in sync/leaf.ts. */
+/*
+ * sift.describe_leaf(leaf regclass)
+ *
+ * Returns the leaf's facts, size and mirrored columns, as the JSON that sync/
+ * knows as LeafDescription.  Raises unless it is a logged heap table.
+ */
 Datum
 sift_describe_leaf(PG_FUNCTION_ARGS)
 {
@@ -162,7 +177,10 @@ sift_describe_leaf(PG_FUNCTION_ARGS)
 	char	   *facts;
 	ListCell   *cell;
 
-	/* Renaming an enum's label takes no lock that would have done this. */
+	/*
+	 * Catch up with renamed enum labels.  A rename takes no lock that would
+	 * make us do so.
+	 */
 	AcceptInvalidationMessages();
 
 	facts = reliable_facts(leaf);
@@ -199,7 +217,10 @@ end_bytea(StringInfo bytes)
 	return PointerGetDatum(bytes->data);
 }
 
-/* The mirrored columns that are among the wanted ones; all of them if none is. */
+/*
+ * Returns the mirrored columns that are among the wanted ones, or all of them
+ * if the array is empty.
+ */
 static List *
 wanted_attnums(Relation leaf, ArrayType *wanted)
 {
@@ -267,21 +288,37 @@ added_addresses(FunctionCallInfo fcinfo, Relation leaf)
 	return logged_changes(leaf).added;
 }
 
-/* sift.read_pages(leaf regclass, first bigint, stop bigint, condition text, columns integer[]) */
+/*
+ * sift.read_pages(leaf regclass, first bigint, stop bigint, condition text,
+ * columns integer[])
+ *
+ * Returns the rows on the pages from "first" up to "stop", as chunks of CSV,
+ * for a build.  Pages outside the leaf are ignored.  See next_chunk().
+ */
 Datum
 sift_read_pages(PG_FUNCTION_ARGS)
 {
 	return next_chunk(fcinfo, pages_in_range);
 }
 
-/* sift.read_added(leaf regclass, condition text, columns integer[]) */
+/*
+ * sift.read_added(leaf regclass, condition text, columns integer[])
+ *
+ * Returns the rows that the log says were added, as chunks of CSV, for a fold.
+ * See next_chunk().
+ */
 Datum
 sift_read_added(PG_FUNCTION_ARGS)
 {
 	return next_chunk(fcinfo, added_addresses);
 }
 
-/* sift.read_removed(leaf regclass, with_added boolean) */
+/*
+ * sift.read_removed(leaf regclass, with_added boolean)
+ *
+ * Returns the addresses that the log says were removed, as CSV.  If asked, the
+ * added ones follow them.
+ */
 Datum
 sift_read_removed(PG_FUNCTION_ARGS)
 {
@@ -296,7 +333,12 @@ sift_read_removed(PG_FUNCTION_ARGS)
 	return end_bytea(csv);
 }
 
-/* sift.forget_logged(log regclass, leaf oid): the leaf may be gone. */
+/*
+ * sift.forget_logged(log regclass, leaf oid)
+ *
+ * Deletes the leaf's entries that the statement's snapshot sees.  The leaf
+ * need not exist any more.  Raises if the log is missing.
+ */
 Datum
 sift_forget_logged(PG_FUNCTION_ARGS)
 {

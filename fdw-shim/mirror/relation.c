@@ -4,6 +4,14 @@
  *
  * Under a snapshot, a leaf is the generation that its manifest names, less the
  * addresses in its log, plus the heap rows now at those addresses.
+ *
+ * The planner asks here whether a table is mirrored.  Each run then asks for
+ * the table's state under its snapshot, which is the RelationState of
+ * protocol/calls.ts.  A leaf without a usable mirror is sent whole if it is
+ * small.  We assume that the caller has checked the user's privileges, and
+ * that the fragment applies the row-security policies.
+ *
+ * Nothing here waits for a lock that the normal plan would not need.
  */
 #include "postgres.h"
 
@@ -21,6 +29,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "canonical.h"
 #include "changelog.h"
 #include "exclusion.h"
 #include "facts.h"
@@ -45,15 +54,15 @@
 typedef struct RelationScan
 {
 	StringInfo	json;
-	SiftPayload *payload;
+	SiftPayload *payload;		/* NULL if rows are only to be counted */
 	Snapshot	snapshot;
 	const SiftExecution *execution;
-	double	   *budget;
+	double	   *budget;			/* what reading live rows may still cost */
 	Oid			table;
 	Bitmapset  *excluded;		/* of the table's columns */
 	List	   *columns;		/* the table's Form_pg_attributes that were asked for */
-	BlockNumber small_pages;
-	int			live_bytes;
+	BlockNumber small_pages;	/* of the leaves that were sent whole */
+	int			live_bytes;		/* of the attachments so far */
 	Oid			log;			/* the log last read, which partitions share */
 	SiftLogEntries *entries;
 } RelationScan;
@@ -78,8 +87,9 @@ table_and_descendants(Oid relid, bool inherit)
 }
 
 /*
- * Never waits: PostgreSQL's own plan might prune the partition that somebody
- * has locked.  NULL if the relation is busy or gone.
+ * Opens a relation with AccessShareLock, or returns NULL if it is locked or
+ * gone.  We never wait, since the normal plan might prune a partition that
+ * somebody has locked.
  */
 static Relation
 open_if_free(Oid relid)
@@ -94,7 +104,10 @@ open_if_free(Oid relid)
 	return rel;
 }
 
-/* The planner, too, passes over children that are other sessions' temporary tables. */
+/*
+ * Does a scan of the table "scanned" read rows from this relation?  Like the
+ * planner, we pass over children that are other sessions' temporary tables.
+ */
 static bool
 holds_rows(Relation rel, Oid scanned)
 {
@@ -102,13 +115,21 @@ holds_rows(Relation rel, Oid scanned)
 		(RelationGetRelid(rel) == scanned || !RELATION_IS_OTHER_TEMP(rel));
 }
 
-/* Can the leaf be sent whole, on top of *pages?  If so, adds its own. */
+/*
+ * Can the leaf be sent whole, on top of the *pages that are already?  If so,
+ * adds its own pages to those.
+ */
 static bool
 count_as_small(Relation leaf, BlockNumber *pages)
 {
 	char		kind = leaf->rd_rel->relkind;
 	BlockNumber blocks;
 
+	/*
+	 * It must be a user's heap that this backend can read.  That rules out a
+	 * materialized view without data, another session's temporary table, and
+	 * an unlogged table on a standby.
+	 */
 	if ((kind != RELKIND_RELATION && kind != RELKIND_MATVIEW) || leaf->rd_rel->relam != HEAP_TABLE_AM_OID ||
 		!RelationIsScannable(leaf) || IsSystemRelation(leaf) || RELATION_IS_OTHER_TEMP(leaf) ||
 		(!RelationIsPermanent(leaf) && RecoveryInProgress()))
@@ -120,6 +141,11 @@ count_as_small(Relation leaf, BlockNumber *pages)
 	return true;
 }
 
+/*
+ * Says where DuckDB could get the table's rows, with its descendants' if
+ * "inherit" is set.  The caller holds a lock on the table.  This is only a
+ * guide for planning: sift_append_relation() decides for each run.
+ */
 SiftTableSource
 sift_relation_source(Oid relid, bool inherit)
 {
@@ -132,7 +158,10 @@ sift_relation_source(Oid relid, bool inherit)
 		Relation	rel = open_if_free(lfirst_oid(cell));
 		SiftCapture capture;
 
-		/* The plan may outlive the lock; each run looks again. */
+		/*
+		 * A locked leaf is passed over.  The lock may be gone when the plan
+		 * runs, and each run looks again.
+		 */
 		if (rel == NULL)
 			continue;
 		if (holds_rows(rel, relid))
@@ -193,6 +222,10 @@ attach(RelationScan *scan, const char *key, StringInfo csv)
 	scan->live_bytes += csv->len;
 }
 
+/*
+ * Appends a leaf's removed addresses and live rows, or returns why they are
+ * too many.
+ */
 static const char *
 append_changes(RelationScan *scan, Relation leaf, List *attnums, SiftChanges changes)
 {
@@ -309,6 +342,7 @@ append_mirror(RelationScan *scan, Relation leaf, List *attnums, SiftChanges *cha
 	return NULL;
 }
 
+/* Appends one leaf's LeafState, or returns why the leaf cannot be served. */
 static const char *
 append_leaf(RelationScan *scan, Relation leaf)
 {
@@ -374,9 +408,10 @@ append_columns(RelationScan *scan, Relation table, List *attnums)
 }
 
 /*
- * By now PostgreSQL's plan, the scan's child, has opened every table that it
- * might read.  One that was pruned, while planning or as the executor started,
- * cannot affect the answer.  Only a foreign table is ever read unopened.
+ * Has PostgreSQL pruned this partition or child, while planning or as the
+ * executor started?  Then it cannot affect the answer.  We can tell because
+ * the scan's child plan has by now opened every table that it might read.
+ * Only a foreign table is ever read without being opened.
  */
 static bool
 was_pruned(Oid child, EState *estate)
@@ -418,12 +453,26 @@ append_leaves(RelationScan *scan, Relation table, bool inherit, EState *estate)
 	}
 	appendStringInfoChar(scan->json, ']');
 
-	/* The list was made before its members were locked. */
+	/*
+	 * We listed the tables before we locked them, so one may have come or gone
+	 * meanwhile.
+	 */
 	if (list_length(tables) > 1 && !equal(tables, table_and_descendants(relid, inherit)))
 		return sentence_about("is gaining or losing a partition or child", table);
 	return NULL;
 }
 
+/*
+ * Appends to json the RelationState of a table under the executor's snapshot,
+ * with the given columns.  Adds its attachments and leaves to *payload.
+ * Returns NULL, or a sentence that says why the mirror cannot serve this
+ * query, and json is then unfinished.  The leaves stay locked.
+ *
+ * Reading live rows may cost up to *budget in the planner's units, which is
+ * reduced by what it did cost.  If payload is NULL, they are counted and
+ * charged for, but not read.  The canonical settings must be in force.  May
+ * raise or decline as sift_excluded_columns() does.
+ */
 const char *
 sift_append_relation(StringInfo json, SiftPayload *payload, Oid relid, bool inherit, List *attnums,
 					 EState *estate, const SiftExecution *execution, double *budget)
@@ -432,6 +481,9 @@ sift_append_relation(StringInfo json, SiftPayload *payload, Oid relid, bool inhe
 	.execution = execution,.table = relid};
 	Relation	table;
 	const char *reason;
+
+	Assert(sift_output_is_canonical());
+	Assert(*budget >= 0);
 
 	if (IsolationIsSerializable())
 		return "a SERIALIZABLE transaction must read the heap, to take its predicate locks";

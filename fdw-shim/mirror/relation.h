@@ -10,38 +10,35 @@
 
 #include "implication.h"
 
-/* TableRange.source of protocol/tree.ts */
+/*
+ * Where DuckDB could get a table's rows; TableRange.source in
+ * protocol/tree.ts.
+ */
 typedef enum SiftTableSource
 {
 	SIFT_SOURCE_NONE,
-	SIFT_SOURCE_SMALL,
-	SIFT_SOURCE_MIRROR
+	SIFT_SOURCE_SMALL,			/* all of them can be sent along with a query */
+	SIFT_SOURCE_MIRROR			/* at least one of its leaves is mirrored */
 } SiftTableSource;
 
+/*
+ * A leaf that a run has sent.  The server may ask for more of its rows; see
+ * lookup_heap.c.
+ */
 typedef struct SiftSentLeaf
 {
 	Oid			oid;
 	List	   *attnums;		/* its own numbers for the columns that were asked for */
 } SiftSentLeaf;
 
-/* What a call holds besides its JSON. */
+/* What a run sends besides its JSON, and the leaves that this came from. */
 typedef struct SiftPayload
 {
 	List	   *attachments;	/* StringInfos of CSV */
 	List	   *leaves;			/* SiftSentLeafs, each locked until the transaction ends */
 } SiftPayload;
 
-/* The caller holds a lock on the table. */
 extern SiftTableSource sift_relation_source(Oid relid, bool inherit);
-
-/*
- * Appends the table's RelationState as the executor sees it to json, and the
- * rest to the enclosures.  Returns NULL, or a sentence that says why the mirror
- * cannot serve this query.  Reading live rows may cost up to *budget in the
- * planner's units, which is reduced by what it did cost.  The caller has put
- * the canonical settings in force.  With no enclosures, rows are counted and
- * paid for, but not read.
- */
 extern const char *sift_append_relation(StringInfo json, SiftPayload *payload,
 										Oid relid, bool inherit, List *attnums,
 										EState *estate, const SiftExecution *execution, double *budget);

@@ -5,6 +5,9 @@
  * Each is a materialized view (oid, text) with a unique index on the oid.  It
  * is written below the executor, because a table would join every FOR ALL
  * TABLES publication, and an unlogged one could not be read on a standby.
+ *
+ * We assume that the callers keep two transactions from writing one key at
+ * once.  If they do not, the second write fails.
  */
 #include "postgres.h"
 
@@ -89,6 +92,10 @@ read_store(const char *name, Oid key, Snapshot snapshot, char **value)
 	return readable;
 }
 
+/*
+ * Returns the JSON of the leaf's manifest as the snapshot sees it.  Returns
+ * NULL if it has none, or the store is locked.
+ */
 char *
 sift_read_manifest(Oid leaf, Snapshot snapshot)
 {
@@ -105,6 +112,11 @@ parse_definition(const char *text)
 	return text == NULL ? NULL : &DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(text)))->root;
 }
 
+/*
+ * Returns the options of the table's mirror as of now, parsed, or NULL if it
+ * has none.  Raises if the store is locked or missing, since the caller must
+ * not take that for a table without options.
+ */
 JsonbContainer *
 sift_read_definition(Oid table)
 {
@@ -117,6 +129,10 @@ sift_read_definition(Oid table)
 	return parse_definition(options);
 }
 
+/*
+ * Returns the exclusions that a table took along from a former parent, in the
+ * form of a definition, or NULL.  Raises if the store is locked.
+ */
 JsonbContainer *
 sift_read_kept_exclusions(Oid table)
 {
@@ -131,7 +147,10 @@ sift_read_kept_exclusions(Oid table)
 	return parse_definition(exclusions);
 }
 
-/* A cached plan holds the search options of its tables' definitions. */
+/*
+ * Invalidates the cached plans on a table and its descendants, which have the
+ * search options of its definition built in.
+ */
 static void
 discard_plans(Oid table)
 {
@@ -143,7 +162,12 @@ discard_plans(Oid table)
 		CacheInvalidateRelcacheByRelid(lfirst_oid(cell));
 }
 
-/* sift.put(store regclass, key oid, value text): a null value deletes the key. */
+/*
+ * sift.put(store regclass, key oid, value text)
+ *
+ * Sets a key's value, or deletes the key if the value is NULL.  Raises if the
+ * relation is not one of our stores.
+ */
 Datum
 sift_put(PG_FUNCTION_ARGS)
 {

@@ -1,6 +1,11 @@
 /*
  * cut.c
  *	  Asking the server where to cut a statement, and checking its answer.
+ *
+ * A cut names nodes by their ids in the tree that we sent.  We assume nothing
+ * about the answer: each id must be a node of the right kind inside the cut's
+ * query level, and all types are taken from our own tree.  split.c checks that
+ * the cut keeps the query's meaning.
  */
 #include "postgres.h"
 
@@ -102,13 +107,26 @@ read_cut(JsonbContainer *json, SiftTree *tree, const SiftFragment *shared)
 	return cut;
 }
 
-/* A level's id is lower than those of the levels inside it. */
+/*
+ * Orders cuts so that inner levels come first.  A level's id is lower than
+ * those of the levels inside it.
+ */
 static int
 inner_first(const ListCell *a, const ListCell *b)
 {
 	return ((SiftCut *) lfirst(b))->fragment.level - ((SiftCut *) lfirst(a))->fragment.level;
 }
 
+/*
+ * Returns the SiftCuts of a normalised statement, inner levels first, or NIL
+ * if it reads no mirror.  They point into the statement.  "masked_text" is for
+ * the run history, and "forced" asks for all that can be cut, whether or not
+ * it pays.
+ *
+ * Must be called inside sift_attempt_with_server().  Declines if the server
+ * cuts nothing, or its answer is not valid.  It sets *causes before that, so
+ * that EXPLAIN has them either way.
+ */
 List *
 sift_request_cuts(Query *statement, const char *masked_text, bool forced, List **causes)
 {

@@ -17,11 +17,6 @@ typedef struct SiftCut
 	SiftFragment fragment;
 } SiftCut;
 
-/*
- * Returns the SiftCuts of a normalised statement, inner levels first, or NIL
- * if it reads no mirror.  Ends the attempt if the server cuts nothing.
- * Under EXPLAIN it sets *causes first.
- */
 extern List *sift_request_cuts(Query *statement, const char *masked_text, bool forced, List **causes);
 
 #endif							/* SIFT_CUT_H */

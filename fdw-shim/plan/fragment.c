@@ -1,6 +1,10 @@
 /*
  * fragment.c
  *	  What a foreign scan carries from planning to each run.
+ *
+ * A plan may be cached and copied, so all that it holds must be nodes.  We
+ * assume that it is never printed and read back, as for a parallel worker,
+ * because our scans are not parallel safe.
  */
 #include "postgres.h"
 
@@ -18,6 +22,10 @@ unpack_text(String *text)
 	return text ? strVal(text) : NULL;
 }
 
+/*
+ * Returns the fragment as a List of nodes, for fdw_private.  Its strings are
+ * copied, and its lists and its statement are shared.
+ */
 List *
 sift_pack_fragment(const SiftFragment *fragment)
 {
@@ -25,12 +33,18 @@ sift_pack_fragment(const SiftFragment *fragment)
 	List	   *packed = list_make5(pack_text(fragment->text), fragment->parameters, fragment->tables,
 									fragment->columns, makeBoolean(fragment->forced));
 
+	Assert(fragment->text != NULL || declined != NULL);
+
 	return list_concat(lappend(packed, fragment->causes),
 					   list_make5(fragment->statement, makeInteger((int) fragment->digest), makeInteger(fragment->level),
 								  declined ? makeInteger(declined->code) : NULL,
 								  pack_text(declined ? declined->message : NULL)));
 }
 
+/*
+ * The reverse of sift_pack_fragment().  The result points into "packed", which
+ * must outlive it.
+ */
 SiftFragment *
 sift_unpack_fragment(List *packed)
 {
@@ -49,5 +63,6 @@ sift_unpack_fragment(List *packed)
 	fragment->level = intVal(list_nth(packed, next++));
 	code = list_nth(packed, next++);
 	fragment->declined = code ? sift_make_reason(intVal(code), unpack_text(list_nth(packed, next))) : NULL;
+	Assert(next == list_length(packed) - 1);
 	return fragment;
 }

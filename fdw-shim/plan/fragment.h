@@ -10,14 +10,18 @@
 #include "attempt.h"
 
 /*
- * Moving a value as text takes about 0.3 microseconds, and a scan spends about
- * 0.04 on what the planner counts as one cpu_tuple_cost.
+ * The planner's cost for moving one value from DuckDB.  That takes about 0.3
+ * microseconds as text, and a scan spends about 0.04 on what the planner
+ * counts as one cpu_tuple_cost.
  */
 #define SIFT_VALUE_COST (7 * cpu_tuple_cost)
 
 typedef struct SiftFragment
 {
-	/* The server's own text.  NULL if the scan only reports a decline. */
+	/*
+	 * The fragment as the server encoded it, which we only send back.  It is
+	 * NULL if the scan has no fragment, and only reports a decline.
+	 */
 	char	   *text;
 	List	   *parameters;		/* expressions */
 	List	   *tables;			/* RangeTblEntries */
@@ -26,7 +30,7 @@ typedef struct SiftFragment
 
 	/* For lookups: the whole normalised statement, and the level that was cut. */
 	Query	   *statement;
-	uint32		digest;
+	uint32		digest;			/* the SiftTree's, when it was planned */
 	int			level;
 
 	/* Why the rest of the statement, or all of it, is PostgreSQL's. */
@@ -34,7 +38,6 @@ typedef struct SiftFragment
 	List	   *causes;			/* all the reasons, if it was planned for EXPLAIN */
 } SiftFragment;
 
-/* To and from fdw_private, which must be made of nodes. */
 extern List *sift_pack_fragment(const SiftFragment *fragment);
 extern SiftFragment *sift_unpack_fragment(List *packed);
 

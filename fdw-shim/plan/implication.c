@@ -6,6 +6,10 @@
  * early cannot change the answer.  The proof is the one for partial indexes.
  * It is made for each run, so it can use the values of parameters, and a cached
  * plan cannot outlive it.
+ *
+ * We assume that the statement is normalised, and so has no join alias Vars.
+ * The functions that end in "needs_other_rows" return true if their part of
+ * the statement may need a row that fails the mirror's predicate.
  */
 #include "postgres.h"
 
@@ -98,7 +102,11 @@ restate(Node *node, Restatement *context)
 	return restated == NULL ? node : restated;
 }
 
-/* Those of the conditions that are on this range alone. */
+/*
+ * Restates the conditions for one range: in terms of the subquery's own
+ * columns, or else of the leaf's, and with values for parameters.  It drops
+ * those that read another range or are volatile, which only weakens the proof.
+ */
 static List *
 restate_all(List *conditions, int varno, Query *subquery, const Proof *proof)
 {
@@ -116,7 +124,10 @@ restate_all(List *conditions, int varno, Query *subquery, const Proof *proof)
 	return kept;
 }
 
-/* Is each of its rows made from one joined row, regardless of the others? */
+/*
+ * Is each of the query's rows made from one joined row, regardless of the
+ * others?  Only then may a condition on its result be applied to its input.
+ */
 static bool
 maps_rows(Query *query)
 {
@@ -131,9 +142,10 @@ range_needs_other_rows(RangeTblEntry *range, int varno, List *conditions, const 
 	Expr	   *known;
 
 	if (range->rtekind == RTE_SUBQUERY)
-		return query_needs_other_rows(range->subquery,
-									  maps_rows(range->subquery) ? restate_all(conditions, varno, range->subquery, proof) : NIL,
-									  proof);
+	{
+		conditions = maps_rows(range->subquery) ? restate_all(conditions, varno, range->subquery, proof) : NIL;
+		return query_needs_other_rows(range->subquery, conditions, proof);
+	}
 	if (range->rtekind != RTE_RELATION || range->relid != proof->table)
 		return false;
 
@@ -156,15 +168,20 @@ item_needs_other_rows(Query *query, Node *item, List *conditions, const Proof *p
 	}
 	if (IsA(item, JoinExpr))
 	{
-		/* ON does not filter a side that is preserved, nor what is above a side that may be made NULL. */
+		/*
+		 * Both sides of an inner join get the conditions from above, and those
+		 * of ON.  The preserved side of an outer join gets only the former,
+		 * and its nullable side only the latter.  A full join passes on
+		 * neither.
+		 */
 		JoinExpr   *join = (JoinExpr *) item;
 		List	   *on = with_conjuncts(NIL, join->quals);
 		List	   *both = join->jointype == JOIN_INNER ? list_concat_copy(conditions, on) : NIL;
+		List	   *left = join->jointype == JOIN_LEFT ? conditions : join->jointype == JOIN_RIGHT ? on : both;
+		List	   *right = join->jointype == JOIN_RIGHT ? conditions : join->jointype == JOIN_LEFT ? on : both;
 
-		return item_needs_other_rows(query, join->larg,
-									 join->jointype == JOIN_LEFT ? conditions : join->jointype == JOIN_RIGHT ? on : both, proof) ||
-			item_needs_other_rows(query, join->rarg,
-								  join->jointype == JOIN_RIGHT ? conditions : join->jointype == JOIN_LEFT ? on : both, proof);
+		return item_needs_other_rows(query, join->larg, left, proof) ||
+			item_needs_other_rows(query, join->rarg, right, proof);
 	}
 	conditions = with_conjuncts(conditions, castNode(FromExpr, item)->quals);
 	foreach(cell, ((FromExpr *) item)->fromlist)
@@ -184,7 +201,10 @@ expression_needs_other_rows(Node *node, const Proof *proof)
 	return expression_tree_walker(node, expression_needs_other_rows, (void *) proof);
 }
 
-/* The conditions hold for all of its joined rows that matter. */
+/*
+ * "conditions" are known to hold for each of the query's joined rows that can
+ * affect the answer.
+ */
 static bool
 query_needs_other_rows(Query *query, List *conditions, const Proof *proof)
 {
@@ -202,6 +222,15 @@ query_needs_other_rows(Query *query, List *conditions, const Proof *proof)
 		query_tree_walker(query, expression_needs_other_rows, (void *) proof, QTW_IGNORE_RT_SUBQUERIES);
 }
 
+/*
+ * Do the statement's conditions imply the predicate, wherever it scans the
+ * table?  If so, a mirror that lacks the leaf's other rows gives the right
+ * answer.  False only means that we found no proof.
+ *
+ * "leaf" is the table or one of its descendants, and the predicate is on its
+ * columns, as range SIFT_PREDICATE_VARNO.  Raises if folding a condition's
+ * constants does.
+ */
 bool
 sift_conditions_imply(const SiftExecution *execution, Oid table, Relation leaf, Expr *predicate)
 {

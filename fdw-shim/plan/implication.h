@@ -8,7 +8,10 @@
 #include "nodes/parsenodes.h"
 #include "utils/relcache.h"
 
-/* A normalised statement, as one run of one of its fragments has it. */
+/*
+ * A normalised statement, with the values that a fragment's parameters have in
+ * one run.
+ */
 typedef struct SiftExecution
 {
 	Query	   *statement;
@@ -16,7 +19,6 @@ typedef struct SiftExecution
 	NullableDatum *values;		/* one for each */
 } SiftExecution;
 
-/* Does every scan of the table discard the leaf's rows that fail the predicate? */
 extern bool sift_conditions_imply(const SiftExecution *execution, Oid table, Relation leaf, Expr *predicate);
 
 #endif							/* SIFT_IMPLICATION_H */

@@ -1,9 +1,11 @@
 /*
  * plan_memo.c
- *	  The server's latest replies to plan calls.
+ *	  A cache of the server's latest replies to plan calls.
  *
- * The cuts depend on nothing but the request, which holds the whole tree.  So
- * a repeated query can save the round trip, a sixth of an answer from a rollup.
+ * We assume that the cuts depend on nothing but the request, which holds the
+ * whole tree, so no entry is ever invalidated.  A repeated query then saves a
+ * round trip, which is a sixth of the time of an answer from a rollup.  Each
+ * request has one slot, by its hash, and replaces whatever was there.
  */
 #include "postgres.h"
 
@@ -49,11 +51,18 @@ remember(Memo *memo, StringInfo request, JsonbContainer *reply)
 	MemoryContextSwitchTo(context);
 }
 
+/*
+ * Returns the reply to a plan call, from the cache or else from the server.
+ * Either way it is a copy in the current memory context.  Must be called
+ * inside sift_attempt_with_server(), and declines as sift_ask() does.
+ */
 JsonbContainer *
 sift_ask_plan(StringInfo request)
 {
 	Memo	   *memo = &memos[hash_bytes((unsigned char *) request->data, request->len) % MEMO_SLOTS];
 	JsonbContainer *reply;
+
+	Assert(sift_client_is_busy());
 
 	if (memo->request != NULL && strcmp(memo->request, request->data) == 0)
 		return &copy_jsonb(memo->reply)->root;

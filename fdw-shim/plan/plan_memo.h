@@ -8,7 +8,6 @@
 #include "lib/stringinfo.h"
 #include "utils/jsonb.h"
 
-/* The reply to a plan call, which may be one that this backend got before. */
 extern JsonbContainer *sift_ask_plan(StringInfo request);
 
 #endif							/* SIFT_PLAN_MEMO_H */

@@ -2,8 +2,16 @@
  * planner.c
  *	  The planner hook: which statements are offered to the server.
  *
- * Every statement of a session passes through here, so nothing is looked up
- * before the normal plan has proved costly enough.
+ * Each statement is first planned as it would be without sift.  If that
+ * "normal plan" is costly enough and reads a mirrored table, we send the
+ * statement to the server, which says where to cut it (cut.c).  The parts
+ * below the cuts then become foreign scans (scan_plan.c).  All this happens in
+ * an attempt, so after any failure the normal plan stands.
+ *
+ * Every statement of a session passes through here, so mirrors are not looked
+ * up until the normal plan has proved costly enough.  We assume that any
+ * planner hook that was installed before ours can be called more than once for
+ * a statement.
  */
 #include "postgres.h"
 
@@ -34,7 +42,10 @@
 #include "set_keys.h"
 #include "settings.h"
 
-/* How long a plan may be cached that passing circumstances kept from being cut. */
+/*
+ * How long a plan may stay cached if a transient reason kept it from being
+ * cut.
+ */
 #define REPLAN_AFTER_MS 1000
 
 typedef struct PlanningState
@@ -44,23 +55,47 @@ typedef struct PlanningState
 	int			options;
 	ParamListInfo parameters;
 	PlannedStmt *plan;			/* the normal one, until there is a better */
-	bool		reads_mirror;
+	bool		reads_mirror;	/* the normal plan scans a mirrored table */
 	SiftSearchUse search;
-	List	   *causes;
-	List	   *cuts;
+	List	   *causes;			/* see causes.h; only under EXPLAIN */
+	List	   *cuts;			/* SiftCuts, once the server has answered */
 } PlanningState;
 
 static planner_hook_type next_planner = standard_planner;
 
+/* When to discard the session's cached plans, or 0 if there is no need. */
 static TimestampTz replan_at = 0;
 
+/*
+ * Could any part of this statement run in DuckDB?  This looks only at the
+ * statement's top level, so it costs next to nothing.
+ */
 static bool
 may_be_candidate(Query *query)
 {
-	return (query->commandType == CMD_SELECT || query->commandType == CMD_INSERT) &&
-		!query->hasModifyingCTE && query->rowMarks == NIL &&
-		(list_length(query->rtable) > (query->commandType == CMD_INSERT ? 1 : 0) || query->hasSubLinks) &&
-		!IsParallelWorker();
+	/*
+	 * DuckDB can supply the rows of a SELECT, or those that an INSERT stores.
+	 * UPDATE, DELETE and MERGE need the heap rows themselves.
+	 */
+	if (query->commandType != CMD_SELECT && query->commandType != CMD_INSERT)
+		return false;
+
+	/*
+	 * So do FOR UPDATE and its like.  A WITH that writes keeps the whole
+	 * statement in PostgreSQL too.
+	 */
+	if (query->hasModifyingCTE || query->rowMarks != NIL)
+		return false;
+
+	/*
+	 * A statement without FROM or a subquery reads no table.  The one range
+	 * that every INSERT has is its target.
+	 */
+	if (list_length(query->rtable) <= (query->commandType == CMD_INSERT ? 1 : 0) && !query->hasSubLinks)
+		return false;
+
+	/* A parallel worker cannot start the subtransaction of an attempt. */
+	return !IsParallelWorker();
 }
 
 static bool
@@ -80,7 +115,10 @@ plan_reads_mirror(PlannedStmt *plan)
 	return false;
 }
 
-/* Could WHERE CURRENT OF find a table's row under this plan? */
+/*
+ * Could WHERE CURRENT OF find a table's row under this plan?  This follows the
+ * nodes that search_plan_tree() in execCurrent.c looks through.
+ */
 static bool
 exposes_scan(Plan *plan)
 {
@@ -121,7 +159,11 @@ is_cursor(const PlanningState *planning)
 	return (planning->options & CURSOR_OPT_FAST_PLAN) != 0;
 }
 
-/* A cursor that says neither SCROLL nor NO SCROLL scrolls if its normal plan can. */
+/*
+ * Must the plan be able to run backward?  A cursor that says neither SCROLL
+ * nor NO SCROLL can scroll if its normal plan can, and we must not take that
+ * away.
+ */
 static bool
 must_scroll(const PlanningState *planning)
 {
@@ -130,7 +172,7 @@ must_scroll(const PlanningState *planning)
 		 ExecSupportsBackwardScan(planning->plan->planTree));
 }
 
-/* The planner scribbles on the statement. */
+/* Plans a statement with the next planner, which scribbles on it. */
 static PlannedStmt *
 run_planner(const PlanningState *planning, Query *statement, int options)
 {
@@ -141,6 +183,7 @@ run_planner(const PlanningState *planning, Query *statement, int options)
 	return plan;
 }
 
+/* The SiftReplan callback, which plans the statement once it has been split. */
 static PlannedStmt *
 replan(Query *statement, void *arg)
 {
@@ -154,6 +197,11 @@ replan(Query *statement, void *arg)
 	return plan;
 }
 
+/*
+ * Asks the server for cuts, and replaces planning->plan by the plan that uses
+ * them.  This runs in an attempt.  It returns quietly if the statement reads
+ * no mirror, and declines for any other obstacle.
+ */
 static void
 offer_to_server(void *arg)
 {
@@ -169,6 +217,12 @@ offer_to_server(void *arg)
 	sift_check_isolation();
 	if (planning->search.heap_score != NULL)
 		sift_decline(SIFT_REASON_UNSUPPORTED, "only PostgreSQL computes a score %s", planning->search.heap_score);
+
+	/*
+	 * This is only a matter of speed.  So it does not apply if sift.min_cost =
+	 * 0 forces the query, or to a score, which costs PostgreSQL more than any
+	 * join.
+	 */
 	if (sift_min_cost > 0 && !planning->search.scored && sift_probes_without_equality(planning->plan))
 		sift_decline(SIFT_REASON_INDEX, "the normal plan searches an index for each row, where DuckDB would compare all pairs of rows");
 
@@ -188,7 +242,11 @@ replan_soon(void)
 		replan_at = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), REPLAN_AFTER_MS);
 }
 
-/* A cached plan never comes back to the planner by itself. */
+/*
+ * A transaction callback that discards the session's cached plans once
+ * replan_at has passed.  Otherwise a prepared statement that was planned
+ * during an outage would stay on the normal plan for good.
+ */
 static void
 replan_if_due(XactEvent event, void *arg)
 {
@@ -199,22 +257,52 @@ replan_if_due(XactEvent event, void *arg)
 	}
 }
 
-/* The plan's cost leaves out that PostgreSQL reads the whole table for a score. */
+/*
+ * Is the normal plan too cheap to be worth a call to the server?  One with a
+ * score never is: its cost leaves out that PostgreSQL reads the whole table
+ * for the statistics.
+ */
 static bool
 is_cheap(const PlanningState *planning)
 {
 	return planning->plan->planTree->total_cost < sift_min_cost && !planning->search.scored;
 }
 
+/*
+ * Offers a candidate statement to the server, if its normal plan allows that.
+ * Afterwards planning->plan is the plan to use.
+ */
 static void
 accelerate(PlanningState *planning)
 {
 	SiftFragment report = {0};
 
-	if (is_cheap(planning) || planning->plan->rowMarks != NIL ||
-		(is_cursor(planning) && !planning->search.scored && exposes_scan(planning->plan->planTree)) ||
-		!OidIsValid(sift_server_oid()))
+	if (is_cheap(planning))
 		return;
+
+	/*
+	 * A subquery or a view may lock rows, which may_be_candidate() did not
+	 * see.
+	 */
+	if (planning->plan->rowMarks != NIL)
+		return;
+
+	/*
+	 * The user may go on to UPDATE ... WHERE CURRENT OF this cursor, which
+	 * needs the table's own scan.  A query with a score is offered all the
+	 * same.
+	 */
+	if (is_cursor(planning) && !planning->search.scored && exposes_scan(planning->plan->planTree))
+		return;
+
+	/* The library may be loaded in a database where sift is not set up. */
+	if (!OidIsValid(sift_server_oid()))
+		return;
+
+	/*
+	 * A function is planning this statement in the middle of another one's
+	 * exchange with the server.  Its plan may be cached and used outside that.
+	 */
 	if (sift_client_is_busy())
 	{
 		replan_soon();
@@ -229,11 +317,19 @@ accelerate(PlanningState *planning)
 	if (planning->cuts != NIL && !sift_explaining)
 		sift_note_decline(&((SiftCut *) llast(planning->cuts))->fragment, report.declined, true);
 	report.causes = planning->causes;
-	/* A scan without a fragment reports the decline, and only reads its child. */
+
+	/*
+	 * If EXPLAIN or sift.on_decline will ask for the reason, put a scan on top
+	 * of the normal plan that only carries it, and passes its child's rows on.
+	 */
 	if (planning->reads_mirror && (sift_explaining || sift_on_decline != SIFT_ON_DECLINE_FALLBACK))
 		sift_wrap_plan(planning->plan, &report, must_scroll(planning));
 }
 
+/*
+ * Returns the reason "cheap" if the normal plan costs less than sift.min_cost,
+ * and otherwise NULL.
+ */
 const SiftReason *
 sift_reason_if_cheap(PlannedStmt *normal)
 {
@@ -243,7 +339,11 @@ sift_reason_if_cheap(PlannedStmt *normal)
 														floor(normal->planTree->total_cost)));
 }
 
-/* Whoever names a foreign table expects DuckDB, and is told why not.  Other cheap plans stay as they are. */
+/*
+ * Has EXPLAIN say that the plan was too cheap for DuckDB.  This is only for
+ * statements that name a foreign table, whose authors expect DuckDB.  Other
+ * cheap plans must look as they do without sift.
+ */
 static void
 report_cheap_plan(PlanningState *planning)
 {
@@ -253,12 +353,21 @@ report_cheap_plan(PlanningState *planning)
 		sift_wrap_plan(planning->plan, &report, must_scroll(planning));
 }
 
+/*
+ * Has the user asked for this statement to be accelerated, and could it be?
+ * There are three ways to ask: naming one of our foreign tables, setting
+ * sift.transparent, and searching a column that was added with --search.
+ */
 static bool
 is_candidate(const PlanningState *planning, bool foreign)
 {
 	return sift_enabled && (foreign || sift_transparent || planning->search.declared) && may_be_candidate(planning->query);
 }
 
+/*
+ * Makes the normal plan.  With keep_query, planning->query stays fit to be
+ * planned again.
+ */
 static PlannedStmt *
 plan_normally(const PlanningState *planning, bool keep_query)
 {
@@ -290,6 +399,11 @@ plan_statement(Query *query, const char *text, int options, ParamListInfo parame
 		report_cheap_plan(&planning);
 	else if (candidate)
 		accelerate(&planning);
+
+	/*
+	 * The heap tables' policies were applied after the rewriter, so the plan
+	 * cache does not know yet that the plan depends on the role.
+	 */
 	if (foreign)
 	{
 		planning.plan->dependsOnRole = true;
@@ -298,6 +412,11 @@ plan_statement(Query *query, const char *text, int options, ParamListInfo parame
 	return planning.plan;
 }
 
+/*
+ * The planner hook.  It sets sift_function_ranges for the time of
+ * plan_statement().  Calls nest when planning evaluates a function that runs
+ * SQL.
+ */
 static PlannedStmt *
 planner_with_sift(Query *query, const char *text, int options, ParamListInfo parameters)
 {
@@ -318,6 +437,9 @@ planner_with_sift(Query *query, const char *text, int options, ParamListInfo par
 	return plan;
 }
 
+/*
+ * Installs the planner's hooks.  Called once, as the library loads.
+ */
 void
 sift_init_planner(void)
 {

@@ -9,9 +9,7 @@
 
 #include "attempt.h"
 
-/* NULL if the plan costs enough to be offered to the server. */
 extern const SiftReason *sift_reason_if_cheap(PlannedStmt *normal);
-
 extern void sift_init_planner(void);
 
 #endif							/* SIFT_PLANNER_H */

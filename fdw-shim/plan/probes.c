@@ -5,6 +5,10 @@
  * A probe by equality becomes a hash join.  One by a range or by alternatives
  * becomes a comparison of all pairs of rows.  The plan's cost does not tell
  * these apart, since the planner has to guess how wide such a range is.
+ *
+ * A "probe" is an index scan that is repeated with a value from each row of
+ * another table.  We assume a finished plan, in which that value is a
+ * PARAM_EXEC parameter.
  */
 #include "postgres.h"
 
@@ -37,6 +41,10 @@ collect_parameters(Node *node, Bitmapset **ids)
 	return expression_tree_walker(node, collect_parameters, ids);
 }
 
+/*
+ * Notes the parameters of an index scan that no hash join could stand in for.
+ * "alternative" is true below a BitmapOr.
+ */
 static void
 note_conditions(Probes *probes, Plan *scan, List *conditions, bool alternative)
 {
@@ -55,6 +63,10 @@ note_conditions(Probes *probes, Plan *scan, List *conditions, bool alternative)
 		probes->unhashable = bms_join(probes->unhashable, ids);
 }
 
+/*
+ * Notes the parameters that an initplan sets once, or a nested loop for only a
+ * few rows.
+ */
 static void
 note_few_valued(Probes *probes, Plan *plan)
 {
@@ -112,6 +124,10 @@ visit(Probes *probes, List *plans, bool alternatives)
 	}
 }
 
+/*
+ * Does the plan probe a mirrored table's index for many rows, by anything but
+ * a plain equality?  DuckDB would then be slower than this plan.
+ */
 bool
 sift_probes_without_equality(PlannedStmt *statement)
 {

@@ -7,7 +7,6 @@
 
 #include "nodes/plannodes.h"
 
-/* Does it search a mirrored table's index for many rows, by anything but one equality? */
 extern bool sift_probes_without_equality(PlannedStmt *statement);
 
 #endif							/* SIFT_PROBES_H */

@@ -1,6 +1,12 @@
 /*
  * scan_plan.c
- *	  Putting foreign scans into a plan, with PostgreSQL's own as their children.
+ *	  Putting foreign scans into a plan, with PostgreSQL's own as their
+ *	  children.
+ *
+ * If one fragment is the whole statement, its scan is simply put on top of the
+ * normal plan.  Otherwise the statement is split (split.c) and planned again,
+ * and a hook gives each fence a foreign scan as its only path.  We assume that
+ * this planning does not nest, because the client is busy meanwhile.
  *
  * A scan carries its child's cost, up to the normal plan's.  A lower one would
  * make the plan cache prefer a generic plan that is pushed to a custom plan
@@ -22,20 +28,31 @@
 #include "foreign.h"
 #include "scan_plan.h"
 
-/* A fragment's rows must move in this share of its child's cost. */
+/*
+ * Moving a fragment's rows may cost at most this share of computing them in
+ * PostgreSQL.
+ */
 #define MAX_TRANSFER_SHARE 0.5
-/* A fence can lose an index or an early stop.  DuckDB makes up for this much more work. */
+/*
+ * A fence can keep the planner from using an index or stopping early, so that
+ * the fragment has more to do than the normal plan.  DuckDB makes up for this
+ * many times the work.
+ */
 #define MAX_WORK_RATIO 10.0
 
 static create_upper_paths_hook_type next_upper_paths_hook = NULL;
 
-/* Set while a split statement is planned.  That never nests. */
+/* These are set while a split statement is being planned. */
 static List *planned_cuts = NIL;
 static Cost normal_plan_cost;
 static bool placed_scan;
 static List *unprofitable_cuts;		/* those whose fences got no scan */
 
-/* Where the estimate is a guess, the server decides once it has counted the rows. */
+/*
+ * Are the fragment's rows few enough to be worth moving?  If it groups its
+ * rows, the planner's estimate is a guess, and the server decides once it has
+ * counted them.
+ */
 static bool
 transfer_pays(const SiftCut *cut, double rows, Cost child_cost)
 {
@@ -50,7 +67,10 @@ decline_transfer(void)
 	sift_decline(SIFT_REASON_MANY_ROWS, "reading and moving the estimated rows in DuckDB would cost more than it saves");
 }
 
-/* The columns of a plan that are not junk, as its parent or its scan tuple has them. */
+/*
+ * Returns a target list of Vars, with this varno, for the targets that are not
+ * junk.
+ */
 static List *
 refer_to_targets(List *targets, int varno)
 {
@@ -68,6 +88,7 @@ refer_to_targets(List *targets, int varno)
 	return references;
 }
 
+/* Makes "parent" a node that passes on the child's rows, at the child's cost. */
 static Plan *
 stack_on(Plan *parent, Plan *child, int varno)
 {
@@ -82,6 +103,12 @@ stack_on(Plan *parent, Plan *child, int varno)
 	return parent;
 }
 
+/*
+ * Puts the fragment's foreign scan on top of a finished plan, which becomes
+ * its child.  The scan cannot run backward, so with "scroll" a Material node
+ * goes on top of that.  Only plan->planTree is changed, and the nodes below
+ * may be shared.
+ */
 void
 sift_wrap_plan(PlannedStmt *plan, const SiftFragment *fragment, bool scroll)
 {
@@ -94,7 +121,10 @@ sift_wrap_plan(PlannedStmt *plan, const SiftFragment *fragment, bool scroll)
 		plan->planTree = stack_on((Plan *) makeNode(Material), plan->planTree, OUTER_VAR);
 }
 
-/* Makes a foreign scan the only way to produce a fence's rows. */
+/*
+ * The create_upper_paths hook.  It makes a foreign scan the only way to
+ * produce a fence's rows, or else notes that the cut does not pay.
+ */
 static void
 add_scan_path(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output, void *extra)
 {
@@ -112,6 +142,11 @@ add_scan_path(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, Rel
 	set_cheapest(output);
 	child = output->cheapest_total_path;
 	cost = Min(child->total_cost, normal_plan_cost);
+
+	/*
+	 * The cut does not pay if its rows are too many to move, or if the fence
+	 * has made far more work of it than the normal plan has.
+	 */
 	if (!transfer_pays(cut, child->rows, cost) || (!cut->fragment.forced && child->total_cost > cost * MAX_WORK_RATIO))
 	{
 		unprofitable_cuts = lappend(unprofitable_cuts, cut);
@@ -123,21 +158,34 @@ add_scan_path(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, Rel
 	output->consider_parallel = false;
 	output->partial_pathlist = NIL;
 
-	/* No pathkeys: the child's order is not the fragment's.  All rows arrive at once. */
+	/*
+	 * The path has no pathkeys, since DuckDB need not give the rows in the
+	 * child's order.  Its startup cost is its total cost, since all rows
+	 * arrive before the first is returned.
+	 */
 	output->pathlist = list_make1(create_foreign_upper_path(root, output, child->pathtarget, child->rows,
 															cost, cost, NIL, child,
 															sift_pack_fragment(&cut->fragment)));
 	placed_scan = true;
 }
 
+/*
+ * The GetForeignPlan callback for a path of add_scan_path().  The scan's
+ * tuples have the columns of its child.
+ */
 ForeignScan *
 sift_make_scan_plan(PlannerInfo *root, RelOptInfo *rel, Oid table, ForeignPath *path,
 					List *targets, List *clauses, Plan *child)
 {
+	Assert(child != NULL && clauses == NIL);
+
 	return make_foreignscan(targets, NIL, 0, NIL, path->fdw_private, copyObject(child->targetlist), NIL, child);
 }
 
-/* Leaves the statement as it was. */
+/*
+ * Splits the statement at the cuts and plans it.  The splits are undone
+ * afterwards, so that it can be tried again with fewer cuts.
+ */
 static PlannedStmt *
 plan_splits(List *cuts, SiftReplan replan, void *arg)
 {
@@ -146,6 +194,8 @@ plan_splits(List *cuts, SiftReplan replan, void *arg)
 	Query	   *levels = palloc(list_length(cuts) * sizeof(Query));
 	PlannedStmt *volatile plan = NULL;
 	ListCell   *cell;
+
+	Assert(planned_cuts == NIL);
 
 	foreach(cell, cuts)
 	{
@@ -180,7 +230,11 @@ plan_splits(List *cuts, SiftReplan replan, void *arg)
 	return plan;
 }
 
-/* A fence without a scan would run its child, so such cuts are taken back. */
+/*
+ * Plans the statement with those of the cuts that pay, or declines if none
+ * does.  A fence that got no scan would only hinder the planner, so we plan
+ * again without its cut.
+ */
 static PlannedStmt *
 plan_profitable_splits(List *cuts, SiftReplan replan, void *arg)
 {
@@ -197,6 +251,14 @@ plan_profitable_splits(List *cuts, SiftReplan replan, void *arg)
 	decline_transfer();
 }
 
+/*
+ * Returns the plan that runs the SiftCuts, of which there is at least one.  If
+ * one cut is the whole statement, that is "normal" itself with a scan on top.
+ * Otherwise it comes from replan(), and keeps "normal" as its fallback.
+ * "scroll" is as for sift_wrap_plan().
+ *
+ * Declines, with "normal" unchanged, if the cuts do not pay or are not valid.
+ */
 PlannedStmt *
 sift_plan_cuts(List *cuts, PlannedStmt *normal, bool scroll, SiftReplan replan, void *arg)
 {
@@ -217,11 +279,17 @@ sift_plan_cuts(List *cuts, PlannedStmt *normal, bool scroll, SiftReplan replan, 
 		sift_keep_fallback(plan, normal);
 	}
 
-	/* The cost that switched JIT on belongs to a child that should never run. */
+	/*
+	 * The plan's cost may have switched JIT on, but that cost belongs to a
+	 * child that should never run.
+	 */
 	plan->jitFlags = PGJIT_NONE;
 	return plan;
 }
 
+/*
+ * Installs the create_upper_paths hook.  Called once, as the library loads.
+ */
 void
 sift_init_scan_plan(void)
 {

@@ -13,18 +13,10 @@
 /* Plans a statement again, after its levels have been split. */
 typedef PlannedStmt *(*SiftReplan) (Query *statement, void *arg);
 
-extern void sift_init_scan_plan(void);
-
-/*
- * The plan that runs the SiftCuts, which is "normal" itself, changed, for one
- * cut of the whole statement.  Ends the attempt if they do not pay.
- */
-extern PlannedStmt *sift_plan_cuts(List *cuts, PlannedStmt *normal, bool scroll, SiftReplan replan, void *arg);
-
-/* Puts a foreign scan above a finished plan. */
 extern void sift_wrap_plan(PlannedStmt *plan, const SiftFragment *fragment, bool scroll);
-
 extern ForeignScan *sift_make_scan_plan(PlannerInfo *root, RelOptInfo *rel, Oid table, ForeignPath *path,
 										List *targets, List *clauses, Plan *child);
+extern PlannedStmt *sift_plan_cuts(List *cuts, PlannedStmt *normal, bool scroll, SiftReplan replan, void *arg);
+extern void sift_init_scan_plan(void);
 
 #endif							/* SIFT_SCAN_PLAN_H */

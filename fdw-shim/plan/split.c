@@ -11,6 +11,10 @@
  * The fence's plan becomes the foreign scan's child.  The offsets keep the
  * planner from moving anything across it, so the child stands in for the
  * fragment, and its columns are plain Vars whatever the lower half is.
+ *
+ * We assume a normalised query, but not that the server chose the stage and
+ * the outputs well.  Whatever could change the answer, or crash the planner or
+ * the executor, is refused here.
  */
 #include "postgres.h"
 
@@ -25,7 +29,10 @@
 #include "expr.h"
 #include "split.h"
 
-/* A fence is known by its queryId, which survives the planner's copying. */
+/*
+ * A fence is known by its queryId, which survives the planner's copying.  The
+ * upper half is "SIFT" in ASCII, and the lower half is the fence's number.
+ */
 #define FENCE_MARK UINT64CONST(0x5349465400000000)
 
 typedef struct Remap
@@ -36,6 +43,10 @@ typedef struct Remap
 	int			depth;
 } Remap;
 
+/*
+ * Returns the number that sift_split() gave a fence, or -1 for any other
+ * query.
+ */
 int
 sift_fence_number(Query *query)
 {
@@ -57,6 +68,10 @@ levels_up(Node *node)
 	return -1;
 }
 
+/*
+ * Declines if the lower half refers to a query around it, or contains another
+ * fence.  *depth is the level of the node within that half, and starts at -1.
+ */
 static bool
 check_self_contained(Node *node, int *depth)
 {
@@ -115,6 +130,10 @@ column_for(Node *expr, int position, int depth)
 	return makeVar(1, position + 1, exprType(expr), exprTypmod(expr), exprCollation(expr), depth);
 }
 
+/*
+ * Returns the outputs as they would be written in a sublink at the present
+ * depth.
+ */
 static List *
 visible_outputs(Remap *remap)
 {
@@ -137,11 +156,20 @@ remap_expr(Node *node, Remap *remap)
 
 	if (node == NULL)
 		return NULL;
-	/* Constants stay, since some places take nothing else. */
+
+	/*
+	 * An expression that reads no column stays as it is, even if it is an
+	 * output, since some places take nothing but a constant.
+	 */
 	foreach(cell, outputs)
 		if (equal(node, lfirst(cell)) && !sift_is_standalone(node))
 			return (Node *) column_for(node, foreach_current_index(cell), remap->depth);
 
+	/*
+	 * This is no output.  So the upper half cannot have it if it is a column
+	 * of the level, or an aggregate or window function that the lower half
+	 * computes.
+	 */
 	if ((levels_up(node) == remap->depth && (IsA(node, Var) || remap->stage >= SIFT_STAGE_GROUPS)) ||
 		(IsA(node, WindowFunc) && remap->depth == 0 && remap->stage >= SIFT_STAGE_WINDOWS))
 		sift_reject_reply("the rest of the query needs a value that the fragment does not return");
@@ -208,8 +236,10 @@ needs_more_than_keys(Node *node, void *context)
 }
 
 /*
- * The normal plan tests these conditions of HAVING before it aggregates, and
- * so never meets the errors of the rows that they drop.  Nor may the child.
+ * Returns the conditions of HAVING that read only grouping keys, or NULL.  The
+ * normal plan tests those before it aggregates, and so never meets an error in
+ * the rows that they drop.  The scan's child must not either, so it keeps a
+ * copy of them when the rest of HAVING goes above the cut.
  */
 static Node *
 early_conditions(Node *having)
@@ -229,6 +259,10 @@ early_conditions(Node *having)
 
 #define MOVE(field, none) (lower->field = upper->field, upper->field = (none))
 
+/*
+ * Moves the clauses up to and including the stage from the upper half to the
+ * lower.
+ */
 static void
 move_clauses(Query *upper, Query *lower, SiftStage stage)
 {
@@ -353,7 +387,11 @@ reads_single_row(Node *node, int *depth)
 	return found;
 }
 
-/* A total of no rows has none to read a column from, and the executor does not check. */
+/*
+ * Declines if the upper half aggregates without GROUP BY, and reads a column
+ * outside its aggregates.  Over no rows there would be no row to read that
+ * from, and the executor does not check.
+ */
 static void
 check_ungrouped_aggregate(Query *upper)
 {
@@ -380,6 +418,15 @@ remap_upper(Query *upper, SiftStage stage, List *outputs)
 	remap_expr((Node *) upper->windowClause, &check_only);
 }
 
+/*
+ * Turns the query, in place, into its upper half, which reads the outputs from
+ * a subquery.  That subquery is the fence, and is marked with the given
+ * number.  The halves share nodes with each other and with the original.
+ *
+ * Only the Query struct itself is overwritten, so the caller can undo the
+ * split by restoring a flat copy.  Declines if the split would change the
+ * query's meaning, and may then leave it half done.
+ */
 void
 sift_split(Query *query, SiftStage stage, List *outputs, int number)
 {
@@ -419,6 +466,7 @@ sift_split(Query *query, SiftStage stage, List *outputs, int number)
 	check_ungrouped_aggregate(query);
 
 	fence->queryId = FENCE_MARK | number;
+	Assert(number >= 0 && sift_fence_number(fence) == number);
 	read_from(fence, lower, "heap");
 	read_from(query, fence, "sift");
 }

@@ -19,14 +19,7 @@ typedef enum SiftStage
 	SIFT_STAGE_WHOLE
 } SiftStage;
 
-/*
- * Turns the query, in place, into its upper half, which reads the outputs from
- * a subquery.  That subquery, the fence, is marked with the given number.
- * Ends the attempt if the split would change the query's meaning.
- */
-extern void sift_split(Query *query, SiftStage stage, List *outputs, int number);
-
-/* The number of a fence, or -1 for any other query. */
 extern int	sift_fence_number(Query *query);
+extern void sift_split(Query *query, SiftStage stage, List *outputs, int number);
 
 #endif							/* SIFT_SPLIT_H */

@@ -22,6 +22,9 @@ PG_MODULE_MAGIC;
 
 void		_PG_init(void);
 
+/*
+ * Loads the shim.  If that fails, it logs why and lets the login go on.
+ */
 void
 _PG_init(void)
 {

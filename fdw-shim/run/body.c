@@ -4,6 +4,9 @@
  *
  * Values are made only by input functions, from text of a checked encoding, so
  * no body can produce a datum that would crash the backend.
+ *
+ * We assume that the caller has put the canonical settings in force, if the
+ * types' text depends on them.
  */
 #include "postgres.h"
 
@@ -30,6 +33,9 @@ struct SiftBody
 	Column		columns[FLEXIBLE_ARRAY_MEMBER];
 };
 
+/*
+ * Declines unless values of this type can cross to or from the server.
+ */
 void
 sift_require_portable(Oid type)
 {
@@ -37,10 +43,17 @@ sift_require_portable(Oid type)
 		sift_reject_reply("it needs values of a type that cannot leave PostgreSQL");
 }
 
+/*
+ * Prepares to read the current reply's body as lines of these types, which are
+ * a nonempty OID List.  The reader and its buffer stay in the memory context
+ * that is current now.
+ */
 SiftBody *
 sift_open_body(List *types)
 {
 	SiftBody   *body = palloc(offsetof(SiftBody, columns) + list_length(types) * sizeof(Column));
+
+	Assert(types != NIL);
 
 	initStringInfo(&body->buffer);
 	body->ncolumns = list_length(types);
@@ -89,8 +102,9 @@ buffer_line(StringInfo buffer)
 }
 
 /*
- * Unquotes in place the field at *position, and moves that to its separator,
- * which is returned in *separator.  The line's quotes are known to pair up.
+ * Unquotes in place the field at *position, and returns it, or NULL for SQL's
+ * NULL.  Moves *position to the character after the field, and returns that in
+ * *separator. buffer_line() has made sure that the line's quotes pair up.
  */
 static char *
 take_field(char **position, char *separator)
@@ -117,6 +131,10 @@ take_field(char **position, char *separator)
 	return quoted || to > field ? field : NULL;
 }
 
+/*
+ * Converts a field to a value.  The server may send a numeric as "a/b", for
+ * PostgreSQL to divide by its own rules of scale.
+ */
 static Datum
 read_value(Column *column, char *field)
 {
@@ -130,6 +148,14 @@ read_value(Column *column, char *field)
 							   InputFunctionCall(&column->input, slash + 1, column->ioparam, -1));
 }
 
+/*
+ * Reads the next line into arrays that have room for each of the body's types.
+ * The values are allocated in the current memory context.  Returns false at
+ * the end of the body.
+ *
+ * It may wait for the server.  Declines if the line is malformed, and raises
+ * if an input function does.
+ */
 bool
 sift_read_line(SiftBody *body, Datum *values, bool *nulls)
 {

@@ -7,6 +7,9 @@
  * fragments run as the executor starts, and unless each is answered the
  * executor is started again, on the normal plan.  A fence's child runs only as
  * a last resort, when a fragment has to run a second time and fails; see scan.c.
+ *
+ * We assume that the executor's caller reads query->plannedstmt only after
+ * ExecutorStart(), and that both plans return the same columns.
  */
 #include "postgres.h"
 
@@ -22,15 +25,20 @@
 static ExecutorStart_hook_type next_start = standard_ExecutorStart;
 
 /*
- * A PlannedStmt has no field for extensions.  The plan travels in a last range
- * that nothing scans, in a field that the plan cache copies but that is not
- * sent to parallel workers for this kind of range.
+ * Stores the normal plan inside the split one, without copying it.  It then
+ * runs whenever one of the fragments is not answered.
+ *
+ * A PlannedStmt has no field for extensions.  So the plan travels in a last
+ * range that nothing scans, in a field that the plan cache copies but that is
+ * not sent to parallel workers for this kind of range.
  */
 void
 sift_keep_fallback(PlannedStmt *split, PlannedStmt *normal)
 {
 	RangeTblEntry *carrier = makeNode(RangeTblEntry);
 	ListCell   *cell;
+
+	Assert(split != normal);
 
 	/* The plan cache must lock and watch what either plan relies on. */
 	foreach(cell, normal->rtable)
@@ -54,6 +62,10 @@ sift_keep_fallback(PlannedStmt *split, PlannedStmt *normal)
 	split->rtable = lappend(split->rtable, carrier);
 }
 
+/*
+ * Returns the plan that sift_keep_fallback() stored, or NULL if this is no
+ * split plan.
+ */
 static PlannedStmt *
 kept_fallback(PlannedStmt *plan)
 {
@@ -64,7 +76,10 @@ kept_fallback(PlannedStmt *plan)
 	return linitial_node(PlannedStmt, last->values_lists);
 }
 
-/* The time counts as the statement's, for pg_stat_statements and auto_explain. */
+/*
+ * Runs the fragments, and counts their time as the statement's for
+ * pg_stat_statements and auto_explain.
+ */
 static const SiftReason *
 run_fragments(QueryDesc *query)
 {
@@ -79,8 +94,10 @@ run_fragments(QueryDesc *query)
 }
 
 /*
- * Adds a scan above the plan where somebody will ask for the reason, or where
- * a cursor was allowed to scroll because the split plan could.
+ * Returns the normal plan, with a scan on top where one is needed: to show the
+ * reason for EXPLAIN ANALYZE or sift.on_decline, or to let a cursor scroll
+ * that was allowed to because the split plan could.  The normal plan may be
+ * cached, so it is not changed.
  */
 static PlannedStmt *
 adapt_fallback(QueryDesc *query, int eflags, PlannedStmt *normal, const SiftReason *reason)
@@ -122,13 +139,16 @@ start_executor(QueryDesc *query, int eflags)
 	 */
 	query->estate->es_auxmodifytables = NIL;
 
-	/* Past the hooks, which would count a statement that never ran. */
+	/* We bypass the hooks here, which would count a statement that never ran. */
 	standard_ExecutorFinish(query);
 	standard_ExecutorEnd(query);
 	query->plannedstmt = normal;
 	next_start(query, eflags);
 }
 
+/*
+ * Installs the ExecutorStart hook.  Called once, as the library loads.
+ */
 void
 sift_init_fallback(void)
 {

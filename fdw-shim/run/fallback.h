@@ -7,9 +7,7 @@
 
 #include "nodes/plannodes.h"
 
-extern void sift_init_fallback(void);
-
-/* The normal plan then runs whenever a fragment of the split one is not answered. */
 extern void sift_keep_fallback(PlannedStmt *split, PlannedStmt *normal);
+extern void sift_init_fallback(void);
 
 #endif							/* SIFT_FALLBACK_H */

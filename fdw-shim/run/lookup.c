@@ -6,6 +6,9 @@
  * settings, evaluated under the session's own, and printed under the canonical
  * ones again.  An error costs only its own line, because the real query might
  * never have evaluated those inputs.
+ *
+ * We assume that the expression gives the same value for the same inputs
+ * throughout a statement, and so refuse one that is volatile.
  */
 #include "postgres.h"
 
@@ -28,7 +31,7 @@
 #include "timeout.h"
 
 #define BATCH_LINES 1024
-/* For one batch, and for the whole answer. */
+/* The most memory for one batch, and the longest answer. */
 #define MAX_BYTES (256 * 1024 * 1024)
 
 typedef struct Line
@@ -54,6 +57,11 @@ typedef struct Lookup
 	int			next;			/* the line being evaluated */
 } Lookup;
 
+/*
+ * Returns a new ExprContext that has the statement's parameters.  It is not
+ * registered with the executor, so a failed attempt can simply drop it with
+ * the current memory context.
+ */
 ExprContext *
 sift_make_econtext(ForeignScanState *scan)
 {
@@ -95,10 +103,17 @@ substitute(Node *node, Substitution *substitution)
 	return expression_tree_mutator(node, substitute, substitution);
 }
 
+/*
+ * Sets lookup->expr to the expression with parameters for its inputs.
+ * Declines if it reads anything else of the query.
+ */
 static void
 bind_expression(Lookup *lookup, Node *expr)
 {
-	/* The inputs are as good as the statement's own parameters for this test. */
+	/*
+	 * sift_is_standalone() accepts only PARAM_EXTERN parameters, so we test a
+	 * copy that has those for the inputs.
+	 */
 	Substitution known = {lookup->inputs, PARAM_EXTERN};
 	Substitution bound = {lookup->inputs, PARAM_EXEC};
 	Node	   *rest = substitute(expr, &known);
@@ -283,6 +298,10 @@ evaluate_batch(Lookup *lookup)
 
 	for (lookup->next = 0; lookup->next < lookup->nlines; lookup->next++)
 	{
+		/*
+		 * After an error, lookup->next is the line that raised it, and we go
+		 * on with the one after.
+		 */
 		if (sift_attempt(evaluate_lines, lookup) != NULL && lookup->next < lookup->nlines)
 			lookup->lines[lookup->next].failed = true;
 		/* If the time is up, that is what failed the line, and it ends the whole run. */
@@ -374,7 +393,11 @@ answer_lines(StringInfo answer, Lookup *lookup)
 	MemoryContextSwitchTo(context);
 }
 
-/* A plan keeps its statement but not the ids, which few runs need. */
+/*
+ * Serialises the fragment's statement again, to find the nodes behind the
+ * server's ids.  A plan does not keep them, since few runs need them.
+ * Declines if the numbering has changed, as when a function's volatility has.
+ */
 static SiftTree *
 renumber(const SiftFragment *fragment)
 {
@@ -389,6 +412,15 @@ renumber(const SiftFragment *fragment)
 	return tree;
 }
 
+/*
+ * Answers a Lookup of protocol/calls.ts of the kind "value", "rows" or "rank":
+ * reads the reply's body to its end, and appends the CSV to "answer".
+ *
+ * The session's own settings must be in force.  *tree is NULL for a run's
+ * first lookup, and keeps the statement's numbering for its others, in the
+ * current memory context.  Declines if the lookup is not valid, the answer
+ * grows too large, or time runs out.
+ */
 void
 sift_answer_lookup(StringInfo answer, JsonbContainer *json, ForeignScanState *scan,
 				   const SiftFragment *fragment, SiftTree **tree)

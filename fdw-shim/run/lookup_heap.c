@@ -4,6 +4,8 @@
  *
  * The server gets only what the leaf's mirror holds anyway: the columns of a
  * leaf that this run has sent.
+ *
+ * We assume that the leaf is still locked from when it was sent.
  */
 #include "postgres.h"
 
@@ -27,6 +29,10 @@
 #define MAX_ADDRESSES 65536
 #define MAX_BYTES (16 * 1024 * 1024)
 
+/*
+ * Returns the leaf's numbers for the named columns.  Declines unless this run
+ * has sent that leaf with all of them.
+ */
 static List *
 sent_columns(Oid leaf, List *names, List *sent)
 {
@@ -69,6 +75,10 @@ read_addresses(void)
 	return addresses;
 }
 
+/*
+ * Like sift_write_rows(), but writes sift_list_postings() of each text in its
+ * place.
+ */
 static void
 write_listings(StringInfo answer, int limit, Relation leaf, List *attnums, Snapshot snapshot,
 			   SiftAddresses addresses, bool stem)
@@ -114,6 +124,11 @@ write_listings(StringInfo answer, int limit, Relation leaf, List *attnums, Snaps
 	ExecDropSingleTupleTableSlot(slot);
 }
 
+/*
+ * Answers a Lookup of the kind "heap" or "listings" with the rows that the
+ * snapshot sees.  Returns false, having read nothing, for any other kind.
+ * "sent" holds the run's SiftSentLeafs.  Declines if the lookup is not valid.
+ */
 bool
 sift_answer_heap(StringInfo answer, JsonbContainer *lookup, List *sent, Snapshot snapshot)
 {
@@ -132,7 +147,7 @@ sift_answer_heap(StringInfo answer, JsonbContainer *lookup, List *sent, Snapshot
 	limit = sift_reply_integer(lookup, "bytes", MAX_BYTES);
 	cursor.addresses = read_addresses();
 
-	/* Sending it has locked it. */
+	/* The leaf was locked when it was sent. */
 	leaf = table_open(relid, NoLock);
 	if (analyses)
 		write_listings(answer, limit, leaf, attnums, snapshot, cursor.addresses, sift_reply_has(lookup, "stem"));
@@ -143,7 +158,11 @@ sift_answer_heap(StringInfo answer, JsonbContainer *lookup, List *sent, Snapshot
 		sift_end_canonical(nestlevel);
 	}
 	table_close(leaf, NoLock);
-	/* The server has no use for such an answer, and one row can be more than it accepts. */
+
+	/*
+	 * The server discards an answer that reaches the limit.  We cut it off
+	 * there, since one row can be longer than any message that it accepts.
+	 */
 	if (answer->len > limit)
 		answer->data[answer->len = limit] = '\0';
 	return true;

@@ -1,6 +1,10 @@
 /*
  * lookup_rank.c
  *	  Ranking values in an order that only PostgreSQL knows.
+ *
+ * DuckDB cannot sort text under a linguistic collation, for one.  It sends the
+ * distinct values, and sorts by the ranks that we return.  We assume that they
+ * fit in memory, since the server bounds the inputs of a lookup.
  */
 #include "postgres.h"
 
@@ -47,6 +51,12 @@ read_values(Oid type, Size *count)
 	return items;
 }
 
+/*
+ * Reads the reply's body as numbered values, and appends each number with the
+ * value's dense rank, in the type's default order under the collation.
+ * Declines if the type is not portable or a value is NULL, and raises if the
+ * type has no order.
+ */
 void
 sift_answer_ranks(StringInfo answer, Oid type, Oid collation)
 {

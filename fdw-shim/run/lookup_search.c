@@ -1,6 +1,10 @@
 /*
  * lookup_search.c
- *	  Analysing texts and expanding terms for the server, by the normal plan's own code.
+ *	  Analysing texts and expanding search terms for the server.
+ *
+ * The server asks here instead of having an analyzer of its own, so that both
+ * plans use the same code and find the same words.  A term in a lookup comes
+ * from the server, so we do not assume that it is well formed.
  */
 #include "postgres.h"
 
@@ -17,6 +21,12 @@
 
 #define MAX_BYTES (256 * 1024 * 1024)
 
+/*
+ * Answers a Lookup of the kind "postings", with each text's words, or "words",
+ * with those words that a term accepts.  Returns false, having read nothing,
+ * for any other kind.  Declines if the lookup is not valid, or the answer
+ * grows too large.
+ */
 bool
 sift_answer_search(StringInfo answer, JsonbContainer *json)
 {

@@ -2,6 +2,9 @@
  * lookup_zone.c
  *	  Listing a time zone's offsets, so that DuckDB follows PostgreSQL's own
  *	  rules and not those of another copy of the zone database.
+ *
+ * We assume that the server uses the list only for times that lie well within
+ * it.
  */
 #include "postgres.h"
 
@@ -41,11 +44,18 @@ find_zone(const char *name)
 	}
 }
 
+/*
+ * Appends a line for each change of the zone's offset: the Unix time, and the
+ * seconds east of UTC from then on.  "answer" must start empty, and stays so
+ * if the zone is NULL or no such list describes it.
+ */
 static void
 list_offsets(StringInfo answer, pg_tz *zone)
 {
 	pg_time_t	time = FIRST_SECOND;
 	struct pg_tm *first;
+
+	Assert(answer->len == 0);
 
 	if (zone == NULL || !pg_tz_acceptable(zone) || (first = pg_localtime(&time, zone)) == NULL)
 		return;
@@ -71,6 +81,10 @@ list_offsets(StringInfo answer, pg_tz *zone)
 	}
 }
 
+/*
+ * Answers a Lookup of the kind "zone" or "sessionZone".  Returns false, having
+ * read nothing, for any other kind.  Declines if the lookup is not valid.
+ */
 bool
 sift_answer_zone(StringInfo answer, JsonbContainer *lookup)
 {
@@ -84,6 +98,10 @@ sift_answer_zone(StringInfo answer, JsonbContainer *lookup)
 	return true;
 }
 
+/*
+ * The same list as an SQL function, for a refresh that builds sidecars.  Its
+ * argument is the zone's name, or NULL for the session's zone.
+ */
 Datum
 sift_zone_offsets(PG_FUNCTION_ARGS)
 {

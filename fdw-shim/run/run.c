@@ -4,6 +4,11 @@
  *
  * The whole result is stored before its first row is used.  Until then the
  * child can still take over, and afterwards the connection is free again.
+ *
+ * A run evaluates the fragment's parameters, reads the tables' live rows,
+ * sends the call, and answers lookups until the rows come.  We assume that the
+ * executor has started, so that privileges have been checked and the child has
+ * opened its tables.
  */
 #include "postgres.h"
 
@@ -37,14 +42,17 @@ typedef struct Run
 	ForeignScanState *scan;
 	const SiftFragment *fragment;
 	SiftRows   *rows;
-	ResourceOwner outer_owner;
-	bool		describes;
-	bool		advises;
-	bool		called;
+	ResourceOwner outer_owner;	/* the one outside the attempt */
+	bool		describes;		/* only ask what a run would do */
+	bool		advises;		/* and what would make it faster */
+	bool		called;			/* we got as far as calling the server */
 	List	   *unknown;		/* the positions of the parameters that are not evaluated */
 } Run;
 
-/* Reading a mirror takes no predicate locks. */
+/*
+ * Declines in a SERIALIZABLE transaction.  That needs predicate locks on what
+ * it reads, and reading a mirror takes none.
+ */
 void
 sift_check_isolation(void)
 {
@@ -58,7 +66,11 @@ is_users_function(Oid function, void *context)
 	return function >= FirstNormalObjectId && !sift_is_search_parser(function);
 }
 
-/* A description has no value for an unbound $1, and calls a user's function only for the SQL of VERBOSE. */
+/*
+ * Must a description do without this parameter's value?  It has none for a $1
+ * that is not bound.  And plain EXPLAIN should not call a user's function,
+ * unless VERBOSE asks for DuckDB's SQL.
+ */
 static bool
 cannot_evaluate(Node *node, Run *run)
 {
@@ -144,6 +156,10 @@ append_relations(StringInfo request, Run *run, NullableDatum *parameters, double
 	return payload;
 }
 
+/*
+ * Reads the reply's body into a tuplestore, and declines unless it has the
+ * announced number of rows.
+ */
 static void
 store_rows(Run *run)
 {
@@ -162,7 +178,11 @@ store_rows(Run *run)
 		types = lappend_oid(types, TupleDescAttr(desc, i)->atttypid);
 	body = sift_open_body(types);
 
-	/* With an owner of its own, the store's file can outlive the attempt or go with it. */
+	/*
+	 * The store's temporary file gets a resource owner of its own.  If the
+	 * attempt fails, that is released with it.  If not, run_fragment() moves
+	 * it to the owner outside.
+	 */
 	context = MemoryContextSwitchTo(rows->context);
 	CurrentResourceOwner = rows->owner = ResourceOwnerCreate(owner, "sift rows");
 	rows->store = tuplestore_begin_heap(false, false, work_mem);
@@ -178,7 +198,10 @@ store_rows(Run *run)
 	if (count != rows->count)
 		sift_reject_reply("it does not have the rows that it announced");
 
-	/* The first read writes the file's last block, which may be the one that fails. */
+	/*
+	 * A tuplestore writes its file's last block on the first read.  We do that
+	 * read now, so that a full disk still fails only the attempt.
+	 */
 	if (!tuplestore_in_memory(rows->store))
 	{
 		tuplestore_advance(rows->store, true);
@@ -308,6 +331,10 @@ run_fragment(void *arg)
 		ResourceOwnerNewParent(run->rows->owner, run->outer_owner);
 }
 
+/*
+ * Does a run or a description in an attempt, and frees all its memory but that
+ * of the rows and the reason.
+ */
 static const SiftReason *
 attempt_run(Run run)
 {
@@ -316,6 +343,9 @@ attempt_run(Run run)
 	MemoryContext scratch = AllocSetContextCreate(query_context, "sift run", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext context = MemoryContextSwitchTo(scratch);
 	const SiftReason *reason;
+
+	Assert(run.fragment->text != NULL);
+	Assert(rows->context == NULL && rows->store == NULL);
 
 	rows->context = AllocSetContextCreate(query_context, "sift rows", ALLOCSET_DEFAULT_SIZES);
 	reason = sift_attempt_with_server(run_fragment, &run);
@@ -333,18 +363,35 @@ attempt_run(Run run)
 	return reason;
 }
 
+/*
+ * Runs the fragment on the server.  Fills in *rows, which must be zeroed, and
+ * returns NULL.  The caller frees them with sift_free_rows().  After any
+ * failure but a cancel, it leaves them zeroed and returns why PostgreSQL must
+ * compute them.  The rows and the reason are in the query's memory.
+ *
+ * The client must not be busy.
+ */
 const SiftReason *
 sift_run(ForeignScanState *scan, const SiftFragment *fragment, SiftRows *rows)
 {
 	return attempt_run((Run) {scan, fragment, rows, CurrentResourceOwner});
 }
 
+/*
+ * Like sift_run(), but only asks what a run would do.  No table's rows are
+ * read, and *rows gets just the server's reply.  With "advise", that also says
+ * what would make the run faster.
+ */
 const SiftReason *
 sift_describe(ForeignScanState *scan, const SiftFragment *fragment, bool advise, SiftRows *rows)
 {
 	return attempt_run((Run) {scan, fragment, rows, CurrentResourceOwner,.describes = true,.advises = advise});
 }
 
+/*
+ * Frees the rows and their temporary file, if there are any.  Leaves *rows
+ * zeroed, ready for another run.
+ */
 void
 sift_free_rows(SiftRows *rows)
 {

@@ -6,6 +6,8 @@
  * which can be long before their rows are read.  If a setting has changed by
  * then, through a function in the statement or a SET before a cursor's FETCH,
  * the fragment runs again, since the normal plan would see the new value.
+ *
+ * We assume that a fragment has no outer references, which split.c checks.
  */
 #include "postgres.h"
 
@@ -24,7 +26,7 @@
 typedef struct SiftScan
 {
 	const SiftFragment *fragment;
-	bool		started;
+	bool		started;		/* the fragment has been run, or has fallen back */
 	bool		reading;		/* a row has been asked for since the last rescan */
 	const SiftReason *fallback; /* why the child supplies the rows, if it does */
 	SiftRows	rows;
@@ -58,6 +60,10 @@ start(ForeignScanState *node, SiftScan *scan)
 		scan->fallback = sift_run(node, scan->fragment, &scan->rows);
 }
 
+/*
+ * Returns the fragment of a plan node that has been initialised, or NULL if
+ * the node is not one of these scans.  The fragment belongs to the node.
+ */
 const SiftFragment *
 sift_fragment_of(PlanState *node)
 {
@@ -67,7 +73,10 @@ sift_fragment_of(PlanState *node)
 	return ((SiftScan *) ((ForeignScanState *) node)->fdw_state)->fragment;
 }
 
-/* Stops at the first fragment that is not answered. */
+/*
+ * A walker that runs each fragment, and stops at the first that is not
+ * answered.
+ */
 static bool
 start_scans(PlanState *node, const SiftReason **reason)
 {
@@ -90,6 +99,11 @@ start_scans(PlanState *node, const SiftReason **reason)
 	return *reason != NULL;
 }
 
+/*
+ * Runs every fragment of a plan whose executor has just started.  Returns
+ * NULL, or why one was not answered, in the query's memory.  The caller must
+ * then run the normal plan instead of this one.
+ */
 const SiftReason *
 sift_run_fragments(PlanState *plan)
 {
@@ -99,6 +113,10 @@ sift_run_fragments(PlanState *plan)
 	return reason;
 }
 
+/*
+ * Warns or raises for a fallback, if sift.on_decline asks for that.  A cheap
+ * plan is no failure, and nor is a query inside another of sift's.
+ */
 static void
 report_decline(SiftScan *scan)
 {
@@ -110,7 +128,10 @@ report_decline(SiftScan *scan)
 				 errhint("Set sift.on_decline to \"fallback\" to use the normal plan silently.")));
 }
 
-/* The child's row may have junk columns after ours. */
+/*
+ * Returns the child's next row in the scan's slot, without any junk columns
+ * that follow ours.
+ */
 static TupleTableSlot *
 read_child(ForeignScanState *node)
 {
@@ -128,7 +149,10 @@ read_child(ForeignScanState *node)
 	return ExecStoreVirtualTuple(slot);
 }
 
-/* Before the first row: makes sure that the rows are those of the present settings. */
+/*
+ * Called before the first row.  Runs the fragment, unless that has been done
+ * under the present settings or has fallen back already.
+ */
 static void
 begin_reading(ForeignScanState *node, SiftScan *scan)
 {
@@ -156,6 +180,7 @@ iterate_scan(ForeignScanState *node)
 	ExecClearTuple(slot);
 	if (scan->returned == scan->rows.count)
 		return slot;
+	Assert(scan->returned < scan->rows.count);
 	scan->returned++;
 	if (scan->rows.store == NULL)
 		return ExecStoreVirtualTuple(slot);

@@ -44,6 +44,10 @@ hash_value(struct config_generic *setting, uint64 seed)
 	pg_unreachable();
 }
 
+/*
+ * Returns a hash of the current user, and of each setting that the session has
+ * changed.  It allocates nothing, and cannot raise.
+ */
 uint64
 sift_hash_session_settings(void)
 {

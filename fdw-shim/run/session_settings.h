@@ -5,7 +5,6 @@
 #ifndef SIFT_SESSION_SETTINGS_H
 #define SIFT_SESSION_SETTINGS_H
 
-/* Differs once the current user does, or any setting that the session can have changed.  Allocates nothing. */
 extern uint64 sift_hash_session_settings(void);
 
 #endif							/* SIFT_SESSION_SETTINGS_H */

@@ -1,6 +1,13 @@
 /*
  * search.h
  *	  Full-text search: the one analyzer and query parser of both plans.
+ *
+ * The left operand of @@> is the "key".  It is one text, or several in
+ * sift.sections(), and each text is a "field".  The right operand is the
+ * search query, which search_parse.c turns into a "program".  Before a
+ * statement is planned, search_bind.c "binds" each match: it finds the columns
+ * behind the key, and so whether they are matched by stems. docs/search.md
+ * describes what users see.
  */
 #ifndef SIFT_SEARCH_H
 #define SIFT_SEARCH_H
@@ -17,25 +24,11 @@ typedef uint32 SiftFields;
 
 #define SIFT_ALL_FIELDS PG_UINT32_MAX
 
-/* search_words.c */
-
 typedef struct SiftWords
 {
 	char	  **items;
 	int			count;
 } SiftWords;
-
-/* A text's folded words, in order.  The ASCII characters in "keep" count as letters. */
-extern SiftWords sift_split_words(const char *text, int length, bool stem, const char *keep);
-
-/* The text with its letters outside ASCII folded, and nothing else changed. */
-extern char *sift_fold_letters(const char *text);
-
-/* Differs whenever the words of some text might. */
-extern char *sift_analyzer_name(bool stem);
-
-/* "length;word,count,position position;word,...", as sidecars/search/tables.ts reads it. */
-extern char *sift_list_postings(text *document, bool stem);
 
 /*
  * A parsed query is a program in postfix order, as a text[] whose elements are
@@ -43,8 +36,8 @@ extern char *sift_list_postings(text *document, bool stem);
  */
 typedef enum SiftOperation
 {
-	SIFT_ANALYZER = 'a',		/* first; the number says whether all fields stem */
-	SIFT_STEMMED_FIELD = 's',	/* where only some do; the server takes no such program */
+	SIFT_ANALYZER = 'a',		/* always first; its number says whether all fields stem */
+	SIFT_STEMMED_FIELD = 's',	/* one field stems; the server takes no such program */
 	SIFT_WORD = 'w',			/* a term's number is its field */
 	SIFT_PHRASE = 'p',			/* words with spaces between them */
 	SIFT_WILDCARD = 'l',		/* a LIKE pattern */
@@ -53,7 +46,7 @@ typedef enum SiftOperation
 	SIFT_ALL = '&',				/* of this number of operands */
 	SIFT_ANY = '|',
 	SIFT_NOT = '!',				/* only as an operand of SIFT_ALL */
-	SIFT_UNKNOWN = 'u',			/* a query was NULL, so what fails to match is too */
+	SIFT_UNKNOWN = 'u',			/* a query was NULL, so a row that does not match gives NULL */
 	SIFT_NO_QUERY = 'n'			/* an empty list, which not even NULL matches */
 } SiftOperation;
 
@@ -65,54 +58,45 @@ typedef struct SiftStep
 	char	   *text;
 } SiftStep;
 
-/* search_parse.c.  A program for any of the queries, over fields with these names and weights. */
-extern Datum sift_make_program(ArrayType *list, SiftFields stemmed, ArrayType *names, ArrayType *weights);
-
-/* search_match.c.  For any term but a phrase. */
-extern bool sift_term_accepts(const SiftStep *term, const char *word);
-
-/* search_bind.c */
-
+/* What binding has found out about a statement. */
 typedef struct SiftSearchUse
 {
 	bool		declared;		/* a match reads columns that have a search sidecar */
-	bool		scored;			/* so each plan of it needs sift_expand_scores() */
+	bool		scored;			/* it has a score, and so needs sift_expand_scores() */
 	const char *heap_score;		/* why the server must not compute one of the scores, or NULL */
 	bool		calls_sql;		/* it calls an SQL function, which the planner may inline */
 	PlannerInfo *root;			/* collects what the binding depends on; NULL if nothing was bound */
 } SiftSearchUse;
 
-/*
- * A copy of the statement with each @@> and sift.score() bound to its columns'
- * options.  If it has none, this is cheap and returns the statement itself.
- */
+/* search_bind.c */
 extern Query *sift_bind_search(Query *statement, SiftSearchUse *use);
-
-/* Has the plan made again when something changes that the binding has read. */
 extern void sift_note_search_dependencies(PlannedStmt *plan, const SiftSearchUse *use);
 
-/* It is safe to call even for a plain EXPLAIN. */
+/* search_calls.c */
 extern bool sift_is_search_parser(Oid function);
 
 /* search_corpus.c */
-
-/*
- * Makes the scores of a bound statement ones that PostgreSQL can compute.  It
- * scribbles on the statement, and the result is only for the planner.  Declines
- * if the statement has been split where a score needs more than the fragment gives.
- */
 extern Query *sift_expand_scores(Query *statement);
 
+/* search_hooks.c */
+extern void sift_init_search(void);
+
 /* search_inline.c */
-
-/* Whether the plan has a match or a score that an inlined function has brought in. */
 extern bool sift_has_unbound_search(PlannedStmt *plan);
-
-/* Like sift_bind_search(), but it first inlines the functions that search their arguments. */
 extern Query *sift_bind_inlined_search(Query *statement, SiftSearchUse *use);
 
-/* search_hooks.c */
+/* search_parse.c */
+extern Datum sift_make_program(ArrayType *list, SiftFields stemmed, ArrayType *names, ArrayType *weights);
 
-extern void sift_init_search(void);
+/* search_postings.c */
+extern char *sift_list_postings(text *document, bool stem);
+
+/* search_program.c */
+extern bool sift_term_accepts(const SiftStep *term, const char *word);
+
+/* search_words.c */
+extern char *sift_fold_letters(const char *text);
+extern SiftWords sift_split_words(const char *text, int length, bool stem, const char *keep);
+extern char *sift_analyzer_name(bool stem);
 
 #endif							/* SIFT_SEARCH_H */

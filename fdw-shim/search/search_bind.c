@@ -5,6 +5,10 @@
  * "key @@> query" becomes sift_matches(program, fields...), and a score becomes
  * sift.bm25() of the same arguments.  That happens once, ahead of both plans.
  * The server computes sift.bm25(), and search_corpus.c replaces it for the planner.
+ *
+ * We assume a statement that has been rewritten, and whose foreign tables have
+ * been expanded.  search_inline.c and search_late.c deal with the matches that
+ * this misses.
  */
 #include "postgres.h"
 
@@ -36,14 +40,14 @@ typedef struct Key
 	SiftOrigin	origins[SIFT_MAX_FIELDS];
 } Key;
 
-/* What a first look at a statement finds. */
+/* Which kinds of function a statement calls. */
 typedef struct CallsFound
 {
 	bool		searches;
 	bool		calls_sql;
 } CallsFound;
 
-/* The matches of a query level that read one text. */
+/* Collects the matches of a query level that read one text. */
 typedef struct MatchCollector
 {
 	Query	   *level;
@@ -82,6 +86,9 @@ find_calls(Node *node, CallsFound *found)
 	return expression_tree_walker(node, find_calls, found);
 }
 
+/*
+ * Does the query or expression have a match that is not bound yet, or a score?
+ */
 bool
 sift_has_search(Node *tree)
 {
@@ -98,7 +105,10 @@ has_sections(Node *key)
 		!((ArrayExpr *) linitial(((FuncExpr *) key)->args))->multidims;
 }
 
-/* Words do not depend on a collation. */
+/*
+ * Returns the texts of a match's key, one for each field.  COLLATE is dropped,
+ * since words do not depend on a collation.
+ */
 static List *
 texts_of(Node *key)
 {
@@ -146,7 +156,14 @@ make_array(Oid element, List *items)
 	return (Node *) array;
 }
 
-/* Left as a call it travels as a parameter, so searches for different words share one translation. */
+/*
+ * Returns the call that parses a match's query into a program.  It is not
+ * evaluated here.  As a call it goes to the server as a parameter, so searches
+ * for different words share one translation.
+ *
+ * Where a text's stemming differs by row, its argument is a NULL constant for
+ * now, which fill_pending_stemming() replaces.
+ */
 static Node *
 make_program(Node *match, const Key *key, Node *query)
 {
@@ -181,12 +198,21 @@ make_program(Node *match, const Key *key, Node *query)
 									 make_array(TEXTOID, names), make_array(FLOAT8OID, weights)));
 }
 
+/*
+ * Is this argument of the parser the NULL constant that stands for stemming
+ * that differs by row?
+ */
 bool
 sift_stemming_is_pending(Node *stemming)
 {
 	return IsA(stemming, Const) && ((Const *) stemming)->constisnull;
 }
 
+/*
+ * Returns the ListCells of the parser's arguments that say whether its fields
+ * stem, so that the caller can replace them.  There is one for all fields, or
+ * one for each.
+ */
 List *
 sift_stemming_cells(FuncExpr *parser)
 {
@@ -200,7 +226,10 @@ sift_stemming_cells(FuncExpr *parser)
 	return cells;
 }
 
-/* The program, then the texts. */
+/*
+ * Returns the arguments of sift.matches() or sift.bm25(): the program, and
+ * then the texts.
+ */
 static List *
 bind_arguments(Node *match, const Key *key, Binder *binder)
 {
@@ -222,18 +251,28 @@ bind_match(Node *match, Binder *binder)
 	return sift_make_call(SIFT_FN_MATCHES, bind_arguments(match, key, binder));
 }
 
+/*
+ * Returns the bound form of one match in a query that the planner is already
+ * at work on.  It shares the match's operands.  Raises if the match is of a
+ * form that is not supported, or its stemming differs by row.
+ */
 Node *
 sift_bind_planned_match(Node *match, PlannerInfo *root)
 {
-	Key		   *key = trace_key(match, sift_levels_of_root(root), root);
+	Key		   *key;
 
+	Assert(sift_match_operands(match) != NIL);
+	key = trace_key(match, sift_levels_of_root(root), root);
 	for (int i = 0; i < list_length(key->texts); i++)
 		key->origins[i].stemming = sift_require_uniform_stemming(&key->origins[i]) ? SIFT_STEMS_ALWAYS : SIFT_STEMS_NEVER;
 	return sift_make_call(SIFT_FN_MATCHES,
 						  lcons(make_program(match, key, lsecond(sift_match_operands(match))), key->texts));
 }
 
-/* The same column has other names above a join. */
+/*
+ * Are these the same text, apart from casts and from the names that a join
+ * gives its columns?
+ */
 static bool
 is_same_text(Query *level, Node *a, Node *b)
 {
@@ -271,8 +310,9 @@ reads_sublink_row(Node *node, void *context)
 }
 
 /*
- * Why the server must leave the score alone, or NULL.  Its statistics are those
- * of all the table's rows, so under row security they would tell of hidden ones.
+ * Returns why the server must not compute this score, as the end of a
+ * sentence, or NULL.  The server's statistics are those of one sidecar, over
+ * all the table's rows.  Under row security they would tell of hidden ones.
  */
 static const char *
 obstacle_to_server(const Key *key, Node *query)
@@ -288,7 +328,8 @@ obstacle_to_server(const Key *key, Node *query)
 		if (!origin->indexed)
 			return "of a column that was not added with --search";
 		if (origin->stemming == SIFT_STEMS_BY_ROW ||
-			((SiftSourceColumn *) linitial(origin->sources))->range != ((SiftSourceColumn *) linitial(key->origins[0].sources))->range)
+			((SiftSourceColumn *) linitial(origin->sources))->range !=
+			((SiftSourceColumn *) linitial(key->origins[0].sources))->range)
 			return "over the columns of different tables";
 	}
 	return sift_is_standalone(query) ? NULL : "for a search query that comes from a column, a subquery or a volatile function";
@@ -311,7 +352,10 @@ bind_match_score(Node *match, Binder *binder)
 	return sift_make_call(SIFT_FN_BM25, bind_arguments(match, key, binder));
 }
 
-/* The sum over the level's matches that read the text. */
+/*
+ * Binds sift.score(text) to the sum of the scores of the level's matches that
+ * read the text.
+ */
 static Node *
 bind_score(FuncExpr *call, Binder *binder)
 {
@@ -356,7 +400,11 @@ bind_node(Node *node, Binder *binder)
 		return bind_match(node, binder);
 	if (sift_is_call(node, SIFT_FN_SCORE))
 		return bind_score((FuncExpr *) node, binder);
-	/* It would be computed without the checks of bind_score(). */
+
+	/*
+	 * A call that the user wrote would be computed without the checks of
+	 * bind_score().
+	 */
 	if (check_functions_in_node(node, is_bm25, NULL))
 		refuse("sift.bm25() cannot be called directly", "Use sift.score().");
 	return expression_tree_mutator(node, bind_node, binder);
@@ -384,6 +432,10 @@ fill_pending_stemming(Node *node, List *levels, void *additions)
 	}
 }
 
+/*
+ * Like sift_bind_search(), for a statement that is known to search.  "root" is
+ * from sift_make_dummy_root(), and may hold dependencies already.
+ */
 Query *
 sift_bind_with_root(Query *statement, PlannerInfo *root, SiftSearchUse *use)
 {
@@ -396,12 +448,23 @@ sift_bind_with_root(Query *statement, PlannerInfo *root, SiftSearchUse *use)
 	if (!has_pending)
 		return statement;
 
-	/* The mutator's result shares lists with its input, and carrying changes them in place. */
+	/*
+	 * The mutator's result shares lists with its input, and adding hidden
+	 * columns changes them in place.
+	 */
 	statement = copyObject(statement);
 	sift_visit_statement(statement, fill_pending_stemming, &additions);
 	return sift_finish_hidden_columns(&additions, statement);
 }
 
+/*
+ * Returns the statement with each @@> and sift.score() bound to its columns'
+ * options, and fills in *use.  The original is not changed, but may share
+ * parts with the result.  If it has no search, this is cheap and returns the
+ * statement itself.
+ *
+ * Raises for a match or a score of a form that is not supported.
+ */
 Query *
 sift_bind_search(Query *statement, SiftSearchUse *use)
 {
@@ -415,6 +478,10 @@ sift_bind_search(Query *statement, SiftSearchUse *use)
 	return statement;
 }
 
+/*
+ * Adds to a plan's dependencies whatever the binding has read, so that it is
+ * made again when one of those changes.
+ */
 void
 sift_note_search_dependencies(PlannedStmt *plan, const SiftSearchUse *use)
 {

@@ -4,6 +4,8 @@
  *
  * The arithmetic repeats that of sidecars/search/bm25.ts operation by
  * operation, so that both plans give the same bits.  Change them together.
+ *
+ * We assume IEEE doubles, with no excess precision in between.
  */
 #include "postgres.h"
 
@@ -14,18 +16,25 @@
 
 #include "search_program.h"
 
+/*
+ * BM25's usual parameters, for saturating a word's frequency and for
+ * normalising a text's length.
+ */
 #define K1 1.2
 #define B 0.75
-/* Adding and subtracting it rounds to a multiple of 2^-40, whose sums are the same in any order. */
+/*
+ * Adding this and subtracting it again rounds a score to a multiple of 2^-40.
+ * Sums of such scores are the same in any order.
+ */
 #define GRID 6144.0
 /* A pattern that stands for more words than this is scored as one word. */
 #define MOST_EXPANSIONS 512
 
-/* How many texts have had something, each counted once. */
+/* In how many texts something has occurred. */
 typedef struct TextCount
 {
 	int64		texts;
-	int64		last_text;
+	int64		last_text;		/* the latest of them, so that none counts twice */
 } TextCount;
 
 typedef struct WordCount
@@ -46,6 +55,7 @@ typedef struct WordCount
 #define SH_DEFINE
 #include "lib/simplehash.h"
 
+/* A wildcard, regular expression or fuzzy term. */
 typedef struct Pattern
 {
 	const SiftStep *term;
@@ -91,11 +101,18 @@ track_word(SiftStatistics *statistics, const char *word)
 	return entry;
 }
 
+/*
+ * Returns empty statistics for the program's terms on one field.  They point
+ * into the program, and live in the current memory context.  There they grow
+ * by at most MOST_EXPANSIONS + 1 words for each pattern.
+ */
 SiftStatistics *
 sift_begin_statistics(const SiftProgram *program, int field)
 {
 	SiftStatistics *statistics = palloc0(sizeof(SiftStatistics));
 	ListCell   *cell;
+
+	Assert(field >= 0 && field < program->nfields);
 
 	statistics->stem = program->stems[field];
 	statistics->words = wordcount_create(CurrentMemoryContext, 8, NULL);
@@ -132,7 +149,10 @@ is_broad(const Pattern *pattern)
 	return pattern->expansions > MOST_EXPANSIONS;
 }
 
-/* A word that fits a pattern is watched from its first occurrence on, so its count is complete. */
+/*
+ * Counts the word at this position of the latest text.  A word that fits a
+ * pattern is tracked from its first occurrence on, so its count is complete.
+ */
 static void
 count_word(SiftStatistics *statistics, const SiftWords *words, int position, MemoryContext scratch)
 {
@@ -159,6 +179,10 @@ count_word(SiftStatistics *statistics, const SiftWords *words, int position, Mem
 		count_once(&entry->count, statistics->texts);
 }
 
+/*
+ * Adds one text to the statistics.  It leaves garbage in the current memory
+ * context, and resets the scratch one.
+ */
 void
 sift_count_text(SiftStatistics *statistics, text *document, MemoryContext scratch)
 {
@@ -170,7 +194,11 @@ sift_count_text(SiftStatistics *statistics, text *document, MemoryContext scratc
 		count_word(statistics, &words, position, scratch);
 }
 
-/* Where the processor can fuse a product into the next sum, the compiler would, and that rounds differently. */
+/*
+ * Multiplies, and rounds the result.  Where the processor can fuse a product
+ * into the next sum, the compiler would otherwise do so, and that rounds
+ * differently.
+ */
 static double
 product(double a, double b)
 {
@@ -179,13 +207,18 @@ product(double a, double b)
 	return result;
 }
 
-/* For x >= 1.  The logarithms of libraries differ in their last bit, so this sums the series of 2 atanh(ratio). */
+/*
+ * Returns the natural logarithm of x >= 1.  Those of libraries differ in their
+ * last bit, so we sum the series of 2 atanh(ratio).
+ */
 static double
 logarithm(double x)
 {
 	int			halvings = 0;
 	double		ratio;
 	double		series = 0;
+
+	Assert(x >= 1);
 
 	for (; x > M_SQRT2; x /= 2)
 		halvings++;
@@ -195,6 +228,7 @@ logarithm(double x)
 	return product(halvings, M_LN2) + product(2 * ratio, series);
 }
 
+/* Returns the inverse document frequency of something that so many texts have. */
 static double
 idf(const SiftStatistics *statistics, int64 having)
 {
@@ -236,6 +270,11 @@ compare_words(const void *a, const void *b, void *arg)
 	return strcmp(*(char *const *) a, *(char *const *) b);
 }
 
+/*
+ * Returns what a term adds to the score of a text that has it.  The term must
+ * be of the program and the field that the statistics were gathered for.  The
+ * scratch context is reset.
+ */
 double
 sift_score_term(const SiftStatistics *statistics, const SiftStep *term, const SiftWords *words, MemoryContext scratch)
 {
@@ -247,6 +286,7 @@ sift_score_term(const SiftStatistics *statistics, const SiftStep *term, const Si
 	for (int position = 0; position < words->count; position++)
 		if (sift_term_is_at(term, words, position, scratch))
 			found[frequency++] = words->items[position];
+	Assert(frequency > 0);
 
 	if (sift_is_literal(term))
 	{

@@ -1,9 +1,11 @@
 /*
  * search_calls.c
- *	  Recognising, making and finding the calls of the search functions.
+ *	  Recognising and making the calls of the search functions.
  *
  * A function is known by its name in the extension's schema, which may itself
  * have been renamed.
+ *
+ * We assume that none of them is overloaded.
  */
 #include "postgres.h"
 
@@ -19,7 +21,6 @@
 #include "schema.h"
 #include "search_plan.h"
 
-/* None of them is overloaded. */
 static const char *const names[] = {
 	[SIFT_FN_TEXT_MATCHES] = "text_matches",
 	[SIFT_FN_SCORE] = "score",
@@ -41,6 +42,10 @@ is_ours(HeapTuple tuple, SiftSearchFunction function)
 	return strcmp(NameStr(proc->proname), names[function]) == 0 && proc->pronamespace == sift_schema_oid();
 }
 
+/*
+ * Says which of the search functions this is.  Any other gives SIFT_FN_OTHER,
+ * without a catalog lookup if it is built in.
+ */
 SiftSearchFunction
 sift_search_function(Oid function)
 {
@@ -55,12 +60,18 @@ sift_search_function(Oid function)
 	return found;
 }
 
+/*
+ * Returns the oid of a search function.  That is InvalidOid if the extension's
+ * SQL objects lack it, as they may between an install and their update.
+ */
 Oid
 sift_search_function_oid(SiftSearchFunction function)
 {
-	CatCList   *namesakes = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(names[function]));
+	CatCList   *namesakes;
 	Oid			found = InvalidOid;
 
+	Assert(function != SIFT_FN_OTHER);
+	namesakes = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(names[function]));
 	for (int i = 0; i < namesakes->n_members; i++)
 		if (is_ours(&namesakes->members[i]->tuple, function))
 			found = ((Form_pg_proc) GETSTRUCT(&namesakes->members[i]->tuple))->oid;
@@ -68,7 +79,11 @@ sift_search_function_oid(SiftSearchFunction function)
 	return found;
 }
 
-/* A plan lists the functions that it calls, so as to be made again when they change. */
+/*
+ * Does a finished plan call this search function?  We need not walk the plan,
+ * since it lists its functions in order to be invalidated when they change.
+ * That list has only hashes, so the answer can wrongly be true.
+ */
 bool
 sift_plan_calls(PlannedStmt *plan, SiftSearchFunction function)
 {
@@ -85,6 +100,10 @@ sift_plan_calls(PlannedStmt *plan, SiftSearchFunction function)
 	return false;
 }
 
+/*
+ * Is this one of the functions that parse a search query?  They have no side
+ * effects, so even plain EXPLAIN may call them.
+ */
 bool
 sift_is_search_parser(Oid function)
 {
@@ -93,12 +112,19 @@ sift_is_search_parser(Oid function)
 	return known == SIFT_FN_PARSE_SEARCH || known == SIFT_FN_PARSE_FIELDS;
 }
 
+/*
+ * Is the node, which must not be NULL, a call of this search function?
+ */
 bool
 sift_is_call(Node *node, SiftSearchFunction function)
 {
 	return IsA(node, FuncExpr) && sift_search_function(((FuncExpr *) node)->funcid) == function;
 }
 
+/*
+ * Returns a call of a search function, with the list of arguments itself.
+ * Raises if the extension has not been updated to have the function.
+ */
 Node *
 sift_make_call(SiftSearchFunction function, List *args)
 {
@@ -112,6 +138,11 @@ sift_make_call(SiftSearchFunction function, List *args)
 	return (Node *) makeFuncExpr(oid, type, args, get_typcollation(type), DEFAULT_COLLATION_OID, COERCE_EXPLICIT_CALL);
 }
 
+/*
+ * If the node is a match that is not bound, returns its own list of two
+ * operands: the key and the query.  That covers @@>, @@> ANY and
+ * sift.text_matches().  Returns NIL for any other node.
+ */
 List *
 sift_match_operands(Node *node)
 {
@@ -138,6 +169,9 @@ has_stemmed_call(Node *text)
 	return false;
 }
 
+/*
+ * Is the node a match whose key calls sift.stemmed()?  The node may be NULL.
+ */
 bool
 sift_asks_for_stems(Node *node)
 {

@@ -48,7 +48,10 @@ drop_row_locks(Node *node, List *levels, void *arg)
 	((Query *) node)->hasForUpdate = false;
 }
 
-/* The range has no alias, so that two scans of one table give equal queries. */
+/*
+ * Returns the query that reads all the texts of a source.  Its range has no
+ * alias, so that two scans of one table give equal queries.
+ */
 static Query *
 make_corpus_query(const SiftSourceColumn *source)
 {
@@ -81,6 +84,10 @@ make_corpus_query(const SiftSourceColumn *source)
 	return query;
 }
 
+/*
+ * Returns a copy of a corpus's query that reads just one of its table's
+ * descendants.  Both tables stay locked.
+ */
 Query *
 sift_leaf_query(Query *query, Oid leaf)
 {
@@ -100,6 +107,10 @@ sift_leaf_query(Query *query, Oid leaf)
 	return query;
 }
 
+/*
+ * Does the text come from a table with partitions or children, each of which
+ * has its own statistics?
+ */
 static bool
 has_leaves(const SiftOrigin *origin)
 {
@@ -118,13 +129,21 @@ make_corpora(List *corpora)
 	return (Node *) makeConst(types[1], -1, InvalidOid, -1, CStringGetTextDatum(nodeToString(corpora)), false, false);
 }
 
+/*
+ * Unpacks a value of the type sift.corpora.  Returns a new List with an
+ * element for each field, which is the List of the Queries that give its
+ * texts.
+ */
 List *
 sift_read_corpora(Datum corpora)
 {
 	return stringToNode(TextDatumGetCString(corpora));
 }
 
-/* The first pass, while the views that it copies have no hidden columns yet. */
+/*
+ * The first pass, which gives each score its corpora.  It copies views, and so
+ * must run before they get hidden columns.
+ */
 static void
 add_corpora(Node *node, List *levels, void *additions)
 {
@@ -150,7 +169,10 @@ add_corpora(Node *node, List *levels, void *additions)
 	call->funcid = sift_search_function_oid(SIFT_FN_HEAP_SCORE);
 }
 
-/* A call that someone has written by hand has no corpora. */
+/*
+ * Is this a call that add_corpora() has made, and add_leaves() has not yet
+ * finished?  One that a user wrote can only have NULL for its corpora.
+ */
 static bool
 lacks_leaves(FuncExpr *call)
 {
@@ -158,7 +180,7 @@ lacks_leaves(FuncExpr *call)
 		!lsecond_node(Const, call->args)->constisnull && exprType(llast(call->args)) != OIDOID;
 }
 
-/* The second pass. */
+/* The second pass, which tells each score the partition of each of its texts. */
 static void
 add_leaves(Node *node, List *levels, void *additions)
 {
@@ -176,6 +198,13 @@ add_leaves(Node *node, List *levels, void *additions)
 	}
 }
 
+/*
+ * Returns a bound statement with scores that PostgreSQL can compute.  It
+ * scribbles on the statement, and the result is only for the planner.
+ *
+ * Declines if the statement has been split, and a score above a fence needs to
+ * know a row's partition.
+ */
 Query *
 sift_expand_scores(Query *statement)
 {
@@ -189,13 +218,20 @@ sift_expand_scores(Query *statement)
 	return sift_finish_hidden_columns(&additions, statement);
 }
 
+/*
+ * The input function of sift.corpora.  It always raises, as the file's header
+ * explains.
+ */
 Datum
 sift_corpora_in(PG_FUNCTION_ARGS)
 {
 	ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("cannot accept a value of type sift.corpora")));
 }
 
-/* For EXPLAIN: "notes.title, notes.body + archive.body". */
+/*
+ * The output function of sift.corpora, which names the columns for EXPLAIN:
+ * "notes.title, notes.body + archive.body".
+ */
 Datum
 sift_corpora_out(PG_FUNCTION_ARGS)
 {

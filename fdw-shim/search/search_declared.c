@@ -5,6 +5,9 @@
  * A partition has those of the topmost mirror that holds it.  An inheritance
  * child has its own, or else those of its nearest ancestor that declares the
  * column.  So a row is matched alike under every name that reads it.
+ *
+ * We assume that the extension exists, since the statement has one of its
+ * operators.
  */
 #include "postgres.h"
 
@@ -92,6 +95,12 @@ heap_table_of(Oid table)
 	return OidIsValid(heap) ? heap : table;
 }
 
+/*
+ * Returns the search options for the table's own rows, as of now.  One of our
+ * foreign tables stands for its heap table.  A column that nobody has declared
+ * is not stemmed, and has the weight 1.  This may wait for a lock on
+ * sift.definitions.
+ */
 SiftDeclaration
 sift_declaration_of(Oid table, const char *column)
 {
@@ -124,7 +133,11 @@ add_member(SiftDescendants *descendants, Oid table, bool stem)
 		*members = lappend_oid(*members, table);
 }
 
-/* From the top down, so that each of many partitions takes only one look at the definitions. */
+/*
+ * Adds a table and its partitions.  "covering" holds the options of a mirror
+ * above it, or is NULL.  Going from the top down, each of many partitions
+ * takes only one look at the definitions.
+ */
 static void
 add_partitions(SiftDescendants *descendants, Oid table, const char *column, JsonbContainer *covering)
 {
@@ -137,6 +150,12 @@ add_partitions(SiftDescendants *descendants, Oid table, const char *column, Json
 		add_partitions(descendants, lfirst_oid(cell), column, options);
 }
 
+/*
+ * Returns the tables that hold the rows of this one and its descendants,
+ * divided by whether they stem the column.  Both lists are empty if the
+ * table's own declaration is known to hold for all.  This may wait for a lock
+ * on sift.definitions.
+ */
 SiftDescendants
 sift_table_descendants(Oid table, const char *column)
 {

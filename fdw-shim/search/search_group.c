@@ -4,6 +4,9 @@
  *
  * A score belongs to a row, so a group has the best of its rows' scores.  With
  * the primary key among the keys, that is simply the row's own.
+ *
+ * We assume that the level has just been bound, so that its scores are calls
+ * of sift.bm25().
  */
 #include "postgres.h"
 
@@ -60,6 +63,11 @@ aggregate_node(Node *node, GroupContext *grouping)
 	return expression_tree_mutator(node, aggregate_node, grouping);
 }
 
+/*
+ * If the query level groups its rows, puts max() around each score that is
+ * outside an aggregate and a grouping key.  Changes the level in place, and
+ * returns it.  Raises for a match there whose stemming differs by row.
+ */
 Query *
 sift_aggregate_search(Query *level)
 {

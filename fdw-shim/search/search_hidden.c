@@ -4,6 +4,10 @@
  *
  * The query is changed in place, and stays known by its address.  The ranges
  * that read it are brought up to date at the end, in one pass.
+ *
+ * Binding happens after the parser has fixed each subquery's columns.  So we
+ * assume that only whole-row references can notice a new last column, and
+ * rewrite those to leave it out.
  */
 #include "postgres.h"
 
@@ -13,6 +17,7 @@
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_oper.h"
 #include "parser/parsetree.h"
+#include "utils/lsyscache.h"
 
 #include "search_plan.h"
 
@@ -74,6 +79,12 @@ widen_operation(Node *node, Oid type)
 	widen_operation(operation->rarg, type);
 }
 
+/*
+ * Appends a result column with this constant to a query, and to each of its
+ * arms if it is a set operation.  Returns the column's number.  The caller may
+ * then replace the constant.  The statement is not valid until
+ * sift_finish_hidden_columns() has been called.
+ */
 AttrNumber
 sift_add_hidden_column(SiftHiddenColumns *additions, Query *query, Const *value)
 {
@@ -81,6 +92,8 @@ sift_add_hidden_column(SiftHiddenColumns *additions, Query *query, Const *value)
 	AttrNumber	column = width_of(query) + 1;
 	Expr	   *expr = (Expr *) copyObject(value);
 	ListCell   *cell;
+
+	Assert(!type_is_collatable(value->consttype));
 
 	if (find_widened(additions, query) == NULL)
 	{
@@ -153,7 +166,10 @@ update_ranges(Node *node, List *levels, void *additions)
 	}
 }
 
-/* The row without its hidden columns.  Like the reference, it is NULL where an outer join has supplied it. */
+/*
+ * Returns a whole-row reference without its hidden columns.  Like the
+ * reference, the result is NULL where an outer join has supplied the row.
+ */
 static Node *
 narrow_row(Var *reference, RangeTblEntry *range, const Widened *widened)
 {
@@ -211,6 +227,10 @@ narrow_rows(Node *node, NarrowContext *context)
 	return expression_tree_mutator(node, narrow_rows, context);
 }
 
+/*
+ * Brings up to date all that reads a query with hidden columns, and returns
+ * the statement to use from now on.  The one passed in is scribbled on.
+ */
 Query *
 sift_finish_hidden_columns(SiftHiddenColumns *additions, Query *statement)
 {

@@ -1,6 +1,10 @@
 /*
  * search_hooks.c
  *	  Where PostgreSQL calls on search, apart from the planner hook itself.
+ *
+ * Most of these hooks are for the statement that loads the library, which has
+ * got past the planner hook by then; see search_late.c.  We assume that
+ * sift_function_ranges is set exactly while our planner hook is running.
  */
 #include "postgres.h"
 
@@ -33,7 +37,10 @@ is_outside_planner_hook(void)
 	return sift_function_ranges == NULL;
 }
 
-/* The planner leaves alone a function that this hook claims. */
+/*
+ * The needs_fmgr hook.  The planner does not inline a function for which it
+ * returns true, which is what search_inline.c needs.
+ */
 static bool
 keeps_from_inlining(Oid function)
 {
@@ -41,7 +48,14 @@ keeps_from_inlining(Oid function)
 		(next_needs_fmgr_hook != NULL && next_needs_fmgr_hook(function));
 }
 
-/* It estimates a match.  Being asked also loads the library, and tells of a match that has not been bound. */
+/*
+ * The planner support function of the match functions.  It gives their
+ * selectivity.
+ *
+ * It also serves to load the library while the planner is still at work, in a
+ * session without the preload.  A request for the cost of an unbound match is
+ * then our chance to bind that query level in place.
+ */
 Datum
 sift_matches_support(PG_FUNCTION_ARGS)
 {
@@ -73,7 +87,11 @@ finish_level(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelO
 			sift_bind_late(root, lfirst(cell));
 }
 
-/* Only the first statement to run can be the one whose executor loaded the library. */
+/*
+ * The ExecutorRun hook.  If the library was loaded only as a statement's
+ * executor started, its matches are not bound.  That can only be the first
+ * statement to run here.
+ */
 static void
 run_executor(QueryDesc *query, ScanDirection direction, uint64 count, bool once)
 {
@@ -85,7 +103,11 @@ run_executor(QueryDesc *query, ScanDirection direction, uint64 count, bool once)
 	next_run(query, direction, count, once);
 }
 
-/* An internal object is a copy of one that exists, as when a column's type is changed. */
+/*
+ * The object access hook, which checks new constraints and triggers.  It skips
+ * internal objects, which are copies of ones that exist, as when a column's
+ * type is changed.
+ */
 static void
 access_object(ObjectAccessType access, Oid catalog, Oid object, int part, void *arg)
 {
@@ -95,6 +117,9 @@ access_object(ObjectAccessType access, Oid catalog, Oid object, int part, void *
 		sift_check_new_object(catalog, object);
 }
 
+/*
+ * Installs the hooks.  Called once, as the library loads.
+ */
 void
 sift_init_search(void)
 {

@@ -28,6 +28,10 @@ typedef struct Inliner
 	List	   *levels;
 } Inliner;
 
+/*
+ * Is this a user's function in the language SQL, which the planner may inline?
+ * The second argument is only there for check_functions_in_node().
+ */
 bool
 sift_is_sql_function(Oid function, void *context)
 {
@@ -39,15 +43,27 @@ sift_is_sql_function(Oid function, void *context)
 	return is_sql;
 }
 
+/*
+ * Does a finished plan have a match or a score that was not bound, as when an
+ * inlined function has brought it in?  This is cheap if it calls no user's
+ * function.
+ */
 bool
 sift_has_unbound_search(PlannedStmt *plan)
 {
 	return plan->invalItems != NIL && (sift_plan_calls(plan, SIFT_FN_TEXT_MATCHES) || sift_plan_calls(plan, SIFT_FN_SCORE));
 }
 
+/*
+ * Returns the query that the planner would put in place of a function in FROM,
+ * or NULL if it would not inline it.  The range is not changed.  The function
+ * is added to the root's dependencies.
+ */
 Query *
 sift_function_query(RangeTblEntry *range, PlannerInfo *root)
 {
+	Assert(range->rtekind == RTE_FUNCTION);
+
 	if (!check_functions_in_node(linitial_node(RangeTblFunction, range->functions)->funcexpr, sift_is_sql_function, NULL))
 		return NULL;
 	range = copyObject(range);
@@ -65,7 +81,11 @@ has_stemmed_argument(RangeTblEntry *range, Inliner *inliner)
 
 static Node *inline_searches(Node *node, Inliner *inliner);
 
-/* A function that is given only a search query does better by itself: its statement can go to the server. */
+/*
+ * Inlines a function in FROM if one of its arguments is a stemmed text.  Any
+ * other is better left to run by itself, since its own statement can then go
+ * to the server.
+ */
 static void
 inline_range(RangeTblEntry *range, Inliner *inliner)
 {
@@ -107,6 +127,10 @@ inline_searches(Node *node, Inliner *inliner)
 	return expression_tree_mutator(node, inline_searches, inliner);
 }
 
+/*
+ * Like sift_bind_search(), but it first inlines the functions that search
+ * their arguments.
+ */
 Query *
 sift_bind_inlined_search(Query *statement, SiftSearchUse *use)
 {

@@ -27,6 +27,10 @@
 
 #include "search_plan.h"
 
+/*
+ * Returns whether all the text's rows are to match by stems.  Raises if only
+ * some are, which late binding cannot arrange.
+ */
 bool
 sift_require_uniform_stemming(const SiftOrigin *origin)
 {
@@ -39,6 +43,7 @@ sift_require_uniform_stemming(const SiftOrigin *origin)
 	return origin->stemming == SIFT_STEMS_ALWAYS;
 }
 
+/* Turns an operator, in place, into "bound = true". */
 static void
 test_with_operator(OpExpr *node, Node *bound)
 {
@@ -48,6 +53,7 @@ test_with_operator(OpExpr *node, Node *bound)
 	node->args = list_make2(bound, makeBoolConst(true, false));
 }
 
+/* Turns an ANY, in place, into "bound = ANY ('{true}')". */
 static void
 test_with_array(ScalarArrayOpExpr *node, Node *bound)
 {
@@ -90,6 +96,12 @@ bind_lists(PlannerInfo *root, List *lists)
 	bind_in_place((Node *) lists, root);
 }
 
+/*
+ * Binds, in place, the matches of a query level that did not pass through the
+ * planner hook.  "path" is one of the level's final paths, or NULL if it has
+ * none yet.  Calling it again does no harm.  Raises as
+ * sift_bind_planned_match() does.
+ */
 void
 sift_bind_late(PlannerInfo *root, Path *path)
 {
@@ -129,7 +141,11 @@ name_by_range(Node *node, void *context)
 	return (Node *) makeVar(var->varnosyn, var->varattnosyn, var->vartype, var->vartypmod, var->varcollid, 0);
 }
 
-/* The expression has been compiled already, but the operator's function looks at it again when it is first called. */
+/*
+ * Puts sift.stemmed() around the key of each match that needs it.  The
+ * expression has been compiled already, but sift_text_matches() looks at it
+ * again when it is first called.
+ */
 static bool
 mark_stems(Node *node, PlannerInfo *root)
 {
@@ -148,6 +164,12 @@ mark_stems(Node *node, PlannerInfo *root)
 	return expression_tree_walker(node, mark_stems, root);
 }
 
+/*
+ * Makes the matches in a plan's writing nodes use stems where their columns
+ * do.  This is for a plan that was finished before the library was loaded, and
+ * has not begun to run.  It is changed in place.  Raises if a match's stemming
+ * differs by row.
+ */
 void
 sift_mark_stems_late(PlannedStmt *plan)
 {

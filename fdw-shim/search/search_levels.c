@@ -1,6 +1,12 @@
 /*
  * search_levels.c
- *	  TODO
+ *	  Moving between the query levels of a statement.
+ *
+ * A column is found through its "levels": the query that it stands in, and
+ * then the queries around that one, from the inside out.  The lists are new,
+ * but the queries in them are the statement's own.  We assume no more than
+ * that the statement has been rewritten, since search_late.c passes one that
+ * the planner is at work on.
  */
 #include "postgres.h"
 
@@ -17,6 +23,11 @@ typedef struct Visit
 	void	   *arg;
 } Visit;
 
+/*
+ * Returns the levels of the subquery or CTE that a range of the first level
+ * reads.  Returns NIL for any other range, and if the planner has taken the
+ * subquery away.
+ */
 List *
 sift_levels_below(RangeTblEntry *range, List *levels)
 {
@@ -33,15 +44,25 @@ sift_levels_below(RangeTblEntry *range, List *levels)
 	return NIL;
 }
 
+/*
+ * Returns the address of the list of a query's results: its target list, or
+ * its RETURNING list if it writes.
+ */
 List	  **
 sift_outputs_of(Query *query)
 {
 	return query->commandType == CMD_SELECT ? &query->targetList : &query->returningList;
 }
 
+/*
+ * Returns the queries that are the operands of one of the query's set
+ * operations, from left to right.
+ */
 List *
 sift_arms_of(Query *query, Node *operation)
 {
+	Assert(query->setOperations != NULL);
+
 	check_stack_depth();
 	if (IsA(operation, RangeTblRef))
 		return list_make1(rt_fetch(((RangeTblRef *) operation)->rtindex, query->rtable)->subquery);
@@ -49,18 +70,28 @@ sift_arms_of(Query *query, Node *operation)
 					   sift_arms_of(query, castNode(SetOperationStmt, operation)->rarg));
 }
 
+/*
+ * Does the query aggregate its rows, with or without GROUP BY?
+ */
 bool
 sift_is_grouped(Query *query)
 {
 	return query->hasAggs || query->groupClause != NIL || query->groupingSets != NIL || query->havingQual != NULL;
 }
 
+/*
+ * Returns the levels of the query that the planner is at work on.
+ */
 List *
 sift_levels_of_root(PlannerInfo *root)
 {
 	return root != NULL ? lcons(root->parse, sift_levels_of_root(root->parent_root)) : NIL;
 }
 
+/*
+ * Returns a stand-in for the planner's state.  It is only good for simplifying
+ * expressions and inlining functions, and collects what those depend on.
+ */
 PlannerInfo *
 sift_make_dummy_root(Query *statement)
 {
@@ -89,6 +120,10 @@ visit_node(Node *node, Visit *visit)
 	return expression_tree_walker(node, visit_node, visit);
 }
 
+/*
+ * Calls the visitor for each query and expression of a statement, parents
+ * first, with the node's levels.
+ */
 void
 sift_visit_statement(Query *statement, SiftVisitor visitor, void *arg)
 {

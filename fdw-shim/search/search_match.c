@@ -1,6 +1,9 @@
 /*
  * search_match.c
- *	  Running a search program on one row, as the normal plan does.
+ *	  The SQL functions that match one row, on the normal plan.
+ *
+ * Reading a program costs more than running it, so each call site keeps its
+ * latest.  We assume that the query rarely changes from row to row.
  */
 #include "postgres.h"
 
@@ -15,7 +18,10 @@ PG_FUNCTION_INFO_V1(sift_matches);
 PG_FUNCTION_INFO_V1(sift_text_matches);
 PG_FUNCTION_INFO_V1(sift_same_text);
 
-/* Kept for as long as the calls bring the same source. */
+/*
+ * A call site's latest program.  It is kept while the calls bring the same
+ * source, which is a program's array or a query's text.
+ */
 typedef struct Matcher
 {
 	MemoryContext context;
@@ -65,7 +71,12 @@ match_row(FunctionCallInfo fcinfo, const Matcher *matcher, const NullableDatum *
 	PG_RETURN_BOOL(false);
 }
 
-/* sift_matches(program text[], VARIADIC fields "any") */
+/*
+ * sift.matches(program text[], VARIADIC fields "any") returns boolean
+ *
+ * This is a match that has been bound.  Any user can call it, so it raises
+ * unless the program is sound and the fields are text.
+ */
 Datum
 sift_matches(PG_FUNCTION_ARGS)
 {
@@ -86,7 +97,13 @@ sift_matches(PG_FUNCTION_ARGS)
 	return match_row(fcinfo, matcher, fcinfo->args + 1);
 }
 
-/* The operator where no planner has bound it, as in a constraint. */
+/*
+ * sift.text_matches(text, query text) returns boolean
+ *
+ * This is the operator @@> where nothing has bound it, as in a constraint.  It
+ * matches whole words, unless its key calls sift.stemmed().  Raises if the
+ * query is malformed.
+ */
 Datum
 sift_text_matches(PG_FUNCTION_ARGS)
 {
@@ -105,7 +122,10 @@ sift_text_matches(PG_FUNCTION_ARGS)
 	return match_row(fcinfo, matcher, fcinfo->args);
 }
 
-/* sift.stemmed(text) and sift.unstemmed(text) change nothing.  A match looks for the call among its operands. */
+/*
+ * sift.stemmed(text) and sift.unstemmed(text) return their argument.  They are
+ * only markers, which a match looks for in its key.
+ */
 Datum
 sift_same_text(PG_FUNCTION_ARGS)
 {

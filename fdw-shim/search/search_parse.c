@@ -5,6 +5,11 @@
  *	query	= group { OR group }
  *	group	= item { [AND] item }
  *	item	= [NOT] [field ":"] ( term | "(" query ")" | "{" { item } "}" ) ["^" number]
+ *
+ * search_term.c reads the terms.  Each parse_* function here adds the steps of
+ * what it reads to the program, and most return whether there were any: a term
+ * without letters adds none.  We assume a UTF8 database, which the analyzer
+ * checks.
  */
 #include "postgres.h"
 
@@ -183,7 +188,10 @@ parse_query(SiftParser *parser, int field, int depth)
 	return sift_combine_operands(parser, SIFT_ANY, operands);
 }
 
-/* As in "title^3, body".  A field that is left out is searched only by name. */
+/*
+ * Reads the weights of sift.field_query(), as in "title^3, body".  A field
+ * that is left out is searched only by terms that name it.
+ */
 static void
 parse_weights(SiftParser *parser, const char *list)
 {
@@ -295,6 +303,12 @@ add_analyzer(SiftParser *parser)
 			sift_add_step(parser, SIFT_STEMMED_FIELD, i, 0, "");
 }
 
+/*
+ * Returns the program, as a text[], that matches any of the queries in "list".
+ * Those may be NULL.  "names" and "weights" describe the fields, and are empty
+ * for a plain text.  Raises a syntax error, with its position, if a query is
+ * malformed or too large.
+ */
 Datum
 sift_make_program(ArrayType *list, SiftFields stemmed, ArrayType *names, ArrayType *weights)
 {
@@ -346,7 +360,10 @@ copy_array(ArrayType *array)
 	return datumCopy(PointerGetDatum(array), false, -1);
 }
 
-/* A generic plan calls the parser for every row. */
+/*
+ * Returns the program for a call's arguments, and keeps it for the next call.
+ * A generic plan calls the parser for every row.
+ */
 static Datum
 parse_unless_repeated(FunctionCallInfo fcinfo, SiftFields stemmed)
 {
@@ -374,14 +391,23 @@ parse_unless_repeated(FunctionCallInfo fcinfo, SiftFields stemmed)
 	return program;
 }
 
-/* sift_parse_search(queries text[], stem boolean, fields text[], weights float8[]) */
+/*
+ * sift.parse_search(queries text[], stem boolean, fields text[], weights
+ * float8[])
+ *
+ * Returns the program for fields that all stem, or all do not.  Raises as
+ * sift_make_program() does.
+ */
 Datum
 sift_parse_search(PG_FUNCTION_ARGS)
 {
 	return parse_unless_repeated(fcinfo, PG_GETARG_BOOL(1) ? SIFT_ALL_FIELDS : 0);
 }
 
-/* sift_parse_fields() is the same, but its second argument is an array that says for each field whether it stems. */
+/*
+ * sift.parse_fields() is the same, but its second argument is an array that
+ * says for each field whether it stems.
+ */
 Datum
 sift_parse_fields(PG_FUNCTION_ARGS)
 {

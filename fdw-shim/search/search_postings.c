@@ -1,6 +1,10 @@
 /*
  * search_postings.c
- *	  TODO
+ *	  Listing the words of a text with their positions, for the search sidecar.
+ *
+ * A refresh indexes a column from these listings, and the server asks for
+ * those of live rows.  We assume that no word contains a comma, a semicolon or
+ * a space, all of which the analyzer takes for separators.
  */
 #include "postgres.h"
 
@@ -29,6 +33,12 @@ append_number(StringInfo list, char before, int number)
 	list->len += pg_ltoa(number, list->data + list->len);
 }
 
+/*
+ * Returns "length;word,count,position position;word,...", with the words in
+ * byte order and the positions from 0. sidecars/search/ reads this format.
+ * Raises as sift_split_words() does, and leaves garbage in the current memory
+ * context.
+ */
 char *
 sift_list_postings(text *document, bool stem)
 {
@@ -57,6 +67,9 @@ sift_list_postings(text *document, bool stem)
 	return list.data;
 }
 
+/*
+ * sift.postings(document text, stem boolean) returns the same listing in SQL.
+ */
 Datum
 sift_postings(PG_FUNCTION_ARGS)
 {

@@ -1,6 +1,11 @@
 /*
  * search_program.c
- *	  TODO
+ *	  Running a search program on one row, as the normal plan does.
+ *
+ * A program is in postfix order; see SiftOperation in search.h.  Each term
+ * pushes its result on a stack, and each operator replaces its operands with
+ * its own.  Any user can pass an array as a program, so sift_read_program()
+ * checks it, and the other functions assume that it has.
  */
 #include "postgres.h"
 
@@ -23,6 +28,10 @@ reject_program(void)
 					errhint("Use the operator @@>.")));
 }
 
+/*
+ * Does a term accept this word?  The term may be of any kind but a phrase.
+ * Raises if it is malformed, and leaves garbage in the current memory context.
+ */
 bool
 sift_term_accepts(const SiftStep *term, const char *word)
 {
@@ -65,11 +74,17 @@ starts_phrase(const char *phrase, const SiftWords *words, int position)
 	return false;
 }
 
+/*
+ * Does the term occur at this position of the words?  The scratch context is
+ * reset.
+ */
 bool
 sift_term_is_at(const SiftStep *term, const SiftWords *words, int position, MemoryContext scratch)
 {
 	MemoryContext context = MemoryContextSwitchTo(scratch);
 	bool		found;
+
+	Assert(position >= 0 && position < words->count);
 
 	CHECK_FOR_INTERRUPTS();
 	found = term->operation == SIFT_PHRASE ? starts_phrase(term->text, words, position) :
@@ -93,6 +108,11 @@ read_step(char *line)
 	return step;
 }
 
+/*
+ * Returns the program in a text[], in the current memory context.  Raises
+ * unless it is sound: each term must be on one of so many fields, each
+ * operator must have its operands, and one result must remain.
+ */
 SiftProgram *
 sift_read_program(ArrayType *lines, int nfields)
 {
@@ -127,6 +147,10 @@ sift_read_program(ArrayType *lines, int nfields)
 				program->nulls = step.operation == SIFT_UNKNOWN ? SIFT_NULLS_ALL : SIFT_NULLS_NONE;
 				break;
 			default:
+				/*
+				 * A term's number must be a field, and an operator's operands
+				 * must be on the stack.
+				 */
 				if (sift_is_term(&step) ? step.number >= nfields : step.number > height)
 					reject_program();
 				height += sift_is_term(&step) ? 1 : 1 - step.number;
@@ -155,6 +179,12 @@ combine_hits(const SiftStep *operator, const SiftHit *operands)
 	return (SiftHit) {false, 0};
 }
 
+/*
+ * Returns whether a row matches, and its score.  "texts" has one text for each
+ * field. test() is called for each term with the words of its field, and the
+ * operators combine what it returns.  The words are left in the current memory
+ * context.
+ */
 SiftHit
 sift_run_program(const SiftProgram *program, const NullableDatum *texts, SiftTermTest test, void *arg)
 {
@@ -173,12 +203,16 @@ sift_run_program(const SiftProgram *program, const NullableDatum *texts, SiftTer
 	{
 		if (!sift_is_term(step))
 			height -= step->number;
+		Assert(height >= 0 && height < program->count);
 		stack[height] = sift_is_term(step) ? test(step, &words[step->number], arg) : combine_hits(step, stack + height);
 	}
 	Assert(height == 1);
 	return stack[0];
 }
 
+/*
+ * Are all the row's texts NULL?
+ */
 bool
 sift_is_textless(const SiftProgram *program, const NullableDatum *texts)
 {
@@ -188,6 +222,10 @@ sift_is_textless(const SiftProgram *program, const NullableDatum *texts)
 	return true;
 }
 
+/*
+ * The SiftTermTest for a match without a score.  Its argument is a scratch
+ * memory context, which is reset.
+ */
 SiftHit
 sift_find_term(const SiftStep *term, const SiftWords *words, void *scratch)
 {

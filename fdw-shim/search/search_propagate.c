@@ -5,6 +5,9 @@
  * A score needs the partition that a row is in.  A match over stemmed and
  * unstemmed columns needs to know which kind a row comes from.  Either fact
  * travels beside the text, as a hidden column of each subquery on the way.
+ *
+ * We assume that the statement is our own copy, since its subqueries are
+ * changed in place; see search_hidden.c.
  */
 #include "postgres.h"
 
@@ -25,7 +28,7 @@
 /* pg_operator_d.h has no name for oid = oid. */
 #define OID_EQUALITY 607
 
-/* A hidden column, and the result column that it tells of. */
+/* A hidden column of a query, and the result column whose text it describes. */
 typedef struct PropagatedColumn
 {
 	Query	   *query;
@@ -46,7 +49,11 @@ find_propagated(SiftHiddenColumns *additions, Query *query, AttrNumber text)
 	return InvalidAttrNumber;
 }
 
-/* The column is noted before it is filled, which ends the recursion of a recursive CTE. */
+/*
+ * Adds a hidden column for a result column, and returns its number.  It is
+ * recorded before the caller fills it in, so a recursive CTE finds it there
+ * and does not add another.
+ */
 static AttrNumber
 add_propagated(SiftHiddenColumns *additions, Query *query, AttrNumber text, Const *value)
 {
@@ -77,6 +84,12 @@ seen_from(Var *column, Node *expr)
 	return expr;
 }
 
+/*
+ * Returns an expression for the oid of the table that a text's row comes from,
+ * and adds the hidden columns that this needs.  The text must be a column that
+ * has one source, and that is not merged.  Declines if it comes through a
+ * fence, since the fragment does not return the oid.
+ */
 Node *
 sift_propagate_leaf(SiftHiddenColumns *additions, Node *text, List *outer_levels)
 {
@@ -93,6 +106,7 @@ sift_propagate_leaf(SiftHiddenColumns *additions, Node *text, List *outer_levels
 	if (range->rtekind == RTE_RELATION)
 		return seen_from(var, table_of_row(var->varno));
 
+	Assert(below != NIL);
 	query = linitial(below);
 	if (sift_fence_number(query) >= 0)
 		sift_decline(SIFT_REASON_UNSUPPORTED, "a score that stays in PostgreSQL needs to know each row's partition");
@@ -107,6 +121,10 @@ sift_propagate_leaf(SiftHiddenColumns *additions, Node *text, List *outer_levels
 	return (Node *) makeVar(var->varno, hidden, OIDOID, -1, InvalidOid, var->varlevelsup);
 }
 
+/*
+ * Raises the error for a match on rows of stemmed and other columns that can
+ * no longer be told apart.
+ */
 void
 sift_refuse_mixed_stemming(void)
 {
@@ -116,6 +134,7 @@ sift_refuse_mixed_stemming(void)
 			 errhint("Match before the rows are merged, or write sift.stemmed(text) to match them all by stems.")));
 }
 
+/* Returns the test "tableoid = ANY (the descendants that stem the column)". */
 static Node *
 is_in_stemmed_table(Query *level, RangeTblEntry *range, Var *column)
 {
@@ -166,6 +185,10 @@ merges_rows(Query *query)
 	return sift_is_grouped(query) || (query->distinctClause != NIL && !query->hasDistinctOn);
 }
 
+/*
+ * Fills in a hidden column of the first level with whether its result column
+ * "text" matches by stems.
+ */
 static void
 fill_stemming(SiftHiddenColumns *additions, List *levels, AttrNumber text, AttrNumber hidden)
 {
@@ -217,7 +240,10 @@ propagate_column_stemming(SiftHiddenColumns *additions, Var *var, List *levels)
 	return (Node *) makeVar(var->varno, hidden, BOOLOID, -1, InvalidOid, 0);
 }
 
-/* For a text whose stemming differs by row.  The result is NULL where an outer join has supplied the row. */
+/*
+ * Like sift_propagate_stemming(), but the result is NULL where an outer join
+ * has supplied the row.
+ */
 static Node *
 propagate_stemming(SiftHiddenColumns *additions, Node *text, List *levels)
 {
@@ -240,6 +266,12 @@ propagate_stemming(SiftHiddenColumns *additions, Node *text, List *levels)
 	return list_length(parts) == 1 ? linitial(parts) : (Node *) make_orclause(parts);
 }
 
+/*
+ * Returns a boolean expression for whether a row's text matches by stems, and
+ * adds the hidden columns that this needs.  It is for a text whose stemming
+ * differs by row.  Raises if the rows have been merged, so that it cannot be
+ * told.
+ */
 Node *
 sift_propagate_stemming(SiftHiddenColumns *additions, Node *text, List *levels)
 {

@@ -7,6 +7,9 @@
  * statement's.  The statistics are kept for the statement, and shared by all
  * its scores with the same query.  The function is PARALLEL RESTRICTED, so only
  * the leader gathers them.
+ *
+ * We assume that all the calls of one statement have the same fn_mcxt, the
+ * executor's memory context, and know the statement by that.
  */
 #include "postgres.h"
 
@@ -65,6 +68,7 @@ typedef struct Call
 	const NullableDatum *leaves;	/* of the current row */
 } Call;
 
+/* A DestReceiver that adds the texts which it receives to statistics. */
 typedef struct Counter
 {
 	DestReceiver receiver;
@@ -101,7 +105,11 @@ find_statement(MemoryContext context)
 	return statement;
 }
 
-/* Queries that come from a column can be any number, so those used longest ago make room. */
+/*
+ * Frees the searches that were used longest ago, beyond the memory that a hash
+ * table may take.  There can be any number of them if the queries come from a
+ * column.
+ */
 static void
 drop_old_searches(Statement *statement)
 {
@@ -168,7 +176,11 @@ count_row(TupleTableSlot *row, DestReceiver *receiver)
 	return true;
 }
 
-/* The query is part of the statement's work, so it goes past the hooks that would count it as one of its own. */
+/*
+ * Runs one query of a corpus into the counter.  It is part of the statement's
+ * work, so it bypasses the hooks that would count it as a statement of its
+ * own.
+ */
 static void
 count_rows(Query *query, Counter *counter)
 {
@@ -176,7 +188,10 @@ count_rows(Query *query, Counter *counter)
 	QueryDesc  *desc = CreateQueryDesc(plan, "", GetActiveSnapshot(), InvalidSnapshot, &counter->receiver, NULL, NULL, 0);
 	ListCell   *cell;
 
-	/* They were checked when the statement began.  Whoever fetches from a cursor need not have them. */
+	/*
+	 * The privileges were checked when the statement began.  Whoever fetches
+	 * from a cursor later need not have them.
+	 */
 	foreach(cell, plan->rtable)
 		lfirst_node(RangeTblEntry, cell)->requiredPerms = 0;
 	plan->jitFlags = PGJIT_NONE;
@@ -245,7 +260,10 @@ score_term(const SiftStep *term, const SiftWords *words, void *arg)
 	return hit;
 }
 
-/* A call has the same corpora for all its rows, but its query may change. */
+/*
+ * Returns the state of a call site, set to the search for this row's query.  A
+ * call site has the same corpora for all its rows, but its query may change.
+ */
 static Call *
 prepare_call(FunctionCallInfo fcinfo, int nfields)
 {
@@ -264,17 +282,22 @@ prepare_call(FunctionCallInfo fcinfo, int nfields)
 
 	search = find_search(call->statement, lines, PG_GETARG_DATUM(1), nfields);
 	if (call->search != NULL)
+	{
+		Assert(call->search->users > 0);
 		call->search->users--;
+	}
 	search->users++;
 	call->search = search;
 	return call;
 }
 
 /*
- * sift_heap_score(program text[], corpora sift.corpora, VARIADIC fields "any")
+ * sift.heap_score(program text[], corpora sift.corpora, VARIADIC fields "any")
  *
- * Only search_corpus.c can supply corpora, so with those the other arguments
- * are sound too: a text for each field, and then a leaf for each.
+ * Returns a row's score, which is 0 if it does not match, or NULL if it has no
+ * text either.  Raises if the corpora are NULL.  Only search_corpus.c can
+ * supply any others, so with those the remaining arguments are sound too: a
+ * text for each field, and then a leaf for each.
  */
 Datum
 sift_heap_score(PG_FUNCTION_ARGS)
@@ -289,6 +312,7 @@ sift_heap_score(PG_FUNCTION_ARGS)
 						errhint("Use sift.score().")));
 	if (PG_ARGISNULL(0))
 		PG_RETURN_NULL();
+	Assert(nfields > 0 && PG_NARGS() == 2 + 2 * nfields);
 	call = prepare_call(fcinfo, nfields);
 	call->leaves = texts + nfields;
 	hit = sift_run_program(call->search->program, texts, score_term, call);
@@ -297,7 +321,10 @@ sift_heap_score(PG_FUNCTION_ARGS)
 	PG_RETURN_FLOAT8(hit.score);
 }
 
-/* sift.score() and sift.bm25(), where the planner hook has not replaced them. */
+/*
+ * sift.score() and sift.bm25() always raise.  They are reached only if the
+ * planner hook has not replaced them.
+ */
 Datum
 sift_no_score(PG_FUNCTION_ARGS)
 {

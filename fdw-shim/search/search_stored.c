@@ -67,7 +67,11 @@ check_matches(Node *node, StoredExpression *stored)
 	return expression_tree_walker(node, check_matches, stored);
 }
 
-/* A trigger's condition has two ranges, for OLD and NEW. */
+/*
+ * Returns a dummy query level in which a stored expression's columns can be
+ * traced.  It has the table twice, since a trigger's condition has ranges for
+ * OLD and NEW.
+ */
 static Query *
 level_of(Oid table)
 {
@@ -82,7 +86,10 @@ level_of(Oid table)
 	return level;
 }
 
-/* SnapshotSelf sees the object that the running command has just made. */
+/*
+ * Checks the objects of a catalog whose column has this value.  We read under
+ * SnapshotSelf, to see an object that the running command has just made.
+ */
 static void
 check_objects(const Catalog *catalog, Oid index, AttrNumber column, Oid value, bool with_copies)
 {
@@ -113,7 +120,12 @@ check_objects(const Catalog *catalog, Oid index, AttrNumber column, Oid value, b
 	table_close(rel, AccessShareLock);
 }
 
-/* A restore turns check_function_bodies off, and must bring back whatever was dumped. */
+/*
+ * Raises if a new constraint or trigger would match a stemmed column by whole
+ * words.  Objects of other catalogs are ignored.  So is everything while
+ * check_function_bodies is off, because a restore must bring back whatever was
+ * dumped.
+ */
 void
 sift_check_new_object(Oid catalog, Oid object)
 {
@@ -122,7 +134,12 @@ sift_check_new_object(Oid catalog, Oid object)
 			check_objects(&catalogs[i], catalogs[i].object_index, catalogs[i].object, object, false);
 }
 
-/* sift.check_stored_matches(relation regclass), once its declaration has changed. */
+/*
+ * sift.check_stored_matches(relation regclass)
+ *
+ * Makes the same check for all the constraints and triggers of a table and its
+ * descendants.  It is called once the table's declaration has changed.
+ */
 Datum
 sift_check_stored_matches(PG_FUNCTION_ARGS)
 {

@@ -1,6 +1,11 @@
 /*
  * search_term.c
  *	  The terms of a search query: words, phrases, wildcards, regular expressions and fuzzy words.
+ *
+ * A term's text is folded and stemmed here as a document's words are, so that
+ * matching only compares bytes.  A search query may come from any visitor of a
+ * web site, so we assume nothing about it, and bound its cost by the limits
+ * below.
  */
 #include "postgres.h"
 
@@ -13,22 +18,34 @@
 
 #define MAX_TERMS 256
 #define MAX_PHRASE_WORDS 128
-/* For all the regular expressions of a query.  Compiling takes cubic time in the length, and exponential in anchors. */
+/*
+ * The limit for all the regular expressions of a query together.  Compiling
+ * one takes cubic time in its length, and exponential time in its anchors, so
+ * an anchor counts as ANCHOR_SIZE bytes.
+ */
 #define MAX_REGEX_SIZE 1024
 #define ANCHOR_SIZE 250
 #define MAX_EDITS 3
 
+/*
+ * Raises a syntax error.  "at" points to the fault within parser->query.
+ */
 void
 sift_syntax_error(SiftParser *parser, const char *at, const char *problem)
 {
-	int			position = pg_mbstrlen_with_len(parser->query, at - parser->query) + 1;
+	int			position;
 
+	Assert(at >= parser->query && at <= parser->query + strlen(parser->query));
+	position = pg_mbstrlen_with_len(parser->query, at - parser->query) + 1;
 	ereport(ERROR,
 			(errcode(ERRCODE_SYNTAX_ERROR),
 			 errmsg("invalid search query at position %d: %s", position, problem),
 			 internalerrquery(parser->query), internalerrposition(position)));
 }
 
+/*
+ * Appends a step to the program.  The text is not copied.
+ */
 void
 sift_add_step(SiftParser *parser, char operation, int number, double weight, char *text)
 {
@@ -38,21 +55,35 @@ sift_add_step(SiftParser *parser, char operation, int number, double weight, cha
 	parser->steps = lappend(parser->steps, step);
 }
 
+/*
+ * Joins the program's last operands with SIFT_ALL or SIFT_ANY, unless there is
+ * just one.  Returns whether there were any.
+ */
 bool
 sift_combine_operands(SiftParser *parser, char operation, int operands)
 {
+	Assert(operation == SIFT_ALL || operation == SIFT_ANY);
+	Assert(operands >= 0 && operands <= list_length(parser->steps));
+
 	if (operands > 1)
 		sift_add_step(parser, operation, operands, 0, "");
 	return operands > 0;
 }
 
+/*
+ * Returns the length in bytes of the word, wildcard or keyword that starts
+ * here.
+ */
 int
 sift_token_length(const char *text)
 {
 	return strcspn(text, SIFT_SPACES "(){}\"^~");
 }
 
-/* "stems" is the term's text for the fields that match by stems. */
+/*
+ * Adds a term for one field, or for each searched field as alternatives.
+ * "stems" is the term's text for the fields that match by stems.
+ */
 static bool
 add_term(SiftParser *parser, const char *at, int field, char operation, char *text, char *stems)
 {
@@ -90,7 +121,11 @@ stems_of(const char *text, int length)
 	return join_words(sift_split_words(text, length, true, NULL));
 }
 
-/* Also for a bare term such as e-mail, which the analyzer takes apart. */
+/*
+ * Adds the words of a text as a phrase, or as a word if it has just one.  This
+ * is also for a term without quotes, such as e-mail, which the analyzer takes
+ * apart.
+ */
 static bool
 add_phrase(SiftParser *parser, const char *at, int length, int field)
 {
@@ -101,7 +136,11 @@ add_phrase(SiftParser *parser, const char *at, int length, int field)
 		sift_syntax_error(parser, at, psprintf("the phrase has more than %d words", MAX_PHRASE_WORDS));
 	if (words.count > 0)
 		text = join_words(words);
-	/* Punctuation counts against no limit, so it must leave nothing behind. */
+
+	/*
+	 * Terms that are only punctuation count against no limit, so they must not
+	 * use up memory.
+	 */
 	pfree(words.items);
 	return words.count > 0 &&
 		add_term(parser, at, field, words.count > 1 ? SIFT_PHRASE : SIFT_WORD, text, stems_of(at, length));
@@ -168,7 +207,10 @@ check_regex(SiftParser *parser, const char *at, const char *pattern)
 		sift_syntax_error(parser, at, "a regular expression cannot have back-references");
 }
 
-/* A lookahead is one too.  A first ^ and a last $ cost nothing. */
+/*
+ * Does an anchor or a lookahead start at this character of a pattern?  A first
+ * ^ and a last $ do not count, as they cost nothing.
+ */
 static bool
 is_anchor(const char *c, char before)
 {
@@ -222,17 +264,30 @@ add_regex(SiftParser *parser, const char *at, int field)
 	if (parser->regex_size > MAX_REGEX_SIZE)
 		sift_syntax_error(parser, at, "the regular expressions are too large");
 	whole = psprintf("^(?:%s)$", pattern);
-	/* The first refuses options such as (?x), and the second a pattern that closes our parenthesis. */
+
+	/*
+	 * Compiling the wrapped pattern refuses options such as (?x), which are
+	 * valid only at the start.  Compiling the bare one refuses a pattern that
+	 * closes our parenthesis.
+	 */
 	check_regex(parser, at, whole);
 	check_regex(parser, at, pattern);
 	return add_term(parser, at, field, SIFT_REGEX, whole, whole);
 }
 
+/*
+ * Reads a term of any form at parser->next, and adds its steps for the field,
+ * which may be SIFT_EVERY_FIELD.  Returns false, and adds no step, if the term
+ * has no letters.  Raises a syntax error if it is malformed or exceeds a
+ * limit.
+ */
 bool
 sift_parse_term(SiftParser *parser, int field)
 {
 	const char *at = parser->next;
 	int			length = sift_token_length(at);
+
+	Assert(field >= SIFT_EVERY_FIELD && field < parser->nfields);
 
 	/* No word has a space, so a slash before one is punctuation. */
 	if (*at == '/' && at[1] != '\0' && strchr(SIFT_SPACES, at[1]) == NULL)

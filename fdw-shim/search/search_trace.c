@@ -49,14 +49,20 @@ typedef struct Tracer
 static SiftStemming trace_value(Tracer *tracer, Node *expr, AttrNumber field, List *levels);
 static SiftStemming trace_output(Tracer *tracer, List *levels, AttrNumber column, AttrNumber field);
 
-/* For a text that is made of both.  The enum is ordered so that stems win. */
+/*
+ * Returns the stemming of a text that is made of two others.  The enum is
+ * ordered so that stems win.
+ */
 static SiftStemming
 concatenated_stemming(SiftStemming a, SiftStemming b)
 {
 	return Max(a, b);
 }
 
-/* For rows of which some have the one text, and some the other. */
+/*
+ * Returns the stemming of a column whose rows come from one text or from the
+ * other.
+ */
 static SiftStemming
 unioned_stemming(SiftStemming a, SiftStemming b)
 {
@@ -71,6 +77,10 @@ note_computed(Tracer *tracer)
 	tracer->origin.computed |= !tracer->behind_barrier;
 }
 
+/*
+ * Returns the expression inside any casts, COLLATE clauses and placeholders
+ * that leave its text as it is.
+ */
 Node *
 sift_strip_casts(Node *expr)
 {
@@ -93,6 +103,10 @@ may_hold_words(Node *expr)
 	return category != TYPCATEGORY_BOOLEAN && category != TYPCATEGORY_NUMERIC && category != TYPCATEGORY_DATETIME;
 }
 
+/*
+ * Returns a new list of the operands whose words may end up in the
+ * expression's value.
+ */
 List *
 sift_text_operands(Node *expr)
 {
@@ -117,16 +131,25 @@ sift_text_operands(Node *expr)
 	return operands;
 }
 
-/* A partitioned table is not "inherited" as the target of an INSERT, but its rows are in its partitions all the same. */
+/*
+ * Like sift_table_descendants(), for the tables that a range reads.  Under
+ * ONLY, both lists are empty.  A partitioned table is not "inherited" as the
+ * target of an INSERT either, but its rows are in its partitions all the same.
+ */
 SiftDescendants
 sift_range_descendants(RangeTblEntry *range, AttrNumber column)
 {
+	Assert(range->rtekind == RTE_RELATION);
+
 	if (!range->inh && get_rel_relkind(range->relid) != RELKIND_PARTITIONED_TABLE)
 		return (SiftDescendants) {NIL, NIL};
 	return sift_table_descendants(range->relid, get_attname(range->relid, column, false));
 }
 
-/* For a relation that the statement may not scan, so the plan has to be told that it depends on it. */
+/*
+ * Traces a column of a table or a view by its oid.  The statement need not
+ * scan that relation, so the plan has to be told that it depends on it.
+ */
 static SiftStemming
 trace_relation(Tracer *tracer, Oid relation, AttrNumber column)
 {
@@ -158,7 +181,10 @@ relation_of_type(Oid type)
 	return OidIsValid(relation) && get_rel_relkind(relation) != RELKIND_COMPOSITE_TYPE ? relation : InvalidOid;
 }
 
-/* The target of an INSERT is not, and it carries neither the policies nor the privileges of a scan. */
+/*
+ * Does the level scan this range?  The target of an INSERT is not scanned, and
+ * has neither the policies nor the privileges of a scan.
+ */
 static bool
 is_scanned(Query *level, Index range)
 {
@@ -398,7 +424,10 @@ trace_value(Tracer *tracer, Node *expr, AttrNumber field, List *levels)
 	if (IsA(expr, Const) && ((Const *) expr)->constisnull)
 		return SIFT_STEMS_NEUTRAL;
 
-	/* A constant counts too.  The planner could compute its score before any privilege has been checked. */
+	/*
+	 * Anything else is computed.  That includes a constant, since the planner
+	 * could compute its score before any privilege has been checked.
+	 */
 	note_computed(tracer);
 	if (sift_is_call(expr, SIFT_FN_STEMMED))
 		return SIFT_STEMS_ALWAYS;
@@ -431,11 +460,19 @@ name_of(Node *text, List *levels)
 	return NULL;
 }
 
+/*
+ * Follows a text to the columns that it comes from, and returns what is known
+ * of it.  The sources point into the statement.  The relations and functions
+ * that the result depends on are recorded in the root.  This locks the views
+ * that it looks into, and may wait for a lock on sift.definitions.
+ */
 SiftOrigin
 sift_trace_text(Node *text, List *levels, PlannerInfo *root)
 {
 	Tracer		tracer = {.origin = {.name = name_of(text, levels),.weight = 1},.root = root};
 	SiftOrigin *origin = &tracer.origin;
+
+	Assert(levels != NIL);
 
 	origin->stemming = trace_value(&tracer, text, WHOLE_VALUE, levels);
 	origin->indexed &= !origin->computed && list_length(origin->sources) == 1;
@@ -444,6 +481,10 @@ sift_trace_text(Node *text, List *levels, PlannerInfo *root)
 	return *origin;
 }
 
+/*
+ * Like sift_trace_text(), for a result column of the first level.  Returns
+ * only its stemming.
+ */
 SiftStemming
 sift_trace_output(List *levels, AttrNumber column, PlannerInfo *root)
 {

@@ -4,6 +4,9 @@
  *
  * Nothing here depends on the database's locale or on an object that could be
  * altered, so PostgreSQL's unaccent and Snowball modules are called directly.
+ *
+ * A sidecar holds the words as they were when it was built, so we assume that
+ * sift_analyzer_name() covers all that they depend on.
  */
 #include "postgres.h"
 
@@ -29,7 +32,10 @@
 #define ANALYZER_REVISION 2
 /* A word's letters after this many bytes are dropped. */
 #define MAX_WORD_BYTES 255
-/* Of a word as it is written.  Composing takes quadratic time on a run of marks. */
+/*
+ * Only so many bytes of a word, as it is written, are put into NFC.  Composing
+ * takes quadratic time on a run of marks.
+ */
 #define MAX_COMPOSED_BYTES (4 * MAX_WORD_BYTES)
 #define SOFT_HYPHEN 0xAD
 
@@ -56,7 +62,11 @@ typedef struct Word
 	bool		composes;
 } Word;
 
-/* The blocks of punctuation, spaces and symbols outside ASCII.  The server relies on the last code being no letter. */
+/*
+ * The blocks of punctuation, spaces and symbols outside ASCII.  The server
+ * uses U+10FFFF as a bound that sorts after every word, so that must stay a
+ * separator.
+ */
 static const pg_wchar separators[][2] = {
 	{0x80, 0xA9}, {0xAB, 0xB4}, {0xB6, 0xB9}, {0xBB, 0xBF}, {0xD7, 0xD7}, {0xF7, 0xF7},
 	{0x37E, 0x37E}, {0x387, 0x387}, {0x55A, 0x55F}, {0x589, 0x58A}, {0x5BE, 0x5BE}, {0x60C, 0x60D},
@@ -140,6 +150,10 @@ is_alphanumeric(char c)
 	return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || (c >= 'A' && c <= 'Z');
 }
 
+/*
+ * Returns a character outside ASCII in lower case and without accents, for
+ * Letter.folded.
+ */
 static char *
 compute_fold(pg_wchar code, const char *character, int length)
 {
@@ -153,7 +167,10 @@ compute_fold(pg_wchar code, const char *character, int length)
 		if (code >= separators[i][0] && code <= separators[i][1])
 			return NULL;
 
-	/* By way of upper case, so that a final sigma meets the other one. */
+	/*
+	 * We go by way of upper case, so that both forms of the Greek sigma fold
+	 * alike.
+	 */
 	upper = str_toupper(character, length, case_collation);
 	folded = lexize(unaccent, str_tolower(upper, strlen(upper), case_collation));
 	if (*folded == '\0')
@@ -165,7 +182,10 @@ compute_fold(pg_wchar code, const char *character, int length)
 	return kept > 0 ? MemoryContextStrdup(TopMemoryContext, folded) : NULL;
 }
 
-/* Of one character outside ASCII. */
+/*
+ * Returns how one character outside ASCII folds.  The answers are cached for
+ * the session.
+ */
 static const Letter *
 find_letter(const char *character, int length)
 {
@@ -199,6 +219,10 @@ compose(const char *text, int length)
 	return result;
 }
 
+/*
+ * Returns a copy of the text with its letters outside ASCII folded, and
+ * nothing else changed.  Raises as sift_split_words() does.
+ */
 char *
 sift_fold_letters(const char *text)
 {
@@ -217,7 +241,10 @@ sift_fold_letters(const char *text)
 	return result.data;
 }
 
-/* Reads up to and including the next separator.  Returns what is left. */
+/*
+ * Reads and folds one word, up to and including the next separator.  Returns
+ * where the rest of the text starts.
+ */
 static const char *
 read_word(Word *word, const char *text, const char *end, const char *keep)
 {
@@ -250,6 +277,14 @@ read_word(Word *word, const char *text, const char *end, const char *keep)
 	return Min(text, end);
 }
 
+/*
+ * Returns a text's words in order, folded, and stemmed if asked.  The ASCII
+ * characters in "keep", which may be NULL, count as letters.  The array and
+ * the words are in the current memory context.
+ *
+ * Raises if the database is not UTF8, or the unaccent or Snowball module is
+ * missing.
+ */
 SiftWords
 sift_split_words(const char *text, int length, bool stem, const char *keep)
 {
@@ -272,6 +307,7 @@ sift_split_words(const char *text, int length, bool stem, const char *keep)
 			read_word(&word, composed, composed + strlen(composed), keep);
 			pfree(composed);
 		}
+		Assert(word.size <= sizeof(word.folded));
 		if (word.size == 0)
 			continue;
 		if (words.count == capacity)
@@ -284,6 +320,11 @@ sift_split_words(const char *text, int length, bool stem, const char *keep)
 	return words;
 }
 
+/*
+ * Returns a name that differs whenever the words of some text might.  A
+ * sidecar is used only by queries with the same name.  Raises as
+ * sift_split_words() does.
+ */
 char *
 sift_analyzer_name(bool stem)
 {
@@ -291,6 +332,10 @@ sift_analyzer_name(bool stem)
 	return psprintf("%s/%s", environment, stem ? "en" : "plain");
 }
 
+/*
+ * sift.analyzer(stem boolean) returns the same name in SQL, for a refresh to
+ * record.
+ */
 Datum
 sift_analyzer(PG_FUNCTION_ARGS)
 {

@@ -1,6 +1,9 @@
 /*
  * expr.c
  *	  Facts about the expressions of a normalised query.
+ *
+ * We assume that sift_normalize() has run, so that a CASE keeps its own
+ * operand only if that is volatile.
  */
 #include "postgres.h"
 
@@ -31,6 +34,10 @@ collect_operand(Node *node, List **operands)
 	return false;
 }
 
+/*
+ * Returns a new list of the expressions directly under this one, outside any
+ * subquery.  They are not copied.
+ */
 List *
 sift_operands(Node *expr)
 {
@@ -50,7 +57,14 @@ find_volatile(Oid function, void *found)
 	return func_volatile(function) == PROVOLATILE_VOLATILE;
 }
 
-/* An allow-list, so that a node of a later PostgreSQL is never taken for pure. */
+/*
+ * Returns NULL if the node's value follows from its operands alone.  If it is
+ * volatile, returns a set or reads the query's rows, returns a noun phrase for
+ * it, to be shown to the user.  The operands are not examined.
+ *
+ * Only the kinds of node listed here are pure, so that one from a later
+ * PostgreSQL is never taken to be.
+ */
 const char *
 sift_impurity(Node *expr)
 {
@@ -105,7 +119,10 @@ sift_impurity(Node *expr)
 	}
 }
 
-/* Operands come first: most expressions end at a column, before any catalog is read. */
+/*
+ * The opposite of sift_is_standalone(), as a walker.  It looks at the operands
+ * first: most expressions end at a column, and then no catalog is read.
+ */
 static bool
 is_dependent(Node *node, void *context)
 {
@@ -122,6 +139,11 @@ is_dependent(Node *node, void *context)
 	return sift_impurity(node) != NULL;
 }
 
+/*
+ * Can the expression be evaluated outside the plan, once for a run?  It must
+ * read no column or subquery, and be pure throughout.  Stable functions and
+ * the statement's parameters are allowed.
+ */
 bool
 sift_is_standalone(Node *expr)
 {
@@ -129,7 +151,11 @@ sift_is_standalone(Node *expr)
 	return !is_dependent(expr, NULL);
 }
 
-/* "sift" stands for the extension's schema and no other, even after a rename. */
+/*
+ * Returns a schema's name for a signature.  The server has kernels for
+ * functions in "sift", so that label must mean the extension's schema and no
+ * other, even after a rename.
+ */
 static const char *
 schema_label(Oid schema)
 {
@@ -160,6 +186,11 @@ fetch(int cache, Oid object)
 	return tuple;
 }
 
+/*
+ * Returns "name(argument types)", by which the server finds a function's
+ * kernel; see protocol/tree.ts.  Names that are not built in have their
+ * schema.
+ */
 char *
 sift_signature(Oid function)
 {
@@ -185,6 +216,10 @@ sift_signature(Oid function)
 	return text.data;
 }
 
+/*
+ * Do these SortGroupClauses on the targets use only their types' default
+ * operators?  ORDER BY ... USING can name others.
+ */
 bool
 sift_has_default_operators(List *clauses, List *targets)
 {

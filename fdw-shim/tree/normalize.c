@@ -1,6 +1,10 @@
 /*
  * normalize.c
- *	  Fewer ways to say the same thing, before a query is serialised.
+ *	  Rewriting a query into fewer forms, before it is serialised.
+ *
+ * Each form that is rewritten here is one that the server need not know.  A
+ * split plan is made from the normalised query too, so every rewrite must keep
+ * its rows and its errors.  We assume a query as the rewriter leaves it.
  */
 #include "postgres.h"
 
@@ -56,6 +60,7 @@ normalize_query(Query *query, Normalizer *context)
 	return (Node *) query;
 }
 
+/* Replaces a column of a join by the columns of the tables that it stands for. */
 static Node *
 normalize_var(Var *var, Normalizer *context)
 {
@@ -72,6 +77,10 @@ normalize_var(Var *var, Normalizer *context)
 	return source;
 }
 
+/*
+ * Turns CASE x WHEN a into CASE WHEN x = a.  A volatile x must be evaluated
+ * only once, so such a CASE keeps its form.
+ */
 static Node *
 normalize_case(CaseExpr *original, Normalizer *context)
 {
@@ -93,7 +102,10 @@ normalize_case(CaseExpr *original, Normalizer *context)
 	return (Node *) result;
 }
 
-/* The element conversion has a CaseTestExpr of its own. */
+/*
+ * The conversion of an array's elements has a CaseTestExpr of its own, which
+ * must not be taken for the operand of a CASE around it.
+ */
 static Node *
 normalize_array_coercion(ArrayCoerceExpr *original, Normalizer *context)
 {
@@ -117,6 +129,10 @@ positional_arguments(Oid function, List *args, Oid result_type)
 	return args;
 }
 
+/*
+ * Turns ROW(a, b) IS NULL into a IS NULL AND b IS NULL, and likewise IS NOT
+ * NULL.
+ */
 static Node *
 test_each_field(NullTest *test)
 {
@@ -158,7 +174,11 @@ compare_fields(RowCompareExpr *row, int field, int strategy)
 	return comparison;
 }
 
-/* (a, b) <= (x, y) is a < x OR (a = x AND b <= y), with NULLs too. */
+/*
+ * Turns (a, b) <= (x, y) into a < x OR (a = x AND b <= y), which also agrees
+ * on NULLs.  Returns NULL if the fields cannot be evaluated twice, or an
+ * operator is missing.
+ */
 static Node *
 compare_each_field(RowCompareExpr *row)
 {
@@ -239,6 +259,14 @@ normalize(Node *node, Normalizer *context)
 	return expression_tree_mutator(node, normalize, context);
 }
 
+/*
+ * Returns an equivalent query without join alias Vars, simple CASE, named or
+ * default arguments, or tests on row constructors, and with set-returning
+ * functions moved into FROM where that is safe.  It may share parts with the
+ * original, which is left as it was.
+ *
+ * Declines if the query grows too large, or may change a setting as it runs.
+ */
 Query *
 sift_normalize(Query *query)
 {

@@ -110,6 +110,11 @@ check_levels(Node *node, PlannerInfo *root)
 	return query_tree_walker((Query *) node, check_levels, root, QTW_IGNORE_JOINALIASES);
 }
 
+/*
+ * Declines if simplifying a normalised statement's expressions would change
+ * what its grouping sets give.  "parameters" are the planner's, and may be
+ * NULL.  Raises if folding a constant does.
+ */
 void
 sift_check_set_keys(Query *statement, ParamListInfo parameters)
 {

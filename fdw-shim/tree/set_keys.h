@@ -8,10 +8,6 @@
 #include "nodes/params.h"
 #include "nodes/parsenodes.h"
 
-/*
- * Ends the attempt if simplifying a normalised statement's expressions would
- * change what its grouping sets give.  "parameters" are the planner's.
- */
 extern void sift_check_set_keys(Query *statement, ParamListInfo parameters);
 
 #endif							/* SIFT_SET_KEYS_H */

@@ -1,6 +1,17 @@
 /*
  * settings_use.c
- *	  TODO
+ *	  Declining statements that may change a setting while they run.
+ *
+ * The normal plan reads a setting anew for each row, and a fragment only once.
+ * So the two differ on
+ *
+ *	  SELECT set_tenant(id), (SELECT sum(total) FROM orders) FROM tenants
+ *
+ * if a policy on orders reads what set_tenant() sets.  We assume that only
+ * set_config() and users' volatile functions in SQL or a procedural language
+ * change settings.  Whatever is stable may read one: a cast reads TimeZone,
+ * and current_user reads the role.  run/run.c catches a stable function that
+ * changes a setting all the same.
  */
 #include "postgres.h"
 
@@ -17,7 +28,10 @@
 #include "expr.h"
 #include "settings_use.h"
 
-/* A subquery without a FROM, unless it is an arm of a set operation, whose arms run in the order written. */
+/*
+ * Is the innermost level a subquery without a FROM?  An arm of a set operation
+ * does not count, because arms always run in the order written.
+ */
 static bool
 is_in_single_row_subquery(List *levels)
 {
@@ -25,7 +39,11 @@ is_in_single_row_subquery(List *levels)
 		lsecond_node(Query, levels)->setOperations == NULL;
 }
 
-/* A level that groups has read its input by the time it computes a row, unless a subquery reads more. */
+/*
+ * Could an expression here be evaluated while some level is still reading its
+ * input?  A level that groups has read all of it by the time it computes a
+ * row, unless a subquery then reads more.
+ */
 static bool
 is_between_rows(List *levels)
 {
@@ -79,9 +97,9 @@ note_function(Oid function, void *arg)
 }
 
 /*
- * For a call that supplies a row of its own, as in FROM set_tenant(2), orders.
- * If it changes a setting, the answer depends on the order of the joins, and a
- * split plan may choose another order than the normal one.
+ * Declines for a call that supplies a row of its own and may change a setting,
+ * as in FROM set_tenant(2), orders.  The answer then depends on the order of
+ * the joins, and a split plan may choose another order than the normal one.
  */
 static void
 check_keeps_settings(FuncExpr *call)
@@ -90,6 +108,11 @@ check_keeps_settings(FuncExpr *call)
 		decline_for_settings(call->funcid);
 }
 
+/*
+ * Call this for each node of a statement, with the same *use.  "levels" are
+ * the queries around the node, innermost first.  Declines as soon as the nodes
+ * so far show that the statement may change a setting that it reads.
+ */
 void
 sift_check_settings_use(Node *node, List *levels, SiftSettingsUse *use)
 {

@@ -4,6 +4,10 @@
  *
  * "SELECT unnest(tags) FROM t" becomes "SELECT u FROM t, unnest(tags) u",
  * which is the only form that the server knows.
+ *
+ * In FROM, the function may be called for other rows than before.  So we move
+ * only a built-in one that is not volatile, and only where that can neither
+ * change the rows nor add an error.  We assume that the query is our own copy.
  */
 #include "postgres.h"
 
@@ -45,7 +49,11 @@ replace_call(Node *node, Replacement *replacement)
 	return expression_tree_mutator(node, replace_call, replacement);
 }
 
-/* Whether no clause is applied between WHERE and the function, or can cut it short. */
+/*
+ * Does PostgreSQL call the function for exactly the rows that pass WHERE?  It
+ * does if the query has no later step that could come first or stop it early,
+ * or if the function's result is a grouping key.
+ */
 static bool
 runs_after_where(Query *query)
 {
@@ -95,7 +103,11 @@ is_plain_array(Node *array)
 	return true;
 }
 
-/* The planner may call a function in FROM for rows that a join then drops. */
+/*
+ * Is it safe to call the function in FROM?  The planner may call it there for
+ * rows that a join or a condition then drops.  That does no harm if there are
+ * no such rows, or if the function cannot raise, as unnest() of a plain array.
+ */
 static bool
 adds_no_error(Query *query, FuncExpr *call)
 {
@@ -132,6 +144,10 @@ make_range(FuncExpr *call)
 	return range;
 }
 
+/*
+ * Moves the set-returning function in one query level's select list into its
+ * FROM, in place.  Does nothing if there is none, or if that is not safe.
+ */
 void
 sift_move_target_srf(Query *query)
 {

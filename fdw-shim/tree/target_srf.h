@@ -7,7 +7,6 @@
 
 #include "nodes/parsenodes.h"
 
-/* Changes the query in place, if that keeps its rows and adds no error. */
 extern void sift_move_target_srf(Query *query);
 
-#endif
+#endif							/* SIFT_TARGET_SRF_H */

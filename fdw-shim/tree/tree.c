@@ -1,6 +1,11 @@
 /*
  * tree.c
- *	  Numbering the nodes of a query while it is serialised.
+ *	  Serialising a query: the ids of its nodes, and the limits on its size.
+ *
+ * The server names nodes by their ids, in cuts and in lookups.  A plan does
+ * not keep the ids, so we assume that serialising the same query again gives
+ * the same ones, and keep a digest to check that.  The JSON is defined in
+ * protocol/tree.ts, and written by the other tree_*.c files.
  */
 #include "postgres.h"
 
@@ -15,6 +20,11 @@
 #define MAX_NODES 20000
 #define MAX_DEPTH 300
 
+/*
+ * Appends the JSON of a normalised query, and returns the nodes behind its
+ * ids.  They point into the query, which must outlive them.  The query's
+ * tables must be locked.  Declines if it is too large or too deep.
+ */
 SiftTree *
 sift_serialize(Query *query, StringInfo json)
 {
@@ -23,13 +33,21 @@ sift_serialize(Query *query, StringInfo json)
 
 	sift_write_query(&writer, query);
 	sift_end_canonical(nestlevel);
+	Assert(writer.depth == 0 && writer.levels == NIL);
 	return writer.tree;
 }
 
+/*
+ * Returns the node with an id that the server has named.  Declines unless it
+ * is of that kind, and inside the query whose id is "within".  A parameter
+ * also counts as an expression.
+ */
 SiftNode *
 sift_tree_node(SiftTree *tree, int id, SiftNodeKind kind, int within)
 {
 	SiftNode   *node;
+
+	Assert(((SiftNode *) list_nth(tree->nodes, within))->kind == SIFT_NODE_QUERY);
 
 	if (id < within || id > ((SiftNode *) list_nth(tree->nodes, within))->last)
 		sift_reject_reply("it names a node outside the fragment");
@@ -45,6 +63,10 @@ current_level(SiftWriter *w)
 	return w->levels == NIL ? -1 : ((SiftNode *) linitial(w->levels))->id;
 }
 
+/*
+ * Gives a node the next id, as part of the innermost open query.  The result
+ * belongs to the tree.
+ */
 SiftNode *
 sift_number_node(SiftWriter *w, SiftNodeKind kind, Node *node)
 {
@@ -59,7 +81,11 @@ sift_number_node(SiftWriter *w, SiftNodeKind kind, Node *node)
 	return numbered;
 }
 
-/* Equal expressions of one level get the same node.  w->hash covers the operands. */
+/*
+ * Like sift_number_node(), but equal expressions of one level share an id.
+ * That is how the server knows a grouping key where it is used again.  The
+ * operands must have been written, so that w->hash covers them.
+ */
 SiftNode *
 sift_number_expr(SiftWriter *w, SiftNodeKind kind, Node *expr)
 {
@@ -79,6 +105,10 @@ sift_number_expr(SiftWriter *w, SiftNodeKind kind, Node *expr)
 	return node;
 }
 
+/*
+ * Call this before writing a node that may have others inside it, and
+ * sift_ascend() after.  Declines if the query is too deep or too large.
+ */
 void
 sift_descend(SiftWriter *w)
 {
@@ -90,12 +120,22 @@ sift_descend(SiftWriter *w)
 		sift_decline(SIFT_REASON_TOO_COMPLEX, "the query has too many expressions");
 }
 
+/*
+ * Ends the node that the latest sift_descend() began.
+ */
 void
 sift_ascend(SiftWriter *w)
 {
+	Assert(w->depth > 0);
+
 	w->depth--;
 }
 
+/*
+ * Forbids cutting the open query that is so many levels up.  "what" is a noun
+ * phrase for the user, and is not copied.  A level keeps the first that it
+ * gets.
+ */
 void
 sift_mark_unsupported(SiftWriter *w, int levels_up, const char *what)
 {

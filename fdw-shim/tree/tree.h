@@ -13,7 +13,7 @@ typedef enum SiftNodeKind
 	SIFT_NODE_QUERY,
 	SIFT_NODE_TABLE,			/* a RangeTblEntry */
 	SIFT_NODE_FUNCTION,			/* a RangeTblEntry */
-	SIFT_NODE_PARAMETER,
+	SIFT_NODE_PARAMETER,		/* an expression that PostgreSQL evaluates for each run */
 	SIFT_NODE_EXPRESSION		/* any other */
 } SiftNodeKind;
 
@@ -24,8 +24,8 @@ typedef struct SiftNode
 	int			level;			/* the id of the query that it is part of */
 	int			last;			/* of a query: the highest id inside it */
 	const char *unsupported;	/* of a query: why it cannot be cut */
-	uint32		hash;
-	struct SiftNode *collision;
+	uint32		hash;			/* of an expression */
+	struct SiftNode *collision; /* the next in its hash bucket */
 	int			id;
 } SiftNode;
 
@@ -36,13 +36,7 @@ typedef struct SiftTree
 	bool		reads_mirror;
 } SiftTree;
 
-/* Appends a normalised query to json. */
 extern SiftTree *sift_serialize(Query *query, StringInfo json);
-
-/*
- * The node that the server named.  Ends the attempt unless it is of that kind
- * and inside the query "within".  A parameter also counts as an expression.
- */
 extern SiftNode *sift_tree_node(SiftTree *tree, int id, SiftNodeKind kind, int within);
 
 #endif							/* SIFT_TREE_H */

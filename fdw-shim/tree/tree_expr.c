@@ -3,6 +3,11 @@
  *	  Serialising expressions.
  *
  * An expression's id is written last, because it follows from its operands'.
+ *
+ * An expression that reads no column is written as a parameter, whatever is
+ * inside it.  One that the JSON cannot express exactly is written as
+ * "unsupported", with its operands.  We assume that the query is normalised,
+ * and that the canonical settings are in force.
  */
 #include "postgres.h"
 
@@ -43,6 +48,11 @@ mix_leaves(Node *node, SiftWriter *w)
 	return expression_tree_walker(node, mix_leaves, w);
 }
 
+/*
+ * Writes an expression that PostgreSQL evaluates for each run.  A constant of
+ * a built-in type also gets its value, which lets the server choose its kernel
+ * while it plans.
+ */
 static void
 write_parameter(SiftWriter *w, Node *expr)
 {
@@ -126,7 +136,11 @@ write_case(SiftWriter *w, CaseExpr *expr)
 	sift_write_expr(w, "otherwise", (Node *) expr->defresult);
 }
 
-/* concat(VARIADIC a) and concat(a) differ, though signature and arguments are the same. */
+/*
+ * Is this a call like concat(VARIADIC a)?  It differs from concat(a), though
+ * the signature and the arguments are the same, so no kernel may be used for
+ * it.
+ */
 static bool
 spreads_array(Oid function, bool variadic)
 {
@@ -218,7 +232,10 @@ write_sublink(SiftWriter *w, SubLink *link)
 
 	if (form == NULL)
 	{
-		/* A stand-in shows the subquery, which can still be cut. */
+		/*
+		 * The test cannot be expressed, but its subquery can still be cut.  So
+		 * we show that to the server inside a dummy EXISTS.
+		 */
 		SubLink    *stand_in = makeNode(SubLink);
 
 		stand_in->subLinkType = EXISTS_SUBLINK;
@@ -233,7 +250,10 @@ write_sublink(SiftWriter *w, SubLink *link)
 	sift_write_query(w, castNode(Query, link->subselect));
 }
 
-/* The signature of a pure expression of kind "call". */
+/*
+ * Returns the signature of a pure expression of the kind "call".  No kernel
+ * has the signature "OTHER", so such a call goes by lookup.
+ */
 static const char *
 call_signature(Node *expr)
 {
@@ -345,6 +365,10 @@ write_members(SiftWriter *w, Node *expr)
 		write_pure(w, expr);
 }
 
+/*
+ * Writes an expression as a member, and numbers it.  If the expression is
+ * NULL, nothing is written.  Declines as sift_descend() does.
+ */
 void
 sift_write_expr(SiftWriter *w, const char *key, Node *expr)
 {
@@ -374,6 +398,10 @@ sift_write_expr(SiftWriter *w, const char *key, Node *expr)
 	sift_ascend(w);
 }
 
+/*
+ * Writes a list of expressions as a member that is an array.  Declines as
+ * sift_descend() does.
+ */
 void
 sift_write_exprs(SiftWriter *w, const char *key, List *exprs)
 {
@@ -386,7 +414,11 @@ sift_write_exprs(SiftWriter *w, const char *key, List *exprs)
 	sift_write(w, "]");
 }
 
-/* The function of a range stays a call, though it returns a set or reads no column. */
+/*
+ * Writes the member "call" of a function in FROM.  It is written as a call
+ * even if it returns a set or reads no column, where sift_write_expr() would
+ * make it unsupported or a parameter.  Declines as sift_descend() does.
+ */
 void
 sift_write_range_call(SiftWriter *w, Node *expr)
 {

@@ -1,6 +1,10 @@
 /*
  * tree_function.c
- *	  sift.tree(sql): a statement as the server would be shown it.
+ *	  The SQL functions that show a statement's tree as the server would get it.
+ *
+ * The statement comes as text, and is parsed and rewritten but never run.  Its
+ * tables are locked, but the privileges on them are not checked.  We assume
+ * that a caller who goes on to plan the statement checks those itself.
  */
 #include "postgres.h"
 
@@ -35,6 +39,11 @@ locate_error(void *sql)
 	}
 }
 
+/*
+ * Parses, analyses and rewrites one SELECT or INSERT, which may have
+ * parameters, and locks its tables.  Raises for any other text, with the
+ * position inside that text.
+ */
 Query *
 sift_analyze(char *sql)
 {
@@ -72,6 +81,11 @@ serialize_statement(text *sql, StringInfo json)
 	return sift_serialize(sift_normalize(query), json);
 }
 
+/*
+ * sift.tree(sql text): the JSON of a statement, for developers and tests.
+ * There is no attempt around this, so a decline reaches the caller as an
+ * error.
+ */
 Datum
 sift_tree(PG_FUNCTION_ARGS)
 {

@@ -7,7 +7,6 @@
 
 #include "nodes/parsenodes.h"
 
-/* One SELECT or INSERT, analysed and rewritten.  It may have parameters. */
 extern Query *sift_analyze(char *sql);
 
 #endif							/* SIFT_TREE_FUNCTION_H */

@@ -1,6 +1,10 @@
 /*
  * tree_json.c
- *	  TODO
+ *	  Writing the small pieces of a query's JSON.
+ *
+ * The writer keeps no state for commas, and looks at the last character
+ * instead.  So we assume that it writes no white space.  Keys are constants
+ * that need no escaping.  A NULL key makes the value an element of an array.
  */
 #include "postgres.h"
 
@@ -20,23 +24,33 @@ typedef struct WrittenType
 	int			length;
 } WrittenType;
 
+/*
+ * Appends text that is JSON already.
+ */
 void
 sift_write(SiftWriter *w, const char *text)
 {
 	appendStringInfoString(w->json, text);
 }
 
-/* Starts an array's element or an object's member. */
+/*
+ * Starts an array's element or an object's member, with a comma unless it is
+ * the first.
+ */
 void
 sift_write_element(SiftWriter *w)
 {
-	char		last = w->json->data[w->json->len - 1];
+	char		last;
 
+	Assert(w->json->len > 0);
+	last = w->json->data[w->json->len - 1];
 	if (last != '[' && last != '{')
 		appendStringInfoCharMacro(w->json, ',');
 }
 
-/* Without a key, starts an element. */
+/*
+ * Starts a member or an element.  The caller writes its value next.
+ */
 void
 sift_write_key(SiftWriter *w, const char *key)
 {
@@ -48,6 +62,9 @@ sift_write_key(SiftWriter *w, const char *key)
 	sift_write(w, "\":");
 }
 
+/*
+ * Writes a member that is a string, or null for a null pointer.
+ */
 void
 sift_write_string(SiftWriter *w, const char *key, const char *value)
 {
@@ -58,6 +75,9 @@ sift_write_string(SiftWriter *w, const char *key, const char *value)
 		escape_json(w->json, value);
 }
 
+/*
+ * Writes a member that is an integer.
+ */
 void
 sift_write_int(SiftWriter *w, const char *key, int64 value)
 {
@@ -68,6 +88,9 @@ sift_write_int(SiftWriter *w, const char *key, int64 value)
 	sift_write(w, digits);
 }
 
+/*
+ * Writes a member that is true or false.
+ */
 void
 sift_write_bool(SiftWriter *w, const char *key, bool value)
 {
@@ -75,7 +98,10 @@ sift_write_bool(SiftWriter *w, const char *key, bool value)
 	sift_write(w, value ? "true" : "false");
 }
 
-/* A query has few types and many nodes, so the catalog is asked once for each. */
+/*
+ * Writes a type as a value, after its key.  A query has few types and many
+ * nodes, so a type that has been written before is copied from there.
+ */
 void
 sift_write_type(SiftWriter *w, Oid type, int32 typmod, Oid collation)
 {
@@ -87,6 +113,7 @@ sift_write_type(SiftWriter *w, Oid type, int32 typmod, Oid collation)
 		written = lfirst(cell);
 		if (written->type == type && written->typmod == typmod && written->collation == collation)
 		{
+			/* Make room first, since that may move the text that we copy from. */
 			enlargeStringInfo(w->json, written->length);
 			appendBinaryStringInfo(w->json, w->json->data + written->start, written->length);
 			return;
@@ -100,6 +127,9 @@ sift_write_type(SiftWriter *w, Oid type, int32 typmod, Oid collation)
 	w->types = lappend(w->types, written);
 }
 
+/*
+ * Writes the member "type" for an expression.
+ */
 void
 sift_write_type_of(SiftWriter *w, Node *expr)
 {

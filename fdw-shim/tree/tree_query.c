@@ -2,7 +2,10 @@
  * tree_query.c
  *	  Serialising one query level and its clauses.
  *
- * Whatever the JSON has no member for makes the level unsupported.
+ * If the server did not hear of a clause, it would give a wrong answer.  So
+ * whatever the JSON has no member for must mark the level as unsupported.  We
+ * assume PostgreSQL 15's Query, and each field of a later one needs a decision
+ * here.
  */
 #include "postgres.h"
 
@@ -117,6 +120,10 @@ write_ctes(SiftWriter *w, Query *query)
 		CommonTableExpr *cte = lfirst_node(CommonTableExpr, cell);
 		Query	   *body = castNode(Query, cte->ctequery);
 
+		/*
+		 * A recursive CTE cannot be cut.  An empty query stands in for it,
+		 * which level_obstacle() marks as unsupported.
+		 */
 		if (cte->cterecursive)
 		{
 			body = makeNode(Query);
@@ -174,6 +181,10 @@ write_keys(SiftWriter *w, const char *key, List *clauses, Query *query)
 	sift_write(w, "]");
 }
 
+/*
+ * Writes the members "descending" and "nullsFirst" of a sort key on one of the
+ * targets.  They are right only if sift_has_default_operators() holds for it.
+ */
 void
 sift_write_direction(SiftWriter *w, SortGroupClause *clause, List *targets)
 {
@@ -299,6 +310,10 @@ level_obstacle(Query *query)
 	return NULL;
 }
 
+/*
+ * Writes a query level as a value, after its key, and numbers it and all
+ * inside it.  Declines as sift_descend() does.
+ */
 void
 sift_write_query(SiftWriter *w, Query *query)
 {
@@ -328,6 +343,7 @@ sift_write_query(SiftWriter *w, Query *query)
 	sift_write(w, "}");
 
 	level->last = list_length(w->tree->nodes) - 1;
+	Assert(linitial(w->levels) == level);
 	w->levels = list_delete_first(w->levels);
 	/* Equal sublinks must hash alike, though the ids inside them differ. */
 	w->hash = parent_hash;

@@ -1,6 +1,11 @@
 /*
  * tree_range.c
  *	  Serialising a query's range table.
+ *
+ * Columns name their range by its position, so every range is written, even
+ * one that the query does not scan, such as a view's own entry.  We assume
+ * that the rewriter has put each table's row-security policies in its
+ * securityQuals.
  */
 #include "postgres.h"
 
@@ -140,11 +145,17 @@ write_range(SiftWriter *w, RangeTblEntry *range, int index)
 	}
 }
 
+/*
+ * Writes the member "ranges" of the innermost open query, and notes in the
+ * tree whether one of them is mirrored.  Declines as sift_descend() does.
+ */
 void
 sift_write_ranges(SiftWriter *w, Query *query)
 {
 	Relids		scanned = get_relids_in_jointree((Node *) query->jointree, false);
 	ListCell   *cell;
+
+	Assert(((SiftNode *) linitial(w->levels))->node == (Node *) query);
 
 	sift_write_key(w, "ranges");
 	sift_write(w, "[");
@@ -155,6 +166,11 @@ sift_write_ranges(SiftWriter *w, Query *query)
 
 		sift_write_element(w);
 		sift_write(w, "{");
+
+		/*
+		 * The arms of a set operation are scanned, though they are in no join
+		 * tree.
+		 */
 		if (query->setOperations ? range->rtekind == RTE_SUBQUERY : bms_is_member(index, scanned))
 			write_range(w, range, index);
 		else
