@@ -22,9 +22,15 @@ DATA_built = $(INSTALL_SCRIPT_SQL) $(UPDATE_SCRIPTS)
 # See preload/loader.c for why it is installed under the name of one of PostgreSQL's libraries.
 LOADER = preload/loader$(DLSUFFIX)
 LOADER_FOLDER = $(DESTDIR)$(pkglibdir)/sift_fdw_preload
-EXTRA_CLEAN = $(LOADER) preload/loader.o
+EXTRA_CLEAN = $(LOADER) preload/loader.o assertions-*.stamp
 
 PG_CPPFLAGS = $(FOLDERS:%=-I%) -I$(libpq_srcdir)
+# "make ASSERTIONS=1" checks each Assert().  Every build of PostgreSQL exports the function that reports a failed one,
+# and no struct's layout depends on the define, so this also works with a server that was built without assertions.
+ifeq ($(ASSERTIONS),1)
+PG_CPPFLAGS += -DUSE_ASSERT_CHECKING=1
+endif
+ASSERTIONS_STAMP = assertions-$(if $(filter 1,$(ASSERTIONS)),on,off).stamp
 PG_CFLAGS = -Wextra -Wno-unused-parameter -Wno-sign-compare -Wno-missing-field-initializers -Wno-clobbered
 SHLIB_LINK = $(libpq)
 # Bind our own symbols here, whatever else the backend has loaded.
@@ -38,7 +44,12 @@ override with_llvm = no
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
-$(OBJS): $(wildcard *.h $(FOLDERS:=/*.h)) Makefile
+$(OBJS): $(wildcard *.h $(FOLDERS:=/*.h)) Makefile $(ASSERTIONS_STAMP)
+
+# Only one of the two stamps exists at a time, so turning assertions on or off compiles everything again.
+$(ASSERTIONS_STAMP):
+	rm -f assertions-*.stamp
+	touch $@
 
 all: $(LOADER)
 

@@ -31,7 +31,7 @@ async function runBenchmarks(
   options: { rows?: number; only?: RegExp; churn?: boolean },
 ): Promise<void> {
   console.log(`${availableParallelism()} cores, ${machine()}, ${Math.round(totalmem() / 2 ** 30)} GiB`);
-  await withCluster({ settings: SETTINGS }, async (cluster) => {
+  await withCluster({ settings: SETTINGS, assertions: false }, async (cluster) => {
     for (const benchmark of BENCHMARKS.filter(({ name }) => names.length === 0 || names.includes(name))) {
       const rows = options.rows ?? benchmark.defaultRows;
       console.log(`\n${benchmark.name}, ${rows} rows`);

@@ -71,5 +71,8 @@ async function demonstrate(cluster: ClusterAddress): Promise<void> {
 }
 
 console.log('Building the extension and starting a throw-away PostgreSQL.');
-await withCluster({ settings: { shared_buffers: '256MB', work_mem: '64MB', jit: 'off' } }, demonstrate);
+await withCluster(
+  { settings: { shared_buffers: '256MB', work_mem: '64MB', jit: 'off' }, assertions: false },
+  demonstrate,
+);
 console.log('\nAll of it has been stopped and removed. README.md shows how to use sift on your own database.');

@@ -40,6 +40,8 @@ export interface ClusterOptions {
   readonly settings?: Readonly<Record<string, string>>;
   /** False for a PostgreSQL on which `sift install` has not been run. */
   readonly shim?: boolean;
+  /** False to build the shim without assertions, as `sift install` does, for whatever measures its speed. */
+  readonly assertions?: boolean;
 }
 
 /** Cleans up when its input closes, which happens however this process ends, SIGKILL included. */
@@ -58,7 +60,7 @@ export function clusterOwner(): { readonly uid?: number; readonly gid?: number }
   return { uid: id('-u'), gid: id('-g') };
 }
 
-export async function startCluster({ settings = {}, shim = true }: ClusterOptions = {}): Promise<Cluster> {
+export async function startCluster(options: ClusterOptions = {}): Promise<Cluster> {
   const folder = mkdtempSync(join(tmpdir(), 'sift-'));
   const janitor = spawn('sh', ['-c', JANITOR, 'sh', folder], { detached: true, stdio: ['pipe', 'ignore', 'ignore'] });
   const cleaned = once(janitor, 'exit');
@@ -67,7 +69,7 @@ export async function startCluster({ settings = {}, shim = true }: ClusterOption
     await cleaned;
   };
   try {
-    return { address: await launch(folder, settings, shim), stop };
+    return { address: await launch(folder, options), stop };
   } catch (error) {
     await stop();
     throw error;
@@ -101,13 +103,12 @@ export async function crashCluster({ bin, folder, logFile }: ClusterAddress): Pr
 
 async function launch(
   folder: string,
-  settings: Readonly<Record<string, string>>,
-  shim: boolean,
+  { settings = {}, shim = true, assertions = true }: ClusterOptions,
 ): Promise<ClusterAddress> {
   const root = join(folder, 'root');
   const umask = process.umask(0o022);
   const bin = copyInstallation(root);
-  if (shim) installShim(root);
+  if (shim) installShim(root, assertions);
   process.umask(umask);
 
   // Other users of the machine can reach the port, and a superuser can run programs: hence a password.

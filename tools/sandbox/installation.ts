@@ -23,8 +23,8 @@ export function copyInstallation(root: string): string {
 }
 
 /** Builds in the source folder, so that only what has changed is compiled again. */
-export function installShim(root: string): void {
-  const variables = [`PG_CONFIG=${findPgConfig()}`, `DESTDIR=${root}`];
+export function installShim(root: string, assertions = true): void {
+  const variables = [`PG_CONFIG=${findPgConfig()}`, `DESTDIR=${root}`, `ASSERTIONS=${Number(assertions)}`];
   execFileSync('make', ['-s', `-j${availableParallelism()}`, 'install', ...variables], {
     cwd: join(packageRoot, 'fdw-shim'),
     stdio: ['ignore', 'inherit', 'inherit'],

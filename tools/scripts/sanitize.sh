@@ -1,5 +1,6 @@
 #!/bin/sh
-# Runs tests on a shim that is built with UndefinedBehaviorSanitizer, and fails on any report.
+# Runs tests on a shim that is built with UndefinedBehaviorSanitizer, and fails on any report. The sandbox turns
+# assertions on too, as for every test.
 # AddressSanitizer would have to be preloaded, and Debian's postgres hangs at start-up with it.
 set -eu
 cd "$(dirname "$0")/../.."
@@ -18,6 +19,10 @@ export UBSAN_OPTIONS="log_path=$reports/report:print_stacktrace=1"
 COPT='-fsanitize=undefined -fno-omit-frame-pointer' npx vitest run "$@" || status=$?
 if ! grep -qa __ubsan_handle fdw-shim/sift_fdw.so; then
   echo 'sanitize: the shim was not built with the sanitizer' >&2
+  exit 1
+fi
+if ! grep -qa FailedAssertion fdw-shim/sift_fdw.so; then
+  echo 'sanitize: the shim was not built with assertions' >&2
   exit 1
 fi
 if [ -n "$(ls "$reports")" ]; then
