@@ -1,7 +1,8 @@
 // Values of any type as the elements of an array or as JSON, for constructors and aggregates.
 import type { PgType } from '../protocol/type.js';
 import type { Session } from './kernel.js';
-import { bind, cast } from './sql.js';
+import { evalOnce } from './lambdas.js';
+import { cast, duck, type Sql } from './sql.js';
 import { decode, print } from './storage.js';
 import { arrayText, itemType } from './types/array.js';
 import { plainDouble } from './types/float.js';
@@ -11,22 +12,22 @@ import { padded } from './types/text.js';
 import { fromParts, NATIVE, native, TEXT, type Value } from './value.js';
 
 /** What a list must hold for this element, so that `arrayOf` can make an array of the list. */
-export function arrayItem(element: Value): string {
+export function arrayItem(element: Value): Sql {
   return itemType(element.type) === undefined ? print(element) : element.sql;
 }
 
 /** The array of type `type` from a list of `arrayItem`s. The elements must not be arrays themselves. */
-export function arrayOf(type: PgType, list: string): Value | undefined {
+export function arrayOf(type: PgType, list: Sql): Value | undefined {
   // Boxes are the one built-in type that is not separated by commas.
   if (!type.element || type.element.element || type.element.name === 'box') return undefined;
   return itemType(type.element) === undefined ? fromParts(type, TEXT, [arrayText(list)]) : native(type, list);
 }
 
 /** The text that `to_json` gives for the value; NULL for NULL. */
-export function jsonText(value: Value, session: Session): string | undefined {
+export function jsonText(value: Value, session: Session): Sql | undefined {
   const { type, sql, encoding } = value;
-  const string = (text: string): string =>
-    bind(jsonbString(text), 'quoted', (json) => `if(contains(${json}, '\\u00'), ${jsonbText(json)}, ${json})`);
+  const string = (text: Sql): Sql =>
+    evalOnce(jsonbString(text), 'quoted', (json) => duck`if(contains(${json}, '\\u00'), ${jsonbText(json)}, ${json})`);
   if (type.enum) return string(sql);
   if (type.name === 'json') return sql;
   if (type.name === 'bpchar') return string(padded(value));
@@ -47,10 +48,10 @@ export function jsonText(value: Value, session: Session): string | undefined {
     case 'uuid':
     case 'date':
     case 'timestamp':
-      return `('"' || replace(${print(value)}, ' ', 'T') || '"')`;
+      return duck`('"' || replace(${print(value)}, ' ', 'T') || '"')`;
     case 'timestamptz':
       if (session.zone()?.fixed !== 0) return undefined;
-      return `('"' || replace(replace(${print(value)}, ' ', 'T'), '+00', '+00:00') || '"')`;
+      return duck`('"' || replace(replace(${print(value)}, ' ', 'T'), '+00', '+00:00') || '"')`;
     case 'jsonb':
       return jsonbText(sql);
     default:
@@ -59,6 +60,6 @@ export function jsonText(value: Value, session: Session): string | undefined {
 }
 
 /** A jsonb from JSON text whose numbers have no exponent, and whose keys are unique and in jsonb's order. */
-export function jsonbOf(type: PgType, text: string): Value {
+export function jsonbOf(type: PgType, text: Sql): Value {
   return decode(type, NATIVE, text);
 }

@@ -1,17 +1,17 @@
 // Stored values in the DuckDB types that a person would expect. Not for answers, which must be exact.
-import { cast } from './sql.js';
+import { cast, duck, type Sql } from './sql.js';
 import { print } from './storage.js';
 import { spanOf } from './types/interval.js';
 import type { Value } from './value.js';
 
-export function display(value: Value): string {
+export function display(value: Value): Sql {
   if (value.encoding.kind === 'text') return value.sql;
   switch (value.type.name) {
     case 'timestamptz':
-      return `timezone('UTC', ${value.sql})`;
+      return duck`timezone('UTC', ${value.sql})`;
     case 'interval': {
       const { months, days, micros } = spanOf(value);
-      return `to_months(${months}) + to_days(${days}) + to_microseconds(${micros})`;
+      return duck`to_months(${months}) + to_days(${days}) + to_microseconds(${micros})`;
     }
     case 'jsonb':
       return cast(print(value), 'JSON');

@@ -2,16 +2,16 @@
 import { addMonths } from './functions/datetime/arithmetic.js';
 import { microsOf } from './functions/datetime/timeline.js';
 import type { Session } from './kernel.js';
-import { cast } from './sql.js';
+import { cast, duck, type Sql } from './sql.js';
 import { DAY, parseSpan } from './types/interval.js';
 import { decimal, decimalType, integerDigits, isDecimal } from './types/numeric.js';
 import type { Value } from './value.js';
 
 export interface Ruler {
   /** What to sort by. */
-  readonly key: string;
+  readonly key: Sql;
   /** How far a constant offset reaches from a row's key, upwards or downwards, if DuckDB can tell. */
-  distance(offset: Value, upwards: boolean): string | undefined;
+  distance(offset: Value, upwards: boolean): Sql | undefined;
 }
 
 /** In months or days. Much further back, PostgreSQL raises for a bound that is out of range. */
@@ -22,20 +22,20 @@ export function isWholeOffset({ type, constant }: Value): boolean {
   return /^int[248]$/.test(type.name) && Number(constant ?? -1) >= 0;
 }
 
-function timeDistance(session: Session, value: Value, offset: Value, upwards: boolean): string | undefined {
+function timeDistance(session: Session, value: Value, offset: Value, upwards: boolean): Sql | undefined {
   if (typeof offset.constant !== 'string') return undefined;
   const { months, days, micros } = parseSpan(offset.constant);
   const counts = [months, days, micros / BigInt(DAY)];
   if (micros < 0n || counts.some((count) => count < 0n || count > LONGEST_OFFSET)) return undefined;
   const { name } = value.type;
-  if (name === 'time') return `${micros}`;
+  if (name === 'time') return duck`${micros}`;
   // Where a later row's bound can be earlier, PostgreSQL's frame depends on the rows that it has passed.
   if (name === 'timestamptz' && days > 0n && session.zone()?.fixed === undefined) return undefined;
-  const even = `${days * BigInt(DAY) + micros}`;
+  const even = duck`${days * BigInt(DAY) + micros}`;
   if (months === 0n) return even;
   if (name !== 'date') return undefined;
-  const bound = addMonths(value.sql, `${upwards ? months : -months}`);
-  return `(abs(${microsOf(bound)} - ${microsOf(value.sql)}) + ${even})`;
+  const bound = addMonths(value.sql, duck`${upwards ? months : -months}`);
+  return duck`(abs(${microsOf(bound)} - ${microsOf(value.sql)}) + ${even})`;
 }
 
 export function rulerFor(session: Session, value: Value, offsets: readonly Value[]): Ruler | undefined {

@@ -1,6 +1,7 @@
 // A kernel gives PostgreSQL's value, or SQL that raises, or returns undefined to refuse these arguments.
 import type { Direction } from '../protocol/tree.js';
 import type { Collation, PgType } from '../protocol/type.js';
+import type { Sql } from './sql.js';
 import type { KeyNeed } from './types/codec.js';
 import { native, type Value } from './value.js';
 import type { Zone } from './zone.js';
@@ -28,13 +29,13 @@ export interface Site {
   /** For how many rows the call is likely to run: a handful, one for each group, or every row of a table. */
   readonly rows: 'few' | 'groups' | 'many';
   /** The same value, computed once, for SQL that mentions it several times. */
-  share(sql: string): string;
+  share(sql: Sql): Sql;
   /** The call's value, from SQL that is exact but for the rare rows where `doubt` is true. Those go by lookup. */
-  unless(doubt: string, value: Value): Value | undefined;
+  unless(doubt: Sql, value: Value): Value | undefined;
   /** What the type's output function prints for the value, if a kernel knows. */
-  output(value: Value): string | undefined;
+  output(value: Value): Sql | undefined;
   /** The texts other than NULL that a VARCHAR can have here, if there are no more than `most`. It costs a query. */
-  choices?(sql: string, most: number): readonly string[] | undefined;
+  choices?(sql: Sql, most: number): readonly string[] | undefined;
 }
 
 export type ScalarKernel = (site: Site, ...args: Value[]) => Value | undefined;
@@ -50,9 +51,9 @@ export interface Comparison {
 export interface OrderedArgument extends Direction {
   readonly value: Value;
   /** What DuckDB sorts by in the value's place. */
-  key(): string;
+  key(): Sql;
   /** The keys of the value and of a constant that is not NULL, which can be compared with each other. */
-  keysBeside(constant: Value): readonly [string, string];
+  keysBeside(constant: Value): readonly [Sql, Sql];
 }
 
 /** One call of an aggregate or window function. FILTER, DISTINCT and the window are already taken care of. */
@@ -65,11 +66,11 @@ export interface AggregateSite extends Site {
   /** Whether the result goes straight to the shim, which reads the numeric `a/b` by dividing. */
   readonly printed: boolean;
   /** Has DuckDB compute one of its own aggregates or window functions, and names the result. */
-  state(name: string, ...args: string[]): string;
+  state(name: string, ...args: Sql[]): Sql;
   /** The same for an aggregate that must see its rows in order. */
-  orderedState(name: string, ...args: string[]): string;
+  orderedState(name: string, ...args: Sql[]): Sql;
   /** Like `keyOf`, but has PostgreSQL rank the values where DuckDB cannot compare them. */
-  key(value: Value, need: KeyNeed): string;
+  key(value: Value, need: KeyNeed): Sql;
 }
 
 /** Computes the result from the states, once for each group. */
@@ -79,8 +80,8 @@ export type AggregateKernel = (site: AggregateSite, ...args: Value[]) => Value |
 
 /** A function in FROM, as a list with an item for each row. NULL stands for no rows. */
 export interface Expansion {
-  readonly list: string;
-  columns(item: string): readonly Value[];
+  readonly list: Sql;
+  columns(item: Sql): readonly Value[];
 }
 
 export interface TableSite extends Site {
@@ -109,12 +110,12 @@ export function allNative(values: readonly Value[]): boolean {
 }
 
 /** A kernel whose arguments and result are each one native DuckDB expression. */
-export function spelled(spell: (...args: string[]) => string): ScalarKernel {
+export function spelled(spell: (...args: Sql[]) => Sql): ScalarKernel {
   return (site, ...args) => (allNative(args) ? native(site.type, spell(...args.map((arg) => arg.sql))) : undefined);
 }
 
 /** The same for a spelling that mentions an argument more than once. */
-export function spelledSharing(spell: (...args: string[]) => string): ScalarKernel {
+export function spelledSharing(spell: (...args: Sql[]) => Sql): ScalarKernel {
   return (site, ...args) => spelled((...sqls) => spell(...sqls.map((sql) => site.share(sql))))(site, ...args);
 }
 

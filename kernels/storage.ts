@@ -1,9 +1,9 @@
 // How values of any type enter DuckDB, meet values of another encoding, and leave again.
 import type { Collation, PgType } from '../protocol/type.js';
-import { cast, quote } from './sql.js';
+import { cast, type DuckType, duck, joinSql, quote, type Sql, sqlName } from './sql.js';
 import type { Codec, KeyNeed } from './types/codec.js';
 import { codecOf, comparesAsText } from './types/codecs.js';
-import { at, type Encoding, fromParts, partsOf, type Rows, TEXT, type Value } from './value.js';
+import { at, type Encoding, fromParts, NATIVE, partsOf, type Rows, TEXT, type Value } from './value.js';
 
 function codecFor(type: PgType, encoding: Encoding): Codec | undefined {
   return encoding.kind === 'text' ? undefined : codecOf(type);
@@ -16,8 +16,8 @@ export function usualEncoding(type: PgType): Encoding | undefined {
 }
 
 /** A VARCHAR aggregate over a column of canonical text, for `chooseEncoding`. */
-export function profileSql(type: PgType, text: string): string {
-  return codecOf(type)?.profile?.sql(text) ?? 'any_value(NULL::VARCHAR)';
+export function profileSql(type: PgType, text: Sql): Sql {
+  return codecOf(type)?.profile?.sql(text) ?? duck`any_value(NULL::VARCHAR)`;
 }
 
 /** The best encoding that holds every profiled value. */
@@ -26,40 +26,45 @@ export function chooseEncoding(type: PgType, profile: string | null): Encoding {
 }
 
 /** The DuckDB type of each of a value's parts. */
-export function partTypes(type: PgType, encoding: Encoding): readonly string[] {
+export function partTypes(type: PgType, encoding: Encoding): readonly DuckType[] {
   return codecFor(type, encoding)?.partTypes(encoding) ?? ['VARCHAR'];
 }
 
+/** The DuckDB type of a PostgreSQL type whose native encoding has one part. */
+export function nativeType(type: PgType): DuckType {
+  return at(partTypes(type, NATIVE), 0);
+}
+
 /** Reads canonical text under the usual encoding, raising if it does not fit, or under the one chosen for it. */
-export function decode(type: PgType, encoding: Encoding, text: string): Value {
+export function decode(type: PgType, encoding: Encoding, text: Sql): Value {
   return fromParts(type, encoding, codecFor(type, encoding)?.decode(text, encoding) ?? [text]);
 }
 
 /** A value whose parts are the columns `name`, `name_1` and so on. */
 export function storedValue(type: PgType, encoding: Encoding, name: string): Value {
-  const names = partTypes(type, encoding).map((_, index) => (index === 0 ? name : `${name}_${index}`));
+  const names = partTypes(type, encoding).map((_, index) => sqlName(index === 0 ? name : `${name}_${index}`));
   return fromParts(type, encoding, names);
 }
 
 /** The select-list items that make the columns of `storedValue`. */
-export function storeAs(value: Value, name: string): readonly string[] {
+export function storeAs(value: Value, name: string): readonly Sql[] {
   const names = partsOf(storedValue(value.type, value.encoding, name));
-  return partsOf(value).map((part, index) => `${part} AS ${at(names, index)}`);
+  return partsOf(value).map((part, index) => duck`${part} AS ${at(names, index)}`);
 }
 
 export function nullOf(type: PgType, encoding: Encoding = chooseEncoding(type, null)): Value {
-  const parts = partTypes(type, encoding).map((part) => cast('NULL', part));
+  const parts = partTypes(type, encoding).map((part) => cast(duck`NULL`, part));
   return { ...fromParts(type, encoding, parts), constant: null };
 }
 
 export function literal(type: PgType, text: string | null): Value {
   if (text === null) return nullOf(type);
-  const value = codecOf(type)?.literal(text, type) ?? fromParts(type, TEXT, [`${quote(text)}::VARCHAR`]);
+  const value = codecOf(type)?.literal(text, type) ?? fromParts(type, TEXT, [duck`${quote(text)}::VARCHAR`]);
   return { ...value, constant: text };
 }
 
 /** Text that the type's input function reads back as the same value. It need not be what PostgreSQL prints. */
-export function print(value: Value): string {
+export function print(value: Value): Sql {
   return codecFor(value.type, value.encoding)?.print(value) ?? value.sql;
 }
 
@@ -78,7 +83,7 @@ export function keyOf(
   value: Value,
   need: KeyNeed,
   collation: Collation | undefined = value.type.collation,
-): string | undefined {
+): Sql | undefined {
   const codec = codecOf(value.type);
   if (!codec) return comparesAsText(value.type, need) ? value.sql : undefined;
   return value.encoding.kind === 'text' ? codec.textKey?.(value, need, collation) : codec.key(value, need, collation);
@@ -116,10 +121,10 @@ export function unionAll(arms: readonly Rows[]): Rows {
   const columns = at(arms, 0).values.map((_, column) => unify(arms.map((arm) => at(arm.values, column))));
   const selects = arms.map((arm, index) => {
     const items = columns.flatMap((values, column) => storeAs(at(values, index), `u${column}`));
-    return `SELECT ${items.join(', ') || '1 AS u'} FROM ${arm.from}`;
+    return duck`SELECT ${items.length > 0 ? items : '1 AS u'} FROM ${arm.from}`;
   });
   return {
-    from: `(${selects.join(' UNION ALL ')})`,
+    from: duck`(${joinSql(selects, ' UNION ALL ')})`,
     values: columns.map((values, column) => storedValue(at(values, 0).type, at(values, 0).encoding, `u${column}`)),
   };
 }

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { PgType } from '../protocol/type.js';
+import type { Sql } from './sql.js';
 
 /** How DuckDB holds a PostgreSQL value. It follows the data, so one odd value affects only its own column and file. */
 export const encoding = z.discriminatedUnion('kind', [
@@ -31,32 +32,32 @@ export interface Value {
   readonly type: PgType;
   readonly encoding: Encoding;
   /** The first part, which is NULL exactly when the value is. */
-  readonly sql: string;
+  readonly sql: Sql;
   /** Further parts of the encoding. They mean nothing where the value is NULL. */
-  readonly rest: readonly string[];
+  readonly rest: readonly Sql[];
   /** PostgreSQL's text, where it is the same for every row. */
   readonly constant?: string | null;
 }
 
 /** A table expression, and values over its columns. */
 export interface Rows {
-  readonly from: string;
+  readonly from: Sql;
   readonly values: readonly Value[];
 }
 
-export function native(type: PgType, sql: string): Value {
+export function native(type: PgType, sql: Sql): Value {
   return { type, encoding: NATIVE, sql, rest: [] };
 }
 
-export function partsOf(value: Value): readonly string[] {
+export function partsOf(value: Value): readonly Sql[] {
   return [value.sql, ...value.rest];
 }
 
-export function fromParts(type: PgType, encoding: Encoding, parts: readonly string[]): Value {
+export function fromParts(type: PgType, encoding: Encoding, parts: readonly Sql[]): Value {
   return { type, encoding, sql: at(parts, 0), rest: parts.slice(1) };
 }
 
-export function mapParts(value: Value, change: (part: string, index: number) => string): Value {
+export function mapParts(value: Value, change: (part: Sql, index: number) => Sql): Value {
   return fromParts(value.type, value.encoding, partsOf(value).map(change));
 }
 

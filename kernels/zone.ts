@@ -1,5 +1,5 @@
 // A time zone as PostgreSQL's own list of offsets, and that list as arithmetic for each row.
-import { cast, raiseIf } from './sql.js';
+import { cast, duck, quote, raiseIf, type Sql } from './sql.js';
 
 /** From this second on, clocks are `offset` seconds ahead of UTC. */
 interface Change {
@@ -28,10 +28,10 @@ export interface Rules {
   /** The offset in seconds, if it never changes. */
   readonly fixed?: number | undefined;
   /** The offset in microseconds at a time in microseconds. It raises outside the years that the table covers. */
-  offsetSql(micros: string, clock: Clock, share: Share): string | undefined;
+  offsetSql(micros: Sql, clock: Clock, share: Share): Sql | undefined;
 }
 
-type Share = (sql: string) => string;
+type Share = (sql: Sql) => Sql;
 
 function bucketOf(second: number, bits: number): number {
   return Math.floor((second - FIRST_SECOND) / 2 ** bits);
@@ -76,16 +76,18 @@ class Table {
 }
 
 /** `position` says which of the tables a row reads, from 0. */
-function readTables(tables: readonly Table[], position: string, micros: string, share: Share): string | undefined {
+function readTables(tables: readonly Table[], position: Sql, micros: Sql, share: Share): Sql | undefined {
   const bits = Math.min(...tables.map((table) => table.bits));
   if (bucketCount(bits) * tables.length > LONGEST_TABLE) return undefined;
-  const list = cast(`'[${tables.map((table) => table.entries(bits)).join()}]'`, 'BIGINT[]');
-  const [first, end] = [FIRST_SECOND, END_SECOND].map((second) => `${second}000000`);
-  const second = share(raiseIf(`${micros} < ${first} OR ${micros} >= ${end}`, `(${micros} - ${first}) // 1000000`));
-  const entry = share(`list_extract(${list}, (${second} >> ${bits}) + (${position} * ${bucketCount(bits)} + 1))`);
-  const before = `(${second} & ${2 ** bits - 1}) < (${entry} >> ${2 * OFFSET_BITS})`;
-  const field = `CASE WHEN ${before} THEN ${entry} >> ${OFFSET_BITS} ELSE ${entry} END`;
-  return `(((${field} & ${2 ** OFFSET_BITS - 1}) - ${DAY}) * 1000000)`;
+  const list = cast(quote(`[${tables.map((table) => table.entries(bits)).join()}]`), 'BIGINT[]');
+  const [first, end] = [FIRST_SECOND * 1_000_000, END_SECOND * 1_000_000];
+  const second = share(
+    raiseIf(duck`${micros} < ${first} OR ${micros} >= ${end}`, duck`(${micros} - ${first}) // 1000000`),
+  );
+  const entry = share(duck`list_extract(${list}, (${second} >> ${bits}) + (${position} * ${bucketCount(bits)} + 1))`);
+  const before = duck`(${second} & ${2 ** bits - 1}) < (${entry} >> ${2 * OFFSET_BITS})`;
+  const field = duck`CASE WHEN ${before} THEN ${entry} >> ${OFFSET_BITS} ELSE ${entry} END`;
+  return duck`(((${field} & ${2 ** OFFSET_BITS - 1}) - ${DAY}) * 1000000)`;
 }
 
 export class Zone implements Rules {
@@ -111,7 +113,7 @@ export class Zone implements Rules {
   }
 
   /** For each row, the zone at a position from 0. */
-  static among(zones: readonly Zone[], position: string): Rules {
+  static among(zones: readonly Zone[], position: Sql): Rules {
     return {
       offsetSql: (micros, clock, share) =>
         readTables(
@@ -140,8 +142,8 @@ export class Zone implements Rules {
     return this.changes.findLast((change) => change.second < second)?.offset ?? this.initial;
   }
 
-  offsetSql(micros: string, clock: Clock, share: Share): string | undefined {
-    return readTables([this.table(clock)], '0', micros, share);
+  offsetSql(micros: Sql, clock: Clock, share: Share): Sql | undefined {
+    return readTables([this.table(clock)], duck`0`, micros, share);
   }
 
   /** PostgreSQL reads a skipped time under the earlier offset, and a repeated one under the later. */

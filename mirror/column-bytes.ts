@@ -1,6 +1,6 @@
 // How many bytes each column of a generation file takes.
 import { LRUCache } from 'lru-cache';
-import { quote } from '../kernels/sql.js';
+import { duck, quote, type Sql } from '../kernels/sql.js';
 import type { OpenPart } from './leaf.js';
 import type { Workspace } from './workspace.js';
 
@@ -8,12 +8,12 @@ import type { Workspace } from './workspace.js';
 const known: LRUCache<string, ReadonlyMap<string, number>> = new LRUCache({ max: 4096 });
 
 /** A segment reaches to the next one in its block, or else to the block's end. */
-function bytesSql(table: string): string {
-  const block = `(SELECT block_size FROM pragma_database_size() WHERE database_name = ${quote(table.split('.')[0] ?? '')})`;
-  const end = `coalesce(lead(block_offset) OVER (PARTITION BY block_id ORDER BY block_offset), ${block})`;
-  return `SELECT column_name, coalesce(sum(bytes) FILTER (block_id >= 0), 0) FROM (
+function bytesSql(catalog: string): Sql {
+  const block = duck`(SELECT block_size FROM pragma_database_size() WHERE database_name = ${quote(catalog)})`;
+  const end = duck`coalesce(lead(block_offset) OVER (PARTITION BY block_id ORDER BY block_offset), ${block})`;
+  return duck`SELECT column_name, coalesce(sum(bytes) FILTER (block_id >= 0), 0) FROM (
       SELECT column_name, block_id, ${end} - block_offset + coalesce(len(additional_block_ids), 0) * ${block} AS bytes
-      FROM pragma_storage_info(${quote(table)})
+      FROM pragma_storage_info(${quote(`${catalog}.rows`)})
     ) GROUP BY 1`;
 }
 
@@ -21,8 +21,7 @@ function bytesSql(table: string): string {
 export async function columnBytes(workspace: Workspace, { part }: OpenPart): Promise<ReadonlyMap<string, number>> {
   const cached = known.get(part.file);
   if (cached) return cached;
-  const table = `${await workspace.attach(part.file)}.rows`;
-  const rows = (await workspace.connection.runAndReadAll(bytesSql(table))).getRows();
+  const rows = await workspace.query(bytesSql(await workspace.attach(part.file)));
   const bytes = new Map(rows.map(([name, size]) => [String(name), Number(size)]));
   known.set(part.file, bytes);
   return bytes;

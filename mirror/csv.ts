@@ -1,6 +1,6 @@
 // Loads the protocol's CSV into a DuckDB table, choosing each column's encoding from its data.
 import type { DuckDBConnection } from '@duckdb/node-api';
-import { cast, quote } from '../kernels/sql.js';
+import { cast, type DuckType, duck, EMPTY, quote, type Sql, sqlName } from '../kernels/sql.js';
 import {
   chooseEncoding,
   decode,
@@ -52,7 +52,7 @@ export function storedColumn(type: PgType, encoding: Encoding, position: number)
   return storedValue(type, encoding, `c${position}`);
 }
 
-export function storeColumns(values: readonly Value[], prefix = 'c'): readonly string[] {
+export function storeColumns(values: readonly Value[], prefix = 'c'): readonly Sql[] {
   return values.flatMap((value, position) => storeAs(value, `${prefix}${position}`));
 }
 
@@ -63,30 +63,30 @@ export function isMisfit(error: unknown): boolean {
 
 interface Field {
   /** What the CSV reader parses the text as. */
-  readonly duckType: string;
+  readonly duckType: DuckType;
   readonly value: Value;
 }
 
 /** Where decoding is a bare cast to an exact number, the reader does it, which is a fifth quicker. */
-function fieldOf(type: PgType, encoding: Encoding, name: string, fromHeap: boolean): Field {
+function fieldOf(type: PgType, encoding: Encoding, name: Sql, fromHeap: boolean): Field {
   const asRead = fromParts(type, encoding, [name]);
   if (fromHeap && encoding.kind === 'trimmed') return { duckType: 'VARCHAR', value: asRead };
   const value = decode(type, encoding, name);
   const duckType = at(partTypes(type, encoding), 0);
   const isBareCast =
     value.rest.length === 0 &&
-    value.sql === cast(name, duckType) &&
+    value.sql.equals(cast(name, duckType)) &&
     /^(SMALLINT|INTEGER|BIGINT|DECIMAL)/.test(duckType);
   return isBareCast ? { duckType, value: asRead } : { duckType: 'VARCHAR', value };
 }
 
 /** Its columns are `t0`, `t1` and so on. Without `fields`, each is read as text. */
-export function csvReader({ files, longestLine, fromHeap, types }: CsvSource, fields: readonly Field[] = []): string {
-  const columns = types.map((_, index) => `t${index}: '${fields[index]?.duckType ?? 'VARCHAR'}'`);
-  if (fromHeap) columns.unshift("address: 'BIGINT'");
+export function csvReader({ files, longestLine, fromHeap, types }: CsvSource, fields: readonly Field[] = []): Sql {
+  const columns = types.map((_, index) => duck`t${index}: ${quote(fields[index]?.duckType ?? 'VARCHAR')}`);
+  if (fromHeap) columns.unshift(duck`address: 'BIGINT'`);
   const lineLimit = longestLine + csvHeader(columns.length).length + 1024;
   // Threads take whole files: within one, a thread would have to guess whether a newline is inside quotes.
-  return `read_csv([${files.map(quote).join(', ')}], columns = {${columns.join(', ')}}, auto_detect = false,
+  return duck`read_csv([${files.map(quote)}], columns = {${columns}}, auto_detect = false,
     header = true, delim = ',', quote = '"', escape = '"', new_line = '\\n', allow_quoted_nulls = false,
     compression = 'none', hive_partitioning = false, parallel = false,
     max_line_size = ${lineLimit}, buffer_size = ${lineLimit * 2})`;
@@ -97,26 +97,30 @@ async function chooseEncodings(
   source: CsvSource,
   known: readonly (Encoding | undefined)[],
 ): Promise<readonly Encoding[]> {
-  const profiles = source.types.map((type, index) => (known[index] ? 'NULL' : profileSql(type, `t${index}`)));
-  const found = profiles.every((sql) => sql === 'NULL')
+  const profiles = source.types.map((type, index) =>
+    known[index] ? duck`NULL` : profileSql(type, sqlName(`t${index}`)),
+  );
+  const found = source.types.every((_, index) => known[index])
     ? []
-    : at((await connection.runAndReadAll(`SELECT ${profiles.join(', ')} FROM ${csvReader(source)}`)).getRows(), 0);
+    : at((await connection.runAndReadAll(duck`SELECT ${profiles} FROM ${csvReader(source)}`.text)).getRows(), 0);
   return source.types.map((type, index) => known[index] ?? chooseEncoding(type, found[index]?.toString() ?? null));
 }
 
 /** `create` is the statement's start, such as `CREATE TEMP TABLE t`. Rows keep their order, unless `order` is a clause. */
 export async function loadCsv(
   connection: DuckDBConnection,
-  create: string,
+  create: Sql,
   source: CsvSource,
-  order = '',
+  order: Sql = EMPTY,
 ): Promise<readonly Encoding[]> {
   const load = async (known: readonly (Encoding | undefined)[]): Promise<readonly Encoding[]> => {
     const encodings = await chooseEncodings(connection, source, known);
-    const fields = source.types.map((type, index) => fieldOf(type, at(encodings, index), `t${index}`, source.fromHeap));
+    const fields = source.types.map((type, index) =>
+      fieldOf(type, at(encodings, index), sqlName(`t${index}`), source.fromHeap),
+    );
     const values = fields.map(({ value }) => value);
-    const items = [...(source.fromHeap ? ['address'] : []), ...storeColumns(values)];
-    await connection.run(`${create} AS SELECT ${items.join(', ')} FROM ${csvReader(source, fields)} ${order}`);
+    const items = [...(source.fromHeap ? [duck`address`] : []), ...storeColumns(values)];
+    await connection.run(duck`${create} AS SELECT ${items} FROM ${csvReader(source, fields)} ${order}`.text);
     return encodings;
   };
   try {

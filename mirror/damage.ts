@@ -1,5 +1,6 @@
 // A file can go bad and keep its size. DuckDB's checksums notice, but its error does not name the file.
 import type { DuckDBConnection } from '@duckdb/node-api';
+import { duck, identifier, sqlName } from '../kernels/sql.js';
 
 const DAMAGE = /^(Data Corruption Error|IO Error: .*(not a valid DuckDB database|Could not read (enough|all) bytes))/;
 
@@ -13,6 +14,6 @@ export async function readAll(connection: DuckDBConnection, catalog: string): Pr
     catalog,
   ]);
   for (const [table] of tables.getRows()) {
-    await connection.run(`SELECT max(hash(COLUMNS(*))) FROM ${catalog}."${table}"`);
+    await connection.run(duck`SELECT max(hash(COLUMNS(*))) FROM ${sqlName(catalog)}.${identifier(String(table))}`.text);
   }
 }

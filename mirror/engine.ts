@@ -3,7 +3,7 @@ import { existsSync, realpathSync, rmSync, statfsSync } from 'node:fs';
 import { join } from 'node:path';
 import { type DuckDBConnection, DuckDBInstance } from '@duckdb/node-api';
 import { Decline } from '../kernels/decline.js';
-import { quote } from '../kernels/sql.js';
+import { duck, quote, type Sql, sqlName } from '../kernels/sql.js';
 import { isDamage, readAll } from './damage.js';
 import { registerFunctions } from './engine-functions.js';
 import { claimSpoolFolder, makePrivateFolder, prepareDataDir } from './layout.js';
@@ -63,7 +63,9 @@ export class Engine {
   readonly #sweeper: NodeJS.Timeout;
   /** DuckDB refuses to attach a file that is still being detached, so these statements take turns. */
   #turn: Promise<unknown> = Promise.resolve();
-  readonly tempTables: TempTableCache = new TempTableCache((table) => this.#inTurn(`DROP TABLE IF EXISTS ${table}`));
+  readonly tempTables: TempTableCache = new TempTableCache((table) =>
+    this.#inTurn(duck`DROP TABLE IF EXISTS ${table}`),
+  );
 
   constructor(
     readonly dataDir: string,
@@ -87,7 +89,7 @@ export class Engine {
 
   /** False after a fatal error, from which an instance never recovers. */
   isAlive(): Promise<boolean> {
-    return this.#inTurn('SELECT 1').then(
+    return this.#inTurn(duck`SELECT 1`).then(
       () => true,
       () => false,
     );
@@ -147,8 +149,8 @@ export class Engine {
     rmSync(this.spoolFolder, { recursive: true, force: true });
   }
 
-  #inTurn(sql: string): Promise<unknown> {
-    const done = this.#turn.then(() => this.keeper.run(sql));
+  #inTurn(sql: Sql): Promise<unknown> {
+    const done = this.#turn.then(() => this.keeper.run(sql.text));
     this.#turn = done.catch(() => {});
     return done;
   }
@@ -168,7 +170,7 @@ export class Engine {
   #attach(file: string): Attachment {
     const name = this.freshName('g');
     const path = quote(join(this.dataDir, file));
-    const catalog = this.#inTurn(`ATTACH ${path} AS ${name} (TYPE duckdb, READ_ONLY)`).then(() => name);
+    const catalog = this.#inTurn(duck`ATTACH ${path} AS ${sqlName(name)} (TYPE duckdb, READ_ONLY)`).then(() => name);
     catalog.catch((error: unknown) => {
       this.#attachments.delete(file);
       this.#discardIfDamaged(file, error);
@@ -183,7 +185,7 @@ export class Engine {
       const idle = users > 0 ? -1 : Date.now() - usedAt;
       if (idle < idleMs && (idle < DELETED_IDLE_MS || existsSync(join(this.dataDir, file)))) continue;
       this.#attachments.delete(file);
-      catalog.then((name) => this.#inTurn(`DETACH ${name}`)).catch(() => {});
+      catalog.then((name) => this.#inTurn(duck`DETACH ${sqlName(name)}`)).catch(() => {});
     }
   }
 }
@@ -204,8 +206,10 @@ export async function openEngine(dataDir: string, options: EngineOptions = {}): 
   const keeper = await instance.connect();
   registerFunctions(keeper);
   // In this order, and without lock_configuration, which would forbid setting TimeZone.
-  await keeper.run(`SET GLOBAL TimeZone = 'UTC';
+  await keeper.run(
+    duck`SET GLOBAL TimeZone = 'UTC';
     SET allowed_directories = [${quote(join(root, '/'))}];
-    SET enable_external_access = false`);
+    SET enable_external_access = false`.text,
+  );
   return new Engine(root, spoolFolder, instance, keeper, options);
 }

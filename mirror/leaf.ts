@@ -1,10 +1,12 @@
 // One leaf's generation, opened for some columns. Every table here also has the column `address`.
+
+import { duck, joinSql, type Sql } from '../kernels/sql.js';
 import type { Rows } from '../kernels/value.js';
 import type { PgType } from '../protocol/type.js';
 import { deltasIn, type Manifest, type Part, partsIn, total } from './manifest.js';
 import { partRows } from './part.js';
 import { type AddressRange, around, gapsIn } from './ranges.js';
-import { type AddressTest, type Removal, within, without } from './removal.js';
+import { ADDRESS, type AddressTest, type Removal, within, without } from './removal.js';
 import type { Workspace } from './workspace.js';
 
 /** DuckDB skips whole row groups, of 122,880 rows, and plans each arm of a union by itself. */
@@ -38,8 +40,8 @@ export async function lostTests(workspace: Workspace, manifest: Manifest, index:
   const tests: AddressTest[] = [];
   for (const { file, lost, ranges } of deltasIn(manifest)) {
     if (!lost[index]) continue;
-    const table = `(FROM ${await workspace.attach(file)}.removed WHERE part = ${index})`;
-    tests.push({ key: 'address', table, ranges: ranges[index] ?? [] });
+    const table = duck`(FROM ${await workspace.tableOf(file, 'removed')} WHERE part = ${index})`;
+    tests.push({ key: ADDRESS, table, ranges: ranges[index] ?? [] });
   }
   return tests;
 }
@@ -76,7 +78,7 @@ export function removalsOf({ leaving, lost }: OpenPart): readonly AddressTest[] 
 }
 
 /** Of a table that has the part's addresses, the rows that the snapshot still sees. Long clean ranges skip the join. */
-export function surviving(table: string, open: OpenPart): string {
+export function surviving(table: Sql, open: OpenPart): Sql {
   const { part, inHeapOrder } = open;
   const tests = removalsOf(open);
   if (tests.length === 0 || !inHeapOrder || part.rows < FEWEST_CLEAN_ROWS) return without(table, tests);
@@ -89,9 +91,9 @@ export function surviving(table: string, open: OpenPart): string {
     least,
   );
   if (clean.length === 0) return without(table, tests);
-  const slice = ([first, last]: AddressRange): string => `(FROM ${table} WHERE address BETWEEN ${first} AND ${last})`;
+  const slice = ([first, last]: AddressRange): Sql => duck`(FROM ${table} WHERE address BETWEEN ${first} AND ${last})`;
   const arms = [...clean.map(slice), ...around(whole, clean).map((range) => without(slice(range), tests))];
-  return `(${arms.join(' UNION ALL ')})`;
+  return duck`(${joinSql(arms, ' UNION ALL ')})`;
 }
 
 export function keptRows(part: OpenPart): Rows {
@@ -99,7 +101,7 @@ export function keptRows(part: OpenPart): Rows {
 }
 
 /** Of a table that has the part's addresses, the generation's rows that the change log removes. */
-export function leavingFrom(table: string, { lost, leaving }: OpenPart): readonly string[] {
+export function leavingFrom(table: Sql, { lost, leaving }: OpenPart): readonly Sql[] {
   return leaving.map((test) => without(within(table, test), lost));
 }
 

@@ -1,5 +1,5 @@
 // Reads a manifest's columns from one part, whose file may predate changes to them.
-import { quote } from '../kernels/sql.js';
+import { duck, joinSql, quote, type Sql } from '../kernels/sql.js';
 import { literal, storeAs, storedValue } from '../kernels/storage.js';
 import { at, type Rows, type Value } from '../kernels/value.js';
 import type { PgType } from '../protocol/type.js';
@@ -19,7 +19,7 @@ export function sourceIn({ sources }: Part, index: number): ColumnSource {
 
 /** All that the part's file holds. Each value is made of bare columns of a table that also has `address`. */
 export async function partRows(workspace: Workspace, part: Part, columns: readonly PlacedColumn[]): Promise<Rows> {
-  const items: string[] = [];
+  const items: Sql[] = [];
   const computed = (value: Value, index: number): Value => {
     items.push(...storeAs(value, `k${index}`));
     return storedValue(value.type, value.encoding, `k${index}`);
@@ -29,9 +29,9 @@ export async function partRows(workspace: Workspace, part: Part, columns: readon
     if ('constant' in source) return computed(literal(type, source.constant), index);
     const value = storedColumn(type, at(part.encodings, source.position), source.position);
     if (!source.renamed) return value;
-    const cases = source.renamed.map(([stored, label]) => `WHEN ${quote(stored)} THEN ${quote(label)}`);
-    return computed({ ...value, sql: `CASE ${value.sql} ${cases.join(' ')} ELSE ${value.sql} END` }, index);
+    const cases = source.renamed.map(([stored, label]) => duck`WHEN ${quote(stored)} THEN ${quote(label)}`);
+    return computed({ ...value, sql: duck`CASE ${value.sql} ${joinSql(cases, ' ')} ELSE ${value.sql} END` }, index);
   });
-  const table = `${await workspace.attach(part.file)}.rows`;
-  return { from: items.length > 0 ? `(SELECT *, ${items.join(', ')} FROM ${table})` : table, values };
+  const table = await workspace.tableOf(part.file, 'rows');
+  return { from: items.length > 0 ? duck`(SELECT *, ${items} FROM ${table})` : table, values };
 }

@@ -1,5 +1,6 @@
 // Opens a table as one query's snapshot sees it: each leaf's generation, less removed rows, plus live rows.
 import { Decline } from '../kernels/decline.js';
+import { duck } from '../kernels/sql.js';
 import { nullOf, unionAll } from '../kernels/storage.js';
 import { at, type Rows } from '../kernels/value.js';
 import type { LeafState, RelationState } from '../protocol/calls.js';
@@ -76,7 +77,7 @@ function openObserved(
 }
 
 export function noRows(types: readonly PgType[]): Rows {
-  return { from: '(SELECT 1 WHERE false)', values: types.map((type) => nullOf(type)) };
+  return { from: duck`(SELECT 1 WHERE false)`, values: types.map((type) => nullOf(type)) };
 }
 
 function countLines(csv: Uint8Array): number {

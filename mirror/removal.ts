@@ -1,7 +1,12 @@
 // The addresses whose rows have left a generation, according to the change log.
+
+import { bound, distinctSql, duck, EMPTY, joinSql, type Sql, sqlName } from '../kernels/sql.js';
 import type { Part } from './manifest.js';
 import { type AddressRange, PAGE, pageOf, rangeAt } from './ranges.js';
 import type { Workspace } from './workspace.js';
+
+/** The column that holds each row's address. */
+export const ADDRESS: Sql = sqlName('address');
 
 /** So few are quicker to parse than a table is to create. */
 const MAX_INLINE = 64;
@@ -45,17 +50,20 @@ export class Removal {
     const rows = this.#rows.filter((address) => address >= first && address <= last);
     const pages = this.#pages.filter((address) => address + PAGE > first && address <= last);
     const tests: AddressTest[] = [];
-    if (rows.length > 0) tests.push({ key: 'address', table: await this.#tableOf(rows), ranges: rows.map(rangeAt) });
+    if (rows.length > 0) tests.push({ key: ADDRESS, table: await this.#tableOf(rows), ranges: rows.map(rangeAt) });
     if (pages.length > 0)
-      tests.push({ key: `(address & ${-PAGE})`, table: await this.#tableOf(pages), ranges: pages.map(rangeAt) });
+      tests.push({ key: duck`(address & ${-PAGE})`, table: await this.#tableOf(pages), ranges: pages.map(rangeAt) });
     return tests;
   }
 
-  async #tableOf(addresses: readonly number[]): Promise<string> {
-    if (addresses.length <= MAX_INLINE) return `(SELECT unnest([${addresses}]::BIGINT[]) AS removed)`;
+  async #tableOf(addresses: readonly number[]): Promise<Sql> {
+    if (addresses.length <= MAX_INLINE) {
+      const items = addresses.map((address) => duck`${address}`);
+      return duck`(SELECT unnest([${joinSql(items, ',')}]::BIGINT[]) AS removed)`;
+    }
     return this.workspace.cachedTable([new Uint8Array(new Float64Array(addresses).buffer)], async (create, table) => {
-      const select = "SELECT CAST(unnest(string_split($1, ',')) AS BIGINT) AS removed";
-      await this.workspace.connection.run(`${create} AS ${select}`, [addresses.join()]);
+      const select = duck`SELECT CAST(unnest(string_split(${bound(addresses.join())}, ',')) AS BIGINT) AS removed`;
+      await this.workspace.run(duck`${create} AS ${select}`);
       return table;
     });
   }
@@ -63,27 +71,27 @@ export class Removal {
 
 /** Holds for a row whose `key` is in the column `removed` of `table`. */
 export interface AddressTest {
-  readonly key: string;
-  readonly table: string;
+  readonly key: Sql;
+  readonly table: Sql;
   /** Every row that meets it is in one of these. */
   readonly ranges: readonly AddressRange[];
 }
 
 /** The rows of a table that meet none of the tests. With no tests, the bare table. */
-export function without(table: string, tests: readonly AddressTest[]): string {
+export function without(table: Sql, tests: readonly AddressTest[]): Sql {
   if (tests.length === 0) return table;
   // Each join probes every row, so tests of one key share theirs.
-  const joins = [...new Set(tests.map(({ key }) => key))].map((key, index) => {
-    const selects = tests.filter((test) => test.key === key).map((test) => `SELECT removed FROM ${test.table}`);
-    return `ANTI JOIN (${selects.join(' UNION ALL ')}) r${index} ON ${key} = r${index}.removed`;
+  const joins = distinctSql(tests.map(({ key }) => key)).map((key, index) => {
+    const selects = tests.filter((test) => test.key.equals(key)).map((test) => duck`SELECT removed FROM ${test.table}`);
+    return duck`ANTI JOIN (${joinSql(selects, ' UNION ALL ')}) r${index} ON ${key} = r${index}.removed`;
   });
-  return `(SELECT * FROM ${table} ${joins.join(' ')})`;
+  return duck`(SELECT * FROM ${table} ${joinSql(joins, ' ')})`;
 }
 
 /** The rows of a table that meet the test. DuckDB would not derive the bounds from a key that is an expression. */
-export function within(table: string, { key, table: removed, ranges }: AddressTest): string {
+export function within(table: Sql, { key, table: removed, ranges }: AddressTest): Sql {
   const first = ranges.reduce((least, range) => Math.min(least, range[0]), Infinity);
   const last = ranges.reduce((most, range) => Math.max(most, range[1]), 0);
-  const bounds = key === 'address' ? '' : ` WHERE address BETWEEN ${first} AND ${last}`;
-  return `(SELECT * FROM ${table} SEMI JOIN ${removed} r ON ${key} = r.removed${bounds})`;
+  const bounds = key.equals(ADDRESS) ? EMPTY : duck` WHERE address BETWEEN ${first} AND ${last}`;
+  return duck`(SELECT * FROM ${table} SEMI JOIN ${removed} r ON ${key} = r.removed${bounds})`;
 }

@@ -2,6 +2,7 @@
 // queries come together, and those between two writes need the same ones.
 import { createHash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
+import type { Sql } from '../kernels/sql.js';
 
 const MOST_TABLES = 256;
 /** Counted in the bytes that the tables were made from. */
@@ -9,7 +10,7 @@ const MOST_BYTES: number = 64 * 2 ** 20;
 const KEPT_MS = 60_000;
 
 interface Entry {
-  readonly table: string;
+  readonly table: Sql;
   readonly made: Promise<unknown>;
   /** The runs that read it, and the shelf itself while it is there. */
   holders: number;
@@ -29,10 +30,10 @@ export class TempTableCache {
     dispose: (entry: Entry): void => this.#release(entry),
   });
 
-  constructor(private readonly drop: (table: string) => Promise<unknown>) {}
+  constructor(private readonly drop: (table: Sql) => Promise<unknown>) {}
 
   /** `make` creates `table`, and is called only if no table of this content is here. */
-  lease<T>(content: readonly (string | Uint8Array)[], table: string, make: () => Promise<T>): TableLease<T> {
+  lease<T>(content: readonly (string | Uint8Array)[], table: Sql, make: () => Promise<T>): TableLease<T> {
     const hash = content.reduce((soFar, piece) => soFar.update(`${piece.length} `).update(piece), createHash('sha256'));
     const key = hash.digest('base64');
     const entry = this.#entries.get(key) ?? this.#shelve(key, { table, made: make(), holders: 0 }, content);

@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import { Decline } from '../kernels/decline.js';
 import { display } from '../kernels/display.js';
-import { identifier, quote } from '../kernels/sql.js';
+import { distinctSql, duck, identifier, quote, type Sql, sqlName } from '../kernels/sql.js';
 import { at } from '../kernels/value.js';
 import type { Engine } from './engine.js';
 import { catalogOf } from './layout.js';
@@ -64,10 +64,10 @@ class Recorder extends Workspace {
 export async function viewScript(engine: Engine, sources: readonly ViewSource[]): Promise<ViewScript> {
   const recorder = new Recorder(engine, await engine.connect());
   const notes = new Set<string>();
-  const named = (kind: string, name: string, rename: (name: string) => string): string => {
+  const named = (kind: string, name: string, rename: (name: string) => string): Sql => {
     if (rename(name) !== name)
       notes.add(
-        `${kind} ${identifier(name)} is ${identifier(rename(name))} here, since DuckDB would confuse it with another`,
+        `${kind} ${identifier(name).text} is ${identifier(rename(name)).text} here, since DuckDB would confuse it with another`,
       );
     return identifier(rename(name));
   };
@@ -75,7 +75,7 @@ export async function viewScript(engine: Engine, sources: readonly ViewSource[])
     sources.map(({ schema }) => schema),
     [...RESERVED_SCHEMAS, CATALOG],
   );
-  const statements = new Set([`CREATE SCHEMA IF NOT EXISTS ${CATALOG}.public`]);
+  const statements = [duck`CREATE SCHEMA IF NOT EXISTS ${CATALOG}.public`];
 
   for (const { schema, table, columns, manifests } of sources) {
     const tableName = distinctNames(sources.filter((each) => each.schema === schema).map((each) => each.table));
@@ -84,30 +84,30 @@ export async function viewScript(engine: Engine, sources: readonly ViewSource[])
       const leaves = [];
       for (const manifest of manifests) leaves.push(await openLeaf(recorder, manifest, columns));
       const { from, values } = relationOf(columns, leaves).rows;
-      const home = `${CATALOG}.${named('schema', schema, schemaName)}`;
+      const home = duck`${CATALOG}.${named('schema', schema, schemaName)}`;
       // The names are kept out of the select list, where they could hide a stored column.
-      const names = columns.map(({ name }) => named(`in ${identifier(table)}, column`, name, columnName));
+      const names = columns.map(({ name }) => named(`in ${identifier(table).text}, column`, name, columnName));
       const items = columns.map((_, index) => display(at(values, index)));
-      statements.add(`CREATE SCHEMA IF NOT EXISTS ${home}`);
-      statements.add(
-        `CREATE VIEW ${home}.${named('table', table, tableName)} (${names.join(', ')}) AS\nSELECT ${items.join(', ')}\nFROM ${from}`,
+      statements.push(duck`CREATE SCHEMA IF NOT EXISTS ${home}`);
+      statements.push(
+        duck`CREATE VIEW ${home}.${named('table', table, tableName)} (${names}) AS\nSELECT ${items}\nFROM ${from}`,
       );
     } catch (error) {
       if (!(error instanceof Decline)) throw error;
-      notes.add(`${identifier(schema)}.${identifier(table)} is left out: ${error.message}`);
+      notes.add(`${identifier(schema).text}.${identifier(table).text} is left out: ${error.message}`);
     }
   }
   await recorder.close();
 
   const attachments = [...recorder.catalogs].map(
-    ([file, catalog]) => `ATTACH ${quote(join(engine.dataDir, file))} AS ${catalog} (READ_ONLY)`,
+    ([file, catalog]) => duck`ATTACH ${quote(join(engine.dataDir, file))} AS ${sqlName(catalog)} (READ_ONLY)`,
   );
   const all = [
-    `ATTACH ':memory:' AS ${CATALOG}`,
+    duck`ATTACH ':memory:' AS ${CATALOG}`,
     ...attachments,
-    ...statements,
-    `USE ${CATALOG}.public`,
-    "SET TimeZone = 'UTC'",
+    ...distinctSql(statements),
+    duck`USE ${CATALOG}.public`,
+    duck`SET TimeZone = 'UTC'`,
   ];
-  return { sql: all.map((statement) => `${statement};\n`).join(''), notes: [...notes] };
+  return { sql: all.map((statement) => `${statement.text};\n`).join(''), notes: [...notes] };
 }

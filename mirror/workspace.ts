@@ -1,14 +1,15 @@
 // One connection, with the temporary tables, spool files and attached files that one run holds.
 import { rmSync, writeFileSync } from 'node:fs';
-import type { DuckDBConnection } from '@duckdb/node-api';
+import type { DuckDBConnection, DuckDBValue } from '@duckdb/node-api';
 import { Decline } from '../kernels/decline.js';
+import { duck, joinSql, type Sql, sqlName, tableIn } from '../kernels/sql.js';
 import { at, type Encoding, type Rows } from '../kernels/value.js';
 import type { PgType } from '../protocol/type.js';
 import { type CsvSource, csvHeader, loadCsv, storedColumn } from './csv.js';
 import type { Engine, FileLease } from './engine.js';
 
 export class Workspace {
-  readonly #tables: string[] = [];
+  readonly #tables: Sql[] = [];
   readonly #spoolFiles: string[] = [];
   readonly #attached = new Set<string>();
   readonly #leases: Pick<FileLease, 'release'>[] = [];
@@ -22,9 +23,20 @@ export class Workspace {
     return new Workspace(engine, await engine.connect());
   }
 
+  /** Runs statements, with their bound values as parameters. */
+  async run(sql: Sql): Promise<void> {
+    const { text, values } = sql.parameterised();
+    await this.connection.run(text, values.length > 0 ? values : undefined);
+  }
+
+  /** The rows of a query that gives few. */
+  async query(select: Sql): Promise<DuckDBValue[][]> {
+    return (await this.connection.runAndReadAll(select.text)).getRows();
+  }
+
   /** A name for a temporary table, which `release` drops. */
-  tableName(): string {
-    const name = this.engine.freshName('temp.w');
+  tableName(): Sql {
+    const name = sqlName(this.engine.freshName('temp.w'));
     this.#tables.push(name);
     return name;
   }
@@ -57,16 +69,21 @@ export class Workspace {
     }
   }
 
+  /** A table of a generation file, which this attaches. */
+  async tableOf(file: string, table: string): Promise<Sql> {
+    return tableIn(await this.attach(file), table);
+  }
+
   /**
    * A table that other runs with the same `content` share. `create` makes it, with a statement that starts as it is
    * given, unless it is still there. It stays at least until `release`.
    */
   cachedTable<T>(
     content: readonly (string | Uint8Array)[],
-    create: (start: string, table: string) => Promise<T>,
+    create: (start: Sql, table: Sql) => Promise<T>,
   ): Promise<T> {
-    const table = this.engine.freshName('memory.main.k');
-    const lease = this.engine.tempTables.lease(content, table, () => create(`CREATE TABLE ${table}`, table));
+    const table = sqlName(this.engine.freshName('memory.main.k'));
+    const lease = this.engine.tempTables.lease(content, table, () => create(duck`CREATE TABLE ${table}`, table));
     this.#leases.push(lease);
     return lease.made;
   }
@@ -76,8 +93,8 @@ export class Workspace {
     this.#attached.clear();
     for (const lease of this.#leases.splice(0)) lease.release();
     for (const path of this.#spoolFiles.splice(0)) rmSync(path, { force: true });
-    const drops = this.#tables.splice(0).map((name) => `DROP TABLE IF EXISTS ${name}`);
-    if (drops.length > 0) await this.connection.run(drops.join('; '));
+    const drops = this.#tables.splice(0).map((name) => duck`DROP TABLE IF EXISTS ${name}`);
+    if (drops.length > 0) await this.run(joinSql(drops, '; '));
   }
 
   async close(): Promise<void> {
@@ -96,7 +113,7 @@ export function spoolCsv(
   return { files: [path], longestLine: pieces.reduce((most, piece) => Math.max(most, piece.length), 0) };
 }
 
-export function storedRows(from: string, types: readonly PgType[], encodings: readonly Encoding[]): Rows {
+export function storedRows(from: Sql, types: readonly PgType[], encodings: readonly Encoding[]): Rows {
   return { from, values: types.map((type, index) => storedColumn(type, at(encodings, index), index)) };
 }
 
@@ -104,5 +121,5 @@ export function storedRows(from: string, types: readonly PgType[], encodings: re
 export async function ingest(workspace: Workspace, csv: Uint8Array, types: readonly PgType[]): Promise<Rows> {
   const table = workspace.tableName();
   const source = { ...spoolCsv(workspace, [csv], types.length), fromHeap: false, types };
-  return storedRows(table, types, await loadCsv(workspace.connection, `CREATE TEMP TABLE ${table}`, source));
+  return storedRows(table, types, await loadCsv(workspace.connection, duck`CREATE TEMP TABLE ${table}`, source));
 }

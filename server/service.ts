@@ -241,7 +241,7 @@ export class Service {
     };
     const outcome = await this.options.guard.run(fragment.shape, () => runFragment(context, job, this.results));
     const { script } = outcome;
-    const size = [call.request, script.sql, ...call.attachments].reduce((sum, { length }) => sum + length, 0);
+    const size = [call.request, script.sql.text, ...call.attachments].reduce((sum, { length }) => sum + length, 0);
     if (script.repeatable && !request.explain) this.scripts.set(key, script, { size });
     return outcome;
   }

@@ -1,6 +1,7 @@
 // What a generation's sidecar file says of its sidecars.
 import { LRUCache } from 'lru-cache';
 import { z } from 'zod';
+import { duck } from '../kernels/sql.js';
 import type { Manifest } from '../mirror/manifest.js';
 import type { Workspace } from '../mirror/workspace.js';
 import { recipe } from './recipe.js';
@@ -51,10 +52,8 @@ export async function contentsOf(workspace: Workspace, { sidecars }: Manifest): 
   const cached = known.get(sidecars.file);
   if (cached) return cached;
   try {
-    const reader = await workspace.connection.runAndReadAll(
-      `FROM ${await workspace.attach(sidecars.file)}.${CONTENTS_TABLE}`,
-    );
-    const read = contents.parse(JSON.parse(String(reader.getRows()[0]?.[0])));
+    const rows = await workspace.query(duck`FROM ${await workspace.tableOf(sidecars.file, CONTENTS_TABLE)}`);
+    const read = contents.parse(JSON.parse(String(rows[0]?.[0])));
     known.set(sidecars.file, read);
     return read;
   } catch {

@@ -2,22 +2,23 @@
 import { Decline } from '../kernels/decline.js';
 import { markOf } from '../kernels/functions/sketch.js';
 import type { AggregateKernel } from '../kernels/kernel.js';
-import { cast } from '../kernels/sql.js';
+import { cast, columnRef, duck, type Sql } from '../kernels/sql.js';
 import { distinguishable } from '../kernels/storage.js';
 import { mapParts, native, partsOf, type Value } from '../kernels/value.js';
 import { INT8 } from '../protocol/builtins.js';
 import { makeEmitter, type Run } from '../translate/emit/fragment.js';
-import { FromClause, Namer } from '../translate/emit/from-clause.js';
+import { FromClause } from '../translate/emit/from-clause.js';
 import { applyFunctionRange } from '../translate/emit/join.js';
 import { applyMeasure } from '../translate/emit/measure.js';
+import { Namer } from '../translate/emit/namer.js';
 import type { LookupRunner, Scope } from '../translate/emit/scope.js';
 import type { Fragment } from '../translate/fragment.js';
 import type { ColumnId, FunctionPlan, Measure, Scalar } from '../translate/plan.js';
 import { type Aggregated, digestName, INPUT_TABLE, type Input, inputValue, type Recipe, type State } from './recipe.js';
 
 class DigestNamer extends Namer {
-  override column(content?: string): string {
-    return content === undefined ? super.column() : digestName(content);
+  override column(content?: string): Sql {
+    return content === undefined ? super.column() : columnRef(digestName(content));
   }
 }
 
@@ -62,34 +63,36 @@ export class RecipeWriter {
   key(scalar: Scalar): Value {
     const value = this.scope.emitter.scalar(scalar, this.scope);
     // Grouping must not merge what a later function could tell apart.
-    return mapParts(this.kind === 'rollup' ? distinguishable(value) : value, (part) => this.scope.source.name(part));
+    return mapParts(this.kind === 'rollup' ? distinguishable(value) : value, (part) =>
+      this.scope.source.asColumn(part),
+    );
   }
 
   /** Of a timestamp, the start of its day in UTC. It is spelled as date_trunc is, so that a declared key can serve. */
   day(instant: Value): Value {
-    const start = (part: string): string => `date_trunc('day', ${part})`;
+    const start = (part: Sql): Sql => duck`date_trunc('day', ${part})`;
     const zoned = instant.type.name === 'timestamptz';
     return mapParts(instant, (part) => this.scope.source.add(zoned ? cast(start(part), 'TIMESTAMP') : start(part)));
   }
 
   /** Of a key, what a HyperLogLog sketch needs to know. */
   mark(key: Value): Value | undefined {
-    const add = (sql: string): string => this.scope.source.name(sql);
+    const add = (sql: Sql): Sql => this.scope.source.asColumn(sql);
     const sql = markOf(key, add);
     if (sql === undefined) return undefined;
     const name = add(sql);
-    this.marks.add(name);
+    this.marks.add(name.text);
     return native(INT8, name);
   }
 
   /** Has `kernel` register the measure's states. `callOf` gives the aggregate call behind each name that it gets. */
-  measure(measure: Measure, kernel: (callOf: (name: string) => Aggregated) => AggregateKernel): void {
-    const calls = new Map<string, string>();
-    const callOf = (name: string): Aggregated => ({ name, call: calls.get(name) ?? refuse() });
-    const state = (call: string): string => {
-      const name = digestName(call);
+  measure(measure: Measure, kernel: (callOf: (column: Sql) => Aggregated) => AggregateKernel): void {
+    const calls = new Map<string, Sql>();
+    const callOf = ({ text: name }: Sql): Aggregated => ({ name, call: calls.get(name) ?? refuse() });
+    const state = (call: Sql): Sql => {
+      const name = digestName(call.text);
       calls.set(name, call);
-      return name;
+      return columnRef(name);
     };
     applyMeasure({ ...measure, kernel: kernel(callOf) }, this.scope, {
       state,
@@ -98,10 +101,10 @@ export class RecipeWriter {
     });
   }
 
-  recipe(keyNames: readonly string[], allStates: readonly State[]): Recipe {
+  recipe(keyColumns: readonly Sql[], allStates: readonly State[]): Recipe {
     const { kind } = this;
-    const { expansions } = this.scope.source;
-    const keys = [...new Set(keyNames)].sort();
+    const expansions = [...this.scope.source.unnested];
+    const keys = [...new Set(keyColumns.map(({ text }) => text))].sort();
     // A sum counts its terms anyway, and so also serves an average.
     const counts = allStates.flatMap((each): State[] =>
       each.merge === 'sum' ? [{ merge: 'count', value: each.terms }] : [],

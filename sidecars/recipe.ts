@@ -2,20 +2,22 @@
 // what it holds, so a query can use a stored column exactly when it would have written the same SQL itself.
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
+import { columnRef, duck, joinSql, type Sql, sqlName, storedSql } from '../kernels/sql.js';
 import { conform, storedValue } from '../kernels/storage.js';
 import { at, encoding, mapParts, partsOf, type Rows, type Value } from '../kernels/value.js';
 import type { NamedColumn } from '../mirror/leaf.js';
 import { pgType } from '../protocol/type.js';
 
 /** The table that a recipe reads: its inputs, each row's `address`, and its `side`. */
-export const INPUT_TABLE = 'input_rows';
+export const INPUT_TABLE: Sql = sqlName('input_rows');
 
 /** How a row bears on a stored rollup. */
 export const ADDED = 1;
 export const REMOVED = -1;
 
 const name = z.string().regex(/^v\d+$/);
-const aggregated = z.object({ name, call: z.string() });
+const sql = z.string().transform(storedSql);
+const aggregated = z.object({ name, call: sql });
 export type Aggregated = z.infer<typeof aggregated>;
 
 const state = z.discriminatedUnion('merge', [
@@ -40,7 +42,7 @@ export const recipe = z.object({
   /** The items of the arrays and maps that it unnests. */
   expansions: z.array(name),
   /** FROM the input table, with the columns that the keys and states read. */
-  clauses: z.string(),
+  clauses: sql,
   keys: z.array(name),
   states: z.array(state),
   /** Set for a rollup that has the marks of a HyperLogLog sketch as a key. */
@@ -63,7 +65,12 @@ export function digestName(content: string): string {
 /** An input as the recipe's SQL reads it. */
 export function inputValue({ name: column, type, encoding: held }: Input): Value {
   const identity = JSON.stringify([column, type.oid, type.typmod, type.collation?.oid, Object.entries(held).sort()]);
-  return mapParts(storedValue(type, held, 'c'), (part) => digestName(identity + part));
+  return mapParts(storedValue(type, held, 'c'), (part) => columnRef(digestName(identity + part.text)));
+}
+
+/** The columns that hold the recipe's keys. */
+export function keysOf({ keys }: Recipe): readonly Sql[] {
+  return keys.map(columnRef);
 }
 
 export function columnsOf(each: State): readonly Aggregated[] {
@@ -83,7 +90,7 @@ export function conformed({ inputs }: Recipe, columns: readonly NamedColumn[], r
   const values = inputs.flatMap((wanted) => {
     const position = columns.findIndex((column) => column.name === wanted.name);
     const value = rows.values[position];
-    const same = value && inputValue({ ...wanted, type: value.type }).sql === inputValue(wanted).sql;
+    const same = value && inputValue({ ...wanted, type: value.type }).sql.equals(inputValue(wanted).sql);
     return (same && conform(value, wanted.encoding)) || [];
   });
   return values.length === inputs.length ? { from: rows.from, values } : undefined;
@@ -95,13 +102,13 @@ export interface Arm extends Rows {
 }
 
 /** `SELECT items` over what the recipe computes from the arms. */
-export function selectOver({ inputs, clauses }: Recipe, arms: readonly Arm[], items: readonly string[]): string {
+export function selectOver({ inputs, clauses }: Recipe, arms: readonly Arm[], items: readonly Sql[]): Sql {
   const names = inputs.flatMap((each) => partsOf(inputValue(each)));
   const selects = arms.map(({ from, values, side }) => {
-    const parts = values.flatMap(partsOf).map((part, index) => `, ${part} AS ${at(names, index)}`);
-    return `SELECT address, ${side} AS side${parts.join('')} FROM ${from}`;
+    const parts = values.flatMap(partsOf).map((part, index) => duck`, ${part} AS ${at(names, index)}`);
+    return duck`SELECT address, ${side} AS side${joinSql(parts, '')} FROM ${from}`;
   });
-  return `WITH ${INPUT_TABLE} AS (${selects.join(' UNION ALL ')}) SELECT ${items.join(', ')} ${clauses}`;
+  return duck`WITH ${INPUT_TABLE} AS (${joinSql(selects, ' UNION ALL ')}) SELECT ${items} ${clauses}`;
 }
 
 /** The rows as arms of the recipe. The caller knows that they fit it. */

@@ -1,5 +1,6 @@
 // Rewrites a run's fragment to read sidecars in place of tables.
 import { Decline } from '../kernels/decline.js';
+import type { Sql } from '../kernels/sql.js';
 import { partsOf, type Rows, type Value } from '../kernels/value.js';
 import type { OpenLeaf } from '../mirror/leaf.js';
 import { type OpenRelation, rowsIn } from '../mirror/relation.js';
@@ -76,7 +77,7 @@ function rewriteOnto(candidate: CandidateScan, stored: Recipe): ScanRewrite | un
   const hasColumns = [...candidate.inputs.values()].every(({ name }) =>
     stored.inputs.some((input) => input.name === name),
   );
-  const holds = (value: Value): boolean => partsOf(value).every((part) => stored.keys.includes(part));
+  const holds = (value: Value): boolean => partsOf(value).every((part) => stored.keys.includes(part.text));
   // A day stands in under its timestamp's name, so one reading cannot have both. Nor is it needed then.
   const takesDays = (day: Value, instant: Value): boolean => stored.kind === 'rollup' && holds(day) && !holds(instant);
   const takesState = ({ value }: State): boolean => stored.states.some((state) => state.value.name === value.name);
@@ -98,10 +99,10 @@ async function rowsFor(
     const files = Object.assign({}, ...[...leaves.values()].map((built) => built.files));
     return pathRows(workspace, rewrite, relation, ({ part }) => files[part.file]);
   }
-  const tables = new Map<OpenLeaf, string>();
+  const tables = new Map<OpenLeaf, Sql>();
   for (const leaf of leaves.keys()) {
     const { sidecars } = leaf.manifest;
-    if (sidecars) tables.set(leaf, `${await workspace.attach(sidecars.file)}.${recipe.id}`);
+    if (sidecars) tables.set(leaf, await workspace.tableOf(sidecars.file, recipe.id));
   }
   return rollupRows(workspace, {
     ...rewrite,

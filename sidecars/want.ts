@@ -45,7 +45,7 @@ const PATHS: Choice = {
 /** A sidecar gains nothing by holding whole documents. */
 function spares(recipe: Recipe): boolean {
   const documents = recipe.inputs.filter(({ type }) => isJson(type));
-  const copies = documents.some((input) => recipe.keys.includes(inputValue(input).sql));
+  const copies = documents.some((input) => recipe.keys.includes(inputValue(input).sql.text));
   return !copies && (recipe.kind === 'rollup' || documents.length > 0);
 }
 

@@ -1,5 +1,7 @@
 // The SQL is written for each run, from that run's data. Writing it once for everyday data tells the cut
 // whether a fragment can run at all, and how many lookups it takes.
+
+import { type Sql, sqlName } from '../kernels/sql.js';
 import { chooseEncoding, sampleText, storedValue } from '../kernels/storage.js';
 import type { Rows } from '../kernels/value.js';
 import { Zone } from '../kernels/zone.js';
@@ -8,8 +10,10 @@ import type { PgType } from '../protocol/type.js';
 import { emitFragment, type Run } from './emit/fragment.js';
 import type { Fragment } from './fragment.js';
 
+const EVERYDAY: Sql = sqlName('everyday');
+
 function everydayRows(types: readonly PgType[]): Rows {
-  return { from: 'everyday', values: types.map((type) => storedValue(type, chooseEncoding(type, null), 'c')) };
+  return { from: EVERYDAY, values: types.map((type) => storedValue(type, chooseEncoding(type, null), 'c')) };
 }
 
 /** A run on everyday data, which calls `onLookup` in place of PostgreSQL. */
@@ -21,8 +25,8 @@ export function rehearsalOf(fragment: Fragment, forced: boolean, onLookup?: (loo
     parameters: fragment.parameters.map((id) => types.get(id)).map((type) => (type ? sampleText(type) : null)),
     tables: fragment.tables.map((table) => everydayRows(table.types)),
     lookupRunner: {
-      materialise: () => 'everyday',
-      collectInputs: () => 'everyday',
+      materialise: () => EVERYDAY,
+      collectInputs: () => EVERYDAY,
       texts: () => [],
       ask(lookup, _inputs, answerTypes): Rows {
         onLookup?.(lookup);

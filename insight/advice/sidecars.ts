@@ -1,9 +1,11 @@
 // Whether a rollup, a sketch or path columns would take the place of a scan.
+
+import { duck } from '../../kernels/sql.js';
 import { type OpenRelation, rowsIn } from '../../mirror/relation.js';
 import type { Check, Declared, Finding } from '../../protocol/advice.js';
 import type { CandidateScan, ScanRewrite } from '../../sidecars/candidate.js';
 import { contentsOf } from '../../sidecars/contents.js';
-import type { Recipe } from '../../sidecars/recipe.js';
+import { keysOf, type Recipe } from '../../sidecars/recipe.js';
 import { covers } from '../../sidecars/use.js';
 import { rewritesFor } from '../../sidecars/want.js';
 import { declarationOf } from './declaration.js';
@@ -56,9 +58,9 @@ async function exists({ workspace }: Situation, { leaves }: OpenRelation, recipe
 
 /** The share of the scan's time that the sidecar would save. It also shows that no row makes its recipe fail. */
 async function gainOf(situation: Situation, relation: OpenRelation, recipe: Recipe): Promise<number> {
-  const keys = recipe.keys.length > 0 ? `approx_count_distinct(hash(${recipe.keys.join(', ')}))` : '1';
-  const states = recipe.states.map(({ value }) => `${value.call} IS NULL`);
-  const [rows = 0, groups = 0] = await measureRecipe(situation, relation, recipe, ['count(*)', keys, ...states]);
+  const keys = recipe.keys.length > 0 ? duck`approx_count_distinct(hash(${keysOf(recipe)}))` : duck`1`;
+  const states = recipe.states.map(({ value }) => duck`${value.call} IS NULL`);
+  const [rows = 0, groups = 0] = await measureRecipe(situation, relation, recipe, [duck`count(*)`, keys, ...states]);
   if (recipe.kind === 'paths') return PARSING_SHARE;
   const needed = groups * (recipe.sketch ? FEWEST_ROWS_PER_MARK : FEWEST_ROWS_PER_GROUP);
   if (needed <= rows) return 1 - groups / rows;

@@ -1,5 +1,6 @@
 // What the checks of a fragment work from.
 import { basename, dirname } from 'node:path';
+import type { Sql } from '../../kernels/sql.js';
 import { at } from '../../kernels/value.js';
 import type { OpenPart } from '../../mirror/leaf.js';
 import { partsIn, total } from '../../mirror/manifest.js';
@@ -27,7 +28,7 @@ export interface Situation extends Pick<Rewritten, 'used' | 'scanned'> {
   /** Rows are hidden from whoever asks, so no answer may depend on the data. */
   readonly guarded: boolean;
   /** Runs a statement of DuckDB's. */
-  query(sql: string): Promise<readonly (readonly unknown[])[]>;
+  query(sql: Sql): Promise<readonly (readonly unknown[])[]>;
 }
 
 /** Thrown by a check, with the reason why it cannot tell. */
@@ -60,7 +61,7 @@ export function sampleOf(situation: Situation, { leaves }: OpenRelation): OpenPa
 }
 
 /** The numbers of a statement's one row. */
-export async function measure(situation: Situation, sql: string): Promise<readonly number[]> {
+export async function measure(situation: Situation, sql: Sql): Promise<readonly number[]> {
   const rows = await situation.query(sql).catch(() => {
     throw new CannotAssess('an expression of the query fails on some of the rows');
   });
@@ -72,7 +73,7 @@ export function measureRecipe(
   situation: Situation,
   relation: OpenRelation,
   recipe: Recipe,
-  aggregates: readonly string[],
+  aggregates: readonly Sql[],
 ): Promise<readonly number[]> {
   const arms = armsOf(recipe, relation.columns, [sampleOf(situation, relation).stored], ADDED);
   return measure(situation, selectOver(recipe, arms, aggregates));

@@ -1,4 +1,6 @@
 // Whether a sort key would let a filter skip most of a mirror.
+
+import { duck, joinSql } from '../../kernels/sql.js';
 import { COMPARISONS } from '../../kernels/table.js';
 import { at } from '../../kernels/value.js';
 import type { Finding } from '../../protocol/advice.js';
@@ -59,7 +61,7 @@ async function shareKept(
   const tests = unlessDeclined(() => bounds.map(({ condition }) => writer.key(condition).sql));
   if (!tests) return undefined;
   if (situation.sampled) return 0;
-  const share = `count(*) FILTER (WHERE ${tests.join(' AND ')}) / count(*)`;
+  const share = duck`count(*) FILTER (WHERE ${joinSql(tests, ' AND ')}) / count(*)`;
   return at(await measureRecipe(situation, candidate.relation, writer.recipe(tests, []), [share]), 0);
 }
 
@@ -71,7 +73,7 @@ async function isScattered(situation: Situation, { relation }: CandidateScan, na
   );
   const [overlap = 0] = await measure(
     situation,
-    `WITH groups AS (SELECT rowid // ${ROW_GROUP} AS n, min(${sql}) AS low, max(${sql}) AS high FROM ${from} GROUP BY 1)
+    duck`WITH groups AS (SELECT rowid // ${ROW_GROUP} AS n, min(${sql}) AS low, max(${sql}) AS high FROM ${from} GROUP BY 1)
      SELECT avg((a.low < b.high AND b.low < a.high)::INT) FROM groups a, groups b WHERE a.n <> b.n`,
   );
   return overlap > SCATTERED;

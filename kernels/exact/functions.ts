@@ -1,4 +1,6 @@
 // Functions that the engine adds to DuckDB. They run on the event loop, so they are for groups rather than rows.
+
+import { duck, type Sql } from '../sql.js';
 import { add, divide, format, multiply, type Numeric, parse, round, squareRoot, variance, ZERO } from './numeric.js';
 import { estimateDistinct } from './sketch.js';
 
@@ -19,6 +21,6 @@ export const ENGINE_FUNCTIONS = {
   sketch_estimate: (filled, weight) => String(estimateDistinct(Number(filled), Number(weight))),
 } as const satisfies Record<string, EngineFunction>;
 
-export function callEngine(name: keyof typeof ENGINE_FUNCTIONS, ...texts: readonly string[]): string {
-  return `${name}(${texts.join(', ')})`;
+export function callEngine(name: keyof typeof ENGINE_FUNCTIONS, ...texts: readonly Sql[]): Sql {
+  return duck`${name}(${texts})`;
 }

@@ -1,6 +1,6 @@
 // Aggregates that DuckDB computes as PostgreSQL does: counts, extremes, and those of booleans and bits.
 import { type AggregateKernel, type Family, forEach } from '../kernel.js';
-import { cast, raiseIf } from '../sql.js';
+import { cast, duck, quote, raiseIf } from '../sql.js';
 import { fromParts, mapParts, native, partsOf, TEXT } from '../value.js';
 import { INTEGERS } from './integer.js';
 
@@ -8,11 +8,11 @@ function extreme(name: 'min' | 'max'): AggregateKernel {
   return (site, argument) => {
     const value = { ...argument, type: site.type };
     const key = site.key(argument, 'order');
-    if (key === value.sql && value.rest.length === 0) return mapParts(value, (sql) => site.state(name, sql));
+    if (key.equals(value.sql) && value.rest.length === 0) return mapParts(value, (sql) => site.state(name, sql));
     // Named fields, since a rollup stores this state in a table.
-    const fields = partsOf(value).map((part, index) => `p${index} := ${part}`);
-    const best = site.state(`arg_${name}`, `struct_pack(${fields.join(', ')})`, key);
-    return mapParts(value, (_, index) => `struct_extract(${best}, 'p${index}')`);
+    const fields = partsOf(value).map((part, index) => duck`p${index} := ${part}`);
+    const best = site.state(`arg_${name}`, duck`struct_pack(${fields})`, key);
+    return mapParts(value, (_, index) => duck`struct_extract(${best}, ${quote(`p${index}`)})`);
   };
 }
 
@@ -23,9 +23,10 @@ function plain(name: string): AggregateKernel {
 /** PostgreSQL refuses strings of unlike lengths, and DuckDB has no empty one. */
 function overBits(name: string): AggregateKernel {
   return (site, value) => {
-    const [shortest, longest] = ['min', 'max'].map((extremum) => site.state(extremum, `strlen(${value.sql})`));
+    const length = duck`strlen(${value.sql})`;
+    const [shortest, longest] = [site.state('min', length), site.state('max', length)];
     const bits = cast(site.state(name, cast(value.sql, 'BIT')), 'VARCHAR');
-    return fromParts(site.type, TEXT, [raiseIf(`${shortest} = 0 OR ${shortest} < ${longest}`, bits)]);
+    return fromParts(site.type, TEXT, [raiseIf(duck`${shortest} = 0 OR ${shortest} < ${longest}`, bits)]);
   };
 }
 
@@ -37,7 +38,7 @@ const ORDERED_TYPES = [
 
 export const aggregate: Family = {
   aggregates: {
-    'count()': (site) => native(site.type, site.state('count', '*')),
+    'count()': (site) => native(site.type, site.state('count', duck`*`)),
     'count(any)': (site, value) => native(site.type, site.state('count', value.sql)),
     'bool_and(bool)': plain('bool_and'),
     'every(bool)': plain('bool_and'),

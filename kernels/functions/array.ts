@@ -9,10 +9,10 @@ import {
   spelledSharing,
   type TableKernel,
 } from '../kernel.js';
-import { cast, raiseIf } from '../sql.js';
-import { keyOf, partTypes, unify } from '../storage.js';
+import { cast, duck, raiseIf, type Sql } from '../sql.js';
+import { keyOf, nativeType, unify } from '../storage.js';
 import { itemValue } from '../types/array.js';
-import { at, NATIVE, native } from '../value.js';
+import { at, native } from '../value.js';
 
 /** For a function that compares the elements of its first argument. */
 function comparing(kernel: ScalarKernel): ScalarKernel {
@@ -20,21 +20,21 @@ function comparing(kernel: ScalarKernel): ScalarKernel {
 }
 
 // DuckDB skips the NULLs among the wanted elements, where PostgreSQL fails to find them.
-function holdsAll(list: string, wanted: string): string {
-  return `CASE WHEN ${list} IS NOT NULL THEN list_has_all(${list}, ${wanted}) AND list_count(${wanted}) = len(${wanted}) END`;
+function holdsAll(list: Sql, wanted: Sql): Sql {
+  return duck`CASE WHEN ${list} IS NOT NULL THEN list_has_all(${list}, ${wanted}) AND list_count(${wanted}) = len(${wanted}) END`;
 }
 
 const subscript: ScalarKernel = (site, list, ...indexes) => {
   if (indexes.length !== 1 || !allNative([list, ...indexes])) return undefined;
   const index = site.share(at(indexes, 0).sql);
-  return itemValue(site.type, `list_extract(${list.sql}, CASE WHEN ${index} >= 1 THEN ${index} END)`);
+  return itemValue(site.type, duck`list_extract(${list.sql}, CASE WHEN ${index} >= 1 THEN ${index} END)`);
 };
 
 const construct: ScalarKernel = (site, ...elements) =>
-  elements.length === 0 ? undefined : arrayOf(site.type, `[${unify(elements).map(arrayItem).join(', ')}]`);
+  elements.length === 0 ? undefined : arrayOf(site.type, duck`[${unify(elements).map(arrayItem)}]`);
 
 const length = spelled((list, dimension) =>
-  cast(`CASE WHEN ${dimension} = 1 THEN nullif(len(${list}), 0) END`, 'INTEGER'),
+  cast(duck`CASE WHEN ${dimension} = 1 THEN nullif(len(${list}), 0) END`, 'INTEGER'),
 );
 
 const unnest: TableKernel = (site, list) =>
@@ -44,14 +44,15 @@ const unnest: TableKernel = (site, list) =>
 const LONGEST_SERIES = { constant: 2_000_000, varying: 10_000 };
 
 const series: TableKernel = (site, ...args) => {
-  const [start, stop, step = '1'] = args.map(({ sql }) => site.share(sql));
+  const shared = args.map(({ sql }) => site.share(sql));
+  const [start, stop, step] = [at(shared, 0), at(shared, 1), shared[2] ?? duck`1`];
   const longest = LONGEST_SERIES[args.every(({ constant }) => constant !== undefined) ? 'constant' : 'varying'];
-  const unfit = `${step} = 0 OR (${stop}::HUGEINT - ${start}) // nullif(${step}, 0) > ${longest}`;
+  const unfit = duck`${step} = 0 OR (${stop}::HUGEINT - ${start}) // nullif(${step}, 0) > ${longest}`;
   const { type } = at(site.columns, 0);
   return {
     // Inside the call, since DuckDB would build a constant list ahead of a guard around it.
-    list: `generate_series(${start}, ${raiseIf(unfit, String(stop))}, ${step})`,
-    columns: (item) => [native(type, cast(item, at(partTypes(type, NATIVE), 0)))],
+    list: duck`generate_series(${start}, ${raiseIf(unfit, stop)}, ${step})`,
+    columns: (item) => [native(type, cast(item, nativeType(type)))],
   };
 };
 
@@ -59,12 +60,12 @@ export const array: Family = {
   scalars: {
     ARRAY: construct,
     'anyarray[]': subscript,
-    'cardinality(anyarray)': spelled((list) => cast(`len(${list})`, 'INTEGER')),
+    'cardinality(anyarray)': spelled((list) => cast(duck`len(${list})`, 'INTEGER')),
     'array_length(anyarray,int4)': length,
     'array_upper(anyarray,int4)': length,
     'arraycontains(anyarray,anyarray)': comparing(spelledSharing(holdsAll)),
     'arraycontained(anyarray,anyarray)': comparing(spelledSharing((a, b) => holdsAll(b, a))),
-    'arrayoverlap(anyarray,anyarray)': comparing(spelled((a, b) => `list_has_any(${a}, ${b})`)),
+    'arrayoverlap(anyarray,anyarray)': comparing(spelled((a, b) => duck`list_has_any(${a}, ${b})`)),
   },
   comparisons: comparisons('array_*(anyarray,anyarray)'),
   tables: {

@@ -10,7 +10,7 @@ import {
   spelled,
   spelledSharing,
 } from '../kernel.js';
-import { cast, raiseIf } from '../sql.js';
+import { cast, duck, joinSql, raiseIf, type Sql, sqlName } from '../sql.js';
 import { native } from '../value.js';
 import { convert, INTEGERS } from './integer.js';
 import { everyday } from './number-casts.js';
@@ -19,7 +19,7 @@ export const FLOATS = ['float4', 'float8'] as const;
 const PAIRS = FLOATS.flatMap((a) => FLOATS.map((b) => [a, b, a === b ? a : `${a}${b.slice(-1)}`] as const));
 
 /** `fails` is given the result and then the arguments. */
-function checked(spell: (...args: string[]) => string, fails: (...sqls: string[]) => string): ScalarKernel {
+function checked(spell: (...args: Sql[]) => Sql, fails: (...sqls: Sql[]) => Sql): ScalarKernel {
   return (site, ...args) => {
     if (!allNative(args)) return undefined;
     const sqls = args.map((arg) => site.share(arg.sql));
@@ -28,37 +28,37 @@ function checked(spell: (...args: string[]) => string, fails: (...sqls: string[]
   };
 }
 
-function overflows(result: string, ...args: string[]): string {
-  return [`isinf(${result})`, ...args.map((arg) => `isfinite(${arg})`)].join(' AND ');
+function overflows(result: Sql, ...args: Sql[]): Sql {
+  return joinSql([duck`isinf(${result})`, ...args.map((arg) => duck`isfinite(${arg})`)], ' AND ');
 }
 
-function leavesRange(result: string, ...args: string[]): string {
-  return `${overflows(result, ...args)} OR ${[`${result} = 0`, ...args.map((arg) => `${arg} <> 0`)].join(' AND ')}`;
+function leavesRange(result: Sql, ...args: Sql[]): Sql {
+  return duck`${overflows(result, ...args)} OR ${joinSql([duck`${result} = 0`, ...args.map((arg) => duck`${arg} <> 0`)], ' AND ')}`;
 }
 
-const add = checked((a, b) => `(${a} + ${b})`, overflows);
-const subtract = checked((a, b) => `(${a} - ${b})`, overflows);
-const multiply = checked((a, b) => `(${a} * ${b})`, leavesRange);
+const add = checked((a, b) => duck`(${a} + ${b})`, overflows);
+const subtract = checked((a, b) => duck`(${a} - ${b})`, overflows);
+const multiply = checked((a, b) => duck`(${a} * ${b})`, leavesRange);
 const divide = checked(
-  (a, b) => `(${a} / ${b})`,
+  (a, b) => duck`(${a} / ${b})`,
   (result, a, b) =>
-    `${b} = 0 AND NOT isnan(${a}) OR ${overflows(result, a)} OR ${result} = 0 AND ${a} <> 0 AND isfinite(${b})`,
+    duck`${b} = 0 AND NOT isnan(${a}) OR ${overflows(result, a)} OR ${result} = 0 AND ${a} <> 0 AND isfinite(${b})`,
 );
 
 /** Near the smallest DOUBLE, the C library decides what counts as underflow. */
-function exponential(name: string, mayBeZero: (base: string) => string): ScalarKernel {
+function exponential(name: string, mayBeZero: (base: Sql) => Sql): ScalarKernel {
   return everyday(
     checked(
-      (...args) => `${name}(${args.join(', ')})`,
-      (result, base) => `NOT isfinite(${result}) OR abs(${result}) < 1e-307 AND NOT ${mayBeZero(base)}`,
+      (...args) => duck`${sqlName(name)}(${args})`,
+      (result, base) => duck`NOT isfinite(${result}) OR abs(${result}) < 1e-307 AND NOT ${mayBeZero(base)}`,
     ),
   );
 }
 
-const power = exponential('pow', (base) => `(${base} = 0)`);
+const power = exponential('pow', (base) => duck`(${base} = 0)`);
 
-function within(name: string, outside: string): ScalarKernel {
-  return spelledSharing((a) => raiseIf(`${a} ${outside}`, `${name}(${a})`));
+function within(name: string, outside: '< 0' | '<= 0'): ScalarKernel {
+  return spelledSharing((a) => raiseIf(duck`${a} ${outside}`, duck`${sqlName(name)}(${a})`));
 }
 
 const widthBucket: ScalarKernel = (site, value, low, high, count) => {
@@ -67,9 +67,9 @@ const widthBucket: ScalarKernel = (site, value, low, high, count) => {
   );
   if (!(from < to && buckets > 0 && buckets < 2 ** 30 && Number.isFinite((to - from) * buckets))) return undefined;
   const x = site.share(value.sql);
-  const inside = cast(`trunc(${count.sql} * (${x} - ${low.sql}) / (${high.sql} - ${low.sql}) + 1)`, 'INTEGER');
-  const bucket = `CASE WHEN ${x} < ${low.sql} THEN 0 WHEN ${x} >= ${high.sql} THEN ${buckets + 1} ELSE ${inside} END`;
-  return native(site.type, raiseIf(`isnan(${x})`, bucket));
+  const inside = cast(duck`trunc(${count.sql} * (${x} - ${low.sql}) / (${high.sql} - ${low.sql}) + 1)`, 'INTEGER');
+  const bucket = duck`CASE WHEN ${x} < ${low.sql} THEN 0 WHEN ${x} >= ${high.sql} THEN ${buckets + 1} ELSE ${inside} END`;
+  return native(site.type, raiseIf(duck`isnan(${x})`, bucket));
 };
 
 const asDoubles: Comparison['align'] = (_site, a, b) => [
@@ -87,23 +87,23 @@ export const float: Family = {
     })),
     ...forEach(FLOATS, (type) => ({
       [`${type}up(${type})`]: retype,
-      [`${type}um(${type})`]: spelled((a) => `(-${a})`),
-      ...forEach([`${type}abs`, 'abs'], (name) => ({ [`${name}(${type})`]: spelled((a) => `abs(${a})`) })),
+      [`${type}um(${type})`]: spelled((a) => duck`(-${a})`),
+      ...forEach([`${type}abs`, 'abs'], (name) => ({ [`${name}(${type})`]: spelled((a) => duck`abs(${a})`) })),
       ...forEach(INTEGERS, (whole) => ({ [`${type}(${whole})`]: convert, [`${whole}(${type})`]: convert })),
     })),
     'float8(float4)': convert,
     'float4(float8)': checked((a) => cast(a, 'FLOAT'), leavesRange),
-    'round(float8)': spelled((a) => `round_even(${a}, 0)`),
+    'round(float8)': spelled((a) => duck`round_even(${a}, 0)`),
     ...forEach(['trunc', 'ceil', 'ceiling', 'floor', 'cbrt'], (name) => ({
-      [`${name}(float8)`]: spelled((a) => `${name}(${a})`),
+      [`${name}(float8)`]: spelled((a) => duck`${sqlName(name)}(${a})`),
     })),
-    'sign(float8)': spelled((a) => cast(`sign(${a})`, 'DOUBLE')),
+    'sign(float8)': spelled((a) => cast(duck`sign(${a})`, 'DOUBLE')),
     'sqrt(float8)': within('sqrt', '< 0'),
     'dsqrt(float8)': within('sqrt', '< 0'),
     'ln(float8)': within('ln', '<= 0'),
     'log(float8)': within('log10', '<= 0'),
     'log10(float8)': within('log10', '<= 0'),
-    'exp(float8)': exponential('exp', () => 'false'),
+    'exp(float8)': exponential('exp', () => duck`false`),
     ...forEach(['power', 'pow', 'dpow'], (name) => ({ [`${name}(float8,float8)`]: power })),
     'width_bucket(float8,float8,float8,int4)': widthBucket,
   },

@@ -1,5 +1,7 @@
 // `@>` with a constant, unrolled into tests of the members that the constant names.
-import { bind, quote } from '../sql.js';
+
+import { evalOnce } from '../lambdas.js';
+import { duck, quote, type Sql, sqlName } from '../sql.js';
 import { jsonbKey, minify, tagConstant } from '../types/jsonb.js';
 import { elementsOf, isArray, isObject, memberAt } from './jsonb-members.js';
 
@@ -11,38 +13,38 @@ function depthOf(pattern: unknown): number {
   return typeof pattern === 'object' && pattern !== null ? 1 + Math.max(0, ...Object.values(pattern).map(depthOf)) : 0;
 }
 
-function equals(json: string, scalar: unknown): string {
+function equals(json: Sql, scalar: unknown): Sql {
   const wanted = minify(quote(JSON.stringify(scalar)));
   const isNumber = typeof scalar === 'number' || (typeof scalar === 'string' && scalar.startsWith('\0'));
-  return isNumber ? `(${jsonbKey(json)} = ${jsonbKey(wanted)})` : `(${json} = ${wanted})`;
+  return isNumber ? duck`(${jsonbKey(json)} = ${jsonbKey(wanted)})` : duck`(${json} = ${wanted})`;
 }
 
 /** True, or else false or NULL. */
-function matches(json: string, pattern: unknown, depth: number): string {
+function matches(json: Sql, pattern: unknown, depth: number): Sql {
   if (typeof pattern !== 'object' || pattern === null) return equals(json, pattern);
-  return bind(json, `part${depth}`, (part) => {
-    const item = `item${depth}`;
+  return evalOnce(json, `part${depth}`, (part) => {
+    const item = sqlName(`item${depth}`);
     const tests = Array.isArray(pattern)
       ? pattern.map((wanted) => {
-          const results = `list_transform(${elementsOf(part)}, lambda ${item}: ${matches(item, wanted, depth + 1)})`;
-          return `list_contains(${results}, true)`;
+          const results = duck`list_transform(${elementsOf(part)}, lambda ${item}: ${matches(item, wanted, depth + 1)})`;
+          return duck`list_contains(${results}, true)`;
         })
       : Object.entries(pattern).map(([key, wanted]) => matches(memberAt(part, key), wanted, depth + 1));
     const shape = (Array.isArray(pattern) ? isArray : isObject)(part);
     // Each test parses the document, so none should run after one has failed.
-    return tests.reduceRight((rest, test) => `CASE WHEN ${test} THEN ${rest} END`, shape);
+    return tests.reduceRight((rest, test) => duck`CASE WHEN ${test} THEN ${rest} END`, shape);
   });
 }
 
-export function containsConstant(json: string, constant: string): string | undefined {
+export function containsConstant(json: Sql, constant: string): Sql | undefined {
   if (constant.length > LONGEST_PATTERN) return undefined;
   const pattern: unknown = JSON.parse(tagConstant(constant));
   const depth = depthOf(pattern);
   if (depth > DEEPEST_PATTERN) return undefined;
-  return bind(json, 'whole', (whole) => {
+  return evalOnce(json, 'whole', (whole) => {
     const direct = matches(whole, pattern, 0);
     // Only at the top does an array contain a bare scalar.
-    const test = depth === 0 ? `(${direct} OR ${matches(whole, [pattern], 0)})` : direct;
-    return `CASE WHEN ${whole} IS NOT NULL THEN ${test} IS TRUE END`;
+    const test = depth === 0 ? duck`(${direct} OR ${matches(whole, [pattern], 0)})` : direct;
+    return duck`CASE WHEN ${whole} IS NOT NULL THEN ${test} IS TRUE END`;
   });
 }

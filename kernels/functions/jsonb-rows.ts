@@ -2,7 +2,7 @@
 import { INT4, STRING } from '../../protocol/builtins.js';
 import type { PgType } from '../../protocol/type.js';
 import { allNative, type Expansion, type Family, inLambda, type TableKernel, type TableSite } from '../kernel.js';
-import { cast, quote, raiseIf } from '../sql.js';
+import { cast, duck, joinSql, quote, raiseIf, type Sql, sqlName } from '../sql.js';
 import { literal } from '../storage.js';
 import { mayBeNested, memberText, scalarText } from '../types/jsonb.js';
 import { TYPMOD_HEADER } from '../types/text.js';
@@ -11,19 +11,19 @@ import { elementsOf, isArray, isObject } from './jsonb-members.js';
 
 /** Expands a document of the right shape, and raises for any other. */
 function expanding(
-  hasShape: (json: string) => string,
-  expand: (site: TableSite, json: string) => Expansion | undefined,
+  hasShape: (json: Sql) => Sql,
+  expand: (site: TableSite, json: Sql) => Expansion | undefined,
 ): TableKernel {
   return (site, document) => {
     if (!allNative([document])) return undefined;
     const json = site.share(document.sql);
     const expansion = expand(site, json);
-    return expansion && { ...expansion, list: raiseIf(`NOT ${hasShape(json)}`, expansion.list) };
+    return expansion && { ...expansion, list: raiseIf(duck`NOT ${hasShape(json)}`, expansion.list) };
   };
 }
 
 /** A member as a column of type jsonb or text. */
-function memberAs(type: PgType, json: string): Value {
+function memberAs(type: PgType, json: Sql): Value {
   return native(type, type.name === 'jsonb' ? json : memberText(json));
 }
 
@@ -33,20 +33,20 @@ const elements = expanding(isArray, ({ columns }, json) => ({
 }));
 
 const keys = expanding(isObject, ({ columns }, json) => ({
-  list: `json_keys(${json})`,
+  list: duck`json_keys(${json})`,
   columns: (item) => [native(at(columns, 0).type, item)],
 }));
 
 const each = expanding(isObject, ({ columns }, json) => ({
-  list: `list_zip(json_keys(${json}), ${cast(`json_extract(${json}, '$.*')`, 'VARCHAR[]')})`,
-  columns: (item) => [native(at(columns, 0).type, `${item}[1]`), memberAs(at(columns, 1).type, `${item}[2]`)],
+  list: duck`list_zip(json_keys(${json}), ${cast(duck`json_extract(${json}, '$.*')`, 'VARCHAR[]')})`,
+  columns: (item) => [native(at(columns, 0).type, duck`${item}[1]`), memberAs(at(columns, 1).type, duck`${item}[2]`)],
 }));
 
 /** What the type's input function makes of a member's text. */
-function converted(site: TableSite, type: PgType, text: string): Value | undefined {
+function converted(site: TableSite, type: PgType, text: Sql): Value | undefined {
   const { name, typmod = -1 } = type;
   if (name === 'jsonb' || name === 'text' || (name === 'varchar' && typmod < 0)) return native(type, text);
-  if (name === 'varchar') return native(type, raiseIf(`length(${text}) > ${typmod - TYPMOD_HEADER}`, text));
+  if (name === 'varchar') return native(type, raiseIf(duck`length(${text}) > ${typmod - TYPMOD_HEADER}`, text));
   // These are built from the member itself and not from its text.
   if (name === 'json' || type.element || type.local) return undefined;
   const value = site.call('CAST VIA TEXT', inLambda(site, { ...type, typmod: undefined }), [native(STRING, text)]);
@@ -55,21 +55,20 @@ function converted(site: TableSite, type: PgType, text: string): Value | undefin
 }
 
 /** A list with a row for each element, of the members that the columns name: as text, unless the column is a jsonb. */
-function memberRows({ columns, share }: TableSite, json: string): string {
-  const read = (typeOf: (type: PgType) => string): string => {
+function memberRows({ columns, share }: TableSite, json: Sql): Sql {
+  const read = (typeOf: (type: PgType) => string): Sql => {
     const shape = [Object.fromEntries(columns.map(({ name, type }) => [name, typeOf(type)]))];
-    return `json_transform(${json}, ${quote(JSON.stringify(shape))})`;
+    return duck`json_transform(${json}, ${quote(JSON.stringify(shape))})`;
   };
   const members = columns.map(({ name, type }) => ({
     type,
     isText: type.name !== 'jsonb',
-    sql: cast(`struct_extract(record, ${quote(name)})`, 'VARCHAR'),
+    sql: cast(duck`struct_extract(record, ${quote(name)})`, 'VARCHAR'),
   }));
-  const rowsOf = (list: string, items: readonly string[]): string =>
-    `list_transform(${list}, lambda record: row(${items.join(', ')}))`;
+  const rowsOf = (list: Sql, items: readonly Sql[]): Sql => duck`list_transform(${list}, lambda record: row(${items}))`;
 
   const found = share(
-    `CASE WHEN ${isArray(json)} THEN ${read(({ name }) => (name === 'jsonb' ? 'JSON' : 'VARCHAR'))} END`,
+    duck`CASE WHEN ${isArray(json)} THEN ${read(({ name }) => (name === 'jsonb' ? 'JSON' : 'VARCHAR'))} END`,
   );
   const quick = rowsOf(
     found,
@@ -77,29 +76,32 @@ function memberRows({ columns, share }: TableSite, json: string): string {
   );
   // An element that is no object gives NULL for every member.
   const doubts = [
-    `coalesce(${members.map(({ sql }) => sql).join(', ')}) IS NULL`,
+    duck`coalesce(${members.map(({ sql }) => sql)}) IS NULL`,
     ...members.flatMap(({ isText, sql }) => (isText ? [mayBeNested(sql)] : [])),
   ];
-  const strays = `list_contains(list_transform(${elementsOf(json)}, lambda item: ${isObject('item')}), false)`;
+  const strays = duck`list_contains(list_transform(${elementsOf(json)}, lambda item: ${isObject(sqlName('item'))}), false)`;
   const careful = rowsOf(
     read(() => 'JSON'),
     members.map(({ type, sql }) => memberAs(type, sql).sql),
   );
-  const doubtful = `list_contains(list_transform(${found}, lambda record: ${doubts.join(' OR ')}), true)`;
-  return `CASE WHEN ${doubtful} THEN ${raiseIf(strays, careful)} ELSE ${quick} END`;
+  const doubtful = duck`list_contains(list_transform(${found}, lambda record: ${joinSql(doubts, ' OR ')}), true)`;
+  return duck`CASE WHEN ${doubtful} THEN ${raiseIf(strays, careful)} ELSE ${quick} END`;
 }
 
 /** Converts every column while it makes the list, because PostgreSQL also raises for one that is never read. */
-function records(site: TableSite, json: string): Expansion | undefined {
+function records(site: TableSite, json: Sql): Expansion | undefined {
   const { columns } = site;
-  const values = columns.flatMap(({ type }, index) => converted(site, type, `texts[${index + 1}]`) ?? []);
+  const values = columns.flatMap(({ type }, index) => converted(site, type, duck`texts[${index + 1}]`) ?? []);
   // DuckDB's field names ignore letter case.
   const names = new Set(columns.map(({ name }) => name.toLowerCase()));
   if (values.length < columns.length || names.size < columns.length) return undefined;
   const parts = values.flatMap(partsOf);
   return {
-    list: `list_transform(${memberRows(site, json)}, lambda texts: row(${parts.join(', ')}))`,
-    columns: (item) => values.map((value) => mapParts(value, (part) => `${item}[${parts.indexOf(part) + 1}]`)),
+    list: duck`list_transform(${memberRows(site, json)}, lambda texts: row(${parts}))`,
+    columns: (item) =>
+      values.map((value) =>
+        mapParts(value, (part) => duck`${item}[${parts.findIndex((each) => each.equals(part)) + 1}]`),
+      ),
   };
 }
 
@@ -113,7 +115,7 @@ export const jsonbRows: Family = {
     'jsonb_to_recordset(jsonb)': expanding(isArray, records),
     // It returns no set, so a NULL document still gives a row.
     'jsonb_to_record(jsonb)': expanding(isObject, (site, json) =>
-      records(site, `('[' || coalesce(${json}, '{}') || ']')`),
+      records(site, duck`('[' || coalesce(${json}, '{}') || ']')`),
     ),
   },
 };

@@ -1,10 +1,11 @@
 import { arrayElements } from '../array-text.js';
 import { jsonbOf, jsonText } from '../collect.js';
 import { allNative, type Family, forEach, type ScalarKernel, spelled, spelledSharing } from '../kernel.js';
-import { bind, cast, closingOver, raiseIf } from '../sql.js';
-import { nullOf, partTypes } from '../storage.js';
+import { evalOnce, hoistSubqueries } from '../lambdas.js';
+import { cast, duck, raiseIf, type Sql } from '../sql.js';
+import { nativeType, nullOf } from '../storage.js';
 import { jsonbText, memberText } from '../types/jsonb.js';
-import { at, mapParts, NATIVE, native, type Value } from '../value.js';
+import { mapParts, native, type Value } from '../value.js';
 import { containsConstant } from './jsonb-contains.js';
 import {
   elementAt,
@@ -38,8 +39,8 @@ const element = onDocument((site, document, { constant }) => {
   const position = Number(constant);
   if (position !== 0 && position !== -1) return native(site.type, elementAt(document.sql, position));
   // PostgreSQL stores a scalar as an array of one, and this operator does not tell them apart.
-  const first = (json: string): string => `if(${isScalar(json)}, ${json}, ${elementAt(json, position)})`;
-  return native(site.type, bind(document.sql, 'parent', first));
+  const first = (json: Sql): Sql => duck`if(${isScalar(json)}, ${json}, ${elementAt(json, position)})`;
+  return native(site.type, evalOnce(document.sql, 'parent', first));
 });
 
 function along(type: Value['type'], document: Value, steps: readonly (string | null | undefined)[]): Value | undefined {
@@ -79,40 +80,40 @@ const contains = onDocument((site, document, { constant }) => {
 });
 
 /** A spelling that mentions the document several times. */
-function inspecting(spell: (json: string) => string): ScalarKernel {
-  return spelled((json) => bind(json, 'inspected', spell));
+function inspecting(spell: (json: Sql) => Sql): ScalarKernel {
+  return spelled((json) => evalOnce(json, 'inspected', spell));
 }
 
-function exists(quantifier: 'any' | 'all', listOf: (keys: string) => string): ScalarKernel {
+function exists(quantifier: 'any' | 'all', listOf: (keys: Sql) => Sql): ScalarKernel {
   return (site, document, keys) => {
-    const test = (whole: string, wanted: string): string =>
-      bind(
+    const test = (whole: Sql, wanted: Sql): Sql =>
+      evalOnce(
         whole,
         'inspected',
-        (json) => `CASE WHEN ${wanted} IS NOT NULL THEN ${hasKeys(json, listOf(wanted), quantifier)} END`,
+        (json) => duck`CASE WHEN ${wanted} IS NOT NULL THEN ${hasKeys(json, listOf(wanted), quantifier)} END`,
       );
-    return spelled((json, wanted) => closingOver([json, site.share(wanted)], test))(site, document, keys);
+    return spelled((json, wanted) => hoistSubqueries([json, site.share(wanted)], test))(site, document, keys);
   };
 }
 
-function withoutNulls(list: string): string {
-  return `list_filter(${list}, lambda wanted: wanted IS NOT NULL)`;
+function withoutNulls(list: Sql): Sql {
+  return duck`list_filter(${list}, lambda wanted: wanted IS NOT NULL)`;
 }
 
 /** The text of a number. Any other value raises, JSON's null too. */
-function numberText(json: string): string {
-  return bind(json, 'inspected', (each) =>
-    raiseIf(`${typeOf(each)} <> 'number'`, `trim(replace(${each}, '\\u0000', ''), '"')`),
+function numberText(json: Sql): Sql {
+  return evalOnce(json, 'inspected', (each) =>
+    raiseIf(duck`${typeOf(each)} <> 'number'`, duck`trim(replace(${each}, '\\u0000', ''), '"')`),
   );
 }
 
 const toInteger: ScalarKernel = (site, document) => {
-  const rounded = (text: string): string => {
-    const carry = `if(split_part(${text}, '.', 2) >= '5', if(prefix(${text}, '-'), -1, 1), 0)`;
-    return `add(${cast(`split_part(${text}, '.', 1)`, 'BIGINT')}, ${carry})`;
+  const rounded = (text: Sql): Sql => {
+    const carry = duck`if(split_part(${text}, '.', 2) >= '5', if(prefix(${text}, '-'), -1, 1), 0)`;
+    return duck`add(${cast(duck`split_part(${text}, '.', 1)`, 'BIGINT')}, ${carry})`;
   };
-  const duckType = at(partTypes(site.type, NATIVE), 0);
-  return spelled((json) => cast(bind(numberText(json), 'digits', rounded), duckType))(site, document);
+  const duckType = nativeType(site.type);
+  return spelled((json) => cast(evalOnce(numberText(json), 'digits', rounded), duckType))(site, document);
 };
 
 function viaText(read: ScalarKernel): ScalarKernel {
@@ -136,14 +137,14 @@ export const jsonb: Family = {
     'jsonb[]': subscript,
     'jsonb_typeof(jsonb)': inspecting(typeOf),
     'jsonb_array_length(jsonb)': inspecting((json) =>
-      raiseIf(`NOT ${isArray(json)}`, cast(`json_array_length(${json})`, 'INTEGER')),
+      raiseIf(duck`NOT ${isArray(json)}`, cast(duck`json_array_length(${json})`, 'INTEGER')),
     ),
-    'jsonb_exists(jsonb,text)': exists('any', (key) => `[${key}]`),
+    'jsonb_exists(jsonb,text)': exists('any', (key) => duck`[${key}]`),
     'jsonb_exists_any(jsonb,_text)': exists('any', withoutNulls),
     'jsonb_exists_all(jsonb,_text)': exists('all', withoutNulls),
     'jsonb_contains(jsonb,jsonb)': contains,
     'jsonb_contained(jsonb,jsonb)': (site, a, b) => contains(site, b, a),
-    'bool(jsonb)': inspecting((json) => raiseIf(`${json} NOT IN ('true', 'false')`, `(${json} = 'true')`)),
+    'bool(jsonb)': inspecting((json) => raiseIf(duck`${json} NOT IN ('true', 'false')`, duck`(${json} = 'true')`)),
     ...forEach(['int2', 'int4', 'int8'], (type) => ({ [`${type}(jsonb)`]: toInteger })),
     'float4(jsonb)': viaText(textToFloat4),
     'float8(jsonb)': viaText(textToFloat8),

@@ -1,7 +1,8 @@
 // Whether a constant path finds anything, for lax paths of keys, `[*]` and filters that compare with literals.
 // A sequence of items is a list, and a predicate's "unknown" is NULL.
 import { allNative, type Family, type ScalarKernel } from '../kernel.js';
-import { bind, cast, quantify, quote, raiseIf } from '../sql.js';
+import { evalOnce, quantify } from '../lambdas.js';
+import { cast, duck, joinSql, quote, raiseIf, type Sql, sqlName } from '../sql.js';
 import { memberText } from '../types/jsonb.js';
 import { native } from '../value.js';
 import { elementsOf, isArray, memberAt, typeOf } from './jsonb-members.js';
@@ -9,33 +10,34 @@ import { elementsOf, isArray, memberAt, typeOf } from './jsonb-members.js';
 /** The tokens of a path as PostgreSQL prints it. */
 const TOKEN = /\.?"(?:[^"\\]|\\.)*"|-?\d+(?:\.\d+)?|\[\*\]|&&|\|\||[=!<>]=|\w+|\S/g;
 const MOST_TOKENS = 60;
-const OPERATORS: ReadonlySet<string> = new Set(['==', '!=', '<', '<=', '>', '>=']);
+const OPERATORS = ['==', '!=', '<', '<=', '>', '>='] as const;
+type Operator = (typeof OPERATORS)[number];
 const NUMBER = String.raw`-?\d{1,20}(\.\d{1,18})?`;
 const NUMBER_TYPE = 'DECIMAL(38,18)';
 
-function unwrapped(items: string): string {
-  return `flatten(list_transform(${items}, lambda wrapped: if(${isArray('wrapped')}, ${elementsOf('wrapped')}, [wrapped])))`;
+function unwrapped(items: Sql): Sql {
+  return duck`flatten(list_transform(${items}, lambda wrapped: if(${isArray(sqlName('wrapped'))}, ${elementsOf(sqlName('wrapped'))}, [wrapped])))`;
 }
 
 /** The literal's JSON type, and the two sides of its comparison with an item of that type. */
-function comparandsOf(item: string, literal: string): readonly [string, string, string] | undefined {
+function comparandsOf(item: Sql, literal: string): readonly [string, Sql, Sql] | undefined {
   if (literal.startsWith('"')) return ['string', memberText(item), quote(JSON.parse(literal))];
   if (literal === 'true' || literal === 'false') return ['boolean', item, quote(literal)];
-  if (literal === 'null') return ['null', '0', '0'];
+  if (literal === 'null') return ['null', duck`0`, duck`0`];
   if (!new RegExp(`^${NUMBER}$`).test(literal)) return undefined;
-  const exact = (text: string): string =>
-    raiseIf(`NOT regexp_full_match(${text}, ${quote(NUMBER)})`, cast(text, NUMBER_TYPE));
-  return ['number', bind(memberText(item), 'digits', exact), cast(quote(literal), NUMBER_TYPE)];
+  const exact = (text: Sql): Sql =>
+    raiseIf(duck`NOT regexp_full_match(${text}, ${quote(NUMBER)})`, cast(text, NUMBER_TYPE));
+  return ['number', evalOnce(memberText(item), 'digits', exact), cast(quote(literal), NUMBER_TYPE)];
 }
 
-function compared(items: string, operator: string, literal: string): string | undefined {
-  const comparands = comparandsOf('compared', literal);
+function compared(items: Sql, operator: Operator, literal: string): Sql | undefined {
+  const comparands = comparandsOf(sqlName('compared'), literal);
   if (!comparands) return undefined;
   const [type, left, right] = comparands;
   // Unlike types are unknown to wrapped other, except that null is simply different.
-  const test = `CASE WHEN ${typeOf('compared')} = '${type}' THEN ${left} ${operator} ${right}
+  const test = duck`CASE WHEN ${typeOf(sqlName('compared'))} = ${quote(type)} THEN ${left} ${operator} ${right}
     WHEN ${type === 'null'} OR compared = 'null' THEN ${operator === '!='} END`;
-  return quantify('any', `list_transform(${unwrapped(items)}, lambda compared: ${test})`);
+  return quantify('any', duck`list_transform(${unwrapped(items)}, lambda compared: ${test})`);
 }
 
 /** Each method gives SQL, or undefined at the first token that it does not know. */
@@ -46,8 +48,8 @@ class PathReader {
     this.tokens = [...tokens];
   }
 
-  whole(document: string): string | undefined {
-    const items = this.take('$') ? this.steps(`[${document}]`) : undefined;
+  whole(document: Sql): Sql | undefined {
+    const items = this.take('$') ? this.steps(duck`[${document}]`) : undefined;
     return this.tokens.length === 0 ? items : undefined;
   }
 
@@ -55,40 +57,41 @@ class PathReader {
     return this.tokens[0] === token && this.tokens.shift() !== undefined;
   }
 
-  private steps(items: string): string | undefined {
+  private steps(items: Sql): Sql | undefined {
     const [token] = this.tokens;
     if (this.take('[*]')) return this.steps(unwrapped(items));
     if (token?.startsWith('."') && this.take(token)) {
-      const members = `list_transform(${unwrapped(items)}, lambda owner: ${memberAt('owner', JSON.parse(token.slice(1)))})`;
-      return this.steps(`list_filter(${members}, lambda member: member IS NOT NULL)`);
+      const members = duck`list_transform(${unwrapped(items)}, lambda owner: ${memberAt(sqlName('owner'), JSON.parse(token.slice(1)))})`;
+      return this.steps(duck`list_filter(${members}, lambda member: member IS NOT NULL)`);
     }
     if (!this.take('?')) return items;
     const test = this.parenthesised();
-    return test && this.steps(`list_filter(${unwrapped(items)}, lambda tested: ${test})`);
+    return test && this.steps(duck`list_filter(${unwrapped(items)}, lambda tested: ${test})`);
   }
 
-  private parenthesised(): string | undefined {
+  private parenthesised(): Sql | undefined {
     const test = this.take('(')
       ? this.joined('||', 'OR', () => this.joined('&&', 'AND', () => this.test()))
       : undefined;
-    return test && this.take(')') ? `(${test})` : undefined;
+    return test && this.take(')') ? duck`(${test})` : undefined;
   }
 
-  private joined(token: string, word: string, operand: () => string | undefined): string | undefined {
+  private joined(token: string, word: 'AND' | 'OR', operand: () => Sql | undefined): Sql | undefined {
     const operands = [operand()];
     while (this.take(token)) operands.push(operand());
-    return operands.includes(undefined) ? undefined : operands.join(` ${word} `);
+    return operands.every((each) => each !== undefined) ? joinSql(operands, duck` ${word} `) : undefined;
   }
 
-  private test(): string | undefined {
+  private test(): Sql | undefined {
     if (this.tokens[0] === '(') return this.parenthesised();
     if (this.take('!')) {
       const test = this.parenthesised();
-      return test && `(NOT ${test})`;
+      return test && duck`(NOT ${test})`;
     }
-    const items = this.take('@') ? this.steps('[tested]') : undefined;
-    const [operator = '', literal = ''] = this.tokens.splice(0, 2);
-    return items && OPERATORS.has(operator) ? compared(items, operator, literal) : undefined;
+    const items = this.take('@') ? this.steps(duck`[tested]`) : undefined;
+    const [token, literal = ''] = this.tokens.splice(0, 2);
+    const operator = OPERATORS.find((each) => each === token);
+    return items && operator ? compared(items, operator, literal) : undefined;
   }
 }
 
@@ -97,7 +100,7 @@ const exists: ScalarKernel = (site, document, path) => {
   if (!tokens || tokens.length > MOST_TOKENS || !allNative([document])) return undefined;
   const json = site.share(document.sql);
   const items = new PathReader(tokens).whole(json);
-  return items ? native(site.type, `CASE WHEN ${json} IS NOT NULL THEN len(${items}) > 0 END`) : undefined;
+  return items ? native(site.type, duck`CASE WHEN ${json} IS NOT NULL THEN len(${items}) > 0 END`) : undefined;
 };
 
 export const jsonpath: Family = {

@@ -1,12 +1,12 @@
 // Casts to and from money depend on the session's currency, so they are left to lookups.
 import { type AggregateKernel, comparisons, type Family, forEach } from '../kernel.js';
-import { cast, raiseIf } from '../sql.js';
+import { cast, duck, raiseIf } from '../sql.js';
 import { native } from '../value.js';
 import { add, divide, INTEGERS, multiply, subtract } from './integer.js';
 
 /** PostgreSQL raises if the total overflows on the way, which depends on the order of the rows. */
 const sum: AggregateKernel = (site, { sql }) => {
-  const mayOverflow = `${site.state('sum', `abs(${sql})`)} >= ${2n ** 63n}`;
+  const mayOverflow = duck`${site.state('sum', duck`abs(${sql})`)} >= ${2n ** 63n}`;
   return native(site.type, raiseIf(mayOverflow, cast(site.state('sum', sql), 'BIGINT')));
 };
 

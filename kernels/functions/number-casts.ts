@@ -1,8 +1,8 @@
 // Casts among text, floats and numerics. Each tries the everyday values first: an odd one raises, and the last
 // arithmetic leaves the cast to a lookup.
 import { type Family, forEach, type ScalarKernel, type Site } from '../kernel.js';
-import { cast, quote, raiseIf } from '../sql.js';
-import { partTypes } from '../storage.js';
+import { cast, type DuckType, duck, quote, raiseIf, type Sql } from '../sql.js';
+import { nativeType } from '../storage.js';
 import { doubleText } from '../types/float.js';
 import {
   type Decimal,
@@ -15,7 +15,7 @@ import {
   MAX_PRECISION,
   NARROW_PRECISION,
 } from '../types/numeric.js';
-import { fromParts, NATIVE, native, type Value } from '../value.js';
+import { fromParts, native, type Value } from '../value.js';
 
 /** Guesses at what numbers in text need. */
 const NARROW_GUESS = decimal(NARROW_PRECISION - 6, 6, 'varying');
@@ -32,11 +32,11 @@ export function everyday(kernel: ScalarKernel): ScalarKernel {
   return (site, ...args) => (site.arithmetic === 'unlimited' ? undefined : kernel(site, ...args));
 }
 
-function castMatching(text: string, pattern: string, type: string): string {
-  return raiseIf(`NOT regexp_full_match(${text}, ${quote(pattern)})`, cast(text, type));
+function castMatching(text: Sql, pattern: string, type: DuckType): Sql {
+  return raiseIf(duck`NOT regexp_full_match(${text}, ${quote(pattern)})`, cast(text, type));
 }
 
-function varying(site: Site, encoding: Decimal, sql: string, display: string): Value {
+function varying(site: Site, encoding: Decimal, sql: Sql, display: Sql): Value {
   return fromParts(site.type, encoding, [sql, cast(display, 'INTEGER')]);
 }
 
@@ -44,11 +44,11 @@ export const textToNumeric: ScalarKernel = everyday((site, value) => {
   const encoding = site.arithmetic === 'narrow' ? NARROW_GUESS : WIDE_GUESS;
   const text = site.share(value.sql);
   const sql = castMatching(text, `[+-]?\\d+(\\.\\d{1,${encoding.scale}}0{0,40})?`, decimalType(encoding));
-  return varying(site, encoding, sql, `strlen(${decimalsOf(text)})`);
+  return varying(site, encoding, sql, duck`strlen(${decimalsOf(text)})`);
 });
 
 /** The patterns have too few digits to overflow or underflow, which DuckDB would let pass. */
-function textToFloat(pattern: string, type: string): ScalarKernel {
+function textToFloat(pattern: string, type: DuckType): ScalarKernel {
   return everyday((site, value) =>
     native(site.type, castMatching(site.share(value.sql), `${pattern}|NaN|-?Infinity`, type)),
   );
@@ -60,25 +60,27 @@ export const textToFloat4: ScalarKernel = textToFloat('[+-]?\\d{1,25}(\\.\\d{1,2
 /** PostgreSQL goes through a float's text, cut to the digits that the type is sure to hold. */
 function floatToNumeric(digits: number): ScalarKernel {
   return everyday((site, value) => {
-    const text = site.share(`printf('%.${digits}g', ${cast(value.sql, 'DOUBLE')})`);
-    const exponent = `coalesce(TRY_CAST(split_part(${text}, 'e', 2) AS INTEGER), 0)`;
-    const display = site.share(`greatest(strlen(${decimalsOf(`split_part(${text}, 'e', 1)`)}) - ${exponent}, 0)`);
-    const sql = raiseIf(`${display} > ${FROM_FLOAT.scale}`, cast(text, decimalType(FROM_FLOAT)));
+    const text = site.share(duck`printf(${quote(`%.${digits}g`)}, ${cast(value.sql, 'DOUBLE')})`);
+    const exponent = duck`coalesce(TRY_CAST(split_part(${text}, 'e', 2) AS INTEGER), 0)`;
+    const display = site.share(
+      duck`greatest(strlen(${decimalsOf(duck`split_part(${text}, 'e', 1)`)}) - ${exponent}, 0)`,
+    );
+    const sql = raiseIf(duck`${display} > ${FROM_FLOAT.scale}`, cast(text, decimalType(FROM_FLOAT)));
     return varying(site, FROM_FLOAT, sql, display);
   });
 }
 
-function viaText(site: Site, sql: string): string {
-  return cast(cast(sql, 'VARCHAR'), partTypes(site.type, NATIVE).join());
+function viaText(site: Site, sql: Sql): Sql {
+  return cast(cast(sql, 'VARCHAR'), nativeType(site.type));
 }
 
 /** DuckDB divides the digits by a power of ten, which rounds correctly only while a DOUBLE holds both. */
-function nearestDouble(site: Site, { sql, encoding: { precision, scale } }: DecimalValue): string {
+function nearestDouble(site: Site, { sql, encoding: { precision, scale } }: DecimalValue): Sql {
   if (scale > DOUBLE_POWERS) return viaText(site, sql);
   if (precision <= DOUBLE_DIGITS) return cast(sql, 'DOUBLE');
   const shared = site.share(sql);
   const quick = cast(shared, 'DOUBLE');
-  return `CASE WHEN abs(${quick}) < 9e${DOUBLE_DIGITS - scale} THEN ${quick} ELSE ${viaText(site, shared)} END`;
+  return duck`CASE WHEN abs(${quick}) < 9e${DOUBLE_DIGITS - scale} THEN ${quick} ELSE ${viaText(site, shared)} END`;
 }
 
 const doubleToText: ScalarKernel = everyday((site, value) =>

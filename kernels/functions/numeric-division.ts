@@ -3,7 +3,7 @@
 import { callEngine } from '../exact/functions.js';
 import { magnitude, parse, round } from '../exact/numeric.js';
 import type { Site } from '../kernel.js';
-import { cast, extremeOf, raiseIf } from '../sql.js';
+import { cast, duck, extremeOf, joinSql, quote, raiseIf, type Sql } from '../sql.js';
 import { print } from '../storage.js';
 import {
   type DecimalValue,
@@ -25,40 +25,42 @@ const LARGEST_DIVISOR_SCALE = 12;
 const POWERS_OF_TEN = `[${Array.from({ length: MAX_PRECISION + 1 }, (_, n) => 10n ** BigInt(n)).join(',')}]`;
 
 /** NULL past 128 bits. */
-function powerOfTen(exponent: string): string {
-  return `list_extract(CAST('${POWERS_OF_TEN}' AS HUGEINT[]), ${exponent} + 1)`;
+function powerOfTen(exponent: Sql): Sql {
+  return duck`list_extract(CAST(${quote(POWERS_OF_TEN)} AS HUGEINT[]), ${exponent} + 1)`;
 }
 
 interface Operand {
   /** The absolute value times ten to its scale. */
-  readonly units: string;
+  readonly units: Sql;
   /** The position of the leading base-10000 digit, times 10000, plus that digit. */
-  readonly magnitude: string;
+  readonly magnitude: Sql;
 }
 
 function constantOperand(text: string, scale: number): Operand | undefined {
   const value = round(parse(text.replace('-', '')), scale);
-  return typeof value === 'number' ? undefined : { units: `${value.units}`, magnitude: `(${magnitude(value)})` };
+  return typeof value === 'number'
+    ? undefined
+    : { units: duck`${value.units}`, magnitude: duck`(${magnitude(value)})` };
 }
 
-function shortOperand(site: Site, sql: string, { precision, scale }: DecimalValue['encoding']): Operand {
-  const units = site.share(cast(`abs(${cast(sql, 'DOUBLE')}) * 1e${scale}`, 'BIGINT'));
+function shortOperand(site: Site, sql: Sql, { precision, scale }: DecimalValue['encoding']): Operand {
+  const units = site.share(cast(duck`abs(${cast(sql, 'DOUBLE')}) * 1e${scale}`, 'BIGINT'));
   const padding = -scale & 3;
   const branches = Array.from({ length: Math.ceil((precision + padding) / 4) }, (_, place) => {
-    const lead = place === 0 ? `${units} * ${10 ** padding}` : `${units} // ${10 ** (4 * place - padding)}`;
+    const lead = place === 0 ? duck`${units} * ${10 ** padding}` : duck`${units} // ${10 ** (4 * place - padding)}`;
     const weight = place - (scale + padding) / 4;
-    return `WHEN ${units} >= ${10 ** Math.max(4 * place - padding, 0)} THEN ${lead} + ${weight * 10_000}`;
+    return duck`WHEN ${units} >= ${10 ** Math.max(4 * place - padding, 0)} THEN ${lead} + ${weight * 10_000}`;
   });
-  return { units, magnitude: `CASE ${branches.reverse().join(' ')} ELSE 0 END` };
+  return { units, magnitude: duck`CASE ${joinSql(branches.reverse(), ' ')} ELSE 0 END` };
 }
 
-function longOperand(site: Site, sql: string, scale: number): Operand {
-  const digits = site.share(`ltrim(replace(${cast(sql, 'VARCHAR')}, '.', ''), '-0')`);
-  const exponent = `(strlen(${digits}) - ${scale + 1})`;
-  const lead = cast(`rpad(${digits}, ${cast(`(${exponent} & 3) + 1`, 'INTEGER')}, '0')`, 'INTEGER');
+function longOperand(site: Site, sql: Sql, scale: number): Operand {
+  const digits = site.share(duck`ltrim(replace(${cast(sql, 'VARCHAR')}, '.', ''), '-0')`);
+  const exponent = duck`(strlen(${digits}) - ${scale + 1})`;
+  const lead = cast(duck`rpad(${digits}, ${cast(duck`(${exponent} & 3) + 1`, 'INTEGER')}, '0')`, 'INTEGER');
   return {
-    units: cast(`'0' || ${digits}`, 'HUGEINT'),
-    magnitude: `CASE WHEN ${digits} = '' THEN 0 ELSE (${exponent} >> 2) * 10000 + ${lead} END`,
+    units: cast(duck`'0' || ${digits}`, 'HUGEINT'),
+    magnitude: duck`CASE WHEN ${digits} = '' THEN 0 ELSE (${exponent} >> 2) * 10000 + ${lead} END`,
   };
 }
 
@@ -71,47 +73,50 @@ function operand(site: Site, { sql, encoding, constant }: DecimalValue): Operand
 }
 
 /** DuckDB divides 128 bits one bit at a time. Two estimates in floating point and a correction are much faster. */
-function floorDivide(site: Site, dividend: string, bottom: string): string {
-  const estimate = (sql: string): string =>
-    site.share(cast(`${cast(sql, 'DOUBLE')} / ${cast(bottom, 'DOUBLE')}`, 'HUGEINT'));
+function floorDivide(site: Site, dividend: Sql, bottom: Sql): Sql {
+  const estimate = (sql: Sql): Sql =>
+    site.share(cast(duck`${cast(sql, 'DOUBLE')} / ${cast(bottom, 'DOUBLE')}`, 'HUGEINT'));
   const top = site.share(dividend);
   const first = estimate(top);
-  const rest = site.share(`(${top} - ${first} * ${bottom})`);
+  const rest = site.share(duck`(${top} - ${first} * ${bottom})`);
   const second = estimate(rest);
-  const quotient = `${first} + ${second} - ${cast(`${rest} < ${second} * ${bottom}`, 'INTEGER')}`;
-  return raiseIf(`${first} > ${10n ** 29n}`, quotient);
+  const quotient = duck`${first} + ${second} - ${cast(duck`${rest} < ${second} * ${bottom}`, 'INTEGER')}`;
+  return raiseIf(duck`${first} > ${10n ** 29n}`, quotient);
 }
 
-function inDuckDb(site: Site, dividend: DecimalValue, divisor: DecimalValue, scale: number): readonly string[] {
+function inDuckDb(site: Site, dividend: DecimalValue, divisor: DecimalValue, scale: number): readonly Sql[] {
   const [x, y] = [site.share(dividend.sql), site.share(divisor.sql)];
   const [a, b] = [operand(site, { ...dividend, sql: x }), operand(site, { ...divisor, sql: y })];
-  const weight = cast(`floor((${a.magnitude} - ${b.magnitude} - 1) / 10000)`, 'INTEGER');
+  const weight = cast(duck`floor((${a.magnitude} - ${b.magnitude} - 1) / 10000)`, 'INTEGER');
   const display = site.share(
-    extremeOf('greatest', [`16 - 4 * ${weight}`, displayScale(dividend), displayScale(divisor)]),
+    extremeOf('greatest', [duck`16 - 4 * ${weight}`, displayScale(dividend), displayScale(divisor)]),
   );
 
-  const shift = `${display} + ${divisor.encoding.scale - dividend.encoding.scale}`;
+  const shift = duck`${display} + ${divisor.encoding.scale - dividend.encoding.scale}`;
   // A value can be held with more decimals than it displays.
   const { scale: held, display: shown } = dividend.encoding;
   const rises = shown !== 'varying' && shown >= held;
-  const top = `${a.units} * ${powerOfTen(rises ? shift : `greatest(${shift}, 0)`)}`;
-  const bottom = site.share(rises ? b.units : `(${b.units} * ${powerOfTen(`greatest(-(${shift}), 0)`)})`);
-  const raised = `(${top} + (${bottom} >> 1))`;
+  const top = duck`${a.units} * ${powerOfTen(rises ? shift : duck`greatest(${shift}, 0)`)}`;
+  const bottom = site.share(rises ? b.units : duck`(${b.units} * ${powerOfTen(duck`greatest(-(${shift}), 0)`)})`);
+  const raised = duck`(${top} + (${bottom} >> 1))`;
   // For groups, the time to plan the SQL counts for more than the time for each row.
-  const units = site.rows === 'many' ? floorDivide(site, raised, bottom) : `(${raised} // ${bottom})`;
-  const signed = `${units} * ${powerOfTen(`${scale} - ${display}`)} * (sign(${x}) * sign(${y}))`;
-  const quotient = `${cast(signed, 'DECIMAL(38,0)')} * ${cast(`'1e-${scale}'`, `DECIMAL(38,${scale})`)}`;
+  const units = site.rows === 'many' ? floorDivide(site, raised, bottom) : duck`(${raised} // ${bottom})`;
+  const signed = duck`${units} * ${powerOfTen(duck`${scale} - ${display}`)} * (sign(${x}) * sign(${y}))`;
+  const quotient = duck`${cast(signed, 'DECIMAL(38,0)')} * ${cast(quote(`1e-${scale}`), `DECIMAL(38,${scale})`)}`;
 
-  const unfit = `${display} > ${scale} OR abs(${shift}) > ${MAX_PRECISION}`;
-  const checked = raiseIf(`${y} = 0 OR ${x} <> 0 AND (${unfit})`, `CASE WHEN ${x} = 0 THEN 0 ELSE ${quotient} END`);
-  return [`CASE WHEN ${x} IS NOT NULL AND ${y} IS NOT NULL THEN ${checked} END`, display];
+  const unfit = duck`${display} > ${scale} OR abs(${shift}) > ${MAX_PRECISION}`;
+  const checked = raiseIf(
+    duck`${y} = 0 OR ${x} <> 0 AND (${unfit})`,
+    duck`CASE WHEN ${x} = 0 THEN 0 ELSE ${quotient} END`,
+  );
+  return [duck`CASE WHEN ${x} IS NOT NULL AND ${y} IS NOT NULL THEN ${checked} END`, display];
 }
 
-function inEngine(site: Site, dividend: DecimalValue, divisor: DecimalValue, scale: number): readonly string[] {
+function inEngine(site: Site, dividend: DecimalValue, divisor: DecimalValue, scale: number): readonly Sql[] {
   const text = site.share(callEngine('numeric_divide', print(dividend), print(divisor)));
-  const inexact = `strlen(rtrim(${decimalsOf(text)}, '0')) > ${scale}`;
+  const inexact = duck`strlen(rtrim(${decimalsOf(text)}, '0')) > ${scale}`;
   const quotient = raiseIf(inexact, cast(text, decimalType(decimal(MAX_PRECISION, scale))));
-  return [quotient, cast(`strlen(${decimalsOf(text)})`, 'INTEGER')];
+  return [quotient, cast(duck`strlen(${decimalsOf(text)})`, 'INTEGER')];
 }
 
 export function divideDecimals(site: Site, dividend: DecimalValue, divisor: DecimalValue): Value | undefined {

@@ -1,7 +1,7 @@
 // Exact sums of integers and numerics, and the aggregates that are computed from them.
 import { callEngine } from '../exact/functions.js';
 import { type AggregateKernel, type AggregateSite, type Family, forEach } from '../kernel.js';
-import { cast } from '../sql.js';
+import { cast, duck, quote, type Sql } from '../sql.js';
 import { print } from '../storage.js';
 import { decimal, decimalsOf, displayScale, isDecimal, MAX_PRECISION } from '../types/numeric.js';
 import { fromParts, mapParts, native, TEXT, type Value } from '../value.js';
@@ -14,22 +14,26 @@ const COUNT_DIGITS = 19;
 
 /** Ten billion numbers of this many digits add up within a DECIMAL. */
 const SUMMABLE_DIGITS = 28;
+const SUMMABLE = `-?\\d{1,${SUMMABLE_DIGITS}}(\\.\\d{1,${SUMMABLE_DIGITS}})?`;
 
-function asText(site: Pick<AggregateSite, 'type'>, sql: string): Value {
+function asText(site: Pick<AggregateSite, 'type'>, sql: Sql): Value {
   return fromParts(site.type, TEXT, [sql]);
 }
 
 /** DuckDB adds up the digits on either side of the point apart. Only terms too long for that go to the engine's function. */
-function sumOfText(site: AggregateSite, sql: string): Value {
+function sumOfText(site: AggregateSite, sql: Sql): Value {
   const text = site.share(sql);
-  const [whole, decimals] = [`split_part(${text}, '.', 1)`, decimalsOf(text)];
-  const fits = site.share(`regexp_full_match(${text}, '-?\\d{1,${SUMMABLE_DIGITS}}(\\.\\d{1,${SUMMABLE_DIGITS}})?')`);
-  const fraction = `if(starts_with(${text}, '-'), '-0.', '0.') || ${decimals} || '0'`;
-  const total = (digits: string, scale: number): string =>
-    cast(site.state('sum', `CASE WHEN ${fits} THEN ${cast(digits, `DECIMAL(38,${scale})`)} END`), 'VARCHAR');
-  const others = site.state('string_agg', `CASE WHEN NOT ${fits} THEN ${text} END`, "','");
-  const terms = `concat_ws(',', ${total(whole, 0)}, ${total(fraction, SUMMABLE_DIGITS)}, ${others})`;
-  return asText(site, callEngine('numeric_total', terms, cast(site.state('max', `strlen(${decimals})`), 'VARCHAR')));
+  const [whole, decimals] = [duck`split_part(${text}, '.', 1)`, decimalsOf(text)];
+  const fits = site.share(duck`regexp_full_match(${text}, ${quote(SUMMABLE)})`);
+  const fraction = duck`if(starts_with(${text}, '-'), '-0.', '0.') || ${decimals} || '0'`;
+  const total = (digits: Sql, scale: number): Sql =>
+    cast(site.state('sum', duck`CASE WHEN ${fits} THEN ${cast(digits, `DECIMAL(38,${scale})`)} END`), 'VARCHAR');
+  const others = site.state('string_agg', duck`CASE WHEN NOT ${fits} THEN ${text} END`, quote(','));
+  const terms = duck`concat_ws(',', ${total(whole, 0)}, ${total(fraction, SUMMABLE_DIGITS)}, ${others})`;
+  return asText(
+    site,
+    callEngine('numeric_total', terms, cast(site.state('max', duck`strlen(${decimals})`), 'VARCHAR')),
+  );
 }
 
 function exactSum(site: AggregateSite, value: Value): Value {
@@ -40,7 +44,7 @@ function exactSum(site: AggregateSite, value: Value): Value {
   const { scale, display } = value.encoding;
   const sql = site.state('sum', value.sql);
   const rest =
-    display === 'varying' ? [site.state('max', `if(${value.sql} IS NULL, NULL, ${displayScale(value)})`)] : [];
+    display === 'varying' ? [site.state('max', duck`if(${value.sql} IS NULL, NULL, ${displayScale(value)})`)] : [];
   return { type: site.type, encoding: decimal(MAX_PRECISION, scale, display), sql, rest };
 }
 
@@ -48,7 +52,7 @@ const average: AggregateKernel = (site, value) => {
   const sum = exactSum(site, value);
   const count = wholeNumeric(site, site.state('count', value.sql), COUNT_DIGITS);
   // PostgreSQL divides in less time than DuckDB takes to plan its rule.
-  if (site.printed) return asText(site, `(${print(sum)} || '/' || ${print(count)})`);
+  if (site.printed) return asText(site, duck`(${print(sum)} || '/' || ${print(count)})`);
   const fits = isDecimal(sum) && (sum.encoding.display === 'varying' || sum.encoding.display <= QUOTIENT_SCALE);
   return (after) =>
     (fits ? divideDecimals(after, sum, count) : undefined) ??
@@ -83,7 +87,7 @@ function spread({ sample, root }: Spread): AggregateKernel {
     const squared = square(site, value);
     if (!squared) return undefined;
     const count = site.state('count', value.sql);
-    const counts = [count, sample ? `nullif(${count} - 1, 0)` : count].map((sql) => cast(sql, 'VARCHAR'));
+    const counts = [count, sample ? duck`nullif(${count} - 1, 0)` : count].map((sql) => cast(sql, 'VARCHAR'));
     const sums = [value, squared].map((each) => print(exactSum(site, each)));
     return asText(site, callEngine(root ? 'numeric_deviation' : 'numeric_variance', ...counts, ...sums));
   };

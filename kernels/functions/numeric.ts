@@ -1,6 +1,6 @@
 import { type Comparison, comparisons, type Family, forEach, type ScalarKernel, type Site } from '../kernel.js';
-import { cast, raiseIf } from '../sql.js';
-import { partTypes, print } from '../storage.js';
+import { cast, duck, raiseIf, type Sql } from '../sql.js';
+import { nativeType, print } from '../storage.js';
 import {
   type Decimal,
   type DecimalValue,
@@ -13,7 +13,7 @@ import {
   MAX_PRECISION,
   NARROW_PRECISION,
 } from '../types/numeric.js';
-import { mapParts, NATIVE, native, type Value } from '../value.js';
+import { mapParts, native, type Value } from '../value.js';
 import { INTEGERS } from './integer.js';
 import { divideDecimals } from './numeric-division.js';
 
@@ -24,15 +24,15 @@ function onDecimals(kernel: (site: Site, ...args: DecimalValue[]) => Value | und
   return (site, ...args) => (args.every(isDecimal) ? kernel(site, ...args) : undefined);
 }
 
-function result(site: Site, sql: string, digits: number, scale: number, display: number | string): DecimalValue {
+function result(site: Site, sql: Sql, digits: number, scale: number, display: number | Sql): DecimalValue {
   return typeof display === 'number'
     ? { type: site.type, encoding: decimal(digits, scale, display), sql, rest: [] }
     : { type: site.type, encoding: decimal(digits, scale, 'varying'), sql, rest: [display] };
 }
 
-function largerDisplay(a: DecimalValue, b: DecimalValue): number | string {
+function largerDisplay(a: DecimalValue, b: DecimalValue): number | Sql {
   const [x, y] = [a.encoding.display, b.encoding.display];
-  return x !== 'varying' && y !== 'varying' ? Math.max(x, y) : `greatest(${displayScale(a)}, ${displayScale(b)})`;
+  return x !== 'varying' && y !== 'varying' ? Math.max(x, y) : duck`greatest(${displayScale(a)}, ${displayScale(b)})`;
 }
 
 function castTo(value: DecimalValue, encoding: Decimal): DecimalValue {
@@ -53,7 +53,7 @@ function adding(operator: '+' | '-'): ScalarKernel {
   return onDecimals((site, left, right) => {
     const [a, b] = aligned(site, left, right) ?? [];
     if (!a || !b || (site.arithmetic === 'unlimited' && a.encoding.precision === MAX_PRECISION)) return undefined;
-    const sql = `(${a.sql} ${operator} ${b.sql})`;
+    const sql = duck`(${a.sql} ${operator} ${b.sql})`;
     return result(site, sql, integerDigits(a.encoding) + 1, a.encoding.scale, largerDisplay(a, b));
   });
 }
@@ -63,26 +63,26 @@ export const multiplyDecimals: ScalarKernel = onDecimals((site, a, b) => {
   const precision = a.encoding.precision + b.encoding.precision;
   if (scale >= MAX_PRECISION || (precision > MAX_PRECISION && site.arithmetic === 'unlimited')) return undefined;
   const [x, y] = [a.encoding.display, b.encoding.display];
-  const display = x !== 'varying' && y !== 'varying' ? x + y : `(${displayScale(a)} + ${displayScale(b)})`;
+  const display = x !== 'varying' && y !== 'varying' ? x + y : duck`(${displayScale(a)} + ${displayScale(b)})`;
   // DuckDB keeps the product of two 64-bit decimals in 64 bits, and raises if it overflows.
   const narrow = Math.max(a.encoding.precision, b.encoding.precision) <= NARROW_PRECISION;
   if (precision <= NARROW_PRECISION || (narrow && site.arithmetic === 'narrow' && scale <= NARROW_PRODUCT_SCALE)) {
-    return result(site, `(${a.sql} * ${b.sql})`, Math.min(precision, NARROW_PRECISION) - scale, scale, display);
+    return result(site, duck`(${a.sql} * ${b.sql})`, Math.min(precision, NARROW_PRECISION) - scale, scale, display);
   }
   const wide = castTo(a, decimal(MAX_PRECISION, a.encoding.scale));
-  return result(site, `(${wide.sql} * ${b.sql})`, precision - scale, scale, display);
+  return result(site, duck`(${wide.sql} * ${b.sql})`, precision - scale, scale, display);
 });
 
 const modulo = onDecimals((site, left, right) => {
   const [a, b] = aligned(site, left, right) ?? [];
   if (!a || !b) return undefined;
   const [x, y] = [site.share(a.sql), site.share(b.sql)];
-  const sql = raiseIf(`${y} = 0 AND ${x} IS NOT NULL`, `(${x} % ${y})`);
+  const sql = raiseIf(duck`${y} = 0 AND ${x} IS NOT NULL`, duck`(${x} % ${y})`);
   return result(site, sql, integerDigits(a.encoding), a.encoding.scale, largerDisplay(a, b));
 });
 
 /** `spell` drops the decimals past `places`, and may carry into a new integer digit. */
-function rounded(site: Site, value: DecimalValue, places: number, spell: (sql: string) => string): DecimalValue {
+function rounded(site: Site, value: DecimalValue, places: number, spell: (sql: Sql) => Sql): DecimalValue {
   const { scale } = value.encoding;
   const [digits, display] = [integerDigits(value.encoding), Math.max(places, 0)];
   if (places >= scale) return result(site, value.sql, digits, scale, display);
@@ -95,18 +95,18 @@ function rounding(name: 'round' | 'trunc'): ScalarKernel {
   return (site, value, places?: Value) => {
     const count = places ? Number(places.constant ?? Number.NaN) : 0;
     if (!isDecimal(value) || !(count > -integerDigits(value.encoding) || count >= 0) || count > 1000) return undefined;
-    return rounded(site, value, count, (sql) => `${name}(${sql}, ${count})`);
+    return rounded(site, value, count, (sql) => duck`${name}(${sql}, ${count})`);
   };
 }
 
 function toWhole(name: 'ceil' | 'floor'): ScalarKernel {
-  return onDecimals((site, value) => rounded(site, value, 0, (sql) => `${name}(${sql})`));
+  return onDecimals((site, value) => rounded(site, value, 0, (sql) => duck`${name}(${sql})`));
 }
 
 const applyTypmod: ScalarKernel = (site, value, typmod) => {
   const limits = declared({ typmod: Number(typmod.constant ?? -1) });
   if (!isDecimal(value) || !limits || limits.scale < 0 || limits.scale > limits.precision) return undefined;
-  const near = rounded(site, value, limits.scale, (sql) => `round(${sql}, ${limits.scale})`);
+  const near = rounded(site, value, limits.scale, (sql) => duck`round(${sql}, ${limits.scale})`);
   const digits = limits.precision - limits.scale;
   return integerDigits(near.encoding) <= digits ? near : castTo(near, decimal(digits, near.encoding.scale));
 };
@@ -126,21 +126,21 @@ const widthBucket: ScalarKernel = (site, argument, low, high, count) => {
   const buckets = Number(count.constant ?? 0);
   const modest = Math.max(-from, to) < WIDEST_HISTOGRAM && buckets > 0 && buckets <= MOST_BUCKETS;
   if (!modest || !(from < to)) return undefined;
-  const units = site.share(`round(${cast(value.sql, 'DOUBLE')} * 1e${scale})`);
+  const units = site.share(duck`round(${cast(value.sql, 'DOUBLE')} * 1e${scale})`);
   const [first, last] = [Math.round(from), Math.round(to)];
-  const inside = cast(`(${cast(units, 'BIGINT')} - (${first})) * ${buckets} // ${last - first} + 1`, 'INTEGER');
+  const inside = cast(duck`(${cast(units, 'BIGINT')} - (${first})) * ${buckets} // ${last - first} + 1`, 'INTEGER');
   return native(
     site.type,
-    `CASE WHEN ${units} < ${first} THEN 0 WHEN ${units} >= ${last} THEN ${buckets + 1} ELSE ${inside} END`,
+    duck`CASE WHEN ${units} < ${first} THEN 0 WHEN ${units} >= ${last} THEN ${buckets + 1} ELSE ${inside} END`,
   );
 };
 
-function sameShape(spell: (sql: string) => string): ScalarKernel {
+function sameShape(spell: (sql: Sql) => Sql): ScalarKernel {
   return onDecimals((site, value) => ({ ...mapParts(value, (part) => part), type: site.type, sql: spell(value.sql) }));
 }
 
 /** An integer expression of at most that many digits, as a numeric. */
-export function wholeNumeric(site: Site, sql: string, digits: number): DecimalValue {
+export function wholeNumeric(site: Site, sql: Sql, digits: number): DecimalValue {
   return result(site, cast(sql, decimalType(decimal(digits, 0))), digits, 0, 0);
 }
 
@@ -162,10 +162,10 @@ export const numeric: Family = {
     'numeric_div(numeric,numeric)': onDecimals(divideDecimals),
     'numeric_mod(numeric,numeric)': modulo,
     'mod(numeric,numeric)': modulo,
-    'numeric_uminus(numeric)': sameShape((a) => `(-${a})`),
-    'numeric_abs(numeric)': sameShape((a) => `abs(${a})`),
-    'abs(numeric)': sameShape((a) => `abs(${a})`),
-    'sign(numeric)': onDecimals((site, a) => wholeNumeric(site, `sign(${a.sql})`, 1)),
+    'numeric_uminus(numeric)': sameShape((a) => duck`(-${a})`),
+    'numeric_abs(numeric)': sameShape((a) => duck`abs(${a})`),
+    'abs(numeric)': sameShape((a) => duck`abs(${a})`),
+    'sign(numeric)': onDecimals((site, a) => wholeNumeric(site, duck`sign(${a.sql})`, 1)),
     'round(numeric)': rounding('round'),
     'round(numeric,int4)': rounding('round'),
     'trunc(numeric)': rounding('trunc'),
@@ -177,9 +177,7 @@ export const numeric: Family = {
     'numeric(numeric,int4)': applyTypmod,
     ...forEach(INTEGERS, (type) => ({
       [`numeric(${type})`]: integerToNumeric,
-      [`${type}(numeric)`]: onDecimals((site, a) =>
-        native(site.type, cast(a.sql, partTypes(site.type, NATIVE).join())),
-      ),
+      [`${type}(numeric)`]: onDecimals((site, a) => native(site.type, cast(a.sql, nativeType(site.type)))),
     })),
     'numeric::text': toText,
     'numeric::varchar': toText,

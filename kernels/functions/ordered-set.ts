@@ -3,7 +3,7 @@ import { FLOAT8 } from '../../protocol/builtins.js';
 import { arrayElements } from '../array-text.js';
 import { arrayItem, arrayOf } from '../collect.js';
 import type { AggregateKernel, AggregateSite, Family, OrderedArgument, Site } from '../kernel.js';
-import { cast, raiseIf } from '../sql.js';
+import { cast, duck, quote, raiseIf, type Sql } from '../sql.js';
 import { nullOf } from '../storage.js';
 import { at, mapParts, native, partsOf, type Value } from '../value.js';
 import { addIntervals, multiplyInterval, subtractIntervals } from './datetime/interval.js';
@@ -14,12 +14,12 @@ type Percentiles = (
   fractions: readonly number[],
 ) => (after: Site, index: number) => Value | undefined;
 
-function double(value: number): string {
-  return cast(`'${value}'`, 'DOUBLE');
+function double(value: number): Sql {
+  return cast(quote(String(value)), 'DOUBLE');
 }
 
-function quantiles(site: AggregateSite, name: string, sql: string, fractions: readonly number[]): string {
-  return site.state(name, sql, cast(`'[${fractions.join()}]'`, 'DOUBLE[]'));
+function quantiles(site: AggregateSite, name: string, sql: Sql, fractions: readonly number[]): Sql {
+  return site.state(name, sql, cast(quote(`[${fractions.join()}]`), 'DOUBLE[]'));
 }
 
 /** Below this share of a negative neighbour, a percentile is mostly that neighbour's rounding error. */
@@ -28,34 +28,35 @@ const NEAR_ZERO = 1e-6;
 const continuous: Percentiles = (site, fractions) => {
   if (site.arithmetic !== 'narrow') return interpolating(betweenFloats)(site, fractions);
   const { value, descending } = at(site.order, 0);
-  const sorted = descending ? `(-${value.sql})` : value.sql;
+  const sorted = descending ? duck`(-${value.sql})` : value.sql;
   const [found, least] = [quantiles(site, 'quantile_cont', sorted, fractions), site.state('min', sorted)];
   return (_after, index) => {
-    const sql = `${found}[${index + 1}]`;
+    const sql = duck`${found}[${index + 1}]`;
     // The engines interpolate differently, which shows next to an infinity or to zero.
-    const doubt = `NOT isfinite(${sql}) OR abs(${sql}) < -${least} * ${NEAR_ZERO}`;
-    return native(value.type, raiseIf(doubt, descending ? `(0 - ${sql})` : sql));
+    const doubt = duck`NOT isfinite(${sql}) OR abs(${sql}) < -${least} * ${NEAR_ZERO}`;
+    return native(value.type, raiseIf(doubt, descending ? duck`(0 - ${sql})` : sql));
   };
 };
 
 /** One expression that sorts as the argument does and holds all of its value. */
-function sortable(argument: OrderedArgument): { readonly sql: string; read(item: string): Value } {
+function sortable(argument: OrderedArgument): { readonly sql: Sql; read(item: Sql): Value } {
   const { value } = argument;
   const key = argument.key();
-  if (key === value.sql && value.rest.length === 0) return { sql: key, read: (item) => mapParts(value, () => item) };
+  if (key.equals(value.sql) && value.rest.length === 0)
+    return { sql: key, read: (item) => mapParts(value, () => item) };
   return {
-    sql: `CASE WHEN ${value.sql} IS NOT NULL THEN row(${[key, ...partsOf(value)].join(', ')}) END`,
-    read: (item) => mapParts(value, (_, index) => `struct_extract(${item}, ${index + 2})`),
+    sql: duck`CASE WHEN ${value.sql} IS NOT NULL THEN row(${[key, ...partsOf(value)]}) END`,
+    read: (item) => mapParts(value, (_, index) => duck`struct_extract(${item}, ${index + 2})`),
   };
 }
 
 type Between = (site: Site, low: Value, high: Value, share: Value) => Value | undefined;
 
 const betweenFloats: Between = ({ type }, low, high, share) => {
-  const sql = `(${low.sql} + ${share.sql} * (${high.sql} - ${low.sql}))`;
+  const sql = duck`(${low.sql} + ${share.sql} * (${high.sql} - ${low.sql}))`;
   // Some builds of PostgreSQL fuse the multiplication with the addition. A half is exact either way.
-  const doubt = `${share.sql} <> 0.5 AND abs(${sql}) < abs(${low.sql}) * ${NEAR_ZERO}`;
-  return native(type, `if(${share.sql} = 0, ${low.sql}, ${raiseIf(`NOT isfinite(${sql}) OR ${doubt}`, sql)})`);
+  const doubt = duck`${share.sql} <> 0.5 AND abs(${sql}) < abs(${low.sql}) * ${NEAR_ZERO}`;
+  return native(type, duck`if(${share.sql} = 0, ${low.sql}, ${raiseIf(duck`NOT isfinite(${sql}) OR ${doubt}`, sql)})`);
 };
 
 const betweenIntervals: Between = (site, low, high, share) => {
@@ -69,14 +70,16 @@ function interpolating(between: Between): Percentiles {
   return (site, fractions) => {
     const argument = at(site.order, 0);
     const { sql, read } = sortable(argument);
-    const sorted = `list_sort(${site.state('list', sql)}, '${argument.descending ? 'DESC' : 'ASC'}', 'NULLS LAST')`;
+    const sorted = duck`list_sort(${site.state('list', sql)}, ${quote(argument.descending ? 'DESC' : 'ASC')}, 'NULLS LAST')`;
     const count = site.state('count', argument.value.sql);
-    let rows: string | undefined;
+    let rows: Sql | undefined;
     return (after, index) => {
-      rows ??= after.share(sorted);
-      const place = after.share(`(${double(at(fractions, index))} * greatest(${count} - 1, 0))`);
-      const row = (name: string): Value => read(after.share(`${rows}[${cast(`${name}(${place})`, 'BIGINT')} + 1]`));
-      const share = native(FLOAT8, `(${place} - floor(${place}))`);
+      const list = rows ?? after.share(sorted);
+      rows = list;
+      const place = after.share(duck`(${double(at(fractions, index))} * greatest(${count} - 1, 0))`);
+      const row = (name: 'floor' | 'ceil'): Value =>
+        read(after.share(duck`${list}[${cast(duck`${name}(${place})`, 'BIGINT')} + 1]`));
+      const share = native(FLOAT8, duck`(${place} - floor(${place}))`);
       return between({ ...after, type: argument.value.type }, row('floor'), row('ceil'), share);
     };
   };
@@ -96,10 +99,12 @@ const discrete: Percentiles = (site, fractions) => {
     .flatMap((fraction) => [Math.max(fraction - NUDGE, 0), Math.min(fraction + NUDGE, 1)])
     .map((fraction) => (argument.descending ? 1 - fraction : fraction));
   const [found, count] = [quantiles(site, 'quantile_disc', sql, around), site.state('count', argument.value.sql)];
-  const row = (fraction: number): string => `ceil(${double(fraction)} * ${count})`;
+  const row = (fraction: number): Sql => duck`ceil(${double(fraction)} * ${count})`;
   return (_after, index) => {
     const fraction = at(fractions, index);
-    return read(`${found}[${2 * index + 1} + ${cast(`${row(fraction)} = ${row(fraction + 2 * NUDGE)}`, 'INTEGER')}]`);
+    return read(
+      duck`${found}[${2 * index + 1} + ${cast(duck`${row(fraction)} = ${row(fraction + 2 * NUDGE)}`, 'INTEGER')}]`,
+    );
   };
 };
 
@@ -128,7 +133,7 @@ function atFractions(percentiles: Percentiles): AggregateKernel {
     return (after) => {
       const values = texts.map((text) => (text === null ? nullOf(value.type) : read(after, given.indexOf(text))));
       if (!values.every((each) => each !== undefined)) return undefined;
-      return arrayOf(site.type, `CASE WHEN ${count} > 0 THEN [${values.map(arrayItem).join(', ')}] END`);
+      return arrayOf(site.type, duck`CASE WHEN ${count} > 0 THEN [${values.map(arrayItem)}] END`);
     };
   };
 }
@@ -140,32 +145,33 @@ const mode: AggregateKernel = (site) => {
   // DuckDB takes a constant argument of mode for a fraction.
   if (value.constant !== undefined) return mapParts(value, (part) => site.state('any_value', part));
   const key = argument.key();
-  const best = site.orderedState('mode', `CASE WHEN ${value.sql} IS NOT NULL THEN ${key} END`);
-  if (key === value.sql && value.rest.length === 0) return mapParts(value, () => best);
-  const place = `list_position(${site.state('list', key)}, ${best})`;
-  return mapParts(value, (part) => `${site.state('list', part)}[${place}]`);
+  const best = site.orderedState('mode', duck`CASE WHEN ${value.sql} IS NOT NULL THEN ${key} END`);
+  if (key.equals(value.sql) && value.rest.length === 0) return mapParts(value, () => best);
+  const place = duck`list_position(${site.state('list', key)}, ${best})`;
+  return mapParts(value, (part) => duck`${site.state('list', part)}[${place}]`);
 };
 
 /** True for the rows that sort before the given one, and, if `orPeers`, for those that tie with it. */
-function precedes(site: AggregateSite, row: readonly Value[], orPeers: boolean): string {
+function precedes(site: AggregateSite, row: readonly Value[], orPeers: boolean): Sql {
   return site.order.reduceRight((rest, { value, descending, nullsFirst, keysBeside }, index) => {
     const other = at(row, index);
-    if (other.constant === null) return `if(${value.sql} IS NULL, ${rest}, ${!nullsFirst})`;
-    const [a, b] = keysBeside(other).map(site.share);
-    const decided = `${a} ${descending ? '>' : '<'} ${b}`;
-    return `CASE WHEN ${value.sql} IS NULL THEN ${nullsFirst} WHEN ${a} = ${b} THEN ${rest} ELSE ${decided} END`;
-  }, String(orPeers));
+    if (other.constant === null) return duck`if(${value.sql} IS NULL, ${rest}, ${!nullsFirst})`;
+    const keys = keysBeside(other);
+    const [a, b] = [site.share(keys[0]), site.share(keys[1])];
+    const decided = duck`${a} ${descending ? '>' : '<'} ${b}`;
+    return duck`CASE WHEN ${value.sql} IS NULL THEN ${nullsFirst} WHEN ${a} = ${b} THEN ${rest} ELSE ${decided} END`;
+  }, duck`${orPeers}`);
 }
 
-function hypothetical(orPeers: boolean, spell: (site: AggregateSite, ahead: string) => string): AggregateKernel {
+function hypothetical(orPeers: boolean, spell: (site: AggregateSite, ahead: Sql) => Sql): AggregateKernel {
   return (site, ...row) =>
     row.some(({ constant }) => constant === undefined)
       ? undefined
       : native(site.type, spell(site, precedes(site, row, orPeers)));
 }
 
-function countOf(site: AggregateSite, condition: string): string {
-  return site.state('count', `CASE WHEN ${condition} THEN 1 END`);
+function countOf(site: AggregateSite, condition: Sql): Sql {
+  return site.state('count', duck`CASE WHEN ${condition} THEN 1 END`);
 }
 
 export const orderedSet: Family = {
@@ -177,18 +183,18 @@ export const orderedSet: Family = {
     'percentile_disc(float8,anyelement)': atFraction(discrete),
     'percentile_disc(_float8,anyelement)': atFractions(discrete),
     'mode(anyelement)': mode,
-    'rank(any)': hypothetical(false, (site, ahead) => `(${countOf(site, ahead)} + 1)`),
+    'rank(any)': hypothetical(false, (site, ahead) => duck`(${countOf(site, ahead)} + 1)`),
     'dense_rank(any)': hypothetical(false, (site, ahead) => {
       const keys = site.order.map((argument) => argument.key());
-      return `(${site.state('count', `DISTINCT CASE WHEN ${ahead} THEN row(${keys.join(', ')}) END`)} + 1)`;
+      return duck`(${site.state('count', duck`DISTINCT CASE WHEN ${ahead} THEN row(${keys}) END`)} + 1)`;
     }),
     'percent_rank(any)': hypothetical(
       false,
-      (site, ahead) => `(${countOf(site, ahead)} / greatest(${site.state('count', '*')}, 1))`,
+      (site, ahead) => duck`(${countOf(site, ahead)} / greatest(${site.state('count', duck`*`)}, 1))`,
     ),
     'cume_dist(any)': hypothetical(
       true,
-      (site, ahead) => `((${countOf(site, ahead)} + 1) / (${site.state('count', '*')} + 1))`,
+      (site, ahead) => duck`((${countOf(site, ahead)} + 1) / (${site.state('count', duck`*`)} + 1))`,
     ),
   },
 };

@@ -3,52 +3,52 @@
 import { callEngine } from '../exact/functions.js';
 import { REGISTER_BITS, TOP_RANK } from '../exact/sketch.js';
 import type { AggregateKernel, Family, Site } from '../kernel.js';
-import { cast } from '../sql.js';
+import { cast, duck, type Sql } from '../sql.js';
 import { keyOf } from '../storage.js';
 import { native, type Value } from '../value.js';
 
 export const APPROX_COUNT_DISTINCT = 'sift.approx_count_distinct(anyelement)';
 
 const RANK_BITS = 6;
-const LARGEST: string = `${2n ** 63n - 1n}::BIGINT`;
+const LARGEST: Sql = duck`${2n ** 63n - 1n}::BIGINT`;
 
 /** What DuckDB's hash() must be given to agree with fdw-shim/hll.c. */
-function hashed(value: Value): string | undefined {
+function hashed(value: Value): Sql | undefined {
   const key = keyOf(value, 'equality');
   if (key === undefined) return undefined;
-  const onTimeline = (finite: string): string =>
+  const onTimeline = (finite: Sql): Sql =>
     value.encoding.kind === 'native'
       ? finite
-      : `CASE WHEN isfinite(${key}) THEN ${finite} WHEN ${key} = 'infinity' THEN ${LARGEST} WHEN ${key} = '-infinity' THEN -${LARGEST} END`;
+      : duck`CASE WHEN isfinite(${key}) THEN ${finite} WHEN ${key} = 'infinity' THEN ${LARGEST} WHEN ${key} = '-infinity' THEN -${LARGEST} END`;
   const { name } = value.type;
   if (/^(text|varchar|bpchar|uuid)$/.test(name)) return key;
   if (/^int[248]$/.test(name)) return cast(key, 'BIGINT');
-  if (name === 'date') return onTimeline(cast(`${key} - DATE '1970-01-01'`, 'BIGINT'));
-  return /^timestamp(tz)?$/.test(name) ? onTimeline(`epoch_us(${key})`) : undefined;
+  if (name === 'date') return onTimeline(cast(duck`${key} - DATE '1970-01-01'`, 'BIGINT'));
+  return /^timestamp(tz)?$/.test(name) ? onTimeline(duck`epoch_us(${key})`) : undefined;
 }
 
 /** An INTEGER, or NULL for NULL. Undefined for a type that only PostgreSQL can hash. */
-export function markOf(value: Value, share: Site['share']): string | undefined {
+export function markOf(value: Value, share: Site['share']): Sql | undefined {
   const input = hashed(value);
   if (input === undefined) return undefined;
-  const hash = share(`CASE WHEN ${value.sql} IS NOT NULL THEN hash(${input}) END`);
+  const hash = share(duck`CASE WHEN ${value.sql} IS NOT NULL THEN hash(${input}) END`);
   const stop = 2 ** (TOP_RANK - 1);
-  const low = share(`(${cast(`${hash} & ${stop - 1}::UBIGINT`, 'BIGINT')} | ${stop})`);
-  const register = cast(`${hash} >> ${64 - REGISTER_BITS}::UBIGINT`, 'INTEGER');
-  return `((${register} << ${RANK_BITS}) + bit_count(xor(${low}, ${low} - 1)))`;
+  const low = share(duck`(${cast(duck`${hash} & ${stop - 1}::UBIGINT`, 'BIGINT')} | ${stop})`);
+  const register = cast(duck`${hash} >> ${64 - REGISTER_BITS}::UBIGINT`, 'INTEGER');
+  return duck`((${register} << ${RANK_BITS}) + bit_count(xor(${low}, ${low} - 1)))`;
 }
 
 /** Its argument is a mark. */
 export const estimateFromMarks: AggregateKernel = (site, mark) => {
-  const marks = site.state('list', `DISTINCT ${mark.sql}`);
+  const marks = site.state('list', duck`DISTINCT ${mark.sql}`);
   return ({ type, share }) => {
-    const sorted = share(`list_sort(coalesce(${marks}, []::INTEGER[]), 'DESC', 'NULLS LAST')`);
-    const highest = `list_filter(list_zip(${sorted}, list_prepend(-1, ${sorted})),
+    const sorted = share(duck`list_sort(coalesce(${marks}, []::INTEGER[]), 'DESC', 'NULLS LAST')`);
+    const highest = duck`list_filter(list_zip(${sorted}, list_prepend(-1, ${sorted})),
       lambda pair: (pair[1] >> ${RANK_BITS}) <> (pair[2] >> ${RANK_BITS}))`;
     const weights = share(
-      `list_transform(${highest}, lambda pair: 1::BIGINT << (${TOP_RANK} - (pair[1] & ${2 ** RANK_BITS - 1})))`,
+      duck`list_transform(${highest}, lambda pair: 1::BIGINT << (${TOP_RANK} - (pair[1] & ${2 ** RANK_BITS - 1})))`,
     );
-    const totals = [`len(${weights})`, `coalesce(list_sum(${weights}), 0)`].map((sql) => cast(sql, 'VARCHAR'));
+    const totals = [duck`len(${weights})`, duck`coalesce(list_sum(${weights}), 0)`].map((sql) => cast(sql, 'VARCHAR'));
     return native(type, cast(callEngine('sketch_estimate', ...totals), 'BIGINT'));
   };
 };

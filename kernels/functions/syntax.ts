@@ -1,6 +1,6 @@
 // Booleans, and the syntax that works on values of any type.
 import { comparisons, type Family, retype, type ScalarKernel, spelled } from '../kernel.js';
-import { cast, extremeOf } from '../sql.js';
+import { cast, duck, extremeOf, joinSql } from '../sql.js';
 import { keyOf, unify } from '../storage.js';
 import { at, mapParts, native, partsOf, TEXT } from '../value.js';
 
@@ -19,32 +19,34 @@ function extreme(name: 'greatest' | 'least'): ScalarKernel {
     if (!keys.every((key) => key !== undefined)) return undefined;
     const best = extremeOf(name, keys);
     const first = { ...at(values, 0), type: site.type };
-    if (keys[0] === first.sql && first.rest.length === 0) return mapParts(first, () => best);
+    if (first.sql.equals(keys[0]) && first.rest.length === 0) return mapParts(first, () => best);
     // Among equal values PostgreSQL keeps the first, which decides between 1.0 and 1.00.
     const shared = site.share(best);
     return mapParts(first, (_, part) => {
-      const branches = values.map((value, index) => `WHEN ${keys[index]} = ${shared} THEN ${partsOf(value)[part]}`);
-      return `CASE ${branches.join(' ')} END`;
+      const branches = values.map(
+        (value, index) => duck`WHEN ${at(keys, index)} = ${shared} THEN ${at(partsOf(value), part)}`,
+      );
+      return duck`CASE ${joinSql(branches, ' ')} END`;
     });
   };
 }
 
 export const syntax: Family = {
   scalars: {
-    NOT: spelled((a) => `(NOT ${a})`),
-    'IS NULL': (site, a) => native(site.type, `(${a.sql} IS NULL)`),
-    'IS NOT NULL': (site, a) => native(site.type, `(${a.sql} IS NOT NULL)`),
-    'IS TRUE': spelled((a) => `(${a} IS TRUE)`),
-    'IS NOT TRUE': spelled((a) => `(${a} IS NOT TRUE)`),
-    'IS FALSE': spelled((a) => `(${a} IS FALSE)`),
-    'IS NOT FALSE': spelled((a) => `(${a} IS NOT FALSE)`),
-    'IS UNKNOWN': spelled((a) => `(${a} IS NULL)`),
-    'IS NOT UNKNOWN': spelled((a) => `(${a} IS NOT NULL)`),
+    NOT: spelled((a) => duck`(NOT ${a})`),
+    'IS NULL': (site, a) => native(site.type, duck`(${a.sql} IS NULL)`),
+    'IS NOT NULL': (site, a) => native(site.type, duck`(${a.sql} IS NOT NULL)`),
+    'IS TRUE': spelled((a) => duck`(${a} IS TRUE)`),
+    'IS NOT TRUE': spelled((a) => duck`(${a} IS NOT TRUE)`),
+    'IS FALSE': spelled((a) => duck`(${a} IS FALSE)`),
+    'IS NOT FALSE': spelled((a) => duck`(${a} IS NOT FALSE)`),
+    'IS UNKNOWN': spelled((a) => duck`(${a} IS NULL)`),
+    'IS NOT UNKNOWN': spelled((a) => duck`(${a} IS NOT NULL)`),
     RELABEL: relabel,
     GREATEST: extreme('greatest'),
     LEAST: extreme('least'),
     'int4(bool)': spelled((a) => cast(a, 'INTEGER')),
-    'bool(int4)': spelled((a) => `(${a} <> 0)`),
+    'bool(int4)': spelled((a) => duck`(${a} <> 0)`),
     'text(bool)': spelled((a) => cast(a, 'VARCHAR')),
   },
   comparisons: comparisons('bool*(bool,bool)'),

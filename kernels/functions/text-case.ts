@@ -1,7 +1,7 @@
 // Letter case, which depends on the collation. DuckDB maps each character by itself, by Unicode's simple rules.
 import type { Collation } from '../../protocol/type.js';
 import { allNative, type Family, type ScalarKernel, type Site } from '../kernel.js';
-import { quote } from '../sql.js';
+import { duck, joinSql, quote, type Sql } from '../sql.js';
 import { isAscii } from '../types/text.js';
 import { native, type Value } from '../value.js';
 
@@ -36,25 +36,28 @@ const PLAIN: string = PLAIN_RANGES.map((range) => range.map((end) => `\\x{${end.
 const NOT_PLAIN: Readonly<Record<Direction, string>> = { lower: `[^${PLAIN}ß]`, upper: `[^${PLAIN}]` };
 
 const SMALL = 'abcdefghijklmnopqrstuvwxyz';
-const ALPHABETS: Readonly<Record<Direction, string>> = {
-  lower: `'${SMALL.toUpperCase()}', '${SMALL}'`,
-  upper: `'${SMALL}', '${SMALL.toUpperCase()}'`,
+const ALPHABETS: Readonly<Record<Direction, Sql>> = {
+  lower: duck`${quote(SMALL.toUpperCase())}, ${quote(SMALL)}`,
+  upper: duck`${quote(SMALL)}, ${quote(SMALL.toUpperCase())}`,
 };
 
 /** The text in one case, and a test for the rows on which that may not be what PostgreSQL gives. */
-export function inCase(site: Site, direction: Direction, sql: string): { sql: string; doubt?: string } | undefined {
+export function inCase(site: Site, direction: Direction, sql: Sql): { sql: Sql; doubt?: Sql } | undefined {
   const casing = casingOf(site.collation);
   if (!casing) return undefined;
   const text = site.share(sql);
-  const changed = `${direction}(${text})`;
+  const changed = duck`${direction}(${text})`;
   if (casing === 'ascii')
-    return { sql: `if(${isAscii(text)}, ${changed}, translate(${text}, ${ALPHABETS[direction]}))` };
-  return { sql: changed, doubt: `(NOT ${isAscii(text)} AND regexp_matches(${text}, ${quote(NOT_PLAIN[direction])}))` };
+    return { sql: duck`if(${isAscii(text)}, ${changed}, translate(${text}, ${ALPHABETS[direction]}))` };
+  return {
+    sql: changed,
+    doubt: duck`(NOT ${isAscii(text)} AND regexp_matches(${text}, ${quote(NOT_PLAIN[direction])}))`,
+  };
 }
 
-export function exceptFor(site: Site, doubts: readonly (string | undefined)[], value: Value): Value | undefined {
+export function exceptFor(site: Site, doubts: readonly (Sql | undefined)[], value: Value): Value | undefined {
   const tests = doubts.filter((doubt) => doubt !== undefined);
-  return tests.length === 0 ? value : site.unless(`(${tests.join(' OR ')})`, value);
+  return tests.length === 0 ? value : site.unless(duck`(${joinSql(tests, ' OR ')})`, value);
 }
 
 function changing(direction: Direction): ScalarKernel {

@@ -1,6 +1,6 @@
 // Casts from text. DuckDB reads more spellings than PostgreSQL, so each cast first checks PostgreSQL's grammar.
 import { type Family, forEach, type ScalarKernel, spelledSharing } from '../kernel.js';
-import { cast, quote, raiseIf } from '../sql.js';
+import { cast, duck, quote, raiseIf, type Sql } from '../sql.js';
 
 const BLANKS = '[ \\t\\n\\v\\f\\r]*';
 const INTEGER = `${BLANKS}[+-]?[0-9]+${BLANKS}`;
@@ -8,12 +8,12 @@ const TRUE = `${BLANKS}([tT]([rR]([uU][eE]?)?)?|[yY]([eE][sS]?)?|[oO][nN]|1)${BL
 const FALSE = `${BLANKS}([fF]([aA]([lL]([sS][eE]?)?)?)?|[nN][oO]?|[oO][fF][fF]?|0)${BLANKS}`;
 const UUID = '[0-9a-fA-F]{4}(-?[0-9a-fA-F]{4}){7}';
 
-function matches(text: string, pattern: string): string {
-  return `regexp_full_match(${text}, ${quote(pattern)})`;
+function matches(text: Sql, pattern: string): Sql {
+  return duck`regexp_full_match(${text}, ${quote(pattern)})`;
 }
 
-function reading(grammar: string, read: (text: string) => string): ScalarKernel {
-  return spelledSharing((text) => raiseIf(`NOT ${matches(text, grammar)}`, read(text)));
+function reading(grammar: string, read: (text: Sql) => Sql): ScalarKernel {
+  return spelledSharing((text) => raiseIf(duck`NOT ${matches(text, grammar)}`, read(text)));
 }
 
 export const textInput: Family = {

@@ -1,37 +1,37 @@
 // LIKE, ILIKE and regular expressions.
 import { type Family, forEach, type ScalarKernel, type Site } from '../kernel.js';
 import { isPortable, usesClasses } from '../regex.js';
-import { quote, raiseIf } from '../sql.js';
+import { duck, quote, raiseIf, type Sql } from '../sql.js';
 import { literal } from '../storage.js';
 import { padded } from '../types/text.js';
 import { native, type Value } from '../value.js';
 import { casingOf, exceptFor, inCase } from './text-case.js';
 
 interface Test {
-  readonly sql: string;
+  readonly sql: Sql;
   /** Tests for the rows on which `sql` may be wrong. */
-  readonly doubts: readonly (string | undefined)[];
+  readonly doubts: readonly (Sql | undefined)[];
 }
 
-type Matcher = (site: Site, text: string, pattern: Value) => Test | undefined;
+type Matcher = (site: Site, text: Sql, pattern: Value) => Test | undefined;
 
 const ASCII = /^\p{ASCII}*$/u;
 const KELVIN = '\u212a';
 
-function likeSql(site: Site, text: string, pattern: Value): string {
+function likeSql(site: Site, text: Sql, pattern: Value): Sql {
   // Without ESCAPE, DuckDB has much faster ways to match.
-  if (pattern.constant?.includes('\\') === false) return `(${text} LIKE ${pattern.sql})`;
+  if (pattern.constant?.includes('\\') === false) return duck`(${text} LIKE ${pattern.sql})`;
   const shared = site.share(pattern.sql);
   // Whether PostgreSQL objects to a last backslash depends on how far the match got.
-  const dangling = `suffix(replace(${shared}, '\\\\', ''), '\\')`;
-  return raiseIf(dangling, `(${text} LIKE ${shared} ESCAPE '\\')`);
+  const dangling = duck`suffix(replace(${shared}, '\\\\', ''), '\\')`;
+  return raiseIf(dangling, duck`(${text} LIKE ${shared} ESCAPE '\\')`);
 }
 
 const like: Matcher = (site, text, pattern) => ({ sql: likeSql(site, text, pattern), doubts: [] });
 
 /** A test for a character of the text that is, or may be, a case of an ASCII letter that the pattern has. */
-function lookalike(text: string, character: string, matters: boolean): string | undefined {
-  return matters ? `contains(${text}, ${quote(character)})` : undefined;
+function lookalike(text: Sql, character: string, matters: boolean): Sql | undefined {
+  return matters ? duck`contains(${text}, ${quote(character)})` : undefined;
 }
 
 /** PostgreSQL lowers both sides. */
@@ -40,7 +40,7 @@ const ilike: Matcher = (site, subject, pattern) => {
     // To an ASCII pattern all other characters are alike, but for the two that lower into ASCII.
     const [text, lowered] = [site.share(subject), pattern.constant.toLowerCase()];
     const doubts = [lookalike(text, 'İ', /[i_]/.test(lowered)), lookalike(text, KELVIN, lowered.includes('k'))];
-    return { sql: likeSql(site, `lower(${text})`, literal(pattern.type, lowered)), doubts };
+    return { sql: likeSql(site, duck`lower(${text})`, literal(pattern.type, lowered)), doubts };
   }
   const [text, lowered] = [inCase(site, 'lower', subject), inCase(site, 'lower', pattern.sql)];
   if (!text || !lowered) return undefined;
@@ -54,11 +54,11 @@ function regex(ignoreCase: boolean): Matcher {
     if (ignoreCase && !(ASCII.test(pattern) && casingOf(site.collation))) return undefined;
     const text = site.share(subject);
     const doubts = [
-      usesClasses(pattern) ? `regexp_matches(${text}, '[^\\t\\n\\r -~]')` : undefined,
+      usesClasses(pattern) ? duck`regexp_matches(${text}, '[^\\t\\n\\r -~]')` : undefined,
       lookalike(text, KELVIN, ignoreCase),
       lookalike(text, 'ſ', ignoreCase),
     ];
-    const sql = `regexp_matches(${text}, ${quote(`(?s${ignoreCase ? 'i' : ''})${pattern}`)})`;
+    const sql = duck`regexp_matches(${text}, ${quote(`(?s${ignoreCase ? 'i' : ''})${pattern}`)})`;
     return { sql, doubts };
   };
 }
@@ -69,7 +69,7 @@ function operators(positive: string, negative: string, match: Matcher): Record<s
     (negated: boolean): ScalarKernel =>
     (site, subject, pattern) => {
       const test = site.collation?.deterministic ? match(site, padded(subject), pattern) : undefined;
-      return test && exceptFor(site, test.doubts, native(site.type, negated ? `(NOT ${test.sql})` : test.sql));
+      return test && exceptFor(site, test.doubts, native(site.type, negated ? duck`(NOT ${test.sql})` : test.sql));
     };
   return forEach(['text', 'bpchar', 'name'], (type) => ({
     [`${type}${positive}(${type},text)`]: kernel(false),

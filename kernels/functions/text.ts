@@ -1,22 +1,22 @@
 import { comparisons, type Family, forEach, type ScalarKernel, type Site, spelled, spelledSharing } from '../kernel.js';
-import { cast, raiseIf } from '../sql.js';
+import { cast, duck, joinSql, raiseIf, type Sql, sqlName } from '../sql.js';
 import { isAscii, padded, TYPMOD_HEADER, trimmed } from '../types/text.js';
 import { native, type Value } from '../value.js';
 
 // A start before the first character uses up length in PostgreSQL, and counts from the end in DuckDB.
 const anySubstring = spelledSharing((text, start, length) => {
-  const left = `CASE WHEN ${start} < 1 THEN greatest(${cast(start, 'BIGINT')} + ${length} - 1, 0) ELSE ${length} END`;
-  const value = `substring(${text}, greatest(${start}, 1), ${left})`;
-  return `CASE WHEN ${start} IS NOT NULL AND ${length} IS NOT NULL THEN ${raiseIf(`${length} < 0`, value)} END`;
+  const left = duck`CASE WHEN ${start} < 1 THEN greatest(${cast(start, 'BIGINT')} + ${length} - 1, 0) ELSE ${length} END`;
+  const value = duck`substring(${text}, greatest(${start}, 1), ${left})`;
+  return duck`CASE WHEN ${start} IS NOT NULL AND ${length} IS NOT NULL THEN ${raiseIf(duck`${length} < 0`, value)} END`;
 });
-const plainSubstring = spelled((text, start, length) => `substring(${text}, ${start}, ${length})`);
+const plainSubstring = spelled((text, start, length) => duck`substring(${text}, ${start}, ${length})`);
 
 const substring: ScalarKernel = (site, text, start, length) => {
   const plain = Number(start.constant ?? -1) >= 1 && Number(length.constant ?? -1) >= 0;
   return (plain ? plainSubstring : anySubstring)(site, text, start, length);
 };
 
-const suffixFrom = spelledSharing((text, start) => `substring(${text}, if(${start} < 1, 1, ${start}))`);
+const suffixFrom = spelledSharing((text, start) => duck`substring(${text}, if(${start} < 1, 1, ${start}))`);
 
 /** An explicit cast to a length, which cuts where an assignment would raise. */
 function toLength(cut: (...args: Parameters<ScalarKernel>) => ReturnType<ScalarKernel>): ScalarKernel {
@@ -32,36 +32,42 @@ function searching(kernel: ScalarKernel): ScalarKernel {
   return (site, ...args) => (site.collation?.deterministic ? kernel(site, ...args) : undefined);
 }
 
-const position = searching(spelled((text, part) => cast(`strpos(${text}, ${part})`, 'INTEGER')));
+const position = searching(spelled((text, part) => cast(duck`strpos(${text}, ${part})`, 'INTEGER')));
 
 const splitPart = spelledSharing((text, separator, field) => {
-  const whole = `CASE WHEN ${field} IN (1, -1) THEN ${text} WHEN ${field} IS NOT NULL THEN left(${text}, 0) END`;
-  return raiseIf(`${field} = 0`, `if(${separator} = '', ${whole}, split_part(${text}, ${separator}, ${field}))`);
+  const whole = duck`CASE WHEN ${field} IN (1, -1) THEN ${text} WHEN ${field} IS NOT NULL THEN left(${text}, 0) END`;
+  return raiseIf(
+    duck`${field} = 0`,
+    duck`if(${separator} = '', ${whole}, split_part(${text}, ${separator}, ${field}))`,
+  );
 });
 
 function padding(name: string): ScalarKernel {
   return spelledSharing((text, length, fill) => {
-    const cut = `left(${text}, if(${length} < 0, 0, ${length}))`;
-    return raiseIf(`${length} > ${LONGEST}`, `if(${fill} = '', ${cut}, ${name}(${text}, ${length}, ${fill}))`);
+    const cut = duck`left(${text}, if(${length} < 0, 0, ${length}))`;
+    return raiseIf(
+      duck`${length} > ${LONGEST}`,
+      duck`if(${fill} = '', ${cut}, ${sqlName(name)}(${text}, ${length}, ${fill}))`,
+    );
   });
 }
 
 // DuckDB's own keeps combining marks with their letters.
 const reverse = spelledSharing(
-  (text) => `if(${isAscii(text)}, reverse(${text}), array_to_string(list_reverse(string_split(${text}, '')), ''))`,
+  (text) => duck`if(${isAscii(text)}, reverse(${text}), array_to_string(list_reverse(string_split(${text}, '')), ''))`,
 );
 
 /** The arguments of concat, as their output functions print them. */
-function joining(spell: (texts: string) => string): ScalarKernel {
+function joining(spell: (texts: Sql) => Sql): ScalarKernel {
   return (site, ...args) => {
     const texts = args.map((arg) => outputOf(site, arg));
-    return texts.includes(undefined) ? undefined : native(site.type, spell(texts.join(', ')));
+    return texts.every((text) => text !== undefined) ? native(site.type, spell(joinSql(texts))) : undefined;
   };
 }
 
-function outputOf(site: Site, value: Value): string | undefined {
+function outputOf(site: Site, value: Value): Sql | undefined {
   if (['text', 'varchar', 'name', 'bpchar', 'unknown'].includes(value.type.name)) return padded(value);
-  if (value.type.name === 'bool') return `left(${cast(value.sql, 'VARCHAR')}, 1)`;
+  if (value.type.name === 'bool') return duck`left(${cast(value.sql, 'VARCHAR')}, 1)`;
   return site.output(value);
 }
 
@@ -71,7 +77,7 @@ const anyConcatenation: ScalarKernel = (site, ...args) => {
     if (arg.type.name === 'bool') return cast(arg.sql, 'VARCHAR');
     return arg.type.name === 'bpchar' ? trimmed(arg) : outputOf(site, arg);
   });
-  return texts.includes(undefined) ? undefined : native(site.type, `(${texts.join(' || ')})`);
+  return texts.every((text) => text !== undefined) ? native(site.type, duck`(${joinSql(texts, ' || ')})`) : undefined;
 };
 
 export const text: Family = {
@@ -81,46 +87,48 @@ export const text: Family = {
       [`${name}(text,int4)`]: suffixFrom,
     })),
     ...forEach(['length', 'char_length', 'character_length'], (name) => ({
-      [`${name}(text)`]: spelled((a) => cast(`length(${a})`, 'INTEGER')),
-      [`${name}(bpchar)`]: (site, a) => native(site.type, cast(`length(${trimmed(a)})`, 'INTEGER')),
+      [`${name}(text)`]: spelled((a) => cast(duck`length(${a})`, 'INTEGER')),
+      [`${name}(bpchar)`]: (site, a) => native(site.type, cast(duck`length(${trimmed(a)})`, 'INTEGER')),
     })),
-    'textcat(text,text)': spelled((a, b) => `(${a} || ${b})`),
+    'textcat(text,text)': spelled((a, b) => duck`(${a} || ${b})`),
     'anytextcat(anynonarray,text)': anyConcatenation,
     'textanycat(text,anynonarray)': anyConcatenation,
-    'concat(any)': joining((texts) => `concat(${texts})`),
-    'concat_ws(text,any)': joining((texts) => `concat_ws(${texts})`),
-    'left(text,int4)': spelled((a, count) => `left(${a}, ${count})`),
+    'concat(any)': joining((texts) => duck`concat(${texts})`),
+    'concat_ws(text,any)': joining((texts) => duck`concat_ws(${texts})`),
+    'left(text,int4)': spelled((a, count) => duck`left(${a}, ${count})`),
     // Releases of PostgreSQL differ on the smallest count, which overflows when negated.
-    'right(text,int4)': spelledSharing((a, count) => raiseIf(`${count} = -2147483648`, `right(${a}, ${count})`)),
+    'right(text,int4)': spelledSharing((a, count) =>
+      raiseIf(duck`${count} = -2147483648`, duck`right(${a}, ${count})`),
+    ),
     'strpos(text,text)': position,
     'position(text,text)': position,
-    'starts_with(text,text)': searching(spelled((a, prefix) => `starts_with(${a}, ${prefix})`)),
-    'replace(text,text,text)': searching(spelled((a, from, to) => `replace(${a}, ${from}, ${to})`)),
+    'starts_with(text,text)': searching(spelled((a, prefix) => duck`starts_with(${a}, ${prefix})`)),
+    'replace(text,text,text)': searching(spelled((a, from, to) => duck`replace(${a}, ${from}, ${to})`)),
     'split_part(text,text,int4)': searching(splitPart),
-    'translate(text,text,text)': spelled((a, from, to) => `translate(${a}, ${from}, ${to})`),
-    ...forEach(Object.entries({ btrim: 'trim', ltrim: 'ltrim', rtrim: 'rtrim' }), ([name, own]) => ({
-      [`${name}(text)`]: spelled((a) => `${own}(${a}, ' ')`),
-      [`${name}(text,text)`]: spelled((a, characters) => `${own}(${a}, ${characters})`),
+    'translate(text,text,text)': spelled((a, from, to) => duck`translate(${a}, ${from}, ${to})`),
+    ...forEach(Object.entries({ btrim: 'trim', ltrim: 'ltrim', rtrim: 'rtrim' } as const), ([name, own]) => ({
+      [`${name}(text)`]: spelled((a) => duck`${own}(${a}, ' ')`),
+      [`${name}(text,text)`]: spelled((a, characters) => duck`${own}(${a}, ${characters})`),
     })),
     ...forEach(['lpad', 'rpad'], (name) => ({
       [`${name}(text,int4,text)`]: padding(name),
-      [`${name}(text,int4)`]: (site, a, length) => padding(name)(site, a, length, native(a.type, "' '")),
+      [`${name}(text,int4)`]: (site, a, length) => padding(name)(site, a, length, native(a.type, duck`' '`)),
     })),
     'repeat(text,int4)': spelledSharing((a, count) =>
-      raiseIf(`strlen(${a}) * ${count} > ${LONGEST}`, `repeat(${a}, ${count})`),
+      raiseIf(duck`strlen(${a}) * ${count} > ${LONGEST}`, duck`repeat(${a}, ${count})`),
     ),
     'reverse(text)': reverse,
-    'octet_length(text)': spelled((a) => cast(`strlen(${a})`, 'INTEGER')),
-    'ascii(text)': spelled((a) => `ascii(${a})`),
-    'md5(text)': spelled((a) => `md5(${a})`),
+    'octet_length(text)': spelled((a) => cast(duck`strlen(${a})`, 'INTEGER')),
+    'ascii(text)': spelled((a) => duck`ascii(${a})`),
+    'md5(text)': spelled((a) => duck`md5(${a})`),
     'text(bpchar)': (site, a) => native(site.type, trimmed(a)),
     'text(name)': spelled((a) => a),
     'varchar(varchar,int4,bool)': toLength((site, value, typmod) =>
-      native(site.type, `substring(${value.sql}, 1, ${Number(typmod.constant) - TYPMOD_HEADER})`),
+      native(site.type, duck`substring(${value.sql}, 1, ${Number(typmod.constant) - TYPMOD_HEADER})`),
     ),
     'bpchar(bpchar,int4,bool)': toLength((site, value, typmod) => {
       const width = Number(typmod.constant) - TYPMOD_HEADER;
-      const sql = `rtrim(substring(${value.sql}, 1, ${width}), ' ')`;
+      const sql = duck`rtrim(substring(${value.sql}, 1, ${width}), ' ')`;
       return { type: site.type, encoding: { kind: 'trimmed', width }, sql, rest: [] };
     }),
   },

@@ -1,5 +1,5 @@
 import type { AggregateKernel, Family } from '../kernel.js';
-import { cast } from '../sql.js';
+import { cast, duck } from '../sql.js';
 import { literal, unify } from '../storage.js';
 import { at, mapParts, native, partsOf, type Value } from '../value.js';
 
@@ -29,7 +29,7 @@ function shifting(name: 'lag' | 'lead'): AggregateKernel {
     const values = unify(otherwise ? [argument, otherwise] : [argument]);
     return mapParts({ ...at(values, 0), type: site.type }, (part, index) => {
       const defaults = values.slice(1).map((value) => at(partsOf(value), index));
-      return site.state(name, part, offset?.sql ?? '1', ...defaults);
+      return site.state(name, part, offset?.sql ?? duck`1`, ...defaults);
     });
   };
 }

@@ -1,23 +1,23 @@
 // DuckDB numbers BC years differently and reads `… BC` as a time zone, so such values stay text.
 // A timestamptz is held as a TIMESTAMP in UTC.
-import { cast, quote, raiseIf } from '../sql.js';
+import { cast, type DuckType, duck, quote, raiseIf, type Sql } from '../sql.js';
 import { type Encoding, fromParts, NATIVE, partsOf, TEXT, type Value } from '../value.js';
 import type { Codec } from './codec.js';
 
 const UNBOUNDED: Encoding = { kind: 'unbounded' };
 
-function calendarCodec(duckType: string, isOdd: (text: string) => string, zone = ''): Codec {
-  const isInfinite = (text: string): string => `suffix(${text}, 'infinity')`;
+function calendarCodec(duckType: DuckType, isOdd: (text: Sql) => Sql, zone = ''): Codec {
+  const isInfinite = (text: Sql): Sql => duck`suffix(${text}, 'infinity')`;
   return {
     sample: duckType === 'DATE' ? '2000-01-01' : `2000-01-01 00:00:00${zone}`,
     usual: () => NATIVE,
     profile: {
-      sql: (text) => `max(CASE WHEN ${isInfinite(text)} THEN 'infinite' WHEN ${isOdd(text)} THEN 'odd' END)`,
+      sql: (text) => duck`max(CASE WHEN ${isInfinite(text)} THEN 'infinite' WHEN ${isOdd(text)} THEN 'odd' END)`,
       choose: (found) => (found === null ? NATIVE : found === 'infinite' ? UNBOUNDED : TEXT),
     },
     partTypes: () => [duckType],
-    decode(text, encoding): readonly string[] {
-      const unfit = encoding.kind === 'native' ? isOdd(text) : `${isOdd(text)} AND NOT ${isInfinite(text)}`;
+    decode(text, encoding): readonly Sql[] {
+      const unfit = encoding.kind === 'native' ? isOdd(text) : duck`${isOdd(text)} AND NOT ${isInfinite(text)}`;
       return [raiseIf(unfit, cast(text, duckType))];
     },
     literal(text, type): Value | undefined {
@@ -25,20 +25,20 @@ function calendarCodec(duckType: string, isOdd: (text: string) => string, zone =
       if (!infinite && (text[4] !== '-' || text.endsWith('BC'))) return undefined;
       return fromParts(type, infinite ? UNBOUNDED : NATIVE, [cast(quote(text), duckType)]);
     },
-    print({ sql, encoding }): string {
+    print({ sql, encoding }): Sql {
       const text = cast(sql, 'VARCHAR');
       if (zone === '') return text;
-      return `(${text} || ${encoding.kind === 'native' ? quote(zone) : `if(isfinite(${sql}), ${quote(zone)}, '')`})`;
+      return duck`(${text} || ${encoding.kind === 'native' ? quote(zone) : duck`if(isfinite(${sql}), ${quote(zone)}, '')`})`;
     },
     widen: { common: () => UNBOUNDED, convert: partsOf },
     key: (value) => value.sql,
   };
 }
 
-function isOddTimestamp(text: string): string {
-  return `(${text} NOT LIKE '____-%' OR suffix(${text}, 'BC'))`;
+function isOddTimestamp(text: Sql): Sql {
+  return duck`(${text} NOT LIKE '____-%' OR suffix(${text}, 'BC'))`;
 }
 
-export const dateCodec: Codec = calendarCodec('DATE', (text) => `strlen(${text}) <> 10`);
+export const dateCodec: Codec = calendarCodec('DATE', (text) => duck`strlen(${text}) <> 10`);
 export const timestampCodec: Codec = calendarCodec('TIMESTAMP', isOddTimestamp);
 export const timestamptzCodec: Codec = calendarCodec('TIMESTAMP', isOddTimestamp, '+00');

@@ -1,4 +1,4 @@
-import { cast, raiseIf } from '../sql.js';
+import { cast, duck, raiseIf, type Sql } from '../sql.js';
 import { type Codec, directCodec } from './codec.js';
 
 export function floatCodec(duckType: 'FLOAT' | 'DOUBLE'): Codec {
@@ -12,11 +12,11 @@ export function floatCodec(duckType: 'FLOAT' | 'DOUBLE'): Codec {
 }
 
 /** PostgreSQL's text for a float8. It raises from 1e15 up, where the engines choose different digits and exponents. */
-export function doubleText(sql: string): string {
-  return raiseIf(`abs(${sql}) >= 1e15`, `regexp_replace(${cast(sql, 'VARCHAR')}, '\\.0$', '')`);
+export function doubleText(sql: Sql): Sql {
+  return raiseIf(duck`abs(${sql}) >= 1e15`, duck`regexp_replace(${cast(sql, 'VARCHAR')}, '\\.0$', '')`);
 }
 
 /** The same, but it also raises for the text that jsonb would rewrite: -0, or one with an exponent. */
-export function plainDouble(sql: string): string {
-  return raiseIf(`abs(${sql}) < 1e-4 AND (${sql} <> 0 OR signbit(${sql}))`, doubleText(sql));
+export function plainDouble(sql: Sql): Sql {
+  return raiseIf(duck`abs(${sql}) < 1e-4 AND (${sql} <> 0 OR signbit(${sql}))`, doubleText(sql));
 }

@@ -1,7 +1,7 @@
 // An interval is held as three numbers. DuckDB's own INTERVAL would not do: it merges constants that compare equal,
 // such as 1 month and 30 days.
 import type { PgType } from '../../protocol/type.js';
-import { cast } from '../sql.js';
+import { cast, duck, quote, type Sql } from '../sql.js';
 import { at, fromParts, NATIVE, type Value } from '../value.js';
 import type { Codec } from './codec.js';
 
@@ -12,14 +12,14 @@ export const DAY: number = 24 * HOUR;
 export const DAYS_PER_MONTH = 30;
 
 /** `micros` is a BIGINT that is NULL for a NULL interval. The others are INTEGERs. */
-export interface Span<T = string> {
+export interface Span<T = Sql> {
   readonly micros: T;
   readonly days: T;
   readonly months: T;
 }
 
 /** Days or months that are known to be none, which kernels need not compute with. */
-export const NONE: string = cast('0', 'INTEGER');
+export const NONE: Sql = cast(duck`0`, 'INTEGER');
 
 export function spanOf({ sql, rest }: Value): Span {
   return { micros: sql, days: at(rest, 0), months: at(rest, 1) };
@@ -44,20 +44,20 @@ export function parseSpan(text: string): Span<bigint> {
   return { micros, days: count('day'), months: count('year') * 12n + count('mon') };
 }
 
-function decode(text: string): readonly string[] {
-  const count = (unit: string): string =>
-    `coalesce(${cast(`nullif(regexp_extract(${text}, '${countOf(unit)}', 1), '')`, 'INTEGER')}, 0)`;
-  const group = (index: number): string => `regexp_extract(${text}, '${CLOCK}', ${index})`;
-  const signed = (digits: string): string => cast(`${group(1)} || '0' || ${digits}`, 'BIGINT');
-  const seconds = signed(`${group(4)} || rpad(${group(5)}, 6, '0')`);
-  const micros = `(${signed(group(2))} * ${HOUR} + ${signed(group(3))} * ${MINUTE} + ${seconds})`;
-  return [micros, count('day'), `(${count('year')} * 12 + ${count('mon')})`];
+function decode(text: Sql): readonly Sql[] {
+  const count = (unit: string): Sql =>
+    duck`coalesce(${cast(duck`nullif(regexp_extract(${text}, ${quote(countOf(unit))}, 1), '')`, 'INTEGER')}, 0)`;
+  const group = (index: number): Sql => duck`regexp_extract(${text}, ${quote(CLOCK)}, ${index})`;
+  const signed = (digits: Sql): Sql => cast(duck`${group(1)} || '0' || ${digits}`, 'BIGINT');
+  const seconds = signed(duck`${group(4)} || rpad(${group(5)}, 6, '0')`);
+  const micros = duck`(${signed(group(2))} * ${HOUR} + ${signed(group(3))} * ${MINUTE} + ${seconds})`;
+  return [micros, count('day'), duck`(${count('year')} * 12 + ${count('mon')})`];
 }
 
 /** The length in microseconds by which PostgreSQL compares intervals. */
-export function lengthOf({ micros, days, months }: Span): string {
-  const wholeDays = `${cast(months, 'BIGINT')} * ${DAYS_PER_MONTH} + ${days}`;
-  return `(${cast(wholeDays, 'HUGEINT')} * ${DAY} + ${micros})`;
+export function lengthOf({ micros, days, months }: Span): Sql {
+  const wholeDays = duck`${cast(months, 'BIGINT')} * ${DAYS_PER_MONTH} + ${days}`;
+  return duck`(${cast(wholeDays, 'HUGEINT')} * ${DAY} + ${micros})`;
 }
 
 export const intervalCodec: Codec = {
@@ -68,14 +68,14 @@ export const intervalCodec: Codec = {
   literal(text, type): Value {
     const { micros, days, months } = parseSpan(text);
     return fromSpan(type, {
-      micros: cast(`${micros}`, 'BIGINT'),
-      days: cast(`${days}`, 'INTEGER'),
-      months: cast(`${months}`, 'INTEGER'),
+      micros: cast(duck`${micros}`, 'BIGINT'),
+      days: cast(duck`${days}`, 'INTEGER'),
+      months: cast(duck`${months}`, 'INTEGER'),
     });
   },
-  print(value): string {
+  print(value): Sql {
     const { micros, days, months } = spanOf(value);
-    return `(${months} || ' mons ' || ${days} || ' days ' || ${micros} || ' us')`;
+    return duck`(${months} || ' mons ' || ${days} || ' days ' || ${micros} || ' us')`;
   },
   key: (value) => lengthOf(spanOf(value)),
 };

@@ -1,7 +1,9 @@
 // A jsonb is held as the JSON that DuckDB itself writes, so that its JSON functions return members unchanged.
 // They would rewrite 1.50 as 1.5, so a number with decimals or many digits is held as a string that starts with
 // NUL, a character that no jsonb string can contain.
-import { bind, cast, quote } from '../sql.js';
+
+import { evalOnce } from '../lambdas.js';
+import { cast, duck, quote, type Sql, sqlName } from '../sql.js';
 import { NATIVE, native } from '../value.js';
 import type { Codec } from './codec.js';
 
@@ -16,59 +18,59 @@ export function tagConstant(text: string): string {
 }
 
 /** Rewrites what lies outside the strings of some JSON text, and what lies inside them. */
-function rewritePieces(json: string, outside: (piece: string) => string, inside = (piece: string) => piece): string {
+function rewritePieces(json: Sql, outside: (piece: Sql) => Sql, inside = (piece: Sql) => piece): Sql {
   // JSON text has no control characters, so two of them can stand in for the escapes that would hide a string's end.
-  const masked = `replace(replace(${json}, '\\\\', chr(1)), '\\"', chr(2))`;
-  const rewritten = `if(place % 2 = 1, ${outside('piece')}, ${inside('piece')})`;
-  const pieces = `list_transform(string_split(${masked}, '"'), lambda piece, place: ${rewritten})`;
-  return `replace(replace(list_aggr(${pieces}, 'string_agg', '"'), chr(2), '\\"'), chr(1), '\\\\')`;
+  const masked = duck`replace(replace(${json}, '\\\\', chr(1)), '\\"', chr(2))`;
+  const rewritten = duck`if(place % 2 = 1, ${outside(sqlName('piece'))}, ${inside(sqlName('piece'))})`;
+  const pieces = duck`list_transform(string_split(${masked}, '"'), lambda piece, place: ${rewritten})`;
+  return duck`replace(replace(list_aggr(${pieces}, 'string_agg', '"'), chr(2), '\\"'), chr(1), '\\\\')`;
 }
 
-function tag(text: string): string {
+function tag(text: Sql): Sql {
   const tagged = rewritePieces(text, (piece) => {
-    const replaced = `regexp_replace(${piece}, ${quote(FRAGILE_NUMBER)}, ${quote(String.raw`"\\u0000\0"`)}, 'g')`;
-    return `if(contains(${piece}, '.') OR strlen(${piece}) >= 16, ${replaced}, ${piece})`;
+    const replaced = duck`regexp_replace(${piece}, ${quote(FRAGILE_NUMBER)}, ${quote(String.raw`"\\u0000\0"`)}, 'g')`;
+    return duck`if(contains(${piece}, '.') OR strlen(${piece}) >= 16, ${replaced}, ${piece})`;
   });
-  return `if(regexp_matches(${text}, ${quote(FRAGILE_NUMBER)}), ${tagged}, ${text})`;
+  return duck`if(regexp_matches(${text}, ${quote(FRAGILE_NUMBER)}), ${tagged}, ${text})`;
 }
 
-function replaceTagged(json: string, number: string, by: string): string {
-  const replace = (each: string): string =>
-    `regexp_replace(${each}, ${quote(String.raw`"\\u0000${number}"`)}, ${quote(by)}, 'g')`;
-  return bind(json, 'held', (held) => `if(contains(${held}, ${quote(TAG)}), ${replace(held)}, ${held})`);
+function replaceTagged(json: Sql, number: string, by: string): Sql {
+  const replace = (each: Sql): Sql =>
+    duck`regexp_replace(${each}, ${quote(String.raw`"\\u0000${number}"`)}, ${quote(by)}, 'g')`;
+  return evalOnce(json, 'held', (held) => duck`if(contains(${held}, ${quote(TAG)}), ${replace(held)}, ${held})`);
 }
 
-function untag(json: string): string {
+function untag(json: Sql): Sql {
   return replaceTagged(json, '([^"]*)', '\\1');
 }
 
 /** Equal exactly for equal values, so without the zeros that end a number. */
-export function jsonbKey(json: string): string {
+export function jsonbKey(json: Sql): Sql {
   return replaceTagged(json, String.raw`(-?\d+)(?:(\.\d*[1-9])0*|\.0+)?`, '\\1\\2');
 }
 
 /** The control characters whose escapes have a letter, which DuckDB writes in upper case. */
 const LETTERED_ESCAPES = ['0b', '0e', '0f', '1a', '1b', '1c', '1d', '1e', '1f'];
 
-function lowerEscapes(piece: string): string {
+function lowerEscapes(piece: Sql): Sql {
   const lowered = LETTERED_ESCAPES.reduce(
-    (text, code) => `replace(${text}, '\\u00${code.toUpperCase()}', '\\u00${code}')`,
+    (text, code) => duck`replace(${text}, ${quote(`\\u00${code.toUpperCase()}`)}, ${quote(`\\u00${code}`)})`,
     piece,
   );
-  return `if(contains(${piece}, '\\u'), ${lowered}, ${piece})`;
+  return duck`if(contains(${piece}, '\\u'), ${lowered}, ${piece})`;
 }
 
 /** What PostgreSQL prints for the value. */
-export function jsonbText(json: string): string {
-  return rewritePieces(untag(json), (piece) => `replace(replace(${piece}, ',', ', '), ':', ': ')`, lowerEscapes);
+export function jsonbText(json: Sql): Sql {
+  return rewritePieces(untag(json), (piece) => duck`replace(replace(${piece}, ',', ', '), ':', ': ')`, lowerEscapes);
 }
 
 /** What `->>` gives for a member: a string's contents, NULL for null, and otherwise its text. */
-export function memberText(json: string): string {
-  return bind(
+export function memberText(json: Sql): Sql {
+  return evalOnce(
     json,
     'member',
-    (member) => `CASE WHEN prefix(${member}, '"') THEN
+    (member) => duck`CASE WHEN prefix(${member}, '"') THEN
         CASE WHEN NOT contains(${member}, '\\') THEN ${member}[2:-2]
         WHEN prefix(${member}, ${quote(TAG)}) THEN ${member}[${TAG.length + 1}:-2]
         ELSE json_extract_string(${member}, '$') END
@@ -78,22 +80,22 @@ export function memberText(json: string): string {
 }
 
 /** Whether a member that DuckDB has turned into text may have been an object or an array, whose text differs. */
-export function mayBeNested(text: string): string {
-  return `(prefix(${text}, '{') OR prefix(${text}, '['))`;
+export function mayBeNested(text: Sql): Sql {
+  return duck`(prefix(${text}, '{') OR prefix(${text}, '['))`;
 }
 
 /** What `->>` gives for any other member that DuckDB has turned into text. This is quicker than `memberText`. */
-export function scalarText(text: string): string {
-  return `if(prefix(${text}, chr(0)), substring(${text}, 2), ${text})`;
+export function scalarText(text: Sql): Sql {
+  return duck`if(prefix(${text}, chr(0)), substring(${text}, 2), ${text})`;
 }
 
 /** A string as it is held. */
-export function jsonbString(text: string): string {
-  return cast(`to_json(${text})`, 'VARCHAR');
+export function jsonbString(text: Sql): Sql {
+  return cast(duck`to_json(${text})`, 'VARCHAR');
 }
 
-export function minify(json: string): string {
-  return cast(`json(${json})`, 'VARCHAR');
+export function minify(json: Sql): Sql {
+  return cast(duck`json(${json})`, 'VARCHAR');
 }
 
 export const jsonbCodec: Codec = {

@@ -1,11 +1,11 @@
 // A count of the currency's smallest unit. Canonical text is the C locale's, such as -$1,234.50.
-import { cast, quote } from '../sql.js';
+import { cast, duck, quote } from '../sql.js';
 import { native } from '../value.js';
 import { type Codec, directCodec } from './codec.js';
 
 export const moneyCodec: Codec = {
   ...directCodec('BIGINT', '$1.00'),
-  decode: (text) => [cast(`replace(replace(replace(${text}, '$', ''), ',', ''), '.', '')`, 'BIGINT')],
+  decode: (text) => [cast(duck`replace(replace(replace(${text}, '$', ''), ',', ''), '.', '')`, 'BIGINT')],
   literal: (text, type) => native(type, cast(quote(text.replace(/[$,.]/g, '')), 'BIGINT')),
-  print: (value) => cast(`${cast(value.sql, 'DECIMAL(19,0)')} * 0.01`, 'VARCHAR'),
+  print: (value) => cast(duck`${cast(value.sql, 'DECIMAL(19,0)')} * 0.01`, 'VARCHAR'),
 };

@@ -1,5 +1,5 @@
 import type { PgType } from '../../protocol/type.js';
-import { cast, quote } from '../sql.js';
+import { cast, type DuckType, duck, quote, type Sql } from '../sql.js';
 import { at, type Encoding, TEXT, type Value } from '../value.js';
 import type { Codec } from './codec.js';
 import { TYPMOD_HEADER } from './text.js';
@@ -27,13 +27,13 @@ export function integerDigits({ precision, scale }: Decimal): number {
   return precision - scale;
 }
 
-export function decimalType({ precision, scale }: Decimal): string {
+export function decimalType({ precision, scale }: Decimal): DuckType {
   return `DECIMAL(${precision},${scale})`;
 }
 
 /** The number of decimals that PostgreSQL prints, as SQL. */
-export function displayScale(value: DecimalValue): string {
-  return value.encoding.display === 'varying' ? at(value.rest, 0) : String(value.encoding.display);
+export function displayScale(value: DecimalValue): Sql {
+  return value.encoding.display === 'varying' ? at(value.rest, 0) : duck`${value.encoding.display}`;
 }
 
 export function declared({ typmod = -1 }: Pick<PgType, 'typmod'>): { precision: number; scale: number } | undefined {
@@ -48,8 +48,8 @@ function asDecimal(encoding: Encoding): Decimal {
   return encoding;
 }
 
-export function decimalsOf(text: string): string {
-  return `split_part(${text}, '.', 2)`;
+export function decimalsOf(text: Sql): Sql {
+  return duck`split_part(${text}, '.', 2)`;
 }
 
 // Few distinct sizes, so that new rows nearly always fit the encoding of the old.
@@ -63,7 +63,7 @@ function usual(type: PgType): Encoding | undefined {
 
 const profile: NonNullable<Codec['profile']> = {
   sql: (text) =>
-    `max(CASE WHEN ${text} IN ('NaN', 'Infinity', '-Infinity') THEN ${MAX_PRECISION + 1}
+    duck`max(CASE WHEN ${text} IN ('NaN', 'Infinity', '-Infinity') THEN ${MAX_PRECISION + 1}
        ELSE strlen(ltrim(split_part(${text}, '.', 1), '-0')) END)
      || ' ' || max(strlen(rtrim(${decimalsOf(text)}, '0')))
      || ' ' || min(strlen(${decimalsOf(text)})) || ' ' || max(strlen(${decimalsOf(text)}))`,
@@ -76,30 +76,30 @@ const profile: NonNullable<Codec['profile']> = {
   },
 };
 
-function print(value: Value): string {
+function print(value: Value): Sql {
   const encoding = asDecimal(value.encoding);
   const bare = cast(value.sql, 'VARCHAR');
   // DuckDB prints a DECIMAL that has no integer digits as `.5`.
-  const text = integerDigits(encoding) > 0 ? bare : `replace(${bare}, '.', '0.')`;
+  const text = integerDigits(encoding) > 0 ? bare : duck`replace(${bare}, '.', '0.')`;
   if (encoding.display === encoding.scale) return text;
-  const pointed = encoding.scale === 0 ? `(${text} || '.')` : text;
-  const length = `strpos(${pointed}, '.') + ${displayScale({ ...value, encoding })}`;
+  const pointed = encoding.scale === 0 ? duck`(${text} || '.')` : text;
+  const length = duck`strpos(${pointed}, '.') + ${displayScale({ ...value, encoding })}`;
   // rpad also cuts.
-  return `rtrim(rpad(${pointed}, CAST(${length} AS INTEGER), '0'), '.')`;
+  return duck`rtrim(rpad(${pointed}, CAST(${length} AS INTEGER), '0'), '.')`;
 }
 
 export const numericCodec: Codec = {
   sample: '1',
   usual,
   profile,
-  partTypes(encoding): readonly string[] {
+  partTypes(encoding): readonly DuckType[] {
     const type = decimalType(asDecimal(encoding));
     return asDecimal(encoding).display === 'varying' ? [type, 'INTEGER'] : [type];
   },
-  decode(text, encoding): readonly string[] {
+  decode(text, encoding): readonly Sql[] {
     const value = cast(text, decimalType(asDecimal(encoding)));
     return asDecimal(encoding).display === 'varying'
-      ? [value, cast(`strlen(${decimalsOf(text)})`, 'INTEGER')]
+      ? [value, cast(duck`strlen(${decimalsOf(text)})`, 'INTEGER')]
       : [value];
   },
   literal(text, type): Value | undefined {
@@ -117,7 +117,7 @@ export const numericCodec: Codec = {
       const display = a.display === b.display ? a.display : 'varying';
       return decimal(Math.max(integerDigits(a), integerDigits(b)), Math.max(a.scale, b.scale), display);
     },
-    convert(value, to): readonly string[] {
+    convert(value, to): readonly Sql[] {
       const [from, target] = [asDecimal(value.encoding), asDecimal(to)];
       const sql = decimalType(from) === decimalType(target) ? value.sql : cast(value.sql, decimalType(target));
       return target.display === 'varying' ? [sql, displayScale({ ...value, encoding: from })] : [sql];

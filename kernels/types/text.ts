@@ -1,5 +1,5 @@
 import type { Collation } from '../../protocol/type.js';
-import { quote } from '../sql.js';
+import { duck, quote, type Sql } from '../sql.js';
 import { type Encoding, NATIVE, native, TEXT, type Value } from '../value.js';
 import type { Codec, KeyNeed } from './codec.js';
 
@@ -15,21 +15,21 @@ export const textCodec: Codec = {
   usual: () => NATIVE,
   partTypes: () => ['VARCHAR'],
   decode: (text) => [text],
-  literal: (text, type) => native(type, `${quote(text)}::VARCHAR`),
+  literal: (text, type) => native(type, duck`${quote(text)}::VARCHAR`),
   print: (value) => value.sql,
   key: (value, need, collation) => (bytewise(need, collation) ? value.sql : undefined),
 };
 
 /** A char(n) without the trailing blanks, which do not count in comparisons and casts. */
-export function trimmed(value: Value): string {
-  return value.encoding.kind === 'trimmed' ? value.sql : `rtrim(${value.sql}, ' ')`;
+export function trimmed(value: Value): Sql {
+  return value.encoding.kind === 'trimmed' ? value.sql : duck`rtrim(${value.sql}, ' ')`;
 }
 
-export function padded(value: Value): string {
-  return value.encoding.kind === 'trimmed' ? `rpad(${value.sql}, ${value.encoding.width}, ' ')` : value.sql;
+export function padded(value: Value): Sql {
+  return value.encoding.kind === 'trimmed' ? duck`rpad(${value.sql}, ${value.encoding.width}, ' ')` : value.sql;
 }
 
-function trimmedKey(value: Value, need: KeyNeed, collation: Collation | undefined): string | undefined {
+function trimmedKey(value: Value, need: KeyNeed, collation: Collation | undefined): Sql | undefined {
   return bytewise(need, collation) ? trimmed(value) : undefined;
 }
 
@@ -37,18 +37,18 @@ export const charCodec: Codec = {
   sample: 'a',
   usual: ({ typmod = -1 }) => (typmod < 0 ? TEXT : { kind: 'trimmed', width: typmod - TYPMOD_HEADER }),
   partTypes: () => ['VARCHAR'],
-  decode: (text) => [`rtrim(${text}, ' ')`],
+  decode: (text) => [duck`rtrim(${text}, ' ')`],
   literal(text, type): Value {
     let end = text.length;
     while (text[end - 1] === ' ') end--;
     const encoding: Encoding = { kind: 'trimmed', width: [...text].length };
-    return { type, encoding, sql: `${quote(text.slice(0, end))}::VARCHAR`, rest: [] };
+    return { type, encoding, sql: duck`${quote(text.slice(0, end))}::VARCHAR`, rest: [] };
   },
   print: padded,
   key: trimmedKey,
   textKey: trimmedKey,
 };
 
-export function isAscii(sql: string): string {
-  return `(strlen(${sql}) = length(${sql}))`;
+export function isAscii(sql: Sql): Sql {
+  return duck`(strlen(${sql}) = length(${sql}))`;
 }

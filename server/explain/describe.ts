@@ -1,6 +1,6 @@
 // Prepares a run without its rows, and stops short of running it. Nothing is kept, and nothing is wished for.
 import { join } from 'node:path';
-import { quote } from '../../kernels/sql.js';
+import { duck, quote, type Sql, sqlName, tableIn } from '../../kernels/sql.js';
 import { catalogOf } from '../../mirror/layout.js';
 import { filesIn, total } from '../../mirror/manifest.js';
 import { type OpenRelation, openRelation } from '../../mirror/relation.js';
@@ -47,21 +47,20 @@ function caveatsOf({ relations, unknownParameters }: DescribeRequest, lookups: n
   ].map((caveat) => `-- ${caveat.replace(/[\r\n]/g, ' ')}`);
 }
 
-/** Statements that attach the files which `select` reads, and then run it. */
-async function standalone(workspace: Workspace, relations: readonly OpenRelation[], select: string): Promise<string[]> {
+/** Statements that attach the files which `select` reads, under names that last beyond this server, and then run it. */
+async function standalone(workspace: Workspace, relations: readonly OpenRelation[], select: Sql): Promise<string[]> {
   const files = new Map<string, string>();
   for (const { file } of relations.flatMap(({ leaves }) => leaves.flatMap(({ manifest }) => filesIn(manifest)))) {
     // A sidecar's file may be gone, and is then not read.
-    files.set(`${await workspace.attach(file).catch(() => '')}.`, file);
+    files.set(await workspace.attach(file).catch(() => ''), file);
   }
   const attaching = new Set<string>();
-  const renamed = select.replace(/'[^']*'|\bg\d+\./g, (found) => {
-    const file = files.get(found);
-    if (!file) return found;
-    attaching.add(
-      `ATTACH IF NOT EXISTS ${quote(join(workspace.engine.dataDir, file))} AS ${catalogOf(file)} (READ_ONLY);`,
-    );
-    return `${catalogOf(file)}.`;
+  const renamed = select.render((reference) => {
+    const file = reference.kind === 'table' && files.get(reference.catalog);
+    if (!file) return undefined;
+    const path = quote(join(workspace.engine.dataDir, file));
+    attaching.add(duck`ATTACH IF NOT EXISTS ${path} AS ${sqlName(catalogOf(file))} (READ_ONLY);`.text);
+    return tableIn(catalogOf(file), reference.name);
   });
   return [...attaching, `${renamed.trim()};`];
 }

@@ -44,7 +44,7 @@ function labelsOf({ fragment, relations, values }: Script): ReadonlyMap<string, 
     parameter: () => '?',
     unknown,
   });
-  const labels = [...values].map(([id, { sql }]) => [sql, words.column(id)] as const);
+  const labels = [...values].map(([id, { sql }]) => [sql.text, words.column(id)] as const);
   return new Map(labels.filter(([, label]) => label !== '…'));
 }
 

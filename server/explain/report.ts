@@ -1,5 +1,6 @@
 // Makes the report of a run. Without a profile that takes no work of DuckDB's.
 import { basename } from 'node:path';
+import type { Sql } from '../../kernels/sql.js';
 import { partsOf, type Rows } from '../../kernels/value.js';
 import { columnBytes } from '../../mirror/column-bytes.js';
 import { FILE_EXTENSION } from '../../mirror/layout.js';
@@ -19,7 +20,7 @@ import { type Origin, operatorsOf } from './operators.js';
 
 export interface QueryAccess {
   readonly workspace: Workspace;
-  query(sql: string): Promise<readonly (readonly unknown[])[]>;
+  query(sql: Sql): Promise<readonly (readonly unknown[])[]>;
 }
 
 /** A workspace for work that no backend waits for. That work must end before the server is closed. */
@@ -125,7 +126,7 @@ function shareOf({ stored, part }: OpenPart, planned: number, statements: readon
   const reads = ({ extra_info: info }: ProfileNode): boolean =>
     column === undefined || (JSON.stringify([info.Projections, info.Filters]).match(/\w+/g)?.includes(column) ?? false);
   const rows = statements.map((scansOf) => {
-    const counts = scansOf(stored.from).flatMap((scan) => (reads(scan) ? (scan.rows_scanned ?? 0) : []));
+    const counts = scansOf(stored.from.text).flatMap((scan) => (reads(scan) ? (scan.rows_scanned ?? 0) : []));
     return Math.max(total(counts) / planned, ...counts);
   });
   return Math.min(Math.max(0, ...rows) / Math.max(part.rows, 1), 1);
@@ -168,12 +169,14 @@ function rowsOf(byTable: readonly (readonly ProfileNode[])[], planned: number): 
 function originsOf({ name, relation, uses }: Scanned, profiled: readonly string[]): ReadonlyMap<string, Origin> {
   const stored = ({ from, values }: Rows, note: string): readonly [string, Origin] => {
     const columns = values.flatMap((value, index) =>
-      partsOf(value).map((part) => [part, relation.columns[index]?.name ?? ''] as const),
+      partsOf(value).map((part) => [part.text, relation.columns[index]?.name ?? ''] as const),
     );
-    return [from, { label: name + note, columns: new Map(columns) }];
+    return [from.text, { label: name + note, columns: new Map(columns) }];
   };
   const sidecars = uses.flatMap(({ recipe, rows }) => {
-    const mentioned = new Set(rows.from.match(/\bg\d+\.\w+/g));
+    const mentioned = new Set(
+      rows.from.references.flatMap((each) => (each.kind === 'table' ? `${each.catalog}.${each.name}` : [])),
+    );
     const origin = { label: `${name} (${kindOf(recipe)})`, columns: new Map() };
     return profiled
       .filter((table) => mentioned.has(table) && !table.endsWith('.removed'))

@@ -1,6 +1,7 @@
 // The translator is pure and cannot wait for a lookup. It is stopped at the first step whose result is not
 // known, and run again once it is.
 import { Decline } from '../../kernels/decline.js';
+import { duck, type Sql } from '../../kernels/sql.js';
 import type { Rows } from '../../kernels/value.js';
 import type { Zone } from '../../kernels/zone.js';
 import { ingest } from '../../mirror/workspace.js';
@@ -28,7 +29,7 @@ function tooCostly(): Decline {
 }
 
 export class ReplayingLookupRunner implements LookupRunner {
-  private readonly tables: Map<string, string> = new Map();
+  private readonly tables: Map<string, Sql> = new Map();
   private readonly answers: Map<string, Rows> = new Map();
   private readonly columns: Map<string, readonly string[]> = new Map();
   private readonly zones: Map<string, { readonly zone: Zone | undefined }> = new Map();
@@ -63,17 +64,17 @@ export class ReplayingLookupRunner implements LookupRunner {
     }
   }
 
-  materialise(sql: string): string {
-    const create = ({ signal }: RunContext): Promise<{ name: string }> => this.createTable(sql, signal);
+  materialise(sql: Sql): Sql {
+    const create = ({ signal }: RunContext): Promise<{ name: Sql }> => this.createTable(sql, signal);
     return ReplayingLookupRunner.known(
       this.tables,
-      sql,
+      sql.text,
       async () => (await withDeadline(this.context, this.childCost, 0, create)).name,
     );
   }
 
-  collectInputs(sql: string): string {
-    return ReplayingLookupRunner.known(this.tables, sql, async () => {
+  collectInputs(sql: Sql): Sql {
+    return ReplayingLookupRunner.known(this.tables, sql.text, async () => {
       const { name, rows } = await (this.childCost === undefined
         ? this.createTable(sql, this.context.signal)
         : this.collectWithin(sql, this.childCost));
@@ -83,17 +84,17 @@ export class ReplayingLookupRunner implements LookupRunner {
     });
   }
 
-  ask(lookup: Lookup, inputs: string, answerTypes: readonly PgType[]): Rows {
-    return ReplayingLookupRunner.known(this.answers, JSON.stringify(lookup) + inputs, async () => {
+  ask(lookup: Lookup, inputs: Sql, answerTypes: readonly PgType[]): Rows {
+    return ReplayingLookupRunner.known(this.answers, JSON.stringify(lookup) + inputs.text, async () => {
       const { body } = await spool(this.context, inputs);
       return ingest(this.context.workspace, await this.askPostgres(lookup, body), answerTypes);
     });
   }
 
-  texts(sql: string): readonly string[] {
-    return ReplayingLookupRunner.known(this.columns, sql, async () => {
+  texts(sql: Sql): readonly string[] {
+    return ReplayingLookupRunner.known(this.columns, sql.text, async () => {
       // Behind a dot, since DuckDB's Node API drops a leading U+FEFF.
-      const rows = await (await execute(this.context, `SELECT '.' || #1 FROM (${sql})`)).getRows();
+      const rows = await (await execute(this.context, duck`SELECT '.' || #1 FROM (${sql})`)).getRows();
       return rows.map(([text]) => String(text).slice(1));
     });
   }
@@ -109,14 +110,14 @@ export class ReplayingLookupRunner implements LookupRunner {
     return result;
   }
 
-  private async createTable(sql: string, signal: AbortSignal): Promise<{ name: string; rows: number }> {
+  private async createTable(sql: Sql, signal: AbortSignal): Promise<{ name: Sql; rows: number }> {
     const name = this.context.workspace.tableName();
-    const result = await execute({ ...this.context, signal }, `CREATE TEMP TABLE ${name} AS ${sql}`);
+    const result = await execute({ ...this.context, signal }, duck`CREATE TEMP TABLE ${name} AS ${sql}`);
     return { name, rows: Number((await result.getRows())[0]?.[0]) };
   }
 
   /** The inputs of a join's condition are pairs of rows, which may take far longer to list than to give up on. */
-  private collectWithin(sql: string, childCost: number): Promise<{ name: string; rows: number }> {
+  private collectWithin(sql: Sql, childCost: number): Promise<{ name: Sql; rows: number }> {
     const allowed = Math.max(childCost * COLLECTING_MS_PER_COST, SHORTEST_COLLECTING_MS);
     return withTimeout(this.context, allowed, tooCostly, ({ signal }) => this.createTable(sql, signal));
   }

@@ -2,7 +2,7 @@
 // statement that was prepared without the optimiser keeps its plan, and on a few rows it needs no better one.
 import type { DuckDBConnection, DuckDBMaterializedResult, DuckDBPreparedStatement } from '@duckdb/node-api';
 import { LRUCache } from 'lru-cache';
-import { withParameters } from '../../kernels/sql.js';
+import type { Sql } from '../../kernels/sql.js';
 
 const MOST_STATEMENTS = 128;
 /** A plan holds its files open, and so keeps their space from being freed. */
@@ -34,9 +34,9 @@ async function unoptimised(connection: DuckDBConnection, sql: string): Promise<D
   }
 }
 
-export async function runKeptPlan(connection: DuckDBConnection, select: string): Promise<DuckDBMaterializedResult> {
-  const { sql, texts } = withParameters(select);
-  const statement = await unoptimised(connection, sql);
-  for (const [index, text] of texts.entries()) statement.bindVarchar(index + 1, text);
+export async function runKeptPlan(connection: DuckDBConnection, select: Sql): Promise<DuckDBMaterializedResult> {
+  const { text, values } = select.parameterised();
+  const statement = await unoptimised(connection, text);
+  for (const [index, value] of values.entries()) statement.bindVarchar(index + 1, value);
   return statement.run();
 }

@@ -1,7 +1,7 @@
 // DuckDB's profiler. What it writes holds the statement's literals, so it leaves the server only as a report.
 import { readFileSync } from 'node:fs';
 import { z } from 'zod';
-import { quote } from '../../kernels/sql.js';
+import { duck, quote } from '../../kernels/sql.js';
 import type { Workspace } from '../../mirror/workspace.js';
 
 export interface ProfileNode {
@@ -43,7 +43,7 @@ export async function profiled<T>(workspace: Workspace, profiles: ProfileNode[],
   const { connection } = workspace;
   const path = workspace.spoolPath('.json');
   try {
-    await connection.run(`SET enable_profiling = 'json'; SET profiling_output = ${quote(path)}`);
+    await connection.run(duck`SET enable_profiling = 'json'; SET profiling_output = ${quote(path)}`.text);
     const result = await run();
     profiles.push(...rootsIn(path));
     return result;

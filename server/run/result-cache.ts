@@ -1,7 +1,8 @@
-// Results by their DuckDB SQL. That names everything an answer depends on: policies and parameters are written into
-// it, and each generation file and each batch of live rows has a name that no other ever gets.
+// Results by their DuckDB SQL. That names everything an answer depends on: policies, parameters and bound values
+// are written into its text, and each generation file and each batch of live rows has a name that no other ever gets.
 import { hash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
+import type { Sql } from '../../kernels/sql.js';
 import type { Result } from './result.js';
 
 const MOST_BYTES: number = 64 * 2 ** 20;
@@ -17,13 +18,13 @@ export class ResultCache {
     ttlAutopurge: true,
   });
 
-  get(sql: string): Result | undefined {
-    return this.results.get(hash('sha256', sql));
+  get(sql: Sql): Result | undefined {
+    return this.results.get(hash('sha256', sql.text));
   }
 
   /** The same result, which is kept once its body has been read to the end. */
-  keeping(sql: string, { count, body }: Result): Result {
-    return { count, body: this.copying(hash('sha256', sql), count, body) };
+  keeping(sql: Sql, { count, body }: Result): Result {
+    return { count, body: this.copying(hash('sha256', sql.text), count, body) };
   }
 
   private *copying(key: string, count: number, body: Iterable<Uint8Array>): Iterable<Uint8Array> {

@@ -1,5 +1,6 @@
 // Gets a fragment's rows as the protocol's CSV.
 import type { DuckDBMaterializedResult } from '@duckdb/node-api';
+import { duck, joinSql, quote, type Sql } from '../../kernels/sql.js';
 import { at } from '../../kernels/value.js';
 import type { Emitted } from '../../translate/emit/fragment.js';
 import type { Fragment } from '../../translate/fragment.js';
@@ -10,9 +11,9 @@ import { chunksIn, execute, type RunContext, StatementFailure, spool } from './s
 export interface Statement {
   /** As the shim sent it, before any rewrite. */
   readonly fragment: Fragment;
-  readonly sql: string;
+  readonly sql: Sql;
   /** The same rows, each as its line of CSV. */
-  readonly linesSql: string;
+  readonly linesSql: Sql;
   /** Whether it reads so few rows that any plan will do. */
   readonly skipsOptimiser: boolean;
   /** It gives about so many rows at the most. */
@@ -36,9 +37,9 @@ const PLAIN_TYPES = /^(bool|int[248]|float[48]|numeric|date|timestamp(tz)?)$/;
 export function spellingsOf({ outputs, select }: Emitted, { program }: Fragment): Pick<Statement, 'sql' | 'linesSql'> {
   // A line never starts with U+FEFF, which DuckDB's Node API would drop from a value of its own.
   const fields = outputs.map((text, index) =>
-    PLAIN_TYPES.test(at(program.columns, index).type.name) ? text : `'"' || replace(${text}, '"', '""') || '"'`,
+    PLAIN_TYPES.test(at(program.columns, index).type.name) ? text : duck`'"' || replace(${text}, '"', '""') || '"'`,
   );
-  const line = `concat(${fields.join(", ',', ") || "''"}, '\n')`;
+  const line = duck`concat(${fields.length > 0 ? joinSql(fields, duck`, ',', `) : quote('')}, '\n')`;
   return { sql: select(outputs), linesSql: select([line]) };
 }
 
@@ -47,7 +48,7 @@ function makesRows(plan: Plan): boolean {
   return plan.kind === 'function' || (plan.kind === 'aggregate' && plan.sets !== undefined);
 }
 
-/** `pairings` is the product of the numbers of rows that its scans give. */
+/** `joinRowBound` is the product of the numbers of rows that its scans give. */
 export function mostRowsOf({ program }: Fragment, joinRowBound: number): number {
   return operatorsOf(program).some(makesRows) ? Infinity : joinRowBound;
 }
@@ -63,7 +64,7 @@ async function fetchFew(context: RunContext, statement: Statement, most: number)
   try {
     const result = await execute(
       context,
-      mostRows <= most ? linesSql : `${linesSql} LIMIT ${most + 1}`,
+      mostRows <= most ? linesSql : duck`${linesSql} LIMIT ${most + 1}`,
       skipsOptimiser,
     );
     return result.rowCount > most ? undefined : resultOf(result);

@@ -148,7 +148,7 @@ class Runner {
     const emitted = await lookupRunner.complete(() => emitFragment(fragment, { ...run, tables, hasFewRows }));
     const spellings = spellingsOf(emitted, fragment);
     const { sql } = spellings;
-    const known = this.failures.get(sql);
+    const known = this.failures.get(sql.text);
     if (known) throw known;
     const { childCost, valueCost, resultCache } = job.request;
     const script: Script = {
@@ -167,7 +167,7 @@ class Runner {
     try {
       return await perform(this.context, script, this.cache);
     } catch (error) {
-      if (error instanceof StatementFailure) this.failures.set(sql, error);
+      if (error instanceof StatementFailure) this.failures.set(sql.text, error);
       throw error;
     }
   }

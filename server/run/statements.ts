@@ -2,7 +2,7 @@
 import { closeSync, openSync, readSync } from 'node:fs';
 import type { DuckDBDataChunk, DuckDBMaterializedResult } from '@duckdb/node-api';
 import type { Logger } from 'pino';
-import { quote } from '../../kernels/sql.js';
+import { duck, quote, type Sql } from '../../kernels/sql.js';
 import { isDamage } from '../../mirror/damage.js';
 import type { Workspace } from '../../mirror/workspace.js';
 import type { Meter } from './meter.js';
@@ -37,7 +37,7 @@ export interface RunContext {
 
 export async function execute(
   { workspace, signal, meter, log }: RunContext,
-  sql: string,
+  sql: Sql,
   skipsOptimiser = false,
 ): Promise<DuckDBMaterializedResult> {
   const { connection } = workspace;
@@ -51,7 +51,7 @@ export async function execute(
   signal.addEventListener('abort', interrupt);
   try {
     const run = (): Promise<DuckDBMaterializedResult> =>
-      skipsOptimiser ? runKeptPlan(connection, sql) : connection.run(sql);
+      skipsOptimiser ? runKeptPlan(connection, sql) : connection.run(sql.text);
     const { profiles } = meter;
     const result = await meter.during('duckdb', profiles ? () => profiled(workspace, profiles, run) : run);
     log.debug({ sql, ms: performance.now() - started }, 'ran');
@@ -90,11 +90,11 @@ function* chunksOf(path: string): Iterable<Uint8Array> {
 /** The rows as the protocol's CSV. DuckDB writes it to a file, so no value passes through JavaScript or piles up in memory. */
 export async function spool(
   context: RunContext,
-  select: string,
+  select: Sql,
 ): Promise<{ readonly count: number; readonly body: Iterable<Uint8Array> }> {
   const path = context.workspace.spoolPath();
   const options = 'FORMAT csv, HEADER false, FORCE_QUOTE *, USE_TMP_FILE false';
-  const { rowsChanged } = await execute(context, `COPY (${select}) TO ${quote(path)} (${options})`);
+  const { rowsChanged } = await execute(context, duck`COPY (${select}) TO ${quote(path)} (${options})`);
   requireSmallFile(path, context.resultBytes);
   return { count: rowsChanged, body: chunksOf(path) };
 }

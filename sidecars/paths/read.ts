@@ -1,10 +1,13 @@
 // The rows that stand in for a scan, from path columns. What has none yet is computed on the spot.
+
+import { duck, joinSql, type Sql } from '../../kernels/sql.js';
 import type { Rows } from '../../kernels/value.js';
 import { keptRows, type OpenPart, surviving } from '../../mirror/leaf.js';
 import type { OpenRelation } from '../../mirror/relation.js';
+import { ADDRESS } from '../../mirror/removal.js';
 import type { Workspace } from '../../mirror/workspace.js';
 import type { Item } from '../factor.js';
-import { ADDED, armsOf, type Recipe, selectOver } from '../recipe.js';
+import { ADDED, armsOf, keysOf, type Recipe, selectOver } from '../recipe.js';
 
 export async function pathRows(
   workspace: Workspace,
@@ -12,17 +15,17 @@ export async function pathRows(
   { columns, leaves, live }: OpenRelation,
   fileOf: (part: OpenPart) => string | undefined,
 ): Promise<Rows> {
-  const keys = recipe.keys.length > 0 ? recipe.keys : ['address'];
-  const selects: string[] = [];
+  const keys = recipe.keys.length > 0 ? keysOf(recipe) : [ADDRESS];
+  const selects: Sql[] = [];
   const others: Rows[] = live ? [live] : [];
   for (const part of leaves.flatMap(({ parts }) => parts)) {
     const file = fileOf(part);
-    if (file) selects.push(`SELECT ${keys.join(', ')} FROM ${surviving(`${await workspace.attach(file)}.rows`, part)}`);
+    if (file) selects.push(duck`SELECT ${keys} FROM ${surviving(await workspace.tableOf(file, 'rows'), part)}`);
     else others.push(keptRows(part));
   }
-  if (others.length > 0) selects.push(`(${selectOver(recipe, armsOf(recipe, columns, others, ADDED), keys)})`);
+  if (others.length > 0) selects.push(duck`(${selectOver(recipe, armsOf(recipe, columns, others, ADDED), keys)})`);
   return {
-    from: `(${selects.join(' UNION ALL ')})`,
+    from: duck`(${joinSql(selects, ' UNION ALL ')})`,
     values: items.flatMap((item) => (item.kind === 'key' ? [item.value] : [])),
   };
 }

@@ -1,11 +1,13 @@
 // The SELECTs that give a rollup's table.
+
+import { duck, type Sql } from '../../kernels/sql.js';
 import type { OpenRelation } from '../../mirror/relation.js';
 import type { Workspace } from '../../mirror/workspace.js';
 import type { Recipe } from '../recipe.js';
 import { groupsSql, regroupedSql } from './merge.js';
 import { allRows, changesOf } from './read.js';
 
-export function freshRollup(recipe: Recipe, relation: OpenRelation): string {
+export function freshRollup(recipe: Recipe, relation: OpenRelation): Sql {
   return groupsSql(recipe, allRows(recipe, relation));
 }
 
@@ -13,9 +15,9 @@ export function freshRollup(recipe: Recipe, relation: OpenRelation): string {
 export async function foldedRollup(
   workspace: Workspace,
   recipe: Recipe,
-  stored: string,
+  stored: Sql,
   relation: OpenRelation,
-): Promise<string> {
+): Promise<Sql> {
   const changes = await changesOf(workspace, recipe, relation, () => true);
-  return changes.length === 0 ? `FROM ${stored}` : regroupedSql(recipe, [stored], changes);
+  return changes.length === 0 ? duck`FROM ${stored}` : regroupedSql(recipe, [stored], changes);
 }

@@ -1,7 +1,10 @@
 // The rows that stand in for a scan, from the rollups of its leaves.
-import { at, native, type Rows, type Value } from '../../kernels/value.js';
+
+import { columnRef, distinctSql, duck, joinSql, type Sql } from '../../kernels/sql.js';
+import { at, native, partsOf, type Rows, type Value } from '../../kernels/value.js';
 import { leavingRows, type OpenLeaf } from '../../mirror/leaf.js';
 import { armsIn, type OpenRelation } from '../../mirror/relation.js';
+import { ADDRESS } from '../../mirror/removal.js';
 import type { Workspace } from '../../mirror/workspace.js';
 import { INT8 } from '../../protocol/builtins.js';
 import type { Item } from '../factor.js';
@@ -10,10 +13,10 @@ import { groupsSql, mergedSql } from './merge.js';
 
 /** Finding removed rows means scanning for their addresses, so they are fetched once for all the queries that ask. */
 function fetched(workspace: Workspace, rows: Rows): Promise<Rows> {
-  const parts = new Set(rows.values.flatMap(({ sql, rest }) => [sql, ...rest]));
-  const select = `SELECT ${['address', ...parts].join(', ')} FROM ${rows.from}`;
-  return workspace.cachedTable([select], async (create, table) => {
-    await workspace.connection.run(`${create} AS ${select}`);
+  const parts = distinctSql(rows.values.flatMap(partsOf));
+  const select = duck`SELECT ${[ADDRESS, ...parts]} FROM ${rows.from}`;
+  return workspace.cachedTable([select.text], async (create, table) => {
+    await workspace.run(duck`${create} AS ${select}`);
     return { from: table, values: rows.values };
   });
 }
@@ -41,27 +44,34 @@ type DayItem = Extract<Item, { kind: 'day' }>;
 
 /** Whole days come from the rollup. The days in which a range begins or ends come from the rows themselves. */
 function withEdges(
-  merged: string,
+  merged: Sql,
   recipe: Recipe,
   relation: OpenRelation,
   days: readonly DayItem[],
   edgeOf: (item: DayItem) => Value,
-): string {
-  const starts = days.map((item) => `date_trunc('day', ${edgeOf(item).sql})`);
+): Sql {
+  const starts = days.map((item) => duck`date_trunc('day', ${edgeOf(item).sql})`);
   const onEdge = days.map(
-    ({ value }, index) => `(${value.sql} >= ${starts[index]} AND ${value.sql} < ${starts[index]} + INTERVAL 24 HOURS)`,
+    ({ value }, index) =>
+      duck`(${value.sql} >= ${at(starts, index)} AND ${value.sql} < ${at(starts, index)} + INTERVAL 24 HOURS)`,
   );
-  const instants = [...new Map(days.map(({ value, day }) => [value.sql, day.sql]))];
+  const instants = [...new Map(days.map(({ value, day }) => [value.sql.text, day.sql]))];
   const exact = { ...recipe, keys: [...new Set([...recipe.keys, ...instants.map(([instant]) => instant)])] };
   // One scan for each edge, because DuckDB skips row groups by a range but not by an OR of ranges.
   const edges = onEdge.map((condition, index) => {
-    const where = [condition, ...onEdge.slice(0, index).map((earlier) => `${earlier} IS NOT TRUE`)].join(' AND ');
-    const clauses = `FROM (SELECT * ${recipe.clauses}) WHERE ${where}`;
-    return `(${groupsSql({ ...exact, clauses }, allRows(recipe, relation))})`;
+    const where = joinSql(
+      [condition, ...onEdge.slice(0, index).map((earlier) => duck`${earlier} IS NOT TRUE`)],
+      ' AND ',
+    );
+    const clauses = duck`FROM (SELECT * ${recipe.clauses}) WHERE ${where}`;
+    return duck`(${groupsSql({ ...exact, clauses }, allRows(recipe, relation))})`;
   });
-  const inside = days.map(({ day }, index) => `(${day.sql} = ${starts[index]}) IS NOT TRUE`).join(' AND ');
-  const standIns = instants.map(([instant, day]) => `${day} AS ${instant}`).join(', ');
-  return [`SELECT *, ${standIns} FROM (${merged}) WHERE ${inside}`, ...edges].join(' UNION ALL BY NAME ');
+  const inside = joinSql(
+    days.map(({ day }, index) => duck`(${day.sql} = ${at(starts, index)}) IS NOT TRUE`),
+    ' AND ',
+  );
+  const standIns = joinSql(instants.map(([instant, day]) => duck`${day} AS ${columnRef(instant)}`));
+  return joinSql([duck`SELECT *, ${standIns} FROM (${merged}) WHERE ${inside}`, ...edges], ' UNION ALL BY NAME ');
 }
 
 export interface RollupRead {
@@ -69,17 +79,22 @@ export interface RollupRead {
   readonly items: readonly Item[];
   readonly relation: OpenRelation;
   /** The table of each leaf that has the rollup. */
-  readonly tables: ReadonlyMap<OpenLeaf, string>;
+  readonly tables: ReadonlyMap<OpenLeaf, Sql>;
   readonly edgeOf: (item: DayItem) => Value;
 }
 
 export async function rollupRows(workspace: Workspace, read: RollupRead): Promise<Rows> {
   const { recipe, items, relation, tables } = read;
   const changes = await changesOf(workspace, recipe, relation, (leaf) => tables.has(leaf));
-  const values = items.map((item) => (item.kind === 'state' ? native(INT8, item.state.value.name) : item.value));
+  const values = items.map((item) =>
+    item.kind === 'state' ? native(INT8, columnRef(item.state.value.name)) : item.value,
+  );
   const days = items.filter((item) => item.kind === 'day');
   const stored = [...tables.values()];
   if (stored.length === 1 && changes.length === 0 && days.length === 0) return { from: at(stored, 0), values };
   const merged = mergedSql(recipe, stored, changes);
-  return { from: `(${days.length === 0 ? merged : withEdges(merged, recipe, relation, days, read.edgeOf)})`, values };
+  return {
+    from: duck`(${days.length === 0 ? merged : withEdges(merged, recipe, relation, days, read.edgeOf)})`,
+    values,
+  };
 }

@@ -1,10 +1,11 @@
 // Splits a measure into states that a rollup can store, and a kernel that merges them into the measure again.
 import { Decline } from '../../kernels/decline.js';
 import type { AggregateKernel, AggregateSite } from '../../kernels/kernel.js';
-import { cast, raiseIf } from '../../kernels/sql.js';
+import { cast, duck, quote, raiseIf, type Sql } from '../../kernels/sql.js';
 import { keyOf } from '../../kernels/storage.js';
 import { AGGREGATES } from '../../kernels/table.js';
 import { at, type Value } from '../../kernels/value.js';
+import { ADDRESS } from '../../mirror/removal.js';
 import type { Measure } from '../../translate/plan.js';
 import type { Aggregated, State } from '../recipe.js';
 import type { RecipeWriter } from '../recipe-writer.js';
@@ -18,12 +19,11 @@ export interface Split {
 /** One of DuckDB's aggregates as stored states, and its value from what merging each of them gives. */
 interface Piece {
   readonly states: readonly State[];
-  read(...merged: string[]): string;
+  read(...merged: Sql[]): Sql;
 }
 
 /** Fractions are added up as integers, in steps of 2^-62, so that they can be subtracted again. */
-const STEPS = cast(`'${2n ** 62n}'`, 'DOUBLE');
-const IS_INTEGER = / AS HUGEINT\)$/;
+const STEPS = cast(quote(String(2n ** 62n)), 'DOUBLE');
 
 function unmergeable(): never {
   throw new Decline('no-kernel', 'the states of this aggregate cannot be merged');
@@ -35,31 +35,34 @@ function whole(state: State): Piece {
 
 class Splitter {
   constructor(
-    private readonly store: (name: string, ...args: string[]) => Aggregated,
+    private readonly store: (name: string, ...args: Sql[]) => Aggregated,
     private readonly floats: boolean,
   ) {}
 
-  piece(name: string, args: readonly string[]): Piece {
+  piece(name: string, args: readonly Sql[]): Piece {
     const [argument, key] = args;
     if (argument === undefined) unmergeable();
     if (key !== undefined && (name === 'arg_min' || name === 'arg_max')) {
-      const pair = `CASE WHEN ${key} IS NOT NULL THEN struct_pack(rank := ${key}, payload := ${argument}) END`;
+      const pair = duck`CASE WHEN ${key} IS NOT NULL THEN struct_pack(rank := ${key}, payload := ${argument}) END`;
       const states = [this.extreme(name === 'arg_min' ? 'min' : 'max', pair)];
-      return { states, read: (best) => `struct_extract(${best}, 'payload')` };
+      return { states, read: (best) => duck`struct_extract(${best}, 'payload')` };
     }
     if (key !== undefined) unmergeable();
     switch (name) {
       case 'count':
         return whole(this.count(argument));
       case 'sum':
-        return whole(this.sum(argument, this.floats && !IS_INTEGER.test(argument)));
+        return whole(this.sum(argument, this.floats && argument.castTo !== 'HUGEINT'));
       case 'min':
       case 'max':
         return whole(this.extreme(name, argument));
       case 'bool_or':
-        return { states: [this.sum(cast(argument, 'INTEGER'))], read: (trues) => `(${trues} > 0)` };
+        return { states: [this.sum(cast(argument, 'INTEGER'))], read: (trues) => duck`(${trues} > 0)` };
       case 'bool_and':
-        return { states: [this.sum(cast(`NOT (${argument})`, 'INTEGER'))], read: (falses) => `(${falses} = 0)` };
+        return {
+          states: [this.sum(cast(duck`NOT (${argument})`, 'INTEGER'))],
+          read: (falses) => duck`(${falses} = 0)`,
+        };
       case 'bit_or':
         // A sum of floats asks only to bound its rounding, where the bits of removed rows merely make it more cautious.
         return this.floats ? whole({ merge: name, value: this.store(name, argument) }) : unmergeable();
@@ -70,38 +73,41 @@ class Splitter {
     }
   }
 
-  private count(argument: string): State {
+  private count(argument: Sql): State {
     return { merge: 'count', value: this.store('count', argument) };
   }
 
-  private sum(argument: string, rounds = false): State {
+  private sum(argument: Sql, rounds = false): State {
     const [value, terms] = [this.store('sum', argument), this.store('count', argument)];
-    return { merge: 'sum', value, terms, ...(rounds && { mass: this.store('sum', `abs(${argument})`) }) };
+    return { merge: 'sum', value, terms, ...(rounds && { mass: this.store('sum', duck`abs(${argument})`) }) };
   }
 
-  private extreme(merge: 'min' | 'max', argument: string): State {
-    return { merge, value: this.store(merge, argument), witness: this.store(`arg_${merge}`, 'address', argument) };
+  private extreme(merge: 'min' | 'max', argument: Sql): State {
+    return { merge, value: this.store(merge, argument), witness: this.store(`arg_${merge}`, ADDRESS, argument) };
   }
 
   /** The mean square less the squared mean. It raises where that difference would keep too few good digits. */
-  private variance(x: string): Piece {
-    const square = `(${x} * ${x})`;
-    const terms = [`${x} * ${STEPS}`, `trunc(${square})`, `(${square} - trunc(${square})) * ${STEPS}`];
+  private variance(x: Sql): Piece {
+    const square = duck`(${x} * ${x})`;
+    const terms = [duck`${x} * ${STEPS}`, duck`trunc(${square})`, duck`(${square} - trunc(${square})) * ${STEPS}`];
     return {
       states: [this.count(x), ...terms.map((term) => this.sum(cast(term, 'HUGEINT')))],
-      read(count, ...sums): string {
-        const [steps, units, fractions] = sums.map((sum) => cast(sum, 'DOUBLE'));
-        const mean = `(${steps} / ${STEPS} / ${count})`;
-        const meanSquare = `((${units} + ${fractions} / ${STEPS}) / ${count})`;
-        const variance = `(${meanSquare} - ${mean} * ${mean})`;
-        return raiseIf(`${variance} < ${meanSquare} * 1e-5 OR ${variance} < 1e-8`, variance);
+      read(count, ...sums): Sql {
+        const double = (index: number): Sql => cast(at(sums, index), 'DOUBLE');
+        const [steps, units, fractions] = [double(0), double(1), double(2)];
+        const mean = duck`(${steps} / ${STEPS} / ${count})`;
+        const meanSquare = duck`((${units} + ${fractions} / ${STEPS}) / ${count})`;
+        const variance = duck`(${meanSquare} - ${mean} * ${mean})`;
+        return raiseIf(duck`${variance} < ${meanSquare} * 1e-5 OR ${variance} < 1e-8`, variance);
       },
     };
   }
 }
 
-function merged(site: AggregateSite, { merge }: State, stored: string): string {
-  return merge === 'count' ? cast(`coalesce(${site.state('sum', stored)}, 0)`, 'BIGINT') : site.state(merge, stored);
+function merged(site: AggregateSite, { merge }: State, stored: Sql): Sql {
+  return merge === 'count'
+    ? cast(duck`coalesce(${site.state('sum', stored)}, 0)`, 'BIGINT')
+    : site.state(merge, stored);
 }
 
 /** Throws Decline for a measure that a rollup cannot hold. */
@@ -114,14 +120,14 @@ export function splitMeasure(writer: RecipeWriter, measure: Measure): Split {
   writer.measure(measure, (callOf) => (site, ...args) => {
     given = args;
     const splitter = new Splitter((...call) => callOf(site.state(...call)), floats);
-    const state: AggregateSite['state'] = (name, ...sqls) => `p${pieces.push(splitter.piece(name, sqls))}`;
+    const state: AggregateSite['state'] = (name, ...sqls) => duck`p${pieces.push(splitter.piece(name, sqls))}`;
     return original({ ...site, state, orderedState: unmergeable }, ...args) ?? unmergeable();
   });
 
   // The same kernel asks for the same states in the same order, and this time gets them from the rollup.
   const kernel: AggregateKernel = (site, ...stored) => {
     let [asked, taken] = [0, 0];
-    const state = (): string => {
+    const state = (): Sql => {
       const { states, read } = at(pieces, asked++);
       return read(...states.map((each) => merged(site, each, at(stored, taken++).sql)));
     };

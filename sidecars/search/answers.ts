@@ -1,6 +1,7 @@
 // Work that only PostgreSQL's analyzer can do: indexing rows that no sidecar holds, and judging words.
 import { LRUCache } from 'lru-cache';
 import { z } from 'zod';
+import { duck, type Sql } from '../../kernels/sql.js';
 import { at, type Rows } from '../../kernels/value.js';
 import { csvReader, parseCsv } from '../../mirror/csv.js';
 import { total } from '../../mirror/manifest.js';
@@ -59,14 +60,14 @@ export class Answers {
   async indexOf({ from, values }: Rows, position: number): Promise<IndexTables> {
     const { sql } = at(values, position);
     return tablesOver(
-      await this.table(this.analysis, `SELECT address, ${sql} FROM ${from} WHERE ${sql} IS NOT NULL`, oneTableOf),
+      await this.table(this.analysis, duck`SELECT address, ${sql} FROM ${from} WHERE ${sql} IS NOT NULL`, oneTableOf),
     );
   }
 
   /** `origin` names the leaf and its column. Undefined if the rows are too long. */
   async listingsOf({ from, csv }: LiveRows, position: number, origin: string): Promise<readonly Listed[] | undefined> {
     if (!this.lookupClient || !csv || total(csv.map(({ length }) => length)) > MOST_LIVE_BYTES) return undefined;
-    const [key, version] = [`${origin} ${this.analyzer.name}`, `${from} ${position}`];
+    const [key, version] = [`${origin} ${this.analyzer.name}`, `${from.text} ${position}`];
     const last = analysed.get(key);
     if (last?.version === version) return last.rows;
 
@@ -87,9 +88,13 @@ export class Answers {
   }
 
   /** A table of those words of a query that the term accepts. */
-  accepted({ form, text }: Term, words: string): Promise<string> {
+  accepted({ form, text }: Term, words: Sql): Promise<Sql> {
     const lookup: Lookup = { kind: 'words', operation: form, text };
-    return this.table(lookup, `SELECT 0, word FROM (${words})`, (listings) => `SELECT listing FROM ${listings}`);
+    return this.table(
+      lookup,
+      duck`SELECT 0, word FROM (${words})`,
+      (listings) => duck`SELECT listing FROM ${listings}`,
+    );
   }
 
   private get analysis(): Lookup {
@@ -97,17 +102,18 @@ export class Answers {
   }
 
   /** `select` is given the answer for each line's text as `listing`, and the line's number as `address` and `place`. */
-  private async table(lookup: Lookup, lines: string, select: (listings: string) => string): Promise<string> {
-    if (!this.lookupClient) return `(${select("(SELECT 0 AS address, 0 AS place, '' AS listing WHERE false)")})`;
-    const question = JSON.stringify([this.analyzer.name, lookup, lines]);
+  private async table(lookup: Lookup, lines: Sql, select: (listings: Sql) => Sql): Promise<Sql> {
+    if (!this.lookupClient)
+      return duck`(${select(duck`(SELECT 0 AS address, 0 AS place, '' AS listing WHERE false)`)})`;
+    const question = JSON.stringify([this.analyzer.name, lookup, lines.text]);
     // Other runs wait for a table on the shelf, so this one's backend has its say before.
     const answer = answers.get(question) ?? Uint8Array.from(await this.lookupClient.ask(lookup, lines));
     answers.set(question, answer, { noUpdateTTL: true });
     return this.workspace.cachedTable([lookup.kind, answer], async (create, table) => {
       const types = [INT8, BOOL, STRING];
       const csv = csvReader({ ...spoolCsv(this.workspace, [answer], types.length), fromHeap: false, types });
-      const listings = `(SELECT CAST(t0 AS BIGINT) AS address, address AS place, t2 AS listing FROM ${csv})`;
-      await this.workspace.connection.run(`${create} AS ${select(listings)}`);
+      const listings = duck`(SELECT CAST(t0 AS BIGINT) AS address, address AS place, t2 AS listing FROM ${csv})`;
+      await this.workspace.run(duck`${create} AS ${select(listings)}`);
       return table;
     });
   }

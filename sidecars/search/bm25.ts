@@ -1,16 +1,13 @@
 // BM25, as a number and as SQL. The two do the same operations in the same order, so they agree in every bit.
 // So does the normal plan, in fdw-shim/search/search_bm25.c. Change them together.
+
+import { doubleLiteral, duck, type Sql } from '../../kernels/sql.js';
 import { total } from '../../mirror/manifest.js';
 
 const K1 = 1.2;
 const B = 0.75;
 /** Adding and subtracting it rounds to a multiple of 2^-40. Sums of those are exact, and so the same in any order. */
 const GRID = 6144;
-
-/** DuckDB reads a number with an exponent as a DOUBLE. */
-export function double(value: number): string {
-  return value.toExponential();
-}
 
 /** For x >= 1. The logarithms of libraries differ in their last bit, so this sums the series of 2 atanh(ratio). */
 function logarithm(x: number): number {
@@ -42,8 +39,8 @@ export class Bm25 {
     return (factor * frequency) / (frequency + K1 * (1 - B) + this.perWord * length) + GRID - GRID;
   }
 
-  sql(factor: string, frequency: string, length: string): string {
-    const saturation = `${frequency} + ${double(K1 * (1 - B))} + ${double(this.perWord)} * ${length}`;
-    return `(${factor} * ${frequency} / (${saturation}) + ${double(GRID)} - ${double(GRID)})`;
+  sql(factor: Sql, frequency: Sql, length: Sql): Sql {
+    const saturation = duck`${frequency} + ${doubleLiteral(K1 * (1 - B))} + ${doubleLiteral(this.perWord)} * ${length}`;
+    return duck`(${factor} * ${frequency} / (${saturation}) + ${doubleLiteral(GRID)} - ${doubleLiteral(GRID)})`;
   }
 }

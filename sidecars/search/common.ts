@@ -1,7 +1,7 @@
 // A part's table of common words. It has the part's rows in their order, with a column for each word's frequency and
 // copies of the narrow columns. A query on such words is then one scan, where their postings would take joins.
 import { z } from 'zod';
-import { quote } from '../../kernels/sql.js';
+import { duck, joinSql, quote, type Sql, sqlName, tableIn } from '../../kernels/sql.js';
 import { isAmong } from './tables.js';
 
 /** What the table holds for one searched column. A part's searched columns share the file. */
@@ -22,17 +22,17 @@ const COPIED_BYTES = 32;
 /** Bounds the memory of a build. It is DuckDB's row group. */
 const SLICE_ROWS = 122_880;
 
-export function commonTable(catalog: string): string {
-  return `${catalog}.common`;
+export function commonTable(catalog: string): Sql {
+  return tableIn(catalog, 'common');
 }
 
 /** Both are 0 in a row that has none of the words. */
-export function frequencyColumn(field: number, position: number): string {
-  return `f${field}_${position}`;
+export function frequencyColumn(field: number, position: number): Sql {
+  return sqlName(`f${field}_${position}`);
 }
 
-export function lengthColumn(field: number): string {
-  return `l${field}`;
+export function lengthColumn(field: number): Sql {
+  return sqlName(`l${field}`);
 }
 
 /** The narrowest first, which are those that people filter and group by. */
@@ -49,40 +49,40 @@ export function copiesAmong(bytesPerRow: ReadonlyMap<string, number>): string[] 
 
 export interface CommonSource {
   /** The part's table, and how many rows it has. */
-  readonly table: string;
+  readonly table: Sql;
   readonly rows: number;
   readonly copies: readonly string[];
-  readonly fields: readonly { readonly postings: string; readonly words: readonly string[] }[];
+  readonly fields: readonly { readonly postings: Sql; readonly words: readonly string[] }[];
 }
 
-function sliceOf({ table, copies, fields }: CommonSource, first: number): string {
-  const within = `BETWEEN ${first} AND ${first + SLICE_ROWS - 1}`;
-  const items = ['address', ...copies];
+function sliceOf({ table, copies, fields }: CommonSource, first: number): Sql {
+  const within = duck`BETWEEN ${first} AND ${first + SLICE_ROWS - 1}`;
+  const items = ['address', ...copies].map(sqlName);
   const joins = fields.flatMap(({ postings, words }, field) => {
     if (words.length === 0) return [];
-    const columns = new Map([
-      [lengthColumn(field), 'max(length)'],
-      ...words.map(
-        (word, position) =>
-          [frequencyColumn(field, position), `max(frequency) FILTER (word = ${quote(word)})`] as const,
-      ),
-    ]);
-    items.push(...[...columns.keys()].map((name) => `coalesce(${name}, 0) AS ${name}`));
-    const pivot = `SELECT place, ${[...columns].map(([name, sql]) => `${sql} AS ${name}`).join(', ')}
+    const columns = [
+      { name: lengthColumn(field), sql: duck`max(length)` },
+      ...words.map((word, position) => ({
+        name: frequencyColumn(field, position),
+        sql: duck`max(frequency) FILTER (word = ${quote(word)})`,
+      })),
+    ];
+    items.push(...columns.map(({ name }) => duck`coalesce(${name}, 0) AS ${name}`));
+    const pivot = duck`SELECT place, ${columns.map(({ name, sql }) => duck`${sql} AS ${name}`)}
       FROM ${postings} WHERE ${isAmong(words)} AND place ${within} GROUP BY place`;
-    return `LEFT JOIN (${pivot}) p${field} ON p${field}.place = t.rowid`;
+    return duck`LEFT JOIN (${pivot}) p${field} ON p${field}.place = t.rowid`;
   });
-  return `SELECT ${items.join(', ')} FROM ${table} t ${joins.join(' ')} WHERE t.rowid ${within} ORDER BY t.rowid`;
+  return duck`SELECT ${items} FROM ${table} t ${joinSql(joins, ' ')} WHERE t.rowid ${within} ORDER BY t.rowid`;
 }
 
-export function commonStatements(catalog: string, source: CommonSource): readonly string[] {
+export function commonStatements(catalog: string, source: CommonSource): readonly Sql[] {
   const table = commonTable(catalog);
   const slices = Array.from({ length: Math.ceil(source.rows / SLICE_ROWS) }, (_, index) => {
-    const start = index === 0 ? `CREATE TABLE ${table} AS` : `INSERT INTO ${table}`;
-    return `${start} ${sliceOf(source, index * SLICE_ROWS)}`;
+    const start = index === 0 ? duck`CREATE TABLE ${table} AS` : duck`INSERT INTO ${table}`;
+    return duck`${start} ${sliceOf(source, index * SLICE_ROWS)}`;
   });
   // Postings find a row by its rowid, in this table as in the part's.
-  const check = `SELECT error('rows are out of place') FROM ${table} a POSITIONAL JOIN ${source.table} b
+  const check = duck`SELECT error('rows are out of place') FROM ${table} a POSITIONAL JOIN ${source.table} b
     WHERE a.address IS DISTINCT FROM b.address`;
   return [...slices, check];
 }

@@ -1,4 +1,6 @@
 // One text column of one leaf, as the snapshot sees it: its indexes, its words, and the statistics of BM25.
+
+import { duck, EMPTY, joinSql, type Sql } from '../../kernels/sql.js';
 import { at } from '../../kernels/value.js';
 import { leavingFrom, type OpenPart, removalsOf } from '../../mirror/leaf.js';
 import { total } from '../../mirror/manifest.js';
@@ -31,25 +33,25 @@ export type Segment = (Excerpt | (IndexTables & { readonly kind: 'whole' })) & {
   readonly part: OpenPart | undefined;
   /** No word is in more. */
   readonly rows: number;
-  readonly common?: CommonWords & { readonly table: string };
+  readonly common?: CommonWords & { readonly table: Sql };
 };
 
 /** What a term stands for. A word is a phrase of one. */
 export type Expansion =
   | { readonly kind: 'phrases'; readonly phrases: readonly (readonly string[])[] }
   /** A condition on `word` for each segment. */
-  | { readonly kind: 'broad'; readonly conditions: readonly string[] };
+  | { readonly kind: 'broad'; readonly conditions: readonly Sql[] };
 
 const LENGTHS: Tally = (rows) =>
-  `SELECT unnest(['documents', 'words']), unnest([count(*), coalesce(sum(length), 0)]) FROM ${rows}`;
-const WORDS: Tally = (rows) => `SELECT word, count(*) FROM ${rows} GROUP BY word`;
+  duck`SELECT unnest(['documents', 'words']), unnest([count(*), coalesce(sum(length), 0)]) FROM ${rows}`;
+const WORDS: Tally = (rows) => duck`SELECT word, count(*) FROM ${rows} GROUP BY word`;
 
-export function visible(table: string, { part }: Pick<Segment, 'part'>): string {
+export function visible(table: Sql, { part }: Pick<Segment, 'part'>): Sql {
   return without(table, part ? removalsOf(part) : []);
 }
 
 /** The rows of one of the segment's tables that the snapshot no longer sees. */
-function goneFrom(table: string, { part }: Segment): readonly string[] {
+function goneFrom(table: Sql, { part }: Segment): readonly Sql[] {
   if (!part) return [];
   return [...part.lost.map((test) => within(table, test)), ...leavingFrom(table, part)];
 }
@@ -124,11 +126,14 @@ export class Corpus {
   }
 
   /** How many rows of each segment have any word of a broad term. */
-  async havingAny(conditions: readonly string[]): Promise<readonly number[]> {
+  async havingAny(conditions: readonly Sql[]): Promise<readonly number[]> {
     const counts: number[] = [];
     for (const [index, segment] of this.segments.entries()) {
-      const rows = visible(`(SELECT place, address FROM ${segment.postings} WHERE ${at(conditions, index)})`, segment);
-      counts.push((await this.tallies.of(`SELECT 'rows', count(DISTINCT place) FROM ${rows}`)).get('rows') ?? 0);
+      const rows = visible(
+        duck`(SELECT place, address FROM ${segment.postings} WHERE ${at(conditions, index)})`,
+        segment,
+      );
+      counts.push((await this.tallies.of(duck`SELECT 'rows', count(DISTINCT place) FROM ${rows}`)).get('rows') ?? 0);
     }
     return counts;
   }
@@ -143,7 +148,7 @@ export class Corpus {
   private async totalsOf(segment: Segment): Promise<Counts> {
     if (segment.kind === 'excerpt') return segment.totals;
     const stored = await this.tallies.of(
-      `SELECT unnest(['documents', 'words']), unnest([documents, length]) FROM ${segment.totals}`,
+      duck`SELECT unnest(['documents', 'words']), unnest([documents, length]) FROM ${segment.totals}`,
     );
     return this.lessGone(stored, LENGTHS, segment.documents, segment);
   }
@@ -153,26 +158,26 @@ export class Corpus {
     const frequent = await this.frequent(segment);
     const stored = words.every((word) => frequent.has(word))
       ? new Map(words.map((word) => [word, frequent.get(word) ?? 0]))
-      : await this.tallies.of(`SELECT word, documents FROM ${segment.dictionary} WHERE ${isAmong(words)}`);
-    const postings = `(FROM ${segment.postings} WHERE ${isAmong(words)})`;
+      : await this.tallies.of(duck`SELECT word, documents FROM ${segment.dictionary} WHERE ${isAmong(words)}`);
+    const postings = duck`(FROM ${segment.postings} WHERE ${isAmong(words)})`;
     return this.scored && stored.size > 0 ? this.lessGone(stored, WORDS, postings, segment) : stored;
   }
 
   /** What the generation has lost is counted apart from what the change log removes, since it stays the same for longer. */
-  private async lessGone(stored: Counts, tally: Tally, table: string, { part }: Segment): Promise<Counts> {
+  private async lessGone(stored: Counts, tally: Tally, table: Sql, { part }: Segment): Promise<Counts> {
     if (!part) return stored;
     const lost = part.lost.map((test) => tally(within(table, test)));
-    const left = lost.length > 0 ? added(stored, await this.tallies.of(lost.join(' UNION ALL ')), -1) : stored;
+    const left = lost.length > 0 ? added(stored, await this.tallies.of(joinSql(lost, ' UNION ALL ')), -1) : stored;
     return added(left, await this.tallies.ofLeaving(tally, table, part), -1);
   }
 
   private async wordsOf(term: Term): Promise<Expansion> {
-    const conditions: string[] = [];
+    const conditions: Sql[] = [];
     const found: Counts[] = [];
     for (const segment of this.segments) {
       const condition = await this.conditionFor(term, segment);
       conditions.push(condition);
-      found.push(await this.tallies.of(`${this.counting(segment, condition)} LIMIT ${MOST_EXPANSIONS + 1}`));
+      found.push(await this.tallies.of(duck`${this.counting(segment, condition)} LIMIT ${MOST_EXPANSIONS + 1}`));
     }
     const words = [...new Set(found.flatMap((counts) => [...counts.keys()]))].sort();
     if (words.length > MOST_EXPANSIONS) return { kind: 'broad', conditions };
@@ -183,25 +188,25 @@ export class Corpus {
   }
 
   /** Regular expressions and edits are PostgreSQL's to judge. */
-  private async conditionFor(term: Term, { dictionary }: Segment): Promise<string> {
+  private async conditionFor(term: Term, { dictionary }: Segment): Promise<Sql> {
     const { form, text } = term;
     if (form === WILDCARD) return isLike(text);
-    const near = form === FUZZY ? `WHERE abs(length(word) - ${[...text].length - 1}) <= ${Number(text[0])}` : '';
-    return `word IN (FROM ${await this.answers.accepted(term, `FROM ${dictionary} ${near}`)})`;
+    const near = form === FUZZY ? duck`WHERE abs(length(word) - ${[...text].length - 1}) <= ${Number(text[0])}` : EMPTY;
+    return duck`word IN (FROM ${await this.answers.accepted(term, duck`FROM ${dictionary} ${near}`)})`;
   }
 
   private async frequent({ rows, dictionary }: Segment): Promise<Counts> {
     if (rows <= FREQUENT_ROWS) return new Map();
-    return this.tallies.of(`SELECT word, documents FROM ${dictionary} WHERE documents > ${FREQUENT_ROWS}
+    return this.tallies.of(duck`SELECT word, documents FROM ${dictionary} WHERE documents > ${FREQUENT_ROWS}
       ORDER BY documents DESC LIMIT ${MOST_FREQUENT_WORDS}`);
   }
 
   /** In one statement, so that a LIMIT meets only words that the snapshot sees. */
-  private counting(segment: Segment, words: string): string {
-    const stored = `SELECT word, documents FROM ${segment.dictionary} WHERE ${words}`;
-    const removed = this.scored ? goneFrom(`(FROM ${segment.postings} WHERE ${words})`, segment) : [];
-    const gone = removed.map((rows) => ` UNION ALL SELECT word, -1 FROM ${rows}`);
+  private counting(segment: Segment, words: Sql): Sql {
+    const stored = duck`SELECT word, documents FROM ${segment.dictionary} WHERE ${words}`;
+    const removed = this.scored ? goneFrom(duck`(FROM ${segment.postings} WHERE ${words})`, segment) : [];
+    const gone = removed.map((rows) => duck` UNION ALL SELECT word, -1 FROM ${rows}`);
     if (gone.length === 0) return stored;
-    return `SELECT word, sum(documents) FROM (${stored}${gone.join('')}) GROUP BY word HAVING sum(documents) > 0`;
+    return duck`SELECT word, sum(documents) FROM (${stored}${joinSql(gone, '')}) GROUP BY word HAVING sum(documents) > 0`;
   }
 }

@@ -1,6 +1,6 @@
 // Of the live rows' index, just the postings that one search can need. Each write makes other live rows, and DuckDB
 // would take several times as long as the search to index them all.
-import { quote } from '../../kernels/sql.js';
+import { bound, duck, quote, type Sql } from '../../kernels/sql.js';
 import { at } from '../../kernels/value.js';
 import { total } from '../../mirror/manifest.js';
 import type { Workspace } from '../../mirror/workspace.js';
@@ -26,16 +26,16 @@ export function beginningsOf(terms: readonly Term[]): readonly string[] | undefi
   return beginnings.length > MOST_BEGINNINGS || beginnings.includes('') ? undefined : beginnings;
 }
 
-function postingsFromJson(json: string): string {
-  return `(SELECT line[1] AS word, CAST(line[2] AS INTEGER) AS frequency, line[3] AS positions,
+function postingsFromJson(json: Sql): Sql {
+  return duck`(SELECT line[1] AS word, CAST(line[2] AS INTEGER) AS frequency, line[3] AS positions,
       CAST(line[4] AS INTEGER) AS length, CAST(line[5] AS BIGINT) AS address, address AS place
     FROM (SELECT unnest(from_json(${json}, '[["VARCHAR"]]')) AS line))`;
 }
 
-async function tableOf(workspace: Workspace, json: string): Promise<string> {
+async function tableOf(workspace: Workspace, json: string): Promise<Sql> {
   if (json.length <= LONGEST_INLINE) return postingsFromJson(quote(json));
   return workspace.cachedTable(['excerpt', json], async (create, table) => {
-    await workspace.connection.run(`${create} AS ${postingsFromJson('$1')}`, [json]);
+    await workspace.run(duck`${create} AS ${postingsFromJson(bound(json))}`);
     return table;
   });
 }
@@ -57,7 +57,7 @@ export async function excerptOf(
     part: undefined,
     rows: Math.min(rows.length, lines.length),
     postings,
-    dictionary: `(${dictionaryOf(postings)})`,
+    dictionary: duck`(${dictionaryOf(postings)})`,
     totals: new Map([
       ['documents', rows.length],
       ['words', total(rows.map(({ length }) => length))],

@@ -1,5 +1,5 @@
 // The rows of a shortlist, as PostgreSQL reads them from the heap. They go into the SQL itself.
-import { cast, quoteData } from '../../kernels/sql.js';
+import { bound, cast, duck } from '../../kernels/sql.js';
 import { decode } from '../../kernels/storage.js';
 import { native, type Rows, type Value } from '../../kernels/value.js';
 import { type Line, parseCsv } from '../../mirror/csv.js';
@@ -43,16 +43,16 @@ export class Heap {
     if (!rows) return undefined;
     // The score takes the address's place.
     const lines = rows.map((row) => row.with(0, String(scores.get(Number(row[0])))));
-    const data = quoteData(JSON.stringify(lines));
-    if (data.length > this.charactersLeft) return undefined;
-    this.charactersLeft -= data.length;
+    const data = cast(bound(JSON.stringify(lines)), 'VARCHAR');
+    if (data.text.length > this.charactersLeft) return undefined;
+    this.charactersLeft -= data.text.length;
 
     const valueFor = (each: Wanted): Value => {
-      if (each === 'match') return native(BOOL, 'true');
-      if (each === 'score') return native(FLOAT8, cast('line[1]', 'DOUBLE'));
-      return decode(each.type, each.encoding, `line[${columns.indexOf(each.name) + 2}]`);
+      if (each === 'match') return native(BOOL, duck`true`);
+      if (each === 'score') return native(FLOAT8, cast(duck`line[1]`, 'DOUBLE'));
+      return decode(each.type, each.encoding, duck`line[${columns.indexOf(each.name) + 2}]`);
     };
-    return { from: `(SELECT unnest(from_json(${data}, '[["VARCHAR"]]')) AS line)`, values: wanted.map(valueFor) };
+    return { from: duck`(SELECT unnest(from_json(${data}, '[["VARCHAR"]]')) AS line)`, values: wanted.map(valueFor) };
   }
 
   /** Each line starts with its address. */

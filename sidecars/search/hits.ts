@@ -1,25 +1,27 @@
 // The rows of one segment that match, with their scores, as SQL.
+
+import { duck, EMPTY, joinSql, type Sql } from '../../kernels/sql.js';
 import { at } from '../../kernels/value.js';
 import { total } from '../../mirror/manifest.js';
 
 /** From postings: a SELECT of `place`, `address` and `score`, one for each row. */
 interface Listed {
   readonly kind: 'listed';
-  readonly sql: string;
+  readonly sql: Sql;
 }
 
 /** From the table of common words. `score` is 0 wherever `frequency` is. */
 interface Counted {
   readonly kind: 'counted';
-  readonly table: string;
-  readonly frequency: string;
-  readonly score: string;
+  readonly table: Sql;
+  readonly frequency: Sql;
+  readonly score: Sql;
 }
 
 /** At least one operand reads the table of common words. */
 interface Combined {
   readonly kind: 'any' | 'all';
-  readonly table: string;
+  readonly table: Sql;
   readonly wanted: readonly Hits[];
   readonly unwanted: readonly Hits[];
 }
@@ -28,18 +30,18 @@ interface Combined {
 export type Hits = (Listed | Counted | Combined) & { readonly most: number };
 type ListedHits = Extract<Hits, Listed>;
 
-export const NO_SCORE = '0';
+export const NO_SCORE: Sql = duck`0`;
 /** DuckDB takes seconds to order a hundred joins, and cannot be stopped meanwhile. Grouping plans in linear time. */
 export const MOST_JOINS = 4;
 
-export function listed(sql: string, most: number): ListedHits {
+export function listed(sql: Sql, most: number): ListedHits {
   return { kind: 'listed', sql, most };
 }
 
 /** Of the rows that so many of the selects have, or any. */
-export function summed(selects: readonly string[], count?: number): string {
-  return `SELECT place, min(address) AS address, sum(score) AS score
-    FROM (${selects.join(' UNION ALL ')}) GROUP BY place${count === undefined ? '' : ` HAVING count(*) = ${count}`}`;
+export function summed(selects: readonly Sql[], count?: number): Sql {
+  return duck`SELECT place, min(address) AS address, sum(score) AS score
+    FROM (${joinSql(selects, ' UNION ALL ')}) GROUP BY place${count === undefined ? '' : duck` HAVING count(*) = ${count}`}`;
 }
 
 function isListed(hits: Hits): hits is ListedHits {
@@ -69,10 +71,18 @@ function listedInAll(wanted: readonly ListedHits[], unwanted: readonly ListedHit
   if (!rarest || (sorted.length === 1 && !excluded)) return rarest;
   const all = sorted.map(({ sql }) => sql);
   const selects = all.length > MOST_JOINS ? [summed(all.slice(0, -1), all.length - 1), rarest.sql] : all;
-  const tables = selects.map((sql, index) => (index === 0 ? `(${sql}) w0` : `JOIN (${sql}) w${index} USING (place)`));
-  const exclusion = excluded ? ` ANTI JOIN (${excluded.sql}) x USING (place)` : '';
-  const score = selects.map((_, index) => `w${index}.score`).join(' + ');
-  return listed(`SELECT place, w0.address, ${score} AS score FROM ${tables.join(' ')}${exclusion}`, rarest.most);
+  const tables = selects.map((sql, index) =>
+    index === 0 ? duck`(${sql}) w0` : duck`JOIN (${sql}) w${index} USING (place)`,
+  );
+  const exclusion = excluded ? duck` ANTI JOIN (${excluded.sql}) x USING (place)` : EMPTY;
+  const score = joinSql(
+    selects.map((_, index) => duck`w${index}.score`),
+    ' + ',
+  );
+  return listed(
+    duck`SELECT place, w0.address, ${score} AS score FROM ${joinSql(tables, ' ')}${exclusion}`,
+    rarest.most,
+  );
 }
 
 /** Operands that read the table of common words stay apart, and the others become one list. */
@@ -106,44 +116,46 @@ export function intersection(wanted: readonly Hits[], unwanted: readonly Hits[])
 
 /** Over a row of the table of common words. The score is 0 for one that fails the test, unless that is `required`. */
 interface Judgement {
-  readonly test: string;
-  readonly score: string;
+  readonly test: Sql;
+  readonly score: Sql;
 }
 
-function judge(hits: Hits, required: boolean, joins: string[]): Judgement {
-  const sumOf = (parts: readonly Judgement[]): string =>
-    parts.flatMap(({ score }) => (score === NO_SCORE ? [] : score)).join(' + ') || NO_SCORE;
+function judge(hits: Hits, required: boolean, joins: Sql[]): Judgement {
+  const sumOf = (parts: readonly Judgement[]): Sql => {
+    const scores = parts.map(({ score }) => score).filter((score) => !score.equals(NO_SCORE));
+    return scores.length > 0 ? joinSql(scores, ' + ') : NO_SCORE;
+  };
   switch (hits.kind) {
     case 'listed': {
-      const alias = `j${joins.length}`;
-      joins.push(`${required ? '' : 'LEFT '}JOIN (${hits.sql}) ${alias} ON t.rowid = ${alias}.place`);
-      if (required) return { test: 'true', score: `${alias}.score` };
-      return { test: `${alias}.place IS NOT NULL`, score: `coalesce(${alias}.score, 0)` };
+      const alias = duck`j${joins.length}`;
+      joins.push(duck`${required ? '' : 'LEFT '}JOIN (${hits.sql}) ${alias} ON t.rowid = ${alias}.place`);
+      if (required) return { test: duck`true`, score: duck`${alias}.score` };
+      return { test: duck`${alias}.place IS NOT NULL`, score: duck`coalesce(${alias}.score, 0)` };
     }
     case 'counted':
-      return { test: `${hits.frequency} > 0`, score: hits.score };
+      return { test: duck`${hits.frequency} > 0`, score: hits.score };
     case 'any': {
       const parts = hits.wanted.map((each) => judge(each, false, joins));
       // One test of all their bits is twice as fast as a test of each.
       const bits = hits.wanted.flatMap((each) => (each.kind === 'counted' ? each.frequency : []));
       const others = parts.filter((_, index) => at(hits.wanted, index).kind !== 'counted').map(({ test }) => test);
-      const tests = bits.length > 0 ? [`(${bits.join(' | ')}) > 0`, ...others] : others;
-      return { test: `(${tests.join(' OR ')})`, score: sumOf(parts) };
+      const tests = bits.length > 0 ? [duck`(${joinSql(bits, ' | ')}) > 0`, ...others] : others;
+      return { test: duck`(${joinSql(tests, ' OR ')})`, score: sumOf(parts) };
     }
     case 'all': {
       const parts = hits.wanted.map((each) => judge(each, required, joins));
-      const exclusions = hits.unwanted.map((each) => `NOT (${judge(each, false, joins).test})`);
-      const test = `(${[...parts.map((part) => part.test), ...exclusions].join(' AND ')})`;
-      return { test, score: required ? sumOf(parts) : `if(${test}, ${sumOf(parts)}, 0)` };
+      const exclusions = hits.unwanted.map((each) => duck`NOT (${judge(each, false, joins).test})`);
+      const test = duck`(${joinSql([...parts.map((part) => part.test), ...exclusions], ' AND ')})`;
+      return { test, score: required ? sumOf(parts) : duck`if(${test}, ${sumOf(parts)}, 0)` };
     }
   }
 }
 
 /** A SELECT of `place`, `address` and `score`. Only hits that are not listed can also give copies of the part's columns. */
-export function selectOf(hits: Hits, copies: readonly string[] = []): string {
+export function selectOf(hits: Hits, copies: readonly Sql[] = []): Sql {
   if (isListed(hits)) return hits.sql;
-  const joins: string[] = [];
+  const joins: Sql[] = [];
   const { test, score } = judge(hits, true, joins);
-  const items = ['t.rowid AS place', 't.address', `${score} AS score`, ...copies];
-  return `SELECT ${items.join(', ')} FROM ${hits.table} t ${joins.join(' ')} WHERE ${test}`;
+  const items = [duck`t.rowid AS place`, duck`t.address`, duck`${score} AS score`, ...copies];
+  return duck`SELECT ${items} FROM ${hits.table} t ${joinSql(joins, ' ')} WHERE ${test}`;
 }

@@ -1,4 +1,6 @@
 // The postings of a program's rare words in one leaf, as the snapshot sees them, fetched by one statement.
+
+import { duck, EMPTY, joinSql, type Sql } from '../../kernels/sql.js';
 import { at } from '../../kernels/value.js';
 import { total } from '../../mirror/manifest.js';
 import { without } from '../../mirror/removal.js';
@@ -25,7 +27,7 @@ type ByWord = Map<string, Posting[]>;
 
 interface Fetch {
   readonly corpus: Corpus;
-  readonly condition: string;
+  readonly condition: Sql;
   /** Those that it spells out. */
   readonly words: readonly string[];
   /** No more postings meet it. */
@@ -36,7 +38,7 @@ interface Fetch {
 /** One SELECT of the statement: a fetch from one segment. */
 interface PostingSource {
   readonly fetch: Fetch;
-  readonly postings: string;
+  readonly postings: Sql;
   readonly sieve: Sieve;
 }
 
@@ -128,13 +130,18 @@ export class RarePostings {
     const isWeighed = !this.settlesAll || this.fetches.some(({ corpus }) => corpus.scored);
     const needsWords = isWeighed || sources.length > 1 || this.fetches.some(({ words }) => words.length > 1);
     const selects = sources.map(({ fetch, postings, sieve }, index) => {
-      const columns = ['address', ...(needsWords ? [index, 'word'] : []), ...(isWeighed ? ['frequency, length'] : [])];
-      const select = `SELECT ${columns.join(', ')} FROM ${postings} WHERE ${fetch.condition}`;
-      return sieve.tests.length > 0 ? `FROM ${without(`(${select})`, sieve.tests)}` : select;
+      const columns = [
+        duck`address`,
+        ...(needsWords ? [duck`${index}, word`] : []),
+        ...(isWeighed ? [duck`frequency, length`] : []),
+      ];
+      const select = duck`SELECT ${columns} FROM ${postings} WHERE ${fetch.condition}`;
+      return sieve.tests.length > 0 ? duck`FROM ${without(duck`(${select})`, sieve.tests)}` : select;
     });
     // A LIMIT slows the statement by a fifth.
-    const limit = total(this.fetches.map(({ most }) => most)) > MOST_POSTINGS ? ` LIMIT ${MOST_POSTINGS + 1}` : '';
-    const rows = selects.length > 0 ? await lookupClient.query(selects.join(' UNION ALL ') + limit) : [];
+    const limit =
+      total(this.fetches.map(({ most }) => most)) > MOST_POSTINGS ? duck` LIMIT ${MOST_POSTINGS + 1}` : EMPTY;
+    const rows = selects.length > 0 ? await lookupClient.query(duck`${joinSql(selects, ' UNION ALL ')}${limit}`) : [];
     if (rows.length > MOST_POSTINGS) return false;
     for (const [address, index = 0, spelling, frequency = 1, length = 0] of rows) {
       const { fetch, sieve } = at(sources, Number(index));

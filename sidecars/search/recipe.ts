@@ -1,7 +1,8 @@
+import { EMPTY } from '../../kernels/sql.js';
 import { digestName, type Input, type Recipe } from '../recipe.js';
 
 /** A search sidecar is not made by SQL of its own, so its recipe only names its columns and their analyzer. */
 export function searchRecipe(inputs: Input[], analyzer: string): Recipe {
   const id = digestName(JSON.stringify(['search', inputs.map(({ name }) => name), analyzer]));
-  return { id, kind: 'search', inputs, analyzer, expansions: [], clauses: '', keys: [], states: [] };
+  return { id, kind: 'search', inputs, analyzer, expansions: [], clauses: EMPTY, keys: [], states: [] };
 }

@@ -1,8 +1,8 @@
 // Turns a program into the hits of each segment of one leaf.
-import { quote } from '../../kernels/sql.js';
+import { doubleLiteral, duck, joinSql, quote, type Sql } from '../../kernels/sql.js';
 import { at } from '../../kernels/value.js';
 import { total } from '../../mirror/manifest.js';
-import { type Bm25, double } from './bm25.js';
+import type { Bm25 } from './bm25.js';
 import { frequencyColumn, lengthColumn } from './common.js';
 import type { Corpus, Segment } from './corpus.js';
 import { type Hits, intersection, listed, MOST_JOINS, NO_SCORE, summed, union } from './hits.js';
@@ -13,26 +13,27 @@ import { isAmong } from './tables.js';
 export type Found = readonly (Hits | undefined)[];
 
 /** The rows that have all the words, of which the last is the rarest. Gives the positions of each as `p0`, `p1` and so on. */
-function havingAll(postings: string, words: readonly string[]): string {
-  const postingsOf = (some: readonly string[]): string => `(FROM ${postings} WHERE ${isAmong(some)})`;
-  const listOf = (text: string, index: number): string => `CAST(string_split(${text}, ' ') AS INTEGER[]) AS p${index}`;
+function havingAll(postings: Sql, words: readonly string[]): Sql {
+  const postingsOf = (some: readonly string[]): Sql => duck`(FROM ${postings} WHERE ${isAmong(some)})`;
+  const listOf = (text: Sql, index: number): Sql => duck`CAST(string_split(${text}, ' ') AS INTEGER[]) AS p${index}`;
   if (words.length <= MOST_JOINS) {
-    const joins = words.slice(1).map((word, index) => `JOIN ${postingsOf([word])} w${index + 1} USING (place)`);
-    const positions = words.map((_, index) => listOf(`w${index}.positions`, index));
-    return `(SELECT place, w0.address, w0.length, ${positions} FROM ${postingsOf(words.slice(0, 1))} w0 ${joins.join(' ')})`;
+    const joins = words.slice(1).map((word, index) => duck`JOIN ${postingsOf([word])} w${index + 1} USING (place)`);
+    const positions = words.map((_, index) => listOf(duck`w${index}.positions`, index));
+    return duck`(SELECT place, w0.address, w0.length, ${joinSql(positions, ',')} FROM ${postingsOf(words.slice(0, 1))} w0 ${joinSql(joins, ' ')})`;
   }
-  const positions = words.map((word, index) => listOf(`min(positions) FILTER (${isAmong([word])})`, index));
-  return `(SELECT place, min(address) AS address, min(length) AS length, ${positions}
+  const positions = words.map((word, index) => listOf(duck`min(positions) FILTER (${isAmong([word])})`, index));
+  return duck`(SELECT place, min(address) AS address, min(length) AS length, ${joinSql(positions, ',')}
     FROM ${postingsOf(words)} SEMI JOIN ${postingsOf(words.slice(-1))} USING (place)
     GROUP BY place HAVING count(*) = ${words.length})`;
 }
 
 /** Gives `place`, `address`, `length`, and the phrase's `frequency`. `words` are its distinct ones. */
-function occurrences(postings: string, phrase: readonly string[], words: readonly string[]): string {
-  const [first, ...later] = phrase.map((word) => `p${words.indexOf(word)}`);
-  const follows = later.map((positions, index) => `list_contains(${positions}, start + ${index + 1})`);
-  const starts = `list_filter(${first}, lambda start: ${follows.join(' AND ')})`;
-  return `(SELECT place, address, length, len(${starts}) AS frequency FROM ${havingAll(postings, words)})`;
+function occurrences(postings: Sql, phrase: readonly string[], words: readonly string[]): Sql {
+  const lists = phrase.map((word) => duck`p${words.indexOf(word)}`);
+  const [first, later] = [at(lists, 0), lists.slice(1)];
+  const follows = later.map((positions, index) => duck`list_contains(${positions}, start + ${index + 1})`);
+  const starts = duck`list_filter(${first}, lambda start: ${joinSql(follows, ' AND ')})`;
+  return duck`(SELECT place, address, length, len(${starts}) AS frequency FROM ${havingAll(postings, words)})`;
 }
 
 interface Weighted {
@@ -74,30 +75,30 @@ class FieldSearch {
     return union(hits);
   }
 
-  private async asOneWord(weight: number, conditions: readonly string[]): Promise<Found> {
+  private async asOneWord(weight: number, conditions: readonly Sql[]): Promise<Found> {
     const { corpus, bm25 } = this;
     const items = 'place, min(address) AS address, sum(frequency) AS frequency, min(length) AS length';
     const merged = corpus.segments.map(
-      ({ postings }, index) => `(SELECT ${items} FROM ${postings} WHERE ${at(conditions, index)} GROUP BY place)`,
+      ({ postings }, index) => duck`(SELECT ${items} FROM ${postings} WHERE ${at(conditions, index)} GROUP BY place)`,
     );
     const counts = bm25 ? await corpus.havingAny(conditions) : conditions.map(() => Infinity);
-    const factor = double(bm25?.factor(weight, [total(counts)]) ?? 0);
+    const factor = doubleLiteral(bm25?.factor(weight, [total(counts)]) ?? 0);
     return merged.map((rows, index) => listed(this.select(factor, rows), at(counts, index)));
   }
 
-  private factor({ phrase, weight }: Weighted): string {
+  private factor({ phrase, weight }: Weighted): Sql {
     const having = phrase.map((word) => this.corpus.having(word));
-    return double(this.bm25?.factor(weight, having) ?? 0);
+    return doubleLiteral(this.bm25?.factor(weight, having) ?? 0);
   }
 
-  private select(factor: string, from: string): string {
-    return `SELECT place, address, ${this.bm25?.sql(factor, 'frequency', 'length') ?? NO_SCORE} AS score FROM ${from}`;
+  private select(factor: Sql, from: Sql): Sql {
+    return duck`SELECT place, address, ${this.bm25?.sql(factor, duck`frequency`, duck`length`) ?? NO_SCORE} AS score FROM ${from}`;
   }
 
   private phrase({ postings }: Segment, each: Weighted, most: number): Hits {
     const words = [...new Set(each.phrase)].sort((a, b) => this.corpus.having(b) - this.corpus.having(a));
     return listed(
-      this.select(this.factor(each), `${occurrences(postings, each.phrase, words)} WHERE frequency > 0`),
+      this.select(this.factor(each), duck`${occurrences(postings, each.phrase, words)} WHERE frequency > 0`),
       most,
     );
   }
@@ -110,12 +111,12 @@ class FieldSearch {
     return { kind: 'counted', table: common.table, frequency, score, most };
   }
 
-  private words({ postings }: Segment, words: readonly Weighted[]): string {
-    const where = `WHERE ${isAmong(words.flatMap(({ phrase }) => phrase))}`;
-    if (words.length === 1) return this.select(this.factor(at(words, 0)), `${postings} ${where}`);
-    const factors = words.map((each) => `(${quote(at(each.phrase, 0))}, ${this.factor(each)})`);
-    const from = `${postings} JOIN (VALUES ${factors.join(', ')}) factors (word, factor) USING (word)`;
-    return summed([this.select('factor', `${from} ${where}`)]);
+  private words({ postings }: Segment, words: readonly Weighted[]): Sql {
+    const where = duck`WHERE ${isAmong(words.flatMap(({ phrase }) => phrase))}`;
+    if (words.length === 1) return this.select(this.factor(at(words, 0)), duck`${postings} ${where}`);
+    const factors = words.map((each) => duck`(${quote(at(each.phrase, 0))}, ${this.factor(each)})`);
+    const from = duck`${postings} JOIN (VALUES ${factors}) factors (word, factor) USING (word)`;
+    return summed([this.select(duck`factor`, duck`${from} ${where}`)]);
   }
 }
 

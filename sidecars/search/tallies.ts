@@ -1,5 +1,6 @@
 // The counts and addresses that DuckDB finds for a search. They are kept by SQL that names only tables that never change.
 import { LRUCache } from 'lru-cache';
+import { duck, joinSql, type Sql } from '../../kernels/sql.js';
 import { leavingFrom, type OpenPart } from '../../mirror/leaf.js';
 import { pageOf, rangeAt } from '../../mirror/ranges.js';
 import { type AddressTest, without } from '../../mirror/removal.js';
@@ -8,7 +9,7 @@ import type { LookupClient } from '../lookup-client.js';
 export type Counts = ReadonlyMap<string, number>;
 
 /** A SELECT of names and numbers that add up over rows. */
-export type Tally = (rows: string) => string;
+export type Tally = (rows: Sql) => Sql;
 
 /** Tells which of a few of a part's rows the snapshot no longer sees. */
 export interface Sieve {
@@ -71,13 +72,13 @@ function leavingIn({ leaving }: OpenPart): Addresses {
   return new Float64Array(starts).sort();
 }
 
-function rowsAt(table: string, addresses: Addresses): string {
-  const tests = [...addresses].map(rangeAt).map(([first, last]) => `address BETWEEN ${first} AND ${last}`);
-  return `(FROM ${table} WHERE ${tests.join(' OR ')})`;
+function rowsAt(table: Sql, addresses: Addresses): Sql {
+  const tests = [...addresses].map(rangeAt).map(([first, last]) => duck`address BETWEEN ${first} AND ${last}`);
+  return duck`(FROM ${table} WHERE ${joinSql(tests, ' OR ')})`;
 }
 
 /** Adds what the SQL gives to `start`. */
-async function countsFrom(lookupClient: LookupClient, sql: string, start: Counts): Promise<Counts> {
+async function countsFrom(lookupClient: LookupClient, sql: Sql, start: Counts): Promise<Counts> {
   const found = (await lookupClient.query(sql)).map(([name, count]) => [String(name), Number(count)] as const);
   return added(start, found);
 }
@@ -87,11 +88,11 @@ export class Tallies {
   constructor(private readonly lookupClient: LookupClient | undefined) {}
 
   /** `sql` gives names and numbers. Those of one name are added. */
-  async of(sql: string): Promise<Counts> {
-    const known = knownCounts.get(sql);
+  async of(sql: Sql): Promise<Counts> {
+    const known = knownCounts.get(sql.text);
     if (known || !this.lookupClient) return known ?? NOTHING.counts;
     const counts = await countsFrom(this.lookupClient, sql, NOTHING.counts);
-    knownCounts.set(sql, counts);
+    knownCounts.set(sql.text, counts);
     return counts;
   }
 
@@ -99,22 +100,22 @@ export class Tallies {
    * Over those rows of one of the part's tables that the change log removes. The log of a busy table differs in a few
    * addresses from one search to the next, so only those are read.
    */
-  async ofLeaving(tally: Tally, table: string, part: OpenPart): Promise<Counts> {
+  async ofLeaving(tally: Tally, table: Sql, part: OpenPart): Promise<Counts> {
     const addresses = leavingIn(part);
     if (addresses.length === 0 || !this.lookupClient) return NOTHING.counts;
-    const key = tally(without(table, part.lost));
+    const key = tally(without(table, part.lost)).text;
     const last = lastLeaving.get(key) ?? NOTHING;
     const more = addresses.filter((address) => !isIn(last.addresses, address));
     const fewer = last.addresses.filter((address) => !isIn(addresses, address));
     const changes = more.length + fewer.length;
     if (changes === 0) return last.counts;
-    const signed = (some: Addresses, sign: '+' | '-'): readonly string[] =>
-      some.length > 0 ? [`SELECT #1, ${sign}#2 FROM (${tally(without(rowsAt(table, some), part.lost))})`] : [];
+    const signed = (some: Addresses, sign: '+' | '-'): readonly Sql[] =>
+      some.length > 0 ? [duck`SELECT #1, ${sign}#2 FROM (${tally(without(rowsAt(table, some), part.lost))})`] : [];
     const [selects, start] =
       changes > MOST_CHANGED_ADDRESSES
         ? [leavingFrom(table, part).map(tally), NOTHING]
         : [[...signed(more, '+'), ...signed(fewer, '-')], last];
-    const counts = await countsFrom(this.lookupClient, selects.join(' UNION ALL '), start.counts);
+    const counts = await countsFrom(this.lookupClient, joinSql(selects, ' UNION ALL '), start.counts);
     lastLeaving.set(key, { counts, addresses });
     return counts;
   }
@@ -122,7 +123,7 @@ export class Tallies {
   async sieveOf(part: OpenPart | undefined): Promise<Sieve> {
     const [tests, gone]: [AddressTest[], Addresses[]] = [[], part?.leaving.length ? [leavingIn(part)] : []];
     for (const test of part?.lost ?? []) {
-      const lost = await this.lost(`SELECT removed FROM ${test.table} LIMIT ${MOST_LOST_ROWS + 1}`);
+      const lost = await this.lost(duck`SELECT removed FROM ${test.table} LIMIT ${MOST_LOST_ROWS + 1}`);
       if (lost && lost.length <= MOST_LOST_ROWS) gone.push(lost);
       else tests.push(test);
     }
@@ -131,11 +132,11 @@ export class Tallies {
     return { tests, drops };
   }
 
-  private async lost(sql: string): Promise<Addresses | undefined> {
-    const known = knownLost.get(sql);
+  private async lost(sql: Sql): Promise<Addresses | undefined> {
+    const known = knownLost.get(sql.text);
     if (known || !this.lookupClient) return known;
     const addresses = Float64Array.from(await this.lookupClient.query(sql), ([address]) => Number(address)).sort();
-    knownLost.set(sql, addresses);
+    knownLost.set(sql.text, addresses);
     return addresses;
   }
 }

@@ -2,6 +2,7 @@
 // them, in heap order unless the mirror is sorted. Memory is bounded by DuckDB's limit, and the spool by one base file.
 import pg from 'pg';
 import { z } from 'zod';
+import { duck, tableIn } from '../../kernels/sql.js';
 import type { Rows } from '../../kernels/value.js';
 import { loadCsv } from '../../mirror/csv.js';
 import { type Part, UNIT_PAGES } from '../../mirror/manifest.js';
@@ -86,7 +87,7 @@ async function loadFiles(task: LeafTask, files: readonly SpoolFile[]): Promise<P
     try {
       parts.push(
         await writePart(workspace, folder, (catalog) =>
-          loadCsv(workspace.connection, `CREATE TABLE ${catalog}.rows`, source, order),
+          loadCsv(workspace.connection, duck`CREATE TABLE ${tableIn(catalog, 'rows')}`, source, order),
         ),
       );
       done += step;
@@ -128,5 +129,5 @@ export async function copyColumns(whole: LeafTask, columns: readonly DescribedCo
   const files = await spoolPages(task, { first: 0, stop: description.pages }, () => {});
   const source = { ...sourceOf(task, files), ...(files.length === 0 && spoolCsv(workspace, [], columns.length + 1)) };
   const table = workspace.tableName();
-  return storedRows(table, source.types, await loadCsv(workspace.connection, `CREATE TEMP TABLE ${table}`, source));
+  return storedRows(table, source.types, await loadCsv(workspace.connection, duck`CREATE TEMP TABLE ${table}`, source));
 }

@@ -4,6 +4,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { z } from 'zod';
+import { duck, tableIn } from '../../kernels/sql.js';
 import { loadCsv } from '../../mirror/csv.js';
 import { openEngine } from '../../mirror/engine.js';
 import { spoolCsv } from '../../mirror/workspace.js';
@@ -71,7 +72,7 @@ async function sampleLeaf(
     const types = columns.map(({ type }) => type);
     const source = { ...spoolCsv(workspace, pieces, types.length + 1), fromHeap: true, types };
     return writePart(workspace, 'sample', (catalog) =>
-      loadCsv(workspace.connection, `CREATE TABLE ${catalog}.rows`, source),
+      loadCsv(workspace.connection, duck`CREATE TABLE ${tableIn(catalog, 'rows')}`, source),
     );
   }).finally(() => engine.close());
   return { rows: (rows * pages) / sampled, bytes: (bytes * pages) / sampled };

@@ -2,7 +2,7 @@
 import { statSync } from 'node:fs';
 import { open, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { quote } from '../../kernels/sql.js';
+import { duck, EMPTY, quote, type Sql, sqlName, tableIn } from '../../kernels/sql.js';
 import { at, type Encoding } from '../../kernels/value.js';
 import type { Engine } from '../../mirror/engine.js';
 import { FILE_EXTENSION, makePrivateFolder, randomName } from '../../mirror/layout.js';
@@ -35,8 +35,8 @@ export function isOutOfMemory(error: unknown): boolean {
 }
 
 /** The numbers of a query's one row. */
-export async function numbersOf({ connection }: Workspace, sql: string): Promise<number[]> {
-  return at((await connection.runAndReadAll(sql)).getRows(), 0).map(Number);
+export async function numbersOf(workspace: Workspace, sql: Sql): Promise<number[]> {
+  return at(await workspace.query(sql), 0).map(Number);
 }
 
 async function fsync(path: string): Promise<void> {
@@ -50,35 +50,35 @@ export function isIntact(dataDir: string, { file, bytes }: FileRef): boolean {
 }
 
 /** Empty if there are no keys. */
-export function orderClause(keys: readonly string[]): string {
-  return keys.length > 0 ? `ORDER BY ${keys.join(', ')}, address` : '';
+export function orderClause(keys: readonly string[]): Sql {
+  return keys.length > 0 ? duck`ORDER BY ${keys.map(sqlName)}, address` : EMPTY;
 }
 
 /** Small blocks keep a file of small tables small. */
-export const SMALL_BLOCKS = ', BLOCK_SIZE 16384';
+export const SMALL_BLOCKS: Sql = duck`, BLOCK_SIZE 16384`;
 
 /** `fill` creates tables in the catalog that it is given. `folder` is relative to the data directory. */
 export async function writeDatabase<T>(
   workspace: Workspace,
   folder: string,
   fill: (catalog: string) => Promise<T>,
-  options = '',
+  options: Sql = EMPTY,
 ): Promise<FileRef & T> {
-  const { engine, connection } = workspace;
+  const { engine } = workspace;
   const file = `${folder}/${randomName()}${FILE_EXTENSION}`;
   const path = join(engine.dataDir, file);
   const catalog = engine.freshName('written');
   makePrivateFolder(dirname(path));
   engine.requireRoom();
   try {
-    await connection.run(`ATTACH ${quote(path)} AS ${catalog} (STORAGE_VERSION 'latest'${options})`);
+    await workspace.run(duck`ATTACH ${quote(path)} AS ${sqlName(catalog)} (STORAGE_VERSION 'latest'${options})`);
     const filled = await fill(catalog);
-    await connection.run(`CHECKPOINT ${catalog}; DETACH ${catalog}`);
+    await workspace.run(duck`CHECKPOINT ${sqlName(catalog)}; DETACH ${sqlName(catalog)}`);
     await fsync(path);
     await fsync(dirname(path));
     return { file, bytes: (await stat(path)).size, ...filled };
   } catch (error) {
-    await connection.run(`DETACH DATABASE IF EXISTS ${catalog}`).catch(() => {});
+    await workspace.run(duck`DETACH DATABASE IF EXISTS ${sqlName(catalog)}`).catch(() => {});
     await rm(path, { force: true });
     throw error;
   }
@@ -94,7 +94,7 @@ export function writePart(
     const encodings = [...(await fill(catalog))];
     const [rows = 0, first = 0, last = 0] = await numbersOf(
       workspace,
-      `SELECT count(*), min(address), max(address) FROM ${catalog}.rows`,
+      duck`SELECT count(*), min(address), max(address) FROM ${tableIn(catalog, 'rows')}`,
     );
     return { rows, first, last, encodings };
   });

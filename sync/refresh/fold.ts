@@ -1,5 +1,6 @@
 // Folds a leaf's log into a new delta file: the old delta, less the rows that have left, plus the live rows.
 import { z } from 'zod';
+import { duck, joinSql, type Sql, tableIn } from '../../kernels/sql.js';
 import { unionAll } from '../../kernels/storage.js';
 import { at, native, type Rows } from '../../kernels/value.js';
 import { loadCsv, storeColumns } from '../../mirror/csv.js';
@@ -40,13 +41,13 @@ export async function readChanges(task: LeafTask, withAdded = false): Promise<Ch
   const files = await spoolRows(task, session, 'added');
   if (files.length === 0) return { removal, live: undefined };
   const [table, source] = [workspace.tableName(), sourceOf(task, files)];
-  const encodings = await loadCsv(workspace.connection, `CREATE TEMP TABLE ${table}`, source);
+  const encodings = await loadCsv(workspace.connection, duck`CREATE TEMP TABLE ${table}`, source);
   return { removal, live: { ...storedRows(table, source.types, encodings), most: Infinity } };
 }
 
 /** With the address as the first value. */
 function addressed({ from, values }: Rows): Rows {
-  return { from, values: [native(INT8, 'address'), ...values] };
+  return { from, values: [native(INT8, duck`address`), ...values] };
 }
 
 /** How much a delta changes: the number of rows that it adds or removes, whichever is larger. */
@@ -66,21 +67,22 @@ function deltaToKeep({ settled, delta }: Manifest, most: number): Delta | undefi
 
 interface Losses {
   /** Of the columns `removed` and `part`. */
-  readonly selects: readonly string[];
+  readonly selects: readonly Sql[];
   readonly ranges: AddressRange[][];
 }
 
 /** The rows that the first `kept` parts lose to the rewritten deltas, and to the log. */
 async function lossesOf({ workspace }: LeafTask, manifest: Manifest, kept: number, removal: Removal): Promise<Losses> {
   const rewritten = deltasIn(manifest).slice(kept - manifest.base.length);
-  const selects = ['SELECT NULL::BIGINT AS removed, NULL::INTEGER AS part WHERE false'];
-  for (const { file } of rewritten) selects.push(`FROM ${await workspace.attach(file)}.removed WHERE part < ${kept}`);
+  const selects = [duck`SELECT NULL::BIGINT AS removed, NULL::INTEGER AS part WHERE false`];
+  for (const { file } of rewritten)
+    selects.push(duck`FROM ${await workspace.tableOf(file, 'removed')} WHERE part < ${kept}`);
   const ranges: AddressRange[][] = [];
   for (const [index, part] of partsIn(manifest).slice(0, kept).entries()) {
     const tests = await removal.tests(part);
     for (const test of tests) {
-      const rows = within(`${await workspace.attach(part.file)}.rows`, test);
-      selects.push(`SELECT address, ${index} FROM ${without(rows, await lostTests(workspace, manifest, index))}`);
+      const rows = within(await workspace.tableOf(part.file, 'rows'), test);
+      selects.push(duck`SELECT address, ${index} FROM ${without(rows, await lostTests(workspace, manifest, index))}`);
     }
     const whole: AddressRange = [part.first, part.last];
     const dirty = [...rewritten.flatMap((each) => each.ranges[index] ?? []), ...tests.flatMap((test) => test.ranges)];
@@ -112,13 +114,13 @@ export async function foldLog(task: LeafTask, manifest: Manifest, { removal, liv
 
   let lost: number[] = [];
   const part = await writePart(workspace, task.folder, async (catalog) => {
-    const items = [`${at(values, 0).sql} AS address`, ...storeColumns(columns)];
-    await workspace.connection.run(`
-      CREATE TABLE ${catalog}.rows AS FROM (SELECT ${items.join(', ')} FROM ${from})
+    const items = [duck`${at(values, 0).sql} AS address`, ...storeColumns(columns)];
+    await workspace.run(duck`
+      CREATE TABLE ${tableIn(catalog, 'rows')} AS FROM (SELECT ${items} FROM ${from})
         ${orderClause(sortKeys(task.layout, description))};
-      CREATE TABLE ${catalog}.removed AS ${selects.join(' UNION ALL ')} ORDER BY 2, 1`);
-    const counts = ranges.map((_, index) => `count(*) FILTER (part = ${index})`);
-    if (kept > 0) lost = await numbersOf(workspace, `SELECT ${counts.join(', ')} FROM ${catalog}.removed`);
+      CREATE TABLE ${tableIn(catalog, 'removed')} AS ${joinSql(selects, ' UNION ALL ')} ORDER BY 2, 1`);
+    const counts = ranges.map((_, index) => duck`count(*) FILTER (part = ${index})`);
+    if (kept > 0) lost = await numbersOf(workspace, duck`SELECT ${counts} FROM ${tableIn(catalog, 'removed')}`);
     return columns.map(({ encoding }) => encoding);
   });
   return { ...manifest, settled, delta: { ...part, lost, ranges } };

@@ -1,6 +1,7 @@
 // Adapts a generation to changes in its leaf's columns, without a rebuild. PostgreSQL has rewritten no row, or the
 // leaf's facts would differ. So most changes need only a new manifest, and the others a copy of the column concerned.
 
+import { duck, tableIn } from '../../kernels/sql.js';
 import { storedValue } from '../../kernels/storage.js';
 import { at, type Encoding, type Rows } from '../../kernels/value.js';
 import { storeColumns } from '../../mirror/csv.js';
@@ -44,7 +45,7 @@ async function rewritten(task: LeafTask, part: Part | Delta, numbers: readonly n
     numbers.includes(number) ? [] : [{ index, type }],
   );
   const old = await partRows(workspace, part, kept);
-  const fresh = `(SELECT ${['address', ...storeColumns(copied.values, 'n')].join(', ')} FROM ${copied.from})`;
+  const fresh = duck`(SELECT ${[duck`address`, ...storeColumns(copied.values, 'n')]} FROM ${copied.from})`;
   const values = description.columns.map(({ number, type }, index) => {
     const position = numbers.indexOf(number);
     if (position >= 0) return storedValue(type, at(copied.values, position).encoding, `n${position}`);
@@ -53,13 +54,14 @@ async function rewritten(task: LeafTask, part: Part | Delta, numbers: readonly n
       kept.findIndex((each) => each.index === index),
     );
   });
+  const order = orderClause(sortKeys(task.layout, description));
   return writePart(workspace, task.folder, async (catalog): Promise<Encoding[]> => {
-    await workspace.connection.run(`CREATE TABLE ${catalog}.rows AS FROM (
-      SELECT address, ${storeColumns(values).join(', ')} FROM ${old.from} LEFT JOIN ${fresh} USING (address))
-      ${orderClause(sortKeys(task.layout, description)) || 'ORDER BY address'}`);
+    await workspace.run(duck`CREATE TABLE ${tableIn(catalog, 'rows')} AS FROM (
+      SELECT address, ${storeColumns(values)} FROM ${old.from} LEFT JOIN ${fresh} USING (address))
+      ${order.isEmpty ? 'ORDER BY address' : order}`);
     if ('lost' in part) {
-      const removed = `${await workspace.attach(part.file)}.removed`;
-      await workspace.connection.run(`CREATE TABLE ${catalog}.removed AS FROM ${removed}`);
+      const removed = await workspace.tableOf(part.file, 'removed');
+      await workspace.run(duck`CREATE TABLE ${tableIn(catalog, 'removed')} AS FROM ${removed}`);
     }
     return values.map(({ encoding }) => encoding);
   });

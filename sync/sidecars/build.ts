@@ -1,5 +1,6 @@
 // Makes a generation's sidecars: the declared ones, then those that queries have wished for as far as the budget goes.
 import { join } from 'node:path';
+import { bound, duck, EMPTY, quote, type Sql, sqlName, tableIn } from '../../kernels/sql.js';
 import { at } from '../../kernels/value.js';
 import { isMisfit } from '../../mirror/csv.js';
 import { openLeaf } from '../../mirror/leaf.js';
@@ -23,7 +24,7 @@ import {
 } from '../../sidecars/contents.js';
 import { BadDeclaration, type Declaration, describeDeclaration } from '../../sidecars/declaration.js';
 import { partPaths } from '../../sidecars/paths/build.js';
-import { conformed, digestName, kindOf, type Recipe } from '../../sidecars/recipe.js';
+import { conformed, digestName, keysOf, kindOf, type Recipe } from '../../sidecars/recipe.js';
 import { foldedRollup, freshRollup } from '../../sidecars/rollup/build.js';
 import { totalsRecipe } from '../../sidecars/rollup/totals.js';
 import { currentWishes, type Wish } from '../../sidecars/wishes.js';
@@ -146,7 +147,7 @@ class Builder {
       this.built.push({ ...label, recipe, ...made });
     } catch (error) {
       this.task.signal.throwIfAborted();
-      await this.task.workspace.connection.run(`DROP TABLE IF EXISTS ${this.catalog}.${id}`);
+      await this.task.workspace.run(duck`DROP TABLE IF EXISTS ${tableIn(this.catalog, id)}`);
       refuse(error instanceof TooLarge ? error.why : isMisfit(error) ? 'raised' : 'failed');
     }
   }
@@ -169,8 +170,8 @@ class Builder {
     const { workspace } = this.task;
     const most = declared ? Number.MAX_SAFE_INTEGER : Math.floor(rowCount(this.manifest) / FEWEST_ROWS_PER_GROUP);
     const groups = workspace.tableName();
-    const compute = (select: string): Promise<number[]> =>
-      numbersOf(workspace, `CREATE TEMP TABLE ${groups} AS SELECT * FROM (${select}) LIMIT ${most + 1}`);
+    const compute = (select: Sql): Promise<number[]> =>
+      numbersOf(workspace, duck`CREATE TEMP TABLE ${groups} AS SELECT * FROM (${select}) LIMIT ${most + 1}`);
     // Folding raises where a group lost its extreme.
     const folded =
       before &&
@@ -180,23 +181,23 @@ class Builder {
     const rows = at(folded ?? (await compute(freshRollup(recipe, this.relation))), 0);
     if (rows > most) throw new TooLarge('groups');
 
-    const order = recipe.keys.length > 0 ? `ORDER BY ${recipe.keys.join(', ')}` : '';
-    await workspace.connection.run(`CREATE TABLE ${this.catalog}.${recipe.id} AS FROM ${groups} ${order}`);
+    const order = recipe.keys.length > 0 ? duck`ORDER BY ${keysOf(recipe)}` : EMPTY;
+    await workspace.run(duck`CREATE TABLE ${tableIn(this.catalog, recipe.id)} AS FROM ${groups} ${order}`);
     const weighed = !declared && rows >= WEIGHED_FROM_GROUPS;
     if (weighed && (await this.rollupBytes()) > this.budget('rollup')) throw new TooLarge('budget');
     return { rows, folded: folded !== undefined };
   }
 
-  private async fold(recipe: Recipe): Promise<string> {
+  private async fold(recipe: Recipe): Promise<Sql> {
     const { workspace } = this.task;
     const file = this.old?.manifest.sidecars?.file;
     if (!this.old || !file) throw new RangeError('there is no rollup to fold');
-    return foldedRollup(workspace, recipe, `${await workspace.attach(file)}.${recipe.id}`, this.old.relation);
+    return foldedRollup(workspace, recipe, await workspace.tableOf(file, recipe.id), this.old.relation);
   }
 
   private async rollupBytes(): Promise<number> {
-    const size = `SELECT used_blocks * block_size FROM pragma_database_size() WHERE database_name = '${this.catalog}'`;
-    await this.task.workspace.connection.run(`CHECKPOINT ${this.catalog}`);
+    const size = duck`SELECT used_blocks * block_size FROM pragma_database_size() WHERE database_name = ${quote(this.catalog)}`;
+    await this.task.workspace.run(duck`CHECKPOINT ${sqlName(this.catalog)}`);
     return at(await numbersOf(this.task.workspace, size), 0);
   }
 
@@ -206,8 +207,8 @@ class Builder {
     for (const part of this.relation.leaves.flatMap(({ parts }) => parts)) {
       const kept = keptFile(this.task, this.old, before?.files?.[part.part.file]);
       const fill = async (catalog: string): Promise<object> => {
-        await workspace.connection.run(
-          `CREATE TABLE ${catalog}.rows AS ${partPaths(recipe, this.relation.columns, part)}`,
+        await workspace.run(
+          duck`CREATE TABLE ${tableIn(catalog, 'rows')} AS ${partPaths(recipe, this.relation.columns, part)}`,
         );
         return {};
       };
@@ -266,9 +267,8 @@ export async function makeSidecars(
       refused: [...builder.refused, ...search.refused],
       budget: options.sidecarBudget,
     };
-    await workspace.connection.run(`CREATE TABLE ${catalog}.${CONTENTS_TABLE} AS SELECT $1 AS json`, [
-      JSON.stringify(contents),
-    ]);
+    const json = bound(JSON.stringify(contents));
+    await workspace.run(duck`CREATE TABLE ${tableIn(catalog, CONTENTS_TABLE)} AS SELECT ${json} AS json`);
     return { others: [...builder.files, ...search.files], wanted: digestOf(wishes, options) };
   };
   return writeDatabase(workspace, folder, fill, SMALL_BLOCKS);

@@ -1,4 +1,6 @@
 // Makes the table of common words of each large part, from its search sidecars.
+
+import { duck, type Sql, tableIn } from '../../kernels/sql.js';
 import { at, partsOf } from '../../kernels/value.js';
 import { columnBytes } from '../../mirror/column-bytes.js';
 import type { OpenPart } from '../../mirror/leaf.js';
@@ -33,22 +35,25 @@ async function newTable(
   built: readonly Built[],
 ): Promise<Made | undefined> {
   const { part, stored } = open;
-  const fields: { postings: string; words: string[] }[] = [];
+  const fields: { postings: Sql; words: string[] }[] = [];
   for (const { files } of built) {
     const { postings, dictionary } = tablesIn(await workspace.attach(files?.[part.file] ?? ''));
-    const common = await workspace.connection.runAndReadAll(`SELECT word FROM ${dictionary}
+    const common = await workspace.query(duck`SELECT word FROM ${dictionary}
       WHERE documents * ${COMMON_SHARE} >= ${part.rows} ORDER BY documents DESC, word LIMIT ${sizes.commonWords.most}`);
-    fields.push({ postings, words: common.getRows().map(([word]) => String(word)) });
+    fields.push({ postings, words: common.map(([word]) => String(word)) });
   }
   if (fields.every(({ words }) => words.length === 0)) return undefined;
 
   const catalog = await workspace.attach(part.file);
   const bytes = await columnBytes(workspace, open);
-  const columns = stored.values.flatMap(partsOf).filter((name) => bytes.has(name));
+  const columns = stored.values
+    .flatMap(partsOf)
+    .map(({ text }) => text)
+    .filter((name) => bytes.has(name));
   const copies = copiesAmong(new Map(columns.map((name) => [name, (bytes.get(name) ?? 0) / part.rows])));
-  const source = { table: `${catalog}.rows`, rows: part.rows, copies, fields };
+  const source = { table: tableIn(catalog, 'rows'), rows: part.rows, copies, fields };
   const file = await writeDatabase(workspace, folder, async (written) => {
-    for (const statement of commonStatements(written, source)) await workspace.connection.run(statement);
+    for (const statement of commonStatements(written, source)) await workspace.run(statement);
     return {};
   });
   return { file, fields: fields.map(({ words }, field) => ({ file: file.file, field, words, copies })) };

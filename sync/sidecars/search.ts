@@ -1,7 +1,7 @@
 // Makes a generation's search sidecars: a file for each searched column of each part. PostgreSQL's analyzer finds the words.
 import { appendFileSync, rmSync, writeFileSync } from 'node:fs';
 import { z } from 'zod';
-import { quote } from '../../kernels/sql.js';
+import { duck, EMPTY, quote, type Sql, tableIn } from '../../kernels/sql.js';
 import { at } from '../../kernels/value.js';
 import type { OpenPart } from '../../mirror/leaf.js';
 import { type FileRef, type Manifest, rowCount } from '../../mirror/manifest.js';
@@ -19,7 +19,7 @@ const TEXT_TYPES = ['text', 'varchar'];
 const BATCH_CHARACTERS: number = 2 ** 22;
 const SHORTEST_LINE_LIMIT: number = 2 ** 21;
 /** A search reads at least one group for each word, and a few groups can be shared among threads. */
-const ROW_GROUPS = ', ROW_GROUP_SIZE 32768';
+const ROW_GROUPS: Sql = duck`, ROW_GROUP_SIZE 32768`;
 const SMALL_PART_ROWS = 50_000;
 
 export interface SearchSidecars extends Pick<Contents, 'built' | 'refused'> {
@@ -29,8 +29,8 @@ export interface SearchSidecars extends Pick<Contents, 'built' | 'refused'> {
 /** Batches of a column's texts, each as a JSON object by address. */
 async function* batchesOf({ workspace }: LeafTask, { stored }: OpenPart, position: number): AsyncIterable<string> {
   const { sql } = at(stored.values, position);
-  const members = `SELECT '"' || address || '":' || to_json(${sql}) FROM ${stored.from} WHERE ${sql} IS NOT NULL`;
-  const result = await workspace.connection.stream(members);
+  const members = duck`SELECT '"' || address || '":' || to_json(${sql}) FROM ${stored.from} WHERE ${sql} IS NOT NULL`;
+  const result = await workspace.connection.stream(members.text);
   let [batch, characters] = [[] as string[], 0];
   for (let chunk = await result.fetchChunk(); chunk?.rowCount; chunk = await result.fetchChunk()) {
     for (const member of chunk.getColumnValues(0).map(String)) {
@@ -62,19 +62,19 @@ async function indexPart(task: LeafTask, part: OpenPart, position: number, stem:
   // A stream that fails part of the way may simply end.
   signal.throwIfAborted();
 
-  const lines = `read_csv(${quote(path)}, columns = {address: 'BIGINT', listing: 'VARCHAR'}, header = true,
+  const lines = duck`read_csv(${quote(path)}, columns = {address: 'BIGINT', listing: 'VARCHAR'}, header = true,
     auto_detect = false, delim = '\t', quote = '', escape = '', max_line_size = ${longest})`;
-  const places = `(SELECT rowid AS place, address FROM ${await workspace.attach(part.part.file)}.rows)`;
-  const listings = `${lines} JOIN ${places} USING (address)`;
+  const places = duck`(SELECT rowid AS place, address FROM ${await workspace.tableOf(part.part.file, 'rows')})`;
+  const listings = duck`${lines} JOIN ${places} USING (address)`;
   const fill = async (catalog: string): Promise<object> => {
-    for (const statement of indexStatements(catalog, listings)) await workspace.connection.run(statement);
-    const texts = `SELECT count(${at(part.stored.values, position).sql}) FROM ${part.stored.from}`;
-    await workspace.connection.run(
-      `SELECT error('rows are missing') FROM ${catalog}.totals WHERE documents <> (${texts})`,
+    for (const statement of indexStatements(catalog, listings)) await workspace.run(statement);
+    const texts = duck`SELECT count(${at(part.stored.values, position).sql}) FROM ${part.stored.from}`;
+    await workspace.run(
+      duck`SELECT error('rows are missing') FROM ${tableIn(catalog, 'totals')} WHERE documents <> (${texts})`,
     );
     return {};
   };
-  const options = ROW_GROUPS + (part.part.rows < SMALL_PART_ROWS ? SMALL_BLOCKS : '');
+  const options = duck`${ROW_GROUPS}${part.part.rows < SMALL_PART_ROWS ? SMALL_BLOCKS : EMPTY}`;
   return writeDatabase(workspace, folder, fill, options).finally(() => rmSync(path));
 }
 

@@ -1,7 +1,7 @@
 // Lists each mirror's sidecars, built or not, for `sift status`.
 
 import { z } from 'zod';
-import { quote } from '../../kernels/sql.js';
+import { duck, quote } from '../../kernels/sql.js';
 import { at } from '../../kernels/value.js';
 import { type Engine, openEngine } from '../../mirror/engine.js';
 import { type Manifest, parseManifest, total } from '../../mirror/manifest.js';
@@ -45,7 +45,7 @@ async function bytesOf(
   const own = [...Object.values(files ?? {}), ...shared.map(({ file }) => file)];
   if (files) return total(sidecars.others.filter(({ file }) => own.includes(file)).map(({ bytes }) => bytes));
   const catalog = await workspace.attach(sidecars.file);
-  const size = `SELECT count(DISTINCT block) * (SELECT block_size FROM pragma_database_size() WHERE database_name = ${quote(catalog)})
+  const size = duck`SELECT count(DISTINCT block) * (SELECT block_size FROM pragma_database_size() WHERE database_name = ${quote(catalog)})
     FROM (SELECT unnest(list_append(additional_block_ids, block_id)) AS block
       FROM pragma_storage_info(${quote(`${catalog}.${recipe.id}`)})) WHERE block >= 0`;
   return at(await numbersOf(workspace, size), 0);

@@ -1,8 +1,10 @@
+// Writes GROUP BY and grouping sets. The kernel of each aggregate registers the DuckDB aggregates that it needs, its
+// states, and computes its result from them after the grouping.
 import { Decline } from '../../kernels/decline.js';
-import { cast } from '../../kernels/sql.js';
+import { cast, duck, EMPTY, joinSql, type Sql } from '../../kernels/sql.js';
 import { at, mapParts, native, type Value } from '../../kernels/value.js';
 import type { AggregatePlan } from '../plan.js';
-import { FromClause } from './from-clause.js';
+import { FromClause, type SelectItem, selectList } from './from-clause.js';
 import { keyOrRank } from './lookup.js';
 import { type Accumulator, applyMeasure } from './measure.js';
 import { define, readsOuter, type Scope } from './scope.js';
@@ -10,77 +12,96 @@ import { define, readsOuter, type Scope } from './scope.js';
 /** One GROUP BY under construction. */
 export class Grouping implements Accumulator {
   readonly followsInput = true;
-  private readonly keys: string[] = [];
-  private readonly names: Map<string, string> = new Map();
+  private readonly keys: Sql[] = [];
+  /** The select list, by the text of each expression. */
+  private readonly items: Map<string, SelectItem> = new Map();
 
   constructor(
     private readonly input: Scope,
     private readonly sets?: AggregatePlan['sets'],
   ) {}
 
-  state(sql: string): string {
-    const name = this.names.get(sql) ?? this.input.emitter.namer.column();
-    this.names.set(sql, name);
-    return name;
+  state(sql: Sql): Sql {
+    const item = this.items.get(sql.text) ?? { column: this.input.emitter.namer.column(), sql };
+    this.items.set(sql.text, item);
+    return item.column;
   }
 
-  /** Groups by the value, and returns it as it comes out. */
+  /**
+   * Groups by the value, and returns it as it comes out of the grouping. Where DuckDB compares something else in its
+   * place, such as a rank, the value is taken from the group's first row.
+   */
   key(value: Value): Value {
     const sql = keyOrRank(this.input, value, 'equality');
-    const column = this.input.source.name(sql);
-    const key = this.sets && this.keys.includes(column) ? this.copyOf(column) : column;
+    const column = this.input.source.asColumn(sql);
+    const key = this.sets && this.keys.some((each) => each.equals(column)) ? this.copyOf(column) : column;
     this.keys.push(key);
     return mapParts(value, (part) => {
-      if (part === sql) return this.state(key);
-      return this.state(this.sets ? `CASE WHEN grouping(${key}) = 0 THEN first(${part}) END` : `first(${part})`);
+      if (part.equals(sql)) return this.state(key);
+      return this.state(
+        this.sets ? duck`CASE WHEN grouping(${key}) = 0 THEN first(${part}) END` : duck`first(${part})`,
+      );
     });
   }
 
-  /** Two keys with the same value can belong to different sets, and DuckDB tells keys apart by their columns. */
-  private copyOf(column: string): string {
-    const copy = this.input.emitter.namer.column();
-    this.input.source.addTogether(new Map([[copy, column]]));
-    return copy;
+  /** Two keys with the same value can belong to different sets, and DuckDB tells keys apart only by their columns. */
+  private copyOf(sql: Sql): Sql {
+    const column = this.input.emitter.namer.column();
+    this.input.source.addTogether([{ column, sql }]);
+    return column;
   }
 
-  grouping(positions: readonly number[]): string {
-    const keys = positions.map((position) => at(this.keys, position));
-    return this.state(cast(`grouping(${keys.join(', ')})`, 'INTEGER'));
+  private keysAt(positions: readonly number[]): readonly Sql[] {
+    return positions.map((position) => at(this.keys, position));
   }
 
-  /** Which row is the first depends on the grouping set, so each set has its own call. */
-  distinctBy(expressions: readonly string[]): (call: (first: string) => string) => string {
-    // A lookup's check can be volatile, which PARTITION BY refuses.
-    const keys = expressions.map((sql) => this.input.source.name(sql));
-    const firstIn = (group: readonly string[]): string =>
-      this.input.source.add(`(row_number() OVER (PARTITION BY ${[...group, ...keys].join(', ')}) = 1)`);
+  /** SQL's GROUPING() of the keys at these positions. */
+  grouping(positions: readonly number[]): Sql {
+    return this.state(cast(duck`grouping(${this.keysAt(positions)})`, 'INTEGER'));
+  }
+
+  distinctBy(expressions: readonly Sql[]): (call: (isFirst: Sql) => Sql) => Sql {
+    // The check around a lookup's answer can be volatile, which PARTITION BY refuses, so each key becomes a column first.
+    const keys = expressions.map((sql) => this.input.source.asColumn(sql));
+    const firstIn = (group: readonly Sql[]): Sql =>
+      this.input.source.add(duck`(row_number() OVER (PARTITION BY ${[...group, ...keys]}) = 1)`);
     if (!this.sets || this.keys.length === 0) {
-      const first = firstIn(this.keys);
-      return (call) => this.state(call(first));
+      const isFirst = firstIn(this.keys);
+      return (call) => this.state(call(isFirst));
     }
+    // Which row is the first of its kind depends on the grouping set, so each set has a call of its own.
     const sets = this.sets.map((set) => ({
-      when: this.keys.map((key, position) => `grouping(${key}) = ${set.includes(position) ? 0 : 1}`).join(' AND '),
-      first: firstIn(set.map((position) => at(this.keys, position))),
+      tests: this.keys.map((key, position) => duck`grouping(${key}) = ${set.includes(position) ? 0 : 1}`),
+      isFirst: firstIn(this.keysAt(set)),
     }));
-    return (call) =>
-      this.state(`CASE ${sets.map(({ when, first }) => `WHEN ${when} THEN ${call(first)}`).join(' ')} END`);
+    return (call) => {
+      const branches = sets.map(({ tests, isFirst }) => duck`WHEN ${joinSql(tests, ' AND ')} THEN ${call(isFirst)}`);
+      return this.state(duck`CASE ${joinSql(branches, ' ')} END`);
+    };
   }
 
+  /** Empty where all the rows are one group. */
+  private groupBy(): Sql {
+    const { sets, keys } = this;
+    const isOnlyTotal = sets?.length === 1 && at(sets, 0).length === 0;
+    if (sets && !isOnlyTotal) return duck`GROUP BY GROUPING SETS (${sets.map((set) => duck`(${this.keysAt(set)})`)})`;
+    return keys.length > 0 ? duck`GROUP BY ${keys}` : EMPTY;
+  }
+
+  /** Writes the grouping, and returns the scope in which its keys and states can be read. */
   finish(): Scope {
-    if (this.keys.length === 0) this.state('count(*)');
-    const sets = this.sets?.map((set) => `(${set.map((position) => at(this.keys, position)).join(', ')})`);
-    const by = sets && sets.join() !== '()' ? `GROUPING SETS (${sets.join(', ')})` : this.keys.join(', ');
-    const items = new Map([...this.names].map(([sql, name]) => [name, sql]));
-    const clauses = `${this.input.source.clauses()} ${by && `GROUP BY ${by}`}`;
-    const isCorrelated = (): boolean => readsOuter(this.input.outer, `${[...items.values()]} ${clauses}`);
-    // DuckDB can lose that row where the subquery has no others.
-    if (by && sets?.includes('()') && isCorrelated()) {
+    // A SELECT without GROUP BY gives one row only if it has an aggregate.
+    if (this.keys.length === 0) this.state(duck`count(*)`);
+    const groupBy = this.groupBy();
+    const items = [...this.items.values()];
+    const clauses = duck`${this.input.source.clauses()} ${groupBy}`;
+    const isCorrelated = (): boolean => readsOuter(this.input.outer, duck`${selectList(items)} ${clauses}`);
+    // For an outer row that the subquery has no rows for, DuckDB can lose the row of the grand total.
+    if (!groupBy.isEmpty && this.sets?.some((set) => set.length === 0) && isCorrelated()) {
       throw new Decline('unsupported', 'sift does not run grouping sets with a grand total in a correlated subquery');
     }
-    const source = FromClause.select(this.input.emitter.namer, items, clauses);
-    source.reduced = true;
-    source.few = this.keys.length === 0 && !isCorrelated();
-    return { ...this.input, source };
+    const isOneRow = this.keys.length === 0 && !isCorrelated();
+    return { ...this.input, source: FromClause.grouped(this.input.emitter.namer, items, clauses, isOneRow) };
   }
 }
 
@@ -91,7 +112,7 @@ export function emitAggregate(plan: AggregatePlan, input: Scope): FromClause {
     ...plan.keys.map(({ column, expr }) => ({ column, value: grouping.key(scalar(expr, input)) })),
     ...plan.carried.map(({ column, expr }) => ({
       column,
-      value: mapParts(scalar(expr, input), (part) => grouping.state(`first(${part})`)),
+      value: mapParts(scalar(expr, input), (part) => grouping.state(duck`first(${part})`)),
     })),
     ...plan.groupings.map(({ column, keys }) => ({ column, value: native(column.type, grouping.grouping(keys)) })),
   ];

@@ -1,6 +1,7 @@
 // An operand is repeated in the guards of those after it, so SQL can grow with the square of a query's length, or
 // exponentially with its depth. Writing it would hold up the server, and DuckDB cannot be stopped while it parses.
 import { Decline } from '../../kernels/decline.js';
+import type { Sql } from '../../kernels/sql.js';
 
 /** In characters. A piece is counted again in each piece that holds it. */
 const LONGEST_PIECE = 1_000_000;
@@ -16,9 +17,9 @@ export class TooComplex extends Decline {
 export class Budget {
   private written = 0;
 
-  spend(sql: string): string {
-    this.written += sql.length;
-    if (sql.length > LONGEST_PIECE || this.written > MOST_WRITTEN) throw new TooComplex();
+  spend(sql: Sql): Sql {
+    this.written += sql.text.length;
+    if (sql.text.length > LONGEST_PIECE || this.written > MOST_WRITTEN) throw new TooComplex();
     return sql;
   }
 }

@@ -2,7 +2,8 @@
 import { arrayElements } from '../../kernels/array-text.js';
 import { comparands, compare } from '../../kernels/compare.js';
 import { inLambda, type Site } from '../../kernels/kernel.js';
-import { closingOver, quantify } from '../../kernels/sql.js';
+import { hoistSubqueries, quantify } from '../../kernels/lambdas.js';
+import { duck, joinSql, type Sql, sqlName } from '../../kernels/sql.js';
 import { literal, nullOf, unify } from '../../kernels/storage.js';
 import { COMPARISONS, scalarKernel } from '../../kernels/table.js';
 import { itemValue } from '../../kernels/types/array.js';
@@ -17,7 +18,7 @@ export function hasKernel({ signature, args, type }: AppliedScalar): boolean {
   return COMPARISONS.has(signature) || scalarKernel(signature, args[0]?.type, type) !== undefined;
 }
 
-function keysFor(signature: string, site: Site, a: Value, b: Value): readonly [string, string] | undefined {
+function keysFor(signature: string, site: Site, a: Value, b: Value): readonly [Sql, Sql] | undefined {
   const comparison = COMPARISONS.get(signature);
   return comparison && comparands(comparison, site, a, b);
 }
@@ -29,24 +30,24 @@ export function applyFunction(signature: string, site: Site, args: readonly Valu
   return sql === undefined ? undefined : native(site.type, sql);
 }
 
-function inList(signature: string, site: Site, subject: Value, items: readonly Value[]): string | undefined {
+function inList(signature: string, site: Site, subject: Value, items: readonly Value[]): Sql | undefined {
   const pairs = unify(items).map((item) => keysFor(signature, site, subject, item));
-  const left = pairs[0]?.[0];
-  if (left === undefined || pairs.some((pair) => pair?.[0] !== left)) return undefined;
-  return `(${left} IN (${pairs.map((pair) => pair?.[1]).join(', ')}))`;
+  if (!pairs.every((pair) => pair !== undefined)) return undefined;
+  const [left] = at(pairs, 0);
+  return pairs.every(([each]) => each.equals(left)) ? duck`(${left} IN (${pairs.map(([, item]) => item)}))` : undefined;
 }
 
 function quantifiedOverList(call: AppliedScalar, site: Site, subject: Value, array: Value): Value | undefined {
   const { element } = array.type;
   if (!element || array.encoding.kind !== 'native') return undefined;
-  let isSpelled = true;
-  const tests = closingOver([array.sql, ...partsOf(subject).map(site.share)], (list, ...parts) => {
-    const operands = [fromParts(subject.type, subject.encoding, parts), itemValue(element, 'candidate')];
+  let isRefused = false;
+  const tests = hoistSubqueries([array.sql, ...partsOf(subject).map(site.share)], (list, ...parts) => {
+    const operands = [fromParts(subject.type, subject.encoding, parts), itemValue(element, sqlName('candidate'))];
     const test = applyFunction(call.signature, inLambda(site, BOOL), operands);
-    isSpelled = test !== undefined;
-    return `list_transform(${list}, lambda candidate: ${test?.sql})`;
+    isRefused = test === undefined;
+    return duck`list_transform(${list}, lambda candidate: ${test?.sql ?? 'NULL'})`;
   });
-  return isSpelled ? native(BOOL, quantify(call.kind === 'all' ? 'all' : 'any', tests)) : undefined;
+  return isRefused ? undefined : native(BOOL, quantify(call.kind === 'all' ? 'all' : 'any', tests));
 }
 
 function quantified(call: AppliedScalar, site: Site, subject: Value, array: Value): Value | undefined {
@@ -58,12 +59,13 @@ function quantified(call: AppliedScalar, site: Site, subject: Value, array: Valu
   if (items.length === 0) return literal(BOOL, all ? 't' : 'f');
   if (COMPARISONS.get(call.signature)?.operator === (all ? '<>' : '=')) {
     const sql = inList(call.signature, site, subject, items);
-    if (sql) return native(BOOL, all ? `(NOT ${sql})` : sql);
+    if (sql) return native(BOOL, all ? duck`(NOT ${sql})` : sql);
   }
   if (items.length > LONGEST_CHAIN) return undefined;
   const shared = mapParts(subject, site.share);
   const tests = items.map((item) => applyFunction(call.signature, site, [shared, item])?.sql);
-  return tests.includes(undefined) ? undefined : native(BOOL, `(${tests.join(all ? ' AND ' : ' OR ')})`);
+  if (!tests.every((test) => test !== undefined)) return undefined;
+  return native(BOOL, duck`(${joinSql(tests, all ? ' AND ' : ' OR ')})`);
 }
 
 export function applyKernel(call: AppliedScalar, site: Site, args: readonly Value[]): Value | undefined {
@@ -75,12 +77,12 @@ export function applyKernel(call: AppliedScalar, site: Site, args: readonly Valu
       return quantified(call, site, at(args, 0), at(args, 1));
     case 'distinct': {
       const keys = keysFor(call.signature, site, at(args, 0), at(args, 1));
-      return keys && native(BOOL, `(${keys.join(' IS DISTINCT FROM ')})`);
+      return keys && native(BOOL, duck`(${joinSql(keys, ' IS DISTINCT FROM ')})`);
     }
     case 'nullif': {
       const value = mapParts(at(args, 0), site.share);
       const equal = applyFunction(call.signature, { ...site, type: BOOL }, [value, at(args, 1)]);
-      return equal && { ...value, type: site.type, sql: `CASE WHEN ${equal.sql} THEN NULL ELSE ${value.sql} END` };
+      return equal && { ...value, type: site.type, sql: duck`CASE WHEN ${equal.sql} THEN NULL ELSE ${value.sql} END` };
     }
   }
 }

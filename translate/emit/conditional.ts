@@ -1,29 +1,29 @@
 // Expressions that evaluate only some of their operands. Each operand is written under the guard that reaches it.
-import { mayRaise } from '../../kernels/sql.js';
+import { duck, joinSql, type Sql } from '../../kernels/sql.js';
 import { unify } from '../../kernels/storage.js';
 import { at, mapParts, native, partsOf, type Value } from '../../kernels/value.js';
 import type { CaseScalar, ShortCircuitScalar } from '../plan.js';
 import { type Scope, share, under } from './scope.js';
 
 /** The first result whose condition is true, or else the last. */
-export function choose(conditions: readonly string[], results: readonly Value[]): Value {
+export function choose(conditions: readonly Sql[], results: readonly Value[]): Value {
   const values = unify(results);
   return mapParts(at(values, conditions.length), (otherwise, part) => {
-    const branches = conditions.map((when, index) => `WHEN ${when} THEN ${partsOf(at(values, index))[part]}`);
-    return `CASE ${branches.join(' ')} ELSE ${otherwise} END`;
+    const branches = conditions.map((when, index) => duck`WHEN ${when} THEN ${at(partsOf(at(values, index)), part)}`);
+    return duck`CASE ${joinSql(branches, ' ')} ELSE ${otherwise} END`;
   });
 }
 
 export function emitCase({ type, branches, otherwise }: CaseScalar, scope: Scope): Value {
   const { scalar } = scope.emitter;
-  const conditions: string[] = [];
+  const conditions: Sql[] = [];
   const results: Value[] = [];
   let open = scope;
   for (const { when, result } of branches) {
     const condition = scalar(when, open).sql;
     conditions.push(condition);
     results.push(scalar(result, under(open, condition)));
-    open = under(open, `${condition} IS NOT TRUE`);
+    open = under(open, duck`${condition} IS NOT TRUE`);
   }
   return { ...choose(conditions, [...results, scalar(otherwise, open)]), type };
 }
@@ -34,29 +34,29 @@ export function emitCoalesce({ type, args }: ShortCircuitScalar, scope: Scope): 
   for (const arg of args) {
     const value = scope.emitter.scalar(arg, open);
     operands.push({ value, scope: open });
-    open = under(open, `${value.sql} IS NULL`);
+    open = under(open, duck`${value.sql} IS NULL`);
   }
   const values = unify(operands.map(({ value }) => value));
   const first = { ...at(values, 0), type };
   if (values.length === 1) return first;
-  if (first.rest.length === 0) return mapParts(first, () => `coalesce(${values.map(({ sql }) => sql).join(', ')})`);
+  if (first.rest.length === 0) return mapParts(first, () => duck`coalesce(${values.map(({ sql }) => sql)})`);
   const shared = values.map((value, index) => ({ ...value, sql: share(at(operands, index).scope, value.sql) }));
-  const conditions = shared.slice(0, -1).map(({ sql }) => `${sql} IS NOT NULL`);
+  const conditions = shared.slice(0, -1).map(({ sql }) => duck`${sql} IS NOT NULL`);
   return { ...choose(conditions, shared), type };
 }
 
 export function emitLogic({ kind, type, args }: ShortCircuitScalar, scope: Scope): Value {
   const decisive = kind === 'or' ? 'TRUE' : 'FALSE';
-  const operands: string[] = [];
+  const operands: Sql[] = [];
   let open = scope;
   for (const arg of args) {
     const { sql } = scope.emitter.scalar(arg, open);
     operands.push(sql);
-    open = under(open, `${sql} IS NOT ${decisive}`);
+    open = under(open, duck`${sql} IS NOT ${decisive}`);
   }
-  const whole = `(${operands.join(` ${kind} `)})`;
-  if (!operands.slice(1).some(mayRaise)) return native(type, whole);
+  const whole = duck`(${joinSql(operands, duck` ${kind} `)})`;
+  if (!operands.slice(1).some(({ mayRaise }) => mayRaise)) return native(type, whole);
   // DuckDB evaluates every operand of AND and OR, but not of CASE.
-  const branches = operands.slice(0, -1).map((sql) => `WHEN ${sql} IS ${decisive} THEN ${decisive}`);
-  return native(type, `CASE ${branches.join(' ')} ELSE ${whole} END`);
+  const branches = operands.slice(0, -1).map((sql) => duck`WHEN ${sql} IS ${decisive} THEN ${decisive}`);
+  return native(type, duck`CASE ${joinSql(branches, ' ')} ELSE ${whole} END`);
 }

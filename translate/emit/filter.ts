@@ -1,4 +1,4 @@
-import { mayRaise } from '../../kernels/sql.js';
+import type { Sql } from '../../kernels/sql.js';
 import { COMPARISONS } from '../../kernels/table.js';
 import { operandsOf, type Scalar } from '../plan.js';
 import { hasKernel } from './call.js';
@@ -20,9 +20,9 @@ function turnOf(condition: Scalar): number {
 }
 
 /** A comparison of columns and constants. */
-function isLeakproof(condition: Scalar, sql: string): boolean {
+function isLeakproof(condition: Scalar, sql: Sql): boolean {
   const plain = operandsOf(condition).every(({ kind }) => kind === 'column' || kind === 'parameter');
-  return plain && 'signature' in condition && COMPARISONS.has(condition.signature) && !mayRaise(sql);
+  return plain && 'signature' in condition && COMPARISONS.has(condition.signature) && !sql.mayRaise;
 }
 
 /** Cheap conditions go first, and as low as they can, so that a lookup sees only the rows that pass them. */
@@ -32,7 +32,7 @@ export function applyConditions(conditions: readonly Scalar[], scope: Scope): vo
     const { sql } = scope.emitter.scalar(condition, scope);
     const movable = turn !== HAS_SUBLINK && !readsOuter(scope.outer, sql);
     const place = (movable && placeFor(scope, sql)) || scope.source;
-    if (movable && isLeakproof(condition, sql)) place.filterEarly(sql);
+    if (movable && isLeakproof(condition, sql)) place.filterLeakproof(sql);
     else place.filter(sql);
   }
 }

@@ -1,5 +1,6 @@
 // From a fragment and one run's data to DuckDB SQL.
 import type { Arithmetic, Session } from '../../kernels/kernel.js';
+import { duck, type Sql } from '../../kernels/sql.js';
 import { literal, print } from '../../kernels/storage.js';
 import { at, native, type Rows, type Value } from '../../kernels/value.js';
 import { BOOL } from '../../protocol/builtins.js';
@@ -7,7 +8,8 @@ import type { Parameter } from '../../protocol/tree.js';
 import { type Fragment, sameTable } from '../fragment.js';
 import type { CtePlan } from '../plan.js';
 import { Budget } from './budget.js';
-import { type FromClause, Namer, type OrderItem, orderBy } from './from-clause.js';
+import { type FromClause, type OrderItem, orderBy } from './from-clause.js';
+import { Namer } from './namer.js';
 import { emitPlan } from './plan.js';
 import { emitScalar } from './scalar.js';
 import { adopt, type Emitter, type LookupRunner, valueOfColumn } from './scope.js';
@@ -25,13 +27,13 @@ export interface Run {
 
 /** A CTE that is read once is written in place. One that is read more often is computed once, ahead. */
 class Ctes {
-  private readonly definitions: string[] = [];
-  private readonly written: Map<number, { readonly name: string; readonly order: readonly OrderItem[] }> = new Map();
+  private readonly definitions: Sql[] = [];
+  private readonly written: Map<number, { readonly name: Sql; readonly order: readonly OrderItem[] }> = new Map();
 
   constructor(private readonly program: Fragment['program']) {}
 
-  statement(select: string): string {
-    return this.definitions.length === 0 ? select : `WITH ${this.definitions.join(', ')} ${select}`;
+  statement(select: Sql): Sql {
+    return this.definitions.length === 0 ? select : duck`WITH ${this.definitions} ${select}`;
   }
 
   read({ cte, columns }: CtePlan, emitter: Emitter): FromClause {
@@ -44,14 +46,14 @@ class Ctes {
     if (this.program.cteUses.get(cte) === 1) return publish(write(), originals());
 
     const { name, order } = this.written.get(cte) ?? this.define(cte, write(), emitter.namer.table());
-    const wanted = [...originals(), ...order.map((item) => native(BOOL, item.name))];
+    const wanted = [...originals(), ...order.map((item) => native(BOOL, item.key))];
     const { source, values } = adopt(emitter.namer, { from: name, values: wanted });
-    source.order = order.map((item, index) => ({ ...item, name: at(values, columns.length + index).sql }));
+    source.sortBy(order.map((item, index) => ({ ...item, key: at(values, columns.length + index).sql })));
     return publish(source, values);
   }
 
-  private define(cte: number, source: FromClause, name: string): { name: string; order: readonly OrderItem[] } {
-    this.definitions.push(`${name} AS MATERIALIZED (SELECT * ${source.clauses()})`);
+  private define(cte: number, source: FromClause, name: Sql): { name: Sql; order: readonly OrderItem[] } {
+    this.definitions.push(duck`${name} AS MATERIALIZED (SELECT * ${source.clauses()})`);
     const entry = { name, order: source.order };
     this.written.set(cte, entry);
     return entry;
@@ -89,22 +91,24 @@ export function makeEmitter(fragment: Fragment, run: Run, namer: Namer): Emitter
 
 export interface Emitted {
   /** Each output as text. */
-  readonly outputs: readonly string[];
+  readonly outputs: readonly Sql[];
   /** The SQL of the plan's columns. */
   readonly values: Emitter['values'];
   /** The statement that gives any expressions over them. */
-  select(items: readonly string[]): string;
+  select(items: readonly Sql[]): Sql;
 }
 
 export function emitFragment(fragment: Fragment, run: Run): Emitted {
   const { program } = fragment;
   const emitter = makeEmitter(fragment, run, new Namer());
   const source = emitter.plan(program.plan, undefined);
-  const clauses = `${source.clauses()} ${orderBy(source.order)}`;
+  const clauses = duck`${source.clauses()} ${orderBy(source.order)}`;
   return {
     outputs: program.columns.map(({ id }) => print(valueOfColumn(emitter, id))),
     values: emitter.values,
     select: (items) =>
-      emitter.statement(`SELECT ${items.map((sql, index) => `${sql} AS o${index}`).join(', ') || '1'} ${clauses}`),
+      emitter.statement(
+        duck`SELECT ${items.length > 0 ? items.map((sql, index) => duck`${sql} AS o${index}`) : 1} ${clauses}`,
+      ),
   };
 }

@@ -1,270 +1,333 @@
-// A FROM clause under construction. Column names are unique within a fragment, so SQL never needs to qualify
-// one, a correlated subquery just mentions it, and the names in an expression tell where it can be computed.
-
-const NAME = /^v\d+$/;
-const NAMES_AND_STRINGS = /'[^']*'|\bv\d+\b/g;
+// A FROM clause under construction: a table or a join, and a list of steps that filter its rows or add columns to them.
+// Each operator of the plan adds steps to the clause of its input. The steps become nested subqueries only when the SQL
+// is asked for, so a later operator can still put a filter or a lookup into one side of a join.
+import type { Site } from '../../kernels/kernel.js';
+import { duck, EMPTY, joinSql, type Sql } from '../../kernels/sql.js';
+import type { Namer } from './namer.js';
 
 /**
- * To move a filter or an aggregate, or to make a subquery a join, DuckDB writes out each named expression wherever it is
- * used. That takes time and memory exponential in their depth, and cannot be interrupted. This bounds the characters.
+ * To move a filter or an aggregate, or to turn a subquery into a join, DuckDB replaces each computed column by its
+ * definition. That takes time and memory exponential in the depth of the definitions, and cannot be interrupted. A column
+ * whose definition would grow past this many characters is therefore hidden from the optimiser.
  */
-const LONGEST_WRITTEN_OUT = 20_000;
-
-export function isName(sql: string): boolean {
-  return NAME.test(sql);
-}
-
-export function namesIn(sql: string): readonly string[] {
-  return (sql.match(NAMES_AND_STRINGS) ?? []).filter((found) => found[0] === 'v');
-}
-
-export class Namer {
-  private last = 0;
-  /** Of each column's expression, with those that it reads written out. A string counts as one character. */
-  readonly lengths: Map<string, number> = new Map();
-
-  lengthOf(sql: string): number {
-    const counted = (found: string): number => (found[0] === 'v' ? (this.lengths.get(found) ?? 0) : 1 - found.length);
-    return (sql.match(NAMES_AND_STRINGS) ?? []).reduce((sum, found) => sum + counted(found), sql.length);
-  }
-
-  /** `content` is what the column holds, for a namer that names equal contents alike. */
-  column(_content?: string): string {
-    return `v${++this.last}`;
-  }
-
-  table(): string {
-    return `r${++this.last}`;
-  }
-}
+const LARGEST_INLINED = 20_000;
 
 export interface Join {
   readonly type: 'inner' | 'left' | 'full';
   readonly left: FromClause;
   readonly right: FromClause;
+  /** Whether the right side reads columns of the left. */
   readonly lateral: boolean;
-  readonly on: string[];
 }
 
 export interface OrderItem {
-  readonly name: string;
-  readonly direction: string;
+  readonly key: Sql;
+  readonly direction: Sql;
+}
+
+/** `sql AS column` */
+export interface SelectItem {
+  readonly column: Sql;
+  readonly sql: Sql;
 }
 
 type Step =
-  | { readonly kind: 'filter'; readonly condition: string }
-  | { readonly kind: 'add'; readonly alias: string; readonly columns: Map<string, string> }
-  | { readonly kind: 'attach'; readonly table: string; readonly on: string }
-  | { readonly kind: 'wrap'; readonly alias: string; readonly columns: string; readonly clauses: string };
+  | { readonly kind: 'filter'; readonly condition: Sql }
+  /** `SELECT *, items`. The items are filed under the names of their columns. */
+  | { readonly kind: 'add'; readonly alias: Sql; readonly items: Map<string, SelectItem> }
+  /** A LEFT JOIN to the answers of a lookup. */
+  | { readonly kind: 'lookup'; readonly table: Sql; readonly on: Sql }
+  /** A subquery that no later column may be moved into. `columns` follow its `*`, and `clauses` its WHERE. */
+  | { readonly kind: 'wrap'; readonly alias: Sql; readonly columns: Sql; readonly clauses: Sql };
 
 interface Rendered {
-  readonly from: string;
-  readonly where: readonly string[];
+  readonly from: Sql;
+  readonly where: readonly Sql[];
 }
 
-function clausesOf({ from, where }: Rendered): string {
-  return where.length === 0 ? `FROM ${from}` : `FROM ${from} WHERE ${where.join(' AND ')}`;
+function clausesOf({ from, where }: Rendered): Sql {
+  return where.length === 0 ? duck`FROM ${from}` : duck`FROM ${from} WHERE ${joinSql(where, ' AND ')}`;
 }
 
-export function orderBy(order: readonly OrderItem[]): string {
-  return order.length === 0 ? '' : `ORDER BY ${order.map(({ name, direction }) => `${name} ${direction}`).join(', ')}`;
+export function selectList(items: Iterable<SelectItem>): Sql {
+  return joinSql([...items].map(({ column, sql }) => duck`${sql} AS ${column}`));
+}
+
+/** Empty if there is no order. */
+export function orderBy(order: readonly OrderItem[]): Sql {
+  return order.length === 0 ? EMPTY : duck`ORDER BY ${order.map(({ key, direction }) => duck`${key} ${direction}`)}`;
 }
 
 export class FromClause {
-  /** The order that the rows are meant to have. It is applied only where something depends on it. */
-  order: readonly OrderItem[] = [];
-  /** Nothing may move into the sides of a fenced join. */
-  fenced = false;
-  /** Set where the rows are likely few and costly, and so worth keeping if they are read twice. */
-  reduced = false;
-  /** Set where the rows are known to be a handful. */
-  few = false;
-  /** The items that `expand` has named. */
-  readonly expansions: string[] = [];
-  private steps: Step[] = [];
-  private readonly seals: Step[] = [];
-  private readonly names: Set<string>;
-  private readonly alias: string;
+  #order: readonly OrderItem[] = [];
+  #isFenced = false;
+  #isReduced = false;
+  #isOneRow = false;
+  readonly #unnested: string[] = [];
+  #core: Sql | Join;
+  #joinConditions: readonly Sql[] = [];
+  #steps: Step[] = [];
+  readonly #barriers: Step[] = [];
+  /** The columns that the steps and the table have. Those of a join's sides are not repeated here. */
+  readonly #names: Set<string>;
+  readonly #namer: Namer;
+  readonly #alias: Sql;
 
-  constructor(
-    private readonly namer: Namer,
-    private core: string | Join,
-    names: Iterable<string> = [],
-  ) {
-    this.names = new Set(names);
-    this.alias = namer.table();
+  /** `columns` are those of `core`, if that is a table. */
+  constructor(namer: Namer, core: Sql | Join, columns: readonly Sql[] = []) {
+    this.#namer = namer;
+    this.#core = core;
+    this.#names = new Set(columns.map(({ text }) => text));
+    this.#alias = namer.table();
   }
 
-  /** The rows of `SELECT items clauses`, where `items` maps new names to their expressions. */
-  static select(namer: Namer, items: ReadonlyMap<string, string>, clauses: string): FromClause {
-    for (const [name, sql] of items) namer.lengths.set(name, namer.lengthOf(sql));
-    const list = [...items].map(([name, sql]) => `${sql} AS ${name}`).join(', ') || `1 AS ${namer.column()}`;
-    return new FromClause(namer, `(SELECT ${list} ${clauses}) ${namer.table()}`, items.keys());
+  /** The rows of `SELECT items clauses`. */
+  static select(namer: Namer, items: readonly SelectItem[], clauses: Sql): FromClause {
+    for (const { column, sql } of items) namer.setInlinedSize(column, namer.inlinedSize(sql));
+    const list = items.length > 0 ? selectList(items) : duck`1 AS ${namer.column()}`;
+    const columns = items.map(({ column }) => column);
+    return new FromClause(namer, duck`(SELECT ${list} ${clauses}) ${namer.table()}`, columns);
   }
 
-  get join(): Join | undefined {
-    return typeof this.core === 'string' ? undefined : this.core;
+  /** Like `select`, for a SELECT that aggregates. `isOneRow` says that the whole statement gets one row from it. */
+  static grouped(namer: Namer, items: readonly SelectItem[], clauses: Sql, isOneRow: boolean): FromClause {
+    const groups = FromClause.select(namer, items, clauses);
+    groups.#isReduced = true;
+    groups.#isOneRow = isOneRow;
+    return groups;
+  }
+
+  /** The order that the rows are meant to have. The SQL sorts them only where something depends on it. */
+  get order(): readonly OrderItem[] {
+    return this.#order;
+  }
+
+  /** Whether the rows come out of a grouping or a limit. They are then few and costly, and worth keeping if read twice. */
+  get isReduced(): boolean {
+    return this.#isReduced;
+  }
+
+  /** About how many rows there are, for kernels that have one way for a few rows and another for many. */
+  get rows(): Site['rows'] {
+    return this.#isOneRow ? 'few' : this.#isReduced ? 'groups' : 'many';
+  }
+
+  /** The names of the item columns that `unnest` has added. */
+  get unnested(): readonly string[] {
+    return this.#unnested;
+  }
+
+  get isJoin(): boolean {
+    return this.#join !== undefined;
   }
 
   has(name: string): boolean {
-    return this.names.has(name) || (this.join !== undefined && (this.join.left.has(name) || this.join.right.has(name)));
+    const join = this.#join;
+    return this.#names.has(name) || (join !== undefined && (join.left.has(name) || join.right.has(name)));
   }
 
-  filter(condition: string): void {
-    this.steps.push({ kind: 'filter', condition });
+  /**
+   * The side of the join in which an expression over these columns can be computed without a change of its result, if
+   * there is one. `inCondition` is for an expression in the join's own ON.
+   */
+  sideWith(names: readonly string[], inCondition: boolean): FromClause | undefined {
+    const join = this.#join;
+    if (!join || names.length === 0 || (this.#isFenced && !inCondition)) return undefined;
+    // Above an outer join, an expression also sees the NULLs that the join supplies, so it cannot move into that side.
+    const sides = [
+      ...(inCondition || join.type !== 'full' ? [join.left] : []),
+      ...((inCondition || join.type === 'inner') && !join.lateral ? [join.right] : []),
+    ];
+    return sides.find((side) => names.every((name) => side.has(name)));
   }
 
-  /** Keeps DuckDB from trying later expressions on the rows dropped so far: a fallback would tell what they hold. */
-  seal(): void {
-    this.hide();
-    this.seals.push(...this.steps.slice(-1));
+  /** The conditions of the filters so far. */
+  conditions(): readonly Sql[] {
+    return this.#steps.flatMap((step) => (step.kind === 'filter' ? [step.condition] : []));
   }
 
-  /** Like `filter`, for a condition that cannot raise. It goes below the seals, where it can skip row groups. */
-  filterEarly(condition: string): void {
-    const start = this.steps.findLastIndex((step) => step.kind !== 'filter' && !this.seals.includes(step));
-    const seal = this.steps.findIndex((step, position) => position > start && this.seals.includes(step));
-    this.steps.splice(seal < 0 ? this.steps.length : seal, 0, { kind: 'filter', condition });
+  /** Gives an outer join its ON. The conditions come last because writing them can add columns to the sides. */
+  joinOn(conditions: readonly Sql[]): void {
+    this.#joinConditions = conditions;
   }
 
-  conditions(): readonly string[] {
-    return this.steps.flatMap((step) => (step.kind === 'filter' ? [step.condition] : []));
+  sortBy(order: readonly OrderItem[]): void {
+    this.#order = order;
   }
 
-  /** A column in the innermost of the last select lists that has what it reads. It is new unless they hold the same. */
-  add(sql: string): string {
-    const name = this.namer.column(sql);
-    if (this.names.has(name)) return name;
-    const length = this.namer.lengthOf(sql);
-    if (length > LONGEST_WRITTEN_OUT) {
-      // Nothing looks through an unnest.
-      this.steps.push({
-        kind: 'wrap',
-        alias: this.namer.table(),
-        columns: `, unnest([${sql}]) AS ${name}`,
-        clauses: '',
-      });
-      this.names.add(name);
-      return name;
+  /** From now on, no filter or lookup is moved into a side of the join. It sees only the rows that have come this far. */
+  fence(): void {
+    this.#isFenced = true;
+  }
+
+  /**
+   * Keeps DuckDB from trying later expressions on the rows that were dropped so far. Row security needs this: if an
+   * expression raised on a hidden row, the fallback to PostgreSQL would tell the user something about that row.
+   */
+  addBarrier(): void {
+    this.#barriers.push(this.#blockOptimiser());
+  }
+
+  filter(condition: Sql): void {
+    this.#steps.push({ kind: 'filter', condition });
+  }
+
+  /** Like `filter`, for a condition that cannot raise. It goes below the latest barriers, where it can skip row groups. */
+  filterLeakproof(condition: Sql): void {
+    const steps = this.#steps;
+    const start = steps.findLastIndex((step) => step.kind !== 'filter' && !this.#barriers.includes(step));
+    const barrier = steps.findIndex((step, position) => position > start && this.#barriers.includes(step));
+    steps.splice(barrier < 0 ? steps.length : barrier, 0, { kind: 'filter', condition });
+  }
+
+  /**
+   * Computes `sql` as a column, and returns that column. To keep the nesting shallow, it joins the innermost of the
+   * trailing select lists that has all that it reads. If one of those computes the same already, that column is returned.
+   */
+  add(sql: Sql): Sql {
+    const column = this.#namer.column(sql.text);
+    if (this.#names.has(column.text)) return column;
+    const size = this.#namer.inlinedSize(sql);
+    if (size > LARGEST_INLINED) {
+      // DuckDB's optimiser does not inline the result of an unnest. A list of one item leaves the rows as they are.
+      this.#wrap(duck`, unnest([${sql}]) AS ${column}`, EMPTY);
+      this.#names.add(column.text);
+      return column;
     }
-    this.namer.lengths.set(name, length);
-    const reads = namesIn(sql);
-    let layer: Map<string, string> | undefined;
-    for (const step of this.steps.toReversed()) {
-      if (step.kind !== 'add' || reads.some((name) => step.columns.has(name))) break;
-      const same = [...step.columns].find(([, known]) => known === sql);
-      if (same) return same[0];
-      layer = step.columns;
+    this.#namer.setInlinedSize(column, size);
+    const reads = sql.columns;
+    let items: Map<string, SelectItem> | undefined;
+    for (const step of this.#steps.toReversed()) {
+      if (step.kind !== 'add' || reads.some((name) => step.items.has(name))) break;
+      for (const known of step.items.values()) if (known.sql.equals(sql)) return known.column;
+      items = step.items;
     }
-    if (!layer) {
-      layer = new Map();
-      this.steps.push({ kind: 'add', alias: this.namer.table(), columns: layer });
-    }
-    layer.set(name, sql);
-    this.names.add(name);
-    return name;
+    (items ?? this.#addSelectList()).set(column.text, { column, sql });
+    this.#names.add(column.text);
+    return column;
   }
 
-  /** One more select list, with columns that the namer has just named. Unlike `add`, it never reuses or moves one. */
-  addTogether(columns: ReadonlyMap<string, string>): void {
-    if (columns.size === 0) return;
-    this.steps.push({ kind: 'add', alias: this.namer.table(), columns: new Map(columns) });
-    for (const [name, sql] of columns) {
-      this.namer.lengths.set(name, this.namer.lengthOf(sql));
-      this.names.add(name);
+  /** Adds one select list with all these items, whose columns are newly named. Unlike `add`, it never reuses or moves one. */
+  addTogether(items: readonly SelectItem[]): void {
+    if (items.length === 0) return;
+    const list = this.#addSelectList();
+    for (const item of items) {
+      list.set(item.column.text, item);
+      this.#namer.setInlinedSize(item.column, this.#namer.inlinedSize(item.sql));
+      this.#names.add(item.column.text);
     }
   }
 
-  /** The expression as one of this source's columns. */
-  name(sql: string): string {
-    return isName(sql) && this.has(sql) ? sql : this.add(sql);
+  /** Like `add`, but an expression that is one of this clause's columns already is returned as it is. */
+  asColumn(sql: Sql): Sql {
+    return sql.isColumn && this.has(sql.text) ? sql : this.add(sql);
   }
 
-  /** Adds the columns of the one row of `table` that matches, or NULLs. */
-  attach(table: FromClause, on: string): void {
-    // The table has matches only for rows that pass the filters so far. DuckDB would feel free to join it first,
-    // and to apply a filter on an earlier table last.
-    const sinceAttached = this.steps.slice(this.steps.findLastIndex(({ kind }) => kind === 'attach'));
-    if (sinceAttached[0]?.kind === 'attach' && sinceAttached.some(({ kind }) => kind === 'filter')) {
-      this.hide();
-    }
-    this.steps.push({ kind: 'attach', table: table.table(), on });
-    for (const name of table.names) this.names.add(name);
+  /** Adds to each row the columns of the one row of `answers` that matches it, or NULLs. */
+  joinLookup(answers: FromClause, on: Sql): void {
+    // A lookup has answers only for the rows that pass the filters before it. If one of those filters reads an earlier
+    // lookup, DuckDB could join this one first and filter last, and would then meet rows that have no answer.
+    const sinceLookup = this.#steps.slice(this.#steps.findLastIndex(({ kind }) => kind === 'lookup'));
+    if (sinceLookup[0]?.kind === 'lookup' && sinceLookup.some(({ kind }) => kind === 'filter')) this.#blockOptimiser();
+    this.#steps.push({ kind: 'lookup', table: answers.table(), on });
+    for (const name of answers.#names) this.#names.add(name);
   }
 
-  /** DuckDB's optimiser does not look through an OFFSET. */
-  private hide(): void {
-    this.steps.push({ kind: 'wrap', alias: this.namer.table(), columns: '', clauses: 'OFFSET 0' });
-  }
-
-  /** Repeats each row for the items of its list, and names the item and, if `numbered`, its position. */
-  expand(list: string, numbered = false): { readonly item: string; readonly position: string } {
-    const items = this.name(list);
-    const item = this.namer.column(`item ${this.expansions.length} of ${items}`);
-    const position = this.namer.column(`position of ${item}`);
-    this.expansions.push(item);
-    const number = numbered ? `generate_subscripts(${items}, 1)` : 'NULL';
-    const columns = `, unnest(${items}) AS ${item}, ${number} AS ${position}`;
-    this.steps.push({ kind: 'wrap', alias: this.namer.table(), columns, clauses: '' });
-    this.names.add(item).add(position);
-    this.few = false;
+  /** Repeats each row for the items of its list. The position counts from 1, and is NULL unless `numbered`. */
+  unnest(list: Sql, numbered = false): { readonly item: Sql; readonly position: Sql } {
+    const items = this.asColumn(list);
+    const item = this.#namer.column(`item ${this.#unnested.length} of ${items.text}`);
+    const position = this.#namer.column(`position of ${item.text}`);
+    this.#unnested.push(item.text);
+    const number = numbered ? duck`generate_subscripts(${items}, 1)` : duck`NULL`;
+    this.#wrap(duck`, unnest(${items}) AS ${item}, ${number} AS ${position}`, EMPTY);
+    this.#names.add(item.text).add(position.text);
+    this.#isOneRow = false;
     return { item, position };
   }
 
-  /** Keeps some rows by what the others are, with QUALIFY or LIMIT. */
-  keep(clauses: string): void {
-    this.steps.push({ kind: 'wrap', alias: this.namer.table(), columns: '', clauses });
-    this.fenced = true;
-    this.reduced = true;
+  /** Applies a QUALIFY or a LIMIT. Which rows those keep depends on all the others, so no later filter may move below. */
+  limitRows(clauses: Sql): void {
+    this.#wrap(EMPTY, clauses);
+    this.#isFenced = true;
+    this.#isReduced = true;
   }
 
-  /** From now on reads a table that holds the same rows and columns. */
-  replace(table: string): void {
-    for (const name of namesIn(this.clauses())) if (this.has(name)) this.names.add(name);
-    this.core = table;
-    this.steps = [];
-    this.reduced = false;
+  /** From now on reads `table`, into which the rows and columns so far have been copied. */
+  replaceWith(table: Sql): void {
+    for (const name of this.clauses().columns) if (this.has(name)) this.#names.add(name);
+    this.#core = table;
+    this.#steps = [];
+    this.#isReduced = false;
   }
 
   /** `FROM … WHERE …` */
-  clauses(): string {
-    return clausesOf(this.render());
+  clauses(): Sql {
+    return clausesOf(this.#render());
   }
 
-  /** As one item of another FROM clause. */
-  table(): string {
-    const rendered = this.render();
-    const bare = rendered.where.length === 0 && !this.join && this.steps.at(-1)?.kind !== 'attach';
-    return bare ? rendered.from : `(SELECT * ${clausesOf(rendered)}) ${this.alias}`;
+  /** The same rows as one item of another FROM clause. */
+  table(): Sql {
+    const rendered = this.#render();
+    const isOneItem = rendered.where.length === 0 && !this.#join && this.#steps.at(-1)?.kind !== 'lookup';
+    return isOneItem ? rendered.from : duck`(SELECT * ${clausesOf(rendered)}) ${this.#alias}`;
   }
 
-  private render(): Rendered {
-    const core = typeof this.core === 'string' ? { from: this.core, where: [] } : FromClause.renderJoin(this.core);
-    return this.steps.reduce(FromClause.renderStep, core);
+  get #join(): Join | undefined {
+    return 'left' in this.#core ? this.#core : undefined;
   }
 
-  private static renderStep(input: Rendered, step: Step): Rendered {
-    switch (step.kind) {
-      case 'filter':
-        return { from: input.from, where: [...input.where, step.condition] };
-      case 'attach':
-        return { from: `(${input.from} LEFT JOIN ${step.table} ON ${step.on})`, where: input.where };
-      case 'add': {
-        const columns = [...step.columns].map(([name, sql]) => `${sql} AS ${name}`).join(', ');
-        return { from: `(SELECT *, ${columns} ${clausesOf(input)}) ${step.alias}`, where: [] };
-      }
-      case 'wrap':
-        return { from: `(SELECT *${step.columns} ${clausesOf(input)} ${step.clauses}) ${step.alias}`, where: [] };
-    }
+  #addSelectList(): Map<string, SelectItem> {
+    const items = new Map<string, SelectItem>();
+    this.#steps.push({ kind: 'add', alias: this.#namer.table(), items });
+    return items;
+  }
+
+  #wrap(columns: Sql, clauses: Sql): Step {
+    const step: Step = { kind: 'wrap', alias: this.#namer.table(), columns, clauses };
+    this.#steps.push(step);
+    return step;
+  }
+
+  /** DuckDB's optimiser moves no filter or join across an OFFSET, even one that skips no rows. */
+  #blockOptimiser(): Step {
+    return this.#wrap(EMPTY, duck`OFFSET 0`);
+  }
+
+  #render(): Rendered {
+    const core = 'left' in this.#core ? this.#renderJoin(this.#core) : { from: this.#core, where: [] };
+    return this.#steps.reduce(renderStep, core);
   }
 
   /** Inner joins stay one flat FROM and WHERE, which DuckDB is free to reorder. */
-  private static renderJoin({ type, left, right, lateral, on }: Join): Rendered {
-    const side = (source: FromClause, flat: boolean): Rendered =>
-      flat ? source.render() : { from: source.table(), where: [] };
+  #renderJoin({ type, left, right, lateral }: Join): Rendered {
+    const side = (clause: FromClause, flat: boolean): Rendered =>
+      flat ? clause.#render() : { from: clause.table(), where: [] };
     const [a, b] = [side(left, type !== 'full'), side(right, type === 'inner' && !lateral)];
-    const second = lateral ? `LATERAL (SELECT * FROM ${b.from}) ${right.alias}` : b.from;
-    const join = type === 'inner' ? `CROSS JOIN ${second}` : `${type} JOIN ${second} ON ${on.join(' AND ') || 'true'}`;
-    return { from: `(${a.from} ${join})`, where: [...a.where, ...b.where] };
+    const second = lateral ? duck`LATERAL (SELECT * FROM ${b.from}) ${right.#alias}` : b.from;
+    const join =
+      type === 'inner' ? duck`CROSS JOIN ${second}` : duck`${type} JOIN ${second} ON ${allOf(this.#joinConditions)}`;
+    return { from: duck`(${a.from} ${join})`, where: [...a.where, ...b.where] };
+  }
+}
+
+/** The conditions joined by AND, or `true` if there are none. */
+export function allOf(conditions: readonly Sql[]): Sql {
+  return conditions.length > 0 ? joinSql(conditions, ' AND ') : duck`true`;
+}
+
+function renderStep(input: Rendered, step: Step): Rendered {
+  switch (step.kind) {
+    case 'filter':
+      return { from: input.from, where: [...input.where, step.condition] };
+    case 'lookup':
+      return { from: duck`(${input.from} LEFT JOIN ${step.table} ON ${step.on})`, where: input.where };
+    case 'add':
+      return {
+        from: duck`(SELECT *, ${selectList(step.items.values())} ${clausesOf(input)}) ${step.alias}`,
+        where: [],
+      };
+    case 'wrap':
+      return { from: duck`(SELECT *${step.columns} ${clausesOf(input)} ${step.clauses}) ${step.alias}`, where: [] };
   }
 }

@@ -1,11 +1,12 @@
 import { Decline } from '../../kernels/decline.js';
 import type { Expansion } from '../../kernels/kernel.js';
+import { duck } from '../../kernels/sql.js';
 import { TABLES } from '../../kernels/table.js';
 import { at, native } from '../../kernels/value.js';
 import type { FunctionPlan, JoinPlan } from '../plan.js';
 import { applyFunction } from './call.js';
 import { applyConditions } from './filter.js';
-import { FromClause, namesIn } from './from-clause.js';
+import { FromClause } from './from-clause.js';
 import { lookUpRows } from './lookup.js';
 import { inputsOf, lower, settle } from './scalar.js';
 import { define, type Emitter, type Scope, siteOf } from './scope.js';
@@ -27,8 +28,8 @@ export function applyFunctionRange(plan: FunctionPlan, scope: Scope, alone = fal
   const { source } = scope;
   // People count on `ARRAY(SELECT unnest(…))` and the like to keep the function's order, also within that of a subquery.
   const keepsOrder = alone || source.order.length > 0;
-  const { item, position } = source.expand(expansion.list, keepsOrder || plan.ordinality !== undefined);
-  if (keepsOrder) source.order = [...source.order, { name: position, direction: 'ASC' }];
+  const { item, position } = source.unnest(expansion.list, keepsOrder || plan.ordinality !== undefined);
+  if (keepsOrder) source.sortBy([...source.order, { key: position, direction: duck`ASC` }]);
   for (const [index, value] of expansion.columns(item).entries()) define(scope, at(plan.columns, index), value);
   if (plan.ordinality) define(scope, plan.ordinality, native(plan.ordinality.type, position));
 }
@@ -49,13 +50,13 @@ export function emitJoin(plan: JoinPlan, emitter: Emitter, outer: Scope | undefi
   }
 
   const right = emitter.plan(plan.right, leftScope);
-  const lateral = namesIn(right.clauses()).some((name) => left.has(name));
+  const lateral = right.clauses().columns.some((name) => left.has(name));
   // DuckDB takes only the simplest conditions on a lateral outer join, but any inside its right side.
   const inside = lateral && type === 'left';
   if (inside) applyConditions(conditions, { emitter, source: right, outer: leftScope });
-  const on: string[] = [];
-  const scope: Scope = { emitter, source: new FromClause(emitter.namer, { type, left, right, lateral, on }), outer };
+  const scope: Scope = { emitter, source: new FromClause(emitter.namer, { type, left, right, lateral }), outer };
   if (type === 'inner') applyConditions(conditions, scope);
-  else if (!inside) on.push(...conditions.map((each) => emitter.scalar(each, { ...scope, joining: true }).sql));
+  else if (!inside)
+    scope.source.joinOn(conditions.map((each) => emitter.scalar(each, { ...scope, joining: true }).sql));
   return scope.source;
 }

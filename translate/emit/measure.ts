@@ -1,6 +1,7 @@
 // Applies an aggregate's or window function's kernel.
 import { Decline } from '../../kernels/decline.js';
 import type { AggregateSite, OrderedArgument } from '../../kernels/kernel.js';
+import { duck, EMPTY, joinSql, type Sql, sqlName } from '../../kernels/sql.js';
 import { AGGREGATES } from '../../kernels/table.js';
 import { mapParts, type Value } from '../../kernels/value.js';
 import type { Direction } from '../../protocol/tree.js';
@@ -12,21 +13,21 @@ import { define, guarded, type Scope, share, siteOf, under } from './scope.js';
 /** The operator that computes the measure's states. */
 export interface Accumulator {
   /** Names the result of a DuckDB aggregate call. */
-  state(call: string): string;
+  state(call: Sql): Sql;
   /** Like `state`, for calls that are given a condition: it holds for one of a group's rows with the same keys. */
-  distinctBy(keys: readonly string[]): (call: (first: string) => string) => string;
+  distinctBy(keys: readonly Sql[]): (call: (first: Sql) => Sql) => Sql;
   /** Whether an aggregate without ORDER BY should still take rows in the order of a sorted subquery. */
   readonly followsInput: boolean;
 }
 
-export function directionOf({ descending, nullsFirst }: Direction): string {
-  return `${descending ? 'DESC' : 'ASC'} NULLS ${nullsFirst ? 'FIRST' : 'LAST'}`;
+export function directionOf({ descending, nullsFirst }: Direction): Sql {
+  return duck`${descending ? 'DESC' : 'ASC'} NULLS ${nullsFirst ? 'FIRST' : 'LAST'}`;
 }
 
 const ASCENDING: Direction = { descending: false, nullsFirst: false };
 
-function filterOf(conditions: readonly string[]): string {
-  return conditions.length > 0 ? ` FILTER (WHERE ${conditions.join(' AND ')})` : '';
+function filterOf(conditions: readonly Sql[]): Sql {
+  return conditions.length > 0 ? duck` FILTER (WHERE ${joinSql(conditions, ' AND ')})` : EMPTY;
 }
 
 /** Registers the states, and returns what defines the measure's column once they are computed. */
@@ -54,12 +55,12 @@ export function applyMeasure(
     guarded(scope, keyOrRank(scope, value, need, value.type.collation && collation));
   const args = measure.args.map(argument);
   const ordered = (value: Value, direction: Direction): OrderedArgument => {
-    let known: string | undefined;
+    let known: Sql | undefined;
     return {
       ...direction,
       value,
       key: () => (known ??= guarded(scope, keyOrRank(scope, value, 'order'))),
-      keysBeside(constant): readonly [string, string] {
+      keysBeside(constant): readonly [Sql, Sql] {
         const [own, other] = keysOrRanks(scope, value, constant);
         return [guarded(scope, own), other];
       },
@@ -77,15 +78,15 @@ export function applyMeasure(
   const distinctKeys = measure.distinct ? args.map((value) => key(value, 'equality')) : [];
   const counts = measure.distinct && signature === 'count(any)';
   const distinct = measure.distinct && !counts ? accumulator.distinctBy([...conditions, ...distinctKeys]) : undefined;
-  const state = (name: string, inside: string): string => {
-    const call = (...more: string[]): string => `${name}(${inside})${filterOf([...conditions, ...more])}`;
+  const state = (name: string, inside: Sql): Sql => {
+    const call = (...more: Sql[]): Sql => duck`${sqlName(name)}(${inside})${filterOf([...conditions, ...more])}`;
     return distinct ? distinct(call) : accumulator.state(call());
   };
-  const ordering = (): string =>
+  const ordering = (): Sql =>
     orderBy(
       sorting.length === 0 && accumulator.followsInput
         ? input.source.order
-        : sorting.map((item) => ({ name: item.key(), direction: directionOf(item) })),
+        : sorting.map((item) => ({ key: item.key(), direction: directionOf(item) })),
     );
 
   const result = kernel(
@@ -96,8 +97,8 @@ export function applyMeasure(
       allTie: 'over' in measure && measure.over.order.length === 0,
       printed: measure.printed === true,
       key,
-      state: (name, ...sqls) => state(name, counts ? `DISTINCT ${distinctKeys.join()}` : sqls.join(', ')),
-      orderedState: (name, ...sqls) => state(name, `${sqls.join(', ')} ${ordering()}`),
+      state: (name, ...sqls) => state(name, counts ? duck`DISTINCT ${joinSql(distinctKeys, ',')}` : joinSql(sqls)),
+      orderedState: (name, ...sqls) => state(name, duck`${sqls} ${ordering()}`),
     },
     ...args,
   );

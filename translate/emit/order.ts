@@ -1,6 +1,6 @@
 // ORDER BY, DISTINCT ON, LIMIT and OFFSET.
 import { Decline } from '../../kernels/decline.js';
-import { raiseIf } from '../../kernels/sql.js';
+import { duck, joinSql, raiseIf } from '../../kernels/sql.js';
 import { keyOf } from '../../kernels/storage.js';
 import type { OrderPlan, Scalar } from '../plan.js';
 import { type OrderItem, orderBy } from './from-clause.js';
@@ -21,15 +21,15 @@ function rowCount(scalar: Scalar | undefined, scope: Scope): bigint | undefined 
 
 /** Keeps the first `count` rows and their ties. */
 function keepLeaders({ source, emitter }: Scope, order: readonly OrderItem[], count: bigint): void {
-  const leads = `rank() OVER (${orderBy(order)}) <= ${count}`;
+  const leads = duck`rank() OVER (${orderBy(order)}) <= ${count}`;
   if (emitter.arithmetic !== 'narrow') {
-    source.keep(`QUALIFY ${leads}`);
+    source.limitRows(duck`QUALIFY ${leads}`);
     return;
   }
   // Ranking sorts every row, and a LIMIT does not. If the ties run past it, the next attempt ranks them all.
   const most = count + LIKELY_TIES;
-  source.keep(`${orderBy(order)} LIMIT ${most}`);
-  source.keep(`QUALIFY ${raiseIf(`${leads} AND count(*) OVER (${orderBy(order)}) = ${most}`, leads)}`);
+  source.limitRows(duck`${orderBy(order)} LIMIT ${most}`);
+  source.limitRows(duck`QUALIFY ${raiseIf(duck`${leads} AND count(*) OVER (${orderBy(order)}) = ${most}`, leads)}`);
 }
 
 /** `wanted` is how many of the first rows matter, if not all. */
@@ -43,7 +43,7 @@ function orderOf({ keys }: OrderPlan, scope: Scope, wanted: bigint | undefined):
       keepLeaders(scope, order, wanted);
       narrowed = true;
     }
-    order.push({ name: scope.source.name(keyOrRank(scope, value, 'order')), direction: directionOf(key) });
+    order.push({ key: scope.source.asColumn(keyOrRank(scope, value, 'order')), direction: directionOf(key) });
   }
   return order;
 }
@@ -56,18 +56,23 @@ export function applyOrder(plan: OrderPlan, scope: Scope): void {
     throw new Decline('unsupported', 'WITH TIES needs a number of rows');
   const wanted = limit === undefined ? undefined : limit + offset;
   if (plan.keeps === 'contenders') {
-    const isWorthRanking = !(emitter.hasFewRows && source.reduced);
+    const isWorthRanking = !(emitter.hasFewRows && source.isReduced);
     if (wanted !== undefined && isWorthRanking) keepLeaders(scope, orderOf(plan, scope, undefined), wanted);
     return;
   }
-  if (plan.keys.length > 0) source.order = orderOf(plan, scope, plan.distinctOn.length > 0 ? undefined : wanted);
+  if (plan.keys.length > 0) source.sortBy(orderOf(plan, scope, plan.distinctOn.length > 0 ? undefined : wanted));
 
   if (plan.distinctOn.length > 0) {
-    const keys = plan.distinctOn.map((expr) => source.name(keyOrRank(scope, emitter.scalar(expr, scope), 'equality')));
-    source.keep(`QUALIFY row_number() OVER (PARTITION BY ${keys.join(', ')} ${orderBy(source.order)}) = 1`);
+    const keys = plan.distinctOn.map((expr) =>
+      source.asColumn(keyOrRank(scope, emitter.scalar(expr, scope), 'equality')),
+    );
+    source.limitRows(duck`QUALIFY row_number() OVER (PARTITION BY ${keys} ${orderBy(source.order)}) = 1`);
   }
   const ties = plan.keeps === 'ties' && wanted !== undefined && wanted > offset;
   if (ties) keepLeaders(scope, source.order, wanted);
-  const clauses = [...(limit === undefined || ties ? [] : [`LIMIT ${limit}`]), ...(offset ? [`OFFSET ${offset}`] : [])];
-  if (clauses.length > 0) source.keep([orderBy(source.order), ...clauses].join(' '));
+  const clauses = [
+    ...(limit === undefined || ties ? [] : [duck`LIMIT ${limit}`]),
+    ...(offset ? [duck`OFFSET ${offset}`] : []),
+  ];
+  if (clauses.length > 0) source.limitRows(joinSql([orderBy(source.order), ...clauses], ' '));
 }

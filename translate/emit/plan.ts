@@ -1,4 +1,5 @@
 import { Decline } from '../../kernels/decline.js';
+import { duck, EMPTY } from '../../kernels/sql.js';
 import { storedValue, unify } from '../../kernels/storage.js';
 import { at, partsOf, type Rows } from '../../kernels/value.js';
 import type { Column, Plan, ValuesPlan } from '../plan.js';
@@ -12,7 +13,7 @@ import { emitSet } from './set.js';
 import { applyWindows } from './window.js';
 
 function oneRow(emitter: Emitter, outer: Scope | undefined): Scope {
-  return { emitter, source: FromClause.select(emitter.namer, new Map(), ''), outer };
+  return { emitter, source: FromClause.select(emitter.namer, [], EMPTY), outer };
 }
 
 function sourceOf(emitter: Emitter, rows: Rows, columns: readonly Column[]): FromClause {
@@ -28,12 +29,12 @@ function emitValues({ rows, columns }: ValuesPlan, scope: Scope): FromClause {
   const { emitter, source } = scope;
   const before = source.clauses();
   const cells = columns.map((_, position) => unify(rows.map((row) => emitter.scalar(at(row, position), scope))));
-  if (source.clauses() !== before) throw new Decline('too-complex', 'an expression in VALUES is too complex');
-  const tuples = rows.map((_, row) => `(${cells.flatMap((column) => partsOf(at(column, row))).join(', ')})`);
+  if (!source.clauses().equals(before)) throw new Decline('too-complex', 'an expression in VALUES is too complex');
+  const tuples = rows.map((_, row) => duck`(${cells.flatMap((column) => partsOf(at(column, row)))})`);
   const values = cells.map((column, position) =>
     storedValue(at(column, 0).type, at(column, 0).encoding, `c${position}`),
   );
-  const from = `(VALUES ${tuples.join(', ')}) ${emitter.namer.table()}(${values.flatMap(partsOf).join(', ')})`;
+  const from = duck`(VALUES ${tuples}) ${emitter.namer.table()}(${values.flatMap(partsOf)})`;
   return sourceOf(emitter, { from, values }, columns);
 }
 
@@ -74,8 +75,8 @@ export function emitPlan(plan: Plan, emitter: Emitter, outer: Scope | undefined)
       });
     case 'fence':
       return changed(over(plan.input), ({ source }) => {
-        source.fenced = true;
-        if (plan.secret) source.seal();
+        source.fence();
+        if (plan.secret) source.addBarrier();
       });
   }
 }

@@ -1,6 +1,6 @@
 import { blaming } from '../../kernels/decline.js';
 import type { Site } from '../../kernels/kernel.js';
-import { raiseIf } from '../../kernels/sql.js';
+import { duck, raiseIf, type Sql } from '../../kernels/sql.js';
 import { decode, distinguishable } from '../../kernels/storage.js';
 import { mapParts, native, type Value } from '../../kernels/value.js';
 import type { AppliedScalar, ColumnId, Scalar } from '../plan.js';
@@ -30,17 +30,18 @@ export function settle(operand: Operand, scope: Scope): { readonly scalar: Scala
 }
 
 /** `value`, but PostgreSQL's answer for the rows in doubt. It never sees the inputs of the others. */
-function lookUpWhere(scope: Scope, call: AppliedScalar, inputs: Inputs, doubt: string, value: Value): Value {
+function lookUpWhere(scope: Scope, call: AppliedScalar, inputs: Inputs, doubt: Sql, value: Value): Value {
   const test = share(scope, doubt);
   const masked = [...inputs].map(
-    ([id, input]) => [id, mapParts(input, (part) => `if(${test}, ${part}, NULL)`)] as const,
+    ([id, input]) => [id, mapParts(input, (part) => duck`if(${test}, ${part}, NULL)`)] as const,
   );
   return choose([test], [lookUpValue(scope, call.id, call.type, new Map(masked)), value]);
 }
 
 function lowerApplied(scalar: AppliedScalar, scope: Scope): Operand {
   // No lookup could give a score that the search sidecar has not replaced.
-  if (scalar.signature === SCORE) return { scalar, value: native(scalar.type, raiseIf('true', 'NULL::DOUBLE')) };
+  if (scalar.signature === SCORE)
+    return { scalar, value: native(scalar.type, raiseIf(duck`true`, duck`NULL::DOUBLE`)) };
   const operands = scalar.args.map((arg) => lower(arg, scope));
   if (!hasKernel(scalar) || scalar.args.some(({ type }) => type.local)) return { scalar, inputs: inputsOf(operands) };
   const settled = operands.map((operand) => settle(operand, scope));
@@ -59,8 +60,8 @@ function readColumn(id: ColumnId, scope: Scope): Value {
   const exact = distinguishable(value);
   if (exact === value) return value;
   for (let outer = scope.outer; outer; outer = outer.outer) {
-    const place = outer.source.has(value.sql) ? placeFor(outer, value.sql) : undefined;
-    if (place) return decode(value.type, value.encoding, place.name(exact.sql));
+    const place = outer.source.has(value.sql.text) ? placeFor(outer, value.sql) : undefined;
+    if (place) return decode(value.type, value.encoding, place.asColumn(exact.sql));
   }
   return value;
 }

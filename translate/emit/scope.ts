@@ -1,6 +1,6 @@
 import { Decline } from '../../kernels/decline.js';
 import type { Arithmetic, Session, Site } from '../../kernels/kernel.js';
-import { raiseIf } from '../../kernels/sql.js';
+import { duck, EMPTY, raiseIf, type Sql } from '../../kernels/sql.js';
 import { scalarKernel } from '../../kernels/table.js';
 import { mapParts, type Rows, type Value } from '../../kernels/value.js';
 import { STRING } from '../../protocol/builtins.js';
@@ -9,18 +9,19 @@ import type { Parameter } from '../../protocol/tree.js';
 import type { Collation, PgType } from '../../protocol/type.js';
 import type { Column, ColumnId, CtePlan, Plan, Scalar, ScanPlan } from '../plan.js';
 import type { Budget } from './budget.js';
-import { FromClause, isName, type Namer, namesIn } from './from-clause.js';
+import { FromClause, type SelectItem } from './from-clause.js';
+import type { Namer } from './namer.js';
 
 /** Work that has to be done before the rest of the SQL can be written. */
 export interface LookupRunner {
   /** Names a table that holds the rows of a query. */
-  materialise(sql: string): string;
+  materialise(sql: Sql): Sql;
   /** The same for a lookup's distinct inputs, which may prove too many to pay. */
-  collectInputs(sql: string): string;
+  collectInputs(sql: Sql): Sql;
   /** The texts in a query's one column. */
-  texts(sql: string): readonly string[];
+  texts(sql: Sql): readonly string[];
   /** Sends the rows of `inputs` to PostgreSQL, and loads the answer's lines. */
-  ask(lookup: Lookup, inputs: string, answerTypes: readonly PgType[]): Rows;
+  ask(lookup: Lookup, inputs: Sql, answerTypes: readonly PgType[]): Rows;
 }
 
 /** What writing one fragment's SQL shares. Plans and scalars hold each other, so they meet here. */
@@ -36,7 +37,7 @@ export interface Emitter {
   scan(plan: ScanPlan): Rows;
   cte(plan: CtePlan): FromClause;
   /** A SELECT with the CTEs that it may read. */
-  statement(select: string): string;
+  statement(select: Sql): Sql;
   plan(plan: Plan, outer: Scope | undefined): FromClause;
   scalar(scalar: Scalar, scope: Scope): Value;
 }
@@ -47,7 +48,7 @@ export interface Scope {
   readonly source: FromClause;
   readonly outer: Scope | undefined;
   /** True for the rows that reach the expression. Whatever is moved out of it must not run for the others. */
-  readonly guard?: string;
+  readonly guard?: Sql;
   /** In the ON of the source's outer join, where only its sides can gain columns. */
   readonly joining?: boolean;
 }
@@ -56,16 +57,16 @@ export interface Scope {
 const SHORT_SQL = 48;
 const LONGEST_REPEATED_SQL = 20_000;
 
-export function guarded(scope: Scope, sql: string): string {
-  return scope.guard === undefined || isName(sql) ? sql : `CASE WHEN ${scope.guard} THEN ${sql} END`;
+export function guarded(scope: Scope, sql: Sql): Sql {
+  return scope.guard === undefined || sql.isColumn ? sql : duck`CASE WHEN ${scope.guard} THEN ${sql} END`;
 }
 
-export function under(scope: Scope, condition: string): Scope {
-  return { ...scope, guard: guarded(scope, `(${condition})`) };
+export function under(scope: Scope, condition: Sql): Scope {
+  return { ...scope, guard: guarded(scope, duck`(${condition})`) };
 }
 
-export function readsOuter(scope: Scope | undefined, sql: string): boolean {
-  const names = scope ? namesIn(sql) : [];
+export function readsOuter(scope: Scope | undefined, sql: Sql): boolean {
+  const names = scope ? sql.columns : [];
   for (let outer = scope; outer; outer = outer.outer) {
     const { source } = outer;
     if (names.some((name) => source.has(name))) return true;
@@ -73,31 +74,22 @@ export function readsOuter(scope: Scope | undefined, sql: string): boolean {
   return false;
 }
 
-function sideWith(source: FromClause, names: readonly string[], joining: boolean): FromClause | undefined {
-  const { join } = source;
-  if (!join || names.length === 0 || (source.fenced && !joining)) return undefined;
-  // Above an outer join, an expression also sees the NULLs that the join supplies.
-  const sides = [
-    ...(joining || join.type !== 'full' ? [join.left] : []),
-    ...((joining || join.type === 'inner') && !join.lateral ? [join.right] : []),
-  ];
-  return sides.find((side) => names.every((name) => side.has(name)));
-}
-
 /** The smallest part of the scope's source that has every column that `sql` reads from it. */
-export function placeFor({ source, joining = false }: Scope, sql: string): FromClause | undefined {
-  const names = namesIn(sql).filter((name) => source.has(name));
-  let place = joining ? sideWith(source, names, true) : source;
-  for (let side = place; side; side = sideWith(side, names, false)) place = side;
+export function placeFor({ source, joining = false }: Scope, sql: Sql): FromClause | undefined {
+  if (!joining && !source.isJoin) return source;
+  const names = sql.columns.filter((name) => source.has(name));
+  let place = joining ? source.sideWith(names, true) : source;
+  for (let side = place; side; side = side.sideWith(names, false)) place = side;
   return place;
 }
 
-export function share(scope: Scope, sql: string): string {
-  if (sql.length <= SHORT_SQL) return sql;
+export function share(scope: Scope, sql: Sql): Sql {
+  if (sql.text.length <= SHORT_SQL) return sql;
   const moved = scope.emitter.budget.spend(guarded(scope, sql));
   const place = scope.joining ? placeFor(scope, moved) : scope.source;
   if (place) return place.add(moved);
-  if (sql.length > LONGEST_REPEATED_SQL) throw new Decline('too-complex', "an outer join's condition is too complex");
+  if (sql.text.length > LONGEST_REPEATED_SQL)
+    throw new Decline('too-complex', "an outer join's condition is too complex");
   return sql;
 }
 
@@ -108,7 +100,7 @@ export function siteOf(scope: Scope, type: PgType, collation?: Collation): Site 
     collation,
     session,
     arithmetic,
-    rows: scope.source.few ? 'few' : scope.source.reduced ? 'groups' : 'many',
+    rows: scope.source.rows,
     share: (sql) => share(scope, sql),
     // Finding the rows in doubt takes a scan of its own, so the first attempt bets that there are none.
     unless: (doubt, value) => (arithmetic === 'narrow' ? { ...value, sql: raiseIf(doubt, value.sql) } : undefined),
@@ -126,19 +118,23 @@ export function valueOfColumn({ values }: Emitter, id: ColumnId): Value {
 export function define({ emitter, source }: Scope, column: Column, value: Value): void {
   emitter.values.set(
     column.id,
-    mapParts({ ...value, type: column.type }, (part) => source.name(part)),
+    mapParts({ ...value, type: column.type }, (part) => source.asColumn(part)),
   );
 }
 
 /** A source over any rows, and their values under fresh names. */
-export function adopt(namer: Namer, { from, values }: Rows, clauses = ''): { source: FromClause; values: Value[] } {
-  const items = new Map<string, string>();
+export function adopt(
+  namer: Namer,
+  { from, values }: Rows,
+  clauses: Sql = EMPTY,
+): { source: FromClause; values: Value[] } {
+  const items: SelectItem[] = [];
   const renamed = values.map((value) =>
     mapParts(value, (part) => {
-      const name = namer.column();
-      items.set(name, part);
-      return name;
+      const column = namer.column();
+      items.push({ column, sql: part });
+      return column;
     }),
   );
-  return { source: FromClause.select(namer, items, `FROM ${from} ${clauses}`), values: renamed };
+  return { source: FromClause.select(namer, items, duck`FROM ${from} ${clauses}`), values: renamed };
 }

@@ -1,5 +1,6 @@
 // Set operations are a UNION ALL and then a grouping, so that they compare values exactly as GROUP BY does.
 import { Decline } from '../../kernels/decline.js';
+import { duck, type Sql } from '../../kernels/sql.js';
 import { literal, unionAll } from '../../kernels/storage.js';
 import { at, type Rows, type Value } from '../../kernels/value.js';
 import { BOOL } from '../../protocol/builtins.js';
@@ -27,13 +28,13 @@ function armRows(arm: Relation, plan: SetPlan, emitter: Emitter, outer: Scope | 
   const values = arm.columns.map(({ id }, position) =>
     converted(valueOfColumn(emitter, id), at(plan.columns, position).type, { emitter, source, outer }),
   );
-  return { from: `(SELECT * ${source.clauses()} ${orderBy(source.order)})`, values };
+  return { from: duck`(SELECT * ${source.clauses()} ${orderBy(source.order)})`, values };
 }
 
 /** How many times each distinct row comes out, from how often it is in the left and right arm. */
-function copiesSql({ operator, all }: SetPlan, left: string, right: string): string {
-  if (operator === 'intersect') return all ? `least(${left}, ${right})` : `least(${left}, ${right}, 1)`;
-  return all ? `(${left} - ${right})` : `if(${right} = 0, 1, 0)`;
+function copiesSql({ operator, all }: SetPlan, left: Sql, right: Sql): Sql {
+  if (operator === 'intersect') return all ? duck`least(${left}, ${right})` : duck`least(${left}, ${right}, 1)`;
+  return all ? duck`(${left} - ${right})` : duck`if(${right} = 0, 1, 0)`;
 }
 
 export function emitSet(plan: SetPlan, emitter: Emitter, outer: Scope | undefined): FromClause {
@@ -49,12 +50,12 @@ export function emitSet(plan: SetPlan, emitter: Emitter, outer: Scope | undefine
     if (values.length === 0) throw new Decline('unsupported', 'sift does not compare rows that have no columns');
     const grouping = new Grouping(scope);
     values = values.map((value) => grouping.key(value));
-    const count = (condition: string): string => grouping.state(`count(*) FILTER (WHERE ${condition})`);
+    const count = (condition: Sql): Sql => grouping.state(duck`count(*) FILTER (WHERE ${condition})`);
     const isLeft = at(united.values, values.length).sql;
-    const copies = plan.operator === 'union' ? undefined : copiesSql(plan, count(isLeft), count(`NOT ${isLeft}`));
+    const copies = plan.operator === 'union' ? undefined : copiesSql(plan, count(isLeft), count(duck`NOT ${isLeft}`));
     scope = grouping.finish();
-    if (copies) scope.source.filter(`${copies} > 0`);
-    if (copies && plan.all) scope.source.expand(`range(${copies})`);
+    if (copies) scope.source.filter(duck`${copies} > 0`);
+    if (copies && plan.all) scope.source.unnest(duck`range(${copies})`);
   }
   for (const [position, column] of plan.columns.entries()) define(scope, column, at(values, position));
   return scope.source;

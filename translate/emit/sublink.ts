@@ -1,6 +1,7 @@
 import { arrayItem, arrayOf } from '../../kernels/collect.js';
 import { comparands } from '../../kernels/compare.js';
 import { Decline } from '../../kernels/decline.js';
+import { duck, type Sql, subquery } from '../../kernels/sql.js';
 import { COMPARISONS } from '../../kernels/table.js';
 import { at, mapParts, native, partsOf, type Value } from '../../kernels/value.js';
 import { BOOL } from '../../protocol/builtins.js';
@@ -10,43 +11,47 @@ import { type Scope, share, siteOf, valueOfColumn } from './scope.js';
 
 function scalarRow(sublink: SublinkScalar, inner: Scope, scope: Scope): Value {
   const value = { ...valueOfColumn(scope.emitter, at(sublink.columns, 0).id), type: sublink.type };
-  const select = (sql: string): string => `(SELECT ${sql} ${inner.source.clauses()})`;
+  const select = (sql: Sql): Sql => subquery(duck`SELECT ${sql} ${inner.source.clauses()}`);
   if (value.rest.length === 0) return mapParts(value, select);
-  const row = share(scope, select(`row(${partsOf(value).join(', ')})`));
-  return mapParts(value, (_, part) => `${row}[${part + 1}]`);
+  const row = share(scope, select(duck`row(${partsOf(value)})`));
+  return mapParts(value, (_, part) => duck`${row}[${part + 1}]`);
 }
 
 function collectedRows({ type, columns }: SublinkScalar, { emitter, source }: Scope): Value {
   const element = valueOfColumn(emitter, at(columns, 0).id);
-  const list = `(SELECT list(${arrayItem(element)} ${orderBy(source.order)}) ${source.clauses()})`;
-  const array = element.type.element || type.local ? undefined : arrayOf(type, `coalesce(${list}, [])`);
+  const list = subquery(duck`SELECT list(${arrayItem(element)} ${orderBy(source.order)}) ${source.clauses()}`);
+  const array = element.type.element || type.local ? undefined : arrayOf(type, duck`coalesce(${list}, [])`);
   if (!array) throw new Decline('unsupported', `sift does not run ARRAY(SELECT …) over ${element.type.name}`);
   return array;
 }
 
 /** DuckDB's own ANY and ALL, for a test that is one comparison of keys. */
-function comparedRows(form: string, test: Scalar, inner: Scope, scope: Scope): string | undefined {
+function comparedRows(form: 'any' | 'all', test: Scalar, inner: Scope, scope: Scope): Sql | undefined {
   const comparison = test.kind === 'call' ? COMPARISONS.get(test.signature) : undefined;
   if (!comparison || test.kind !== 'call') return undefined;
   const { scalar } = scope.emitter;
   const [a, b] = [scalar(at(test.args, 0), scope), scalar(at(test.args, 1), inner)];
   const keys = comparands(comparison, siteOf(scope, BOOL, test.collation), a, b);
-  return keys && `(${keys[0]} ${comparison.operator} ${form} (SELECT ${keys[1]} ${inner.source.clauses()}))`;
+  if (!keys) return undefined;
+  const rows = subquery(duck`SELECT ${keys[1]} ${inner.source.clauses()}`);
+  return duck`(${keys[0]} ${comparison.operator} ${form} ${rows})`;
 }
 
-function testedRows(form: string, test: Scalar, inner: Scope): string {
+function testedRows(form: 'any' | 'all', test: Scalar, inner: Scope): Sql {
   if (!inner.emitter.session.forced) throw new Decline('no-gain', 'a subquery would be compared with every row');
-  const result = inner.source.name(inner.emitter.scalar(test, inner).sql);
+  const result = inner.source.asColumn(inner.emitter.scalar(test, inner).sql);
   const decisive = form === 'any';
-  const cases = `WHEN bool_or(${result} = ${decisive}) THEN ${decisive} WHEN count(*) = count(${result}) THEN ${!decisive}`;
-  return `(SELECT CASE ${cases} END ${inner.source.clauses()})`;
+  const cases = duck`WHEN bool_or(${result} = ${decisive}) THEN ${decisive} WHEN count(*) = count(${result}) THEN ${!decisive}`;
+  return subquery(duck`SELECT CASE ${cases} END ${inner.source.clauses()}`);
 }
 
 export function emitSublink(sublink: SublinkScalar, scope: Scope): Value {
   const { form, test } = sublink;
   const inner: Scope = { emitter: scope.emitter, source: scope.emitter.plan(sublink.plan, scope), outer: scope };
-  if (test) return native(BOOL, comparedRows(form, test, inner, scope) ?? testedRows(form, test, inner));
-  if (form === 'exists') return native(BOOL, `(EXISTS (SELECT 1 ${inner.source.clauses()}))`);
+  if (test && (form === 'any' || form === 'all')) {
+    return native(BOOL, comparedRows(form, test, inner, scope) ?? testedRows(form, test, inner));
+  }
+  if (form === 'exists') return native(BOOL, duck`(EXISTS ${subquery(duck`SELECT 1 ${inner.source.clauses()}`)})`);
   if (form === 'scalar') return scalarRow(sublink, inner, scope);
   return collectedRows(sublink, inner);
 }

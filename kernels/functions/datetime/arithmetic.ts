@@ -1,6 +1,6 @@
 // Adding to dates and times, and subtracting them from each other.
 import { allNative, type Family, forEach, type ScalarKernel, type Site, spelled } from '../../kernel.js';
-import { cast } from '../../sql.js';
+import { cast, duck, joinSql, type Sql } from '../../sql.js';
 import { DAY, fromSpan, HOUR, MINUTE, NONE, type Span, spanOf } from '../../types/interval.js';
 import { type Rules, Zone } from '../../zone.js';
 import { toInstant, toWall, wallOf, zoneOf } from './clocks.js';
@@ -8,29 +8,29 @@ import { negated } from './interval.js';
 import { finite, floorMod, inRange, keepingInfinity, microsOf, shifted } from './timeline.js';
 
 /** Moves a zone's clocks by a number of months or days. Moving by none leaves a repeated hour as it is. */
-function onWall(site: Site, zone: Rules, instant: string, count: string, move: typeof addDays): string | undefined {
-  if (count === NONE) return instant;
+function onWall(site: Site, zone: Rules, instant: Sql, count: Sql, move: typeof addDays): Sql | undefined {
+  if (count.equals(NONE)) return instant;
   const [start, shared] = [site.share(instant), site.share(count)];
   const wall = toWall(site, zone, start);
   const moved = wall && toInstant(site, zone, inRange(site, move(wall, shared)));
-  return zone.fixed === undefined ? moved && `if(${shared} = 0, ${start}, ${moved})` : moved;
+  return zone.fixed === undefined ? moved && duck`if(${shared} = 0, ${start}, ${moved})` : moved;
 }
 
 /** Months are the only INTERVALs in any SQL, so those that DuckDB takes for equal are the same. */
-export function addMonths(sql: string, months: string): string {
-  return `(${sql} + to_months(${months}))`;
+export function addMonths(sql: Sql, months: Sql): Sql {
+  return duck`(${sql} + to_months(${months}))`;
 }
 
-function addDays(sql: string, days: string): string {
-  return shifted(sql, `multiply(${cast(days, 'BIGINT')}, ${DAY})`);
+function addDays(sql: Sql, days: Sql): Sql {
+  return shifted(sql, duck`multiply(${cast(days, 'BIGINT')}, ${DAY})`);
 }
 
-function addSpan(site: Site, start: string, { months, days, micros }: Span): string | undefined {
-  const onCalendar = months !== NONE || days !== NONE;
+function addSpan(site: Site, start: Sql, { months, days, micros }: Span): Sql | undefined {
+  const onCalendar = !months.equals(NONE) || !days.equals(NONE);
   const zone = site.type.name === 'timestamptz' && onCalendar ? zoneOf(site) : Zone.UTC;
   const afterMonths = zone && onWall(site, zone, cast(start, 'TIMESTAMP'), months, addMonths);
   const afterDays = zone && afterMonths && onWall(site, zone, afterMonths, days, addDays);
-  return afterDays && (micros === cast('0', 'BIGINT') ? afterDays : inRange(site, shifted(afterDays, micros)));
+  return afterDays && (micros.equals(cast(duck`0`, 'BIGINT')) ? afterDays : inRange(site, shifted(afterDays, micros)));
 }
 
 const plusInterval = keepingInfinity(
@@ -46,13 +46,13 @@ const minusInterval = keepingInfinity(
 function movingDate(name: 'add' | 'subtract'): ScalarKernel {
   return keepingInfinity(
     0,
-    finite((site, date, days) => inRange(site, `${name}(${date.sql}, ${days.sql})`)),
+    finite((site, date, days) => inRange(site, duck`${name}(${date.sql}, ${days.sql})`)),
   );
 }
 
 function movingTime(name: 'add' | 'subtract'): ScalarKernel {
   return spelled((time, micros) =>
-    cast(`make_timestamp(${floorMod(`${name}(${microsOf(time)}, ${micros})`, DAY)})`, 'TIME'),
+    cast(duck`make_timestamp(${floorMod(duck`${name}(${microsOf(time)}, ${micros})`, DAY)})`, 'TIME'),
   );
 }
 
@@ -62,11 +62,11 @@ function commuted(kernel: ScalarKernel): ScalarKernel {
 
 const elapsed: ScalarKernel = (site, a, b) => {
   if (!allNative([a, b])) return undefined;
-  const micros = site.share(`(${microsOf(a.sql)} - ${microsOf(b.sql)})`);
+  const micros = site.share(duck`(${microsOf(a.sql)} - ${microsOf(b.sql)})`);
   if (a.type.name === 'time') return fromSpan(site.type, { micros, days: NONE, months: NONE });
   return fromSpan(site.type, {
-    micros: `(${micros} % ${DAY})`,
-    days: cast(`${micros} // ${DAY}`, 'INTEGER'),
+    micros: duck`(${micros} % ${DAY})`,
+    days: cast(duck`${micros} // ${DAY}`, 'INTEGER'),
     months: NONE,
   });
 };
@@ -77,17 +77,22 @@ const age: ScalarKernel = (site, ...args) => {
   const [a, b] = args.map((arg) => wallOf(site, arg)).map((sql) => sql && site.share(sql));
   if (!a || !b) return undefined;
   // PostgreSQL takes the sign from the instants, which a repeated hour can put in another order than the clocks.
-  const forward = site.share(`(${args.map(({ sql }) => sql).join(' >= ')})`);
-  const [late, early] = [site.share(`if(${forward}, ${a}, ${b})`), site.share(`if(${forward}, ${b}, ${a})`)];
-  const withinMonth = (sql: string): string =>
-    `(day(${sql}) * ${DAY} + hour(${sql}) * ${HOUR} + minute(${sql}) * ${MINUTE} + microsecond(${sql}))`;
-  const gap = site.share(`(${withinMonth(late)} - ${withinMonth(early)})`);
-  const rest = site.share(`(${gap} + if(${gap} < 0, day(last_day(${early})) * ${DAY}, 0))`);
-  const months = `(year(${late}) - year(${early})) * 12 + month(${late}) - month(${early}) - if(${gap} < 0, 1, 0)`;
-  const signed = (sql: string): string => `((${sql}) * if(${forward}, 1, -1))`;
+  const forward = site.share(
+    duck`(${joinSql(
+      args.map(({ sql }) => sql),
+      ' >= ',
+    )})`,
+  );
+  const [late, early] = [site.share(duck`if(${forward}, ${a}, ${b})`), site.share(duck`if(${forward}, ${b}, ${a})`)];
+  const withinMonth = (sql: Sql): Sql =>
+    duck`(day(${sql}) * ${DAY} + hour(${sql}) * ${HOUR} + minute(${sql}) * ${MINUTE} + microsecond(${sql}))`;
+  const gap = site.share(duck`(${withinMonth(late)} - ${withinMonth(early)})`);
+  const rest = site.share(duck`(${gap} + if(${gap} < 0, day(last_day(${early})) * ${DAY}, 0))`);
+  const months = duck`(year(${late}) - year(${early})) * 12 + month(${late}) - month(${early}) - if(${gap} < 0, 1, 0)`;
+  const signed = (sql: Sql): Sql => duck`((${sql}) * if(${forward}, 1, -1))`;
   return fromSpan(site.type, {
-    micros: signed(`${rest} % ${DAY}`),
-    days: cast(signed(`${rest} // ${DAY}`), 'INTEGER'),
+    micros: signed(duck`${rest} % ${DAY}`),
+    days: cast(signed(duck`${rest} // ${DAY}`), 'INTEGER'),
     months: cast(signed(months), 'INTEGER'),
   });
 };
@@ -97,7 +102,7 @@ export const datetimeArithmetic: Family = {
     'date_pli(date,int4)': movingDate('add'),
     'integer_pl_date(int4,date)': commuted(movingDate('add')),
     'date_mii(date,int4)': movingDate('subtract'),
-    'date_mi(date,date)': spelled((a, b) => cast(`${a} - ${b}`, 'INTEGER')),
+    'date_mi(date,date)': spelled((a, b) => cast(duck`${a} - ${b}`, 'INTEGER')),
     'datetime_pl(date,time)': keepingInfinity(
       0,
       spelled((date, time) => shifted(cast(date, 'TIMESTAMP'), microsOf(time))),

@@ -1,26 +1,27 @@
 // date_trunc and date_bin.
 import { allNative, type Family, forEach, type ScalarKernel, type Site } from '../../kernel.js';
+import { duck, quote, type Sql } from '../../sql.js';
 import { DAY, parseSpan } from '../../types/interval.js';
 import { native, type Value } from '../../value.js';
 import { dayOf, startOfDay, toWall, zoneOf } from './clocks.js';
 import { finite, floorMod, inRange, keepingInfinity, microsOf, shifted } from './timeline.js';
 import { forUnit } from './units.js';
 
-type Truncations = Readonly<Record<string, (sql: string, site: Site) => string>>;
+type Truncations = Readonly<Record<string, (sql: Sql, site: Site) => Sql>>;
 
 function builtIn(units: string): Truncations {
-  return forEach(units.split(' '), (unit) => ({ [unit]: (sql: string) => `date_trunc('${unit}', ${sql})` }));
+  return forEach(units.split(' '), (unit) => ({ [unit]: (sql: Sql) => duck`date_trunc(${quote(unit)}, ${sql})` }));
 }
 
-function toYear(year: string): string {
-  return `make_timestamp(${year}, 1, 1, 0, 0, 0)`;
+function toYear(year: Sql): Sql {
+  return duck`make_timestamp(${year}, 1, 1, 0, 0, 0)`;
 }
 
 const TO_MIDNIGHT: Truncations = {
   ...builtIn('year quarter month week day'),
-  decade: (sql, site) => inRange(site, toYear(`year(${sql}) // 10 * 10`)),
-  century: (sql) => toYear(`(year(${sql}) - 1) // 100 * 100 + 1`),
-  millennium: (sql) => toYear(`(year(${sql}) - 1) // 1000 * 1000 + 1`),
+  decade: (sql, site) => inRange(site, toYear(duck`year(${sql}) // 10 * 10`)),
+  century: (sql) => toYear(duck`(year(${sql}) - 1) // 100 * 100 + 1`),
+  millennium: (sql) => toYear(duck`(year(${sql}) - 1) // 1000 * 1000 + 1`),
 };
 
 const WITHIN_DAY: Truncations = builtIn('hour minute second millisecond microsecond');
@@ -42,7 +43,7 @@ const truncateInstant: ScalarKernel = (site, unit, value, zoneName?: Value) => {
   // These keep the instant's own offset, so a repeated hour stays two hours.
   const instant = site.share(value.sql);
   const wall = toWall(site, zone, instant);
-  const moved = wall && shifted(instant, `${microsOf(withinDay(wall, site))} - ${microsOf(wall)}`);
+  const moved = wall && shifted(instant, duck`${microsOf(withinDay(wall, site))} - ${microsOf(wall)}`);
   return moved === undefined ? undefined : native(site.type, inRange(site, moved));
 };
 
@@ -51,7 +52,7 @@ const bin = finite((site, stride, value, origin) => {
   const step = days * BigInt(DAY) + micros;
   if (months !== 0n || days < 0n || micros < 0n || step === 0n || step >= 2n ** 60n) return undefined;
   const sql = site.share(value.sql);
-  return inRange(site, shifted(sql, `-${floorMod(`(${microsOf(sql)} - ${microsOf(origin.sql)})`, step)}`));
+  return inRange(site, shifted(sql, duck`-${floorMod(duck`(${microsOf(sql)} - ${microsOf(origin.sql)})`, step)}`));
 });
 
 export const datetimeBuckets: Family = {

@@ -1,6 +1,6 @@
 // Casts, AT TIME ZONE and constructors.
 import { allNative, type Family, forEach, retype, type ScalarKernel, type Site, spelled } from '../../kernel.js';
-import { cast } from '../../sql.js';
+import { cast, type DuckType, duck, type Sql } from '../../sql.js';
 import { print } from '../../storage.js';
 import { DAY, SECOND } from '../../types/interval.js';
 import { mapParts, native } from '../../value.js';
@@ -10,12 +10,12 @@ import { finite, inRange, keepingInfinity, microsOf } from './timeline.js';
 /** PostgreSQL counts from 2000, and rounds away from it. */
 const POSTGRES_EPOCH: number = 946_684_800 * SECOND;
 
-function casting(duckType: string): ScalarKernel {
+function casting(duckType: DuckType): ScalarKernel {
   return (site, value) =>
     value.encoding.kind === 'text' ? undefined : mapParts({ ...value, type: site.type }, (sql) => cast(sql, duckType));
 }
 
-function reading(read: typeof wallOf, duckType: string): ScalarKernel {
+function reading(read: typeof wallOf, duckType: DuckType): ScalarKernel {
   return finite((site, value) => {
     const sql = read(site, value);
     return sql && cast(sql, duckType);
@@ -30,7 +30,7 @@ function atTimeZone(convert: typeof toWall): ScalarKernel {
 }
 
 /** `spell` gets the number of microseconds to round to. */
-function toPrecision(spell: (site: Site, sql: string, step: number) => string): ScalarKernel {
+function toPrecision(spell: (site: Site, sql: Sql, step: number) => Sql): ScalarKernel {
   return (site, value, typmod) => {
     const digits = Number(typmod.constant ?? Number.NaN);
     if (digits === -1 || digits === 6) return retype(site, value);
@@ -40,20 +40,20 @@ function toPrecision(spell: (site: Site, sql: string, step: number) => string): 
 }
 
 const roundTimestamp = toPrecision((site, sql, step) => {
-  const micros = site.share(`(${microsOf(sql)} - ${POSTGRES_EPOCH})`);
-  return `make_timestamp((${micros} + sign(${micros}) * ${step / 2}::BIGINT) // ${step} * ${step} + ${POSTGRES_EPOCH})`;
+  const micros = site.share(duck`(${microsOf(sql)} - ${POSTGRES_EPOCH})`);
+  return duck`make_timestamp((${micros} + sign(${micros}) * ${step / 2}::BIGINT) // ${step} * ${step} + ${POSTGRES_EPOCH})`;
 });
 
 const roundTime = toPrecision((site, sql, step) => {
-  const micros = site.share(`((${microsOf(sql)} + ${step / 2}) // ${step} * ${step})`);
-  return `if(${micros} = ${DAY}, TIME '24:00:00', ${cast(`make_timestamp(${micros})`, 'TIME')})`;
+  const micros = site.share(duck`((${microsOf(sql)} + ${step / 2}) // ${step} * ${step})`);
+  return duck`if(${micros} = ${DAY}, TIME '24:00:00', ${cast(duck`make_timestamp(${micros})`, 'TIME')})`;
 });
 
 const fromUnixTime = finite((site, { sql }) => {
   // The last try is a lookup, which also knows infinity and the years BC.
   if (site.arithmetic === 'unlimited') return undefined;
-  const micros = cast(`subtract(${sql}, ${POSTGRES_EPOCH / SECOND}) * ${SECOND}`, 'BIGINT');
-  return inRange(site, `make_timestamp(add(${micros}, ${POSTGRES_EPOCH}))`);
+  const micros = cast(duck`subtract(${sql}, ${POSTGRES_EPOCH / SECOND}) * ${SECOND}`, 'BIGINT');
+  return inRange(site, duck`make_timestamp(add(${micros}, ${POSTGRES_EPOCH}))`);
 });
 
 const toText: ScalarKernel = (site, value) => {
@@ -84,7 +84,7 @@ export const datetimeCasts: Family = {
     'time(time,int4)': roundTime,
     ...forEach(['date', 'timestamp', 'timestamptz'], (type) => ({
       [`isfinite(${type})`]: (site, { encoding, sql }) =>
-        encoding.kind === 'text' ? undefined : native(site.type, `isfinite(${sql})`),
+        encoding.kind === 'text' ? undefined : native(site.type, duck`isfinite(${sql})`),
     })),
     ...forEach(['date', 'timestamp', 'timestamptz', 'time'], (type) => ({
       [`${type}::text`]: toText,
@@ -92,6 +92,6 @@ export const datetimeCasts: Family = {
     })),
     'to_timestamp(float8)': fromUnixTime,
     'make_date(int4,int4,int4)': (site, ...args) =>
-      spelled((...sqls) => inRange(site, `make_date(${sqls.join(', ')})`))(site, ...args),
+      spelled((...sqls) => inRange(site, duck`make_date(${sqls})`))(site, ...args),
   },
 };

@@ -1,6 +1,6 @@
 // extract gives a numeric, whose scale depends on the field. date_part gives the same field as a float.
 import { allNative, type Family, forEach, type ScalarKernel, type Site } from '../../kernel.js';
-import { cast, raiseIf } from '../../sql.js';
+import { cast, duck, joinSql, quote, raiseIf, type Sql } from '../../sql.js';
 import { DAY, DAYS_PER_MONTH, HOUR, MINUTE, SECOND, type Span, spanOf } from '../../types/interval.js';
 import { decimal, decimalType, NARROW_PRECISION } from '../../types/numeric.js';
 import { native, type Value } from '../../value.js';
@@ -10,106 +10,108 @@ import { forUnit } from './units.js';
 
 interface Field {
   /** An integer: the field times ten to its scale. */
-  readonly units: string;
+  readonly units: Sql;
   /** How many digits that can have. Absent if it may not fit 64 bits. */
   readonly digits?: number;
   readonly scale?: number;
   /** As PostgreSQL computes it in floating point, if it is not whole. */
-  readonly float?: string;
+  readonly float?: Sql;
 }
 
 type Fields<T> = Readonly<Record<string, (source: T) => Field>>;
 
-function whole(units: string, digits = 6): Field {
+function whole(units: Sql, digits = 6): Field {
   return { units, digits };
 }
 
-function parts(names: string): Fields<string> {
-  return forEach(names.split(' '), (name) => ({ [name]: (sql: string) => whole(`date_part('${name}', ${sql})`) }));
+function parts(names: string): Fields<Sql> {
+  return forEach(names.split(' '), (name) => ({
+    [name]: (sql: Sql) => whole(duck`date_part(${quote(name)}, ${sql})`),
+  }));
 }
 
-const DATE_FIELDS: Fields<string> = {
+const DATE_FIELDS: Fields<Sql> = {
   ...parts('year quarter month week day dow isodow doy isoyear'),
-  decade: (sql) => whole(`year(${sql}) // 10`),
-  century: (sql) => whole(`(year(${sql}) + 99) // 100`),
-  millennium: (sql) => whole(`(year(${sql}) + 999) // 1000`),
+  decade: (sql) => whole(duck`year(${sql}) // 10`),
+  century: (sql) => whole(duck`(year(${sql}) + 99) // 100`),
+  millennium: (sql) => whole(duck`(year(${sql}) + 999) // 1000`),
 };
 
 /** `microsOfMinute` spells the microseconds since the last whole minute. */
-function secondFields<T>(microsOfMinute: (source: T) => string): Fields<T> {
+function secondFields<T>(microsOfMinute: (source: T) => Sql): Fields<T> {
   const inUnitsOf =
     (scale: number) =>
     (source: T): Field => {
       const units = microsOfMinute(source);
-      const seconds = cast(`${units} // ${SECOND} * ${SECOND / 10 ** scale}`, 'DOUBLE');
+      const seconds = cast(duck`${units} // ${SECOND} * ${SECOND / 10 ** scale}`, 'DOUBLE');
       return {
         units,
         digits: 8,
         scale,
-        float: `(${seconds} + ${cast(`${units} % ${SECOND}`, 'DOUBLE')} / ${10 ** scale})`,
+        float: duck`(${seconds} + ${cast(duck`${units} % ${SECOND}`, 'DOUBLE')} / ${10 ** scale})`,
       };
     };
   return { second: inUnitsOf(6), millisecond: inUnitsOf(3), microsecond: (source) => whole(microsOfMinute(source), 8) };
 }
 
-const TIME_FIELDS: Fields<string> = { ...parts('hour minute'), ...secondFields((sql) => `microsecond(${sql})`) };
+const TIME_FIELDS: Fields<Sql> = { ...parts('hour minute'), ...secondFields((sql) => duck`microsecond(${sql})`) };
 
-const ZONE_FIELDS: Fields<string> = {
-  timezone: (offset) => whole(`${offset} // ${SECOND}`),
-  timezone_hour: (offset) => whole(`${offset} // ${HOUR}`),
-  timezone_minute: (offset) => whole(`${offset} // ${MINUTE} % 60`),
+const ZONE_FIELDS: Fields<Sql> = {
+  timezone: (offset) => whole(duck`${offset} // ${SECOND}`),
+  timezone_hour: (offset) => whole(duck`${offset} // ${HOUR}`),
+  timezone_minute: (offset) => whole(duck`${offset} // ${MINUTE} % 60`),
 };
 
-function inSeconds(micros: string): Field {
-  return { units: micros, scale: 6, float: `(${cast(micros, 'DOUBLE')} / ${SECOND})` };
+function inSeconds(micros: Sql): Field & { readonly float: Sql } {
+  return { units: micros, scale: 6, float: duck`(${cast(micros, 'DOUBLE')} / ${SECOND})` };
 }
 
 const EPOCH: Fields<Value> = {
   epoch: ({ type, sql }) =>
-    type.name === 'date' ? whole(`(${sql} - DATE '1970-01-01') * ${DAY / SECOND}`, 13) : inSeconds(microsOf(sql)),
+    type.name === 'date' ? whole(duck`(${sql} - DATE '1970-01-01') * ${DAY / SECOND}`, 13) : inSeconds(microsOf(sql)),
 };
 
 function spanEpoch({ micros, days, months }: Span): Field {
   const terms = [
-    [`${months} // 12`, 365.25],
-    [`${months} % 12`, DAYS_PER_MONTH],
+    [duck`${months} // 12`, 365.25],
+    [duck`${months} % 12`, DAYS_PER_MONTH],
     [days, 1],
   ] as const;
-  const seconds = terms.map(([count, length]) => `${cast(count, 'BIGINT')} * ${(length * DAY) / SECOND}`);
-  const float = [inSeconds(micros).float, ...seconds.map((term) => cast(term, 'DOUBLE'))].join(' + ');
-  return { units: `(${seconds.join(' + ')}) * ${SECOND} + ${micros}`, scale: 6, float: `(${float})` };
+  const seconds = terms.map(([count, length]) => duck`${cast(count, 'BIGINT')} * ${(length * DAY) / SECOND}`);
+  const float = joinSql([inSeconds(micros).float, ...seconds.map((term) => cast(term, 'DOUBLE'))], ' + ');
+  return { units: duck`(${joinSql(seconds, ' + ')}) * ${SECOND} + ${micros}`, scale: 6, float: duck`(${float})` };
 }
 
-function counted(spell: (span: Span) => string): (span: Span) => Field {
-  return (span) => whole(`if(${span.micros} IS NULL, NULL, ${spell(span)})`, 10);
+function counted(spell: (span: Span) => Sql): (span: Span) => Field {
+  return (span) => whole(duck`if(${span.micros} IS NULL, NULL, ${spell(span)})`, 10);
 }
 
 const SPAN_FIELDS: Fields<Span> = {
-  ...secondFields(({ micros }) => `(${micros} % ${MINUTE})`),
-  minute: ({ micros }) => whole(`${micros} // ${MINUTE} % 60`),
-  hour: ({ micros }) => whole(`${micros} // ${HOUR}`, 10),
+  ...secondFields(({ micros }) => duck`(${micros} % ${MINUTE})`),
+  minute: ({ micros }) => whole(duck`${micros} // ${MINUTE} % 60`),
+  hour: ({ micros }) => whole(duck`${micros} // ${HOUR}`, 10),
   day: counted(({ days }) => days),
-  month: counted(({ months }) => `${months} % 12`),
-  year: counted(({ months }) => `${months} // 12`),
+  month: counted(({ months }) => duck`${months} % 12`),
+  year: counted(({ months }) => duck`${months} // 12`),
   epoch: spanEpoch,
 };
 
 function fieldOf(site: Site, unit: Value, value: Value): Field | undefined {
   const { name } = value.type;
-  const from = (fields: Fields<string>, source: () => string | undefined): Field | undefined => {
+  const from = (fields: Fields<Sql>, source: () => Sql | undefined): Field | undefined => {
     const read = forUnit(fields, unit);
     const sql = read && source();
     return sql === undefined ? undefined : read?.(sql);
   };
-  const offset = (): string | undefined => {
+  const offset = (): Sql | undefined => {
     const instant = site.share(value.sql);
     const sql = offsetAt(site, zoneOf(site), instant, 'utc');
-    return sql && `if(${instant} IS NULL, NULL, ${sql})`;
+    return sql && duck`if(${instant} IS NULL, NULL, ${sql})`;
   };
   if (!allNative([value])) return undefined;
   // PostgreSQL raises too. Refusing would plan a lookup whenever a parameter's stand-in is such a unit.
   if (name === 'time' && forUnit(DATE_FIELDS, unit))
-    return whole(raiseIf(`${value.sql} IS NOT NULL`, cast('NULL', 'INTEGER')));
+    return whole(raiseIf(duck`${value.sql} IS NOT NULL`, cast(duck`NULL`, 'INTEGER')));
   if (name === 'interval') return forUnit(SPAN_FIELDS, unit)?.(spanOf(value));
   return (
     forUnit(EPOCH, unit)?.(value) ??
@@ -117,6 +119,11 @@ function fieldOf(site: Site, unit: Value, value: Value): Field | undefined {
     (name === 'date' ? undefined : from(TIME_FIELDS, () => wallOf(site, value))) ??
     (name === 'timestamptz' ? from(ZONE_FIELDS, offset) : undefined)
   );
+}
+
+/** The DECIMAL literal 0.001 for a scale of 3, and so on. A scale is at most 6, so no exponent is written. */
+function unitOfScale(scale: number): number {
+  return Number(`1e-${scale}`);
 }
 
 const asNumeric: ScalarKernel = (site, unit, value) => {
@@ -127,7 +134,7 @@ const asNumeric: ScalarKernel = (site, unit, value) => {
   const { units, scale = 0, digits = site.arithmetic === 'narrow' ? NARROW_PRECISION : NARROW_PRECISION + 1 } = field;
   const encoding = decimal(digits - scale, scale);
   const integer = cast(units, decimalType(decimal(digits, 0)));
-  const sql = scale === 0 ? integer : cast(`${integer} * ${(10 ** -scale).toFixed(scale)}`, decimalType(encoding));
+  const sql = scale === 0 ? integer : cast(duck`${integer} * ${unitOfScale(scale)}`, decimalType(encoding));
   return { type: site.type, encoding, sql, rest: [] };
 };
 

@@ -1,19 +1,21 @@
 // to_char with a constant template of everyday patterns. A letter that is not understood leaves it to a lookup.
 import { type Family, forEach } from '../../kernel.js';
-import { cast, quote } from '../../sql.js';
+import { cast, duck, joinSql, quote, type Sql, sqlName } from '../../sql.js';
 import { dayOf, wallOf } from './clocks.js';
 import { finite } from './timeline.js';
 
 /** `padded` is false after the prefix FM. */
-type Pattern = (sql: string, padded: boolean) => string;
+type Pattern = (sql: Sql, padded: boolean) => Sql;
 
-function number(width: number, spell: (sql: string) => string): Pattern {
-  return (sql, padded) => (padded && width > 1 ? `printf('%0${width}d', ${spell(sql)})` : cast(spell(sql), 'VARCHAR'));
+function number(width: number, spell: (sql: Sql) => Sql): Pattern {
+  return (sql, padded) =>
+    padded && width > 1 ? duck`printf(${quote(`%0${width}d`)}, ${spell(sql)})` : cast(spell(sql), 'VARCHAR');
 }
 
 /** For a field that strftime pads in the same way, which is faster. */
 function coded(code: string, name: string): Pattern {
-  return (sql, padded) => (padded ? `strftime(${sql}, '${code}')` : cast(`${name}(${sql})`, 'VARCHAR'));
+  return (sql, padded) =>
+    padded ? duck`strftime(${sql}, ${quote(code)})` : cast(duck`${sqlName(name)}(${sql})`, 'VARCHAR');
 }
 
 /** PostgreSQL knows these in upper and in lower case. */
@@ -24,28 +26,30 @@ function inBothCases(patterns: Readonly<Record<string, Pattern>>): Record<string
 /** An English word, which takes the letter case of its pattern. */
 function word(key: string, code: string, width?: number): Record<string, Pattern> {
   const spell: Pattern = (sql, padded) =>
-    padded && width ? `rpad(strftime(${sql}, '${code}'), ${width}, ' ')` : `strftime(${sql}, '${code}')`;
+    padded && width
+      ? duck`rpad(strftime(${sql}, ${quote(code)}), ${width}, ' ')`
+      : duck`strftime(${sql}, ${quote(code)})`;
   return {
     [key]: spell,
-    [key.toUpperCase()]: (sql, padded) => `upper(${spell(sql, padded)})`,
-    [key.toLowerCase()]: (sql, padded) => `lower(${spell(sql, padded)})`,
+    [key.toUpperCase()]: (sql, padded) => duck`upper(${spell(sql, padded)})`,
+    [key.toLowerCase()]: (sql, padded) => duck`lower(${spell(sql, padded)})`,
   };
 }
 
 const DATE_PATTERNS: Readonly<Record<string, Pattern>> = {
   ...inBothCases({
     YYYY: coded('%Y', 'year'),
-    YY: number(2, (sql) => `year(${sql}) % 100`),
-    IYYY: number(4, (sql) => `isoyear(${sql})`),
-    Q: number(1, (sql) => `quarter(${sql})`),
+    YY: number(2, (sql) => duck`year(${sql}) % 100`),
+    IYYY: number(4, (sql) => duck`isoyear(${sql})`),
+    Q: number(1, (sql) => duck`quarter(${sql})`),
     MM: coded('%m', 'month'),
-    IW: number(2, (sql) => `week(${sql})`),
-    WW: number(2, (sql) => `(dayofyear(${sql}) + 6) // 7`),
-    W: number(1, (sql) => `(day(${sql}) + 6) // 7`),
+    IW: number(2, (sql) => duck`week(${sql})`),
+    WW: number(2, (sql) => duck`(dayofyear(${sql}) + 6) // 7`),
+    W: number(1, (sql) => duck`(day(${sql}) + 6) // 7`),
     DDD: coded('%j', 'dayofyear'),
     DD: coded('%d', 'day'),
-    D: number(1, (sql) => `dayofweek(${sql}) + 1`),
-    ID: number(1, (sql) => `isodow(${sql})`),
+    D: number(1, (sql) => duck`dayofweek(${sql}) + 1`),
+    ID: number(1, (sql) => duck`isodow(${sql})`),
   }),
   ...word('Month', '%B', 9),
   ...word('Mon', '%b'),
@@ -53,7 +57,7 @@ const DATE_PATTERNS: Readonly<Record<string, Pattern>> = {
   ...word('Dy', '%a'),
 };
 
-const twelveHour = number(2, (sql) => `(hour(${sql}) + 11) % 12 + 1`);
+const twelveHour = number(2, (sql) => duck`(hour(${sql}) + 11) % 12 + 1`);
 
 const PATTERNS: Readonly<Record<string, Pattern>> = {
   ...DATE_PATTERNS,
@@ -63,8 +67,8 @@ const PATTERNS: Readonly<Record<string, Pattern>> = {
     HH: twelveHour,
     MI: coded('%M', 'minute'),
     SS: coded('%S', 'second'),
-    MS: (sql) => `strftime(${sql}, '%g')`,
-    US: (sql) => `strftime(${sql}, '%f')`,
+    MS: (sql) => duck`strftime(${sql}, '%g')`,
+    US: (sql) => duck`strftime(${sql}, '%f')`,
   }),
   ...word('AM', '%p'),
   ...word('PM', '%p'),
@@ -86,7 +90,7 @@ const toChar = finite((site, value, { constant: template }) => {
   const pieces = tokens.map(
     ([, fill, key = '', quoted, plain]) => PATTERNS[key]?.(sql, !fill) ?? quote(quoted ?? plain ?? ''),
   );
-  return `(${pieces.join(' || ')})`;
+  return duck`(${joinSql(pieces, ' || ')})`;
 });
 
 export const datetimeFormat: Family = {

@@ -1,6 +1,6 @@
 // Arithmetic and aggregates of intervals.
 import { type AggregateSite, allNative, type Family, type ScalarKernel, type Site } from '../../kernel.js';
-import { cast, raiseIf } from '../../sql.js';
+import { cast, duck, joinSql, raiseIf, type Sql } from '../../sql.js';
 import { DAY, DAYS_PER_MONTH, fromSpan, lengthOf, NONE, SECOND, type Span, spanOf } from '../../types/interval.js';
 import { microsOf } from './timeline.js';
 
@@ -11,32 +11,32 @@ function onSpans(compute: (site: Site, ...spans: Span[]) => Span): ScalarKernel 
 }
 
 /** Days and months mean nothing in a NULL interval. */
-function known({ micros }: Span, count: string): string {
-  return `if(${micros} IS NULL, NULL, ${count})`;
+function known({ micros }: Span, count: Sql): Sql {
+  return duck`if(${micros} IS NULL, NULL, ${count})`;
 }
 
 /** PostgreSQL raises if any field overflows, even one that the query goes on to ignore. */
 function checked(site: Site, span: Span): Span {
   const [days, months] = [site.share(span.days), site.share(span.months)];
-  if (days === NONE && months === NONE) return span;
-  return { micros: `(${span.micros} + (xor(${days}, ${months}) & 0))`, days, months };
+  if (days.equals(NONE) && months.equals(NONE)) return span;
+  return { micros: duck`(${span.micros} + (xor(${days}, ${months}) & 0))`, days, months };
 }
 
 export function negated({ micros, days, months }: Span): Span {
-  const negate = (count: string): string => (count === NONE ? NONE : `subtract(${NONE}, ${count})`);
-  const zero = cast('0', 'BIGINT');
+  const negate = (count: Sql): Sql => (count.equals(NONE) ? NONE : duck`subtract(${NONE}, ${count})`);
+  const zero = cast(duck`0`, 'BIGINT');
   return {
-    micros: micros === zero ? zero : `subtract(${zero}, ${micros})`,
+    micros: micros.equals(zero) ? zero : duck`subtract(${zero}, ${micros})`,
     days: negate(days),
     months: negate(months),
   };
 }
 
 function combining(name: 'add' | 'subtract'): ScalarKernel {
-  const combine = (a: string, b: string): string => (b === NONE ? a : `${name}(${a}, ${b})`);
+  const combine = (a: Sql, b: Sql): Sql => (b.equals(NONE) ? a : duck`${name}(${a}, ${b})`);
   return onSpans((site, a, b) =>
     checked(site, {
-      micros: `${name}(${a.micros}, ${b.micros})`,
+      micros: duck`${name}(${a.micros}, ${b.micros})`,
       days: combine(a.days, b.days),
       months: combine(a.months, b.months),
     }),
@@ -47,35 +47,40 @@ function combining(name: 'add' | 'subtract'): ScalarKernel {
  * Rounds to a BIGINT. Builds of PostgreSQL for some processors round a product and a sum as one step, so this raises
  * where that could matter: for a value within the rounding error of `magnitude` from a tie.
  */
-function nearest(site: Site, sql: string, magnitude: string): string {
+function nearest(site: Site, sql: Sql, magnitude: Sql): Sql {
   const value = site.share(sql);
-  const nearTie = `abs(${value} - floor(${value}) - 0.5) < (${magnitude}) * ${2 ** -52}`;
+  const nearTie = duck`abs(${value} - floor(${value}) - 0.5) < (${magnitude}) * ${2 ** -52}`;
   return site.share(raiseIf(nearTie, cast(value, 'BIGINT')));
 }
 
 /** PostgreSQL's floating-point steps, in its order: fractions of months become days, and those of days seconds. */
-function scaled(site: Site, span: Span, operator: '*' | '/', factor: string): Span {
+function scaled(site: Site, span: Span, operator: '*' | '/', factor: Sql): Span {
   const by = site.share(factor);
-  const scale = (sql: string): string => site.share(`(${cast(sql, 'DOUBLE')} ${operator} ${by})`);
-  if (span.days === NONE && span.months === NONE) return { ...span, micros: cast(scale(span.micros), 'BIGINT') };
+  const scale = (sql: Sql): Sql => site.share(duck`(${cast(sql, 'DOUBLE')} ${operator} ${by})`);
+  if (span.days.equals(NONE) && span.months.equals(NONE))
+    return { ...span, micros: cast(scale(span.micros), 'BIGINT') };
 
-  const whole = (sql: string): string => cast(`trunc(${sql})`, 'INTEGER');
-  const isExact = (product: string): string =>
-    operator === '/' ? 'true' : `(${by} * 1024 = trunc(${by} * 1024) AND abs(${product}) < ${2 ** 42})`;
-  const toMicro = (fraction: string, product: string, unit: number): string => {
-    const magnitude = `if(${isExact(product)} OR ${product} = 0, 0, (abs(${product}) + 8) * ${unit * SECOND})`;
-    return `(${nearest(site, `multiply(multiply(${fraction}, ${unit}), ${SECOND})`, magnitude)} / ${SECOND}::DOUBLE)`;
+  const whole = (sql: Sql): Sql => cast(duck`trunc(${sql})`, 'INTEGER');
+  const isExact = (product: Sql): Sql =>
+    operator === '/' ? duck`true` : duck`(${by} * 1024 = trunc(${by} * 1024) AND abs(${product}) < ${2 ** 42})`;
+  const toMicro = (fraction: Sql, product: Sql, unit: number): Sql => {
+    const magnitude = duck`if(${isExact(product)} OR ${product} = 0, 0, (abs(${product}) + 8) * ${unit * SECOND})`;
+    return duck`(${nearest(site, duck`multiply(multiply(${fraction}, ${unit}), ${SECOND})`, magnitude)} / ${SECOND}::DOUBLE)`;
   };
   const [months, days, micros] = [scale(span.months), scale(span.days), scale(span.micros)];
-  const moreDays = toMicro(`${months} - trunc(${months})`, months, DAYS_PER_MONTH);
-  const seconds = toMicro(`${days} - trunc(${days}) + ${moreDays} - trunc(${moreDays})`, days, SECONDS_PER_DAY);
-  const carried = site.share(whole(`${seconds} / ${SECONDS_PER_DAY}`));
-  const rest = site.share(`(${seconds} - ${carried} * ${SECONDS_PER_DAY})`);
-  const certain = `${rest} = 0 OR (${rest} = trunc(${rest}) AND ${isExact(micros)})`;
+  const moreDays = toMicro(duck`${months} - trunc(${months})`, months, DAYS_PER_MONTH);
+  const seconds = toMicro(duck`${days} - trunc(${days}) + ${moreDays} - trunc(${moreDays})`, days, SECONDS_PER_DAY);
+  const carried = site.share(whole(duck`${seconds} / ${SECONDS_PER_DAY}`));
+  const rest = site.share(duck`(${seconds} - ${carried} * ${SECONDS_PER_DAY})`);
+  const certain = duck`${rest} = 0 OR (${rest} = trunc(${rest}) AND ${isExact(micros)})`;
   return checked(site, {
-    micros: nearest(site, `(${micros} + ${rest} * ${SECOND})`, `if(${certain}, 0, 2 * (abs(${micros}) + ${DAY}))`),
-    days: `add(add(${whole(days)}, ${carried}), ${whole(moreDays)})`,
-    months: span.months === NONE ? NONE : whole(months),
+    micros: nearest(
+      site,
+      duck`(${micros} + ${rest} * ${SECOND})`,
+      duck`if(${certain}, 0, 2 * (abs(${micros}) + ${DAY}))`,
+    ),
+    days: duck`add(add(${whole(days)}, ${carried}), ${whole(moreDays)})`,
+    months: span.months.equals(NONE) ? NONE : whole(months),
   });
 }
 
@@ -84,7 +89,10 @@ function scaling(operator: '*' | '/'): ScalarKernel {
     // The last try is a lookup, for the results that only PostgreSQL's own build can round.
     if (!allNative([span, factor]) || site.arithmetic === 'unlimited') return undefined;
     const by = site.share(factor.sql);
-    return fromSpan(site.type, scaled(site, spanOf(span), operator, operator === '/' ? raiseIf(`${by} = 0`, by) : by));
+    return fromSpan(
+      site.type,
+      scaled(site, spanOf(span), operator, operator === '/' ? raiseIf(duck`${by} = 0`, by) : by),
+    );
   };
 }
 
@@ -93,12 +101,12 @@ export const subtractIntervals: ScalarKernel = combining('subtract');
 export const multiplyInterval: ScalarKernel = scaling('*');
 
 /** Whole units and what remains, both with the total's sign. */
-function split(site: Site, total: string, unit: number): readonly [whole: string, rest: string] {
+function split(site: Site, total: Sql, unit: number): readonly [whole: Sql, rest: Sql] {
   const shared = site.share(total);
-  return [`(${shared} // ${unit})`, `(${shared} % ${unit})`];
+  return [duck`(${shared} // ${unit})`, duck`(${shared} % ${unit})`];
 }
 
-function justified(site: Site, micros: string, days: string, months: string): Span {
+function justified(site: Site, micros: Sql, days: Sql, months: Sql): Span {
   return checked(site, {
     micros: cast(micros, 'BIGINT'),
     days: cast(days, 'INTEGER'),
@@ -108,12 +116,11 @@ function justified(site: Site, micros: string, days: string, months: string): Sp
 
 /** PostgreSQL raises if a running sum overflows, so this raises if one could in any order. */
 function total(site: AggregateSite, span: Span): Span {
-  const sum = (count: string): string =>
-    count === NONE ? NONE : cast(site.state('sum', known(span, count)), 'INTEGER');
-  const reach = (part: string): string => site.state('sum', `abs(${cast(known(span, part), 'DOUBLE')})`);
-  const counts = [span.days, span.months].filter((count) => count !== NONE);
-  const overflows = [`${reach(span.micros)} > 9e18`, ...counts.map((count) => `${reach(count)} >= ${2 ** 31}`)];
-  const micros = raiseIf(overflows.join(' OR '), cast(site.state('sum', span.micros), 'BIGINT'));
+  const sum = (count: Sql): Sql => (count.equals(NONE) ? NONE : cast(site.state('sum', known(span, count)), 'INTEGER'));
+  const reach = (part: Sql): Sql => site.state('sum', duck`abs(${cast(known(span, part), 'DOUBLE')})`);
+  const counts = [span.days, span.months].filter((count) => !count.equals(NONE));
+  const overflows = [duck`${reach(span.micros)} > 9e18`, ...counts.map((count) => duck`${reach(count)} >= ${2 ** 31}`)];
+  const micros = raiseIf(joinSql(overflows, ' OR '), cast(site.state('sum', span.micros), 'BIGINT'));
   return { micros, days: sum(span.days), months: sum(span.months) };
 }
 
@@ -132,7 +139,7 @@ export const interval: Family = {
       return justified(site, micros, days, span.months);
     }),
     'justify_days(interval)': onSpans((site, span) => {
-      const allDays = `(${cast(span.months, 'BIGINT')} * ${DAYS_PER_MONTH} + ${span.days})`;
+      const allDays = duck`(${cast(span.months, 'BIGINT')} * ${DAYS_PER_MONTH} + ${span.days})`;
       const [months, days] = split(site, allDays, DAYS_PER_MONTH);
       return justified(site, span.micros, days, months);
     }),

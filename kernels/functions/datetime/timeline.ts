@@ -1,31 +1,31 @@
 // What the date and time kernels share: counting in microseconds, the range of years, and infinity.
 import { allNative, type ScalarKernel, type Site } from '../../kernel.js';
-import { cast, raiseIf } from '../../sql.js';
-import { partTypes } from '../../storage.js';
-import { fromParts, NATIVE, native, type Value } from '../../value.js';
+import { cast, duck, joinSql, raiseIf, type Sql } from '../../sql.js';
+import { nativeType } from '../../storage.js';
+import { fromParts, native, type Value } from '../../value.js';
 
-export function microsOf(sql: string): string {
-  return `epoch_us(${sql})`;
+export function microsOf(sql: Sql): Sql {
+  return duck`epoch_us(${sql})`;
 }
 
 /** A TIMESTAMP so many microseconds later. */
-export function shifted(sql: string, micros: string): string {
-  return `make_timestamp(add(${microsOf(sql)}, ${micros}))`;
+export function shifted(sql: Sql, micros: Sql): Sql {
+  return duck`make_timestamp(add(${microsOf(sql)}, ${micros}))`;
 }
 
 /** The remainder of a division that rounds down. */
-export function floorMod(sql: string, divisor: number | bigint): string {
-  return `((${sql} % ${divisor} + ${divisor}) % ${divisor})`;
+export function floorMod(sql: Sql, divisor: number | bigint): Sql {
+  return duck`((${sql} % ${divisor} + ${divisor}) % ${divisor})`;
 }
 
 /** Keeps the result of arithmetic to the years that the native encoding promises. */
-export function inRange(site: Site, sql: string): string {
+export function inRange(site: Site, sql: Sql): Sql {
   const shared = site.share(sql);
-  return raiseIf(`${shared} < DATE '0001-01-01' OR ${shared} >= DATE '200000-01-01'`, shared);
+  return raiseIf(duck`${shared} < DATE '0001-01-01' OR ${shared} >= DATE '200000-01-01'`, shared);
 }
 
 /** Gives the SQL of a native result, or refuses. */
-export type Spelling = (site: Site, ...args: Value[]) => string | undefined;
+export type Spelling = (site: Site, ...args: Value[]) => Sql | undefined;
 
 /** A kernel for native arguments only, so no infinities. */
 export function finite(spell: Spelling): ScalarKernel {
@@ -41,9 +41,9 @@ export function keepingInfinity(position: number, kernel: ScalarKernel): ScalarK
     const subject = args[position];
     if (subject?.encoding.kind !== 'unbounded') return kernel(site, ...args);
     const sql = site.share(subject.sql);
-    const result = kernel(site, ...args.with(position, native(subject.type, `if(isfinite(${sql}), ${sql}, NULL)`)));
-    const given = args.filter((arg) => arg !== subject).map((arg) => ` AND ${arg.sql} IS NOT NULL`);
-    const infinite = `WHEN isinf(${sql})${given.join('')} THEN ${cast(sql, partTypes(site.type, NATIVE).join())}`;
-    return result && fromParts(site.type, subject.encoding, [`CASE ${infinite} ELSE ${result.sql} END`]);
+    const result = kernel(site, ...args.with(position, native(subject.type, duck`if(isfinite(${sql}), ${sql}, NULL)`)));
+    const given = args.filter((arg) => arg !== subject).map((arg) => duck` AND ${arg.sql} IS NOT NULL`);
+    const infinite = duck`WHEN isinf(${sql})${joinSql(given, '')} THEN ${cast(sql, nativeType(site.type))}`;
+    return result && fromParts(site.type, subject.encoding, [duck`CASE ${infinite} ELSE ${result.sql} END`]);
   };
 }

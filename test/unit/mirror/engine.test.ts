@@ -33,8 +33,8 @@ async function select({ connection }: Workspace, sql: string) {
 
 async function read(workspace: Workspace, { from, values }: Rows) {
   // As bytes, since the Node API drops a string's leading U+FEFF.
-  const items = values.map((value) => `encode(${print(value)})`);
-  const result = await workspace.connection.runAndReadAll(`SELECT ${items} FROM ${from}`);
+  const items = values.map((value) => `encode(${print(value).text})`);
+  const result = await workspace.connection.runAndReadAll(`SELECT ${items} FROM ${from.text}`);
   return result
     .getRowsJS()
     .flat()
@@ -146,7 +146,7 @@ test.each([
   const { rows } = await openRelation(workspace, { name: 't', columns: [{ name: 'n', type: INT }], leaves }, [
     Buffer.from(removed),
   ]);
-  expect(rows.from).toMatch(joins ? /ANTI JOIN/ : /^\w+\.rows$/);
+  expect(rows.from.text).toMatch(joins ? /ANTI JOIN/ : /^\w+\.rows$/);
   expect((await read(workspace, rows)).toSorted().join('')).toBe(values);
 });
 
@@ -154,7 +154,7 @@ test('a COPY that raises while it writes comes back', async () => {
   const workspace = await openWorkspace();
   await workspace.connection.run('CREATE TEMP TABLE t AS SELECT i, md5(i::VARCHAR) s FROM range(400000) r(i)');
   for (let row = 200_000; row < 400_000; row += 7919) {
-    const copy = `COPY (SELECT s, CASE WHEN i = ${row} THEN 'x'::INT END FROM t) TO ${quote(workspace.spoolPath())}`;
+    const copy = `COPY (SELECT s, CASE WHEN i = ${row} THEN 'x'::INT END FROM t) TO ${quote(workspace.spoolPath()).text}`;
     await expect(workspace.connection.run(`${copy} (FORMAT csv, USE_TMP_FILE false)`)).rejects.toThrow(/Conversion/);
   }
 });

@@ -1,4 +1,6 @@
 // The DuckDB statements of one run of a fragment, broken into lines.
+
+import { type Sql, sqlName } from '../../../../kernels/sql.js';
 import { chooseEncoding, storedValue } from '../../../../kernels/storage.js';
 import type { PgType } from '../../../../protocol/type.js';
 import { emitFragment } from '../../../../translate/emit/fragment.js';
@@ -11,8 +13,8 @@ const TOKENS = /'[^']*'|\s+|(?:GROUP BY|ORDER BY|UNION ALL|DISTINCT FROM|\w+ JOI
 const CLAUSE = /^(SELECT|FROM|WHERE|GROUP BY|ORDER BY|QUALIFY|LIMIT|UNION ALL|\w+ JOIN)$/;
 
 /** Starts a line at each clause, indented by how many subqueries it is in. Only white space changes. */
-function layOut(statement: string) {
-  const tokens = statement.match(TOKENS) ?? [];
+function layOut(statement: Sql) {
+  const tokens = statement.text.match(TOKENS) ?? [];
   const parentheses: ('subquery' | 'other')[] = [];
   let text = '';
   for (const [index, token] of tokens.entries()) {
@@ -27,7 +29,7 @@ function layOut(statement: string) {
 }
 
 /** A table whose columns are `c` and a number, in the encodings of everyday data. */
-function tableOf(name: string, types: readonly PgType[], numbers = types.map((_, index) => index)) {
+function tableOf(name: Sql, types: readonly PgType[], numbers = types.map((_, index) => index)) {
   const values = types.map((type, index) => storedValue(type, chooseEncoding(type, null), `c${numbers[index]}`));
   return { from: name, values };
 }
@@ -36,10 +38,10 @@ function tableOf(name: string, types: readonly PgType[], numbers = types.map((_,
 export function printStatements(fragment: Fragment, forced: boolean) {
   const lines: string[] = [];
   let steps = 0;
-  const step = (prefix: string, title: string, statement: string) => {
+  const step = (prefix: string, title: string, statement: Sql) => {
     const name = `${prefix}${++steps}`;
     lines.push(`${name}, ${title}:`, ...indent(layOut(statement)));
-    return name;
+    return sqlName(name);
   };
   const lookupRunner: LookupRunner = {
     materialise: (statement) => step('kept', 'rows that are read twice', statement),
@@ -51,7 +53,7 @@ export function printStatements(fragment: Fragment, forced: boolean) {
     },
   };
   const tables = fragment.tables.map(({ table, types, columns }) =>
-    tableOf(table.name.replace('public.', ''), types, [...columns]),
+    tableOf(sqlName(table.name.replace('public.', '')), types, [...columns]),
   );
   const { outputs, select } = emitFragment(fragment, { ...rehearsalOf(fragment, forced), tables, lookupRunner });
   return [...lines, 'DuckDB:', ...indent(layOut(select(outputs)))];
