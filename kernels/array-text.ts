@@ -1,3 +1,5 @@
+// Reads the text of a constant array, such as `{1,"a b",NULL}`, so that a kernel can use its elements while it writes
+// SQL.
 const ELEMENT = /"((?:[^"\\]|\\.)*)"|[^,]+/gs;
 
 /** The elements of a one-dimensional array from its canonical text; undefined for any other shape or bounds. */

@@ -1,4 +1,4 @@
-// Values of any type as the elements of an array or as JSON, for constructors and aggregates.
+// Puts values of any type into arrays and JSON. ARRAY[…], array_agg, to_jsonb and json_agg all build on this.
 import type { PgType } from '../protocol/type.js';
 import type { Session } from './kernel.js';
 import { evalOnce } from './lambdas.js';
@@ -11,19 +11,21 @@ import { isDecimal } from './types/numeric.js';
 import { padded } from './types/text.js';
 import { fromParts, NATIVE, native, TEXT, type Value } from './value.js';
 
-/** What a list must hold for this element, so that `arrayOf` can make an array of the list. */
+/** The element as an item of a DuckDB list, of which `arrayOf` can then make an array. */
 export function arrayItem(element: Value): Sql {
   return itemType(element.type) === undefined ? print(element) : element.sql;
 }
 
-/** The array of type `type` from a list of `arrayItem`s. The elements must not be arrays themselves. */
+/** The array of type `type` from a list of `arrayItem`s. Undefined if the elements are arrays themselves, or boxes. */
 export function arrayOf(type: PgType, list: Sql): Value | undefined {
   // Boxes are the one built-in type that is not separated by commas.
   if (!type.element || type.element.element || type.element.name === 'box') return undefined;
   return itemType(type.element) === undefined ? fromParts(type, TEXT, [arrayText(list)]) : native(type, list);
 }
 
-/** The text that `to_json` gives for the value; NULL for NULL. */
+/**
+ * The text that `to_json` gives for the value, and NULL for NULL. Undefined where only PostgreSQL can write that text.
+ */
 export function jsonText(value: Value, session: Session): Sql | undefined {
   const { type, sql, encoding } = value;
   const string = (text: Sql): Sql =>

@@ -1,7 +1,8 @@
-// Stored values in the DuckDB types that a person would expect. Not for answers, which must be exact.
+// Shows stored values in the DuckDB types that a person would expect, for the views of `sift duck`. Queries never use
+// this, since their answers must be exact.
 import { cast, duck, type Sql } from './sql.js';
 import { print } from './storage.js';
-import { spanOf } from './types/interval.js';
+import { intervalParts } from './types/interval.js';
 import type { Value } from './value.js';
 
 export function display(value: Value): Sql {
@@ -10,7 +11,7 @@ export function display(value: Value): Sql {
     case 'timestamptz':
       return duck`timezone('UTC', ${value.sql})`;
     case 'interval': {
-      const { months, days, micros } = spanOf(value);
+      const { months, days, micros } = intervalParts(value);
       return duck`to_months(${months}) + to_days(${days}) + to_microseconds(${micros})`;
     }
     case 'jsonb':

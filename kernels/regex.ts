@@ -1,4 +1,5 @@
-// The regular expressions that mean the same to PostgreSQL and to RE2, as far as whether there is a match.
+// Recognises the regular expressions that match the same texts in PostgreSQL and in RE2, which DuckDB uses. The engines
+// can still disagree on which part of a text matches, so this serves only tests for a match.
 
 const LONGEST_PATTERN = 1000;
 const LARGEST_BOUND = 255;
@@ -9,6 +10,7 @@ const ATOM = String.raw`${ESCAPE}|\\[DSW]|\[\^?(?!\^)(?:${MEMBER})+-?\]|[^\\\[\]
 const QUANTIFIER = String.raw`(?:[*+?]|\{\d{1,3}(?:,\d{0,3})?\})\??`;
 const TOKEN: RegExp = new RegExp(String.raw`(?:${ATOM}|\))(?:${QUANTIFIER})?|\((?:\?:)?|[|^$]`, 'guy');
 
+/** Whether the token's character ranges and repeat counts run upwards and stay within PostgreSQL's limit. */
 function isAscending(token: string): boolean {
   const ranges = token.startsWith('[') ? [...token.matchAll(/(\w)-(\w)/g)] : [];
   const [, least = '0', most] = /\{(\d+),?(\d+)?\}\??$/.exec(token) ?? [];
@@ -16,7 +18,9 @@ function isAscending(token: string): boolean {
   return bounds && ranges.every(([, from = '', to = '']) => from <= to);
 }
 
-/** Whether the pattern is valid and in the subset. Classes such as `\w` agree only on printable ASCII. */
+/**
+ * Whether the pattern is valid and means the same to both engines. Classes such as `\w` agree only on printable ASCII.
+ */
 export function isPortable(pattern: string): boolean {
   if (pattern.length > LONGEST_PATTERN) return false;
   const tokens = pattern.match(TOKEN) ?? [];
@@ -28,6 +32,7 @@ export function isPortable(pattern: string): boolean {
   return depth === 0 && tokens.join('') === pattern;
 }
 
+/** Whether the pattern has `\d`, `\s`, `\w` or a negation of one. */
 export function usesClasses(pattern: string): boolean {
   return /\\[dsw]/i.test(pattern);
 }

@@ -1,4 +1,5 @@
-// How values of any type enter DuckDB, meet values of another encoding, and leave again.
+// Moves values of any type into DuckDB, between encodings, and out again. The details of each type are in its codec, in
+// types/. A type that has no codec is held as its text.
 import type { Collation, PgType } from '../protocol/type.js';
 import { cast, type DuckType, duck, joinSql, quote, type Sql, sqlName } from './sql.js';
 import type { Codec, KeyNeed } from './types/codec.js';
@@ -9,18 +10,21 @@ function codecFor(type: PgType, encoding: Encoding): Codec | undefined {
   return encoding.kind === 'text' ? undefined : codecOf(type);
 }
 
-/** The encoding to try before looking at the data. Where there is none, or decoding raises, profile the text. */
+/**
+ * The encoding to try before looking at the data. If there is none, or decoding raises, use `profileSql` and
+ * `chooseEncoding`.
+ */
 export function usualEncoding(type: PgType): Encoding | undefined {
   const codec = codecOf(type);
   return codec ? codec.usual(type) : TEXT;
 }
 
-/** A VARCHAR aggregate over a column of canonical text, for `chooseEncoding`. */
+/** An aggregate over a column of canonical text. Its result, a VARCHAR, tells `chooseEncoding` what the values need. */
 export function profileSql(type: PgType, text: Sql): Sql {
   return codecOf(type)?.profile?.sql(text) ?? duck`any_value(NULL::VARCHAR)`;
 }
 
-/** The best encoding that holds every profiled value. */
+/** The best encoding that holds every profiled value. With a null profile, it is the encoding of ordinary data. */
 export function chooseEncoding(type: PgType, profile: string | null): Encoding {
   return codecOf(type)?.profile?.choose(profile, type) ?? usualEncoding(type) ?? TEXT;
 }
@@ -35,7 +39,9 @@ export function nativeType(type: PgType): DuckType {
   return at(partTypes(type, NATIVE), 0);
 }
 
-/** Reads canonical text under the usual encoding, raising if it does not fit, or under the one chosen for it. */
+/**
+ * Reads canonical text into the usual encoding, raising for a value that does not fit, or into the one chosen for it.
+ */
 export function decode(type: PgType, encoding: Encoding, text: Sql): Value {
   return fromParts(type, encoding, codecFor(type, encoding)?.decode(text, encoding) ?? [text]);
 }
@@ -57,6 +63,7 @@ export function nullOf(type: PgType, encoding: Encoding = chooseEncoding(type, n
   return { ...fromParts(type, encoding, parts), constant: null };
 }
 
+/** A constant from its canonical text, in the best encoding that holds it. */
 export function literal(type: PgType, text: string | null): Value {
   if (text === null) return nullOf(type);
   const value = codecOf(type)?.literal(text, type) ?? fromParts(type, TEXT, [duck`${quote(text)}::VARCHAR`]);
@@ -68,17 +75,22 @@ export function print(value: Value): Sql {
   return codecFor(value.type, value.encoding)?.print(value) ?? value.sql;
 }
 
-/** The value in an encoding whose parts are equal only for identical values. */
+/**
+ * The value in an encoding whose parts are equal only for identical values. DuckDB holds 0 and -0 equal, for example.
+ */
 export function distinguishable(value: Value): Value {
   return codecOf(value.type)?.conflates ? fromParts(value.type, TEXT, [print(value)]) : value;
 }
 
-/** The text of an everyday value of the type. */
+/** The text of an ordinary value of the type, which stands in for a parameter whose value is not known yet. */
 export function sampleText(type: PgType): string {
   return type.element ? '{}' : (codecOf(type)?.sample ?? '');
 }
 
-/** What DuckDB must compare to get the type's default equality or order, if anything does. */
+/**
+ * What DuckDB must compare to get the type's default equality or order. Undefined if only PostgreSQL can compare the
+ * values.
+ */
 export function keyOf(
   value: Value,
   need: KeyNeed,
@@ -109,13 +121,13 @@ export function unify(values: readonly Value[]): readonly Value[] {
   });
 }
 
-/** The value in another encoding, if that holds every value of its own. */
+/** The value in another encoding. Undefined unless that encoding can hold everything that the value's own can. */
 export function conform(value: Value, encoding: Encoding): Value | undefined {
   const converted = at(unify([storedValue(value.type, encoding, 'c'), value]), 1);
   return sameEncoding(converted.encoding, encoding) ? converted : undefined;
 }
 
-/** All the rows of one or more arms that have the same column types. */
+/** The UNION ALL of one or more tables that have the same column types, though perhaps in different encodings. */
 export function unionAll(arms: readonly Rows[]): Rows {
   if (arms.length === 1) return at(arms, 0);
   const columns = at(arms, 0).values.map((_, column) => unify(arms.map((arm) => at(arm.values, column))));

@@ -1,4 +1,4 @@
-// The allow-list: every PostgreSQL function that DuckDB may compute, by signature.
+// The table of all kernels. DuckDB computes a PostgreSQL function only if its signature is found here.
 import type { PgType } from '../protocol/type.js';
 import { aggregate } from './functions/aggregate.js';
 import { array } from './functions/array.js';
@@ -78,6 +78,10 @@ function typeKey(type: PgType | undefined): string | undefined {
   return type?.enum ? 'anyenum' : type?.element ? 'anyarray' : type?.name;
 }
 
+/**
+ * `first` is the type of the first argument. Casts through text and subscripts share a signature, so their types
+ * decide.
+ */
 export function scalarKernel(signature: string, first: PgType | undefined, result: PgType): ScalarKernel | undefined {
   if (signature === 'CAST VIA TEXT') return SCALARS.get(`${typeKey(first)}::${typeKey(result)}`);
   return SCALARS.get(signature === 'SUBSCRIPT' ? `${typeKey(first)}[]` : signature);

@@ -1,8 +1,13 @@
+// A PostgreSQL value inside DuckDB: its type, its encoding, and the one or more SQL expressions, its parts, that hold
+// it.
 import { z } from 'zod';
 import type { PgType } from '../protocol/type.js';
 import type { Sql } from './sql.js';
 
-/** How DuckDB holds a PostgreSQL value. It follows the data, so one odd value affects only its own column and file. */
+/**
+ * How DuckDB holds a PostgreSQL value. It is chosen from the data, so one unusual value affects only its own column and
+ * file.
+ */
 export const encoding = z.discriminatedUnion('kind', [
   /** The type's own DuckDB form; for dates and timestamps, finite and AD. */
   z.object({ kind: z.literal('native') }).readonly(),
@@ -35,11 +40,11 @@ export interface Value {
   readonly sql: Sql;
   /** Further parts of the encoding. They mean nothing where the value is NULL. */
   readonly rest: readonly Sql[];
-  /** PostgreSQL's text, where it is the same for every row. */
+  /** PostgreSQL's text for the value if it is the same in every row, and null if that value is NULL. */
   readonly constant?: string | null;
 }
 
-/** A table expression, and values over its columns. */
+/** Something that can stand in a FROM clause, and values that are expressions over its columns. */
 export interface Rows {
   readonly from: Sql;
   readonly values: readonly Value[];
@@ -57,11 +62,12 @@ export function fromParts(type: PgType, encoding: Encoding, parts: readonly Sql[
   return { type, encoding, sql: at(parts, 0), rest: parts.slice(1) };
 }
 
+/** The value with each part changed. The result no longer counts as a constant. */
 export function mapParts(value: Value, change: (part: Sql, index: number) => Sql): Value {
   return fromParts(value.type, value.encoding, partsOf(value).map(change));
 }
 
-/** An element that has to exist. */
+/** The item at an index that has to exist. Throws RangeError if it does not. */
 export function at<T>(items: readonly T[], index: number): T {
   const item = items[index];
   if (item === undefined) throw new RangeError(`no element ${index} among ${items.length}`);

@@ -1,4 +1,5 @@
-// A time zone as PostgreSQL's own list of offsets, and that list as arithmetic for each row.
+// Time zones. DuckDB's own zone rules can differ from PostgreSQL's, so PostgreSQL sends its list of a zone's offsets,
+// and this turns that list into SQL that finds the offset for each row with a little arithmetic.
 import { cast, duck, quote, raiseIf, type Sql } from './sql.js';
 
 /** From this second on, clocks are `offset` seconds ahead of UTC. */
@@ -7,27 +8,30 @@ interface Change {
   readonly offset: number;
 }
 
-/** What a timestamp counts: UTC, or the zone's own clocks. */
+/** Whether a timestamp is in UTC, or is what the zone's own clocks show. */
 export type Clock = 'utc' | 'wall';
 
 const DAY = 86_400;
-/** PostgreSQL assumes that offsets are under a day, and changes at least this far apart. */
-const REACH: number = 2 * DAY;
+/** PostgreSQL assumes that offsets are under a day, and that changes are at least this many seconds apart. */
+const CLOSEST_CHANGES: number = 2 * DAY;
 /** 1900-01-01 and 2100-01-01. */
 const [FIRST_SECOND, END_SECOND] = [-2_208_988_800, 4_102_444_800];
 
 const OFFSET_BITS = 18;
-/** A bucket is two to this many seconds: from half a year down to twelve days. */
+/** Time is divided into buckets of two to this many seconds, which is from half a year down to twelve days. */
 const BUCKET_BITS = [24, 23, 22, 21, 20];
 
-/** A longer table takes longer to plan than it saves. */
+/** A table with more entries takes DuckDB longer to plan than it saves. */
 const LONGEST_TABLE = 50_000;
 
-/** One zone, or one for each row. */
-export interface Rules {
+/** The offsets of one zone, or of a zone that differs from row to row. */
+export interface ZoneRules {
   /** The offset in seconds, if it never changes. */
   readonly fixed?: number | undefined;
-  /** The offset in microseconds at a time in microseconds. It raises outside the years that the table covers. */
+  /**
+   * The offset at a time, both in microseconds. It raises outside 1900 to 2099. Undefined if the table would be too
+   * long.
+   */
   offsetSql(micros: Sql, clock: Clock, share: Share): Sql | undefined;
 }
 
@@ -42,8 +46,8 @@ function bucketCount(bits: number): number {
 }
 
 /** Offsets by buckets of time, which are short enough to hold one change each. */
-class Table {
-  /** The longest buckets that will do, or 0 if none will. */
+class OffsetTable {
+  /** The size of the longest buckets that hold at most one change each, or 0 if even the shortest do not. */
   readonly bits: number;
   private readonly before: number;
   private readonly changes: readonly Change[];
@@ -58,7 +62,10 @@ class Table {
     this.changes = changes;
   }
 
-  /** For each bucket, in one number: the second in it at which the offset changes, the offset before, and the one after. */
+  /**
+   * One number for each bucket, which packs the second in it at which the offset changes, the offset before, and the
+   * one after.
+   */
   entries(bits: number): string {
     const known = this.written.get(bits);
     if (known) return known;
@@ -75,8 +82,8 @@ class Table {
   }
 }
 
-/** `position` says which of the tables a row reads, from 0. */
-function readTables(tables: readonly Table[], position: Sql, micros: Sql, share: Share): Sql | undefined {
+/** The offset in microseconds at the time `micros`. `position` says which of the tables a row reads, from 0. */
+function readTables(tables: readonly OffsetTable[], position: Sql, micros: Sql, share: Share): Sql | undefined {
   const bits = Math.min(...tables.map((table) => table.bits));
   if (bucketCount(bits) * tables.length > LONGEST_TABLE) return undefined;
   const list = cast(quote(`[${tables.map((table) => table.entries(bits)).join()}]`), 'BIGINT[]');
@@ -90,9 +97,9 @@ function readTables(tables: readonly Table[], position: Sql, micros: Sql, share:
   return duck`(((${field} & ${2 ** OFFSET_BITS - 1}) - ${DAY}) * 1000000)`;
 }
 
-export class Zone implements Rules {
+export class Zone implements ZoneRules {
   static readonly UTC: Zone = new Zone(0, []);
-  private readonly tables: Map<Clock, Table> = new Map();
+  private readonly tables: Map<Clock, OffsetTable> = new Map();
 
   private constructor(
     private readonly initial: number,
@@ -106,14 +113,15 @@ export class Zone implements Rules {
       offset: Number(line[2]),
     }));
     const irregular = all.some(
-      ({ second, offset }, index) => Math.abs(offset) >= DAY || second - (all[index - 1]?.second ?? -Infinity) < REACH,
+      ({ second, offset }, index) =>
+        Math.abs(offset) >= DAY || second - (all[index - 1]?.second ?? -Infinity) < CLOSEST_CHANGES,
     );
     const [first, ...changes] = all.filter(({ offset }, index) => offset !== all[index - 1]?.offset);
     return first && !irregular ? new Zone(first.offset, changes) : undefined;
   }
 
-  /** For each row, the zone at a position from 0. */
-  static among(zones: readonly Zone[], position: Sql): Rules {
+  /** The rules for rows that each have a zone of their own. `position` is that zone's index among `zones`. */
+  static among(zones: readonly Zone[], position: Sql): ZoneRules {
     return {
       offsetSql: (micros, clock, share) =>
         readTables(
@@ -134,11 +142,14 @@ export class Zone implements Rules {
     return this.changes.some(({ offset }, index) => offset - (this.changes[index - 1]?.offset ?? this.initial) >= DAY);
   }
 
-  /** The offset in seconds, where it is the same for days around, so that both clocks agree on what is earlier. */
+  /**
+   * The offset in seconds at a time, unless clocks change within two days of it. Away from a change, comparing local
+   * times gives the same result as comparing instants.
+   */
   steadyOffset(second: number): number | undefined {
     if (this.fixed !== undefined) return this.fixed;
     if (second >= END_SECOND || second < FIRST_SECOND) return undefined;
-    if (this.changes.some((change) => Math.abs(change.second - second) <= REACH)) return undefined;
+    if (this.changes.some((change) => Math.abs(change.second - second) <= CLOSEST_CHANGES)) return undefined;
     return this.changes.findLast((change) => change.second < second)?.offset ?? this.initial;
   }
 
@@ -146,13 +157,16 @@ export class Zone implements Rules {
     return readTables([this.table(clock)], duck`0`, micros, share);
   }
 
-  /** PostgreSQL reads a skipped time under the earlier offset, and a repeated one under the later. */
-  private table(clock: Clock): Table {
+  /**
+   * A local time can be skipped or repeated. PostgreSQL reads the former under the earlier offset, and the latter under
+   * the later.
+   */
+  private table(clock: Clock): OffsetTable {
     const onClock = ({ second, offset }: Change): Change => ({
       second: clock === 'wall' ? second + offset : second,
       offset,
     });
-    const table = this.tables.get(clock) ?? new Table(this.initial, this.changes.map(onClock));
+    const table = this.tables.get(clock) ?? new OffsetTable(this.initial, this.changes.map(onClock));
     this.tables.set(clock, table);
     return table;
   }

@@ -46,7 +46,7 @@ export const SAFE_SETTINGS = {
     // It takes each group's first row by an aggregate that, in DuckDB 2.0, can prefer a row whose sort key is NULL.
     'top_n_window_elimination',
     // With it, DuckDB 2.0 stops with internal errors on some outer joins that have a subquery in their condition.
-    // translate/idle-join.ts does its job.
+    // translate/redundant-join.ts does its job.
     'join_elimination',
   ].join(),
 } as const;

@@ -12,7 +12,7 @@ const KEPT_MS = 60_000;
 interface Entry {
   readonly table: Sql;
   readonly made: Promise<unknown>;
-  /** The runs that read it, and the shelf itself while it is there. */
+  /** The runs that read the table, and the cache itself while the table is in it. */
   holders: number;
 }
 

@@ -1,7 +1,7 @@
 // One scan of one run, as a candidate for a sidecar.
 import { at, partsOf } from '../kernels/value.js';
 import type { OpenRelation } from '../mirror/relation.js';
-import type { Run } from '../translate/emit/fragment.js';
+import type { RunInputs } from '../translate/emit/fragment.js';
 import { type Fragment, sameTable } from '../translate/fragment.js';
 import type { ColumnId, ScanPlan } from '../translate/plan.js';
 import { type Choice, type Factored, factor } from './factor.js';
@@ -11,7 +11,7 @@ import { ROW_COUNT } from './rollup/merge.js';
 
 export interface CandidateScan {
   readonly fragment: Fragment;
-  readonly run: Run;
+  readonly run: RunInputs;
   readonly scan: ScanPlan;
   readonly relation: OpenRelation;
   readonly inputs: ReadonlyMap<ColumnId, Input>;
@@ -25,7 +25,7 @@ export interface ScanRewrite extends Factored {
 /** `relations` answer the fragment's first tables. Undefined for the scan of a sidecar. */
 export function candidateOf(
   fragment: Fragment,
-  run: Run,
+  run: RunInputs,
   relations: readonly OpenRelation[],
   scan: ScanPlan,
 ): CandidateScan | undefined {

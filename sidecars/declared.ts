@@ -4,8 +4,8 @@ import type { Session } from '../kernels/kernel.js';
 import type { Query } from '../protocol/tree.js';
 import type { PgType } from '../protocol/type.js';
 import { resultsOf } from '../translate/bind/query.js';
+import { dryRunOf } from '../translate/dry-run.js';
 import { makeFragment } from '../translate/fragment.js';
-import { rehearsalOf } from '../translate/rehearse.js';
 import { rewriteScan } from './candidate.js';
 import type { Input, Recipe } from './recipe.js';
 
@@ -38,7 +38,7 @@ export function declaredRecipe(
     throw new Decline('unsupported', 'a sidecar cannot depend on a value that changes, such as now()');
   });
   const inputs = new Map(scan.columns.map(({ column, attnum }) => [column.id, input(attnum, column.type)]));
-  const rehearsal = rehearsalOf(fragment, false);
-  const run = { ...rehearsal, parameters, session: { ...rehearsal.session, zone } };
+  const dryRun = dryRunOf(fragment, false);
+  const run = { ...dryRun, parameters, session: { ...dryRun.session, zone } };
   return rewriteScan({ fragment, run, scan, inputs }, { kind, takes: () => true, takesDays: () => false })?.recipe;
 }

@@ -6,7 +6,7 @@ import { cast, columnRef, duck, type Sql } from '../kernels/sql.js';
 import { distinguishable } from '../kernels/storage.js';
 import { mapParts, native, partsOf, type Value } from '../kernels/value.js';
 import { INT8 } from '../protocol/builtins.js';
-import { makeEmitter, type Run } from '../translate/emit/fragment.js';
+import { makeEmitter, type RunInputs } from '../translate/emit/fragment.js';
 import { FromClause } from '../translate/emit/from-clause.js';
 import { applyFunctionRange } from '../translate/emit/join.js';
 import { applyMeasure } from '../translate/emit/measure.js';
@@ -42,7 +42,7 @@ export class RecipeWriter {
 
   constructor(
     fragment: Fragment,
-    run: Run,
+    run: RunInputs,
     private readonly kind: Recipe['kind'],
     private readonly inputs: ReadonlyMap<ColumnId, Input>,
   ) {
@@ -50,8 +50,8 @@ export class RecipeWriter {
     const lookupRunner: LookupRunner = { materialise: refuse, collectInputs: refuse, ask: refuse, texts: refuse };
     const emitter = makeEmitter(fragment, { ...run, lookupRunner }, namer);
     for (const [id, input] of inputs) emitter.values.set(id, inputValue(input));
-    const source = new FromClause(namer, INPUT_TABLE, [...emitter.values.values()].flatMap(partsOf));
-    this.scope = { emitter, source, outer: undefined };
+    const fromClause = new FromClause(namer, INPUT_TABLE, [...emitter.values.values()].flatMap(partsOf));
+    this.scope = { emitter, fromClause, outer: undefined };
   }
 
   /** Throws Decline if the function has no kernel. */
@@ -64,7 +64,7 @@ export class RecipeWriter {
     const value = this.scope.emitter.scalar(scalar, this.scope);
     // Grouping must not merge what a later function could tell apart.
     return mapParts(this.kind === 'rollup' ? distinguishable(value) : value, (part) =>
-      this.scope.source.asColumn(part),
+      this.scope.fromClause.asColumn(part),
     );
   }
 
@@ -72,12 +72,12 @@ export class RecipeWriter {
   day(instant: Value): Value {
     const start = (part: Sql): Sql => duck`date_trunc('day', ${part})`;
     const zoned = instant.type.name === 'timestamptz';
-    return mapParts(instant, (part) => this.scope.source.add(zoned ? cast(start(part), 'TIMESTAMP') : start(part)));
+    return mapParts(instant, (part) => this.scope.fromClause.add(zoned ? cast(start(part), 'TIMESTAMP') : start(part)));
   }
 
   /** Of a key, what a HyperLogLog sketch needs to know. */
   mark(key: Value): Value | undefined {
-    const add = (sql: Sql): Sql => this.scope.source.asColumn(sql);
+    const add = (sql: Sql): Sql => this.scope.fromClause.asColumn(sql);
     const sql = markOf(key, add);
     if (sql === undefined) return undefined;
     const name = add(sql);
@@ -103,7 +103,7 @@ export class RecipeWriter {
 
   recipe(keyColumns: readonly Sql[], allStates: readonly State[]): Recipe {
     const { kind } = this;
-    const expansions = [...this.scope.source.unnested];
+    const expansions = [...this.scope.fromClause.unnested];
     const keys = [...new Set(keyColumns.map(({ text }) => text))].sort();
     // A sum counts its terms anyway, and so also serves an average.
     const counts = allStates.flatMap((each): State[] =>
@@ -113,6 +113,6 @@ export class RecipeWriter {
     const id = digestName(JSON.stringify([kind, expansions, keys, states.map(({ value }) => value.name).sort()]));
     const inputs = [...this.inputs.values()];
     const sketch = keys.some((key) => this.marks.has(key)) || undefined;
-    return { id, kind, inputs, expansions, clauses: this.scope.source.clauses(), keys, states, sketch };
+    return { id, kind, inputs, expansions, clauses: this.scope.fromClause.clauses(), keys, states, sketch };
   }
 }

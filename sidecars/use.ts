@@ -5,7 +5,7 @@ import { partsOf, type Rows, type Value } from '../kernels/value.js';
 import type { OpenLeaf } from '../mirror/leaf.js';
 import { type OpenRelation, rowsIn } from '../mirror/relation.js';
 import type { Workspace } from '../mirror/workspace.js';
-import { parameterValue, type Run } from '../translate/emit/fragment.js';
+import { parameterValue, type RunInputs } from '../translate/emit/fragment.js';
 import type { Fragment } from '../translate/fragment.js';
 import { type CandidateScan, candidateOf, rewriteScan, type ScanRewrite } from './candidate.js';
 import { type Built, contentsOf } from './contents.js';
@@ -171,11 +171,11 @@ async function replaceScan(workspace: Workspace, candidate: CandidateScan, befor
   };
 }
 
-/** Without errands, a search's SQL may lack its words. That suits a description that shows no SQL. */
+/** Without a lookup client, a search's SQL may lack its words. That suits a description that shows no SQL. */
 export async function withSidecars(
   workspace: Workspace,
   fragment: Fragment,
-  run: Run,
+  run: RunInputs,
   relations: readonly OpenRelation[],
   lookupClient: LookupClient | undefined,
 ): Promise<Rewritten> {

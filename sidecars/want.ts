@@ -52,8 +52,8 @@ function spares(recipe: Recipe): boolean {
 /** Best first. A later one is of use only if the earlier ones cannot be built. */
 export function rewritesFor(candidate: CandidateScan): readonly ScanRewrite[] {
   const hasDocuments = [...candidate.inputs.values()].some(({ type }) => isJson(type));
-  const choices = [GENERAL_ROLLUP, SPECIFIC_ROLLUP, ...(hasDocuments ? [PATHS] : [])];
-  const rewrites = choices
+  const distinctValues = [GENERAL_ROLLUP, SPECIFIC_ROLLUP, ...(hasDocuments ? [PATHS] : [])];
+  const rewrites = distinctValues
     .flatMap((choice) => rewriteScan(candidate, choice) ?? [])
     .filter(({ recipe }) => spares(recipe));
   return [...new Map(rewrites.map((rewrite) => [rewrite.recipe.id, rewrite])).values()];

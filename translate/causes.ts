@@ -1,14 +1,15 @@
-// Every reason why some of a statement stays in PostgreSQL. Choosing the cuts stops at the first obstacle, so this
-// looks further, and only when somebody asks.
+// Finds every reason why some of a statement stays in PostgreSQL. Choosing the cuts stops at the first obstacle, so
+// this looks further. That takes more translations, so it is done only when somebody asks, as through
+// `sift.explain_why`.
 import { Decline } from '../kernels/decline.js';
 import type { Cause, Cut, Lookup, Stage } from '../protocol/calls.js';
 import type { Expr, NodeId, Query } from '../protocol/tree.js';
 import { notMirrored } from './bind/from.js';
 import { resultsOf } from './bind/query.js';
 import { unsupported } from './bind/scope.js';
+import { dryRunOf } from './dry-run.js';
 import { emitFragment } from './emit/fragment.js';
 import { type Fragment, makeFragment, parseFragment } from './fragment.js';
-import { rehearsalOf } from './rehearse.js';
 import { MATCH } from './search.js';
 import { reaches } from './stage.js';
 import { descendants, expressionsOf, subqueriesOf } from './walk.js';
@@ -17,12 +18,12 @@ function lookupsOf(fragment: Fragment, forced: boolean): readonly Lookup[] {
   const lookups: Lookup[] = [];
   emitFragment(
     fragment,
-    rehearsalOf(fragment, forced, (lookup) => lookups.push(lookup)),
+    dryRunOf(fragment, forced, (lookup) => lookups.push(lookup)),
   );
   return lookups;
 }
 
-/** A ranking names no expression, but is most often for a sort key. */
+/** The node to blame for a lookup. A lookup of ranks names none, but is most often for a sort key of the same type. */
 function nodeOf(lookup: Lookup, { sort, targets }: Query): NodeId | undefined {
   if (lookup.kind !== 'rank')
     return lookup.kind === 'value' ? lookup.expr : lookup.kind === 'rows' ? lookup.range : undefined;
@@ -30,10 +31,12 @@ function nodeOf(lookup: Lookup, { sort, targets }: Query): NodeId | undefined {
   return keys.find(({ type }) => type.oid === lookup.type && (type.collation?.oid ?? 0) === lookup.collation)?.id;
 }
 
+/** `inside` says whether the lookup is part of a cut, or would be needed only if the cut were longer. */
 function lookupCause(lookup: Lookup, level: Query, inside: boolean): Cause {
   const node = nodeOf(lookup, level);
   const isMatch = (expr: Expr): boolean => expr.id === node && expr.kind === 'call' && expr.signature === MATCH;
-  // Only a run knows of sidecars. EXPLAIN leaves this out beside one, whose kind is the code.
+  // Whether the column has a search sidecar is known only in a run. EXPLAIN drops this cause if the fragment uses a
+  // sidecar whose kind equals the code.
   if (inside && allExprs(level).some(isMatch)) {
     const message = 'unless its columns were added with --search, DuckDB asks PostgreSQL about each distinct text';
     return { code: 'search', message, node };
@@ -44,8 +47,8 @@ function lookupCause(lookup: Lookup, level: Query, inside: boolean): Cause {
     : { code: 'finish', message: `DuckDB cannot ${lack}, so PostgreSQL does it with the rows that come back`, node };
 }
 
-/** Those that the tree shows without any translation. */
-function evident(level: Query): readonly Cause[] {
+/** The causes that the tree shows without any translation. */
+function causesInTree(level: Query): readonly Cause[] {
   const ofRanges = level.ranges.flatMap((range) => {
     if (range.kind === 'table' && range.source === 'none') return notMirrored(range).blame;
     return range.kind === 'unsupported' ? unsupported(range.what).blame : [];
@@ -56,7 +59,7 @@ function evident(level: Query): readonly Cause[] {
   return [...(level.unsupported ? [unsupported(level.unsupported).blame] : []), ...ofRanges, ...ofExprs];
 }
 
-class Inquiry {
+class CauseFinder {
   constructor(
     private readonly cuts: readonly Cut[],
     private readonly forced: boolean,
@@ -72,7 +75,7 @@ class Inquiry {
     const ungrouped = cut && reaches(cut.stage, 'groups') ? [] : aggregates;
     const above = cut ? this.attempt(level, 'whole', resultsOf(level)) : [];
     return [
-      ...evident(level),
+      ...causesInTree(level),
       ...ungrouped.flatMap((each) => this.attempt(level, 'groups', [each]).filter(({ code }) => code === 'no-kernel')),
       ...inside,
       ...above.filter(({ code, node }) => code !== 'finish' || !inside.some((each) => each.node === node)),
@@ -94,8 +97,8 @@ function allExprs(level: Query): readonly Expr[] {
   return [...descendants(expressionsOf(level)), ...subqueriesOf(level).flatMap(allExprs)];
 }
 
-/** A type is refused once the expressions are out of sight. */
-function located(cause: Cause, query: Query): Cause {
+/** A type is declined after binding, when no expression is at hand to blame. This finds one of that type. */
+function withTypeNode(cause: Cause, query: Query): Cause {
   if (cause.code !== 'type' || cause.node !== undefined) return cause;
   return {
     ...cause,
@@ -103,10 +106,18 @@ function located(cause: Cause, query: Query): Cause {
   };
 }
 
-/** `met` are those that came up while the cuts were chosen. */
-export function causesOf(query: Query, forced: boolean, cuts: readonly Cut[], met: readonly Cause[]): readonly Cause[] {
-  const found = [...met, ...new Inquiry(cuts, forced).level(query)].map((cause) => located(cause, query));
-  // What is left once the obstacles are taken out says nothing about them.
+/** Each cause once. `obstacles` are those that came up while the cuts were chosen. */
+export function causesOf(
+  query: Query,
+  forced: boolean,
+  cuts: readonly Cut[],
+  obstacles: readonly Cause[],
+): readonly Cause[] {
+  const found = [...obstacles, ...new CauseFinder(cuts, forced).level(query)].map((cause) =>
+    withTypeNode(cause, query),
+  );
+  // `no-gain` is often only a consequence: the part of the query that an obstacle leaves is too small to be worth a
+  // cut.
   const all = found.some(({ code }) => code !== 'no-gain') ? found.filter(({ code }) => code !== 'no-gain') : found;
   const same = (a: Cause, b: Cause): boolean =>
     a.message === b.message && (a.node === b.node || a.code === 'not-mirrored');

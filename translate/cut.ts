@@ -1,19 +1,21 @@
-// Chooses, for each query level, how much of SQL's pipeline goes to DuckDB.
+// Chooses, for each query level, how much of SQL's pipeline goes to DuckDB. It tries the stages from the longest down,
+// and tests each by a dry run of the translation. A level that has no useful cut is searched for subqueries that have
+// one.
 import { Decline } from '../kernels/decline.js';
 import type { Cause, Cut, Stage } from '../protocol/calls.js';
 import type { Reason } from '../protocol/reasons.js';
 import type { Expr, NodeId, Query } from '../protocol/tree.js';
-import { stepsAbove } from './above.js';
 import { resultsOf } from './bind/query.js';
 import { unsupported } from './bind/scope.js';
 import { causesOf } from './causes.js';
+import { countLookups } from './dry-run.js';
 import { TooComplex } from './emit/budget.js';
 import { type Fragment, makeFragment, serialiseFragment } from './fragment.js';
 import type { Plan } from './plan.js';
-import { rehearse } from './rehearse.js';
 import { SCORE } from './search.js';
 import { constantKeys, dependsOnTwinKeys } from './set-keys.js';
 import { hasMovableTargets, leadingKeys, reaches, stageBeforeSort } from './stage.js';
+import { stepsAbove } from './steps-above.js';
 import { childrenOf, readsOutside, someLevel, sublinkQueries, subqueriesOf } from './walk.js';
 
 interface Candidate {
@@ -25,7 +27,7 @@ interface Candidate {
   readonly above: readonly Query[];
 }
 
-/** The stages that differ for this query, longest first. */
+/** The stages at which this query could be cut, longest first. Those for clauses that it lacks are left out. */
 function stagesOf(query: Query): readonly Stage[] {
   if (query.setOperation) return ['whole'];
   const plainDistinct = query.distinct?.on === false;
@@ -42,7 +44,9 @@ function stagesOf(query: Query): readonly Stage[] {
   return applies.filter(([, holds]) => holds).map(([stage]) => stage);
 }
 
-/** The last stage that drops enough rows to be worth a lookup. After it, PostgreSQL is the cheaper place. */
+/**
+ * The last stage that drops enough rows to be worth a lookup. Past it, PostgreSQL does the work more cheaply by itself.
+ */
 function lastReducingStage(query: Query): Stage {
   const { distinct, grouping, having, limit } = query;
   if (leadingKeys(query).length > 0) return stageBeforeSort(query);
@@ -51,13 +55,17 @@ function lastReducingStage(query: Query): Stage {
   return limit || distinct ? 'limit' : 'rows';
 }
 
+/** The expressions that PostgreSQL still evaluates after a cut at this stage. */
 function exprsAbove(query: Query, stage: Stage): readonly Expr[] {
   if (reaches(stage, 'distinct')) return resultsOf(query);
   const targets = query.targets.map(({ expr }) => expr);
   return query.having && !reaches(stage, 'having') ? [...targets, query.having] : targets;
 }
 
-/** The sublinks that a total computes for itself: it may have no row to take them from, or a key may be NULL there. */
+/**
+ * The sublinks that must stay above a cut below the grouping, because the query has a grand total or grouping sets. A
+ * total may have no input row to take a sublink's value from, and a key that the sublink reads may be NULL in it.
+ */
 function sublinksOfTotals(query: Query): readonly NodeId[] {
   const { grouping } = query;
   if (!grouping || (grouping.keys.length > 0 && !grouping.sets)) return [];
@@ -69,7 +77,7 @@ function sublinksOfTotals(query: Query): readonly NodeId[] {
   return exprsAbove(query, 'rows').flatMap(within);
 }
 
-/** What the upper half needs from the fragment. Sublinks go below the cut, unless `keepSublinks`. */
+/** What PostgreSQL's half of the query needs from the fragment. Sublinks go below the cut, unless `keepSublinks`. */
 function split(query: Query, stage: Stage, keepSublinks: boolean): Pick<Candidate, 'outputs' | 'above'> {
   if (stage === 'whole' || stage === 'distinct') return { outputs: resultsOf(query), above: [] };
   const grouped = reaches(stage, 'groups');
@@ -91,7 +99,7 @@ function split(query: Query, stage: Stage, keepSublinks: boolean): Pick<Candidat
   };
   exprsAbove(query, stage).forEach(visit);
   for (const sublink of above) {
-    // Such a sublink runs once for each row, and was planned for the heap's indexes.
+    // A correlated sublink that stays above the cut runs once for each row, and was planned for the heap's indexes.
     if (readsOutside(sublink)) throw new Decline('correlated', 'a subquery that stays reads from the query around it');
   }
   return { outputs: [...outputs.values()], above };
@@ -101,24 +109,28 @@ function readsMirror(query: Query): boolean {
   return someLevel(query, ({ ranges }) => ranges.some((range) => range.kind === 'table' && range.source === 'mirror'));
 }
 
-/** Fetching a table whole would only take its indexes from the query around it. */
+/**
+ * Whether the fragment only fetches a whole table. That gains nothing, and keeps the query around it from using an
+ * index.
+ */
 function isBareScan({ fragment }: Candidate): boolean {
   let { plan } = fragment.program;
   while (plan.kind === 'fence' || plan.kind === 'extend') plan = plan.input;
   return plan.kind === 'scan';
 }
 
+/** Whether the plan groups its rows or picks from groups, so that PostgreSQL can only guess how many it returns. */
 function condenses(plan: Plan, filtered = false): boolean {
   if (plan.kind === 'aggregate' || (plan.kind === 'window' && filtered)) return true;
   if (plan.kind === 'join') return condenses(plan.left) && condenses(plan.right);
   if (plan.kind === 'set') return plan.arms.every((arm) => condenses(arm.plan));
-  if (plan.kind === 'order' && (plan.distinctOn.length > 0 || plan.keeps === 'contenders')) return true;
+  if (plan.kind === 'order' && (plan.distinctOn.length > 0 || plan.keeps === 'candidates')) return true;
   return 'input' in plan && condenses(plan.input, filtered || plan.kind === 'filter');
 }
 
-class Cutter {
+class CutChooser {
   readonly cuts: (Omit<Cut, 'fragment'> & { readonly level: Query })[] = [];
-  readonly met: Cause[] = [];
+  readonly obstacles: Cause[] = [];
 
   constructor(
     private readonly statement: Query,
@@ -130,7 +142,7 @@ class Cutter {
     const best = this.bestCandidate(query);
     const useful = best?.fragment.tables.some(({ table }) => table.source === 'mirror');
     if (!best || !useful || (isBareScan(best) && !(query === this.statement && this.forced))) {
-      if (best) this.met.push({ code: 'no-gain', message: 'DuckDB would have nothing to filter, join or group' });
+      if (best) this.obstacles.push({ code: 'no-gain', message: 'DuckDB would have nothing to filter, join or group' });
       for (const below of subqueriesOf(query)) this.cutLevel(below);
       return;
     }
@@ -153,30 +165,33 @@ class Cutter {
     let best: Candidate | undefined;
     for (const stage of stagesOf(query)) {
       if (best && (best.lookups === 0 || !reaches(stage, lastReducingStage(query)))) break;
-      const candidate = this.attempt(query, stage, false) ?? (best ? undefined : this.attemptAround(query, stage));
+      const candidate =
+        this.attempt(query, stage, false) ?? (best ? undefined : this.attemptWithoutSublinks(query, stage));
       if (candidate && candidate.lookups < (best?.lookups ?? Infinity)) best = candidate;
     }
     return best;
   }
 
-  private attemptAround(query: Query, stage: Stage): Candidate | undefined {
+  /** A sublink in the select list may be all that DuckDB cannot run, so this leaves the sublinks above the cut. */
+  private attemptWithoutSublinks(query: Query, stage: Stage): Candidate | undefined {
     const hasSublinks = !reaches(stage, 'whole') && sublinkQueries(exprsAbove(query, stage)).length > 0;
     return hasSublinks ? this.attempt(query, stage, true) : undefined;
   }
 
   private attempt(query: Query, stage: Stage, keepSublinks: boolean): Candidate | undefined {
     try {
-      // Where the shim splits a level, the upper half keeps the constants, and so would never show them as NULL.
+      // Where the shim splits a level, PostgreSQL's half keeps the constants, so it would not show them as NULL in a
+      // subtotal.
       const isSplit = query !== this.statement || stage !== 'whole';
       if (isSplit && reaches(stage, 'groups') && constantKeys(query).length > 0) {
         throw unsupported('a constant in grouping sets, unless it runs the whole statement');
       }
       const halves = split(query, stage, keepSublinks);
       const fragment = makeFragment(query, stage, halves.outputs);
-      return { ...halves, stage, fragment, lookups: rehearse(fragment, this.forced) };
+      return { ...halves, stage, fragment, lookups: countLookups(fragment, this.forced) };
     } catch (error) {
       if (!(error instanceof Decline) || error instanceof TooComplex) throw error;
-      this.met.push(error.blame);
+      this.obstacles.push(error.blame);
       return undefined;
     }
   }
@@ -184,18 +199,23 @@ class Cutter {
 
 export interface Cuts {
   readonly cuts: readonly Cut[];
+  /** The first reason why anything was left to PostgreSQL. */
   readonly declined?: Reason;
   readonly causes?: readonly Cause[];
 }
 
+/**
+ * `forced` says to cut even where that will not pay, `explain` asks for all the causes, and `statement` is the text by
+ * which the run history knows the query. Throws TooComplex if the query is too large to translate.
+ */
 export function chooseCuts(query: Query, forced: boolean, explain = false, statement?: string): Cuts {
-  const cutter = new Cutter(query, forced);
-  const { met } = cutter;
+  const chooser = new CutChooser(query, forced);
+  const { obstacles } = chooser;
   if (dependsOnTwinKeys(query)) {
-    met.push(unsupported('grouping sets that compute with, or sort by, one value under two names').blame);
-  } else cutter.cutLevel(query);
-  const declined = met[0] && { code: met[0].code, message: met[0].message };
-  const cuts = cutter.cuts.map(({ level, ...cut }, index, { length }): Cut => {
+    obstacles.push(unsupported('grouping sets that compute with, or sort by, one value under two names').blame);
+  } else chooser.cutLevel(query);
+  const declined = obstacles[0] && { code: obstacles[0].code, message: obstacles[0].message };
+  const cuts = chooser.cuts.map(({ level, ...cut }, index, { length }): Cut => {
     const { stage, outputs } = cut;
     const part = length > 1 ? { number: index + 1, of: length } : undefined;
     const shape =
@@ -204,5 +224,5 @@ export function chooseCuts(query: Query, forced: boolean, explain = false, state
         : { statement, part, above: stepsAbove(level, stage, level === query), rest: declined };
     return { ...cut, fragment: serialiseFragment({ query: level, stage, outputs: [...outputs], shape }) };
   });
-  return { cuts, declined, causes: explain ? causesOf(query, forced, cuts, met) : undefined };
+  return { cuts, declined, causes: explain ? causesOf(query, forced, cuts, obstacles) : undefined };
 }

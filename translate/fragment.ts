@@ -1,4 +1,5 @@
-// A fragment: the typed plan of one cut, and what each run must bring along.
+// A fragment is the part of a query below one cut: its typed plan, and the tables and parameters that each run must be
+// given.
 import { z } from 'zod';
 import { Decline } from '../kernels/decline.js';
 import type { RelationNeed, Stage } from '../protocol/calls.js';
@@ -7,7 +8,7 @@ import type { Expr, NodeId, Query, TableRange } from '../protocol/tree.js';
 import { query as querySchema } from '../protocol/tree-schema.js';
 import type { PgType } from '../protocol/type.js';
 import { bindQuery, resultsOf } from './bind/query.js';
-import { markPrinted } from './printed.js';
+import { markFinalOutputs } from './final-outputs.js';
 import { type Pruned, prune } from './prune.js';
 import { PIPELINE } from './stage.js';
 import { descendants, expressionsOf } from './walk.js';
@@ -20,6 +21,7 @@ export interface TableNeed extends RelationNeed {
 export interface Fragment {
   readonly program: Pruned;
   readonly tables: readonly TableNeed[];
+  /** The expressions that PostgreSQL evaluates for each run. Literals are not among them. */
   readonly parameters: readonly NodeId[];
   readonly shape?: Shape;
 }
@@ -32,7 +34,7 @@ function refuseLocal(type: PgType): void {
   if (type.local) throw new Decline('type', `values of type ${type.name} cannot leave PostgreSQL`);
 }
 
-/** A table that is scanned twice is sent once. */
+/** The tables that the plan reads. One that is scanned twice is listed once, with the columns of both scans. */
 function tablesOf({ scans }: Pruned): readonly TableNeed[] {
   const firsts = scans.filter((scan) => scans.find(({ table }) => sameTable(table, scan.table)) === scan);
   return firsts.map(({ table }) => {
@@ -42,8 +44,9 @@ function tablesOf({ scans }: Pruned): readonly TableNeed[] {
   });
 }
 
+/** Binds and prunes a query level up to `stage`. Throws Decline if it holds something that a fragment cannot. */
 export function makeFragment(query: Query, stage: Stage, outputs: readonly Expr[]): Fragment {
-  const program = markPrinted(prune(bindQuery(query, stage, outputs)));
+  const program = markFinalOutputs(prune(bindQuery(query, stage, outputs)));
   const tables = tablesOf(program);
   [...tables.flatMap(({ types }) => types), ...program.columns.map(({ type }) => type)].forEach(refuseLocal);
   const evaluated = program.parameters.filter(({ value, type }) => value === undefined && !type.local);
@@ -53,12 +56,15 @@ export function makeFragment(query: Query, stage: Stage, outputs: readonly Expr[
 const labelled = z.object({ shape: shapeSchema.optional() });
 const serialised = labelled.extend({ query: querySchema, stage: z.enum(PIPELINE), outputs: z.array(z.int()) });
 
-/** What travels through the shim is the cut itself. Binding it again is cheap and leaves one format to validate. */
+/**
+ * The text that the shim keeps and sends back with each run. It holds the query tree and not the plan: binding again is
+ * cheap, and the server then has only one format to validate.
+ */
 export function serialiseFragment(cut: z.infer<typeof serialised>): string {
   return JSON.stringify(cut);
 }
 
-/** Without binding the fragment, which may be what failed. */
+/** Reads only the shape from a serialised fragment, so it works even for one that cannot be bound. */
 export function shapeOfFragment(text: string): Shape | undefined {
   try {
     return labelled.parse(JSON.parse(text)).shape;

@@ -1,4 +1,5 @@
-// The typed plan: relational operators over columns that are numbered once for the whole fragment.
+// The typed plan: relational operators over columns that are numbered once for the whole fragment. bind/ makes it from
+// the query tree, and emit/ writes it as DuckDB SQL. test/unit/translate/golden/expected/ shows many examples.
 import type { AggregateKernel } from '../kernels/kernel.js';
 import type { Direction, NodeId, Parameter, TableRange, Window } from '../protocol/tree.js';
 import type { Collation, PgType } from '../protocol/type.js';
@@ -45,6 +46,7 @@ export interface SublinkScalar extends Typed, Relation {
   readonly test?: Scalar;
 }
 
+/** An expression that gives one value for each row. */
 export type Scalar = ColumnScalar | Parameter | AppliedScalar | ShortCircuitScalar | CaseScalar | SublinkScalar;
 
 export interface Computed {
@@ -56,8 +58,9 @@ export interface SortKey extends Direction {
   readonly expr: Scalar;
 }
 
+/** One call of an aggregate or window function. */
 export interface Measure {
-  /** Absent for one that the query does not spell out. */
+  /** Absent for a measure that sift adds by itself. */
   readonly id?: NodeId;
   readonly column: Column;
   readonly signature: string;
@@ -66,21 +69,21 @@ export interface Measure {
   readonly distinct: boolean;
   readonly order: readonly SortKey[];
   readonly filter?: Scalar;
-  /** Set if nothing in the fragment reads the result. */
-  readonly printed?: boolean;
-  /** In place of the signature's own, as where a rewrite merges stored states. */
+  /** Set if the fragment returns the result, and nothing else in it reads the result. */
+  readonly isFinalOutput?: boolean;
+  /** Takes the place of the signature's own kernel, as when a rollup's stored states are merged. */
   readonly kernel?: AggregateKernel;
 }
 
-export type Bound =
+export type WindowBound =
   { readonly kind: 'unbounded' | 'current' } | { readonly kind: 'preceding' | 'following'; readonly offset: Scalar };
 
 export interface WindowMeasure extends Measure {
   readonly over: Pick<Window, 'mode' | 'exclude'> & {
     readonly partition: readonly Scalar[];
     readonly order: readonly SortKey[];
-    readonly start: Bound;
-    readonly end: Bound;
+    readonly start: WindowBound;
+    readonly end: WindowBound;
   };
 }
 
@@ -105,11 +108,14 @@ export interface FunctionPlan {
   readonly ordinality?: Column;
 }
 
-/** Reads a CTE. Each of `columns` is another name of the CTE's column `source`. */
+/**
+ * Reads a CTE, by its position in `Program.ctes`. Each reading has columns of its own, which stand for the `original`
+ * ones.
+ */
 export interface CtePlan {
   readonly kind: 'cte';
   readonly cte: number;
-  readonly columns: readonly { readonly column: Column; readonly source: Column }[];
+  readonly columns: readonly { readonly column: Column; readonly original: Column }[];
 }
 
 /** The right side may read the columns of the left. */
@@ -125,10 +131,11 @@ export interface AggregatePlan {
   readonly kind: 'aggregate';
   readonly input: Plan;
   readonly keys: readonly Computed[];
-  /** Positions in `keys`, here and in `groupings`. */
+  /** The grouping sets, if there are any. Here and in `groupings`, a key is given by its position in `keys`. */
   readonly sets?: readonly (readonly number[])[];
+  /** The calls of GROUPING(). */
   readonly groupings: readonly { readonly column: Column; readonly keys: readonly number[] }[];
-  /** Columns that a grouped primary key determines. */
+  /** Columns that are no keys, but are the same throughout a group because their table's primary key is one. */
   readonly carried: readonly Computed[];
   readonly measures: readonly Measure[];
 }
@@ -146,8 +153,12 @@ export interface OrderPlan {
   readonly distinctOn: readonly Scalar[];
   readonly limit?: Scalar;
   readonly offset?: Scalar;
-  /** `contenders` are all the rows up to the limit's last and its ties, with none skipped and in any order. */
-  readonly keeps: 'rows' | 'ties' | 'contenders';
+  /**
+   * `rows` is a plain LIMIT, and `ties` is WITH TIES. `candidates` is for a sort that PostgreSQL finishes with further
+   * keys: it keeps all the rows that could end up within the limit, skips none for the offset, and returns them in any
+   * order.
+   */
+  readonly keeps: 'rows' | 'ties' | 'candidates';
 }
 
 export interface SetPlan {
@@ -173,17 +184,18 @@ export type Plan =
   /** Adds columns to those of its input. */
   | { readonly kind: 'extend'; readonly input: Plan; readonly computed: readonly Computed[] }
   /**
-   * A policy or a view may hide rows here, so lookups above it must see only the rows that come out. Where those
-   * rows are `secret`, so must anything that can raise.
+   * Stands above a subquery or a row-security policy, which may hide rows. A lookup above it must see only the rows
+   * that come out. If it `isBarrier`, as for a policy or a security-barrier view, the same holds for anything that can
+   * raise.
    */
-  | { readonly kind: 'fence'; readonly input: Plan; readonly secret: boolean };
+  | { readonly kind: 'fence'; readonly input: Plan; readonly isBarrier: boolean };
 
 export interface Relation {
   readonly plan: Plan;
   readonly columns: readonly Column[];
 }
 
-/** A CTE reads only those before it, and no column from outside. */
+/** The whole plan of a fragment. Each CTE reads only the CTEs before it, and no column from outside itself. */
 export interface Program extends Relation {
   readonly ctes: readonly Relation[];
 }

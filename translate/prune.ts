@@ -1,7 +1,7 @@
 // Removes the columns and joins that nothing reads, as PostgreSQL does: a view's unused column must not cost a lookup.
 import type { Parameter } from '../protocol/tree.js';
-import { isIdle } from './idle-join.js';
 import type { Column, ColumnId, Plan, Program, Relation, Scalar, ScanPlan } from './plan.js';
+import { isRedundant } from './redundant-join.js';
 import { mapInputs, mapOperands, mapScalars } from './traverse.js';
 
 /** A program, with what it reads from outside. */
@@ -14,7 +14,7 @@ export interface Pruned extends Program {
   readonly cteUses: ReadonlyMap<number, number>;
 }
 
-/** Readers are visited before the plans that they read, so one growing set of needed columns is enough. */
+/** An operator is visited before the plans that it reads, so a single growing set of needed columns is enough. */
 class Pruner {
   readonly scans: ScanPlan[] = [];
   readonly parameters: Parameter[] = [];
@@ -51,12 +51,12 @@ class Pruner {
       }
       case 'cte': {
         const columns = this.kept(plan.columns);
-        for (const { source } of columns) this.needed.add(source.id);
+        for (const { original } of columns) this.needed.add(original.id);
         this.cteUses.set(plan.cte, (this.cteUses.get(plan.cte) ?? 0) + 1);
         return { ...plan, columns };
       }
       case 'join':
-        return isIdle(plan, this.isNeeded) ? this.narrowed(plan.left) : plan;
+        return isRedundant(plan, this.isNeeded) ? this.narrowed(plan.left) : plan;
       case 'extend':
         return { ...plan, computed: this.kept(plan.computed) };
       case 'aggregate':
@@ -77,6 +77,7 @@ class Pruner {
   }
 }
 
+/** The same program without what nothing reads. Its `scans` are listed in the same order each time. */
 export function prune(program: Program): Pruned {
   const pruner = new Pruner();
   const main = pruner.relation(program);

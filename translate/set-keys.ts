@@ -15,7 +15,7 @@ import { childrenOf, descendants, readsOutside, subqueriesOf } from './walk.js';
 /** A query level, then those around it. */
 type Levels = readonly Query[];
 
-/** The same text for columns that subqueries pass on from one place. */
+/** Where a column's value comes from. Two columns have the same origin if subqueries pass both on from one place. */
 function originOf({ levelsUp, range: position, column }: ColumnRef, levels: Levels): string {
   const around = levels.slice(levelsUp);
   const owner = at(around, 0);
@@ -31,7 +31,10 @@ function originOf({ levelsUp, range: position, column }: ColumnRef, levels: Leve
   return `${range.kind === 'cte' && source.levelsUp === 0 ? `${place} ` : ''}${originOf(source, [below, ...home])}`;
 }
 
-/** Of the level's targets, the keys that share a value with another key under a different name. */
+/**
+ * The positions among the level's targets of the twins: keys that share a value with another key under a different
+ * name.
+ */
 function twinKeys(levels: Levels): readonly number[] {
   const { grouping, targets } = at(levels, 0);
   const keys = (grouping?.sets ? grouping.keys : []).map((target) => ({
@@ -76,7 +79,7 @@ export function dependsOnTwinKeys(query: Query, around: Levels = []): boolean {
   );
 }
 
-/** Of the level's targets, the keys of its grouping sets that read no column. */
+/** The positions among the level's targets of the keys of its grouping sets that read no column. */
 export function constantKeys({ grouping, targets }: Query): readonly number[] {
   return grouping?.sets ? grouping.keys.filter((target) => at(targets, target).expr.kind === 'parameter') : [];
 }

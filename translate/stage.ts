@@ -1,3 +1,4 @@
+// The stages of SQL's pipeline at which a query level can be cut, and which of them a given query allows.
 import { chooseEncoding, keyOf, storedValue } from '../kernels/storage.js';
 import { at } from '../kernels/value.js';
 import type { Stage } from '../protocol/calls.js';
@@ -11,7 +12,10 @@ export function reaches(stage: Stage, step: Stage): boolean {
   return PIPELINE.indexOf(stage) >= PIPELINE.indexOf(step);
 }
 
-/** A volatile or set-returning target is evaluated before DISTINCT, ORDER BY and LIMIT, so they cannot go first. */
+/**
+ * Whether the select list may be computed after DISTINCT, ORDER BY and LIMIT. PostgreSQL evaluates a volatile or
+ * set-returning target before them, so with such a target they cannot go to DuckDB while it stays behind.
+ */
 export function hasMovableTargets({ targets }: Query): boolean {
   return !descendants(targets.map(({ expr }) => expr)).some((expr) => expr.kind === 'unsupported');
 }
@@ -22,8 +26,8 @@ export function stageBeforeSort({ windows, having, grouping }: Query): Stage {
 }
 
 /**
- * The first sort keys of a top-N whose later keys only PostgreSQL can order. A fragment that leaves the sort to
- * PostgreSQL can still drop the rows that these keys put out of the race.
+ * The first sort keys of a query with a LIMIT, if DuckDB can order them but not the keys that follow. A fragment that
+ * leaves the sort to PostgreSQL can still drop the rows that these keys alone put beyond the limit.
  */
 export function leadingKeys(query: Query): readonly SortTarget[] {
   const { sort, limit, distinct, targets, setOperation } = query;

@@ -1,9 +1,10 @@
-// Copies of a plan or scalar with their direct parts changed.
-import type { Bound, Computed, Measure, Plan, Scalar, SortKey } from './plan.js';
+// Traversals of the typed plan. Each `map` function copies one node with its direct children changed, and leaves
+// recursion to its caller.
+import type { Computed, Measure, Plan, Program, Scalar, SortKey, WindowBound } from './plan.js';
 
 type Change<T> = (item: T) => T;
 
-/** A sublink's plan is not an operand. */
+/** Changes a scalar's operands. A sublink's plan is not one of them. */
 export function mapOperands(scalar: Scalar, change: Change<Scalar>): Scalar {
   switch (scalar.kind) {
     case 'column':
@@ -33,10 +34,11 @@ export function mapMeasure<M extends Measure>(measure: M, change: Change<Scalar>
   };
 }
 
-/** The operator's own scalars. */
+/** Changes the operator's own scalars, and not those of its inputs. */
 export function mapScalars(plan: Plan, change: Change<Scalar>): Plan {
   const all = (scalars: readonly Scalar[]): readonly Scalar[] => scalars.map((scalar) => change(scalar));
-  const bound = (edge: Bound): Bound => ('offset' in edge ? { ...edge, offset: change(edge.offset) } : edge);
+  const bound = (edge: WindowBound): WindowBound =>
+    'offset' in edge ? { ...edge, offset: change(edge.offset) } : edge;
   switch (plan.kind) {
     case 'scan':
     case 'cte':
@@ -83,7 +85,10 @@ export function mapScalars(plan: Plan, change: Change<Scalar>): Plan {
   }
 }
 
-/** A join's right side comes first, since it may read the left. */
+/**
+ * Changes the operator's inputs. A join's right side is visited first, since it may read the left, which pruning must
+ * know.
+ */
 export function mapInputs(plan: Plan, change: Change<Plan>): Plan {
   switch (plan.kind) {
     case 'scan':
@@ -98,4 +103,20 @@ export function mapInputs(plan: Plan, change: Change<Plan>): Plan {
     default:
       return { ...plan, input: change(plan.input) };
   }
+}
+
+/** Every operator of the program, those in its CTEs and sublinks included, inputs first. */
+export function operatorsOf({ plan, ctes }: Pick<Program, 'plan' | 'ctes'>): readonly Plan[] {
+  const found: Plan[] = [];
+  const inScalar = (scalar: Scalar): Scalar => {
+    if (scalar.kind === 'sublink') visit(scalar.plan);
+    return mapOperands(scalar, inScalar);
+  };
+  const visit = (each: Plan): Plan => {
+    mapScalars(mapInputs(each, visit), inScalar);
+    found.push(each);
+    return each;
+  };
+  for (const root of [...ctes.map((cte) => cte.plan), plan]) visit(root);
+  return found;
 }

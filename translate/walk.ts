@@ -1,4 +1,4 @@
-// Ways through the query tree.
+// Traversals of the query tree that the shim sends. traverse.ts has those of the typed plan.
 import type { Expr, From, Query } from '../protocol/tree.js';
 
 /** An expression's subexpressions at the same query level. */

@@ -5,8 +5,8 @@ import type { Parameter } from '../../protocol/tree.js';
 import type { CandidateScan, ScanRewrite } from '../../sidecars/candidate.js';
 import { BadDeclaration, splitDeclaration } from '../../sidecars/declaration.js';
 import type { ItemOrigin } from '../../sidecars/factor.js';
+import { deparse, deparseMeasure, deparseType, type Naming } from '../../translate/deparse.js';
 import { type FunctionPlan, operandsOf, type Scalar } from '../../translate/plan.js';
-import { spell, spellMeasure, spellType, type Vocabulary } from '../../translate/spell.js';
 import { CannotAssess } from './situation.js';
 
 /** Their literals name a member, a unit, a zone or a format, and say nothing of any row. */
@@ -41,10 +41,10 @@ function literalOf({ fragment, run }: CandidateScan, { id, type, value }: Parame
   if (text === undefined) throw new CannotAssess('it would depend on a value that can change, such as now() or $1');
   if (text !== null && type.name === 'int4' && /^\d+$/.test(text)) return text;
   const quoted = text === null ? 'NULL' : pg.escapeLiteral(text).trim();
-  return type.name === 'text' && text !== null ? quoted : `${quoted}::${spellType(type)}`;
+  return type.name === 'text' && text !== null ? quoted : `${quoted}::${deparseType(type)}`;
 }
 
-function vocabularyOf(candidate: CandidateScan, { functions }: ScanRewrite): Vocabulary {
+function vocabularyOf(candidate: CandidateScan, { functions }: ScanRewrite): Naming {
   const names = new Map([...candidate.inputs].map(([id, { name }]) => [id, identifier(name)]));
   for (const [index, { columns }] of functions.entries()) {
     for (const { id, name } of columns) names.set(id, `item${index + 1}.${identifier(name)}`);
@@ -55,19 +55,19 @@ function vocabularyOf(candidate: CandidateScan, { functions }: ScanRewrite): Voc
   return { column: (id) => names.get(id) ?? unknown(), parameter: (each) => literalOf(candidate, each), unknown };
 }
 
-function itemOf({ items, sources }: ScanRewrite, position: number, words: Vocabulary): string {
+function itemOf({ items, sources }: ScanRewrite, position: number, naming: Naming): string {
   const [item, source] = [at(items, position), at(sources, position)];
-  if (!('kind' in source)) return spellMeasure(source, words);
-  const text = spell(source, words);
+  if (!('kind' in source)) return deparseMeasure(source, naming);
+  const text = deparse(source, naming);
   if (item.kind !== 'day') return text;
   return `date_trunc('day', ${text}${source.type.name === 'timestamptz' ? ", 'UTC'" : ''})`;
 }
 
-function rangeOf({ call, columns }: FunctionPlan, alias: string, words: Vocabulary): string {
+function rangeOf({ call, columns }: FunctionPlan, alias: string, naming: Naming): string {
   // These take their columns' types from the query, and the others refuse any.
   const typed = 'signature' in call && /^jsonb?_to_record/.test(call.signature);
-  const list = columns.map(({ name, type }) => identifier(name) + (typed ? ` ${spellType(type)}` : ''));
-  return `${spell(call, words)} AS ${alias}(${list.join(', ')})`;
+  const list = columns.map(({ name, type }) => identifier(name) + (typed ? ` ${deparseType(type)}` : ''));
+  return `${deparse(call, naming)} AS ${alias}(${list.join(', ')})`;
 }
 
 /** The text for `--rollup` or `--paths`. Throws CannotAssess. */
@@ -76,7 +76,7 @@ export function declarationOf(candidate: CandidateScan, rewrite: ScanRewrite, sh
   if (!showsValues && [...sources.flatMap(scalarsIn), ...functions.map(({ call }) => call)].some(holdsValue)) {
     throw new CannotAssess("it would repeat one of the query's values; ask sift.suggest() about the query");
   }
-  const words = vocabularyOf(candidate, rewrite);
+  const naming = vocabularyOf(candidate, rewrite);
   const isKey = (source: ItemOrigin): boolean => 'kind' in source;
   // Path columns come with the table's plain columns.
   const isCarried = (source: ItemOrigin): boolean =>
@@ -84,8 +84,8 @@ export function declarationOf(candidate: CandidateScan, rewrite: ScanRewrite, sh
   const listed = [...sources.entries()].filter(([, source]) => !isCarried(source));
   const items = listed
     .sort(([, a], [, b]) => Number(isKey(b)) - Number(isKey(a)))
-    .map(([position]) => itemOf(rewrite, position, words));
-  const from = functions.map((each, index) => rangeOf(each, `item${index + 1}`, words));
+    .map(([position]) => itemOf(rewrite, position, naming));
+  const from = functions.map((each, index) => rangeOf(each, `item${index + 1}`, naming));
   const text = ([...new Set(items)].join(', ') || 'count(*)') + (from.length > 0 ? ` FROM ${from.join(', ')}` : '');
   try {
     splitDeclaration(text);

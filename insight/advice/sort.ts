@@ -7,7 +7,7 @@ import type { Finding } from '../../protocol/advice.js';
 import type { CandidateScan } from '../../sidecars/candidate.js';
 import { RecipeWriter, unlessDeclined } from '../../sidecars/recipe-writer.js';
 import type { ColumnId, Scalar } from '../../translate/plan.js';
-import { operatorsOf } from '../../translate/spell.js';
+import { operatorsOf } from '../../translate/traverse.js';
 import { identifier } from './declaration.js';
 import { advise, siftCommand } from './findings.js';
 import { CannotAssess, measure, measureRecipe, mirrorName, msOf, type Situation, sampleOf } from './situation.js';

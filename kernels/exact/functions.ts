@@ -1,4 +1,5 @@
-// Functions that the engine adds to DuckDB. They run on the event loop, so they are for groups rather than rows.
+// Functions written in JavaScript that sift adds to DuckDB. They run on the server's event loop, so kernels call them
+// once for each group, and avoid calling them for each row.
 
 import { duck, type Sql } from '../sql.js';
 import { add, divide, format, multiply, type Numeric, parse, round, squareRoot, variance, ZERO } from './numeric.js';
@@ -12,7 +13,7 @@ function onNumerics(compute: (...args: Numeric[]) => Numeric): EngineFunction {
 }
 
 export const ENGINE_FUNCTIONS = {
-  /** Of terms with commas between them. */
+  /** The sum of terms that have commas between them, rounded to a scale. */
   numeric_total: (terms, scale) => format(round(terms.split(',').map(parse).reduce(add, ZERO), Number(scale))),
   numeric_multiply: onNumerics(multiply),
   numeric_divide: onNumerics(divide),
@@ -21,6 +22,7 @@ export const ENGINE_FUNCTIONS = {
   sketch_estimate: (filled, weight) => String(estimateDistinct(Number(filled), Number(weight))),
 } as const satisfies Record<string, EngineFunction>;
 
+/** SQL that calls one of these functions. The arguments and the result are VARCHARs. */
 export function callEngine(name: keyof typeof ENGINE_FUNCTIONS, ...texts: readonly Sql[]): Sql {
   return duck`${name}(${texts})`;
 }

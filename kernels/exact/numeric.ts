@@ -39,7 +39,7 @@ function shifted(units: bigint, places: number): bigint {
   return places > 0 ? units * 10n ** BigInt(places) : units;
 }
 
-/** Stands in for a value beside NaN or an infinity, where only its sign counts. */
+/** Beside NaN or an infinity, only the sign of a finite value counts, so that sign can stand in for it. */
 function signOf(value: Numeric): number {
   return typeof value === 'number' ? value : Math.sign(Number(value.units));
 }
@@ -66,7 +66,10 @@ export function multiply(a: Numeric, b: Numeric): Numeric {
   return { units: a.units * b.units, scale: a.scale + b.scale };
 }
 
-/** The position of the leading base-10000 digit, times 10000, plus that digit. */
+/**
+ * The position of the leading base-10000 digit, times 10000, plus that digit. PostgreSQL picks a quotient's scale by
+ * these.
+ */
 export function magnitude({ units, scale }: Finite): number {
   if (units === 0n) return 0;
   const digits = String(abs(units));
@@ -92,13 +95,18 @@ function integerRoot(square: bigint): bigint {
   return root;
 }
 
-/** Of a value that is not negative, rounded to that value's own scale, as a standard deviation is. */
+/**
+ * The root of a value that is not negative, rounded to that value's own scale, as PostgreSQL rounds a standard
+ * deviation.
+ */
 export function squareRoot(value: Numeric): Numeric {
   if (typeof value === 'number') return Math.sqrt(value);
   return round({ units: integerRoot(shifted(value.units, value.scale + 2)), scale: value.scale + 1 }, value.scale);
 }
 
-/** `freedom` is the count for a population, and one less for a sample. */
+/**
+ * From the sums of the values and of their squares. `freedom` is the count for a population, and one less for a sample.
+ */
 export function variance(count: Numeric, freedom: Numeric, sum: Numeric, squares: Numeric): Numeric {
   if (typeof sum === 'number') return Number.NaN;
   const spread = add(multiply(count, squares), multiply(sum, { ...sum, units: -sum.units }));

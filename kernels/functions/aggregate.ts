@@ -1,26 +1,32 @@
 // Aggregates that DuckDB computes as PostgreSQL does: counts, extremes, and those of booleans and bits.
-import { type AggregateKernel, type Family, forEach } from '../kernel.js';
+import { type AggregateKernel, entriesFor, type Family } from '../kernel.js';
 import { cast, duck, quote, raiseIf } from '../sql.js';
 import { fromParts, mapParts, native, partsOf, TEXT } from '../value.js';
 import { INTEGERS } from './integer.js';
 
+/**
+ * Where DuckDB cannot compare the values themselves, it takes the value from the row that has the least or greatest
+ * key.
+ */
 function extreme(name: 'min' | 'max'): AggregateKernel {
   return (site, argument) => {
     const value = { ...argument, type: site.type };
     const key = site.key(argument, 'order');
     if (key.equals(value.sql) && value.rest.length === 0) return mapParts(value, (sql) => site.state(name, sql));
-    // Named fields, since a rollup stores this state in a table.
+    // The fields have names because a rollup stores this state in a table, and a table cannot hold a nameless struct.
     const fields = partsOf(value).map((part, index) => duck`p${index} := ${part}`);
     const best = site.state(`arg_${name}`, duck`struct_pack(${fields})`, key);
     return mapParts(value, (_, index) => duck`struct_extract(${best}, ${quote(`p${index}`)})`);
   };
 }
 
-function plain(name: string): AggregateKernel {
+function sameInDuckDb(name: string): AggregateKernel {
   return (site, value) => native(site.type, site.state(name, value.sql));
 }
 
-/** PostgreSQL refuses strings of unlike lengths, and DuckDB has no empty one. */
+/**
+ * Raises where the bit strings differ in length, which PostgreSQL refuses, or are empty, which DuckDB's BIT cannot be.
+ */
 function overBits(name: string): AggregateKernel {
   return (site, value) => {
     const length = duck`strlen(${value.sql})`;
@@ -40,13 +46,13 @@ export const aggregate: Family = {
   aggregates: {
     'count()': (site) => native(site.type, site.state('count', duck`*`)),
     'count(any)': (site, value) => native(site.type, site.state('count', value.sql)),
-    'bool_and(bool)': plain('bool_and'),
-    'every(bool)': plain('bool_and'),
-    'bool_or(bool)': plain('bool_or'),
-    ...forEach(['bit_and', 'bit_or', 'bit_xor'], (name) => ({
-      ...forEach(INTEGERS, (type) => ({ [`${name}(${type})`]: plain(name) })),
+    'bool_and(bool)': sameInDuckDb('bool_and'),
+    'every(bool)': sameInDuckDb('bool_and'),
+    'bool_or(bool)': sameInDuckDb('bool_or'),
+    ...entriesFor(['bit_and', 'bit_or', 'bit_xor'], (name) => ({
+      ...entriesFor(INTEGERS, (type) => ({ [`${name}(${type})`]: sameInDuckDb(name) })),
       [`${name}(bit)`]: overBits(name),
     })),
-    ...forEach(ORDERED_TYPES, (type) => ({ [`min(${type})`]: extreme('min'), [`max(${type})`]: extreme('max') })),
+    ...entriesFor(ORDERED_TYPES, (type) => ({ [`min(${type})`]: extreme('min'), [`max(${type})`]: extreme('max') })),
   },
 };

@@ -1,12 +1,14 @@
+// Kernels for arrays, and the functions that turn an array or a series into rows. They work on arrays that are held as
+// lists.
 import { arrayItem, arrayOf } from '../collect.js';
 import {
   allNative,
   comparisons,
+  entriesFor,
   type Family,
-  forEach,
+  nativeKernel,
   type ScalarKernel,
-  spelled,
-  spelledSharing,
+  sharingKernel,
   type TableKernel,
 } from '../kernel.js';
 import { cast, duck, raiseIf, type Sql } from '../sql.js';
@@ -14,7 +16,7 @@ import { keyOf, nativeType, unify } from '../storage.js';
 import { itemValue } from '../types/array.js';
 import { at, native } from '../value.js';
 
-/** For a function that compares the elements of its first argument. */
+/** Makes a kernel that compares elements refuse an array whose elements DuckDB cannot test for equality. */
 function comparing(kernel: ScalarKernel): ScalarKernel {
   return (site, list, other) => (keyOf(list, 'equality', site.collation) ? kernel(site, list, other) : undefined);
 }
@@ -33,14 +35,17 @@ const subscript: ScalarKernel = (site, list, ...indexes) => {
 const construct: ScalarKernel = (site, ...elements) =>
   elements.length === 0 ? undefined : arrayOf(site.type, duck`[${unify(elements).map(arrayItem)}]`);
 
-const length = spelled((list, dimension) =>
+const length = nativeKernel((list, dimension) =>
   cast(duck`CASE WHEN ${dimension} = 1 THEN nullif(len(${list}), 0) END`, 'INTEGER'),
 );
 
 const unnest: TableKernel = (site, list) =>
   allNative([list]) ? { list: list.sql, columns: (item) => [itemValue(at(site.columns, 0).type, item)] } : undefined;
 
-/** A series is a list in memory, and one that depends on the row is there for a few thousand rows at once. */
+/**
+ * A series is built as a list in memory. If its bounds depend on the row, DuckDB builds a few thousand such lists at
+ * once.
+ */
 const LONGEST_SERIES = { constant: 2_000_000, varying: 10_000 };
 
 const series: TableKernel = (site, ...args) => {
@@ -50,7 +55,7 @@ const series: TableKernel = (site, ...args) => {
   const unfit = duck`${step} = 0 OR (${stop}::HUGEINT - ${start}) // nullif(${step}, 0) > ${longest}`;
   const { type } = at(site.columns, 0);
   return {
-    // Inside the call, since DuckDB would build a constant list ahead of a guard around it.
+    // The check goes inside the call, because DuckDB would build a constant list before it ran a check around the call.
     list: duck`generate_series(${start}, ${raiseIf(unfit, stop)}, ${step})`,
     columns: (item) => [native(type, cast(item, nativeType(type)))],
   };
@@ -60,17 +65,17 @@ export const array: Family = {
   scalars: {
     ARRAY: construct,
     'anyarray[]': subscript,
-    'cardinality(anyarray)': spelled((list) => cast(duck`len(${list})`, 'INTEGER')),
+    'cardinality(anyarray)': nativeKernel((list) => cast(duck`len(${list})`, 'INTEGER')),
     'array_length(anyarray,int4)': length,
     'array_upper(anyarray,int4)': length,
-    'arraycontains(anyarray,anyarray)': comparing(spelledSharing(holdsAll)),
-    'arraycontained(anyarray,anyarray)': comparing(spelledSharing((a, b) => holdsAll(b, a))),
-    'arrayoverlap(anyarray,anyarray)': comparing(spelled((a, b) => duck`list_has_any(${a}, ${b})`)),
+    'arraycontains(anyarray,anyarray)': comparing(sharingKernel(holdsAll)),
+    'arraycontained(anyarray,anyarray)': comparing(sharingKernel((a, b) => holdsAll(b, a))),
+    'arrayoverlap(anyarray,anyarray)': comparing(nativeKernel((a, b) => duck`list_has_any(${a}, ${b})`)),
   },
   comparisons: comparisons('array_*(anyarray,anyarray)'),
   tables: {
     'unnest(anyarray)': unnest,
-    ...forEach(['int4', 'int8'], (type) => ({
+    ...entriesFor(['int4', 'int8'], (type) => ({
       [`generate_series(${type},${type})`]: series,
       [`generate_series(${type},${type},${type})`]: series,
     })),

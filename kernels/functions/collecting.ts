@@ -28,14 +28,16 @@ function joined(list: Sql, separator: string): Sql {
   return duck`list_aggr(${list}, 'string_agg', ${quote(separator)})`;
 }
 
-/** jsonb would rewrite a json value's numbers and keys. */
+/**
+ * The value as JSON text. Undefined for a json value that goes into a jsonb, which would rewrite its numbers and keys.
+ */
 function memberOf(site: AggregateSite, value: Value): Sql | undefined {
   if (site.type.name === 'jsonb' && value.type.name === 'json') return undefined;
   const text = jsonText(mapParts(value, site.share), site.session);
   return text && duck`coalesce(${text}, 'null')`;
 }
 
-/** As a JSON string. */
+/** An object's key as a JSON string. A number or a boolean gains quotes. */
 function nameOf(site: AggregateSite, key: Value): Sql | undefined {
   const text = key.type.name.startsWith('json') ? undefined : jsonText(mapParts(key, site.share), site.session);
   const shared = text && site.share(text);
@@ -53,7 +55,7 @@ const jsonAgg: AggregateKernel = (site, value) => {
     : undefined;
 };
 
-/** Shorter keys come first, and the last of equal keys wins. */
+/** The members of an object as jsonb keeps them: shorter keys come first, and the last of equal keys wins. */
 function jsonbMembers(site: AggregateSite, name: Sql, member: Sql): Sql {
   const rows = site.orderedState('list', duck`row(json_extract_string(${name}, '$'), ${member})`);
   const sorted = duck`list_sort(list_transform(${rows}, lambda pair, place: row(strlen(pair[1]), pair[1], place, pair[2])))`;

@@ -1,29 +1,30 @@
-// DuckDB follows IEEE 754, where PostgreSQL raises on overflow, underflow and arguments outside a function's domain.
+// Kernels for float4 and float8. DuckDB follows IEEE 754 and gives an infinity, a zero or NaN, where PostgreSQL raises
+// on overflow, underflow and arguments outside a function's domain. So most of these check their result.
 import {
   allNative,
   type Comparison,
   comparisons,
+  entriesFor,
   type Family,
-  forEach,
+  nativeKernel,
   retype,
   type ScalarKernel,
-  spelled,
-  spelledSharing,
+  sharingKernel,
 } from '../kernel.js';
 import { cast, duck, joinSql, raiseIf, type Sql, sqlName } from '../sql.js';
 import { native } from '../value.js';
 import { convert, INTEGERS } from './integer.js';
-import { everyday } from './number-casts.js';
+import { withLookupFallback } from './number-casts.js';
 
 export const FLOATS = ['float4', 'float8'] as const;
 const PAIRS = FLOATS.flatMap((a) => FLOATS.map((b) => [a, b, a === b ? a : `${a}${b.slice(-1)}`] as const));
 
-/** `fails` is given the result and then the arguments. */
-function checked(spell: (...args: Sql[]) => Sql, fails: (...sqls: Sql[]) => Sql): ScalarKernel {
+/** A kernel that raises where `fails` is true. That is given the result and then the arguments. */
+function checked(toSql: (...args: Sql[]) => Sql, fails: (...sqls: Sql[]) => Sql): ScalarKernel {
   return (site, ...args) => {
     if (!allNative(args)) return undefined;
     const sqls = args.map((arg) => site.share(arg.sql));
-    const result = site.share(spell(...sqls));
+    const result = site.share(toSql(...sqls));
     return native(site.type, raiseIf(fails(result, ...sqls), result));
   };
 }
@@ -45,9 +46,9 @@ const divide = checked(
     duck`${b} = 0 AND NOT isnan(${a}) OR ${overflows(result, a)} OR ${result} = 0 AND ${a} <> 0 AND isfinite(${b})`,
 );
 
-/** Near the smallest DOUBLE, the C library decides what counts as underflow. */
+/** Near the smallest DOUBLE, PostgreSQL's C library decides what counts as underflow, so this raises there. */
 function exponential(name: string, mayBeZero: (base: Sql) => Sql): ScalarKernel {
-  return everyday(
+  return withLookupFallback(
     checked(
       (...args) => duck`${sqlName(name)}(${args})`,
       (result, base) => duck`NOT isfinite(${result}) OR abs(${result}) < 1e-307 AND NOT ${mayBeZero(base)}`,
@@ -57,8 +58,9 @@ function exponential(name: string, mayBeZero: (base: Sql) => Sql): ScalarKernel 
 
 const power = exponential('pow', (base) => duck`(${base} = 0)`);
 
+/** A function that raises for an argument outside its domain. */
 function within(name: string, outside: '< 0' | '<= 0'): ScalarKernel {
-  return spelledSharing((a) => raiseIf(duck`${a} ${outside}`, duck`${sqlName(name)}(${a})`));
+  return sharingKernel((a) => raiseIf(duck`${a} ${outside}`, duck`${sqlName(name)}(${a})`));
 }
 
 const widthBucket: ScalarKernel = (site, value, low, high, count) => {
@@ -79,35 +81,35 @@ const asDoubles: Comparison['align'] = (_site, a, b) => [
 
 export const float: Family = {
   scalars: {
-    ...forEach(PAIRS, ([a, b, prefix]) => ({
+    ...entriesFor(PAIRS, ([a, b, prefix]) => ({
       [`${prefix}pl(${a},${b})`]: add,
       [`${prefix}mi(${a},${b})`]: subtract,
       [`${prefix}mul(${a},${b})`]: multiply,
       [`${prefix}div(${a},${b})`]: divide,
     })),
-    ...forEach(FLOATS, (type) => ({
+    ...entriesFor(FLOATS, (type) => ({
       [`${type}up(${type})`]: retype,
-      [`${type}um(${type})`]: spelled((a) => duck`(-${a})`),
-      ...forEach([`${type}abs`, 'abs'], (name) => ({ [`${name}(${type})`]: spelled((a) => duck`abs(${a})`) })),
-      ...forEach(INTEGERS, (whole) => ({ [`${type}(${whole})`]: convert, [`${whole}(${type})`]: convert })),
+      [`${type}um(${type})`]: nativeKernel((a) => duck`(-${a})`),
+      ...entriesFor([`${type}abs`, 'abs'], (name) => ({ [`${name}(${type})`]: nativeKernel((a) => duck`abs(${a})`) })),
+      ...entriesFor(INTEGERS, (whole) => ({ [`${type}(${whole})`]: convert, [`${whole}(${type})`]: convert })),
     })),
     'float8(float4)': convert,
     'float4(float8)': checked((a) => cast(a, 'FLOAT'), leavesRange),
-    'round(float8)': spelled((a) => duck`round_even(${a}, 0)`),
-    ...forEach(['trunc', 'ceil', 'ceiling', 'floor', 'cbrt'], (name) => ({
-      [`${name}(float8)`]: spelled((a) => duck`${sqlName(name)}(${a})`),
+    'round(float8)': nativeKernel((a) => duck`round_even(${a}, 0)`),
+    ...entriesFor(['trunc', 'ceil', 'ceiling', 'floor', 'cbrt'], (name) => ({
+      [`${name}(float8)`]: nativeKernel((a) => duck`${sqlName(name)}(${a})`),
     })),
-    'sign(float8)': spelled((a) => cast(duck`sign(${a})`, 'DOUBLE')),
+    'sign(float8)': nativeKernel((a) => cast(duck`sign(${a})`, 'DOUBLE')),
     'sqrt(float8)': within('sqrt', '< 0'),
     'dsqrt(float8)': within('sqrt', '< 0'),
     'ln(float8)': within('ln', '<= 0'),
     'log(float8)': within('log10', '<= 0'),
     'log10(float8)': within('log10', '<= 0'),
     'exp(float8)': exponential('exp', () => duck`false`),
-    ...forEach(['power', 'pow', 'dpow'], (name) => ({ [`${name}(float8,float8)`]: power })),
+    ...entriesFor(['power', 'pow', 'dpow'], (name) => ({ [`${name}(float8,float8)`]: power })),
     'width_bucket(float8,float8,float8,int4)': widthBucket,
   },
-  comparisons: forEach(PAIRS, ([a, b, prefix]) =>
+  comparisons: entriesFor(PAIRS, ([a, b, prefix]) =>
     comparisons(`${prefix}*(${a},${b})`, a === b ? undefined : asDoubles),
   ),
 };

@@ -1,4 +1,5 @@
-import { comparisons, type Family, forEach, type ScalarKernel, spelled, spelledSharing } from '../kernel.js';
+// Kernels for int2, int4 and int8. Both engines raise on overflow, so most of these are DuckDB's own operations.
+import { comparisons, entriesFor, type Family, nativeKernel, type ScalarKernel, sharingKernel } from '../kernel.js';
 import { cast, duck, raiseIf } from '../sql.js';
 import { nativeType } from '../storage.js';
 import { native } from '../value.js';
@@ -11,51 +12,53 @@ function prefix(a: string, b: string): string {
   return a === b ? a : `${a}${b.slice(-1)}`;
 }
 
+/** The kernel of a cast that DuckDB's own CAST does as PostgreSQL would. */
 export const convert: ScalarKernel = (site, value) => native(site.type, cast(value.sql, nativeType(site.type)));
 
-// As operators, DuckDB rearranges `a + 1 > 0` and `sum(a + 1)` and so loses their overflow.
-export const add: ScalarKernel = spelled((a, b) => duck`add(${a}, ${b})`);
-export const subtract: ScalarKernel = spelled((a, b) => duck`subtract(${a}, ${b})`);
-export const multiply: ScalarKernel = spelled((a, b) => duck`multiply(${a}, ${b})`);
+// These call functions because DuckDB rearranges operators, as in `a + 1 > 0` and `sum(a + 1)`, and would miss an
+// overflow.
+export const add: ScalarKernel = nativeKernel((a, b) => duck`add(${a}, ${b})`);
+export const subtract: ScalarKernel = nativeKernel((a, b) => duck`subtract(${a}, ${b})`);
+export const multiply: ScalarKernel = nativeKernel((a, b) => duck`multiply(${a}, ${b})`);
 
-/** A constant divisor other than 0 and -1 needs no guard. */
+/** Uses the bare operator for a constant divisor other than 0 and -1, and `guarded` for any other. */
 function dividing(operator: '//' | '%', guarded: ScalarKernel): ScalarKernel {
-  const plain = spelled((a, b) => duck`(${a} ${operator} ${b})`);
+  const plain = nativeKernel((a, b) => duck`(${a} ${operator} ${b})`);
   return (site, a, b) => (b.constant && b.constant !== '0' && b.constant !== '-1' ? plain : guarded)(site, a, b);
 }
 
 export const divide: ScalarKernel = dividing(
   '//',
-  spelledSharing((a, b) => raiseIf(duck`${b} = 0 AND ${a} IS NOT NULL`, duck`(${a} // ${b})`)),
+  sharingKernel((a, b) => raiseIf(duck`${b} = 0 AND ${a} IS NOT NULL`, duck`(${a} // ${b})`)),
 );
 
 const modulo = dividing(
   '%',
   // The smallest integer modulo -1 overflows in DuckDB.
-  spelledSharing((a, b) => raiseIf(duck`${b} = 0 AND ${a} IS NOT NULL`, duck`(${a} % if(${b} = -1, -${b}, ${b}))`)),
+  sharingKernel((a, b) => raiseIf(duck`${b} = 0 AND ${a} IS NOT NULL`, duck`(${a} % if(${b} = -1, -${b}, ${b}))`)),
 );
 
 export const integer: Family = {
   scalars: {
-    ...forEach(PAIRS, ([a, b]) => ({
+    ...entriesFor(PAIRS, ([a, b]) => ({
       [`${prefix(a, b)}pl(${a},${b})`]: add,
       [`${prefix(a, b)}mi(${a},${b})`]: subtract,
       [`${prefix(a, b)}mul(${a},${b})`]: multiply,
       [`${prefix(a, b)}div(${a},${b})`]: divide,
       ...(a === b ? {} : { [`${b}(${a})`]: convert }),
     })),
-    ...forEach(INTEGERS, (type) => ({
+    ...entriesFor(INTEGERS, (type) => ({
       [`${type}mod(${type},${type})`]: modulo,
       [`mod(${type},${type})`]: modulo,
-      [`${type}um(${type})`]: spelled((a) => duck`subtract(${a})`),
-      [`${type}abs(${type})`]: spelled((a) => duck`abs(${a})`),
-      [`abs(${type})`]: spelled((a) => duck`abs(${a})`),
-      [`${type}and(${type},${type})`]: spelled((a, b) => duck`(${a} & ${b})`),
-      [`${type}or(${type},${type})`]: spelled((a, b) => duck`(${a} | ${b})`),
-      [`${type}xor(${type},${type})`]: spelled((a, b) => duck`xor(${a}, ${b})`),
-      [`${type}::text`]: spelled((a) => cast(a, 'VARCHAR')),
-      [`${type}::varchar`]: spelled((a) => cast(a, 'VARCHAR')),
+      [`${type}um(${type})`]: nativeKernel((a) => duck`subtract(${a})`),
+      [`${type}abs(${type})`]: nativeKernel((a) => duck`abs(${a})`),
+      [`abs(${type})`]: nativeKernel((a) => duck`abs(${a})`),
+      [`${type}and(${type},${type})`]: nativeKernel((a, b) => duck`(${a} & ${b})`),
+      [`${type}or(${type},${type})`]: nativeKernel((a, b) => duck`(${a} | ${b})`),
+      [`${type}xor(${type},${type})`]: nativeKernel((a, b) => duck`xor(${a}, ${b})`),
+      [`${type}::text`]: nativeKernel((a) => cast(a, 'VARCHAR')),
+      [`${type}::varchar`]: nativeKernel((a) => cast(a, 'VARCHAR')),
     })),
   },
-  comparisons: forEach(PAIRS, ([a, b]) => comparisons(`${prefix(a, b)}*(${a},${b})`)),
+  comparisons: entriesFor(PAIRS, ([a, b]) => comparisons(`${prefix(a, b)}*(${a},${b})`)),
 };

@@ -1,11 +1,11 @@
-// `@>` with a constant, unrolled into tests of the members that the constant names.
+// Writes `jsonb @> constant` as tests of the members that the constant names.
 
 import { evalOnce } from '../lambdas.js';
 import { duck, quote, type Sql, sqlName } from '../sql.js';
 import { jsonbKey, minify, tagConstant } from '../types/jsonb.js';
 import { elementsOf, isArray, isObject, memberAt } from './jsonb-members.js';
 
-/** Beyond these, the SQL takes longer to plan than it saves. */
+/** With a longer or deeper constant, the SQL takes longer to plan than it saves. */
 const LONGEST_PATTERN = 1000;
 const DEEPEST_PATTERN = 5;
 
@@ -19,7 +19,9 @@ function equals(json: Sql, scalar: unknown): Sql {
   return isNumber ? duck`(${jsonbKey(json)} = ${jsonbKey(wanted)})` : duck`(${json} = ${wanted})`;
 }
 
-/** True, or else false or NULL. */
+/**
+ * True where `json` contains the pattern, and otherwise false or NULL. `depth` keeps the names of nested lambdas apart.
+ */
 function matches(json: Sql, pattern: unknown, depth: number): Sql {
   if (typeof pattern !== 'object' || pattern === null) return equals(json, pattern);
   return evalOnce(json, `part${depth}`, (part) => {
@@ -36,6 +38,7 @@ function matches(json: Sql, pattern: unknown, depth: number): Sql {
   });
 }
 
+/** `constant` is the canonical text of a jsonb. Undefined if it is too large. */
 export function containsConstant(json: Sql, constant: string): Sql | undefined {
   if (constant.length > LONGEST_PATTERN) return undefined;
   const pattern: unknown = JSON.parse(tagConstant(constant));
@@ -43,7 +46,7 @@ export function containsConstant(json: Sql, constant: string): Sql | undefined {
   if (depth > DEEPEST_PATTERN) return undefined;
   return evalOnce(json, 'whole', (whole) => {
     const direct = matches(whole, pattern, 0);
-    // Only at the top does an array contain a bare scalar.
+    // PostgreSQL lets an array contain a bare scalar, as in `'[1]' @> '1'`, but only at the top level.
     const test = depth === 0 ? duck`(${direct} OR ${matches(whole, [pattern], 0)})` : direct;
     return duck`CASE WHEN ${whole} IS NOT NULL THEN ${test} IS TRUE END`;
   });

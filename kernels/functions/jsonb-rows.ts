@@ -1,7 +1,7 @@
-// The functions that turn a jsonb into rows.
+// Kernels for the functions that turn a jsonb into rows.
 import { INT4, STRING } from '../../protocol/builtins.js';
 import type { PgType } from '../../protocol/type.js';
-import { allNative, type Expansion, type Family, inLambda, type TableKernel, type TableSite } from '../kernel.js';
+import { allNative, type Family, inLambda, type RowList, type TableKernel, type TableSite } from '../kernel.js';
 import { cast, duck, joinSql, quote, raiseIf, type Sql, sqlName } from '../sql.js';
 import { literal } from '../storage.js';
 import { mayBeNested, memberText, scalarText } from '../types/jsonb.js';
@@ -12,13 +12,13 @@ import { elementsOf, isArray, isObject } from './jsonb-members.js';
 /** Expands a document of the right shape, and raises for any other. */
 function expanding(
   hasShape: (json: Sql) => Sql,
-  expand: (site: TableSite, json: Sql) => Expansion | undefined,
+  expand: (site: TableSite, json: Sql) => RowList | undefined,
 ): TableKernel {
   return (site, document) => {
     if (!allNative([document])) return undefined;
     const json = site.share(document.sql);
-    const expansion = expand(site, json);
-    return expansion && { ...expansion, list: raiseIf(duck`NOT ${hasShape(json)}`, expansion.list) };
+    const rowList = expand(site, json);
+    return rowList && { ...rowList, list: raiseIf(duck`NOT ${hasShape(json)}`, rowList.list) };
   };
 }
 
@@ -42,12 +42,12 @@ const each = expanding(isObject, ({ columns }, json) => ({
   columns: (item) => [native(at(columns, 0).type, duck`${item}[1]`), memberAs(at(columns, 1).type, duck`${item}[2]`)],
 }));
 
-/** What the type's input function makes of a member's text. */
+/** What the type's input function makes of a member's text. Undefined if no kernel does that. */
 function converted(site: TableSite, type: PgType, text: Sql): Value | undefined {
   const { name, typmod = -1 } = type;
   if (name === 'jsonb' || name === 'text' || (name === 'varchar' && typmod < 0)) return native(type, text);
   if (name === 'varchar') return native(type, raiseIf(duck`length(${text}) > ${typmod - TYPMOD_HEADER}`, text));
-  // These are built from the member itself and not from its text.
+  // PostgreSQL builds these types from the member itself, and not from its text.
   if (name === 'json' || type.element || type.local) return undefined;
   const value = site.call('CAST VIA TEXT', inLambda(site, { ...type, typmod: undefined }), [native(STRING, text)]);
   if (!value || typmod < 0) return value;
@@ -70,26 +70,27 @@ function memberRows({ columns, share }: TableSite, json: Sql): Sql {
   const found = share(
     duck`CASE WHEN ${isArray(json)} THEN ${read(({ name }) => (name === 'jsonb' ? 'JSON' : 'VARCHAR'))} END`,
   );
-  const quick = rowsOf(
+  const fastRows = rowsOf(
     found,
     members.map(({ isText, sql }) => (isText ? scalarText(sql) : sql)),
   );
-  // An element that is no object gives NULL for every member.
+  // The fast way is wrong for a nested member, and does not raise for an element that is no object, which gives NULL
+  // for every member. A document that may have either is read again in the exact way.
   const doubts = [
     duck`coalesce(${members.map(({ sql }) => sql)}) IS NULL`,
     ...members.flatMap(({ isText, sql }) => (isText ? [mayBeNested(sql)] : [])),
   ];
-  const strays = duck`list_contains(list_transform(${elementsOf(json)}, lambda item: ${isObject(sqlName('item'))}), false)`;
-  const careful = rowsOf(
+  const hasNonObject = duck`list_contains(list_transform(${elementsOf(json)}, lambda item: ${isObject(sqlName('item'))}), false)`;
+  const exactRows = rowsOf(
     read(() => 'JSON'),
     members.map(({ type, sql }) => memberAs(type, sql).sql),
   );
   const doubtful = duck`list_contains(list_transform(${found}, lambda record: ${joinSql(doubts, ' OR ')}), true)`;
-  return duck`CASE WHEN ${doubtful} THEN ${raiseIf(strays, careful)} ELSE ${quick} END`;
+  return duck`CASE WHEN ${doubtful} THEN ${raiseIf(hasNonObject, exactRows)} ELSE ${fastRows} END`;
 }
 
 /** Converts every column while it makes the list, because PostgreSQL also raises for one that is never read. */
-function records(site: TableSite, json: Sql): Expansion | undefined {
+function records(site: TableSite, json: Sql): RowList | undefined {
   const { columns } = site;
   const values = columns.flatMap(({ type }, index) => converted(site, type, duck`texts[${index + 1}]`) ?? []);
   // DuckDB's field names ignore letter case.

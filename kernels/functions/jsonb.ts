@@ -1,6 +1,7 @@
+// Kernels for the operators, functions and casts of jsonb.
 import { arrayElements } from '../array-text.js';
 import { jsonbOf, jsonText } from '../collect.js';
-import { allNative, type Family, forEach, type ScalarKernel, spelled, spelledSharing } from '../kernel.js';
+import { allNative, entriesFor, type Family, nativeKernel, type ScalarKernel, sharingKernel } from '../kernel.js';
 import { evalOnce, hoistSubqueries } from '../lambdas.js';
 import { cast, duck, raiseIf, type Sql } from '../sql.js';
 import { nativeType, nullOf } from '../storage.js';
@@ -20,7 +21,9 @@ import {
 } from './jsonb-members.js';
 import { textToFloat4, textToFloat8, textToNumeric } from './number-casts.js';
 
-/** A kernel over a document that is held as JSON, and whose result is NULL if a constant argument is. */
+/**
+ * Makes a kernel refuse a document that is not held as JSON, and give NULL if another argument is the constant NULL.
+ */
 function onDocument(kernel: ScalarKernel): ScalarKernel {
   return (site, document, ...others) => {
     if (!allNative([document])) return undefined;
@@ -31,14 +34,14 @@ function onDocument(kernel: ScalarKernel): ScalarKernel {
 const field = onDocument((site, document, key) =>
   typeof key.constant === 'string'
     ? native(site.type, memberAt(document.sql, key.constant))
-    : spelledSharing(memberNamed)(site, document, key),
+    : sharingKernel(memberNamed)(site, document, key),
 );
 
 const element = onDocument((site, document, { constant }) => {
   if (!constant) return undefined;
   const position = Number(constant);
   if (position !== 0 && position !== -1) return native(site.type, elementAt(document.sql, position));
-  // PostgreSQL stores a scalar as an array of one, and this operator does not tell them apart.
+  // PostgreSQL stores a lone scalar as an array of one element, so `-> 0` and `-> -1` return that scalar.
   const first = (json: Sql): Sql => duck`if(${isScalar(json)}, ${json}, ${elementAt(json, position)})`;
   return native(site.type, evalOnce(document.sql, 'parent', first));
 });
@@ -62,7 +65,10 @@ const subscript = onDocument((site, document, ...steps) =>
   ),
 );
 
-/** `pathOf` reads the steps from the second argument's text. */
+/**
+ * The variant of a kernel that returns text, as `->>` is of `->`. `pathOf` reads the steps from the second argument's
+ * text.
+ */
 function asText(kernel: ScalarKernel, pathOf: (text: string) => readonly (string | null)[] | undefined): ScalarKernel {
   return onDocument((site, document, where) => {
     const shared = mapParts(document, site.share);
@@ -79,9 +85,9 @@ const contains = onDocument((site, document, { constant }) => {
   return sql ? native(site.type, sql) : undefined;
 });
 
-/** A spelling that mentions the document several times. */
-function inspecting(spell: (json: Sql) => Sql): ScalarKernel {
-  return spelled((json) => evalOnce(json, 'inspected', spell));
+/** A kernel whose SQL mentions the document several times. */
+function inspecting(toSql: (json: Sql) => Sql): ScalarKernel {
+  return nativeKernel((json) => evalOnce(json, 'inspected', toSql));
 }
 
 function exists(quantifier: 'any' | 'all', listOf: (keys: Sql) => Sql): ScalarKernel {
@@ -92,7 +98,7 @@ function exists(quantifier: 'any' | 'all', listOf: (keys: Sql) => Sql): ScalarKe
         'inspected',
         (json) => duck`CASE WHEN ${wanted} IS NOT NULL THEN ${hasKeys(json, listOf(wanted), quantifier)} END`,
       );
-    return spelled((json, wanted) => hoistSubqueries([json, site.share(wanted)], test))(site, document, keys);
+    return nativeKernel((json, wanted) => hoistSubqueries([json, site.share(wanted)], test))(site, document, keys);
   };
 }
 
@@ -100,7 +106,7 @@ function withoutNulls(list: Sql): Sql {
   return duck`list_filter(${list}, lambda wanted: wanted IS NOT NULL)`;
 }
 
-/** The text of a number. Any other value raises, JSON's null too. */
+/** The text of a JSON number. It raises for any other value, and for JSON's null too. */
 function numberText(json: Sql): Sql {
   return evalOnce(json, 'inspected', (each) =>
     raiseIf(duck`${typeOf(each)} <> 'number'`, duck`trim(replace(${each}, '\\u0000', ''), '"')`),
@@ -113,7 +119,7 @@ const toInteger: ScalarKernel = (site, document) => {
     return duck`add(${cast(duck`split_part(${text}, '.', 1)`, 'BIGINT')}, ${carry})`;
   };
   const duckType = nativeType(site.type);
-  return spelled((json) => cast(evalOnce(numberText(json), 'digits', rounded), duckType))(site, document);
+  return nativeKernel((json) => cast(evalOnce(numberText(json), 'digits', rounded), duckType))(site, document);
 };
 
 function viaText(read: ScalarKernel): ScalarKernel {
@@ -121,7 +127,7 @@ function viaText(read: ScalarKernel): ScalarKernel {
 }
 
 const toJsonb: ScalarKernel = (site, value) => {
-  // The keys of a json value may repeat and come in any order.
+  // A json value is refused, because its keys may repeat and come in any order, and jsonb would rewrite them.
   const text = value.type.name === 'json' ? undefined : jsonText(value, site.session);
   return text === undefined ? undefined : jsonbOf(site.type, site.share(text));
 };
@@ -145,11 +151,11 @@ export const jsonb: Family = {
     'jsonb_contains(jsonb,jsonb)': contains,
     'jsonb_contained(jsonb,jsonb)': (site, a, b) => contains(site, b, a),
     'bool(jsonb)': inspecting((json) => raiseIf(duck`${json} NOT IN ('true', 'false')`, duck`(${json} = 'true')`)),
-    ...forEach(['int2', 'int4', 'int8'], (type) => ({ [`${type}(jsonb)`]: toInteger })),
+    ...entriesFor(['int2', 'int4', 'int8'], (type) => ({ [`${type}(jsonb)`]: toInteger })),
     'float4(jsonb)': viaText(textToFloat4),
     'float8(jsonb)': viaText(textToFloat8),
     'numeric(jsonb)': viaText(textToNumeric),
-    'jsonb::text': spelled(jsonbText),
+    'jsonb::text': nativeKernel(jsonbText),
     'to_jsonb(anyelement)': toJsonb,
   },
   comparisons: {

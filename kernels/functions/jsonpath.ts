@@ -1,5 +1,5 @@
-// Whether a constant path finds anything, for lax paths of keys, `[*]` and filters that compare with literals.
-// A sequence of items is a list, and a predicate's "unknown" is NULL.
+// The kernel for `@?` and jsonb_path_exists: whether a constant path finds anything. It covers lax paths of keys, `[*]`
+// and filters that compare with literals. A sequence of items is a DuckDB list, and a predicate's "unknown" is NULL.
 import { allNative, type Family, type ScalarKernel } from '../kernel.js';
 import { evalOnce, quantify } from '../lambdas.js';
 import { cast, duck, joinSql, quote, raiseIf, type Sql, sqlName } from '../sql.js';
@@ -15,12 +15,13 @@ type Operator = (typeof OPERATORS)[number];
 const NUMBER = String.raw`-?\d{1,20}(\.\d{1,18})?`;
 const NUMBER_TYPE = 'DECIMAL(38,18)';
 
+/** The items with each array replaced by its elements, as lax mode does before most steps. */
 function unwrapped(items: Sql): Sql {
   return duck`flatten(list_transform(${items}, lambda wrapped: if(${isArray(sqlName('wrapped'))}, ${elementsOf(sqlName('wrapped'))}, [wrapped])))`;
 }
 
 /** The literal's JSON type, and the two sides of its comparison with an item of that type. */
-function comparandsOf(item: Sql, literal: string): readonly [string, Sql, Sql] | undefined {
+function operandsFor(item: Sql, literal: string): readonly [string, Sql, Sql] | undefined {
   if (literal.startsWith('"')) return ['string', memberText(item), quote(JSON.parse(literal))];
   if (literal === 'true' || literal === 'false') return ['boolean', item, quote(literal)];
   if (literal === 'null') return ['null', duck`0`, duck`0`];
@@ -31,16 +32,18 @@ function comparandsOf(item: Sql, literal: string): readonly [string, Sql, Sql] |
 }
 
 function compared(items: Sql, operator: Operator, literal: string): Sql | undefined {
-  const comparands = comparandsOf(sqlName('compared'), literal);
-  if (!comparands) return undefined;
-  const [type, left, right] = comparands;
-  // Unlike types are unknown to wrapped other, except that null is simply different.
+  const comparisonKeys = operandsFor(sqlName('compared'), literal);
+  if (!comparisonKeys) return undefined;
+  const [type, left, right] = comparisonKeys;
+  // Comparing values of different types gives "unknown", except that null is simply unequal to any other value.
   const test = duck`CASE WHEN ${typeOf(sqlName('compared'))} = ${quote(type)} THEN ${left} ${operator} ${right}
     WHEN ${type === 'null'} OR compared = 'null' THEN ${operator === '!='} END`;
   return quantify('any', duck`list_transform(${unwrapped(items)}, lambda compared: ${test})`);
 }
 
-/** Each method gives SQL, or undefined at the first token that it does not know. */
+/**
+ * A recursive-descent parser of a path. Each method gives SQL, or undefined at the first token that it does not know.
+ */
 class PathReader {
   private readonly tokens: string[];
 

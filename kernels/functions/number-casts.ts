@@ -1,6 +1,6 @@
-// Casts among text, floats and numerics. Each tries the everyday values first: an odd one raises, and the last
-// arithmetic leaves the cast to a lookup.
-import { type Family, forEach, type ScalarKernel, type Site } from '../kernel.js';
+// Kernels for casts among text, floats and numerics. Each handles ordinary values and raises for an unusual one. In a
+// run's last attempt it refuses, so that a lookup does the cast.
+import { type CallSite, entriesFor, type Family, type ScalarKernel } from '../kernel.js';
 import { cast, type DuckType, duck, quote, raiseIf, type Sql } from '../sql.js';
 import { nativeType } from '../storage.js';
 import { doubleText } from '../types/float.js';
@@ -17,7 +17,10 @@ import {
 } from '../types/numeric.js';
 import { fromParts, native, type Value } from '../value.js';
 
-/** Guesses at what numbers in text need. */
+/**
+ * The scale of a number in a text is not known ahead, so each attempt guesses one, and raises for a number that needs
+ * more.
+ */
 const NARROW_GUESS = decimal(NARROW_PRECISION - 6, 6, 'varying');
 const WIDE_GUESS = decimal(MAX_PRECISION - 18, 18, 'varying');
 
@@ -27,8 +30,11 @@ const FROM_FLOAT = decimal(MAX_PRECISION - 22, 22, 'varying');
 /** The largest power of ten that a DOUBLE holds. */
 const DOUBLE_POWERS = 22;
 
-/** For a kernel that raises on values that PostgreSQL accepts. */
-export function everyday(kernel: ScalarKernel): ScalarKernel {
+/**
+ * For a kernel that raises on some values that PostgreSQL accepts. It refuses in a run's last attempt, so that a lookup
+ * takes over.
+ */
+export function withLookupFallback(kernel: ScalarKernel): ScalarKernel {
   return (site, ...args) => (site.arithmetic === 'unlimited' ? undefined : kernel(site, ...args));
 }
 
@@ -36,20 +42,20 @@ function castMatching(text: Sql, pattern: string, type: DuckType): Sql {
   return raiseIf(duck`NOT regexp_full_match(${text}, ${quote(pattern)})`, cast(text, type));
 }
 
-function varying(site: Site, encoding: Decimal, sql: Sql, display: Sql): Value {
+function varying(site: CallSite, encoding: Decimal, sql: Sql, display: Sql): Value {
   return fromParts(site.type, encoding, [sql, cast(display, 'INTEGER')]);
 }
 
-export const textToNumeric: ScalarKernel = everyday((site, value) => {
+export const textToNumeric: ScalarKernel = withLookupFallback((site, value) => {
   const encoding = site.arithmetic === 'narrow' ? NARROW_GUESS : WIDE_GUESS;
   const text = site.share(value.sql);
   const sql = castMatching(text, `[+-]?\\d+(\\.\\d{1,${encoding.scale}}0{0,40})?`, decimalType(encoding));
   return varying(site, encoding, sql, duck`strlen(${decimalsOf(text)})`);
 });
 
-/** The patterns have too few digits to overflow or underflow, which DuckDB would let pass. */
+/** The pattern allows too few digits for an overflow or underflow, which PostgreSQL raises for and DuckDB does not. */
 function textToFloat(pattern: string, type: DuckType): ScalarKernel {
-  return everyday((site, value) =>
+  return withLookupFallback((site, value) =>
     native(site.type, castMatching(site.share(value.sql), `${pattern}|NaN|-?Infinity`, type)),
   );
 }
@@ -57,9 +63,9 @@ function textToFloat(pattern: string, type: DuckType): ScalarKernel {
 export const textToFloat8: ScalarKernel = textToFloat('[+-]?\\d{1,40}(\\.\\d{1,40})?([eE][+-]?\\d\\d?)?', 'DOUBLE');
 export const textToFloat4: ScalarKernel = textToFloat('[+-]?\\d{1,25}(\\.\\d{1,25})?([eE][+-]?0?\\d)?', 'FLOAT');
 
-/** PostgreSQL goes through a float's text, cut to the digits that the type is sure to hold. */
+/** PostgreSQL prints the float with as many digits as its type is sure to hold, and reads that text as a numeric. */
 function floatToNumeric(digits: number): ScalarKernel {
-  return everyday((site, value) => {
+  return withLookupFallback((site, value) => {
     const text = site.share(duck`printf(${quote(`%.${digits}g`)}, ${cast(value.sql, 'DOUBLE')})`);
     const exponent = duck`coalesce(TRY_CAST(split_part(${text}, 'e', 2) AS INTEGER), 0)`;
     const display = site.share(
@@ -70,12 +76,15 @@ function floatToNumeric(digits: number): ScalarKernel {
   });
 }
 
-function viaText(site: Site, sql: Sql): Sql {
+function viaText(site: CallSite, sql: Sql): Sql {
   return cast(cast(sql, 'VARCHAR'), nativeType(site.type));
 }
 
-/** DuckDB divides the digits by a power of ten, which rounds correctly only while a DOUBLE holds both. */
-function nearestDouble(site: Site, { sql, encoding: { precision, scale } }: DecimalValue): Sql {
+/**
+ * DuckDB's cast divides the digits by a power of ten, which rounds correctly only while a DOUBLE holds both exactly.
+ * Larger values go through their text.
+ */
+function nearestDouble(site: CallSite, { sql, encoding: { precision, scale } }: DecimalValue): Sql {
   if (scale > DOUBLE_POWERS) return viaText(site, sql);
   if (precision <= DOUBLE_DIGITS) return cast(sql, 'DOUBLE');
   const shared = site.share(sql);
@@ -83,13 +92,13 @@ function nearestDouble(site: Site, { sql, encoding: { precision, scale } }: Deci
   return duck`CASE WHEN abs(${quick}) < 9e${DOUBLE_DIGITS - scale} THEN ${quick} ELSE ${viaText(site, shared)} END`;
 }
 
-const doubleToText: ScalarKernel = everyday((site, value) =>
+const doubleToText: ScalarKernel = withLookupFallback((site, value) =>
   site.session.canonicalOutput ? native(site.type, doubleText(site.share(value.sql))) : undefined,
 );
 
 export const numberCasts: Family = {
   scalars: {
-    ...forEach(['text', 'varchar'], (type) => ({
+    ...entriesFor(['text', 'varchar'], (type) => ({
       [`float8::${type}`]: doubleToText,
       [`${type}::numeric`]: textToNumeric,
       [`${type}::float8`]: textToFloat8,

@@ -1,8 +1,9 @@
-// PostgreSQL rounds a quotient to a scale that it picks for each pair of operands, so that at least 16 digits
-// are significant. It estimates the quotient's size from the operands' leading digits in base 10000.
+// Divides numerics. PostgreSQL rounds a quotient to a scale that it picks for each pair of operands, so that at least
+// 16 digits are significant. It estimates the quotient's size from the operands' leading digits in base 10000, and so
+// does this.
 import { callEngine } from '../exact/functions.js';
 import { magnitude, parse, round } from '../exact/numeric.js';
-import type { Site } from '../kernel.js';
+import type { CallSite } from '../kernel.js';
 import { cast, duck, extremeOf, joinSql, quote, raiseIf, type Sql } from '../sql.js';
 import { print } from '../storage.js';
 import {
@@ -16,7 +17,7 @@ import {
 } from '../types/numeric.js';
 import { fromParts, type Value } from '../value.js';
 
-/** Holds every quotient from 1e-8 to 1e14. */
+/** With this scale, a DECIMAL holds every quotient from 1e-8 to 1e14. */
 export const QUOTIENT_SCALE = 24;
 
 /** With more decimals in the divisor, the shifted dividend seldom fits in 128 bits. */
@@ -24,7 +25,7 @@ const LARGEST_DIVISOR_SCALE = 12;
 
 const POWERS_OF_TEN = `[${Array.from({ length: MAX_PRECISION + 1 }, (_, n) => 10n ** BigInt(n)).join(',')}]`;
 
-/** NULL past 128 bits. */
+/** Ten to that power as a HUGEINT, or NULL if it does not fit one. */
 function powerOfTen(exponent: Sql): Sql {
   return duck`list_extract(CAST(${quote(POWERS_OF_TEN)} AS HUGEINT[]), ${exponent} + 1)`;
 }
@@ -43,7 +44,8 @@ function constantOperand(text: string, scale: number): Operand | undefined {
     : { units: duck`${value.units}`, magnitude: duck`(${magnitude(value)})` };
 }
 
-function shortOperand(site: Site, sql: Sql, { precision, scale }: DecimalValue['encoding']): Operand {
+/** For a value whose digits a DOUBLE holds exactly. */
+function shortOperand(site: CallSite, sql: Sql, { precision, scale }: DecimalValue['encoding']): Operand {
   const units = site.share(cast(duck`abs(${cast(sql, 'DOUBLE')}) * 1e${scale}`, 'BIGINT'));
   const padding = -scale & 3;
   const branches = Array.from({ length: Math.ceil((precision + padding) / 4) }, (_, place) => {
@@ -54,7 +56,8 @@ function shortOperand(site: Site, sql: Sql, { precision, scale }: DecimalValue['
   return { units, magnitude: duck`CASE ${joinSql(branches.reverse(), ' ')} ELSE 0 END` };
 }
 
-function longOperand(site: Site, sql: Sql, scale: number): Operand {
+/** For a value of any length, whose digits are read from its text. */
+function longOperand(site: CallSite, sql: Sql, scale: number): Operand {
   const digits = site.share(duck`ltrim(replace(${cast(sql, 'VARCHAR')}, '.', ''), '-0')`);
   const exponent = duck`(strlen(${digits}) - ${scale + 1})`;
   const lead = cast(duck`rpad(${digits}, ${cast(duck`(${exponent} & 3) + 1`, 'INTEGER')}, '0')`, 'INTEGER');
@@ -64,7 +67,7 @@ function longOperand(site: Site, sql: Sql, scale: number): Operand {
   };
 }
 
-function operand(site: Site, { sql, encoding, constant }: DecimalValue): Operand {
+function operand(site: CallSite, { sql, encoding, constant }: DecimalValue): Operand {
   const known = constant ? constantOperand(constant, encoding.scale) : undefined;
   if (known) return known;
   return encoding.precision <= DOUBLE_DIGITS
@@ -73,7 +76,7 @@ function operand(site: Site, { sql, encoding, constant }: DecimalValue): Operand
 }
 
 /** DuckDB divides 128 bits one bit at a time. Two estimates in floating point and a correction are much faster. */
-function floorDivide(site: Site, dividend: Sql, bottom: Sql): Sql {
+function floorDivide(site: CallSite, dividend: Sql, bottom: Sql): Sql {
   const estimate = (sql: Sql): Sql =>
     site.share(cast(duck`${cast(sql, 'DOUBLE')} / ${cast(bottom, 'DOUBLE')}`, 'HUGEINT'));
   const top = site.share(dividend);
@@ -84,7 +87,8 @@ function floorDivide(site: Site, dividend: Sql, bottom: Sql): Sql {
   return raiseIf(duck`${first} > ${10n ** 29n}`, quotient);
 }
 
-function inDuckDb(site: Site, dividend: DecimalValue, divisor: DecimalValue, scale: number): readonly Sql[] {
+/** The quotient and its display scale, by integer arithmetic in SQL. */
+function inDuckDb(site: CallSite, dividend: DecimalValue, divisor: DecimalValue, scale: number): readonly Sql[] {
   const [x, y] = [site.share(dividend.sql), site.share(divisor.sql)];
   const [a, b] = [operand(site, { ...dividend, sql: x }), operand(site, { ...divisor, sql: y })];
   const weight = cast(duck`floor((${a.magnitude} - ${b.magnitude} - 1) / 10000)`, 'INTEGER');
@@ -93,13 +97,13 @@ function inDuckDb(site: Site, dividend: DecimalValue, divisor: DecimalValue, sca
   );
 
   const shift = duck`${display} + ${divisor.encoding.scale - dividend.encoding.scale}`;
-  // A value can be held with more decimals than it displays.
+  // The shift can be negative only if the dividend is held with more decimals than it displays.
   const { scale: held, display: shown } = dividend.encoding;
   const rises = shown !== 'varying' && shown >= held;
   const top = duck`${a.units} * ${powerOfTen(rises ? shift : duck`greatest(${shift}, 0)`)}`;
   const bottom = site.share(rises ? b.units : duck`(${b.units} * ${powerOfTen(duck`greatest(-(${shift}), 0)`)})`);
   const raised = duck`(${top} + (${bottom} >> 1))`;
-  // For groups, the time to plan the SQL counts for more than the time for each row.
+  // `floorDivide` is faster for each row but slower to plan, so it pays only where there are many rows.
   const units = site.rows === 'many' ? floorDivide(site, raised, bottom) : duck`(${raised} // ${bottom})`;
   const signed = duck`${units} * ${powerOfTen(duck`${scale} - ${display}`)} * (sign(${x}) * sign(${y}))`;
   const quotient = duck`${cast(signed, 'DECIMAL(38,0)')} * ${cast(quote(`1e-${scale}`), `DECIMAL(38,${scale})`)}`;
@@ -112,14 +116,16 @@ function inDuckDb(site: Site, dividend: DecimalValue, divisor: DecimalValue, sca
   return [duck`CASE WHEN ${x} IS NOT NULL AND ${y} IS NOT NULL THEN ${checked} END`, display];
 }
 
-function inEngine(site: Site, dividend: DecimalValue, divisor: DecimalValue, scale: number): readonly Sql[] {
+/** The quotient and its display scale, by a call into JavaScript. That is quick to plan, and slow for each row. */
+function inEngine(site: CallSite, dividend: DecimalValue, divisor: DecimalValue, scale: number): readonly Sql[] {
   const text = site.share(callEngine('numeric_divide', print(dividend), print(divisor)));
   const inexact = duck`strlen(rtrim(${decimalsOf(text)}, '0')) > ${scale}`;
   const quotient = raiseIf(inexact, cast(text, decimalType(decimal(MAX_PRECISION, scale))));
   return [quotient, cast(duck`strlen(${decimalsOf(text)})`, 'INTEGER')];
 }
 
-export function divideDecimals(site: Site, dividend: DecimalValue, divisor: DecimalValue): Value | undefined {
+/** Undefined where the quotient cannot be a DECIMAL, and in a run's last attempt. */
+export function divideDecimals(site: CallSite, dividend: DecimalValue, divisor: DecimalValue): Value | undefined {
   const scales = [dividend, divisor].flatMap(({ encoding }) => [encoding.scale, encoding.display]);
   const scale = Math.max(QUOTIENT_SCALE, ...scales.filter((each) => each !== 'varying'));
   if (site.arithmetic === 'unlimited' || scale >= MAX_PRECISION) return undefined;

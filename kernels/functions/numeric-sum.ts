@@ -1,6 +1,6 @@
 // Exact sums of integers and numerics, and the aggregates that are computed from them.
 import { callEngine } from '../exact/functions.js';
-import { type AggregateKernel, type AggregateSite, type Family, forEach } from '../kernel.js';
+import { type AggregateKernel, type AggregateSite, entriesFor, type Family } from '../kernel.js';
 import { cast, duck, quote, type Sql } from '../sql.js';
 import { print } from '../storage.js';
 import { decimal, decimalsOf, displayScale, isDecimal, MAX_PRECISION } from '../types/numeric.js';
@@ -20,7 +20,10 @@ function asText(site: Pick<AggregateSite, 'type'>, sql: Sql): Value {
   return fromParts(site.type, TEXT, [sql]);
 }
 
-/** DuckDB adds up the digits on either side of the point apart. Only terms too long for that go to the engine's function. */
+/**
+ * Sums numerics of any size from their text. DuckDB adds up the digits before and after the point as two DECIMALs.
+ * JavaScript adds those two totals, and the few terms that are too long for them.
+ */
 function sumOfText(site: AggregateSite, sql: Sql): Value {
   const text = site.share(sql);
   const [whole, decimals] = [duck`split_part(${text}, '.', 1)`, decimalsOf(text)];
@@ -51,8 +54,9 @@ function exactSum(site: AggregateSite, value: Value): Value {
 const average: AggregateKernel = (site, value) => {
   const sum = exactSum(site, value);
   const count = wholeNumeric(site, site.state('count', value.sql), COUNT_DIGITS);
-  // PostgreSQL divides in less time than DuckDB takes to plan its rule.
-  if (site.printed) return asText(site, duck`(${print(sum)} || '/' || ${print(count)})`);
+  // The shim reads the text `sum/count` by dividing, which takes less time than DuckDB needs to plan a numeric
+  // division.
+  if (site.isFinalOutput) return asText(site, duck`(${print(sum)} || '/' || ${print(count)})`);
   const fits = isDecimal(sum) && (sum.encoding.display === 'varying' || sum.encoding.display <= QUOTIENT_SCALE);
   return (after) =>
     (fits ? divideDecimals(after, sum, count) : undefined) ??
@@ -63,17 +67,19 @@ function square(site: AggregateSite, value: Value): Value | undefined {
   const shared = mapParts(value, site.share);
   const number = value.type.name === 'numeric' ? shared : integerToNumeric(site, shared);
   const product = multiplyDecimals(site, number, number);
-  // A call into JavaScript for every row is slower than PostgreSQL.
+  // Without a DECIMAL product, each row needs a call into JavaScript. That is slower than PostgreSQL, so it is done
+  // only if forced.
   if (product || !site.session.forced) return product;
   return asText(site, callEngine('numeric_multiply', print(number), print(number)));
 }
 
-export interface Spread {
+/** Whether it is of a sample or of the population, and whether its root, the standard deviation, is wanted. */
+export interface VarianceKind {
   readonly sample: boolean;
   readonly root: boolean;
 }
 
-export const SPREADS: readonly (readonly [string, Spread])[] = [
+export const VARIANCE_KINDS: readonly (readonly [string, VarianceKind])[] = [
   ['variance', { sample: true, root: false }],
   ['var_samp', { sample: true, root: false }],
   ['var_pop', { sample: false, root: false }],
@@ -82,7 +88,7 @@ export const SPREADS: readonly (readonly [string, Spread])[] = [
   ['stddev_pop', { sample: false, root: true }],
 ];
 
-function spread({ sample, root }: Spread): AggregateKernel {
+function varianceKernel({ sample, root }: VarianceKind): AggregateKernel {
   return (site, value) => {
     const squared = square(site, value);
     if (!squared) return undefined;
@@ -95,14 +101,14 @@ function spread({ sample, root }: Spread): AggregateKernel {
 
 export const numericSum: Family = {
   aggregates: {
-    ...forEach(['int2', 'int4'], (type) => ({
+    ...entriesFor(['int2', 'int4'], (type) => ({
       [`sum(${type})`]: (site, value) => native(site.type, cast(site.state('sum', value.sql), 'BIGINT')),
     })),
     'sum(int8)': exactSum,
     'sum(numeric)': exactSum,
-    ...forEach([...INTEGERS, 'numeric'], (type) => ({
+    ...entriesFor([...INTEGERS, 'numeric'], (type) => ({
       [`avg(${type})`]: average,
-      ...forEach(SPREADS, ([name, kind]) => ({ [`${name}(${type})`]: spread(kind) })),
+      ...entriesFor(VARIANCE_KINDS, ([name, kind]) => ({ [`${name}(${type})`]: varianceKernel(kind) })),
     })),
   },
 };

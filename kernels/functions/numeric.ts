@@ -1,4 +1,6 @@
-import { type Comparison, comparisons, type Family, forEach, type ScalarKernel, type Site } from '../kernel.js';
+// Kernels for numerics that are held as DECIMALs. Each works out its result's precision, scale and display scale by
+// itself, since DuckDB's own rules would round silently.
+import { type CallSite, type Comparison, comparisons, entriesFor, type Family, type ScalarKernel } from '../kernel.js';
 import { cast, duck, raiseIf, type Sql } from '../sql.js';
 import { nativeType, print } from '../storage.js';
 import {
@@ -20,11 +22,14 @@ import { divideDecimals } from './numeric-division.js';
 /** Past this scale, a 64-bit product has too few integer digits to be worth a try. */
 const NARROW_PRODUCT_SCALE = 8;
 
-function onDecimals(kernel: (site: Site, ...args: DecimalValue[]) => Value | undefined): ScalarKernel {
+function onDecimals(kernel: (site: CallSite, ...args: DecimalValue[]) => Value | undefined): ScalarKernel {
   return (site, ...args) => (args.every(isDecimal) ? kernel(site, ...args) : undefined);
 }
 
-function result(site: Site, sql: Sql, digits: number, scale: number, display: number | Sql): DecimalValue {
+/**
+ * A numeric with so many integer digits and decimals. `display` is SQL if the display scale differs from row to row.
+ */
+function result(site: CallSite, sql: Sql, digits: number, scale: number, display: number | Sql): DecimalValue {
   return typeof display === 'number'
     ? { type: site.type, encoding: decimal(digits, scale, display), sql, rest: [] }
     : { type: site.type, encoding: decimal(digits, scale, 'varying'), sql, rest: [display] };
@@ -41,8 +46,11 @@ function castTo(value: DecimalValue, encoding: Decimal): DecimalValue {
   return { ...value, encoding: { ...encoding, display: value.encoding.display }, sql };
 }
 
-/** Both at one DECIMAL type, so that DuckDB makes no choice of its own. Undefined where that might overflow for good. */
-function aligned(site: Site, a: DecimalValue, b: DecimalValue): readonly [DecimalValue, DecimalValue] | undefined {
+/**
+ * Both operands as one DECIMAL type, so that DuckDB does not choose one. Undefined in the last attempt if that type may
+ * overflow.
+ */
+function aligned(site: CallSite, a: DecimalValue, b: DecimalValue): readonly [DecimalValue, DecimalValue] | undefined {
   const digits = Math.max(integerDigits(a.encoding), integerDigits(b.encoding));
   const scale = Math.max(a.encoding.scale, b.encoding.scale);
   if (digits + scale > MAX_PRECISION && site.arithmetic === 'unlimited') return undefined;
@@ -81,13 +89,13 @@ const modulo = onDecimals((site, left, right) => {
   return result(site, sql, integerDigits(a.encoding), a.encoding.scale, largerDisplay(a, b));
 });
 
-/** `spell` drops the decimals past `places`, and may carry into a new integer digit. */
-function rounded(site: Site, value: DecimalValue, places: number, spell: (sql: Sql) => Sql): DecimalValue {
+/** The value with `places` decimals. `toSql` drops the others, and may carry into a new integer digit. */
+function rounded(site: CallSite, value: DecimalValue, places: number, toSql: (sql: Sql) => Sql): DecimalValue {
   const { scale } = value.encoding;
   const [digits, display] = [integerDigits(value.encoding), Math.max(places, 0)];
   if (places >= scale) return result(site, value.sql, digits, scale, display);
   const roomy = scale === 0 ? castTo(value, decimal(digits + 1, 0)) : value;
-  const sql = cast(spell(roomy.sql), decimalType(decimal(digits + 1, display)));
+  const sql = cast(toSql(roomy.sql), decimalType(decimal(digits + 1, display)));
   return result(site, sql, digits + 1, display, display);
 }
 
@@ -135,16 +143,17 @@ const widthBucket: ScalarKernel = (site, argument, low, high, count) => {
   );
 };
 
-function sameShape(spell: (sql: Sql) => Sql): ScalarKernel {
-  return onDecimals((site, value) => ({ ...mapParts(value, (part) => part), type: site.type, sql: spell(value.sql) }));
+/** A kernel whose result has the precision, scale and display scale of its argument. */
+function sameShape(toSql: (sql: Sql) => Sql): ScalarKernel {
+  return onDecimals((site, value) => ({ ...mapParts(value, (part) => part), type: site.type, sql: toSql(value.sql) }));
 }
 
 /** An integer expression of at most that many digits, as a numeric. */
-export function wholeNumeric(site: Site, sql: Sql, digits: number): DecimalValue {
+export function wholeNumeric(site: CallSite, sql: Sql, digits: number): DecimalValue {
   return result(site, cast(sql, decimalType(decimal(digits, 0))), digits, 0, 0);
 }
 
-export function integerToNumeric(site: Site, { type, sql }: Value): DecimalValue {
+export function integerToNumeric(site: CallSite, { type, sql }: Value): DecimalValue {
   const bigint = site.arithmetic === 'narrow' ? NARROW_PRECISION : 19;
   return wholeNumeric(site, sql, { int2: 5, int4: 10 }[type.name] ?? bigint);
 }
@@ -175,7 +184,7 @@ export const numeric: Family = {
     'floor(numeric)': toWhole('floor'),
     'width_bucket(numeric,numeric,numeric,int4)': widthBucket,
     'numeric(numeric,int4)': applyTypmod,
-    ...forEach(INTEGERS, (type) => ({
+    ...entriesFor(INTEGERS, (type) => ({
       [`numeric(${type})`]: integerToNumeric,
       [`${type}(numeric)`]: onDecimals((site, a) => native(site.type, cast(a.sql, nativeType(site.type)))),
     })),

@@ -1,11 +1,11 @@
-// Types that DuckDB can compare but not compute with.
-import { comparisons, type Family, spelled } from '../kernel.js';
+// Kernels for the types that DuckDB can compare but not compute with, such as uuid, bytea and enums.
+import { comparisons, type Family, nativeKernel } from '../kernel.js';
 import { cast } from '../sql.js';
 import { native } from '../value.js';
 
 export const opaque: Family = {
   scalars: {
-    'uuid::text': spelled((a) => cast(a, 'VARCHAR')),
+    'uuid::text': nativeKernel((a) => cast(a, 'VARCHAR')),
     'anyenum::text': (site, label) => native(site.type, label.sql),
   },
   comparisons: {

@@ -2,17 +2,20 @@
 import { FLOAT8 } from '../../protocol/builtins.js';
 import { arrayElements } from '../array-text.js';
 import { arrayItem, arrayOf } from '../collect.js';
-import type { AggregateKernel, AggregateSite, Family, OrderedArgument, Site } from '../kernel.js';
+import type { AggregateKernel, AggregateSite, CallSite, Family, OrderedArgument } from '../kernel.js';
 import { cast, duck, quote, raiseIf, type Sql } from '../sql.js';
 import { nullOf } from '../storage.js';
 import { at, mapParts, native, partsOf, type Value } from '../value.js';
 import { addIntervals, multiplyInterval, subtractIntervals } from './datetime/interval.js';
 
-/** Registers the states for these fractions, and gives the means to read the value at one of them. */
+/**
+ * Registers the states that these fractions need. The function that it returns gives the percentile at one of them, by
+ * its index.
+ */
 type Percentiles = (
   site: AggregateSite,
   fractions: readonly number[],
-) => (after: Site, index: number) => Value | undefined;
+) => (after: CallSite, index: number) => Value | undefined;
 
 function double(value: number): Sql {
   return cast(quote(String(value)), 'DOUBLE');
@@ -22,7 +25,7 @@ function quantiles(site: AggregateSite, name: string, sql: Sql, fractions: reado
   return site.state(name, sql, cast(quote(`[${fractions.join()}]`), 'DOUBLE[]'));
 }
 
-/** Below this share of a negative neighbour, a percentile is mostly that neighbour's rounding error. */
+/** A percentile that is this much smaller than a negative value next to it is mostly that value's rounding error. */
 const NEAR_ZERO = 1e-6;
 
 const continuous: Percentiles = (site, fractions) => {
@@ -32,13 +35,16 @@ const continuous: Percentiles = (site, fractions) => {
   const [found, least] = [quantiles(site, 'quantile_cont', sorted, fractions), site.state('min', sorted)];
   return (_after, index) => {
     const sql = duck`${found}[${index + 1}]`;
-    // The engines interpolate differently, which shows next to an infinity or to zero.
+    // The engines interpolate by different formulas, whose results differ next to an infinity or close to zero.
     const doubt = duck`NOT isfinite(${sql}) OR abs(${sql}) < -${least} * ${NEAR_ZERO}`;
     return native(value.type, raiseIf(doubt, descending ? duck`(0 - ${sql})` : sql));
   };
 };
 
-/** One expression that sorts as the argument does and holds all of its value. */
+/**
+ * One expression that sorts as the argument does and holds all the parts of its value, and a way to read the value
+ * back.
+ */
 function sortable(argument: OrderedArgument): { readonly sql: Sql; read(item: Sql): Value } {
   const { value } = argument;
   const key = argument.key();
@@ -50,7 +56,7 @@ function sortable(argument: OrderedArgument): { readonly sql: Sql; read(item: Sq
   };
 }
 
-type Between = (site: Site, low: Value, high: Value, share: Value) => Value | undefined;
+type Between = (site: CallSite, low: Value, high: Value, share: Value) => Value | undefined;
 
 const betweenFloats: Between = ({ type }, low, high, share) => {
   const sql = duck`(${low.sql} + ${share.sql} * (${high.sql} - ${low.sql}))`;
@@ -65,7 +71,10 @@ const betweenIntervals: Between = (site, low, high, share) => {
   return step && addIntervals(site, step, low);
 };
 
-/** PostgreSQL takes the lower row plus a share of the difference. */
+/**
+ * Sorts each group's values in a list, and interpolates as PostgreSQL does: the lower value plus a share of the
+ * difference.
+ */
 function interpolating(between: Between): Percentiles {
   return (site, fractions) => {
     const argument = at(site.order, 0);
@@ -85,12 +94,12 @@ function interpolating(between: Between): Percentiles {
   };
 }
 
-/** Far more than a fraction's rounding error, and far less than one row's share. */
+/** This is far more than a fraction's rounding error, and far less than one row's share of a group. */
 const NUDGE = 1e-14;
 
 /**
- * Where fraction × count is all but whole, the engines may round it to different rows. So DuckDB finds the
- * rows just below and just above the fraction, and PostgreSQL's own arithmetic chooses between them.
+ * Where fraction × count is very nearly a whole number, the engines may round it to different rows. So DuckDB finds the
+ * values just below and just above the fraction, and PostgreSQL's own arithmetic chooses between them.
  */
 const discrete: Percentiles = (site, fractions) => {
   const argument = at(site.order, 0);
@@ -142,7 +151,7 @@ function atFractions(percentiles: Percentiles): AggregateKernel {
 const mode: AggregateKernel = (site) => {
   const argument = at(site.order, 0);
   const { value } = argument;
-  // DuckDB takes a constant argument of mode for a fraction.
+  // DuckDB mistakes a constant argument of mode for a fraction, and the mode of a constant is that constant anyway.
   if (value.constant !== undefined) return mapParts(value, (part) => site.state('any_value', part));
   const key = argument.key();
   const best = site.orderedState('mode', duck`CASE WHEN ${value.sql} IS NOT NULL THEN ${key} END`);
@@ -163,11 +172,14 @@ function precedes(site: AggregateSite, row: readonly Value[], orPeers: boolean):
   }, duck`${orPeers}`);
 }
 
-function hypothetical(orPeers: boolean, spell: (site: AggregateSite, ahead: Sql) => Sql): AggregateKernel {
+/**
+ * An aggregate that ranks a constant row among the group's. `toSql` is given the test for the rows that come before it.
+ */
+function hypothetical(orPeers: boolean, toSql: (site: AggregateSite, ahead: Sql) => Sql): AggregateKernel {
   return (site, ...row) =>
     row.some(({ constant }) => constant === undefined)
       ? undefined
-      : native(site.type, spell(site, precedes(site, row, orPeers)));
+      : native(site.type, toSql(site, precedes(site, row, orPeers)));
 }
 
 function countOf(site: AggregateSite, condition: Sql): Sql {

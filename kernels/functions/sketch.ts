@@ -1,8 +1,9 @@
-// sift.approx_count_distinct. A value's mark is the HyperLogLog register that it goes to, and its rank there. The set
-// of marks decides the registers, and unlike them it can be counted, so a rollup keyed by marks survives deletes.
+// The kernel of sift.approx_count_distinct, a HyperLogLog sketch. A value's mark is one integer that holds the register
+// which the value goes to, and its rank there. The set of marks decides the estimate. Unlike registers, marks can be
+// counted and subtracted, so a rollup that has them as a key stays right when rows are deleted.
 import { callEngine } from '../exact/functions.js';
 import { REGISTER_BITS, TOP_RANK } from '../exact/sketch.js';
-import type { AggregateKernel, Family, Site } from '../kernel.js';
+import type { AggregateKernel, CallSite, Family } from '../kernel.js';
 import { cast, duck, type Sql } from '../sql.js';
 import { keyOf } from '../storage.js';
 import { native, type Value } from '../value.js';
@@ -27,8 +28,8 @@ function hashed(value: Value): Sql | undefined {
   return /^timestamp(tz)?$/.test(name) ? onTimeline(duck`epoch_us(${key})`) : undefined;
 }
 
-/** An INTEGER, or NULL for NULL. Undefined for a type that only PostgreSQL can hash. */
-export function markOf(value: Value, share: Site['share']): Sql | undefined {
+/** The value's mark as an INTEGER, or NULL for NULL. Undefined for a type that only PostgreSQL can hash. */
+export function markOf(value: Value, share: CallSite['share']): Sql | undefined {
   const input = hashed(value);
   if (input === undefined) return undefined;
   const hash = share(duck`CASE WHEN ${value.sql} IS NOT NULL THEN hash(${input}) END`);
@@ -38,7 +39,7 @@ export function markOf(value: Value, share: Site['share']): Sql | undefined {
   return duck`((${register} << ${RANK_BITS}) + bit_count(xor(${low}, ${low} - 1)))`;
 }
 
-/** Its argument is a mark. */
+/** The aggregate that estimates the number of distinct values from their marks. */
 export const estimateFromMarks: AggregateKernel = (site, mark) => {
   const marks = site.state('list', duck`DISTINCT ${mark.sql}`);
   return ({ type, share }) => {

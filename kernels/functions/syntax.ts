@@ -1,5 +1,5 @@
-// Booleans, and the syntax that works on values of any type.
-import { comparisons, type Family, retype, type ScalarKernel, spelled } from '../kernel.js';
+// Kernels for booleans, and for the syntax that works on values of any type, such as IS NULL and GREATEST.
+import { comparisons, type Family, nativeKernel, retype, type ScalarKernel } from '../kernel.js';
 import { cast, duck, extremeOf, joinSql } from '../sql.js';
 import { keyOf, unify } from '../storage.js';
 import { at, mapParts, native, partsOf, TEXT } from '../value.js';
@@ -33,21 +33,21 @@ function extreme(name: 'greatest' | 'least'): ScalarKernel {
 
 export const syntax: Family = {
   scalars: {
-    NOT: spelled((a) => duck`(NOT ${a})`),
+    NOT: nativeKernel((a) => duck`(NOT ${a})`),
     'IS NULL': (site, a) => native(site.type, duck`(${a.sql} IS NULL)`),
     'IS NOT NULL': (site, a) => native(site.type, duck`(${a.sql} IS NOT NULL)`),
-    'IS TRUE': spelled((a) => duck`(${a} IS TRUE)`),
-    'IS NOT TRUE': spelled((a) => duck`(${a} IS NOT TRUE)`),
-    'IS FALSE': spelled((a) => duck`(${a} IS FALSE)`),
-    'IS NOT FALSE': spelled((a) => duck`(${a} IS NOT FALSE)`),
-    'IS UNKNOWN': spelled((a) => duck`(${a} IS NULL)`),
-    'IS NOT UNKNOWN': spelled((a) => duck`(${a} IS NOT NULL)`),
+    'IS TRUE': nativeKernel((a) => duck`(${a} IS TRUE)`),
+    'IS NOT TRUE': nativeKernel((a) => duck`(${a} IS NOT TRUE)`),
+    'IS FALSE': nativeKernel((a) => duck`(${a} IS FALSE)`),
+    'IS NOT FALSE': nativeKernel((a) => duck`(${a} IS NOT FALSE)`),
+    'IS UNKNOWN': nativeKernel((a) => duck`(${a} IS NULL)`),
+    'IS NOT UNKNOWN': nativeKernel((a) => duck`(${a} IS NOT NULL)`),
     RELABEL: relabel,
     GREATEST: extreme('greatest'),
     LEAST: extreme('least'),
-    'int4(bool)': spelled((a) => cast(a, 'INTEGER')),
-    'bool(int4)': spelled((a) => duck`(${a} <> 0)`),
-    'text(bool)': spelled((a) => cast(a, 'VARCHAR')),
+    'int4(bool)': nativeKernel((a) => cast(a, 'INTEGER')),
+    'bool(int4)': nativeKernel((a) => duck`(${a} <> 0)`),
+    'text(bool)': nativeKernel((a) => cast(a, 'VARCHAR')),
   },
   comparisons: comparisons('bool*(bool,bool)'),
 };

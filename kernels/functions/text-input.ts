@@ -1,5 +1,6 @@
-// Casts from text. DuckDB reads more spellings than PostgreSQL, so each cast first checks PostgreSQL's grammar.
-import { type Family, forEach, type ScalarKernel, spelledSharing } from '../kernel.js';
+// Kernels for casts from text to integers, booleans and uuids. DuckDB accepts more forms than PostgreSQL, so each cast
+// first checks the text against PostgreSQL's grammar.
+import { entriesFor, type Family, type ScalarKernel, sharingKernel } from '../kernel.js';
 import { cast, duck, quote, raiseIf, type Sql } from '../sql.js';
 
 const BLANKS = '[ \\t\\n\\v\\f\\r]*';
@@ -12,16 +13,16 @@ function matches(text: Sql, pattern: string): Sql {
   return duck`regexp_full_match(${text}, ${quote(pattern)})`;
 }
 
-function reading(grammar: string, read: (text: Sql) => Sql): ScalarKernel {
-  return spelledSharing((text) => raiseIf(duck`NOT ${matches(text, grammar)}`, read(text)));
+function checkedCast(grammar: string, read: (text: Sql) => Sql): ScalarKernel {
+  return sharingKernel((text) => raiseIf(duck`NOT ${matches(text, grammar)}`, read(text)));
 }
 
 export const textInput: Family = {
-  scalars: forEach(['text', 'varchar'], (type) => ({
-    [`${type}::int2`]: reading(INTEGER, (text) => cast(text, 'SMALLINT')),
-    [`${type}::int4`]: reading(INTEGER, (text) => cast(text, 'INTEGER')),
-    [`${type}::int8`]: reading(INTEGER, (text) => cast(text, 'BIGINT')),
-    [`${type}::bool`]: reading(`${TRUE}|${FALSE}`, (text) => matches(text, TRUE)),
-    [`${type}::uuid`]: reading(`${UUID}|\\{${UUID}\\}`, (text) => cast(text, 'UUID')),
+  scalars: entriesFor(['text', 'varchar'], (type) => ({
+    [`${type}::int2`]: checkedCast(INTEGER, (text) => cast(text, 'SMALLINT')),
+    [`${type}::int4`]: checkedCast(INTEGER, (text) => cast(text, 'INTEGER')),
+    [`${type}::int8`]: checkedCast(INTEGER, (text) => cast(text, 'BIGINT')),
+    [`${type}::bool`]: checkedCast(`${TRUE}|${FALSE}`, (text) => matches(text, TRUE)),
+    [`${type}::uuid`]: checkedCast(`${UUID}|\\{${UUID}\\}`, (text) => cast(text, 'UUID')),
   })),
 };

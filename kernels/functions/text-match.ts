@@ -1,5 +1,5 @@
-// LIKE, ILIKE and regular expressions.
-import { type Family, forEach, type ScalarKernel, type Site } from '../kernel.js';
+// Kernels for LIKE, ILIKE and regular expressions.
+import { type CallSite, entriesFor, type Family, type ScalarKernel } from '../kernel.js';
 import { isPortable, usesClasses } from '../regex.js';
 import { duck, quote, raiseIf, type Sql } from '../sql.js';
 import { literal } from '../storage.js';
@@ -7,37 +7,41 @@ import { padded } from '../types/text.js';
 import { native, type Value } from '../value.js';
 import { casingOf, exceptFor, inCase } from './text-case.js';
 
-interface Test {
+interface MatchSql {
   readonly sql: Sql;
   /** Tests for the rows on which `sql` may be wrong. */
   readonly doubts: readonly (Sql | undefined)[];
 }
 
-type Matcher = (site: Site, text: Sql, pattern: Value) => Test | undefined;
+type Matcher = (site: CallSite, text: Sql, pattern: Value) => MatchSql | undefined;
 
 const ASCII = /^\p{ASCII}*$/u;
 const KELVIN = '\u212a';
 
-function likeSql(site: Site, text: Sql, pattern: Value): Sql {
+function likeSql(site: CallSite, text: Sql, pattern: Value): Sql {
   // Without ESCAPE, DuckDB has much faster ways to match.
   if (pattern.constant?.includes('\\') === false) return duck`(${text} LIKE ${pattern.sql})`;
   const shared = site.share(pattern.sql);
-  // Whether PostgreSQL objects to a last backslash depends on how far the match got.
+  // PostgreSQL raises for a pattern that ends in a lone backslash, but only if the match gets that far. So it decides.
   const dangling = duck`suffix(replace(${shared}, '\\\\', ''), '\\')`;
   return raiseIf(dangling, duck`(${text} LIKE ${shared} ESCAPE '\\')`);
 }
 
 const like: Matcher = (site, text, pattern) => ({ sql: likeSql(site, text, pattern), doubts: [] });
 
-/** A test for a character of the text that is, or may be, a case of an ASCII letter that the pattern has. */
+/**
+ * A test for a character outside ASCII that may match an ASCII letter when case is ignored. Undefined unless it
+ * `matters`.
+ */
 function lookalike(text: Sql, character: string, matters: boolean): Sql | undefined {
   return matters ? duck`contains(${text}, ${quote(character)})` : undefined;
 }
 
-/** PostgreSQL lowers both sides. */
+/** PostgreSQL computes ILIKE as LIKE over the lower case of both operands. */
 const ilike: Matcher = (site, subject, pattern) => {
   if (typeof pattern.constant === 'string' && ASCII.test(pattern.constant) && casingOf(site.collation)) {
-    // To an ASCII pattern all other characters are alike, but for the two that lower into ASCII.
+    // No character outside ASCII can match an ASCII pattern's letters, however it is lowered, except İ and the Kelvin
+    // sign.
     const [text, lowered] = [site.share(subject), pattern.constant.toLowerCase()];
     const doubts = [lookalike(text, 'İ', /[i_]/.test(lowered)), lookalike(text, KELVIN, lowered.includes('k'))];
     return { sql: likeSql(site, duck`lower(${text})`, literal(pattern.type, lowered)), doubts };
@@ -71,7 +75,7 @@ function operators(positive: string, negative: string, match: Matcher): Record<s
       const test = site.collation?.deterministic ? match(site, padded(subject), pattern) : undefined;
       return test && exceptFor(site, test.doubts, native(site.type, negated ? duck`(NOT ${test.sql})` : test.sql));
     };
-  return forEach(['text', 'bpchar', 'name'], (type) => ({
+  return entriesFor(['text', 'bpchar', 'name'], (type) => ({
     [`${type}${positive}(${type},text)`]: kernel(false),
     [`${type}${negative}(${type},text)`]: kernel(true),
   }));

@@ -1,3 +1,4 @@
+// Kernels for the functions that exist only over a window. Aggregates over a window use their usual kernels.
 import type { AggregateKernel, Family } from '../kernel.js';
 import { cast, duck } from '../sql.js';
 import { literal, unify } from '../storage.js';
@@ -8,22 +9,22 @@ import { at, mapParts, native, partsOf, type Value } from '../value.js';
  * gets an empty batch from each thread or UNION arm that had no rows, and dense_rank crashes on reading its first row.
  */
 function ranking(name: string, whereAllTie: string): AggregateKernel {
-  return (site) => (site.allTie ? literal(site.type, whereAllTie) : native(site.type, site.state(name)));
+  return (site) => (site.allRowsTie ? literal(site.type, whereAllTie) : native(site.type, site.state(name)));
 }
 
-/** For the argument that PostgreSQL insists is above zero, and DuckDB does not. */
+/** Whether the argument is a constant above zero. PostgreSQL raises for one that is not, and DuckDB does not. */
 function isPositive(value: Value): boolean {
   return Number(value.constant ?? 0) > 0;
 }
 
-function picking(name: string): AggregateKernel {
+function valueAtRow(name: string): AggregateKernel {
   return (site, value, nth?: Value) => {
     if (nth && !isPositive(nth)) return undefined;
     return mapParts({ ...value, type: site.type }, (part) => site.state(name, part, ...(nth ? [nth.sql] : [])));
   };
 }
 
-function shifting(name: 'lag' | 'lead'): AggregateKernel {
+function valueAtOffset(name: 'lag' | 'lead'): AggregateKernel {
   return (site, argument, offset?: Value, otherwise?: Value) => {
     if (offset && !offset.constant) return undefined;
     const values = unify(otherwise ? [argument, otherwise] : [argument]);
@@ -43,14 +44,14 @@ export const window: Family = {
     'cume_dist()': ranking('cume_dist', '1'),
     'ntile(int4)': (site, buckets) =>
       isPositive(buckets) ? native(site.type, cast(site.state('ntile', buckets.sql), 'INTEGER')) : undefined,
-    'first_value(anyelement)': picking('first_value'),
-    'last_value(anyelement)': picking('last_value'),
-    'nth_value(anyelement,int4)': picking('nth_value'),
-    'lag(anyelement)': shifting('lag'),
-    'lag(anyelement,int4)': shifting('lag'),
-    'lag(anycompatible,int4,anycompatible)': shifting('lag'),
-    'lead(anyelement)': shifting('lead'),
-    'lead(anyelement,int4)': shifting('lead'),
-    'lead(anycompatible,int4,anycompatible)': shifting('lead'),
+    'first_value(anyelement)': valueAtRow('first_value'),
+    'last_value(anyelement)': valueAtRow('last_value'),
+    'nth_value(anyelement,int4)': valueAtRow('nth_value'),
+    'lag(anyelement)': valueAtOffset('lag'),
+    'lag(anyelement,int4)': valueAtOffset('lag'),
+    'lag(anycompatible,int4,anycompatible)': valueAtOffset('lag'),
+    'lead(anyelement)': valueAtOffset('lead'),
+    'lead(anyelement,int4)': valueAtOffset('lead'),
+    'lead(anycompatible,int4,anycompatible)': valueAtOffset('lead'),
   },
 };

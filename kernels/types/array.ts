@@ -39,6 +39,7 @@ export function arrayText(texts: Sql): Sql {
   });
 }
 
+/** Whether the text is that of an array with several dimensions, or with bounds of its own. */
 function isOdd(text: Sql): Sql {
   return duck`(prefix(${text}, '[') OR prefix(${text}, '{{'))`;
 }
@@ -52,6 +53,7 @@ function elementTexts(text: Sql): Sql {
   return duck`list_transform(${tokens}, lambda token: if(prefix(token, '"'), ${unquoted}, nullif(token, 'NULL')))`;
 }
 
+/** Undefined if arrays of this type cannot be lists, and so are always held as text. */
 export function arrayCodec({ name, element }: PgType): Codec | undefined {
   const item = element && itemType(element);
   // An int2vector has elements too, but starts at 0 and has no braces.

@@ -1,3 +1,4 @@
+// Finds the codec of a type.
 import type { PgType } from '../../protocol/type.js';
 import { arrayCodec } from './array.js';
 import { type Codec, directCodec, type KeyNeed } from './codec.js';

@@ -1,5 +1,6 @@
-// DuckDB numbers BC years differently and reads `… BC` as a time zone, so such values stay text.
-// A timestamptz is held as a TIMESTAMP in UTC.
+// The codecs of dates and timestamps. A timestamptz is held as a TIMESTAMP in UTC. DuckDB numbers the years BC
+// differently and reads `… BC` as a time zone, so a column that has such a value, or a five-digit year, is held as
+// text.
 import { cast, type DuckType, duck, quote, raiseIf, type Sql } from '../sql.js';
 import { type Encoding, fromParts, NATIVE, partsOf, TEXT, type Value } from '../value.js';
 import type { Codec } from './codec.js';

@@ -11,21 +11,23 @@ export const HOUR: number = 60 * MINUTE;
 export const DAY: number = 24 * HOUR;
 export const DAYS_PER_MONTH = 30;
 
-/** `micros` is a BIGINT that is NULL for a NULL interval. The others are INTEGERs. */
-export interface Span<T = Sql> {
+/**
+ * The three fields of an interval. `micros` is a BIGINT that is NULL for a NULL interval, and the others are INTEGERs.
+ */
+export interface IntervalParts<T = Sql> {
   readonly micros: T;
   readonly days: T;
   readonly months: T;
 }
 
-/** Days or months that are known to be none, which kernels need not compute with. */
-export const NONE: Sql = cast(duck`0`, 'INTEGER');
+/** Kernels compare days and months with this, and leave out the arithmetic for those that are known to be zero. */
+export const ZERO_INTEGER: Sql = cast(duck`0`, 'INTEGER');
 
-export function spanOf({ sql, rest }: Value): Span {
+export function intervalParts({ sql, rest }: Value): IntervalParts {
   return { micros: sql, days: at(rest, 0), months: at(rest, 1) };
 }
 
-export function fromSpan(type: PgType, { micros, days, months }: Span): Value {
+export function fromIntervalParts(type: PgType, { micros, days, months }: IntervalParts): Value {
   return fromParts(type, NATIVE, [micros, days, months]);
 }
 
@@ -36,7 +38,7 @@ function countOf(unit: string): string {
 }
 
 /** Reads canonical text, such as `-1 years -2 mons +3 days -04:05:06.7`. */
-export function parseSpan(text: string): Span<bigint> {
+export function parseInterval(text: string): IntervalParts<bigint> {
   const count = (unit: string): bigint => BigInt(new RegExp(countOf(unit)).exec(text)?.[1] ?? 0);
   const [, sign, hours = 0, minutes = 0, seconds = 0, fraction = ''] = new RegExp(CLOCK).exec(text) ?? [];
   const whole = (BigInt(hours) * 60n + BigInt(minutes)) * 60n + BigInt(seconds);
@@ -55,7 +57,7 @@ function decode(text: Sql): readonly Sql[] {
 }
 
 /** The length in microseconds by which PostgreSQL compares intervals. */
-export function lengthOf({ micros, days, months }: Span): Sql {
+export function lengthOf({ micros, days, months }: IntervalParts): Sql {
   const wholeDays = duck`${cast(months, 'BIGINT')} * ${DAYS_PER_MONTH} + ${days}`;
   return duck`(${cast(wholeDays, 'HUGEINT')} * ${DAY} + ${micros})`;
 }
@@ -66,16 +68,16 @@ export const intervalCodec: Codec = {
   partTypes: () => ['BIGINT', 'INTEGER', 'INTEGER'],
   decode,
   literal(text, type): Value {
-    const { micros, days, months } = parseSpan(text);
-    return fromSpan(type, {
+    const { micros, days, months } = parseInterval(text);
+    return fromIntervalParts(type, {
       micros: cast(duck`${micros}`, 'BIGINT'),
       days: cast(duck`${days}`, 'INTEGER'),
       months: cast(duck`${months}`, 'INTEGER'),
     });
   },
   print(value): Sql {
-    const { micros, days, months } = spanOf(value);
+    const { micros, days, months } = intervalParts(value);
     return duck`(${months} || ' mons ' || ${days} || ' days ' || ${micros} || ' us')`;
   },
-  key: (value) => lengthOf(spanOf(value)),
+  key: (value) => lengthOf(intervalParts(value)),
 };

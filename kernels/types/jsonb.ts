@@ -1,6 +1,6 @@
-// A jsonb is held as the JSON that DuckDB itself writes, so that its JSON functions return members unchanged.
-// They would rewrite 1.50 as 1.5, so a number with decimals or many digits is held as a string that starts with
-// NUL, a character that no jsonb string can contain.
+// The codec of jsonb. A jsonb is held as the JSON that DuckDB itself writes, so that DuckDB's JSON functions return
+// members unchanged. They would rewrite 1.50 as 1.5, so a number with decimals or many digits is tagged: it is held as
+// a string that starts with NUL, a character that no jsonb string can contain.
 
 import { evalOnce } from '../lambdas.js';
 import { cast, duck, quote, type Sql, sqlName } from '../sql.js';
@@ -44,12 +44,16 @@ function untag(json: Sql): Sql {
   return replaceTagged(json, '([^"]*)', '\\1');
 }
 
-/** Equal exactly for equal values, so without the zeros that end a number. */
+/**
+ * A text that is equal exactly for equal values. Since 1.50 equals 1.5, it drops the zeros at the end of each number.
+ */
 export function jsonbKey(json: Sql): Sql {
   return replaceTagged(json, String.raw`(-?\d+)(?:(\.\d*[1-9])0*|\.0+)?`, '\\1\\2');
 }
 
-/** The control characters whose escapes have a letter, which DuckDB writes in upper case. */
+/**
+ * The control characters whose escapes have a letter. DuckDB writes that in upper case, and PostgreSQL in lower case.
+ */
 const LETTERED_ESCAPES = ['0b', '0e', '0f', '1a', '1b', '1c', '1d', '1e', '1f'];
 
 function lowerEscapes(piece: Sql): Sql {
@@ -79,21 +83,28 @@ export function memberText(json: Sql): Sql {
   );
 }
 
-/** Whether a member that DuckDB has turned into text may have been an object or an array, whose text differs. */
+/**
+ * Whether a member that DuckDB has turned into text may have been an object or an array, which PostgreSQL prints
+ * differently.
+ */
 export function mayBeNested(text: Sql): Sql {
   return duck`(prefix(${text}, '{') OR prefix(${text}, '['))`;
 }
 
-/** What `->>` gives for any other member that DuckDB has turned into text. This is quicker than `memberText`. */
+/**
+ * What `->>` gives for a member that DuckDB has turned into text, unless it `mayBeNested`. It is quicker than
+ * `memberText`.
+ */
 export function scalarText(text: Sql): Sql {
   return duck`if(prefix(${text}, chr(0)), substring(${text}, 2), ${text})`;
 }
 
-/** A string as it is held. */
+/** A text as a JSON string, in the form in which a jsonb holds it. */
 export function jsonbString(text: Sql): Sql {
   return cast(duck`to_json(${text})`, 'VARCHAR');
 }
 
+/** JSON text as DuckDB itself writes it, without spaces. */
 export function minify(json: Sql): Sql {
   return cast(duck`json(${json})`, 'VARCHAR');
 }

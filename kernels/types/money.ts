@@ -1,4 +1,5 @@
-// A count of the currency's smallest unit. Canonical text is the C locale's, such as -$1,234.50.
+// The codec of money, which is held as a count of the currency's smallest unit. Its canonical text is the C locale's,
+// such as -$1,234.50.
 import { cast, duck, quote } from '../sql.js';
 import { native } from '../value.js';
 import { type Codec, directCodec } from './codec.js';

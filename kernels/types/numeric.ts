@@ -1,3 +1,5 @@
+// The codec of numeric, which is held as a DECIMAL. A DECIMAL has one scale for the whole column, while each numeric
+// has its own number of decimals to print, its display scale. Where those vary, a second part holds them.
 import type { PgType } from '../../protocol/type.js';
 import { cast, type DuckType, duck, quote, type Sql } from '../sql.js';
 import { at, type Encoding, TEXT, type Value } from '../value.js';
@@ -18,7 +20,10 @@ export function isDecimal(value: Value): value is DecimalValue {
   return value.encoding.kind === 'decimal';
 }
 
-/** Past MAX_PRECISION it gives up integer digits, so a value that does not fit raises instead of rounding. */
+/**
+ * The encoding for so many integer digits and decimals. Past MAX_PRECISION it gives up integer digits and never
+ * decimals, so a value that does not fit raises instead of being rounded.
+ */
 export function decimal(digits: number, scale: number, display: Decimal['display'] = scale): Decimal {
   return { kind: 'decimal', precision: Math.min(Math.max(digits + scale, 1), MAX_PRECISION), scale, display };
 }
@@ -36,6 +41,7 @@ export function displayScale(value: DecimalValue): Sql {
   return value.encoding.display === 'varying' ? at(value.rest, 0) : duck`${value.encoding.display}`;
 }
 
+/** The precision and scale of `numeric(p, s)`. Undefined for a plain `numeric`. */
 export function declared({ typmod = -1 }: Pick<PgType, 'typmod'>): { precision: number; scale: number } | undefined {
   if (typmod < TYPMOD_HEADER) return undefined;
   const bits = typmod - TYPMOD_HEADER;
@@ -48,11 +54,14 @@ function asDecimal(encoding: Encoding): Decimal {
   return encoding;
 }
 
+/** The digits after the point in a number's text. */
 export function decimalsOf(text: Sql): Sql {
   return duck`split_part(${text}, '.', 2)`;
 }
 
-// Few distinct sizes, so that new rows nearly always fit the encoding of the old.
+/**
+ * A file's integer digits are rounded up to one of these, so that new rows nearly always fit the encoding of the old.
+ */
 const STORED_DIGITS = [9, 12, 16, 24];
 
 function usual(type: PgType): Encoding | undefined {
@@ -84,7 +93,7 @@ function print(value: Value): Sql {
   if (encoding.display === encoding.scale) return text;
   const pointed = encoding.scale === 0 ? duck`(${text} || '.')` : text;
   const length = duck`strpos(${pointed}, '.') + ${displayScale({ ...value, encoding })}`;
-  // rpad also cuts.
+  // rpad both adds zeros and cuts off the decimals that are not displayed.
   return duck`rtrim(rpad(${pointed}, CAST(${length} AS INTEGER), '0'), '.')`;
 }
 

@@ -1,3 +1,4 @@
+// The codecs of text, varchar and char(n).
 import type { Collation } from '../../protocol/type.js';
 import { duck, quote, type Sql } from '../sql.js';
 import { type Encoding, NATIVE, native, TEXT, type Value } from '../value.js';
@@ -6,6 +7,7 @@ import type { Codec, KeyNeed } from './codec.js';
 /** The size of a varlena header, which PostgreSQL adds to a length or precision to make a type modifier. */
 export const TYPMOD_HEADER = 4;
 
+/** Whether comparing bytes, as DuckDB does, gives the collation's equality or order. */
 export function bytewise(need: KeyNeed, collation: Collation | undefined): boolean {
   return need === 'order' ? collation?.order === 'bytes' : collation?.deterministic === true;
 }
@@ -25,6 +27,7 @@ export function trimmed(value: Value): Sql {
   return value.encoding.kind === 'trimmed' ? value.sql : duck`rtrim(${value.sql}, ' ')`;
 }
 
+/** A char(n) with its trailing blanks, as PostgreSQL prints it. Any other text comes back as it is. */
 export function padded(value: Value): Sql {
   return value.encoding.kind === 'trimmed' ? duck`rpad(${value.sql}, ${value.encoding.width}, ' ')` : value.sql;
 }
@@ -49,6 +52,7 @@ export const charCodec: Codec = {
   textKey: trimmedKey,
 };
 
+/** True where the text has as many bytes as characters. */
 export function isAscii(sql: Sql): Sql {
   return duck`(strlen(${sql}) = length(${sql}))`;
 }

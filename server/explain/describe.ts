@@ -8,9 +8,9 @@ import type { Workspace } from '../../mirror/workspace.js';
 import type { Assessment } from '../../protocol/advice.js';
 import type { AdviseRequest, DescribeRequest, RelationState } from '../../protocol/calls.js';
 import { type Rewritten, withSidecars } from '../../sidecars/use.js';
-import { emitFragment, type Run } from '../../translate/emit/fragment.js';
+import { dryRunOf } from '../../translate/dry-run.js';
+import { emitFragment, type RunInputs } from '../../translate/emit/fragment.js';
 import { type Fragment, parseFragment } from '../../translate/fragment.js';
-import { rehearsalOf } from '../../translate/rehearse.js';
 import { lookupClientFor } from '../run/lookup-client.js';
 import { type AskPostgres, ReplayingLookupRunner } from '../run/lookup-runner.js';
 import { Meter } from '../run/meter.js';
@@ -20,7 +20,7 @@ import type { Facts } from './explanation.js';
 import { tablesIn } from './report.js';
 
 export interface Description extends Facts, Pick<Rewritten, 'used' | 'scanned'> {
-  readonly run: Run;
+  readonly run: RunInputs;
   readonly relations: readonly OpenRelation[];
 }
 
@@ -74,11 +74,11 @@ export async function describe(context: RunContext, request: DescribeRequest, as
   // It asks PostgreSQL only for time zones.
   const preparation = new ReplayingLookupRunner(context, ask, request.childCost);
   let lookups = 0;
-  const rehearsal = rehearsalOf(fragment, request.childCost === undefined, () => lookups++);
-  const run: Run = {
-    ...rehearsal,
+  const dryRun = dryRunOf(fragment, request.childCost === undefined, () => lookups++);
+  const run: RunInputs = {
+    ...dryRun,
     session: sessionOf(request, preparation),
-    parameters: rehearsal.parameters.map((sample, index) =>
+    parameters: dryRun.parameters.map((sample, index) =>
       request.unknownParameters.includes(index) ? sample : (request.parameters[index] ?? null),
     ),
     tables: relations.map(({ rows }) => rows),

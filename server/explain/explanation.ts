@@ -3,7 +3,7 @@ import type { Audience, Explanation, Property } from '../../protocol/calls.js';
 import { misestimate, type Operator, type Report, type ScanRows, type TableReport } from '../../protocol/report.js';
 import type { Fragment } from '../../translate/fragment.js';
 import type { Plan } from '../../translate/plan.js';
-import { operatorsOf } from '../../translate/spell.js';
+import { operatorsOf } from '../../translate/traverse.js';
 
 const MISESTIMATE = 4;
 const MOST_COLUMNS = 8;
@@ -28,7 +28,7 @@ function stepOf(plan: Plan): string | undefined {
     case 'set':
       return plan.operator;
     case 'order':
-      if (plan.keeps === 'contenders') return 'narrow to the top rows';
+      if (plan.keeps === 'candidates') return 'narrow to the top rows';
       return plan.limit ? (plan.keys.length > 0 ? 'top-N' : 'limit') : plan.keys.length > 0 ? 'sort' : undefined;
     default:
       return undefined;

@@ -2,9 +2,9 @@
 import { at } from '../../kernels/value.js';
 import { total } from '../../mirror/manifest.js';
 import type { Operator } from '../../protocol/report.js';
+import { withDefinitions } from '../../translate/deparse.js';
 import { sameTable } from '../../translate/fragment.js';
 import type { ColumnId } from '../../translate/plan.js';
-import { withDefinitions } from '../../translate/spell.js';
 import { estimateOf, infoOf, type ProfileNode, tableOf } from '../run/profiler.js';
 import type { Script } from '../run/run.js';
 

@@ -52,7 +52,7 @@ export class ReplayingLookupRunner implements LookupRunner {
     return this.madeTables || this.zones.size > 0;
   }
 
-  /** Calls `emit` until it has all that it asks this host for. */
+  /** Calls `emit` again after each step that it had to wait for, until it gets to its end. */
   async complete<T>(emit: () => T | Promise<T>): Promise<T> {
     for (;;) {
       try {

@@ -5,7 +5,7 @@ import { at } from '../../kernels/value.js';
 import type { Emitted } from '../../translate/emit/fragment.js';
 import type { Fragment } from '../../translate/fragment.js';
 import type { Plan } from '../../translate/plan.js';
-import { operatorsOf } from '../../translate/spell.js';
+import { operatorsOf } from '../../translate/traverse.js';
 import { chunksIn, execute, type RunContext, StatementFailure, spool } from './statements.js';
 
 export interface Statement {
@@ -34,7 +34,7 @@ const small: WeakSet<Fragment> = new WeakSet();
 /** Types whose text needs no quotes. Each function less is some time less to plan. */
 const PLAIN_TYPES = /^(bool|int[248]|float[48]|numeric|date|timestamp(tz)?)$/;
 
-export function spellingsOf({ outputs, select }: Emitted, { program }: Fragment): Pick<Statement, 'sql' | 'linesSql'> {
+export function statementsOf({ outputs, select }: Emitted, { program }: Fragment): Pick<Statement, 'sql' | 'linesSql'> {
   // A line never starts with U+FEFF, which DuckDB's Node API would drop from a value of its own.
   const fields = outputs.map((text, index) =>
     PLAIN_TYPES.test(at(program.columns, index).type.name) ? text : duck`'"' || replace(${text}, '"', '""') || '"'`,

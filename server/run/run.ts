@@ -8,12 +8,12 @@ import type { RunRequest } from '../../protocol/calls.js';
 import type { LookupClient } from '../../sidecars/lookup-client.js';
 import { type Rewritten, withSidecars } from '../../sidecars/use.js';
 import { TooComplex } from '../../translate/emit/budget.js';
-import { type Emitted, emitFragment, type Run } from '../../translate/emit/fragment.js';
+import { type Emitted, emitFragment, type RunInputs } from '../../translate/emit/fragment.js';
 import type { Fragment } from '../../translate/fragment.js';
 import { type DeclineBackoff, withDeadline } from './deadline.js';
 import { lookupClientFor } from './lookup-client.js';
 import { type AskPostgres, ReplayingLookupRunner } from './lookup-runner.js';
-import { fetchResult, mostRowsOf, type Result, type Statement, spellingsOf } from './result.js';
+import { fetchResult, mostRowsOf, type Result, type Statement, statementsOf } from './result.js';
 import type { ResultCache } from './result-cache.js';
 import { type RunContext, StatementFailure } from './statements.js';
 import { isUtc } from './zones.js';
@@ -94,7 +94,7 @@ class Runner {
     const { lookupRunner, lookupClient, session, relations } = this;
     const { fragment, request } = this.job;
     const tables = relations.map(({ rows }) => rows);
-    const run: Run = { session, arithmetic: 'narrow', parameters: request.parameters, tables, lookupRunner };
+    const run: RunInputs = { session, arithmetic: 'narrow', parameters: request.parameters, tables, lookupRunner };
     const rewrite = (given: LookupClient): Promise<Rewritten> =>
       lookupRunner.complete(() => withSidecars(this.context.workspace, fragment, run, relations, given));
     const rewritten = await rewrite(lookupClient);
@@ -116,7 +116,7 @@ class Runner {
     }
   }
 
-  private async widening(rewritten: Rewritten, run: Run): Promise<Outcome> {
+  private async widening(rewritten: Rewritten, run: RunInputs): Promise<Outcome> {
     const { job } = this;
     try {
       return await job.backoff.unlessBackingOff(job.fragment, job.request.childCost, () => this.widen(rewritten, run));
@@ -126,7 +126,7 @@ class Runner {
     }
   }
 
-  private async widen(rewritten: Rewritten, run: Run): Promise<Outcome> {
+  private async widen(rewritten: Rewritten, run: RunInputs): Promise<Outcome> {
     let failure: unknown;
     for (const arithmetic of ARITHMETICS) {
       try {
@@ -139,15 +139,15 @@ class Runner {
     throw failure;
   }
 
-  private async attempt(rewritten: Rewritten, run: Run): Promise<Outcome> {
+  private async attempt(rewritten: Rewritten, run: RunInputs): Promise<Outcome> {
     const { fragment, tables, used, scanned, joinRowBound, needsOptimiser } = rewritten;
     const { lookupRunner, job } = this;
     const mostRows = mostRowsOf(fragment, joinRowBound);
     const isShortlist = !needsOptimiser && used.some(({ recipe }) => recipe.kind === 'search');
     const hasFewRows = isShortlist && mostRows <= FEW_ROWS;
     const emitted = await lookupRunner.complete(() => emitFragment(fragment, { ...run, tables, hasFewRows }));
-    const spellings = spellingsOf(emitted, fragment);
-    const { sql } = spellings;
+    const statements = statementsOf(emitted, fragment);
+    const { sql } = statements;
     const known = this.failures.get(sql.text);
     if (known) throw known;
     const { childCost, valueCost, resultCache } = job.request;
@@ -155,7 +155,7 @@ class Runner {
       fragment: job.fragment,
       relations: this.relations,
       values: emitted.values,
-      ...spellings,
+      ...statements,
       skipsOptimiser:
         used.length > 0 && joinRowBound <= UNOPTIMISED_JOIN_ROWS && !needsOptimiser && !lookupRunner.madeTables,
       mostRows,

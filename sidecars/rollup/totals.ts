@@ -2,9 +2,9 @@
 import { AGGREGATES } from '../../kernels/table.js';
 import type { OpenRelation } from '../../mirror/relation.js';
 import { INT8 } from '../../protocol/builtins.js';
+import { dryRunOf } from '../../translate/dry-run.js';
 import { columnScalar, type Measure } from '../../translate/plan.js';
 import { prune } from '../../translate/prune.js';
-import { rehearsalOf } from '../../translate/rehearse.js';
 import type { Input, Recipe } from '../recipe.js';
 import { RecipeWriter, unlessDeclined } from '../recipe-writer.js';
 import { ROW_COUNT } from './merge.js';
@@ -22,7 +22,7 @@ export function totalsRecipe({ columns, rows }: OpenRelation): Recipe {
   const chosen = new Map(inputs.slice(0, MOST_COLUMNS).entries());
   const program = prune({ plan: { kind: 'values', columns: [], rows: [[]] }, columns: [], ctes: [] });
   const fragment = { program, tables: [], parameters: [] };
-  const writer = new RecipeWriter(fragment, rehearsalOf(fragment, false), 'rollup', chosen);
+  const writer = new RecipeWriter(fragment, dryRunOf(fragment, false), 'rollup', chosen);
 
   const measures = [...chosen].flatMap(([id, { type }]) =>
     ['count(any)', ...['sum', 'min', 'max'].map((name) => `${name}(${type.name})`)]

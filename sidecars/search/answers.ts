@@ -106,7 +106,8 @@ export class Answers {
     if (!this.lookupClient)
       return duck`(${select(duck`(SELECT 0 AS address, 0 AS place, '' AS listing WHERE false)`)})`;
     const question = JSON.stringify([this.analyzer.name, lookup, lines.text]);
-    // Other runs wait for a table on the shelf, so this one's backend has its say before.
+    // Other runs may wait for the cached table, so PostgreSQL is asked first: they must not depend on this run's
+    // backend.
     const answer = answers.get(question) ?? Uint8Array.from(await this.lookupClient.ask(lookup, lines));
     answers.set(question, answer, { noUpdateTTL: true });
     return this.workspace.cachedTable([lookup.kind, answer], async (create, table) => {

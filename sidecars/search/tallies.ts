@@ -83,7 +83,7 @@ async function countsFrom(lookupClient: LookupClient, sql: Sql, start: Counts): 
   return added(start, found);
 }
 
-/** Without errands, only what is known already is found. */
+/** Without a lookup client, it finds only what is cached already. */
 export class Tallies {
   constructor(private readonly lookupClient: LookupClient | undefined) {}
 

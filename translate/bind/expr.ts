@@ -1,3 +1,5 @@
+// Binds expressions: turns those of the query tree into the plan's scalars, in which each reference is a numbered
+// column.
 import { blaming } from '../../kernels/decline.js';
 import { COMPARISONS } from '../../kernels/table.js';
 import { at } from '../../kernels/value.js';
@@ -5,6 +7,9 @@ import type { ColumnRef, Expr, OperatorForm, Sublink } from '../../protocol/tree
 import { type Column, columnScalar, type Scalar } from '../plan.js';
 import { type Scope, scopeAbove, unsupported } from './scope.js';
 
+/**
+ * The plan's column for a reference. One that reaches into an outer query marks each level on the way as correlated.
+ */
 function resolve(ref: ColumnRef, scope: Scope): Column {
   const owner = scopeAbove(scope, ref.levelsUp);
   for (let up = 0; up < ref.levelsUp; up++) scopeAbove(scope, up).level.correlated = true;
@@ -38,6 +43,7 @@ function bindQuantified(expr: OperatorForm, scope: Scope): Scalar {
   return { ...array, id: expr.id, type: expr.type, form: expr.kind === 'any' ? 'any' : 'all', test };
 }
 
+/** Throws Decline, with the expression at fault, for what the plan cannot express. */
 export function bindExpr(expr: Expr, scope: Scope): Scalar {
   return blaming(expr.id, () => bindNode(expr, scope));
 }
@@ -85,6 +91,7 @@ function asCondition(scalar: Scalar): Scalar {
   return { ...scalar, form: 'exists', plan, columns: [], test: undefined };
 }
 
+/** The conjuncts of a WHERE, ON or HAVING, each of which can then be applied by itself. */
 export function bindConditions(expr: Expr | undefined, scope: Scope): readonly Scalar[] {
   const conjuncts = (scalar: Scalar): readonly Scalar[] =>
     scalar.kind === 'and' ? scalar.args.flatMap(conjuncts) : [asCondition(scalar)];

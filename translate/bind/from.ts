@@ -1,3 +1,4 @@
+// Binds a query level's FROM and WHERE, or its set operation, as the operators that give the level its input rows.
 import { Decline } from '../../kernels/decline.js';
 import { at } from '../../kernels/value.js';
 import { INT8 } from '../../protocol/builtins.js';
@@ -14,7 +15,10 @@ export function notMirrored({ name, id }: TableRange): Decline {
   return new Decline('not-mirrored', `${name} is not mirrored`, id);
 }
 
-/** The tree does not list a table's columns, so the scan gains them as expressions ask. */
+/**
+ * A scan, with a filter and a fence for each row-security policy. The tree does not list a table's columns, so the scan
+ * gains each one when an expression first refers to it.
+ */
 function bindTable(table: TableRange, position: number, scope: Scope): Plan {
   if (table.source === 'none') throw notMirrored(table);
   const columns: { column: Column; attnum: number }[] = [];
@@ -25,7 +29,7 @@ function bindTable(table: TableRange, position: number, scope: Scope): Plan {
     return column;
   });
   return table.policies.reduce<Plan>(
-    (input, policy) => ({ kind: 'fence', input: filtered(input, bindConditions(policy, scope)), secret: true }),
+    (input, policy) => ({ kind: 'fence', input: filtered(input, bindConditions(policy, scope)), isBarrier: true }),
     { kind: 'scan', table, columns },
   );
 }
@@ -48,7 +52,7 @@ function bindCte(name: string, levelsUp: number, scope: Scope): Relation {
     const definition = level.query.ctes.find((each) => each.name === name);
     if (!definition) throw unsupported('a recursive CTE');
     const { plan, columns, correlated } = binder.subquery(definition.query, { level });
-    // What reads an outer row cannot be computed ahead, so each use gets its own copy.
+    // A CTE that reads a row of an outer query cannot be computed ahead, so each use of it gets its own copy.
     if (correlated) {
       for (let up = 0; up < levelsUp; up++) scopeAbove(scope, up).level.correlated = true;
       return { plan, columns };
@@ -56,7 +60,7 @@ function bindCte(name: string, levelsUp: number, scope: Scope): Relation {
     cte = binder.ctes.push({ plan, columns }) - 1;
     level.ctes.set(name, cte);
   }
-  const columns = at(binder.ctes, cte).columns.map((source) => ({ column: binder.column(source.type), source }));
+  const columns = at(binder.ctes, cte).columns.map((original) => ({ column: binder.column(original.type), original }));
   return { plan: { kind: 'cte', cte, columns }, columns: columns.map(({ column }) => column) };
 }
 
@@ -92,8 +96,8 @@ function bindItem(item: From, scope: Scope): Plan {
   if (range.kind === 'table') return bindTable(range, item.range, scope);
   const { plan, columns } = bindDerived(range, scope);
   scope.level.ranges.set(item.range, (column) => at(columns, column - 1));
-  const secret = range.kind === 'subquery' && range.barrier;
-  return range.kind === 'subquery' || range.kind === 'cte' ? { kind: 'fence', input: plan, secret } : plan;
+  const isBarrier = range.kind === 'subquery' && range.barrier;
+  return range.kind === 'subquery' || range.kind === 'cte' ? { kind: 'fence', input: plan, isBarrier } : plan;
 }
 
 function bindSet(tree: SetTree, scope: Scope): Relation {

@@ -1,8 +1,8 @@
-// Grouping and windows. Their operators gain a measure whenever a later clause asks for one.
+// Binds grouping and windows. A measure is one call of an aggregate or window function. The tree does not list them, so
+// the operator starts with none, and gains each one when a later clause refers to it.
 import { at } from '../../kernels/value.js';
 import type { AggregateCall, FrameBound, NodeId, Query, SortTarget, WindowCall } from '../../protocol/tree.js';
 import {
-  type Bound,
   type Column,
   type Computed,
   columnScalar,
@@ -10,17 +10,20 @@ import {
   type Plan,
   type Scalar,
   type SortKey,
+  type WindowBound,
   type WindowMeasure,
 } from '../plan.js';
 import { obstacleInSets } from '../set-keys.js';
 import { bindExpr } from './expr.js';
-import { type Groups, type Scope, unsupported } from './scope.js';
+import { type GroupedColumns, type Scope, unsupported } from './scope.js';
 
-export interface Stepped {
+/** The plan so far, and the scope in which the next clause's expressions are bound. */
+export interface PlanInScope {
   readonly plan: Plan;
   readonly scope: Scope;
 }
 
+/** Equal calls have the same id in the tree, so this makes them share one column. */
 function once<T extends { readonly id: NodeId }>(make: (node: T) => Column): (node: T) => Column {
   const made = new Map<NodeId, Column>();
   return (node) => {
@@ -44,7 +47,10 @@ function bindMeasure(call: AggregateCall | WindowCall, scope: Scope): Measure {
   };
 }
 
-export function bindGrouping({ plan: input, scope }: Stepped, grouping: NonNullable<Query['grouping']>): Stepped {
+export function bindGrouping(
+  { plan: input, scope }: PlanInScope,
+  grouping: NonNullable<Query['grouping']>,
+): PlanInScope {
   const { binder, query } = scope.level;
   const obstacle = obstacleInSets(query);
   if (obstacle) throw unsupported(obstacle);
@@ -55,7 +61,7 @@ export function bindGrouping({ plan: input, scope }: Stepped, grouping: NonNulla
   const measures: Measure[] = [];
   const groupings: { column: Column; keys: number[] }[] = [];
 
-  const groups: Groups = {
+  const groups: GroupedColumns = {
     key: (expr) => (expr.kind === 'parameter' && !grouping.sets ? undefined : keys[keyPosition(expr.id)]?.column),
     grouped(source): Column {
       const known = [...keys, ...carried].find(({ expr }) => expr.kind === 'column' && expr.column === source.id);
@@ -79,10 +85,10 @@ export function sortKeys(targets: readonly SortTarget[], target: (position: numb
   return targets.map((key) => ({ descending: key.descending, nullsFirst: key.nullsFirst, expr: target(key.target) }));
 }
 
-export function bindWindows({ plan: input, scope }: Stepped): Stepped {
+export function bindWindows({ plan: input, scope }: PlanInScope): PlanInScope {
   const { query } = scope.level;
   const target = (position: number): Scalar => bindExpr(at(query.targets, position).expr, scope);
-  const bound = (edge: FrameBound): Bound =>
+  const bound = (edge: FrameBound): WindowBound =>
     'offset' in edge ? { kind: edge.kind, offset: bindExpr(edge.offset, scope) } : edge;
   const measures: WindowMeasure[] = [];
   const windows = once((call: WindowCall) => {

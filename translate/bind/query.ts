@@ -1,4 +1,5 @@
-// From the query tree to the typed plan.
+// Binds a query level: turns the tree that the shim sent into the typed plan, clause by clause in the order that SQL
+// runs them.
 import { at } from '../../kernels/value.js';
 import type { Stage } from '../../protocol/calls.js';
 import type { Expr, NodeId, Query } from '../../protocol/tree.js';
@@ -6,23 +7,24 @@ import { type Column, type Computed, columnScalar, type Plan, type Program, type
 import { leadingKeys, reaches, stageBeforeSort } from '../stage.js';
 import { bindConditions, bindExpr } from './expr.js';
 import { bindInput, filtered } from './from.js';
-import { bindGrouping, bindWindows, type Stepped, sortKeys } from './measures.js';
+import { bindGrouping, bindWindows, type PlanInScope, sortKeys } from './measures.js';
 import { type Binder, type Level, type Scope, unsupported } from './scope.js';
 
+/** The expressions that the query returns, without those that only ORDER BY or GROUP BY use. */
 export function resultsOf(query: Query): readonly Expr[] {
   return query.targets.filter(({ junk }) => !junk).map(({ expr }) => expr);
 }
 
-function bindUpToWindows(level: Level, stage: Stage): Stepped {
+function bindUpToWindows(level: Level, stage: Stage): PlanInScope {
   const { grouping, having, windows } = level.query;
-  let step: Stepped = { plan: bindInput({ level }), scope: { level } };
+  let step: PlanInScope = { plan: bindInput({ level }), scope: { level } };
   if (grouping && reaches(stage, 'groups')) step = bindGrouping(step, grouping);
   if (reaches(stage, 'having')) step = { ...step, plan: filtered(step.plan, bindConditions(having, step.scope)) };
   return windows.length > 0 && reaches(stage, 'windows') ? bindWindows(step) : step;
 }
 
-/** The expressions as columns, by id. */
-function project({ plan, scope }: Stepped, exprs: readonly Expr[]): { plan: Plan; columns: Map<NodeId, Column> } {
+/** Makes each expression a column, and returns those columns by the expressions' ids. */
+function project({ plan, scope }: PlanInScope, exprs: readonly Expr[]): { plan: Plan; columns: Map<NodeId, Column> } {
   const columns = new Map<NodeId, Column>();
   const computed: Computed[] = [];
   for (const node of exprs) {
@@ -60,7 +62,8 @@ function bindLevel(level: Level, stage: Stage, outputs: readonly Expr[]): Relati
   };
 
   let { plan } = projected;
-  // One row is distinct already, and DuckDB fails on grouping it again in a correlated subquery.
+  // An aggregate without keys gives one row, which needs no DISTINCT. In a correlated subquery, DuckDB would fail on
+  // it.
   const single = query.grouping?.keys.length === 0 && (query.grouping.sets?.length ?? 1) === 1;
   if (distinctKeys.length > 0 && !single) {
     const keys = distinctKeys.map(target).map((expr) => ({ column: binder.column(expr.type), expr }));
@@ -77,7 +80,7 @@ function bindLevel(level: Level, stage: Stage, outputs: readonly Expr[]): Relati
       distinctOn: distinctOn.map(target),
       limit: count,
       offset: skip,
-      keeps: leading.length > 0 ? 'contenders' : withTies ? 'ties' : 'rows',
+      keeps: leading.length > 0 ? 'candidates' : withTies ? 'ties' : 'rows',
     };
   }
   return { plan, columns: outputs.map(columnOf) };

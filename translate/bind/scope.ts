@@ -1,3 +1,4 @@
+// What the binder keeps track of: the fragment as a whole, each query level, and what an expression may refer to.
 import { Decline } from '../../kernels/decline.js';
 import type { AggregateCall, Expr, GroupingCall, Query, WindowCall } from '../../protocol/tree.js';
 import type { PgType } from '../../protocol/type.js';
@@ -5,12 +6,14 @@ import type { Column, Relation } from '../plan.js';
 
 /** What binding one fragment shares among its query levels. */
 export interface Binder {
+  /** A new column, whose id is unique in the fragment. */
   column(type: PgType): Column;
   /** Binds a whole query below `outer`. `correlated` says whether it reads a column from there. */
   subquery(query: Query, outer: Scope): Relation & { readonly correlated: boolean };
   readonly ctes: Relation[];
 }
 
+/** Gives the plan's column for a column number of one item of FROM. */
 type RangeColumns = (column: number, type: PgType) => Column;
 
 /** One query level while it is being bound. */
@@ -21,13 +24,15 @@ export interface Level {
   readonly ranges: Map<number, RangeColumns>;
   /** The positions in `Binder.ctes` of this level's CTEs that were bound already. */
   readonly ctes: Map<string, number>;
+  /** Set once something in the level has read a column of a query around it. */
   correlated: boolean;
 }
 
 /** The columns that come out of a level's grouping. */
-export interface Groups {
+export interface GroupedColumns {
+  /** The column of the grouping key that the expression is, if it is one. */
   key(expr: Expr): Column | undefined;
-  /** For a column of the level's input that stands outside any aggregate. */
+  /** The column after the grouping for an input column that is used outside any aggregate. */
   grouped(input: Column): Column;
   measure(call: AggregateCall | GroupingCall): Column;
 }
@@ -35,15 +40,17 @@ export interface Groups {
 /** What an expression may refer to, which depends on the clause that it stands in. */
 export interface Scope {
   readonly level: Level;
-  readonly groups?: Groups;
+  readonly groups?: GroupedColumns;
   readonly windows?: (call: WindowCall) => Column;
   readonly sublinkRow?: readonly Column[];
 }
 
+/** `what` is a noun phrase, such as `a recursive CTE`. */
 export function unsupported(what: string): Decline {
   return new Decline('unsupported', `sift does not run ${what}`);
 }
 
+/** The scope so many query levels further out. Throws Decline if that lies outside the fragment. */
 export function scopeAbove(scope: Scope, levelsUp: number): Scope {
   if (levelsUp === 0) return scope;
   if (!scope.level.outer) throw new Decline('correlated', 'the subquery reads from the query around it');

@@ -33,7 +33,7 @@ export class Grouping implements Accumulator {
    */
   key(value: Value): Value {
     const sql = keyOrRank(this.input, value, 'equality');
-    const column = this.input.source.asColumn(sql);
+    const column = this.input.fromClause.asColumn(sql);
     const key = this.sets && this.keys.some((each) => each.equals(column)) ? this.copyOf(column) : column;
     this.keys.push(key);
     return mapParts(value, (part) => {
@@ -47,7 +47,7 @@ export class Grouping implements Accumulator {
   /** Two keys with the same value can belong to different sets, and DuckDB tells keys apart only by their columns. */
   private copyOf(sql: Sql): Sql {
     const column = this.input.emitter.namer.column();
-    this.input.source.addTogether([{ column, sql }]);
+    this.input.fromClause.addTogether([{ column, sql }]);
     return column;
   }
 
@@ -62,9 +62,9 @@ export class Grouping implements Accumulator {
 
   distinctBy(expressions: readonly Sql[]): (call: (isFirst: Sql) => Sql) => Sql {
     // The check around a lookup's answer can be volatile, which PARTITION BY refuses, so each key becomes a column first.
-    const keys = expressions.map((sql) => this.input.source.asColumn(sql));
+    const keys = expressions.map((sql) => this.input.fromClause.asColumn(sql));
     const firstIn = (group: readonly Sql[]): Sql =>
-      this.input.source.add(duck`(row_number() OVER (PARTITION BY ${[...group, ...keys]}) = 1)`);
+      this.input.fromClause.add(duck`(row_number() OVER (PARTITION BY ${[...group, ...keys]}) = 1)`);
     if (!this.sets || this.keys.length === 0) {
       const isFirst = firstIn(this.keys);
       return (call) => this.state(call(isFirst));
@@ -94,14 +94,14 @@ export class Grouping implements Accumulator {
     if (this.keys.length === 0) this.state(duck`count(*)`);
     const groupBy = this.groupBy();
     const items = [...this.items.values()];
-    const clauses = duck`${this.input.source.clauses()} ${groupBy}`;
+    const clauses = duck`${this.input.fromClause.clauses()} ${groupBy}`;
     const isCorrelated = (): boolean => readsOuter(this.input.outer, duck`${selectList(items)} ${clauses}`);
     // For an outer row that the subquery has no rows for, DuckDB can lose the row of the grand total.
     if (!groupBy.isEmpty && this.sets?.some((set) => set.length === 0) && isCorrelated()) {
       throw new Decline('unsupported', 'sift does not run grouping sets with a grand total in a correlated subquery');
     }
     const isOneRow = this.keys.length === 0 && !isCorrelated();
-    return { ...this.input, source: FromClause.grouped(this.input.emitter.namer, items, clauses, isOneRow) };
+    return { ...this.input, fromClause: FromClause.grouped(this.input.emitter.namer, items, clauses, isOneRow) };
   }
 }
 
@@ -120,5 +120,5 @@ export function emitAggregate(plan: AggregatePlan, input: Scope): FromClause {
   const after = grouping.finish();
   for (const { column, value } of outputs) define(after, column, value);
   for (const finish of finishers) finish(after);
-  return after.source;
+  return after.fromClause;
 }

@@ -1,9 +1,10 @@
-// An operand is repeated in the guards of those after it, so SQL can grow with the square of a query's length, or
-// exponentially with its depth. Writing it would hold up the server, and DuckDB cannot be stopped while it parses.
+// Bounds how much SQL one translation may write. An operand is repeated in the guards of those after it, so SQL can
+// grow with the square of a query's length, or exponentially with its depth. Writing that much would hold up the
+// server, and DuckDB cannot be stopped while it parses.
 import { Decline } from '../../kernels/decline.js';
 import type { Sql } from '../../kernels/sql.js';
 
-/** In characters. A piece is counted again in each piece that holds it. */
+/** Both limits are in characters. A piece of SQL is counted again in each larger piece that holds it. */
 const LONGEST_PIECE = 1_000_000;
 const MOST_WRITTEN = 8_000_000;
 
@@ -17,6 +18,7 @@ export class TooComplex extends Decline {
 export class Budget {
   private written = 0;
 
+  /** Counts `sql` against the limits and returns it. Throws TooComplex past either. */
   spend(sql: Sql): Sql {
     this.written += sql.text.length;
     if (sql.text.length > LONGEST_PIECE || this.written > MOST_WRITTEN) throw new TooComplex();

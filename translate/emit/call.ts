@@ -1,7 +1,8 @@
-// Applies the kernel table to calls and operator forms. Undefined means that PostgreSQL has to evaluate it.
+// Applies kernels to function calls, and to the forms that take an operator: ANY, ALL, IS DISTINCT FROM and NULLIF. A
+// result of undefined means that no kernel took the call, so PostgreSQL has to evaluate it.
 import { arrayElements } from '../../kernels/array-text.js';
-import { comparands, compare } from '../../kernels/compare.js';
-import { inLambda, type Site } from '../../kernels/kernel.js';
+import { compare, comparisonKeys } from '../../kernels/compare.js';
+import { type CallSite, inLambda } from '../../kernels/kernel.js';
 import { hoistSubqueries, quantify } from '../../kernels/lambdas.js';
 import { duck, joinSql, type Sql, sqlName } from '../../kernels/sql.js';
 import { literal, nullOf, unify } from '../../kernels/storage.js';
@@ -14,30 +15,33 @@ import type { AppliedScalar } from '../plan.js';
 /** Past this many elements, a chain of ORs is slower than a lookup. */
 const LONGEST_CHAIN = 64;
 
+/** Whether the table has an entry for the call. That kernel may still refuse its arguments. */
 export function hasKernel({ signature, args, type }: AppliedScalar): boolean {
   return COMPARISONS.has(signature) || scalarKernel(signature, args[0]?.type, type) !== undefined;
 }
 
-function keysFor(signature: string, site: Site, a: Value, b: Value): readonly [Sql, Sql] | undefined {
+function keysFor(signature: string, site: CallSite, a: Value, b: Value): readonly [Sql, Sql] | undefined {
   const comparison = COMPARISONS.get(signature);
-  return comparison && comparands(comparison, site, a, b);
+  return comparison && comparisonKeys(comparison, site, a, b);
 }
 
-export function applyFunction(signature: string, site: Site, args: readonly Value[]): Value | undefined {
+export function applyFunction(signature: string, site: CallSite, args: readonly Value[]): Value | undefined {
   const comparison = COMPARISONS.get(signature);
   if (!comparison) return scalarKernel(signature, args[0]?.type, site.type)?.(site, ...args);
   const sql = compare(comparison, site, at(args, 0), at(args, 1));
   return sql === undefined ? undefined : native(site.type, sql);
 }
 
-function inList(signature: string, site: Site, subject: Value, items: readonly Value[]): Sql | undefined {
+/** `subject IN (items)`. Undefined unless the subject has the same key beside each item. */
+function inList(signature: string, site: CallSite, subject: Value, items: readonly Value[]): Sql | undefined {
   const pairs = unify(items).map((item) => keysFor(signature, site, subject, item));
   if (!pairs.every((pair) => pair !== undefined)) return undefined;
   const [left] = at(pairs, 0);
   return pairs.every(([each]) => each.equals(left)) ? duck`(${left} IN (${pairs.map(([, item]) => item)}))` : undefined;
 }
 
-function quantifiedOverList(call: AppliedScalar, site: Site, subject: Value, array: Value): Value | undefined {
+/** ANY or ALL over an array that differs from row to row. */
+function quantifiedOverList(call: AppliedScalar, site: CallSite, subject: Value, array: Value): Value | undefined {
   const { element } = array.type;
   if (!element || array.encoding.kind !== 'native') return undefined;
   let isRefused = false;
@@ -50,7 +54,8 @@ function quantifiedOverList(call: AppliedScalar, site: Site, subject: Value, arr
   return isRefused ? undefined : native(BOOL, quantify(call.kind === 'all' ? 'all' : 'any', tests));
 }
 
-function quantified(call: AppliedScalar, site: Site, subject: Value, array: Value): Value | undefined {
+/** ANY or ALL. A constant array becomes an IN list, or a chain of ORs or ANDs. */
+function quantified(call: AppliedScalar, site: CallSite, subject: Value, array: Value): Value | undefined {
   const { element } = array.type;
   if (array.constant === null) return nullOf(BOOL);
   const items = element && array.constant && arrayElements(array.constant)?.map((text) => literal(element, text));
@@ -68,7 +73,7 @@ function quantified(call: AppliedScalar, site: Site, subject: Value, array: Valu
   return native(BOOL, duck`(${joinSql(tests, all ? ' AND ' : ' OR ')})`);
 }
 
-export function applyKernel(call: AppliedScalar, site: Site, args: readonly Value[]): Value | undefined {
+export function applyKernel(call: AppliedScalar, site: CallSite, args: readonly Value[]): Value | undefined {
   switch (call.kind) {
     case 'call':
       return applyFunction(call.signature, site, args);

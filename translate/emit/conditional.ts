@@ -1,11 +1,13 @@
-// Expressions that evaluate only some of their operands. Each operand is written under the guard that reaches it.
+// Writes CASE, COALESCE, AND and OR, which evaluate only some of their operands. Each operand is written under a guard
+// that is true for the rows that reach it, so that a shared column or a lookup does not run, and perhaps raise, for the
+// others.
 import { duck, joinSql, type Sql } from '../../kernels/sql.js';
 import { unify } from '../../kernels/storage.js';
 import { at, mapParts, native, partsOf, type Value } from '../../kernels/value.js';
 import type { CaseScalar, ShortCircuitScalar } from '../plan.js';
-import { type Scope, share, under } from './scope.js';
+import { type Scope, share, withGuard } from './scope.js';
 
-/** The first result whose condition is true, or else the last. */
+/** The first result whose condition is true. `results` has one more item than `conditions`, for when none is. */
 export function choose(conditions: readonly Sql[], results: readonly Value[]): Value {
   const values = unify(results);
   return mapParts(at(values, conditions.length), (otherwise, part) => {
@@ -22,8 +24,8 @@ export function emitCase({ type, branches, otherwise }: CaseScalar, scope: Scope
   for (const { when, result } of branches) {
     const condition = scalar(when, open).sql;
     conditions.push(condition);
-    results.push(scalar(result, under(open, condition)));
-    open = under(open, duck`${condition} IS NOT TRUE`);
+    results.push(scalar(result, withGuard(open, condition)));
+    open = withGuard(open, duck`${condition} IS NOT TRUE`);
   }
   return { ...choose(conditions, [...results, scalar(otherwise, open)]), type };
 }
@@ -34,7 +36,7 @@ export function emitCoalesce({ type, args }: ShortCircuitScalar, scope: Scope): 
   for (const arg of args) {
     const value = scope.emitter.scalar(arg, open);
     operands.push({ value, scope: open });
-    open = under(open, duck`${value.sql} IS NULL`);
+    open = withGuard(open, duck`${value.sql} IS NULL`);
   }
   const values = unify(operands.map(({ value }) => value));
   const first = { ...at(values, 0), type };
@@ -52,11 +54,12 @@ export function emitLogic({ kind, type, args }: ShortCircuitScalar, scope: Scope
   for (const arg of args) {
     const { sql } = scope.emitter.scalar(arg, open);
     operands.push(sql);
-    open = under(open, duck`${sql} IS NOT ${decisive}`);
+    open = withGuard(open, duck`${sql} IS NOT ${decisive}`);
   }
   const whole = duck`(${joinSql(operands, duck` ${kind} `)})`;
   if (!operands.slice(1).some(({ mayRaise }) => mayRaise)) return native(type, whole);
-  // DuckDB evaluates every operand of AND and OR, but not of CASE.
+  // DuckDB evaluates every operand of AND and OR, and so could raise where PostgreSQL stops early. A CASE does stop
+  // early.
   const branches = operands.slice(0, -1).map((sql) => duck`WHEN ${sql} IS ${decisive} THEN ${decisive}`);
   return native(type, duck`CASE ${joinSql(branches, ' ')} ELSE ${whole} END`);
 }

@@ -1,3 +1,4 @@
+// Applies the conditions of a WHERE, an inner join or a HAVING: in which order, and how far down in the FROM clause.
 import type { Sql } from '../../kernels/sql.js';
 import { COMPARISONS } from '../../kernels/table.js';
 import { operandsOf, type Scalar } from '../plan.js';
@@ -6,32 +7,36 @@ import { placeFor, readsOuter, type Scope } from './scope.js';
 
 const [JOINS_COLUMNS, HAS_KERNELS, NEEDS_LOOKUP, HAS_SUBLINK] = [0, 1, 2, 3];
 
-function effortOf(scalar: Scalar): number {
+function costClassOf(scalar: Scalar): number {
   if (scalar.kind === 'sublink') return HAS_SUBLINK;
   const own = 'signature' in scalar && !hasKernel(scalar) ? NEEDS_LOOKUP : HAS_KERNELS;
-  return operandsOf(scalar).reduce((most, operand) => Math.max(most, effortOf(operand)), own);
+  return operandsOf(scalar).reduce((most, operand) => Math.max(most, costClassOf(operand)), own);
 }
 
-function turnOf(condition: Scalar): number {
-  const effort = effortOf(condition);
+/**
+ * Lower numbers are applied first. A comparison of two columns leads, so that a later lookup sees joined rows and not
+ * all pairs.
+ */
+function priorityOf(condition: Scalar): number {
+  const costClass = costClassOf(condition);
   const operands = operandsOf(condition);
-  const joins = effort === HAS_KERNELS && operands.length === 2 && operands.every(({ kind }) => kind === 'column');
-  return joins ? JOINS_COLUMNS : effort;
+  const joins = costClass === HAS_KERNELS && operands.length === 2 && operands.every(({ kind }) => kind === 'column');
+  return joins ? JOINS_COLUMNS : costClass;
 }
 
-/** A comparison of columns and constants. */
+/** Whether the condition can tell nothing about a hidden row: it compares columns and constants, and cannot raise. */
 function isLeakproof(condition: Scalar, sql: Sql): boolean {
   const plain = operandsOf(condition).every(({ kind }) => kind === 'column' || kind === 'parameter');
   return plain && 'signature' in condition && COMPARISONS.has(condition.signature) && !sql.mayRaise;
 }
 
-/** Cheap conditions go first, and as low as they can, so that a lookup sees only the rows that pass them. */
+/** Cheap conditions go first, and as far down as they can, so that a lookup sees only the rows that pass them. */
 export function applyConditions(conditions: readonly Scalar[], scope: Scope): void {
-  const turns = conditions.map((condition) => ({ condition, turn: turnOf(condition) }));
-  for (const { condition, turn } of turns.sort((a, b) => a.turn - b.turn)) {
+  const ranked = conditions.map((condition) => ({ condition, priority: priorityOf(condition) }));
+  for (const { condition, priority } of ranked.sort((a, b) => a.priority - b.priority)) {
     const { sql } = scope.emitter.scalar(condition, scope);
-    const movable = turn !== HAS_SUBLINK && !readsOuter(scope.outer, sql);
-    const place = (movable && placeFor(scope, sql)) || scope.source;
+    const movable = priority !== HAS_SUBLINK && !readsOuter(scope.outer, sql);
+    const place = (movable && placeFor(scope, sql)) || scope.fromClause;
     if (movable && isLeakproof(condition, sql)) place.filterLeakproof(sql);
     else place.filter(sql);
   }

@@ -1,4 +1,5 @@
-// From a fragment and one run's data to DuckDB SQL.
+// The entry to the emitter, which writes a fragment's typed plan as DuckDB SQL for the parameters and tables of one
+// run.
 import type { Arithmetic, Session } from '../../kernels/kernel.js';
 import { duck, type Sql } from '../../kernels/sql.js';
 import { literal, print } from '../../kernels/storage.js';
@@ -12,20 +13,24 @@ import { type FromClause, type OrderItem, orderBy } from './from-clause.js';
 import { Namer } from './namer.js';
 import { emitPlan } from './plan.js';
 import { emitScalar } from './scalar.js';
-import { adopt, type Emitter, type LookupRunner, valueOfColumn } from './scope.js';
+import { type Emitter, type LookupRunner, selectFrom, valueOfColumn } from './scope.js';
 
-export interface Run {
+/** What one run gives the emitter. */
+export interface RunInputs {
   readonly session: Session;
   readonly arithmetic: Arithmetic;
-  /** In the order of the fragment's `parameters` and `tables`. */
+  /** These and `tables` are in the order of the fragment's own lists. */
   readonly parameters: readonly (string | null)[];
   readonly tables: readonly Rows[];
   readonly lookupRunner: LookupRunner;
-  /** Set if the scans give so few rows that PostgreSQL can be sent all their groups. */
+  /** Set if the scans give so few rows that sending all their groups is quicker than finding the top ones first. */
   readonly hasFewRows?: boolean;
 }
 
-/** A CTE that is read once is written in place. One that is read more often is computed once, ahead. */
+/**
+ * Writes the plan's CTEs. One that is read once is written in place, and one that is read more often is computed once,
+ * ahead.
+ */
 class Ctes {
   private readonly definitions: Sql[] = [];
   private readonly written: Map<number, { readonly name: Sql; readonly order: readonly OrderItem[] }> = new Map();
@@ -38,33 +43,33 @@ class Ctes {
 
   read({ cte, columns }: CtePlan, emitter: Emitter): FromClause {
     const write = (): FromClause => emitter.plan(at(this.program.ctes, cte).plan, undefined);
-    const originals = (): Rows['values'] => columns.map(({ source }) => valueOfColumn(emitter, source.id));
-    const publish = (source: FromClause, values: Rows['values']): FromClause => {
+    const originals = (): Rows['values'] => columns.map(({ original }) => valueOfColumn(emitter, original.id));
+    const publish = (fromClause: FromClause, values: Rows['values']): FromClause => {
       for (const [position, { column }] of columns.entries()) emitter.values.set(column.id, at(values, position));
-      return source;
+      return fromClause;
     };
     if (this.program.cteUses.get(cte) === 1) return publish(write(), originals());
 
     const { name, order } = this.written.get(cte) ?? this.define(cte, write(), emitter.namer.table());
     const wanted = [...originals(), ...order.map((item) => native(BOOL, item.key))];
-    const { source, values } = adopt(emitter.namer, { from: name, values: wanted });
-    source.sortBy(order.map((item, index) => ({ ...item, key: at(values, columns.length + index).sql })));
-    return publish(source, values);
+    const { fromClause, values } = selectFrom(emitter.namer, { from: name, values: wanted });
+    fromClause.sortBy(order.map((item, index) => ({ ...item, key: at(values, columns.length + index).sql })));
+    return publish(fromClause, values);
   }
 
-  private define(cte: number, source: FromClause, name: Sql): { name: Sql; order: readonly OrderItem[] } {
-    this.definitions.push(duck`${name} AS MATERIALIZED (SELECT * ${source.clauses()})`);
-    const entry = { name, order: source.order };
+  private define(cte: number, fromClause: FromClause, name: Sql): { name: Sql; order: readonly OrderItem[] } {
+    this.definitions.push(duck`${name} AS MATERIALIZED (SELECT * ${fromClause.clauses()})`);
+    const entry = { name, order: fromClause.order };
     this.written.set(cte, entry);
     return entry;
   }
 }
 
-export function parameterValue({ parameters }: Fragment, run: Run, { id, type, value }: Parameter): Value {
+export function parameterValue({ parameters }: Fragment, run: RunInputs, { id, type, value }: Parameter): Value {
   return literal(type, value === undefined ? at(run.parameters, parameters.indexOf(id)) : value);
 }
 
-export function makeEmitter(fragment: Fragment, run: Run, namer: Namer): Emitter {
+export function makeEmitter(fragment: Fragment, run: RunInputs, namer: Namer): Emitter {
   const { program, tables } = fragment;
   const ctes = new Ctes(program);
   const emitter: Emitter = {
@@ -90,19 +95,20 @@ export function makeEmitter(fragment: Fragment, run: Run, namer: Namer): Emitter
 }
 
 export interface Emitted {
-  /** Each output as text. */
+  /** The SQL for each of the fragment's outputs, as text that PostgreSQL can read. */
   readonly outputs: readonly Sql[];
-  /** The SQL of the plan's columns. */
+  /** The value of each of the plan's columns, by its id. */
   readonly values: Emitter['values'];
-  /** The statement that gives any expressions over them. */
+  /** The whole statement, with any expressions over those values as its select list. */
   select(items: readonly Sql[]): Sql;
 }
 
-export function emitFragment(fragment: Fragment, run: Run): Emitted {
+/** Throws Decline for what DuckDB cannot run. The run's `lookupRunner` is called for each lookup on the way. */
+export function emitFragment(fragment: Fragment, run: RunInputs): Emitted {
   const { program } = fragment;
   const emitter = makeEmitter(fragment, run, new Namer());
-  const source = emitter.plan(program.plan, undefined);
-  const clauses = duck`${source.clauses()} ${orderBy(source.order)}`;
+  const fromClause = emitter.plan(program.plan, undefined);
+  const clauses = duck`${fromClause.clauses()} ${orderBy(fromClause.order)}`;
   return {
     outputs: program.columns.map(({ id }) => print(valueOfColumn(emitter, id))),
     values: emitter.values,

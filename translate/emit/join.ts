@@ -1,5 +1,6 @@
+// Writes joins, and functions in FROM, which are joined to each row as the items of a list.
 import { Decline } from '../../kernels/decline.js';
-import type { Expansion } from '../../kernels/kernel.js';
+import type { RowList } from '../../kernels/kernel.js';
 import { duck } from '../../kernels/sql.js';
 import { TABLES } from '../../kernels/table.js';
 import { at, native } from '../../kernels/value.js';
@@ -8,29 +9,33 @@ import { applyFunction } from './call.js';
 import { applyConditions } from './filter.js';
 import { FromClause } from './from-clause.js';
 import { lookUpRows } from './lookup.js';
-import { inputsOf, lower, settle } from './scalar.js';
+import { inputsOf, lower, resolveOperand } from './scalar.js';
 import { define, type Emitter, type Scope, siteOf } from './scope.js';
 
-function expansionOf({ call, range, columns }: FunctionPlan, scope: Scope): Expansion {
+/** The function's rows, from its kernel or else by lookup. */
+function rowListOf({ call, range, columns }: FunctionPlan, scope: Scope): RowList {
   const types = columns.map(({ type }) => type);
   if (call.kind !== 'call') throw new Decline('unsupported', 'sift does not run this expression in FROM');
   const operands = call.args.map((arg) => lower(arg, scope));
   const kernel = TABLES.get(call.signature);
   if (!kernel) return lookUpRows(scope, range, types, inputsOf(operands));
-  const settled = operands.map((operand) => settle(operand, scope));
+  const resolved = operands.map((operand) => resolveOperand(operand, scope));
   const site = { ...siteOf(scope, call.type, call.collation), columns, call: applyFunction };
-  return kernel(site, ...settled.map(({ value }) => value)) ?? lookUpRows(scope, range, types, inputsOf(settled));
+  return kernel(site, ...resolved.map(({ value }) => value)) ?? lookUpRows(scope, range, types, inputsOf(resolved));
 }
 
-/** Repeats each row of the scope's source for the rows that the function gives for it. */
+/**
+ * Repeats each row of the scope for the rows that the function gives for it. `alone` says that FROM has no other item.
+ */
 export function applyFunctionRange(plan: FunctionPlan, scope: Scope, alone = false): void {
-  const expansion = expansionOf(plan, scope);
-  const { source } = scope;
-  // People count on `ARRAY(SELECT unnest(…))` and the like to keep the function's order, also within that of a subquery.
-  const keepsOrder = alone || source.order.length > 0;
-  const { item, position } = source.unnest(expansion.list, keepsOrder || plan.ordinality !== undefined);
-  if (keepsOrder) source.sortBy([...source.order, { key: position, direction: duck`ASC` }]);
-  for (const [index, value] of expansion.columns(item).entries()) define(scope, at(plan.columns, index), value);
+  const rowList = rowListOf(plan, scope);
+  const { fromClause } = scope;
+  // SQL promises no order here, but people count on `ARRAY(SELECT unnest(…))` and the like to keep the function's
+  // order, also within the order of a sorted subquery.
+  const keepsOrder = alone || fromClause.order.length > 0;
+  const { item, position } = fromClause.unnest(rowList.list, keepsOrder || plan.ordinality !== undefined);
+  if (keepsOrder) fromClause.sortBy([...fromClause.order, { key: position, direction: duck`ASC` }]);
+  for (const [index, value] of rowList.columns(item).entries()) define(scope, at(plan.columns, index), value);
   if (plan.ordinality) define(scope, plan.ordinality, native(plan.ordinality.type, position));
 }
 
@@ -41,8 +46,9 @@ function isConstant({ call }: FunctionPlan): boolean {
 export function emitJoin(plan: JoinPlan, emitter: Emitter, outer: Scope | undefined): FromClause {
   const { type, conditions } = plan;
   const left = emitter.plan(plan.left, outer);
-  const leftScope: Scope = { emitter, source: left, outer };
-  // A constant one can be joined by hashing, like a table, but that would lose the order of the left side.
+  const leftScope: Scope = { emitter, fromClause: left, outer };
+  // A function that reads the left side is unnested row by row. One with constant arguments is joined like a table,
+  // which allows a hash join, unless that would lose the order of the left side.
   if (type === 'inner' && plan.right.kind === 'function' && (left.order.length > 0 || !isConstant(plan.right))) {
     applyFunctionRange(plan.right, leftScope);
     applyConditions(conditions, leftScope);
@@ -51,12 +57,13 @@ export function emitJoin(plan: JoinPlan, emitter: Emitter, outer: Scope | undefi
 
   const right = emitter.plan(plan.right, leftScope);
   const lateral = right.clauses().columns.some((name) => left.has(name));
-  // DuckDB takes only the simplest conditions on a lateral outer join, but any inside its right side.
+  // DuckDB allows only the simplest conditions in the ON of a lateral outer join, so they become filters in its right
+  // side.
   const inside = lateral && type === 'left';
-  if (inside) applyConditions(conditions, { emitter, source: right, outer: leftScope });
-  const scope: Scope = { emitter, source: new FromClause(emitter.namer, { type, left, right, lateral }), outer };
+  if (inside) applyConditions(conditions, { emitter, fromClause: right, outer: leftScope });
+  const scope: Scope = { emitter, fromClause: new FromClause(emitter.namer, { type, left, right, lateral }), outer };
   if (type === 'inner') applyConditions(conditions, scope);
   else if (!inside)
-    scope.source.joinOn(conditions.map((each) => emitter.scalar(each, { ...scope, joining: true }).sql));
-  return scope.source;
+    scope.fromClause.joinOn(conditions.map((each) => emitter.scalar(each, { ...scope, inJoinCondition: true }).sql));
+  return scope.fromClause;
 }

@@ -1,4 +1,5 @@
-// Applies an aggregate's or window function's kernel.
+// Applies the kernel of an aggregate or window function. FILTER, DISTINCT and ORDER BY are dealt with here, for all
+// kernels.
 import { Decline } from '../../kernels/decline.js';
 import type { AggregateSite, OrderedArgument } from '../../kernels/kernel.js';
 import { duck, EMPTY, joinSql, type Sql, sqlName } from '../../kernels/sql.js';
@@ -8,13 +9,16 @@ import type { Direction } from '../../protocol/tree.js';
 import type { Measure, Scalar, WindowMeasure } from '../plan.js';
 import { orderBy } from './from-clause.js';
 import { keyOrRank, keysOrRanks } from './lookup.js';
-import { define, guarded, type Scope, share, siteOf, under } from './scope.js';
+import { define, guarded, type Scope, share, siteOf, withGuard } from './scope.js';
 
-/** The operator that computes the measure's states. */
+/** The operator that computes a measure's states: a grouping, a window, or the recipe of a rollup. */
 export interface Accumulator {
-  /** Names the result of a DuckDB aggregate call. */
+  /** Adds a call of a DuckDB aggregate to the operator, and returns the column that holds its result. */
   state(call: Sql): Sql;
-  /** Like `state`, for calls that are given a condition: it holds for one of a group's rows with the same keys. */
+  /**
+   * Gives a variant of `state` for DISTINCT. It passes each call a condition to filter by, which is true for just one
+   * of a group's rows that have the same keys.
+   */
   distinctBy(keys: readonly Sql[]): (call: (first: Sql) => Sql) => Sql;
   /** Whether an aggregate without ORDER BY should still take rows in the order of a sorted subquery. */
   readonly followsInput: boolean;
@@ -30,7 +34,10 @@ function filterOf(conditions: readonly Sql[]): Sql {
   return conditions.length > 0 ? duck` FILTER (WHERE ${joinSql(conditions, ' AND ')})` : EMPTY;
 }
 
-/** Registers the states, and returns what defines the measure's column once they are computed. */
+/**
+ * Registers the measure's states. The caller writes the operator, and then calls the result to define the measure's
+ * column.
+ */
 export function applyMeasure(
   measure: Measure | WindowMeasure,
   input: Scope,
@@ -42,8 +49,9 @@ export function applyMeasure(
   if (!kernel) throw refusal();
 
   const filter = measure.filter && share(input, input.emitter.scalar(measure.filter, input).sql);
-  // DuckDB evaluates arguments even for the rows that FILTER drops.
-  const scope = filter ? under(input, filter) : input;
+  // DuckDB evaluates the arguments even for the rows that FILTER drops, where they could raise, so the filter guards
+  // them.
+  const scope = filter ? withGuard(input, filter) : input;
   const argument = (scalar: Scalar): Value => {
     const value = input.emitter.scalar(scalar, scope);
     if (value.constant !== undefined) return value;
@@ -67,7 +75,7 @@ export function applyMeasure(
     };
   };
   const order = measure.order.map((item) => ordered(argument(item.expr), item));
-  // PostgreSQL finds distinct rows by sorting them, and people rely on that order.
+  // PostgreSQL finds distinct values by sorting them, and people rely on that order, as in `array_agg(DISTINCT x)`.
   const implied = measure.distinct ? args.filter(({ constant }) => constant === undefined) : [];
   const sorting = [
     ...order,
@@ -85,7 +93,7 @@ export function applyMeasure(
   const ordering = (): Sql =>
     orderBy(
       sorting.length === 0 && accumulator.followsInput
-        ? input.source.order
+        ? input.fromClause.order
         : sorting.map((item) => ({ key: item.key(), direction: directionOf(item) })),
     );
 
@@ -94,8 +102,8 @@ export function applyMeasure(
       ...siteOf(scope, column.type, collation),
       order,
       windowed: 'over' in measure,
-      allTie: 'over' in measure && measure.over.order.length === 0,
-      printed: measure.printed === true,
+      allRowsTie: 'over' in measure && measure.over.order.length === 0,
+      isFinalOutput: measure.isFinalOutput === true,
       key,
       state: (name, ...sqls) => state(name, counts ? duck`DISTINCT ${joinSql(distinctKeys, ',')}` : joinSql(sqls)),
       orderedState: (name, ...sqls) => state(name, duck`${sqls} ${ordering()}`),

@@ -1,4 +1,4 @@
-// ORDER BY, DISTINCT ON, LIMIT and OFFSET.
+// Writes ORDER BY, DISTINCT ON, LIMIT and OFFSET.
 import { Decline } from '../../kernels/decline.js';
 import { duck, joinSql, raiseIf } from '../../kernels/sql.js';
 import { keyOf } from '../../kernels/storage.js';
@@ -8,6 +8,7 @@ import { keyOrRank } from './lookup.js';
 import { directionOf } from './measure.js';
 import type { Scope } from './scope.js';
 
+/** How many rows past a limit the first attempt fetches, in the hope that they include all the ties of its last row. */
 const LIKELY_TIES = 200n;
 
 function rowCount(scalar: Scalar | undefined, scope: Scope): bigint | undefined {
@@ -20,59 +21,61 @@ function rowCount(scalar: Scalar | undefined, scope: Scope): bigint | undefined 
 }
 
 /** Keeps the first `count` rows and their ties. */
-function keepLeaders({ source, emitter }: Scope, order: readonly OrderItem[], count: bigint): void {
+function keepTopWithTies({ fromClause, emitter }: Scope, order: readonly OrderItem[], count: bigint): void {
   const leads = duck`rank() OVER (${orderBy(order)}) <= ${count}`;
   if (emitter.arithmetic !== 'narrow') {
-    source.limitRows(duck`QUALIFY ${leads}`);
+    fromClause.limitRows(duck`QUALIFY ${leads}`);
     return;
   }
-  // Ranking sorts every row, and a LIMIT does not. If the ties run past it, the next attempt ranks them all.
+  // rank() sorts every row, while a LIMIT keeps only the top ones. So this ranks just the rows within a somewhat larger
+  // limit, and raises if the ties run to its end. The next attempt then ranks them all.
   const most = count + LIKELY_TIES;
-  source.limitRows(duck`${orderBy(order)} LIMIT ${most}`);
-  source.limitRows(duck`QUALIFY ${raiseIf(duck`${leads} AND count(*) OVER (${orderBy(order)}) = ${most}`, leads)}`);
+  fromClause.limitRows(duck`${orderBy(order)} LIMIT ${most}`);
+  fromClause.limitRows(duck`QUALIFY ${raiseIf(duck`${leads} AND count(*) OVER (${orderBy(order)}) = ${most}`, leads)}`);
 }
 
-/** `wanted` is how many of the first rows matter, if not all. */
+/** The sort keys as columns. `wanted` is how many of the first rows matter, or undefined if all do. */
 function orderOf({ keys }: OrderPlan, scope: Scope, wanted: bigint | undefined): readonly OrderItem[] {
   const order: OrderItem[] = [];
   let narrowed = false;
   for (const key of keys) {
     const value = scope.emitter.scalar(key.expr, scope);
-    // PostgreSQL need only rank the rows that the earlier keys leave in the race.
+    // This key needs a lookup of ranks. To keep that small, first drop the rows that the earlier keys put beyond the
+    // limit.
     if (wanted !== undefined && order.length > 0 && !narrowed && keyOf(value, 'order') === undefined) {
-      keepLeaders(scope, order, wanted);
+      keepTopWithTies(scope, order, wanted);
       narrowed = true;
     }
-    order.push({ key: scope.source.asColumn(keyOrRank(scope, value, 'order')), direction: directionOf(key) });
+    order.push({ key: scope.fromClause.asColumn(keyOrRank(scope, value, 'order')), direction: directionOf(key) });
   }
   return order;
 }
 
 export function applyOrder(plan: OrderPlan, scope: Scope): void {
-  const { source, emitter } = scope;
+  const { fromClause, emitter } = scope;
   const limit = rowCount(plan.limit, scope);
   const offset = rowCount(plan.offset, scope) ?? 0n;
   if (plan.keeps === 'ties' && limit === undefined)
     throw new Decline('unsupported', 'WITH TIES needs a number of rows');
   const wanted = limit === undefined ? undefined : limit + offset;
-  if (plan.keeps === 'contenders') {
-    const isWorthRanking = !(emitter.hasFewRows && source.isReduced);
-    if (wanted !== undefined && isWorthRanking) keepLeaders(scope, orderOf(plan, scope, undefined), wanted);
+  if (plan.keeps === 'candidates') {
+    const isWorthRanking = !(emitter.hasFewRows && fromClause.isReduced);
+    if (wanted !== undefined && isWorthRanking) keepTopWithTies(scope, orderOf(plan, scope, undefined), wanted);
     return;
   }
-  if (plan.keys.length > 0) source.sortBy(orderOf(plan, scope, plan.distinctOn.length > 0 ? undefined : wanted));
+  if (plan.keys.length > 0) fromClause.sortBy(orderOf(plan, scope, plan.distinctOn.length > 0 ? undefined : wanted));
 
   if (plan.distinctOn.length > 0) {
     const keys = plan.distinctOn.map((expr) =>
-      source.asColumn(keyOrRank(scope, emitter.scalar(expr, scope), 'equality')),
+      fromClause.asColumn(keyOrRank(scope, emitter.scalar(expr, scope), 'equality')),
     );
-    source.limitRows(duck`QUALIFY row_number() OVER (PARTITION BY ${keys} ${orderBy(source.order)}) = 1`);
+    fromClause.limitRows(duck`QUALIFY row_number() OVER (PARTITION BY ${keys} ${orderBy(fromClause.order)}) = 1`);
   }
   const ties = plan.keeps === 'ties' && wanted !== undefined && wanted > offset;
-  if (ties) keepLeaders(scope, source.order, wanted);
+  if (ties) keepTopWithTies(scope, fromClause.order, wanted);
   const clauses = [
     ...(limit === undefined || ties ? [] : [duck`LIMIT ${limit}`]),
     ...(offset ? [duck`OFFSET ${offset}`] : []),
   ];
-  if (clauses.length > 0) source.limitRows(joinSql([orderBy(source.order), ...clauses], ' '));
+  if (clauses.length > 0) fromClause.limitRows(joinSql([orderBy(fromClause.order), ...clauses], ' '));
 }

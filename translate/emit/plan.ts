@@ -1,3 +1,4 @@
+// Writes each operator of the typed plan, by adding steps to the FROM clause of its input.
 import { Decline } from '../../kernels/decline.js';
 import { duck, EMPTY } from '../../kernels/sql.js';
 import { storedValue, unify } from '../../kernels/storage.js';
@@ -8,45 +9,49 @@ import { applyConditions } from './filter.js';
 import { FromClause } from './from-clause.js';
 import { applyFunctionRange, emitJoin } from './join.js';
 import { applyOrder } from './order.js';
-import { adopt, define, type Emitter, type Scope } from './scope.js';
+import { define, type Emitter, type Scope, selectFrom } from './scope.js';
 import { emitSet } from './set.js';
 import { applyWindows } from './window.js';
 
 function oneRow(emitter: Emitter, outer: Scope | undefined): Scope {
-  return { emitter, source: FromClause.select(emitter.namer, [], EMPTY), outer };
+  return { emitter, fromClause: FromClause.select(emitter.namer, [], EMPTY), outer };
 }
 
-function sourceOf(emitter: Emitter, rows: Rows, columns: readonly Column[]): FromClause {
-  const { source, values } = adopt(emitter.namer, rows);
+function clauseOver(emitter: Emitter, rows: Rows, columns: readonly Column[]): FromClause {
+  const { fromClause, values } = selectFrom(emitter.namer, rows);
   for (const [position, column] of columns.entries()) {
     emitter.values.set(column.id, { ...at(values, position), type: column.type });
   }
-  return source;
+  return fromClause;
 }
 
 function emitValues({ rows, columns }: ValuesPlan, scope: Scope): FromClause {
-  if (columns.length === 0) return scope.source;
-  const { emitter, source } = scope;
-  const before = source.clauses();
+  if (columns.length === 0) return scope.fromClause;
+  const { emitter, fromClause } = scope;
+  const before = fromClause.clauses();
   const cells = columns.map((_, position) => unify(rows.map((row) => emitter.scalar(at(row, position), scope))));
-  if (!source.clauses().equals(before)) throw new Decline('too-complex', 'an expression in VALUES is too complex');
+  if (!fromClause.clauses().equals(before)) throw new Decline('too-complex', 'an expression in VALUES is too complex');
   const tuples = rows.map((_, row) => duck`(${cells.flatMap((column) => partsOf(at(column, row)))})`);
   const values = cells.map((column, position) =>
     storedValue(at(column, 0).type, at(column, 0).encoding, `c${position}`),
   );
   const from = duck`(VALUES ${tuples}) ${emitter.namer.table()}(${values.flatMap(partsOf)})`;
-  return sourceOf(emitter, { from, values }, columns);
+  return clauseOver(emitter, { from, values }, columns);
 }
 
+/**
+ * The plan's rows. The values of its columns are left in `emitter.values`. `outer` is the scope of the query around it,
+ * if any.
+ */
 export function emitPlan(plan: Plan, emitter: Emitter, outer: Scope | undefined): FromClause {
-  const over = (input: Plan): Scope => ({ emitter, source: emitPlan(input, emitter, outer), outer });
+  const over = (input: Plan): Scope => ({ emitter, fromClause: emitPlan(input, emitter, outer), outer });
   const changed = (scope: Scope, change: (scope: Scope) => void): FromClause => {
     change(scope);
-    return scope.source;
+    return scope.fromClause;
   };
   switch (plan.kind) {
     case 'scan':
-      return sourceOf(
+      return clauseOver(
         emitter,
         emitter.scan(plan),
         plan.columns.map(({ column }) => column),
@@ -74,9 +79,9 @@ export function emitPlan(plan: Plan, emitter: Emitter, outer: Scope | undefined)
         for (const { column, expr } of plan.computed) define(scope, column, emitter.scalar(expr, scope));
       });
     case 'fence':
-      return changed(over(plan.input), ({ source }) => {
-        source.fence();
-        if (plan.secret) source.addBarrier();
+      return changed(over(plan.input), ({ fromClause }) => {
+        fromClause.fence();
+        if (plan.isBarrier) fromClause.addBarrier();
       });
   }
 }

@@ -1,5 +1,7 @@
+// Writes scalar expressions. A call goes to its kernel if one takes it, and otherwise becomes a lookup. That lookup is
+// put off until its value is needed, so that nested calls without kernels make one lookup together.
 import { blaming } from '../../kernels/decline.js';
-import type { Site } from '../../kernels/kernel.js';
+import type { CallSite } from '../../kernels/kernel.js';
 import { duck, raiseIf, type Sql } from '../../kernels/sql.js';
 import { decode, distinguishable } from '../../kernels/storage.js';
 import { mapParts, native, type Value } from '../../kernels/value.js';
@@ -7,14 +9,14 @@ import type { AppliedScalar, ColumnId, Scalar } from '../plan.js';
 import { SCORE } from '../search.js';
 import { applyKernel, hasKernel } from './call.js';
 import { choose, emitCase, emitCoalesce, emitLogic } from './conditional.js';
-import { choicesOf, type Inputs, lookUpValue } from './lookup.js';
+import { distinctValuesOf, type Inputs, lookUpValue } from './lookup.js';
 import { placeFor, type Scope, share, siteOf, valueOfColumn } from './scope.js';
 import { emitSublink } from './sublink.js';
 
 /** An expression with its value, or else with the inputs from which PostgreSQL can evaluate it. */
 export type Operand = { readonly scalar: Scalar } & ({ readonly value: Value } | { readonly inputs: Inputs });
 
-/** Nested calls that have no kernels make one lookup. PostgreSQL evaluates the parameters in it by itself. */
+/** The inputs of a lookup over these operands. Parameters are left out, since PostgreSQL evaluates those by itself. */
 export function inputsOf(operands: readonly Operand[]): Inputs {
   return new Map(
     operands.flatMap((operand) => {
@@ -24,12 +26,16 @@ export function inputsOf(operands: readonly Operand[]): Inputs {
   );
 }
 
-export function settle(operand: Operand, scope: Scope): { readonly scalar: Scalar; readonly value: Value } {
+/** The operand with its value. If that needs a lookup, this is where it is made. */
+export function resolveOperand(operand: Operand, scope: Scope): { readonly scalar: Scalar; readonly value: Value } {
   const { scalar } = operand;
   return 'value' in operand ? operand : { scalar, value: lookUpValue(scope, scalar.id, scalar.type, operand.inputs) };
 }
 
-/** `value`, but PostgreSQL's answer for the rows in doubt. It never sees the inputs of the others. */
+/**
+ * `value`, but PostgreSQL's answer in the rows where `doubt` is true. The other rows' inputs are sent as one row of
+ * NULLs.
+ */
 function lookUpWhere(scope: Scope, call: AppliedScalar, inputs: Inputs, doubt: Sql, value: Value): Value {
   const test = share(scope, doubt);
   const masked = [...inputs].map(
@@ -39,28 +45,36 @@ function lookUpWhere(scope: Scope, call: AppliedScalar, inputs: Inputs, doubt: S
 }
 
 function lowerApplied(scalar: AppliedScalar, scope: Scope): Operand {
-  // No lookup could give a score that the search sidecar has not replaced.
+  // A score depends on the whole table, so no lookup can give it. A search sidecar replaces the call, or else it
+  // raises.
   if (scalar.signature === SCORE)
     return { scalar, value: native(scalar.type, raiseIf(duck`true`, duck`NULL::DOUBLE`)) };
   const operands = scalar.args.map((arg) => lower(arg, scope));
   if (!hasKernel(scalar) || scalar.args.some(({ type }) => type.local)) return { scalar, inputs: inputsOf(operands) };
-  const settled = operands.map((operand) => settle(operand, scope));
-  const args = settled.map((operand) => operand.value);
+  const resolved = operands.map((operand) => resolveOperand(operand, scope));
+  const args = resolved.map((operand) => operand.value);
   const site = siteOf(scope, scalar.type, scalar.collation);
-  const unless: Site['unless'] = (doubt, value) =>
-    site.unless(doubt, value) ??
-    (scalar.kind === 'call' ? lookUpWhere(scope, scalar, inputsOf(settled), doubt, value) : undefined);
-  const value = applyKernel(scalar, { ...site, unless, choices: (sql, most) => choicesOf(scope, sql, most) }, args);
-  return value ? { scalar, value } : { scalar, inputs: inputsOf(settled) };
+  const exceptWhere: CallSite['exceptWhere'] = (doubt, value) =>
+    site.exceptWhere(doubt, value) ??
+    (scalar.kind === 'call' ? lookUpWhere(scope, scalar, inputsOf(resolved), doubt, value) : undefined);
+  const value = applyKernel(
+    scalar,
+    { ...site, exceptWhere, distinctValues: (sql, most) => distinctValuesOf(scope, sql, most) },
+    args,
+  );
+  return value ? { scalar, value } : { scalar, inputs: inputsOf(resolved) };
 }
 
-/** DuckDB runs a subquery once for outer values that it holds equal, so 0 and -0 go in as their text. */
+/**
+ * DuckDB runs a correlated subquery only once for outer values that it holds equal, such as 0 and -0. So a subquery
+ * reads such a column of an outer query through its text, which tells them apart.
+ */
 function readColumn(id: ColumnId, scope: Scope): Value {
   const value = valueOfColumn(scope.emitter, id);
   const exact = distinguishable(value);
   if (exact === value) return value;
   for (let outer = scope.outer; outer; outer = outer.outer) {
-    const place = outer.source.has(value.sql.text) ? placeFor(outer, value.sql) : undefined;
+    const place = outer.fromClause.has(value.sql.text) ? placeFor(outer, value.sql) : undefined;
     if (place) return decode(value.type, value.encoding, place.asColumn(exact.sql));
   }
   return value;
@@ -86,6 +100,7 @@ function lowerKind(scalar: Scalar, scope: Scope): Operand {
   }
 }
 
+/** Translates as much of the scalar as has kernels, and leaves a lookup at its top still to be made. */
 export function lower(scalar: Scalar, scope: Scope): Operand {
   const operand = lowerKind(scalar, scope);
   if ('value' in operand) scope.emitter.budget.spend(operand.value.sql);
@@ -93,5 +108,5 @@ export function lower(scalar: Scalar, scope: Scope): Operand {
 }
 
 export function emitScalar(scalar: Scalar, scope: Scope): Value {
-  return blaming(scalar.id, () => settle(lower(scalar, scope), scope).value);
+  return blaming(scalar.id, () => resolveOperand(lower(scalar, scope), scope).value);
 }

@@ -1,5 +1,6 @@
+// What the emitter keeps track of: the fragment as a whole, and the place in it where an expression is being written.
 import { Decline } from '../../kernels/decline.js';
-import type { Arithmetic, Session, Site } from '../../kernels/kernel.js';
+import type { Arithmetic, CallSite, Session } from '../../kernels/kernel.js';
 import { duck, EMPTY, raiseIf, type Sql } from '../../kernels/sql.js';
 import { scalarKernel } from '../../kernels/table.js';
 import { mapParts, type Rows, type Value } from '../../kernels/value.js';
@@ -12,19 +13,27 @@ import type { Budget } from './budget.js';
 import { FromClause, type SelectItem } from './from-clause.js';
 import type { Namer } from './namer.js';
 
-/** Work that has to be done before the rest of the SQL can be written. */
+/**
+ * Does the work that must be done before the rest of the SQL can be written. The server has one, and dry runs another.
+ */
 export interface LookupRunner {
-  /** Names a table that holds the rows of a query. */
+  /** Copies the rows of a query into a table, and returns the table's name. */
   materialise(sql: Sql): Sql;
-  /** The same for a lookup's distinct inputs, which may prove too many to pay. */
+  /**
+   * Like `materialise`, for a lookup's distinct inputs. It may throw Decline if there are so many that the lookup will
+   * not pay.
+   */
   collectInputs(sql: Sql): Sql;
   /** The texts in a query's one column. */
   texts(sql: Sql): readonly string[];
-  /** Sends the rows of `inputs` to PostgreSQL, and loads the answer's lines. */
+  /** Sends the rows of the query `inputs` to PostgreSQL, and loads the answer as a table with these column types. */
   ask(lookup: Lookup, inputs: Sql, answerTypes: readonly PgType[]): Rows;
 }
 
-/** What writing one fragment's SQL shares. Plans and scalars hold each other, so they meet here. */
+/**
+ * The state of writing one fragment's SQL. Plans hold scalars and scalars hold plans, so the files that write them call
+ * each other through `plan` and `scalar` here, and need not import each other.
+ */
 export interface Emitter {
   readonly session: Session;
   readonly arithmetic: Arithmetic;
@@ -42,68 +51,81 @@ export interface Emitter {
   scalar(scalar: Scalar, scope: Scope): Value;
 }
 
-/** Where an expression stands. */
+/** Where an expression stands: the rows that it is computed for, and the scope of the query around those, if any. */
 export interface Scope {
   readonly emitter: Emitter;
-  readonly source: FromClause;
+  readonly fromClause: FromClause;
   readonly outer: Scope | undefined;
-  /** True for the rows that reach the expression. Whatever is moved out of it must not run for the others. */
+  /**
+   * True for the rows that reach the expression, as in a branch of a CASE. Whatever is moved out of it must not run for
+   * the others.
+   */
   readonly guard?: Sql;
-  /** In the ON of the source's outer join, where only its sides can gain columns. */
-  readonly joining?: boolean;
+  /**
+   * Set in the ON of an outer join. A column can then be added to one of the join's sides, but not to the join itself.
+   */
+  readonly inJoinCondition?: boolean;
 }
 
 /** An expression up to this long is cheaper to repeat than to name. */
 const SHORT_SQL = 48;
 const LONGEST_REPEATED_SQL = 20_000;
 
+/** `sql` for the rows that reach this scope, and NULL for the others, for which it is not evaluated. */
 export function guarded(scope: Scope, sql: Sql): Sql {
   return scope.guard === undefined || sql.isColumn ? sql : duck`CASE WHEN ${scope.guard} THEN ${sql} END`;
 }
 
-export function under(scope: Scope, condition: Sql): Scope {
+/** The scope of an operand that is reached only where `condition` is true. */
+export function withGuard(scope: Scope, condition: Sql): Scope {
   return { ...scope, guard: guarded(scope, duck`(${condition})`) };
 }
 
+/** Whether `sql` reads a column of this scope or of one around it. Callers pass the `outer` of their own scope. */
 export function readsOuter(scope: Scope | undefined, sql: Sql): boolean {
   const names = scope ? sql.columns : [];
   for (let outer = scope; outer; outer = outer.outer) {
-    const { source } = outer;
-    if (names.some((name) => source.has(name))) return true;
+    const { fromClause } = outer;
+    if (names.some((name) => fromClause.has(name))) return true;
   }
   return false;
 }
 
-/** The smallest part of the scope's source that has every column that `sql` reads from it. */
-export function placeFor({ source, joining = false }: Scope, sql: Sql): FromClause | undefined {
-  if (!joining && !source.isJoin) return source;
-  const names = sql.columns.filter((name) => source.has(name));
-  let place = joining ? source.sideWith(names, true) : source;
+/**
+ * The smallest part of the scope's FROM clause that has every column which `sql` reads from that clause. Undefined in
+ * an outer join's condition, unless one side has them all.
+ */
+export function placeFor({ fromClause, inJoinCondition = false }: Scope, sql: Sql): FromClause | undefined {
+  if (!inJoinCondition && !fromClause.isJoin) return fromClause;
+  const names = sql.columns.filter((name) => fromClause.has(name));
+  let place = inJoinCondition ? fromClause.sideWith(names, true) : fromClause;
   for (let side = place; side; side = side.sideWith(names, false)) place = side;
   return place;
 }
 
+/** Makes `sql` a column, so that it is computed once however often it is mentioned. It is `site.share` for kernels. */
 export function share(scope: Scope, sql: Sql): Sql {
   if (sql.text.length <= SHORT_SQL) return sql;
   const moved = scope.emitter.budget.spend(guarded(scope, sql));
-  const place = scope.joining ? placeFor(scope, moved) : scope.source;
+  const place = scope.inJoinCondition ? placeFor(scope, moved) : scope.fromClause;
   if (place) return place.add(moved);
   if (sql.text.length > LONGEST_REPEATED_SQL)
     throw new Decline('too-complex', "an outer join's condition is too complex");
   return sql;
 }
 
-export function siteOf(scope: Scope, type: PgType, collation?: Collation): Site {
+export function siteOf(scope: Scope, type: PgType, collation?: Collation): CallSite {
   const { session, arithmetic } = scope.emitter;
   return {
     type,
     collation,
     session,
     arithmetic,
-    rows: scope.source.rows,
+    rows: scope.fromClause.rows,
     share: (sql) => share(scope, sql),
-    // Finding the rows in doubt takes a scan of its own, so the first attempt bets that there are none.
-    unless: (doubt, value) => (arithmetic === 'narrow' ? { ...value, sql: raiseIf(doubt, value.sql) } : undefined),
+    // Looking up the doubtful rows takes a scan of its own, so the first attempt bets that there are none, and raises
+    // otherwise.
+    exceptWhere: (doubt, value) => (arithmetic === 'narrow' ? { ...value, sql: raiseIf(doubt, value.sql) } : undefined),
     output: (value) => scalarKernel('CAST VIA TEXT', value.type, STRING)?.(siteOf(scope, STRING), value)?.sql,
   };
 }
@@ -114,20 +136,23 @@ export function valueOfColumn({ values }: Emitter, id: ColumnId): Value {
   return value;
 }
 
-/** Makes the value a column of the scope's source. */
-export function define({ emitter, source }: Scope, column: Column, value: Value): void {
+/** Computes the value in the scope's FROM clause, as that of the plan's `column`. */
+export function define({ emitter, fromClause }: Scope, column: Column, value: Value): void {
   emitter.values.set(
     column.id,
-    mapParts({ ...value, type: column.type }, (part) => source.asColumn(part)),
+    mapParts({ ...value, type: column.type }, (part) => fromClause.asColumn(part)),
   );
 }
 
-/** A source over any rows, and their values under fresh names. */
-export function adopt(
+/**
+ * A FROM clause over any table, and the table's values as newly named columns. `clauses` follow the table, as a GROUP
+ * BY does.
+ */
+export function selectFrom(
   namer: Namer,
   { from, values }: Rows,
   clauses: Sql = EMPTY,
-): { source: FromClause; values: Value[] } {
+): { fromClause: FromClause; values: Value[] } {
   const items: SelectItem[] = [];
   const renamed = values.map((value) =>
     mapParts(value, (part) => {
@@ -136,5 +161,5 @@ export function adopt(
       return column;
     }),
   );
-  return { source: FromClause.select(namer, items, duck`FROM ${from} ${clauses}`), values: renamed };
+  return { fromClause: FromClause.select(namer, items, duck`FROM ${from} ${clauses}`), values: renamed };
 }

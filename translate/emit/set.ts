@@ -1,4 +1,5 @@
-// Set operations are a UNION ALL and then a grouping, so that they compare values exactly as GROUP BY does.
+// Writes UNION, INTERSECT and EXCEPT. Each is a UNION ALL and then a grouping, so it compares values exactly as GROUP
+// BY does.
 import { Decline } from '../../kernels/decline.js';
 import { duck, type Sql } from '../../kernels/sql.js';
 import { literal, unionAll } from '../../kernels/storage.js';
@@ -9,9 +10,9 @@ import type { Relation, SetPlan } from '../plan.js';
 import { Grouping } from './aggregate.js';
 import { applyFunction } from './call.js';
 import { type FromClause, orderBy } from './from-clause.js';
-import { adopt, define, type Emitter, type Scope, siteOf, valueOfColumn } from './scope.js';
+import { define, type Emitter, type Scope, selectFrom, siteOf, valueOfColumn } from './scope.js';
 
-/** PostgreSQL's tree leaves out the implicit casts of a set operation's arms. */
+/** An arm's value in the type of the result. PostgreSQL's tree leaves out these implicit casts. */
 function converted(value: Value, type: PgType, scope: Scope): Value {
   if (value.type.oid === type.oid) return { ...value, type };
   const site = siteOf(scope, type);
@@ -24,11 +25,11 @@ function converted(value: Value, type: PgType, scope: Scope): Value {
 }
 
 function armRows(arm: Relation, plan: SetPlan, emitter: Emitter, outer: Scope | undefined): Rows {
-  const source = emitter.plan(arm.plan, outer);
+  const fromClause = emitter.plan(arm.plan, outer);
   const values = arm.columns.map(({ id }, position) =>
-    converted(valueOfColumn(emitter, id), at(plan.columns, position).type, { emitter, source, outer }),
+    converted(valueOfColumn(emitter, id), at(plan.columns, position).type, { emitter, fromClause, outer }),
   );
-  return { from: duck`(SELECT * ${source.clauses()} ${orderBy(source.order)})`, values };
+  return { from: duck`(SELECT * ${fromClause.clauses()} ${orderBy(fromClause.order)})`, values };
 }
 
 /** How many times each distinct row comes out, from how often it is in the left and right arm. */
@@ -42,8 +43,8 @@ export function emitSet(plan: SetPlan, emitter: Emitter, outer: Scope | undefine
     const { from, values } = armRows(arm, plan, emitter, outer);
     return { from, values: [...values, literal(BOOL, index === 0 ? 't' : 'f')] };
   });
-  const united = adopt(emitter.namer, unionAll(arms));
-  let scope: Scope = { emitter, source: united.source, outer };
+  const united = selectFrom(emitter.namer, unionAll(arms));
+  let scope: Scope = { emitter, fromClause: united.fromClause, outer };
   let values = united.values.slice(0, -1);
 
   if (plan.operator !== 'union' || !plan.all) {
@@ -54,9 +55,9 @@ export function emitSet(plan: SetPlan, emitter: Emitter, outer: Scope | undefine
     const isLeft = at(united.values, values.length).sql;
     const copies = plan.operator === 'union' ? undefined : copiesSql(plan, count(isLeft), count(duck`NOT ${isLeft}`));
     scope = grouping.finish();
-    if (copies) scope.source.filter(duck`${copies} > 0`);
-    if (copies && plan.all) scope.source.unnest(duck`range(${copies})`);
+    if (copies) scope.fromClause.filter(duck`${copies} > 0`);
+    if (copies && plan.all) scope.fromClause.unnest(duck`range(${copies})`);
   }
   for (const [position, column] of plan.columns.entries()) define(scope, column, at(values, position));
-  return scope.source;
+  return scope.fromClause;
 }

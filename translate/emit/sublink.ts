@@ -1,5 +1,6 @@
+// Writes sublinks, the subqueries inside expressions: EXISTS, ANY, ALL, ARRAY(…) and scalar subqueries.
 import { arrayItem, arrayOf } from '../../kernels/collect.js';
-import { comparands } from '../../kernels/compare.js';
+import { comparisonKeys } from '../../kernels/compare.js';
 import { Decline } from '../../kernels/decline.js';
 import { duck, type Sql, subquery } from '../../kernels/sql.js';
 import { COMPARISONS } from '../../kernels/table.js';
@@ -9,49 +10,54 @@ import type { Scalar, SublinkScalar } from '../plan.js';
 import { orderBy } from './from-clause.js';
 import { type Scope, share, siteOf, valueOfColumn } from './scope.js';
 
+/** A scalar subquery. A value of several parts is fetched as one struct, so that the subquery is written only once. */
 function scalarRow(sublink: SublinkScalar, inner: Scope, scope: Scope): Value {
   const value = { ...valueOfColumn(scope.emitter, at(sublink.columns, 0).id), type: sublink.type };
-  const select = (sql: Sql): Sql => subquery(duck`SELECT ${sql} ${inner.source.clauses()}`);
+  const select = (sql: Sql): Sql => subquery(duck`SELECT ${sql} ${inner.fromClause.clauses()}`);
   if (value.rest.length === 0) return mapParts(value, select);
   const row = share(scope, select(duck`row(${partsOf(value)})`));
   return mapParts(value, (_, part) => duck`${row}[${part + 1}]`);
 }
 
-function collectedRows({ type, columns }: SublinkScalar, { emitter, source }: Scope): Value {
+function collectedRows({ type, columns }: SublinkScalar, { emitter, fromClause }: Scope): Value {
   const element = valueOfColumn(emitter, at(columns, 0).id);
-  const list = subquery(duck`SELECT list(${arrayItem(element)} ${orderBy(source.order)}) ${source.clauses()}`);
+  const list = subquery(duck`SELECT list(${arrayItem(element)} ${orderBy(fromClause.order)}) ${fromClause.clauses()}`);
   const array = element.type.element || type.local ? undefined : arrayOf(type, duck`coalesce(${list}, [])`);
   if (!array) throw new Decline('unsupported', `sift does not run ARRAY(SELECT …) over ${element.type.name}`);
   return array;
 }
 
-/** DuckDB's own ANY and ALL, for a test that is one comparison of keys. */
+/** DuckDB's own ANY or ALL, which it can run as a join. Undefined unless the test is one comparison of keys. */
 function comparedRows(form: 'any' | 'all', test: Scalar, inner: Scope, scope: Scope): Sql | undefined {
   const comparison = test.kind === 'call' ? COMPARISONS.get(test.signature) : undefined;
   if (!comparison || test.kind !== 'call') return undefined;
   const { scalar } = scope.emitter;
   const [a, b] = [scalar(at(test.args, 0), scope), scalar(at(test.args, 1), inner)];
-  const keys = comparands(comparison, siteOf(scope, BOOL, test.collation), a, b);
+  const keys = comparisonKeys(comparison, siteOf(scope, BOOL, test.collation), a, b);
   if (!keys) return undefined;
-  const rows = subquery(duck`SELECT ${keys[1]} ${inner.source.clauses()}`);
+  const rows = subquery(duck`SELECT ${keys[1]} ${inner.fromClause.clauses()}`);
   return duck`(${keys[0]} ${comparison.operator} ${form} ${rows})`;
 }
 
+/**
+ * ANY or ALL with any other test, as an aggregate over the test's results. That pairs all rows, so it is done only if
+ * forced.
+ */
 function testedRows(form: 'any' | 'all', test: Scalar, inner: Scope): Sql {
   if (!inner.emitter.session.forced) throw new Decline('no-gain', 'a subquery would be compared with every row');
-  const result = inner.source.asColumn(inner.emitter.scalar(test, inner).sql);
+  const result = inner.fromClause.asColumn(inner.emitter.scalar(test, inner).sql);
   const decisive = form === 'any';
   const cases = duck`WHEN bool_or(${result} = ${decisive}) THEN ${decisive} WHEN count(*) = count(${result}) THEN ${!decisive}`;
-  return subquery(duck`SELECT CASE ${cases} END ${inner.source.clauses()}`);
+  return subquery(duck`SELECT CASE ${cases} END ${inner.fromClause.clauses()}`);
 }
 
 export function emitSublink(sublink: SublinkScalar, scope: Scope): Value {
   const { form, test } = sublink;
-  const inner: Scope = { emitter: scope.emitter, source: scope.emitter.plan(sublink.plan, scope), outer: scope };
+  const inner: Scope = { emitter: scope.emitter, fromClause: scope.emitter.plan(sublink.plan, scope), outer: scope };
   if (test && (form === 'any' || form === 'all')) {
     return native(BOOL, comparedRows(form, test, inner, scope) ?? testedRows(form, test, inner));
   }
-  if (form === 'exists') return native(BOOL, duck`(EXISTS ${subquery(duck`SELECT 1 ${inner.source.clauses()}`)})`);
+  if (form === 'exists') return native(BOOL, duck`(EXISTS ${subquery(duck`SELECT 1 ${inner.fromClause.clauses()}`)})`);
   if (form === 'scalar') return scalarRow(sublink, inner, scope);
   return collectedRows(sublink, inner);
 }

@@ -1,15 +1,16 @@
+// Writes window functions and their frames.
 import { Decline } from '../../kernels/decline.js';
-import { isWholeOffset, rulerFor } from '../../kernels/frame.js';
+import { isWholeOffset, rangeKeyFor } from '../../kernels/range-frame.js';
 import { duck, EMPTY, type Sql } from '../../kernels/sql.js';
 import { at, type Value } from '../../kernels/value.js';
-import type { Bound, WindowMeasure, WindowPlan } from '../plan.js';
+import type { WindowBound, WindowMeasure, WindowPlan } from '../plan.js';
 import { orderBy, type SelectItem } from './from-clause.js';
 import { keyOrRank } from './lookup.js';
 import { applyMeasure, directionOf } from './measure.js';
 import type { Scope } from './scope.js';
 
 type Over = WindowMeasure['over'];
-type OffsetBound = Extract<Bound, { offset: unknown }>;
+type OffsetBound = Extract<WindowBound, { offset: unknown }>;
 
 const EXCLUSIONS = {
   none: '',
@@ -18,48 +19,52 @@ const EXCLUSIONS = {
   ties: 'EXCLUDE TIES',
 } as const;
 
-function boundSql(bound: Bound, side: 'PRECEDING' | 'FOLLOWING', spell: (bound: OffsetBound) => Sql | undefined): Sql {
+function boundSql(
+  bound: WindowBound,
+  side: 'PRECEDING' | 'FOLLOWING',
+  distanceOf: (bound: OffsetBound) => Sql | undefined,
+): Sql {
   if (!('offset' in bound)) return bound.kind === 'current' ? duck`CURRENT ROW` : duck`UNBOUNDED ${side}`;
-  const distance = spell(bound);
+  const distance = distanceOf(bound);
   if (distance === undefined) throw new Decline('unsupported', "sift cannot apply this window frame's offset exactly");
   return duck`${distance} ${bound.kind}`;
 }
 
-/** The frame's order, and its two bounds. */
+/** The window's ORDER BY and its frame. */
 function frameSql(over: Over, scope: Scope): Sql {
-  const { source, emitter } = scope;
+  const { fromClause, emitter } = scope;
   const offsetOf = (bound: OffsetBound): Value => emitter.scalar(bound.offset, scope);
   const offsets = [over.start, over.end].flatMap((bound) => ('offset' in bound ? [offsetOf(bound)] : []));
   const values = over.order.map((item) => emitter.scalar(item.expr, scope));
   const measures = over.mode === 'range' && offsets.length > 0;
-  const ruler = measures ? rulerFor(emitter.session, at(values, 0), offsets) : undefined;
-  const spell = (bound: OffsetBound): Sql | undefined => {
+  const rangeKey = measures ? rangeKeyFor(emitter.session, at(values, 0), offsets) : undefined;
+  const distanceOf = (bound: OffsetBound): Sql | undefined => {
     const offset = offsetOf(bound);
-    if (measures) return ruler?.distance(offset, (bound.kind === 'following') !== at(over.order, 0).descending);
+    if (measures) return rangeKey?.distance(offset, (bound.kind === 'following') !== at(over.order, 0).descending);
     return isWholeOffset(offset) ? offset.sql : undefined;
   };
-  const [start, end] = [boundSql(over.start, 'PRECEDING', spell), boundSql(over.end, 'FOLLOWING', spell)];
+  const [start, end] = [boundSql(over.start, 'PRECEDING', distanceOf), boundSql(over.end, 'FOLLOWING', distanceOf)];
   const order = over.order.map((item, index) => ({
-    key: source.asColumn(ruler?.key ?? keyOrRank(scope, at(values, index), 'order')),
+    key: fromClause.asColumn(rangeKey?.key ?? keyOrRank(scope, at(values, index), 'order')),
     direction: directionOf(item),
   }));
   return duck`${orderBy(order)} ${over.mode} BETWEEN ${start} AND ${end}`;
 }
 
 function overSql(over: Over, scope: Scope): Sql {
-  const { source, emitter } = scope;
-  if (over.order.length === 0 && source.order.length > 0) {
+  const { fromClause, emitter } = scope;
+  if (over.order.length === 0 && fromClause.order.length > 0) {
     throw new Decline('unsupported', 'a window without ORDER BY relies on the order of its subquery');
   }
   const partition = over.partition.map((expr) =>
-    source.asColumn(keyOrRank(scope, emitter.scalar(expr, scope), 'equality')),
+    fromClause.asColumn(keyOrRank(scope, emitter.scalar(expr, scope), 'equality')),
   );
   const by = partition.length > 0 ? duck`PARTITION BY ${partition}` : EMPTY;
   return duck`OVER (${by} ${frameSql(over, scope)} ${EXCLUSIONS[over.exclude]})`;
 }
 
 export function applyWindows({ measures }: WindowPlan, scope: Scope): void {
-  const { source, emitter } = scope;
+  const { fromClause, emitter } = scope;
   const items = new Map<string, SelectItem>();
   const finishers = measures.map((measure) => {
     const over = overSql(measure.over, scope);
@@ -77,7 +82,7 @@ export function applyWindows({ measures }: WindowPlan, scope: Scope): void {
     });
   });
   // Calls with the same window must see tied rows in the same order. DuckDB sorts once for those in one select list.
-  source.addTogether([...items.values()]);
-  if (measures.length > 0) source.fence();
+  fromClause.addTogether([...items.values()]);
+  if (measures.length > 0) fromClause.fence();
   for (const finish of finishers) finish(scope);
 }

@@ -1,22 +1,36 @@
 // Adding to dates and times, and subtracting them from each other.
-import { allNative, type Family, forEach, type ScalarKernel, type Site, spelled } from '../../kernel.js';
+import { allNative, type CallSite, entriesFor, type Family, nativeKernel, type ScalarKernel } from '../../kernel.js';
 import { cast, duck, joinSql, type Sql } from '../../sql.js';
-import { DAY, fromSpan, HOUR, MINUTE, NONE, type Span, spanOf } from '../../types/interval.js';
-import { type Rules, Zone } from '../../zone.js';
+import {
+  DAY,
+  fromIntervalParts,
+  HOUR,
+  type IntervalParts,
+  intervalParts,
+  MINUTE,
+  ZERO_INTEGER,
+} from '../../types/interval.js';
+import { Zone, type ZoneRules } from '../../zone.js';
 import { toInstant, toWall, wallOf, zoneOf } from './clocks.js';
 import { negated } from './interval.js';
 import { finite, floorMod, inRange, keepingInfinity, microsOf, shifted } from './timeline.js';
 
-/** Moves a zone's clocks by a number of months or days. Moving by none leaves a repeated hour as it is. */
-function onWall(site: Site, zone: Rules, instant: Sql, count: Sql, move: typeof addDays): Sql | undefined {
-  if (count.equals(NONE)) return instant;
+/**
+ * Moves an instant by a number of months or days on the zone's clocks. A count of zero skips the conversion to local
+ * time and back, which would change an instant in the hour that is repeated when clocks go back.
+ */
+function onWall(site: CallSite, zone: ZoneRules, instant: Sql, count: Sql, move: typeof addDays): Sql | undefined {
+  if (count.equals(ZERO_INTEGER)) return instant;
   const [start, shared] = [site.share(instant), site.share(count)];
   const wall = toWall(site, zone, start);
   const moved = wall && toInstant(site, zone, inRange(site, move(wall, shared)));
   return zone.fixed === undefined ? moved && duck`if(${shared} = 0, ${start}, ${moved})` : moved;
 }
 
-/** Months are the only INTERVALs in any SQL, so those that DuckDB takes for equal are the same. */
+/**
+ * DuckDB merges INTERVAL constants that compare equal, such as 1 month and 30 days. It is safe to use one here only
+ * because days and microseconds are never written as INTERVALs.
+ */
 export function addMonths(sql: Sql, months: Sql): Sql {
   return duck`(${sql} + to_months(${months}))`;
 }
@@ -25,8 +39,8 @@ function addDays(sql: Sql, days: Sql): Sql {
   return shifted(sql, duck`multiply(${cast(days, 'BIGINT')}, ${DAY})`);
 }
 
-function addSpan(site: Site, start: Sql, { months, days, micros }: Span): Sql | undefined {
-  const onCalendar = !months.equals(NONE) || !days.equals(NONE);
+function addInterval(site: CallSite, start: Sql, { months, days, micros }: IntervalParts): Sql | undefined {
+  const onCalendar = !months.equals(ZERO_INTEGER) || !days.equals(ZERO_INTEGER);
   const zone = site.type.name === 'timestamptz' && onCalendar ? zoneOf(site) : Zone.UTC;
   const afterMonths = zone && onWall(site, zone, cast(start, 'TIMESTAMP'), months, addMonths);
   const afterDays = zone && afterMonths && onWall(site, zone, afterMonths, days, addDays);
@@ -35,12 +49,12 @@ function addSpan(site: Site, start: Sql, { months, days, micros }: Span): Sql | 
 
 const plusInterval = keepingInfinity(
   0,
-  finite((site, start, span) => addSpan(site, start.sql, spanOf(span))),
+  finite((site, start, span) => addInterval(site, start.sql, intervalParts(span))),
 );
 
 const minusInterval = keepingInfinity(
   0,
-  finite((site, start, span) => addSpan(site, start.sql, negated(spanOf(span)))),
+  finite((site, start, span) => addInterval(site, start.sql, negated(intervalParts(span)))),
 );
 
 function movingDate(name: 'add' | 'subtract'): ScalarKernel {
@@ -51,7 +65,7 @@ function movingDate(name: 'add' | 'subtract'): ScalarKernel {
 }
 
 function movingTime(name: 'add' | 'subtract'): ScalarKernel {
-  return spelled((time, micros) =>
+  return nativeKernel((time, micros) =>
     cast(duck`make_timestamp(${floorMod(duck`${name}(${microsOf(time)}, ${micros})`, DAY)})`, 'TIME'),
   );
 }
@@ -63,15 +77,18 @@ function commuted(kernel: ScalarKernel): ScalarKernel {
 const elapsed: ScalarKernel = (site, a, b) => {
   if (!allNative([a, b])) return undefined;
   const micros = site.share(duck`(${microsOf(a.sql)} - ${microsOf(b.sql)})`);
-  if (a.type.name === 'time') return fromSpan(site.type, { micros, days: NONE, months: NONE });
-  return fromSpan(site.type, {
+  if (a.type.name === 'time') return fromIntervalParts(site.type, { micros, days: ZERO_INTEGER, months: ZERO_INTEGER });
+  return fromIntervalParts(site.type, {
     micros: duck`(${micros} % ${DAY})`,
     days: cast(duck`${micros} // ${DAY}`, 'INTEGER'),
-    months: NONE,
+    months: ZERO_INTEGER,
   });
 };
 
-/** Subtracts field by field, and borrows the length of the earlier value's month. */
+/**
+ * Subtracts field by field, as PostgreSQL does. If the days come out negative, it borrows the length of the earlier
+ * value's month.
+ */
 const age: ScalarKernel = (site, ...args) => {
   if (!allNative(args)) return undefined;
   const [a, b] = args.map((arg) => wallOf(site, arg)).map((sql) => sql && site.share(sql));
@@ -90,7 +107,7 @@ const age: ScalarKernel = (site, ...args) => {
   const rest = site.share(duck`(${gap} + if(${gap} < 0, day(last_day(${early})) * ${DAY}, 0))`);
   const months = duck`(year(${late}) - year(${early})) * 12 + month(${late}) - month(${early}) - if(${gap} < 0, 1, 0)`;
   const signed = (sql: Sql): Sql => duck`((${sql}) * if(${forward}, 1, -1))`;
-  return fromSpan(site.type, {
+  return fromIntervalParts(site.type, {
     micros: signed(duck`${rest} % ${DAY}`),
     days: cast(signed(duck`${rest} // ${DAY}`), 'INTEGER'),
     months: cast(signed(months), 'INTEGER'),
@@ -102,17 +119,17 @@ export const datetimeArithmetic: Family = {
     'date_pli(date,int4)': movingDate('add'),
     'integer_pl_date(int4,date)': commuted(movingDate('add')),
     'date_mii(date,int4)': movingDate('subtract'),
-    'date_mi(date,date)': spelled((a, b) => cast(duck`${a} - ${b}`, 'INTEGER')),
+    'date_mi(date,date)': nativeKernel((a, b) => cast(duck`${a} - ${b}`, 'INTEGER')),
     'datetime_pl(date,time)': keepingInfinity(
       0,
-      spelled((date, time) => shifted(cast(date, 'TIMESTAMP'), microsOf(time))),
+      nativeKernel((date, time) => shifted(cast(date, 'TIMESTAMP'), microsOf(time))),
     ),
-    ...forEach(['date', 'timestamp', 'timestamptz'], (type) => ({
+    ...entriesFor(['date', 'timestamp', 'timestamptz'], (type) => ({
       [`${type}_pl_interval(${type},interval)`]: plusInterval,
       [`interval_pl_${type}(interval,${type})`]: commuted(plusInterval),
       [`${type}_mi_interval(${type},interval)`]: minusInterval,
     })),
-    ...forEach(['timestamp', 'timestamptz'], (type) => ({
+    ...entriesFor(['timestamp', 'timestamptz'], (type) => ({
       [`${type}_mi(${type},${type})`]: elapsed,
       [`age(${type},${type})`]: age,
     })),

@@ -1,16 +1,16 @@
-// date_trunc and date_bin.
-import { allNative, type Family, forEach, type ScalarKernel, type Site } from '../../kernel.js';
+// Kernels for date_trunc and date_bin, which round a time down to the start of its bucket.
+import { allNative, type CallSite, entriesFor, type Family, type ScalarKernel } from '../../kernel.js';
 import { duck, quote, type Sql } from '../../sql.js';
-import { DAY, parseSpan } from '../../types/interval.js';
+import { DAY, parseInterval } from '../../types/interval.js';
 import { native, type Value } from '../../value.js';
 import { dayOf, startOfDay, toWall, zoneOf } from './clocks.js';
 import { finite, floorMod, inRange, keepingInfinity, microsOf, shifted } from './timeline.js';
 import { forUnit } from './units.js';
 
-type Truncations = Readonly<Record<string, (sql: Sql, site: Site) => Sql>>;
+type Truncations = Readonly<Record<string, (sql: Sql, site: CallSite) => Sql>>;
 
 function builtIn(units: string): Truncations {
-  return forEach(units.split(' '), (unit) => ({ [unit]: (sql: Sql) => duck`date_trunc(${quote(unit)}, ${sql})` }));
+  return entriesFor(units.split(' '), (unit) => ({ [unit]: (sql: Sql) => duck`date_trunc(${quote(unit)}, ${sql})` }));
 }
 
 function toYear(year: Sql): Sql {
@@ -40,7 +40,7 @@ const truncateInstant: ScalarKernel = (site, unit, value, zoneName?: Value) => {
   }
   if (!withinDay) return undefined;
   if (zone?.fixed === 0) return native(site.type, withinDay(value.sql, site));
-  // These keep the instant's own offset, so a repeated hour stays two hours.
+  // Units below a day keep the instant's own offset, so an hour that is repeated when clocks go back stays two buckets.
   const instant = site.share(value.sql);
   const wall = toWall(site, zone, instant);
   const moved = wall && shifted(instant, duck`${microsOf(withinDay(wall, site))} - ${microsOf(wall)}`);
@@ -48,7 +48,7 @@ const truncateInstant: ScalarKernel = (site, unit, value, zoneName?: Value) => {
 };
 
 const bin = finite((site, stride, value, origin) => {
-  const { months, days, micros } = parseSpan(stride.constant ?? '');
+  const { months, days, micros } = parseInterval(stride.constant ?? '');
   const step = days * BigInt(DAY) + micros;
   if (months !== 0n || days < 0n || micros < 0n || step === 0n || step >= 2n ** 60n) return undefined;
   const sql = site.share(value.sql);
@@ -60,7 +60,7 @@ export const datetimeBuckets: Family = {
     'date_trunc(text,timestamp)': keepingInfinity(1, truncateTimestamp),
     'date_trunc(text,timestamptz)': keepingInfinity(1, truncateInstant),
     'date_trunc(text,timestamptz,text)': keepingInfinity(1, truncateInstant),
-    ...forEach(['timestamp', 'timestamptz'], (type) => ({
+    ...entriesFor(['timestamp', 'timestamptz'], (type) => ({
       [`date_bin(interval,${type},${type})`]: keepingInfinity(1, bin),
     })),
   },

@@ -1,5 +1,13 @@
-// Casts, AT TIME ZONE and constructors.
-import { allNative, type Family, forEach, retype, type ScalarKernel, type Site, spelled } from '../../kernel.js';
+// Kernels for casts among dates and times, AT TIME ZONE, and the functions that make a date or time from numbers.
+import {
+  allNative,
+  type CallSite,
+  entriesFor,
+  type Family,
+  nativeKernel,
+  retype,
+  type ScalarKernel,
+} from '../../kernel.js';
 import { cast, type DuckType, duck, type Sql } from '../../sql.js';
 import { print } from '../../storage.js';
 import { DAY, SECOND } from '../../types/interval.js';
@@ -7,7 +15,7 @@ import { mapParts, native } from '../../value.js';
 import { dayOf, startOfDay, toInstant, toWall, wallOf, zoneOf } from './clocks.js';
 import { finite, inRange, keepingInfinity, microsOf } from './timeline.js';
 
-/** PostgreSQL counts from 2000, and rounds away from it. */
+/** PostgreSQL counts microseconds from the year 2000, and rounds halves away from that moment. */
 const POSTGRES_EPOCH: number = 946_684_800 * SECOND;
 
 function casting(duckType: DuckType): ScalarKernel {
@@ -15,7 +23,7 @@ function casting(duckType: DuckType): ScalarKernel {
     value.encoding.kind === 'text' ? undefined : mapParts({ ...value, type: site.type }, (sql) => cast(sql, duckType));
 }
 
-function reading(read: typeof wallOf, duckType: DuckType): ScalarKernel {
+function fromLocalTime(read: typeof wallOf, duckType: DuckType): ScalarKernel {
   return finite((site, value) => {
     const sql = read(site, value);
     return sql && cast(sql, duckType);
@@ -29,13 +37,13 @@ function atTimeZone(convert: typeof toWall): ScalarKernel {
   );
 }
 
-/** `spell` gets the number of microseconds to round to. */
-function toPrecision(spell: (site: Site, sql: Sql, step: number) => Sql): ScalarKernel {
+/** A cast to a precision, such as `timestamp(3)`. `toSql` is given the number of microseconds to round to. */
+function toPrecision(toSql: (site: CallSite, sql: Sql, step: number) => Sql): ScalarKernel {
   return (site, value, typmod) => {
     const digits = Number(typmod.constant ?? Number.NaN);
     if (digits === -1 || digits === 6) return retype(site, value);
     if (!allNative([value]) || !(digits >= 0 && digits < 6)) return undefined;
-    return native(site.type, spell(site, value.sql, 10 ** (6 - digits)));
+    return native(site.type, toSql(site, value.sql, 10 ** (6 - digits)));
   };
 }
 
@@ -50,7 +58,7 @@ const roundTime = toPrecision((site, sql, step) => {
 });
 
 const fromUnixTime = finite((site, { sql }) => {
-  // The last try is a lookup, which also knows infinity and the years BC.
+  // The last attempt refuses, so that a lookup takes over. That also handles infinity and the years BC.
   if (site.arithmetic === 'unlimited') return undefined;
   const micros = cast(duck`subtract(${sql}, ${POSTGRES_EPOCH / SECOND}) * ${SECOND}`, 'BIGINT');
   return inRange(site, duck`make_timestamp(add(${micros}, ${POSTGRES_EPOCH}))`);
@@ -65,9 +73,9 @@ const toText: ScalarKernel = (site, value) => {
 export const datetimeCasts: Family = {
   scalars: {
     'date(timestamp)': casting('DATE'),
-    'date(timestamptz)': keepingInfinity(0, reading(dayOf, 'DATE')),
+    'date(timestamptz)': keepingInfinity(0, fromLocalTime(dayOf, 'DATE')),
     'timestamp(date)': casting('TIMESTAMP'),
-    'timestamp(timestamptz)': keepingInfinity(0, reading(wallOf, 'TIMESTAMP')),
+    'timestamp(timestamptz)': keepingInfinity(0, fromLocalTime(wallOf, 'TIMESTAMP')),
     'timestamptz(date)': keepingInfinity(0, (site, day) =>
       allNative([day]) ? startOfDay(site, zoneOf(site), day.sql) : undefined,
     ),
@@ -77,21 +85,21 @@ export const datetimeCasts: Family = {
     ),
     'timezone(text,timestamptz)': atTimeZone(toWall),
     'timezone(text,timestamp)': atTimeZone(toInstant),
-    ...forEach(['timestamp', 'timestamptz'], (type) => ({
-      [`time(${type})`]: reading(wallOf, 'TIME'),
+    ...entriesFor(['timestamp', 'timestamptz'], (type) => ({
+      [`time(${type})`]: fromLocalTime(wallOf, 'TIME'),
       [`${type}(${type},int4)`]: keepingInfinity(0, roundTimestamp),
     })),
     'time(time,int4)': roundTime,
-    ...forEach(['date', 'timestamp', 'timestamptz'], (type) => ({
+    ...entriesFor(['date', 'timestamp', 'timestamptz'], (type) => ({
       [`isfinite(${type})`]: (site, { encoding, sql }) =>
         encoding.kind === 'text' ? undefined : native(site.type, duck`isfinite(${sql})`),
     })),
-    ...forEach(['date', 'timestamp', 'timestamptz', 'time'], (type) => ({
+    ...entriesFor(['date', 'timestamp', 'timestamptz', 'time'], (type) => ({
       [`${type}::text`]: toText,
       [`${type}::varchar`]: toText,
     })),
     'to_timestamp(float8)': fromUnixTime,
     'make_date(int4,int4,int4)': (site, ...args) =>
-      spelled((...sqls) => inRange(site, duck`make_date(${sqls})`))(site, ...args),
+      nativeKernel((...sqls) => inRange(site, duck`make_date(${sqls})`))(site, ...args),
   },
 };

@@ -1,6 +1,7 @@
-// Values of different types meet as the constant's counterpart where they can, so that a filter reaches the scan.
+// Comparisons of dates and times. Where the types differ and one operand is a constant, that constant is converted to
+// the other's type. The column is then compared as it is stored, and DuckDB can skip row groups by it.
 import { TIMESTAMP } from '../../../protocol/builtins.js';
-import { type Comparison, comparisons, type Family, forEach, type Site } from '../../kernel.js';
+import { type CallSite, type Comparison, comparisons, entriesFor, type Family } from '../../kernel.js';
 import { cast } from '../../sql.js';
 import { literal } from '../../storage.js';
 import type { Value } from '../../value.js';
@@ -9,8 +10,8 @@ import { finite, keepingInfinity } from './timeline.js';
 
 const CONSTANT = /^(\d{4}-\d\d-\d\d)(?: (\d\d:\d\d:\d\d)(\.\d+)?)?(?:\+00)?$/;
 
-/** A constant on the other clock, as a timestamp, unless clocks change around it. */
-function onOtherClock(site: Site, value: Value): Value | undefined {
+/** A constant instant as wall time, or the reverse. Undefined for a column, or if clocks change around that time. */
+function onOtherClock(site: CallSite, value: Value): Value | undefined {
   if (value.constant === null) return literal(TIMESTAMP, null);
   if (value.constant?.endsWith('infinity')) return literal(TIMESTAMP, value.constant);
   const [, date, time = '00:00:00', fraction = ''] = CONSTANT.exec(value.constant ?? '') ?? [];
@@ -22,22 +23,24 @@ function onOtherClock(site: Site, value: Value): Value | undefined {
   return literal(TIMESTAMP, moved.toISOString().slice(0, 19).replace('T', ' ') + fraction);
 }
 
-/** A constant midnight becomes a date, so that a date column is compared as stored. */
-function against(other: Value, value: Value): Value {
+/**
+ * Turns a constant timestamp at midnight into a date if `other` is one, so that a date column is compared as stored.
+ */
+function narrowedFor(other: Value, value: Value): Value {
   const narrows = other.type.name === 'date' && value.encoding.kind === 'native';
   return narrows && value.constant?.endsWith(' 00:00:00') ? { ...value, sql: cast(value.sql, 'DATE') } : value;
 }
 
-const alignWithDate: Comparison['align'] = (_, a, b) => [against(b, a), against(a, b)];
+const alignWithDate: Comparison['align'] = (_, a, b) => [narrowedFor(b, a), narrowedFor(a, b)];
 
 const asInstant = keepingInfinity(
   0,
   finite((site, wall) => toInstant(site, zoneOf(site), cast(wall.sql, 'TIMESTAMP'))),
 );
 
-function alignWithInstant(site: Site, local: Value, instant: Value): readonly [Value, Value] | undefined {
+function alignWithInstant(site: CallSite, local: Value, instant: Value): readonly [Value, Value] | undefined {
   const wall = onOtherClock(site, instant);
-  if (wall) return [local, against(local, wall)];
+  if (wall) return [local, narrowedFor(local, wall)];
   const converted = onOtherClock(site, local) ?? asInstant({ ...site, type: instant.type }, local);
   return converted && [converted, instant];
 }
@@ -49,12 +52,12 @@ const alignInstantWith: Comparison['align'] = (site, instant, local) => {
 
 export const datetimeComparisons: Family = {
   comparisons: {
-    ...forEach(['date', 'time', 'timestamp', 'timestamptz', 'interval'], (type) =>
+    ...entriesFor(['date', 'time', 'timestamp', 'timestamptz', 'interval'], (type) =>
       comparisons(`${type}_*(${type},${type})`),
     ),
     ...comparisons('date_*_timestamp(date,timestamp)', alignWithDate),
     ...comparisons('timestamp_*_date(timestamp,date)', alignWithDate),
-    ...forEach(['date', 'timestamp'], (type) => ({
+    ...entriesFor(['date', 'timestamp'], (type) => ({
       ...comparisons(`${type}_*_timestamptz(${type},timestamptz)`, alignWithInstant),
       ...comparisons(`timestamptz_*_${type}(timestamptz,${type})`, alignInstantWith),
     })),

@@ -1,7 +1,8 @@
-// extract gives a numeric, whose scale depends on the field. date_part gives the same field as a float.
-import { allNative, type Family, forEach, type ScalarKernel, type Site } from '../../kernel.js';
+// Kernels for extract and date_part. The former gives a numeric, whose scale depends on the field, and the latter a
+// float.
+import { allNative, type CallSite, entriesFor, type Family, type ScalarKernel } from '../../kernel.js';
 import { cast, duck, joinSql, quote, raiseIf, type Sql } from '../../sql.js';
-import { DAY, DAYS_PER_MONTH, HOUR, MINUTE, SECOND, type Span, spanOf } from '../../types/interval.js';
+import { DAY, DAYS_PER_MONTH, HOUR, type IntervalParts, intervalParts, MINUTE, SECOND } from '../../types/interval.js';
 import { decimal, decimalType, NARROW_PRECISION } from '../../types/numeric.js';
 import { native, type Value } from '../../value.js';
 import { dayOf, offsetAt, wallOf, zoneOf } from './clocks.js';
@@ -11,10 +12,10 @@ import { forUnit } from './units.js';
 interface Field {
   /** An integer: the field times ten to its scale. */
   readonly units: Sql;
-  /** How many digits that can have. Absent if it may not fit 64 bits. */
+  /** How many digits `units` can have. Absent if it may not fit 64 bits. */
   readonly digits?: number;
   readonly scale?: number;
-  /** As PostgreSQL computes it in floating point, if it is not whole. */
+  /** The field as PostgreSQL computes it in floating point. Absent for a field that is a whole number. */
   readonly float?: Sql;
 }
 
@@ -25,7 +26,7 @@ function whole(units: Sql, digits = 6): Field {
 }
 
 function parts(names: string): Fields<Sql> {
-  return forEach(names.split(' '), (name) => ({
+  return entriesFor(names.split(' '), (name) => ({
     [name]: (sql: Sql) => whole(duck`date_part(${quote(name)}, ${sql})`),
   }));
 }
@@ -37,7 +38,7 @@ const DATE_FIELDS: Fields<Sql> = {
   millennium: (sql) => whole(duck`(year(${sql}) + 999) // 1000`),
 };
 
-/** `microsOfMinute` spells the microseconds since the last whole minute. */
+/** `microsOfMinute` gives the microseconds since the last whole minute. */
 function secondFields<T>(microsOfMinute: (source: T) => Sql): Fields<T> {
   const inUnitsOf =
     (scale: number) =>
@@ -71,7 +72,7 @@ const EPOCH: Fields<Value> = {
     type.name === 'date' ? whole(duck`(${sql} - DATE '1970-01-01') * ${DAY / SECOND}`, 13) : inSeconds(microsOf(sql)),
 };
 
-function spanEpoch({ micros, days, months }: Span): Field {
+function intervalEpoch({ micros, days, months }: IntervalParts): Field {
   const terms = [
     [duck`${months} // 12`, 365.25],
     [duck`${months} % 12`, DAYS_PER_MONTH],
@@ -82,21 +83,21 @@ function spanEpoch({ micros, days, months }: Span): Field {
   return { units: duck`(${joinSql(seconds, ' + ')}) * ${SECOND} + ${micros}`, scale: 6, float: duck`(${float})` };
 }
 
-function counted(spell: (span: Span) => Sql): (span: Span) => Field {
-  return (span) => whole(duck`if(${span.micros} IS NULL, NULL, ${spell(span)})`, 10);
+function counted(toSql: (span: IntervalParts) => Sql): (span: IntervalParts) => Field {
+  return (span) => whole(duck`if(${span.micros} IS NULL, NULL, ${toSql(span)})`, 10);
 }
 
-const SPAN_FIELDS: Fields<Span> = {
+const INTERVAL_FIELDS: Fields<IntervalParts> = {
   ...secondFields(({ micros }) => duck`(${micros} % ${MINUTE})`),
   minute: ({ micros }) => whole(duck`${micros} // ${MINUTE} % 60`),
   hour: ({ micros }) => whole(duck`${micros} // ${HOUR}`, 10),
   day: counted(({ days }) => days),
   month: counted(({ months }) => duck`${months} % 12`),
   year: counted(({ months }) => duck`${months} // 12`),
-  epoch: spanEpoch,
+  epoch: intervalEpoch,
 };
 
-function fieldOf(site: Site, unit: Value, value: Value): Field | undefined {
+function fieldOf(site: CallSite, unit: Value, value: Value): Field | undefined {
   const { name } = value.type;
   const from = (fields: Fields<Sql>, source: () => Sql | undefined): Field | undefined => {
     const read = forUnit(fields, unit);
@@ -109,10 +110,11 @@ function fieldOf(site: Site, unit: Value, value: Value): Field | undefined {
     return sql && duck`if(${instant} IS NULL, NULL, ${sql})`;
   };
   if (!allNative([value])) return undefined;
-  // PostgreSQL raises too. Refusing would plan a lookup whenever a parameter's stand-in is such a unit.
+  // PostgreSQL raises an error for a date field of a time, too. This does not refuse, because the sample value of a
+  // text parameter is 'day', and every such call with a parameter would then be planned as a lookup.
   if (name === 'time' && forUnit(DATE_FIELDS, unit))
     return whole(raiseIf(duck`${value.sql} IS NOT NULL`, cast(duck`NULL`, 'INTEGER')));
-  if (name === 'interval') return forUnit(SPAN_FIELDS, unit)?.(spanOf(value));
+  if (name === 'interval') return forUnit(INTERVAL_FIELDS, unit)?.(intervalParts(value));
   return (
     forUnit(EPOCH, unit)?.(value) ??
     from(DATE_FIELDS, () => dayOf(site, value)) ??
@@ -128,7 +130,7 @@ function unitOfScale(scale: number): number {
 
 const asNumeric: ScalarKernel = (site, unit, value) => {
   const field = fieldOf(site, unit, value);
-  // The last try is a lookup, for an epoch that overflows.
+  // The epoch of an interval can overflow. The last attempt refuses it, so that a lookup takes over.
   if (!field || (field.digits === undefined && value.type.name === 'interval' && site.arithmetic === 'unlimited'))
     return undefined;
   const { units, scale = 0, digits = site.arithmetic === 'narrow' ? NARROW_PRECISION : NARROW_PRECISION + 1 } = field;
@@ -144,7 +146,7 @@ const asFloat: ScalarKernel = (site, unit, value) => {
 };
 
 export const datetimeFields: Family = {
-  scalars: forEach(['date', 'time', 'timestamp', 'timestamptz', 'interval'], (type) => ({
+  scalars: entriesFor(['date', 'time', 'timestamp', 'timestamptz', 'interval'], (type) => ({
     [`extract(text,${type})`]: asNumeric,
     [`date_part(text,${type})`]: asFloat,
   })),

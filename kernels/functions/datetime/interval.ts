@@ -1,29 +1,43 @@
 // Arithmetic and aggregates of intervals.
-import { type AggregateSite, allNative, type Family, type ScalarKernel, type Site } from '../../kernel.js';
+import { type AggregateSite, allNative, type CallSite, type Family, type ScalarKernel } from '../../kernel.js';
 import { cast, duck, joinSql, raiseIf, type Sql } from '../../sql.js';
-import { DAY, DAYS_PER_MONTH, fromSpan, lengthOf, NONE, SECOND, type Span, spanOf } from '../../types/interval.js';
+import {
+  DAY,
+  DAYS_PER_MONTH,
+  fromIntervalParts,
+  type IntervalParts,
+  intervalParts,
+  lengthOf,
+  SECOND,
+  ZERO_INTEGER,
+} from '../../types/interval.js';
 import { microsOf } from './timeline.js';
 
 const SECONDS_PER_DAY: number = DAY / SECOND;
 
-function onSpans(compute: (site: Site, ...spans: Span[]) => Span): ScalarKernel {
-  return (site, ...args) => (allNative(args) ? fromSpan(site.type, compute(site, ...args.map(spanOf))) : undefined);
+function onIntervals(compute: (site: CallSite, ...spans: IntervalParts[]) => IntervalParts): ScalarKernel {
+  return (site, ...args) =>
+    allNative(args) ? fromIntervalParts(site.type, compute(site, ...args.map(intervalParts))) : undefined;
 }
 
-/** Days and months mean nothing in a NULL interval. */
-function known({ micros }: Span, count: Sql): Sql {
+/** The days or months of a NULL interval can hold anything. This makes them NULL. */
+function unlessNull({ micros }: IntervalParts, count: Sql): Sql {
   return duck`if(${micros} IS NULL, NULL, ${count})`;
 }
 
-/** PostgreSQL raises if any field overflows, even one that the query goes on to ignore. */
-function checked(site: Site, span: Span): Span {
+/**
+ * PostgreSQL raises if any field overflows, even one that the query goes on to ignore. DuckDB would not compute such a
+ * field, so this makes the microseconds depend on the other two without changing them.
+ */
+function checked(site: CallSite, span: IntervalParts): IntervalParts {
   const [days, months] = [site.share(span.days), site.share(span.months)];
-  if (days.equals(NONE) && months.equals(NONE)) return span;
+  if (days.equals(ZERO_INTEGER) && months.equals(ZERO_INTEGER)) return span;
   return { micros: duck`(${span.micros} + (xor(${days}, ${months}) & 0))`, days, months };
 }
 
-export function negated({ micros, days, months }: Span): Span {
-  const negate = (count: Sql): Sql => (count.equals(NONE) ? NONE : duck`subtract(${NONE}, ${count})`);
+export function negated({ micros, days, months }: IntervalParts): IntervalParts {
+  const negate = (count: Sql): Sql =>
+    count.equals(ZERO_INTEGER) ? ZERO_INTEGER : duck`subtract(${ZERO_INTEGER}, ${count})`;
   const zero = cast(duck`0`, 'BIGINT');
   return {
     micros: micros.equals(zero) ? zero : duck`subtract(${zero}, ${micros})`,
@@ -33,8 +47,8 @@ export function negated({ micros, days, months }: Span): Span {
 }
 
 function combining(name: 'add' | 'subtract'): ScalarKernel {
-  const combine = (a: Sql, b: Sql): Sql => (b.equals(NONE) ? a : duck`${name}(${a}, ${b})`);
-  return onSpans((site, a, b) =>
+  const combine = (a: Sql, b: Sql): Sql => (b.equals(ZERO_INTEGER) ? a : duck`${name}(${a}, ${b})`);
+  return onIntervals((site, a, b) =>
     checked(site, {
       micros: duck`${name}(${a.micros}, ${b.micros})`,
       days: combine(a.days, b.days),
@@ -44,20 +58,23 @@ function combining(name: 'add' | 'subtract'): ScalarKernel {
 }
 
 /**
- * Rounds to a BIGINT. Builds of PostgreSQL for some processors round a product and a sum as one step, so this raises
- * where that could matter: for a value within the rounding error of `magnitude` from a tie.
+ * Rounds to a BIGINT. On some processors PostgreSQL computes a product and a sum as one step, with a different rounding
+ * error. So this raises for a value that is within the rounding error of `magnitude` from a half.
  */
-function nearest(site: Site, sql: Sql, magnitude: Sql): Sql {
+function nearest(site: CallSite, sql: Sql, magnitude: Sql): Sql {
   const value = site.share(sql);
   const nearTie = duck`abs(${value} - floor(${value}) - 0.5) < (${magnitude}) * ${2 ** -52}`;
   return site.share(raiseIf(nearTie, cast(value, 'BIGINT')));
 }
 
-/** PostgreSQL's floating-point steps, in its order: fractions of months become days, and those of days seconds. */
-function scaled(site: Site, span: Span, operator: '*' | '/', factor: Sql): Span {
+/**
+ * Multiplies or divides by PostgreSQL's own floating-point steps: fractions of months become days, and those of days
+ * seconds.
+ */
+function scaled(site: CallSite, span: IntervalParts, operator: '*' | '/', factor: Sql): IntervalParts {
   const by = site.share(factor);
   const scale = (sql: Sql): Sql => site.share(duck`(${cast(sql, 'DOUBLE')} ${operator} ${by})`);
-  if (span.days.equals(NONE) && span.months.equals(NONE))
+  if (span.days.equals(ZERO_INTEGER) && span.months.equals(ZERO_INTEGER))
     return { ...span, micros: cast(scale(span.micros), 'BIGINT') };
 
   const whole = (sql: Sql): Sql => cast(duck`trunc(${sql})`, 'INTEGER');
@@ -80,18 +97,18 @@ function scaled(site: Site, span: Span, operator: '*' | '/', factor: Sql): Span 
       duck`if(${certain}, 0, 2 * (abs(${micros}) + ${DAY}))`,
     ),
     days: duck`add(add(${whole(days)}, ${carried}), ${whole(moreDays)})`,
-    months: span.months.equals(NONE) ? NONE : whole(months),
+    months: span.months.equals(ZERO_INTEGER) ? ZERO_INTEGER : whole(months),
   });
 }
 
 function scaling(operator: '*' | '/'): ScalarKernel {
   return (site, span, factor) => {
-    // The last try is a lookup, for the results that only PostgreSQL's own build can round.
+    // The last attempt refuses, so that a lookup takes over for the results that `nearest` raises for.
     if (!allNative([span, factor]) || site.arithmetic === 'unlimited') return undefined;
     const by = site.share(factor.sql);
-    return fromSpan(
+    return fromIntervalParts(
       site.type,
-      scaled(site, spanOf(span), operator, operator === '/' ? raiseIf(duck`${by} = 0`, by) : by),
+      scaled(site, intervalParts(span), operator, operator === '/' ? raiseIf(duck`${by} = 0`, by) : by),
     );
   };
 }
@@ -100,13 +117,13 @@ export const addIntervals: ScalarKernel = combining('add');
 export const subtractIntervals: ScalarKernel = combining('subtract');
 export const multiplyInterval: ScalarKernel = scaling('*');
 
-/** Whole units and what remains, both with the total's sign. */
-function split(site: Site, total: Sql, unit: number): readonly [whole: Sql, rest: Sql] {
+/** Divides a total into whole units and a remainder, both with the total's sign. */
+function split(site: CallSite, total: Sql, unit: number): readonly [whole: Sql, rest: Sql] {
   const shared = site.share(total);
   return [duck`(${shared} // ${unit})`, duck`(${shared} % ${unit})`];
 }
 
-function justified(site: Site, micros: Sql, days: Sql, months: Sql): Span {
+function justified(site: CallSite, micros: Sql, days: Sql, months: Sql): IntervalParts {
   return checked(site, {
     micros: cast(micros, 'BIGINT'),
     days: cast(days, 'INTEGER'),
@@ -114,12 +131,19 @@ function justified(site: Site, micros: Sql, days: Sql, months: Sql): Span {
   });
 }
 
-/** PostgreSQL raises if a running sum overflows, so this raises if one could in any order. */
-function total(site: AggregateSite, span: Span): Span {
-  const sum = (count: Sql): Sql => (count.equals(NONE) ? NONE : cast(site.state('sum', known(span, count)), 'INTEGER'));
-  const reach = (part: Sql): Sql => site.state('sum', duck`abs(${cast(known(span, part), 'DOUBLE')})`);
-  const counts = [span.days, span.months].filter((count) => !count.equals(NONE));
-  const overflows = [duck`${reach(span.micros)} > 9e18`, ...counts.map((count) => duck`${reach(count)} >= ${2 ** 31}`)];
+/**
+ * The sum of intervals. PostgreSQL raises if a running sum overflows, so this raises if one could in any order of the
+ * rows.
+ */
+function total(site: AggregateSite, span: IntervalParts): IntervalParts {
+  const sum = (count: Sql): Sql =>
+    count.equals(ZERO_INTEGER) ? ZERO_INTEGER : cast(site.state('sum', unlessNull(span, count)), 'INTEGER');
+  const sumOfMagnitudes = (part: Sql): Sql => site.state('sum', duck`abs(${cast(unlessNull(span, part), 'DOUBLE')})`);
+  const counts = [span.days, span.months].filter((count) => !count.equals(ZERO_INTEGER));
+  const overflows = [
+    duck`${sumOfMagnitudes(span.micros)} > 9e18`,
+    ...counts.map((count) => duck`${sumOfMagnitudes(count)} >= ${2 ** 31}`),
+  ];
   const micros = raiseIf(joinSql(overflows, ' OR '), cast(site.state('sum', span.micros), 'BIGINT'));
   return { micros, days: sum(span.days), months: sum(span.months) };
 }
@@ -128,22 +152,24 @@ export const interval: Family = {
   scalars: {
     'interval_pl(interval,interval)': addIntervals,
     'interval_mi(interval,interval)': subtractIntervals,
-    'interval_um(interval)': onSpans((site, span) => checked(site, negated(span))),
+    'interval_um(interval)': onIntervals((site, span) => checked(site, negated(span))),
     'interval_mul(interval,float8)': multiplyInterval,
     'mul_d_interval(float8,interval)': (site, factor, span) => multiplyInterval(site, span, factor),
     'interval_div(interval,float8)': scaling('/'),
     'interval(time)': (site, time) =>
-      allNative([time]) ? fromSpan(site.type, { micros: microsOf(time.sql), days: NONE, months: NONE }) : undefined,
-    'justify_hours(interval)': onSpans((site, span) => {
-      const [days, micros] = split(site, lengthOf({ ...span, months: NONE }), DAY);
+      allNative([time])
+        ? fromIntervalParts(site.type, { micros: microsOf(time.sql), days: ZERO_INTEGER, months: ZERO_INTEGER })
+        : undefined,
+    'justify_hours(interval)': onIntervals((site, span) => {
+      const [days, micros] = split(site, lengthOf({ ...span, months: ZERO_INTEGER }), DAY);
       return justified(site, micros, days, span.months);
     }),
-    'justify_days(interval)': onSpans((site, span) => {
+    'justify_days(interval)': onIntervals((site, span) => {
       const allDays = duck`(${cast(span.months, 'BIGINT')} * ${DAYS_PER_MONTH} + ${span.days})`;
       const [months, days] = split(site, allDays, DAYS_PER_MONTH);
       return justified(site, span.micros, days, months);
     }),
-    'justify_interval(interval)': onSpans((site, span) => {
+    'justify_interval(interval)': onIntervals((site, span) => {
       const [allDays, micros] = split(site, lengthOf(span), DAY);
       const [months, days] = split(site, allDays, DAYS_PER_MONTH);
       return justified(site, micros, days, months);
@@ -151,11 +177,11 @@ export const interval: Family = {
   },
   aggregates: {
     'sum(interval)': (site, value) =>
-      allNative([value]) ? fromSpan(site.type, total(site, spanOf(value))) : undefined,
+      allNative([value]) ? fromIntervalParts(site.type, total(site, intervalParts(value))) : undefined,
     'avg(interval)': (site, value) => {
       if (!allNative([value])) return undefined;
-      const [sum, count] = [total(site, spanOf(value)), site.state('count', value.sql)];
-      return (after) => fromSpan(after.type, scaled(after, sum, '/', cast(count, 'DOUBLE')));
+      const [sum, count] = [total(site, intervalParts(value)), site.state('count', value.sql)];
+      return (after) => fromIntervalParts(after.type, scaled(after, sum, '/', cast(count, 'DOUBLE')));
     },
   },
 };

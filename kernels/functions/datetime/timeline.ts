@@ -1,5 +1,5 @@
 // What the date and time kernels share: counting in microseconds, the range of years, and infinity.
-import { allNative, type ScalarKernel, type Site } from '../../kernel.js';
+import { allNative, type CallSite, type ScalarKernel } from '../../kernel.js';
 import { cast, duck, joinSql, raiseIf, type Sql } from '../../sql.js';
 import { nativeType } from '../../storage.js';
 import { fromParts, native, type Value } from '../../value.js';
@@ -18,24 +18,26 @@ export function floorMod(sql: Sql, divisor: number | bigint): Sql {
   return duck`((${sql} % ${divisor} + ${divisor}) % ${divisor})`;
 }
 
-/** Keeps the result of arithmetic to the years that the native encoding promises. */
-export function inRange(site: Site, sql: Sql): Sql {
+/** The same date or time, but it raises outside the years that the native encoding can hold. */
+export function inRange(site: CallSite, sql: Sql): Sql {
   const shared = site.share(sql);
   return raiseIf(duck`${shared} < DATE '0001-01-01' OR ${shared} >= DATE '200000-01-01'`, shared);
 }
 
-/** Gives the SQL of a native result, or refuses. */
-export type Spelling = (site: Site, ...args: Value[]) => Sql | undefined;
+/** Gives the SQL of a result in the native encoding, or undefined to refuse. */
+export type NativeResult = (site: CallSite, ...args: Value[]) => Sql | undefined;
 
-/** A kernel for native arguments only, so no infinities. */
-export function finite(spell: Spelling): ScalarKernel {
+/** A kernel that refuses arguments in any encoding but the native one, and so never meets an infinity. */
+export function finite(toSql: NativeResult): ScalarKernel {
   return (site, ...args) => {
-    const sql = allNative(args) ? spell(site, ...args) : undefined;
+    const sql = allNative(args) ? toSql(site, ...args) : undefined;
     return sql === undefined ? undefined : native(site.type, sql);
   };
 }
 
-/** Extends a strict kernel to an infinite argument at `position`, which is then also the result. */
+/**
+ * Extends a strict kernel to an argument at `position` that may be infinite. An infinite argument is also the result.
+ */
 export function keepingInfinity(position: number, kernel: ScalarKernel): ScalarKernel {
   return (site, ...args) => {
     const subject = args[position];

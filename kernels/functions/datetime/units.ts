@@ -1,3 +1,4 @@
+// Reads the unit that date_trunc and extract take as their first argument.
 import type { Value } from '../../value.js';
 
 /** Each unit, and the other spellings that PostgreSQL reads as it. Rarer ones are left to lookups. */
@@ -21,7 +22,10 @@ const UNITS: ReadonlyMap<string, string> = new Map(
   Object.entries(SPELLINGS).flatMap(([unit, others]) => others.split(' ').map((other) => [other, unit] as const)),
 );
 
-/** What a table has for the unit that a constant argument names. */
+/**
+ * The entry of `table` for the unit that a constant argument names. Undefined if it has none, or the argument is no
+ * constant.
+ */
 export function forUnit<T>(table: Readonly<Record<string, T>>, { constant }: Value): T | undefined {
   const name = constant?.replace(/[A-Z]/g, (letter) => letter.toLowerCase()) ?? '';
   const unit = UNITS.get(name) ?? name;

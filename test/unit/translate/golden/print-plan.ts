@@ -1,17 +1,17 @@
 // The typed plan as indented text. `#3` is the column with that id, and inputs stand below their operator.
 import type { Direction } from '../../../../protocol/tree.js';
+import { deparse, deparseMeasure, deparseType, type Naming } from '../../../../translate/deparse.js';
 import type { Fragment } from '../../../../translate/fragment.js';
 import type {
-  Bound,
   Column,
   Computed,
   Measure,
   Plan,
   Scalar,
   SortKey,
+  WindowBound,
   WindowMeasure,
 } from '../../../../translate/plan.js';
-import { spell, spellMeasure, spellType, type Vocabulary } from '../../../../translate/spell.js';
 import { mapInputs, mapOperands, mapScalars } from '../../../../translate/traverse.js';
 
 export const indent = (lines: readonly string[]) => lines.map((line) => `  ${line}`);
@@ -19,7 +19,7 @@ export const indent = (lines: readonly string[]) => lines.map((line) => `  ${lin
 /** A clause that is left out where it has nothing to say. */
 const clause = (title: string, text: string | undefined) => (text ? ` ${title} ${text}` : '');
 const ids = (columns: readonly Column[]) => columns.map(({ id }) => `#${id}`).join(', ');
-const typed = (columns: readonly Column[]) => columns.map(({ id, type }) => `#${id} ${spellType(type)}`).join(', ');
+const typed = (columns: readonly Column[]) => columns.map(({ id, type }) => `#${id} ${deparseType(type)}`).join(', ');
 
 function direction({ descending, nullsFirst }: Direction) {
   const nulls = nullsFirst === descending ? '' : ` nulls ${nullsFirst ? 'first' : 'last'}`;
@@ -29,7 +29,7 @@ function direction({ descending, nullsFirst }: Direction) {
 class PlanPrinter {
   private subqueries = 0;
   private readonly subqueryNames = new Map<Scalar, string>();
-  private readonly words: Vocabulary = {
+  private readonly naming: Naming = {
     column: (id) => `#${id}`,
     parameter: (parameter) => {
       const { id, value } = parameter;
@@ -62,7 +62,7 @@ class PlanPrinter {
   }
 
   private scalars = (scalars: readonly Scalar[], separator = ', ') =>
-    scalars.map((scalar) => spell(scalar, this.words)).join(separator);
+    scalars.map((scalar) => deparse(scalar, this.naming)).join(separator);
 
   private optional = (scalar: Scalar | undefined) => scalar && this.scalars([scalar]);
 
@@ -72,10 +72,10 @@ class PlanPrinter {
   private order = (keys: readonly SortKey[]) => keys.map((key) => this.scalars([key.expr]) + direction(key)).join(', ');
 
   private measure = (measure: Measure) =>
-    `#${measure.column.id} := ${spellMeasure(measure, this.words)}${clause('order by', this.order(measure.order))}`;
+    `#${measure.column.id} := ${deparseMeasure(measure, this.naming)}${clause('order by', this.order(measure.order))}`;
 
   private over({ partition, order, mode, start, end, exclude }: WindowMeasure['over']) {
-    const bound = (edge: Bound) => ('offset' in edge ? `${this.scalars([edge.offset])} ${edge.kind}` : edge.kind);
+    const bound = (edge: WindowBound) => ('offset' in edge ? `${this.scalars([edge.offset])} ${edge.kind}` : edge.kind);
     const keys = clause('partition by', this.scalars(partition)) + clause('order by', this.order(order));
     return `over${keys} ${mode} from ${bound(start)} to ${bound(end)}${exclude === 'none' ? '' : ` exclude ${exclude}`}`;
   }
@@ -94,7 +94,7 @@ class PlanPrinter {
         return [`Function ${typed(plan.columns)} := ${this.scalars([plan.call])}${ordinality}`];
       }
       case 'cte': {
-        const columns = plan.columns.map(({ column, source }) => `#${column.id} := #${source.id}`);
+        const columns = plan.columns.map(({ column, original }) => `#${column.id} := #${original.id}`);
         return [`Read CTE ${plan.cte}${clause('as', columns.join(', '))}`];
       }
       case 'join':
@@ -104,7 +104,7 @@ class PlanPrinter {
       case 'extend':
         return [`Extend${clause('with', this.computed(plan.computed))}`];
       case 'fence':
-        return [plan.secret ? 'Fence that hides rows' : 'Fence'];
+        return [plan.isBarrier ? 'Fence that hides rows' : 'Fence'];
       case 'aggregate': {
         const keys = (positions: readonly number[]) => `(${ids(positions.flatMap((n) => plan.keys[n]?.column ?? []))})`;
         return [

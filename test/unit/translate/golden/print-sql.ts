@@ -3,10 +3,10 @@
 import { type Sql, sqlName } from '../../../../kernels/sql.js';
 import { chooseEncoding, storedValue } from '../../../../kernels/storage.js';
 import type { PgType } from '../../../../protocol/type.js';
+import { dryRunOf } from '../../../../translate/dry-run.js';
 import { emitFragment } from '../../../../translate/emit/fragment.js';
 import type { LookupRunner } from '../../../../translate/emit/scope.js';
 import type { Fragment } from '../../../../translate/fragment.js';
-import { rehearsalOf } from '../../../../translate/rehearse.js';
 import { indent } from './print-plan.js';
 
 const TOKENS = /'[^']*'|\s+|(?:GROUP BY|ORDER BY|UNION ALL|DISTINCT FROM|\w+ JOIN)\b|\w+|./g;
@@ -55,6 +55,6 @@ export function printStatements(fragment: Fragment, forced: boolean) {
   const tables = fragment.tables.map(({ table, types, columns }) =>
     tableOf(sqlName(table.name.replace('public.', '')), types, [...columns]),
   );
-  const { outputs, select } = emitFragment(fragment, { ...rehearsalOf(fragment, forced), tables, lookupRunner });
+  const { outputs, select } = emitFragment(fragment, { ...dryRunOf(fragment, forced), tables, lookupRunner });
   return [...lines, 'DuckDB:', ...indent(layOut(select(outputs)))];
 }

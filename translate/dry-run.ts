@@ -1,5 +1,6 @@
-// The SQL is written for each run, from that run's data. Writing it once for everyday data tells the cut
-// whether a fragment can run at all, and how many lookups it takes.
+// Writes a fragment's SQL without any data. The real SQL is written for each run, from that run's parameters and
+// encodings. Writing it once for ordinary values tells the cut whether the fragment can run at all, and how many
+// lookups it takes.
 
 import { type Sql, sqlName } from '../kernels/sql.js';
 import { chooseEncoding, sampleText, storedValue } from '../kernels/storage.js';
@@ -7,17 +8,18 @@ import type { Rows } from '../kernels/value.js';
 import { Zone } from '../kernels/zone.js';
 import type { Lookup } from '../protocol/calls.js';
 import type { PgType } from '../protocol/type.js';
-import { emitFragment, type Run } from './emit/fragment.js';
+import { emitFragment, type RunInputs } from './emit/fragment.js';
 import type { Fragment } from './fragment.js';
 
+/** The name of every table in a dry run. EXPLAIN shows it in place of a lookup's tables. */
 const EVERYDAY: Sql = sqlName('everyday');
 
 function everydayRows(types: readonly PgType[]): Rows {
   return { from: EVERYDAY, values: types.map((type) => storedValue(type, chooseEncoding(type, null), 'c')) };
 }
 
-/** A run on everyday data, which calls `onLookup` in place of PostgreSQL. */
-export function rehearsalOf(fragment: Fragment, forced: boolean, onLookup?: (lookup: Lookup) => void): Run {
+/** The inputs of a run on ordinary data in UTC. It calls `onLookup` where a real run would ask PostgreSQL. */
+export function dryRunOf(fragment: Fragment, forced: boolean, onLookup?: (lookup: Lookup) => void): RunInputs {
   const types = new Map(fragment.program.parameters.map(({ id, type }) => [id, type]));
   return {
     session: { zone: () => Zone.UTC, canonicalOutput: true, forced },
@@ -36,12 +38,12 @@ export function rehearsalOf(fragment: Fragment, forced: boolean, onLookup?: (loo
   };
 }
 
-/** Counts the fragment's lookups, or throws Decline. */
-export function rehearse(fragment: Fragment, forced: boolean): number {
+/** Throws Decline if the fragment cannot be written as DuckDB SQL. */
+export function countLookups(fragment: Fragment, forced: boolean): number {
   let lookups = 0;
   emitFragment(
     fragment,
-    rehearsalOf(fragment, forced, () => lookups++),
+    dryRunOf(fragment, forced, () => lookups++),
   );
   return lookups;
 }

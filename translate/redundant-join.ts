@@ -8,16 +8,17 @@ import type { Column, JoinPlan, Plan, Scalar } from './plan.js';
 
 const INTEGER = /^int[248]$/;
 
-interface Groups {
-  /** No two rows agree in all of these. */
+interface UniqueRows {
+  /** No two rows agree in all of these columns. */
   readonly keys: readonly Column[];
   readonly columns: readonly Column[];
 }
 
-function groupsOf(plan: Plan): Groups | undefined {
-  if (plan.kind === 'fence' || plan.kind === 'filter') return groupsOf(plan.input);
+/** Undefined unless the plan's rows are the groups of a GROUP BY. */
+function uniqueRowsOf(plan: Plan): UniqueRows | undefined {
+  if (plan.kind === 'fence' || plan.kind === 'filter') return uniqueRowsOf(plan.input);
   if (plan.kind === 'extend') {
-    const below = groupsOf(plan.input);
+    const below = uniqueRowsOf(plan.input);
     return below && { ...below, columns: [...below.columns, ...plan.computed.map(({ column }) => column)] };
   }
   if (plan.kind !== 'aggregate' || plan.sets) return undefined;
@@ -28,7 +29,7 @@ function groupsOf(plan: Plan): Groups | undefined {
 }
 
 /** Whether the condition equates the key with a column from elsewhere, by the equality that made the groups. */
-function pins(condition: Scalar, key: Column, { columns }: Groups): boolean {
+function equatesKey(condition: Scalar, key: Column, { columns }: UniqueRows): boolean {
   if (condition.kind !== 'call' || COMPARISONS.get(condition.signature)?.operator !== '=') return false;
   const { args, collation } = condition;
   const other = args.find((arg) => arg.kind === 'column' && !columns.some(({ id }) => id === arg.column));
@@ -37,9 +38,11 @@ function pins(condition: Scalar, key: Column, { columns }: Groups): boolean {
   return isAlike && collation?.oid === key.type.collation?.oid;
 }
 
-/** Whether each left row comes out once, with nothing that is read added to it. */
-export function isIdle({ type, right, conditions }: JoinPlan, isRead: (column: Column) => boolean): boolean {
-  const groups = type === 'left' ? groupsOf(right) : undefined;
+/**
+ * Whether the join can be replaced by its left side: each left row comes out once, and nothing reads the right side.
+ */
+export function isRedundant({ type, right, conditions }: JoinPlan, isRead: (column: Column) => boolean): boolean {
+  const groups = type === 'left' ? uniqueRowsOf(right) : undefined;
   if (!groups || groups.columns.some(isRead)) return false;
-  return groups.keys.every((key) => conditions.some((condition) => pins(condition, key, groups)));
+  return groups.keys.every((key) => conditions.some((condition) => equatesKey(condition, key, groups)));
 }

@@ -1,8 +1,9 @@
-// Names the steps of a query that stay above a cut, for people.
+// Names the steps of a query that stay above a cut, as the run history shows them to people.
 import type { Stage } from '../protocol/calls.js';
 import type { Query } from '../protocol/tree.js';
 import { reaches } from './stage.js';
 
+/** `isTop` says whether the level is the statement itself, and not a subquery. */
 export function stepsAbove(level: Query, stage: Stage, isTop: boolean): string[] {
   const { grouping, having, windows, distinct, sort, limit, offset } = level;
   const steps: readonly (readonly [name: string, within: Stage, applies: unknown])[] = [

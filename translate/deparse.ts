@@ -1,14 +1,16 @@
-// Writes the typed plan's expressions as PostgreSQL's SQL again, for people to read and to paste.
+// Writes the typed plan's expressions as PostgreSQL's SQL again, for EXPLAIN and for advice that people read and paste.
+// Nothing here goes to DuckDB.
 import { COMPARISONS } from '../kernels/table.js';
 import type { Parameter } from '../protocol/tree.js';
 import type { PgType } from '../protocol/type.js';
-import type { AppliedScalar, ColumnId, Measure, Plan, Program, Scalar } from './plan.js';
-import { mapInputs, mapOperands, mapScalars } from './traverse.js';
+import type { AppliedScalar, ColumnId, Measure, Program, Scalar } from './plan.js';
+import { operatorsOf } from './traverse.js';
 
-export interface Vocabulary {
+/** What to write for the leaves of an expression. */
+export interface Naming {
   column(id: ColumnId): string;
   parameter(parameter: Parameter): string;
-  /** Stands for what has no spelling here, such as a subquery. */
+  /** Stands for what cannot be written here, such as a subquery. */
   unknown(): string;
 }
 
@@ -31,29 +33,29 @@ function nameOf(signature: string): string {
   return signature.replace(/\(.*/, '');
 }
 
-/** `numeric` keeps its modifier as precision and scale, the character types as a length. */
-export function spellType({ name, typmod, element }: PgType): string {
-  if (element) return `${spellType(element)}[]`;
+/** A type with its modifier, such as `numeric(12,2)` or `varchar(10)`. */
+export function deparseType({ name, typmod, element }: PgType): string {
+  if (element) return `${deparseType(element)}[]`;
   if (typmod === undefined || typmod < 0) return name;
   if (name === 'numeric') return `numeric(${(typmod - 4) >> 16},${(((typmod - 4) & 0x7ff) ^ 0x400) - 0x400})`;
   return `${name}(${name === 'varchar' || name === 'bpchar' ? typmod - 4 : typmod})`;
 }
 
-/** In parentheses, unless it is one term. */
+/** The expression in parentheses, unless it can be an operand as it is. */
 function term(sql: string): string {
   let bare = sql.replace(/'[^']*'|"[^"]*"/g, '');
   while (/\([^()]*\)/.test(bare)) bare = bare.replace(/\([^()]*\)/g, '');
   return /[ -]/.test(bare) ? `(${sql})` : sql;
 }
 
-function spellApplied({ kind, signature, type, args }: AppliedScalar, words: Vocabulary): string {
-  const texts = args.map((arg) => spell(arg, words));
+function deparseApplied({ kind, signature, type, args }: AppliedScalar, naming: Naming): string {
+  const texts = args.map((arg) => deparse(arg, naming));
   const [a = '', b = ''] = texts.map(term);
   const name = nameOf(signature);
   const operator = COMPARISONS.get(signature)?.operator ?? OPERATORS.find(([pattern]) => pattern.test(name))?.[1];
   if (kind === 'distinct') return `${a} IS DISTINCT FROM ${b}`;
   if (kind === 'nullif') return `NULLIF(${texts.join(', ')})`;
-  if (kind !== 'call') return operator ? `${a} ${operator} ${kind.toUpperCase()} (${texts[1]})` : words.unknown();
+  if (kind !== 'call') return operator ? `${a} ${operator} ${kind.toUpperCase()} (${texts[1]})` : naming.unknown();
   if (operator) return `${a} ${operator} ${b}`;
   if (name === 'NOT') return `NOT ${a}`;
   if (name.startsWith('IS ')) return `${a} ${name}`;
@@ -63,20 +65,20 @@ function spellApplied({ kind, signature, type, args }: AppliedScalar, words: Voc
       .slice(1)
       .map((index) => `[${index}]`)
       .join('')}`;
-  if (name === 'RELABEL' && type.collation?.oid !== args[0]?.type.collation?.oid) return words.unknown();
+  if (name === 'RELABEL' && type.collation?.oid !== args[0]?.type.collation?.oid) return naming.unknown();
   const isCast = name === 'RELABEL' || name === 'CAST VIA TEXT' || (name === type.name && (!b || type.typmod));
-  if (isCast) return `${a}::${spellType(type)}`;
-  if (name === 'OTHER') return words.unknown();
+  if (isCast) return `${a}::${deparseType(type)}`;
+  if (name === 'OTHER') return naming.unknown();
   return `${/^(extract|position|overlay)$/.test(name) ? `pg_catalog.${name}` : name}(${texts.join(', ')})`;
 }
 
-export function spell(scalar: Scalar, words: Vocabulary): string {
-  const inner = (operand: Scalar): string => spell(operand, words);
+export function deparse(scalar: Scalar, naming: Naming): string {
+  const inner = (operand: Scalar): string => deparse(operand, naming);
   switch (scalar.kind) {
     case 'column':
-      return words.column(scalar.column);
+      return naming.column(scalar.column);
     case 'parameter':
-      return words.parameter(scalar);
+      return naming.parameter(scalar);
     case 'and':
     case 'or':
       return scalar.args.map((arg) => term(inner(arg))).join(` ${scalar.kind.toUpperCase()} `);
@@ -87,49 +89,33 @@ export function spell(scalar: Scalar, words: Vocabulary): string {
       return `CASE ${branches.join(' ')} ELSE ${inner(scalar.otherwise)} END`;
     }
     case 'sublink':
-      return words.unknown();
+      return naming.unknown();
     default:
-      return spellApplied(scalar, words);
+      return deparseApplied(scalar, naming);
   }
 }
 
-export function spellMeasure({ signature, args, distinct, filter }: Measure, words: Vocabulary): string {
+export function deparseMeasure({ signature, args, distinct, filter }: Measure, naming: Naming): string {
   const name = nameOf(signature);
-  const list = args.map((arg) => spell(arg, words)).join(', ') || (name === 'count' ? '*' : '');
-  return `${name}(${distinct ? 'DISTINCT ' : ''}${list})${filter ? ` FILTER (WHERE ${spell(filter, words)})` : ''}`;
+  const list = args.map((arg) => deparse(arg, naming)).join(', ') || (name === 'count' ? '*' : '');
+  return `${name}(${distinct ? 'DISTINCT ' : ''}${list})${filter ? ` FILTER (WHERE ${deparse(filter, naming)})` : ''}`;
 }
 
-/** Every operator of the program, those in its CTEs and sublinks included, inputs first. */
-export function operatorsOf({ plan, ctes }: Pick<Program, 'plan' | 'ctes'>): readonly Plan[] {
-  const found: Plan[] = [];
-  const inScalar = (scalar: Scalar): Scalar => {
-    if (scalar.kind === 'sublink') visit(scalar.plan);
-    return mapOperands(scalar, inScalar);
-  };
-  const visit = (each: Plan): Plan => {
-    mapScalars(mapInputs(each, visit), inScalar);
-    found.push(each);
-    return each;
-  };
-  for (const root of [...ctes.map((cte) => cte.plan), plan]) visit(root);
-  return found;
-}
-
-/** Words in which a computed column is spelled as its definition. `given.column` is asked for the others. */
-export function withDefinitions(program: Program, given: Vocabulary): Vocabulary {
+/** A naming that writes a computed column as its definition. `given` names the columns of tables. */
+export function withDefinitions(program: Program, given: Naming): Naming {
   const definitions = new Map<ColumnId, () => string>();
-  const words: Vocabulary = { ...given, column: (id) => definitions.get(id)?.() ?? given.column(id) };
+  const naming: Naming = { ...given, column: (id) => definitions.get(id)?.() ?? given.column(id) };
   for (const plan of operatorsOf(program)) {
     const keys = plan.kind === 'aggregate' ? [...plan.keys, ...plan.carried] : [];
     for (const { column, expr } of plan.kind === 'extend' ? plan.computed : keys) {
-      definitions.set(column.id, () => spell(expr, words));
+      definitions.set(column.id, () => deparse(expr, naming));
     }
     for (const each of 'measures' in plan ? plan.measures : []) {
-      definitions.set(each.column.id, () => spellMeasure(each, words));
+      definitions.set(each.column.id, () => deparseMeasure(each, naming));
     }
-    for (const { column, source } of plan.kind === 'cte' ? plan.columns : []) {
-      definitions.set(column.id, () => words.column(source.id));
+    for (const { column, original } of plan.kind === 'cte' ? plan.columns : []) {
+      definitions.set(column.id, () => naming.column(original.id));
     }
   }
-  return words;
+  return naming;
 }
