@@ -2,13 +2,13 @@
 import { createServer, type IncomingMessage, type Server } from 'node:http';
 import type { Logger } from 'pino';
 
-export interface Page {
+export interface HttpResponse {
   readonly status?: number;
   readonly type: string;
   readonly body: string;
 }
 
-export type Router = (path: string) => Promise<Page>;
+export type Router = (path: string) => Promise<HttpResponse>;
 
 /** A web page whose own name has been pointed at loopback sends that name. */
 const LOCAL_HOST = /^(127\.0\.0\.1|localhost)(:\d+)?$/i;
@@ -21,11 +21,11 @@ const HEADERS = {
   'X-Content-Type-Options': 'nosniff',
 } as const;
 
-export function plain(status: number, line: string): Page {
+export function plain(status: number, line: string): HttpResponse {
   return { status, type: 'text/plain', body: `${line}\n` };
 }
 
-async function answer(router: Router, { method, url = '', headers }: IncomingMessage): Promise<Page> {
+async function answer(router: Router, { method, url = '', headers }: IncomingMessage): Promise<HttpResponse> {
   if (!LOCAL_HOST.test(headers.host ?? '')) return plain(403, 'Ask for 127.0.0.1 or localhost.');
   if (method !== 'GET' && method !== 'HEAD') return plain(405, 'Nothing here can be changed.');
   return router(url.replace(/\?.*/, ''));

@@ -42,10 +42,10 @@ export function callLogger(log: Logger): Observer {
   return {
     observe(exchange): void {
       const { call, reply, ms } = exchange;
-      const ending = outcomeOf(exchange);
-      const routine = call === 'plan' || (ending.outcome === 'answered' && ms < SLOW_MS);
+      const result = outcomeOf(exchange);
+      const routine = call === 'plan' || (result.outcome === 'answered' && ms < SLOW_MS);
       const answer = reply?.reply === 'rows' && { rows: reply.count, sidecar: reply.sidecar, cached: reply.cached };
-      log[routine ? 'debug' : 'info']({ ...ending, ...answer, ms: Math.round(ms) }, call);
+      log[routine ? 'debug' : 'info']({ ...result, ...answer, ms: Math.round(ms) }, call);
     },
   };
 }

@@ -2,8 +2,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
 import { bytesUnder, spaceAt } from '../mirror/disk.js';
-import type { Exchange, Observer } from '../protocol/observer.js';
-import type { Page } from './listener.js';
+import type { CompletedCall, Observer } from '../protocol/observer.js';
+import type { HttpResponse } from './listener.js';
 import { outcomeOf } from './outcome.js';
 
 export interface MirrorFigures {
@@ -61,7 +61,7 @@ export class Metrics implements Observer {
     collectDefaultMetrics({ register: this.#counted });
   }
 
-  observe(exchange: Exchange): void {
+  observe(exchange: CompletedCall): void {
     const { call, reply, ms } = exchange;
     const ending = outcomeOf(exchange);
     this.#calls.observe({ call, outcome: ending.outcome }, ms / 1000);
@@ -74,7 +74,7 @@ export class Metrics implements Observer {
     this.#jobs.inc({ kind });
   }
 
-  async page(): Promise<Page> {
+  async page(): Promise<HttpResponse> {
     const [mirrors, used, { free }] = await Promise.all([
       this.#mirrors(),
       bytesUnder(this.dataDir),

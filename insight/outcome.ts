@@ -1,11 +1,11 @@
-import type { Exchange } from '../protocol/observer.js';
+import type { CompletedCall } from '../protocol/observer.js';
 import type { Reason } from '../protocol/reasons.js';
 
-export type Outcome =
+export type CallOutcome =
   { readonly outcome: 'answered' | 'cancelled' } | { readonly outcome: 'declined'; readonly reason: Reason };
 
 /** A plan with any cut counts as answered, though it may leave some of the query to PostgreSQL. */
-export function outcomeOf({ reply }: Exchange): Outcome {
+export function outcomeOf({ reply }: CompletedCall): CallOutcome {
   if (!reply) return { outcome: 'cancelled' };
   if (reply.reply === 'declined') return { outcome: 'declined', reason: reply.reason };
   if (reply.reply !== 'plan' || reply.cuts.length > 0) return { outcome: 'answered' };

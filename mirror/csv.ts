@@ -57,7 +57,7 @@ export function storeColumns(values: readonly Value[], prefix = 'c'): readonly S
 }
 
 /** Whether DuckDB raised because a value did not fit, rather than being interrupted or out of room. */
-export function isMisfit(error: unknown): boolean {
+export function isConversionError(error: unknown): boolean {
   return error instanceof Error && /^(Conversion|Out of Range) Error/.test(error.message);
 }
 
@@ -126,7 +126,7 @@ export async function loadCsv(
   try {
     return await load(source.types.map(usualEncoding));
   } catch (error) {
-    if (!isMisfit(error)) throw error;
+    if (!isConversionError(error)) throw error;
     return load([]);
   }
 }

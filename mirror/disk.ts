@@ -3,13 +3,13 @@ import { existsSync } from 'node:fs';
 import { readdir, stat, statfs } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 
-export interface Space {
+export interface DiskSpace {
   readonly free: number;
   readonly total: number;
 }
 
 /** Of the file system that holds the path, or would. */
-export async function spaceAt(path: string): Promise<Space> {
+export async function spaceAt(path: string): Promise<DiskSpace> {
   if (!existsSync(path)) return spaceAt(dirname(path));
   const { bavail, blocks, bsize } = await statfs(path);
   return { free: bavail * bsize, total: blocks * bsize };

@@ -47,7 +47,7 @@ export function databaseFolder(database: string): string {
 }
 
 /** Whether two paths, relative to the data directory, belong to physical copies of one database, or to the same. */
-export function ofOneLineage(a: string, b: string): boolean {
+export function areCopiesOfOneDatabase(a: string, b: string): boolean {
   const lineage = (path: string): string => path.split('-', 2).join();
   return lineage(a) === lineage(b);
 }

@@ -50,7 +50,7 @@ function distinctNames(names: readonly string[], reserved: readonly string[] = [
 }
 
 /** Notes each file that is opened through it, under a name for the script. */
-class Recorder extends Workspace {
+class RecordingWorkspace extends Workspace {
   readonly catalogs: Map<string, string> = new Map();
 
   override async attach(file: string): Promise<string> {
@@ -62,7 +62,7 @@ class Recorder extends Workspace {
 }
 
 export async function viewScript(engine: Engine, sources: readonly ViewSource[]): Promise<ViewScript> {
-  const recorder = new Recorder(engine, await engine.connect());
+  const recorder = new RecordingWorkspace(engine, await engine.connect());
   const notes = new Set<string>();
   const named = (kind: string, name: string, rename: (name: string) => string): Sql => {
     if (rename(name) !== name)

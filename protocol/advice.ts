@@ -40,7 +40,7 @@ const declared = z.object({
   text: z.string(),
   used: z.boolean(),
 });
-export type Declared = z.infer<typeof declared>;
+export type DeclarationUsage = z.infer<typeof declared>;
 
 export const assessment = z.object({ findings: z.array(finding), declared: z.array(declared) });
 export type Assessment = z.infer<typeof assessment>;

@@ -9,7 +9,7 @@
 import { z } from 'zod';
 import { type Assessment, assessment } from './advice.js';
 import { type Reason, reason } from './reasons.js';
-import type { Time } from './report.js';
+import type { PhaseTimes } from './report.js';
 import type { NodeId } from './tree.js';
 import { query } from './tree-schema.js';
 import { oid, pgType } from './type.js';
@@ -64,13 +64,13 @@ export const planRequest = z.object({
 });
 export type PlanRequest = z.infer<typeof planRequest>;
 
-const audience = z.object({
+const explainOptions = z.object({
   /** Row security or a security barrier hides rows from the user. */
   guarded: z.boolean(),
   verbose: z.boolean(),
   timing: z.boolean(),
 });
-export type Audience = z.infer<typeof audience>;
+export type ExplainOptions = z.infer<typeof explainOptions>;
 
 export const runRequest = z.object({
   call: z.literal('run'),
@@ -88,14 +88,14 @@ export const runRequest = z.object({
   /** Beside it, the cost of moving one value of the result. */
   valueCost: z.number().optional(),
   /** Under EXPLAIN ANALYZE, which has the run profiled. */
-  explain: audience.optional(),
+  explain: explainOptions.optional(),
 });
 export type RunRequest = z.infer<typeof runRequest>;
 
 /** What a run would do. It has no attachments, runs nothing and leaves no trace. */
 const describeRequest = runRequest.extend({
   call: z.literal('describe'),
-  explain: audience,
+  explain: explainOptions,
   /** The positions of those that were not evaluated. */
   unknownParameters: z.array(z.int()),
   /** Asks for an assessment too, given the planner's cost for the child. */
@@ -229,24 +229,24 @@ export type Lookup =
   | { readonly kind: 'sessionZone' };
 
 /** Where the web page is. Its token is derived from the nonce and the server's password. */
-const pagePlace = z.object({ port: z.int(), nonce: z.string() });
-export type PagePlace = z.infer<typeof pagePlace>;
+const pageEndpoint = z.object({ port: z.int(), nonce: z.string() });
+export type PageEndpoint = z.infer<typeof pageEndpoint>;
 
-/** A data directory as one process sees it. `mirror/place.ts` compares them. */
-export const place = z.object({
+/** A data directory as one process sees it. `mirror/data-dir-identity.ts` compares them. */
+export const dataDirIdentity = z.object({
   path: z.string(),
   host: z.string(),
   mark: z.object({ made: z.number(), inode: z.string() }).optional(),
 });
-export type Place = z.infer<typeof place>;
+export type DataDirIdentity = z.infer<typeof dataDirIdentity>;
 
 /** Members of pg_monitor can read this, so it holds no secret and no statement. */
 export const pong = z.object({
   reply: z.literal('pong'),
   dataDir: z.string(),
   /** Absent if the server cannot make its data directory. */
-  place: place.optional(),
-  page: pagePlace.optional(),
+  place: dataDirIdentity.optional(),
+  page: pageEndpoint.optional(),
   /** The ids of the shapes that stay on the normal plan because of a crash. */
   quarantined: z.array(z.string()).readonly(),
 });
@@ -269,7 +269,7 @@ export type Reply =
       readonly sidecar?: string;
       readonly cached?: true;
       readonly explanation?: Explanation;
-      readonly time?: Time;
+      readonly time?: PhaseTimes;
     }
   | {
       readonly reply: 'described';

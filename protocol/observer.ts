@@ -1,7 +1,7 @@
 // How the server tells logs, metrics and the like of its work.
 import type { Reply } from './calls.js';
 
-export interface Exchange {
+export interface CompletedCall {
   readonly call: 'plan' | 'run';
   /** The request's JSON. Its constants and parameters are users' values, so it must not be logged. */
   readonly request: string;
@@ -13,5 +13,5 @@ export interface Exchange {
 
 export interface Observer {
   /** Called on the event loop after the reply is sent, so it must be quick. What it throws is only logged. */
-  observe(exchange: Exchange): void;
+  observe(exchange: CompletedCall): void;
 }

@@ -17,19 +17,19 @@ const time = z.object({
   duckdb: count,
   transfer: count,
 });
-export type Time = z.infer<typeof time>;
+export type PhaseTimes = z.infer<typeof time>;
 
 /** Together, all the units of some base files. DuckDB skips row groups, which count as their share of a file's units. */
 const units = z.object({ read: count, pruned: count, sidecar: count });
 export type Units = z.infer<typeof units>;
 
 /** One base file: a stretch of the strip of units. */
-const stretch = z.object({
+const fileUnits = z.object({
   size: count,
   /** Known if the run was profiled, or a sidecar answered. DuckDB says how many units of a file it read, not which. */
   units: units.optional(),
 });
-export type Stretch = z.infer<typeof stretch>;
+export type FileUnits = z.infer<typeof fileUnits>;
 
 /** The rows that come out of one scan and the filters that DuckDB moved into it. The estimate is DuckDB's. */
 const scanRows = z.object({ estimated: count.optional(), actual: count });
@@ -46,7 +46,7 @@ const tableReport = z.object({
   liveRows: count,
   sidecars: z.array(z.object({ id: z.string(), kind: z.string(), columns: z.array(z.string()) })),
   /** In heap order, leaf after leaf. */
-  strip: z.array(stretch),
+  strip: z.array(fileUnits),
   /** The sum of the strip's, if all are known. */
   units: units.optional(),
   /** Profiled runs only: the stored bytes of the columns and row groups read, and of all. Sidecars are not counted. */

@@ -6,15 +6,15 @@ const LONGEST_STATEMENT = 4000;
 const WRAPPER = /^(EXPLAIN( ?\([^)]*\)|( (ANALY[SZ]E|VERBOSE))+) ?|PREPARE \S+( ?\(.*?\))? AS )/i;
 const LIST = /\b(IN ?\(|ARRAY ?\[) ?-?\?( ?, ?-?\?)* ?(?=[)\]])/gi;
 
-export interface Identity {
+export interface ShapeIdentity {
   readonly id: string;
   readonly shape: Shape;
 }
 
-const known: WeakMap<Shape, Identity> = new WeakMap();
+const known: WeakMap<Shape, ShapeIdentity> = new WeakMap();
 
 /** Letter case, spacing, the length of a list and an EXPLAIN ANALYZE or PREPARE in front make no difference. */
-export function identify(shape: Shape): Identity {
+export function identify(shape: Shape): ShapeIdentity {
   let identity = known.get(shape);
   if (!identity) {
     const whole = shape.statement.replace(WRAPPER, '').replace(LIST, '$1?, …');

@@ -4,9 +4,9 @@ import { type Engine, openEngine } from '../mirror/engine.js';
 import { Workload } from '../sidecars/workload.js';
 import { Workspaces } from './run/workspaces.js';
 import { Service, type ServiceOptions } from './service.js';
-import { greet, type Link } from './wire/handshake.js';
+import { BackendConnection } from './wire/backend-connection.js';
+import { handshake, type MessageSocket } from './wire/handshake.js';
 import { hangUp, ProtocolError } from './wire/messages.js';
-import { Peer } from './wire/peer.js';
 import type { Credentials } from './wire/scram.js';
 
 export interface ServerOptions extends ServiceOptions {
@@ -36,10 +36,10 @@ export async function startServer(options: ServerOptions): Promise<Server> {
   const service = new Service(workspaces, new Workload(workspaces.engine.dataDir), options);
   const connections = new Map<Socket, Promise<void>>();
 
-  const converse = async (link: Link): Promise<void> => {
-    const peer = new Peer(link, limits);
+  const converse = async (link: MessageSocket): Promise<void> => {
+    const backend = new BackendConnection(link, limits);
     try {
-      await service.serve(peer);
+      await service.serve(backend);
       link.socket.destroy();
     } catch (error) {
       const left = link.socket.destroyed && !(link.socket.errored instanceof ProtocolError);
@@ -49,7 +49,7 @@ export async function startServer(options: ServerOptions): Promise<Server> {
   };
   const accept = async (socket: Socket): Promise<void> => {
     const from = socket.remoteAddress;
-    const link = await greet(socket, credentials).catch((error: unknown) => {
+    const link = await handshake(socket, credentials).catch((error: unknown) => {
       const why = error instanceof ProtocolError ? error.message : (error as NodeJS.ErrnoException).code;
       log.warn({ from, why }, 'refused a connection');
     });

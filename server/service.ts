@@ -5,12 +5,12 @@ import type { Logger } from 'pino';
 import { ZodError } from 'zod';
 import { Decline } from '../kernels/decline.js';
 import { isDamage } from '../mirror/damage.js';
+import { markDataDir } from '../mirror/data-dir-identity.js';
 import { total } from '../mirror/manifest.js';
-import { markPlace } from '../mirror/place.js';
 import {
+  type DataDirIdentity,
   type DescribeRequest,
-  type PagePlace,
-  type Place,
+  type PageEndpoint,
   type Reply,
   type RunRequest,
   runRequest,
@@ -21,7 +21,7 @@ import type { Shape } from '../protocol/shape.js';
 import type { Workload } from '../sidecars/workload.js';
 import { TooComplex } from '../translate/emit/budget.js';
 import { type Fragment, parseFragment, shapeOfFragment } from '../translate/fragment.js';
-import type { Guard } from './crashes/guard.js';
+import type { CrashGuard } from './crashes/guard.js';
 import { type Adviser, describe } from './explain/describe.js';
 import { explainRun } from './explain/explain-run.js';
 import { explanationOf } from './explain/explanation.js';
@@ -38,8 +38,8 @@ import { execute, type RunContext, StatementFailure } from './run/statements.js'
 import { stoppable } from './run/stoppable.js';
 import { requireSmallResult, watchdog } from './run/watch.js';
 import type { Workspaces } from './run/workspaces.js';
+import type { BackendConnection, IncomingCall } from './wire/backend-connection.js';
 import { ProtocolError } from './wire/messages.js';
-import type { Call, Peer } from './wire/peer.js';
 
 /** In the bytes of the calls that the entries were made from. */
 const CACHE_SIZE: number = 16 * 2 ** 20;
@@ -48,18 +48,18 @@ const SCRIPT_MS = 30_000;
 /** A translation that ran out of time may only have met a busy machine. */
 const RETRY_MS = 60_000;
 
-function digestOf({ request, attachments }: Call): string {
+function digestOf({ request, attachments }: IncomingCall): string {
   return [request, ...attachments].map((part) => hash('sha256', part, 'base64')).join();
 }
 
-function requireWhole({ dropped }: Call): void {
+function requireWhole({ dropped }: IncomingCall): void {
   if (dropped) throw new Decline('message-size', 'the query and its live rows are larger than SIFT_MAX_MESSAGE');
 }
 
-function askerOf(peer: Peer): AskPostgres {
+function askerOf(backend: BackendConnection): AskPostgres {
   return async (lookup, inputs) => {
-    await peer.reply({ reply: 'lookup', lookup }, inputs);
-    const call = await peer.continuation();
+    await backend.reply({ reply: 'lookup', lookup }, inputs);
+    const call = await backend.awaitLookupAnswer();
     if (call) requireWhole(call);
     const answers = call && parseRequest(call.request).call === 'resume' && call.attachments[0];
     if (!answers) throw new ProtocolError('a lookup was not answered');
@@ -92,9 +92,9 @@ function withoutValues(error: unknown): object {
 }
 
 /** A data directory that was deleted gets a new mark here, by which the jobs know that theirs is still the server's. */
-function ownPlace(path: string, realPath: string): Place | undefined {
+function ownPlace(path: string, realPath: string): DataDirIdentity | undefined {
   try {
-    return { ...markPlace(realPath), path };
+    return { ...markDataDir(realPath), path };
   } catch {
     return undefined;
   }
@@ -104,11 +104,11 @@ export interface ServiceOptions {
   readonly dataDir: string;
   readonly limits: Limits;
   readonly log: Logger;
-  readonly guard: Guard;
+  readonly guard: CrashGuard;
   readonly adviser: Adviser;
   readonly reporter: Reporter;
   readonly observers: readonly Observer[];
-  readonly page: PagePlace | undefined;
+  readonly page: PageEndpoint | undefined;
 }
 
 export class Service {
@@ -132,22 +132,22 @@ export class Service {
     this.admission = new Admission(options.limits.runs, options.limits.queueMs);
   }
 
-  async serve(peer: Peer): Promise<void> {
-    for (let call = await peer.nextCall(); call; call = await peer.nextCall()) {
+  async serve(backend: BackendConnection): Promise<void> {
+    for (let call = await backend.nextCall(); call; call = await backend.nextCall()) {
       const started = performance.now();
       try {
-        await this.answer(peer, call);
+        await this.answer(backend, call);
       } catch (error) {
-        if (peer.gone.aborted || error instanceof ProtocolError) throw error;
-        await peer.reply({ reply: 'declined', reason: this.report(error) });
+        if (backend.disconnected.aborted || error instanceof ProtocolError) throw error;
+        await backend.reply({ reply: 'declined', reason: this.report(error) });
       } finally {
-        this.observe(call, peer.replied, performance.now() - started);
+        this.observe(call, backend.replied, performance.now() - started);
       }
     }
   }
 
   /** The backend has its reply by now, so no trouble here may reach it. */
-  private observe({ request }: Call, reply: Reply | undefined, ms: number): void {
+  private observe({ request }: IncomingCall, reply: Reply | undefined, ms: number): void {
     const call = (['plan', 'run'] as const).find((name) => request.startsWith(`{"call":"${name}"`));
     // Only a statement that is being explained gets causes, and that is no part of the workload.
     if (!call || (reply?.reply === 'plan' && reply.causes)) return;
@@ -167,55 +167,61 @@ export class Service {
     return reason;
   }
 
-  private async answer(peer: Peer, call: Call): Promise<void> {
+  private async answer(backend: BackendConnection, call: IncomingCall): Promise<void> {
     requireWhole(call);
     const key = digestOf(call);
     const known = this.plans.get(key);
-    if (known) return peer.reply(known);
+    if (known) return backend.reply(known);
     const script = this.scripts.get(key);
-    if (script) return this.run(peer, (context) => this.repeat(context, script, peer, call, key));
+    if (script) return this.run(backend, (context) => this.repeat(context, script, backend, call, key));
     const request = parseRequest(call.request);
     switch (request.call) {
       case 'plan': {
         const reply = planReply(request, call.request.length);
         if (!request.explain)
           this.plans.set(key, reply, { size: call.request.length, ttl: reply.reply === 'plan' ? 0 : RETRY_MS });
-        return peer.reply(reply);
+        return backend.reply(reply);
       }
       case 'run':
-        return this.run(peer, (context) => this.start(context, request, peer, call, key), request);
+        return this.run(backend, (context) => this.start(context, request, backend, call, key), request);
       case 'describe':
-        return this.use(peer, (context) => this.describe(context, request, peer));
+        return this.use(backend, (context) => this.describe(context, request, backend));
       case 'note':
-        await peer.reply({ reply: 'noted' });
+        await backend.reply({ reply: 'noted' });
         return this.options.reporter.note(request);
       case 'advise':
-        return peer.reply({ reply: 'advised', assessment: this.options.adviser.statement(request) });
+        return backend.reply({ reply: 'advised', assessment: this.options.adviser.statement(request) });
       case 'ping':
-        return peer.reply({
+        return backend.reply({
           reply: 'pong',
           dataDir: this.workload.dataDir,
           place: ownPlace(this.options.dataDir, this.workload.dataDir),
           page: this.options.page,
-          quarantined: this.options.guard.held,
+          quarantined: this.options.guard.quarantined,
         });
       case 'resume':
         throw new ProtocolError('no run is waiting for a lookup');
     }
   }
 
-  private async describe(context: RunContext, request: DescribeRequest, peer: Peer): Promise<void> {
+  private async describe(context: RunContext, request: DescribeRequest, backend: BackendConnection): Promise<void> {
     const { guard, adviser } = this.options;
     const reply = await guard.run(shapeOfFragment(request.fragment), async (): Promise<Reply> => {
-      const description = await describe(context, request, askerOf(peer));
+      const description = await describe(context, request, askerOf(backend));
       const explanation = explanationOf(description, request.explain);
       const assessment = request.advise && (await adviser.fragment(context, description, request));
       return { reply: 'described', sidecar: kindsOf(description.used), explanation, assessment };
     });
-    await peer.reply(reply);
+    await backend.reply(reply);
   }
 
-  private async repeat(context: RunContext, script: Script, peer: Peer, call: Call, key: string): Promise<Outcome> {
+  private async repeat(
+    context: RunContext,
+    script: Script,
+    backend: BackendConnection,
+    call: IncomingCall,
+    key: string,
+  ): Promise<Outcome> {
     if (this.options.reporter.wantsProfile(script.fragment)) context.meter.profile();
     try {
       return await this.options.guard.run(script.fragment.shape, () => perform(context, script, this.results));
@@ -223,11 +229,17 @@ export class Service {
       this.scripts.delete(key);
       // One of its tables has been let go.
       if (!(error instanceof StatementFailure)) throw error;
-      return this.start(context, runRequest.parse(JSON.parse(call.request)), peer, call, key);
+      return this.start(context, runRequest.parse(JSON.parse(call.request)), backend, call, key);
     }
   }
 
-  private async start(context: RunContext, request: RunRequest, peer: Peer, call: Call, key: string): Promise<Outcome> {
+  private async start(
+    context: RunContext,
+    request: RunRequest,
+    backend: BackendConnection,
+    call: IncomingCall,
+    key: string,
+  ): Promise<Outcome> {
     const fragment = this.fragments.get(request.fragment) ?? parseFragment(request.fragment);
     this.fragments.set(request.fragment, fragment, { size: request.fragment.length });
     if (request.explain || this.options.reporter.wantsProfile(fragment)) context.meter.profile();
@@ -235,7 +247,7 @@ export class Service {
       fragment,
       request,
       attachments: call.attachments,
-      askPostgres: askerOf(peer),
+      askPostgres: askerOf(backend),
       backoff: this.backoff,
       onSlow: (rewritten) => this.workload.notice(rewritten),
     };
@@ -246,10 +258,10 @@ export class Service {
     return outcome;
   }
 
-  private async use(peer: Peer, work: (context: RunContext) => Promise<void>): Promise<void> {
-    await this.admission.enter(peer.gone);
+  private async use(backend: BackendConnection, work: (context: RunContext) => Promise<void>): Promise<void> {
+    await this.admission.enter(backend.disconnected);
     try {
-      await this.withContext(peer.gone, this.options.log, work);
+      await this.withContext(backend.disconnected, this.options.log, work);
     } finally {
       this.admission.leave();
     }
@@ -264,17 +276,21 @@ export class Service {
     );
   }
 
-  private run(peer: Peer, work: (context: RunContext) => Promise<Outcome>, request?: RunRequest): Promise<void> {
-    return this.use(peer, async (context) => {
+  private run(
+    backend: BackendConnection,
+    work: (context: RunContext) => Promise<Outcome>,
+    request?: RunRequest,
+  ): Promise<void> {
+    return this.use(backend, async (context) => {
       const outcome = await work(context);
       const { count, body, script, cached } = outcome;
       // A result that did not go through a file.
       if (Array.isArray(body)) requireSmallResult(total(body.map(({ length }) => length)), context.resultBytes);
-      const audience = request?.explain;
-      const explained = audience && {
+      const explainOptions = request?.explain;
+      const explained = explainOptions && {
         time: context.meter.time,
         explanation: await this.options.guard.run(script.fragment.shape, () =>
-          explainRun(context, request, audience, outcome, askerOf(peer)),
+          explainRun(context, request, explainOptions, outcome, askerOf(backend)),
         ),
       };
       const reply: Reply = {
@@ -284,7 +300,7 @@ export class Service {
         cached: cached || undefined,
         ...explained,
       };
-      await context.meter.during('transfer', () => peer.reply(reply, body));
+      await context.meter.during('transfer', () => backend.reply(reply, body));
       await this.notice(context, outcome);
     });
   }

@@ -2,7 +2,7 @@
 // on a machine that sees another network.
 import { once } from 'node:events';
 import { connect } from 'node:net';
-import { describePlace, isSamePlace } from '../../mirror/place.js';
+import { describeDataDir, isSameDataDir } from '../../mirror/data-dir-identity.js';
 import { ping } from '../../sync/database/ping.js';
 import { type Session, UPGRADE } from '../../sync/database/session.js';
 import { recordedPlace } from '../../sync/files/data-dir.js';
@@ -60,9 +60,9 @@ export async function checkServer(session: Session): Promise<Diagnosis[]> {
   const recorded = await recordedPlace(session);
   // The jobs and commands write to the recorded directory, so the server must read from it. The same path counts as the
   // same directory, since one that was deleted is made again there with a new mark.
-  if (!reply.place || !recorded?.mark || recorded.path === reply.place.path || isSamePlace(recorded, reply.place))
+  if (!reply.place || !recorded?.mark || recorded.path === reply.place.path || isSameDataDir(recorded, reply.place))
     return answering;
-  const message = `it reads mirrors in ${describePlace(reply.place)}, and they are kept in ${describePlace(recorded)}`;
+  const message = `it reads mirrors in ${describeDataDir(reply.place)}, and they are kept in ${describeDataDir(recorded)}`;
   return [
     ...answering,
     problem('server', message, 'Restart `sift serve` with SIFT_DATA_DIR set to that folder, or unset.'),

@@ -2,9 +2,9 @@
 import { existsSync, rmdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline/promises';
+import { describeDataDir } from '../../mirror/data-dir-identity.js';
 import { claimSpoolFolder, databaseFolder, MARK, MIRRORS, SPOOL } from '../../mirror/layout.js';
-import { describePlace } from '../../mirror/place.js';
-import type { Place } from '../../protocol/calls.js';
+import type { DataDirIdentity } from '../../protocol/calls.js';
 import { databaseIdentity, extensionVersion, requirePrimary, Session } from '../../sync/database/session.js';
 import { dropExtension, listDependents, removeCapture } from '../../sync/database/uninstall.js';
 import { recordedPlace } from '../../sync/files/data-dir.js';
@@ -47,7 +47,7 @@ function removeFiles(dataDir: string, folder: string): void {
  * Deletes this database's files. The record of the data directory went with the extension, so this is the last chance
  * to tell the user of any files that stay.
  */
-async function clearDataDir(session: Session, config: Config, recorded: Place | undefined): Promise<void> {
+async function clearDataDir(session: Session, config: Config, recorded: DataDirIdentity | undefined): Promise<void> {
   const folder = databaseFolder(await databaseIdentity(session));
   const paths = [...new Set([targetOf(config, recorded?.path).dataDir, recorded?.path ?? []].flat())];
   let found = false;
@@ -61,7 +61,7 @@ async function clearDataDir(session: Session, config: Config, recorded: Place | 
     found = true;
   }
   if (found) return;
-  const where = recorded ? `${describePlace(recorded)}, which was its data directory` : paths.join();
+  const where = recorded ? `${describeDataDir(recorded)}, which was its data directory` : paths.join();
   console.log(`No files of this database are within reach in ${where}.`);
   console.log('If there are any, run this again as their owner, with SIFT_DATA_DIR set.');
 }

@@ -6,10 +6,10 @@ import { Assessor } from '../../insight/history/assessor.js';
 import { History } from '../../insight/history/history.js';
 import { Recorder } from '../../insight/history/recorder.js';
 import { createHttp } from '../../insight/listener.js';
-import type { WaysOut } from '../../insight/page/parts.js';
+import type { WaysOut } from '../../insight/page/components.js';
 import { Site } from '../../insight/page/site.js';
 import { ADVICE, HISTORY } from '../../mirror/layout.js';
-import type { PagePlace } from '../../protocol/calls.js';
+import type { PageEndpoint } from '../../protocol/calls.js';
 import type { SyncTarget } from '../../sync/database/session.js';
 import { listCandidates } from '../../sync/database/tables.js';
 import { listMirrors } from '../../sync/status/mirrors.js';
@@ -20,7 +20,7 @@ export interface PageConfig {
   readonly folder: string;
   readonly waysOut: WaysOut;
   /** Both are absent under --no-page. */
-  readonly place?: PagePlace;
+  readonly place?: PageEndpoint;
   readonly token?: string;
 }
 

@@ -4,7 +4,7 @@ import type { Logger } from 'pino';
 import { createHttp, plain } from '../../insight/listener.js';
 import { callLogger } from '../../insight/log.js';
 import type { Observer } from '../../protocol/observer.js';
-import type { Guard } from '../../server/crashes/guard.js';
+import type { CrashGuard } from '../../server/crashes/guard.js';
 import { Refusal } from '../../sync/refusal.js';
 import { listMirrors } from '../../sync/status/mirrors.js';
 import { messageOf } from '../errors.js';
@@ -19,7 +19,7 @@ export interface Monitoring {
 /** Without --http-port it serves no metrics, and only logs. */
 export async function startMonitoring(
   { target, httpPort, restarts }: QueryProcessStart,
-  guard: Guard,
+  guard: CrashGuard,
   log: Logger,
 ): Promise<Monitoring> {
   if (httpPort === undefined) return { observers: [callLogger(log)], onJobEvent: () => {}, close: () => {} };
@@ -28,7 +28,7 @@ export async function startMonitoring(
   const metrics = new Metrics(
     target.dataDir,
     () => listMirrors(target),
-    () => ({ restarts, quarantined: guard.held.length }),
+    () => ({ restarts, quarantined: guard.quarantined.length }),
   );
   const http = createHttp(async (path) => (path === '/metrics' ? metrics.page() : plain(404, 'Try /metrics')), log);
   await once(http.listen(httpPort, '127.0.0.1'), 'listening').catch((error: unknown) => {

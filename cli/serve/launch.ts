@@ -2,11 +2,11 @@
 import { type ChildProcess, fork } from 'node:child_process';
 import { closeSync } from 'node:fs';
 import { removeDeadSpool } from '../../mirror/layout.js';
-import { createRunningFile, type LastState, readLastState } from '../../server/crashes/running.js';
+import { createRunningFile, readStateAtDeath, type StateAtDeath } from '../../server/crashes/running.js';
 import { Refusal } from '../../sync/refusal.js';
 import type { FromQueryProcess, QueryProcessStart, ToQueryProcess } from './messages.js';
 
-export interface QueryProcessExit extends LastState {
+export interface QueryProcessExit extends StateAtDeath {
   /** The signal, or the exit code in words. */
   readonly how: string;
 }
@@ -32,7 +32,7 @@ export function launch(dataDir: string): QueryProcess {
     child.on('close', (code, signal) => resolve(signal ?? `exit code ${code}`));
     child.on('message', (message: FromQueryProcess) => message.kind === 'ending' && resolve('SIGKILL'));
   }).then((how) => {
-    const state = readLastState(runningFile);
+    const state = readStateAtDeath(runningFile);
     closeSync(runningFile);
     return { how, ...state };
   });

@@ -1,5 +1,5 @@
 // What `sift serve` and its query process tell each other. Queries never pass this way.
-import type { Holds } from '../../server/crashes/quarantine.js';
+import type { QuarantineExpiries } from '../../server/crashes/quarantine.js';
 import type { SyncTarget } from '../../sync/database/session.js';
 import type { Config } from '../config.js';
 import type { PageConfig } from './history.js';
@@ -21,7 +21,7 @@ export interface QueryProcessConfig extends Pick<Config, 'limits' | 'minFreeByte
 
 /** What one query process starts with: the configuration, and what the deaths of earlier ones have left. */
 export interface QueryProcessStart extends QueryProcessConfig {
-  readonly holds: Holds;
+  readonly holds: QuarantineExpiries;
   readonly restarts: number;
 }
 

@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import type { Socket } from 'node:net';
 import { createLog } from '../../insight/log.js';
-import { Guard } from '../../server/crashes/guard.js';
+import { CrashGuard } from '../../server/crashes/guard.js';
 import { RunningShapes } from '../../server/crashes/running.js';
 import { type Server, type ServerOptions, startServer } from '../../server/server.js';
 import { Credentials } from '../../server/wire/scram.js';
@@ -50,7 +50,7 @@ async function serveQueries(startup: QueryProcessStart): Promise<void> {
     monitoring.close();
     void tell({ kind: 'ending' });
   };
-  const guard = new Guard(new RunningShapes(RUNNING_FILE), startup.holds, releasePorts);
+  const guard = new CrashGuard(new RunningShapes(RUNNING_FILE), startup.holds, releasePorts);
   const monitoring = await startMonitoring(startup, guard, log);
   const history = await startHistory(target, startup.page, log);
   const server = await listen({

@@ -1,6 +1,6 @@
 // The checks that look at one fragment and the state of its mirrors. They need no PostgreSQL.
 import { at } from '../../kernels/value.js';
-import type { Assessment, Check, Declared, Finding } from '../../protocol/advice.js';
+import type { Assessment, Check, DeclarationUsage, Finding } from '../../protocol/advice.js';
 import { advise, merged, none, notAssessed, siftCommand } from './findings.js';
 import { checkSidecars, declaredOn } from './sidecars.js';
 import { CannotAssess, mirrorName, requireSight, type Situation } from './situation.js';
@@ -39,7 +39,7 @@ async function attempt(check: Check, run: () => Promise<readonly Finding[]>): Pr
 export async function assessFragment(situation: Situation): Promise<Assessment> {
   const { fragment, relations, scanned, used } = situation;
   const findings: Finding[] = FRAGMENT_CHECKS.map(none);
-  const declared: Declared[] = [];
+  const declared: DeclarationUsage[] = [];
   for (const [position, relation] of relations.entries()) {
     findings.push(...(await attempt('refresh', async () => checkRefresh(situation, position))));
     await attempt('unused', async () => {

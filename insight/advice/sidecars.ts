@@ -2,7 +2,7 @@
 
 import { duck } from '../../kernels/sql.js';
 import { type OpenRelation, rowsIn } from '../../mirror/relation.js';
-import type { Check, Declared, Finding } from '../../protocol/advice.js';
+import type { Check, DeclarationUsage, Finding } from '../../protocol/advice.js';
 import type { CandidateScan, ScanRewrite } from '../../sidecars/candidate.js';
 import { contentsOf } from '../../sidecars/contents.js';
 import { keysOf, type Recipe } from '../../sidecars/recipe.js';
@@ -21,8 +21,12 @@ const FEWEST_ROWS_PER_MARK = 3;
 /** About this share of a scan of documents goes to parsing them. */
 const PARSING_SHARE = 0.8;
 
-export async function declaredOn(situation: Situation, table: string, relation: OpenRelation): Promise<Declared[]> {
-  const found = new Map<string, Declared>();
+export async function declaredOn(
+  situation: Situation,
+  table: string,
+  relation: OpenRelation,
+): Promise<DeclarationUsage[]> {
+  const found = new Map<string, DeclarationUsage>();
   const usedIds = situation.used.filter((use) => use.relation === relation).map(({ recipe }) => recipe.id);
   for (const { manifest } of relation.leaves) {
     const { built, refused } = await contentsOf(situation.workspace, manifest);
@@ -35,7 +39,7 @@ export async function declaredOn(situation: Situation, table: string, relation: 
 }
 
 /** A flag replaces its earlier values, so the command lists all that are to stay. */
-export function declareCommand(table: string, option: Declared['option'], texts: readonly string[]): string {
+export function declareCommand(table: string, option: DeclarationUsage['option'], texts: readonly string[]): string {
   const flags = [...new Set(texts)].flatMap((text) => [`--${option}`, text]);
   return siftCommand('add', table, ...(flags.length > 0 ? flags : [`--no-${option}`]));
 }

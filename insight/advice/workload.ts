@@ -1,5 +1,5 @@
 // Advice for many queries at once.
-import { type Assessment, CHECKS, type Declared, type Finding } from '../../protocol/advice.js';
+import { type Assessment, CHECKS, type DeclarationUsage, type Finding } from '../../protocol/advice.js';
 import { advise, merged, none, notAssessed } from './findings.js';
 import { declareCommand } from './sidecars.js';
 
@@ -8,7 +8,7 @@ export type Entry = { readonly runs: number } & ({ readonly assessment: Assessme
 
 const DECLARING: ReadonlySet<string> = new Set(['rollup', 'paths', 'sketch']);
 
-function checkUnused(declared: readonly Declared[]): readonly Finding[] {
+function checkUnused(declared: readonly DeclarationUsage[]): readonly Finding[] {
   const lists = new Map(declared.map((each) => [JSON.stringify([each.table, each.option]), each]));
   return [...lists.values()].flatMap(({ table, option }) => {
     const own = declared.filter((each) => each.table === table && each.option === option);

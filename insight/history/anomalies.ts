@@ -1,7 +1,7 @@
 // What the history notices about a shape.
 import type { StoredReason } from '../../protocol/reasons.js';
 import { misestimate } from '../../protocol/report.js';
-import type { Pace, ShapeRecord } from './record.js';
+import type { LatencyBaseline, ShapeRecord } from './record.js';
 
 const BATCH = 5;
 const SLOWER_BY = 2;
@@ -30,15 +30,15 @@ export function median(numbers: readonly number[]): number | undefined {
 }
 
 /** Medians of batches are compared, so that one stall is no regression. A slow batch does not move the usual time. */
-export function paceAfter(pace: Pace, runMs: number, now: number): Pace {
-  const batch = [...pace.batch, runMs];
-  if (batch.length < BATCH) return { ...pace, batch };
+export function updateBaseline(baseline: LatencyBaseline, runMs: number, now: number): LatencyBaseline {
+  const batch = [...baseline.batch, runMs];
+  if (batch.length < BATCH) return { ...baseline, batch };
   const ms = median(batch) ?? runMs;
-  const { usualMs = ms } = pace;
+  const { usualMs = ms } = baseline;
   if (ms < usualMs * SLOWER_BY || ms < usualMs + SLOWER_BY_MS) {
     return { batch: [], usualMs: usualMs + (ms - usualMs) * WEIGHT_OF_BATCH };
   }
-  const since = pace.slower?.since ?? now;
+  const since = baseline.slower?.since ?? now;
   return now - since > ACCEPT_AFTER_MS ? { batch: [], usualMs: ms } : { batch: [], usualMs, slower: { since, ms } };
 }
 
@@ -54,7 +54,7 @@ function worstEstimate({ profiled }: ShapeRecord): readonly Anomaly[] {
   return misses.toSorted((a, b) => b.factor - a.factor).slice(0, 1);
 }
 
-export function findingsOf(record: ShapeRecord): readonly Anomaly[] {
+export function anomaliesOf(record: ShapeRecord): readonly Anomaly[] {
   const { usualMs = 0, slower } = record.pace;
   const last = record.runs.at(-1);
   return [

@@ -14,8 +14,8 @@ const BUSY_PAUSE_MS = 10_000;
 /** Less than the time for which the engine keeps what a run has opened. */
 const USABLE_MS = 25_000;
 /** Advice is checked again sooner than its absence, so that it goes once it is applied. */
-const ADVICE_HOLDS_MS = 30_000;
-const SILENCE_HOLDS_MS = 600_000;
+const ADVICE_TTL_MS = 30_000;
+const NO_ADVICE_TTL_MS = 600_000;
 
 export type Assess = (signal: AbortSignal) => Promise<Assessment>;
 
@@ -26,9 +26,9 @@ interface Waiting {
   readonly assess: Assess;
 }
 
-function holds({ at, assessment }: Assessed, now: number): boolean {
+function isFresh({ at, assessment }: Assessed, now: number): boolean {
   const advises = assessment.findings.some(({ verdict }) => verdict === 'advice');
-  return now - at < (advises ? ADVICE_HOLDS_MS : SILENCE_HOLDS_MS);
+  return now - at < (advises ? ADVICE_TTL_MS : NO_ADVICE_TTL_MS);
 }
 
 export class Assessor {
@@ -55,7 +55,7 @@ export class Assessor {
     if (!run || this.#stop.signal.aborted) return;
     const basis = basisOf(run);
     this.#waiting.delete(record.id);
-    if (known?.basis === basis && holds(known, at)) return;
+    if (known?.basis === basis && isFresh(known, at)) return;
     this.#waiting.set(record.id, { at, record, basis, assess });
     this.#working ??= this.#work().finally(() => {
       this.#working = undefined;

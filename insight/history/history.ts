@@ -2,10 +2,10 @@
 import type { Logger } from 'pino';
 import type { Shape } from '../../protocol/shape.js';
 import { identify } from '../../protocol/shape-identity.js';
-import { paceAfter } from './anomalies.js';
+import { updateBaseline } from './anomalies.js';
 import { readRecords, SHAPES_KEPT, writeRecords } from './file.js';
 import { Journal } from './journal.js';
-import { RUNS_KEPT, type Run, readAlike, runCount, type ShapeRecord } from './record.js';
+import { RUNS_KEPT, type Run, runCount, type ShapeRecord, usedSameSidecars } from './record.js';
 
 const SAVE_AFTER_MS = 10_000;
 /** A shape is profiled again after this long, and only once it has taken far more time than a profile does. */
@@ -15,7 +15,7 @@ const PROFILE_AFTER_WORK_MS = 250;
 const PROFILE_OUTDATED_MS = 5000;
 
 type Unstamped<Each> = Each extends unknown ? Omit<Each, 'number' | 'at'> : never;
-export type Ending = Unstamped<Run>;
+export type NewRun = Unstamped<Run>;
 
 function blankRecord(id: string, shape: Shape): ShapeRecord {
   const counts = { answered: 0, declined: 0, fallback: 0, cancelled: 0 };
@@ -30,13 +30,13 @@ function withRun(record: ShapeRecord, run: Run): ShapeRecord {
     totalMs: record.totalMs + ('ms' in run ? run.ms : 0),
     runs: [...record.runs.slice(1 - RUNS_KEPT), run],
     profiled: computed && run.report.operators ? run : record.profiled,
-    pace: computed ? paceAfter(record.pace, run.ms, run.at) : record.pace,
+    pace: computed ? updateBaseline(record.pace, run.ms, run.at) : record.pace,
   };
 }
 
 function isProfileDue({ profiled, runs }: ShapeRecord, sinceMs: number, workMs: number): boolean {
   const latest = runs.at(-1);
-  const outdated = !profiled || (latest?.outcome === 'answered' && !readAlike(latest.report, profiled.report));
+  const outdated = !profiled || (latest?.outcome === 'answered' && !usedSameSidecars(latest.report, profiled.report));
   return outdated ? sinceMs >= PROFILE_OUTDATED_MS : sinceMs >= PROFILE_EVERY_MS && workMs >= PROFILE_AFTER_WORK_MS;
 }
 
@@ -76,10 +76,10 @@ export class History {
     return this.#records.get(id);
   }
 
-  add(given: Shape, ending: Ending): ShapeRecord {
+  add(given: Shape, newRun: NewRun): ShapeRecord {
     const { id, shape } = identify(given);
     const wasSlower = this.#records.get(id)?.pace.slower;
-    const { record, run } = this.#record(id, shape, ending, Date.now());
+    const { record, run } = this.#record(id, shape, newRun, Date.now());
     this.#journal.append({ id, shape, run });
     const { usualMs, slower } = record.pace;
     if (slower && !wasSlower) this.log.info({ shape: id, usualMs, ms: slower.ms }, 'a query shape got slower');
@@ -110,12 +110,12 @@ export class History {
     return this.#saving;
   }
 
-  #record(id: string, shape: Shape, ending: Ending, at: number): { readonly record: ShapeRecord; readonly run: Run } {
+  #record(id: string, shape: Shape, newRun: NewRun, at: number): { readonly record: ShapeRecord; readonly run: Run } {
     const before = this.#records.get(id) ?? blankRecord(id, shape);
-    const run = { ...ending, number: runCount(before) + 1, at };
+    const run = { ...newRun, number: runCount(before) + 1, at };
     const record = withRun(before, run);
     // A decline knows nothing of the cut.
-    this.#keep(ending.outcome === 'declined' ? record : { ...record, shape });
+    this.#keep(newRun.outcome === 'declined' ? record : { ...record, shape });
     this.#timer ??= setTimeout(() => this.save(), SAVE_AFTER_MS).unref();
     return { record, run };
   }

@@ -9,9 +9,9 @@ import { run, shapeRecord } from './record.js';
 const MOST_BYTES: number = 2 * 2 ** 20;
 
 const entry = shapeRecord.pick({ id: true, shape: true }).extend({ run });
-export type Entry = z.infer<typeof entry>;
+export type JournalEntry = z.infer<typeof entry>;
 
-function parseLine(line: string): readonly Entry[] {
+function parseLine(line: string): readonly JournalEntry[] {
   try {
     return [entry.parse(JSON.parse(line))];
   } catch {
@@ -25,7 +25,7 @@ export class Journal {
 
   constructor(private readonly path: string) {}
 
-  read(): readonly Entry[] {
+  read(): readonly JournalEntry[] {
     try {
       return readFileSync(this.path, 'utf8').split('\n').flatMap(parseLine);
     } catch {
@@ -33,7 +33,7 @@ export class Journal {
     }
   }
 
-  append(added: Entry): void {
+  append(added: JournalEntry): void {
     if (this.#bytes > MOST_BYTES) return;
     // The line break comes first, in case a crash cut the last line short.
     const line = `\n${JSON.stringify(added)}`;

@@ -28,7 +28,7 @@ const pace = z.object({
   usualMs: amount.optional(),
   slower: z.object({ since: amount, ms: amount }).optional(),
 });
-export type Pace = z.infer<typeof pace>;
+export type LatencyBaseline = z.infer<typeof pace>;
 
 export const shapeRecord = z.object({
   id: z.string().regex(/^[0-9a-f]{12}$/),
@@ -56,6 +56,6 @@ export function sidecarsOf({ tables }: Report): string {
   return tables.map(({ sidecars }) => sidecars.map(({ id }) => id)).join(';');
 }
 
-export function readAlike(a: Report, b: Report): boolean {
+export function usedSameSidecars(a: Report, b: Report): boolean {
   return sidecarsOf(a) === sidecarsOf(b);
 }

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { total } from '../../mirror/manifest.js';
 import type { Finding } from '../../protocol/advice.js';
 import { type NoteRequest, planRequest } from '../../protocol/calls.js';
-import type { Exchange, Observer } from '../../protocol/observer.js';
+import type { CompletedCall, Observer } from '../../protocol/observer.js';
 import type { Report } from '../../protocol/report.js';
 import { type Fragment, shapeOfFragment } from '../../translate/fragment.js';
 import { assessFragment } from '../advice/fragment.js';
@@ -15,27 +15,27 @@ import type { History } from './history.js';
 import { durationOf, type ShapeRecord } from './record.js';
 
 /** Only these members are read, since the request may have been declined for the others. */
-const asked = z.object({
+const requestFields = z.object({
   statement: z.string().optional(),
   fragment: z.string().optional(),
   explain: z.unknown().optional(),
 });
 
-function read(request: string): z.infer<typeof asked> {
+function read(request: string): z.infer<typeof requestFields> {
   try {
-    return asked.parse(JSON.parse(request));
+    return requestFields.parse(JSON.parse(request));
   } catch {
     return {};
   }
 }
 
 /** Choosing the cuts of a longer request again would hold up other queries. */
-const LONGEST_RECUT: number = 64 * 1024;
+const MAX_REPLANNED_REQUEST: number = 64 * 1024;
 
-type Ran = Pick<Situation, 'fragment' | 'relations' | 'used' | 'scanned'>;
+type RunDetails = Pick<Situation, 'fragment' | 'relations' | 'used' | 'scanned'>;
 type WithQueryAccess = <T>(
   signal: AbortSignal,
-  work: (loan: Pick<Situation, 'workspace' | 'query'>) => Promise<T>,
+  work: (access: Pick<Situation, 'workspace' | 'query'>) => Promise<T>,
 ) => Promise<T>;
 
 /** The mean, with the runs that the result cache answered, since a saving is multiplied by the number of all. */
@@ -55,14 +55,14 @@ export class Recorder implements Observer {
     return shape !== undefined && this.history.claimProfile(shape);
   }
 
-  receive(report: Report, { fragment, relations, used, scanned }: Ran, withQueryAccess: WithQueryAccess): void {
+  receive(report: Report, { fragment, relations, used, scanned }: RunDetails, withQueryAccess: WithQueryAccess): void {
     if (!fragment.shape) return;
     const record = this.history.add(fragment.shape, { outcome: 'answered', ms: durationOf(report), report });
     this.assessor.offer(record, (signal) => {
       const pending = report.tables.map(({ liveRows }) => liveRows);
       const known = { fragment, relations, used, scanned, pending, ms: duckdbMs(record) };
-      return withQueryAccess(signal, (loan) =>
-        assessFragment({ ...known, ...loan, showsValues: false, sampled: false, guarded: false }),
+      return withQueryAccess(signal, (access) =>
+        assessFragment({ ...known, ...access, showsValues: false, sampled: false, guarded: false }),
       );
     });
   }
@@ -73,15 +73,15 @@ export class Recorder implements Observer {
       this.history.add(shape, planning ? { outcome: 'declined', reason } : { outcome: 'fallback', ms: 0, reason });
   }
 
-  observe(exchange: Exchange): void {
-    const ending = outcomeOf(exchange);
-    if (ending.outcome === 'answered') return;
+  observe(exchange: CompletedCall): void {
+    const result = outcomeOf(exchange);
+    if (result.outcome === 'answered') return;
     const { call, request, ms } = exchange;
     const { statement, fragment, explain } = read(request);
     if (call === 'plan') {
-      if (ending.outcome !== 'declined' || statement === undefined || explain) return;
-      const record = this.history.add({ statement, above: [] }, ending);
-      if (ending.reason.code === 'not-mirrored' && request.length <= LONGEST_RECUT) {
+      if (result.outcome !== 'declined' || statement === undefined || explain) return;
+      const record = this.history.add({ statement, above: [] }, result);
+      if (result.reason.code === 'not-mirrored' && request.length <= MAX_REPLANNED_REQUEST) {
         this.assessor.offer(record, async () => ({ findings: [...(await this.#lacking(request))], declared: [] }));
       }
       return;
@@ -90,7 +90,7 @@ export class Recorder implements Observer {
     if (!shape) return;
     this.history.add(
       shape,
-      'reason' in ending ? { outcome: 'fallback', ms, reason: ending.reason } : { outcome: 'cancelled', ms },
+      'reason' in result ? { outcome: 'fallback', ms, reason: result.reason } : { outcome: 'cancelled', ms },
     );
   }
 

@@ -1,7 +1,7 @@
 import type { Advice, Finding } from '../../protocol/advice.js';
 import { formatMs } from '../format.js';
+import { badge, notice, table, type View } from './components.js';
 import { type Html, html } from './html.js';
-import { badge, notice, table, type View } from './parts.js';
 
 const TITLES: Readonly<Record<Finding['check'], string>> = {
   settings: 'Settings',

@@ -1,7 +1,7 @@
 import { formatBytes, formatCount } from '../format.js';
 import type { MirrorFigures } from '../metrics.js';
+import { badge, bar, notice, table, type View, when } from './components.js';
 import { type Content, html } from './html.js';
-import { badge, bar, notice, table, type View, when } from './parts.js';
 
 function stateOf({ problem, logLength }: MirrorFigures): Content {
   if (problem !== undefined) return html`${badge('bad', 'not used')} <span class="faint">${problem}</span>`;

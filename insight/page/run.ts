@@ -1,12 +1,10 @@
 // One run: its time, its plan, and what it read.
 import { formatCount, formatMs } from '../format.js';
-import { type AnsweredRun, type Run, readAlike, type ShapeRecord } from '../history/record.js';
-import { graphOf } from './graph.js';
-import { type Content, type Html, html } from './html.js';
+import { type AnsweredRun, type Run, type ShapeRecord, usedSameSidecars } from '../history/record.js';
 import {
+  anomalyNotice,
   answeredBy,
   badge,
-  findingNotice,
   notice,
   statement,
   timeBar,
@@ -14,7 +12,9 @@ import {
   type View,
   type WaysOut,
   when,
-} from './parts.js';
+} from './components.js';
+import { graphOf } from './graph.js';
+import { type Content, type Html, html } from './html.js';
 import { partOf } from './shapes.js';
 import { stepsOf } from './steps.js';
 import { tableCard } from './tables.js';
@@ -31,13 +31,13 @@ function planOf({ id, shape, profiled }: ShapeRecord, run: AnsweredRun): Content
 
 /** Only the profiler knows which units a scan skipped, so a run that read the same things shows the profiled run's. */
 function tablesOf({ profiled }: ShapeRecord, { report }: AnsweredRun): Html {
-  const borrows = profiled && report.tables.some(({ units }) => !units) && readAlike(profiled.report, report);
+  const borrows = profiled && report.tables.some(({ units }) => !units) && usedSameSidecars(profiled.report, report);
   return html`<h2>Tables ${borrows && badge('quiet', `as in run ${formatCount(profiled.number)}`)}
     <small>A unit is 256 heap pages. DuckDB tells how many of each file it read, but not which.</small></h2>
     ${(borrows ? profiled.report : report).tables.map(tableCard)}`;
 }
 
-function account(record: ShapeRecord, run: AnsweredRun): Html {
+function answeredRunDetails(record: ShapeRecord, run: AnsweredRun): Html {
   const { time, rows } = run.report;
   return html`<h2>${formatCount(rows, 'row')} in ${formatMs(run.ms)} ${timeLegend(time)}</h2>
     <div class="tall">${timeBar(time, run.ms)}</div>
@@ -46,10 +46,10 @@ function account(record: ShapeRecord, run: AnsweredRun): Html {
     ${tablesOf(record, run)}`;
 }
 
-function ending(record: ShapeRecord, run: Run, waysOut: WaysOut): Html {
-  if (run.outcome === 'answered') return account(record, run);
+function runDetails(record: ShapeRecord, run: Run, waysOut: WaysOut): Html {
+  if (run.outcome === 'answered') return answeredRunDetails(record, run);
   if (run.outcome === 'cancelled') return notice('quiet', `PostgreSQL cancelled it after ${formatMs(run.ms)}.`);
-  return findingNotice({ kind: run.outcome, reason: run.reason }, waysOut);
+  return anomalyNotice({ kind: run.outcome, reason: run.reason }, waysOut);
 }
 
 export function runView(record: ShapeRecord, run: Run, waysOut: WaysOut): View {
@@ -57,6 +57,6 @@ export function runView(record: ShapeRecord, run: Run, waysOut: WaysOut): View {
   const body = html`<p class="crumbs"><a href=".">Queries</a> / <a href="shapes/${record.id}">Shape ${record.id}</a> /</p>
     <h1>${title} ${answeredBy(run)}${partOf(record)}<small>${when(run.at)}</small></h1>
     <pre class="card">${statement(record.shape.statement, true)}</pre>
-    ${ending(record, run, waysOut)}`;
+    ${runDetails(record, run, waysOut)}`;
   return { title, section: 'Queries', body };
 }

@@ -1,16 +1,16 @@
 // The list of query shapes, and one shape with its runs.
 import type { Finding } from '../../protocol/advice.js';
 import { formatCount, formatMs } from '../format.js';
-import { findingsOf, median } from '../history/anomalies.js';
+import { anomaliesOf, median } from '../history/anomalies.js';
 import { type Run, runCount, type ShapeRecord } from '../history/record.js';
 import { adviceCards } from './advice.js';
-import { type Content, type Html, html } from './html.js';
 import {
+  anomalyNotice,
   answeredBy,
   badge,
   bar,
+  describeAnomaly,
   figures,
-  findingNotice,
   notice,
   statement,
   table,
@@ -19,8 +19,8 @@ import {
   type View,
   type WaysOut,
   when,
-  wordsFor,
-} from './parts.js';
+} from './components.js';
+import { type Content, type Html, html } from './html.js';
 
 const UNKNOWN: Html = html`<span class="faint" title="sift does not time the normal plan">–</span>`;
 
@@ -39,8 +39,8 @@ export function partOf({ shape: { part } }: ShapeRecord): Content {
 
 function shapeRow(record: ShapeRecord, mostMs: number): readonly Content[] {
   const last = record.runs.at(-1);
-  const flags = findingsOf(record)
-    .map(wordsFor)
+  const flags = anomaliesOf(record)
+    .map(describeAnomaly)
     .map(({ tone, label }) => badge(tone, label));
   return [
     html`<a class="shape" href="shapes/${record.id}">${statement(record.shape.statement)}</a>
@@ -85,7 +85,7 @@ export function shapeView(record: ShapeRecord, waysOut: WaysOut, advice: readonl
   const body = html`<p class="crumbs"><a href=".">Queries</a> /</p>
     <h1>Shape ${id} ${partOf(record)}${profiled && html`<a class="button" href="shapes/${id}/runs/${profiled.number}">Latest plan</a>`}</h1>
     <pre class="card">${statement(shape.statement, true)}</pre>
-    ${findingsOf(record).map((finding) => findingNotice(finding, waysOut))}
+    ${anomaliesOf(record).map((anomaly) => anomalyNotice(anomaly, waysOut))}
     ${figures({
       'Total time': totalTime(record),
       Median: typicalTime(record),

@@ -2,20 +2,20 @@
 import { hash, timingSafeEqual } from 'node:crypto';
 import { type Assessments, adviceFor } from '../history/advice.js';
 import type { History } from '../history/history.js';
-import { type Page, plain } from '../listener.js';
+import { type HttpResponse, plain } from '../listener.js';
 import type { MirrorFigures } from '../metrics.js';
 import { adviceView } from './advice.js';
 import { SCRIPT, STYLE } from './assets.js';
+import { notice, type View, type WaysOut } from './components.js';
 import { html } from './html.js';
 import { mirrorsView } from './mirrors.js';
-import { notice, type View, type WaysOut } from './parts.js';
 import { runView } from './run.js';
 import { shapesView, shapeView } from './shapes.js';
 
 const SECTIONS = { Queries: '.', Mirrors: 'mirrors', Advice: 'advice' } as const;
 const SHAPE_PATH = /^shapes\/(\w+)(?:\/runs\/(\d+))?$/;
 
-export interface Sources {
+export interface SiteData {
   readonly database: string;
   readonly history: History;
   readonly assessments: Assessments;
@@ -30,10 +30,10 @@ function isSame(given: string, token: string): boolean {
 export class Site {
   constructor(
     private readonly token: string,
-    private readonly sources: Sources,
+    private readonly data: SiteData,
   ) {}
 
-  async answer(path: string): Promise<Page> {
+  async answer(path: string): Promise<HttpResponse> {
     const [, token = '', ...rest] = path.split('/');
     if (!isSame(token, this.token)) return plain(403, 'Use the address that `sift page` prints.');
     const inner = rest.join('/');
@@ -47,7 +47,7 @@ export class Site {
   }
 
   async #view(path: string): Promise<View | undefined> {
-    const { history, assessments, mirrors, waysOut } = this.sources;
+    const { history, assessments, mirrors, waysOut } = this.data;
     const records = history.list();
     if (path === '') return shapesView(records);
     if (path === SECTIONS.Advice) return adviceView(records.length > 0 ? adviceFor(records, assessments) : undefined);
@@ -59,7 +59,7 @@ export class Site {
     return run && runView(record, run, waysOut);
   }
 
-  #framed({ title, section, body }: View): Page {
+  #framed({ title, section, body }: View): HttpResponse {
     const links = Object.entries(SECTIONS).map(
       ([name, path]) => html`<a href="${path}" aria-current="${String(name === section)}">${name}</a>`,
     );
@@ -74,7 +74,7 @@ export class Site {
         <script type="module" src="script.js"></script>
       </head>
       <body>
-        <header><nav><strong>sift</strong>${links}<code>${this.sources.database}</code></nav></header>
+        <header><nav><strong>sift</strong>${links}<code>${this.data.database}</code></nav></header>
         <main>${body}</main>
       </body>
       </html>`;

@@ -5,7 +5,8 @@ import { formatCount } from '../format.js';
 
 /** Laying out a graph holds up the server's queries. */
 const MOST_OPERATORS = 100;
-const PLUMBING = /^(Union|(Right )?Anti Hash Join|Filter|Unnest|Dummy Scan|Column Data Scan|Empty Result)$/;
+const TABLE_ASSEMBLY_OPERATORS =
+  /^(Union|(Right )?Anti Hash Join|Filter|Unnest|Dummy Scan|Column Data Scan|Empty Result)$/;
 
 export interface Step {
   readonly engine: 'postgres' | 'duckdb';
@@ -21,7 +22,7 @@ export interface Step {
 function piecesOf(operator: Operator): readonly Operator[] | undefined {
   const { name, table, details, children } = operator;
   if (table !== undefined) return table === 'working table' ? [] : [operator];
-  if (details.length > 0 || !PLUMBING.test(name)) return undefined;
+  if (details.length > 0 || !TABLE_ASSEMBLY_OPERATORS.test(name)) return undefined;
   const pieces = children.map(piecesOf);
   return pieces.every((each) => each !== undefined) ? pieces.flat() : undefined;
 }

@@ -1,43 +1,43 @@
 // What a run read of each table: its columns, and a picture of its units.
 import { total } from '../../mirror/manifest.js';
-import { misestimate, type ScanRows, type Stretch, type TableReport } from '../../protocol/report.js';
+import { type FileUnits, misestimate, type ScanRows, type TableReport } from '../../protocol/report.js';
 import { formatBytes, formatCount } from '../format.js';
+import { badge, legend } from './components.js';
 import { type Content, type Html, html } from './html.js';
-import { badge, legend } from './parts.js';
 
 const MOST_CELLS = 320;
 const FLAGGED_ESTIMATE = 4;
 const LABELS = { read: 'read', pruned: 'skipped', sidecar: 'answered by a sidecar', unknown: 'not measured' } as const;
-type Fate = keyof typeof LABELS;
-const FATES = Object.keys(LABELS) as readonly Fate[];
+type UnitState = keyof typeof LABELS;
+const UNIT_STATES = Object.keys(LABELS) as readonly UnitState[];
 
-function unitsOf({ size, units }: Stretch, fate: Fate): number {
-  if (fate === 'unknown') return units ? 0 : size;
-  return units?.[fate] ?? 0;
+function unitsOf({ size, units }: FileUnits, state: UnitState): number {
+  if (state === 'unknown') return units ? 0 : size;
+  return units?.[state] ?? 0;
 }
 
 /** Where a cell stands for several units, it shows the fate of the first. */
-function cellsOf(strip: readonly Stretch[], scale: number): readonly Fate[] {
-  const cells: Fate[] = [];
+function cellsOf(strip: readonly FileUnits[], scale: number): readonly UnitState[] {
+  const cells: UnitState[] = [];
   let passed = 0;
-  for (const stretch of strip) {
-    for (const fate of FATES) {
-      passed += unitsOf(stretch, fate);
-      while (cells.length * scale < passed) cells.push(fate);
+  for (const file of strip) {
+    for (const state of UNIT_STATES) {
+      passed += unitsOf(file, state);
+      while (cells.length * scale < passed) cells.push(state);
     }
   }
   return cells;
 }
 
-function unitsPicture(strip: readonly Stretch[]): Content {
+function unitsPicture(strip: readonly FileUnits[]): Content {
   if (strip.length === 0)
     return html`<span class="faint">None: all its rows came from PostgreSQL or the delta file.</span>`;
   const scale = Math.ceil(total(strip.map(({ size }) => size)) / MOST_CELLS);
-  const entries = FATES.flatMap((fate) => {
-    const units = total(strip.map((stretch) => unitsOf(stretch, fate)));
-    return units > 0 ? [[`unit-${fate}`, `${formatCount(units)} ${LABELS[fate]}`] as const] : [];
+  const entries = UNIT_STATES.flatMap((state) => {
+    const units = total(strip.map((file) => unitsOf(file, state)));
+    return units > 0 ? [[`unit-${state}`, `${formatCount(units)} ${LABELS[state]}`] as const] : [];
   });
-  const cells = cellsOf(strip, scale).map((fate) => html`<i class="unit-${fate}"></i>`);
+  const cells = cellsOf(strip, scale).map((state) => html`<i class="unit-${state}"></i>`);
   return html`<div class="units" role="img" aria-label="${entries.map(([, label]) => label).join(', ')}">${cells}</div>
     ${legend(entries)}${scale > 1 && html`<span class="faint">A square is ${scale} units.</span>`}`;
 }

@@ -2,30 +2,30 @@
 import { Decline } from '../../kernels/decline.js';
 import type { Shape } from '../../protocol/shape.js';
 import { identify } from '../../protocol/shape-identity.js';
-import type { Holds } from './quarantine.js';
+import type { QuarantineExpiries } from './quarantine.js';
 import type { RunningShapes } from './running.js';
 
 /** Stands for the fragments that came without their statement. */
 const UNKNOWN: Shape = { statement: '', above: [] };
 
-export class Guard {
+export class CrashGuard {
   /** The holds never change, since only the death of this process adds one. */
   constructor(
     private readonly running: RunningShapes,
-    private readonly holds: Holds,
+    private readonly expiries: QuarantineExpiries,
     /** Runs just before the process ends itself. */
     private readonly beforeEnd: () => void,
   ) {}
 
   /** The ids of the shapes that are refused now. */
-  get held(): readonly string[] {
-    return [...this.holds].filter(([, until]) => Date.now() < until).map(([id]) => id);
+  get quarantined(): readonly string[] {
+    return [...this.expiries].filter(([, until]) => Date.now() < until).map(([id]) => id);
   }
 
   /** All that DuckDB does for a shape must happen inside `work`. */
   async run<T>(shape: Shape | undefined, work: () => Promise<T>): Promise<T> {
     const { id, shape: known } = identify(shape ?? UNKNOWN);
-    const until = this.holds.get(id) ?? 0;
+    const until = this.expiries.get(id) ?? 0;
     if (Date.now() < until) {
       const end = until === Infinity ? 'sift serve is restarted' : new Date(until).toISOString();
       throw new Decline(

@@ -17,7 +17,7 @@ const CEILING_SLOT = 0;
 const runningShape = z.object({ id: z.string(), statement: z.string() });
 export type RunningShape = z.infer<typeof runningShape>;
 
-export interface LastState {
+export interface StateAtDeath {
   /** Each once, however many of its runs were under way. */
   readonly shapes: readonly RunningShape[];
   /** Set if the process ended itself because it had grown to this size. */
@@ -44,7 +44,7 @@ function readSlot(descriptor: number, slot: number): unknown {
 }
 
 /** For the supervisor, once the writer is dead. */
-export function readLastState(descriptor: number): LastState {
+export function readStateAtDeath(descriptor: number): StateAtDeath {
   const length = Math.ceil(fstatSync(descriptor).size / SLOT_BYTES);
   const slots = Array.from({ length }, (_, slot) => readSlot(descriptor, slot));
   const shapes = slots.flatMap((slot) => runningShape.safeParse(slot).data ?? []);

@@ -1,5 +1,5 @@
 // What EXPLAIN ANALYZE is told of a run.
-import type { Audience, DescribeRequest, Explanation, RunRequest } from '../../protocol/calls.js';
+import type { DescribeRequest, ExplainOptions, Explanation, RunRequest } from '../../protocol/calls.js';
 import type { AskPostgres } from '../run/lookup-runner.js';
 import type { Outcome } from '../run/run.js';
 import type { RunContext } from '../run/statements.js';
@@ -8,7 +8,7 @@ import { explanationOf } from './explanation.js';
 import { reportOf } from './report.js';
 
 /** The same call without its attachments, which a pasted statement could not read. */
-function undressed(request: RunRequest, explain: Audience): DescribeRequest {
+function undressed(request: RunRequest, explain: ExplainOptions): DescribeRequest {
   const relations = request.relations.map((state) => ({
     ...state,
     leaves: state.leaves.map(({ removed, rows, ...leaf }) => ({
@@ -22,11 +22,13 @@ function undressed(request: RunRequest, explain: Audience): DescribeRequest {
 export async function explainRun(
   context: RunContext,
   request: RunRequest,
-  audience: Audience,
+  explainOptions: ExplainOptions,
   outcome: Outcome,
   ask: AskPostgres,
 ): Promise<Explanation> {
   const report = await reportOf(context.workspace, outcome, context.meter);
-  const sql = audience.verbose ? (await describe(context, undressed(request, audience), ask)).sql : undefined;
-  return explanationOf({ ...report, fragment: outcome.script.fragment, sql }, audience);
+  const sql = explainOptions.verbose
+    ? (await describe(context, undressed(request, explainOptions), ask)).sql
+    : undefined;
+  return explanationOf({ ...report, fragment: outcome.script.fragment, sql }, explainOptions);
 }

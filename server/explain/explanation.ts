@@ -1,5 +1,5 @@
 // What EXPLAIN says of a fragment, for people and for programs. The shim only prints it.
-import type { Audience, Explanation, Property } from '../../protocol/calls.js';
+import type { ExplainOptions, Explanation, Property } from '../../protocol/calls.js';
 import { misestimate, type Operator, type Report, type ScanRows, type TableReport } from '../../protocol/report.js';
 import type { Fragment } from '../../translate/fragment.js';
 import type { Plan } from '../../translate/plan.js';
@@ -56,7 +56,7 @@ function generationsOf({ generations }: TableReport): readonly string[] {
   return generations.map(({ id, writtenAt }) => `${id} of ${new Date(writtenAt).toISOString().replace(/\.\d+/, '')}`);
 }
 
-function tableText(table: TableReport, { guarded, verbose }: Audience, estimated: boolean): Property {
+function tableText(table: TableReport, { guarded, verbose }: ExplainOptions, estimated: boolean): Property {
   const { name, columns, units, liveRows, generations } = table;
   const percent = percentRead(table);
   const counts = [
@@ -80,7 +80,7 @@ function grouped(label: string, item: string, groups: readonly (readonly Propert
   return { label, item, groups: groups.map((properties) => ({ properties })) };
 }
 
-function tableGroup(table: TableReport, { guarded, verbose }: Audience): readonly Property[] {
+function tableGroup(table: TableReport, { guarded, verbose }: ExplainOptions): readonly Property[] {
   const { units, bytes, scans } = table;
   const scanGroup = (scan: ScanRows): readonly Property[] =>
     known({ 'Estimated Rows': scan.estimated ?? 'unknown', 'Rows Out': scan.actual, Misestimated: isOff(scan) });
@@ -110,7 +110,7 @@ function operatorLines(operator: Operator, timing: boolean, indent = ''): readon
 function operatorsProperty(label: string, operators: readonly Operator[], timing: boolean): Property {
   const groups = operators.map(({ name, table, rows, estimatedRows, ms, details, children }) => [
     ...known({ Operator: name, Table: table, 'Estimated Rows': estimatedRows, 'Rows Out': rows }),
-    ...known({ Time: timing ? Number(ms.toFixed(3)) : undefined }),
+    ...known({ PhaseTimes: timing ? Number(ms.toFixed(3)) : undefined }),
     { label: 'Details', list: details },
     ...(children.length > 0 ? [operatorsProperty('Inputs', children, timing)] : []),
   ]);
@@ -118,8 +118,11 @@ function operatorsProperty(label: string, operators: readonly Operator[], timing
 }
 
 /** A guarded audience sees no counts, and no SQL, which can hold values from any row. */
-export function explanationOf({ fragment, tables, operators, sql, cached }: Facts, audience: Audience): Explanation {
-  const { guarded, verbose, timing } = audience;
+export function explanationOf(
+  { fragment, tables, operators, sql, cached }: Facts,
+  explainOptions: ExplainOptions,
+): Explanation {
+  const { guarded, verbose, timing } = explainOptions;
   const steps = [...new Set(operatorsOf(fragment.program).flatMap((plan) => stepOf(plan) ?? []))];
   const shown = verbose && !guarded ? { operators, sql } : {};
   const withheld = known({
@@ -130,7 +133,7 @@ export function explanationOf({ fragment, tables, operators, sql, cached }: Fact
   return {
     text: [
       { label: 'Sift Runs', value: steps.join(', ') },
-      ...tables.map((table) => tableText(table, audience, cached === undefined)),
+      ...tables.map((table) => tableText(table, explainOptions, cached === undefined)),
       ...lines(
         'Sift Operators',
         shown.operators?.flatMap((operator) => operatorLines(operator, timing)),
@@ -143,7 +146,7 @@ export function explanationOf({ fragment, tables, operators, sql, cached }: Fact
       grouped(
         'Sift Tables',
         'Sift Table',
-        tables.map((table) => tableGroup(table, audience)),
+        tables.map((table) => tableGroup(table, explainOptions)),
       ),
       ...(shown.operators ? [operatorsProperty('Sift Operators', shown.operators, timing)] : []),
       ...known({ 'Sift SQL': shown.sql }),

@@ -9,7 +9,7 @@ import { filesIn, rowCount, total, unitsIn } from '../../mirror/manifest.js';
 import type { OpenRelation } from '../../mirror/relation.js';
 import type { Workspace } from '../../mirror/workspace.js';
 import type { NoteRequest } from '../../protocol/calls.js';
-import type { Report, ScanRows, Stretch, TableReport, Units } from '../../protocol/report.js';
+import type { FileUnits, Report, ScanRows, TableReport, Units } from '../../protocol/report.js';
 import { kindOf } from '../../sidecars/recipe.js';
 import type { Use } from '../../sidecars/use.js';
 import { type Fragment, sameTable } from '../../translate/fragment.js';
@@ -66,7 +66,7 @@ function scannedIn({ fragment, relations, used }: Pick<Script, 'fragment' | 'rel
   });
 }
 
-function sumOf(strip: readonly Stretch[]): Units | undefined {
+function sumOf(strip: readonly FileUnits[]): Units | undefined {
   const known = strip.flatMap(({ units }) => units ?? []);
   const sum = (key: keyof Units): number => total(known.map((units) => units[key]));
   return known.length < strip.length
@@ -80,7 +80,7 @@ function tableReport(
   shareRead: (part: OpenPart, covered: boolean) => number | undefined,
 ): TableReport {
   const { name, relation, uses, replaced } = scanned;
-  const stretchesOf = (leaf: OpenLeaf): Stretch[] =>
+  const stretchesOf = (leaf: OpenLeaf): FileUnits[] =>
     leaf.parts
       .filter(({ part }) => leaf.manifest.base.includes(part))
       .map((part) => {

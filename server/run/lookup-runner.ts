@@ -8,7 +8,7 @@ import { ingest } from '../../mirror/workspace.js';
 import type { Lookup } from '../../protocol/calls.js';
 import type { PgType } from '../../protocol/type.js';
 import type { LookupRunner } from '../../translate/emit/scope.js';
-import type { Body } from '../wire/peer.js';
+import type { ReplyBody } from '../wire/backend-connection.js';
 import { withDeadline, withTimeout } from './deadline.js';
 import { execute, type RunContext, spool } from './statements.js';
 import { fetchZone } from './zones.js';
@@ -18,7 +18,7 @@ const LINES_PER_COST = 0.5;
 const COLLECTING_MS_PER_COST = 0.0025;
 const SHORTEST_COLLECTING_MS = 250;
 
-export type AskPostgres = (lookup: Lookup, inputs: Body) => Promise<Uint8Array>;
+export type AskPostgres = (lookup: Lookup, inputs: ReplyBody) => Promise<Uint8Array>;
 
 class Pending {
   constructor(readonly perform: () => Promise<unknown>) {}

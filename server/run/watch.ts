@@ -3,7 +3,7 @@
 import { statSync } from 'node:fs';
 import { Decline } from '../../kernels/decline.js';
 import type { Workspace } from '../../mirror/workspace.js';
-import type { Guard } from '../crashes/guard.js';
+import type { CrashGuard } from '../crashes/guard.js';
 import type { Limits } from '../limits.js';
 import type { Alarm } from './stoppable.js';
 
@@ -18,7 +18,7 @@ export function requireSmallFile(path: string, most: number): void {
 }
 
 /** Stops a run once a limit is passed. */
-export function watchdog(workspace: Workspace, limits: Limits, guard: Guard): Alarm {
+export function watchdog(workspace: Workspace, limits: Limits, guard: CrashGuard): Alarm {
   return (stop) =>
     setInterval(() => {
       try {

@@ -4,27 +4,27 @@ import { TLSSocket } from 'node:tls';
 import * as wire from './messages.js';
 import type { Credentials } from './scram.js';
 
-const LONGEST_GREETING = 10_000;
-const GREETING_TIMEOUT_MS = 10_000;
+const MAX_HANDSHAKE_BYTES = 10_000;
+const HANDSHAKE_TIMEOUT_MS = 10_000;
 /** libpq may take only this much of a record, and then wait on the socket while OpenSSL holds the rest. */
 const TLS_RECORD_BYTES = 8192;
 
 /** A connection whose peer knows the password. */
-export interface Link {
+export interface MessageSocket {
   readonly socket: Socket;
   readonly reader: wire.MessageReader;
 }
 
-function linkOver(socket: Socket): Link {
+function messageSocket(socket: Socket): MessageSocket {
   // Every error is followed by `close`.
   socket.on('error', () => {});
   return { socket, reader: new wire.MessageReader(socket[Symbol.asyncIterator]()) };
 }
 
-async function authenticate({ socket, reader }: Link, credentials: Credentials): Promise<boolean> {
+async function authenticate({ socket, reader }: MessageSocket, credentials: Credentials): Promise<boolean> {
   const ask = async (question: Buffer): Promise<Buffer | undefined> => {
     socket.write(question);
-    const answer = await reader.read(true, LONGEST_GREETING);
+    const answer = await reader.read(true, MAX_HANDSHAKE_BYTES);
     return answer?.type === 'p' ? answer.body : undefined;
   };
   const first = await ask(wire.saslOffer(credentials.mechanism));
@@ -38,11 +38,11 @@ async function authenticate({ socket, reader }: Link, credentials: Credentials):
 }
 
 /** Undefined if the peer left. Whoever is not let in is told why, and the error is thrown. */
-export async function greet(socket: Socket, credentials: Credentials): Promise<Link | undefined> {
-  const deadline = setTimeout(() => socket.destroy(), GREETING_TIMEOUT_MS).unref();
-  let link = linkOver(socket);
+export async function handshake(socket: Socket, credentials: Credentials): Promise<MessageSocket | undefined> {
+  const deadline = setTimeout(() => socket.destroy(), HANDSHAKE_TIMEOUT_MS).unref();
+  let connection = messageSocket(socket);
   const nextCode = async (): Promise<number | undefined> => {
-    const body = (await link.reader.read(false, LONGEST_GREETING))?.body;
+    const body = (await connection.reader.read(false, MAX_HANDSHAKE_BYTES))?.body;
     return body && body.length >= 4 ? body.readInt32BE(0) : undefined;
   };
   try {
@@ -53,18 +53,18 @@ export async function greet(socket: Socket, credentials: Credentials): Promise<L
         // A new reader, so that nothing which came in clear can pass for encrypted.
         const secure = new TLSSocket(socket, { isServer: true, secureContext: credentials.tls });
         secure.setMaxSendFragment(TLS_RECORD_BYTES);
-        link = linkOver(secure);
+        connection = messageSocket(secure);
       }
       code = await nextCode();
     }
     if (code === wire.PROTOCOL_3) {
-      if (credentials.tls && link.socket === socket) throw new wire.ProtocolError('this server requires TLS');
-      if (await authenticate(link, credentials)) return link;
+      if (credentials.tls && connection.socket === socket) throw new wire.ProtocolError('this server requires TLS');
+      if (await authenticate(connection, credentials)) return connection;
     }
-    link.socket.destroy();
+    connection.socket.destroy();
     return undefined;
   } catch (error) {
-    wire.hangUp(link.socket, error);
+    wire.hangUp(connection.socket, error);
     throw error;
   } finally {
     clearTimeout(deadline);

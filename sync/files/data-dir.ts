@@ -4,9 +4,9 @@ import { existsSync, realpathSync, statSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { databaseFolder, MIRRORS, ofOneLineage } from '../../mirror/layout.js';
-import { describePlace, isSamePlace, markPlace, placeAt } from '../../mirror/place.js';
-import { type Place, place } from '../../protocol/calls.js';
+import { describeDataDir, identifyDataDir, isSameDataDir, markDataDir } from '../../mirror/data-dir-identity.js';
+import { areCopiesOfOneDatabase, databaseFolder, MIRRORS } from '../../mirror/layout.js';
+import { type DataDirIdentity, dataDirIdentity } from '../../protocol/calls.js';
 import { lockMirror, unlockMirror } from '../database/locks.js';
 import { ping } from '../database/ping.js';
 import { databaseIdentity, isStandby, type Session } from '../database/session.js';
@@ -18,7 +18,7 @@ const KEY = 0;
 const NOBODY = 65534;
 
 /** A clone or a physical copy inherits the record, so it names the database that wrote it. */
-const record = place.extend({ database: z.string() });
+const record = dataDirIdentity.extend({ database: z.string() });
 type RecordedPlace = z.infer<typeof record>;
 
 /**
@@ -33,12 +33,12 @@ export async function recordedPlace(session: Session): Promise<RecordedPlace | u
 }
 
 /** The data directory of the running server. Undefined if no server answers this database. */
-export async function servedPlace(session: Session): Promise<Place | undefined> {
+export async function servedPlace(session: Session): Promise<DataDirIdentity | undefined> {
   const reply = await ping(session.client);
   return reply.reply === 'pong' ? reply.place : undefined;
 }
 
-export async function recordPlace(session: Session, where: Place): Promise<void> {
+export async function recordPlace(session: Session, where: DataDirIdentity): Promise<void> {
   const value: RecordedPlace = { ...where, database: await databaseIdentity(session) };
   await session.run("SELECT sift.put('sift.data_directory', $1, $2)", KEY, JSON.stringify(value));
 }
@@ -53,13 +53,13 @@ function isSamePath(a: string, b: string): boolean {
   return a === b || (existsSync(a) && existsSync(b) && realpathSync(a) === realpathSync(b));
 }
 
-function wrongDirectory(right: Place, wrong: Place): Refusal {
+function wrongDirectory(right: DataDirIdentity, wrong: DataDirIdentity): Refusal {
   const remedy =
     right.host === wrong.host
       ? 'Unset SIFT_DATA_DIR'
       : 'Run this there, or set SIFT_DATA_DIR to a mount of that folder';
   return new Refusal(
-    `this database's data directory is ${describePlace(right)}, and ${describePlace(wrong)} is another`,
+    `this database's data directory is ${describeDataDir(right)}, and ${describeDataDir(wrong)} is another`,
     `${remedy}. To change it, stop \`sift serve\` and run \`sift move ${wrong.path}\`.`,
   );
 }
@@ -74,7 +74,7 @@ async function requireFiles(session: Session, dataDir: string, database: string)
     `SELECT DISTINCT folder FROM sift.manifests, substring(manifest FROM '"(mirrors/[^/"]+)/') AS folder
      WHERE folder IS NOT NULL`,
   );
-  const folders = named.filter((folder) => ofOneLineage(folder, databaseFolder(database)));
+  const folders = named.filter((folder) => areCopiesOfOneDatabase(folder, databaseFolder(database)));
   if (folders.length === 0 || folders.some((folder) => existsSync(join(dataDir, folder)))) return;
   throw new Refusal(
     `this database has mirrors, and their files are not in ${dataDir}`,
@@ -84,7 +84,7 @@ async function requireFiles(session: Session, dataDir: string, database: string)
 
 async function isRecorded(session: Session, dataDir: string): Promise<boolean> {
   const recorded = await recordedPlace(session);
-  return recorded?.database === (await databaseIdentity(session)) && isSamePlace(recorded, placeAt(dataDir));
+  return recorded?.database === (await databaseIdentity(session)) && isSameDataDir(recorded, identifyDataDir(dataDir));
 }
 
 /** Throws a Refusal unless the directory is this database's, or may become so. Changes nothing. */
@@ -93,17 +93,18 @@ export async function requireDataDir(session: Session, dataDir: string, by: Call
   // The server is asked before the directory's mark is read, because a ping makes it write the mark again if that was
   // deleted.
   const served = await servedPlace(session);
-  const here = placeAt(dataDir);
+  const here = identifyDataDir(dataDir);
   if (served) {
-    if (isSamePlace(served, here)) return;
+    if (isSameDataDir(served, here)) return;
     throw wrongDirectory(served, here);
   }
 
   const [recorded, database] = [await recordedPlace(session), await databaseIdentity(session)];
   // After a restore or a failover, the server may be on a machine that has never seen the files.
   if (by === 'server' && recorded?.database !== database) return;
-  if (!recorded || !ofOneLineage(recorded.database, database)) return requireFiles(session, dataDir, database);
-  if (isSamePlace(recorded, here)) return;
+  if (!recorded || !areCopiesOfOneDatabase(recorded.database, database))
+    return requireFiles(session, dataDir, database);
+  if (isSameDataDir(recorded, here)) return;
   // The mark differs. That is fine under the recorded path, where it means that the directory has not been made yet, or
   // has been deleted or replaced. On another host the same path is another directory, which only the server may choose.
   const isSuccessor = !recorded.mark || recorded.host === here.host || by === 'server';
@@ -135,7 +136,7 @@ export async function claimDataDir(session: Session, dataDir: string, by: Caller
   await withRecordLocked(session, async () => {
     await requireDataDir(session, dataDir, by);
     const served = by === 'command' ? await servedPlace(session) : undefined;
-    await recordPlace(session, served ?? markPlace(dataDir));
+    await recordPlace(session, served ?? markDataDir(dataDir));
   });
 }
 
@@ -151,7 +152,7 @@ export function proposeDataDir(session: Session, dataDir: string): Promise<void>
       if (recorded.path !== dataDir) await requireDataDir(session, dataDir);
       return;
     }
-    const isCopy = recorded !== undefined && ofOneLineage(recorded.database, database);
+    const isCopy = recorded !== undefined && areCopiesOfOneDatabase(recorded.database, database);
     const fits = await requireDataDir(session, dataDir, isCopy ? 'server' : 'command').then(
       () => true,
       () => false,

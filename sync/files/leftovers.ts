@@ -5,7 +5,7 @@ import { readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
 import { ConnectError } from '../../connect/connect.js';
-import { databaseFolder, MIRRORS, namesIn, OWNER, ofOneLineage } from '../../mirror/layout.js';
+import { areCopiesOfOneDatabase, databaseFolder, MIRRORS, namesIn, OWNER } from '../../mirror/layout.js';
 import { databaseIdentity, extensionVersion, Session, type SyncTarget } from '../database/session.js';
 
 const NO_SUCH_DATABASE = '3D000';
@@ -103,7 +103,7 @@ export async function listLeftovers(session: Session, dataDir: string): Promise<
     const { system, oid = '', copy } = FOLDER_NAME.exec(name)?.groups ?? {};
     const path = join(dataDir, databaseFolder(name));
     const isNeighbour = system === here.system && databases.has(oid);
-    const of = ofOneLineage(name, own) ? 'copy' : isNeighbour ? 'neighbour' : 'unknown';
+    const of = areCopiesOfOneDatabase(name, own) ? 'copy' : isNeighbour ? 'neighbour' : 'unknown';
     const wasDropped = system === here.system && copy === here.copy && !databases.has(oid);
     // A neighbour's former folder does not count as dead, since it may still have to adopt files from there. It then
     // removes that folder itself.

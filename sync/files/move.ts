@@ -2,9 +2,9 @@
 import { accessSync, constants, existsSync } from 'node:fs';
 import { cp, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import { describeDataDir, identifyDataDir, isSameDataDir, markDataDir } from '../../mirror/data-dir-identity.js';
 import { databaseFolder, MIRRORS, makePrivateFolder } from '../../mirror/layout.js';
-import { describePlace, isSamePlace, markPlace, placeAt } from '../../mirror/place.js';
-import type { Place } from '../../protocol/calls.js';
+import type { DataDirIdentity } from '../../protocol/calls.js';
 import { lockMirror } from '../database/locks.js';
 import { readMirrors } from '../database/mirrors.js';
 import { databaseIdentity, requirePrimary, type Session, type SyncTarget, withExtension } from '../database/session.js';
@@ -14,7 +14,7 @@ import { listLeftovers } from './leftovers.js';
 
 export interface MoveResult {
   /** Absent if the database had no directory, or had this one. */
-  readonly from?: Place;
+  readonly from?: DataDirIdentity;
   /** False if the former directory has no files of this database within reach. */
   readonly tookFiles: boolean;
   /** The folders of other physical copies of this database that stay in the former directory. */
@@ -57,21 +57,21 @@ export function moveDataDir(target: SyncTarget, signal?: AbortSignal, presumedDi
     await requirePrimary(session);
     requireOwner(dataDir);
     const served = await servedPlace(session);
-    if (served && !isSamePlace(served, placeAt(dataDir))) {
-      throw new Refusal(`\`sift serve\` is running in ${describePlace(served)}`, 'Stop it, and its workers, first.');
+    if (served && !isSameDataDir(served, identifyDataDir(dataDir))) {
+      throw new Refusal(`\`sift serve\` is running in ${describeDataDir(served)}`, 'Stop it, and its workers, first.');
     }
     // A refresh takes its mirror's lock before the record's. Taking them in the same order avoids a deadlock.
     const mirrors = (await readMirrors(session)).map(({ oid }) => oid).sort((a, b) => a - b);
     for (const mirror of mirrors) await lockMirror(session, mirror, signal);
     return withRecordLocked(session, async () => {
       const folder = databaseFolder(await databaseIdentity(session));
-      const presumed = presumedDir && existsSync(join(presumedDir, folder)) ? placeAt(presumedDir) : undefined;
+      const presumed = presumedDir && existsSync(join(presumedDir, folder)) ? identifyDataDir(presumedDir) : undefined;
       const from = (await recordedPlace(session)) ?? presumed;
       const isInReach = from !== undefined && isWritable(join(from.path, folder));
       if (isInReach) requireOwner(from.path);
-      const to = markPlace(dataDir);
+      const to = markDataDir(dataDir);
       const commit = (): Promise<void> => recordPlace(session, to);
-      if (!from || isSamePlace(isInReach ? placeAt(from.path) : from, to)) {
+      if (!from || isSameDataDir(isInReach ? identifyDataDir(from.path) : from, to)) {
         await commit();
         return { tookFiles: false, copies: [] };
       }

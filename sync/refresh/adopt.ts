@@ -4,7 +4,7 @@ import { constants } from 'node:fs';
 import { copyFile, cp, link } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { z } from 'zod';
-import { makePrivateFolder, ofOneLineage, WISHES } from '../../mirror/layout.js';
+import { areCopiesOfOneDatabase, makePrivateFolder, WISHES } from '../../mirror/layout.js';
 import { filesIn, parseManifest } from '../../mirror/manifest.js';
 import { oid } from '../../protocol/type.js';
 import type { Session } from '../database/session.js';
@@ -36,7 +36,7 @@ export async function adoptFiles(session: Session, dataDir: string, folder: stri
     // Sidecar files hold the paths of other files, which cannot be rewritten. So they are left behind, and built again.
     const manifest = parsed && { ...parsed, sidecars: undefined };
     const files = manifest ? filesIn(manifest).map(({ file }) => file) : [];
-    if (files[0] === undefined || !ofOneLineage(files[0], folder)) continue;
+    if (files[0] === undefined || !areCopiesOfOneDatabase(files[0], folder)) continue;
     const [former, path] = [dirname(files[0]), join(dataDir, folder)];
     makePrivateFolder(path);
     for (const file of files) await share(join(dataDir, file), join(path, basename(file)));

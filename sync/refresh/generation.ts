@@ -1,7 +1,7 @@
 // Makes and publishes one leaf's next generation, in one REPEATABLE READ transaction. The log entries that it deletes
 // are exactly those whose changes its snapshot saw, so every other snapshot finds a manifest and a log that agree.
 import { Decline } from '../../kernels/decline.js';
-import { isMisfit } from '../../mirror/csv.js';
+import { isConversionError } from '../../mirror/csv.js';
 import { isDamage } from '../../mirror/damage.js';
 import { deltasIn, FORMAT, type Manifest, type Part, rowCount, total } from '../../mirror/manifest.js';
 import { changedRows, forgetLogged, type LoggedMirror, type PendingChanges } from '../database/capture.js';
@@ -66,7 +66,7 @@ async function unlessUnfit<T>(work: () => Promise<T>): Promise<T | undefined> {
     return await work();
   } catch (error) {
     const unreadable = (error instanceof Decline && error.reason.code !== 'disk') || isDamage(error);
-    if (unreadable || isMisfit(error) || isOutOfMemory(error)) return undefined;
+    if (unreadable || isConversionError(error) || isOutOfMemory(error)) return undefined;
     throw error;
   }
 }

@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import { bound, duck, EMPTY, quote, type Sql, sqlName, tableIn } from '../../kernels/sql.js';
 import { at } from '../../kernels/value.js';
-import { isMisfit } from '../../mirror/csv.js';
+import { isConversionError } from '../../mirror/csv.js';
 import { openLeaf } from '../../mirror/leaf.js';
 import {
   type FileRef,
@@ -148,7 +148,7 @@ class Builder {
     } catch (error) {
       this.task.signal.throwIfAborted();
       await this.task.workspace.run(duck`DROP TABLE IF EXISTS ${tableIn(this.catalog, id)}`);
-      refuse(error instanceof TooLarge ? error.why : isMisfit(error) ? 'raised' : 'failed');
+      refuse(error instanceof TooLarge ? error.why : isConversionError(error) ? 'raised' : 'failed');
     }
   }
 

@@ -3,8 +3,8 @@ import { ask, FORCED, FOREIGN_NAMES, NORMAL_PLAN } from '../../equiv/answer.js';
 import { difference } from '../../equiv/compare.js';
 import { explain } from '../../equiv/execution.js';
 import {
-  type Case,
   CORPORA,
+  type CorpusCase,
   type CorpusName,
   loadCorpus,
   oneRowIn,
@@ -35,7 +35,7 @@ async function writeEverywhere(db: Database) {
 }
 
 /** Returns how answers differed, and why the case was not pushed if it should have been. */
-async function check(db: Database, each: Case, fresh: boolean) {
+async function check(db: Database, each: CorpusCase, fresh: boolean) {
   const wrong: string[] = [];
   let declined: string | undefined;
   const expected = await ask(await db.session(...NORMAL_PLAN), each);

@@ -8,25 +8,25 @@ import { type RefreshOptions, refreshMirror } from '../../sync/refresh/refresh.j
 import { listMirrors } from '../../sync/status/mirrors.js';
 import type { Database } from '../../tools/sandbox/database.js';
 
-type Place = Pick<Database, 'url' | 'dataDir'>;
+type DataDirIdentity = Pick<Database, 'url' | 'dataDir'>;
 
 export const BUILT = { built: 1, folded: 0, unchanged: 0 };
 export const FOLDED = { built: 0, folded: 1, unchanged: 0 };
 export const UNCHANGED = { built: 0, folded: 0, unchanged: 1 };
 
-export function targetOf({ url, dataDir }: Place) {
+export function targetOf({ url, dataDir }: DataDirIdentity) {
   return { database: { connectionString: url }, dataDir };
 }
 
-export async function add(db: Place, name: string, options?: AddMirrorOptions) {
+export async function add(db: DataDirIdentity, name: string, options?: AddMirrorOptions) {
   return addMirror(targetOf(db), await resolveTable(targetOf(db), name), options);
 }
 
-export async function refresh(db: Place, name: string, options?: RefreshOptions) {
+export async function refresh(db: DataDirIdentity, name: string, options?: RefreshOptions) {
   return refreshMirror(targetOf(db), await resolveTable(targetOf(db), name), options);
 }
 
-export async function statusOf(db: Place, name: string) {
+export async function statusOf(db: DataDirIdentity, name: string) {
   return (await listMirrors(targetOf(db), await resolveTable(targetOf(db), name)))[0];
 }
 
@@ -54,7 +54,7 @@ export async function manifestOf(db: Database, leaf: string) {
 }
 
 /** The generation files on disk, as manifests name them. */
-export function filesOf({ dataDir }: Place) {
+export function filesOf({ dataDir }: DataDirIdentity) {
   const folder = join(dataDir, 'mirrors');
   const names = existsSync(folder) ? readdirSync(folder, { recursive: true, encoding: 'utf8' }) : [];
   return names.filter((name) => name.endsWith('.duckdb')).map((name) => `mirrors/${name}`);

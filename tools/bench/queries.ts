@@ -4,7 +4,14 @@ import type pg from 'pg';
 import { type Answer, ask, NORMAL_PLAN } from '../../equiv/answer.js';
 import { difference } from '../../equiv/compare.js';
 import { explain } from '../../equiv/execution.js';
-import { type Case, type CorpusName, loadCorpus, oneRowIn, readCases, writableTables } from '../sandbox/corpus.js';
+import {
+  type CorpusCase,
+  type CorpusName,
+  loadCorpus,
+  oneRowIn,
+  readCases,
+  writableTables,
+} from '../sandbox/corpus.js';
 import { Database } from '../sandbox/database.js';
 import type { Benchmark, BenchmarkContext } from './benchmark.js';
 import { geometricMean, interleave, milliseconds, rounded } from './measure.js';
@@ -22,7 +29,7 @@ interface Engines {
 
 type Times = Readonly<Record<keyof Engines, number>>;
 
-async function timeCase(engines: Engines, each: Case): Promise<Times> {
+async function timeCase(engines: Engines, each: CorpusCase): Promise<Times> {
   const expected = await ask(engines.normal, each);
   const timeOf = (answer: Answer): number => {
     const wrong = difference(expected, answer, each);
@@ -39,7 +46,7 @@ async function timeCase(engines: Engines, each: Case): Promise<Times> {
   });
 }
 
-function summarise(results: readonly (Times & Pick<Case, 'push' | 'preagg'>)[]): void {
+function summarise(results: readonly (Times & Pick<CorpusCase, 'push' | 'preagg'>)[]): void {
   const wanted = results.filter(({ push }) => push);
   const parsed = wanted.filter(({ duckdb }) => !Number.isNaN(duckdb));
   const speedUp = geometricMean(wanted.map(({ normal, sift }) => normal / sift));

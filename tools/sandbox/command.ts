@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { packageRoot } from '../../cli/package.js';
 import { childrenOf, commandOf } from './processes.js';
 
-export interface Outcome {
+export interface CommandResult {
   readonly code: number | null;
   readonly stdout: string;
   readonly stderr: string;
@@ -37,7 +37,7 @@ process.on('exit', killCommands);
 interface Started {
   readonly child: ChildProcess;
   readonly printed: { stdout: string; stderr: string };
-  readonly ended: Promise<Outcome>;
+  readonly ended: Promise<CommandResult>;
 }
 
 function start(
@@ -53,7 +53,7 @@ function start(
       printed[stream] += text;
     });
   }
-  const ended = once(child, 'close').then((): Outcome => {
+  const ended = once(child, 'close').then((): CommandResult => {
     running.delete(child);
     return { code: child.exitCode, ...printed };
   });
@@ -61,7 +61,11 @@ function start(
 }
 
 /** `entry` may name the command of another release. */
-export function runSift(args: readonly string[], env: NodeJS.ProcessEnv, entry: string = SIFT_ENTRY): Promise<Outcome> {
+export function runSift(
+  args: readonly string[],
+  env: NodeJS.ProcessEnv,
+  entry: string = SIFT_ENTRY,
+): Promise<CommandResult> {
   return start(args, env, [process.execPath, entry]).ended;
 }
 

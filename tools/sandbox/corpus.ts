@@ -9,7 +9,7 @@ import type { Database } from './database.js';
 export const CORPORA = ['tpch', 'dashboard', 'matrix', 'traps', 'orm', 'reports'] as const;
 export type CorpusName = (typeof CORPORA)[number];
 
-export interface Case extends Question {
+export interface CorpusCase extends Question {
   readonly id: string;
   /** Users expect DuckDB to run it. */
   readonly push: boolean;
@@ -29,13 +29,13 @@ function directives(text: string, name: string): string[] {
   return text.split('\n').flatMap((line) => (line.startsWith(`-- ${name} `) ? [line.slice(name.length + 4)] : []));
 }
 
-export function readCases(corpus: CorpusName): Case[] {
+export function readCases(corpus: CorpusName): CorpusCase[] {
   return parseCases(readCorpusFile(corpus, 'cases.sql'));
 }
 
-export function parseCases(text: string): Case[] {
+export function parseCases(text: string): CorpusCase[] {
   const [, ...blocks] = text.split(/^-- case /m);
-  return blocks.map((block): Case => {
+  return blocks.map((block): CorpusCase => {
     const [heading = '', ...lines] = block.split('\n');
     const [id = '', ...words] = heading.trim().split(/ +/);
     const flags = flagList.parse(words);

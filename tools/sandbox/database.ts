@@ -4,7 +4,7 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import pg from 'pg';
 import type { ClusterAddress } from './cluster.js';
-import { type Outcome, runSift, type Serving, startServing } from './command.js';
+import { type CommandResult, runSift, type Serving, startServing } from './command.js';
 import { freePort } from './port.js';
 
 export interface DatabaseOptions {
@@ -82,7 +82,7 @@ export class Database {
   }
 
   /** Runs a `sift` command, which may fail. */
-  trySift(...args: readonly string[]): Promise<Outcome> {
+  trySift(...args: readonly string[]): Promise<CommandResult> {
     return runSift(args, this.env);
   }
 

@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import { createServer, type Socket } from 'node:net';
 import { type Cut, type PlanRequest, type Request, request } from '../../../protocol/calls.js';
-import { greet } from '../../../server/wire/handshake.js';
+import { handshake } from '../../../server/wire/handshake.js';
 import * as wire from '../../../server/wire/messages.js';
 import type { Credentials } from '../../../server/wire/scram.js';
 
@@ -64,7 +64,7 @@ export class ScriptedServer {
   }
 
   async #converse(socket: Socket) {
-    const link = await greet(socket, this.credentials).catch(() => undefined);
+    const link = await handshake(socket, this.credentials).catch(() => undefined);
     const read = () => link?.reader.read(true, 2 ** 30).catch(() => undefined);
     for (let message = await read(); message; message = await read()) {
       if (message.type !== 'B') continue;

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pino } from 'pino';
 import { afterEach, expect, onTestFinished, test, vi } from 'vitest';
-import { findingsOf } from '../../../insight/history/anomalies.js';
+import { anomaliesOf } from '../../../insight/history/anomalies.js';
 import { History } from '../../../insight/history/history.js';
 import { runView } from '../../../insight/page/run.js';
 import type { Operator, Report, TableReport } from '../../../protocol/report.js';
@@ -29,7 +29,7 @@ async function fresh() {
   const run = (...times: number[]) => {
     for (const ms of times) history.add(SHAPE, answered(ms));
   };
-  return { path, open, history, run, findings: () => history.list().flatMap(findingsOf) };
+  return { path, open, history, run, findings: () => history.list().flatMap(anomaliesOf) };
 }
 
 test('the runs since the last save outlive a crash, and none counts twice', async () => {

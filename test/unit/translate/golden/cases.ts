@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import type { Query } from '../../../../protocol/tree.js';
 import { query as querySchema } from '../../../../protocol/tree-schema.js';
-import { type Case, parseCases } from '../../../../tools/sandbox/corpus.js';
+import { type CorpusCase, parseCases } from '../../../../tools/sandbox/corpus.js';
 
 export const FOLDER = import.meta.dirname;
 export const TREES_FILE = join(FOLDER, 'trees.jsonl');
@@ -17,7 +17,7 @@ export function readTopics() {
 }
 
 /** A tree is filed under all that it was made from, so a query that is edited has none until it is recorded again. */
-export function keyOf({ settings = [], sql }: Case) {
+export function keyOf({ settings = [], sql }: CorpusCase) {
   return [...settings, sql].join('; ');
 }
 

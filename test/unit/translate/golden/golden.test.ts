@@ -3,7 +3,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import type { Cut } from '../../../../protocol/calls.js';
-import type { Case } from '../../../../tools/sandbox/corpus.js';
+import type { CorpusCase } from '../../../../tools/sandbox/corpus.js';
 import { chooseCuts } from '../../../../translate/cut.js';
 import { parseFragment } from '../../../../translate/fragment.js';
 import { keyOf, parseTrees, readTopics, TREES_FILE } from './cases.js';
@@ -23,7 +23,7 @@ function printCut(cut: Cut, forced: boolean) {
   ];
 }
 
-function printCase(each: Case) {
+function printCase(each: CorpusCase) {
   const tree = trees.get(keyOf(each));
   if (!tree) throw new Error(`${each.id} has no recorded tree; run \`npm run golden:record\``);
   const { settings = [] } = each;

@@ -3,33 +3,33 @@
 import { closeSync, openSync, statSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
-import type { Place } from '../protocol/calls.js';
+import type { DataDirIdentity } from '../protocol/calls.js';
 import { MARK, prepareDataDir } from './layout.js';
 
 /** The data directory as this process sees it. It need not exist. */
-export function placeAt(path: string): Place {
+export function identifyDataDir(path: string): DataDirIdentity {
   const stats = statSync(join(path, MARK), { bigint: true, throwIfNoEntry: false });
   return { path, host: hostname(), mark: stats && { made: Number(stats.mtimeMs), inode: String(stats.ino) } };
 }
 
 /** Makes the directory and its mark, where they are missing. */
-export function markPlace(path: string): Place {
-  const found = placeAt(path);
+export function markDataDir(path: string): DataDirIdentity {
+  const found = identifyDataDir(path);
   if (found.mark) return found;
   prepareDataDir(path);
   closeSync(openSync(join(path, MARK), 'a', 0o600));
-  return placeAt(path);
+  return identifyDataDir(path);
 }
 
 /**
  * `cp -a` keeps a mark's time, so under another path the inode must agree too. Under the same path it need not, since
  * some network file systems number inodes anew on each machine.
  */
-export function isSamePlace(a: Place, b: Place): boolean {
+export function isSameDataDir(a: DataDirIdentity, b: DataDirIdentity): boolean {
   if (!a.mark || !b.mark) return false;
   return a.mark.made === b.mark.made && (a.path === b.path || a.mark.inode === b.mark.inode);
 }
 
-export function describePlace({ path, host }: Place): string {
+export function describeDataDir({ path, host }: DataDirIdentity): string {
   return `${path} on ${host}`;
 }

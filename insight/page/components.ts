@@ -1,6 +1,6 @@
 // Pieces that several views use. Links are relative to the <base> of the frame, which holds the token.
 import { total } from '../../mirror/manifest.js';
-import type { Time } from '../../protocol/report.js';
+import type { PhaseTimes } from '../../protocol/report.js';
 import { formatAge, formatCount, formatMs } from '../format.js';
 import type { Anomaly } from '../history/anomalies.js';
 import type { Run } from '../history/record.js';
@@ -17,7 +17,7 @@ export type WaysOut = ReadonlyMap<string, string>;
 
 export type Tone = 'good' | 'warn' | 'bad' | 'quiet' | 'postgres' | 'duckdb';
 
-const PHASES: readonly (readonly [keyof Time, string])[] = [
+const PHASES: readonly (readonly [keyof PhaseTimes, string])[] = [
   ['plan', 'Plan'],
   ['liveRows', 'Live rows'],
   ['lookups', 'Lookups'],
@@ -72,27 +72,27 @@ export function statement(text: string, broken = false): Html {
 }
 
 /** Stretches from left to right, each with its class and title. `whole` fills the width. */
-export function bar(stretches: readonly (readonly [size: number, kind: string, title: string])[], whole: number): Html {
+export function bar(segments: readonly (readonly [size: number, kind: string, title: string])[], whole: number): Html {
   const percent = (size: number): string => `${((100 * size) / (whole || 1)).toFixed(2)}%`;
-  const rects = stretches.map(([size, kind, title], index) => {
-    const x = total(stretches.slice(0, index).map(([before]) => before));
+  const rects = segments.map(([size, kind, title], index) => {
+    const x = total(segments.slice(0, index).map(([before]) => before));
     return html`<rect class="${kind}" x="${percent(x)}" width="${percent(size)}" height="100%"><title>${title}</title></rect>`;
   });
-  return html`<svg class="bar" role="img" aria-label="${stretches.map(([, , title]) => title).join(', ')}">${rects}</svg>`;
+  return html`<svg class="bar" role="img" aria-label="${segments.map(([, , title]) => title).join(', ')}">${rects}</svg>`;
 }
 
 export function legend(entries: readonly (readonly [kind: string, label: string])[]): Html {
   return html`<ul class="legend">${entries.map(([kind, label]) => html`<li><i class="${kind}"></i>${label}</li>`)}</ul>`;
 }
 
-export function timeBar(time: Time, whole: number): Html {
+export function timeBar(time: PhaseTimes, whole: number): Html {
   return bar(
     PHASES.map(([phase, label]) => [time[phase], `time-${phase}`, `${label} ${formatMs(time[phase])}`]),
     whole,
   );
 }
 
-export function timeLegend(time?: Time): Html {
+export function timeLegend(time?: PhaseTimes): Html {
   const shown = PHASES.filter(([phase]) => time?.[phase] !== 0);
   return legend(shown.map(([phase, label]) => [`time-${phase}`, time ? `${label} ${formatMs(time[phase])}` : label]));
 }
@@ -104,33 +104,33 @@ export function answeredBy(run: Run): Html {
   return badge('duckdb', run.report.cached ? 'result cache' : ['DuckDB', ...kinds].join(' · '));
 }
 
-export function wordsFor(finding: Anomaly): {
+export function describeAnomaly(anomaly: Anomaly): {
   readonly tone: Tone;
   readonly label: string;
   readonly sentence: Content;
 } {
-  switch (finding.kind) {
+  switch (anomaly.kind) {
     case 'slower': {
-      const { ms, usualMs, since } = finding;
+      const { ms, usualMs, since } = anomaly;
       const sentence = html`It takes ${formatMs(ms)}, and usually took ${formatMs(usualMs)}. This began ${when(since)}.`;
       return { tone: 'bad', label: `${(ms / usualMs).toFixed(1)}× slower`, sentence };
     }
     case 'misestimate': {
-      const { factor, estimated, actual, table: name } = finding;
+      const { factor, estimated, actual, table: name } = anomaly;
       const sentence = html`DuckDB expected ${formatCount(estimated, 'row')} from <code>${name}</code> and got ${formatCount(actual)}. In a join, that can mislead its plan.`;
       return { tone: 'warn', label: `estimate ${formatCount(Math.round(factor))}× off`, sentence };
     }
     case 'declined':
     case 'fallback': {
-      const { code, message } = finding.reason;
+      const { code, message } = anomaly.reason;
       const sentence = `${message.replace(/\.$/, '')}.`;
-      return { tone: 'warn', label: `${finding.kind === 'declined' ? 'declined' : 'fell back'}: ${code}`, sentence };
+      return { tone: 'warn', label: `${anomaly.kind === 'declined' ? 'declined' : 'fell back'}: ${code}`, sentence };
     }
   }
 }
 
-export function findingNotice(finding: Anomaly, waysOut: WaysOut): Html {
-  const { tone, label, sentence } = wordsFor(finding);
-  const wayOut = 'reason' in finding ? waysOut.get(finding.reason.code) : undefined;
+export function anomalyNotice(anomaly: Anomaly, waysOut: WaysOut): Html {
+  const { tone, label, sentence } = describeAnomaly(anomaly);
+  const wayOut = 'reason' in anomaly ? waysOut.get(anomaly.reason.code) : undefined;
   return notice(tone, html`<strong>${label}</strong> ${sentence}${wayOut && html`<br>${withCode(wayOut)}`}`);
 }

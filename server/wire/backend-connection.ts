@@ -4,7 +4,7 @@ import type { Socket } from 'node:net';
 import { Decline } from '../../kernels/decline.js';
 import type { Reply } from '../../protocol/calls.js';
 import type { Limits } from '../limits.js';
-import type { Link } from './handshake.js';
+import type { MessageSocket } from './handshake.js';
 import * as wire from './messages.js';
 
 /** PostgreSQL cannot build a longer one. */
@@ -12,18 +12,18 @@ const LONGEST_CALL: number = 2 ** 30;
 /** The shim tells a hung server from a busy one by these, also within a short statement_timeout. */
 const HEARTBEAT_MS = 100;
 
-export interface Call {
+export interface IncomingCall {
   readonly request: string;
   readonly attachments: readonly Buffer[];
   /** It was too large to be read, and is empty. */
   readonly dropped: boolean;
 }
 
-export type Body = Iterable<Uint8Array> | AsyncIterable<Uint8Array>;
+export type ReplyBody = Iterable<Uint8Array> | AsyncIterable<Uint8Array>;
 
-export class Peer {
+export class BackendConnection {
   /** Aborted when the backend hangs up, which is how it cancels. */
-  readonly gone: AbortSignal;
+  readonly disconnected: AbortSignal;
   /** The reply to the latest call, once all of it is sent. A lookup is a question, and does not count. */
   replied: Reply | undefined;
   private readonly socket: Socket;
@@ -33,11 +33,11 @@ export class Peer {
   private overdue: Promise<unknown> | undefined;
 
   constructor(
-    { socket, reader }: Link,
+    { socket, reader }: MessageSocket,
     private readonly limits: Pick<Limits, 'messageBytes' | 'stallMs'>,
   ) {
     const controller = new AbortController();
-    this.gone = controller.signal;
+    this.disconnected = controller.signal;
     this.socket = socket;
     this.reader = reader;
     socket.once('close', () => {
@@ -47,7 +47,7 @@ export class Peer {
   }
 
   /** Undefined once the peer has left. */
-  async nextCall(): Promise<Call | undefined> {
+  async nextCall(): Promise<IncomingCall | undefined> {
     let values: readonly Buffer[] = [];
     let dropped = false;
     for (;;) {
@@ -61,12 +61,12 @@ export class Peer {
     const [request, ...attachments] = values;
     this.replied = undefined;
     if (!request) throw new wire.ProtocolError('a call has no request');
-    if (!this.gone.aborted) this.heartbeat = setInterval(() => this.socket.write(wire.HEARTBEAT), HEARTBEAT_MS);
+    if (!this.disconnected.aborted) this.heartbeat = setInterval(() => this.socket.write(wire.HEARTBEAT), HEARTBEAT_MS);
     return { request: request.toString(), attachments, dropped };
   }
 
   /** The next call, for a run that holds its place meanwhile. */
-  async continuation(): Promise<Call | undefined> {
+  async awaitLookupAnswer(): Promise<IncomingCall | undefined> {
     const call = this.nextCall();
     let deadline: NodeJS.Timeout | undefined;
     const late = new Promise<never>((_, reject) => {
@@ -79,7 +79,7 @@ export class Peer {
   }
 
   /** A failure leaves the backend with part of a reply, and so ends the connection. */
-  async reply(reply: Reply, body: Body = []): Promise<void> {
+  async reply(reply: Reply, body: ReplyBody = []): Promise<void> {
     if (this.overdue) await this.overdue;
     this.overdue = undefined;
     clearInterval(this.heartbeat);
@@ -105,6 +105,6 @@ export class Peer {
     const stalled = (): unknown =>
       this.socket.destroy(new wire.ProtocolError('a backend left its reply unread for longer than SIFT_MAX_STALL'));
     const deadline = setTimeout(stalled, this.limits.stallMs);
-    await once(this.socket, 'drain', { signal: this.gone }).finally(() => clearTimeout(deadline));
+    await once(this.socket, 'drain', { signal: this.disconnected }).finally(() => clearTimeout(deadline));
   }
 }
