@@ -1,6 +1,7 @@
 // What Prometheus scrapes. docs/operations.md lists the metrics.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
+import type { CacheFigures } from '../mirror/caches.js';
 import { bytesUnder, spaceAt } from '../mirror/disk.js';
 import type { CompletedCall, Observer } from '../protocol/observer.js';
 import type { HttpResponse } from './listener.js';
@@ -38,6 +39,29 @@ const SECONDS = [0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 60];
 /** Past this, a scrape goes without the mirrors rather than time out as a whole. */
 const DATABASE_MS = 5000;
 
+function measureCaches(registry: Registry, caches: readonly CacheFigures[]): void {
+  const series = (
+    name: string,
+    help: string,
+  ): { name: string; help: string; labelNames: string[]; registers: Registry[] } => ({
+    name: `sift_cache_${name}`,
+    help,
+    labelNames: ['cache'],
+    registers: [registry],
+  });
+  const hits = new Counter(series('hits_total', 'Times that the cache had the entry'));
+  const misses = new Counter(series('misses_total', 'Times that it had not'));
+  const entries = new Gauge(series('entries', 'Entries in the cache'));
+  const bytes = new Gauge(series('bytes', 'Estimated size of those entries'));
+  for (const figures of caches) {
+    const labels = { cache: figures.name };
+    hits.inc(labels, figures.hits);
+    misses.inc(labels, figures.misses);
+    entries.set(labels, figures.entries);
+    bytes.set(labels, figures.bytes);
+  }
+}
+
 export class Metrics implements Observer {
   readonly #counted: Registry = new Registry();
   readonly #calls: Histogram<'call' | 'outcome'> = new Histogram({
@@ -57,6 +81,7 @@ export class Metrics implements Observer {
     private readonly dataDir: string,
     private readonly readMirrors: () => Promise<readonly MirrorFigures[]>,
     private readonly readCrashes: () => CrashFigures,
+    private readonly readCaches: () => readonly CacheFigures[],
   ) {
     collectDefaultMetrics({ register: this.#counted });
   }
@@ -91,6 +116,7 @@ export class Metrics implements Observer {
     const help = 'Starts of the query process after the first';
     new Counter({ name: 'sift_restarts_total', help, registers: [measured] }).inc(restarts);
     gauge('quarantined_shapes', 'Shapes that stay on the normal plan because of a crash').set(quarantined);
+    measureCaches(measured, this.readCaches());
     for (const [name, help, read] of MIRROR_GAUGES) {
       const series = gauge(`mirror_${name}`, help, 'table');
       for (const mirror of mirrors ?? []) {

@@ -1,11 +1,16 @@
 // How many bytes each column of a generation file takes.
-import { LRUCache } from 'lru-cache';
+
 import { duck, quote, type Sql } from '../kernels/sql.js';
+import type { CacheSpec } from './caches.js';
 import type { OpenPart } from './leaf.js';
 import type { Workspace } from './workspace.js';
 
-/** Files never change. */
-const known: LRUCache<string, ReadonlyMap<string, number>> = new LRUCache({ max: 4096 });
+/** By the file's name, since a file never changes. */
+const COLUMN_SIZES: CacheSpec<ReadonlyMap<string, number>> = {
+  name: 'column_sizes',
+  pool: 'metadata',
+  bytesOf: ({ size }) => size * 64,
+};
 
 /** A segment reaches to the next one in its block, or else to the block's end. */
 function bytesSql(catalog: string): Sql {
@@ -18,11 +23,9 @@ function bytesSql(catalog: string): Sql {
 }
 
 /** By the file's names for them. A column that is constant in every row group takes none. */
-export async function columnBytes(workspace: Workspace, { part }: OpenPart): Promise<ReadonlyMap<string, number>> {
-  const cached = known.get(part.file);
-  if (cached) return cached;
-  const rows = await workspace.query(bytesSql(await workspace.attach(part.file)));
-  const bytes = new Map(rows.map(([name, size]) => [String(name), Number(size)]));
-  known.set(part.file, bytes);
-  return bytes;
+export function columnBytes(workspace: Workspace, { part }: OpenPart): Promise<ReadonlyMap<string, number>> {
+  return workspace.caches.getOrLoad(COLUMN_SIZES, part.file, async () => {
+    const rows = await workspace.query(bytesSql(await workspace.attach(part.file)));
+    return new Map(rows.map(([name, size]) => [String(name), Number(size)]));
+  });
 }

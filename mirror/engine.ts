@@ -1,13 +1,15 @@
-// One in-memory DuckDB instance, which can reach nothing but the data directory.
+// One in-memory DuckDB instance, with the files that are attached to it and the caches that name its tables. It can reach
+// nothing but the data directory.
 import { existsSync, realpathSync, rmSync, statfsSync } from 'node:fs';
 import { join } from 'node:path';
 import { type DuckDBConnection, DuckDBInstance } from '@duckdb/node-api';
 import { Decline } from '../kernels/decline.js';
 import { duck, quote, type Sql, sqlName } from '../kernels/sql.js';
+import { Caches } from './caches.js';
 import { isDamage, readAll } from './damage.js';
 import { registerFunctions } from './engine-functions.js';
 import { claimSpoolFolder, makePrivateFolder, prepareDataDir } from './layout.js';
-import { TempTableCache } from './temp-table-cache.js';
+import { firstLease, type Lease } from './lease.js';
 
 export interface EngineOptions {
   /** As DuckDB spells it, such as `1GB`. */
@@ -22,18 +24,17 @@ export interface EngineOptions {
   readonly idleMs?: number;
 }
 
-/** A generation file, attached read-only until it is released. */
-export interface FileLease {
-  /** The catalog's name, once it is attached. */
+/** A generation file, which stays attached read-only until the lease is released. */
+export interface FileLease extends Lease {
+  /** The name of its catalog in DuckDB. Rejects if the file is missing or damaged. */
   readonly catalog: Promise<string>;
-  release(): void;
 }
 
 interface Attachment {
   readonly catalog: Promise<string>;
   users: number;
   usedAt: number;
-  /** Whether it is being read for damage, or has some. */
+  /** `suspect` while it is being checked for damage. */
   health?: 'suspect' | 'damaged';
 }
 
@@ -55,7 +56,7 @@ const DEFAULT_IDLE_MS = 10 * 60_000;
 /** A deleted file keeps its disk space and its memory for as long as it is attached. */
 const DELETED_IDLE_MS = 40_000;
 
-/** Shared by all instances, so that SQL written for one can only fail in the one that replaces it. */
+/** Numbers the names of tables and catalogs. No name is used twice in a process, even after its instance is replaced. */
 let names = 0;
 
 export class Engine {
@@ -63,9 +64,7 @@ export class Engine {
   readonly #sweeper: NodeJS.Timeout;
   /** DuckDB refuses to attach a file that is still being detached, so these statements take turns. */
   #turn: Promise<unknown> = Promise.resolve();
-  readonly tempTables: TempTableCache = new TempTableCache((table) =>
-    this.#inTurn(duck`DROP TABLE IF EXISTS ${table}`),
-  );
+  readonly caches: Caches = new Caches();
 
   constructor(
     readonly dataDir: string,
@@ -95,7 +94,7 @@ export class Engine {
     );
   }
 
-  /** The disk may be PostgreSQL's too, which stops when it is full. */
+  /** Declines if free space is low. PostgreSQL may be on the same disk, and stops when that is full. */
   requireRoom(): void {
     const { bavail, bsize } = statfsSync(this.dataDir);
     if (bavail * bsize >= (this.options.minFreeBytes ?? 0)) return;
@@ -113,13 +112,17 @@ export class Engine {
   lease(file: string): FileLease {
     const attachment = this.#attachments.get(file) ?? this.#attach(file);
     attachment.users++;
-    return {
-      catalog: attachment.health === 'damaged' ? Promise.reject(new Error('damaged')) : attachment.catalog,
-      release: () => {
-        attachment.users--;
-        attachment.usedAt = Date.now();
-      },
-    };
+    const lease = firstLease(() => {
+      attachment.users--;
+      attachment.usedAt = Date.now();
+    });
+    const isDamaged = attachment.health === 'damaged';
+    return { ...lease, catalog: isDamaged ? Promise.reject(new Error('damaged')) : attachment.catalog };
+  }
+
+  /** Drops a table that no run reads any more. Nobody waits for that, and a failure only leaves the table behind. */
+  dropTable(table: Sql): void {
+    this.#inTurn(duck`DROP TABLE IF EXISTS ${table}`).catch(() => {});
   }
 
   /** Reads a file that is attached, and deletes it if it is corrupt. Never rejects. */
@@ -139,10 +142,10 @@ export class Engine {
     }
   }
 
-  /** The caller has closed its connections. */
+  /** The caller must have closed its connections. */
   async close(): Promise<void> {
     clearInterval(this.#sweeper);
-    this.tempTables.clear();
+    this.caches.clear();
     await this.#turn;
     this.keeper.closeSync();
     this.instance.closeSync();
@@ -155,7 +158,7 @@ export class Engine {
     return done;
   }
 
-  /** A refresh rebuilds what is missing. */
+  /** Deletes the file if the error tells of corruption, so that the next refresh finds it missing and rebuilds it. */
   #discardIfDamaged(file: string, error: unknown): boolean {
     if (!isDamage(error)) return false;
     try {

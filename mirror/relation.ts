@@ -6,6 +6,7 @@ import { at, type Rows } from '../kernels/value.js';
 import type { LeafState, RelationState } from '../protocol/calls.js';
 import type { ReasonCode } from '../protocol/reasons.js';
 import type { PgType } from '../protocol/type.js';
+import { type CacheSpec, parsedBytes } from './caches.js';
 import { loadCsv } from './csv.js';
 import { keptRows, type NamedColumn, type OpenLeaf, openLeaf } from './leaf.js';
 import { type Manifest, parseManifest, rowCount, total } from './manifest.js';
@@ -36,21 +37,16 @@ export interface OpenRelation {
 type Observed = NonNullable<LeafState['mirror']>;
 
 const NEWLINE = 10;
-const MAX_CACHED_MANIFESTS = 4096;
-const manifests = new Map<string, Manifest>();
+/** By their JSON, which every run sends for each leaf. */
+const MANIFESTS: CacheSpec<Manifest> = { name: 'manifests', pool: 'metadata', bytesOf: parsedBytes };
 
 function stale(code: ReasonCode, state: RelationState, problem: string): Decline {
   return new Decline(code, `the mirror of ${state.name} ${problem}; the next refresh mends it`);
 }
 
-function validManifest(state: RelationState, observed: Observed): Manifest {
-  let manifest = manifests.get(observed.manifest);
-  if (!manifest) {
-    manifest = parseManifest(observed.manifest);
-    if (!manifest) throw stale('mirror-format', state, 'was written by another version of sift');
-    if (manifests.size >= MAX_CACHED_MANIFESTS) manifests.clear();
-    manifests.set(observed.manifest, manifest);
-  }
+function validManifest({ caches }: Workspace, state: RelationState, observed: Observed): Manifest {
+  const manifest = caches.getOrSet(MANIFESTS, observed.manifest, () => parseManifest(observed.manifest));
+  if (!manifest) throw stale('mirror-format', state, 'was written by another version of sift');
   if (manifest.facts !== observed.facts) {
     throw stale('mirror-stale', state, 'predates a TRUNCATE, a rewrite or a change to its triggers');
   }
@@ -64,7 +60,7 @@ function openObserved(
   observed: Observed,
   removal: Removal | undefined,
 ): Promise<OpenLeaf> {
-  const manifest = validManifest(state, observed);
+  const manifest = validManifest(workspace, state, observed);
   const indexes = state.columns.map(({ name }, position) => {
     const index = manifest.columns.findIndex(({ facts }) => facts === observed.columnFacts[position]);
     if (index < 0) throw stale('mirror-column', state, `predates a change to its column "${name}"`);

@@ -1,26 +1,58 @@
-// One connection, with the temporary tables, spool files and attached files that one run holds.
+// A DuckDB connection, with the temporary tables, spool files and attached files that its current run holds. The server
+// reuses a workspace for one run after another.
 import { rmSync, writeFileSync } from 'node:fs';
 import type { DuckDBConnection, DuckDBValue } from '@duckdb/node-api';
 import { Decline } from '../kernels/decline.js';
 import { duck, joinSql, type Sql, sqlName, tableIn } from '../kernels/sql.js';
 import { at, type Encoding, type Rows } from '../kernels/value.js';
 import type { PgType } from '../protocol/type.js';
+import type { Caches } from './caches.js';
 import { type CsvSource, csvHeader, loadCsv, storedColumn } from './csv.js';
-import type { Engine, FileLease } from './engine.js';
+import type { Engine } from './engine.js';
+import type { Lease } from './lease.js';
+import { type CreateTable, leaseTable, type TableContent } from './shared-tables.js';
+
+/** The shared tables and attached files that some SQL reads. They last until each of the leases is released. */
+export interface HeldTables {
+  readonly leases: readonly Lease[];
+  readonly files: readonly string[];
+}
 
 export class Workspace {
   readonly #tables: Sql[] = [];
   readonly #spoolFiles: string[] = [];
   readonly #attached = new Set<string>();
-  readonly #leases: Pick<FileLease, 'release'>[] = [];
+  readonly #leases: Lease[] = [];
+  /** What waits for the current run to end. Undefined between runs. */
+  #deferred: (() => void)[] | undefined = [];
+  /** Tells this connection from the engine's others. */
+  readonly id: string;
 
   constructor(
     readonly engine: Engine,
     readonly connection: DuckDBConnection,
-  ) {}
+  ) {
+    this.id = engine.freshName('connection');
+  }
 
   static async open(engine: Engine): Promise<Workspace> {
     return new Workspace(engine, await engine.connect());
+  }
+
+  get caches(): Caches {
+    return this.engine.caches;
+  }
+
+  /** Marks the start of a run on a workspace that was released. */
+  reuse(): this {
+    this.#deferred ??= [];
+    return this;
+  }
+
+  /** Does something that would block while the connection runs a statement: at once, or when the current run ends. */
+  whenIdle(action: () => void): void {
+    if (this.#deferred) this.#deferred.push(action);
+    else action();
   }
 
   /** Runs statements, with their bound values as parameters. */
@@ -74,18 +106,22 @@ export class Workspace {
     return tableIn(await this.attach(file), table);
   }
 
-  /**
-   * A table that other runs with the same `content` share. `create` makes it, with a statement that starts as it is
-   * given, unless it is still there. It stays at least until `release`.
-   */
-  cachedTable<T>(
-    content: readonly (string | Uint8Array)[],
-    create: (start: Sql, table: Sql) => Promise<T>,
-  ): Promise<T> {
-    const table = sqlName(this.engine.freshName('memory.main.k'));
-    const lease = this.engine.tempTables.lease(content, table, () => create(duck`CREATE TABLE ${table}`, table));
+  /** A table that runs with the same `content` share, and that stays at least until `release`. */
+  cachedTable<T>(content: TableContent, create: CreateTable<T>): Promise<T> {
+    const { created, lease } = leaseTable(this.engine, content, create);
     this.#leases.push(lease);
-    return lease.made;
+    return created;
+  }
+
+  /** Keeps what this run has opened alive beyond it, for SQL that will be run again. The caller releases the leases. */
+  shareTables(): HeldTables {
+    return { leases: this.#leases.map((lease) => lease.share()), files: [...this.#attached] };
+  }
+
+  /** Holds what an earlier run has shared until `release`, as if this run had opened it. */
+  holdTables({ leases, files }: HeldTables): void {
+    for (const lease of leases) this.#leases.push(lease.share());
+    for (const file of files) this.#attached.add(file);
   }
 
   /** Gives up all that the run held. The workspace can then serve another. */
@@ -95,6 +131,9 @@ export class Workspace {
     for (const path of this.#spoolFiles.splice(0)) rmSync(path, { force: true });
     const drops = this.#tables.splice(0).map((name) => duck`DROP TABLE IF EXISTS ${name}`);
     if (drops.length > 0) await this.run(joinSql(drops, '; '));
+    const deferred = this.#deferred ?? [];
+    this.#deferred = undefined;
+    for (const action of deferred) action();
   }
 
   async close(): Promise<void> {

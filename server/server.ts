@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { createServer, type Socket } from 'node:net';
+import type { CacheFigures } from '../mirror/caches.js';
 import { type Engine, openEngine } from '../mirror/engine.js';
 import { Workload } from '../sidecars/workload.js';
 import { Workspaces } from './run/workspaces.js';
@@ -17,6 +18,7 @@ export interface ServerOptions extends ServiceOptions {
 }
 
 export interface Server {
+  cacheFigures(): readonly CacheFigures[];
   /** Queries under way fall back to their normal plans. */
   close(): Promise<void>;
 }
@@ -74,5 +76,5 @@ export async function startServer(options: ServerOptions): Promise<Server> {
   }
   // Such as running out of descriptors, which passes.
   listener.on('error', (error) => log.warn(error, 'could not accept a connection'));
-  return { close };
+  return { close, cacheFigures: () => workspaces.engine.caches.figures() };
 }

@@ -1,12 +1,12 @@
 // Answers one backend's calls.
 import { hash } from 'node:crypto';
-import { LRUCache } from 'lru-cache';
 import type { Logger } from 'pino';
-import { ZodError } from 'zod';
 import { Decline } from '../kernels/decline.js';
-import { isDamage } from '../mirror/damage.js';
+import { type CacheSpec, parsedBytes } from '../mirror/caches.js';
 import { markDataDir } from '../mirror/data-dir-identity.js';
 import { total } from '../mirror/manifest.js';
+import { LEAST_TABLE_BYTES } from '../mirror/shared-tables.js';
+import type { HeldTables } from '../mirror/workspace.js';
 import {
   type DataDirIdentity,
   type DescribeRequest,
@@ -19,20 +19,19 @@ import type { Observer } from '../protocol/observer.js';
 import { REASONS, type Reason } from '../protocol/reasons.js';
 import type { Shape } from '../protocol/shape.js';
 import type { Workload } from '../sidecars/workload.js';
-import { TooComplex } from '../translate/emit/budget.js';
 import { type Fragment, parseFragment, shapeOfFragment } from '../translate/fragment.js';
 import type { CrashGuard } from './crashes/guard.js';
+import { reasonFor, withoutValues } from './errors.js';
 import { type Adviser, describe } from './explain/describe.js';
 import { explainRun } from './explain/explain-run.js';
 import { explanationOf } from './explain/explanation.js';
 import { kindsOf, type QueryAccess, type Reporter, reportOf, type WithQueryAccess } from './explain/report.js';
 import type { Limits } from './limits.js';
-import { isExhaustion, parseRequest, planReply } from './requests.js';
+import { parseRequest, planReply } from './requests.js';
 import { Admission } from './run/admission.js';
 import { DeclineBackoff } from './run/deadline.js';
 import type { AskPostgres } from './run/lookup-runner.js';
 import { Meter } from './run/meter.js';
-import { ResultCache } from './run/result-cache.js';
 import { type Job, type Outcome, perform, runFragment, type Script } from './run/run.js';
 import { execute, type RunContext, StatementFailure } from './run/statements.js';
 import { stoppable } from './run/stoppable.js';
@@ -41,15 +40,35 @@ import type { Workspaces } from './run/workspaces.js';
 import type { BackendConnection, IncomingCall } from './wire/backend-connection.js';
 import { ProtocolError } from './wire/messages.js';
 
-/** In the bytes of the calls that the entries were made from. */
-const CACHE_SIZE: number = 16 * 2 ** 20;
-/** Less than the time for which the engine keeps an unused table. */
-const SCRIPT_MS = 30_000;
-/** A translation that ran out of time may only have met a busy machine. */
+/** A translation that ran out of time may only have met a busy machine, so it is tried again after this long. */
 const RETRY_MS = 60_000;
+
+/** The cuts of a statement, by the digest of the call that asked for them. */
+const PLANS: CacheSpec<Reply> = { name: 'plans', pool: 'metadata', bytesOf: (reply) => JSON.stringify(reply).length };
+
+/** Bound fragments, by their text. */
+const FRAGMENTS: CacheSpec<Fragment> = { name: 'fragments', pool: 'metadata', bytesOf: parsedBytes };
+
+/**
+ * The SQL of a run, by the digest of the whole call with its live rows. Translating takes longer than reading a rollup.
+ * An entry holds the tables that its SQL names, so it can always be run.
+ */
+const COMPILED_RUNS: CacheSpec<{ readonly script: Script; readonly tables: HeldTables; readonly bytes: number }> = {
+  name: 'compiled_runs',
+  pool: 'recent',
+  bytesOf: ({ bytes }) => bytes,
+  dispose: ({ tables }) => {
+    for (const lease of tables.leases) lease.release();
+  },
+};
 
 function digestOf({ request, attachments }: IncomingCall): string {
   return [request, ...attachments].map((part) => hash('sha256', part, 'base64')).join();
+}
+
+/** Tells the two frequent calls from the others without parsing them. The shim writes the member `call` first. */
+function kindOfCall({ request }: IncomingCall): 'plan' | 'run' | undefined {
+  return (['plan', 'run'] as const).find((name) => request.startsWith(`{"call":"${name}"`));
 }
 
 function requireWhole({ dropped }: IncomingCall): void {
@@ -65,30 +84,6 @@ function askerOf(backend: BackendConnection): AskPostgres {
     if (!answers) throw new ProtocolError('a lookup was not answered');
     return answers;
   };
-}
-
-function reasonFor(error: unknown): Reason {
-  if (error instanceof Decline) return error.reason;
-  if (isExhaustion(error)) return new TooComplex().reason;
-  // Loading live rows and answers raises these too, so they are known by their text.
-  const text = error instanceof Error ? error.message : '';
-  if (text.startsWith('Out of Memory Error')) {
-    return { code: 'memory', message: 'the query needs more than SIFT_MEMORY and SIFT_MAX_SPILL allow' };
-  }
-  if (/^(IO Error|ENOSPC).*no space left/i.test(text)) return { code: 'disk', message: "the server's disk is full" };
-  if (isDamage(error)) return { code: 'mirror-file', message: 'a file of the mirror is damaged, and will be rebuilt' };
-  if (error instanceof StatementFailure) return { code: 'raised', message: `DuckDB stopped with: ${error.kind}` };
-  if (error instanceof ZodError) {
-    return { code: 'version', message: 'the server does not understand the shim; are they of the same version?' };
-  }
-  return { code: 'internal', message: 'the server failed; see its log' };
-}
-
-/** An error's message may quote a row or a constant, so only its kind and its place are logged. */
-function withoutValues(error: unknown): object {
-  if (!(error instanceof Error)) return {};
-  const kind = (error as NodeJS.ErrnoException).code ?? /^[A-Za-z ]+ Error/.exec(error.message)?.[0] ?? error.name;
-  return { kind, stack: error.stack?.split(error.message).at(-1)?.trim() };
 }
 
 /** A data directory that was deleted gets a new mark here, by which the jobs know that theirs is still the server's. */
@@ -112,15 +107,6 @@ export interface ServiceOptions {
 }
 
 export class Service {
-  // These hold pure functions of their keys, so nothing in them can go stale.
-  private readonly plans: LRUCache<string, Reply> = new LRUCache({ maxSize: CACHE_SIZE });
-  private readonly fragments: LRUCache<string, Fragment> = new LRUCache({ maxSize: CACHE_SIZE });
-  private readonly scripts: LRUCache<string, Script> = new LRUCache({
-    maxSize: CACHE_SIZE,
-    ttl: SCRIPT_MS,
-    ttlAutopurge: true,
-  });
-  private readonly results: ResultCache = new ResultCache();
   private readonly backoff: DeclineBackoff = new DeclineBackoff();
   private readonly admission: Admission;
 
@@ -147,8 +133,8 @@ export class Service {
   }
 
   /** The backend has its reply by now, so no trouble here may reach it. */
-  private observe({ request }: IncomingCall, reply: Reply | undefined, ms: number): void {
-    const call = (['plan', 'run'] as const).find((name) => request.startsWith(`{"call":"${name}"`));
+  private observe(given: IncomingCall, reply: Reply | undefined, ms: number): void {
+    const [call, { request }] = [kindOfCall(given), given];
     // Only a statement that is being explained gets causes, and that is no part of the workload.
     if (!call || (reply?.reply === 'plan' && reply.causes)) return;
     for (const observer of this.options.observers) {
@@ -170,20 +156,20 @@ export class Service {
   private async answer(backend: BackendConnection, call: IncomingCall): Promise<void> {
     requireWhole(call);
     const key = digestOf(call);
-    const known = this.plans.get(key);
-    if (known) return backend.reply(known);
-    const script = this.scripts.get(key);
-    if (script) return this.run(backend, (context) => this.repeat(context, script, backend, call, key));
+    // A call that was seen before is answered without being parsed.
+    const { caches } = this.workspaces.engine;
+    const planned = kindOfCall(call) === 'plan' ? caches.get(PLANS, key) : undefined;
+    if (planned) return backend.reply(planned);
+    if (caches.peek(COMPILED_RUNS, key)) return this.run(backend, call, key);
     const request = parseRequest(call.request);
     switch (request.call) {
       case 'plan': {
         const reply = planReply(request, call.request.length);
-        if (!request.explain)
-          this.plans.set(key, reply, { size: call.request.length, ttl: reply.reply === 'plan' ? 0 : RETRY_MS });
+        if (!request.explain) caches.set(PLANS, key, reply, reply.reply === 'plan' ? 0 : RETRY_MS);
         return backend.reply(reply);
       }
       case 'run':
-        return this.run(backend, (context) => this.start(context, request, backend, call, key), request);
+        return this.run(backend, call, key, request);
       case 'describe':
         return this.use(backend, (context) => this.describe(context, request, backend));
       case 'note':
@@ -215,33 +201,32 @@ export class Service {
     await backend.reply(reply);
   }
 
-  private async repeat(
-    context: RunContext,
-    script: Script,
-    backend: BackendConnection,
-    call: IncomingCall,
-    key: string,
-  ): Promise<Outcome> {
+  /** Undefined if this call's SQL is not cached, which it may have ceased to be while the call was queued. */
+  private async runCached(context: RunContext, key: string): Promise<Outcome | undefined> {
+    const { workspace } = context;
+    const { script, tables } = workspace.caches.get(COMPILED_RUNS, key) ?? {};
+    if (!script || !tables) return undefined;
+    workspace.holdTables(tables);
     if (this.options.reporter.wantsProfile(script.fragment)) context.meter.profile();
     try {
-      return await this.options.guard.run(script.fragment.shape, () => perform(context, script, this.results));
+      return await this.options.guard.run(script.fragment.shape, () => perform(context, script));
     } catch (error) {
-      this.scripts.delete(key);
-      // One of its tables has been let go.
-      if (!(error instanceof StatementFailure)) throw error;
-      return this.start(context, runRequest.parse(JSON.parse(call.request)), backend, call, key);
+      workspace.caches.delete(COMPILED_RUNS, key);
+      // The file of a sidecar may have gone bad, and a run that is compiled afresh can do without it.
+      if (error instanceof StatementFailure && script.used.length > 0) return undefined;
+      throw error;
     }
   }
 
-  private async start(
+  private async compileAndRun(
     context: RunContext,
     request: RunRequest,
     backend: BackendConnection,
     call: IncomingCall,
     key: string,
   ): Promise<Outcome> {
-    const fragment = this.fragments.get(request.fragment) ?? parseFragment(request.fragment);
-    this.fragments.set(request.fragment, fragment, { size: request.fragment.length });
+    const { workspace } = context;
+    const fragment = workspace.caches.getOrSet(FRAGMENTS, request.fragment, () => parseFragment(request.fragment));
     if (request.explain || this.options.reporter.wantsProfile(fragment)) context.meter.profile();
     const job: Job = {
       fragment,
@@ -251,10 +236,13 @@ export class Service {
       backoff: this.backoff,
       onSlow: (rewritten) => this.workload.notice(rewritten),
     };
-    const outcome = await this.options.guard.run(fragment.shape, () => runFragment(context, job, this.results));
+    const outcome = await this.options.guard.run(fragment.shape, () => runFragment(context, job));
     const { script } = outcome;
-    const size = [call.request, script.sql.text, ...call.attachments].reduce((sum, { length }) => sum + length, 0);
-    if (script.repeatable && !request.explain) this.scripts.set(key, script, { size });
+    if (script.repeatable && !request.explain) {
+      const texts = total([call.request, script.sql.text, ...call.attachments].map(({ length }) => length));
+      const bytes = 3 * texts + call.attachments.length * LEAST_TABLE_BYTES;
+      workspace.caches.set(COMPILED_RUNS, key, { script, tables: workspace.shareTables(), bytes });
+    }
     return outcome;
   }
 
@@ -276,13 +264,12 @@ export class Service {
     );
   }
 
-  private run(
-    backend: BackendConnection,
-    work: (context: RunContext) => Promise<Outcome>,
-    request?: RunRequest,
-  ): Promise<void> {
+  /** `request` is undefined for a call that was not parsed, because its SQL was cached. */
+  private run(backend: BackendConnection, call: IncomingCall, key: string, request?: RunRequest): Promise<void> {
     return this.use(backend, async (context) => {
-      const outcome = await work(context);
+      const outcome =
+        (await this.runCached(context, key)) ??
+        (await this.compileAndRun(context, request ?? runRequest.parse(JSON.parse(call.request)), backend, call, key));
       const { count, body, script, cached } = outcome;
       // A result that did not go through a file.
       if (Array.isArray(body)) requireSmallResult(total(body.map(({ length }) => length)), context.resultBytes);

@@ -1,7 +1,8 @@
 // What a generation's sidecar file says of its sidecars.
-import { LRUCache } from 'lru-cache';
+
 import { z } from 'zod';
 import { duck } from '../kernels/sql.js';
+import type { CacheSpec } from '../mirror/caches.js';
 import type { Manifest } from '../mirror/manifest.js';
 import type { Workspace } from '../mirror/workspace.js';
 import { recipe } from './recipe.js';
@@ -43,20 +44,19 @@ export type Contents = z.infer<typeof contents>;
 
 const NO_CONTENTS: Contents = { built: [], refused: [] };
 
-/** Files never change. */
-const known: LRUCache<string, Contents> = new LRUCache({ max: 4096 });
+/** By the file's name, since a file never changes. */
+const CONTENTS: CacheSpec<Contents> = {
+  name: 'sidecar_contents',
+  pool: 'metadata',
+  bytesOf: (read) => 3 * JSON.stringify(read).length,
+};
 
 /** A sidecar is only ever a short cut, so a file that cannot be read counts as holding none. */
 export async function contentsOf(workspace: Workspace, { sidecars }: Manifest): Promise<Contents> {
   if (!sidecars) return NO_CONTENTS;
-  const cached = known.get(sidecars.file);
-  if (cached) return cached;
-  try {
+  const read = async (): Promise<Contents> => {
     const rows = await workspace.query(duck`FROM ${await workspace.tableOf(sidecars.file, CONTENTS_TABLE)}`);
-    const read = contents.parse(JSON.parse(String(rows[0]?.[0])));
-    known.set(sidecars.file, read);
-    return read;
-  } catch {
-    return NO_CONTENTS;
-  }
+    return contents.parse(JSON.parse(String(rows[0]?.[0])));
+  };
+  return workspace.caches.getOrLoad(CONTENTS, sidecars.file, read).catch(() => NO_CONTENTS);
 }

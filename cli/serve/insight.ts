@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import type { Logger } from 'pino';
 import { createHttp, plain } from '../../insight/listener.js';
 import { callLogger } from '../../insight/log.js';
+import type { CacheFigures } from '../../mirror/caches.js';
 import type { Observer } from '../../protocol/observer.js';
 import type { CrashGuard } from '../../server/crashes/guard.js';
 import { Refusal } from '../../sync/refusal.js';
@@ -20,6 +21,7 @@ export interface Monitoring {
 export async function startMonitoring(
   { target, httpPort, restarts }: QueryProcessStart,
   guard: CrashGuard,
+  readCaches: () => readonly CacheFigures[],
   log: Logger,
 ): Promise<Monitoring> {
   if (httpPort === undefined) return { observers: [callLogger(log)], onJobEvent: () => {}, close: () => {} };
@@ -29,6 +31,7 @@ export async function startMonitoring(
     target.dataDir,
     () => listMirrors(target),
     () => ({ restarts, quarantined: guard.quarantined.length }),
+    readCaches,
   );
   const http = createHttp(async (path) => (path === '/metrics' ? metrics.page() : plain(404, 'Try /metrics')), log);
   await once(http.listen(httpPort, '127.0.0.1'), 'listening').catch((error: unknown) => {

@@ -51,7 +51,9 @@ async function serveQueries(startup: QueryProcessStart): Promise<void> {
     void tell({ kind: 'ending' });
   };
   const guard = new CrashGuard(new RunningShapes(RUNNING_FILE), startup.holds, releasePorts);
-  const monitoring = await startMonitoring(startup, guard, log);
+  // The metrics are served from before the server has started.
+  let readCaches: Server['cacheFigures'] = () => [];
+  const monitoring = await startMonitoring(startup, guard, () => readCaches(), log);
   const history = await startHistory(target, startup.page, log);
   const server = await listen({
     host: listener.host,
@@ -67,6 +69,7 @@ async function serveQueries(startup: QueryProcessStart): Promise<void> {
     reporter: history.recorder,
     observers: [...monitoring.observers, history.recorder],
   });
+  readCaches = server.cacheFigures;
   process.on('message', (message: ToQueryProcess, socket) => {
     if (message.kind === 'job') monitoring.onJobEvent(message.event);
     else if (socket) history.visit(socket as Socket);

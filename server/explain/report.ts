@@ -48,8 +48,6 @@ interface Scanned {
 
 type Scans = (table: string) => readonly ProfileNode[];
 
-const unprofiled: WeakMap<object, TableReport[]> = new WeakMap();
-
 /** As `Sift Sidecar` names them. */
 export function kindsOf(used: readonly Use[]): string | undefined {
   return [...new Set(used.map(({ recipe }) => kindOf(recipe)))].join(', ') || undefined;
@@ -112,13 +110,9 @@ function tableReport(
 
 /** What is known of the tables without running anything. */
 export function tablesIn(script: Pick<Script, 'fragment' | 'relations' | 'used'>): TableReport[] {
-  const known = unprofiled.get(script);
-  if (known) return known;
-  const tables = scannedIn(script).map((scanned) =>
+  return scannedIn(script).map((scanned) =>
     tableReport(scanned, (_, covered) => (covered && !scanned.uses.some(({ readsRows }) => readsRows) ? 0 : undefined)),
   );
-  unprofiled.set(script, tables);
-  return tables;
 }
 
 /** How much of the file one of the table's scans read, in the statement that read most. It may take several stretches. */

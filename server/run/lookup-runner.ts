@@ -100,7 +100,9 @@ export class ReplayingLookupRunner implements LookupRunner {
   }
 
   zone(name: string | undefined): Zone | undefined {
-    const fetch = async (): Promise<{ zone: Zone | undefined }> => ({ zone: await fetchZone(this.askPostgres, name) });
+    const fetch = async (): Promise<{ zone: Zone | undefined }> => ({
+      zone: await fetchZone(this.context.workspace.caches, this.askPostgres, name),
+    });
     return ReplayingLookupRunner.known(this.zones, JSON.stringify([name]), fetch).zone;
   }
 

@@ -1,42 +1,41 @@
-// DuckDB plans an optimised statement again each time that it runs, which takes longer than reading a rollup. A
-// statement that was prepared without the optimiser keeps its plan, and on a few rows it needs no better one.
+// Runs small statements from cached plans. DuckDB plans an optimised statement again each time that it runs, which takes
+// longer than reading a rollup. A statement that was prepared without the optimiser keeps its plan, and on a few rows it
+// needs no better one.
 import type { DuckDBConnection, DuckDBMaterializedResult, DuckDBPreparedStatement } from '@duckdb/node-api';
-import { LRUCache } from 'lru-cache';
 import type { Sql } from '../../kernels/sql.js';
+import type { CacheSpec } from '../../mirror/caches.js';
+import type { Workspace } from '../../mirror/workspace.js';
 
-const MOST_STATEMENTS = 128;
-/** A plan holds its files open, and so keeps their space from being freed. */
-const KEPT_MS = 60_000;
-
-type Statements = LRUCache<string, DuckDBPreparedStatement>;
-
-const byConnection: WeakMap<DuckDBConnection, Statements> = new WeakMap();
-
-/** The connection must be idle. */
-export function dropStalePlans(connection: DuckDBConnection): void {
-  byConnection.get(connection)?.purgeStale();
+interface Prepared {
+  readonly statement: DuckDBPreparedStatement;
+  readonly workspace: Workspace;
 }
 
-async function unoptimised(connection: DuckDBConnection, sql: string): Promise<DuckDBPreparedStatement> {
-  const dispose = (statement: DuckDBPreparedStatement): void => statement.destroySync();
-  const statements: Statements =
-    byConnection.get(connection) ?? new LRUCache({ max: MOST_STATEMENTS, ttl: KEPT_MS, dispose });
-  byConnection.set(connection, statements);
-  const known = statements.get(sql);
-  if (known) return known;
+/** By the connection and the SQL. A plan keeps its files open, and so their space from being freed. */
+const PREPARED: CacheSpec<Prepared> = {
+  name: 'prepared_statements',
+  pool: 'recent',
+  // DuckDB does not tell a plan's size, so this is a generous guess from the length of its SQL.
+  bytesOf: (_, key) => 64 * 1024 + 20 * key.length,
+  dispose: ({ statement, workspace }) => workspace.whenIdle(() => statement.destroySync()),
+};
+
+async function prepareUnoptimised(connection: DuckDBConnection, sql: string): Promise<DuckDBPreparedStatement> {
   try {
     await connection.run('SET SESSION enable_optimizer = false');
-    const statement = await connection.prepare(sql);
-    statements.set(sql, statement);
-    return statement;
+    return await connection.prepare(sql);
   } finally {
     await connection.run('SET SESSION enable_optimizer = true');
   }
 }
 
-export async function runKeptPlan(connection: DuckDBConnection, select: Sql): Promise<DuckDBMaterializedResult> {
+/** Statements that differ only in their bound values share a plan. */
+export async function runKeptPlan(workspace: Workspace, select: Sql): Promise<DuckDBMaterializedResult> {
   const { text, values } = select.parameterised();
-  const statement = await unoptimised(connection, text);
+  const { statement } = await workspace.caches.getOrLoad(PREPARED, `${workspace.id} ${text}`, async () => ({
+    statement: await prepareUnoptimised(workspace.connection, text),
+    workspace,
+  }));
   for (const [index, value] of values.entries()) statement.bindVarchar(index + 1, value);
   return statement.run();
 }

@@ -1,33 +1,25 @@
 // Results by their DuckDB SQL. That names everything an answer depends on: policies, parameters and bound values
 // are written into its text, and each generation file and each batch of live rows has a name that no other ever gets.
 import { hash } from 'node:crypto';
-import { LRUCache } from 'lru-cache';
 import type { Sql } from '../../kernels/sql.js';
+import type { CacheSpec, Caches } from '../../mirror/caches.js';
 import type { Result } from './result.js';
 
-const MOST_BYTES: number = 64 * 2 ** 20;
 const LARGEST_RESULT: number = 2 * 2 ** 20;
-const ENTRY_BYTES = 256;
-/** Bounds how long a deleted row can linger in memory. */
-const KEPT_MS: number = 10 * 60_000;
 
-export class ResultCache {
-  private readonly results: LRUCache<string, Result> = new LRUCache({
-    maxSize: MOST_BYTES,
-    ttl: KEPT_MS,
-    ttlAutopurge: true,
-  });
+const RESULTS: CacheSpec<Result & { readonly body: readonly [Uint8Array] }> = {
+  name: 'results',
+  pool: 'results',
+  bytesOf: ({ body }) => body[0].length,
+};
 
-  get(sql: Sql): Result | undefined {
-    return this.results.get(hash('sha256', sql.text));
-  }
+export function cachedResult(caches: Caches, sql: Sql): Result | undefined {
+  return caches.get(RESULTS, hash('sha256', sql.text));
+}
 
-  /** The same result, which is kept once its body has been read to the end. */
-  keeping(sql: Sql, { count, body }: Result): Result {
-    return { count, body: this.copying(hash('sha256', sql.text), count, body) };
-  }
-
-  private *copying(key: string, count: number, body: Iterable<Uint8Array>): Iterable<Uint8Array> {
+/** The same result, which enters the cache once its body has been read to the end, unless it proves too large. */
+export function cachingResult(caches: Caches, sql: Sql, { count, body }: Result): Result {
+  function* copying(): Iterable<Uint8Array> {
     const chunks: Uint8Array[] = [];
     let bytes = 0;
     for (const chunk of body) {
@@ -36,7 +28,8 @@ export class ResultCache {
       yield chunk;
     }
     if (bytes > LARGEST_RESULT) return;
-    // A copy of its own, since a small Buffer keeps a whole pool alive.
-    this.results.set(key, { count, body: [Uint8Array.from(Buffer.concat(chunks))] }, { size: bytes + ENTRY_BYTES });
+    // The cache gets a copy of its own, because a small Buffer would keep Node's whole pool of them alive.
+    caches.set(RESULTS, hash('sha256', sql.text), { count, body: [Uint8Array.from(Buffer.concat(chunks))] });
   }
+  return { count, body: copying() };
 }

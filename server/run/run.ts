@@ -14,7 +14,7 @@ import { type DeclineBackoff, withDeadline } from './deadline.js';
 import { lookupClientFor } from './lookup-client.js';
 import { type AskPostgres, ReplayingLookupRunner } from './lookup-runner.js';
 import { fetchResult, mostRowsOf, type Result, type Statement, statementsOf } from './result.js';
-import type { ResultCache } from './result-cache.js';
+import { cachedResult, cachingResult } from './result-cache.js';
 import { type RunContext, StatementFailure } from './statements.js';
 import { isUtc } from './zones.js';
 
@@ -48,16 +48,17 @@ export interface Outcome extends Result {
   readonly cached: boolean;
 }
 
-export async function perform(context: RunContext, script: Script, cache: ResultCache): Promise<Outcome> {
+export async function perform(context: RunContext, script: Script): Promise<Outcome> {
+  const { caches } = context.workspace;
   const { sql, request, fragment } = script;
-  const kept = request.resultCache ? cache.get(sql) : undefined;
+  const kept = request.resultCache ? cachedResult(caches, sql) : undefined;
   const rows = script.used.length > 0 ? 0 : total(script.relations.map(rowsIn));
   const result = kept ?? (await withDeadline(context, request.childCost, rows, (timed) => fetchResult(timed, script)));
   if (result.count * fragment.program.columns.length * (request.valueCost ?? 0) > (request.childCost ?? Infinity)) {
     throw new Decline('many-rows', 'moving the rows from DuckDB would cost more than the normal plan');
   }
   return {
-    ...(request.resultCache && !kept ? cache.keeping(sql, result) : result),
+    ...(request.resultCache && !kept ? cachingResult(caches, sql, result) : result),
     script,
     cached: kept !== undefined,
   };
@@ -81,7 +82,6 @@ class Runner {
     private readonly context: RunContext,
     private readonly job: Job,
     private readonly relations: readonly OpenRelation[],
-    private readonly cache: ResultCache,
   ) {
     const ask: AskPostgres = (lookup, inputs) => context.meter.during('lookups', () => job.askPostgres(lookup, inputs));
     this.lookupRunner = new ReplayingLookupRunner(context, ask, job.request.childCost);
@@ -165,7 +165,7 @@ class Runner {
       repeatable: !lookupRunner.wasAsked,
     };
     try {
-      return await perform(this.context, script, this.cache);
+      return await perform(this.context, script);
     } catch (error) {
       if (error instanceof StatementFailure) this.failures.set(sql.text, error);
       throw error;
@@ -173,11 +173,11 @@ class Runner {
   }
 }
 
-export async function runFragment(context: RunContext, job: Job, cache: ResultCache): Promise<Outcome> {
+export async function runFragment(context: RunContext, job: Job): Promise<Outcome> {
   const relations: OpenRelation[] = [];
   await context.meter.during('liveRows', async () => {
     for (const state of job.request.relations)
       relations.push(await openRelation(context.workspace, state, job.attachments));
   });
-  return new Runner(context, job, relations, cache).run();
+  return new Runner(context, job, relations).run();
 }

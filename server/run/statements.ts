@@ -51,7 +51,7 @@ export async function execute(
   signal.addEventListener('abort', interrupt);
   try {
     const run = (): Promise<DuckDBMaterializedResult> =>
-      skipsOptimiser ? runKeptPlan(connection, sql) : connection.run(sql.text);
+      skipsOptimiser ? runKeptPlan(workspace, sql) : connection.run(sql.text);
     const { profiles } = meter;
     const result = await meter.during('duckdb', profiles ? () => profiled(workspace, profiles, run) : run);
     log.debug({ sql, ms: performance.now() - started }, 'ran');

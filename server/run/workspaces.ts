@@ -2,9 +2,6 @@
 import type { Logger } from 'pino';
 import type { Engine } from '../../mirror/engine.js';
 import { Workspace } from '../../mirror/workspace.js';
-import { dropStalePlans } from './prepared.js';
-
-const SWEEP_MS = 30_000;
 
 /** One instance, and its connections. */
 class Pool {
@@ -14,7 +11,7 @@ class Pool {
   constructor(readonly engine: Engine) {}
 
   async use<T>(work: (workspace: Workspace) => Promise<T>): Promise<T> {
-    const workspace = this.idle.pop() ?? (await Workspace.open(this.engine));
+    const workspace = this.idle.pop()?.reuse() ?? (await Workspace.open(this.engine));
     try {
       return await work(workspace);
     } finally {
@@ -36,10 +33,6 @@ class Pool {
 export class Workspaces {
   private pool: Pool;
   private recovery: Promise<void> | undefined;
-
-  private readonly sweeper: NodeJS.Timeout = setInterval(() => {
-    for (const { connection } of this.pool.idle) dropStalePlans(connection);
-  }, SWEEP_MS).unref();
 
   constructor(
     engine: Engine,
@@ -71,7 +64,6 @@ export class Workspaces {
 
   /** No run may be under way. */
   async close(): Promise<void> {
-    clearInterval(this.sweeper);
     await this.recovery;
     await this.pool.close();
   }

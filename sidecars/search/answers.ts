@@ -1,8 +1,9 @@
 // Work that only PostgreSQL's analyzer can do: indexing rows that no sidecar holds, and judging words.
-import { LRUCache } from 'lru-cache';
+
 import { z } from 'zod';
 import { duck, type Sql } from '../../kernels/sql.js';
 import { at, type Rows } from '../../kernels/value.js';
+import type { CacheSpec } from '../../mirror/caches.js';
 import { csvReader, parseCsv } from '../../mirror/csv.js';
 import { total } from '../../mirror/manifest.js';
 import type { LiveRows } from '../../mirror/relation.js';
@@ -14,13 +15,8 @@ import { lengthOf } from './listing.js';
 import type { Analyzer, Term } from './program.js';
 import { type IndexTables, oneTableOf, tablesOver } from './tables.js';
 
-/** By the question, which names only tables that never change. They hold the words of rows, so they do not stay long. */
-const answers: LRUCache<string, Uint8Array> = new LRUCache({
-  maxSize: 2 ** 25,
-  sizeCalculation: (answer: Uint8Array, question: string): number => answer.length + question.length,
-  ttl: 60_000,
-  ttlAutopurge: true,
-});
+/** PostgreSQL's answers by their questions, which name only tables that never change. */
+const ANSWERS: CacheSpec<Uint8Array> = { name: 'search_answers', pool: 'recent', bytesOf: ({ length }) => length };
 
 /** A row whose text is not NULL. */
 export interface Listed {
@@ -42,13 +38,12 @@ const MOST_LIVE_BYTES: number = 2 ** 21;
 const ROW_BYTES = 100;
 
 /** The latest for each searched column of each leaf. The next live rows have mostly the same texts. */
-const analysed: LRUCache<string, Analysed> = new LRUCache({
-  maxSize: 2 ** 25,
-  sizeCalculation: ({ rows, byText }: Analysed): number =>
-    total([...byText].map(([text, listing]) => text.length + listing.length)) + (rows.length + 1) * ROW_BYTES,
-  ttl: 60_000,
-  ttlAutopurge: true,
-});
+const ANALYSED: CacheSpec<Analysed> = {
+  name: 'search_live_words',
+  pool: 'recent',
+  bytesOf: ({ rows, byText }) =>
+    total([...byText].map(([text, listing]) => text.length + listing.length)) + rows.length * ROW_BYTES,
+};
 
 export class Answers {
   constructor(
@@ -68,7 +63,7 @@ export class Answers {
   async listingsOf({ from, csv }: LiveRows, position: number, origin: string): Promise<readonly Listed[] | undefined> {
     if (!this.lookupClient || !csv || total(csv.map(({ length }) => length)) > MOST_LIVE_BYTES) return undefined;
     const [key, version] = [`${origin} ${this.analyzer.name}`, `${from.text} ${position}`];
-    const last = analysed.get(key);
+    const last = this.workspace.caches.get(ANALYSED, key);
     if (last?.version === version) return last.rows;
 
     const texts = csv.flatMap(parseCsv).flatMap((line) => {
@@ -83,7 +78,7 @@ export class Answers {
       const listing = byText.get(text) ?? '';
       return { address, listing, length: lengthOf(listing) };
     });
-    analysed.set(key, { version, rows, byText });
+    this.workspace.caches.set(ANALYSED, key, { version, rows, byText });
     return rows;
   }
 
@@ -108,8 +103,10 @@ export class Answers {
     const question = JSON.stringify([this.analyzer.name, lookup, lines.text]);
     // Other runs may wait for the cached table, so PostgreSQL is asked first: they must not depend on this run's
     // backend.
-    const answer = answers.get(question) ?? Uint8Array.from(await this.lookupClient.ask(lookup, lines));
-    answers.set(question, answer, { noUpdateTTL: true });
+    const { lookupClient } = this;
+    const answer = await this.workspace.caches.getOrLoad(ANSWERS, question, async () =>
+      Uint8Array.from(await lookupClient.ask(lookup, lines)),
+    );
     return this.workspace.cachedTable([lookup.kind, answer], async (create, table) => {
       const types = [INT8, BOOL, STRING];
       const csv = csvReader({ ...spoolCsv(this.workspace, [answer], types.length), fromHeap: false, types });

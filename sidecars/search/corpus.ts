@@ -5,13 +5,12 @@ import { at } from '../../kernels/value.js';
 import { leavingFrom, type OpenPart, removalsOf } from '../../mirror/leaf.js';
 import { total } from '../../mirror/manifest.js';
 import { within, without } from '../../mirror/removal.js';
-import type { LookupClient } from '../lookup-client.js';
 import type { Answers } from './answers.js';
 import { Bm25 } from './bm25.js';
 import type { CommonWords } from './common.js';
 import { FUZZY, isLiteral, type Term, WILDCARD } from './program.js';
 import { type IndexTables, isAmong, isLike } from './tables.js';
-import { added, type Counts, Tallies, type Tally } from './tallies.js';
+import { added, type Counts, type Tallies, type Tally } from './tallies.js';
 
 /** A term that stands for more words than this is scored as one word. */
 export const MOST_EXPANSIONS = 512;
@@ -60,17 +59,15 @@ export class Corpus {
   /** For each segment. A word that it lacks has 0 once it has been counted. */
   private readonly counts: readonly Map<string, number>[];
   private readonly expansions: Map<string, Expansion> = new Map();
-  readonly tallies: Tallies;
 
   constructor(
     readonly segments: readonly Segment[],
     /** Without scores, counts only guide the plan, and may include removed rows. */
     readonly scored: boolean,
-    lookupClient: LookupClient | undefined,
+    readonly tallies: Tallies,
     private readonly answers: Answers,
   ) {
     this.counts = segments.map(() => new Map());
-    this.tallies = new Tallies(lookupClient);
   }
 
   /** Undefined if the search is not scored. */

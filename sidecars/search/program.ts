@@ -1,5 +1,4 @@
 // A search query as the shim has parsed it; see fdw-shim/search/search.h.
-import { LRUCache } from 'lru-cache';
 import { z } from 'zod';
 import { arrayElements } from '../../kernels/array-text.js';
 import { at } from '../../kernels/value.js';
@@ -96,15 +95,9 @@ function parse(text: string): Program | undefined {
     : undefined;
 }
 
-/** A run asks for its programs again for each part. */
-const recent: LRUCache<string, Program> = new LRUCache({ max: 16 });
-
 /** `text` is that of a text[]. Undefined if it is no program, like the sample value under a plain EXPLAIN. */
 export function readProgram(text: string | null): Program | undefined {
-  if (text === null) return NULL_PROGRAM;
-  const program = recent.get(text) ?? parse(text);
-  recent.set(text, program);
-  return program;
+  return text === null ? NULL_PROGRAM : parse(text);
 }
 
 export function programOf(text: string | null): Program {

@@ -24,6 +24,7 @@ import { searchRecipe } from './recipe.js';
 import { type Found, findHits } from './searcher.js';
 import { type Scores, shortlisted } from './shortlist.js';
 import { Stored, type StoredIndex } from './stored.js';
+import { Tallies } from './tallies.js';
 
 /** With more rows missing from the sidecar, a match that is not scored goes by lookup, which has a budget. */
 const MOST_UNINDEXED_ROWS = 20_000;
@@ -143,7 +144,7 @@ class Reader {
         const excerpt = rows && (await excerptOf(this.workspace, rows, beginnings));
         segments.push(excerpt ?? (await onTheSpot(live, live.most)));
       }
-      corpora.push(new Corpus(segments, search.scored, this.lookupClient, answers));
+      corpora.push(new Corpus(segments, search.scored, new Tallies(this.workspace.caches, this.lookupClient), answers));
     }
     return corpora;
   }

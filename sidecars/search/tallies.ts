@@ -1,6 +1,7 @@
 // The counts and addresses that DuckDB finds for a search. They are kept by SQL that names only tables that never change.
-import { LRUCache } from 'lru-cache';
+
 import { duck, joinSql, type Sql } from '../../kernels/sql.js';
+import type { CacheSpec, Caches } from '../../mirror/caches.js';
 import { leavingFrom, type OpenPart } from '../../mirror/leaf.js';
 import { pageOf, rangeAt } from '../../mirror/ranges.js';
 import { type AddressTest, without } from '../../mirror/removal.js';
@@ -34,21 +35,18 @@ const MOST_CHANGED_ADDRESSES = 32;
 /** They are fetched after each refresh, and spare each search a join. */
 const MOST_LOST_ROWS = 16_384;
 
-function cacheOf<T extends object>(bytesIn: (value: T) => number): LRUCache<string, T> {
-  return new LRUCache({
-    maxSize: 2 ** 25,
-    sizeCalculation: (value: T, sql: string): number => bytesIn(value) + sql.length,
-    max: 20_000,
-    // Bounds how long the words of a deleted row can linger in memory.
-    ttl: 10 * 60_000,
-    ttlAutopurge: true,
-  });
-}
-
-const knownCounts = cacheOf<Counts>(({ size }) => size * ENTRY_BYTES);
-const knownLost = cacheOf<Addresses>(({ byteLength }) => byteLength);
+const COUNTS: CacheSpec<Counts> = { name: 'search_counts', pool: 'results', bytesOf: ({ size }) => size * ENTRY_BYTES };
+const LOST: CacheSpec<Addresses> = {
+  name: 'search_lost_rows',
+  pool: 'results',
+  bytesOf: ({ byteLength }) => byteLength,
+};
 /** For whichever change log was met last. Any snapshot can start from it, by counting where its own differs. */
-const lastLeaving = cacheOf<Subtotal>(({ counts, addresses }) => counts.size * ENTRY_BYTES + addresses.byteLength);
+const LAST_LEAVING: CacheSpec<Subtotal> = {
+  name: 'search_removed_counts',
+  pool: 'results',
+  bytesOf: ({ counts, addresses }) => counts.size * ENTRY_BYTES + addresses.byteLength,
+};
 
 export function added(counts: Counts, others: Iterable<readonly [string, number]>, sign = 1): Counts {
   const sums = new Map(counts);
@@ -85,14 +83,17 @@ async function countsFrom(lookupClient: LookupClient, sql: Sql, start: Counts): 
 
 /** Without a lookup client, it finds only what is cached already. */
 export class Tallies {
-  constructor(private readonly lookupClient: LookupClient | undefined) {}
+  constructor(
+    private readonly caches: Caches,
+    private readonly lookupClient: LookupClient | undefined,
+  ) {}
 
   /** `sql` gives names and numbers. Those of one name are added. */
   async of(sql: Sql): Promise<Counts> {
-    const known = knownCounts.get(sql.text);
+    const known = this.caches.get(COUNTS, sql.text);
     if (known || !this.lookupClient) return known ?? NOTHING.counts;
     const counts = await countsFrom(this.lookupClient, sql, NOTHING.counts);
-    knownCounts.set(sql.text, counts);
+    this.caches.set(COUNTS, sql.text, counts);
     return counts;
   }
 
@@ -104,7 +105,7 @@ export class Tallies {
     const addresses = leavingIn(part);
     if (addresses.length === 0 || !this.lookupClient) return NOTHING.counts;
     const key = tally(without(table, part.lost)).text;
-    const last = lastLeaving.get(key) ?? NOTHING;
+    const last = this.caches.get(LAST_LEAVING, key) ?? NOTHING;
     const more = addresses.filter((address) => !isIn(last.addresses, address));
     const fewer = last.addresses.filter((address) => !isIn(addresses, address));
     const changes = more.length + fewer.length;
@@ -116,7 +117,7 @@ export class Tallies {
         ? [leavingFrom(table, part).map(tally), NOTHING]
         : [[...signed(more, '+'), ...signed(fewer, '-')], last];
     const counts = await countsFrom(this.lookupClient, joinSql(selects, ' UNION ALL '), start.counts);
-    lastLeaving.set(key, { counts, addresses });
+    this.caches.set(LAST_LEAVING, key, { counts, addresses });
     return counts;
   }
 
@@ -133,10 +134,10 @@ export class Tallies {
   }
 
   private async lost(sql: Sql): Promise<Addresses | undefined> {
-    const known = knownLost.get(sql.text);
+    const known = this.caches.get(LOST, sql.text);
     if (known || !this.lookupClient) return known;
     const addresses = Float64Array.from(await this.lookupClient.query(sql), ([address]) => Number(address)).sort();
-    knownLost.set(sql.text, addresses);
+    this.caches.set(LOST, sql.text, addresses);
     return addresses;
   }
 }

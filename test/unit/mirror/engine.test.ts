@@ -2,7 +2,7 @@ import { chmodSync, existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, sta
 import { hostname, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { quote } from '../../../kernels/sql.js';
+import { duck, quote, type Sql } from '../../../kernels/sql.js';
 import { print } from '../../../kernels/storage.js';
 import type { Rows } from '../../../kernels/value.js';
 import { type EngineOptions, openEngine } from '../../../mirror/engine.js';
@@ -157,4 +157,21 @@ test('a COPY that raises while it writes comes back', async () => {
     const copy = `COPY (SELECT s, CASE WHEN i = ${row} THEN 'x'::INT END FROM t) TO ${quote(workspace.spoolPath()).text}`;
     await expect(workspace.connection.run(`${copy} (FORMAT csv, USE_TMP_FILE false)`)).rejects.toThrow(/Conversion/);
   }
+});
+
+test('a table that a compiled run holds outlasts the cache, and goes with its last holder', async () => {
+  const workspace = await openWorkspace();
+  const create = async (start: Sql, table: Sql) => workspace.run(duck`${start} AS SELECT 7`).then(() => table);
+  const table = await workspace.cachedTable(['seven'], create);
+  expect(await workspace.cachedTable(['seven'], create)).toBe(table);
+  const held = workspace.shareTables();
+  await workspace.release();
+  workspace.caches.clear();
+  // Drops take turns with this statement, so any that was asked for is done.
+  await workspace.engine.isAlive();
+  expect(await select(workspace, `FROM ${table.text}`)).toEqual([7]);
+
+  for (const lease of held.leases) lease.release();
+  await workspace.engine.isAlive();
+  await expect(select(workspace, `FROM ${table.text}`)).rejects.toThrow('does not exist');
 });
