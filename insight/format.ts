@@ -1,4 +1,4 @@
-// Figures as people read them.
+// Formats counts, sizes and times for people to read.
 
 export function formatCount(count: number, noun?: string): string {
   const digits = count.toLocaleString('en');

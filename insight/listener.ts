@@ -1,4 +1,4 @@
-// The read-only HTTP listener. It serves this machine only.
+// The read-only HTTP server behind the web page and the metrics. It answers requests from this machine only.
 import { createServer, type IncomingMessage, type Server } from 'node:http';
 import type { Logger } from 'pino';
 
@@ -10,7 +10,10 @@ export interface HttpResponse {
 
 export type Router = (path: string) => Promise<HttpResponse>;
 
-/** A web page whose own name has been pointed at loopback sends that name. */
+/**
+ * The Host headers that are accepted. This stops DNS rebinding: a foreign site that points its own name at loopback
+ * still sends that name.
+ */
 const LOCAL_HOST = /^(127\.0\.0\.1|localhost)(:\d+)?$/i;
 
 const HEADERS = {
@@ -31,7 +34,7 @@ async function answer(router: Router, { method, url = '', headers }: IncomingMes
   return router(url.replace(/\?.*/, ''));
 }
 
-/** The caller gives it connections, from loopback only. */
+/** Returns a server that is not yet listening. The caller must give it connections from loopback only. */
 export function createHttp(router: Router, log: Logger): Server {
   return createServer(async (request, response) => {
     const {

@@ -3,7 +3,7 @@ import { type DestinationStream, type Logger, pino, stdSerializers, stdTimeFunct
 import type { Observer } from '../protocol/observer.js';
 import { outcomeOf } from './outcome.js';
 
-/** All of DuckDB's errors may quote a value, but those about files and memory. */
+/** Matches the DuckDB errors that may quote a value from a row, which is all but those about files and memory. */
 const DUCKDB_ERROR = /\b(?!IO |Out of Memory |Memory |of Memory )((?:[A-Z][a-zA-Z]+ |of )+Error): [\s\S]*/;
 const WITHHELD = 'SIFT_LOG_LEVEL=debug shows its text';
 
@@ -37,7 +37,7 @@ export function createLog(level: string, destination?: DestinationStream): Logge
 
 const SLOW_MS = 1000;
 
-/** A run that was quick and answered, and any plan, is routine. */
+/** Logs each call. Plans, and runs that were answered quickly, are routine and logged only at the debug level. */
 export function callLogger(log: Logger): Observer {
   return {
     observe(exchange): void {

@@ -1,3 +1,4 @@
+// Classifies a finished call, so that the log, the metrics and the run history agree on how it ended.
 import type { CompletedCall } from '../protocol/observer.js';
 import type { Reason } from '../protocol/reasons.js';
 

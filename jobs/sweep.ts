@@ -1,6 +1,6 @@
 // The periodic clean-up that belongs to no single mirror. It removes the triggers and logs of mirrors that
 // `sift.drop()` ended, old files, and the spool files of dead processes.
-import { removeStaleSpool } from '../mirror/layout.js';
+import { removeStaleSpool } from '../mirror/spool.js';
 import { readMirrors } from '../sync/database/mirrors.js';
 import { abandonedMirrors, forgetFormerMirrors } from '../sync/database/requests.js';
 import { databaseIdentity, type Session, withExtension } from '../sync/database/session.js';

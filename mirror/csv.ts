@@ -14,23 +14,25 @@ import { at, type Encoding, fromParts, type Value } from '../kernels/value.js';
 import type { PgType } from '../protocol/type.js';
 
 export interface CsvSource {
-  /** Read in this order. Each starts with `csvHeader`. */
+  /** The files, in the order in which they are read. Each starts with `csvHeader`. */
   readonly files: readonly string[];
-  /** No line has more bytes. */
+  /** An upper bound on the length of a line, in bytes. */
   readonly longestLine: number;
   /** Whether these are heap rows: each starts with its `address`, and a `char(n)` has been trimmed. */
   readonly fromHeap: boolean;
   readonly types: readonly PgType[];
 }
 
-/** Without a header, DuckDB would take a first value's U+FEFF for a byte order mark. */
+/**
+ * A dummy header line. Without one, DuckDB would take a U+FEFF at the start of the first value for a byte order mark.
+ */
 export function csvHeader(fields: number): string {
   return `h${','.repeat(fields - 1)}\n`;
 }
 
 export type Line = readonly (string | null)[];
 
-/** For a few lines. Many are DuckDB's to read. */
+/** Parses a small CSV in JavaScript. An unquoted empty field is NULL. Use `loadCsv` for large inputs. */
 export function parseCsv(csv: Uint8Array): readonly Line[] {
   const text = Buffer.from(csv).toString();
   const field = /"[^"]*(?:""[^"]*)*"|[^,\n]*/y;
@@ -52,6 +54,7 @@ export function storedColumn(type: PgType, encoding: Encoding, position: number)
   return storedValue(type, encoding, `c${position}`);
 }
 
+/** Returns the select items that store these values as the columns `c0`, `c1` and so on. */
 export function storeColumns(values: readonly Value[], prefix = 'c'): readonly Sql[] {
   return values.flatMap((value, position) => storeAs(value, `${prefix}${position}`));
 }
@@ -67,7 +70,10 @@ interface Field {
   readonly value: Value;
 }
 
-/** Where decoding is a bare cast to an exact number, the reader does it, which is a fifth quicker. */
+/**
+ * Decides how one field is read. If decoding is only a cast to an exact number, the CSV reader parses that type
+ * directly, which is a fifth quicker than casting text.
+ */
 function fieldOf(type: PgType, encoding: Encoding, name: Sql, fromHeap: boolean): Field {
   const asRead = fromParts(type, encoding, [name]);
   if (fromHeap && encoding.kind === 'trimmed') return { duckType: 'VARCHAR', value: asRead };
@@ -80,7 +86,7 @@ function fieldOf(type: PgType, encoding: Encoding, name: Sql, fromHeap: boolean)
   return isBareCast ? { duckType, value: asRead } : { duckType: 'VARCHAR', value };
 }
 
-/** Its columns are `t0`, `t1` and so on. Without `fields`, each is read as text. */
+/** Returns a `read_csv` call with the columns `t0`, `t1` and so on. Without `fields`, each is read as text. */
 export function csvReader({ files, longestLine, fromHeap, types }: CsvSource, fields: readonly Field[] = []): Sql {
   const columns = types.map((_, index) => duck`t${index}: ${quote(fields[index]?.duckType ?? 'VARCHAR')}`);
   if (fromHeap) columns.unshift(duck`address: 'BIGINT'`);
@@ -106,7 +112,11 @@ async function chooseEncodings(
   return source.types.map((type, index) => known[index] ?? chooseEncoding(type, found[index]?.toString() ?? null));
 }
 
-/** `create` is the statement's start, such as `CREATE TEMP TABLE t`. Rows keep their order, unless `order` is a clause. */
+/**
+ * Creates a table from the CSV, and returns the encoding of each column. It tries each type's usual encoding first, and
+ * inspects the data only if a value does not fit. `create` is the statement's start, such as `CREATE TEMP TABLE t`.
+ * Rows keep their order, unless `order` is an ORDER BY clause.
+ */
 export async function loadCsv(
   connection: DuckDBConnection,
   create: Sql,

@@ -1,4 +1,5 @@
-// A file can go bad and keep its size. DuckDB's checksums notice, but its error does not name the file.
+// Detects corrupt generation files. A file can go bad and keep its size. DuckDB's checksums notice that, but its error
+// does not name the file, so a suspect has to be read in full.
 import type { DuckDBConnection } from '@duckdb/node-api';
 import { duck, identifier, sqlName } from '../kernels/sql.js';
 

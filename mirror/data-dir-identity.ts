@@ -1,5 +1,6 @@
-// Tells whether two processes mean the same data directory. Paths cannot: containers mount one folder under several,
-// and two machines have different folders under the same one. So each data directory holds an empty file, its mark.
+// Tells whether two processes mean the same data directory. Comparing paths is not enough: containers mount one folder
+// under several paths, and two machines have different folders under the same path. So each data directory holds an
+// empty marker file, whose time and inode identify it.
 import { closeSync, openSync, statSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
@@ -22,8 +23,8 @@ export function markDataDir(path: string): DataDirIdentity {
 }
 
 /**
- * `cp -a` keeps a mark's time, so under another path the inode must agree too. Under the same path it need not, since
- * some network file systems number inodes anew on each machine.
+ * Whether both are the same directory. `cp -a` keeps a mark's time, so under another path the inode must agree too.
+ * Under the same path it need not, since some network file systems number inodes anew on each machine.
  */
 export function isSameDataDir(a: DataDirIdentity, b: DataDirIdentity): boolean {
   if (!a.mark || !b.mark) return false;

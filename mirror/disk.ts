@@ -8,14 +8,14 @@ export interface DiskSpace {
   readonly total: number;
 }
 
-/** Of the file system that holds the path, or would. */
+/** Returns the free and total bytes of the file system that holds the path, or would if the path existed. */
 export async function spaceAt(path: string): Promise<DiskSpace> {
   if (!existsSync(path)) return spaceAt(dirname(path));
   const { bavail, blocks, bsize } = await statfs(path);
   return { free: bavail * bsize, total: blocks * bsize };
 }
 
-/** Files come and go meanwhile, and those that have gone count as nothing. */
+/** Adds up the sizes of the files under a path. A file that is deleted during the walk counts as nothing. */
 export async function bytesUnder(path: string): Promise<number> {
   let bytes = 0;
   try {

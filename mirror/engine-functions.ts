@@ -1,3 +1,4 @@
+// Makes the kernels that are written in JavaScript callable from DuckDB's SQL.
 import { type DuckDBConnection, DuckDBScalarFunction, type DuckDBScalarMainFunction, VARCHAR } from '@duckdb/node-api';
 import { ENGINE_FUNCTIONS, type EngineFunction } from '../kernels/exact/functions.js';
 
@@ -10,7 +11,7 @@ function overChunks(compute: EngineFunction): DuckDBScalarMainFunction {
   };
 }
 
-/** Every connection of the instance can then call them. */
+/** Registers the functions through one connection. Every connection of the same instance can then call them. */
 export function registerFunctions(connection: DuckDBConnection): void {
   for (const [name, compute] of Object.entries(ENGINE_FUNCTIONS)) {
     const definition = { name, mainFunction: overChunks(compute), returnType: VARCHAR, varArgsType: VARCHAR };

@@ -8,8 +8,9 @@ import { duck, quote, type Sql, sqlName } from '../kernels/sql.js';
 import { Caches } from './caches.js';
 import { isDamage, readAll } from './damage.js';
 import { registerFunctions } from './engine-functions.js';
-import { claimSpoolFolder, makePrivateFolder, prepareDataDir } from './layout.js';
+import { makePrivateFolder, prepareDataDir } from './layout.js';
 import { firstLease, type Lease } from './lease.js';
+import { claimSpoolFolder } from './spool.js';
 
 export interface EngineOptions {
   /** As DuckDB spells it, such as `1GB`. */

@@ -1,4 +1,5 @@
-// One leaf's generation, opened for some columns. Every table here also has the column `address`.
+// Opens one leaf's generation for some of its columns, and writes the SQL that leaves out its removed rows. Every table
+// that this file takes or returns also has the column `address`.
 
 import { duck, joinSql, type Sql } from '../kernels/sql.js';
 import type { Rows } from '../kernels/value.js';
@@ -9,7 +10,10 @@ import { type AddressRange, around, gapsIn } from './ranges.js';
 import { ADDRESS, type AddressTest, type Removal, within, without } from './removal.js';
 import type { Workspace } from './workspace.js';
 
-/** DuckDB skips whole row groups, of 122,880 rows, and plans each arm of a union by itself. */
+/**
+ * A clean range is one that has lost no rows, and is scanned without the anti-join. That pays only for a few long ones,
+ * because DuckDB skips whole row groups of 122,880 rows, and plans each arm of a union separately.
+ */
 const FEWEST_CLEAN_ROWS = 250_000;
 const MOST_CLEAN_RANGES = 2;
 
@@ -22,20 +26,20 @@ export interface OpenPart {
   readonly part: Part;
   /** Whether its rows are in the order of their addresses. */
   readonly inHeapOrder: boolean;
-  /** All that its file holds. */
+  /** All the rows in the part's file, including those that have since been removed. */
   readonly stored: Rows;
-  /** For its rows that the generation no longer has, and for those that the change log removes from it. */
+  /** `lost` matches the rows that later deltas have removed, and `leaving` those that the change log removes. */
   readonly lost: readonly AddressTest[];
   readonly leaving: readonly AddressTest[];
 }
 
 export interface OpenLeaf {
   readonly manifest: Manifest;
-  /** Those that still have rows. */
+  /** The parts that still have rows. */
   readonly parts: readonly OpenPart[];
 }
 
-/** For the rows that the generation's deltas take from the part at this index. */
+/** Returns tests that match the rows which the generation's deltas have removed from the part at this index. */
 export async function lostTests(workspace: Workspace, manifest: Manifest, index: number): Promise<AddressTest[]> {
   const tests: AddressTest[] = [];
   for (const { file, lost, ranges } of deltasIn(manifest)) {
@@ -46,7 +50,10 @@ export async function lostTests(workspace: Workspace, manifest: Manifest, index:
   return tests;
 }
 
-/** `indexes` are the columns' places in the manifest, if they have other names there. */
+/**
+ * Attaches the generation's files for reading these columns. Columns are found in the manifest by name, unless
+ * `indexes` gives their positions there. Without `removal`, the change log is not applied.
+ */
 export async function openLeaf(
   workspace: Workspace,
   manifest: Manifest,
@@ -72,12 +79,15 @@ export async function openLeaf(
   return { manifest, parts };
 }
 
-/** For all the part's rows that the snapshot no longer sees. */
+/** Returns tests that match every row of the part which the snapshot no longer sees. */
 export function removalsOf({ leaving, lost }: OpenPart): readonly AddressTest[] {
   return [...leaving, ...lost];
 }
 
-/** Of a table that has the part's addresses, the rows that the snapshot still sees. Long clean ranges skip the join. */
+/**
+ * Filters `table` to the rows that the snapshot still sees. `table` is the part itself or anything else that is keyed
+ * by its addresses. Long ranges that have lost no rows bypass the anti-join.
+ */
 export function surviving(table: Sql, open: OpenPart): Sql {
   const { part, inHeapOrder } = open;
   const tests = removalsOf(open);
@@ -100,7 +110,10 @@ export function keptRows(part: OpenPart): Rows {
   return { ...part.stored, from: surviving(part.stored.from, part) };
 }
 
-/** Of a table that has the part's addresses, the generation's rows that the change log removes. */
+/**
+ * Returns subqueries for the rows of `table` that the generation still has but the change log removes. `table` is keyed
+ * by the part's addresses.
+ */
 export function leavingFrom(table: Sql, { lost, leaving }: OpenPart): readonly Sql[] {
   return leaving.map((test) => without(within(table, test), lost));
 }

@@ -1,11 +1,13 @@
-// The record in PostgreSQL that names one leaf's current generation.
+// The manifest is the JSON record in PostgreSQL that names the files of one leaf's current generation. Each file of
+// rows is a part: a base part holds a range of heap pages, and a delta holds the changes since the base was written.
 import { z } from 'zod';
 import { encoding } from '../kernels/value.js';
 import { GENERATION_FILE } from './layout.js';
 
-/** Covers the manifest and the files alike. A generation of another format is built again. */
+/** The version of both the manifest and the files. A generation of another format is built again. */
 export const FORMAT = 1;
 
+/** The number of heap pages in a unit, which is the granularity of builds and of EXPLAIN's counts. */
 export const UNIT_PAGES = 256;
 
 const count = z.int().nonnegative();
@@ -44,9 +46,9 @@ export type Delta = z.infer<typeof delta>;
 const fileRef = part.pick({ file: true, bytes: true });
 export type FileRef = z.infer<typeof fileRef>;
 
-/** This file says what sidecars there are, and holds the rollups. */
+/** The file that lists the generation's sidecars, and also holds the rollups. */
 const sidecars = fileRef.extend({
-  /** The files of those that have their own. */
+  /** The files of the sidecars that have a file of their own. */
   others: z.array(fileRef),
   /** A digest of the sidecars that were wanted when these were made. */
   wanted: z.string(),
@@ -57,7 +59,9 @@ const column = z.object({
   name: z.string(),
   number: count,
   facts: z.string(),
-  /** Stays the same through a change of type that leaves the stored values right. */
+  /**
+   * Identifies how the values are stored. It survives a change of type that leaves them valid, such as a wider varchar.
+   */
   form: z.string(),
   /** The enum labels that its text may hold, by oid. */
   labels: z.record(z.string(), z.string()).optional(),
@@ -65,7 +69,7 @@ const column = z.object({
 
 export const manifestSchema = z.object({
   format: z.literal(FORMAT),
-  /** As the shim observed them when the generation was read. */
+  /** What the generation relies on, as the shim observed it when the rows were read. If that changes, it is invalid. */
   facts: z.string(),
   columns: z.array(column),
   /** The highest column number that the leaf had. */
@@ -74,7 +78,7 @@ export const manifestSchema = z.object({
   order: z.array(count).optional(),
   /** The condition of a partial mirror, as PostgreSQL's tree. The shim looks for this key. */
   predicate: z.string().optional(),
-  /** Each for a range of pages, in heap order, none empty. */
+  /** The base parts, in heap order. Each covers a range of pages, and none is empty. */
   base: z.array(part),
   /** An earlier delta, too large to be rewritten by each refresh. */
   settled: delta.optional(),
@@ -85,7 +89,7 @@ export const manifestSchema = z.object({
 });
 export type Manifest = z.infer<typeof manifestSchema>;
 
-/** Undefined for a manifest of another format. */
+/** Returns undefined if the text is malformed or of another format. */
 export function parseManifest(text: string): Manifest | undefined {
   try {
     return manifestSchema.parse(JSON.parse(text));
@@ -98,7 +102,9 @@ export function deltasIn({ settled, delta }: Manifest): readonly Delta[] {
   return [settled, delta].filter((each) => each !== undefined);
 }
 
-/** Oldest first. */
+/**
+ * Returns the base parts and then the deltas, oldest first. A delta's `lost` and `ranges` are indexed in this order.
+ */
 export function partsIn(generation: Manifest): readonly Part[] {
   return [...generation.base, ...deltasIn(generation)];
 }

@@ -1,4 +1,4 @@
-// Reads a manifest's columns from one part, whose file may predate changes to them.
+// Reads a manifest's columns from one part. Columns may have been added, dropped or changed since its file was written.
 import { duck, joinSql, quote, type Sql } from '../kernels/sql.js';
 import { literal, storeAs, storedValue } from '../kernels/storage.js';
 import { at, type Rows, type Value } from '../kernels/value.js';
@@ -8,16 +8,20 @@ import type { ColumnSource, Part } from './manifest.js';
 import type { Workspace } from './workspace.js';
 
 export interface PlacedColumn {
-  /** Among the manifest's columns. */
+  /** The column's position among the manifest's columns. */
   readonly index: number;
   readonly type: PgType;
 }
 
+/** Says where the part keeps the manifest's column at this index. */
 export function sourceIn({ sources }: Part, index: number): ColumnSource {
   return sources ? at(sources, index) : { position: index };
 }
 
-/** All that the part's file holds. Each value is made of bare columns of a table that also has `address`. */
+/**
+ * Returns all the rows in the part's file, including removed ones. Each value is made of bare columns of a table that
+ * also has `address`.
+ */
 export async function partRows(workspace: Workspace, part: Part, columns: readonly PlacedColumn[]): Promise<Rows> {
   const items: Sql[] = [];
   const computed = (value: Value, index: number): Value => {

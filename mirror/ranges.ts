@@ -1,21 +1,24 @@
-// Ranges of addresses, which tell where a part has lost rows.
+// Arithmetic on ranges of row addresses, which record where a part has lost rows.
 
-/** Its lowest and highest address. */
+/** The lowest and the highest address of a range, both included. */
 export type AddressRange = readonly [number, number];
 
-/** Addresses on one page. Offset 0 stands for the whole page. */
+/** The number of addresses on one heap page. A row's address is `block * PAGE + offset`. */
 export const PAGE = 65536;
 
 export function pageOf(address: number): number {
   return address - (address % PAGE);
 }
 
-/** What an address in the change log stands for. */
+/** Returns the range that a change log entry covers: one row, or the whole page if its offset is 0. */
 export function rangeAt(address: number): AddressRange {
   return [address, address % PAGE === 0 ? address + PAGE - 1 : address];
 }
 
-/** The widest `most` stretches of `whole` that no range touches and that span at least `least`, in address order. */
+/**
+ * Finds the gaps in `whole` that no range touches and that span at least `least` addresses. Returns the `most` widest
+ * of them, in address order.
+ */
 export function gapsIn(
   whole: AddressRange,
   ranges: readonly AddressRange[],
@@ -34,7 +37,7 @@ export function gapsIn(
     .sort((a, b) => a[0] - b[0]);
 }
 
-/** What the gaps leave of `whole`. */
+/** Returns the parts of `whole` that lie outside the gaps. */
 export function around(whole: AddressRange, gaps: readonly AddressRange[]): AddressRange[] {
   return gapsIn(whole, gaps, Infinity, 1);
 }

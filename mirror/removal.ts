@@ -1,4 +1,4 @@
-// The addresses whose rows have left a generation, according to the change log.
+// Turns the addresses that the change log has removed into SQL that filters a generation's rows.
 
 import { bound, distinctSql, duck, EMPTY, joinSql, type Sql, sqlName } from '../kernels/sql.js';
 import type { Part } from './manifest.js';
@@ -8,7 +8,7 @@ import type { Workspace } from './workspace.js';
 /** The column that holds each row's address. */
 export const ADDRESS: Sql = sqlName('address');
 
-/** So few are quicker to parse than a table is to create. */
+/** Up to this many addresses go into the SQL as a list, which is quicker than creating a table for them. */
 const MAX_INLINE = 64;
 const NEWLINE = 10;
 const ZERO = 48;
@@ -27,6 +27,7 @@ function parseAddresses(csv: Uint8Array): number[] {
   return addresses;
 }
 
+/** The addresses that one leaf's change log removes, parsed from the CSV that the shim sends. */
 export class Removal {
   readonly #rows: readonly number[];
   readonly #pages: readonly number[];
@@ -80,7 +81,7 @@ export interface AddressTest {
 /** The rows of a table that meet none of the tests. With no tests, the bare table. */
 export function without(table: Sql, tests: readonly AddressTest[]): Sql {
   if (tests.length === 0) return table;
-  // Each join probes every row, so tests of one key share theirs.
+  // Each anti-join probes every row, so tests with the same key are combined into one join.
   const joins = distinctSql(tests.map(({ key }) => key)).map((key, index) => {
     const selects = tests.filter((test) => test.key.equals(key)).map((test) => duck`SELECT removed FROM ${test.table}`);
     return duck`ANTI JOIN (${joinSql(selects, ' UNION ALL ')}) r${index} ON ${key} = r${index}.removed`;
@@ -88,7 +89,10 @@ export function without(table: Sql, tests: readonly AddressTest[]): Sql {
   return duck`(SELECT * FROM ${table} ${joinSql(joins, ' ')})`;
 }
 
-/** The rows of a table that meet the test. DuckDB would not derive the bounds from a key that is an expression. */
+/**
+ * Returns the rows of a table that meet the test. If the key is an expression, DuckDB cannot derive a range of
+ * addresses from the join, so the range is spelled out.
+ */
 export function within(table: Sql, { key, table: removed, ranges }: AddressTest): Sql {
   const first = ranges.reduce((least, range) => Math.min(least, range[0]), Infinity);
   const last = ranges.reduce((most, range) => Math.max(most, range[1]), 0);

@@ -11,7 +11,7 @@ import type { Manifest } from './manifest.js';
 import { relationOf } from './relation.js';
 import { Workspace } from './workspace.js';
 
-/** The one name that no mirrored table's schema can have. */
+/** The catalog that holds the views. `sift` is the one name that no mirrored table's schema can have. */
 const CATALOG = 'sift';
 /** DuckDB has these already, or would take them for catalogs. */
 const RESERVED_SCHEMAS = ['information_schema', 'memory', 'system', 'temp'];
@@ -25,7 +25,7 @@ export interface ViewSource {
 
 export interface ViewScript {
   readonly sql: string;
-  /** What differs from PostgreSQL. */
+  /** Messages for the user about names that had to change, and tables that were left out. */
   readonly notes: readonly string[];
 }
 
@@ -49,7 +49,7 @@ function distinctNames(names: readonly string[], reserved: readonly string[] = [
   return (name) => given.get(name) ?? name;
 }
 
-/** Notes each file that is opened through it, under a name for the script. */
+/** Records each file that is attached through it, so that the script can attach the same files. */
 class RecordingWorkspace extends Workspace {
   readonly catalogs: Map<string, string> = new Map();
 
@@ -61,6 +61,7 @@ class RecordingWorkspace extends Workspace {
   }
 }
 
+/** Writes the script for `sift duck`. A table that cannot be shown is left out with a note. */
 export async function viewScript(engine: Engine, sources: readonly ViewSource[]): Promise<ViewScript> {
   const recorder = new RecordingWorkspace(engine, await engine.connect());
   const notes = new Set<string>();

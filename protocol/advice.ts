@@ -1,4 +1,5 @@
-// What would make a query faster. Every check gives its verdict, so silence is never mistaken for an all-clear.
+// The results of the checks that look for ways to make a query faster. Every check reports a verdict, even "none" or
+// "not assessed", so that a check which could not run is never mistaken for one that found nothing.
 import { z } from 'zod';
 
 export const CHECKS = [
@@ -21,7 +22,7 @@ const advice = z.object({
   /** A shell command if it starts with `sift`, and otherwise SQL. */
   command: z.string(),
   why: z.string(),
-  /** An estimate for one run, or for a whole workload once its findings are merged. */
+  /** The estimated saving for one run, or for a whole workload once its findings have been merged. */
   savesMs: z.number().optional(),
 });
 export type Advice = z.infer<typeof advice>;
@@ -33,7 +34,10 @@ const finding = z.discriminatedUnion('verdict', [
 ]);
 export type Finding = z.infer<typeof finding>;
 
-/** A declaration of a table that the query reads. Only a whole workload can show that nothing uses it. */
+/**
+ * A sidecar that is declared on a table which the query reads, and whether this query uses it. These are collected over
+ * a whole workload, since one query cannot show that a sidecar is unused.
+ */
 const declared = z.object({
   table: z.string(),
   option: z.enum(['rollup', 'paths', 'hll']),

@@ -1,4 +1,5 @@
-// The types of the values that sift makes up itself.
+// PostgreSQL's built-in types, for values that sift creates itself and whose type therefore does not come from the
+// shim.
 import type { PgType } from './type.js';
 
 export const BOOL: PgType = { oid: 16, name: 'bool' };

@@ -1,11 +1,12 @@
 // The calls that the shim makes, and the server's replies.
 //
-// A call is one extended-protocol statement with binary parameters: a JSON request, then its attachments. A reply
-// is rows of one binary column: a JSON reply, then a body in chunks that may end anywhere. While it works, the
-// server sends a notice every second. Attachments and bodies are CSV: UTF-8, no header, lines ended by LF, and an
-// unquoted empty field for NULL. Values are PostgreSQL's text under the shim's canonical settings.
-// In a body, a numeric may
-// also be `a/b`, which the shim divides.
+// A call is one extended-protocol statement with binary parameters: a JSON request, then its attachments. A reply is
+// rows of one binary column: a JSON reply, then a body in chunks that may end anywhere. While it works, the server
+// sends notices as a heartbeat.
+//
+// Attachments and bodies are CSV: UTF-8, no header, lines ended by LF, and an unquoted empty field for NULL. Values are
+// PostgreSQL's text under the shim's canonical settings. In a body, a numeric may also be `a/b`, which the shim
+// divides.
 import { z } from 'zod';
 import { type Assessment, assessment } from './advice.js';
 import { type Reason, reason } from './reasons.js';
@@ -23,25 +24,28 @@ const attachment = z.int().nonnegative();
 /** One leaf as the query's snapshot sees it. A row's address is `block * 65536 + offset`. */
 const leafState = z.object({
   oid,
-  /** Absent for a leaf that has no mirror: `rows` is then all of it. */
+  /** Absent for a leaf that has no mirror. The attachment `rows` then holds the whole leaf. */
   mirror: z
     .object({
       manifest: z.string(),
-      /** What a generation relies on, for the leaf and for each column asked for. Only ever compared for equality. */
+      /**
+       * The present state of what a generation relies on, such as the leaf's file and each requested column's type. The
+       * server only compares these with the manifest's, to tell whether the generation is still valid.
+       */
       facts: z.string(),
       columnFacts: z.array(z.string()),
     })
     .optional(),
-  /** One address a line, whose row has left the generation. Offset 0 stands for the whole page. */
+  /** The addresses of rows removed since the generation, one on each line. Offset 0 stands for a whole page. */
   removed: attachment.optional(),
   /** Live rows: the address, then the columns asked for. A `char(n)` comes without its trailing blanks. */
   rows: attachment.optional(),
-  /** In a description, in place of those two: about how many rows have changed. */
+  /** About how many rows have changed. A `describe` call sends this instead of `removed` and `rows`. */
   pending: z.number().optional(),
 });
 export type LeafState = z.infer<typeof leafState>;
 
-/** Answers one `RelationNeed`. */
+/** The state of one table, which the shim sends for each `RelationNeed` of the cut. */
 const relationState = z.object({
   name: z.string(),
   columns: z.array(z.object({ name: z.string(), type: pgType })),
@@ -51,19 +55,21 @@ export type RelationState = z.infer<typeof relationState>;
 
 const version = z.literal(VERSION);
 
+/** Asks which parts of a query DuckDB should run. */
 export const planRequest = z.object({
   call: z.literal('plan'),
   version,
   query,
-  /** As a shape has it; see shape.ts. */
+  /** The statement's text without its literals, for the run history; see shape.ts. */
   statement: z.string().optional(),
-  /** `sift.min_cost` is 0: push all that can be pushed, whether or not it pays. */
+  /** True if `sift.min_cost` is 0, which asks to push all that can be pushed, whether or not it pays. */
   forced: z.boolean(),
-  /** Somebody only asks about the statement. It gets its causes, and is no part of the workload. */
+  /** Set if the statement is only being explained. The reply then lists its causes, and no run is recorded. */
   explain: z.literal(true).optional(),
 });
 export type PlanRequest = z.infer<typeof planRequest>;
 
+/** The options of the EXPLAIN, and what its user may be shown. */
 const explainOptions = z.object({
   /** Row security or a security barrier hides rows from the user. */
   guarded: z.boolean(),
@@ -72,6 +78,7 @@ const explainOptions = z.object({
 });
 export type ExplainOptions = z.infer<typeof explainOptions>;
 
+/** Asks for the rows of one fragment. */
 export const runRequest = z.object({
   call: z.literal('run'),
   version,
@@ -85,18 +92,18 @@ export const runRequest = z.object({
   resultCache: z.boolean(),
   /** The planner's cost for the child, which bounds what lookups may cost. Absent when forced. */
   childCost: z.number().optional(),
-  /** Beside it, the cost of moving one value of the result. */
+  /** The cost of moving one value of the result, in the same units as `childCost`. */
   valueCost: z.number().optional(),
-  /** Under EXPLAIN ANALYZE, which has the run profiled. */
+  /** Present under EXPLAIN ANALYZE. The server then profiles the run. */
   explain: explainOptions.optional(),
 });
 export type RunRequest = z.infer<typeof runRequest>;
 
-/** What a run would do. It has no attachments, runs nothing and leaves no trace. */
+/** Asks what a run would do, for plain EXPLAIN. It has no attachments, runs nothing and leaves no trace. */
 const describeRequest = runRequest.extend({
   call: z.literal('describe'),
   explain: explainOptions,
-  /** The positions of those that were not evaluated. */
+  /** The positions of the parameters that the shim did not evaluate. */
   unknownParameters: z.array(z.int()),
   /** Asks for an assessment too, given the planner's cost for the child. */
   advise: z.object({ cost: z.number() }).optional(),
@@ -108,11 +115,11 @@ const adviseRequest = z.object({
   call: z.literal('advise'),
   version,
   query,
-  /** Of the normal plan. */
+  /** The planner's cost for the normal plan. */
   cost: z.number(),
   causes: z.array(reason),
   fragments: z.array(assessment),
-  /** Why a fragment is not among them. */
+  /** Why a fragment could not be described, and so is missing from `fragments`. */
   undescribed: reason.optional(),
   /** The tables that cannot be mirrored. */
   obstacles: z.array(z.object({ oid, why: z.string() })),
@@ -121,10 +128,10 @@ const adviseRequest = z.object({
 });
 export type AdviseRequest = z.infer<typeof adviseRequest>;
 
-/** Goes on with the run that asked for a lookup. Its one attachment holds the answers. */
+/** Continues the run that asked for a lookup. Its one attachment holds PostgreSQL's answers. */
 const resumeRequest = z.object({ call: z.literal('resume'), version });
 
-/** From `sift.ping()`, never from a query. */
+/** Checks that the server can be reached. Only `sift.ping()` sends it, never a query. */
 const pingRequest = z.object({ call: z.literal('ping'), version });
 
 /** Tells the run history that the shim itself gave up a fragment, as it planned or before it could ask for a run. */
@@ -155,6 +162,7 @@ export type Request = z.infer<typeof request>;
  */
 export type Stage = 'rows' | 'groups' | 'having' | 'windows' | 'distinct' | 'limit' | 'whole';
 
+/** A table that a fragment reads. The shim must send its state with each run. */
 export interface RelationNeed {
   /** A table range inside the fragment. */
   readonly range: NodeId;
@@ -162,6 +170,7 @@ export interface RelationNeed {
   readonly columns: readonly number[];
 }
 
+/** Where the shim splits one query level: DuckDB runs it up to `stage`, and PostgreSQL does the rest. */
 export interface Cut {
   readonly query: NodeId;
   readonly stage: Stage;
@@ -175,7 +184,7 @@ export interface Cut {
   readonly fragment: string;
 }
 
-/** `node` is the expression or range at fault. */
+/** A reason why work stays in PostgreSQL. `node` is the expression or range at fault. */
 export interface Cause extends Reason {
   readonly node?: NodeId;
 }
@@ -193,10 +202,10 @@ export interface Explanation {
   readonly structured: readonly Property[];
 }
 
-/** Rows of a leaf that the run has sent. The body is their addresses, ascending. */
+/** Asks for heap rows of one of the run's leaves. The body lists their addresses in ascending order. */
 export interface HeapRead {
   readonly leaf: number;
-  /** Among those that were asked for. */
+  /** The columns to read, which must be among those that the fragment asked for. */
   readonly columns: readonly string[];
   /** An answer that reaches this length is cut off there. */
   readonly bytes: number;
@@ -217,9 +226,9 @@ export type Lookup =
   | { readonly kind: 'postings'; readonly stem?: true }
   /** Answers with just those words that one term of a search program accepts. */
   | { readonly kind: 'words'; readonly operation: string; readonly text: string }
-  /** Answers as live rows are sent. */
+  /** Read rows from the heap. The answer has the same form as a leaf's live rows. */
   | ({ readonly kind: 'heap' } & HeapRead)
-  /** The same, with each text's listing in its place. */
+  /** Like `heap`, but each text is replaced by its listing of words. */
   | ({ readonly kind: 'listings'; readonly stem?: true } & HeapRead)
   /**
    * The rules of a zone as AT TIME ZONE names it, or of the session's. These have no body. Each line of the answer is a
@@ -232,7 +241,7 @@ export type Lookup =
 const pageEndpoint = z.object({ port: z.int(), nonce: z.string() });
 export type PageEndpoint = z.infer<typeof pageEndpoint>;
 
-/** A data directory as one process sees it. `mirror/data-dir-identity.ts` compares them. */
+/** A data directory as one process sees it. `mirror/data-dir-identity.ts` tells whether two are the same. */
 export const dataDirIdentity = z.object({
   path: z.string(),
   host: z.string(),
@@ -240,7 +249,7 @@ export const dataDirIdentity = z.object({
 });
 export type DataDirIdentity = z.infer<typeof dataDirIdentity>;
 
-/** Members of pg_monitor can read this, so it holds no secret and no statement. */
+/** The reply to a ping. Members of pg_monitor can read it, so it holds no secret and no statement. */
 export const pong = z.object({
   reply: z.literal('pong'),
   dataDir: z.string(),
@@ -259,7 +268,7 @@ export type Reply =
       readonly cuts: readonly Cut[];
       readonly declined?: Reason;
       readonly causes?: readonly Cause[];
-      /** Set if the shim need not ask again for the same request. A decline is asked again, so that it is counted. */
+      /** Set if the shim may cache this reply. A decline is never cached, so that the server counts each one. */
       readonly reusable?: true;
     }
   /** The body is the fragment's `count` rows. A fragment with no outputs has no body. `sidecar` names the kinds used. */
@@ -281,5 +290,5 @@ export type Reply =
   | { readonly reply: 'lookup'; readonly lookup: Lookup }
   | { readonly reply: 'noted' }
   | Pong
-  /** Answers any call. After a run, the child runs instead. */
+  /** Any call may be declined. If a run is, the shim runs the foreign scan's child, the normal plan, instead. */
   | { readonly reply: 'declined'; readonly reason: Reason };

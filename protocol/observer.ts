@@ -1,4 +1,4 @@
-// How the server tells logs, metrics and the like of its work.
+// The interface through which the server reports each finished call to the log, the metrics and the run history.
 import type { Reply } from './calls.js';
 
 export interface CompletedCall {
@@ -7,7 +7,7 @@ export interface CompletedCall {
   readonly request: string;
   /** Absent if the backend hung up first, which is how it cancels. */
   readonly reply: Reply | undefined;
-  /** From the call's last byte to the reply's, with any wait for a turn and for lookups. */
+  /** The time from the call's last byte to the reply's, including waits in the queue and for lookups. */
   readonly ms: number;
 }
 

@@ -6,7 +6,7 @@ import { z } from 'zod';
 
 const count = z.number().nonnegative();
 
-/** The server's milliseconds, by the clock. They do not overlap. */
+/** The wall-clock milliseconds that the server spent in each phase of a run. The phases do not overlap. */
 const time = z.object({
   /** Binding the fragment, choosing sidecars and writing SQL. */
   plan: count,
@@ -19,11 +19,14 @@ const time = z.object({
 });
 export type PhaseTimes = z.infer<typeof time>;
 
-/** Together, all the units of some base files. DuckDB skips row groups, which count as their share of a file's units. */
+/**
+ * How many units (of 256 heap pages) were read, skipped, or answered by a sidecar. The three add up to all the units of
+ * the files concerned. DuckDB skips row groups rather than units, so each counts as its share of a file's units.
+ */
 const units = z.object({ read: count, pruned: count, sidecar: count });
 export type Units = z.infer<typeof units>;
 
-/** One base file: a stretch of the strip of units. */
+/** The units of one base file. `size` is how many it has. */
 const fileUnits = z.object({
   size: count,
   /** Known if the run was profiled, or a sidecar answered. DuckDB says how many units of a file it read, not which. */
@@ -40,14 +43,14 @@ const tableReport = z.object({
   columns: z.array(z.string()),
   /** One for each mirrored leaf. `writtenAt` is in milliseconds since 1970. */
   generations: z.array(z.object({ id: z.string(), writtenAt: count })),
-  /** In the generations. */
+  /** The number of rows in the generations. */
   rows: count,
-  /** Sent along with the query. A value with line breaks counts more than once. */
+  /** The number of rows sent along with the query. Lines are counted, so a value with line breaks adds to it. */
   liveRows: count,
   sidecars: z.array(z.object({ id: z.string(), kind: z.string(), columns: z.array(z.string()) })),
-  /** In heap order, leaf after leaf. */
+  /** An entry for each base file, in heap order, leaf after leaf. The web page draws them as a strip. */
   strip: z.array(fileUnits),
-  /** The sum of the strip's, if all are known. */
+  /** The sum over all the base files, if the units of each are known. */
   units: units.optional(),
   /** Profiled runs only: the stored bytes of the columns and row groups read, and of all. Sidecars are not counted. */
   bytes: z.object({ read: count, total: count }).optional(),
@@ -66,7 +69,7 @@ export interface Operator {
   readonly details: readonly string[];
   readonly rows: number;
   readonly estimatedRows?: number;
-  /** Its own, summed over all threads. */
+  /** The time in this operator without its children, summed over all threads. */
   readonly ms: number;
   readonly children: readonly Operator[];
 }
@@ -83,9 +86,9 @@ const operator: z.ZodType<Operator> = z.object({
 
 export const report = z.object({
   time,
-  /** Returned to PostgreSQL. */
+  /** The number of rows returned to PostgreSQL. */
   rows: count,
-  /** They came from the result cache, so nothing was read. */
+  /** Whether the rows came from the result cache, in which case nothing was read. */
   cached: z.boolean(),
   tables: z.array(tableReport),
   /** Profiled runs only: a tree for each statement. The last gives the rows, and any before it prepare lookups. */
@@ -93,7 +96,7 @@ export const report = z.object({
 });
 export type Report = z.infer<typeof report>;
 
-/** By what factor the estimate missed, whichever way. */
+/** Returns the factor, 1 or more, by which the estimate was too high or too low. Undefined if there was none. */
 export function misestimate({ estimated, actual }: ScanRows): number | undefined {
   if (estimated === undefined) return undefined;
   return Math.max(estimated, actual, 1) / Math.max(Math.min(estimated, actual), 1);

@@ -1,4 +1,4 @@
-// Which statements count as one shape.
+// Normalises a statement's text and hashes it, so that statements which differ only in spelling count as one shape.
 import { hash } from 'node:crypto';
 import type { Shape } from './shape.js';
 
@@ -13,14 +13,17 @@ export interface ShapeIdentity {
 
 const known: WeakMap<Shape, ShapeIdentity> = new WeakMap();
 
-/** Letter case, spacing, the length of a list and an EXPLAIN ANALYZE or PREPARE in front make no difference. */
+/**
+ * Returns the shape's id, and the shape with its statement tidied and cut to a bounded length. Letter case, spacing,
+ * the length of a list and an EXPLAIN ANALYZE or PREPARE in front make no difference to the id.
+ */
 export function identify(shape: Shape): ShapeIdentity {
   let identity = known.get(shape);
   if (!identity) {
     const whole = shape.statement.replace(WRAPPER, '').replace(LIST, '$1?, …');
     const bare = whole.replace(/"[^"]*"|[^"]+/g, (run) => (run[0] === '"' ? run : run.toLowerCase().replace(/ /g, '')));
     const statement = whole.length > LONGEST_STATEMENT ? `${whole.slice(0, LONGEST_STATEMENT)}…` : whole;
-    // A slice would keep all of a long text alive.
+    // The shape is cloned because V8 keeps the whole of a long string in memory for as long as a slice of it lives.
     identity = {
       id: hash('sha256', `${shape.part?.number ?? 1} ${bare}`, 'hex').slice(0, 12),
       shape: structuredClone({ ...shape, statement }),

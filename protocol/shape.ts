@@ -1,4 +1,4 @@
-// What the run history knows a query by. It never holds a literal.
+// A shape is a statement without its values. The run history groups runs by it, so it must never hold a literal.
 import { z } from 'zod';
 import { storedReason } from './reasons.js';
 

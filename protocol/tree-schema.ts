@@ -1,3 +1,4 @@
+// Validates the query tree that the shim sends. tree.ts has its types, and says what each field means.
 import { z } from 'zod';
 import type { Expr, FrameBound, From, Query, Range, SetTree, Window } from './tree.js';
 import { collation, oid, pgType } from './type.js';

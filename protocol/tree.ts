@@ -26,7 +26,10 @@ export interface Direction {
   readonly nullsFirst: boolean;
 }
 
-/** Never of a join: the shim resolves join aliases. `column` counts from 1; system columns are negative. */
+/**
+ * A column of a range, but never of a join, because the shim resolves join aliases. `column` counts from 1, and system
+ * columns are negative.
+ */
 export interface ColumnRef extends Typed {
   readonly kind: 'column';
   readonly levelsUp: number;
@@ -71,7 +74,10 @@ export interface Case extends Typed {
   readonly otherwise: Expr;
 }
 
-/** Of its own query level. The arguments of an ordered-set aggregate are its `order`, and `args` its direct ones. */
+/**
+ * An aggregate that belongs to the query level in which it stands. The arguments of an ordered-set aggregate are its
+ * `order`, and `args` are its direct ones.
+ */
 export interface AggregateCall extends Applied {
   readonly kind: 'aggregate';
   readonly distinct: boolean;
@@ -102,7 +108,7 @@ export interface Sublink extends Typed {
 
 export interface SublinkColumn extends Typed {
   readonly kind: 'sublinkColumn';
-  /** From 1. */
+  /** The position of the subquery's column, from 1. */
   readonly column: number;
 }
 
@@ -114,6 +120,7 @@ export interface Unsupported extends Typed {
   readonly args: readonly Expr[];
 }
 
+/** Any expression. Each has an id and the type that PostgreSQL gave it. */
 export type Expr =
   | ColumnRef
   | Parameter
@@ -147,7 +154,7 @@ export interface FunctionRange {
   readonly kind: 'function';
   readonly id: NodeId;
   readonly call: Expr;
-  /** Without the ordinality. */
+  /** The function's result columns, without the one that WITH ORDINALITY adds. */
   readonly columns: readonly { readonly name: string; readonly type: PgType }[];
   readonly ordinality: boolean;
 }
@@ -190,7 +197,7 @@ export interface SortTarget extends Direction {
 export type FrameBound =
   { readonly kind: 'unbounded' | 'current' } | { readonly kind: 'preceding' | 'following'; readonly offset: Expr };
 
-/** With everything that it inherits from a named window, and the default frame spelled out. */
+/** A window, with everything that it inherits from a named one, and with the default frame spelled out. */
 export interface Window {
   readonly partition: readonly number[];
   readonly order: readonly SortTarget[];
@@ -204,12 +211,12 @@ export interface Query {
   readonly id: NodeId;
   /** Why this level cannot be cut or go inside a fragment (`an INSERT`). Its subqueries still can. */
   readonly unsupported?: string;
-  /** A recursive one is an unsupported query with nothing in it. */
+  /** The level's CTEs. A recursive one is sent as an empty, unsupported query. */
   readonly ctes: readonly { readonly name: string; readonly query: Query }[];
   readonly ranges: readonly Range[];
   readonly from: readonly From[];
   readonly where?: Expr;
-  /** With this, `from` is empty and the targets are the columns of the leftmost range. */
+  /** If this is present, `from` is empty and the targets are the columns of the leftmost range. */
   readonly setOperation?: SetTree;
   /** Junk targets, which only other clauses use, come last. */
   readonly targets: readonly { readonly expr: Expr; readonly junk: boolean }[];

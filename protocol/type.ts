@@ -1,3 +1,4 @@
+// PostgreSQL's types and collations, as the shim describes them.
 import { z } from 'zod';
 
 export const oid: z.ZodInt = z.int().nonnegative();

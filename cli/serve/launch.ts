@@ -1,7 +1,7 @@
 // Forks one query process, and gives the supervisor a handle on it.
 import { type ChildProcess, fork } from 'node:child_process';
 import { closeSync } from 'node:fs';
-import { removeDeadSpool } from '../../mirror/layout.js';
+import { removeDeadSpool } from '../../mirror/spool.js';
 import { createRunningFile, readStateAtDeath, type StateAtDeath } from '../../server/crashes/running.js';
 import { Refusal } from '../../sync/refusal.js';
 import type { FromQueryProcess, QueryProcessStart, ToQueryProcess } from './messages.js';

@@ -1,4 +1,5 @@
-// Advice for the recorded workload. It has a file of its own, since a command may name a JSON member or a time zone.
+// Advice for the queries in the run history. It is stored apart from the history, which never holds a literal, because
+// a suggested command may name a JSON member or a time zone from a query.
 import { readFile } from 'node:fs/promises';
 import { z } from 'zod';
 import { type Assessment, assessment, CHECKS, type Finding } from '../../protocol/advice.js';
@@ -7,15 +8,16 @@ import { curedByRefresh } from '../advice/statement.js';
 import { assessWorkload, type Entry } from '../advice/workload.js';
 import { type Run, runCount, type ShapeRecord, sidecarsOf } from './record.js';
 
-/** `basis` is `basisOf` the run that was assessed. */
+/** A shape's stored assessment. `basis` is what `basisOf` returned for the run that was assessed. */
 const assessed = z.object({ at: z.number(), basis: z.string(), assessment });
 export type Assessed = z.infer<typeof assessed>;
 
-/** By the id of the shape. */
+/** The latest assessment of each shape, by the shape's id. */
 export type Assessments = ReadonlyMap<string, Assessed>;
 
 const NEEDS_TEXT = 'it takes the query itself; give that to sift.suggest()';
 
+/** Returns an empty map if the file is missing or damaged, since assessments are made again as queries run. */
 export async function readAssessments(path: string): Promise<Map<string, Assessed>> {
   try {
     return new Map(z.array(z.tuple([z.string(), assessed])).parse(JSON.parse(await readFile(path, 'utf8'))));
@@ -24,7 +26,10 @@ export async function readAssessments(path: string): Promise<Map<string, Assesse
   }
 }
 
-/** An assessment no longer holds once this has changed. */
+/**
+ * Summarises how a run went: the sidecars that it used, or why it was declined. When that changes, the shape's
+ * assessment is out of date.
+ */
 export function basisOf(run: Run): string {
   if (run.outcome === 'answered') return sidecarsOf(run.report);
   return run.outcome === 'cancelled' ? '' : `${run.reason.code}: ${run.reason.message}`;
@@ -48,7 +53,7 @@ function entryOf(record: ShapeRecord, known: Assessed | undefined): Entry {
   return { runs, assessment: { ...own, findings: [...own.findings, ...others] } };
 }
 
-/** Savings are for as many runs as were recorded. */
+/** Merges the advice for these shapes. Each saving is multiplied by the shape's number of recorded runs. */
 export function adviceFor(records: readonly ShapeRecord[], assessments: Assessments): readonly Finding[] {
   return assessWorkload(records.map((record) => entryOf(record, assessments.get(record.id))));
 }

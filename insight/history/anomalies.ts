@@ -1,4 +1,5 @@
-// What the history notices about a shape.
+// Finds what is worth pointing out about a shape: it got slower, DuckDB misestimated a scan, or its last run was not
+// answered.
 import type { StoredReason } from '../../protocol/reasons.js';
 import { misestimate } from '../../protocol/report.js';
 import type { LatencyBaseline, ShapeRecord } from './record.js';
@@ -11,7 +12,7 @@ const WEIGHT_OF_BATCH = 0.05;
 /** After this long, the slower time is the usual one. */
 const ACCEPT_AFTER_MS: number = 24 * 3600 * 1000;
 const MISESTIMATED_BY = 10;
-/** No plan goes wrong over fewer. */
+/** A misestimate is ignored if both counts are below this, since so few rows cannot mislead a plan. */
 const MISESTIMATED_ROWS = 1000;
 
 export type Anomaly =
@@ -29,7 +30,10 @@ export function median(numbers: readonly number[]): number | undefined {
   return numbers.toSorted((a, b) => a - b)[Math.floor(numbers.length / 2)];
 }
 
-/** Medians of batches are compared, so that one stall is no regression. A slow batch does not move the usual time. */
+/**
+ * Adds one run's time to the baseline. Runs are judged in batches by their median, so that one stall does not count as
+ * a regression. A slow batch is flagged, and does not move the usual time until it has been slow for a day.
+ */
 export function updateBaseline(baseline: LatencyBaseline, runMs: number, now: number): LatencyBaseline {
   const batch = [...baseline.batch, runMs];
   if (batch.length < BATCH) return { ...baseline, batch };

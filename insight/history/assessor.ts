@@ -1,4 +1,5 @@
-// Assesses each shape's latest run in the background. That can scan a file, so it waits for a quiet moment.
+// Works out advice for each shape's latest run in the background. That can scan a file, so it waits until the server is
+// quiet.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { Assessment } from '../../protocol/advice.js';
@@ -8,12 +9,12 @@ import type { History } from './history.js';
 import type { ShapeRecord } from './record.js';
 
 const QUIET_MS = 1000;
-/** A server that is never quiet gives this share of its time, or of ten seconds if an assessment takes less. */
+/** On a server that is never quiet, assessments take this share of the time, and are at least BUSY_PAUSE_MS apart. */
 const BUSY_SHARE = 0.01;
 const BUSY_PAUSE_MS = 10_000;
-/** Less than the time for which the engine keeps what a run has opened. */
+/** A waiting run is dropped after this long, which is less than the engine keeps open what the run has used. */
 const USABLE_MS = 25_000;
-/** Advice is checked again sooner than its absence, so that it goes once it is applied. */
+/** An assessment with advice expires sooner than one without, so that advice disappears soon after it is followed. */
 const ADVICE_TTL_MS = 30_000;
 const NO_ADVICE_TTL_MS = 600_000;
 
@@ -48,7 +49,7 @@ export class Assessor {
     return new Assessor(await readAssessments(path), path, history, log);
   }
 
-  /** `assess` is for the record's latest run. It may never be called. */
+  /** Queues the record's latest run, unless its assessment is still fresh. `assess` may never be called. */
   offer(record: ShapeRecord, assess: Assess): void {
     const [at, run, known] = [Date.now(), record.runs.at(-1), this.assessments.get(record.id)];
     this.#lastRunAt = at;

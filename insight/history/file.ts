@@ -1,4 +1,5 @@
-// The history on disk: a line of JSON for each shape. It is never synced, since losing it loses nothing that matters.
+// Reads and writes the history file, which has a line of JSON for each shape. It is never synced to disk, since the
+// history is only for diagnosis.
 import { readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { makePrivateFolder } from '../../mirror/layout.js';
@@ -8,7 +9,7 @@ export const SHAPES_KEPT = 200;
 const LONGEST_LINE: number = 128 * 1024;
 const LONGEST_FILE: number = SHAPES_KEPT * LONGEST_LINE;
 
-/** Records never change, so only those of the shapes that ran since the last save are written out anew. */
+/** Records are immutable, so their JSON is cached. A save then serialises only the shapes that ran since the last. */
 const lines: WeakMap<ShapeRecord, string> = new WeakMap();
 
 function parseLine(line: string): readonly ShapeRecord[] {
@@ -19,7 +20,7 @@ function parseLine(line: string): readonly ShapeRecord[] {
   }
 }
 
-/** A file that is missing or unreadable has no shapes, and a damaged line costs one. */
+/** Never throws. A missing or unreadable file gives no records, and a damaged line loses only that shape. */
 export async function readRecords(path: string): Promise<readonly ShapeRecord[]> {
   try {
     if ((await stat(path)).size > LONGEST_FILE) return [];
@@ -29,7 +30,9 @@ export async function readRecords(path: string): Promise<readonly ShapeRecord[]>
   }
 }
 
-/** A shape with very large reports keeps fewer of them. */
+/**
+ * Serialises a record. If the line is too long, it drops the older runs, then the profile, and then the whole record.
+ */
 function lineOf(record: ShapeRecord): string {
   const line = `${JSON.stringify(record)}\n`;
   if (Buffer.byteLength(line) <= LONGEST_LINE) return line;
@@ -38,7 +41,7 @@ function lineOf(record: ShapeRecord): string {
   return profiled ? lineOf({ ...record, profiled: undefined }) : '';
 }
 
-/** Each line is made as it is written, so queries are answered in between. */
+/** Serialises lazily, so that the server can answer queries between the writes. */
 function* linesOf(records: readonly ShapeRecord[]): Iterable<string> {
   for (const record of records) {
     const line = lines.get(record) ?? lineOf(record);
@@ -47,6 +50,7 @@ function* linesOf(records: readonly ShapeRecord[]): Iterable<string> {
   }
 }
 
+/** Writes to a temporary file and renames it, so that a reader never sees half a file. */
 export async function replaceFile(path: string, pieces: Iterable<string>): Promise<void> {
   const draft = `${path}.new`;
   makePrivateFolder(dirname(path));

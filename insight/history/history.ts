@@ -1,4 +1,5 @@
-// The runs of the latest query shapes. Nothing here is given a literal or a parameter's value.
+// The run history: the latest runs of each recent query shape, kept in memory and saved to a file. It is never given a
+// literal or a parameter's value.
 import type { Logger } from 'pino';
 import type { Shape } from '../../protocol/shape.js';
 import { identify } from '../../protocol/shape-identity.js';
@@ -11,10 +12,11 @@ const SAVE_AFTER_MS = 10_000;
 /** A shape is profiled again after this long, and only once it has taken far more time than a profile does. */
 const PROFILE_EVERY_MS = 60_000;
 const PROFILE_AFTER_WORK_MS = 250;
-/** Sooner, if it has no profile or a sidecar has changed its plan. */
+/** The shorter wait that applies if the shape has no profile, or a sidecar has changed its plan. */
 const PROFILE_OUTDATED_MS = 5000;
 
 type Unstamped<Each> = Each extends unknown ? Omit<Each, 'number' | 'at'> : never;
+/** A run before the history has given it a number and a time. */
 export type NewRun = Unstamped<Run>;
 
 function blankRecord(id: string, shape: Shape): ShapeRecord {
@@ -41,9 +43,9 @@ function isProfileDue({ profiled, runs }: ShapeRecord, sinceMs: number, workMs: 
 }
 
 export class History {
-  /** By id. The one that ran last comes last. */
+  /** The records by id, from the least to the most recently run. */
   readonly #records: Map<string, ShapeRecord>;
-  /** When each shape was last given a profile to make, and its total time then. */
+  /** When each shape last had a run profiled, and its total time at that moment. */
   readonly #profiles: Map<string, { readonly at: number; readonly totalMs: number }> = new Map();
   readonly #journal: Journal;
   #timer: NodeJS.Timeout | undefined;
@@ -56,7 +58,8 @@ export class History {
   ) {
     this.#records = new Map(records.map((record) => [record.id, record]));
     this.#journal = new Journal(`${path}.recent`);
-    // A crash may have come after a save and before the journal was cleared.
+    // Replay the journal, skipping the runs that are already saved: a crash may have come between a save and the
+    // clearing of the journal.
     const saved = new Map(records.map((record) => [record.id, runCount(record)]));
     for (const { id, shape, run } of this.#journal.read()) {
       if (run.number > (saved.get(id) ?? 0)) this.#record(id, shape, run, run.at);
@@ -67,7 +70,7 @@ export class History {
     return new History(path, await readRecords(path), log);
   }
 
-  /** By total time, then by number of runs. */
+  /** Returns all records, the one with the most total time first. Ties go by the number of runs. */
   list(): readonly ShapeRecord[] {
     return [...this.#records.values()].sort((a, b) => b.totalMs - a.totalMs || runCount(b) - runCount(a));
   }
@@ -86,7 +89,9 @@ export class History {
     return record;
   }
 
-  /** Whether the run that is starting should be profiled. If so, the next ones are not. */
+  /**
+   * Whether the run that is starting should be profiled. A true answer starts the wait for the shape's next profile.
+   */
   claimProfile(given: Shape): boolean {
     const { id, shape } = identify(given);
     const record = this.#records.get(id) ?? blankRecord(id, shape);
@@ -114,13 +119,16 @@ export class History {
     const before = this.#records.get(id) ?? blankRecord(id, shape);
     const run = { ...newRun, number: runCount(before) + 1, at };
     const record = withRun(before, run);
-    // A decline knows nothing of the cut.
+    // A declined statement was never cut, so its shape lacks the steps above the fragment. Keep the stored shape.
     this.#keep(newRun.outcome === 'declined' ? record : { ...record, shape });
     this.#timer ??= setTimeout(() => this.save(), SAVE_AFTER_MS).unref();
     return { record, run };
   }
 
-  /** Of the stalest quarter the cheapest goes, so that a flood of one-off queries does not push out a nightly report. */
+  /**
+   * Stores a record as the most recent. If there are then too many, it evicts the one with the least total time among
+   * the oldest quarter, so that a flood of one-off queries does not push out a nightly report.
+   */
   #keep(record: ShapeRecord): void {
     this.#records.delete(record.id);
     this.#records.set(record.id, record);

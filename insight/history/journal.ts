@@ -5,7 +5,9 @@ import type { z } from 'zod';
 import { makePrivateFolder } from '../../mirror/layout.js';
 import { run, shapeRecord } from './record.js';
 
-/** About a thousand runs. A server that is busier than that between two saves has better uses for its time. */
+/**
+ * Room for about a thousand runs between two saves. Later ones are not journalled, to spare a busy server the writes.
+ */
 const MOST_BYTES: number = 2 * 2 ** 20;
 
 const entry = shapeRecord.pick({ id: true, shape: true }).extend({ run });
@@ -19,7 +21,7 @@ function parseLine(line: string): readonly JournalEntry[] {
   }
 }
 
-/** Its failures are silent, because saving the history meets the same trouble and reports it. */
+/** Ignores failures to read and append, because saving the history meets the same trouble and reports it. */
 export class Journal {
   #bytes = 0;
 

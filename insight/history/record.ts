@@ -1,4 +1,5 @@
-// What is kept of one query shape, and of each of its runs.
+// The stored form of one query shape and its runs. Files from earlier releases must still parse, so fields keep their
+// names.
 import { z } from 'zod';
 import { storedReason } from '../../protocol/reasons.js';
 import { type Report, report } from '../../protocol/report.js';
@@ -22,8 +23,9 @@ export const run = z.discriminatedUnion('outcome', [
 ]);
 export type Run = z.infer<typeof run>;
 
+/** How long the shape usually takes, and since when it has been slower; see `updateBaseline`. */
 const pace = z.object({
-  /** Times that wait to make up a batch. */
+  /** The latest runs' times, collected until there are enough to take a median. */
   batch: z.array(amount),
   usualMs: amount.optional(),
   slower: z.object({ since: amount, ms: amount }).optional(),
@@ -37,7 +39,7 @@ export const shapeRecord = z.object({
   totalMs: amount,
   /** Oldest first. */
   runs: z.array(run).max(RUNS_KEPT),
-  /** The latest with DuckDB's operators, however long ago. */
+  /** The latest run that was profiled, and so has DuckDB's operators. It is kept even after it has left `runs`. */
   profiled: answeredRun.optional(),
   pace,
 });
@@ -51,7 +53,7 @@ export function durationOf({ time }: Report): number {
   return time.plan + time.liveRows + time.lookups + time.duckdb + time.transfer;
 }
 
-/** Equal for two runs if the same sidecars stood in for the same tables. */
+/** Returns a key that is equal for two runs if the same sidecars stood in for the same tables. */
 export function sidecarsOf({ tables }: Report): string {
   return tables.map(({ sidecars }) => sidecars.map(({ id }) => id)).join(';');
 }

@@ -1,4 +1,5 @@
-// Turns what the server tells of its work into runs of the history. All of it happens after the reply.
+// Adds the server's finished calls to the run history, and queues them for assessment. All of this happens after the
+// reply has been sent.
 import { z } from 'zod';
 import { total } from '../../mirror/manifest.js';
 import type { Finding } from '../../protocol/advice.js';
@@ -14,7 +15,7 @@ import type { Assessor } from './assessor.js';
 import type { History } from './history.js';
 import { durationOf, type ShapeRecord } from './record.js';
 
-/** Only these members are read, since the request may have been declined for the others. */
+/** The few fields that the history needs. The rest is not validated, since it may be why the call was declined. */
 const requestFields = z.object({
   statement: z.string().optional(),
   fragment: z.string().optional(),
@@ -29,7 +30,7 @@ function read(request: string): z.infer<typeof requestFields> {
   }
 }
 
-/** Choosing the cuts of a longer request again would hold up other queries. */
+/** Advice on missing mirrors plans the query again. For a longer request, that would hold up other queries. */
 const MAX_REPLANNED_REQUEST: number = 64 * 1024;
 
 type RunDetails = Pick<Situation, 'fragment' | 'relations' | 'used' | 'scanned'>;
@@ -38,7 +39,10 @@ type WithQueryAccess = <T>(
   work: (access: Pick<Situation, 'workspace' | 'query'>) => Promise<T>,
 ) => Promise<T>;
 
-/** The mean, with the runs that the result cache answered, since a saving is multiplied by the number of all. */
+/**
+ * DuckDB's mean time for a run. Runs from the result cache count too, because the estimated saving is later multiplied
+ * by the number of all runs.
+ */
 function duckdbMs({ runs }: ShapeRecord): number {
   return total(runs.map((run) => (run.outcome === 'answered' ? run.report.time.duckdb : 0))) / runs.length;
 }
@@ -55,6 +59,7 @@ export class Recorder implements Observer {
     return shape !== undefined && this.history.claimProfile(shape);
   }
 
+  /** Records a run that was answered. `withQueryAccess` lets the assessment query DuckDB later. */
   receive(report: Report, { fragment, relations, used, scanned }: RunDetails, withQueryAccess: WithQueryAccess): void {
     if (!fragment.shape) return;
     const record = this.history.add(fragment.shape, { outcome: 'answered', ms: durationOf(report), report });
@@ -67,12 +72,14 @@ export class Recorder implements Observer {
     });
   }
 
+  /** Records a fragment that the shim gave up by itself. */
   note({ fragment, planning, reason }: NoteRequest): void {
     const shape = shapeOfFragment(fragment);
     if (shape)
       this.history.add(shape, planning ? { outcome: 'declined', reason } : { outcome: 'fallback', ms: 0, reason });
   }
 
+  /** Records a call that was declined or cancelled. Answered runs come through `receive`, with their report. */
   observe(exchange: CompletedCall): void {
     const result = outcomeOf(exchange);
     if (result.outcome === 'answered') return;

@@ -1,3 +1,4 @@
+// The Advice view, and the cards of advice that a shape's view also shows.
 import type { Advice, Finding } from '../../protocol/advice.js';
 import { formatMs } from '../format.js';
 import { badge, notice, table, type View } from './components.js';
@@ -23,7 +24,7 @@ function adviceCard({ check, command, why, savesMs }: Advice): Html {
   </section>`;
 }
 
-/** Nothing if there is no advice. */
+/** Returns a card for each finding that has advice, and ignores the other findings. */
 export function adviceCards(findings: readonly Finding[]): readonly Html[] {
   return findings.filter((each) => each.verdict === 'advice').map(adviceCard);
 }

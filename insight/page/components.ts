@@ -1,4 +1,4 @@
-// Pieces that several views use. Links are relative to the <base> of the frame, which holds the token.
+// The HTML components that several views share. Links are relative to the page's <base>, which holds the access token.
 import { total } from '../../mirror/manifest.js';
 import type { PhaseTimes } from '../../protocol/report.js';
 import { formatAge, formatCount, formatMs } from '../format.js';
@@ -32,7 +32,7 @@ export function badge(tone: Tone, text: string): Html {
   return html`<span class="badge ${tone}">${text}</span>`;
 }
 
-/** Our own sentences mark a command with backticks. */
+/** Turns the backticks in one of sift's own messages into <code> elements. */
 function withCode(sentence: string): Content {
   return sentence.split('`').map((piece, index) => (index % 2 === 1 ? html`<code>${piece}</code>` : piece));
 }
@@ -42,7 +42,7 @@ export function when(at: number): Html {
   return html`<time datetime="${exact}" title="${exact}">${formatAge(Date.now() - at)}</time>`;
 }
 
-/** A heading that starts with `#` is over figures. */
+/** Renders a table. A leading `#` in a heading is not shown, and marks the column as numeric. */
 export function table(headings: readonly string[], rows: readonly (readonly Content[])[]): Html {
   const kind = (column: number): string => (headings[column]?.startsWith('#') ? 'figure' : 'words');
   return html`<div class="card scrolls"><table>
@@ -60,7 +60,7 @@ export function notice(tone: Tone, content: Content): Html {
   return html`<p class="notice ${tone}">${content}</p>`;
 }
 
-/** With its keywords marked, and if `broken`, a line for each of its outermost clauses. */
+/** Renders SQL with its keywords in bold. If `broken` is set, each outermost clause starts a new line. */
 export function statement(text: string, broken = false): Html {
   let depth = 0;
   const pieces = (text || '(a statement without text)').split(TOKENS).map((piece, index) => {
@@ -71,7 +71,7 @@ export function statement(text: string, broken = false): Html {
   return html`<code class="sql">${pieces}</code>`;
 }
 
-/** Stretches from left to right, each with its class and title. `whole` fills the width. */
+/** Renders a stacked bar. Each segment has a size, a CSS class and a tooltip, and a size of `whole` fills the width. */
 export function bar(segments: readonly (readonly [size: number, kind: string, title: string])[], whole: number): Html {
   const percent = (size: number): string => `${((100 * size) / (whole || 1)).toFixed(2)}%`;
   const rects = segments.map(([size, kind, title], index) => {

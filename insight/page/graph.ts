@@ -53,7 +53,8 @@ function arrange(boxes: readonly Box[]): void {
     graph.setNode(String(index), box);
     if (box.parent) graph.setEdge(String(boxes.indexOf(box.parent)), String(index), {});
   }
-  // A tree has no crossings to undo, and the order of a join's inputs means something.
+  // A tree has no crossing edges, so the layout need not reorder nodes. It must not, since a join's inputs have an
+  // order.
   layout(graph, { disableOptimalOrderHeuristic: true });
 }
 
@@ -96,7 +97,8 @@ export function graphOf(root: Step): Html {
   const needed = Math.max(...boxes.map(({ x }) => x)) + WIDTH / 2;
   const width = Math.max(needed + 2 * MARGIN, CANVAS);
   const scale = Math.max(CANVAS / width, SMALLEST_SCALE);
-  // The script scrolls the top step to the middle, and the halves are named at what is then the left edge.
+  // The page's script scrolls a wide graph to centre its top step. The engines' labels go at what is then the left
+  // edge.
   const left = Math.max(0, Math.min((boxes[0]?.x ?? 0) + MARGIN - CANVAS / scale / 2, width - CANVAS / scale)) + 16;
   const duckdbMs = total(of('duckdb').map(({ step }) => step.ms ?? 0));
   return html`<div class="card scrolls"><svg class="graph" viewBox="0 0 ${width} ${height}"

@@ -1,4 +1,4 @@
-// The one way in which text becomes markup.
+// A template tag that escapes every value. All of the page's markup is made with it, so users' text cannot become HTML.
 
 class Markup {
   constructor(readonly source: string) {}
@@ -15,7 +15,7 @@ function sourceOf(content: Content): string {
   return String(content).replace(/[&<>"']/g, (mark) => `&#${mark.charCodeAt(0)};`);
 }
 
-/** Every value stays text, in an element or in a quoted attribute, unless it came from this function. */
+/** Escapes each value for use in an element or a quoted attribute, unless the value is itself a result of this tag. */
 export function html(parts: TemplateStringsArray, ...values: readonly Content[]): Html {
   return new Markup(parts.map((part, index) => part + sourceOf(values[index])).join(''));
 }

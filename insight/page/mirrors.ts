@@ -1,3 +1,4 @@
+// The Mirrors view: each mirror's state, size and change log.
 import { formatBytes, formatCount } from '../format.js';
 import type { MirrorFigures } from '../metrics.js';
 import { badge, bar, notice, table, type View, when } from './components.js';

@@ -1,4 +1,4 @@
-// One run: its time, its plan, and what it read.
+// The view of one run: its time, its plan, and what it read.
 import { formatCount, formatMs } from '../format.js';
 import { type AnsweredRun, type Run, type ShapeRecord, usedSameSidecars } from '../history/record.js';
 import {
@@ -29,7 +29,9 @@ function planOf({ id, shape, profiled }: ShapeRecord, run: AnsweredRun): Content
   return html`${rest}${shown !== run && notice('quiet', borrowed)}${graphOf(stepsOf(shown.report, shape.above))}`;
 }
 
-/** Only the profiler knows which units a scan skipped, so a run that read the same things shows the profiled run's. */
+/**
+ * Only a profiled run knows which units were skipped. Another run borrows its figures if both used the same sidecars.
+ */
 function tablesOf({ profiled }: ShapeRecord, { report }: AnsweredRun): Html {
   const borrows = profiled && report.tables.some(({ units }) => !units) && usedSameSidecars(profiled.report, report);
   return html`<h2>Tables ${borrows && badge('quiet', `as in run ${formatCount(profiled.number)}`)}

@@ -1,4 +1,5 @@
-// The page's addresses. All begin with the token, and not a cookie, which browsers would send to every local port.
+// Routes requests to the page's views. Every path begins with the access token. A cookie would not do, because browsers
+// send it to every port of localhost.
 import { hash, timingSafeEqual } from 'node:crypto';
 import { type Assessments, adviceFor } from '../history/advice.js';
 import type { History } from '../history/history.js';

@@ -3,7 +3,7 @@ import { total } from '../../mirror/manifest.js';
 import type { Operator, Report } from '../../protocol/report.js';
 import { formatCount } from '../format.js';
 
-/** Laying out a graph holds up the server's queries. */
+/** Layout runs on the event loop and holds up queries, so larger plans are cut short. */
 const MOST_OPERATORS = 100;
 const TABLE_ASSEMBLY_OPERATORS =
   /^(Union|(Right )?Anti Hash Join|Filter|Unnest|Dummy Scan|Column Data Scan|Empty Result)$/;
@@ -18,7 +18,10 @@ export interface Step {
   readonly children: readonly Step[];
 }
 
-/** The scans under an operator that only puts one table together from its files, less the removed rows. */
+/**
+ * If the operator only assembles a table from its files and drops the removed rows, returns the scans under it.
+ * Otherwise returns undefined.
+ */
 function piecesOf(operator: Operator): readonly Operator[] | undefined {
   const { name, table, details, children } = operator;
   if (table !== undefined) return table === 'working table' ? [] : [operator];
@@ -31,7 +34,9 @@ function allMs({ ms, children }: Operator): number {
   return ms + total(children.map(allMs));
 }
 
-/** A mirror is scanned piece by piece, which is one scan to the reader. */
+/**
+ * DuckDB scans a mirror's base, deltas and live rows separately. This merges them into the one scan a reader expects.
+ */
 function asOneScan(operator: Operator): Operator | undefined {
   const pieces = operator.children.length > 0 ? (piecesOf(operator) ?? []) : [];
   const tables = new Set(pieces.map(({ table }) => table?.replace(/ \((delta|live rows)\)$/, '')));
@@ -50,7 +55,7 @@ function duckdbSteps(operators: readonly Operator[], budget: { left: number }): 
       name: name.replace(/\bCte\b/, 'CTE'),
       table,
       details,
-      // DuckDB counts none for a CTE, which passes on those of its second input.
+      // DuckDB reports no rows for a CTE operator, which passes on those of its second input.
       rows: name === 'Cte' ? (children.at(-1)?.rows ?? rows) : rows,
       ms,
       children: duckdbSteps(children, budget),
@@ -60,6 +65,7 @@ function duckdbSteps(operators: readonly Operator[], budget: { left: number }): 
   return shown.length < operators.length ? [...steps, rest] : steps;
 }
 
+/** Returns the root of the tree. `above` names PostgreSQL's steps over the foreign scan, from the lowest up. */
 export function stepsOf({ operators = [], rows, time }: Report, above: readonly string[]): Step {
   const prepares = (root: Operator): Operator => ({ ...root, details: [...root.details, 'Prepares a lookup'] });
   const roots = [...operators.slice(-1), ...operators.slice(0, -1).map(prepares)];

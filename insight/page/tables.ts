@@ -16,7 +16,7 @@ function unitsOf({ size, units }: FileUnits, state: UnitState): number {
   return units?.[state] ?? 0;
 }
 
-/** Where a cell stands for several units, it shows the fate of the first. */
+/** Returns a cell for every `scale` units. A cell that stands for several shows the state of the first. */
 function cellsOf(strip: readonly FileUnits[], scale: number): readonly UnitState[] {
   const cells: UnitState[] = [];
   let passed = 0;

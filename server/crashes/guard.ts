@@ -1,15 +1,16 @@
-// The query process's side of supervision: it refuses the shapes in quarantine, and records those that it runs.
+// Runs in the query process. It refuses shapes that are in quarantine, and records which shapes are running, so that
+// the supervisor knows what to blame if the process dies.
 import { Decline } from '../../kernels/decline.js';
 import type { Shape } from '../../protocol/shape.js';
 import { identify } from '../../protocol/shape-identity.js';
 import type { QuarantineExpiries } from './quarantine.js';
 import type { RunningShapes } from './running.js';
 
-/** Stands for the fragments that came without their statement. */
+/** The shape shared by all fragments that came without their statement. */
 const UNKNOWN: Shape = { statement: '', above: [] };
 
 export class CrashGuard {
-  /** The holds never change, since only the death of this process adds one. */
+  /** `expiries` never changes: a shape enters quarantine only when this process dies, and the next gets a new map. */
   constructor(
     private readonly running: RunningShapes,
     private readonly expiries: QuarantineExpiries,
@@ -22,7 +23,10 @@ export class CrashGuard {
     return [...this.expiries].filter(([, until]) => Date.now() < until).map(([id]) => id);
   }
 
-  /** All that DuckDB does for a shape must happen inside `work`. */
+  /**
+   * Runs `work` with the shape recorded as running, or declines if the shape is in quarantine. All that DuckDB does for
+   * a shape must happen inside `work`, or a crash would not be traced to it.
+   */
   async run<T>(shape: Shape | undefined, work: () => Promise<T>): Promise<T> {
     const { id, shape: known } = identify(shape ?? UNKNOWN);
     const until = this.expiries.get(id) ?? 0;
@@ -36,7 +40,10 @@ export class CrashGuard {
     return this.running.during({ id, statement: known.statement }, work);
   }
 
-  /** An ordinary exit would wait for DuckDB, which cannot be interrupted while it plans or computes one batch. */
+  /**
+   * Kills this process if its resident memory exceeds the ceiling. It uses SIGKILL because an ordinary exit would wait
+   * for DuckDB, which cannot be interrupted while it plans or computes one batch.
+   */
   endIfLargerThan(ceilingBytes: number): void {
     const bytes = process.memoryUsage.rss();
     if (bytes <= ceilingBytes) return;

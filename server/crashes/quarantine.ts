@@ -1,10 +1,13 @@
 // Decides which shapes stay on the normal plan after the query process has died, and for how long.
 //
-// Nothing tells which of several runs killed the process. So all of them are held, but not for long. A shape that is
-// there again at a later death is held for longer, and its new companions are spared.
+// If several shapes were running, there is no telling which of them killed the process, so all are quarantined briefly.
+// A shape that is running again at a later death is the likely cause. It is quarantined for longer, and those that were
+// running beside it for the first time are not.
 import { LRUCache } from 'lru-cache';
 
-/** By the number of deaths that a shape has been blamed for. After these it is held until `sift serve` is restarted. */
+/**
+ * How long the first, second and third quarantine of a shape last. The fourth lasts until `sift serve` is restarted.
+ */
 const QUARANTINE_MS: readonly number[] = [10 * 60_000, 2 * 3600_000, 24 * 3600_000];
 const SHAPES_REMEMBERED = 1000;
 
@@ -17,8 +20,9 @@ export class Quarantine {
   });
 
   /**
-   * Returns the new holds among the shapes that were running. `isOwnFault` is false if the cause may lie outside the
-   * process, as when somebody killed it. Otherwise a shape that ran alone is known to be the cause.
+   * Records a death, and returns those of the running shapes that it puts in quarantine. `isOwnFault` is false if the
+   * cause may lie outside the process, as when somebody killed it. If it is true, a shape that ran alone is known to be
+   * the cause.
    */
   blame(running: readonly string[], isOwnFault: boolean, now: number): QuarantineExpiries {
     const deathsOf = (id: string): number => this.#suspects.get(id)?.deaths ?? 0;

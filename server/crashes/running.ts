@@ -11,20 +11,22 @@ import { makePrivateFolder, randomName, SPOOL } from '../../mirror/layout.js';
 const SLOT_BYTES: number = 32 * 1024;
 const LENGTH_BYTES = 4;
 const EMPTY: Buffer = Buffer.alloc(LENGTH_BYTES);
-/** The first slot is filled, with the process's size, only as it ends itself. */
+/**
+ * The first slot is reserved for the process's size, which it writes just before it kills itself for being too large.
+ */
 const CEILING_SLOT = 0;
 
 const runningShape = z.object({ id: z.string(), statement: z.string() });
 export type RunningShape = z.infer<typeof runningShape>;
 
 export interface StateAtDeath {
-  /** Each once, however many of its runs were under way. */
+  /** The shapes that were running. Each is listed once, however many of its runs were under way. */
   readonly shapes: readonly RunningShape[];
   /** Set if the process ended itself because it had grown to this size. */
   readonly ceilingBytes: number | undefined;
 }
 
-/** Returns the descriptor. */
+/** Creates and unlinks the shared file, and returns its descriptor for the query process to inherit. */
 export function createRunningFile(dataDir: string): number {
   makePrivateFolder(join(dataDir, SPOOL));
   const path = join(dataDir, SPOOL, randomName());
@@ -43,7 +45,7 @@ function readSlot(descriptor: number, slot: number): unknown {
   }
 }
 
-/** For the supervisor, once the writer is dead. */
+/** Reads what the query process last recorded. The supervisor must call this only once that process is dead. */
 export function readStateAtDeath(descriptor: number): StateAtDeath {
   const length = Math.ceil(fstatSync(descriptor).size / SLOT_BYTES);
   const slots = Array.from({ length }, (_, slot) => readSlot(descriptor, slot));
@@ -86,7 +88,7 @@ export class RunningShapes {
     try {
       writeSync(this.descriptor, bytes, 0, Math.min(bytes.length, SLOT_BYTES), slot * SLOT_BYTES);
     } catch {
-      // The disk is full. That is for the run to find and to name.
+      // The disk is probably full. The run will meet that too if it matters, and decline with a proper reason.
     }
   }
 }

@@ -1,4 +1,4 @@
-// One backend's connection, as calls and replies.
+// The connection from one PostgreSQL backend. It turns wire messages into calls, and replies into wire messages.
 import { once } from 'node:events';
 import type { Socket } from 'node:net';
 import { Decline } from '../../kernels/decline.js';
@@ -7,15 +7,18 @@ import type { Limits } from '../limits.js';
 import type { MessageSocket } from './handshake.js';
 import * as wire from './messages.js';
 
-/** PostgreSQL cannot build a longer one. */
+/** PostgreSQL cannot allocate more than 1 GB at once, so no real call is longer. */
 const LONGEST_CALL: number = 2 ** 30;
-/** The shim tells a hung server from a busy one by these, also within a short statement_timeout. */
+/**
+ * The shim tells a busy server from a hung one by its heartbeats. They must be frequent enough for that to work within
+ * a short statement_timeout.
+ */
 const HEARTBEAT_MS = 100;
 
 export interface IncomingCall {
   readonly request: string;
   readonly attachments: readonly Buffer[];
-  /** It was too large to be read, and is empty. */
+  /** True if the call exceeded SIFT_MAX_MESSAGE. Its contents were then discarded. */
   readonly dropped: boolean;
 }
 
@@ -24,12 +27,12 @@ export type ReplyBody = Iterable<Uint8Array> | AsyncIterable<Uint8Array>;
 export class BackendConnection {
   /** Aborted when the backend hangs up, which is how it cancels. */
   readonly disconnected: AbortSignal;
-  /** The reply to the latest call, once all of it is sent. A lookup is a question, and does not count. */
+  /** The reply to the latest call, once all of it is sent. A request for a lookup does not count as one. */
   replied: Reply | undefined;
   private readonly socket: Socket;
   private readonly reader: wire.MessageReader;
   private heartbeat: NodeJS.Timeout | undefined;
-  /** The answer to a lookup that was given up on. The next reply is to this. */
+  /** A lookup's answer that timed out and is still to come. The next reply must wait for it, to stay in step. */
   private overdue: Promise<unknown> | undefined;
 
   constructor(
@@ -46,7 +49,7 @@ export class BackendConnection {
     });
   }
 
-  /** Undefined once the peer has left. */
+  /** Reads the next call, and sends heartbeats until `reply`. Returns undefined once the backend has left. */
   async nextCall(): Promise<IncomingCall | undefined> {
     let values: readonly Buffer[] = [];
     let dropped = false;
@@ -65,7 +68,7 @@ export class BackendConnection {
     return { request: request.toString(), attachments, dropped };
   }
 
-  /** The next call, for a run that holds its place meanwhile. */
+  /** Reads the call that answers a lookup. The run keeps its slot meanwhile, so this declines after SIFT_MAX_STALL. */
   async awaitLookupAnswer(): Promise<IncomingCall | undefined> {
     const call = this.nextCall();
     let deadline: NodeJS.Timeout | undefined;
@@ -78,7 +81,10 @@ export class BackendConnection {
     return Promise.race([call, late]).finally(() => clearTimeout(deadline));
   }
 
-  /** A failure leaves the backend with part of a reply, and so ends the connection. */
+  /**
+   * Sends a reply and streams its body. If the body fails, the backend is left with part of a reply, so this throws a
+   * ProtocolError, which ends the connection.
+   */
   async reply(reply: Reply, body: ReplyBody = []): Promise<void> {
     if (this.overdue) await this.overdue;
     this.overdue = undefined;

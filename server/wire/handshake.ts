@@ -6,17 +6,20 @@ import type { Credentials } from './scram.js';
 
 const MAX_HANDSHAKE_BYTES = 10_000;
 const HANDSHAKE_TIMEOUT_MS = 10_000;
-/** libpq may take only this much of a record, and then wait on the socket while OpenSSL holds the rest. */
+/**
+ * TLS records are kept to this size. libpq may read only this much of a larger one, and then wait on the socket while
+ * OpenSSL holds the rest.
+ */
 const TLS_RECORD_BYTES = 8192;
 
-/** A connection whose peer knows the password. */
+/** A socket, and the reader that splits its input into messages. */
 export interface MessageSocket {
   readonly socket: Socket;
   readonly reader: wire.MessageReader;
 }
 
 function messageSocket(socket: Socket): MessageSocket {
-  // Every error is followed by `close`.
+  // Node emits `close` after every error, and that is handled. This listener only keeps the error from being thrown.
   socket.on('error', () => {});
   return { socket, reader: new wire.MessageReader(socket[Symbol.asyncIterator]()) };
 }
@@ -37,7 +40,10 @@ async function authenticate({ socket, reader }: MessageSocket, credentials: Cred
   return true;
 }
 
-/** Undefined if the peer left. Whoever is not let in is told why, and the error is thrown. */
+/**
+ * Negotiates TLS and authenticates the client. Returns the connection, or undefined if the client left or is not
+ * speaking this protocol. A client that is refused is sent the reason, and the error is thrown.
+ */
 export async function handshake(socket: Socket, credentials: Credentials): Promise<MessageSocket | undefined> {
   const deadline = setTimeout(() => socket.destroy(), HANDSHAKE_TIMEOUT_MS).unref();
   let connection = messageSocket(socket);
@@ -50,7 +56,7 @@ export async function handshake(socket: Socket, credentials: Credentials): Promi
     if (code === wire.TLS_REQUEST) {
       socket.write(credentials.tls ? 'S' : 'N');
       if (credentials.tls) {
-        // A new reader, so that nothing which came in clear can pass for encrypted.
+        // The old reader is discarded with its buffer, so that bytes sent in clear cannot pass for encrypted ones.
         const secure = new TLSSocket(socket, { isServer: true, secureContext: credentials.tls });
         secure.setMaxSendFragment(TLS_RECORD_BYTES);
         connection = messageSocket(secure);

@@ -1,7 +1,7 @@
 // The part of PostgreSQL's wire protocol that libpq needs to make the shim's calls.
 import type { Socket } from 'node:net';
 
-/** Ends the connection. The peer is sent its message, under the SQLSTATE `code`. */
+/** An error that ends the connection. The client is sent its message, under the SQLSTATE `code`. */
 export class ProtocolError extends Error {
   readonly code: string;
 
@@ -15,6 +15,7 @@ export interface Message {
   /** Empty for the messages that come before start-up. */
   readonly type: string;
   readonly body: Buffer;
+  /** Set if the body was too large to keep. `body` is then empty. */
   readonly dropped?: true;
 }
 
@@ -30,7 +31,11 @@ export class MessageReader {
 
   constructor(private readonly input: AsyncIterator<Buffer>) {}
 
-  /** Undefined once the peer has closed. A body that is longer than `kept` is dropped as it comes. */
+  /**
+   * Reads the next message, or returns undefined once the client has closed. `typed` is false for start-up messages,
+   * which have no type byte. A body longer than `kept` is discarded as it arrives, and one longer than `longest`
+   * throws.
+   */
   async read(typed: boolean, longest: number, kept: number = longest): Promise<Message | undefined> {
     const header = await this.take(typed ? 5 : 4);
     if (!header) return undefined;
@@ -90,10 +95,11 @@ function message(type: string, ...fields: readonly (Uint8Array | string)[]): Buf
 const BYTEA = 17;
 const READY = message('Z', Buffer.from('I'));
 
+/** AuthenticationOk and ReadyForQuery, which end the handshake. */
 export const WELCOME: Buffer = Buffer.concat([message('R', int(0, 4)), READY]);
 export const HEARTBEAT: Buffer = message('N', 'SNOTICE', 'C00000', 'Mworking', '');
 
-/** Parsed, bound, and rows of one binary column follow. */
+/** ParseComplete, BindComplete, and a RowDescription of one binary column, which start every reply. */
 export const REPLY_START: Buffer = Buffer.concat([
   message('1'),
   message('2'),
@@ -121,7 +127,7 @@ export function fatal(code: string, text: string): Buffer {
   return message('E', 'SFATAL', `C${code}`, `M${text}`, '');
 }
 
-/** Does not wait for a peer that has stopped reading. */
+/** Sends the error and closes the socket. If the client has stopped reading, it closes at once without sending. */
 export function hangUp(socket: Socket, error: unknown): void {
   const { code, message: text } = error instanceof ProtocolError ? error : new ProtocolError('malformed message');
   if (socket.writableNeedDrain) socket.destroy();

@@ -7,11 +7,14 @@ const PLAIN = 'SCRAM-SHA-256';
 const BOUND = 'SCRAM-SHA-256-PLUS';
 const HEADERS: Readonly<Record<string, RegExp>> = { [PLAIN]: /^[ny],,/, [BOUND]: /^p=tls-server-end-point,,/ };
 
-/** What `sift init` generates cannot be guessed, so stretching it would only slow each backend's first query. */
+/**
+ * Matches the random passwords that sift generates. They cannot be guessed, so hashing them many times would add no
+ * safety and would slow each backend's first query.
+ */
 const GENERATED = /^[0-9a-f]{64}$/;
 const ITERATIONS = 4096;
 
-/** In PEM. */
+/** A TLS certificate and its key, in PEM. */
 export interface Certificate {
   readonly cert: Buffer;
   readonly key: Buffer;
@@ -19,7 +22,7 @@ export interface Certificate {
 
 export interface Challenge {
   readonly text: string;
-  /** The server's own proof, if the client's is right. */
+  /** Checks the client's proof. Returns the server's own proof if it is right, and otherwise undefined. */
   verify(response: string): string | undefined;
 }
 
@@ -28,14 +31,14 @@ function sign(key: Buffer, text: string): Buffer {
 }
 
 export class Credentials {
-  /** Where there is one, every connection must use it. */
+  /** Set if the server has a certificate. Every connection must then use TLS. */
   readonly tls: SecureContext | undefined;
   readonly mechanism: string;
   readonly #salt: Buffer = randomBytes(16);
   readonly #iterations: number;
   readonly #storedKey: Buffer;
   readonly #serverKey: Buffer;
-  /** What ties a proof to this server's TLS connection. */
+  /** The accepted channel bindings: digests of the certificate, which tie a proof to this server's TLS connection. */
   readonly #bindings: readonly Buffer[];
 
   constructor(password: string, certificate?: Certificate) {
@@ -45,7 +48,8 @@ export class Credentials {
     const salted = pbkdf2Sync(password, this.#salt, this.#iterations, 32, 'sha256');
     this.#storedKey = hash('sha256', sign(salted, 'Client Key'), 'buffer');
     this.#serverKey = sign(salted, 'Server Key');
-    // The client digests the certificate as its signature does, and Node does not tell how that is.
+    // The client hashes the certificate with the algorithm of its signature. Node does not say which that is, so each
+    // likely one is accepted.
     const der = certificate && new X509Certificate(certificate.cert).raw;
     this.#bindings = der
       ? ['sha224', 'sha256', 'sha384', 'sha512'].map((name) => hash(name, der, 'buffer'))

@@ -1,3 +1,4 @@
+// The interface that each benchmark implements. main.ts lists them.
 import type { ClusterAddress } from '../sandbox/cluster.js';
 
 export interface BenchmarkContext {

@@ -1,4 +1,4 @@
-// A first build, against the time that PostgreSQL takes merely to print the same tables.
+// Times the first build of mirrors, against the time that PostgreSQL takes merely to print the same tables.
 import { execFile } from 'node:child_process';
 import { join } from 'node:path';
 import { promisify } from 'node:util';

@@ -1,3 +1,4 @@
+// Timing and statistics that the benchmarks share.
 export function median(values: readonly number[]): number {
   return values.toSorted((a, b) => a - b)[values.length >> 1] ?? Number.NaN;
 }

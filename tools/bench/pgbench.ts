@@ -1,4 +1,4 @@
-// pgbench is the client for short statements, because Node's own time per query would hide a difference.
+// Times short statements with pgbench, because Node's own time per query would hide a small difference.
 import { execFile } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -15,6 +15,7 @@ export interface PointStatement {
   readonly setting: string;
 }
 
+/** Runs the statement `times` times on one connection, and returns its mean time. */
 export async function microsecondsEach(database: Database, statement: PointStatement): Promise<number> {
   const { sql, rows, times, protocol, setting } = statement;
   const { bin, folder } = database.cluster;
@@ -25,7 +26,7 @@ export async function microsecondsEach(database: Database, statement: PointState
   return 1e6 / Number(/^tps = ([\d.]+)/m.exec(stdout)?.[1]);
 }
 
-/** Two equal tables, `mirrored` and `twin`, of which only the first is mirrored. */
+/** Creates two equal tables, `mirrored` and `twin`, and mirrors only the first. */
 export async function createTwins(database: Database, rows: number): Promise<void> {
   for (const table of ['mirrored', 'twin']) {
     await database.query(`

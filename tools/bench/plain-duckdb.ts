@@ -1,4 +1,4 @@
-// The yardstick: the same tables in one DuckDB file, queried directly.
+// Copies the tables into one DuckDB file, so that benchmarks can compare sift with querying DuckDB directly.
 import { createWriteStream, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';

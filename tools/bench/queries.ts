@@ -1,4 +1,4 @@
-// A corpus on the normal plan, through sift at its defaults, and on plain DuckDB.
+// Times a corpus of queries on the normal plan, through sift at its defaults, and on plain DuckDB.
 import type { DuckDBConnection, DuckDBValue } from '@duckdb/node-api';
 import type pg from 'pg';
 import { type Answer, ask, NORMAL_PLAN } from '../../equiv/answer.js';
@@ -18,7 +18,7 @@ import { geometricMean, interleave, milliseconds, rounded } from './measure.js';
 import { copyToDuckDB } from './plain-duckdb.js';
 
 const ROUNDS = 5;
-/** As many as the server takes to wish for a sidecar. */
+/** The number of runs after which the server asks for a sidecar to be built. */
 const NOTICE_RUNS = 3;
 
 interface Engines {

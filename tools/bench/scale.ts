@@ -56,7 +56,7 @@ async function figuresAt(cluster: ClusterAddress, rows: number): Promise<Figures
   });
   await database.serve('--no-refresh');
 
-  // In this process, as under `sift serve`: the start of a command would hide the growth.
+  // Refresh inside this process, as `sift serve` does, because a command's start-up time would hide the growth.
   const target = { database: { connectionString: database.url }, dataDir: database.dataDir };
   const table = await resolveTable(target, 'orders');
   const refresh = (expected: keyof RefreshResult): Promise<number> =>

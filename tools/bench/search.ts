@@ -7,7 +7,7 @@ import { interleave, milliseconds, reportRatio, rounded } from './measure.js';
 
 const VOCABULARY = 100_000;
 const ROUNDS = 41;
-/** So many rounds of each rare case, on other words, get the server's JavaScript compiled. */
+/** Untimed rounds of each rare case, on other words, which give V8 time to compile the server's JavaScript. */
 const WARM_UP = 300;
 const SPEEDUP = 10;
 const MOST_MS_SLOWER = 5;
@@ -52,7 +52,7 @@ interface Shape {
   statements(query: string): readonly [string, string];
   /** What the two must agree on. */
   compared(statement: string): string;
-  /** EXPLAIN does not look into a function. A fallback there raises all the same. */
+  /** EXPLAIN cannot show which engine ran the queries inside a function, but a fallback there still raises an error. */
   readonly isOpaque?: true;
 }
 
@@ -63,7 +63,7 @@ const SHAPES: readonly Shape[] = [
       `SELECT id, sift.score(body) FROM documents WHERE body @@> '${query}' ORDER BY 2 DESC LIMIT 10`,
       `SELECT id, ts_rank(words, ${tsquery(query)}) FROM indexed WHERE words @@ ${tsquery(query)} ORDER BY 2 DESC LIMIT 10`,
     ],
-    // They rank differently.
+    // The two engines rank differently, so their rows cannot be compared one by one.
     compared: (statement) => `SELECT count(*) FROM (${statement}) best`,
   },
   {

@@ -1,3 +1,4 @@
+// `npm run demo`: runs a shop's queries with and without sift in a throw-away cluster, and compares times and answers.
 import { parseArgs } from 'node:util';
 import type pg from 'pg';
 import { ask, NORMAL_PLAN } from '../../equiv/answer.js';

@@ -44,7 +44,7 @@ export interface ClusterOptions {
   readonly assertions?: boolean;
 }
 
-/** Cleans up when its input closes, which happens however this process ends, SIGKILL included. */
+/** A watchdog that cleans up when its input closes, which happens however this process ends, SIGKILL included. */
 const JANITOR = `read -r _
 if [ -f "$1/data/postmaster.pid" ]; then
   pid=$(head -n 1 "$1/data/postmaster.pid")
@@ -53,7 +53,7 @@ if [ -f "$1/data/postmaster.pid" ]; then
 fi
 rm -rf "$1"`;
 
-/** PostgreSQL refuses to run as root. */
+/** Chooses the user that the cluster runs as, since PostgreSQL refuses to run as root. */
 export function clusterOwner(): { readonly uid?: number; readonly gid?: number } {
   if (process.getuid?.() !== 0) return {};
   const id = (which: string): number => Number(execFileSync('id', [which, 'postgres'], { encoding: 'utf8' }));
@@ -91,7 +91,7 @@ export async function crashCluster({ bin, folder, logFile }: ClusterAddress): Pr
   const data = join(folder, 'data');
   const lockFile = join(data, 'postmaster.pid');
   const postmaster = Number.parseInt(readFileSync(lockFile, 'utf8'), 10);
-  // Stopped first, so that it neither starts nor reaps a child meanwhile.
+  // The postmaster is stopped first, so that it neither starts nor reaps a child meanwhile.
   process.kill(postmaster, 'SIGSTOP');
   const processes = [...childrenOf(postmaster), postmaster];
   for (const pid of processes) process.kill(pid, 'SIGKILL');
@@ -139,7 +139,7 @@ async function launch(
   return { url: `postgres://postgres:${password}@127.0.0.1:${port}/postgres`, bin, folder, logFile };
 }
 
-/** For a program that does nothing else: also on Ctrl-C, it exits only once the cluster is gone. */
+/** Runs a program's work with a cluster. The program exits only once the cluster is gone, even on Ctrl-C. */
 export async function withCluster(
   options: ClusterOptions,
   use: (cluster: ClusterAddress) => Promise<void>,

@@ -11,12 +11,13 @@ export interface CommandResult {
   readonly stderr: string;
 }
 
+/** A `sift serve` or `sift worker` that is running. */
 export interface Serving {
-  /** Of the command itself. For `sift serve` that is the supervisor. */
+  /** The pid of the command itself. For `sift serve` that is the supervisor. */
   readonly pid: number;
-  /** Of the latest process that has answered the backends. Stopping this one is what makes a server hang. */
+  /** The pid of the latest query process. Send it SIGSTOP to make the server hang. */
   queryPid(): number;
-  /** Of the process that runs its jobs, unless that is being replaced. */
+  /** The pid of the process that runs the jobs. The list is empty while that process is being replaced. */
   jobPids(): number[];
   /** All that it has printed so far. */
   output(): string;
@@ -60,7 +61,7 @@ function start(
   return { child, printed, ended };
 }
 
-/** `entry` may name the command of another release. */
+/** Runs a command to its end, and resolves even if it fails. `entry` may name the command of another release. */
 export function runSift(
   args: readonly string[],
   env: NodeJS.ProcessEnv,
@@ -82,7 +83,7 @@ export function startWorking(env: NodeJS.ProcessEnv): Promise<Serving> {
   return untilReady(start(['worker'], env));
 }
 
-/** For a script that ends by running `sift serve` in its own place. */
+/** Like `startServing`, for a shell script that ends with `exec sift serve`. */
 export function startScript(path: string, env: NodeJS.ProcessEnv): Promise<Serving> {
   return untilReady(start([], env, ['sh', path]));
 }
@@ -107,7 +108,7 @@ async function untilReady({ child, printed, ended }: Started): Promise<Serving> 
     ended.then(() => reject(new Error(`sift ended before it was ready:\n${output()}`)), reject);
   });
   const stop = async (signal: NodeJS.Signals = 'SIGTERM'): Promise<number | null> => {
-    // A child that a test has left stopped could not follow its parent.
+    // Resume any child that a test has left stopped, since it could not otherwise exit with its parent.
     if (running.has(child)) for (const pid of childrenOf(child.pid as number)) resume(pid);
     child.kill(signal);
     return (await ended).code;

@@ -70,7 +70,7 @@ export class Database {
     return client;
   }
 
-  /** After a crash of the cluster, which has ended them all. */
+  /** Call this after a crash of the cluster, which has ended all the sessions. */
   forgetSessions(): void {
     this.#clients.clear();
   }

@@ -1,3 +1,4 @@
+// Picks ports for the sandbox's servers.
 import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:net';

@@ -1,7 +1,7 @@
-// What Linux tells of the processes that the sandbox has started.
+// Reads the state of the sandbox's processes from Linux's /proc.
 import { readdirSync, readFileSync } from 'node:fs';
 
-/** A line of the process's status. Undefined once it is gone. */
+/** Returns one field of the process's status, or undefined once the process is gone. */
 function statusOf(pid: number, name: string): string | undefined {
   try {
     return new RegExp(`^${name}:\\s*(\\S+)`, 'm').exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1];

@@ -14,7 +14,7 @@ export class RedisServer {
 
   private constructor(readonly port: number) {}
 
-  /** Not yet started. */
+  /** Creates the server without starting it. */
   static async create(): Promise<RedisServer> {
     return new RedisServer(await freePort());
   }

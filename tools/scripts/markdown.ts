@@ -1,6 +1,6 @@
 // Writing the generated parts of the docs.
 
-/** Padded as the formatter would. */
+/** Returns a Markdown table whose columns are padded to line up. */
 export function markdownTable(head: readonly string[], rows: readonly (readonly string[])[]): string {
   const widths = head.map((_, column) => Math.max(...[head, ...rows].map((row) => row[column]?.length ?? 0)));
   return [head, widths.map((width) => '-'.repeat(width)), ...rows]
