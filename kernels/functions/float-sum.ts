@@ -77,7 +77,8 @@ function signed(site: AggregateSite, x: Sql, { sumOfMagnitudes }: FloatSum, sum:
 }
 
 const sumOfDoubles: AggregateKernel = (site, value) => {
-  const x = site.share(value.sql);
+  // The constant -0 is held as text.
+  const x = site.share(value.encoding.kind === 'text' ? cast(value.sql, 'DOUBLE') : value.sql);
   const found = total(site, x);
   return native(site.type, signed(site, x, found, checkedSum(found)));
 };

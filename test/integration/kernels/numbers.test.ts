@@ -154,3 +154,9 @@ test('aggregates of booleans and bits', async () => {
   const bitwise = calls(['bit_and', 'bit_or', 'bit_xor'], ['id', 'big', 'g::int2', 'bits']);
   await expectPushed(db, `SELECT bool_and(y > 1.1), bool_or(y > 4.99), every(id > 3), ${bitwise} FROM t GROUP BY g`);
 });
+
+test('the constant -0 can be summed', async () => {
+  expect(await expectPushed(db, "SELECT sum('-0'::float8), sum(0::float8), avg('-0'::float8) FROM odd")).toEqual([
+    ['-0', '0', '0'],
+  ]);
+});
