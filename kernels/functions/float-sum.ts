@@ -1,6 +1,6 @@
 // Kernels for sums and averages of floats. The terms are added as integers, so the answer has the same bits in whatever
 // order the rows come. PostgreSQL rounds at every step; where that could show in the first nine digits, these raise.
-import { type AggregateKernel, type AggregateSite, entriesFor, type Family } from '../kernel.js';
+import { type AggregateKernel, type AggregateSite, allNative, entriesFor, type Family } from '../kernel.js';
 import { cast, duck, quote, raiseIf, type Sql } from '../sql.js';
 import { native } from '../value.js';
 import { FLOATS } from './float.js';
@@ -77,8 +77,9 @@ function signed(site: AggregateSite, x: Sql, { sumOfMagnitudes }: FloatSum, sum:
 }
 
 const sumOfDoubles: AggregateKernel = (site, value) => {
-  // The constant -0 is held as text.
-  const x = site.share(value.encoding.kind === 'text' ? cast(value.sql, 'DOUBLE') : value.sql);
+  // The constant -0 is held as text. Cast back to a number, DuckDB would take its sum for the sum of 0.
+  if (!allNative([value])) return undefined;
+  const x = site.share(value.sql);
   const found = total(site, x);
   return native(site.type, signed(site, x, found, checkedSum(found)));
 };
@@ -87,6 +88,7 @@ const sumOfDoubles: AggregateKernel = (site, value) => {
  * A float4 has only seven digits, so any rounding shows. This raises unless PostgreSQL can have rounded at most once.
  */
 const sumOfReals: AggregateKernel = (site, value) => {
+  if (!allNative([value])) return undefined;
   const x = site.share(cast(value.sql, 'DOUBLE'));
   const found = total(site, x);
   const belowSteps = site.state('bool_or', duck`${x} <> 0 AND abs(${x}) < ${2 ** -38}`);

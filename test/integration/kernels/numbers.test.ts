@@ -155,8 +155,7 @@ test('aggregates of booleans and bits', async () => {
   await expectPushed(db, `SELECT bool_and(y > 1.1), bool_or(y > 4.99), every(id > 3), ${bitwise} FROM t GROUP BY g`);
 });
 
-test('the constant -0 can be summed', async () => {
-  expect(await expectPushed(db, "SELECT sum('-0'::float8), sum(0::float8), avg('-0'::float8) FROM odd")).toEqual([
-    ['-0', '0', '0'],
-  ]);
+test.each(['float4', 'float8'])('the sums of the %s constants -0 and 0 stay apart', async (type) => {
+  const sql = `SELECT sum('-0'::${type}), sum(0::${type}) FROM odd`;
+  expect(await expectDeclined(db, sql, /cannot compute sum/)).toEqual([['-0', '0']]);
 });
