@@ -2,18 +2,8 @@
 // "not assessed", so that a check which could not run is never mistaken for one that found nothing.
 import { z } from 'zod';
 
-export const CHECKS = [
-  'settings',
-  'mirror',
-  'refresh',
-  'rollup',
-  'paths',
-  'sketch',
-  'sort',
-  'not-in',
-  'unused',
-] as const;
-const check = z.enum(CHECKS);
+/** The name of a check. insight/advice/checks.ts lists them, since the kinds of sidecar add their own. */
+const check = z.string();
 export type Check = z.infer<typeof check>;
 
 const advice = z.object({
@@ -40,7 +30,7 @@ export type Finding = z.infer<typeof finding>;
  */
 const declared = z.object({
   table: z.string(),
-  option: z.enum(['rollup', 'paths', 'hll']),
+  option: z.string(),
   text: z.string(),
   used: z.boolean(),
 });

@@ -7,7 +7,6 @@ import type { ColumnId, ScanPlan } from '../translate/plan.js';
 import { type Choice, type Factored, factor } from './factor.js';
 import type { Input, Recipe } from './recipe.js';
 import { RecipeWriter } from './recipe-writer.js';
-import { ROW_COUNT } from './rollup/merge.js';
 
 export interface CandidateScan {
   readonly fragment: Fragment;
@@ -44,12 +43,13 @@ export function rewriteScan(
   { fragment, run, scan, inputs }: Omit<CandidateScan, 'relation'>,
   choice: Choice,
 ): ScanRewrite | undefined {
-  const writer = new RecipeWriter(fragment, run, choice.kind, inputs);
-  const factored = factor(fragment.program, scan, writer, choice, fragment.tables.length);
+  const writer = new RecipeWriter(fragment, run, choice, inputs);
+  const grouping = choice.newGrouping?.();
+  const factored = factor(fragment.program, scan, writer, choice, grouping, fragment.tables.length);
   if (!factored) return undefined;
   const keys = factored.items.flatMap((item) =>
     item.kind === 'state' ? [] : partsOf(item.kind === 'day' ? item.day : item.value),
   );
   const states = factored.items.flatMap((item) => (item.kind === 'state' ? [item.state] : []));
-  return { ...factored, recipe: writer.recipe(keys, choice.kind === 'rollup' ? [ROW_COUNT, ...states] : []) };
+  return { ...factored, recipe: grouping ? grouping.recipe(writer, keys, states) : writer.recipe(keys, []) };
 }

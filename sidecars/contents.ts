@@ -6,28 +6,27 @@ import type { CacheSpec } from '../mirror/caches.js';
 import type { Manifest } from '../mirror/manifest.js';
 import type { Workspace } from '../mirror/workspace.js';
 import { recipe } from './recipe.js';
-import { commonWords } from './search/common.js';
 
-/** The file's table of one row and one column, which holds this as JSON. Each rollup is a table named by its id. */
+/** The table of the sidecar file whose one value is the `Contents`, as JSON. */
 export const CONTENTS_TABLE = 'contents';
 
 /** `origin` is for people: the declaration, or what an automatic sidecar is made from. */
 const labelled = z.object({
   origin: z.string(),
   declared: z.boolean(),
-  declaration: z.object({ option: z.enum(['rollup', 'paths', 'hll']), text: z.string() }).optional(),
+  declaration: z.object({ option: z.string(), text: z.string() }).optional(),
 });
 export type Label = z.infer<typeof labelled>;
 
-const built = labelled.extend({
+/** A kind may store further members of its own here. */
+const built = z.looseObject({
+  ...labelled.shape,
   recipe,
   rows: z.int(),
-  /** For a rollup: whether it was made from the last one and the changes since, without reading the other rows. */
+  /** Whether it was made from the previous generation's sidecar and the changes since, without reading the other rows. */
   folded: z.boolean().optional(),
-  /** For path columns and search: the file that belongs to each part's file. */
+  /** For a sidecar that has a file for each part: the name of that file, by the name of the part's file. */
   files: z.record(z.string(), z.string()).optional(),
-  /** For search: the same for its common words, where a part has some. */
-  common: z.record(z.string(), commonWords).optional(),
 });
 export type Built = z.infer<typeof built>;
 

@@ -1,10 +1,15 @@
 // The text that declares a sidecar: a select list over the table, and perhaps `FROM` functions that unnest its columns.
 // The parser only splits it. What the items mean is for PostgreSQL to say, which gets their original text.
 import { parse, type Statement } from 'pgsql-ast-parser';
+import type { NamedColumn } from '../mirror/leaf.js';
+import type { Query } from '../protocol/tree.js';
+import type { DeclaredQuery } from './declared.js';
+import type { RecipeShape } from './factor.js';
+import type { Recipe } from './recipe.js';
 
 export interface Declaration {
   /** The flag of `sift add` that gave it. */
-  readonly option: 'rollup' | 'paths' | 'hll';
+  readonly option: string;
   readonly text: string;
 }
 
@@ -17,6 +22,39 @@ export interface Span {
 export interface SelectList {
   readonly items: readonly Span[];
   readonly from: Span | undefined;
+}
+
+/** SQL made of sift's own strings and of the user's spans, so that an error can be traced to a place in the user's text. */
+export type SqlPieces = readonly (string | Span)[];
+
+/** What a form has at hand to turn one declaration into a recipe. */
+export interface BindContext {
+  readonly items: readonly Span[];
+  /** The items with commas between them. */
+  readonly list: SqlPieces;
+  /** The positions, from 1, of the items that hold no aggregate. */
+  readonly keyPositions: readonly number[];
+  /** The mirrored columns, each with the SQL that names it. There are none while a declaration is only being checked. */
+  readonly columns: readonly (NamedColumn & { readonly sql: string })[];
+  /** Has PostgreSQL analyse `SELECT list FROM table`, followed by `after`. Throws BadDeclaration. */
+  analyse(list: SqlPieces, after?: string): Promise<DeclaredQuery>;
+  /** The recipe of the sidecar that would answer the query. Throws Decline if there is none. */
+  recipeOf(shape: RecipeShape, query: DeclaredQuery): Promise<Recipe>;
+}
+
+/** An option of a kind whose values are declarations. */
+export interface DeclarationForm<Options = object> {
+  /** The flag of `sift add`, without its dashes. It is stored as the `option` of each declaration. */
+  readonly flag: string;
+  /** Follows "For example:" in the message that refuses a declaration. */
+  readonly example: string;
+  textsIn(options: Options): readonly string[] | undefined;
+  /** Throws BadDeclaration for a list that is wrong whatever its items mean. */
+  checkList?(list: SelectList): void;
+  /** What is wrong with one item, if anything. `query` selects that item alone. */
+  itemFault(query: Query): string | undefined;
+  /** Throws BadDeclaration or Decline. */
+  bind(context: BindContext): Promise<Recipe>;
 }
 
 export class BadDeclaration extends Error {

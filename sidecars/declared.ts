@@ -7,6 +7,7 @@ import { resultsOf } from '../translate/bind/query.js';
 import { dryRunOf } from '../translate/dry-run.js';
 import { makeFragment } from '../translate/fragment.js';
 import { rewriteScan } from './candidate.js';
+import type { RecipeShape } from './factor.js';
 import type { Input, Recipe } from './recipe.js';
 
 export interface DeclaredQuery {
@@ -21,7 +22,7 @@ export interface Surroundings extends Pick<Session, 'zone'> {
 
 /** Undefined if no sidecar of this kind can answer the query. Throws Decline where there is a better reason. */
 export function declaredRecipe(
-  kind: Recipe['kind'],
+  shape: RecipeShape,
   { query, constants }: DeclaredQuery,
   { input, zone }: Surroundings,
 ): Recipe | undefined {
@@ -40,5 +41,5 @@ export function declaredRecipe(
   const inputs = new Map(scan.columns.map(({ column, attnum }) => [column.id, input(attnum, column.type)]));
   const dryRun = dryRunOf(fragment, false);
   const run = { ...dryRun, parameters, session: { ...dryRun.session, zone } };
-  return rewriteScan({ fragment, run, scan, inputs }, { kind, takes: () => true, takesDays: () => false })?.recipe;
+  return rewriteScan({ fragment, run, scan, inputs }, { ...shape, takes: () => true, takesDays: () => false })?.recipe;
 }

@@ -1,10 +1,11 @@
 // Factors out of a typed plan what depends on one scan alone, so that a sidecar can stand in for that scan.
 //
 // The region of a scan is the operators above it that neither merge its rows nor supply NULLs for them. There, an
-// expression over the scan's columns becomes a key of the sidecar. For a rollup the region must end in a grouping,
-// whose measures become stored states. The same walk serves to want a sidecar and to use one; only `Choice` differs.
+// expression over the scan's columns becomes a key of the sidecar. If the sidecar holds groups rather than rows, the
+// region must end in a grouping, whose measures become stored states. The same walk serves to propose a sidecar and to
+// use a stored one; only the `Choice` differs.
 import { Decline } from '../kernels/decline.js';
-import { APPROX_COUNT_DISTINCT, estimateFromMarks } from '../kernels/functions/sketch.js';
+import type { Sql } from '../kernels/sql.js';
 import { COMPARISONS } from '../kernels/table.js';
 import type { Value } from '../kernels/value.js';
 import { INT8 } from '../protocol/builtins.js';
@@ -24,13 +25,28 @@ import {
 } from '../translate/plan.js';
 import { type Pruned, prune } from '../translate/prune.js';
 import { mapInputs, mapMeasure, mapOperands, mapScalars } from '../translate/traverse.js';
+import { detoursOf } from './date-buckets.js';
 import type { Recipe, State } from './recipe.js';
 import { type RecipeWriter, unlessDeclined } from './recipe-writer.js';
-import { detoursOf } from './rollup/calendar.js';
-import { splitMeasure } from './rollup/states.js';
 
-export interface Choice {
-  readonly kind: Recipe['kind'];
+/** The sort of recipe that the walk is to write. */
+export interface RecipeShape {
+  /** The name of its `SidecarKind`. */
+  readonly kind: string;
+  /** Called once for each walk. Absent if the sidecar has a row for each row of the table. */
+  newGrouping?(): Grouping;
+}
+
+/** The part of the walk that belongs to a kind whose sidecars hold groups. */
+export interface Grouping {
+  /** Rewrites a measure to read the sidecar's columns. Throws Decline if the sidecar cannot give its value. */
+  measure(measure: Measure, factoring: Factoring): Measure;
+  /** The recipe for the keys and states that the rewritten plan reads. */
+  recipe(writer: RecipeWriter, keys: readonly Sql[], states: readonly State[]): Recipe;
+}
+
+/** Decides which expressions of the query the sidecar holds. */
+export interface Choice extends RecipeShape {
   /** Whether to make this a key, rather than compute it from smaller ones. */
   takes(expr: Scalar, value: Value, isCondition: boolean): boolean;
   /** Whether to answer a range on this timestamp from days, and only its edges from rows. */
@@ -62,9 +78,9 @@ export interface Factored {
 }
 
 const RANGE_OPERATORS: ReadonlySet<string | undefined> = new Set(['<', '<=', '>', '>=']);
-const IGNORES_DUPLICATES = /^(min|max|bool_and|bool_or|every|bit_and|bit_or|sift\.approx_count_distinct)\(/;
 
-function unfit(): never {
+/** Ends the walk, with the result that no sidecar of this shape can replace the scan. */
+export function unfit(): never {
   throw new Decline('unsupported', 'no sidecar can stand in for this scan');
 }
 
@@ -72,7 +88,8 @@ function leavesOf(scalar: Scalar): readonly Scalar[] {
   return scalar.kind === 'column' || scalar.kind === 'sublink' ? [scalar] : operandsOf(scalar).flatMap(leavesOf);
 }
 
-class Factoring {
+/** One walk over a plan. A `Grouping` uses its public methods to rewrite measures. */
+export class Factoring {
   readonly table: TableRange;
   /** Lazy, since most of the plain columns are never read. */
   readonly items: (() => Item)[] = [];
@@ -86,8 +103,9 @@ class Factoring {
 
   constructor(
     private readonly scan: ScanPlan,
-    private readonly writer: RecipeWriter,
-    private readonly choice: Choice,
+    readonly writer: RecipeWriter,
+    readonly choice: Choice,
+    private readonly grouping: Grouping | undefined,
     private readonly serial: number,
   ) {
     this.table = { ...scan.table, oid: -serial };
@@ -98,7 +116,7 @@ class Factoring {
     const plan = mapScalars(mapInputs(original, this.plan), this.below);
     if (plan.kind === 'join') return this.join(plan);
     if (!('input' in plan) || !this.region.has(plan.input)) return plan;
-    if (plan.kind === 'aggregate' && this.choice.kind === 'rollup') return this.aggregate(plan);
+    if (plan.kind === 'aggregate' && this.grouping) return this.aggregate(plan, this.grouping);
     if (plan.kind === 'extend') {
       for (const { column, expr } of plan.computed) if (this.isOwn(expr)) this.own.set(column.id, this.inlined(expr));
     }
@@ -129,7 +147,8 @@ class Factoring {
     this.columns.push({ column, attnum: this.items.push(() => ({ kind: 'key', value: value() })) - 1 });
   }
 
-  private offer(item: Item, source: ItemOrigin): Scalar {
+  /** Adds a column to the stand-in, and returns the expression that reads it. */
+  offer(item: Item, source: ItemOrigin): Scalar {
     const { id, type } = 'kind' in source ? source : { id: 0, type: item.kind === 'state' ? INT8 : item.value.type };
     this.sources.push('kind' in source ? this.inlined(source) : mapMeasure(source, this.inlined));
     const attnum = this.items.push(() => item) - 1;
@@ -155,65 +174,35 @@ class Factoring {
     for (const column of [...plan.columns, ...(plan.ordinality ? [plan.ordinality] : [])]) this.offerPlain(column);
   }
 
-  private aggregate(plan: AggregatePlan): Plan {
+  private aggregate(plan: AggregatePlan, grouping: Grouping): Plan {
     this.grouped = true;
-    const measures = plan.measures.map(
-      (measure) =>
-        this.sketched(measure) ?? this.stored(measure) ?? this.filteredByKeys(measure) ?? this.overKeys(measure),
-    );
+    const measures = plan.measures.map((measure) => grouping.measure(measure, this));
     const factored = mapScalars({ ...plan, measures: [] }, (scalar) => this.scalar(scalar, false));
     return factored.kind === 'aggregate' ? { ...factored, measures } : factored;
   }
 
-  private sketched(measure: Measure): Measure | undefined {
-    const [counted] = measure.args;
-    if (measure.signature !== APPROX_COUNT_DISTINCT || measure.kernel || !counted) return undefined;
-    const key = this.spelled(counted);
-    const value = key && this.writer.mark(key);
-    if (!value || !this.choice.takes(this.inlined(counted), value, false)) return undefined;
-    const args = [this.offer({ kind: 'key', value }, { ...measure, filter: undefined })];
-    const filter = measure.filter && this.scalar(measure.filter, true);
-    return { ...measure, args, filter, distinct: false, order: [], kernel: estimateFromMarks };
+  /** Whether the expressions read no column but those that depend on the scan alone. Constants pass. */
+  readsOnlyScan(scalars: readonly Scalar[]): boolean {
+    return scalars.flatMap(leavesOf).every((leaf) => leaf.kind === 'column' && this.own.has(leaf.column));
   }
-
-  private stored(measure: Measure): Measure | undefined {
-    const operands = [...measure.args, ...(measure.filter ? [measure.filter] : [])];
-    if (measure.kernel || !operands.flatMap(leavesOf).every(this.isOwnColumn)) return undefined;
-    const split = unlessDeclined(() => splitMeasure(this.writer, mapMeasure(measure, this.inlined)));
-    if (!split?.states.every((state) => this.choice.takesState?.(state) ?? true)) return undefined;
-    const args = split.states.map((state) => this.offer({ kind: 'state', state }, measure));
-    return { ...measure, args, filter: undefined, kernel: split.kernel };
-  }
-
-  /** A FILTER over keys picks whole groups, so the states of the unfiltered measure will do. */
-  private filteredByKeys({ filter, ...unfiltered }: Measure): Measure | undefined {
-    const stored = filter && this.stored(unfiltered);
-    return stored && { ...stored, filter: this.scalar(filter, true) };
-  }
-
-  /** A measure that does not care how many rows a group stands for can read the groups' keys. */
-  private overKeys(measure: Measure): Measure {
-    if (measure.kernel || !(measure.distinct || IGNORES_DUPLICATES.test(measure.signature))) unfit();
-    return mapMeasure(measure, (scalar) => this.scalar(scalar, false));
-  }
-
-  private isOwnColumn = (leaf: Scalar): boolean => leaf.kind === 'column' && this.own.has(leaf.column);
 
   private isOwn(scalar: Scalar): boolean {
-    const leaves = leavesOf(scalar);
-    return leaves.length > 0 && leaves.every(this.isOwnColumn);
+    return leavesOf(scalar).length > 0 && this.readsOnlyScan([scalar]);
   }
 
-  private inlined = (scalar: Scalar): Scalar =>
+  /** The expression with each column that the plan computes replaced by its definition. */
+  inlined = (scalar: Scalar): Scalar =>
     scalar.kind === 'column' ? (this.own.get(scalar.column) ?? scalar) : mapOperands(scalar, this.inlined);
 
-  private spelled(scalar: Scalar): Value | undefined {
+  /** The expression as a key of the recipe. Undefined if it reads another table, or needs a lookup. */
+  asKey(scalar: Scalar): Value | undefined {
     return this.isOwn(scalar) ? unlessDeclined(() => this.writer.key(this.inlined(scalar))) : undefined;
   }
 
-  private scalar(scalar: Scalar, isCondition: boolean): Scalar {
+  /** Rewrites an expression to read the stand-in, making keys of the largest parts that the choice takes. */
+  scalar(scalar: Scalar, isCondition: boolean): Scalar {
     if (scalar.kind === 'column') return scalar;
-    const value = this.spelled(scalar);
+    const value = this.asKey(scalar);
     if (value && this.choice.takes(this.inlined(scalar), value, isCondition))
       return this.offer({ kind: 'key', value }, scalar);
     const bucketed = value && this.byBucket(scalar);
@@ -225,7 +214,7 @@ class Factoring {
 
   private byBucket(scalar: Scalar): Scalar | undefined {
     for (const { instant, bucket, standIn } of detoursOf(scalar)) {
-      const value = this.spelled(bucket);
+      const value = this.asKey(bucket);
       if (!value || !this.choice.takes(this.inlined(bucket), value, false)) continue;
       const stand = standIn(this.offer({ kind: 'key', value }, bucket));
       return mapOperands(scalar, (arg) => (arg === instant ? stand : arg));
@@ -237,7 +226,7 @@ class Factoring {
     if (scalar.kind !== 'call' || !RANGE_OPERATORS.has(COMPARISONS.get(scalar.signature)?.operator)) return undefined;
     const edge = scalar.args.find((arg) => arg.kind === 'parameter');
     const instant = scalar.args.find((arg) => arg !== edge && arg.type.oid === edge?.type.oid);
-    const value = instant?.type.name.startsWith('timestamp') ? this.spelled(instant) : undefined;
+    const value = instant?.type.name.startsWith('timestamp') ? this.asKey(instant) : undefined;
     if (!edge || !instant || value?.encoding.kind !== 'native') return undefined;
     const day = this.writer.day(value);
     if (!this.choice.takesDays(day, value)) return undefined;
@@ -252,17 +241,18 @@ export function factor(
   scan: ScanPlan,
   writer: RecipeWriter,
   choice: Choice,
+  grouping: Grouping | undefined,
   serial: number,
 ): Factored | undefined {
   return unlessDeclined(() => {
-    const factoring = new Factoring(scan, writer, choice, serial);
+    const factoring = new Factoring(scan, writer, choice, grouping, serial);
     const ctes = program.ctes.map((cte, index) =>
       program.cteUses.has(index) ? { ...cte, plan: factoring.plan(cte.plan) } : cte,
     );
     const pruned = prune({ ...program, ctes, plan: factoring.plan(program.plan) });
     const { table } = factoring;
     const attnums = pruned.scans.find((each) => each.table === table)?.columns.map(({ attnum }) => attnum);
-    if (!attnums || (choice.kind === 'rollup' && !factoring.grouped)) unfit();
+    if (!attnums || (grouping && !factoring.grouped)) unfit();
     const items = attnums.map((attnum) => factoring.items[attnum]?.() ?? unfit());
     const sources = attnums.map((attnum) => factoring.sources[attnum] ?? unfit());
     return { program: pruned, table, attnums, items, sources, functions: factoring.functions };

@@ -1,11 +1,9 @@
 // Writes a table's expressions with the translator's own emitter, under names that are digests of their SQL.
 import { Decline } from '../kernels/decline.js';
-import { markOf } from '../kernels/functions/sketch.js';
 import type { AggregateKernel } from '../kernels/kernel.js';
 import { cast, columnRef, duck, type Sql } from '../kernels/sql.js';
 import { distinguishable } from '../kernels/storage.js';
-import { mapParts, native, partsOf, type Value } from '../kernels/value.js';
-import { INT8 } from '../protocol/builtins.js';
+import { mapParts, partsOf, type Value } from '../kernels/value.js';
 import { makeEmitter, type RunInputs } from '../translate/emit/fragment.js';
 import { FromClause } from '../translate/emit/from-clause.js';
 import { applyFunctionRange } from '../translate/emit/join.js';
@@ -14,6 +12,7 @@ import { Namer } from '../translate/emit/namer.js';
 import type { LookupRunner, Scope } from '../translate/emit/scope.js';
 import type { Fragment } from '../translate/fragment.js';
 import type { ColumnId, FunctionPlan, Measure, Scalar } from '../translate/plan.js';
+import type { RecipeShape } from './factor.js';
 import { type Aggregated, digestName, INPUT_TABLE, type Input, inputValue, type Recipe, type State } from './recipe.js';
 
 class DigestNamer extends Namer {
@@ -38,12 +37,11 @@ export function unlessDeclined<T>(attempt: () => T): T | undefined {
 
 export class RecipeWriter {
   private readonly scope: Scope;
-  private readonly marks: Set<string> = new Set();
 
   constructor(
     fragment: Fragment,
     run: RunInputs,
-    private readonly kind: Recipe['kind'],
+    private readonly shape: RecipeShape,
     private readonly inputs: ReadonlyMap<ColumnId, Input>,
   ) {
     const namer = new DigestNamer();
@@ -63,9 +61,7 @@ export class RecipeWriter {
   key(scalar: Scalar): Value {
     const value = this.scope.emitter.scalar(scalar, this.scope);
     // Grouping must not merge what a later function could tell apart.
-    return mapParts(this.kind === 'rollup' ? distinguishable(value) : value, (part) =>
-      this.scope.fromClause.asColumn(part),
-    );
+    return mapParts(this.shape.newGrouping ? distinguishable(value) : value, (part) => this.column(part));
   }
 
   /** Of a timestamp, the start of its day in UTC. It is spelled as date_trunc is, so that a declared key can serve. */
@@ -75,14 +71,9 @@ export class RecipeWriter {
     return mapParts(instant, (part) => this.scope.fromClause.add(zoned ? cast(start(part), 'TIMESTAMP') : start(part)));
   }
 
-  /** Of a key, what a HyperLogLog sketch needs to know. */
-  mark(key: Value): Value | undefined {
-    const add = (sql: Sql): Sql => this.scope.fromClause.asColumn(sql);
-    const sql = markOf(key, add);
-    if (sql === undefined) return undefined;
-    const name = add(sql);
-    this.marks.add(name.text);
-    return native(INT8, name);
+  /** Has the recipe compute the SQL as a column, and returns the reference to it. */
+  column(sql: Sql): Sql {
+    return this.scope.fromClause.asColumn(sql);
   }
 
   /** Has `kernel` register the measure's states. `callOf` gives the aggregate call behind each name that it gets. */
@@ -102,7 +93,7 @@ export class RecipeWriter {
   }
 
   recipe(keyColumns: readonly Sql[], allStates: readonly State[]): Recipe {
-    const { kind } = this;
+    const { kind } = this.shape;
     const expansions = [...this.scope.fromClause.unnested];
     const keys = [...new Set(keyColumns.map(({ text }) => text))].sort();
     // A sum counts its terms anyway, and so also serves an average.
@@ -112,7 +103,6 @@ export class RecipeWriter {
     const states = [...new Map([...allStates, ...counts].map((each) => [each.value.name, each])).values()];
     const id = digestName(JSON.stringify([kind, expansions, keys, states.map(({ value }) => value.name).sort()]));
     const inputs = [...this.inputs.values()];
-    const sketch = keys.some((key) => this.marks.has(key)) || undefined;
-    return { id, kind, inputs, expansions, clauses: this.scope.fromClause.clauses(), keys, states, sketch };
+    return { id, kind, inputs, expansions, clauses: this.scope.fromClause.clauses(), keys, states };
   }
 }

@@ -11,7 +11,7 @@ import { pgType } from '../protocol/type.js';
 /** The table that a recipe reads: its inputs, each row's `address`, and its `side`. */
 export const INPUT_TABLE: Sql = sqlName('input_rows');
 
-/** How a row bears on a stored rollup. */
+/** The values of `side`: whether a row is to be added to stored groups, or subtracted from them. */
 export const ADDED = 1;
 export const REMOVED = -1;
 
@@ -34,10 +34,11 @@ export type State = z.infer<typeof state>;
 const input = z.object({ name: z.string(), type: pgType, encoding });
 export type Input = z.infer<typeof input>;
 
-export const recipe = z.object({
+/** A kind may store further members of its own in a recipe. */
+export const recipe = z.looseObject({
   id: name,
-  /** A rollup has a row for each group of its keys. Path columns have one for each row, with its address. */
-  kind: z.enum(['rollup', 'paths', 'search']),
+  /** The name of its `SidecarKind`. */
+  kind: z.string(),
   inputs: z.array(input),
   /** The items of the arrays and maps that it unnests. */
   expansions: z.array(name),
@@ -45,17 +46,8 @@ export const recipe = z.object({
   clauses: sql,
   keys: z.array(name),
   states: z.array(state),
-  /** Set for a rollup that has the marks of a HyperLogLog sketch as a key. */
-  sketch: z.literal(true).optional(),
-  /** For a search sidecar: the name of what found its words. */
-  analyzer: z.string().optional(),
 });
 export type Recipe = z.infer<typeof recipe>;
-
-/** What users see it called. */
-export function kindOf({ kind, sketch }: Recipe): string {
-  return sketch ? 'hll sketch' : kind;
-}
 
 /** A name in the translator's form, of 96 bits. */
 export function digestName(content: string): string {

@@ -4,9 +4,9 @@ import { LRUCache } from 'lru-cache';
 import { partsIn } from '../mirror/manifest.js';
 import { type OpenRelation, rowsIn } from '../mirror/relation.js';
 import type { CandidateScan } from './candidate.js';
+import { recipesFor } from './proposals.js';
 import type { Recipe } from './recipe.js';
 import type { Rewritten } from './use.js';
-import { recipesFor } from './want.js';
 import { renewWish, writeWish } from './wishes.js';
 
 /** A smaller table is scanned in about the time that any query takes. */

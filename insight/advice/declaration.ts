@@ -1,10 +1,12 @@
 // Writes the declaration of the sidecar that a scan would read.
+
 import pg from 'pg';
 import { at } from '../../kernels/value.js';
 import type { Parameter } from '../../protocol/tree.js';
 import type { CandidateScan, ScanRewrite } from '../../sidecars/candidate.js';
 import { BadDeclaration, splitDeclaration } from '../../sidecars/declaration.js';
 import type { ItemOrigin } from '../../sidecars/factor.js';
+import type { Proposal } from '../../sidecars/proposals.js';
 import { deparse, deparseMeasure, deparseType, type Naming } from '../../translate/deparse.js';
 import { type FunctionPlan, operandsOf, type Scalar } from '../../translate/plan.js';
 import { CannotAssess } from './situation.js';
@@ -70,18 +72,17 @@ function rangeOf({ call, columns }: FunctionPlan, alias: string, naming: Naming)
   return `${deparse(call, naming)} AS ${alias}(${list.join(', ')})`;
 }
 
-/** The text for `--rollup` or `--paths`. Throws CannotAssess. */
-export function declarationOf(candidate: CandidateScan, rewrite: ScanRewrite, showsValues: boolean): string {
-  const { recipe, sources, functions } = rewrite;
+/** The argument of the flag that would declare the proposed sidecar. Throws CannotAssess. */
+export function declarationOf(candidate: CandidateScan, rewrite: Proposal, showsValues: boolean): string {
+  const { advice, sources, functions } = rewrite;
   if (!showsValues && [...sources.flatMap(scalarsIn), ...functions.map(({ call }) => call)].some(holdsValue)) {
     throw new CannotAssess("it would repeat one of the query's values; ask sift.suggest() about the query");
   }
   const naming = vocabularyOf(candidate, rewrite);
   const isKey = (source: ItemOrigin): boolean => 'kind' in source;
-  // Path columns come with the table's plain columns.
-  const isCarried = (source: ItemOrigin): boolean =>
-    recipe.kind === 'paths' && 'kind' in source && source.kind === 'column' && candidate.inputs.has(source.column);
-  const listed = [...sources.entries()].filter(([, source]) => !isCarried(source));
+  const isImplied = (source: ItemOrigin): boolean =>
+    advice.impliesColumns && 'kind' in source && source.kind === 'column' && candidate.inputs.has(source.column);
+  const listed = [...sources.entries()].filter(([, source]) => !isImplied(source));
   const items = listed
     .sort(([, a], [, b]) => Number(isKey(b)) - Number(isKey(a)))
     .map(([position]) => itemOf(rewrite, position, naming));

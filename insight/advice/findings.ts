@@ -1,5 +1,7 @@
 // Wording, merging and ranking what the checks find.
-import { type Advice, CHECKS, type Check, type Finding } from '../../protocol/advice.js';
+
+import type { Advice, Check, Finding } from '../../protocol/advice.js';
+import { CHECKS } from './checks.js';
 
 /** A planner's cost unit is some 5 µs, and DuckDB does the same work about ten times as fast. */
 export const MS_PER_COST = 0.005;

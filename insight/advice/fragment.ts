@@ -1,12 +1,12 @@
 // The checks that look at one fragment and the state of its mirrors. They need no PostgreSQL.
+
 import { at } from '../../kernels/value.js';
 import type { Assessment, Check, DeclarationUsage, Finding } from '../../protocol/advice.js';
+import { FRAGMENT_CHECKS } from './checks.js';
 import { advise, merged, none, notAssessed, siftCommand } from './findings.js';
 import { checkSidecars, declaredOn } from './sidecars.js';
 import { CannotAssess, mirrorName, requireSight, type Situation } from './situation.js';
 import { checkSortKey } from './sort.js';
-
-export const FRAGMENT_CHECKS: readonly Check[] = ['refresh', 'rollup', 'paths', 'sketch', 'sort'];
 
 /** Reading a live row, sending it and loading it. */
 const MS_PER_LIVE_ROW = 0.002;

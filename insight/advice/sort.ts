@@ -57,7 +57,8 @@ async function shareKept(
   candidate: CandidateScan,
   bounds: readonly Bound[],
 ): Promise<number | undefined> {
-  const writer = new RecipeWriter(candidate.fragment, candidate.run, 'paths', candidate.inputs);
+  // This recipe only measures the sample, and is never stored.
+  const writer = new RecipeWriter(candidate.fragment, candidate.run, { kind: 'sample' }, candidate.inputs);
   const tests = unlessDeclined(() => bounds.map(({ condition }) => writer.key(condition).sql));
   if (!tests) return undefined;
   if (situation.sampled) return 0;

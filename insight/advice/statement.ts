@@ -5,8 +5,8 @@ import { REASONS, type ReasonCode, type StoredReason } from '../../protocol/reas
 import type { Query, TableRange } from '../../protocol/tree.js';
 import { chooseCuts } from '../../translate/cut.js';
 import { subqueriesOf } from '../../translate/walk.js';
+import { FRAGMENT_CHECKS } from './checks.js';
 import { advise, DUCKDB_SHARE, MS_PER_COST, merged, none, notAssessed, siftCommand } from './findings.js';
-import { FRAGMENT_CHECKS } from './fragment.js';
 
 function tablesIn(query: Query): readonly TableRange[] {
   return [...query.ranges.filter((range) => range.kind === 'table'), ...subqueriesOf(query).flatMap(tablesIn)];

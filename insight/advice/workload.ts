@@ -1,12 +1,17 @@
 // Advice for many queries at once.
-import { type Assessment, CHECKS, type DeclarationUsage, type Finding } from '../../protocol/advice.js';
+
+import type { Assessment, DeclarationUsage, Finding } from '../../protocol/advice.js';
+import { DECLARATION_FORMS } from '../../sidecars/kinds.js';
+import { CHECKS, DECLARING_CHECKS } from './checks.js';
 import { advise, merged, none, notAssessed } from './findings.js';
 import { declareCommand } from './sidecars.js';
 
 /** One query of a workload. Without an assessment, `problem` says why. */
 export type Entry = { readonly runs: number } & ({ readonly assessment: Assessment } | { readonly problem: string });
 
-const DECLARING: ReadonlySet<string> = new Set(['rollup', 'paths', 'sketch']);
+/** The flags whose value a command replaces as a whole. */
+const REPLACING_FLAGS: readonly string[] = [...DECLARATION_FORMS.map(({ flag }) => flag), 'sort-by'];
+const TABLE_AND_FLAG = new RegExp(`^sift add (.*?) --(?:no-)?(${REPLACING_FLAGS.join('|')})\\b`);
 
 function checkUnused(declared: readonly DeclarationUsage[]): readonly Finding[] {
   const lists = new Map(declared.map((each) => [JSON.stringify([each.table, each.option]), each]));
@@ -24,7 +29,7 @@ function withoutRivals(findings: readonly Finding[]): readonly Finding[] {
   const taken = new Set<string>();
   return findings.map((finding) => {
     if (finding.verdict !== 'advice') return finding;
-    const list = /^sift add (.*?) --(?:no-)?(rollup|paths|hll|sort-by)\b/.exec(finding.command)?.slice(1).join(' ');
+    const list = TABLE_AND_FLAG.exec(finding.command)?.slice(1).join(' ');
     if (!list || !taken.has(list)) {
       taken.add(list ?? '');
       return finding;
@@ -43,7 +48,7 @@ export function assessWorkload(entries: readonly Entry[]): readonly Finding[] {
   });
   const declared = entries.flatMap((entry) => ('assessment' in entry ? entry.assessment.declared : []));
   // A query that was not assessed may be the one that uses a sidecar.
-  const blind = findings.some(({ check, verdict }) => DECLARING.has(check) && verdict === 'not assessed');
+  const blind = findings.some(({ check, verdict }) => DECLARING_CHECKS.includes(check) && verdict === 'not assessed');
   const dropping = checkUnused(declared);
   const unused = blind && dropping.length > 0 ? [notAssessed('unused', 'not every query could be assessed')] : dropping;
   return merged(withoutRivals(merged([...findings, none('unused'), ...unused])));

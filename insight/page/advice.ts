@@ -1,24 +1,14 @@
 // The Advice view, and the cards of advice that a shape's view also shows.
+
 import type { Advice, Finding } from '../../protocol/advice.js';
+import { CHECK_TITLES } from '../advice/checks.js';
 import { formatMs } from '../format.js';
 import { badge, notice, table, type View } from './components.js';
 import { type Html, html } from './html.js';
 
-const TITLES: Readonly<Record<Finding['check'], string>> = {
-  settings: 'Settings',
-  mirror: 'Mirror a table',
-  refresh: 'Refresh sooner',
-  rollup: 'Add a rollup',
-  paths: 'Add path columns',
-  sketch: 'Add a sketch',
-  sort: 'Add a sort key',
-  'not-in': 'Rewrite NOT IN',
-  unused: 'Drop a sidecar',
-};
-
 function adviceCard({ check, command, why, savesMs }: Advice): Html {
   return html`<section class="card padded">
-    <h3>${TITLES[check]}${savesMs ? badge('good', `saves about ${formatMs(savesMs)}`) : undefined}</h3>
+    <h3>${CHECK_TITLES.get(check)}${savesMs ? badge('good', `saves about ${formatMs(savesMs)}`) : undefined}</h3>
     <p class="reason">Because ${why}.</p>
     <div class="command"><code>${command}</code><button class="button copy" type="button">Copy</button></div>
   </section>`;

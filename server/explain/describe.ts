@@ -83,7 +83,8 @@ export async function describe(context: RunContext, request: DescribeRequest, as
     ),
     tables: relations.map(({ rows }) => rows),
   };
-  // A search's SQL depends on its words. It reads no heap, which may no longer have the rows of the last refresh.
+  // A sidecar may need lookups before its SQL can be shown. It must not read the heap, which may no longer have the rows
+  // of the last refresh.
   const lookupClient = request.explain.verbose
     ? { ...lookupClientFor({ ...context, meter: new Meter() }, ask), read: undefined }
     : undefined;

@@ -10,7 +10,6 @@ import type { OpenRelation } from '../../mirror/relation.js';
 import type { Workspace } from '../../mirror/workspace.js';
 import type { NoteRequest } from '../../protocol/calls.js';
 import type { FileUnits, Report, ScanRows, TableReport, Units } from '../../protocol/report.js';
-import { kindOf } from '../../sidecars/recipe.js';
 import type { Use } from '../../sidecars/use.js';
 import { type Fragment, sameTable } from '../../translate/fragment.js';
 import type { Meter } from '../run/meter.js';
@@ -50,7 +49,7 @@ type Scans = (table: string) => readonly ProfileNode[];
 
 /** As `Sift Sidecar` names them. */
 export function kindsOf(used: readonly Use[]): string | undefined {
-  return [...new Set(used.map(({ recipe }) => kindOf(recipe)))].join(', ') || undefined;
+  return [...new Set(used.map(({ label }) => label))].join(', ') || undefined;
 }
 
 function scannedIn({ fragment, relations, used }: Pick<Script, 'fragment' | 'relations' | 'used'>): readonly Scanned[] {
@@ -98,9 +97,9 @@ function tableReport(
     })),
     rows: total(relation.leaves.map(({ manifest }) => rowCount(manifest))),
     liveRows: relation.live?.most ?? 0,
-    sidecars: uses.map(({ recipe }) => ({
+    sidecars: uses.map(({ recipe, label }) => ({
       id: recipe.id,
-      kind: kindOf(recipe),
+      kind: label,
       columns: recipe.inputs.map((input) => input.name),
     })),
     strip,
@@ -167,11 +166,11 @@ function originsOf({ name, relation, uses }: Scanned, profiled: readonly string[
     );
     return [from.text, { label: name + note, columns: new Map(columns) }];
   };
-  const sidecars = uses.flatMap(({ recipe, rows }) => {
+  const sidecars = uses.flatMap(({ label, rows }) => {
     const mentioned = new Set(
       rows.from.references.flatMap((each) => (each.kind === 'table' ? `${each.catalog}.${each.name}` : [])),
     );
-    const origin = { label: `${name} (${kindOf(recipe)})`, columns: new Map() };
+    const origin = { label: `${name} (${label})`, columns: new Map() };
     return profiled
       .filter((table) => mentioned.has(table) && !table.endsWith('.removed'))
       .map((table) => [table, origin] as const);

@@ -98,10 +98,11 @@ class Runner {
     const rewrite = (given: LookupClient): Promise<Rewritten> =>
       lookupRunner.complete(() => withSidecars(this.context.workspace, fragment, run, relations, given));
     const rewritten = await rewrite(lookupClient);
-    if (rewritten.used.every(({ recipe }) => recipe.kind === 'search')) {
+    const retries = new Set(rewritten.used.map(({ retry }) => retry));
+    if (!retries.has('without-sidecars')) {
       return this.widening(rewritten, run).catch(async (error: unknown) => {
-        if (!(error instanceof TooComplex) || rewritten.used.length === 0) throw error;
-        // The rows of shortlists are part of the SQL, and may be what made it too long.
+        if (!(error instanceof TooComplex && retries.has('without-heap-reads'))) throw error;
+        // Rows that were read from the heap are part of the SQL, and may be what made it too long.
         return this.widening(await rewrite({ ...lookupClient, read: undefined }), run);
       });
     }
@@ -109,10 +110,7 @@ class Runner {
       return await this.attempt(rewritten, run);
     } catch (error) {
       if (!(error instanceof StatementFailure)) throw error;
-      return this.widening(
-        { fragment, tables, used: [], scanned: [], joinRowBound: Infinity, needsOptimiser: false },
-        run,
-      );
+      return this.widening({ fragment, tables, used: [], scanned: [], joinRowBound: Infinity }, run);
     }
   }
 
@@ -140,11 +138,11 @@ class Runner {
   }
 
   private async attempt(rewritten: Rewritten, run: RunInputs): Promise<Outcome> {
-    const { fragment, tables, used, scanned, joinRowBound, needsOptimiser } = rewritten;
+    const { fragment, tables, used, scanned, joinRowBound } = rewritten;
     const { lookupRunner, job } = this;
     const mostRows = mostRowsOf(fragment, joinRowBound);
-    const isShortlist = !needsOptimiser && used.some(({ recipe }) => recipe.kind === 'search');
-    const hasFewRows = isShortlist && mostRows <= FEW_ROWS;
+    const needsOptimiser = used.some((use) => use.needsOptimiser);
+    const hasFewRows = used.length > 0 && used.every(({ isInline }) => isInline) && mostRows <= FEW_ROWS;
     const emitted = await lookupRunner.complete(() => emitFragment(fragment, { ...run, tables, hasFewRows }));
     const statements = statementsOf(emitted, fragment);
     const { sql } = statements;

@@ -2,24 +2,25 @@
 
 import { duck, joinSql, type Sql } from '../../kernels/sql.js';
 import type { Rows } from '../../kernels/value.js';
-import { keptRows, type OpenPart, surviving } from '../../mirror/leaf.js';
-import type { OpenRelation } from '../../mirror/relation.js';
+import { keptRows, surviving } from '../../mirror/leaf.js';
 import { ADDRESS } from '../../mirror/removal.js';
 import type { Workspace } from '../../mirror/workspace.js';
-import type { Item } from '../factor.js';
-import { ADDED, armsOf, keysOf, type Recipe, selectOver } from '../recipe.js';
+import type { CandidateScan, ScanRewrite } from '../candidate.js';
+import type { StoredSidecar } from '../match.js';
+import { ADDED, armsOf, keysOf, selectOver } from '../recipe.js';
 
 export async function pathRows(
   workspace: Workspace,
-  { recipe, items }: { readonly recipe: Recipe; readonly items: readonly Item[] },
-  { columns, leaves, live }: OpenRelation,
-  fileOf: (part: OpenPart) => string | undefined,
+  { relation: { columns, leaves, live } }: CandidateScan,
+  { recipe, items }: ScanRewrite,
+  stored: StoredSidecar,
 ): Promise<Rows> {
+  const files = new Map([...stored.leaves.values()].flatMap((built) => Object.entries(built.files ?? {})));
   const keys = recipe.keys.length > 0 ? keysOf(recipe) : [ADDRESS];
   const selects: Sql[] = [];
   const others: Rows[] = live ? [live] : [];
   for (const part of leaves.flatMap(({ parts }) => parts)) {
-    const file = fileOf(part);
+    const file = files.get(part.part.file);
     if (file) selects.push(duck`SELECT ${keys} FROM ${surviving(await workspace.tableOf(file, 'rows'), part)}`);
     else others.push(keptRows(part));
   }

@@ -1,23 +1,77 @@
-// The SELECTs that give a rollup's table.
-
-import { duck, type Sql } from '../../kernels/sql.js';
+// Builds rollups, each as a table in the generation's sidecar file. Where it can, it folds the changes into the previous
+// generation's rollup, which saves reading the rows that did not change.
+import { duck, EMPTY, quote, type Sql, sqlName, tableIn } from '../../kernels/sql.js';
+import { at } from '../../kernels/value.js';
+import { rowCount } from '../../mirror/manifest.js';
 import type { OpenRelation } from '../../mirror/relation.js';
-import type { Workspace } from '../../mirror/workspace.js';
-import type { Recipe } from '../recipe.js';
+import { type BuildContext, type BuildRequest, type BuildResult, type RecipeBuilder, TooLarge } from '../build.js';
+import { keysOf, type Recipe } from '../recipe.js';
 import { groupsSql, regroupedSql } from './merge.js';
 import { allRows, changesOf } from './read.js';
 
-export function freshRollup(recipe: Recipe, relation: OpenRelation): Sql {
-  return groupsSql(recipe, allRows(recipe, relation));
+/** By default, automatic rollups may take this share of the size of the leaf's own files. */
+const BUDGET_SHARE = 0.1;
+/** With fewer rows to a group, a rollup is hardly faster than the table. */
+const FEWEST_ROWS_PER_GROUP = 6;
+/** Measuring a rollup's size takes a checkpoint, which is not worth it for one with fewer groups. */
+const MEASURED_FROM_GROUPS = 2048;
+
+class RollupBuilder {
+  /** The previous generation with its changes, once a fold has opened it. */
+  private changed: Promise<OpenRelation> | undefined;
+
+  constructor(private readonly context: BuildContext) {}
+
+  async build({ recipe, before, isDeclared }: BuildRequest): Promise<BuildResult> {
+    const { workspace, manifest, relation, catalog } = this.context;
+    const most = isDeclared ? Number.MAX_SAFE_INTEGER : Math.floor(rowCount(manifest) / FEWEST_ROWS_PER_GROUP);
+    const groups = workspace.tableName();
+    const compute = (select: Sql): Promise<number> =>
+      this.numberFrom(duck`CREATE TEMP TABLE ${groups} AS SELECT * FROM (${select}) LIMIT ${most + 1}`);
+    // A fold raises where it would not be exact, as when a group has lost its minimum. All the rows are read then.
+    const folded =
+      before &&
+      (await this.foldSql(recipe)
+        .then(compute)
+        .catch(() => undefined));
+    const rows = folded ?? (await compute(groupsSql(recipe, allRows(recipe, relation))));
+    if (rows > most) throw new TooLarge('groups');
+
+    const order = recipe.keys.length > 0 ? duck`ORDER BY ${keysOf(recipe)}` : EMPTY;
+    await workspace.run(duck`CREATE TABLE ${tableIn(catalog, recipe.id)} AS FROM ${groups} ${order}`);
+    const isMeasured = !isDeclared && rows >= MEASURED_FROM_GROUPS;
+    if (isMeasured && (await this.fileBytes()) > this.context.budgetBytes(BUDGET_SHARE)) throw new TooLarge('budget');
+    return { details: { rows, folded: folded !== undefined }, files: [] };
+  }
+
+  /** The SELECT that applies the changes to the previous generation's rollup. */
+  private async foldSql(recipe: Recipe): Promise<Sql> {
+    const { workspace, previous } = this.context;
+    const file = previous?.manifest.sidecars?.file;
+    if (!previous || !file) throw new RangeError('there is no rollup to fold');
+    // The columns of all the rollups are opened together, so that the removed rows are fetched only once.
+    const rollups = previous.contents.built.filter((each) => each.recipe.kind === recipe.kind);
+    this.changed ??= previous.openWithChanges(rollups.flatMap((each) => each.recipe.inputs.map(({ name }) => name)));
+    const changes = await changesOf(workspace, recipe, await this.changed, () => true);
+    const stored = await workspace.tableOf(file, recipe.id);
+    return changes.length === 0 ? duck`FROM ${stored}` : regroupedSql(recipe, [stored], changes);
+  }
+
+  /** The size of all the rollups that have been built so far. */
+  private async fileBytes(): Promise<number> {
+    const { workspace, catalog } = this.context;
+    await workspace.run(duck`CHECKPOINT ${sqlName(catalog)}`);
+    return this.numberFrom(
+      duck`SELECT used_blocks * block_size FROM pragma_database_size() WHERE database_name = ${quote(catalog)}`,
+    );
+  }
+
+  private async numberFrom(sql: Sql): Promise<number> {
+    return Number(at(await this.context.workspace.query(sql), 0)[0]);
+  }
 }
 
-/** From the stored rollup of the relation's one leaf and its changes, without reading the other rows. */
-export async function foldedRollup(
-  workspace: Workspace,
-  recipe: Recipe,
-  stored: Sql,
-  relation: OpenRelation,
-): Promise<Sql> {
-  const changes = await changesOf(workspace, recipe, relation, () => true);
-  return changes.length === 0 ? duck`FROM ${stored}` : regroupedSql(recipe, [stored], changes);
+export function newRollupBuilder(context: BuildContext): RecipeBuilder {
+  const builder = new RollupBuilder(context);
+  return (request) => builder.build(request);
 }

@@ -7,7 +7,10 @@ import { armsIn, type OpenRelation } from '../../mirror/relation.js';
 import { ADDRESS } from '../../mirror/removal.js';
 import type { Workspace } from '../../mirror/workspace.js';
 import { INT8 } from '../../protocol/builtins.js';
+import { parameterValue } from '../../translate/emit/fragment.js';
+import type { CandidateScan, ScanRewrite } from '../candidate.js';
 import type { Item } from '../factor.js';
+import type { StoredSidecar } from '../match.js';
 import { ADDED, type Arm, armsOf, REMOVED, type Recipe } from '../recipe.js';
 import { groupsSql, mergedSql } from './merge.js';
 
@@ -74,17 +77,17 @@ function withEdges(
   return joinSql([duck`SELECT *, ${standIns} FROM (${merged}) WHERE ${inside}`, ...edges], ' UNION ALL BY NAME ');
 }
 
-export interface RollupRead {
-  readonly recipe: Recipe;
-  readonly items: readonly Item[];
-  readonly relation: OpenRelation;
-  /** The table of each leaf that has the rollup. */
-  readonly tables: ReadonlyMap<OpenLeaf, Sql>;
-  readonly edgeOf: (item: DayItem) => Value;
-}
-
-export async function rollupRows(workspace: Workspace, read: RollupRead): Promise<Rows> {
-  const { recipe, items, relation, tables } = read;
+export async function rollupRows(
+  workspace: Workspace,
+  { relation, fragment, run }: CandidateScan,
+  { recipe, items }: ScanRewrite,
+  rollup: StoredSidecar,
+): Promise<Rows> {
+  const tables = new Map<OpenLeaf, Sql>();
+  for (const leaf of rollup.leaves.keys()) {
+    const { sidecars } = leaf.manifest;
+    if (sidecars) tables.set(leaf, await workspace.tableOf(sidecars.file, rollup.recipe.id));
+  }
   const changes = await changesOf(workspace, recipe, relation, (leaf) => tables.has(leaf));
   const values = items.map((item) =>
     item.kind === 'state' ? native(INT8, columnRef(item.state.value.name)) : item.value,
@@ -93,8 +96,9 @@ export async function rollupRows(workspace: Workspace, read: RollupRead): Promis
   const stored = [...tables.values()];
   if (stored.length === 1 && changes.length === 0 && days.length === 0) return { from: at(stored, 0), values };
   const merged = mergedSql(recipe, stored, changes);
+  const edgeOf = ({ edge }: DayItem): Value => parameterValue(fragment, run, edge);
   return {
-    from: duck`(${days.length === 0 ? merged : withEdges(merged, recipe, relation, days, read.edgeOf)})`,
+    from: duck`(${days.length === 0 ? merged : withEdges(merged, recipe, relation, days, edgeOf)})`,
     values,
   };
 }

@@ -7,6 +7,7 @@ import { columnScalar, type Measure } from '../../translate/plan.js';
 import { prune } from '../../translate/prune.js';
 import type { Input, Recipe } from '../recipe.js';
 import { RecipeWriter, unlessDeclined } from '../recipe-writer.js';
+import { ROLLUP_SHAPE } from './grouping.js';
 import { ROW_COUNT } from './merge.js';
 import { splitMeasure } from './states.js';
 
@@ -22,7 +23,7 @@ export function totalsRecipe({ columns, rows }: OpenRelation): Recipe {
   const chosen = new Map(inputs.slice(0, MOST_COLUMNS).entries());
   const program = prune({ plan: { kind: 'values', columns: [], rows: [[]] }, columns: [], ctes: [] });
   const fragment = { program, tables: [], parameters: [] };
-  const writer = new RecipeWriter(fragment, dryRunOf(fragment, false), 'rollup', chosen);
+  const writer = new RecipeWriter(fragment, dryRunOf(fragment, false), ROLLUP_SHAPE, chosen);
 
   const measures = [...chosen].flatMap(([id, { type }]) =>
     ['count(any)', ...['sum', 'min', 'max'].map((name) => `${name}(${type.name})`)]

@@ -2,10 +2,11 @@
 // copies of the narrow columns. A query on such words is then one scan, where their postings would take joins.
 import { z } from 'zod';
 import { duck, joinSql, quote, type Sql, sqlName, tableIn } from '../../kernels/sql.js';
+import type { Built } from '../contents.js';
 import { isAmong } from './tables.js';
 
 /** What the table holds for one searched column. A part's searched columns share the file. */
-export const commonWords = z.object({
+const commonWords = z.object({
   file: z.string(),
   /** Tells its columns from those of the others. */
   field: z.int(),
@@ -14,6 +15,13 @@ export const commonWords = z.object({
   copies: z.array(z.string()),
 });
 export type CommonWords = z.infer<typeof commonWords>;
+
+const commonWordsByPart = z.record(z.string(), commonWords).catch({});
+
+/** The common words of a search sidecar, by the file of each part that has some. */
+export function commonWordsOf({ common = {} }: Built): Readonly<Record<string, CommonWords>> {
+  return commonWordsByPart.parse(common);
+}
 
 /** A word is common if one row in so many has it. With fewer, its postings are quicker to read. */
 export const COMMON_SHARE = 16;

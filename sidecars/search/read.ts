@@ -10,9 +10,9 @@ import { parameterValue } from '../../translate/emit/fragment.js';
 import type { ColumnId } from '../../translate/plan.js';
 import { prune } from '../../translate/prune.js';
 import type { CandidateScan } from '../candidate.js';
-import type { Factored } from '../factor.js';
+import type { StandIn } from '../kind.js';
 import type { LookupClient } from '../lookup-client.js';
-import type { Input, Recipe } from '../recipe.js';
+import type { Input } from '../recipe.js';
 import { Answers } from './answers.js';
 import { armOf, type SearchHits } from './arm.js';
 import { Corpus, type Segment } from './corpus.js';
@@ -34,11 +34,6 @@ interface Arm extends Rows {
   readonly most: number;
   /** False if the SQL itself holds them. */
   readonly readsFiles: boolean;
-}
-
-export interface SearchScanRewrite extends Pick<Factored, 'program' | 'table' | 'attnums'>, Omit<Arm, keyof Rows> {
-  readonly recipe: Recipe;
-  readonly rows: Rows;
 }
 
 function bestAmong(scores: Scores, { best }: Search): Scores {
@@ -175,7 +170,7 @@ async function rewriteOnto(
   candidate: CandidateScan,
   stored: Stored,
   lookupClient: LookupClient | undefined,
-): Promise<SearchScanRewrite | undefined> {
+): Promise<StandIn | undefined> {
   const { fragment, run, scan, relation } = candidate;
   const reader = new Reader(workspace, candidate, stored, lookupClient);
   const rewrite = new SearchRewrite(scan, fragment.tables.length, {
@@ -195,9 +190,21 @@ async function rewriteOnto(
   const fields = [...new Set(searches.flatMap((search) => search.fields))].map((field) => reader.input(field));
   // A scored table may have no files yet, and is then reported by its columns alone.
   const recipe = stored.recipeOf(fields[0]?.name) ?? searchRecipe(fields, '');
-  const attnums = read.map(({ attnum }) => attnum);
-  const most = total(arms.map((arm) => arm.most));
-  return { program, table, attnums, recipe, rows, most, readsFiles: arms.some(({ readsFiles }) => readsFiles) };
+  const readsFiles = arms.some((arm) => arm.readsFiles);
+  return {
+    program,
+    table,
+    attnums: read.map(({ attnum }) => attnum),
+    recipe,
+    rows,
+    leaves: relation.leaves,
+    mostRows: Math.max(total(arms.map((arm) => arm.most)), 1),
+    needsOptimiser: readsFiles,
+    readsRows: readsFiles,
+    isInline: !readsFiles,
+    isLarge: false,
+    retry: 'without-heap-reads',
+  };
 }
 
 /** Undefined if the scan is not searched, or no sidecar helps with it. */
@@ -205,7 +212,7 @@ export async function rewriteSearchedScan(
   workspace: Workspace,
   candidate: CandidateScan,
   lookupClient: LookupClient | undefined,
-): Promise<SearchScanRewrite | undefined> {
+): Promise<StandIn | undefined> {
   if (!candidate.fragment.program.parameters.some(({ type }) => type.name === '_text')) return undefined;
   const stored = await Stored.of(workspace, candidate.relation);
   try {

@@ -4,9 +4,10 @@ import type { OpenRelation } from '../../mirror/relation.js';
 import type { Workspace } from '../../mirror/workspace.js';
 import { contentsOf } from '../contents.js';
 import type { Recipe } from '../recipe.js';
-import { type CommonWords, commonTable } from './common.js';
+import { type CommonWords, commonTable, commonWordsOf } from './common.js';
 import type { Segment } from './corpus.js';
 import type { Analyzer } from './program.js';
+import { SEARCH_KIND } from './recipe.js';
 import { tablesIn } from './tables.js';
 
 /** Of one column of one part. */
@@ -30,9 +31,11 @@ export class Stored {
   static async of(workspace: Workspace, { leaves }: OpenRelation): Promise<Stored> {
     const contents = await Promise.all(leaves.map(({ manifest }) => contentsOf(workspace, manifest)));
     const indexes = new Map<string, StoredIndex[]>();
-    for (const { recipe, files = {}, common } of contents.flatMap(({ built }) => built)) {
-      for (const [part, file] of recipe.kind === 'search' ? Object.entries(files) : []) {
-        indexes.set(part, [...(indexes.get(part) ?? []), { recipe, file, common: common?.[part] }]);
+    for (const built of contents.flatMap((each) => each.built).filter(({ recipe }) => recipe.kind === SEARCH_KIND)) {
+      const { recipe, files = {} } = built;
+      const common = commonWordsOf(built);
+      for (const [part, file] of Object.entries(files)) {
+        indexes.set(part, [...(indexes.get(part) ?? []), { recipe, file, common: common[part] }]);
       }
     }
     return new Stored(workspace, indexes);

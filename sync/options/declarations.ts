@@ -12,11 +12,15 @@ import type { PgType } from '../../protocol/type.js';
 import {
   BadDeclaration,
   type Declaration,
+  type DeclarationForm,
   type SelectList,
   type Span,
+  type SqlPieces,
   splitDeclaration,
 } from '../../sidecars/declaration.js';
 import { type DeclaredQuery, declaredRecipe } from '../../sidecars/declared.js';
+import type { RecipeShape } from '../../sidecars/factor.js';
+import { declarationsOf, formOf } from '../../sidecars/kinds.js';
 import type { Input, Recipe } from '../../sidecars/recipe.js';
 import { isStatementError } from '../database/errors.js';
 import { withGuardedSession } from '../database/guarded-session.js';
@@ -25,33 +29,15 @@ import type { Table } from '../database/tables.js';
 import { pointAt, Refusal } from '../refusal.js';
 import type { MirrorOptions } from './stored.js';
 
-/** Path columns come with the table's other columns, but not with these large ones. */
-const NOT_CARRIED = /^(jsonb?|bytea|xml|tsvector|_.*)$/;
-
 const analysed = z.object({ query: querySchema, constants: z.record(z.string(), z.string().nullable()) });
 
-const ADVICE: Readonly<Record<Declaration['option'], string>> = {
-  rollup: `For example: --rollup "status, date_trunc('month', placed_at), count(*), sum(total)"`,
-  paths: `For example: --paths "attributes->>'channel'" or --paths "line->>'sku' FROM jsonb_array_elements(items) line"`,
-  hll: 'For example: --hll customer_id',
-};
-
-export function declarationsOf({ rollups = [], paths = [], hll = [] }: MirrorOptions): readonly Declaration[] {
-  const all = (option: Declaration['option'], texts: readonly string[]): Declaration[] =>
-    texts.map((text) => ({ option, text }));
-  return [...all('rollup', rollups), ...all('hll', hll), ...all('paths', paths)];
-}
-
-/** SQL made of our own strings and of the user's spans. */
-type Pieces = readonly (string | Span)[];
-
-function textOf(pieces: Pieces): string {
+function textOf(pieces: SqlPieces): string {
   // The line break ends a comment.
   return pieces.map((piece) => (typeof piece === 'string' ? piece : `${piece.text}\n`)).join('');
 }
 
 /** `position` is PostgreSQL's: in characters, from 1. One in our own text is blamed on the span before it. */
-function positionIn(pieces: Pieces, position: number | undefined): number {
+function positionIn(pieces: SqlPieces, position: number | undefined): number {
   const offset = [...textOf(pieces)].slice(0, (position ?? 1) - 1).join('').length;
   const spans = pieces.flatMap((piece, index) =>
     typeof piece === 'string' ? [] : [{ ...piece, inside: offset - textOf(pieces.slice(0, index)).length }],
@@ -91,17 +77,16 @@ export class DeclarationBinder {
   }
 
   /** Throws BadDeclaration. */
-  async recipe({ option, text }: Declaration): Promise<Recipe> {
-    const list = splitDeclaration(text);
-    const extra = list.items[1];
-    if (option === 'hll' && extra) throw new BadDeclaration('each column needs a --hll of its own', extra.start);
+  async recipe(declaration: Declaration): Promise<Recipe> {
+    const [form, list] = [formOf(declaration), splitDeclaration(declaration.text)];
+    form.checkList?.(list);
     try {
-      return await this.bind(option, list);
+      return await this.bind(form, list);
     } catch (error) {
       if (!(error instanceof Decline)) throw error;
       // Binding each item alone tells which is at fault.
       for (const item of list.items) {
-        await this.bind(option, { ...list, items: [item] }).catch((cause: unknown) => {
+        await this.bind(form, { ...list, items: [item] }).catch((cause: unknown) => {
           throw cause instanceof Decline ? new BadDeclaration(cause.reason.message, item.start) : cause;
         });
       }
@@ -109,46 +94,28 @@ export class DeclarationBinder {
     }
   }
 
-  private async bind(option: Declaration['option'], { items, from }: SelectList): Promise<Recipe> {
-    const select = (list: Pieces, after = ''): Pieces => [
-      'SELECT ',
-      ...list,
-      ` FROM ONLY ${this.leaf.name} AS ${this.alias}`,
-      ...(from ? [', ', from] : []),
-      after,
-    ];
-    const keys: number[] = [];
+  private async bind(form: DeclarationForm, { items, from }: SelectList): Promise<Recipe> {
+    const table = ` FROM ONLY ${this.leaf.name} AS ${this.alias}`;
+    const analyse = (list: SqlPieces, after = ''): Promise<DeclaredQuery> =>
+      this.analyse(['SELECT ', ...list, table, ...(from ? [', ', from] : []), after]);
+    const keyPositions: number[] = [];
     for (const [index, item] of items.entries()) {
-      const { query } = await this.analyse(select([item]));
-      checkItem(option, query, item, from);
-      if (!query.grouping) keys.push(index + 1);
+      const { query } = await analyse([item]);
+      checkItem(form, query, item, from);
+      if (!query.grouping) keyPositions.push(index + 1);
     }
-    const list = items.flatMap((item, index) => (index === 0 ? [item] : [', ', item]));
-    switch (option) {
-      case 'hll': {
-        const recipe = await this.recipeOf(
-          'rollup',
-          await this.analyse(select(['sift.approx_count_distinct(', ...list, ')'])),
-        );
-        if (recipe.sketch) return recipe;
-        throw new Decline('type', 'a sketch needs integers, text, UUIDs, dates or timestamps');
-      }
-      case 'paths': {
-        const carried = 'rows' in this.held ? this.held.columns.filter(({ type }) => !NOT_CARRIED.test(type.name)) : [];
-        const others = carried.map(({ name }) => `, ${this.alias}.${pg.escapeIdentifier(name)}`);
-        return this.recipeOf('paths', await this.analyse(select([...list, ...others])));
-      }
-      case 'rollup': {
-        const grouped = await this.analyse(select(list, ` GROUP BY ${keys.join(', ') || '()'}`));
-        const ids = grouped.query.targets.map(({ expr }) => expr.id);
-        const repeated = items.find((_, index) => ids.indexOf(at(ids, index)) < index);
-        if (repeated) throw new BadDeclaration('this is in the list twice', repeated.start);
-        return this.recipeOf('rollup', grouped);
-      }
-    }
+    const columns = 'rows' in this.held ? this.held.columns : [];
+    return form.bind({
+      items,
+      list: items.flatMap((item, index) => (index === 0 ? [item] : [', ', item])),
+      keyPositions,
+      columns: columns.map((column) => ({ ...column, sql: `${this.alias}.${pg.escapeIdentifier(column.name)}` })),
+      analyse,
+      recipeOf: (shape, query) => this.recipeOf(shape, query),
+    });
   }
 
-  private async analyse(pieces: Pieces): Promise<DeclaredQuery> {
+  private async analyse(pieces: SqlPieces): Promise<DeclaredQuery> {
     const sql = 'SELECT sift.declared_tree($1::oid, $2)';
     await this.session.run('SAVEPOINT declaration');
     try {
@@ -174,14 +141,14 @@ export class DeclarationBinder {
   }
 
   /** Throws Decline. */
-  private async recipeOf(kind: Recipe['kind'], declared: DeclaredQuery): Promise<Recipe> {
+  private async recipeOf(shape: RecipeShape, declared: DeclaredQuery): Promise<Recipe> {
     for (;;) {
       const unknown = new Set<string | undefined>();
       const zone = (name?: string): Zone | undefined => {
         if (!this.zones.has(name)) unknown.add(name);
         return this.zones.get(name);
       };
-      const recipe = declaredRecipe(kind, declared, { zone, input: (attnum, type) => this.input(attnum, type) });
+      const recipe = declaredRecipe(shape, declared, { zone, input: (attnum, type) => this.input(attnum, type) });
       if (unknown.size === 0) {
         if (recipe) return recipe;
         throw new Decline('no-kernel', 'a sidecar cannot hold this; it needs the single rows, or PostgreSQL');
@@ -194,7 +161,7 @@ export class DeclarationBinder {
 }
 
 /** `query` selects the item alone. */
-function checkItem(option: Declaration['option'], query: Query, item: Span, from: Span | undefined): void {
+function checkItem(form: DeclarationForm, query: Query, item: Span, from: Span | undefined): void {
   const refuse = (message: string, { start }: Span = item): never => {
     throw new BadDeclaration(message, start);
   };
@@ -203,11 +170,9 @@ function checkItem(option: Declaration['option'], query: Query, item: Span, from
     refuse('FROM takes only functions, and no further clause', from);
   }
   if (query.windows.length > 0) refuse('a sidecar cannot hold a window function');
-  if (grouping && option !== 'rollup') refuse('an aggregate belongs in --rollup');
-  if (targets.length !== 1 && option !== 'paths') refuse('name each column, rather than *');
-  const { expr } = at(targets, 0);
-  if (expr.kind === 'parameter') refuse('this reads no column');
-  if (option === 'paths' && expr.kind === 'column' && expr.range === 0) refuse('name a member, not a whole column');
+  const fault = form.itemFault(query);
+  if (fault) refuse(fault);
+  if (at(targets, 0).expr.kind === 'parameter') refuse('this reads no column');
 }
 
 /** Throws a Refusal that points at the first fault. */
@@ -228,7 +193,7 @@ export async function checkDeclarations(
         if (!(error instanceof BadDeclaration)) throw error;
         throw new Refusal(
           pointAt(declaration.option, declaration.text, error.message, error.position),
-          `Nothing has been changed. ${ADVICE[declaration.option]}`,
+          `Nothing has been changed. For example: ${formOf(declaration).example}`,
         );
       });
     }

@@ -11,7 +11,7 @@ import {
   textList,
   typedColumn,
 } from '../../mirror/option.js';
-import { SIDECAR_OPTIONS } from '../../sidecars/options.js';
+import { SIDECAR_OPTIONS } from '../../sidecars/registry.js';
 import { duration, schedule } from './schedule.js';
 
 /** Exact names. SQL looks them up in the table once they have passed this check. */

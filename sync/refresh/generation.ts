@@ -6,7 +6,8 @@ import { isDamage } from '../../mirror/damage.js';
 import { deltasIn, FORMAT, type Manifest, type Part, rowCount, total } from '../../mirror/manifest.js';
 import { changedRows, forgetLogged, type LoggedMirror, type PendingChanges } from '../database/capture.js';
 import { Preempted } from '../database/contention.js';
-import { makeSidecars, type Previous } from '../sidecars/build.js';
+import { makeSidecars } from '../sidecars/build.js';
+import type { FoldInputs } from '../sidecars/context.js';
 import { buildBase, type OnPages, type OnParts } from './build.js';
 import { discardDraft, epochOf, readDraft, writeDraft } from './draft.js';
 import { isOutOfMemory } from './file.js';
@@ -75,7 +76,7 @@ async function unlessUnfit<T>(work: () => Promise<T>): Promise<T | undefined> {
 async function tryFolding(
   task: LeafTask,
   pending: PendingChanges | undefined,
-): Promise<{ readonly manifest: Manifest; readonly previous?: Previous } | undefined> {
+): Promise<{ readonly manifest: Manifest; readonly previous?: FoldInputs } | undefined> {
   const { description, layout } = task;
   const { manifest } = await checkLeaf(task.session, task.target.dataDir, task.leaf, description);
   if (!manifest || !hasLayout(manifest, layout) || !isWorthFolding(task, manifest, pending, description.pages)) {

@@ -13,8 +13,8 @@ export interface Sizes {
   readonly spoolFileBytes: number;
   /** A delta that has gained or lost this many rows is kept as it is, and the next refresh begins a second one. */
   readonly deltaRows: number;
-  /** For search: in a part of at least `fewestRows` rows, up to `most` common words each get a column of their own. */
-  readonly commonWords: { readonly fewestRows: number; readonly most: number };
+  /** Replaces thresholds of the sidecar kinds, by the names that the kinds give them. */
+  readonly sidecarThresholds: Readonly<Record<string, number>>;
   readonly memoryLimit: string;
   /** How many PostgreSQL backends copy pages at once, and how many of DuckDB's threads load them. */
   readonly parallelism: number;
@@ -30,7 +30,7 @@ export const DEFAULT_SIZES: Sizes = {
   batchUnits: 32,
   spoolFileBytes: 64 << 20,
   deltaRows: 32_768,
-  commonWords: { fewestRows: 50_000, most: 64 },
+  sidecarThresholds: {},
   memoryLimit: '1GB',
   parallelism: Math.min(availableParallelism(), 4),
   quietMs: { least: 120_000, perPage: 2 },

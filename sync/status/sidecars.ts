@@ -7,7 +7,7 @@ import { type Engine, openEngine } from '../../mirror/engine.js';
 import { type Manifest, parseManifest, total } from '../../mirror/manifest.js';
 import { Workspace } from '../../mirror/workspace.js';
 import { type Built, contentsOf, type Refused } from '../../sidecars/contents.js';
-import { kindOf } from '../../sidecars/recipe.js';
+import { kindOf, labelOf } from '../../sidecars/kinds.js';
 import { leavesOf, readMirrors } from '../database/mirrors.js';
 import { type SyncTarget, withExtension } from '../database/session.js';
 import { isIntact, numbersOf } from '../refresh/file.js';
@@ -20,7 +20,7 @@ export interface SidecarStatus {
   readonly origin: string;
   readonly declared: boolean;
   readonly rows: number;
-  /** Measured in whole blocks of its file. Small rollups can share a block, and a very small one counts as 0. */
+  /** Measured in whole blocks of its file. Small sidecars can share a block, and a very small one counts as 0. */
   readonly bytes: number;
   /** Why a leaf does not have it. */
   readonly problem?: string;
@@ -34,15 +34,10 @@ const PROBLEMS: Readonly<Record<Refused['why'], string>> = {
   invalid: 'the declaration no longer fits the table',
 };
 
-async function bytesOf(
-  workspace: Workspace,
-  { sidecars }: Manifest,
-  { recipe, files, common }: Built,
-): Promise<number> {
+async function bytesOf(workspace: Workspace, { sidecars }: Manifest, built: Built): Promise<number> {
   if (!sidecars) return 0;
-  // Searched columns share their tables of common words, which count towards the first.
-  const shared = Object.values(common ?? {}).filter(({ field }) => field === 0);
-  const own = [...Object.values(files ?? {}), ...shared.map(({ file }) => file)];
+  const { recipe, files } = built;
+  const own = [...Object.values(files ?? {}), ...(kindOf(recipe)?.extraFiles?.(built) ?? [])];
   if (files) return total(sidecars.others.filter(({ file }) => own.includes(file)).map(({ bytes }) => bytes));
   const catalog = await workspace.attach(sidecars.file);
   const size = duck`SELECT count(DISTINCT block) * (SELECT block_size FROM pragma_database_size() WHERE database_name = ${quote(catalog)})
@@ -66,7 +61,7 @@ async function sidecarsIn(
     for (const each of built) {
       const { recipe, origin, declared, rows } = each;
       const bytes = await bytesOf(workspace, manifest, each);
-      count(declared ? origin : recipe.id, { kind: kindOf(recipe), origin, declared, rows, bytes });
+      count(declared ? origin : recipe.id, { kind: labelOf(recipe), origin, declared, rows, bytes });
     }
     for (const { id, kind, origin, declared, why, detail } of refused) {
       const problem = PROBLEMS[why] + (detail ? `: ${detail}` : '');

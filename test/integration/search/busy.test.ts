@@ -9,7 +9,7 @@ import { combined, type Field, randomSample, type Sample, spelled } from './orac
 import { createDocuments, documents, expectSearched, fieldOf } from './support.js';
 
 const db = await fileDatabase();
-const sizes = { commonWords: { fewestRows: 1000, most: 2 } };
+const sizes = { sidecarThresholds: { commonWordsFromRows: 1000, mostCommonWords: 2 } };
 const definition = { search: [{ column: 'body', weight: 1 }] };
 await createDocuments(db, 'notes', 2000);
 await add(db, 'notes', { definition, sizes });

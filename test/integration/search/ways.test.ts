@@ -17,7 +17,7 @@ const search = [
   { column: 'body', weight: 1 },
 ];
 // Of the 3,000 texts, "parcel" and "damaged" are in the most, "late" in over 1,000, "wet" in some 600, "u7" in one.
-const sizes = { commonWords: { fewestRows: 1000, most: 2 } };
+const sizes = { sidecarThresholds: { commonWordsFromRows: 1000, mostCommonWords: 2 } };
 await createDocuments(db, 'notes', 3000);
 await add(db, 'notes', { definition: { search }, sizes });
 db.env.SIFT_LOG_LEVEL = 'debug';
@@ -177,7 +177,7 @@ test('a prefix of frequent words is looked for in the texts that a rare word lea
 
 test('several base files are one corpus', async () => {
   await createDocuments(db, 'spread', 6000);
-  const small = { fileUnits: 2, batchUnits: 1, commonWords: { fewestRows: 2000, most: 2 } };
+  const small = { fileUnits: 2, batchUnits: 1, sidecarThresholds: { commonWordsFromRows: 2000, mostCommonWords: 2 } };
   await add(db, 'spread', { definition: { search: search.slice(1) }, sizes: small });
   expect((await manifestOf(db, 'spread')).base.length).toBeGreaterThan(1);
   await db.query("UPDATE spread SET body = 'parcel u7' WHERE id % 997 = 0");

@@ -1,9 +1,9 @@
 // A function that reads only the calendar date of a timestamp gives the same for the start of its day, and often of its
 // month or year. So a rollup that has such a bucket as a key serves the function too.
 
-import { DATE, STRING } from '../../protocol/builtins.js';
-import type { PgType } from '../../protocol/type.js';
-import type { AppliedScalar, Scalar } from '../../translate/plan.js';
+import { DATE, STRING } from '../protocol/builtins.js';
+import type { PgType } from '../protocol/type.js';
+import type { AppliedScalar, Scalar } from '../translate/plan.js';
 
 /** These expressions are not in the query, so no lookup can name them. */
 const NO_NODE = -1;

@@ -5,13 +5,13 @@ import { at, partsOf } from '../../kernels/value.js';
 import { columnBytes } from '../../mirror/column-bytes.js';
 import type { OpenPart } from '../../mirror/leaf.js';
 import type { FileRef } from '../../mirror/manifest.js';
-import type { OpenRelation } from '../../mirror/relation.js';
-import type { Built } from '../../sidecars/contents.js';
-import { COMMON_SHARE, type CommonWords, commonStatements, copiesAmong } from '../../sidecars/search/common.js';
-import { tablesIn } from '../../sidecars/search/tables.js';
-import { writeDatabase } from '../refresh/file.js';
-import type { LeafTask } from '../refresh/task.js';
-import { type Earlier, keptFile } from './earlier.js';
+import type { BuildContext } from '../build.js';
+import type { Built } from '../contents.js';
+import { COMMON_SHARE, type CommonWords, commonStatements, commonWordsOf, copiesAmong } from './common.js';
+import { tablesIn } from './tables.js';
+
+/** A part of at least `commonWordsFromRows` rows gets a table, with up to `mostCommonWords` words of each column. */
+const THRESHOLDS = { commonWordsFromRows: 50_000, mostCommonWords: 64 };
 
 interface Made {
   readonly file: FileRef;
@@ -20,26 +20,24 @@ interface Made {
 }
 
 /** The earlier table serves if it was made from all of these files. */
-function keptTable(task: LeafTask, { part }: OpenPart, built: readonly Built[], earlier?: Earlier): Made | undefined {
+function keptTable(context: BuildContext, { part }: OpenPart, built: readonly Built[]): Made | undefined {
   const fields = built.flatMap(({ files }) => {
-    const before = earlier?.contents.built.find((each) => each.files?.[part.file] === files?.[part.file]);
-    return before?.common?.[part.file] ?? [];
+    const before = context.previous?.contents.built.find((each) => each.files?.[part.file] === files?.[part.file]);
+    return (before && commonWordsOf(before)[part.file]) ?? [];
   });
-  const file = fields.length === built.length ? keptFile(task, earlier, fields[0]?.file) : undefined;
+  const file = fields.length === built.length ? context.reusableFile(fields[0]?.file) : undefined;
   return file && { file, fields };
 }
 
-async function newTable(
-  { workspace, folder, sizes }: LeafTask,
-  open: OpenPart,
-  built: readonly Built[],
-): Promise<Made | undefined> {
+async function newTable(context: BuildContext, open: OpenPart, built: readonly Built[]): Promise<Made | undefined> {
+  const { workspace } = context;
+  const { mostCommonWords } = { ...THRESHOLDS, ...context.thresholds };
   const { part, stored } = open;
   const fields: { postings: Sql; words: string[] }[] = [];
   for (const { files } of built) {
     const { postings, dictionary } = tablesIn(await workspace.attach(files?.[part.file] ?? ''));
     const common = await workspace.query(duck`SELECT word FROM ${dictionary}
-      WHERE documents * ${COMMON_SHARE} >= ${part.rows} ORDER BY documents DESC, word LIMIT ${sizes.commonWords.most}`);
+      WHERE documents * ${COMMON_SHARE} >= ${part.rows} ORDER BY documents DESC, word LIMIT ${mostCommonWords}`);
     fields.push({ postings, words: common.map(([word]) => String(word)) });
   }
   if (fields.every(({ words }) => words.length === 0)) return undefined;
@@ -52,29 +50,27 @@ async function newTable(
     .filter((name) => bytes.has(name));
   const copies = copiesAmong(new Map(columns.map((name) => [name, (bytes.get(name) ?? 0) / part.rows])));
   const source = { table: tableIn(catalog, 'rows'), rows: part.rows, copies, fields };
-  const file = await writeDatabase(workspace, folder, async (written) => {
+  const file = await context.writeFile(async (written) => {
     for (const statement of commonStatements(written, source)) await workspace.run(statement);
-    return {};
   });
   return { file, fields: fields.map(({ words }, field) => ({ file: file.file, field, words, copies })) };
 }
 
 /** The same sidecars, with the tables that their parts have. Without one, a search is only slower. */
 export async function withCommonWords(
-  task: LeafTask,
-  relation: OpenRelation,
+  context: BuildContext,
   built: readonly Built[],
-  earlier: Earlier | undefined,
 ): Promise<{ readonly built: Built[]; readonly files: readonly FileRef[] }> {
+  const { commonWordsFromRows } = { ...THRESHOLDS, ...context.thresholds };
   const tables = new Map<string, Made>();
-  for (const part of relation.leaves.flatMap(({ parts }) => parts)) {
-    if (part.part.rows < task.sizes.commonWords.fewestRows) continue;
+  for (const part of context.relation.leaves.flatMap(({ parts }) => parts)) {
+    if (part.part.rows < commonWordsFromRows) continue;
     const made =
-      keptTable(task, part, built, earlier) ??
-      (await newTable(task, part, built).catch(() => task.signal.throwIfAborted()));
+      keptTable(context, part, built) ??
+      (await newTable(context, part, built).catch(() => context.signal.throwIfAborted()));
     if (made) tables.set(part.part.file, made);
   }
-  const commonOf = (field: number): Built['common'] =>
+  const commonOf = (field: number): Record<string, CommonWords> =>
     Object.fromEntries([...tables].map(([part, { fields }]) => [part, at(fields, field)]));
   return {
     built: built.map((each, field) => ({ ...each, common: commonOf(field) })),

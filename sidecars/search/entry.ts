@@ -1,13 +1,7 @@
-// The mirror options that declare sidecars. sync/options/registry.ts lists them among the others.
+// The options that declare search sidecars.
 import { z } from 'zod';
-import {
-  type MirrorOption,
-  type OptionType,
-  sqlDistinctItems,
-  sqlEveryItem,
-  textList,
-  typedColumn,
-} from '../mirror/option.js';
+import { type OptionType, sqlDistinctItems, sqlEveryItem, typedColumn } from '../../mirror/option.js';
+import type { OptionsOf, SidecarEntry } from '../entry.js';
 
 const MOST_WEIGHT = 10_000;
 
@@ -55,70 +49,35 @@ const language: OptionType<'en'> = {
   toFlag: (value) => [value],
 };
 
-export const SIDECAR_OPTIONS = {
-  rollups: {
-    type: textList,
-    setBy: 'superuser',
-    perTable: true,
-    flag: {
-      name: 'rollup',
-      argument: 'list',
-      repeatable: true,
-      help: 'pre-aggregate a select list of keys and aggregates',
-      removalHelp: 'remove the declared rollups',
-      example: "status, date_trunc('month', placed_at), count(*), sum(total)",
+/** The shim reads these options while it plans a search, with no check of its own, so their SQL checks must be whole. */
+export const SEARCH = {
+  options: {
+    search: {
+      type: searchFields,
+      setBy: 'superuser',
+      perTable: true,
+      flag: {
+        name: 'search',
+        argument: 'columns',
+        repeatable: true,
+        help: 'index text for @@> and sift.score, as in "title^3, body"',
+        removalHelp: 'remove the search sidecars',
+        example: 'title^3, body',
+      },
+    },
+    stemmer: {
+      type: language,
+      setBy: 'superuser',
+      perTable: true,
+      flag: {
+        name: 'stemmer',
+        argument: 'language',
+        help: 'search by the stems of words; the one language is "en"',
+        removalHelp: 'search by whole words',
+        example: 'en',
+      },
     },
   },
-  paths: {
-    type: textList,
-    setBy: 'superuser',
-    perTable: true,
-    flag: {
-      name: 'paths',
-      argument: 'list',
-      repeatable: true,
-      help: 'store expressions over JSON as columns',
-      removalHelp: 'remove the declared path columns',
-      example: "attributes->>'channel'",
-    },
-  },
-  hll: {
-    type: textList,
-    setBy: 'superuser',
-    perTable: true,
-    flag: {
-      name: 'hll',
-      argument: 'column',
-      repeatable: true,
-      help: 'store a sketch for sift.approx_count_distinct',
-      removalHelp: 'remove the declared sketches',
-      example: 'customer_id',
-    },
-  },
-  // The shim reads the next two while it plans a search, with no check of its own, so their SQL checks must be whole.
-  search: {
-    type: searchFields,
-    setBy: 'superuser',
-    perTable: true,
-    flag: {
-      name: 'search',
-      argument: 'columns',
-      repeatable: true,
-      help: 'index text for @@> and sift.score, as in "title^3, body"',
-      removalHelp: 'remove the search sidecars',
-      example: 'title^3, body',
-    },
-  },
-  stemmer: {
-    type: language,
-    setBy: 'superuser',
-    perTable: true,
-    flag: {
-      name: 'stemmer',
-      argument: 'language',
-      help: 'search by the stems of words; the one language is "en"',
-      removalHelp: 'search by whole words',
-      example: 'en',
-    },
-  },
-} satisfies Record<string, MirrorOption>;
+} satisfies SidecarEntry;
+
+export type SearchOptions = OptionsOf<typeof SEARCH>;

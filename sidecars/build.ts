@@ -1,0 +1,82 @@
+// What a refresh lends a kind to build its sidecars with, and what it gets back. sync/sidecars/ implements the context,
+// so that no kind imports sync/.
+import type { z } from 'zod';
+import type { FileRef, Manifest } from '../mirror/manifest.js';
+import type { OpenRelation } from '../mirror/relation.js';
+import type { Workspace } from '../mirror/workspace.js';
+import type { Built, Contents, Refused } from './contents.js';
+import type { Recipe } from './recipe.js';
+
+/** The refresh's connection to PostgreSQL. It is inside a transaction, so work that may fail needs a savepoint. */
+export interface RefreshSession {
+  run(sql: string): Promise<unknown>;
+  /** The one value that the query gives. */
+  value<T>(schema: z.ZodType<T>, sql: string, ...parameters: unknown[]): Promise<T>;
+}
+
+/** The generation into which a refresh is folding changes. */
+export interface PreviousGeneration {
+  readonly manifest: Manifest;
+  readonly contents: Contents;
+  /** Opens these columns of it with the changes applied, which gives the same rows as the new generation has. */
+  openWithChanges(columns: readonly string[]): Promise<OpenRelation>;
+}
+
+export interface FileLayout {
+  /** Whether to use small blocks, which keep a file of small tables small. */
+  readonly isSmall?: boolean;
+  readonly rowGroupSize?: number;
+}
+
+export interface BuildContext<Options = object> {
+  readonly workspace: Workspace;
+  readonly session: RefreshSession;
+  readonly signal: AbortSignal;
+  readonly options: Options;
+  /** Values by which tests replace a kind's own thresholds, under names that the kind chooses. */
+  readonly thresholds: Readonly<Record<string, number>>;
+  /** The new generation, which is also open as `relation`. */
+  readonly manifest: Manifest;
+  readonly relation: OpenRelation;
+  /** Absent if all the rows were copied anew. */
+  readonly previous: PreviousGeneration | undefined;
+  /** The generation's sidecar file, attached for writing. A sidecar may keep a table there, named by its recipe's id. */
+  readonly catalog: string;
+  /** The room for the kind's automatic sidecars. `share` of the leaf's own files applies unless the user set a budget. */
+  budgetBytes(share: number): number;
+  /** Writes a file of its own for a sidecar. `fill` creates tables in the catalog that it is given. */
+  writeFile(fill: (catalog: string) => Promise<void>, layout?: FileLayout): Promise<FileRef>;
+  /** The previous generation's sidecar file of that name. Undefined if it is gone or damaged, and must be made again. */
+  reusableFile(name: string | undefined): FileRef | undefined;
+}
+
+export interface BuildRequest {
+  readonly recipe: Recipe;
+  /** The same sidecar in the previous generation, if that had it. */
+  readonly before: Built | undefined;
+  /** A declared sidecar is built whatever its size. */
+  readonly isDeclared: boolean;
+}
+
+export interface BuildResult {
+  /** What the sidecar file's contents are to say of it. */
+  readonly details: Pick<Built, 'rows' | 'folded' | 'files'>;
+  /** The files of its own, whether new or reused. */
+  readonly files: readonly FileRef[];
+}
+
+/** Builds one sidecar. If it throws, the sidecar is listed as refused and the refresh goes on. */
+export type RecipeBuilder = (request: BuildRequest) => Promise<BuildResult>;
+
+export interface BuiltSidecars {
+  readonly built: readonly Built[];
+  readonly refused: readonly Refused[];
+  readonly files: readonly FileRef[];
+}
+
+/** Thrown by a builder for an automatic sidecar that would not pay for its size. */
+export class TooLarge extends Error {
+  constructor(readonly why: 'groups' | 'budget') {
+    super(why);
+  }
+}

@@ -1,0 +1,116 @@
+// Finds a stored sidecar whose recipe holds all that a scan needs. This is the rewrite of each kind whose recipes are
+// written by factor.ts.
+import { Decline } from '../kernels/decline.js';
+import { partsOf, type Rows, type Value } from '../kernels/value.js';
+import type { OpenLeaf } from '../mirror/leaf.js';
+import { type OpenRelation, rowsIn } from '../mirror/relation.js';
+import type { Workspace } from '../mirror/workspace.js';
+import { type CandidateScan, rewriteScan, type ScanRewrite } from './candidate.js';
+import { type Built, contentsOf } from './contents.js';
+import type { RecipeShape } from './factor.js';
+import type { StandIn } from './kind.js';
+import { conformed, type Recipe, type State } from './recipe.js';
+
+/** A sidecar with fewer rows takes no longer to read than an empty one. */
+const FEW_ROWS = 2048;
+
+/** One recipe, with what each leaf that has it says of it. */
+export interface StoredSidecar {
+  readonly recipe: Recipe;
+  readonly leaves: Map<OpenLeaf, Built>;
+  /** The total over those leaves. */
+  rows: number;
+}
+
+/** The rows that a sidecar gives for the scan, with one value for each of the rewrite's items. May throw Decline. */
+type ReadSidecar = (
+  workspace: Workspace,
+  candidate: CandidateScan,
+  rewrite: ScanRewrite,
+  stored: StoredSidecar,
+) => Promise<Rows>;
+
+/** The relation's sidecars of one kind, the smallest first. */
+async function storedFor(
+  workspace: Workspace,
+  relation: OpenRelation,
+  kind: string,
+): Promise<readonly StoredSidecar[]> {
+  const found = new Map<string, StoredSidecar>();
+  for (const leaf of relation.leaves) {
+    for (const built of (await contentsOf(workspace, leaf.manifest)).built) {
+      if (built.recipe.kind !== kind) continue;
+      const stored = found.get(built.recipe.id) ?? { recipe: built.recipe, leaves: new Map(), rows: 0 };
+      found.set(built.recipe.id, stored);
+      stored.leaves.set(leaf, built);
+      stored.rows += built.rows;
+    }
+  }
+  return [...found.values()].sort((a, b) => a.rows - b.rows);
+}
+
+/** Whether a stored sidecar unnests the same arrays as the needed one, and has all its keys and states. */
+export function covers(stored: Recipe, needed: Recipe): boolean {
+  return (
+    stored.expansions.join() === needed.expansions.join() &&
+    needed.keys.every((key) => stored.keys.includes(key)) &&
+    needed.states.every(({ value }) => stored.states.some((state) => state.value.name === value.name))
+  );
+}
+
+function rewriteOnto(candidate: CandidateScan, shape: RecipeShape, stored: Recipe): ScanRewrite | undefined {
+  // This test is far cheaper than the rewrite, and rules most sidecars out.
+  const hasColumn = (name: string): boolean => stored.inputs.some((input) => input.name === name);
+  if (![...candidate.inputs.values()].every(({ name }) => hasColumn(name))) return undefined;
+  const holds = (value: Value): boolean => partsOf(value).every((part) => stored.keys.includes(part.text));
+  const rewrite = rewriteScan(candidate, {
+    ...shape,
+    takes: (_, value) => holds(value),
+    // The day's start is read under its timestamp's name, so one scan cannot read both. A sidecar that holds the
+    // timestamp itself has no need of the day anyway.
+    takesDays: (day, instant) => shape.newGrouping !== undefined && holds(day) && !holds(instant),
+    takesState: ({ value }: State) => stored.states.some((state) => state.value.name === value.name),
+  });
+  const { columns, rows } = candidate.relation;
+  return rewrite && covers(stored, rewrite.recipe) && conformed(rewrite.recipe, columns, rows) ? rewrite : undefined;
+}
+
+/** The number of the sidecar's rows, plus the live rows and those of the leaves that lack it. */
+function rowsWith(relation: OpenRelation, { rows, leaves }: StoredSidecar): number {
+  return rows + rowsIn({ ...relation, leaves: relation.leaves.filter((leaf) => !leaves.has(leaf)) });
+}
+
+/** Replaces the scan with the smallest stored sidecar of this shape that can serve it. Undefined if none can. */
+export async function standInFromStored(
+  workspace: Workspace,
+  candidate: CandidateScan,
+  shape: RecipeShape,
+  read: ReadSidecar,
+): Promise<StandIn | undefined> {
+  const { relation } = candidate;
+  for (const stored of await storedFor(workspace, relation, shape.kind)) {
+    const rewrite = rewriteOnto(candidate, shape, stored.recipe);
+    if (!rewrite) continue;
+    const rows = await read(workspace, candidate, rewrite, stored).catch((error: unknown) => {
+      if (!(error instanceof Decline)) throw error;
+    });
+    if (!rows) continue;
+    // The days in which a range of timestamps begins and ends are read from the table.
+    const readsRows = rewrite.items.some(({ kind }) => kind === 'day');
+    return {
+      program: rewrite.program,
+      table: rewrite.table,
+      attnums: rewrite.attnums,
+      recipe: stored.recipe,
+      rows,
+      leaves: [...stored.leaves.keys()],
+      mostRows: readsRows ? rowsIn(relation) : rowsWith(relation, stored),
+      needsOptimiser: false,
+      readsRows,
+      isInline: false,
+      isLarge: stored.rows > FEW_ROWS,
+      retry: 'without-sidecars',
+    };
+  }
+  return undefined;
+}

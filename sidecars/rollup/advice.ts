@@ -1,0 +1,37 @@
+// Which rollups would serve a scan, and how much they would save.
+import { rewriteScan } from '../candidate.js';
+import { testsParameter } from '../expressions.js';
+import type { Choice } from '../factor.js';
+import type { SidecarAdvice } from '../kind.js';
+import { rollupForm } from './declare.js';
+import { ROLLUP, SKETCH } from './entry.js';
+import { isSketch, ROLLUP_SHAPE } from './grouping.js';
+
+/** With fewer rows to a group, a rollup is hardly faster than the table. */
+const FEWEST_ROWS_PER_GROUP = 10;
+/** A sketch pays with fewer, because it also saves hashing each value. */
+const FEWEST_ROWS_PER_MARK = 3;
+
+/** Keeps what the filters compare as keys, so that the rollup serves any values of their parameters. */
+const FOR_ANY_VALUES: Choice = {
+  ...ROLLUP_SHAPE,
+  takes: (expr, _, isCondition) => !(isCondition && testsParameter(expr)),
+  takesDays: () => true,
+};
+
+/** Keeps only each filter's outcome. Such a rollup is far smaller, but serves only this query's values. */
+const FOR_THESE_VALUES: Choice = { ...ROLLUP_SHAPE, takes: () => true, takesDays: () => false };
+
+export const rollupAdvice: SidecarAdvice = {
+  propose: (candidate) => [FOR_ANY_VALUES, FOR_THESE_VALUES].flatMap((choice) => rewriteScan(candidate, choice) ?? []),
+  flag: rollupForm.flag,
+  impliesColumns: false,
+  checkOf: (recipe) => (isSketch(recipe) ? SKETCH : ROLLUP).check.name,
+  gain(recipe, { rows, groups, tableRows }) {
+    const needed = groups * (isSketch(recipe) ? FEWEST_ROWS_PER_MARK : FEWEST_ROWS_PER_GROUP);
+    if (needed <= rows) return 1 - groups / rows;
+    if (needed > tableRows) return 0;
+    return { doubt: 'one file of the mirror has too many groups, but the other files may have the same ones' };
+  },
+  why: (table, rows) => `each run groups the ${rows} rows of ${table}`,
+};

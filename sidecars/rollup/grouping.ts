@@ -1,0 +1,77 @@
+// Rewrites the measures of a grouping to read a rollup: from its stored states where it can, and otherwise from its keys.
+import { APPROX_COUNT_DISTINCT, estimateFromMarks, markOf } from '../../kernels/functions/sketch.js';
+import type { Sql } from '../../kernels/sql.js';
+import { native } from '../../kernels/value.js';
+import { INT8 } from '../../protocol/builtins.js';
+import type { Measure } from '../../translate/plan.js';
+import { mapMeasure } from '../../translate/traverse.js';
+import { type Factoring, type Grouping, type RecipeShape, unfit } from '../factor.js';
+import type { Recipe, State } from '../recipe.js';
+import { type RecipeWriter, unlessDeclined } from '../recipe-writer.js';
+import { ROW_COUNT } from './merge.js';
+import { splitMeasure } from './states.js';
+
+const IGNORES_DUPLICATES = /^(min|max|bool_and|bool_or|every|bit_and|bit_or|sift\.approx_count_distinct)\(/;
+
+function fromStates(measure: Measure, factoring: Factoring): Measure | undefined {
+  const operands = [...measure.args, ...(measure.filter ? [measure.filter] : [])];
+  if (measure.kernel || !factoring.readsOnlyScan(operands)) return undefined;
+  const split = unlessDeclined(() => splitMeasure(factoring.writer, mapMeasure(measure, factoring.inlined)));
+  if (!split?.states.every((state) => factoring.choice.takesState?.(state) ?? true)) return undefined;
+  const args = split.states.map((state) => factoring.offer({ kind: 'state', state }, measure));
+  return { ...measure, args, filter: undefined, kernel: split.kernel };
+}
+
+/** A FILTER over keys picks whole groups, so the states of the unfiltered measure will do. */
+function fromFilteredStates({ filter, ...unfiltered }: Measure, factoring: Factoring): Measure | undefined {
+  const stored = filter && fromStates(unfiltered, factoring);
+  return stored && { ...stored, filter: factoring.scalar(filter, true) };
+}
+
+/** A measure that does not care how many rows a group stands for can read the groups' keys. */
+function fromKeys(measure: Measure, factoring: Factoring): Measure {
+  if (measure.kernel || !(measure.distinct || IGNORES_DUPLICATES.test(measure.signature))) unfit();
+  return mapMeasure(measure, (scalar) => factoring.scalar(scalar, false));
+}
+
+class RollupGrouping implements Grouping {
+  /** The names of the columns that hold the marks of a HyperLogLog sketch; see kernels/functions/sketch.ts. */
+  private readonly marks: Set<string> = new Set();
+
+  measure(measure: Measure, factoring: Factoring): Measure {
+    return (
+      this.fromMarks(measure, factoring) ??
+      fromStates(measure, factoring) ??
+      fromFilteredStates(measure, factoring) ??
+      fromKeys(measure, factoring)
+    );
+  }
+
+  recipe(writer: RecipeWriter, keys: readonly Sql[], states: readonly State[]): Recipe {
+    const recipe = writer.recipe(keys, [ROW_COUNT, ...states]);
+    return recipe.keys.some((key) => this.marks.has(key)) ? { ...recipe, sketch: true } : recipe;
+  }
+
+  /** An approximate count of distinct values needs only their marks, which become a key. */
+  private fromMarks(measure: Measure, factoring: Factoring): Measure | undefined {
+    const { writer, choice } = factoring;
+    const [counted] = measure.args;
+    if (measure.signature !== APPROX_COUNT_DISTINCT || measure.kernel || !counted) return undefined;
+    const key = factoring.asKey(counted);
+    const mark = key && markOf(key, (sql) => writer.column(sql));
+    if (!mark) return undefined;
+    const value = native(INT8, writer.column(mark));
+    this.marks.add(value.sql.text);
+    if (!choice.takes(factoring.inlined(counted), value, false)) return undefined;
+    const args = [factoring.offer({ kind: 'key', value }, { ...measure, filter: undefined })];
+    const filter = measure.filter && factoring.scalar(measure.filter, true);
+    return { ...measure, args, filter, distinct: false, order: [], kernel: estimateFromMarks };
+  }
+}
+
+export const ROLLUP_SHAPE: RecipeShape = { kind: 'rollup', newGrouping: () => new RollupGrouping() };
+
+/** Whether the rollup has the marks of a HyperLogLog sketch as a key. Users know such a rollup as a sketch. */
+export function isSketch(recipe: Recipe): boolean {
+  return recipe.sketch === true;
+}
