@@ -32,7 +32,7 @@ import { Admission } from './run/admission.js';
 import { DeclineBackoff } from './run/deadline.js';
 import type { AskPostgres } from './run/lookup-runner.js';
 import { Meter } from './run/meter.js';
-import { type Job, type Outcome, perform, runFragment, type Script } from './run/run.js';
+import { type CompiledRun, type FragmentJob, type RunOutcome, runCompiled, runFragment } from './run/run.js';
 import { execute, type RunContext, StatementFailure } from './run/statements.js';
 import { stoppable } from './run/stoppable.js';
 import { requireSmallResult, watchdog } from './run/watch.js';
@@ -53,7 +53,11 @@ const FRAGMENTS: CacheSpec<Fragment> = { name: 'fragments', pool: 'metadata', by
  * The SQL of a run, by the digest of the whole call with its live rows. Translating takes longer than reading a rollup.
  * An entry holds the tables that its SQL names, so it can always be run.
  */
-const COMPILED_RUNS: CacheSpec<{ readonly script: Script; readonly tables: HeldTables; readonly bytes: number }> = {
+const COMPILED_RUNS: CacheSpec<{
+  readonly compiled: CompiledRun;
+  readonly tables: HeldTables;
+  readonly bytes: number;
+}> = {
   name: 'compiled_runs',
   pool: 'recent',
   bytesOf: ({ bytes }) => bytes,
@@ -202,18 +206,18 @@ export class Service {
   }
 
   /** Undefined if this call's SQL is not cached, which it may have ceased to be while the call was queued. */
-  private async runCached(context: RunContext, key: string): Promise<Outcome | undefined> {
+  private async runCached(context: RunContext, key: string): Promise<RunOutcome | undefined> {
     const { workspace } = context;
-    const { script, tables } = workspace.caches.get(COMPILED_RUNS, key) ?? {};
-    if (!script || !tables) return undefined;
+    const { compiled, tables } = workspace.caches.get(COMPILED_RUNS, key) ?? {};
+    if (!compiled || !tables) return undefined;
     workspace.holdTables(tables);
-    if (this.options.reporter.wantsProfile(script.fragment)) context.meter.profile();
+    if (this.options.reporter.wantsProfile(compiled.fragment)) context.meter.profile();
     try {
-      return await this.options.guard.run(script.fragment.shape, () => perform(context, script));
+      return await this.options.guard.run(compiled.fragment.shape, () => runCompiled(context, compiled));
     } catch (error) {
       workspace.caches.delete(COMPILED_RUNS, key);
       // The file of a sidecar may have gone bad, and a run that is compiled afresh can do without it.
-      if (error instanceof StatementFailure && script.used.length > 0) return undefined;
+      if (error instanceof StatementFailure && compiled.used.length > 0) return undefined;
       throw error;
     }
   }
@@ -224,11 +228,11 @@ export class Service {
     backend: BackendConnection,
     call: IncomingCall,
     key: string,
-  ): Promise<Outcome> {
+  ): Promise<RunOutcome> {
     const { workspace } = context;
     const fragment = workspace.caches.getOrSet(FRAGMENTS, request.fragment, () => parseFragment(request.fragment));
     if (request.explain || this.options.reporter.wantsProfile(fragment)) context.meter.profile();
-    const job: Job = {
+    const job: FragmentJob = {
       fragment,
       request,
       attachments: call.attachments,
@@ -237,11 +241,11 @@ export class Service {
       onSlow: (rewritten) => this.workload.notice(rewritten),
     };
     const outcome = await this.options.guard.run(fragment.shape, () => runFragment(context, job));
-    const { script } = outcome;
-    if (script.repeatable && !request.explain) {
-      const texts = total([call.request, script.sql.text, ...call.attachments].map(({ length }) => length));
+    const { compiled } = outcome;
+    if (compiled.repeatable && !request.explain) {
+      const texts = total([call.request, compiled.sql.text, ...call.attachments].map(({ length }) => length));
       const bytes = 3 * texts + call.attachments.length * LEAST_TABLE_BYTES;
-      workspace.caches.set(COMPILED_RUNS, key, { script, tables: workspace.shareTables(), bytes });
+      workspace.caches.set(COMPILED_RUNS, key, { compiled, tables: workspace.shareTables(), bytes });
     }
     return outcome;
   }
@@ -270,20 +274,20 @@ export class Service {
       const outcome =
         (await this.runCached(context, key)) ??
         (await this.compileAndRun(context, request ?? runRequest.parse(JSON.parse(call.request)), backend, call, key));
-      const { count, body, script, cached } = outcome;
+      const { count, body, compiled, cached } = outcome;
       // A result that did not go through a file.
       if (Array.isArray(body)) requireSmallResult(total(body.map(({ length }) => length)), context.resultBytes);
       const explainOptions = request?.explain;
       const explained = explainOptions && {
         time: context.meter.time,
-        explanation: await this.options.guard.run(script.fragment.shape, () =>
+        explanation: await this.options.guard.run(compiled.fragment.shape, () =>
           explainRun(context, request, explainOptions, outcome, askerOf(backend)),
         ),
       };
       const reply: Reply = {
         reply: 'rows',
         count,
-        sidecar: kindsOf(script.used),
+        sidecar: kindsOf(compiled.used),
         cached: cached || undefined,
         ...explained,
       };
@@ -303,11 +307,11 @@ export class Service {
   }
 
   /** The backend has its answer by now, so no trouble here may reach it. */
-  private async notice({ workspace, meter }: RunContext, outcome: Outcome): Promise<void> {
+  private async notice({ workspace, meter }: RunContext, outcome: RunOutcome): Promise<void> {
     try {
-      this.workload.notice(outcome.script);
+      this.workload.notice(outcome.compiled);
       const report = await reportOf(workspace, outcome, meter);
-      this.options.reporter.receive(report, outcome.script, this.queryAccessFor(outcome.script.fragment.shape));
+      this.options.reporter.receive(report, outcome.compiled, this.queryAccessFor(outcome.compiled.fragment.shape));
     } catch (error) {
       this.options.log.warn(error, 'could not record what a query wanted and did');
     }

@@ -1,10 +1,10 @@
-// One scan of one run, as a candidate for a sidecar.
+// One scan of one run as a candidate for a sidecar, and the rewrite that would have it read one.
 import { at, partsOf } from '../kernels/value.js';
 import type { OpenRelation } from '../mirror/relation.js';
 import type { RunInputs } from '../translate/emit/fragment.js';
 import { type Fragment, sameTable } from '../translate/fragment.js';
 import type { ColumnId, ScanPlan } from '../translate/plan.js';
-import { type Choice, type Factored, factor } from './factor.js';
+import { type Factored, factor, type KeyPolicy } from './factor.js';
 import type { Input, Recipe } from './recipe.js';
 import { RecipeWriter } from './recipe-writer.js';
 
@@ -13,15 +13,16 @@ export interface CandidateScan {
   readonly run: RunInputs;
   readonly scan: ScanPlan;
   readonly relation: OpenRelation;
+  /** The table's column behind each of the scan's columns. */
   readonly inputs: ReadonlyMap<ColumnId, Input>;
 }
 
 export interface ScanRewrite extends Factored {
-  /** Of just what the query reads. */
+  /** The recipe of the smallest sidecar that would do: it holds just what the query reads. */
   readonly recipe: Recipe;
 }
 
-/** `relations` answer the fragment's first tables. Undefined for the scan of a sidecar. */
+/** `relations` are the fragment's original tables, opened. Undefined if the scan already reads a sidecar. */
 export function candidateOf(
   fragment: Fragment,
   run: RunInputs,
@@ -41,11 +42,11 @@ export function candidateOf(
 /** How the query would read a sidecar with the keys that `choice` picks, and what that sidecar must hold. */
 export function rewriteScan(
   { fragment, run, scan, inputs }: Omit<CandidateScan, 'relation'>,
-  choice: Choice,
+  policy: KeyPolicy,
 ): ScanRewrite | undefined {
-  const writer = new RecipeWriter(fragment, run, choice, inputs);
-  const grouping = choice.newGrouping?.();
-  const factored = factor(fragment.program, scan, writer, choice, grouping, fragment.tables.length);
+  const writer = new RecipeWriter(fragment, run, policy, inputs);
+  const grouping = policy.newGrouping?.();
+  const factored = factor(fragment.program, scan, writer, policy, grouping, fragment.tables.length);
   if (!factored) return undefined;
   const keys = factored.items.flatMap((item) =>
     item.kind === 'state' ? [] : partsOf(item.kind === 'day' ? item.day : item.value),

@@ -1,4 +1,4 @@
-// What a generation's sidecar file says of its sidecars.
+// The table of contents of a generation's sidecar file: the sidecars that were built, and why the others were not.
 
 import { z } from 'zod';
 import { duck } from '../kernels/sql.js';
@@ -16,7 +16,7 @@ const labelled = z.object({
   declared: z.boolean(),
   declaration: z.object({ option: z.string(), text: z.string() }).optional(),
 });
-export type Label = z.infer<typeof labelled>;
+export type SidecarOrigin = z.infer<typeof labelled>;
 
 /** A kind may store further members of its own here. */
 const built = z.looseObject({

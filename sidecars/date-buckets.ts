@@ -5,10 +5,10 @@ import { DATE, STRING } from '../protocol/builtins.js';
 import type { PgType } from '../protocol/type.js';
 import type { AppliedScalar, Scalar } from '../translate/plan.js';
 
-/** These expressions are not in the query, so no lookup can name them. */
+/** The node id of an expression that is not in the query, and which no lookup can therefore name. */
 const NO_NODE = -1;
 
-/** The buckets that decide a unit or field. */
+/** For each unit of date_trunc or field of extract, the buckets from which it can be computed. */
 const DECIDED_BY: readonly (readonly [RegExp, readonly string[]])[] = [
   [/^(year|decade|century|millennium)s?$/i, ['year', 'quarter', 'month', 'day']],
   [/^quarter$/i, ['quarter', 'month', 'day']],
@@ -17,11 +17,11 @@ const DECIDED_BY: readonly (readonly [RegExp, readonly string[]])[] = [
   [/^(days?|dow|isodow|doy)$/i, ['day']],
 ];
 
-export interface Detour {
-  /** The operand that can be replaced. */
+export interface DateBucket {
+  /** The timestamp operand, which the bucket can replace. */
   readonly instant: Scalar;
   readonly bucket: Scalar;
-  /** What replaces it, given the bucket's value. */
+  /** The expression that replaces `instant`, given the one that reads the stored bucket. */
   standIn(bucket: Scalar): Scalar;
 }
 
@@ -45,13 +45,13 @@ function call(name: string, type: PgType, ...args: readonly Scalar[]): Scalar {
 }
 
 /** The buckets from which the scalar could be computed. */
-export function detoursOf(scalar: Scalar): readonly Detour[] {
+export function bucketsFor(scalar: Scalar): readonly DateBucket[] {
   if (scalar.kind !== 'call') return [];
   const instant = scalar.args.find(({ type }) => /^timestamp(tz)?$/.test(type.name));
   const units = instant ? unitsFor(scalar) : [];
   if (!instant || units.length === 0) return [];
   const type = { oid: instant.type.oid, name: instant.type.name };
-  const truncated = units.map((value): Detour => {
+  const truncated = units.map((value): DateBucket => {
     const unit: Scalar = { kind: 'parameter', id: NO_NODE, type: STRING, value };
     return { instant, bucket: call('date_trunc', type, unit, instant), standIn: (start) => start };
   });

@@ -1,4 +1,5 @@
-// The recipe of a declared sidecar: the one that the query which spells out the declaration would have wished for.
+// Makes the recipe of a declared sidecar. A declaration is first written as a query, and the recipe is that of the
+// sidecar which would answer the query.
 import { Decline } from '../kernels/decline.js';
 import type { Session } from '../kernels/kernel.js';
 import type { Query } from '../protocol/tree.js';
@@ -16,7 +17,8 @@ export interface DeclaredQuery {
   readonly constants: Readonly<Record<string, string | null>>;
 }
 
-export interface Surroundings extends Pick<Session, 'zone'> {
+export interface DeclarationEnvironment extends Pick<Session, 'zone'> {
+  /** The table's column of that number. Throws Decline if the mirror does not hold it. */
   input(attnum: number, type: PgType): Input;
 }
 
@@ -24,7 +26,7 @@ export interface Surroundings extends Pick<Session, 'zone'> {
 export function declaredRecipe(
   shape: RecipeShape,
   { query, constants }: DeclaredQuery,
-  { input, zone }: Surroundings,
+  { input, zone }: DeclarationEnvironment,
 ): Recipe | undefined {
   // The table need not be mirrored yet.
   const ranges = query.ranges.map((range) =>

@@ -3,7 +3,7 @@
 // The region of a scan is the operators above it that neither merge its rows nor supply NULLs for them. There, an
 // expression over the scan's columns becomes a key of the sidecar. If the sidecar holds groups rather than rows, the
 // region must end in a grouping, whose measures become stored states. The same walk serves to propose a sidecar and to
-// use a stored one; only the `Choice` differs.
+// use a stored one; only the `KeyPolicy` differs.
 import { Decline } from '../kernels/decline.js';
 import type { Sql } from '../kernels/sql.js';
 import { COMPARISONS } from '../kernels/table.js';
@@ -25,7 +25,7 @@ import {
 } from '../translate/plan.js';
 import { type Pruned, prune } from '../translate/prune.js';
 import { mapInputs, mapMeasure, mapOperands, mapScalars } from '../translate/traverse.js';
-import { detoursOf } from './date-buckets.js';
+import { bucketsFor } from './date-buckets.js';
 import type { Recipe, State } from './recipe.js';
 import { type RecipeWriter, unlessDeclined } from './recipe-writer.js';
 
@@ -34,11 +34,11 @@ export interface RecipeShape {
   /** The name of its `SidecarKind`. */
   readonly kind: string;
   /** Called once for each walk. Absent if the sidecar has a row for each row of the table. */
-  newGrouping?(): Grouping;
+  newGrouping?(): MeasureRewriter;
 }
 
 /** The part of the walk that belongs to a kind whose sidecars hold groups. */
-export interface Grouping {
+export interface MeasureRewriter {
   /** Rewrites a measure to read the sidecar's columns. Throws Decline if the sidecar cannot give its value. */
   measure(measure: Measure, factoring: Factoring): Measure;
   /** The recipe for the keys and states that the rewritten plan reads. */
@@ -46,33 +46,33 @@ export interface Grouping {
 }
 
 /** Decides which expressions of the query the sidecar holds. */
-export interface Choice extends RecipeShape {
-  /** Whether to make this a key, rather than compute it from smaller ones. */
+export interface KeyPolicy extends RecipeShape {
+  /** Whether to make the expression a key, rather than compute it from keys for its operands. */
   takes(expr: Scalar, value: Value, isCondition: boolean): boolean;
-  /** Whether to answer a range on this timestamp from days, and only its edges from rows. */
+  /** Whether to answer a range on this timestamp from whole days, reading the table only for its first and last day. */
   takesDays(day: Value, instant: Value): boolean;
   /** Whether a measure may use this state, rather than be computed from keys. By default it may. */
   takesState?(state: State): boolean;
 }
 
 /** A column of the table that replaces the scan. */
-export type Item =
+export type SidecarColumn =
   | { readonly kind: 'key'; readonly value: Value }
   /** A timestamp that is only compared with `edge`. On any other day, the day's start compares the same. */
   | { readonly kind: 'day'; readonly value: Value; readonly day: Value; readonly edge: Parameter }
   | { readonly kind: 'state'; readonly state: State };
 
 /** What an item holds, in the query's own terms. */
-export type ItemOrigin = Scalar | Measure;
+export type ColumnOrigin = Scalar | Measure;
 
 export interface Factored {
   readonly program: Pruned;
   /** The stand-in for the scan, with the items that the program reads from it. */
   readonly table: TableRange;
   readonly attnums: readonly number[];
-  readonly items: readonly Item[];
+  readonly items: readonly SidecarColumn[];
   /** One for each item. */
-  readonly sources: readonly ItemOrigin[];
+  readonly sources: readonly ColumnOrigin[];
   /** The functions in FROM that the sidecar takes over. */
   readonly functions: readonly FunctionPlan[];
 }
@@ -80,7 +80,7 @@ export interface Factored {
 const RANGE_OPERATORS: ReadonlySet<string | undefined> = new Set(['<', '<=', '>', '>=']);
 
 /** Ends the walk, with the result that no sidecar of this shape can replace the scan. */
-export function unfit(): never {
+export function rejectScan(): never {
   throw new Decline('unsupported', 'no sidecar can stand in for this scan');
 }
 
@@ -91,9 +91,9 @@ function leavesOf(scalar: Scalar): readonly Scalar[] {
 /** One walk over a plan. A `Grouping` uses its public methods to rewrite measures. */
 export class Factoring {
   readonly table: TableRange;
-  /** Lazy, since most of the plain columns are never read. */
-  readonly items: (() => Item)[] = [];
-  readonly sources: ItemOrigin[] = [];
+  /** The stand-in's columns. Each is made on demand, since the plan never reads most of the plain ones. */
+  readonly items: (() => SidecarColumn)[] = [];
+  readonly sources: ColumnOrigin[] = [];
   readonly functions: FunctionPlan[] = [];
   grouped = false;
   private readonly columns: { column: Column; attnum: number }[] = [];
@@ -104,8 +104,8 @@ export class Factoring {
   constructor(
     private readonly scan: ScanPlan,
     readonly writer: RecipeWriter,
-    readonly choice: Choice,
-    private readonly grouping: Grouping | undefined,
+    readonly policy: KeyPolicy,
+    private readonly grouping: MeasureRewriter | undefined,
     private readonly serial: number,
   ) {
     this.table = { ...scan.table, oid: -serial };
@@ -124,7 +124,7 @@ export class Factoring {
     return ['filter', 'extend', 'fence'].includes(plan.kind) ? this.inRegion(factored) : factored;
   };
 
-  /** The scan may be inside a sublink. */
+  /** Walks the plans of an expression's sublinks, since the scan may be inside one. */
   private below = (scalar: Scalar): Scalar => {
     const visited = mapOperands(scalar, this.below);
     return visited.kind === 'sublink' ? { ...visited, plan: this.plan(visited.plan) } : visited;
@@ -148,7 +148,7 @@ export class Factoring {
   }
 
   /** Adds a column to the stand-in, and returns the expression that reads it. */
-  offer(item: Item, source: ItemOrigin): Scalar {
+  offer(item: SidecarColumn, source: ColumnOrigin): Scalar {
     const { id, type } = 'kind' in source ? source : { id: 0, type: item.kind === 'state' ? INT8 : item.value.type };
     this.sources.push('kind' in source ? this.inlined(source) : mapMeasure(source, this.inlined));
     const attnum = this.items.push(() => item) - 1;
@@ -174,7 +174,7 @@ export class Factoring {
     for (const column of [...plan.columns, ...(plan.ordinality ? [plan.ordinality] : [])]) this.offerPlain(column);
   }
 
-  private aggregate(plan: AggregatePlan, grouping: Grouping): Plan {
+  private aggregate(plan: AggregatePlan, grouping: MeasureRewriter): Plan {
     this.grouped = true;
     const measures = plan.measures.map((measure) => grouping.measure(measure, this));
     const factored = mapScalars({ ...plan, measures: [] }, (scalar) => this.scalar(scalar, false));
@@ -199,11 +199,11 @@ export class Factoring {
     return this.isOwn(scalar) ? unlessDeclined(() => this.writer.key(this.inlined(scalar))) : undefined;
   }
 
-  /** Rewrites an expression to read the stand-in, making keys of the largest parts that the choice takes. */
+  /** Rewrites an expression to read the stand-in, making keys of the largest parts that the policy takes. */
   scalar(scalar: Scalar, isCondition: boolean): Scalar {
     if (scalar.kind === 'column') return scalar;
     const value = this.asKey(scalar);
-    if (value && this.choice.takes(this.inlined(scalar), value, isCondition))
+    if (value && this.policy.takes(this.inlined(scalar), value, isCondition))
       return this.offer({ kind: 'key', value }, scalar);
     const bucketed = value && this.byBucket(scalar);
     if (bucketed) return bucketed;
@@ -212,16 +212,18 @@ export class Factoring {
     return this.byDays(scalar) ?? mapOperands(scalar, (operand) => this.scalar(operand, isCondition && logical));
   }
 
+  /** Computes a function of a timestamp from a key that holds the timestamp's day, month or year. */
   private byBucket(scalar: Scalar): Scalar | undefined {
-    for (const { instant, bucket, standIn } of detoursOf(scalar)) {
+    for (const { instant, bucket, standIn } of bucketsFor(scalar)) {
       const value = this.asKey(bucket);
-      if (!value || !this.choice.takes(this.inlined(bucket), value, false)) continue;
+      if (!value || !this.policy.takes(this.inlined(bucket), value, false)) continue;
       const stand = standIn(this.offer({ kind: 'key', value }, bucket));
       return mapOperands(scalar, (arg) => (arg === instant ? stand : arg));
     }
     return undefined;
   }
 
+  /** Rewrites the comparison of a timestamp with a parameter to read the start of the timestamp's day. */
   private byDays(scalar: Scalar): Scalar | undefined {
     if (scalar.kind !== 'call' || !RANGE_OPERATORS.has(COMPARISONS.get(scalar.signature)?.operator)) return undefined;
     const edge = scalar.args.find((arg) => arg.kind === 'parameter');
@@ -229,7 +231,7 @@ export class Factoring {
     const value = instant?.type.name.startsWith('timestamp') ? this.asKey(instant) : undefined;
     if (!edge || !instant || value?.encoding.kind !== 'native') return undefined;
     const day = this.writer.day(value);
-    if (!this.choice.takesDays(day, value)) return undefined;
+    if (!this.policy.takesDays(day, value)) return undefined;
     const stand = this.offer({ kind: 'day', value, day, edge }, instant);
     return mapOperands(scalar, (arg) => (arg === instant ? stand : arg));
   }
@@ -240,21 +242,21 @@ export function factor(
   program: Pruned,
   scan: ScanPlan,
   writer: RecipeWriter,
-  choice: Choice,
-  grouping: Grouping | undefined,
+  policy: KeyPolicy,
+  grouping: MeasureRewriter | undefined,
   serial: number,
 ): Factored | undefined {
   return unlessDeclined(() => {
-    const factoring = new Factoring(scan, writer, choice, grouping, serial);
+    const factoring = new Factoring(scan, writer, policy, grouping, serial);
     const ctes = program.ctes.map((cte, index) =>
       program.cteUses.has(index) ? { ...cte, plan: factoring.plan(cte.plan) } : cte,
     );
     const pruned = prune({ ...program, ctes, plan: factoring.plan(program.plan) });
     const { table } = factoring;
     const attnums = pruned.scans.find((each) => each.table === table)?.columns.map(({ attnum }) => attnum);
-    if (!attnums || (grouping && !factoring.grouped)) unfit();
-    const items = attnums.map((attnum) => factoring.items[attnum]?.() ?? unfit());
-    const sources = attnums.map((attnum) => factoring.sources[attnum] ?? unfit());
+    if (!attnums || (grouping && !factoring.grouped)) rejectScan();
+    const items = attnums.map((attnum) => factoring.items[attnum]?.() ?? rejectScan());
+    const sources = attnums.map((attnum) => factoring.sources[attnum] ?? rejectScan());
     return { program: pruned, table, attnums, items, sources, functions: factoring.functions };
   });
 }

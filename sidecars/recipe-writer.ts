@@ -21,11 +21,12 @@ class DigestNamer extends Namer {
   }
 }
 
-/** A refresh has no backend to ask. */
+/** A recipe's SQL runs during a refresh, where no backend is there to answer a lookup. */
 function refuse(): never {
   throw new Decline('no-kernel', 'a sidecar cannot hold what needs a lookup');
 }
 
+/** The attempt's result, or undefined if it throws Decline. */
 export function unlessDeclined<T>(attempt: () => T): T | undefined {
   try {
     return attempt();
@@ -35,6 +36,7 @@ export function unlessDeclined<T>(attempt: () => T): T | undefined {
   }
 }
 
+/** Collects the SQL of one recipe. Its methods add columns, and `recipe` then picks those that are to be stored. */
 export class RecipeWriter {
   private readonly scope: Scope;
 
@@ -52,15 +54,15 @@ export class RecipeWriter {
     this.scope = { emitter, fromClause, outer: undefined };
   }
 
-  /** Throws Decline if the function has no kernel. */
+  /** Has the recipe unnest a set-returning function of FROM. Throws Decline if the function has no kernel. */
   expand(plan: FunctionPlan): void {
     applyFunctionRange(plan, this.scope);
   }
 
-  /** Throws Decline if it needs a lookup. */
+  /** Adds an expression as a column that can be a key. Throws Decline if it needs a lookup. */
   key(scalar: Scalar): Value {
     const value = this.scope.emitter.scalar(scalar, this.scope);
-    // Grouping must not merge what a later function could tell apart.
+    // Grouping must not merge values that are equal and yet can be told apart, such as 1.0 and 1.00.
     return mapParts(this.shape.newGrouping ? distinguishable(value) : value, (part) => this.column(part));
   }
 
@@ -96,7 +98,7 @@ export class RecipeWriter {
     const { kind } = this.shape;
     const expansions = [...this.scope.fromClause.unnested];
     const keys = [...new Set(keyColumns.map(({ text }) => text))].sort();
-    // A sum counts its terms anyway, and so also serves an average.
+    // A sum stores the count of its terms anyway. Listing that as a state lets the sidecar serve an average too.
     const counts = allStates.flatMap((each): State[] =>
       each.merge === 'sum' ? [{ merge: 'count', value: each.terms }] : [],
     );

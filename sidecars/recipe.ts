@@ -22,11 +22,11 @@ export type Aggregated = z.infer<typeof aggregated>;
 
 const state = z.discriminatedUnion('merge', [
   z.object({ merge: z.literal('count'), value: aggregated }),
-  /** It keeps the bits of removed rows. */
+  /** Bits cannot be subtracted, so this state keeps those of removed rows. */
   z.object({ merge: z.literal('bit_or'), value: aggregated }),
   /** `terms` tells when the sum becomes NULL again. `mass`, the sum of floats' magnitudes, bounds its rounding error. */
   z.object({ merge: z.literal('sum'), value: aggregated, terms: aggregated, mass: aggregated.optional() }),
-  /** It stands as long as its `witness`, the address of one row that has it, is not removed. */
+  /** The stored extreme is right until its `witness`, the address of one row that has that value, is removed. */
   z.object({ merge: z.literal(['min', 'max']), value: aggregated, witness: aggregated }),
 ]);
 export type State = z.infer<typeof state>;
@@ -40,16 +40,16 @@ export const recipe = z.looseObject({
   /** The name of its `SidecarKind`. */
   kind: z.string(),
   inputs: z.array(input),
-  /** The items of the arrays and maps that it unnests. */
+  /** The columns that hold the items of the arrays and maps which the recipe unnests. */
   expansions: z.array(name),
-  /** FROM the input table, with the columns that the keys and states read. */
+  /** The clauses from FROM on. They read the input table, and compute the columns that the keys and states read. */
   clauses: sql,
   keys: z.array(name),
   states: z.array(state),
 });
 export type Recipe = z.infer<typeof recipe>;
 
-/** A name in the translator's form, of 96 bits. */
+/** A column name in the translator's form, `v` and a number, made from 96 bits of the content's digest. */
 export function digestName(content: string): string {
   return `v${BigInt(`0x${createHash('sha256').update(content).digest('hex').slice(0, 24)}`)}`;
 }
@@ -65,6 +65,7 @@ export function keysOf({ keys }: Recipe): readonly Sql[] {
   return keys.map(columnRef);
 }
 
+/** The columns that are stored for one state. */
 export function columnsOf(each: State): readonly Aggregated[] {
   switch (each.merge) {
     case 'count':
@@ -88,28 +89,28 @@ export function conformed({ inputs }: Recipe, columns: readonly NamedColumn[], r
   return values.length === inputs.length ? { from: rows.from, values } : undefined;
 }
 
-/** Conformed rows whose table has the column `address`. */
-export interface Arm extends Rows {
+/** Rows in the recipe's encodings, to be added or subtracted. Their table also has the column `address`. */
+export interface SignedRows extends Rows {
   readonly side: typeof ADDED | typeof REMOVED;
 }
 
-/** `SELECT items` over what the recipe computes from the arms. */
-export function selectOver({ inputs, clauses }: Recipe, arms: readonly Arm[], items: readonly Sql[]): Sql {
+/** `SELECT items` over what the recipe computes from all the given rows. */
+export function selectOver({ inputs, clauses }: Recipe, inputRows: readonly SignedRows[], items: readonly Sql[]): Sql {
   const names = inputs.flatMap((each) => partsOf(inputValue(each)));
-  const selects = arms.map(({ from, values, side }) => {
+  const selects = inputRows.map(({ from, values, side }) => {
     const parts = values.flatMap(partsOf).map((part, index) => duck`, ${part} AS ${at(names, index)}`);
     return duck`SELECT address, ${side} AS side${joinSql(parts, '')} FROM ${from}`;
   });
   return duck`WITH ${INPUT_TABLE} AS (${joinSql(selects, ' UNION ALL ')}) SELECT ${items} ${clauses}`;
 }
 
-/** The rows as arms of the recipe. The caller knows that they fit it. */
-export function armsOf(
+/** Converts rows to the recipe's encodings. The caller has made sure, with `conformed`, that they fit. */
+export function signedRowsOf(
   wanted: Recipe,
   columns: readonly NamedColumn[],
   rows: readonly Rows[],
-  side: Arm['side'],
-): readonly Arm[] {
+  side: SignedRows['side'],
+): readonly SignedRows[] {
   return rows.map((each) => {
     const fitted = conformed(wanted, columns, each);
     if (!fitted) throw new RangeError('rows do not fit the recipe of a sidecar');

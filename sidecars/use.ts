@@ -10,17 +10,17 @@ import { KINDS, labelOf } from './kinds.js';
 import type { LookupClient } from './lookup-client.js';
 
 /** A sidecar that stands in for one scan of `relation`. */
-export interface Use extends Omit<StandIn, 'program' | 'table' | 'attnums'> {
+export interface SidecarUse extends Omit<StandIn, 'program' | 'table' | 'attnums'> {
   readonly relation: OpenRelation;
   /** What users see it called. */
   readonly label: string;
 }
 
-export interface Rewritten {
+export interface RewrittenFragment {
   readonly fragment: Fragment;
   /** The rows of each of the fragment's tables. The stand-ins follow the original tables. */
   readonly tables: readonly Rows[];
-  readonly used: readonly Use[];
+  readonly used: readonly SidecarUse[];
   /** The product of the numbers of rows that its scans read, which no join of them can exceed. */
   readonly joinRowBound: number;
   /** The scans that a further sidecar could speed up, because they read the table or a large sidecar. */
@@ -30,12 +30,12 @@ export interface Rewritten {
 const EXCLUSIVE_KINDS: readonly SidecarKind[] = KINDS.filter(({ isExclusive }) => isExclusive);
 const OTHER_KINDS: readonly SidecarKind[] = KINDS.filter(({ isExclusive }) => !isExclusive);
 
-function withScanKept(before: Rewritten, candidate: CandidateScan): Rewritten {
+function withScanKept(before: RewrittenFragment, candidate: CandidateScan): RewrittenFragment {
   const joinRowBound = before.joinRowBound * rowsIn(candidate.relation);
   return { ...before, joinRowBound, scanned: [...before.scanned, candidate] };
 }
 
-function withStandIn(before: Rewritten, candidate: CandidateScan, standIn: StandIn): Rewritten {
+function withStandIn(before: RewrittenFragment, candidate: CandidateScan, standIn: StandIn): RewrittenFragment {
   const { program, table, attnums, ...use } = standIn;
   const need = { table, range: table.id, columns: attnums, types: use.rows.values.map(({ type }) => type) };
   return {
@@ -54,12 +54,12 @@ export async function withSidecars(
   run: RunInputs,
   relations: readonly OpenRelation[],
   lookupClient: LookupClient | undefined,
-): Promise<Rewritten> {
+): Promise<RewrittenFragment> {
   // A CTE's scans are listed once, however often its rows are joined.
   const joinRowBound = [...fragment.program.cteUses.values()].some((uses) => uses > 1) ? Infinity : 1;
 
-  async function replaceScans(kinds: readonly SidecarKind[]): Promise<Rewritten> {
-    let rewritten: Rewritten = { fragment, tables: run.tables, used: [], scanned: [], joinRowBound };
+  async function replaceScans(kinds: readonly SidecarKind[]): Promise<RewrittenFragment> {
+    let rewritten: RewrittenFragment = { fragment, tables: run.tables, used: [], scanned: [], joinRowBound };
     // Pruning lists a program's scans in the same order each time, a replaced one in its place.
     for (const position of fragment.program.scans.keys()) {
       const scan = rewritten.fragment.program.scans[position];

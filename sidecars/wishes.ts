@@ -11,7 +11,7 @@ const MOST_WISHES = 100;
 
 const wish = z.object({
   recipe,
-  /** The recipes that make this one needless. */
+  /** The ids of better recipes for the same queries. If one of them is built, this one is not. */
   unless: z.array(z.string()),
 });
 export type Wish = z.infer<typeof wish>;
@@ -20,6 +20,7 @@ function pathOf(mirrorPath: string, id: string): string {
   return join(mirrorPath, WISHES, `${id}.json`);
 }
 
+/** Writes the file under another name first, so that a refresh never reads half of it. */
 export function writeWish(mirrorPath: string, wanted: Wish): void {
   const path = pathOf(mirrorPath, wanted.recipe.id);
   const aside = `${path}.${randomName()}`;
@@ -30,7 +31,10 @@ export function writeWish(mirrorPath: string, wanted: Wish): void {
   renameSync(aside, path);
 }
 
-/** A sidecar that was declared, or comes by default, has no wish. */
+/**
+ * Records that a query has used the sidecar, which keeps its wish from lapsing. A declared or default sidecar has no
+ * wish.
+ */
 export function renewWish(mirrorPath: string, id: string): void {
   const [path, now] = [pathOf(mirrorPath, id), new Date()];
   if (statSync(path, { throwIfNoEntry: false })) utimesSync(path, now, now);

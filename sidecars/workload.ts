@@ -1,4 +1,5 @@
-// Notices which sidecars queries would want, and which they use.
+// Counts the runs that a sidecar would have served, and wishes for it after a few. It also renews the wishes of the
+// sidecars that runs use.
 import { dirname, join } from 'node:path';
 import { LRUCache } from 'lru-cache';
 import { partsIn } from '../mirror/manifest.js';
@@ -6,7 +7,7 @@ import { type OpenRelation, rowsIn } from '../mirror/relation.js';
 import type { CandidateScan } from './candidate.js';
 import { recipesFor } from './proposals.js';
 import type { Recipe } from './recipe.js';
-import type { Rewritten } from './use.js';
+import type { RewrittenFragment } from './use.js';
 import { renewWish, writeWish } from './wishes.js';
 
 /** A smaller table is scanned in about the time that any query takes. */
@@ -22,7 +23,7 @@ export class Workload {
 
   constructor(readonly dataDir: string) {}
 
-  notice({ used, scanned }: Pick<Rewritten, 'used' | 'scanned'>): void {
+  notice({ used, scanned }: Pick<RewrittenFragment, 'used' | 'scanned'>): void {
     for (const { recipe, relation } of used) {
       for (const path of this.pathsOf(relation)) if (this.isDue(path + recipe.id)) renewWish(path, recipe.id);
     }
@@ -44,13 +45,16 @@ export class Workload {
     }
   }
 
+  /** Whether the wish's file may be written again. Saying yes starts a new waiting time. */
   private isDue(key: string): boolean {
     if (this.written.has(key)) return false;
     this.written.set(key, true);
     return true;
   }
 
-  /** Inheritance children are mirrors of their own. */
+  /**
+   * The folders of the relation's mirrors. There can be several, since each inheritance child is a mirror of its own.
+   */
   private pathsOf({ leaves }: OpenRelation): ReadonlySet<string> {
     const parts = leaves.flatMap(({ manifest }) => partsIn(manifest).slice(0, 1));
     return new Set(parts.map(({ file }) => join(this.dataDir, dirname(file))));

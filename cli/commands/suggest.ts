@@ -5,7 +5,7 @@ import { z } from 'zod';
 import { isQuery, isSetting } from '../../equiv/check.js';
 import { applySettings, settingsOfRole } from '../../equiv/role.js';
 import { splitScript } from '../../equiv/script.js';
-import { assessWorkload, type Entry } from '../../insight/advice/workload.js';
+import { assessWorkload, type WorkloadQuery } from '../../insight/advice/workload.js';
 import { adviceFor, readAssessments } from '../../insight/history/advice.js';
 import { readRecords } from '../../insight/history/file.js';
 import { ADVICE, databaseFolder, HISTORY } from '../../mirror/layout.js';
@@ -26,7 +26,7 @@ const inquiry = z.object({ assessment });
 /** What `sift.inquire` returns when it cannot reach the server: one finding, with the reason. */
 const failure = z.object({ assessment: z.object({ findings: z.tuple([z.object({ why: z.string() })]) }) });
 
-async function assess(client: pg.Client, sql: string): Promise<Entry> {
+async function assess(client: pg.Client, sql: string): Promise<WorkloadQuery> {
   const { rows } = await client.query('SELECT sift.inquire($1, true) AS inquiry', [sql]);
   const { data } = inquiry.safeParse(rows[0]?.inquiry);
   if (data) return { runs: 1, ...data };
@@ -34,10 +34,10 @@ async function assess(client: pg.Client, sql: string): Promise<Entry> {
 }
 
 /** Each file has a session of its own, for its settings. */
-async function entriesOf(file: string, role: string | undefined): Promise<readonly Entry[]> {
+async function entriesOf(file: string, role: string | undefined): Promise<readonly WorkloadQuery[]> {
   const { sql: text } = await readSqlInput(file);
   const client = await connect(readConfig());
-  const entries: Entry[] = [];
+  const entries: WorkloadQuery[] = [];
   try {
     await requireShim(client);
     // Once a query has taken the snapshot, PostgreSQL refuses to make the transaction writable.
@@ -87,7 +87,7 @@ interface Advised {
 }
 
 async function adviseOnFiles(files: readonly string[], role: string | undefined): Promise<Advised> {
-  const entries: Entry[] = [];
+  const entries: WorkloadQuery[] = [];
   for (const file of files) entries.push(...(await entriesOf(file, role)));
   if (entries.length === 0) throw new Refusal('there is no query to assess', 'Name files of SQL that have a SELECT.');
   return { queries: entries.length, findings: assessWorkload(entries) };

@@ -5,13 +5,13 @@ import { at } from '../../kernels/value.js';
 import type { Parameter } from '../../protocol/tree.js';
 import type { CandidateScan, ScanRewrite } from '../../sidecars/candidate.js';
 import { BadDeclaration, splitDeclaration } from '../../sidecars/declaration.js';
-import type { ItemOrigin } from '../../sidecars/factor.js';
+import type { ColumnOrigin } from '../../sidecars/factor.js';
 import type { Proposal } from '../../sidecars/proposals.js';
 import { deparse, deparseMeasure, deparseType, type Naming } from '../../translate/deparse.js';
 import { type FunctionPlan, operandsOf, type Scalar } from '../../translate/plan.js';
-import { CannotAssess } from './situation.js';
+import { CannotAssess } from './assessed-run.js';
 
-/** Their literals name a member, a unit, a zone or a format, and say nothing of any row. */
+/** The functions whose literals name a member, a unit, a zone or a format, and so reveal nothing of any row. */
 const STRUCTURAL = /^(jsonb?_(object_field|array_element|extract_path)|date_trunc|date_part|extract|timezone|to_char)/;
 /** PostgreSQL's keywords that cannot name a column unquoted. */
 const RESERVED = new Set(
@@ -33,7 +33,7 @@ function holdsValue(scalar: Scalar): boolean {
   return operandsOf(scalar).some((operand) => (operand.kind === 'parameter' ? !structural : holdsValue(operand)));
 }
 
-function scalarsIn(source: ItemOrigin): readonly Scalar[] {
+function scalarsIn(source: ColumnOrigin): readonly Scalar[] {
   return 'kind' in source ? [source] : [...source.args, ...(source.filter ? [source.filter] : [])];
 }
 
@@ -46,7 +46,7 @@ function literalOf({ fragment, run }: CandidateScan, { id, type, value }: Parame
   return type.name === 'text' && text !== null ? quoted : `${quoted}::${deparseType(type)}`;
 }
 
-function vocabularyOf(candidate: CandidateScan, { functions }: ScanRewrite): Naming {
+function namingFor(candidate: CandidateScan, { functions }: ScanRewrite): Naming {
   const names = new Map([...candidate.inputs].map(([id, { name }]) => [id, identifier(name)]));
   for (const [index, { columns }] of functions.entries()) {
     for (const { id, name } of columns) names.set(id, `item${index + 1}.${identifier(name)}`);
@@ -66,7 +66,7 @@ function itemOf({ items, sources }: ScanRewrite, position: number, naming: Namin
 }
 
 function rangeOf({ call, columns }: FunctionPlan, alias: string, naming: Naming): string {
-  // These take their columns' types from the query, and the others refuse any.
+  // json_to_record and its like need their columns' types in the query, and the other functions refuse any.
   const typed = 'signature' in call && /^jsonb?_to_record/.test(call.signature);
   const list = columns.map(({ name, type }) => identifier(name) + (typed ? ` ${deparseType(type)}` : ''));
   return `${deparse(call, naming)} AS ${alias}(${list.join(', ')})`;
@@ -78,9 +78,9 @@ export function declarationOf(candidate: CandidateScan, rewrite: Proposal, shows
   if (!showsValues && [...sources.flatMap(scalarsIn), ...functions.map(({ call }) => call)].some(holdsValue)) {
     throw new CannotAssess("it would repeat one of the query's values; ask sift.suggest() about the query");
   }
-  const naming = vocabularyOf(candidate, rewrite);
-  const isKey = (source: ItemOrigin): boolean => 'kind' in source;
-  const isImplied = (source: ItemOrigin): boolean =>
+  const naming = namingFor(candidate, rewrite);
+  const isKey = (source: ColumnOrigin): boolean => 'kind' in source;
+  const isImplied = (source: ColumnOrigin): boolean =>
     advice.impliesColumns && 'kind' in source && source.kind === 'column' && candidate.inputs.has(source.column);
   const listed = [...sources.entries()].filter(([, source]) => !isImplied(source));
   const items = listed

@@ -19,7 +19,10 @@ export function advise(check: Check, command: string, why: string, savesMs?: num
   return { check, verdict: 'advice', command, why, savesMs: savesMs && Number(savesMs.toPrecision(2)) };
 }
 
-/** For a POSIX shell. Double quotes read better around SQL, but only single ones stop `$`, `!` and backticks. */
+/**
+ * Quotes an argument for a POSIX shell. Double quotes read better around SQL, but only single ones stop `$`, `!` and
+ * backticks.
+ */
 function word(text: string): string {
   if (/^[\w.,-]+$/.test(text)) return text;
   return /["$`!\\]/.test(text) ? `'${text.replaceAll("'", "'\\''")}'` : `"${text}"`;
@@ -29,7 +32,10 @@ export function siftCommand(...words: readonly string[]): string {
   return ['sift', ...words.map(word)].join(' ');
 }
 
-/** The same advice counts once, with its savings added up. Advice comes first, by what it saves. */
+/**
+ * Merges the findings of several fragments or queries. The same advice counts once, with its savings added up. Advice
+ * comes first, ranked by what it saves.
+ */
 export function merged(findings: readonly Finding[]): readonly Finding[] {
   const advice = new Map<string, Advice>();
   for (const each of findings.filter((finding) => finding.verdict === 'advice')) {

@@ -8,22 +8,19 @@ import { contentsOf } from '../../sidecars/contents.js';
 import { covers } from '../../sidecars/match.js';
 import { type Proposal, proposalsFor } from '../../sidecars/proposals.js';
 import { keysOf, type Recipe } from '../../sidecars/recipe.js';
+import { type AssessedRun, CannotAssess, measureRecipe, mirrorName, msOf } from './assessed-run.js';
 import { declarationOf } from './declaration.js';
 import { advise, none, notAssessed, siftCommand } from './findings.js';
-import { CannotAssess, measureRecipe, mirrorName, msOf, type Situation } from './situation.js';
 
 /** A smaller table is scanned in about the time that any query takes. */
 const FEWEST_ROWS = 10_000;
 
-export async function declaredOn(
-  situation: Situation,
-  table: string,
-  relation: OpenRelation,
-): Promise<DeclarationUsage[]> {
+/** The declarations of the relation's mirror, each with whether this run uses it. */
+export async function declaredOn(run: AssessedRun, table: string, relation: OpenRelation): Promise<DeclarationUsage[]> {
   const found = new Map<string, DeclarationUsage>();
-  const usedIds = situation.used.filter((use) => use.relation === relation).map(({ recipe }) => recipe.id);
+  const usedIds = run.used.filter((use) => use.relation === relation).map(({ recipe }) => recipe.id);
   for (const { manifest } of relation.leaves) {
-    const { built, refused } = await contentsOf(situation.workspace, manifest);
+    const { built, refused } = await contentsOf(run.workspace, manifest);
     for (const { declaration, id } of [...built.map((each) => ({ ...each, id: each.recipe.id })), ...refused]) {
       const key = JSON.stringify(declaration);
       if (declaration) found.set(key, { table, ...declaration, used: usedIds.includes(id) || !!found.get(key)?.used });
@@ -32,13 +29,16 @@ export async function declaredOn(
   return [...found.values()];
 }
 
-/** A flag replaces its earlier values, so the command lists all that are to stay. */
+/**
+ * The command that sets a table's declarations. A flag replaces its earlier values, so `texts` must list all that are
+ * to stay.
+ */
 export function declareCommand(table: string, option: DeclarationUsage['option'], texts: readonly string[]): string {
   const flags = [...new Set(texts)].flatMap((text) => [`--${option}`, text]);
   return siftCommand('add', table, ...(flags.length > 0 ? flags : [`--no-${option}`]));
 }
 
-async function exists({ workspace }: Situation, { leaves }: OpenRelation, recipe: Recipe): Promise<boolean> {
+async function exists({ workspace }: AssessedRun, { leaves }: OpenRelation, recipe: Recipe): Promise<boolean> {
   for (const { manifest } of leaves) {
     const { built } = await contentsOf(workspace, manifest);
     if (built.some((each) => each.recipe.kind === recipe.kind && covers(each.recipe, recipe))) return true;
@@ -47,40 +47,40 @@ async function exists({ workspace }: Situation, { leaves }: OpenRelation, recipe
 }
 
 /** The share of the scan's time that the sidecar would save. It also shows that no row makes its recipe fail. */
-async function gainOf(situation: Situation, relation: OpenRelation, { recipe, advice }: Proposal): Promise<number> {
+async function gainOf(run: AssessedRun, relation: OpenRelation, { recipe, advice }: Proposal): Promise<number> {
   const keys = recipe.keys.length > 0 ? duck`approx_count_distinct(hash(${keysOf(recipe)}))` : duck`1`;
   const states = recipe.states.map(({ value }) => duck`${value.call} IS NULL`);
-  const [rows = 0, groups = 0] = await measureRecipe(situation, relation, recipe, [duck`count(*)`, keys, ...states]);
+  const [rows = 0, groups = 0] = await measureRecipe(run, relation, recipe, [duck`count(*)`, keys, ...states]);
   const gain = advice.gain(recipe, { rows, groups, tableRows: rowsIn(relation) });
   if (typeof gain !== 'number') throw new CannotAssess(gain.doubt);
   return gain;
 }
 
-async function assess(situation: Situation, candidate: CandidateScan, proposal: Proposal): Promise<Finding> {
+async function assess(run: AssessedRun, candidate: CandidateScan, proposal: Proposal): Promise<Finding> {
   const { relation, scan } = candidate;
   const { recipe, advice } = proposal;
   const table = mirrorName(scan.table, relation);
-  const text = declarationOf(candidate, proposal, situation.showsValues);
-  const gain = await gainOf(situation, relation, proposal);
+  const text = declarationOf(candidate, proposal, run.showsValues);
+  const gain = await gainOf(run, relation, proposal);
   if (gain === 0) return none(advice.checkOf(recipe));
-  const siblings = (await declaredOn(situation, table, relation)).filter(({ option }) => option === advice.flag);
+  const siblings = (await declaredOn(run, table, relation)).filter(({ option }) => option === advice.flag);
   if (siblings.some((each) => each.text === text)) {
     throw new CannotAssess('it is declared, and yet cannot serve; `sift status` may say why');
   }
   const why = advice.why(table, rowsIn(relation));
   const command = declareCommand(table, advice.flag, [...siblings.map((each) => each.text), text]);
-  return advise(advice.checkOf(recipe), command, why, gain * msOf(situation, relation));
+  return advise(advice.checkOf(recipe), command, why, gain * msOf(run, relation));
 }
 
 /** The best sidecar that the scan lacks. A lesser one is looked at only if the better ones are of no use. */
-export async function checkSidecars(situation: Situation, candidate: CandidateScan): Promise<readonly Finding[]> {
+export async function checkSidecars(run: AssessedRun, candidate: CandidateScan): Promise<readonly Finding[]> {
   const { relation } = candidate;
   if (relation.leaves.length === 0 || rowsIn(relation) < FEWEST_ROWS) return [];
   const doubts: Finding[] = [];
   for (const proposal of proposalsFor(candidate)) {
-    if (await exists(situation, relation, proposal.recipe)) return doubts;
+    if (await exists(run, relation, proposal.recipe)) return doubts;
     try {
-      const finding = await assess(situation, candidate, proposal);
+      const finding = await assess(run, candidate, proposal);
       if (finding.verdict === 'advice') return [finding];
     } catch (error) {
       if (!(error instanceof CannotAssess)) throw error;

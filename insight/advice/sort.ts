@@ -8,9 +8,9 @@ import type { CandidateScan } from '../../sidecars/candidate.js';
 import { RecipeWriter, unlessDeclined } from '../../sidecars/recipe-writer.js';
 import type { ColumnId, Scalar } from '../../translate/plan.js';
 import { operatorsOf } from '../../translate/traverse.js';
+import { type AssessedRun, CannotAssess, measure, measureRecipe, mirrorName, msOf, sampleOf } from './assessed-run.js';
 import { identifier } from './declaration.js';
 import { advise, siftCommand } from './findings.js';
-import { CannotAssess, measure, measureRecipe, mirrorName, msOf, type Situation, sampleOf } from './situation.js';
 
 /** DuckDB skips rows in groups of this many. */
 const ROW_GROUP = 122_880;
@@ -23,7 +23,10 @@ interface Bound {
   readonly condition: Scalar;
 }
 
-/** Through the subquery that stands for a foreign table, and through casts that change nothing. */
+/**
+ * The scan's column that the expression reads. This looks through the subquery that stands for a foreign table, and
+ * through casts that change nothing.
+ */
 function columnOf(scalar: Scalar, aliases: ReadonlyMap<ColumnId, Scalar>): ColumnId | undefined {
   if (scalar.kind === 'call' && scalar.signature === 'RELABEL') return columnOf(at(scalar.args, 0), aliases);
   if (scalar.kind !== 'column') return undefined;
@@ -53,7 +56,7 @@ function boundsOn({ fragment, inputs }: CandidateScan): readonly Bound[] {
 
 /** The share of the rows that pass. Undefined if DuckDB cannot tell without PostgreSQL. */
 async function shareKept(
-  situation: Situation,
+  run: AssessedRun,
   candidate: CandidateScan,
   bounds: readonly Bound[],
 ): Promise<number | undefined> {
@@ -61,38 +64,38 @@ async function shareKept(
   const writer = new RecipeWriter(candidate.fragment, candidate.run, { kind: 'sample' }, candidate.inputs);
   const tests = unlessDeclined(() => bounds.map(({ condition }) => writer.key(condition).sql));
   if (!tests) return undefined;
-  if (situation.sampled) return 0;
+  if (run.sampled) return 0;
   const share = duck`count(*) FILTER (WHERE ${joinSql(tests, ' AND ')}) / count(*)`;
-  return at(await measureRecipe(situation, candidate.relation, writer.recipe(tests, []), [share]), 0);
+  return at(await measureRecipe(run, candidate.relation, writer.recipe(tests, []), [share]), 0);
 }
 
-async function isScattered(situation: Situation, { relation }: CandidateScan, name: string): Promise<boolean> {
-  const { from, values } = sampleOf(situation, relation).stored;
+async function isScattered(run: AssessedRun, { relation }: CandidateScan, name: string): Promise<boolean> {
+  const { from, values } = sampleOf(run, relation).stored;
   const { sql } = at(
     values,
     relation.columns.findIndex((column) => column.name === name),
   );
   const [overlap = 0] = await measure(
-    situation,
+    run,
     duck`WITH groups AS (SELECT rowid // ${ROW_GROUP} AS n, min(${sql}) AS low, max(${sql}) AS high FROM ${from} GROUP BY 1)
      SELECT avg((a.low < b.high AND b.low < a.high)::INT) FROM groups a, groups b WHERE a.n <> b.n`,
   );
   return overlap > SCATTERED;
 }
 
-export async function checkSortKey(situation: Situation, candidate: CandidateScan): Promise<readonly Finding[]> {
+export async function checkSortKey(run: AssessedRun, candidate: CandidateScan): Promise<readonly Finding[]> {
   const { relation, scan, inputs } = candidate;
-  // Each file is sorted by itself.
+  // Each file is sorted by itself, so a sort key helps only if one file has several row groups.
   const rows = Math.max(0, ...relation.leaves.flatMap(({ manifest }) => manifest.base.map((part) => part.rows)));
   if (rows < 2 * ROW_GROUP) return [];
   const bounds = boundsOn(candidate);
   const candidates: { name: string; kept: number }[] = [];
   for (const [id, { name }] of inputs) {
     const own = bounds.filter(({ column }) => column === id);
-    const kept = own.length > 0 ? await shareKept(situation, candidate, own) : undefined;
+    const kept = own.length > 0 ? await shareKept(run, candidate, own) : undefined;
     if (kept === undefined || kept > MOST_KEPT) continue;
     // One filter that already skips is enough.
-    if (!(await isScattered(situation, candidate, name))) return [];
+    if (!(await isScattered(run, candidate, name))) return [];
     candidates.push({ name, kept });
   }
   const [best] = candidates.sort((a, b) => a.kept - b.kept);
@@ -104,11 +107,6 @@ export async function checkSortKey(situation: Situation, candidate: CandidateSca
   const why = `the filter on ${best.name} keeps few rows, but they are spread over all of ${table}`;
   const skipped = Math.max(1 - best.kept - ROW_GROUP / rows, 0);
   return [
-    advise(
-      'sort',
-      siftCommand('add', table, '--sort-by', identifier(best.name)),
-      why,
-      skipped * msOf(situation, relation),
-    ),
+    advise('sort', siftCommand('add', table, '--sort-by', identifier(best.name)), why, skipped * msOf(run, relation)),
   ];
 }

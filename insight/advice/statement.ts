@@ -27,11 +27,13 @@ export function checkMirrors(
   savesMs?: number,
 ): readonly Finding[] {
   const lacking = tablesIn(query).filter(({ source }) => source === 'none');
-  const able = new Set<unknown>(lacking.filter(({ oid }) => !obstacles.has(oid)));
-  const hoped: Query = JSON.parse(
-    JSON.stringify(query, (_, node) => (able.has(node) ? { ...node, source: 'mirror' } : node)),
+  const mirrorable = new Set<unknown>(lacking.filter(({ oid }) => !obstacles.has(oid)));
+  const mirrored: Query = JSON.parse(
+    JSON.stringify(query, (_, node) => (mirrorable.has(node) ? { ...node, source: 'mirror' } : node)),
   );
-  const read = new Set(chooseCuts(hoped, false).cuts.flatMap(({ relations }) => relations.map(({ range }) => range)));
+  const read = new Set(
+    chooseCuts(mirrored, false).cuts.flatMap(({ relations }) => relations.map(({ range }) => range)),
+  );
   const names = [...new Set(lacking.filter(({ id }) => read.has(id)).map(({ name }) => name))].sort();
   const doubts = lacking.flatMap(({ oid, name }) =>
     obstacles.has(oid) ? notAssessed('mirror', `${name} cannot be mirrored: it ${obstacles.get(oid)}`) : [],
@@ -47,7 +49,7 @@ function checkNotIn({ notIn, cost, causes }: AdviseRequest): readonly Finding[] 
   const { rewritten, rewrittenCost = cost, kept } = notIn;
   const doubts = kept ? [notAssessed('not-in', kept)] : [];
   if (rewritten === undefined) return [none('not-in'), ...doubts];
-  // The costs are those of normal plans.
+  // Both costs are those of normal plans, so they tell the saving only for a query that stays in PostgreSQL.
   const savesMs = causes.length > 0 ? Math.max(cost - rewrittenCost, 0) * MS_PER_COST : undefined;
   const why = 'neither side can be NULL, so NOT EXISTS gives the same rows, and runs as an anti-join';
   return [advise('not-in', `${rewritten.trim()};`, why, savesMs), ...doubts];
@@ -58,7 +60,7 @@ export function curedByRefresh({ code, message }: StoredReason): boolean {
   return code === 'mirror' ? /refresh|no finished mirror/.test(message) : REASONS.get(code)?.curedByRefresh === true;
 }
 
-/** What the fragments' own checks cannot say, because a fragment is missing. */
+/** The verdicts of the fragment checks for a statement that stays in PostgreSQL, and so has no fragment to check. */
 function checkMissing(request: AdviseRequest): readonly Finding[] {
   const { fragments, causes, undescribed } = request;
   const reason = undescribed ?? (fragments.length === 0 ? causes.at(-1) : undefined);

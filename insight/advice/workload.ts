@@ -1,4 +1,4 @@
-// Advice for many queries at once.
+// Merges the advice for the queries of a workload, and finds the declared sidecars that none of them uses.
 
 import type { Assessment, DeclarationUsage, Finding } from '../../protocol/advice.js';
 import { DECLARATION_FORMS } from '../../sidecars/kinds.js';
@@ -7,7 +7,10 @@ import { advise, merged, none, notAssessed } from './findings.js';
 import { declareCommand } from './sidecars.js';
 
 /** One query of a workload. Without an assessment, `problem` says why. */
-export type Entry = { readonly runs: number } & ({ readonly assessment: Assessment } | { readonly problem: string });
+export type WorkloadQuery = { readonly runs: number } & (
+  | { readonly assessment: Assessment }
+  | { readonly problem: string }
+);
 
 /** The flags whose value a command replaces as a whole. */
 const REPLACING_FLAGS: readonly string[] = [...DECLARATION_FORMS.map(({ flag }) => flag), 'sort-by'];
@@ -25,7 +28,7 @@ function checkUnused(declared: readonly DeclarationUsage[]): readonly Finding[] 
 }
 
 /** Each command restates a table's whole list, so a second one for the same list would undo the first. */
-function withoutRivals(findings: readonly Finding[]): readonly Finding[] {
+function oneCommandPerFlag(findings: readonly Finding[]): readonly Finding[] {
   const taken = new Set<string>();
   return findings.map((finding) => {
     if (finding.verdict !== 'advice') return finding;
@@ -38,7 +41,7 @@ function withoutRivals(findings: readonly Finding[]): readonly Finding[] {
   });
 }
 
-export function assessWorkload(entries: readonly Entry[]): readonly Finding[] {
+export function assessWorkload(entries: readonly WorkloadQuery[]): readonly Finding[] {
   const findings = entries.flatMap((entry) => {
     if ('problem' in entry) return CHECKS.map((check) => notAssessed(check, entry.problem));
     const own = entry.assessment.findings.filter(({ check }) => check !== 'unused');
@@ -48,8 +51,11 @@ export function assessWorkload(entries: readonly Entry[]): readonly Finding[] {
   });
   const declared = entries.flatMap((entry) => ('assessment' in entry ? entry.assessment.declared : []));
   // A query that was not assessed may be the one that uses a sidecar.
-  const blind = findings.some(({ check, verdict }) => DECLARING_CHECKS.includes(check) && verdict === 'not assessed');
+  const isIncomplete = findings.some(
+    ({ check, verdict }) => DECLARING_CHECKS.includes(check) && verdict === 'not assessed',
+  );
   const dropping = checkUnused(declared);
-  const unused = blind && dropping.length > 0 ? [notAssessed('unused', 'not every query could be assessed')] : dropping;
-  return merged(withoutRivals(merged([...findings, none('unused'), ...unused])));
+  const unused =
+    isIncomplete && dropping.length > 0 ? [notAssessed('unused', 'not every query could be assessed')] : dropping;
+  return merged(oneCommandPerFlag(merged([...findings, none('unused'), ...unused])));
 }

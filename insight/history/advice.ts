@@ -7,7 +7,7 @@ import { type Assessment, assessment, type Finding } from '../../protocol/advice
 import { CHECKS } from '../advice/checks.js';
 import { advise, none, notAssessed } from '../advice/findings.js';
 import { curedByRefresh } from '../advice/statement.js';
-import { assessWorkload, type Entry } from '../advice/workload.js';
+import { assessWorkload, type WorkloadQuery } from '../advice/workload.js';
 import { type Run, runCount, type ShapeRecord, sidecarsOf } from './record.js';
 
 /** A shape's stored assessment. `basis` is what `basisOf` returned for the run that was assessed. */
@@ -37,7 +37,7 @@ export function basisOf(run: Run): string {
   return run.outcome === 'cancelled' ? '' : `${run.reason.code}: ${run.reason.message}`;
 }
 
-function entryOf(record: ShapeRecord, known: Assessed | undefined): Entry {
+function entryOf(record: ShapeRecord, known: Assessed | undefined): WorkloadQuery {
   const runs = runCount(record);
   const last = record.runs.findLast(({ outcome }) => outcome !== 'cancelled');
   const own: Assessment | undefined = last && known?.basis === basisOf(last) ? known.assessment : undefined;

@@ -7,8 +7,8 @@ import { type NoteRequest, planRequest } from '../../protocol/calls.js';
 import type { CompletedCall, Observer } from '../../protocol/observer.js';
 import type { Report } from '../../protocol/report.js';
 import { type Fragment, shapeOfFragment } from '../../translate/fragment.js';
+import type { AssessedRun } from '../advice/assessed-run.js';
 import { assessFragment } from '../advice/fragment.js';
-import type { Situation } from '../advice/situation.js';
 import { checkMirrors } from '../advice/statement.js';
 import { outcomeOf } from '../outcome.js';
 import type { Assessor } from './assessor.js';
@@ -33,10 +33,10 @@ function read(request: string): z.infer<typeof requestFields> {
 /** Advice on missing mirrors plans the query again. For a longer request, that would hold up other queries. */
 const MAX_REPLANNED_REQUEST: number = 64 * 1024;
 
-type RunDetails = Pick<Situation, 'fragment' | 'relations' | 'used' | 'scanned'>;
+type RunDetails = Pick<AssessedRun, 'fragment' | 'relations' | 'used' | 'scanned'>;
 type WithQueryAccess = <T>(
   signal: AbortSignal,
-  work: (access: Pick<Situation, 'workspace' | 'query'>) => Promise<T>,
+  work: (access: Pick<AssessedRun, 'workspace' | 'query'>) => Promise<T>,
 ) => Promise<T>;
 
 /**

@@ -1,4 +1,5 @@
-// Prepares a run without its rows, and stops short of running it. Nothing is kept, and nothing is wished for.
+// Describes a run for EXPLAIN and sift.suggest(). It writes the SQL without live rows, and does not run it. The result
+// is not cached, and no sidecar is wished for.
 import { join } from 'node:path';
 import { duck, quote, type Sql, sqlName, tableIn } from '../../kernels/sql.js';
 import { catalogOf } from '../../mirror/layout.js';
@@ -7,7 +8,7 @@ import { type OpenRelation, openRelation } from '../../mirror/relation.js';
 import type { Workspace } from '../../mirror/workspace.js';
 import type { Assessment } from '../../protocol/advice.js';
 import type { AdviseRequest, DescribeRequest, RelationState } from '../../protocol/calls.js';
-import { type Rewritten, withSidecars } from '../../sidecars/use.js';
+import { type RewrittenFragment, withSidecars } from '../../sidecars/use.js';
 import { dryRunOf } from '../../translate/dry-run.js';
 import { emitFragment, type RunInputs } from '../../translate/emit/fragment.js';
 import { type Fragment, parseFragment } from '../../translate/fragment.js';
@@ -16,15 +17,15 @@ import { type AskPostgres, ReplayingLookupRunner } from '../run/lookup-runner.js
 import { Meter } from '../run/meter.js';
 import { sessionOf } from '../run/run.js';
 import type { RunContext } from '../run/statements.js';
-import type { Facts } from './explanation.js';
+import type { FragmentFacts } from './explanation.js';
 import { tablesIn } from './report.js';
 
-export interface Description extends Facts, Pick<Rewritten, 'used' | 'scanned'> {
+export interface Description extends FragmentFacts, Pick<RewrittenFragment, 'used' | 'scanned'> {
   readonly run: RunInputs;
   readonly relations: readonly OpenRelation[];
 }
 
-/** Whoever knows what would make a query faster. */
+/** Says what would make a query faster. insight/advice/ has the checks behind it. */
 export interface Adviser {
   fragment(context: RunContext, description: Description, request: DescribeRequest): Promise<Assessment>;
   statement(request: AdviseRequest): Assessment;
@@ -34,7 +35,7 @@ function pendingIn({ leaves }: RelationState): number {
   return total(leaves.map(({ pending }) => pending ?? 0));
 }
 
-/** Why the pasted statement may not give the query's answer. */
+/** Comments that say why the SQL, if a user pastes it into DuckDB, may not give the query's answer. */
 function caveatsOf({ relations, unknownParameters }: DescribeRequest, lookups: number): readonly string[] {
   const ofTables = relations.flatMap((state) => {
     if (state.leaves.some(({ mirror }) => !mirror)) return `${state.name} lacks the rows that no mirror holds.`;
@@ -71,13 +72,13 @@ export async function describe(context: RunContext, request: DescribeRequest, as
   const relations: OpenRelation[] = [];
   for (const state of request.relations) relations.push(await openRelation(workspace, state, []));
 
-  // It asks PostgreSQL only for time zones.
-  const preparation = new ReplayingLookupRunner(context, ask, request.childCost);
+  // A description makes no lookups, so this runner asks PostgreSQL only for the rules of time zones.
+  const lookupRunner = new ReplayingLookupRunner(context, ask, request.childCost);
   let lookups = 0;
   const dryRun = dryRunOf(fragment, request.childCost === undefined, () => lookups++);
   const run: RunInputs = {
     ...dryRun,
-    session: sessionOf(request, preparation),
+    session: sessionOf(request, lookupRunner),
     parameters: dryRun.parameters.map((sample, index) =>
       request.unknownParameters.includes(index) ? sample : (request.parameters[index] ?? null),
     ),
@@ -88,10 +89,10 @@ export async function describe(context: RunContext, request: DescribeRequest, as
   const lookupClient = request.explain.verbose
     ? { ...lookupClientFor({ ...context, meter: new Meter() }, ask), read: undefined }
     : undefined;
-  const { used, scanned, ...rewritten } = await preparation.complete(() =>
+  const { used, scanned, ...rewritten } = await lookupRunner.complete(() =>
     withSidecars(workspace, fragment, run, relations, lookupClient),
   );
-  const { outputs, select } = await preparation.complete(() =>
+  const { outputs, select } = await lookupRunner.complete(() =>
     emitFragment(rewritten.fragment, { ...run, tables: rewritten.tables }),
   );
 

@@ -9,7 +9,7 @@ const MISESTIMATE = 4;
 const MOST_COLUMNS = 8;
 const MOST_GENERATIONS = 3;
 
-export interface Facts extends Pick<Report, 'tables' | 'operators'> {
+export interface FragmentFacts extends Pick<Report, 'tables' | 'operators'> {
   readonly fragment: Fragment;
   readonly sql?: string;
   /** Absent if nothing ran. */
@@ -117,9 +117,12 @@ function operatorsProperty(label: string, operators: readonly Operator[], timing
   return grouped(label, 'Step', groups);
 }
 
-/** A guarded audience sees no counts, and no SQL, which can hold values from any row. */
+/**
+ * Where row security or a view hides rows from the audience, it sees no counts and no SQL, which can hold values from
+ * any row.
+ */
 export function explanationOf(
-  { fragment, tables, operators, sql, cached }: Facts,
+  { fragment, tables, operators, sql, cached }: FragmentFacts,
   explainOptions: ExplainOptions,
 ): Explanation {
   const { guarded, verbose, timing } = explainOptions;

@@ -6,10 +6,10 @@ import { withDefinitions } from '../../translate/deparse.js';
 import { sameTable } from '../../translate/fragment.js';
 import type { ColumnId } from '../../translate/plan.js';
 import { estimateOf, infoOf, type ProfileNode, tableOf } from '../run/profiler.js';
-import type { Script } from '../run/run.js';
+import type { CompiledRun } from '../run/run.js';
 
 /** A table of DuckDB's, as a report names it and its columns. */
-export interface Origin {
+export interface TableLabel {
   readonly label: string;
   readonly columns: ReadonlyMap<string, string>;
 }
@@ -27,7 +27,7 @@ const NAMES_AND_STRINGS = /'[^']*'|#\d+|\b[vc]\d+\b/g;
 const LONGEST_LABEL = 80;
 
 /** What each column of the statement holds. */
-function labelsOf({ fragment, relations, values }: Script): ReadonlyMap<string, string> {
+function labelsOf({ fragment, relations, values }: CompiledRun): ReadonlyMap<string, string> {
   const names = new Map<ColumnId, string>();
   for (const { table, columns } of fragment.program.scans) {
     const position = fragment.tables.findIndex((need) => sameTable(need.table, table));
@@ -51,7 +51,7 @@ function labelsOf({ fragment, relations, values }: Script): ReadonlyMap<string, 
 class Translation {
   constructor(
     private readonly labels: ReadonlyMap<string, string>,
-    private readonly origins: ReadonlyMap<string, Origin>,
+    private readonly origins: ReadonlyMap<string, TableLabel>,
   ) {}
 
   operator(node: ProfileNode, inheritedMs = 0): Operator {
@@ -98,9 +98,9 @@ class Translation {
 
 export function operatorsOf(
   profiles: readonly ProfileNode[],
-  script: Script,
-  origins: ReadonlyMap<string, Origin>,
+  compiled: CompiledRun,
+  origins: ReadonlyMap<string, TableLabel>,
 ): Operator[] {
-  const translation = new Translation(labelsOf(script), origins);
+  const translation = new Translation(labelsOf(compiled), origins);
   return profiles.map((root) => translation.operator(root));
 }

@@ -1,4 +1,5 @@
-// Makes the report of a run. Without a profile that takes no work of DuckDB's.
+// Makes the report of a run: what it read of each table, and its operators. Without a profile, this asks nothing of
+// DuckDB.
 import { basename } from 'node:path';
 import type { Sql } from '../../kernels/sql.js';
 import { partsOf, type Rows } from '../../kernels/value.js';
@@ -10,12 +11,12 @@ import type { OpenRelation } from '../../mirror/relation.js';
 import type { Workspace } from '../../mirror/workspace.js';
 import type { NoteRequest } from '../../protocol/calls.js';
 import type { FileUnits, Report, ScanRows, TableReport, Units } from '../../protocol/report.js';
-import type { Use } from '../../sidecars/use.js';
+import type { SidecarUse } from '../../sidecars/use.js';
 import { type Fragment, sameTable } from '../../translate/fragment.js';
 import type { Meter } from '../run/meter.js';
 import { estimateOf, nodesOf, type ProfileNode, tableOf } from '../run/profiler.js';
-import type { Outcome, Script } from '../run/run.js';
-import { type Origin, operatorsOf } from './operators.js';
+import type { CompiledRun, RunOutcome } from '../run/run.js';
+import { operatorsOf, type TableLabel } from './operators.js';
 
 export interface QueryAccess {
   readonly workspace: Workspace;
@@ -23,22 +24,22 @@ export interface QueryAccess {
 }
 
 /** A workspace for work that no backend waits for. That work must end before the server is closed. */
-export type WithQueryAccess = <T>(signal: AbortSignal, work: (loan: QueryAccess) => Promise<T>) => Promise<T>;
+export type WithQueryAccess = <T>(signal: AbortSignal, work: (access: QueryAccess) => Promise<T>) => Promise<T>;
 
-/** Whoever keeps the reports of runs. */
+/** Receives the reports of runs. insight/history/ implements it. */
 export interface Reporter {
   /** Asked as a run starts. Runs of one cut with the same literals get the same object, as long as it is cached. */
   wantsProfile(fragment: Fragment): boolean;
   /** Called once the backend has its answer. */
-  receive(report: Report, script: Script, withQueryAccess: WithQueryAccess): void;
+  receive(report: Report, compiled: CompiledRun, withQueryAccess: WithQueryAccess): void;
   note(request: NoteRequest): void;
 }
 
-/** One table of a script, with the sidecars that stand in for its scans. */
-interface Scanned {
+/** One table of a run, with the sidecars that stand in for its scans. */
+interface ScannedTable {
   readonly name: string;
   readonly relation: OpenRelation;
-  readonly uses: readonly Use[];
+  readonly uses: readonly SidecarUse[];
   /** How many scans of it the query has. */
   readonly planned: number;
   /** Whether each of its scans was replaced. */
@@ -47,12 +48,16 @@ interface Scanned {
 
 type Scans = (table: string) => readonly ProfileNode[];
 
-/** As `Sift Sidecar` names them. */
-export function kindsOf(used: readonly Use[]): string | undefined {
+/** The kinds of the sidecars that a run used, as `Sift Sidecar` shows them in EXPLAIN. */
+export function kindsOf(used: readonly SidecarUse[]): string | undefined {
   return [...new Set(used.map(({ label }) => label))].join(', ') || undefined;
 }
 
-function scannedIn({ fragment, relations, used }: Pick<Script, 'fragment' | 'relations' | 'used'>): readonly Scanned[] {
+function scannedIn({
+  fragment,
+  relations,
+  used,
+}: Pick<CompiledRun, 'fragment' | 'relations' | 'used'>): readonly ScannedTable[] {
   return fragment.tables.flatMap(({ table }, position) => {
     const relation = relations[position];
     const uses = used.filter((use) => use.relation === relation);
@@ -71,9 +76,9 @@ function sumOf(strip: readonly FileUnits[]): Units | undefined {
     : { read: sum('read'), pruned: sum('pruned'), sidecar: sum('sidecar') };
 }
 
-/** `shareRead` is undefined where nobody knows. */
+/** `shareRead` gives the share of a part that the run read, or undefined if that is not known. */
 function tableReport(
-  scanned: Scanned,
+  scanned: ScannedTable,
   shareRead: (part: OpenPart, covered: boolean) => number | undefined,
 ): TableReport {
   const { name, relation, uses, replaced } = scanned;
@@ -108,8 +113,8 @@ function tableReport(
 }
 
 /** What is known of the tables without running anything. */
-export function tablesIn(script: Pick<Script, 'fragment' | 'relations' | 'used'>): TableReport[] {
-  return scannedIn(script).map((scanned) =>
+export function tablesIn(compiled: Pick<CompiledRun, 'fragment' | 'relations' | 'used'>): TableReport[] {
+  return scannedIn(compiled).map((scanned) =>
     tableReport(scanned, (_, covered) => (covered && !scanned.uses.some(({ readsRows }) => readsRows) ? 0 : undefined)),
   );
 }
@@ -127,7 +132,7 @@ function shareOf({ stored, part }: OpenPart, planned: number, statements: readon
 
 async function bytesOf(
   workspace: Workspace,
-  { relation, planned }: Scanned,
+  { relation, planned }: ScannedTable,
   statements: readonly Scans[],
 ): Promise<TableReport['bytes']> {
   const bytes = { read: 0, total: 0 };
@@ -159,8 +164,11 @@ function rowsOf(byTable: readonly (readonly ProfileNode[])[], planned: number): 
 }
 
 /** The tables of DuckDB's that hold the table's rows. */
-function originsOf({ name, relation, uses }: Scanned, profiled: readonly string[]): ReadonlyMap<string, Origin> {
-  const stored = ({ from, values }: Rows, note: string): readonly [string, Origin] => {
+function originsOf(
+  { name, relation, uses }: ScannedTable,
+  profiled: readonly string[],
+): ReadonlyMap<string, TableLabel> {
+  const stored = ({ from, values }: Rows, note: string): readonly [string, TableLabel] => {
     const columns = values.flatMap((value, index) =>
       partsOf(value).map((part) => [part.text, relation.columns[index]?.name ?? ''] as const),
     );
@@ -183,7 +191,7 @@ function originsOf({ name, relation, uses }: Scanned, profiled: readonly string[
 
 async function profiledParts(
   workspace: Workspace,
-  script: Script,
+  compiled: CompiledRun,
   profiles: readonly ProfileNode[],
 ): Promise<Pick<Report, 'tables' | 'operators'>> {
   const nodes = profiles.flatMap(nodesOf);
@@ -193,9 +201,9 @@ async function profiledParts(
         own.filter((node) => tableOf(node) === table),
   );
   const profiled = nodes.flatMap((node) => tableOf(node) ?? []);
-  const origins = new Map<string, Origin>();
+  const origins = new Map<string, TableLabel>();
   const tables: TableReport[] = [];
-  for (const scanned of scannedIn(script)) {
+  for (const scanned of scannedIn(compiled)) {
     const own = originsOf(scanned, profiled);
     for (const [table, origin] of own) origins.set(table, origin);
     tables.push({
@@ -204,17 +212,17 @@ async function profiledParts(
       scans: statements.flatMap((scansOf) => rowsOf([...own.keys()].map(scansOf), scanned.planned)),
     });
   }
-  return { tables, operators: operatorsOf(profiles, script, origins) };
+  return { tables, operators: operatorsOf(profiles, compiled, origins) };
 }
 
-/** The workspace is the run's own, not yet released. */
+/** `workspace` must be the run's own, and not yet released. */
 export async function reportOf(
   workspace: Workspace,
-  { script, count, cached }: Outcome,
+  { compiled, count, cached }: RunOutcome,
   meter: Meter,
 ): Promise<Report> {
   const { time, profiles } = meter;
-  const parts = profiles?.length ? await profiledParts(workspace, script, profiles) : { tables: tablesIn(script) };
+  const parts = profiles?.length ? await profiledParts(workspace, compiled, profiles) : { tables: tablesIn(compiled) };
   const unread = (table: TableReport): TableReport => ({
     ...table,
     strip: table.strip.map(({ size }) => ({ size })),

@@ -1,4 +1,5 @@
-// Runs one fragment.
+// Runs one fragment: opens its tables, has sidecars stand in for scans, writes the SQL and runs it. After some failures
+// it writes the SQL in another way and tries again.
 import { Decline } from '../../kernels/decline.js';
 import { ARITHMETICS, type Session } from '../../kernels/kernel.js';
 import { Zone } from '../../kernels/zone.js';
@@ -6,7 +7,7 @@ import { total } from '../../mirror/manifest.js';
 import { type OpenRelation, openRelation, rowsIn } from '../../mirror/relation.js';
 import type { RunRequest } from '../../protocol/calls.js';
 import type { LookupClient } from '../../sidecars/lookup-client.js';
-import { type Rewritten, withSidecars } from '../../sidecars/use.js';
+import { type RewrittenFragment, withSidecars } from '../../sidecars/use.js';
 import { TooComplex } from '../../translate/emit/budget.js';
 import { type Emitted, emitFragment, type RunInputs } from '../../translate/emit/fragment.js';
 import type { Fragment } from '../../translate/fragment.js';
@@ -22,44 +23,48 @@ import { isUtc } from './zones.js';
 const OVERFLOWS: ReadonlySet<string> = new Set(['Out of Range Error', 'Conversion Error']);
 /** With no optimiser, a join pairs every row with every other. */
 const UNOPTIMISED_JOIN_ROWS = 200_000;
-/** The groups of so many rows take no longer to send than to rank. */
+/** The groups of up to this many rows take no longer to send to PostgreSQL than to rank in DuckDB. */
 const FEW_ROWS = 1024;
 
-export interface Job {
+export interface FragmentJob {
   readonly fragment: Fragment;
   readonly request: RunRequest;
   readonly attachments: readonly Uint8Array[];
   readonly askPostgres: AskPostgres;
   readonly backoff: DeclineBackoff;
-  /** Hears of a run that was too slow, which a sidecar might cure. */
-  onSlow(rewritten: Rewritten): void;
+  /** Called when a run is given up as too slow, which a sidecar might cure. */
+  onSlow(rewritten: RewrittenFragment): void;
 }
 
 /** A run's final statement, which can be run again for the same call while its tables last. */
-export interface Script extends Statement, Pick<Rewritten, 'used' | 'scanned'>, Pick<Emitted, 'values'> {
+export interface CompiledRun extends Statement, Pick<RewrittenFragment, 'used' | 'scanned'>, Pick<Emitted, 'values'> {
   readonly relations: readonly OpenRelation[];
   readonly request: Pick<RunRequest, 'childCost' | 'valueCost' | 'resultCache'>;
   /** False if it took lookups, whose answers hold for one run only. */
   readonly repeatable: boolean;
 }
 
-export interface Outcome extends Result {
-  readonly script: Script;
+export interface RunOutcome extends Result {
+  readonly compiled: CompiledRun;
   readonly cached: boolean;
 }
 
-export async function perform(context: RunContext, script: Script): Promise<Outcome> {
+/**
+ * Runs a compiled statement, or takes its result from the cache. Throws Decline if the result has too many rows to pay.
+ */
+export async function runCompiled(context: RunContext, compiled: CompiledRun): Promise<RunOutcome> {
   const { caches } = context.workspace;
-  const { sql, request, fragment } = script;
+  const { sql, request, fragment } = compiled;
   const kept = request.resultCache ? cachedResult(caches, sql) : undefined;
-  const rows = script.used.length > 0 ? 0 : total(script.relations.map(rowsIn));
-  const result = kept ?? (await withDeadline(context, request.childCost, rows, (timed) => fetchResult(timed, script)));
+  const rows = compiled.used.length > 0 ? 0 : total(compiled.relations.map(rowsIn));
+  const result =
+    kept ?? (await withDeadline(context, request.childCost, rows, (timed) => fetchResult(timed, compiled)));
   if (result.count * fragment.program.columns.length * (request.valueCost ?? 0) > (request.childCost ?? Infinity)) {
     throw new Decline('many-rows', 'moving the rows from DuckDB would cost more than the normal plan');
   }
   return {
     ...(request.resultCache && !kept ? cachingResult(caches, sql, result) : result),
-    script,
+    compiled,
     cached: kept !== undefined,
   };
 }
@@ -80,7 +85,7 @@ class Runner {
 
   constructor(
     private readonly context: RunContext,
-    private readonly job: Job,
+    private readonly job: FragmentJob,
     private readonly relations: readonly OpenRelation[],
   ) {
     const ask: AskPostgres = (lookup, inputs) => context.meter.during('lookups', () => job.askPostgres(lookup, inputs));
@@ -90,12 +95,12 @@ class Runner {
   }
 
   /** Tries the fastest way first. A sidecar raises where it is not exact, and so does too narrow a numeric. */
-  async run(): Promise<Outcome> {
+  async run(): Promise<RunOutcome> {
     const { lookupRunner, lookupClient, session, relations } = this;
     const { fragment, request } = this.job;
     const tables = relations.map(({ rows }) => rows);
     const run: RunInputs = { session, arithmetic: 'narrow', parameters: request.parameters, tables, lookupRunner };
-    const rewrite = (given: LookupClient): Promise<Rewritten> =>
+    const rewrite = (given: LookupClient): Promise<RewrittenFragment> =>
       lookupRunner.complete(() => withSidecars(this.context.workspace, fragment, run, relations, given));
     const rewritten = await rewrite(lookupClient);
     const retries = new Set(rewritten.used.map(({ retry }) => retry));
@@ -114,7 +119,8 @@ class Runner {
     }
   }
 
-  private async widening(rewritten: Rewritten, run: RunInputs): Promise<Outcome> {
+  /** Runs with ever wider numerics, unless this fragment has lately been too slow. */
+  private async widening(rewritten: RewrittenFragment, run: RunInputs): Promise<RunOutcome> {
     const { job } = this;
     try {
       return await job.backoff.unlessBackingOff(job.fragment, job.request.childCost, () => this.widen(rewritten, run));
@@ -124,7 +130,7 @@ class Runner {
     }
   }
 
-  private async widen(rewritten: Rewritten, run: RunInputs): Promise<Outcome> {
+  private async widen(rewritten: RewrittenFragment, run: RunInputs): Promise<RunOutcome> {
     let failure: unknown;
     for (const arithmetic of ARITHMETICS) {
       try {
@@ -137,7 +143,7 @@ class Runner {
     throw failure;
   }
 
-  private async attempt(rewritten: Rewritten, run: RunInputs): Promise<Outcome> {
+  private async attempt(rewritten: RewrittenFragment, run: RunInputs): Promise<RunOutcome> {
     const { fragment, tables, used, scanned, joinRowBound } = rewritten;
     const { lookupRunner, job } = this;
     const mostRows = mostRowsOf(fragment, joinRowBound);
@@ -149,7 +155,7 @@ class Runner {
     const known = this.failures.get(sql.text);
     if (known) throw known;
     const { childCost, valueCost, resultCache } = job.request;
-    const script: Script = {
+    const compiled: CompiledRun = {
       fragment: job.fragment,
       relations: this.relations,
       values: emitted.values,
@@ -163,7 +169,7 @@ class Runner {
       repeatable: !lookupRunner.wasAsked,
     };
     try {
-      return await perform(this.context, script);
+      return await runCompiled(this.context, compiled);
     } catch (error) {
       if (error instanceof StatementFailure) this.failures.set(sql.text, error);
       throw error;
@@ -171,7 +177,7 @@ class Runner {
   }
 }
 
-export async function runFragment(context: RunContext, job: Job): Promise<Outcome> {
+export async function runFragment(context: RunContext, job: FragmentJob): Promise<RunOutcome> {
   const relations: OpenRelation[] = [];
   await context.meter.during('liveRows', async () => {
     for (const state of job.request.relations)

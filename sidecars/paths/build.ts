@@ -4,7 +4,7 @@ import { duck, tableIn } from '../../kernels/sql.js';
 import { type FileRef, rowCount, total } from '../../mirror/manifest.js';
 import { ADDRESS } from '../../mirror/removal.js';
 import { type BuildContext, type RecipeBuilder, TooLarge } from '../build.js';
-import { ADDED, armsOf, keysOf, selectOver } from '../recipe.js';
+import { ADDED, keysOf, selectOver, signedRowsOf } from '../recipe.js';
 
 /** By default, automatic path columns may take this share of the size of the leaf's own files. */
 const BUDGET_SHARE = 0.5;
@@ -17,7 +17,7 @@ export function newPathsBuilder(context: BuildContext): RecipeBuilder {
     const bytes = (): number => total([...files.values()].map((file) => file.bytes));
     for (const { part, stored } of relation.leaves.flatMap(({ parts }) => parts)) {
       const fill = async (catalog: string): Promise<void> => {
-        const rows = armsOf(recipe, relation.columns, [stored], ADDED);
+        const rows = signedRowsOf(recipe, relation.columns, [stored], ADDED);
         const select = selectOver(recipe, rows, [ADDRESS, ...keysOf(recipe)]);
         await workspace.run(duck`CREATE TABLE ${tableIn(catalog, 'rows')} AS ${select}`);
       };

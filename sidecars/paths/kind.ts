@@ -4,7 +4,7 @@ import { rewriteScan } from '../candidate.js';
 import type { DeclarationForm } from '../declaration.js';
 import type { OptionsOf } from '../entry.js';
 import { isJson, readsJson, testsParameter } from '../expressions.js';
-import type { Choice, RecipeShape } from '../factor.js';
+import type { KeyPolicy, RecipeShape } from '../factor.js';
 import type { SidecarAdvice, SidecarKind } from '../kind.js';
 import { standInFromStored } from '../match.js';
 import { newPathsBuilder } from './build.js';
@@ -35,7 +35,7 @@ const form: DeclarationForm<PathsOptions> = {
 };
 
 /** Keeps what the filters compare rather than their outcomes, so that the columns serve any values of the parameters. */
-const JSON_EXPRESSIONS: Choice = {
+const JSON_EXPRESSIONS: KeyPolicy = {
   ...SHAPE,
   takes: (expr, _, isCondition) => readsJson(expr) && !(isCondition && testsParameter(expr)),
   takesDays: () => false,

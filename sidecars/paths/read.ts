@@ -1,4 +1,5 @@
-// The rows that stand in for a scan, from path columns. What has none yet is computed on the spot.
+// Gives the rows that stand in for a scan, from path columns. Live rows, and parts that have no such file yet, get
+// their columns computed by the query itself.
 
 import { duck, joinSql, type Sql } from '../../kernels/sql.js';
 import type { Rows } from '../../kernels/value.js';
@@ -7,7 +8,7 @@ import { ADDRESS } from '../../mirror/removal.js';
 import type { Workspace } from '../../mirror/workspace.js';
 import type { CandidateScan, ScanRewrite } from '../candidate.js';
 import type { StoredSidecar } from '../match.js';
-import { ADDED, armsOf, keysOf, selectOver } from '../recipe.js';
+import { ADDED, keysOf, selectOver, signedRowsOf } from '../recipe.js';
 
 export async function pathRows(
   workspace: Workspace,
@@ -24,7 +25,8 @@ export async function pathRows(
     if (file) selects.push(duck`SELECT ${keys} FROM ${surviving(await workspace.tableOf(file, 'rows'), part)}`);
     else others.push(keptRows(part));
   }
-  if (others.length > 0) selects.push(duck`(${selectOver(recipe, armsOf(recipe, columns, others, ADDED), keys)})`);
+  if (others.length > 0)
+    selects.push(duck`(${selectOver(recipe, signedRowsOf(recipe, columns, others, ADDED), keys)})`);
   return {
     from: duck`(${joinSql(selects, ' UNION ALL ')})`,
     values: items.flatMap((item) => (item.kind === 'key' ? [item.value] : [])),

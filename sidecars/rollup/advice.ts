@@ -1,7 +1,7 @@
 // Which rollups would serve a scan, and how much they would save.
 import { rewriteScan } from '../candidate.js';
 import { testsParameter } from '../expressions.js';
-import type { Choice } from '../factor.js';
+import type { KeyPolicy } from '../factor.js';
 import type { SidecarAdvice } from '../kind.js';
 import { rollupForm } from './declare.js';
 import { ROLLUP, SKETCH } from './entry.js';
@@ -13,17 +13,17 @@ const FEWEST_ROWS_PER_GROUP = 10;
 const FEWEST_ROWS_PER_MARK = 3;
 
 /** Keeps what the filters compare as keys, so that the rollup serves any values of their parameters. */
-const FOR_ANY_VALUES: Choice = {
+const FOR_ANY_VALUES: KeyPolicy = {
   ...ROLLUP_SHAPE,
   takes: (expr, _, isCondition) => !(isCondition && testsParameter(expr)),
   takesDays: () => true,
 };
 
 /** Keeps only each filter's outcome. Such a rollup is far smaller, but serves only this query's values. */
-const FOR_THESE_VALUES: Choice = { ...ROLLUP_SHAPE, takes: () => true, takesDays: () => false };
+const FOR_THESE_VALUES: KeyPolicy = { ...ROLLUP_SHAPE, takes: () => true, takesDays: () => false };
 
 export const rollupAdvice: SidecarAdvice = {
-  propose: (candidate) => [FOR_ANY_VALUES, FOR_THESE_VALUES].flatMap((choice) => rewriteScan(candidate, choice) ?? []),
+  propose: (candidate) => [FOR_ANY_VALUES, FOR_THESE_VALUES].flatMap((policy) => rewriteScan(candidate, policy) ?? []),
   flag: rollupForm.flag,
   impliesColumns: false,
   checkOf: (recipe) => (isSketch(recipe) ? SKETCH : ROLLUP).check.name,

@@ -5,7 +5,7 @@ import { native } from '../../kernels/value.js';
 import { INT8 } from '../../protocol/builtins.js';
 import type { Measure } from '../../translate/plan.js';
 import { mapMeasure } from '../../translate/traverse.js';
-import { type Factoring, type Grouping, type RecipeShape, unfit } from '../factor.js';
+import { type Factoring, type MeasureRewriter, type RecipeShape, rejectScan } from '../factor.js';
 import type { Recipe, State } from '../recipe.js';
 import { type RecipeWriter, unlessDeclined } from '../recipe-writer.js';
 import { ROW_COUNT } from './merge.js';
@@ -17,7 +17,7 @@ function fromStates(measure: Measure, factoring: Factoring): Measure | undefined
   const operands = [...measure.args, ...(measure.filter ? [measure.filter] : [])];
   if (measure.kernel || !factoring.readsOnlyScan(operands)) return undefined;
   const split = unlessDeclined(() => splitMeasure(factoring.writer, mapMeasure(measure, factoring.inlined)));
-  if (!split?.states.every((state) => factoring.choice.takesState?.(state) ?? true)) return undefined;
+  if (!split?.states.every((state) => factoring.policy.takesState?.(state) ?? true)) return undefined;
   const args = split.states.map((state) => factoring.offer({ kind: 'state', state }, measure));
   return { ...measure, args, filter: undefined, kernel: split.kernel };
 }
@@ -30,11 +30,11 @@ function fromFilteredStates({ filter, ...unfiltered }: Measure, factoring: Facto
 
 /** A measure that does not care how many rows a group stands for can read the groups' keys. */
 function fromKeys(measure: Measure, factoring: Factoring): Measure {
-  if (measure.kernel || !(measure.distinct || IGNORES_DUPLICATES.test(measure.signature))) unfit();
+  if (measure.kernel || !(measure.distinct || IGNORES_DUPLICATES.test(measure.signature))) rejectScan();
   return mapMeasure(measure, (scalar) => factoring.scalar(scalar, false));
 }
 
-class RollupGrouping implements Grouping {
+class RollupMeasures implements MeasureRewriter {
   /** The names of the columns that hold the marks of a HyperLogLog sketch; see kernels/functions/sketch.ts. */
   private readonly marks: Set<string> = new Set();
 
@@ -54,7 +54,7 @@ class RollupGrouping implements Grouping {
 
   /** An approximate count of distinct values needs only their marks, which become a key. */
   private fromMarks(measure: Measure, factoring: Factoring): Measure | undefined {
-    const { writer, choice } = factoring;
+    const { writer, policy } = factoring;
     const [counted] = measure.args;
     if (measure.signature !== APPROX_COUNT_DISTINCT || measure.kernel || !counted) return undefined;
     const key = factoring.asKey(counted);
@@ -62,14 +62,14 @@ class RollupGrouping implements Grouping {
     if (!mark) return undefined;
     const value = native(INT8, writer.column(mark));
     this.marks.add(value.sql.text);
-    if (!choice.takes(factoring.inlined(counted), value, false)) return undefined;
+    if (!policy.takes(factoring.inlined(counted), value, false)) return undefined;
     const args = [factoring.offer({ kind: 'key', value }, { ...measure, filter: undefined })];
     const filter = measure.filter && factoring.scalar(measure.filter, true);
     return { ...measure, args, filter, distinct: false, order: [], kernel: estimateFromMarks };
   }
 }
 
-export const ROLLUP_SHAPE: RecipeShape = { kind: 'rollup', newGrouping: () => new RollupGrouping() };
+export const ROLLUP_SHAPE: RecipeShape = { kind: 'rollup', newGrouping: () => new RollupMeasures() };
 
 /** Whether the rollup has the marks of a HyperLogLog sketch as a key. Users know such a rollup as a sketch. */
 export function isSketch(recipe: Recipe): boolean {

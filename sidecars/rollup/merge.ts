@@ -4,18 +4,21 @@ import { cast, columnRef, duck, EMPTY, joinSql, raiseIf, type Sql } from '../../
 import {
   ADDED,
   type Aggregated,
-  type Arm,
   columnsOf,
   digestName,
   keysOf,
   REMOVED,
   type Recipe,
+  type SignedRows,
   type State,
   selectOver,
 } from '../recipe.js';
 
 const STORED = 0;
-/** Subtracting floats leaves the rounding error of the larger sum. Past this ratio, that could show at 1e-9. */
+/**
+ * Subtracting floats leaves the rounding error of the larger sum. If the terms' magnitudes add up to more than this
+ * many times the result, that error could exceed a relative 1e-9.
+ */
 const MOST_CANCELLATION = 1e4;
 
 /** Every rollup counts the rows of each group, to know when the group is gone. */
@@ -76,13 +79,16 @@ function aggregates(recipe: Recipe): readonly Sql[] {
   return [...keysOf(recipe), ...storedColumns(recipe).map(({ name, call }) => duck`${call} AS ${columnRef(name)}`)];
 }
 
-/** The groups of rows that are all added. */
-export function groupsSql(recipe: Recipe, arms: readonly Arm[]): Sql {
-  return duck`${selectOver(recipe, arms, aggregates(recipe))} ${groupBy(keysOf(recipe))} HAVING count(*) > 0`;
+/** The SELECT of the groups of some rows, none of which is to be subtracted. */
+export function groupsSql(recipe: Recipe, inputRows: readonly SignedRows[]): Sql {
+  return duck`${selectOver(recipe, inputRows, aggregates(recipe))} ${groupBy(keysOf(recipe))} HAVING count(*) > 0`;
 }
 
-/** `stored` are tables that have at least the recipe's columns. With more keys, a group may come several times. */
-export function mergedSql(recipe: Recipe, stored: readonly Sql[], changes: readonly Arm[]): Sql {
+/**
+ * The SELECT of the stored groups with the changes applied. `stored` are tables that have at least the recipe's
+ * columns. A group may come in several rows, which the query's own grouping merges.
+ */
+export function mergedSql(recipe: Recipe, stored: readonly Sql[], changes: readonly SignedRows[]): Sql {
   const columns = joinSql([...keysOf(recipe), ...storedColumns(recipe).map(columnOf)]);
   if (changes.every(({ side }) => side === ADDED)) {
     const added = changes.length > 0 ? [duck`(${groupsSql(recipe, changes)})`] : [];
@@ -94,19 +100,19 @@ export function mergedSql(recipe: Recipe, stored: readonly Sql[], changes: reado
   return regroupedSql(recipe, stored, changes);
 }
 
-/** The same with each group once. */
-export function regroupedSql(recipe: Recipe, stored: readonly Sql[], changes: readonly Arm[]): Sql {
+/** Like `mergedSql`, but each group comes in exactly one row. */
+export function regroupedSql(recipe: Recipe, stored: readonly Sql[], changes: readonly SignedRows[]): Sql {
   const columns = joinSql([...keysOf(recipe), ...storedColumns(recipe).map(columnOf)]);
   const extras = [duck`side`, duck`list(address) FILTER (side = ${REMOVED}) AS removed`];
   const changed = duck`${selectOver(recipe, changes, [...aggregates(recipe), ...extras])} ${groupBy([...keysOf(recipe), duck`side`])}`;
-  const arms = [
+  const inputRows = [
     ...stored.map((table) => duck`SELECT ${columns}, ${STORED} AS side, NULL::BIGINT[] AS removed FROM ${table}`),
     ...(changes.length > 0 ? [duck`(${changed})`] : []),
   ];
   const merged = [...new Map(recipe.states.flatMap(mergedColumns))];
-  // Under other names first, since an alias would hide the column that later aggregates read.
+  // The merged columns get other names first, since an alias would hide the column that later aggregates read.
   const items = [...keysOf(recipe), ...merged.map(([, sql], index) => duck`${sql} AS m${index}`)];
   const renamed = [...keysOf(recipe), ...merged.map(([name], index) => duck`m${index} AS ${columnRef(name)}`)];
-  return duck`SELECT ${renamed} FROM (SELECT ${items} FROM (${joinSql(arms, ' UNION ALL ')})
+  return duck`SELECT ${renamed} FROM (SELECT ${items} FROM (${joinSql(inputRows, ' UNION ALL ')})
     ${groupBy(keysOf(recipe))} HAVING ${net(ROW_COUNT.value)} > 0)`;
 }

@@ -1,4 +1,4 @@
-// The rows that stand in for a scan, from the rollups of its leaves.
+// Gives the rows that stand in for a scan, from the rollups of its leaves and the changes since they were built.
 
 import { columnRef, distinctSql, duck, joinSql, type Sql } from '../../kernels/sql.js';
 import { at, native, partsOf, type Rows, type Value } from '../../kernels/value.js';
@@ -9,9 +9,9 @@ import type { Workspace } from '../../mirror/workspace.js';
 import { INT8 } from '../../protocol/builtins.js';
 import { parameterValue } from '../../translate/emit/fragment.js';
 import type { CandidateScan, ScanRewrite } from '../candidate.js';
-import type { Item } from '../factor.js';
+import type { SidecarColumn } from '../factor.js';
 import type { StoredSidecar } from '../match.js';
-import { ADDED, type Arm, armsOf, REMOVED, type Recipe } from '../recipe.js';
+import { ADDED, REMOVED, type Recipe, type SignedRows, signedRowsOf } from '../recipe.js';
 import { groupsSql, mergedSql } from './merge.js';
 
 /** Finding removed rows means scanning for their addresses, so they are fetched once for all the queries that ask. */
@@ -24,26 +24,30 @@ function fetched(workspace: Workspace, rows: Rows): Promise<Rows> {
   });
 }
 
-/** What turns the stored rollups into the relation's. A leaf that has none counts as added. */
+/**
+ * The rows to add to and subtract from the stored rollups, to bring them up to the snapshot. All the rows of a leaf
+ * that has no rollup count as added.
+ */
 export async function changesOf(
   workspace: Workspace,
   recipe: Recipe,
   { columns, leaves, live }: OpenRelation,
   hasRollup: (leaf: OpenLeaf) => boolean,
-): Promise<readonly Arm[]> {
+): Promise<readonly SignedRows[]> {
   const added = armsIn({ leaves: leaves.filter((leaf) => !hasRollup(leaf)), live });
   const removed: Rows[] = [];
   for (const rows of leaves.filter(hasRollup).flatMap(({ parts }) => parts.flatMap(leavingRows))) {
     removed.push(await fetched(workspace, rows));
   }
-  return [...armsOf(recipe, columns, added, ADDED), ...armsOf(recipe, columns, removed, REMOVED)];
+  return [...signedRowsOf(recipe, columns, added, ADDED), ...signedRowsOf(recipe, columns, removed, REMOVED)];
 }
 
-export function allRows(recipe: Recipe, relation: OpenRelation): readonly Arm[] {
-  return armsOf(recipe, relation.columns, armsIn(relation), ADDED);
+/** All the rows that the snapshot sees, as input to the recipe. */
+export function allRows(recipe: Recipe, relation: OpenRelation): readonly SignedRows[] {
+  return signedRowsOf(recipe, relation.columns, armsIn(relation), ADDED);
 }
 
-type DayItem = Extract<Item, { kind: 'day' }>;
+type DayItem = Extract<SidecarColumn, { kind: 'day' }>;
 
 /** Whole days come from the rollup. The days in which a range begins or ends come from the rows themselves. */
 function withEdges(

@@ -10,14 +10,14 @@ import type { Measure } from '../../translate/plan.js';
 import type { Aggregated, State } from '../recipe.js';
 import type { RecipeWriter } from '../recipe-writer.js';
 
-export interface Split {
+export interface SplitMeasure {
   readonly states: readonly State[];
-  /** Its arguments are the stored states. */
+  /** Computes the measure from the stored states, which it takes as its arguments. */
   readonly kernel: AggregateKernel;
 }
 
 /** One of DuckDB's aggregates as stored states, and its value from what merging each of them gives. */
-interface Piece {
+interface StoredAggregate {
   readonly states: readonly State[];
   read(...merged: Sql[]): Sql;
 }
@@ -29,7 +29,7 @@ function unmergeable(): never {
   throw new Decline('no-kernel', 'the states of this aggregate cannot be merged');
 }
 
-function whole(state: State): Piece {
+function whole(state: State): StoredAggregate {
   return { states: [state], read: (merged) => merged };
 }
 
@@ -39,7 +39,7 @@ class Splitter {
     private readonly floats: boolean,
   ) {}
 
-  piece(name: string, args: readonly Sql[]): Piece {
+  piece(name: string, args: readonly Sql[]): StoredAggregate {
     const [argument, key] = args;
     if (argument === undefined) unmergeable();
     if (key !== undefined && (name === 'arg_min' || name === 'arg_max')) {
@@ -64,7 +64,8 @@ class Splitter {
           read: (falses) => duck`(${falses} = 0)`,
         };
       case 'bit_or':
-        // A sum of floats asks only to bound its rounding, where the bits of removed rows merely make it more cautious.
+        // A sum of floats uses this state only to bound its rounding error. The bits of removed rows, which stay in it,
+        // merely make that bound more cautious.
         return this.floats ? whole({ merge: name, value: this.store(name, argument) }) : unmergeable();
       case 'var_pop':
         return this.variance(argument);
@@ -87,7 +88,7 @@ class Splitter {
   }
 
   /** The mean square less the squared mean. It raises where that difference would keep too few good digits. */
-  private variance(x: Sql): Piece {
+  private variance(x: Sql): StoredAggregate {
     const square = duck`(${x} * ${x})`;
     const terms = [duck`${x} * ${STEPS}`, duck`trunc(${square})`, duck`(${square} - trunc(${square})) * ${STEPS}`];
     return {
@@ -111,11 +112,11 @@ function merged(site: AggregateSite, { merge }: State, stored: Sql): Sql {
 }
 
 /** Throws Decline for a measure that a rollup cannot hold. */
-export function splitMeasure(writer: RecipeWriter, measure: Measure): Split {
+export function splitMeasure(writer: RecipeWriter, measure: Measure): SplitMeasure {
   const original = AGGREGATES.get(measure.signature);
   if (!original || measure.distinct || measure.order.length > 0) unmergeable();
   const floats = measure.args.some(({ type }) => type.name.startsWith('float'));
-  const pieces: Piece[] = [];
+  const pieces: StoredAggregate[] = [];
   let given: readonly Value[] = [];
   writer.measure(measure, (callOf) => (site, ...args) => {
     given = args;

@@ -13,14 +13,14 @@ import { tablesIn } from './tables.js';
 /** A part of at least `commonWordsFromRows` rows gets a table, with up to `mostCommonWords` words of each column. */
 const THRESHOLDS = { commonWordsFromRows: 50_000, mostCommonWords: 64 };
 
-interface Made {
+interface CommonTable {
   readonly file: FileRef;
-  /** For each search sidecar. */
+  /** One for each searched column, in the order of their sidecars. */
   readonly fields: readonly CommonWords[];
 }
 
-/** The earlier table serves if it was made from all of these files. */
-function keptTable(context: BuildContext, { part }: OpenPart, built: readonly Built[]): Made | undefined {
+/** The previous generation's table, if it was made from the same index files as the part has now. */
+function keptTable(context: BuildContext, { part }: OpenPart, built: readonly Built[]): CommonTable | undefined {
   const fields = built.flatMap(({ files }) => {
     const before = context.previous?.contents.built.find((each) => each.files?.[part.file] === files?.[part.file]);
     return (before && commonWordsOf(before)[part.file]) ?? [];
@@ -29,7 +29,11 @@ function keptTable(context: BuildContext, { part }: OpenPart, built: readonly Bu
   return file && { file, fields };
 }
 
-async function newTable(context: BuildContext, open: OpenPart, built: readonly Built[]): Promise<Made | undefined> {
+async function newTable(
+  context: BuildContext,
+  open: OpenPart,
+  built: readonly Built[],
+): Promise<CommonTable | undefined> {
   const { workspace } = context;
   const { mostCommonWords } = { ...THRESHOLDS, ...context.thresholds };
   const { part, stored } = open;
@@ -56,13 +60,16 @@ async function newTable(context: BuildContext, open: OpenPart, built: readonly B
   return { file, fields: fields.map(({ words }, field) => ({ file: file.file, field, words, copies })) };
 }
 
-/** The same sidecars, with the tables that their parts have. Without one, a search is only slower. */
+/**
+ * Gives each large part a table of common words, and records it in the sidecars. A failure is ignored, since a search
+ * is only slower without the table.
+ */
 export async function withCommonWords(
   context: BuildContext,
   built: readonly Built[],
 ): Promise<{ readonly built: Built[]; readonly files: readonly FileRef[] }> {
   const { commonWordsFromRows } = { ...THRESHOLDS, ...context.thresholds };
-  const tables = new Map<string, Made>();
+  const tables = new Map<string, CommonTable>();
   for (const part of context.relation.leaves.flatMap(({ parts }) => parts)) {
     if (part.part.rows < commonWordsFromRows) continue;
     const made =

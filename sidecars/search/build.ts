@@ -13,10 +13,13 @@ import { SEARCH_KIND, searchRecipe } from './recipe.js';
 import { indexStatements } from './tables.js';
 
 const TEXT_TYPES = ['text', 'varchar'];
-/** Of the texts in one call to PostgreSQL, unless a single one is longer. */
+/** The total length of the texts in one call to PostgreSQL, unless a single one is longer. */
 const BATCH_CHARACTERS: number = 2 ** 22;
 const SHORTEST_LINE_LIMIT: number = 2 ** 21;
-/** A search reads at least one group for each word, and a few groups can be shared among threads. */
+/**
+ * Row groups are small, because a search reads at least one for each word, and DuckDB shares work among threads by
+ * group.
+ */
 const ROW_GROUP_SIZE = 32_768;
 const SMALL_PART_ROWS = 50_000;
 
@@ -53,7 +56,7 @@ async function indexPart(context: BuildContext, part: OpenPart, position: number
     }
     appendFileSync(path, lines);
   }
-  // A stream that fails part of the way may simply end.
+  // DuckDB's stream may simply end when it is interrupted, so check that the texts were not cut short.
   signal.throwIfAborted();
 
   const lines = duck`read_csv(${quote(path)}, columns = {address: 'BIGINT', listing: 'VARCHAR'}, header = true,

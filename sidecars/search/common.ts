@@ -8,7 +8,7 @@ import { isAmong } from './tables.js';
 /** What the table holds for one searched column. A part's searched columns share the file. */
 const commonWords = z.object({
   file: z.string(),
-  /** Tells its columns from those of the others. */
+  /** The searched column's number, which tells its columns in the table from those of the other searched columns. */
   field: z.int(),
   words: z.array(z.string()),
   /** The columns of the part's file that are copied, under the same names. */
@@ -25,16 +25,19 @@ export function commonWordsOf({ common = {} }: Built): Readonly<Record<string, C
 
 /** A word is common if one row in so many has it. With fewer, its postings are quicker to read. */
 export const COMMON_SHARE = 16;
-/** What the copies may add to each row. */
+/** How many bytes the copied columns may add to each row. */
 const COPIED_BYTES = 32;
-/** Bounds the memory of a build. It is DuckDB's row group. */
+/** The table is written in slices of one of DuckDB's row groups, which bounds the memory of a build. */
 const SLICE_ROWS = 122_880;
 
 export function commonTable(catalog: string): Sql {
   return tableIn(catalog, 'common');
 }
 
-/** Both are 0 in a row that has none of the words. */
+/**
+ * The column that says how often a row has the word at `position`. It and the length are 0 in a row that has none of
+ * the words.
+ */
 export function frequencyColumn(field: number, position: number): Sql {
   return sqlName(`f${field}_${position}`);
 }
@@ -43,7 +46,7 @@ export function lengthColumn(field: number): Sql {
   return sqlName(`l${field}`);
 }
 
-/** The narrowest first, which are those that people filter and group by. */
+/** The columns to copy. The narrowest are taken first, since those are what people filter and group by. */
 export function copiesAmong(bytesPerRow: ReadonlyMap<string, number>): string[] {
   let spent = 0;
   return [...bytesPerRow]
@@ -83,6 +86,7 @@ function sliceOf({ table, copies, fields }: CommonSource, first: number): Sql {
   return duck`SELECT ${items} FROM ${table} t ${joinSql(joins, ' ')} WHERE t.rowid ${within} ORDER BY t.rowid`;
 }
 
+/** The statements that write the table. The last one raises unless its rows are in the order of the part's. */
 export function commonStatements(catalog: string, source: CommonSource): readonly Sql[] {
   const table = commonTable(catalog);
   const slices = Array.from({ length: Math.ceil(source.rows / SLICE_ROWS) }, (_, index) => {

@@ -5,46 +5,50 @@ import { at } from '../../kernels/value.js';
 import { leavingFrom, type OpenPart, removalsOf } from '../../mirror/leaf.js';
 import { total } from '../../mirror/manifest.js';
 import { within, without } from '../../mirror/removal.js';
-import type { Answers } from './answers.js';
+import type { AnalyzerClient } from './analyzer-client.js';
 import { Bm25 } from './bm25.js';
 import type { CommonWords } from './common.js';
+import { added, type Counter, type CountQuery, type Counts } from './counts.js';
 import { FUZZY, isLiteral, type Term, WILDCARD } from './program.js';
 import { type IndexTables, isAmong, isLike } from './tables.js';
-import { added, type Counts, type Tallies, type Tally } from './tallies.js';
 
 /** A term that stands for more words than this is scored as one word. */
 export const MOST_EXPANSIONS = 512;
-/** A word that more of a segment's rows have is frequent. The counts of so many of those are kept at hand. */
+/**
+ * A word is frequent if more than this many of a segment's rows have it. The counts of the most frequent words are
+ * cached.
+ */
 const FREQUENT_ROWS = 768;
 const MOST_FREQUENT_WORDS = 8192;
 
-/** Its tables have only the words that the search can need. */
+/** An index of live rows that has only the words which one search can need; see excerpt.ts. */
 interface Excerpt extends Pick<IndexTables, 'postings' | 'dictionary'> {
   readonly kind: 'excerpt';
   /** The `documents` and `words` of all the rows. */
   readonly totals: Counts;
-  /** What the dictionary holds. */
+  /** How many rows have each word, as the dictionary also says. */
   readonly counts: Counts;
 }
 
 /** The index of a part, or else of live rows. */
 export type Segment = (Excerpt | (IndexTables & { readonly kind: 'whole' })) & {
   readonly part: OpenPart | undefined;
-  /** No word is in more. */
+  /** A bound on the number of rows that have any one word. */
   readonly rows: number;
   readonly common?: CommonWords & { readonly table: Sql };
 };
 
-/** What a term stands for. A word is a phrase of one. */
+/** The words or phrases that a term stands for. A single word counts as a phrase. */
 export type Expansion =
   | { readonly kind: 'phrases'; readonly phrases: readonly (readonly string[])[] }
-  /** A condition on `word` for each segment. */
+  /** For a term that stands for too many words to list: a condition on `word` for each segment. */
   | { readonly kind: 'broad'; readonly conditions: readonly Sql[] };
 
-const LENGTHS: Tally = (rows) =>
+const LENGTHS: CountQuery = (rows) =>
   duck`SELECT unnest(['documents', 'words']), unnest([count(*), coalesce(sum(length), 0)]) FROM ${rows}`;
-const WORDS: Tally = (rows) => duck`SELECT word, count(*) FROM ${rows} GROUP BY word`;
+const WORDS: CountQuery = (rows) => duck`SELECT word, count(*) FROM ${rows} GROUP BY word`;
 
+/** One of the segment's tables, without the rows that the snapshot no longer sees. */
 export function visible(table: Sql, { part }: Pick<Segment, 'part'>): Sql {
   return without(table, part ? removalsOf(part) : []);
 }
@@ -56,7 +60,7 @@ function goneFrom(table: Sql, { part }: Segment): readonly Sql[] {
 }
 
 export class Corpus {
-  /** For each segment. A word that it lacks has 0 once it has been counted. */
+  /** For each segment, how many rows have each word that has been counted so far. */
   private readonly counts: readonly Map<string, number>[];
   private readonly expansions: Map<string, Expansion> = new Map();
 
@@ -64,8 +68,8 @@ export class Corpus {
     readonly segments: readonly Segment[],
     /** Without scores, counts only guide the plan, and may include removed rows. */
     readonly scored: boolean,
-    readonly tallies: Tallies,
-    private readonly answers: Answers,
+    readonly counter: Counter,
+    private readonly analyzerClient: AnalyzerClient,
   ) {
     this.counts = segments.map(() => new Map());
   }
@@ -86,7 +90,7 @@ export class Corpus {
     return new Set(words.filter((word) => known.some((counts) => counts.has(word))));
   }
 
-  /** The words that start so have at least this many postings. */
+  /** A lower bound on the number of postings of the words that start with the prefix. */
   async leastPostings(prefix: string): Promise<number> {
     let least = 0;
     for (const segment of this.segments) {
@@ -95,7 +99,7 @@ export class Corpus {
     return least;
   }
 
-  /** No word that is not frequent has more postings. */
+  /** An upper bound on the number of postings of a word that is not frequent. */
   async mostPostings(): Promise<number> {
     let most = 0;
     for (const segment of this.segments) {
@@ -105,7 +109,7 @@ export class Corpus {
     return most;
   }
 
-  /** Lets `having` answer for the words. */
+  /** Counts the rows that have each of the words, so that `having` can answer for them. */
   async count(words: readonly string[]): Promise<void> {
     for (const [index, segment] of this.segments.entries()) {
       const counts = at(this.counts, index);
@@ -116,7 +120,10 @@ export class Corpus {
     }
   }
 
-  /** How many rows have the word, in one segment or in all. It has been counted, or a pattern was expanded to it. */
+  /**
+   * How many rows have the word, in one segment or in all. The word must have been given to `count`, or found by
+   * `expand`.
+   */
   having(word: string, segment?: number): number {
     const counts = segment === undefined ? this.counts : [at(this.counts, segment)];
     return total(counts.map((each) => each.get(word) ?? 0));
@@ -130,7 +137,7 @@ export class Corpus {
         duck`(SELECT place, address FROM ${segment.postings} WHERE ${at(conditions, index)})`,
         segment,
       );
-      counts.push((await this.tallies.of(duck`SELECT 'rows', count(DISTINCT place) FROM ${rows}`)).get('rows') ?? 0);
+      counts.push((await this.counter.of(duck`SELECT 'rows', count(DISTINCT place) FROM ${rows}`)).get('rows') ?? 0);
     }
     return counts;
   }
@@ -144,7 +151,7 @@ export class Corpus {
 
   private async totalsOf(segment: Segment): Promise<Counts> {
     if (segment.kind === 'excerpt') return segment.totals;
-    const stored = await this.tallies.of(
+    const stored = await this.counter.of(
       duck`SELECT unnest(['documents', 'words']), unnest([documents, length]) FROM ${segment.totals}`,
     );
     return this.lessGone(stored, LENGTHS, segment.documents, segment);
@@ -155,17 +162,20 @@ export class Corpus {
     const frequent = await this.frequent(segment);
     const stored = words.every((word) => frequent.has(word))
       ? new Map(words.map((word) => [word, frequent.get(word) ?? 0]))
-      : await this.tallies.of(duck`SELECT word, documents FROM ${segment.dictionary} WHERE ${isAmong(words)}`);
+      : await this.counter.of(duck`SELECT word, documents FROM ${segment.dictionary} WHERE ${isAmong(words)}`);
     const postings = duck`(FROM ${segment.postings} WHERE ${isAmong(words)})`;
     return this.scored && stored.size > 0 ? this.lessGone(stored, WORDS, postings, segment) : stored;
   }
 
-  /** What the generation has lost is counted apart from what the change log removes, since it stays the same for longer. */
-  private async lessGone(stored: Counts, tally: Tally, table: Sql, { part }: Segment): Promise<Counts> {
+  /**
+   * Subtracts the rows that the snapshot does not see. Those that earlier refreshes removed are counted apart from
+   * those that the change log removes, since their counts stay valid for longer.
+   */
+  private async lessGone(stored: Counts, countQuery: CountQuery, table: Sql, { part }: Segment): Promise<Counts> {
     if (!part) return stored;
-    const lost = part.lost.map((test) => tally(within(table, test)));
-    const left = lost.length > 0 ? added(stored, await this.tallies.of(joinSql(lost, ' UNION ALL ')), -1) : stored;
-    return added(left, await this.tallies.ofLeaving(tally, table, part), -1);
+    const lost = part.lost.map((test) => countQuery(within(table, test)));
+    const left = lost.length > 0 ? added(stored, await this.counter.of(joinSql(lost, ' UNION ALL ')), -1) : stored;
+    return added(left, await this.counter.ofLeaving(countQuery, table, part), -1);
   }
 
   private async wordsOf(term: Term): Promise<Expansion> {
@@ -174,7 +184,7 @@ export class Corpus {
     for (const segment of this.segments) {
       const condition = await this.conditionFor(term, segment);
       conditions.push(condition);
-      found.push(await this.tallies.of(duck`${this.counting(segment, condition)} LIMIT ${MOST_EXPANSIONS + 1}`));
+      found.push(await this.counter.of(duck`${this.counting(segment, condition)} LIMIT ${MOST_EXPANSIONS + 1}`));
     }
     const words = [...new Set(found.flatMap((counts) => [...counts.keys()]))].sort();
     if (words.length > MOST_EXPANSIONS) return { kind: 'broad', conditions };
@@ -184,21 +194,27 @@ export class Corpus {
     return { kind: 'phrases', phrases: words.map((word) => [word]) };
   }
 
-  /** Regular expressions and edits are PostgreSQL's to judge. */
+  /**
+   * The condition on `word` for a pattern. Only PostgreSQL can tell which words a regular expression or a fuzzy term
+   * accepts.
+   */
   private async conditionFor(term: Term, { dictionary }: Segment): Promise<Sql> {
     const { form, text } = term;
     if (form === WILDCARD) return isLike(text);
     const near = form === FUZZY ? duck`WHERE abs(length(word) - ${[...text].length - 1}) <= ${Number(text[0])}` : EMPTY;
-    return duck`word IN (FROM ${await this.answers.accepted(term, duck`FROM ${dictionary} ${near}`)})`;
+    return duck`word IN (FROM ${await this.analyzerClient.accepted(term, duck`FROM ${dictionary} ${near}`)})`;
   }
 
   private async frequent({ rows, dictionary }: Segment): Promise<Counts> {
     if (rows <= FREQUENT_ROWS) return new Map();
-    return this.tallies.of(duck`SELECT word, documents FROM ${dictionary} WHERE documents > ${FREQUENT_ROWS}
+    return this.counter.of(duck`SELECT word, documents FROM ${dictionary} WHERE documents > ${FREQUENT_ROWS}
       ORDER BY documents DESC LIMIT ${MOST_FREQUENT_WORDS}`);
   }
 
-  /** In one statement, so that a LIMIT meets only words that the snapshot sees. */
+  /**
+   * The SELECT of the words that meet a condition, with their counts. It subtracts removed rows in the same statement,
+   * so that a LIMIT meets only words that the snapshot sees.
+   */
   private counting(segment: Segment, words: Sql): Sql {
     const stored = duck`SELECT word, documents FROM ${segment.dictionary} WHERE ${words}`;
     const removed = this.scored ? goneFrom(duck`(FROM ${segment.postings} WHERE ${words})`, segment) : [];

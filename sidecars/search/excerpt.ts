@@ -4,20 +4,25 @@ import { bound, duck, quote, type Sql } from '../../kernels/sql.js';
 import { at } from '../../kernels/value.js';
 import { total } from '../../mirror/manifest.js';
 import type { Workspace } from '../../mirror/workspace.js';
-import type { Listed } from './answers.js';
+import type { RowListing } from './analyzer-client.js';
 import type { Segment } from './corpus.js';
+import { added } from './counts.js';
 import { entriesIn } from './listing.js';
 import { isLiteral, type Term, WILDCARD } from './program.js';
 import { dictionaryOf, prefixOf } from './tables.js';
-import { added } from './tallies.js';
 
-/** Each is looked for in each listing, and meanwhile the server answers nobody. */
+/**
+ * A limit on the beginnings of words. Each is looked for in each listing, and meanwhile the server answers no other
+ * call.
+ */
 const MOST_BEGINNINGS = 32;
 const MOST_LINES = 16_384;
-/** So few characters are quicker to parse than a table is to create. */
+/** Postings of up to this many characters go into the SQL itself, which is quicker than creating a table. */
 const LONGEST_INLINE = 2048;
 
-/** What the entries that the terms can need start with. Undefined if they may need any. */
+/**
+ * The texts with which the listing entries that the terms can need begin. Undefined if the terms may need any entry.
+ */
 export function beginningsOf(terms: readonly Term[]): readonly string[] | undefined {
   const beginnings = terms.flatMap((term) => {
     if (isLiteral(term)) return term.text.split(' ').map((word) => `${word},`);
@@ -40,10 +45,10 @@ async function tableOf(workspace: Workspace, json: string): Promise<Sql> {
   });
 }
 
-/** Undefined if it would be too long. */
+/** A segment with the rows' entries that have one of the beginnings. Undefined if those are too many. */
 export async function excerptOf(
   workspace: Workspace,
-  rows: readonly Listed[],
+  rows: readonly RowListing[],
   beginnings: readonly string[],
 ): Promise<Segment | undefined> {
   const lines: (readonly string[])[] = [];

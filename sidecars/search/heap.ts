@@ -1,4 +1,4 @@
-// The rows of a shortlist, as PostgreSQL reads them from the heap. They go into the SQL itself.
+// Has PostgreSQL read the few rows of a shortlist from the heap; see shortlist.ts. Their values go into the SQL itself.
 import { bound, cast, duck } from '../../kernels/sql.js';
 import { decode } from '../../kernels/storage.js';
 import { native, type Rows, type Value } from '../../kernels/value.js';
@@ -10,16 +10,16 @@ import type { Input } from '../recipe.js';
 import type { Analyzer } from './program.js';
 import type { ReadListings, Scores } from './shortlist.js';
 
-/** With more, a join in DuckDB is as quick, and reads no heap. */
+/** With more rows than this, a join in DuckDB is as quick, and reads no heap. */
 const MOST_ROWS = 1024;
 const MOST_LISTING_BYTES: number = 2 ** 20;
-/** For all the leaves of a scan. The translator limits the length of SQL. */
+/** A limit on the rows' text over all the leaves of a scan, because the translator limits the length of SQL. */
 const MOST_CHARACTERS: number = 2 ** 17;
 
-/** A column of the table, or what the search makes of the row. */
-export type Wanted = Input | 'match' | 'score';
+/** A column of the table, or else the search's outcome for the row. */
+export type OutputColumn = Input | 'match' | 'score';
 
-export class Heap {
+export class HeapReader {
   private charactersLeft: number = MOST_CHARACTERS;
 
   constructor(private readonly readHeap: ReadHeap) {}
@@ -33,8 +33,8 @@ export class Heap {
     };
   }
 
-  /** Undefined if they are too many or too long. */
-  async rows(leaf: number, scores: Scores, wanted: readonly Wanted[]): Promise<Rows | undefined> {
+  /** The rows at the addresses of `scores`. Undefined if they are too many or too long. */
+  async rows(leaf: number, scores: Scores, wanted: readonly OutputColumn[]): Promise<Rows | undefined> {
     const columns = wanted.flatMap((each) => (typeof each === 'string' ? [] : each.name));
     const addresses = [...scores.keys()];
     const lookup = { kind: 'heap', leaf, columns, bytes: this.charactersLeft } as const;
@@ -47,7 +47,7 @@ export class Heap {
     if (data.text.length > this.charactersLeft) return undefined;
     this.charactersLeft -= data.text.length;
 
-    const valueFor = (each: Wanted): Value => {
+    const valueFor = (each: OutputColumn): Value => {
       if (each === 'match') return native(BOOL, duck`true`);
       if (each === 'score') return native(FLOAT8, cast(duck`line[1]`, 'DOUBLE'));
       return decode(each.type, each.encoding, duck`line[${columns.indexOf(each.name) + 2}]`);

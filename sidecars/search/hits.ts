@@ -4,13 +4,13 @@ import { duck, EMPTY, joinSql, type Sql } from '../../kernels/sql.js';
 import { at } from '../../kernels/value.js';
 import { total } from '../../mirror/manifest.js';
 
-/** From postings: a SELECT of `place`, `address` and `score`, one for each row. */
+/** Hits that come from postings, as a SELECT of `place`, `address` and `score` with one row for each hit. */
 interface Listed {
   readonly kind: 'listed';
   readonly sql: Sql;
 }
 
-/** From the table of common words. `score` is 0 wherever `frequency` is. */
+/** Hits that come from a column of the table of common words. `score` is 0 wherever `frequency` is. */
 interface Counted {
   readonly kind: 'counted';
   readonly table: Sql;
@@ -18,7 +18,7 @@ interface Counted {
   readonly score: Sql;
 }
 
-/** At least one operand reads the table of common words. */
+/** An AND or OR of hits, of which at least one reads the table of common words. */
 interface Combined {
   readonly kind: 'any' | 'all';
   readonly table: Sql;
@@ -26,7 +26,7 @@ interface Combined {
   readonly unwanted: readonly Hits[];
 }
 
-/** They may include rows that the snapshot does not see. Those that it sees are at most `most`. */
+/** Hits may include rows that the snapshot does not see. `most` bounds the number of those that it does see. */
 export type Hits = (Listed | Counted | Combined) & { readonly most: number };
 type ListedHits = Extract<Hits, Listed>;
 
@@ -38,7 +38,7 @@ export function listed(sql: Sql, most: number): ListedHits {
   return { kind: 'listed', sql, most };
 }
 
-/** Of the rows that so many of the selects have, or any. */
+/** Adds up each row's scores over the selects. With `count`, it keeps only the rows that so many of them have. */
 export function summed(selects: readonly Sql[], count?: number): Sql {
   return duck`SELECT place, min(address) AS address, sum(score) AS score
     FROM (${joinSql(selects, ' UNION ALL ')}) GROUP BY place${count === undefined ? '' : duck` HAVING count(*) = ${count}`}`;
@@ -106,22 +106,27 @@ function combined(kind: Combined['kind'], wanted: readonly Hits[], unwanted: rea
   };
 }
 
+/** The rows that any of the options has. Undefined if there is no option. */
 export function union(options: readonly Hits[]): Hits | undefined {
   return combined('any', options, []);
 }
 
+/** The rows that all the wanted hits have, and none of the unwanted ones. */
 export function intersection(wanted: readonly Hits[], unwanted: readonly Hits[]): Hits | undefined {
   return combined('all', wanted, unwanted);
 }
 
-/** Over a row of the table of common words. The score is 0 for one that fails the test, unless that is `required`. */
-interface Judgement {
+/** A condition and a score, both over one row of the table of common words. */
+interface RowTest {
   readonly test: Sql;
   readonly score: Sql;
 }
 
-function judge(hits: Hits, required: boolean, joins: Sql[]): Judgement {
-  const sumOf = (parts: readonly Judgement[]): Sql => {
+/**
+ * Adds the joins that it needs to `joins`. The score of a row that fails the test is 0, unless the test is `required`.
+ */
+function rowTestOf(hits: Hits, required: boolean, joins: Sql[]): RowTest {
+  const sumOf = (parts: readonly RowTest[]): Sql => {
     const scores = parts.map(({ score }) => score).filter((score) => !score.equals(NO_SCORE));
     return scores.length > 0 ? joinSql(scores, ' + ') : NO_SCORE;
   };
@@ -135,7 +140,7 @@ function judge(hits: Hits, required: boolean, joins: Sql[]): Judgement {
     case 'counted':
       return { test: duck`${hits.frequency} > 0`, score: hits.score };
     case 'any': {
-      const parts = hits.wanted.map((each) => judge(each, false, joins));
+      const parts = hits.wanted.map((each) => rowTestOf(each, false, joins));
       // One test of all their bits is twice as fast as a test of each.
       const bits = hits.wanted.flatMap((each) => (each.kind === 'counted' ? each.frequency : []));
       const others = parts.filter((_, index) => at(hits.wanted, index).kind !== 'counted').map(({ test }) => test);
@@ -143,8 +148,8 @@ function judge(hits: Hits, required: boolean, joins: Sql[]): Judgement {
       return { test: duck`(${joinSql(tests, ' OR ')})`, score: sumOf(parts) };
     }
     case 'all': {
-      const parts = hits.wanted.map((each) => judge(each, required, joins));
-      const exclusions = hits.unwanted.map((each) => duck`NOT (${judge(each, false, joins).test})`);
+      const parts = hits.wanted.map((each) => rowTestOf(each, required, joins));
+      const exclusions = hits.unwanted.map((each) => duck`NOT (${rowTestOf(each, false, joins).test})`);
       const test = duck`(${joinSql([...parts.map((part) => part.test), ...exclusions], ' AND ')})`;
       return { test, score: required ? sumOf(parts) : duck`if(${test}, ${sumOf(parts)}, 0)` };
     }
@@ -155,7 +160,7 @@ function judge(hits: Hits, required: boolean, joins: Sql[]): Judgement {
 export function selectOf(hits: Hits, copies: readonly Sql[] = []): Sql {
   if (isListed(hits)) return hits.sql;
   const joins: Sql[] = [];
-  const { test, score } = judge(hits, true, joins);
+  const { test, score } = rowTestOf(hits, true, joins);
   const items = [duck`t.rowid AS place`, duck`t.address`, duck`${score} AS score`, ...copies];
   return duck`SELECT ${items} FROM ${hits.table} t ${joinSql(joins, ' ')} WHERE ${test}`;
 }

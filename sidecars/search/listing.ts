@@ -1,4 +1,5 @@
-// Reads one row's listing, `length;word,count,position position;word,…`. That of a NULL text is null.
+// Reads a listing, which is what sift.postings() makes of one text: `length;word,count,position position;word,…`. The
+// listing of a NULL text is null.
 import { at } from '../../kernels/value.js';
 
 /** The word, count and positions of each entry that starts with one of the texts. */
@@ -20,6 +21,7 @@ function positionsIn(listing: string, word: string): readonly number[] {
   return entry ? at(entry, 2).split(' ').map(Number) : [];
 }
 
+/** How often the phrase's words follow each other in the text. */
 export function frequencyIn(listing: string | null, phrase: readonly string[]): number {
   const [starts = [], ...later] = phrase.map((word) => positionsIn(listing ?? '', word));
   const followers = later.map((positions) => new Set(positions));

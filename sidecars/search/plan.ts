@@ -15,7 +15,7 @@ import { MATCH, SCORE } from '../../translate/search.js';
 import { mapInputs, mapOperands, mapScalars } from '../../translate/traverse.js';
 import { programOf } from './program.js';
 
-/** One program over some of the scan's columns. */
+/** One search query over some of the scan's columns. `program` is the shim's text for it, or null for a NULL query. */
 export interface Search {
   readonly program: string | null;
   readonly fields: readonly ColumnId[];
@@ -27,12 +27,12 @@ export interface Search {
 }
 
 /** A column of the stand-in. */
-export type Item =
+export type SearchColumn =
   { readonly kind: 'plain'; readonly column: ColumnId } | { readonly kind: 'match' | 'score'; readonly search: Search };
 
-export interface Surroundings {
+export interface SearchEnvironment {
   valueOf(parameter: Parameter): string | null;
-  /** Whether a match that is not scored gains from the sidecar. */
+  /** Whether to compute the search from the sidecar. If not, its match is left to a lookup. */
   serves(search: Search): boolean;
 }
 
@@ -42,16 +42,19 @@ function withoutRelabel(scalar: Scalar): Scalar {
 
 export class SearchRewrite {
   readonly searches: Search[] = [];
-  readonly items: Item[];
+  readonly items: SearchColumn[];
   readonly table: TableRange;
   private readonly columns: { column: Column; attnum: number }[];
-  /** The scan's column behind each that has its text, perhaps under another type or collation. */
+  /**
+   * For each column of the plan that has the text of one of the scan's columns, perhaps under another type or
+   * collation: that column of the scan.
+   */
   private readonly texts: Map<ColumnId, ColumnId>;
 
   constructor(
     private readonly scan: ScanPlan,
     private readonly serial: number,
-    private readonly surroundings: Surroundings,
+    private readonly environment: SearchEnvironment,
   ) {
     this.table = { ...scan.table, oid: -serial };
     this.items = scan.columns.map(({ column }) => ({ kind: 'plain', column: column.id }));
@@ -60,7 +63,7 @@ export class SearchRewrite {
   }
 
   program(program: Program): Program {
-    // A match is met before its score, and must know of it.
+    // The rewrite meets a match before its score, and must then already know that the search is scored.
     for (const { plan } of [...program.ctes, program]) this.findScores(plan);
     const ctes = program.ctes.map((cte) => ({ ...cte, plan: this.plan(cte.plan) }));
     return { ...program, ctes, plan: this.plan(program.plan) };
@@ -122,7 +125,8 @@ export class SearchRewrite {
       const visited = mapOperands(scalar, this.scalar);
       return visited.kind === 'sublink' ? { ...visited, plan: this.plan(visited.plan) } : visited;
     }
-    // Even in a row that an outer join supplies, where a column would be NULL.
+    // This query matches no row and is never NULL. It must be a constant, since a column would be NULL in a row that an
+    // outer join supplies.
     if (!scored && programOf(search.program).nulls === 'none') {
       return { kind: 'parameter', id: scalar.id, type: scalar.type, value: 'f' };
     }
@@ -137,11 +141,11 @@ export class SearchRewrite {
     const [parameter, ...texts] = scalar.args.map(withoutRelabel);
     const fields = texts.flatMap((text) => this.textOf(text) ?? []);
     if (parameter?.kind !== 'parameter' || fields.length < texts.length) return undefined;
-    const program = this.surroundings.valueOf(parameter);
+    const program = this.environment.valueOf(parameter);
     const known = this.searches.find((each) => each.program === program && each.fields.join() === fields.join());
     const search = known ?? { program, fields, required: false, scored: false };
     search.scored ||= signature === SCORE;
-    if (!known && !this.surroundings.serves(search)) return undefined;
+    if (!known && !this.environment.serves(search)) return undefined;
     if (!known) this.searches.push(search);
     return search;
   }
@@ -165,7 +169,7 @@ export class SearchRewrite {
   }
 
   private rowCount(scalar: Scalar | undefined): bigint | undefined {
-    const text = scalar?.kind === 'parameter' ? this.surroundings.valueOf(scalar) : null;
+    const text = scalar?.kind === 'parameter' ? this.environment.valueOf(scalar) : null;
     return text !== null && /^\d{1,9}$/.test(text) ? BigInt(text) : undefined;
   }
 }

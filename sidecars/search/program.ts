@@ -1,4 +1,5 @@
-// A search query as the shim has parsed it; see fdw-shim/search/search.h.
+// Reads a search query from the form into which the shim has parsed it, a program in postfix order; see
+// fdw-shim/search/search.h.
 import { z } from 'zod';
 import { arrayElements } from '../../kernels/array-text.js';
 import { at } from '../../kernels/value.js';
@@ -24,7 +25,7 @@ export interface Analyzer {
   readonly stem: boolean;
 }
 
-export interface Program {
+export interface SearchProgram {
   readonly analyzer: Analyzer;
   readonly root: Clause;
   /** Which of the rows that do not match give NULL: those without any text, all, or none. */
@@ -38,7 +39,7 @@ const step = z.tuple([
   z.string(),
 ]);
 
-const NULL_PROGRAM: Program = {
+const NULL_PROGRAM: SearchProgram = {
   analyzer: { name: '', stem: false },
   root: { kind: 'any', wanted: [], unwanted: [] },
   nulls: 'all',
@@ -48,7 +49,7 @@ export function termsIn(clause: Clause): readonly Term[] {
   return clause.kind === 'term' ? [clause] : [...clause.wanted, ...clause.unwanted].flatMap(termsIn);
 }
 
-/** Those that can add to a score. */
+/** The terms that are not negated, and so can add to a score. */
 export function wantedTermsIn(clause: Clause): readonly Term[] {
   return clause.kind === 'term' ? [clause] : clause.wanted.flatMap(wantedTermsIn);
 }
@@ -72,11 +73,11 @@ function groupOf(kind: 'all' | 'any', operands: readonly Clause[], negated: Read
   return isSound ? { kind, wanted, unwanted } : undefined;
 }
 
-function parse(text: string): Program | undefined {
+function parse(text: string): SearchProgram | undefined {
   const stack: Clause[] = [];
   const negated = new Set<Clause>();
   let analyzer: Analyzer | undefined;
-  let nulls: Program['nulls'] = 'textless';
+  let nulls: SearchProgram['nulls'] = 'textless';
   for (const line of arrayElements(text) ?? []) {
     const { data } = step.safeParse(/^(.) (\d+) (\S+) (.*)$/s.exec(line ?? '')?.slice(1));
     if (!data) return undefined;
@@ -96,11 +97,11 @@ function parse(text: string): Program | undefined {
 }
 
 /** `text` is that of a text[]. Undefined if it is no program, like the sample value under a plain EXPLAIN. */
-export function readProgram(text: string | null): Program | undefined {
+export function readProgram(text: string | null): SearchProgram | undefined {
   return text === null ? NULL_PROGRAM : parse(text);
 }
 
-export function programOf(text: string | null): Program {
+export function programOf(text: string | null): SearchProgram {
   const program = readProgram(text);
   if (!program) throw new RangeError('a search has no program');
   return program;

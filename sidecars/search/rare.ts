@@ -6,13 +6,16 @@ import { total } from '../../mirror/manifest.js';
 import { without } from '../../mirror/removal.js';
 import type { LookupClient } from '../lookup-client.js';
 import { type Corpus, MOST_EXPANSIONS } from './corpus.js';
+import type { VisibilityFilter } from './counts.js';
 import { type Clause, type Term, termsIn, WILDCARD } from './program.js';
 import { isAmong, isLike, prefixOf } from './tables.js';
-import type { Sieve } from './tallies.js';
 
-/** With more, joins in DuckDB are as quick. */
+/** With more postings than this, joins in DuckDB are as quick as a shortlist. */
 const MOST_POSTINGS = 4096;
-/** Each is looked for in each candidate's text, and meanwhile the server answers nobody. */
+/**
+ * A limit on the words that postings cannot settle. Each is looked for in each candidate's text, and meanwhile the
+ * server answers no other call.
+ */
 const MOST_UNSETTLED_WORDS = 256;
 
 export type Phrase = readonly string[];
@@ -28,9 +31,9 @@ type ByWord = Map<string, Posting[]>;
 interface Fetch {
   readonly corpus: Corpus;
   readonly condition: Sql;
-  /** Those that it spells out. */
+  /** The words that the condition lists. There are none for a pattern. */
   readonly words: readonly string[];
-  /** No more postings meet it. */
+  /** A bound on the number of postings that meet the condition. */
   readonly most: number;
   readonly found: ByWord;
 }
@@ -39,7 +42,7 @@ interface Fetch {
 interface PostingSource {
   readonly fetch: Fetch;
   readonly postings: Sql;
-  readonly sieve: Sieve;
+  readonly visibility: VisibilityFilter;
 }
 
 interface Field {
@@ -47,12 +50,18 @@ interface Field {
   readonly found: ByWord;
 }
 
-/** The postings of such a term lie together, and tell its words without the dictionary. */
+/**
+ * Whether the term is a pattern with a fixed prefix. Its postings lie together, and tell its words without the
+ * dictionary.
+ */
 function isRange({ form, text }: Term): boolean {
   return form === WILDCARD && prefixOf(text) !== '';
 }
 
-/** A prefix whose frequent words alone would take half of the postings. It is looked for in the candidates' texts. */
+/**
+ * Whether the term is a prefix whose frequent words alone would take half of the postings allowed. Such a prefix is
+ * looked for in the candidates' texts instead.
+ */
 async function isWide({ text }: Term, corpus: Corpus): Promise<boolean> {
   return text === `${prefixOf(text)}%` && (await corpus.leastPostings(prefixOf(text))) > MOST_POSTINGS / 2;
 }
@@ -67,7 +76,7 @@ export class RarePostings {
     private readonly fetches: readonly Fetch[],
   ) {}
 
-  /** None is loaded yet. Undefined if the terms stand for too many words. */
+  /** Plans which postings to fetch; `load` then fetches them. Undefined if the terms stand for too many words. */
   static async of(corpora: readonly Corpus[], root: Clause): Promise<RarePostings | undefined> {
     const spelled = new Map<Term, readonly Phrase[]>();
     const ranges = new Map<Term, ByWord>();
@@ -116,27 +125,27 @@ export class RarePostings {
     return total(unsettled.map(({ length }) => length)) + this.wide.size;
   }
 
-  /** False if there are too many. */
+  /** Fetches the postings. False if there are too many. */
   async load(lookupClient: LookupClient): Promise<boolean> {
     const sources: PostingSource[] = [];
     for (const corpus of new Set(this.fetches.map((fetch) => fetch.corpus))) {
       const fetches = this.fetches.filter((fetch) => fetch.corpus === corpus);
       for (const { postings, part } of corpus.segments.filter(({ rows }) => rows > 0)) {
-        const sieve = await corpus.tallies.sieveOf(part);
-        sources.push(...fetches.map((fetch) => ({ fetch, postings, sieve })));
+        const visibility = await corpus.counter.visibilityOf(part);
+        sources.push(...fetches.map((fetch) => ({ fetch, postings, visibility })));
       }
     }
     // Each column is a tenth of the cost, so a bare match takes only those that tell which term a row has.
     const isWeighed = !this.settlesAll || this.fetches.some(({ corpus }) => corpus.scored);
     const needsWords = isWeighed || sources.length > 1 || this.fetches.some(({ words }) => words.length > 1);
-    const selects = sources.map(({ fetch, postings, sieve }, index) => {
+    const selects = sources.map(({ fetch, postings, visibility }, index) => {
       const columns = [
         duck`address`,
         ...(needsWords ? [duck`${index}, word`] : []),
         ...(isWeighed ? [duck`frequency, length`] : []),
       ];
       const select = duck`SELECT ${columns} FROM ${postings} WHERE ${fetch.condition}`;
-      return sieve.tests.length > 0 ? duck`FROM ${without(duck`(${select})`, sieve.tests)}` : select;
+      return visibility.tests.length > 0 ? duck`FROM ${without(duck`(${select})`, visibility.tests)}` : select;
     });
     // A LIMIT slows the statement by a fifth.
     const limit =
@@ -144,8 +153,8 @@ export class RarePostings {
     const rows = selects.length > 0 ? await lookupClient.query(duck`${joinSql(selects, ' UNION ALL ')}${limit}`) : [];
     if (rows.length > MOST_POSTINGS) return false;
     for (const [address, index = 0, spelling, frequency = 1, length = 0] of rows) {
-      const { fetch, sieve } = at(sources, Number(index));
-      if (sieve.drops(Number(address))) continue;
+      const { fetch, visibility } = at(sources, Number(index));
+      if (visibility.drops(Number(address))) continue;
       const { found, words } = fetch;
       const word = String(spelling ?? words[0] ?? '');
       const postings = found.get(word) ?? [];
@@ -159,18 +168,18 @@ export class RarePostings {
     return [...at(this.fields, field).frequent];
   }
 
-  /** A wide prefix has none, since its words are not fetched. */
+  /** The phrases that the term stands for. A wide prefix has none, since its words are not fetched. */
   phrasesOf(term: Term): readonly Phrase[] {
     return this.spelled.get(term) ?? [...(this.ranges.get(term)?.keys() ?? [])].map((word) => [word]);
   }
 
-  /** For one of the term's words. Undefined if that is frequent. */
+  /** The postings of one of the term's words. Undefined if that word is frequent, and so was not fetched. */
   postingsOf(term: Term, word: string): readonly Posting[] | undefined {
     const { frequent, found } = at(this.fields, term.field);
     return this.ranges.get(term)?.get(word) ?? (frequent.has(word) ? undefined : (found.get(word) ?? []));
   }
 
-  /** The rows that have one of the term's phrases, if it takes no texts to tell. */
+  /** The rows that have one of the term's phrases. Undefined if only the rows' texts can tell. */
   settling(term: Term, phrase: Phrase): readonly Posting[] | undefined {
     return phrase.length === 1 ? this.postingsOf(term, at(phrase, 0)) : undefined;
   }

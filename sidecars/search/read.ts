@@ -13,26 +13,26 @@ import type { CandidateScan } from '../candidate.js';
 import type { StandIn } from '../kind.js';
 import type { LookupClient } from '../lookup-client.js';
 import type { Input } from '../recipe.js';
-import { Answers } from './answers.js';
-import { armOf, type SearchHits } from './arm.js';
+import { AnalyzerClient } from './analyzer-client.js';
 import { Corpus, type Segment } from './corpus.js';
+import { Counter } from './counts.js';
 import { beginningsOf, excerptOf } from './excerpt.js';
-import { Heap } from './heap.js';
-import { type Item, type Search, SearchRewrite } from './plan.js';
+import { HeapReader } from './heap.js';
+import { joinHits, type SearchHits } from './join-hits.js';
+import { type Search, type SearchColumn, SearchRewrite } from './plan.js';
 import { programOf, readProgram, termsIn } from './program.js';
 import { searchRecipe } from './recipe.js';
-import { type Found, findHits } from './searcher.js';
+import { findHits, type HitsBySegment } from './searcher.js';
 import { type Scores, shortlisted } from './shortlist.js';
-import { Stored, type StoredIndex } from './stored.js';
-import { Tallies } from './tallies.js';
+import { type StoredIndex, StoredIndexes } from './stored.js';
 
 /** With more rows missing from the sidecar, a match that is not scored goes by lookup, which has a budget. */
 const MOST_UNINDEXED_ROWS = 20_000;
 
-interface Arm extends Rows {
-  /** It has no more rows. */
+interface MatchedRows extends Rows {
+  /** A bound on the number of rows. */
   readonly most: number;
-  /** False if the SQL itself holds them. */
+  /** False if the SQL itself holds the rows. */
   readonly readsFiles: boolean;
 }
 
@@ -44,16 +44,16 @@ function bestAmong(scores: Scores, { best }: Search): Scores {
   return new Map(ranked.filter(([, score], rank) => rank < count || (best.ties && score === least)));
 }
 
-class Reader {
-  private readonly heap: Heap | undefined;
+class SearchReader {
+  private readonly heap: HeapReader | undefined;
 
   constructor(
     private readonly workspace: Workspace,
     private readonly candidate: CandidateScan,
-    private readonly stored: Stored,
+    private readonly stored: StoredIndexes,
     private readonly lookupClient: LookupClient | undefined,
   ) {
-    this.heap = lookupClient?.read && new Heap(lookupClient.read);
+    this.heap = lookupClient?.read && new HeapReader(lookupClient.read);
   }
 
   input(column: ColumnId): Input {
@@ -70,8 +70,12 @@ class Reader {
     return lacking.length < parts.length && total(lacking.map(({ part }) => part.rows)) <= MOST_UNINDEXED_ROWS;
   }
 
-  async arms(leaf: OpenRelation, searches: readonly Search[], items: readonly Item[]): Promise<readonly Arm[]> {
-    const found: Found[] = [];
+  async matchedRows(
+    leaf: OpenRelation,
+    searches: readonly Search[],
+    items: readonly SearchColumn[],
+  ): Promise<readonly MatchedRows[]> {
+    const found: HitsBySegment[] = [];
     for (const search of searches) {
       const corpora = await this.corpora(leaf, search);
       const few = corpora && searches.length === 1 && (await this.shortlist(leaf, search, corpora, items));
@@ -83,7 +87,7 @@ class Reader {
       ...(leaf.live ? [{ part: undefined, ...leaf.live }] : []),
     ];
     return sources.flatMap(({ part, from, values }, segment) => {
-      const findings = searches.map((search, index): SearchHits => {
+      const searchHits = searches.map((search, index): SearchHits => {
         const first = part && this.indexes(part, search)?.[0];
         return {
           search,
@@ -92,10 +96,10 @@ class Reader {
           copies: first?.common?.copies ?? [],
         };
       });
-      if (findings.some(({ search, hits }) => search.required && !hits)) return [];
+      if (searchHits.some(({ search, hits }) => search.required && !hits)) return [];
       const source = { part, from, columnOf: (column: ColumnId) => at(values, this.position(column)) };
-      const most = Math.min(...findings.map(({ search, hits }) => (search.required && hits ? hits.most : Infinity)));
-      return { ...armOf(source, findings, items), most, readsFiles: true };
+      const most = Math.min(...searchHits.map(({ search, hits }) => (search.required && hits ? hits.most : Infinity)));
+      return { ...joinHits(source, searchHits, items), most, readsFiles: true };
     });
   }
 
@@ -118,39 +122,41 @@ class Reader {
       throw new Decline('unsupported', 'a partial mirror lacks the rows that a score depends on');
     }
     const { root, analyzer } = programOf(search.program);
-    const answers = new Answers(this.workspace, this.lookupClient, analyzer);
+    const analyzerClient = new AnalyzerClient(this.workspace, this.lookupClient, analyzer);
     const corpora: Corpus[] = [];
     for (const [field, column] of search.fields.entries()) {
-      const onTheSpot = async (source: Rows, rows: number, part?: OpenPart): Promise<Segment> => ({
+      const indexNow = async (source: Rows, rows: number, part?: OpenPart): Promise<Segment> => ({
         kind: 'whole',
-        ...(await answers.indexOf(source, this.position(column))),
+        ...(await analyzerClient.indexOf(source, this.position(column))),
         part,
         rows,
       });
       const segments: Segment[] = [];
       for (const part of leaves.flatMap(({ parts }) => parts)) {
         const index = this.indexes(part, search)?.[field];
-        segments.push(await (index ? this.stored.open(part, index) : onTheSpot(part.stored, part.part.rows, part)));
+        segments.push(await (index ? this.stored.open(part, index) : indexNow(part.stored, part.part.rows, part)));
       }
       if (live) {
         const beginnings = beginningsOf(termsIn(root).filter((term) => term.field === field));
         const origin = `${leafOid} ${this.input(column).name}`;
-        const rows = beginnings && (await answers.listingsOf(live, this.position(column), origin));
+        const rows = beginnings && (await analyzerClient.listingsOf(live, this.position(column), origin));
         const excerpt = rows && (await excerptOf(this.workspace, rows, beginnings));
-        segments.push(excerpt ?? (await onTheSpot(live, live.most)));
+        segments.push(excerpt ?? (await indexNow(live, live.most)));
       }
-      corpora.push(new Corpus(segments, search.scored, new Tallies(this.workspace.caches, this.lookupClient), answers));
+      corpora.push(
+        new Corpus(segments, search.scored, new Counter(this.workspace.caches, this.lookupClient), analyzerClient),
+      );
     }
     return corpora;
   }
 
-  /** Undefined unless the matches are few. */
+  /** The matching rows as values in the SQL; see shortlist.ts. Undefined unless they are few. */
   private async shortlist(
     { leafOid }: OpenRelation,
     search: Search,
     corpora: readonly Corpus[],
-    items: readonly Item[],
-  ): Promise<readonly Arm[] | undefined> {
+    items: readonly SearchColumn[],
+  ): Promise<readonly MatchedRows[] | undefined> {
     const { heap, lookupClient } = this;
     if (!heap || !lookupClient || leafOid === undefined || !search.required) return undefined;
     const { root, analyzer } = programOf(search.program);
@@ -168,11 +174,11 @@ class Reader {
 async function rewriteOnto(
   workspace: Workspace,
   candidate: CandidateScan,
-  stored: Stored,
+  stored: StoredIndexes,
   lookupClient: LookupClient | undefined,
 ): Promise<StandIn | undefined> {
   const { fragment, run, scan, relation } = candidate;
-  const reader = new Reader(workspace, candidate, stored, lookupClient);
+  const reader = new SearchReader(workspace, candidate, stored, lookupClient);
   const rewrite = new SearchRewrite(scan, fragment.tables.length, {
     valueOf: (parameter) => parameterValue(fragment, run, parameter).constant ?? null,
     serves: (search) => reader.serves(search),
@@ -183,14 +189,15 @@ async function rewriteOnto(
 
   const read = program.scans.find((each) => each.table === table)?.columns ?? [];
   const items = read.map(({ attnum }) => at(rewrite.items, attnum));
-  const arms: Arm[] = [];
-  for (const leaf of (await relation.apart?.()) ?? [relation]) arms.push(...(await reader.arms(leaf, searches, items)));
-  const rows = arms.length > 0 ? unionAll(arms) : noRows(read.map(({ column }) => column.type));
+  const matchedRows: MatchedRows[] = [];
+  for (const leaf of (await relation.apart?.()) ?? [relation])
+    matchedRows.push(...(await reader.matchedRows(leaf, searches, items)));
+  const rows = matchedRows.length > 0 ? unionAll(matchedRows) : noRows(read.map(({ column }) => column.type));
 
   const fields = [...new Set(searches.flatMap((search) => search.fields))].map((field) => reader.input(field));
   // A scored table may have no files yet, and is then reported by its columns alone.
   const recipe = stored.recipeOf(fields[0]?.name) ?? searchRecipe(fields, '');
-  const readsFiles = arms.some((arm) => arm.readsFiles);
+  const readsFiles = matchedRows.some((arm) => arm.readsFiles);
   return {
     program,
     table,
@@ -198,7 +205,7 @@ async function rewriteOnto(
     recipe,
     rows,
     leaves: relation.leaves,
-    mostRows: Math.max(total(arms.map((arm) => arm.most)), 1),
+    mostRows: Math.max(total(matchedRows.map((arm) => arm.most)), 1),
     needsOptimiser: readsFiles,
     readsRows: readsFiles,
     isInline: !readsFiles,
@@ -214,7 +221,7 @@ export async function rewriteSearchedScan(
   lookupClient: LookupClient | undefined,
 ): Promise<StandIn | undefined> {
   if (!candidate.fragment.program.parameters.some(({ type }) => type.name === '_text')) return undefined;
-  const stored = await Stored.of(workspace, candidate.relation);
+  const stored = await StoredIndexes.of(workspace, candidate.relation);
   try {
     return await rewriteOnto(workspace, candidate, stored, lookupClient);
   } catch (error) {

@@ -1,3 +1,4 @@
+// The recipe of a search sidecar.
 import { EMPTY } from '../../kernels/sql.js';
 import { digestName, type Input, type Recipe } from '../recipe.js';
 

@@ -9,8 +9,8 @@ import { type Hits, intersection, listed, MOST_JOINS, NO_SCORE, summed, union } 
 import { type Clause, isLiteral, type Term, termsIn } from './program.js';
 import { isAmong } from './tables.js';
 
-/** For each segment; undefined where no row matches. */
-export type Found = readonly (Hits | undefined)[];
+/** The hits in each segment, or undefined where no row matches. */
+export type HitsBySegment = readonly (Hits | undefined)[];
 
 /** The rows that have all the words, of which the last is the rarest. Gives the positions of each as `p0`, `p1` and so on. */
 function havingAll(postings: Sql, words: readonly string[]): Sql {
@@ -49,9 +49,9 @@ class FieldSearch {
   ) {}
 
   /** The rows that have any of the terms. The corpus has counted the words that they spell out. */
-  async anyOf(terms: readonly Term[]): Promise<readonly Found[]> {
+  async anyOf(terms: readonly Term[]): Promise<readonly HitsBySegment[]> {
     const phrases: Weighted[] = [];
-    const broad: Found[] = [];
+    const broad: HitsBySegment[] = [];
     for (const term of terms) {
       const { weight } = term;
       const expansion = await this.corpus.expand(term);
@@ -75,7 +75,7 @@ class FieldSearch {
     return union(hits);
   }
 
-  private async asOneWord(weight: number, conditions: readonly Sql[]): Promise<Found> {
+  private async asOneWord(weight: number, conditions: readonly Sql[]): Promise<HitsBySegment> {
     const { corpus, bm25 } = this;
     const items = 'place, min(address) AS address, sum(frequency) AS frequency, min(length) AS length';
     const merged = corpus.segments.map(
@@ -121,7 +121,7 @@ class FieldSearch {
 }
 
 /** Each of `corpora` is one field, and has the same parts in the same order. */
-export async function findHits(corpora: readonly Corpus[], root: Clause): Promise<Found> {
+export async function findHits(corpora: readonly Corpus[], root: Clause): Promise<HitsBySegment> {
   const fields: FieldSearch[] = [];
   for (const [field, corpus] of corpora.entries()) {
     const literals = termsIn(root).filter((term) => term.field === field && isLiteral(term));
@@ -130,14 +130,14 @@ export async function findHits(corpora: readonly Corpus[], root: Clause): Promis
   }
 
   const { segments } = at(corpora, 0);
-  const inSegment = (all: readonly Found[], segment: number): readonly Hits[] =>
+  const inSegment = (all: readonly HitsBySegment[], segment: number): readonly Hits[] =>
     all.flatMap((found) => found[segment] ?? []);
-  const findEach = async (clauses: readonly Clause[]): Promise<Found[]> => {
-    const found: Found[] = [];
+  const findEach = async (clauses: readonly Clause[]): Promise<HitsBySegment[]> => {
+    const found: HitsBySegment[] = [];
     for (const clause of clauses) found.push(await find(clause));
     return found;
   };
-  const findAny = async (clauses: readonly Clause[]): Promise<Found> => {
+  const findAny = async (clauses: readonly Clause[]): Promise<HitsBySegment> => {
     const found = await findEach(clauses.filter(({ kind }) => kind !== 'term'));
     const terms = clauses.filter((clause) => clause.kind === 'term');
     for (const [field, search] of fields.entries()) {
@@ -145,7 +145,7 @@ export async function findHits(corpora: readonly Corpus[], root: Clause): Promis
     }
     return segments.map((_, segment) => union(inSegment(found, segment)));
   };
-  const find = async (clause: Clause): Promise<Found> => {
+  const find = async (clause: Clause): Promise<HitsBySegment> => {
     if (clause.kind !== 'all') return findAny(clause.kind === 'term' ? [clause] : clause.wanted);
     const [wanted, unwanted] = [await findEach(clause.wanted), await findEach(clause.unwanted)];
     return segments.map((_, segment) => {

@@ -10,10 +10,10 @@ import { type Clause, type Term, wantedTermsIn } from './program.js';
 import { type Phrase, RarePostings } from './rare.js';
 import { prefixOf } from './tables.js';
 
-/** With more, the joins are as quick. */
+/** If the candidates' texts have more words than this, joins in DuckDB are as quick as analysing them. */
 const MOST_WORDS_ANALYSED = 30_000;
 
-/** By address. */
+/** The score of each matching row, by its address. */
 export type Scores = ReadonlyMap<number, number>;
 
 /** For each of the rows, a listing of each field. Undefined if they are too long. */
@@ -46,7 +46,7 @@ function amongAny(parts: readonly Candidates[]): Candidates {
   return parts.includes(undefined) ? undefined : new Map(parts.flatMap((part) => [...(part ?? [])]));
 }
 
-/** They include every match. */
+/** The rows that may match, as far as the rare words tell. They include every match. */
 function candidates(clause: Clause, rare: RarePostings): Candidates {
   if (clause.kind !== 'term') {
     return (clause.kind === 'any' ? amongAny : amongAll)(clause.wanted.map((each) => candidates(each, rare)));
@@ -59,12 +59,12 @@ function candidates(clause: Clause, rare: RarePostings): Candidates {
   return amongAny(rare.phrasesOf(clause).map((phrase) => amongAll(phrase.map(rowsWith))));
 }
 
-class Judge {
+class ShortlistScorer {
   constructor(
     private readonly corpora: readonly Corpus[],
     private readonly scorers: readonly (Bm25 | undefined)[],
     private readonly rare: RarePostings,
-    /** Of the candidates. */
+    /** The listings of the candidate rows. */
     private readonly listings: Listings,
     /** For each wide prefix that is scored as one word: how many rows have it. */
     private readonly broad: ReadonlyMap<Term, number>,
@@ -139,7 +139,7 @@ async function countPrefixes(corpora: readonly Corpus[], terms: readonly Term[])
   return broad;
 }
 
-/** The matches, or undefined if they may be many. */
+/** Finds and scores the matches without a join in DuckDB. Undefined if they may be many. */
 export async function shortlisted(
   corpora: readonly Corpus[],
   root: Clause,
@@ -158,5 +158,5 @@ export async function shortlisted(
   }
   const prefixes = wantedTermsIn(root).filter((term) => rare.wide.has(term) && scorers[term.field]);
   const broad = await countPrefixes(corpora, listings.size > 0 ? prefixes : []);
-  return new Judge(corpora, scorers, rare, listings, broad).scores(root);
+  return new ShortlistScorer(corpora, scorers, rare, listings, broad).scores(root);
 }

@@ -1,4 +1,4 @@
-// Which search files the parts of a relation have.
+// Finds and opens the index files that the parts of a relation have.
 import type { OpenPart } from '../../mirror/leaf.js';
 import type { OpenRelation } from '../../mirror/relation.js';
 import type { Workspace } from '../../mirror/workspace.js';
@@ -10,7 +10,7 @@ import type { Analyzer } from './program.js';
 import { SEARCH_KIND } from './recipe.js';
 import { tablesIn } from './tables.js';
 
-/** Of one column of one part. */
+/** The index of one column of one part. */
 export interface StoredIndex {
   readonly recipe: Recipe;
   readonly file: string;
@@ -21,14 +21,14 @@ function isOf(column: string | undefined): (index: StoredIndex) => boolean {
   return ({ recipe }) => recipe.inputs[0]?.name === column;
 }
 
-export class Stored {
+export class StoredIndexes {
   private constructor(
     private readonly workspace: Workspace,
     /** By the part's file. */
     private readonly indexes: ReadonlyMap<string, readonly StoredIndex[]>,
   ) {}
 
-  static async of(workspace: Workspace, { leaves }: OpenRelation): Promise<Stored> {
+  static async of(workspace: Workspace, { leaves }: OpenRelation): Promise<StoredIndexes> {
     const contents = await Promise.all(leaves.map(({ manifest }) => contentsOf(workspace, manifest)));
     const indexes = new Map<string, StoredIndex[]>();
     for (const built of contents.flatMap((each) => each.built).filter(({ recipe }) => recipe.kind === SEARCH_KIND)) {
@@ -38,11 +38,14 @@ export class Stored {
         indexes.set(part, [...(indexes.get(part) ?? []), { recipe, file, common: common[part] }]);
       }
     }
-    return new Stored(workspace, indexes);
+    return new StoredIndexes(workspace, indexes);
   }
 
-  /** A part is then indexed on the spot, or searched without its table of common words. */
-  async withoutLostFiles(): Promise<Stored> {
+  /**
+   * Leaves out the files that cannot be opened. Their part is then indexed during the run, or searched without its
+   * table of common words.
+   */
+  async withoutLostFiles(): Promise<StoredIndexes> {
     const opens = (file: string): Promise<boolean> =>
       this.workspace.attach(file).then(
         () => true,
@@ -57,7 +60,7 @@ export class Stored {
       }
       left.set(part, usable);
     }
-    return new Stored(this.workspace, left);
+    return new StoredIndexes(this.workspace, left);
   }
 
   recipeOf(column: string | undefined): Recipe | undefined {
@@ -65,7 +68,7 @@ export class Stored {
   }
 
   /**
-   * One for each column. They must agree on the part's places, so it is read from files for all of them or for none.
+   * One index for each column. They must number the part's rows alike, so files are used for all of them or for none.
    * A file that another analyzer made is never read.
    */
   indexesOf({ part }: OpenPart, columns: readonly string[], { name }: Analyzer): readonly StoredIndex[] | undefined {

@@ -50,7 +50,10 @@ export function tablesIn(catalog: string): IndexTables {
   };
 }
 
-/** The rows of one table that serves as all of these. Each document is there as a posting of no word. */
+/**
+ * The SELECT of one table that can serve as all the `IndexTables`; see `tablesOver`. Each document is there as a
+ * posting of the empty word.
+ */
 export function oneTableOf(listings: Sql): Sql {
   return duck`${postingsOf(listings)} UNION ALL SELECT '', place, address, 0, ${LENGTH}, '' FROM ${listings}`;
 }
@@ -75,7 +78,9 @@ export function isLike(pattern: string): Sql {
   return pattern === `${prefix}%` ? range : duck`${range} AND word LIKE ${quote(pattern)}`;
 }
 
-/** Sorted by word, so that DuckDB skips all but the searched ones. */
+/**
+ * The statements that write an index. Its tables are sorted by word, so that DuckDB skips all but the searched words.
+ */
 export function indexStatements(catalog: string, listings: Sql): readonly Sql[] {
   const { postings, dictionary, documents, totals } = tablesIn(catalog);
   return [

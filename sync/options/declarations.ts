@@ -46,9 +46,13 @@ function positionIn(pieces: SqlPieces, position: number | undefined): number {
   return span ? span.start + Math.min(span.inside, span.text.length) : (spans[0]?.start ?? 0);
 }
 
-/** A leaf's rows, or else only the names of the columns that it will lack. Recipes are then good only as a check. */
-type Held = OpenRelation | { readonly excluded: readonly string[] };
+/**
+ * The leaf whose sidecars are being built. Before there is a mirror, only the names of the columns that it will lack
+ * are known, and a recipe then serves only as a check.
+ */
+type MirroredColumns = OpenRelation | { readonly excluded: readonly string[] };
 
+/** Turns the declarations of one leaf into recipes. */
 export class DeclarationBinder {
   private readonly zones: Map<string | undefined, Zone | undefined> = new Map();
 
@@ -58,11 +62,16 @@ export class DeclarationBinder {
     /** The mirror's own name, by which items may qualify their columns. */
     private readonly alias: string,
     private readonly names: Readonly<Record<number, string>>,
-    private readonly held: Held,
+    private readonly mirrored: MirroredColumns,
   ) {}
 
   /** The session is in a transaction. */
-  static async open(session: Session, mirror: Table, leaf: Table, held: Held): Promise<DeclarationBinder> {
+  static async open(
+    session: Session,
+    mirror: Table,
+    leaf: Table,
+    mirrored: MirroredColumns,
+  ): Promise<DeclarationBinder> {
     const alias = await session.value(
       z.string(),
       'SELECT quote_ident(relname) FROM pg_class WHERE oid = $1',
@@ -73,7 +82,7 @@ export class DeclarationBinder {
       'SELECT json_object_agg(attnum, attname) FROM pg_attribute WHERE attrelid = $1',
       leaf.oid,
     );
-    return new DeclarationBinder(session, leaf, alias, names, held);
+    return new DeclarationBinder(session, leaf, alias, names, mirrored);
   }
 
   /** Throws BadDeclaration. */
@@ -104,7 +113,7 @@ export class DeclarationBinder {
       checkItem(form, query, item, from);
       if (!query.grouping) keyPositions.push(index + 1);
     }
-    const columns = 'rows' in this.held ? this.held.columns : [];
+    const columns = 'rows' in this.mirrored ? this.mirrored.columns : [];
     return form.bind({
       items,
       list: items.flatMap((item, index) => (index === 0 ? [item] : [', ', item])),
@@ -131,11 +140,11 @@ export class DeclarationBinder {
 
   private input(attnum: number, type: PgType): Input {
     const name = this.names[attnum] ?? '';
-    if ('excluded' in this.held) {
-      if (this.held.excluded.includes(name)) throw new Decline('mirror-column', `${name} is in --exclude-columns`);
+    if ('excluded' in this.mirrored) {
+      if (this.mirrored.excluded.includes(name)) throw new Decline('mirror-column', `${name} is in --exclude-columns`);
       return { name, type, encoding: chooseEncoding(type, null) };
     }
-    const value = this.held.rows.values[this.held.columns.findIndex((column) => column.name === name)];
+    const value = this.mirrored.rows.values[this.mirrored.columns.findIndex((column) => column.name === name)];
     if (!value) throw new Decline('mirror-column', `the mirror does not hold the column "${name}"`);
     return { name, type: value.type, encoding: value.encoding };
   }

@@ -5,7 +5,13 @@ import { bound, duck, tableIn } from '../../kernels/sql.js';
 import { isConversionError } from '../../mirror/csv.js';
 import { type FileRef, type Manifest, rowCount, type Sidecars, sidecarFiles } from '../../mirror/manifest.js';
 import { type BuildContext, type RecipeBuilder, TooLarge } from '../../sidecars/build.js';
-import { type Built, CONTENTS_TABLE, type Contents, type Label, type Refused } from '../../sidecars/contents.js';
+import {
+  type Built,
+  CONTENTS_TABLE,
+  type Contents,
+  type Refused,
+  type SidecarOrigin,
+} from '../../sidecars/contents.js';
 import { BadDeclaration, type Declaration, describeDeclaration } from '../../sidecars/declaration.js';
 import type { OptionsBuilder, SidecarKind } from '../../sidecars/kind.js';
 import { declarationsOf, KINDS, labelOf } from '../../sidecars/kinds.js';
@@ -89,7 +95,7 @@ class GenerationSidecars {
    * Builds the recipe, unless it or a better one is there already, or it no longer fits the table's columns. A failure
    * is recorded as a refusal, so that no sidecar fails the refresh.
    */
-  async add({ recipe, unless }: Wish, label: Label): Promise<void> {
+  async add({ recipe, unless }: Wish, label: SidecarOrigin): Promise<void> {
     const { workspace, signal, relation, previous, catalog } = this.context;
     const { id } = recipe;
     const build = this.builders.get(recipe.kind);
@@ -122,7 +128,7 @@ class GenerationSidecars {
    * Whether the previous generation's refusal would only be repeated. Each attempt reads the whole leaf, so such a
    * sidecar is not tried again until the leaf is rebuilt.
    */
-  private stillHolds({ why }: Refused, { declared }: Label): boolean {
+  private stillHolds({ why }: Refused, { declared }: SidecarOrigin): boolean {
     const sameBudget = this.context.previous?.contents.budget === this.context.options.sidecarBudget;
     return why === 'raised' || (!declared && (why === 'groups' || (why === 'budget' && sameBudget)));
   }

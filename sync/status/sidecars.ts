@@ -71,6 +71,7 @@ async function sidecarsIn(
   return [...found.values()];
 }
 
+/** Reads the sidecar files of all the mirrors. It starts DuckDB only if there is such a file. */
 export function listSidecars(target: SyncTarget): Promise<readonly SidecarStatus[]> {
   return withExtension(target, async (session) => {
     const statuses: SidecarStatus[] = [];

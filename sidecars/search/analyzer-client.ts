@@ -1,4 +1,5 @@
-// Work that only PostgreSQL's analyzer can do: indexing rows that no sidecar holds, and judging words.
+// Asks PostgreSQL for what only its analyzer can tell: the words of rows that no sidecar holds, and which words a
+// regular expression or a fuzzy term accepts.
 
 import { z } from 'zod';
 import { duck, type Sql } from '../../kernels/sql.js';
@@ -18,26 +19,29 @@ import { type IndexTables, oneTableOf, tablesOver } from './tables.js';
 /** PostgreSQL's answers by their questions, which name only tables that never change. */
 const ANSWERS: CacheSpec<Uint8Array> = { name: 'search_answers', pool: 'recent', bytesOf: ({ length }) => length };
 
-/** A row whose text is not NULL. */
-export interface Listed {
+/** A row whose text is not NULL, with the listing of its words; see listing.ts. */
+export interface RowListing {
   readonly address: string;
   readonly listing: string;
   readonly length: number;
 }
 
-/** One column of some live rows. */
+/** The listings of one column of a leaf's live rows. */
 interface Analysed {
   /** Their table, which never changes, and the column's position in it. */
   readonly version: string;
-  readonly rows: readonly Listed[];
+  readonly rows: readonly RowListing[];
   readonly byText: ReadonlyMap<string, string>;
 }
 
-/** More are DuckDB's to read. */
+/** Live rows of more bytes than this are indexed by DuckDB, since parsing them here would hold up the server. */
 const MOST_LIVE_BYTES: number = 2 ** 21;
 const ROW_BYTES = 100;
 
-/** The latest for each searched column of each leaf. The next live rows have mostly the same texts. */
+/**
+ * The latest listings for each searched column of each leaf. The next search's live rows have mostly the same texts,
+ * which then need no analysis.
+ */
 const ANALYSED: CacheSpec<Analysed> = {
   name: 'search_live_words',
   pool: 'recent',
@@ -45,13 +49,14 @@ const ANALYSED: CacheSpec<Analysed> = {
     total([...byText].map(([text, listing]) => text.length + listing.length)) + rows.length * ROW_BYTES,
 };
 
-export class Answers {
+export class AnalyzerClient {
   constructor(
     private readonly workspace: Workspace,
     private readonly lookupClient: LookupClient | undefined,
     private readonly analyzer: Analyzer,
   ) {}
 
+  /** Indexes the column at `position` of rows that no sidecar holds, in a temporary table. */
   async indexOf({ from, values }: Rows, position: number): Promise<IndexTables> {
     const { sql } = at(values, position);
     return tablesOver(
@@ -59,8 +64,15 @@ export class Answers {
     );
   }
 
-  /** `origin` names the leaf and its column. Undefined if the rows are too long. */
-  async listingsOf({ from, csv }: LiveRows, position: number, origin: string): Promise<readonly Listed[] | undefined> {
+  /**
+   * The listings of one column of the live rows. `origin` names the leaf and that column. Undefined if the rows are too
+   * long.
+   */
+  async listingsOf(
+    { from, csv }: LiveRows,
+    position: number,
+    origin: string,
+  ): Promise<readonly RowListing[] | undefined> {
     if (!this.lookupClient || !csv || total(csv.map(({ length }) => length)) > MOST_LIVE_BYTES) return undefined;
     const [key, version] = [`${origin} ${this.analyzer.name}`, `${from.text} ${position}`];
     const last = this.workspace.caches.get(ANALYSED, key);
@@ -82,7 +94,7 @@ export class Answers {
     return rows;
   }
 
-  /** A table of those words of a query that the term accepts. */
+  /** A table of the words that the term accepts, among those that the SELECT `words` gives. */
   accepted({ form, text }: Term, words: Sql): Promise<Sql> {
     const lookup: Lookup = { kind: 'words', operation: form, text };
     return this.table(

@@ -7,16 +7,16 @@ import { BOOL, FLOAT8 } from '../../protocol/builtins.js';
 import type { ColumnId } from '../../translate/plan.js';
 import { type Segment, visible } from './corpus.js';
 import { type Hits, listed, selectOf } from './hits.js';
-import type { Item, Search } from './plan.js';
+import type { Search, SearchColumn } from './plan.js';
 import { programOf } from './program.js';
 
 const NO_HITS: Hits = listed(duck`SELECT 0::BIGINT AS place, 0::BIGINT AS address, 0::DOUBLE AS score WHERE false`, 0);
 
-/** What one search found here. */
+/** What one search found in one part, or in the live rows. */
 export interface SearchHits {
   readonly search: Search;
   readonly hits: Hits | undefined;
-  /** Whether a hit's place is its rowid. */
+  /** Whether a hit's `place` is the row's rowid in the part's file, as it is in a stored index. */
   readonly isPlaced: boolean;
   /** The part's columns that the table of common words holds too. */
   readonly copies: readonly string[];
@@ -47,19 +47,23 @@ function outcome(kind: 'match' | 'score', search: Search, score: Sql, { columnOf
   return native(type, duck`(CASE WHEN ${score} IS NOT NULL THEN ${hit} WHEN NOT (${isNull}) THEN ${miss} END)`);
 }
 
-/** The hits, if they have all that the plan reads. */
-function hitsAlone(source: SearchedRows, findings: readonly SearchHits[], items: readonly Item[]): Sql | undefined {
-  const { search, hits = NO_HITS, copies } = at(findings, 0);
+/** A FROM clause that reads only the hits. Undefined unless they have all the columns that the plan reads. */
+function hitsAlone(
+  source: SearchedRows,
+  searchHits: readonly SearchHits[],
+  items: readonly SearchColumn[],
+): Sql | undefined {
+  const { search, hits = NO_HITS, copies } = at(searchHits, 0);
   const columns = items.flatMap((item) => (item.kind === 'plain' ? partsOf(source.columnOf(item.column)) : []));
   const isCopied = (column: Sql): boolean => hits.kind !== 'listed' && copies.includes(column.text);
-  if (findings.length > 1 || !search.required || !columns.every(isCopied)) return undefined;
+  if (searchHits.length > 1 || !search.required || !columns.every(isCopied)) return undefined;
   return duck`${visible(duck`(${selectOf(hits, columns)})`, source)} h0`;
 }
 
-function hitsWithRows(source: SearchedRows, findings: readonly SearchHits[]): Sql {
-  const isFiltered = findings.some(({ search }) => search.required);
+function hitsWithRows(source: SearchedRows, searchHits: readonly SearchHits[]): Sql {
+  const isFiltered = searchHits.some(({ search }) => search.required);
   const all = source.part && !isFiltered ? keptRows(source.part).from : source.from;
-  const joins = findings.map(({ search, hits = NO_HITS, isPlaced }, index) => {
+  const joins = searchHits.map(({ search, hits = NO_HITS, isPlaced }, index) => {
     const found = duck`(${selectOf(hits)})`;
     // Only a bare table has a rowid.
     const on = isPlaced && all.isName ? duck`t.rowid = h${index}.place` : duck`t.address = h${index}.address`;
@@ -71,10 +75,15 @@ function hitsWithRows(source: SearchedRows, findings: readonly SearchHits[]): Sq
   return joinSql([duck`${all} t`, ...joins], ' ');
 }
 
-export function armOf(source: SearchedRows, findings: readonly SearchHits[], items: readonly Item[]): Rows {
-  const scoreOf = (search: Search): Sql => duck`h${findings.findIndex((each) => each.search === search)}.score`;
+/** The source's rows with a value for each item. A row that a required search does not match is left out. */
+export function joinHits(
+  source: SearchedRows,
+  searchHits: readonly SearchHits[],
+  items: readonly SearchColumn[],
+): Rows {
+  const scoreOf = (search: Search): Sql => duck`h${searchHits.findIndex((each) => each.search === search)}.score`;
   return {
-    from: hitsAlone(source, findings, items) ?? hitsWithRows(source, findings),
+    from: hitsAlone(source, searchHits, items) ?? hitsWithRows(source, searchHits),
     values: items.map((item) =>
       item.kind === 'plain'
         ? source.columnOf(item.column)

@@ -1,4 +1,4 @@
-// What the checks of a fragment work from.
+// The run that the checks of a fragment look at, and how they measure a sample of its rows.
 import { basename, dirname } from 'node:path';
 import type { Sql } from '../../kernels/sql.js';
 import { at } from '../../kernels/value.js';
@@ -7,14 +7,14 @@ import { partsIn, total } from '../../mirror/manifest.js';
 import { type OpenRelation, rowsIn } from '../../mirror/relation.js';
 import type { Workspace } from '../../mirror/workspace.js';
 import type { TableRange } from '../../protocol/tree.js';
-import { ADDED, armsOf, type Recipe, selectOver } from '../../sidecars/recipe.js';
-import type { Rewritten } from '../../sidecars/use.js';
+import { ADDED, type Recipe, selectOver, signedRowsOf } from '../../sidecars/recipe.js';
+import type { RewrittenFragment } from '../../sidecars/use.js';
 import type { Fragment } from '../../translate/fragment.js';
 
 /** A run that was made or described. Its relations are open in `workspace`. */
-export interface Situation extends Pick<Rewritten, 'used' | 'scanned'> {
+export interface AssessedRun extends Pick<RewrittenFragment, 'used' | 'scanned'> {
   readonly workspace: Workspace;
-  /** As it was before any sidecar took the place of a scan. */
+  /** The fragment as it was before any sidecar took the place of a scan. */
   readonly fragment: Fragment;
   readonly relations: readonly OpenRelation[];
   /** For each relation, how many rows have changed since its refresh. */
@@ -25,7 +25,7 @@ export interface Situation extends Pick<Rewritten, 'used' | 'scanned'> {
   readonly showsValues: boolean;
   /** Whether sample values stand in for some parameters. */
   readonly sampled: boolean;
-  /** Rows are hidden from whoever asks, so no answer may depend on the data. */
+  /** Whether some rows are hidden from the role that asks. No verdict may then depend on the data. */
   readonly guarded: boolean;
   /** Runs a statement of DuckDB's. */
   query(sql: Sql): Promise<readonly (readonly unknown[])[]>;
@@ -42,17 +42,18 @@ export function mirrorName({ name, oid }: TableRange, { leaves }: OpenRelation):
 }
 
 /** The part of a run's time that goes to one relation. */
-export function msOf({ ms, relations }: Situation, relation: OpenRelation): number {
+export function msOf({ ms, relations }: AssessedRun, relation: OpenRelation): number {
   return (ms * rowsIn(relation)) / total(relations.map(rowsIn));
 }
 
-export function requireSight({ guarded }: Situation): void {
+/** Throws CannotAssess if the role that asks may not see all the rows. */
+export function requireVisibleRows({ guarded }: AssessedRun): void {
   if (guarded) throw new CannotAssess('it takes a look at rows that are hidden from this role');
 }
 
-/** The largest file stands for the table, which bounds what a check may cost. */
-export function sampleOf(situation: Situation, { leaves }: OpenRelation): OpenPart {
-  requireSight(situation);
+/** The largest file, which serves as a sample of the table. That bounds what a check may cost. */
+export function sampleOf(run: AssessedRun, { leaves }: OpenRelation): OpenPart {
+  requireVisibleRows(run);
   const parts = leaves.flatMap((leaf) => leaf.parts);
   return at(
     parts.toSorted((a, b) => b.part.rows - a.part.rows),
@@ -61,8 +62,8 @@ export function sampleOf(situation: Situation, { leaves }: OpenRelation): OpenPa
 }
 
 /** The numbers of a statement's one row. */
-export async function measure(situation: Situation, sql: Sql): Promise<readonly number[]> {
-  const rows = await situation.query(sql).catch(() => {
+export async function measure(run: AssessedRun, sql: Sql): Promise<readonly number[]> {
+  const rows = await run.query(sql).catch(() => {
     throw new CannotAssess('an expression of the query fails on some of the rows');
   });
   return at(rows, 0).map(Number);
@@ -70,11 +71,11 @@ export async function measure(situation: Situation, sql: Sql): Promise<readonly 
 
 /** Aggregates over what a recipe computes from the sample. */
 export function measureRecipe(
-  situation: Situation,
+  run: AssessedRun,
   relation: OpenRelation,
   recipe: Recipe,
   aggregates: readonly Sql[],
 ): Promise<readonly number[]> {
-  const arms = armsOf(recipe, relation.columns, [sampleOf(situation, relation).stored], ADDED);
-  return measure(situation, selectOver(recipe, arms, aggregates));
+  const arms = signedRowsOf(recipe, relation.columns, [sampleOf(run, relation).stored], ADDED);
+  return measure(run, selectOver(recipe, arms, aggregates));
 }

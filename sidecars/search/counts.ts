@@ -1,4 +1,5 @@
-// The counts and addresses that DuckDB finds for a search. They are kept by SQL that names only tables that never change.
+// Has DuckDB count words and rows for a search, and caches the counts by their SQL, which names only tables that never
+// change.
 
 import { duck, joinSql, type Sql } from '../../kernels/sql.js';
 import type { CacheSpec, Caches } from '../../mirror/caches.js';
@@ -9,12 +10,12 @@ import type { LookupClient } from '../lookup-client.js';
 
 export type Counts = ReadonlyMap<string, number>;
 
-/** A SELECT of names and numbers that add up over rows. */
-export type Tally = (rows: Sql) => Sql;
+/** Writes a SELECT of names and numbers over some rows. The numbers of disjoint sets of rows add up. */
+export type CountQuery = (rows: Sql) => Sql;
 
-/** Tells which of a few of a part's rows the snapshot no longer sees. */
-export interface Sieve {
-  /** For those that are too many to have at hand. */
+/** Tells which of a few fetched rows of a part the snapshot no longer sees. */
+export interface VisibilityFilter {
+  /** Removed rows that are too many to hold in memory. The SQL that fetches rows must apply these tests. */
   readonly tests: readonly AddressTest[];
   drops(address: number): boolean;
 }
@@ -30,9 +31,12 @@ interface Subtotal {
 
 const NOTHING: Subtotal = { counts: new Map(), addresses: new Float64Array() };
 const ENTRY_BYTES = 48;
-/** With more, DuckDB no longer skips to their rows. */
+/** With more addresses than this in a condition, DuckDB no longer skips to their rows. */
 const MOST_CHANGED_ADDRESSES = 32;
-/** They are fetched after each refresh, and spare each search a join. */
+/**
+ * Up to this many of a part's removed addresses are held in memory. They are fetched once after each refresh, and save
+ * each search a join.
+ */
 const MOST_LOST_ROWS = 16_384;
 
 const COUNTS: CacheSpec<Counts> = { name: 'search_counts', pool: 'results', bytesOf: ({ size }) => size * ENTRY_BYTES };
@@ -41,7 +45,10 @@ const LOST: CacheSpec<Addresses> = {
   pool: 'results',
   bytesOf: ({ byteLength }) => byteLength,
 };
-/** For whichever change log was met last. Any snapshot can start from it, by counting where its own differs. */
+/**
+ * The counts for the change log that was met last. Any snapshot can start from them, by counting only where its own log
+ * differs.
+ */
 const LAST_LEAVING: CacheSpec<Subtotal> = {
   name: 'search_removed_counts',
   pool: 'results',
@@ -82,7 +89,7 @@ async function countsFrom(lookupClient: LookupClient, sql: Sql, start: Counts): 
 }
 
 /** Without a lookup client, it finds only what is cached already. */
-export class Tallies {
+export class Counter {
   constructor(
     private readonly caches: Caches,
     private readonly lookupClient: LookupClient | undefined,
@@ -98,30 +105,30 @@ export class Tallies {
   }
 
   /**
-   * Over those rows of one of the part's tables that the change log removes. The log of a busy table differs in a few
+   * Counts those rows of one of the part's tables that the change log removes. The log of a busy table differs in a few
    * addresses from one search to the next, so only those are read.
    */
-  async ofLeaving(tally: Tally, table: Sql, part: OpenPart): Promise<Counts> {
+  async ofLeaving(countQuery: CountQuery, table: Sql, part: OpenPart): Promise<Counts> {
     const addresses = leavingIn(part);
     if (addresses.length === 0 || !this.lookupClient) return NOTHING.counts;
-    const key = tally(without(table, part.lost)).text;
+    const key = countQuery(without(table, part.lost)).text;
     const last = this.caches.get(LAST_LEAVING, key) ?? NOTHING;
     const more = addresses.filter((address) => !isIn(last.addresses, address));
     const fewer = last.addresses.filter((address) => !isIn(addresses, address));
     const changes = more.length + fewer.length;
     if (changes === 0) return last.counts;
     const signed = (some: Addresses, sign: '+' | '-'): readonly Sql[] =>
-      some.length > 0 ? [duck`SELECT #1, ${sign}#2 FROM (${tally(without(rowsAt(table, some), part.lost))})`] : [];
+      some.length > 0 ? [duck`SELECT #1, ${sign}#2 FROM (${countQuery(without(rowsAt(table, some), part.lost))})`] : [];
     const [selects, start] =
       changes > MOST_CHANGED_ADDRESSES
-        ? [leavingFrom(table, part).map(tally), NOTHING]
+        ? [leavingFrom(table, part).map(countQuery), NOTHING]
         : [[...signed(more, '+'), ...signed(fewer, '-')], last];
     const counts = await countsFrom(this.lookupClient, joinSql(selects, ' UNION ALL '), start.counts);
     this.caches.set(LAST_LEAVING, key, { counts, addresses });
     return counts;
   }
 
-  async sieveOf(part: OpenPart | undefined): Promise<Sieve> {
+  async visibilityOf(part: OpenPart | undefined): Promise<VisibilityFilter> {
     const [tests, gone]: [AddressTest[], Addresses[]] = [[], part?.leaving.length ? [leavingIn(part)] : []];
     for (const test of part?.lost ?? []) {
       const lost = await this.lost(duck`SELECT removed FROM ${test.table} LIMIT ${MOST_LOST_ROWS + 1}`);
