@@ -21,6 +21,8 @@ export interface EquivOptions {
   readonly role?: string;
   /** Fail a query unless DuckDB does all its scans, joins and grouping. */
   readonly requirePush?: boolean;
+  /** Leave `sift.min_cost` and the result cache as the role has them, instead of pushing all that can be pushed. */
+  readonly production?: boolean;
   /** Called as each statement is done. */
   readonly onResult?: (result: EquivResult) => void;
 }
@@ -47,11 +49,10 @@ export async function equiv(
     const client = await connect({ databaseUrl: options.databaseUrl ?? readConfig().databaseUrl });
     try {
       await requireShim(client);
-      const session = await SnapshotSession.begin(
-        client,
-        options.role === undefined ? [] : await settingsOfRole(client, options.role),
-      );
-      if (options.role !== undefined) await assumeRole(session, options.role);
+      const { role, production = false } = options;
+      const defaults = role === undefined ? [] : await settingsOfRole(client, role, production);
+      const session = await SnapshotSession.begin(client, { defaults, production });
+      if (role !== undefined) await assumeRole(session, role);
       for await (const result of checkScript(session, name, sql, options.requirePush ?? false)) {
         results.push(result);
         options.onResult?.(result);

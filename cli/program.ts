@@ -247,6 +247,7 @@ there is no query.
   )
     .option('--role <name>', 'run as this role, with its privileges and row security')
     .option('--require-push', 'fail a query unless DuckDB does all its scans, joins and grouping')
+    .option('--production', 'leave sift.min_cost and the result cache as the role has them')
     .option('--json', 'print the report as JSON')
     .option('--junit [file]', 'write JUnit XML to the file, or print it')
     .action(async (files, options) => (await import('./commands/equiv.js')).equivCommand(files, options));

@@ -6,13 +6,16 @@ import { z } from 'zod';
 const MEANINGFUL =
   /^(search_path|row_security|timezone|datestyle|intervalstyle|extra_float_digits|bytea_output|lc_(monetary|numeric|time)|default_text_search_config|(?!sift\.)[^.]+\..+)$/i;
 
+/** The settings that decide which engine answers: sift's own, and those that the planner's costs follow from. */
+const CHOOSING = /^(sift\.(min_cost|result_cache)|\w+_cost|enable_\w+|effective_cache_size|work_mem|plan_cache_mode)$/i;
+
 export type Setting = readonly [name: string, value: string];
 
 /**
  * The role's own settings that can change an answer, in the order in which to apply them. Those that only a superuser
- * may set are left out.
+ * may set are left out. `production` adds those that decide which engine answers.
  */
-export async function settingsOfRole(client: pg.ClientBase, role: string): Promise<Setting[]> {
+export async function settingsOfRole(client: pg.ClientBase, role: string, production = false): Promise<Setting[]> {
   const { rows } = await client.query({
     text: `SELECT name, substr(entry, length(name) + 2)
       FROM pg_catalog.pg_db_role_setting, unnest(setconfig) AS entry, split_part(entry, '=', 1) AS name
@@ -26,7 +29,7 @@ export async function settingsOfRole(client: pg.ClientBase, role: string): Promi
   return z
     .array(z.tuple([z.string(), z.string()]))
     .parse(rows)
-    .filter(([name]) => MEANINGFUL.test(name));
+    .filter(([name]) => MEANINGFUL.test(name) || (production && CHOOSING.test(name)));
 }
 
 export async function applySettings(client: pg.ClientBase, settings: readonly Setting[]): Promise<void> {

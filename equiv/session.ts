@@ -6,20 +6,30 @@ import { applySettings, type Setting } from './role.js';
 
 export type PlanChoice = 'normal' | 'sift';
 
-const SETTINGS = [...FORCED, 'sift.result_cache = off', 'sift.on_decline = fallback'].map((each) => `SET ${each}`);
+/** Whatever the role has: sift is offered every query, and a decline is not taken for another answer. */
+const ALWAYS: readonly string[] = ['sift.transparent = on', 'sift.on_decline = fallback'];
+const PUSHING_ALL: readonly string[] = [...ALWAYS, ...FORCED, 'sift.result_cache = off'];
+
+export interface SessionOptions {
+  /** The role's own settings. They outlast a RESET ALL. */
+  readonly defaults: readonly Setting[];
+  /** Whether sift chooses the engine and uses its result cache, as it would for the application. */
+  readonly production: boolean;
+}
 
 export class SnapshotSession {
   private constructor(
     private readonly client: pg.ClientBase,
-    private readonly defaults: readonly Setting[],
+    private readonly options: SessionOptions,
   ) {}
 
-  /** The caller ends the transaction, by closing the connection. `defaults` outlast a RESET ALL. */
-  static async begin(client: pg.ClientBase, defaults: readonly Setting[] = []): Promise<SnapshotSession> {
+  /** The caller ends the transaction, by closing the connection. */
+  static async begin(client: pg.ClientBase, options: SessionOptions): Promise<SnapshotSession> {
     // Once a query has taken the snapshot, PostgreSQL refuses to make the transaction writable.
-    await client.query(['BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY', 'SELECT', ...SETTINGS].join(';'));
-    await applySettings(client, defaults);
-    return new SnapshotSession(client, defaults);
+    await client.query('BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SELECT');
+    const session = new SnapshotSession(client, options);
+    await session.restoreSettings();
+    return session;
   }
 
   ask(plan: PlanChoice, question: Question): Promise<Answer> {
@@ -38,10 +48,11 @@ export class SnapshotSession {
     return answer;
   }
 
-  /** Sets again what this session began with, after the user's file has run RESET ALL. */
+  /** Sets what this session begins with. It is called again after the user's file has run RESET ALL. */
   async restoreSettings(): Promise<void> {
-    await this.client.query(SETTINGS.join(';'));
-    await applySettings(this.client, this.defaults);
+    const { defaults, production } = this.options;
+    await this.client.query((production ? ALWAYS : PUSHING_ALL).map((each) => `SET ${each}`).join(';'));
+    await applySettings(this.client, defaults);
   }
 
   private async inSavepoint<T>(plan: PlanChoice, run: () => Promise<T>): Promise<T> {

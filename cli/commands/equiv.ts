@@ -9,6 +9,7 @@ import { equiv } from '../index.js';
 interface Options {
   readonly role?: string;
   readonly requirePush?: boolean;
+  readonly production?: boolean;
   readonly json?: boolean;
   /** True for standard output. */
   readonly junit?: string | true;

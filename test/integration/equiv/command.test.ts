@@ -83,6 +83,26 @@ test("a role's own settings apply, and outlast RESET ALL", async () => {
   expect(results).toMatchObject(Array(2).fill({ verdict: 'same', rows: 600, pushed: true }));
 });
 
+test("at production settings, the role's threshold and result cache apply", async () => {
+  const [thrifty, eager] = [await createRole(db, 'thrifty'), await createRole(db, 'eager')];
+  await db.query(`GRANT SELECT ON t TO ${thrifty}, ${eager}; ALTER ROLE ${thrifty} SET sift.min_cost = 1e9;
+    ALTER ROLE ${eager} SET sift.min_cost = 0; ALTER ROLE ${eager} SET sift.on_decline = error`);
+  // It has rows only while the result cache is on.
+  const query = "SELECT id FROM t WHERE id <= 3 * current_setting('sift.result_cache')::bool::int";
+  const sql = `${query}; RESET ALL; ${query}`;
+  const found = async (options: EquivOptions) => (await check(sql, options)).results;
+  const twice = (rows: number, pushed: boolean) => Array(2).fill({ verdict: 'same', rows, pushed });
+  expect(await found({ role: thrifty })).toMatchObject(twice(0, true));
+  expect(await found({ role: thrifty, production: true })).toMatchObject(twice(3, false));
+  expect(await found({ role: eager, production: true })).toMatchObject(twice(3, true));
+  await db.query(`ALTER ROLE ${eager} SET sift.result_cache = off`);
+  expect(await found({ role: eager, production: true })).toMatchObject(twice(0, true));
+
+  const path = file('cheap.sql', 'SELECT n FROM t WHERE id = 1');
+  expect(await db.sift('equiv', path, '--production')).toContain('1 same. DuckDB ran 0 in full.');
+  expect((await db.trySift('equiv', path, '--production', '--require-push')).code).toBe(1);
+});
+
 test('a stopped server fails the check', async () => {
   const idle = await testDatabase();
   await mirrorLarge(idle, 't');
