@@ -1,6 +1,7 @@
 // Moves values of any type into DuckDB, between encodings, and out again. The details of each type are in its codec, in
 // types/. A type that has no codec is held as its text.
 import type { Collation, PgType } from '../protocol/type.js';
+import { textList } from './constants.js';
 import { cast, type DuckType, duck, joinSql, quote, type Sql, sqlName } from './sql.js';
 import type { Codec, KeyNeed } from './types/codec.js';
 import { codecOf, comparesAsText } from './types/codecs.js';
@@ -66,8 +67,9 @@ export function nullOf(type: PgType, encoding: Encoding = chooseEncoding(type, n
 /** A constant from its canonical text, in the best encoding that holds it. */
 export function literal(type: PgType, text: string | null): Value {
   if (text === null) return nullOf(type);
-  const value = codecOf(type)?.literal(text, type) ?? fromParts(type, TEXT, [duck`${quote(text)}::VARCHAR`]);
-  return { ...value, constant: text };
+  const { encoding, sql, rest } =
+    codecOf(type)?.literal(text, type) ?? fromParts(type, TEXT, [duck`${quote(text)}::VARCHAR`]);
+  return { type, encoding, sql, rest, constant: text };
 }
 
 /** Text that the type's input function reads back as the same value. It need not be what PostgreSQL prints. */
@@ -102,18 +104,40 @@ export function keyOf(
 }
 
 function sameEncoding(a: Encoding, b: Encoding): boolean {
+  if (a === b) return true;
   const other: Readonly<Record<string, unknown>> = b;
   return Object.entries(a).every(([field, setting]) => other[field] === setting);
 }
 
-/** Brings values of one type to one encoding, as the branches of a CASE or the arms of a UNION need. */
-export function unify(values: readonly Value[]): readonly Value[] {
+/** The type of the first value that is not NULL, and an encoding that holds them all. */
+function commonForm(values: readonly Value[]): Pick<Value, 'type' | 'encoding'> {
   const { type, encoding: first } = values.find((value) => value.constant !== null) ?? at(values, 0);
   const widen = codecOf(type)?.widen;
   const common = values.reduce((soFar, { encoding, constant }) => {
     if (constant === null || sameEncoding(soFar, encoding)) return soFar;
     return widen && soFar.kind !== 'text' && encoding.kind !== 'text' ? widen.common(soFar, encoding) : TEXT;
   }, first);
+  return { type, encoding: common };
+}
+
+/** A column of constants: the list of their texts, and the value of one item of that list. */
+export interface ConstantColumn {
+  readonly texts: Sql;
+  read(text: Sql): Value;
+}
+
+/** The values as data, in the encoding that `unify` would give them. Undefined unless all are constants. */
+export function constantColumn(values: readonly Value[]): ConstantColumn | undefined {
+  const texts = values.map(({ constant }) => constant);
+  if (!texts.every((text) => text !== undefined)) return undefined;
+  const { type, encoding } = commonForm(values);
+  return { texts: textList(texts), read: (text) => decode(type, encoding, text) };
+}
+
+/** Brings values of one type to one encoding, as the branches of a CASE or the arms of a UNION need. */
+export function unify(values: readonly Value[]): readonly Value[] {
+  const { type, encoding: common } = commonForm(values);
+  const widen = codecOf(type)?.widen;
   return values.map((value) => {
     if (value.constant === null) return nullOf(type, common);
     if (sameEncoding(value.encoding, common)) return value;

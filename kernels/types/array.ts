@@ -1,6 +1,7 @@
 // An array of one dimension that starts at 1 is a DuckDB list. Any other shape sends its column to the text encoding.
 import type { PgType } from '../../protocol/type.js';
 import { arrayElements } from '../array-text.js';
+import { isLongList, textList } from '../constants.js';
 import { evalOnce } from '../lambdas.js';
 import { cast, type DuckType, duck, quote, raiseIf, type Sql } from '../sql.js';
 import { NATIVE, native, TEXT, type Value } from '../value.js';
@@ -69,8 +70,10 @@ export function arrayCodec({ name, element }: PgType): Codec | undefined {
     partTypes: () => [list],
     decode: (text) => [raiseIf(isOdd(text), cast(elementTexts(text), list))],
     literal(text, type): Value | undefined {
-      const items = arrayElements(text)?.map((each) => (each === null ? duck`NULL` : quote(each)));
-      return items && native(type, cast(duck`[${items}]`, list));
+      const items = arrayElements(text);
+      if (!items) return undefined;
+      if (isLongList(items)) return native(type, cast(textList(items), list));
+      return native(type, cast(duck`[${items.map((each) => (each === null ? duck`NULL` : quote(each)))}]`, list));
     },
     print: (value) => arrayText(cast(value.sql, 'VARCHAR[]')),
     key(value, need, collation): Sql | undefined {

@@ -7,7 +7,7 @@ import { armsIn, type OpenRelation } from '../../mirror/relation.js';
 import { ADDRESS } from '../../mirror/removal.js';
 import type { Workspace } from '../../mirror/workspace.js';
 import { INT8 } from '../../protocol/builtins.js';
-import { parameterValue } from '../../translate/emit/fragment.js';
+import { parameterValue } from '../../translate/emit/parameters.js';
 import type { CandidateScan, ScanRewrite } from '../candidate.js';
 import type { SidecarColumn } from '../factor.js';
 import type { StoredSidecar } from '../match.js';

@@ -6,7 +6,7 @@ import type { OpenPart } from '../../mirror/leaf.js';
 import { total } from '../../mirror/manifest.js';
 import { noRows, type OpenRelation } from '../../mirror/relation.js';
 import type { Workspace } from '../../mirror/workspace.js';
-import { parameterValue } from '../../translate/emit/fragment.js';
+import { parameterValue } from '../../translate/emit/parameters.js';
 import type { ColumnId } from '../../translate/plan.js';
 import { prune } from '../../translate/prune.js';
 import type { CandidateScan } from '../candidate.js';

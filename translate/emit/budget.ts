@@ -15,13 +15,19 @@ export class TooComplex extends Decline {
   }
 }
 
+/** Throws TooComplex if the text is too long to be part of one piece of SQL. */
+export function requireShort(text: string): void {
+  if (text.length > LONGEST_PIECE) throw new TooComplex();
+}
+
 export class Budget {
   private written = 0;
 
   /** Counts `sql` against the limits and returns it. Throws TooComplex past either. */
   spend(sql: Sql): Sql {
     this.written += sql.text.length;
-    if (sql.text.length > LONGEST_PIECE || this.written > MOST_WRITTEN) throw new TooComplex();
+    requireShort(sql.text);
+    if (this.written > MOST_WRITTEN) throw new TooComplex();
     return sql;
   }
 }

@@ -2,10 +2,11 @@
 // result of undefined means that no kernel took the call, so PostgreSQL has to evaluate it.
 import { arrayElements } from '../../kernels/array-text.js';
 import { compare, comparisonKeys } from '../../kernels/compare.js';
+import { isLongList } from '../../kernels/constants.js';
 import { type CallSite, inLambda } from '../../kernels/kernel.js';
 import { hoistSubqueries, quantify } from '../../kernels/lambdas.js';
-import { duck, joinSql, type Sql, sqlName } from '../../kernels/sql.js';
-import { literal, nullOf, unify } from '../../kernels/storage.js';
+import { duck, joinSql, type Sql, sqlName, subquery } from '../../kernels/sql.js';
+import { type ConstantColumn, constantColumn, literal, nullOf, unify } from '../../kernels/storage.js';
 import { COMPARISONS, scalarKernel } from '../../kernels/table.js';
 import { itemValue } from '../../kernels/types/array.js';
 import { at, fromParts, mapParts, native, partsOf, type Value } from '../../kernels/value.js';
@@ -40,6 +41,28 @@ function inList(signature: string, site: CallSite, subject: Value, items: readon
   return pairs.every(([each]) => each.equals(left)) ? duck`(${left} IN (${pairs.map(([, item]) => item)}))` : undefined;
 }
 
+/** By the array, which is the same object each time that a run asks for it. Undefined for a short one. */
+const LONG_ARRAYS: WeakMap<Value, ConstantColumn | undefined> = new WeakMap();
+
+/** The elements of a constant array of one dimension. */
+function itemsOf({ type: { element }, constant }: Value): readonly Value[] | undefined {
+  return element && constant ? arrayElements(constant)?.map((text) => literal(element, text)) : undefined;
+}
+
+/** Like `inList`, for a long constant array. It becomes a table, which DuckDB joins by a hash. */
+function inTable(signature: string, site: CallSite, subject: Value, array: Value): Sql | undefined {
+  if (!LONG_ARRAYS.has(array)) {
+    const items = itemsOf(array);
+    LONG_ARRAYS.set(array, items && isLongList(items) ? constantColumn(items) : undefined);
+  }
+  const column = LONG_ARRAYS.get(array);
+  if (!column) return undefined;
+  // Only the subquery has the item, so nothing that reads it may be shared as a column.
+  const keys = keysFor(signature, inLambda(site, BOOL), mapParts(subject, site.share), column.read(sqlName('listed')));
+  if (!keys) return undefined;
+  return duck`(${keys[0]} IN ${subquery(duck`SELECT ${keys[1]} FROM (SELECT unnest(${column.texts}) AS listed)`)})`;
+}
+
 /** ANY or ALL over an array that differs from row to row. */
 function quantifiedOverList(call: AppliedScalar, site: CallSite, subject: Value, array: Value): Value | undefined {
   const { element } = array.type;
@@ -54,18 +77,19 @@ function quantifiedOverList(call: AppliedScalar, site: CallSite, subject: Value,
   return isRefused ? undefined : native(BOOL, quantify(call.kind === 'all' ? 'all' : 'any', tests));
 }
 
-/** ANY or ALL. A constant array becomes an IN list, or a chain of ORs or ANDs. */
+/** ANY or ALL. A constant array becomes an IN, or a chain of ORs or ANDs. */
 function quantified(call: AppliedScalar, site: CallSite, subject: Value, array: Value): Value | undefined {
-  const { element } = array.type;
   if (array.constant === null) return nullOf(BOOL);
-  const items = element && array.constant && arrayElements(array.constant)?.map((text) => literal(element, text));
-  if (!items) return quantifiedOverList(call, site, subject, array);
   const all = call.kind === 'all';
+  const isMembership = COMPARISONS.get(call.signature)?.operator === (all ? '<>' : '=');
+  const fromMembership = (sql: Sql): Value => native(BOOL, all ? duck`(NOT ${sql})` : sql);
+  const joined = isMembership && inTable(call.signature, site, subject, array);
+  if (joined) return fromMembership(joined);
+  const items = itemsOf(array);
+  if (!items) return quantifiedOverList(call, site, subject, array);
   if (items.length === 0) return literal(BOOL, all ? 't' : 'f');
-  if (COMPARISONS.get(call.signature)?.operator === (all ? '<>' : '=')) {
-    const sql = inList(call.signature, site, subject, items);
-    if (sql) return native(BOOL, all ? duck`(NOT ${sql})` : sql);
-  }
+  const listed = isMembership && inList(call.signature, site, subject, items);
+  if (listed) return fromMembership(listed);
   if (items.length > LONGEST_CHAIN) return undefined;
   const shared = mapParts(subject, site.share);
   const tests = items.map((item) => applyFunction(call.signature, site, [shared, item])?.sql);

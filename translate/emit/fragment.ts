@@ -2,15 +2,15 @@
 // run.
 import type { Arithmetic, Session } from '../../kernels/kernel.js';
 import { duck, type Sql } from '../../kernels/sql.js';
-import { literal, print } from '../../kernels/storage.js';
-import { at, native, type Rows, type Value } from '../../kernels/value.js';
+import { print } from '../../kernels/storage.js';
+import { at, native, type Rows } from '../../kernels/value.js';
 import { BOOL } from '../../protocol/builtins.js';
-import type { Parameter } from '../../protocol/tree.js';
 import { type Fragment, sameTable } from '../fragment.js';
 import type { CtePlan } from '../plan.js';
 import { Budget } from './budget.js';
 import { type FromClause, type OrderItem, orderBy } from './from-clause.js';
 import { Namer } from './namer.js';
+import { parameterValue } from './parameters.js';
 import { emitPlan } from './plan.js';
 import { emitScalar } from './scalar.js';
 import { type Emitter, type LookupRunner, selectFrom, valueOfColumn } from './scope.js';
@@ -63,10 +63,6 @@ class Ctes {
     this.written.set(cte, entry);
     return entry;
   }
-}
-
-export function parameterValue({ parameters }: Fragment, run: RunInputs, { id, type, value }: Parameter): Value {
-  return literal(type, value === undefined ? at(run.parameters, parameters.indexOf(id)) : value);
 }
 
 export function makeEmitter(fragment: Fragment, run: RunInputs, namer: Namer): Emitter {

@@ -31,10 +31,24 @@ export interface SelectItem {
   readonly sql: Sql;
 }
 
+/** `SELECT *, items` */
+interface SelectStep {
+  readonly kind: 'add';
+  readonly alias: Sql;
+  /** By the names of their columns. */
+  readonly items: Map<string, SelectItem>;
+  /** The first column that computes each text of SQL. */
+  readonly columns: Map<string, Sql>;
+}
+
+function addItem({ items, columns }: SelectStep, item: SelectItem): void {
+  items.set(item.column.text, item);
+  if (!columns.has(item.sql.text)) columns.set(item.sql.text, item.column);
+}
+
 type Step =
   | { readonly kind: 'filter'; readonly condition: Sql }
-  /** `SELECT *, items`. The items are filed under the names of their columns. */
-  | { readonly kind: 'add'; readonly alias: Sql; readonly items: Map<string, SelectItem> }
+  | SelectStep
   /** A LEFT JOIN to the answers of a lookup. */
   | { readonly kind: 'lookup'; readonly table: Sql; readonly on: Sql }
   /** A subquery that no later column may be moved into. `columns` follow its `*`, and `clauses` its WHERE. */
@@ -196,13 +210,14 @@ export class FromClause {
     }
     this.#namer.setInlinedSize(column, size);
     const reads = sql.columns;
-    let items: Map<string, SelectItem> | undefined;
+    let list: SelectStep | undefined;
     for (const step of this.#steps.toReversed()) {
       if (step.kind !== 'add' || reads.some((name) => step.items.has(name))) break;
-      for (const known of step.items.values()) if (known.sql.equals(sql)) return known.column;
-      items = step.items;
+      const known = step.columns.get(sql.text);
+      if (known) return known;
+      list = step;
     }
-    (items ?? this.#addSelectList()).set(column.text, { column, sql });
+    addItem(list ?? this.#addSelectList(), { column, sql });
     this.#names.add(column.text);
     return column;
   }
@@ -212,7 +227,7 @@ export class FromClause {
     if (items.length === 0) return;
     const list = this.#addSelectList();
     for (const item of items) {
-      list.set(item.column.text, item);
+      addItem(list, item);
       this.#namer.setInlinedSize(item.column, this.#namer.inlinedSize(item.sql));
       this.#names.add(item.column.text);
     }
@@ -277,10 +292,10 @@ export class FromClause {
     return 'left' in this.#core ? this.#core : undefined;
   }
 
-  #addSelectList(): Map<string, SelectItem> {
-    const items = new Map<string, SelectItem>();
-    this.#steps.push({ kind: 'add', alias: this.#namer.table(), items });
-    return items;
+  #addSelectList(): SelectStep {
+    const step: SelectStep = { kind: 'add', alias: this.#namer.table(), items: new Map(), columns: new Map() };
+    this.#steps.push(step);
+    return step;
   }
 
   #wrap(columns: Sql, clauses: Sql): Step {

@@ -1,8 +1,9 @@
 // Writes each operator of the typed plan, by adding steps to the FROM clause of its input.
+import { isLongList } from '../../kernels/constants.js';
 import { Decline } from '../../kernels/decline.js';
-import { duck, EMPTY } from '../../kernels/sql.js';
-import { storedValue, unify } from '../../kernels/storage.js';
-import { at, partsOf, type Rows } from '../../kernels/value.js';
+import { duck, EMPTY, type Sql, sqlName } from '../../kernels/sql.js';
+import { constantColumn, storedValue, unify } from '../../kernels/storage.js';
+import { at, partsOf, type Rows, type Value } from '../../kernels/value.js';
 import type { Column, Plan, ValuesPlan } from '../plan.js';
 import { emitAggregate } from './aggregate.js';
 import { applyConditions } from './filter.js';
@@ -25,18 +26,36 @@ function clauseOver(emitter: Emitter, rows: Rows, columns: readonly Column[]): F
   return fromClause;
 }
 
+/** The rows of VALUES, with an expression for each cell. `cells` are by column, as in `boundRows`. */
+function writtenRows({ namer }: Emitter, cells: readonly (readonly Value[])[]): Rows {
+  const columns = cells.map(unify);
+  const tuples = at(columns, 0).map((_, row) => duck`(${columns.flatMap((column) => partsOf(at(column, row)))})`);
+  const values = columns.map((column, position) =>
+    storedValue(at(column, 0).type, at(column, 0).encoding, `c${position}`),
+  );
+  return { from: duck`(VALUES ${tuples}) ${namer.table()}(${values.flatMap(partsOf)})`, values };
+}
+
+/** The rows of VALUES, with one string for each column. Undefined unless every cell is a constant. */
+function boundRows({ namer }: Emitter, cells: readonly (readonly Value[])[]): Rows | undefined {
+  const columns = cells.map(constantColumn);
+  if (!columns.every((column) => column !== undefined)) return undefined;
+  const nameOf = (position: number): Sql => sqlName(`c${position}`);
+  const lists = columns.map(({ texts }, position) => duck`unnest(${texts}) AS ${nameOf(position)}`);
+  return {
+    from: duck`(SELECT ${lists}) ${namer.table()}`,
+    values: columns.map(({ read }, position) => read(nameOf(position))),
+  };
+}
+
 function emitValues({ rows, columns }: ValuesPlan, scope: Scope): FromClause {
   if (columns.length === 0) return scope.fromClause;
   const { emitter, fromClause } = scope;
   const before = fromClause.clauses();
-  const cells = columns.map((_, position) => unify(rows.map((row) => emitter.scalar(at(row, position), scope))));
+  const cells = columns.map((_, position) => rows.map((row) => emitter.scalar(at(row, position), scope)));
   if (!fromClause.clauses().equals(before)) throw new Decline('too-complex', 'an expression in VALUES is too complex');
-  const tuples = rows.map((_, row) => duck`(${cells.flatMap((column) => partsOf(at(column, row)))})`);
-  const values = cells.map((column, position) =>
-    storedValue(at(column, 0).type, at(column, 0).encoding, `c${position}`),
-  );
-  const from = duck`(VALUES ${tuples}) ${emitter.namer.table()}(${values.flatMap(partsOf)})`;
-  return clauseOver(emitter, { from, values }, columns);
+  const bound = isLongList(rows) ? boundRows(emitter, cells) : undefined;
+  return clauseOver(emitter, bound ?? writtenRows(emitter, cells), columns);
 }
 
 /**
