@@ -1,8 +1,9 @@
-// Reading a request and choosing its cuts hold up every other backend, so both are bounded.
+// Reads a request and chooses its cuts. Other backends may be waiting meanwhile, so both are bounded.
 import { Script } from 'node:vm';
-import { type PlanRequest, type Reply, type Request, request } from '../protocol/calls.js';
+import { type PlanRequest, planRequest, type Reply, type Request, request } from '../protocol/calls.js';
 import { chooseCuts } from '../translate/cut.js';
 import { TooComplex } from '../translate/emit/budget.js';
+import { type Fragment, parseFragment } from '../translate/fragment.js';
 
 /** A run's request holds a manifest for each partition. */
 const LONGEST_REQUEST: number = 16 * 2 ** 20;
@@ -25,26 +26,45 @@ function isDeeperThan(value: unknown, levels: number): boolean {
   return levels === 0 || Object.values(value).some((inner) => isDeeperThan(inner, levels - 1));
 }
 
-export function parseRequest(text: string): Request {
+function readJson(text: string): unknown {
   if (text.length > LONGEST_REQUEST) throw new TooComplex();
   const value: unknown = JSON.parse(text);
   if (text.length > TIMED_FROM_LENGTH / 8 && isDeeperThan(value, DEEPEST_REQUEST)) throw new TooComplex();
-  return request.parse(value);
+  return value;
+}
+
+export function parseRequest(text: string): Request {
+  return request.parse(readJson(text));
+}
+
+function cutsFor({ query, forced, explain, statement }: PlanRequest): Reply {
+  const chosen = chooseCuts(query, forced, explain, statement);
+  return { reply: 'plan', ...chosen, ...(!explain && chosen.cuts.length > 0 && { reusable: true }) };
 }
 
 /**
- * The translator gives up on long SQL by itself. The time limit is for any slow shape that this misses, and is safe
- * because the translator is pure.
+ * The reply to the text of a `plan` call. The translator gives up on long SQL by itself. The time limit is for any slow
+ * shape that this misses, and is safe because the translator is pure.
  */
-export function planReply({ query, forced, explain, statement }: PlanRequest, length: number): Reply {
-  const work = (): Reply => {
-    const chosen = chooseCuts(query, forced, explain, statement);
-    return { reply: 'plan', ...chosen, ...(!explain && chosen.cuts.length > 0 && { reusable: true }) };
-  };
+function planReply(text: string): Reply {
   try {
-    return length < TIMED_FROM_LENGTH ? work() : CALL.runInNewContext({ work }, { timeout: LONGEST_PLANNING_MS });
+    const parsed = planRequest.parse(readJson(text));
+    const work = (): Reply => cutsFor(parsed);
+    return text.length < TIMED_FROM_LENGTH ? work() : CALL.runInNewContext({ work }, { timeout: LONGEST_PLANNING_MS });
   } catch (error) {
     if (!(error instanceof TooComplex || isExhaustion(error))) throw error;
     return { reply: 'declined', reason: new TooComplex().reason };
   }
 }
+
+export interface TaskResults {
+  readonly plan: Reply;
+  readonly bind: Fragment;
+}
+export type TaskName = keyof TaskResults;
+
+/** The work that any thread can do, since it takes a text and gives plain data. */
+export const TASKS: { readonly [T in TaskName]: (text: string) => TaskResults[T] } = {
+  plan: planReply,
+  bind: parseFragment,
+};

@@ -5,6 +5,7 @@ import { type Engine, openEngine } from '../mirror/engine.js';
 import { Workload } from '../sidecars/workload.js';
 import { Workspaces } from './run/workspaces.js';
 import { Service, type ServiceOptions } from './service.js';
+import { Turns } from './turns.js';
 import { BackendConnection } from './wire/backend-connection.js';
 import { handshake, type MessageSocket } from './wire/handshake.js';
 import { hangUp, ProtocolError } from './wire/messages.js';
@@ -35,7 +36,8 @@ export async function startServer(options: ServerOptions): Promise<Server> {
       onDamage: (file) => log.error({ file }, 'deleted a corrupt file, which the next refresh rebuilds'),
     });
   const workspaces = new Workspaces(await open(), open, log);
-  const service = new Service(workspaces, new Workload(workspaces.engine.dataDir), options);
+  const turns = new Turns();
+  const service = new Service(workspaces, new Workload(workspaces.engine.dataDir), turns, options);
   const connections = new Map<Socket, Promise<void>>();
 
   const converse = async (link: MessageSocket): Promise<void> => {
@@ -58,6 +60,7 @@ export async function startServer(options: ServerOptions): Promise<Server> {
     if (link) await converse(link);
   };
   const listener = createServer({ noDelay: true }, (socket) => {
+    turns.noteConnection();
     const done = accept(socket).finally(() => connections.delete(socket));
     connections.set(socket, done);
   });

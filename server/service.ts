@@ -19,7 +19,7 @@ import type { Observer } from '../protocol/observer.js';
 import { REASONS, type Reason } from '../protocol/reasons.js';
 import type { Shape } from '../protocol/shape.js';
 import type { Workload } from '../sidecars/workload.js';
-import { type Fragment, parseFragment, shapeOfFragment } from '../translate/fragment.js';
+import { type Fragment, shapeOfFragment } from '../translate/fragment.js';
 import type { CrashGuard } from './crashes/guard.js';
 import { reasonFor, withoutValues } from './errors.js';
 import { type Adviser, describe } from './explain/describe.js';
@@ -27,7 +27,7 @@ import { explainRun } from './explain/explain-run.js';
 import { explanationOf } from './explain/explanation.js';
 import { kindsOf, type QueryAccess, type Reporter, reportOf, type WithQueryAccess } from './explain/report.js';
 import type { Limits } from './limits.js';
-import { parseRequest, planReply } from './requests.js';
+import { parseRequest } from './requests.js';
 import { Admission } from './run/admission.js';
 import { DeclineBackoff } from './run/deadline.js';
 import type { AskPostgres } from './run/lookup-runner.js';
@@ -37,6 +37,8 @@ import { execute, type RunContext, StatementFailure } from './run/statements.js'
 import { stoppable } from './run/stoppable.js';
 import { requireSmallResult, watchdog } from './run/watch.js';
 import type { Workspaces } from './run/workspaces.js';
+import { Translator } from './translator.js';
+import type { Turns } from './turns.js';
 import type { BackendConnection, IncomingCall } from './wire/backend-connection.js';
 import { ProtocolError } from './wire/messages.js';
 
@@ -112,11 +114,13 @@ export interface ServiceOptions {
 
 export class Service {
   private readonly backoff: DeclineBackoff = new DeclineBackoff();
+  private readonly translator: Translator = new Translator();
   private readonly admission: Admission;
 
   constructor(
     private readonly workspaces: Workspaces,
     private readonly workload: Workload,
+    private readonly turns: Turns,
     private readonly options: ServiceOptions,
   ) {
     this.admission = new Admission(options.limits.runs, options.limits.queueMs);
@@ -162,16 +166,18 @@ export class Service {
     const key = digestOf(call);
     // A call that was seen before is answered without being parsed.
     const { caches } = this.workspaces.engine;
-    const planned = kindOfCall(call) === 'plan' ? caches.get(PLANS, key) : undefined;
+    const isPlan = kindOfCall(call) === 'plan';
+    const planned = isPlan ? caches.get(PLANS, key) : undefined;
     if (planned) return backend.reply(planned);
     if (caches.peek(COMPILED_RUNS, key)) return this.run(backend, call, key);
+    await this.turns.take();
+    backend.disconnected.throwIfAborted();
+    // An earlier turn may have planned the same query.
+    if (isPlan) return backend.reply(caches.peek(PLANS, key) ?? (await this.plan(call, key)));
     const request = parseRequest(call.request);
     switch (request.call) {
-      case 'plan': {
-        const reply = planReply(request, call.request.length);
-        if (!request.explain) caches.set(PLANS, key, reply, reply.reply === 'plan' ? 0 : RETRY_MS);
-        return backend.reply(reply);
-      }
+      case 'plan':
+        return backend.reply(await this.plan(call, key));
       case 'run':
         return this.run(backend, call, key, request);
       case 'describe':
@@ -192,6 +198,13 @@ export class Service {
       case 'resume':
         throw new ProtocolError('no run is waiting for a lookup');
     }
+  }
+
+  private async plan({ request }: IncomingCall, key: string): Promise<Reply> {
+    const reply = await this.translator.plan(request);
+    const isExplained = reply.reply === 'plan' && reply.causes !== undefined;
+    if (!isExplained) this.workspaces.engine.caches.set(PLANS, key, reply, reply.reply === 'plan' ? 0 : RETRY_MS);
+    return reply;
   }
 
   private async describe(context: RunContext, request: DescribeRequest, backend: BackendConnection): Promise<void> {
@@ -230,7 +243,9 @@ export class Service {
     key: string,
   ): Promise<RunOutcome> {
     const { workspace } = context;
-    const fragment = workspace.caches.getOrSet(FRAGMENTS, request.fragment, () => parseFragment(request.fragment));
+    const fragment = await workspace.caches.getOrLoad(FRAGMENTS, request.fragment, () =>
+      this.translator.bind(request.fragment),
+    );
     if (request.explain || this.options.reporter.wantsProfile(fragment)) context.meter.profile();
     const job: FragmentJob = {
       fragment,

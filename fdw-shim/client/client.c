@@ -30,8 +30,11 @@
 #include "scram.h"
 #include "timeout.h"
 
-#define CONNECT_TIMEOUT_MS 1000
+/* For each answer of the handshake, of which a busy server may delay every one. */
+#define HANDSHAKE_TIMEOUT_MS 2000
+/* A plan may be silent for the first of these, and take the second in all. */
 #define PLAN_TIMEOUT_MS 2000
+#define LONGEST_PLAN_MS 5000
 #define SILENCE_TIMEOUT_MS 5000
 /* A working server sends a notice every 100 ms, so one that is silent for this long may hang. */
 #define SUSPECT_SILENCE_MS 250
@@ -58,6 +61,7 @@ static bool in_exchange = false;	/* the connection cannot be reused yet */
 static bool in_reply = false;	/* the latest reply has not been read to its end */
 static SiftCall current_call;
 static TimestampTz deadline;
+static TimestampTz plan_deadline;	/* which no sign of life postpones */
 static TimestampTz waiting_since = 0;	/* 0 unless we wait for the server */
 
 /*
@@ -169,12 +173,15 @@ abandon_exchange(void)
 /*
  * Waits for the socket, and reads what has arrived.  Returns false if the
  * connection is lost.  A run may take any time as long as the server shows
- * signs of life, so its deadline starts anew with each wait.
+ * signs of life, so its deadline starts anew with each wait.  So does that of
+ * a plan, up to a limit.
  */
 static bool
 exchange_bytes(int events)
 {
-	if (current_call != SIFT_CALL_PLAN)
+	if (current_call == SIFT_CALL_PLAN)
+		deadline = Min(from_now(sift_silence_limit_ms(PLAN_TIMEOUT_MS)), plan_deadline);
+	else
 		deadline = from_now(sift_silence_limit_ms(SILENCE_TIMEOUT_MS));
 	await_socket(events);
 	return PQconsumeInput(connection);
@@ -205,6 +212,12 @@ transfer(int event, void *bytes, size_t length)
 		else if (moved == 0 || (errno != EAGAIN && errno != EINTR))
 			begin_outage(REFUSED_BACKOFF_MS, UNREACHABLE);
 	}
+}
+
+static void
+begin_handshake_step(void)
+{
+	deadline = from_now(sift_silence_limit_ms(HANDSHAKE_TIMEOUT_MS));
 }
 
 /*
@@ -241,6 +254,7 @@ scram_step(StringInfo message, int32 expected)
 	pq_sendbyte(&framed, 'p');
 	pq_sendint32(&framed, message->len + 4);
 	pq_sendbytes(&framed, message->data, message->len);
+	begin_handshake_step();
 	transfer(WL_SOCKET_WRITEABLE, framed.data, framed.len);
 	return read_auth_request(expected);
 }
@@ -283,11 +297,15 @@ connect_to_server(void)
 	}
 	in_exchange = true;
 	PQsetNoticeReceiver(connection, ignore_notice, NULL);
-	deadline = from_now(sift_silence_limit_ms(CONNECT_TIMEOUT_MS));
+	begin_handshake_step();
 	while (status != PGRES_POLLING_OK && PQstatus(connection) != CONNECTION_BAD)
 	{
+		ConnStatusType stage = PQstatus(connection);
+
 		await_socket(status == PGRES_POLLING_READING ? WL_SOCKET_READABLE : WL_SOCKET_WRITEABLE);
 		status = PQconnectPoll(connection);
+		if (PQstatus(connection) != stage)
+			begin_handshake_step();
 
 		/*
 		 * Without TLS we authenticate by ourselves; scram.c says why.  The
@@ -338,7 +356,7 @@ send_call(List *parts)
 	}
 
 	in_exchange = in_reply = true;
-	deadline = from_now(sift_silence_limit_ms(PLAN_TIMEOUT_MS));
+	plan_deadline = from_now(sift_silence_limit_ms(LONGEST_PLAN_MS));
 	if (!PQsendQueryParams(connection, "sift", count, NULL, values, lengths, formats, 1) ||
 		!PQsetSingleRowMode(connection))
 		return false;

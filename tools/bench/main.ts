@@ -8,9 +8,10 @@ import { pointRead } from './point-read.js';
 import { dashboard, tpch } from './queries.js';
 import { scale } from './scale.js';
 import { search } from './search.js';
+import { stalls } from './stalls.js';
 import { writes } from './writes.js';
 
-const BENCHMARKS: readonly Benchmark[] = [tpch, dashboard, pointRead, writes, build, scale, search];
+const BENCHMARKS: readonly Benchmark[] = [tpch, dashboard, pointRead, writes, build, scale, search, stalls];
 
 /** A PostgreSQL tuned for analytics, so that the normal plan is a fair opponent. */
 const SETTINGS = {

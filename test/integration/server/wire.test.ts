@@ -4,8 +4,10 @@ import fc from 'fast-check';
 import pg from 'pg';
 import { beforeAll, expect, test } from 'vitest';
 import { readPassword } from '../../../cli/endpoint.js';
+import { FORCED } from '../../../equiv/answer.js';
 import { VERSION } from '../../../protocol/calls.js';
 import * as wire from '../../../server/wire/messages.js';
+import { Credentials } from '../../../server/wire/scram.js';
 import type { Serving } from '../../../tools/sandbox/command.js';
 import { expectPushed } from '../../support/compare.js';
 import { fileDatabase } from '../../support/database.js';
@@ -31,6 +33,22 @@ async function connect(secret: string) {
 
 test('a wrong password is refused', async () => {
   await expect(connect(`${password}x`)).rejects.toMatchObject({ code: '28P01' });
+});
+
+test('the generated password is hashed only once', () => {
+  const first = Buffer.concat([Buffer.from('SCRAM-SHA-256\0'), int32(11), Buffer.from('n,,n=,r=abc')]);
+  expect(new Credentials(password).challenge(first).text).toMatch(/,i=1$/);
+});
+
+test('64 new sessions at once are all answered by DuckDB', async () => {
+  const sessions = await Promise.all(
+    Array.from({ length: 64 }, () => db.connect(...FORCED, 'sift.on_decline = error')),
+  );
+  // The queries differ, so that each is translated while the later sessions are still connecting.
+  const answers = await Promise.all(
+    sessions.map((session, index) => session.query(`SELECT count(*)::int FROM t WHERE id <= ${index}`)),
+  ).finally(() => Promise.all(sessions.map((session) => session.end())));
+  expect(answers.map(({ rows }) => rows[0].count)).toEqual([...sessions.keys()]);
 });
 
 test('SQL is refused', async () => {

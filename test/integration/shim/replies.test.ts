@@ -177,9 +177,11 @@ describe('the connection', () => {
       answering('0,scripted')(call, line, []);
     };
     const [hangsPlanning, hangsRunning, slow] = await Promise.all([1, 2, 3].map(() => db.connect(...FORCED)));
-    server.script = (call, line) => {
+    server.script = async (call, line) => {
       if (call.call === 'run') return call.fragment === '2' && heartbeat(call, line, []);
       const width = call.call === 'plan' ? call.query.targets.length : 0;
+      // The slow session's plan takes longer than a silent server would be given.
+      for (let beat = 0; width === 2 && beat < 5; beat++) await sleep(500).then(line.notice);
       return width < 3 && reply(line, { reply: 'plan', cuts: [cut({ fragment: `${width}` })] });
     };
     if (!hangsPlanning || !hangsRunning || !slow) return expect.unreachable();
