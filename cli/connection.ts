@@ -2,8 +2,8 @@
 import type pg from 'pg';
 import { ConnectError, connectAsPsql } from '../connect/connect.js';
 import { ParameterError } from '../connect/conninfo.js';
-import { type Session, type SyncTarget, withExtension } from '../sync/database/session.js';
-import { claimDataDir, recordedPlace, requireDataDir } from '../sync/files/data-dir.js';
+import { type SyncSession, type SyncTarget, withExtension } from '../sync/database/session.js';
+import { claimDataDir, recordedDataDir, requireDataDir } from '../sync/files/data-dir.js';
 import { Refusal } from '../sync/refusal.js';
 import { type Config, readConfig } from './config.js';
 import { type Endpoint, readEndpoint } from './endpoint.js';
@@ -77,7 +77,7 @@ const ACCESS = {
   read: (session, dataDir) => requireDataDir(session, dataDir),
   write: (session, dataDir) => claimDataDir(session, dataDir),
   serve: (session, dataDir) => claimDataDir(session, dataDir, 'server'),
-} satisfies Record<string, ((session: Session, dataDir: string) => Promise<void>) | undefined>;
+} satisfies Record<string, ((session: SyncSession, dataDir: string) => Promise<void>) | undefined>;
 
 /**
  * Every command after `sift init` starts here. It checks that the database is set up, and that the data directory
@@ -86,7 +86,7 @@ const ACCESS = {
 export async function readSetup(access: keyof typeof ACCESS, config: Config = readConfig()): Promise<Setup> {
   const endpoint = await withSuperuser(config, readEndpoint);
   return withExtension(targetOf(config), async (session) => {
-    const target = targetOf(config, (await recordedPlace(session))?.path);
+    const target = targetOf(config, (await recordedDataDir(session))?.path);
     await ACCESS[access]?.(session, target.dataDir);
     return { target, endpoint };
   });

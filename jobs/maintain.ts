@@ -4,7 +4,7 @@ import { tryLockMirror } from '../sync/database/locks.js';
 import { type Mirror, readMirrors } from '../sync/database/mirrors.js';
 import { Paused } from '../sync/database/pause.js';
 import { forgetRequests, type RefreshRequest, readRequests } from '../sync/database/requests.js';
-import { databaseIdentity, type Session, withExtension } from '../sync/database/session.js';
+import { databaseIdentity, type SyncSession, withExtension } from '../sync/database/session.js';
 import type { Table } from '../sync/database/tables.js';
 import { collectFolder } from '../sync/files/garbage.js';
 import { purgeLocked } from '../sync/files/purge.js';
@@ -19,7 +19,7 @@ export class Postponed extends Error {}
 
 /** What `dueTasks` needs to know of the mirror. `requests` may include those for other mirrors. */
 export async function stateOf(
-  session: Session,
+  session: SyncSession,
   mirror: Mirror,
   requests: readonly RefreshRequest[],
 ): Promise<MirrorState> {
@@ -29,7 +29,7 @@ export async function stateOf(
 
 async function runTask(
   { target, report }: JobContext,
-  control: Session,
+  control: SyncSession,
   table: Table,
   task: Task,
   options: RefreshOptions,
@@ -61,7 +61,7 @@ export async function maintain(context: JobContext, table: Table, extras: Refres
   const options = { ...extras, sizes, signal, retryForMs: RETRY_FOR_MS };
   let histories: TaskHistoryStore | undefined;
 
-  const runDueTasks = async (control: Session): Promise<void> => {
+  const runDueTasks = async (control: SyncSession): Promise<void> => {
     if (!(await tryLockMirror(control, table.oid))) return;
     const [mirror] = await readMirrors(control, table);
     if (!mirror) return;

@@ -2,7 +2,7 @@
 // no jobs run, nothing else would keep a mirror within its --purge-within.
 import { lockMirror } from '../sync/database/locks.js';
 import { requireMirror } from '../sync/database/mirrors.js';
-import { databaseIdentity, type Session, type SyncTarget, withExtension } from '../sync/database/session.js';
+import { databaseIdentity, type SyncSession, type SyncTarget, withExtension } from '../sync/database/session.js';
 import type { Table } from '../sync/database/tables.js';
 import { purgeLocked } from '../sync/files/purge.js';
 import { type RefreshOptions, type RefreshResult, refreshLocked } from '../sync/refresh/refresh.js';
@@ -15,7 +15,7 @@ export function refreshManually(
   table: Table,
   options: RefreshOptions = {},
 ): Promise<RefreshResult> {
-  const refresh = async (control: Session): Promise<RefreshResult> => {
+  const refresh = async (control: SyncSession): Promise<RefreshResult> => {
     await lockMirror(control, table.oid, options.signal);
     const histories = new TaskHistoryStore(target.dataDir, await databaseIdentity(control));
     const state = { options: (await requireMirror(control, table)).options, liveRows: 0, wanted: true };

@@ -4,7 +4,7 @@ import { lockedMirrors } from '../sync/database/locks.js';
 import { readMirrors } from '../sync/database/mirrors.js';
 import { isPaused, readPauses } from '../sync/database/pause.js';
 import { readRequests } from '../sync/database/requests.js';
-import { databaseIdentity, isStandby, type Session, withExtension } from '../sync/database/session.js';
+import { databaseIdentity, isStandby, type SyncSession, withExtension } from '../sync/database/session.js';
 import { removeOrphans } from '../sync/files/leftovers.js';
 import { REFRESHER } from '../sync/status/mirrors.js';
 import { dueTasks, isBackingOff } from './due.js';
@@ -24,7 +24,11 @@ export interface Dispatcher {
   submit(job: ScheduledJob): void;
 }
 
-async function dueJobs(session: Session, histories: TaskHistoryStore, { timing }: JobContext): Promise<ScheduledJob[]> {
+async function dueJobs(
+  session: SyncSession,
+  histories: TaskHistoryStore,
+  { timing }: JobContext,
+): Promise<ScheduledJob[]> {
   const [pauses, requests] = [await readPauses(session), await readRequests(session)];
   const jobs: ScheduledJob[] = [];
   let locked: ReadonlySet<number> | undefined;
@@ -52,7 +56,7 @@ export async function watchMirrors(context: JobContext, dispatcher: Dispatcher):
     orphansSoughtAt = performance.now();
     await removeOrphans(target, signal).catch(() => {});
   };
-  const watch = async (session: Session): Promise<void> => {
+  const watch = async (session: SyncSession): Promise<void> => {
     await session.run(`SET application_name = '${REFRESHER}'`);
     while (await isStandby(session)) {
       await seekOrphans();

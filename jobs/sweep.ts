@@ -3,7 +3,7 @@
 import { removeStaleSpool } from '../mirror/spool.js';
 import { readMirrors } from '../sync/database/mirrors.js';
 import { abandonedMirrors, forgetFormerMirrors } from '../sync/database/requests.js';
-import { databaseIdentity, type Session, withExtension } from '../sync/database/session.js';
+import { databaseIdentity, type SyncSession, withExtension } from '../sync/database/session.js';
 import { collectGarbage } from '../sync/files/garbage.js';
 import { finishDrop } from '../sync/mirrors.js';
 import { failureEvent } from './events.js';
@@ -11,7 +11,7 @@ import { type JobContext, RETRY_FOR_MS } from './job.js';
 import { SWEEP, TaskHistoryStore } from './task-history.js';
 
 export function sweep({ target, report, signal }: JobContext): Promise<void> {
-  const run = async (session: Session): Promise<void> => {
+  const run = async (session: SyncSession): Promise<void> => {
     const histories = new TaskHistoryStore(target.dataDir, await databaseIdentity(session));
     histories.update(SWEEP, () => ({ began: { collect: Date.now() } }));
     for (const table of await abandonedMirrors(session)) {

@@ -13,38 +13,40 @@ import { type Manifest, parseManifest, rowCount, total } from './manifest.js';
 import { Removal } from './removal.js';
 import { spoolCsv, storedRows, type Workspace } from './workspace.js';
 
+/** The heap rows that the mirror's files do not hold yet, loaded into a DuckDB table. */
 export interface LiveRows extends Rows {
-  /** There are no more than this many. */
+  /** An upper bound on the number of rows. It counts lines of CSV, and a value may span several. */
   readonly most: number;
-  /** As the shim sent them. */
+  /** The same rows as the shim sent them, with a piece for each leaf that has any. */
   readonly csv?: readonly Uint8Array[];
 }
 
-/** All values are in the order of `columns`. */
+/** A table that is ready for DuckDB to read. Every list of values in it is in the order of `columns`. */
 export interface OpenRelation {
   readonly columns: readonly NamedColumn[];
   readonly leaves: readonly OpenLeaf[];
-  /** Its table also has the column `address`. */
+  /** Undefined if there are no live rows. Their table also has the column `address`. */
   readonly live: LiveRows | undefined;
-  /** The whole table. */
+  /** All the rows that the snapshot sees, as one union of the files and the live rows. */
   readonly rows: Rows;
-  /** If it has just one leaf: that table. */
+  /** The oid of the only leaf. Absent if there are several. */
   readonly leafOid?: number;
-  /** If it has several leaves: opens each as a relation, with its own live rows. */
-  readonly apart?: () => Promise<readonly OpenRelation[]>;
+  /** Opens each leaf as a relation of its own, with its own live rows. Present only if there are several. */
+  readonly openEachLeaf?: () => Promise<readonly OpenRelation[]>;
 }
 
-type Observed = NonNullable<LeafState['mirror']>;
+/** A leaf's manifest, and the catalog facts that the shim observed for this run, which must match the manifest's. */
+type ObservedMirror = NonNullable<LeafState['mirror']>;
 
 const NEWLINE = 10;
-/** By their JSON, which every run sends for each leaf. */
+/** Parsed manifests, by their JSON text, which every run sends again for each leaf. */
 const MANIFESTS: CacheSpec<Manifest> = { name: 'manifests', pool: 'metadata', bytesOf: parsedBytes };
 
 function stale(code: ReasonCode, state: RelationState, problem: string): Decline {
   return new Decline(code, `the mirror of ${state.name} ${problem}; the next refresh mends it`);
 }
 
-function validManifest({ caches }: Workspace, state: RelationState, observed: Observed): Manifest {
+function validManifest({ caches }: Workspace, state: RelationState, observed: ObservedMirror): Manifest {
   const manifest = caches.getOrSet(MANIFESTS, observed.manifest, () => parseManifest(observed.manifest));
   if (!manifest) throw stale('mirror-format', state, 'was written by another version of sift');
   if (manifest.facts !== observed.facts) {
@@ -53,11 +55,14 @@ function validManifest({ caches }: Workspace, state: RelationState, observed: Ob
   return manifest;
 }
 
-/** A column is known by its facts, so it needs no refresh after a rename. */
-function openObserved(
+/**
+ * Opens a leaf's generation, or throws Decline if it is stale. Columns are matched by their catalog facts and not by
+ * name, so a renamed column needs no refresh.
+ */
+function openMirroredLeaf(
   workspace: Workspace,
   state: RelationState,
-  observed: Observed,
+  observed: ObservedMirror,
   removal: Removal | undefined,
 ): Promise<OpenLeaf> {
   const manifest = validManifest(workspace, state, observed);
@@ -66,12 +71,13 @@ function openObserved(
     if (index < 0) throw stale('mirror-column', state, `predates a change to its column "${name}"`);
     return index;
   });
-  // Sidecars know columns by name.
+  // Sidecars refer to columns by name, so after a rename they go unused until the next refresh.
   const isRenamed = state.columns.some(({ name }, position) => manifest.columns[at(indexes, position)]?.name !== name);
   const usable = isRenamed ? { ...manifest, sidecars: undefined } : manifest;
   return openLeaf(workspace, usable, state.columns, removal, indexes);
 }
 
+/** Returns an empty table with columns of these types. */
 export function noRows(types: readonly PgType[]): Rows {
   return { from: duck`(SELECT 1 WHERE false)`, values: types.map((type) => nullOf(type)) };
 }
@@ -92,26 +98,30 @@ function liveRows(workspace: Workspace, pieces: readonly Uint8Array[], types: re
   });
 }
 
-/** At least 1, and about as many as the relation has. */
+/** Estimates how many rows the relation has. It is at least 1, so that a product of such estimates is never 0. */
 export function rowsIn({ leaves, live }: Pick<OpenRelation, 'leaves' | 'live'>): number {
   return Math.max(total(leaves.map(({ manifest }) => rowCount(manifest))) + (live?.most ?? 0), 1);
 }
 
-/** The tables that together hold the relation's rows. */
-export function armsIn({ leaves, live }: Pick<OpenRelation, 'leaves' | 'live'>): readonly Rows[] {
+/** The tables whose union is the relation: each file less its removed rows, and then the live rows. */
+export function rowSourcesIn({ leaves, live }: Pick<OpenRelation, 'leaves' | 'live'>): readonly Rows[] {
   return [...leaves.flatMap(({ parts }) => parts.map(keptRows)), ...(live ? [live] : [])];
 }
 
+/** Combines leaves that are open already, and their live rows, into one relation. */
 export function relationOf(
   columns: OpenRelation['columns'],
   leaves: readonly OpenLeaf[],
   live?: LiveRows,
 ): OpenRelation {
-  const arms = armsIn({ leaves, live });
+  const arms = rowSourcesIn({ leaves, live });
   return { columns, leaves, live, rows: arms.length > 0 ? unionAll(arms) : noRows(columns.map(({ type }) => type)) };
 }
 
-/** Throws a `Decline` if a mirror cannot serve. */
+/**
+ * Attaches a table's files and loads its live rows. `state` comes from fdw-shim/mirror/relation.c, and gives the
+ * removed addresses and the live rows as positions in `attachments`. Throws Decline if a mirror cannot be used.
+ */
 export async function openRelation(
   workspace: Workspace,
   state: RelationState,
@@ -122,18 +132,18 @@ export async function openRelation(
   for (const { mirror, removed, rows } of state.leaves) {
     if (mirror) {
       const removal = removed === undefined ? undefined : new Removal(workspace, at(attachments, removed));
-      leaves.push(await openObserved(workspace, state, mirror, removal));
+      leaves.push(await openMirroredLeaf(workspace, state, mirror, removal));
     }
     if (rows !== undefined) pieces.push(at(attachments, rows));
   }
   const types = state.columns.map(({ type }) => type);
   const live = pieces.length > 0 ? { ...(await liveRows(workspace, pieces, types)), csv: pieces } : undefined;
-  const apart = async (): Promise<readonly OpenRelation[]> => {
+  const openEachLeaf = async (): Promise<readonly OpenRelation[]> => {
     const each: OpenRelation[] = [];
     for (const leaf of state.leaves)
       each.push(await openRelation(workspace, { ...state, leaves: [leaf] }, attachments));
     return each;
   };
   const relation = relationOf(state.columns, leaves, live);
-  return state.leaves.length > 1 ? { ...relation, apart } : { ...relation, leafOid: state.leaves[0]?.oid };
+  return state.leaves.length > 1 ? { ...relation, openEachLeaf } : { ...relation, leafOid: state.leaves[0]?.oid };
 }

@@ -1,3 +1,5 @@
+// The query server's entry point. It opens DuckDB, listens for PostgreSQL's backends, authenticates each, and hands its
+// connection to the Service (service.ts), which answers the calls.
 import { once } from 'node:events';
 import { createServer, type Socket } from 'node:net';
 import type { CacheFigures } from '../mirror/caches.js';
@@ -20,11 +22,11 @@ export interface ServerOptions extends ServiceOptions {
 
 export interface Server {
   cacheFigures(): readonly CacheFigures[];
-  /** Queries under way fall back to their normal plans. */
+  /** Drops every connection and closes DuckDB. Queries that are under way fall back to their normal plans. */
   close(): Promise<void>;
 }
 
-/** Rejects with the error of `listen` if it cannot. */
+/** Resolves once the server is listening. If it cannot listen, as on a port in use, it rejects with Node's error. */
 export async function startServer(options: ServerOptions): Promise<Server> {
   const { dataDir, host, port, credentials, limits, minFreeBytes, log } = options;
   const open = (): Promise<Engine> =>
@@ -40,24 +42,24 @@ export async function startServer(options: ServerOptions): Promise<Server> {
   const service = new Service(workspaces, new Workload(workspaces.engine.dataDir), turns, options);
   const connections = new Map<Socket, Promise<void>>();
 
-  const converse = async (link: MessageSocket): Promise<void> => {
-    const backend = new BackendConnection(link, limits);
+  const serveBackend = async (authenticated: MessageSocket): Promise<void> => {
+    const backend = new BackendConnection(authenticated, limits);
     try {
       await service.serve(backend);
-      link.socket.destroy();
+      authenticated.socket.destroy();
     } catch (error) {
-      const left = link.socket.destroyed && !(link.socket.errored instanceof ProtocolError);
-      if (!left) log.warn(error, 'closed a connection');
-      hangUp(link.socket, error);
+      const backendLeft = authenticated.socket.destroyed && !(authenticated.socket.errored instanceof ProtocolError);
+      if (!backendLeft) log.warn(error, 'closed a connection');
+      hangUp(authenticated.socket, error);
     }
   };
   const accept = async (socket: Socket): Promise<void> => {
     const from = socket.remoteAddress;
-    const link = await handshake(socket, credentials).catch((error: unknown) => {
+    const authenticated = await handshake(socket, credentials).catch((error: unknown) => {
       const why = error instanceof ProtocolError ? error.message : (error as NodeJS.ErrnoException).code;
       log.warn({ from, why }, 'refused a connection');
     });
-    if (link) await converse(link);
+    if (authenticated) await serveBackend(authenticated);
   };
   const listener = createServer({ noDelay: true }, (socket) => {
     turns.noteConnection();
@@ -77,7 +79,7 @@ export async function startServer(options: ServerOptions): Promise<Server> {
     await close();
     throw error;
   }
-  // Such as running out of descriptors, which passes.
+  // An error from here on, such as running out of file descriptors, is temporary, so the server keeps listening.
   listener.on('error', (error) => log.warn(error, 'could not accept a connection'));
   return { close, cacheFigures: () => workspaces.engine.caches.figures() };
 }

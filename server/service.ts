@@ -93,7 +93,7 @@ function askerOf(backend: BackendConnection): AskPostgres {
 }
 
 /** A data directory that was deleted gets a new mark here, by which the jobs know that theirs is still the server's. */
-function ownPlace(path: string, realPath: string): DataDirIdentity | undefined {
+function ownDataDir(path: string, realPath: string): DataDirIdentity | undefined {
   try {
     return { ...markDataDir(realPath), path };
   } catch {
@@ -191,7 +191,7 @@ export class Service {
         return backend.reply({
           reply: 'pong',
           dataDir: this.workload.dataDir,
-          place: ownPlace(this.options.dataDir, this.workload.dataDir),
+          place: ownDataDir(this.options.dataDir, this.workload.dataDir),
           page: this.options.page,
           quarantined: this.options.guard.quarantined,
         });

@@ -8,7 +8,13 @@ import { lockMirror, tryLockMirror } from './database/locks.js';
 import { type Mirror, requireMirror } from './database/mirrors.js';
 import { Paused } from './database/pause.js';
 import { abandonedMirrors } from './database/requests.js';
-import { databaseIdentity, requirePrimary, type Session, type SyncTarget, withExtension } from './database/session.js';
+import {
+  databaseIdentity,
+  requirePrimary,
+  type SyncSession,
+  type SyncTarget,
+  withExtension,
+} from './database/session.js';
 import { inspectTable, type Table } from './database/tables.js';
 import { checkDeclarations } from './options/declarations.js';
 import { changeDefinition, previewDefinition, removeDefinition } from './options/definition.js';
@@ -27,7 +33,7 @@ export interface AddMirrorOptions extends RefreshOptions {
 /** Resolves to whether the mirror is new. */
 async function define(
   target: SyncTarget,
-  control: Session,
+  control: SyncSession,
   table: Table,
   { definition = {}, layout, signal }: AddMirrorOptions,
 ): Promise<boolean> {
@@ -46,7 +52,7 @@ export async function addMirror(
   options: AddMirrorOptions = {},
 ): Promise<RefreshResult> {
   let isNew = false;
-  const add = async (control: Session): Promise<RefreshResult> => {
+  const add = async (control: SyncSession): Promise<RefreshResult> => {
     await requirePrimary(control);
     await lockMirror(control, table.oid, options.signal);
     const { obstacle } = await inspectTable(control, table);
@@ -66,7 +72,7 @@ export async function addMirror(
 }
 
 async function removeCapture(
-  control: Session,
+  control: SyncSession,
   mirror: Table & Pick<Mirror, 'log'>,
   retry: RetryOptions,
 ): Promise<void> {
@@ -76,7 +82,7 @@ async function removeCapture(
   await retryOnContention(mirror.name, retry, () => control.run('CALL sift.drop_log($1)', mirror.oid));
 }
 
-async function removeFiles({ dataDir }: SyncTarget, control: Session, table: Table): Promise<void> {
+async function removeFiles({ dataDir }: SyncTarget, control: SyncSession, table: Table): Promise<void> {
   const folder = mirrorFolder(await databaseIdentity(control), table.oid);
   await rm(join(dataDir, folder), { recursive: true, force: true });
 }
@@ -86,7 +92,7 @@ async function removeFiles({ dataDir }: SyncTarget, control: Session, table: Tab
  * does nothing, if a refresh is still under way or the mirror has been defined again.
  */
 export function finishDrop(target: SyncTarget, table: Table, retry: RetryOptions): Promise<boolean> {
-  const finish = async (control: Session): Promise<boolean> => {
+  const finish = async (control: SyncSession): Promise<boolean> => {
     if (!(await tryLockMirror(control, table.oid))) return false;
     const abandoned = (await abandonedMirrors(control)).find(({ oid }) => oid === table.oid);
     if (!abandoned) return false;
@@ -99,7 +105,7 @@ export function finishDrop(target: SyncTarget, table: Table, retry: RetryOptions
 
 /** Removes the mirror's triggers, log, definition and files. Queries go back to the normal plan. */
 export function dropMirror(target: SyncTarget, table: Table, retry: RetryOptions = {}): Promise<void> {
-  const drop = async (control: Session): Promise<void> => {
+  const drop = async (control: SyncSession): Promise<void> => {
     await requirePrimary(control);
     await lockMirror(control, table.oid, retry.signal);
     await removeCapture(control, await requireMirror(control, table), retry);

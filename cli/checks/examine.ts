@@ -1,7 +1,7 @@
 // Runs every check that can be run, and names those that cannot. It changes nothing.
 
-import { Session, type SyncTarget } from '../../sync/database/session.js';
-import { recordedPlace, requireDataDir } from '../../sync/files/data-dir.js';
+import { SyncSession, type SyncTarget } from '../../sync/database/session.js';
+import { recordedDataDir, requireDataDir } from '../../sync/files/data-dir.js';
 import { Refusal } from '../../sync/refusal.js';
 import { listMirrors, type MirrorStatus } from '../../sync/status/mirrors.js';
 import type { Config } from '../config.js';
@@ -36,8 +36,8 @@ async function attempt(check: string, run: () => Promise<Diagnosis[]> | Diagnosi
   }
 }
 
-async function examineDatabase(session: Session, config: Config, thresholds: Thresholds): Promise<Examination> {
-  const target = targetOf(config, (await recordedPlace(session))?.path);
+async function examineDatabase(session: SyncSession, config: Config, thresholds: Thresholds): Promise<Examination> {
+  const target = targetOf(config, (await recordedDataDir(session))?.path);
   const shim = await checkShim(session);
   if (shim.level !== 'ok') return { target, findings: [shim, skipped('preload, server, mirrors, logs, refresher')] };
   const misplaced = await attempt('data-directory', () => requireDataDir(session, target.dataDir).then(() => []));
@@ -66,7 +66,7 @@ async function reachDatabase(config: Config, thresholds: Thresholds): Promise<Ex
   try {
     // This connection is made only for its errors, which explain the usual causes better than those of a Session.
     await withSuperuser(config, async () => {});
-    return await Session.with(targetOf(config), (session) => examineDatabase(session, config, thresholds));
+    return await SyncSession.with(targetOf(config), (session) => examineDatabase(session, config, thresholds));
   } catch (error) {
     const fix = adviceFor(error) ?? 'Check SIFT_DATA_DIR, and read the log of PostgreSQL.';
     return {

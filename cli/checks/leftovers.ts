@@ -3,7 +3,7 @@
 import { purgeWithinMs } from '../../jobs/due.js';
 import { bytesUnder } from '../../mirror/disk.js';
 import { readMirrors } from '../../sync/database/mirrors.js';
-import { isStandby, type Session } from '../../sync/database/session.js';
+import { isStandby, type SyncSession } from '../../sync/database/session.js';
 import { type Leftover, listLeftovers, ownedSince } from '../../sync/files/leftovers.js';
 import { formatBytes, shellWord } from '../format.js';
 import { type Diagnosis, problem, warning } from './diagnosis.js';
@@ -30,7 +30,11 @@ async function diagnose({ path, of, isDead, isInUse, lastActiveAt }: Leftover): 
 }
 
 /** With `only`, it checks just the folders that have that kind of owner. */
-export async function checkLeftovers(session: Session, dataDir: string, only?: Leftover['of']): Promise<Diagnosis[]> {
+export async function checkLeftovers(
+  session: SyncSession,
+  dataDir: string,
+  only?: Leftover['of'],
+): Promise<Diagnosis[]> {
   if (await isStandby(session)) return [];
   const options = [{}, ...(await readMirrors(session)).map((mirror) => mirror.options)];
   // Report a folder after half of the shortest --purge-within, which leaves the other half for somebody to act.

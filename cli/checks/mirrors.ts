@@ -1,7 +1,7 @@
 // Checks the mirrors, their options and their change logs, and whatever keeps them from being refreshed or cleaned up.
 import { z } from 'zod';
 import { isPaused, readPauses } from '../../sync/database/pause.js';
-import { isStandby, type Session } from '../../sync/database/session.js';
+import { isStandby, type SyncSession } from '../../sync/database/session.js';
 import { type MirrorStatus, REFRESHER } from '../../sync/status/mirrors.js';
 import { formatCount, shellWord } from '../format.js';
 import { type Diagnosis, ok, problem, type Thresholds, warning } from './diagnosis.js';
@@ -37,7 +37,7 @@ export function checkOptions(mirrors: readonly MirrorStatus[]): Diagnosis[] {
   );
 }
 
-export async function checkLogs(session: Session, { logLength }: Thresholds): Promise<Diagnosis[]> {
+export async function checkLogs(session: SyncSession, { logLength }: Thresholds): Promise<Diagnosis[]> {
   const long = await session.rows(
     z.object({ mirror: z.string(), length: z.number(), fill: z.number() }),
     `SELECT mirror, log_length::float8 AS length, coalesce(log_fill, 0) AS fill FROM sift.status
@@ -55,7 +55,7 @@ export async function checkLogs(session: Session, { logLength }: Thresholds): Pr
 }
 
 export async function checkRefresher(
-  session: Session,
+  session: SyncSession,
   mirrors: readonly MirrorStatus[],
   { staleMs }: Thresholds,
 ): Promise<Diagnosis[]> {
@@ -75,7 +75,7 @@ export async function checkRefresher(
   return [problem('refresher', `none is connected, and these have changes but no recent refresh: ${names}`, fix)];
 }
 
-export async function checkPauses(session: Session, mirrors: readonly MirrorStatus[]): Promise<Diagnosis[]> {
+export async function checkPauses(session: SyncSession, mirrors: readonly MirrorStatus[]): Promise<Diagnosis[]> {
   const pauses = await readPauses(session);
   const names = mirrors.filter(({ oid }) => isPaused(pauses, oid)).map(({ name }) => name);
   return names.length === 0
@@ -83,7 +83,7 @@ export async function checkPauses(session: Session, mirrors: readonly MirrorStat
     : [warning('pauses', `refreshes are paused for ${names.join(', ')}`, 'Run `sift resume`.')];
 }
 
-export async function checkSnapshots(session: Session, { snapshotMs }: Thresholds): Promise<Diagnosis[]> {
+export async function checkSnapshots(session: SyncSession, { snapshotMs }: Thresholds): Promise<Diagnosis[]> {
   const holders = await session.rows(
     z.object({ who: z.string(), minutes: z.int(), remedy: z.string() }),
     `SELECT who, (extract(epoch FROM now() - since) / 60)::int AS minutes, remedy FROM (

@@ -5,7 +5,7 @@ import { TaskHistoryStore } from '../../jobs/task-history.js';
 import { mirrorFolder } from '../../mirror/layout.js';
 import { holdsDeleted, parseManifest } from '../../mirror/manifest.js';
 import { type Mirror, readMirrors } from '../../sync/database/mirrors.js';
-import { databaseIdentity, isStandby, type Session } from '../../sync/database/session.js';
+import { databaseIdentity, isStandby, type SyncSession } from '../../sync/database/session.js';
 import { oldestUnusedSince } from '../../sync/files/garbage.js';
 import { shellWord } from '../format.js';
 import { type Diagnosis, problem } from './diagnosis.js';
@@ -13,7 +13,7 @@ import { type Diagnosis, problem } from './diagnosis.js';
 const CHECK = 'purges';
 
 /** The log counts too, since a row that was deleted after the last refresh is in the files all the same. */
-async function hasDeletedRows(session: Session, { log, logName }: Mirror): Promise<boolean> {
+async function hasDeletedRows(session: SyncSession, { log, logName }: Mirror): Promise<boolean> {
   if (log === null) return false;
   const manifests = await session.column(
     z.string(),
@@ -24,7 +24,7 @@ async function hasDeletedRows(session: Session, { log, logName }: Mirror): Promi
   return session.value(z.boolean(), `SELECT EXISTS (SELECT FROM ${logName} WHERE removed IS NOT NULL)`);
 }
 
-export async function checkPurges(session: Session, dataDir: string): Promise<Diagnosis[]> {
+export async function checkPurges(session: SyncSession, dataDir: string): Promise<Diagnosis[]> {
   if (await isStandby(session)) return [];
   const database = await databaseIdentity(session);
   const histories = new TaskHistoryStore(dataDir, database);

@@ -4,8 +4,8 @@ import { once } from 'node:events';
 import { connect } from 'node:net';
 import { describeDataDir, isSameDataDir } from '../../mirror/data-dir-identity.js';
 import { ping } from '../../sync/database/ping.js';
-import { type Session, UPGRADE } from '../../sync/database/session.js';
-import { recordedPlace } from '../../sync/files/data-dir.js';
+import { type SyncSession, UPGRADE } from '../../sync/database/session.js';
+import { recordedDataDir } from '../../sync/files/data-dir.js';
 import { type Endpoint, readEndpoint } from '../endpoint.js';
 import { formatCount } from '../format.js';
 import { type Diagnosis, ok, problem, warning } from './diagnosis.js';
@@ -41,7 +41,7 @@ function checkQuarantine(shapes: readonly string[]): Diagnosis[] {
   ];
 }
 
-export async function checkServer(session: Session): Promise<Diagnosis[]> {
+export async function checkServer(session: SyncSession): Promise<Diagnosis[]> {
   const endpoint = await readEndpoint(session.client);
   const address = `${endpoint.host}:${endpoint.port}`;
   const reply = await ping(session.client);
@@ -57,7 +57,7 @@ export async function checkServer(session: Session): Promise<Diagnosis[]> {
     ok('server', `listening on ${address}, and answering the database`),
     ...checkQuarantine(reply.quarantined),
   ];
-  const recorded = await recordedPlace(session);
+  const recorded = await recordedDataDir(session);
   // The jobs and commands write to the recorded directory, so the server must read from it. The same path counts as the
   // same directory, since one that was deleted is made again there with a new mark.
   if (!reply.place || !recorded?.mark || recorded.path === reply.place.path || isSameDataDir(recorded, reply.place))

@@ -1,13 +1,13 @@
 // Checks that what `sift install` and `sift init` set up is still in place.
 import { z } from 'zod';
 import { VERSION } from '../../protocol/calls.js';
-import { extensionVersion, isStandby, type Session, UPGRADE } from '../../sync/database/session.js';
+import { extensionVersion, isStandby, type SyncSession, UPGRADE } from '../../sync/database/session.js';
 import { hasStandbys, preloadedFor, rolesWithoutPreload } from '../preload.js';
 import { type Diagnosis, ok, problem, unchecked, warning } from './diagnosis.js';
 
 const INSTALL = "Run `sudo sift install` on the database's machine.";
 
-export async function checkShim(session: Session): Promise<Diagnosis> {
+export async function checkShim(session: SyncSession): Promise<Diagnosis> {
   const installed = await session.value(
     z.string().optional(),
     "SELECT default_version FROM pg_available_extensions WHERE name = 'sift_fdw'",
@@ -22,7 +22,7 @@ export async function checkShim(session: Session): Promise<Diagnosis> {
   return problem('shim', `the versions differ: ${versions}`, UPGRADE);
 }
 
-export async function checkPreload({ client }: Session): Promise<Diagnosis[]> {
+export async function checkPreload({ client }: SyncSession): Promise<Diagnosis[]> {
   const scope = await preloadedFor(client);
   if (scope === 'nobody') {
     return [
@@ -36,7 +36,7 @@ export async function checkPreload({ client }: Session): Promise<Diagnosis[]> {
   return [warning('preload', message, 'Run `sift init --role <name>` for each that should use sift.')];
 }
 
-export async function checkSettings(session: Session): Promise<Diagnosis[]> {
+export async function checkSettings(session: SyncSession): Promise<Diagnosis[]> {
   const off = await session.column(
     z.string(),
     `SELECT CASE setrole WHEN 0 THEN 'DATABASE ' || quote_ident(datname) ELSE 'ROLE ' || setrole::regrole
@@ -49,7 +49,7 @@ export async function checkSettings(session: Session): Promise<Diagnosis[]> {
   );
 }
 
-export async function checkForeignTables(session: Session): Promise<Diagnosis[]> {
+export async function checkForeignTables(session: SyncSession): Promise<Diagnosis[]> {
   const disabled = await session.column(
     z.string(),
     "SELECT evtname FROM pg_event_trigger WHERE starts_with(evtname, 'sift_') AND evtenabled <> 'A'",
@@ -72,7 +72,7 @@ export async function checkForeignTables(session: Session): Promise<Diagnosis[]>
   ];
 }
 
-export async function checkStandbys(session: Session): Promise<Diagnosis[]> {
+export async function checkStandbys(session: SyncSession): Promise<Diagnosis[]> {
   if (await isStandby(session)) {
     return [
       unchecked(

@@ -1,7 +1,7 @@
 // `sift init`: creates or updates the extension, the foreign server and the preload settings of a database.
 import { randomBytes } from 'node:crypto';
 import pg from 'pg';
-import { Session } from '../../sync/database/session.js';
+import { SyncSession } from '../../sync/database/session.js';
 import { proposeDataDir } from '../../sync/files/data-dir.js';
 import { Refusal } from '../../sync/refusal.js';
 import { type Config, DEFAULT_PORT, type NetworkConfig, readConfig } from '../config.js';
@@ -38,7 +38,7 @@ export async function init({ role = [], standbysReady = false }: InitOptions): P
     }
   });
   const { givenDataDir } = config;
-  if (givenDataDir) await Session.with(targetOf(config), (session) => proposeDataDir(session, givenDataDir));
+  if (givenDataDir) await SyncSession.with(targetOf(config), (session) => proposeDataDir(session, givenDataDir));
 }
 
 /** Proves that the library loads before any write depends on it. */

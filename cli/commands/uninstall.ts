@@ -6,9 +6,9 @@ import { describeDataDir } from '../../mirror/data-dir-identity.js';
 import { databaseFolder, MARK, MIRRORS, SPOOL } from '../../mirror/layout.js';
 import { claimSpoolFolder } from '../../mirror/spool.js';
 import type { DataDirIdentity } from '../../protocol/calls.js';
-import { databaseIdentity, extensionVersion, requirePrimary, Session } from '../../sync/database/session.js';
+import { databaseIdentity, extensionVersion, requirePrimary, SyncSession } from '../../sync/database/session.js';
 import { dropExtension, listDependents, removeCapture } from '../../sync/database/uninstall.js';
-import { recordedPlace } from '../../sync/files/data-dir.js';
+import { recordedDataDir } from '../../sync/files/data-dir.js';
 import { listLeftovers, removeDeadFolders } from '../../sync/files/leftovers.js';
 import { Refusal } from '../../sync/refusal.js';
 import { type Config, readConfig } from '../config.js';
@@ -48,7 +48,11 @@ function removeFiles(dataDir: string, folder: string): void {
  * Deletes this database's files. The record of the data directory went with the extension, so this is the last chance
  * to tell the user of any files that stay.
  */
-async function clearDataDir(session: Session, config: Config, recorded: DataDirIdentity | undefined): Promise<void> {
+async function clearDataDir(
+  session: SyncSession,
+  config: Config,
+  recorded: DataDirIdentity | undefined,
+): Promise<void> {
   const folder = databaseFolder(await databaseIdentity(session));
   const paths = [...new Set([targetOf(config, recorded?.path).dataDir, recorded?.path ?? []].flat())];
   let found = false;
@@ -70,7 +74,7 @@ async function clearDataDir(session: Session, config: Config, recorded: DataDirI
 export async function uninstall({ cascade = false }: UninstallOptions): Promise<void> {
   const config = readConfig();
   await withSuperuser(config, async () => {});
-  await Session.with(targetOf(config), async (session) => {
+  await SyncSession.with(targetOf(config), async (session) => {
     const { client } = session;
     await requirePrimary(session);
     // Keeps event triggers from passing this on to subscribers.
@@ -78,7 +82,7 @@ export async function uninstall({ cascade = false }: UninstallOptions): Promise<
     const agreed = await listDependents(session);
     if (!cascade) await confirm(agreed);
 
-    const recorded = await recordedPlace(session);
+    const recorded = await recordedDataDir(session);
     await removeSettings(client);
     if ((await extensionVersion(session)) !== undefined) {
       await removeCapture(session, {});

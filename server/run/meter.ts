@@ -1,4 +1,4 @@
-// Where one run's time goes, and what DuckDB's profiler said if it was asked.
+// Measures how long one run spends in each phase, and collects DuckDB's profiles if the run is profiled.
 import type { PhaseTimes } from '../../protocol/report.js';
 import type { ProfileNode } from './profiler.js';
 
@@ -9,17 +9,18 @@ export class Meter {
   private phase: keyof PhaseTimes = 'plan';
   private since: number = performance.now();
 
-  /** Costs each later statement about a millisecond. */
+  /** Turns profiling on for the rest of the run, which costs each statement about a millisecond. */
   profile(): void {
     this.profiles ??= [];
   }
 
-  /** So far. */
+  /** The milliseconds spent in each phase so far. */
   get time(): PhaseTimes {
     this.enter(this.phase);
     return { ...this.spent };
   }
 
+  /** Counts the time of `work` under `phase`, and not under the phase around it. Time outside any call is `plan`. */
   async during<T>(phase: keyof PhaseTimes, work: () => Promise<T>): Promise<T> {
     const before = this.enter(phase);
     try {
@@ -29,6 +30,7 @@ export class Meter {
     }
   }
 
+  /** Charges the time since the last switch to the current phase, switches to `phase`, and returns the former one. */
   private enter(phase: keyof PhaseTimes): keyof PhaseTimes {
     const [before, now] = [this.phase, performance.now()];
     this.spent[before] += now - this.since;

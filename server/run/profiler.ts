@@ -1,9 +1,11 @@
-// DuckDB's profiler. What it writes holds the statement's literals, so it leaves the server only as a report.
+// Runs statements under DuckDB's profiler, and reads its output. A profile holds the statement's literals, so it never
+// leaves the server as it is. server/explain/ makes reports from it.
 import { readFileSync } from 'node:fs';
 import { z } from 'zod';
 import { duck, quote } from '../../kernels/sql.js';
 import type { Workspace } from '../../mirror/workspace.js';
 
+/** One operator of a profile, with the field names of DuckDB's JSON. */
 export interface ProfileNode {
   readonly type: string;
   /** In seconds. */
@@ -33,7 +35,7 @@ function rootsIn(path: string): readonly ProfileNode[] {
   try {
     return profile.parse(JSON.parse(readFileSync(path, 'utf8'))).operator;
   } catch {
-    // The run has its answer, and its report will say less.
+    // An unreadable profile must not fail a run that has its answer. The report then lacks these operators.
     return [];
   }
 }
@@ -52,22 +54,24 @@ export async function profiled<T>(workspace: Workspace, profiles: ProfileNode[],
   }
 }
 
+/** Lists the operator and all those below it, parents first. */
 export function nodesOf(root: ProfileNode): readonly ProfileNode[] {
   return [root, ...(root.children ?? []).flatMap(nodesOf)];
 }
 
+/** Returns one entry of the operator's `extra_info` as a list, since DuckDB writes either a string or an array. */
 export function infoOf({ extra_info: info }: ProfileNode, key: string): readonly string[] {
   return [info[key]].flat().filter((text) => typeof text === 'string');
 }
 
-/** As the statement names it. */
+/** The table that a scan reads, without the quotes and the schema that DuckDB adds to the name in the statement. */
 export function tableOf(scan: ProfileNode): string | undefined {
   return infoOf(scan, 'Table')[0]
     ?.replaceAll('"', '')
     .replace(/^(?!memory\.)(\w+)\.main\./, '$1.');
 }
 
-/** DuckDB says 0 where it made none. */
+/** The number of rows that DuckDB's planner expected. Undefined if it made no estimate, which it reports as 0. */
 export function estimateOf(operator: ProfileNode): number | undefined {
   return Number(infoOf(operator, 'Estimated Cardinality')[0]) || undefined;
 }

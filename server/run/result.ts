@@ -1,4 +1,5 @@
-// Gets a fragment's rows as the protocol's CSV.
+// Runs a fragment's final statement, and gets its rows as the protocol's CSV. There are two ways: through a file, which
+// suits any size, and in memory, which is quicker for a result that is expected to be small.
 import type { DuckDBMaterializedResult } from '@duckdb/node-api';
 import { duck, joinSql, quote, type Sql } from '../../kernels/sql.js';
 import { at } from '../../kernels/value.js';
@@ -9,14 +10,14 @@ import { operatorsOf } from '../../translate/traverse.js';
 import { chunksIn, execute, type RunContext, StatementFailure, spool } from './statements.js';
 
 export interface Statement {
-  /** As the shim sent it, before any rewrite. */
+  /** The fragment as the shim sent it, before any sidecar replaced a scan. */
   readonly fragment: Fragment;
   readonly sql: Sql;
-  /** The same rows, each as its line of CSV. */
+  /** A query for the same rows as `sql`, with one column that holds each row's line of CSV. */
   readonly linesSql: Sql;
-  /** Whether it reads so few rows that any plan will do. */
+  /** Set if the statement reads so few rows that optimising it would take longer than running it. */
   readonly skipsOptimiser: boolean;
-  /** It gives about so many rows at the most. */
+  /** An approximate upper bound on the number of rows in the result, or Infinity if none is known. */
   readonly mostRows: number;
 }
 
@@ -25,17 +26,18 @@ export interface Result {
   readonly body: Iterable<Uint8Array>;
 }
 
-/** Up to this many values, a trip through JavaScript is quicker than one through a file. */
+/** A result of up to this many values (rows times columns) is quicker to fetch in memory than through a file. */
 const FEW_VALUES = 4000;
 
-/** The fragments whose last result was small. */
-const small: WeakSet<Fragment> = new WeakSet();
+/** The next run of such a fragment tries the way through memory first. */
+const lastResultWasSmall: WeakSet<Fragment> = new WeakSet();
 
-/** Types whose text needs no quotes. Each function less is some time less to plan. */
+/** Types whose text needs no quotes in CSV. Leaving out the call that quotes them shortens DuckDB's planning. */
 const PLAIN_TYPES = /^(bool|int[248]|float[48]|numeric|date|timestamp(tz)?)$/;
 
+/** Writes the final statement in both forms, one for each way of fetching its rows. */
 export function statementsOf({ outputs, select }: Emitted, { program }: Fragment): Pick<Statement, 'sql' | 'linesSql'> {
-  // A line never starts with U+FEFF, which DuckDB's Node API would drop from a value of its own.
+  // DuckDB's Node API drops a U+FEFF from the start of a string. Text is always quoted, so no line starts with one.
   const fields = outputs.map((text, index) =>
     PLAIN_TYPES.test(at(program.columns, index).type.name) ? text : duck`'"' || replace(${text}, '"', '""') || '"'`,
   );
@@ -43,14 +45,17 @@ export function statementsOf({ outputs, select }: Emitted, { program }: Fragment
   return { sql: select(outputs), linesSql: select([line]) };
 }
 
-function makesRows(plan: Plan): boolean {
+/** Whether the operator can give more rows than the scans below it account for. */
+function multipliesRows(plan: Plan): boolean {
   if (plan.kind === 'values') return plan.rows.length > 1;
   return plan.kind === 'function' || (plan.kind === 'aggregate' && plan.sets !== undefined);
 }
 
-/** `joinRowBound` is the product of the numbers of rows that its scans give. */
+/**
+ * Returns `Statement.mostRows`. `joinRowBound` is the product of the numbers of rows that the fragment's scans give.
+ */
 export function mostRowsOf({ program }: Fragment, joinRowBound: number): number {
-  return operatorsOf(program).some(makesRows) ? Infinity : joinRowBound;
+  return operatorsOf(program).some(multipliesRows) ? Infinity : joinRowBound;
 }
 
 function resultOf(result: DuckDBMaterializedResult): Result {
@@ -58,7 +63,10 @@ function resultOf(result: DuckDBMaterializedResult): Result {
   return { count: result.rowCount, body: [Buffer.from(lines.join(''))] };
 }
 
-/** A result in memory is not bounded by DuckDB's memory limit, so this gives up past `most` rows. */
+/**
+ * Fetches the result in memory, or returns undefined if the caller must go through a file instead. DuckDB's memory
+ * limit does not cover such a result, so this gives up past `most` rows.
+ */
 async function fetchFew(context: RunContext, statement: Statement, most: number): Promise<Result | undefined> {
   const { linesSql, skipsOptimiser, mostRows } = statement;
   try {
@@ -69,18 +77,20 @@ async function fetchFew(context: RunContext, statement: Statement, most: number)
     );
     return result.rowCount > most ? undefined : resultOf(result);
   } catch (error) {
-    // With no optimiser, an expression also meets the rows that a later filter drops.
+    // Without the optimiser, an expression may raise on a row that a later filter drops. The caller tries again.
     if (skipsOptimiser && error instanceof StatementFailure) return undefined;
     throw error;
   }
 }
 
+/** Runs the statement in the way that suited the fragment's last result. Throws as `execute` and `spool` do. */
 export async function fetchResult(context: RunContext, statement: Statement): Promise<Result> {
   const { fragment, sql } = statement;
   const columns = fragment.program.columns.length;
   const most = Math.floor(FEW_VALUES / Math.max(columns, 1));
-  const result = (small.has(fragment) && (await fetchFew(context, statement, 4 * most))) || (await spool(context, sql));
-  if (result.count <= most) small.add(fragment);
-  else small.delete(fragment);
+  const result =
+    (lastResultWasSmall.has(fragment) && (await fetchFew(context, statement, 4 * most))) || (await spool(context, sql));
+  if (result.count <= most) lastResultWasSmall.add(fragment);
+  else lastResultWasSmall.delete(fragment);
   return columns === 0 ? { count: result.count, body: [] } : result;
 }

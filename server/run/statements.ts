@@ -13,7 +13,7 @@ import { requireSmallFile } from './watch.js';
 const INTERRUPT_EVERY_MS = 10;
 const CHUNK_BYTES: number = 256 * 1024;
 
-/** DuckDB's message may quote a row, so it is never shown to a user. */
+/** An error that DuckDB raised. Its message may quote a row, so it is never shown to a user. */
 export class StatementFailure extends Error {
   constructor(cause: unknown) {
     super(cause instanceof Error ? cause.message : String(cause));
@@ -25,16 +25,21 @@ export class StatementFailure extends Error {
   }
 }
 
-/** Where a run's statements go, and what stops them. */
+/** What all the statements of one run share: a DuckDB connection, the signal that stops them, and their limits. */
 export interface RunContext {
   readonly workspace: Workspace;
   readonly signal: AbortSignal;
+  /** The largest result that the run may send, which is SIFT_MAX_RESULT. */
   readonly resultBytes: number;
   readonly meter: Meter;
   /** Written to at debug level only, since both SQL and errors can hold users' values. */
   readonly log: Logger;
 }
 
+/**
+ * Runs one statement, and holds its whole result in memory. Throws the signal's reason if the run was stopped, and
+ * otherwise a StatementFailure. With `skipsOptimiser` it uses a cached plan; see prepared.ts.
+ */
 export async function execute(
   { workspace, signal, meter, log }: RunContext,
   sql: Sql,
@@ -44,7 +49,7 @@ export async function execute(
   const started = performance.now();
   signal.throwIfAborted();
   let repeater: NodeJS.Timeout | undefined;
-  // An interrupt is lost if it comes before the statement has a thread.
+  // DuckDB ignores an interrupt that comes before the statement has a thread, so it is repeated until the end.
   const interrupt = (): void => {
     repeater = setInterval(() => connection.interrupt(), INTERRUPT_EVERY_MS);
   };
@@ -67,12 +72,15 @@ export async function execute(
   }
 }
 
-/** Unlike the result's own methods, this makes no trip to the thread pool. */
+/** Returns the result's chunks at once. The result's own methods would wait for Node's thread pool. */
 export function chunksIn(result: DuckDBMaterializedResult): readonly DuckDBDataChunk[] {
   return Array.from({ length: result.chunkCount }, (_, index) => result.getChunk(index));
 }
 
-// The file was written a moment ago and is in the page cache, where a trip to the thread pool costs more than a read.
+/**
+ * Reads a file synchronously. It was written a moment ago and is in the page cache, so a read takes less time than
+ * handing it to Node's thread pool would.
+ */
 function* chunksOf(path: string): Iterable<Uint8Array> {
   const file = openSync(path, 'r');
   try {
@@ -87,7 +95,10 @@ function* chunksOf(path: string): Iterable<Uint8Array> {
   }
 }
 
-/** The rows as the protocol's CSV. DuckDB writes it to a file, so no value passes through JavaScript or piles up in memory. */
+/**
+ * Returns the query's rows as the protocol's CSV. DuckDB writes them to a temporary file, so JavaScript converts no
+ * value and the result does not pile up in memory. Throws Decline if the file is too large.
+ */
 export async function spool(
   context: RunContext,
   select: Sql,

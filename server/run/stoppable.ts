@@ -1,9 +1,13 @@
+// Runs work that a timer may abort, which is how a run's deadline and its watchdog stop it.
 import type { Decline } from '../../kernels/decline.js';
 
-/** Starts a timer that may stop the work. */
+/** Starts and returns a timer, whose callback may call `stop` to abort the work with that reason. */
 export type Alarm = (stop: (reason: Decline) => void) => NodeJS.Timeout;
 
-/** `work`'s signal follows `outer`, and the alarm. The timer lasts as long as the work. */
+/**
+ * Runs `work` with a signal that aborts when `outer` does, or when the alarm calls `stop`. The alarm's timer is cleared
+ * when the work ends.
+ */
 export async function stoppable<T>(
   outer: AbortSignal,
   alarm: Alarm,

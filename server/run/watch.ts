@@ -1,5 +1,5 @@
-// Stops a run that outgrows a limit which DuckDB does not keep. It bounds its spill, but not what it copies to a file,
-// and its tables and hash tables, but not its plans or the values in flight.
+// Enforces the limits that DuckDB does not. Its limit on temporary files leaves out the files that COPY writes, and its
+// memory limit leaves out its plans and the values that it is computing.
 import { statSync } from 'node:fs';
 import { Decline } from '../../kernels/decline.js';
 import type { Workspace } from '../../mirror/workspace.js';
@@ -9,15 +9,20 @@ import type { Alarm } from './stoppable.js';
 
 const CHECK_EVERY_MS = 50;
 
+/** Throws Decline if a result of this size is over the limit of `most` bytes. */
 export function requireSmallResult(bytes: number, most: number): void {
   if (bytes > most) throw new Decline('result-size', 'the result is larger than SIFT_MAX_RESULT');
 }
 
+/** Like `requireSmallResult`, for a result in a file. A file that does not exist yet counts as empty. */
 export function requireSmallFile(path: string, most: number): void {
   requireSmallResult(statSync(path, { throwIfNoEntry: false })?.size ?? 0, most);
 }
 
-/** Stops a run once a limit is passed. */
+/**
+ * Returns an alarm that stops the run if the disk is nearly full or one of its files grows too large. If the whole
+ * process is over its memory ceiling, the alarm kills the process.
+ */
 export function watchdog(workspace: Workspace, limits: Limits, guard: CrashGuard): Alarm {
   return (stop) =>
     setInterval(() => {

@@ -3,7 +3,7 @@ import type { Logger } from 'pino';
 import type { Engine } from '../../mirror/engine.js';
 import { Workspace } from '../../mirror/workspace.js';
 
-/** One instance, and its connections. */
+/** One DuckDB instance, with its idle connections and the runs that are under way on it. */
 class Pool {
   readonly idle: Workspace[] = [];
   readonly runs: Set<Promise<unknown>> = new Set();
@@ -15,7 +15,7 @@ class Pool {
     try {
       return await work(workspace);
     } finally {
-      // The reply may have been sent, so a failure here costs only the connection.
+      // The reply may have been sent already, so a failed clean-up must not fail the run. It closes the connection.
       await workspace.release().then(
         () => this.idle.push(workspace),
         () => workspace.connection.closeSync(),
@@ -30,6 +30,7 @@ class Pool {
   }
 }
 
+/** The server's pool of workspaces. A workspace is a DuckDB connection, with the files and tables that a run holds. */
 export class Workspaces {
   private pool: Pool;
   private recovery: Promise<void> | undefined;
@@ -46,6 +47,7 @@ export class Workspaces {
     return this.pool.engine;
   }
 
+  /** Lends `work` a workspace. If `work` fails, this checks in the background that DuckDB is still usable. */
   async use<T>(work: (workspace: Workspace) => Promise<T>): Promise<T> {
     const { pool } = this;
     const run = pool.use(work);
@@ -62,13 +64,16 @@ export class Workspaces {
     }
   }
 
-  /** No run may be under way. */
+  /** Closes DuckDB. The caller must have waited for every run to end. */
   async close(): Promise<void> {
     await this.recovery;
     await this.pool.close();
   }
 
-  /** Asks the instance itself, since a fatal error can surface as any other. If this fails, the next run tries again. */
+  /**
+   * Replaces the DuckDB instance if a fatal error has invalidated it. Such an error can look like any other, so this
+   * probes the instance. If the replacement fails, the next run that fails tries again.
+   */
   private async recover(): Promise<void> {
     const old = this.pool;
     try {

@@ -1,4 +1,5 @@
-// PostgreSQL is asked for a zone in each run that needs it, so a change of its rules is never missed.
+// Gets a time zone's rules from PostgreSQL. Each run that needs a zone asks again, so that a change of its rules is
+// never missed. Only the parsing of the answer is cached.
 
 import { Zone } from '../../kernels/zone.js';
 import type { CacheSpec, Caches } from '../../mirror/caches.js';
@@ -6,13 +7,15 @@ import type { AskPostgres } from './lookup-runner.js';
 
 const UTC_NAMES = /^(Etc\/)?(UTC|GMT)$/i;
 
-/** By the text of PostgreSQL's answer. A zone builds its tables of offsets once, and those take most of its room. */
+/** Parsed zones, by the text of PostgreSQL's answer. Most of a zone's size is the tables of offsets that it builds. */
 const ZONES: CacheSpec<Zone> = { name: 'zones', pool: 'metadata', bytesOf: (_, rules) => 20 * rules.length };
 
+/** Whether the name means UTC, whose rules need not be fetched. */
 export function isUtc(name: string): boolean {
   return UTC_NAMES.test(name);
 }
 
+/** Fetches the zone of this name, or without one the session's. Undefined if only PostgreSQL can follow the zone. */
 export async function fetchZone(
   caches: Caches,
   askPostgres: AskPostgres,

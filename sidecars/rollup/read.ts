@@ -3,7 +3,7 @@
 import { columnRef, distinctSql, duck, joinSql, type Sql } from '../../kernels/sql.js';
 import { at, native, partsOf, type Rows, type Value } from '../../kernels/value.js';
 import { leavingRows, type OpenLeaf } from '../../mirror/leaf.js';
-import { armsIn, type OpenRelation } from '../../mirror/relation.js';
+import { type OpenRelation, rowSourcesIn } from '../../mirror/relation.js';
 import { ADDRESS } from '../../mirror/removal.js';
 import type { Workspace } from '../../mirror/workspace.js';
 import { INT8 } from '../../protocol/builtins.js';
@@ -15,7 +15,7 @@ import { ADDED, REMOVED, type Recipe, type SignedRows, signedRowsOf } from '../r
 import { groupsSql, mergedSql } from './merge.js';
 
 /** Finding removed rows means scanning for their addresses, so they are fetched once for all the queries that ask. */
-function fetched(workspace: Workspace, rows: Rows): Promise<Rows> {
+function cachedRemovedRows(workspace: Workspace, rows: Rows): Promise<Rows> {
   const parts = distinctSql(rows.values.flatMap(partsOf));
   const select = duck`SELECT ${[ADDRESS, ...parts]} FROM ${rows.from}`;
   return workspace.cachedTable([select.text], async (create, table) => {
@@ -34,17 +34,17 @@ export async function changesOf(
   { columns, leaves, live }: OpenRelation,
   hasRollup: (leaf: OpenLeaf) => boolean,
 ): Promise<readonly SignedRows[]> {
-  const added = armsIn({ leaves: leaves.filter((leaf) => !hasRollup(leaf)), live });
+  const added = rowSourcesIn({ leaves: leaves.filter((leaf) => !hasRollup(leaf)), live });
   const removed: Rows[] = [];
   for (const rows of leaves.filter(hasRollup).flatMap(({ parts }) => parts.flatMap(leavingRows))) {
-    removed.push(await fetched(workspace, rows));
+    removed.push(await cachedRemovedRows(workspace, rows));
   }
   return [...signedRowsOf(recipe, columns, added, ADDED), ...signedRowsOf(recipe, columns, removed, REMOVED)];
 }
 
 /** All the rows that the snapshot sees, as input to the recipe. */
 export function allRows(recipe: Recipe, relation: OpenRelation): readonly SignedRows[] {
-  return signedRowsOf(recipe, relation.columns, armsIn(relation), ADDED);
+  return signedRowsOf(recipe, relation.columns, rowSourcesIn(relation), ADDED);
 }
 
 type DayItem = Extract<SidecarColumn, { kind: 'day' }>;
@@ -81,6 +81,10 @@ function withEdges(
   return joinSql([duck`SELECT *, ${standIns} FROM (${merged}) WHERE ${inside}`, ...edges], ' UNION ALL BY NAME ');
 }
 
+/**
+ * Returns the rows that replace the scan. That is the stored rollup itself if there is just one and nothing has
+ * changed. Otherwise it is the stored rollups merged with the changes.
+ */
 export async function rollupRows(
   workspace: Workspace,
   { relation, fragment, run }: CandidateScan,

@@ -190,7 +190,7 @@ async function rewriteOnto(
   const read = program.scans.find((each) => each.table === table)?.columns ?? [];
   const items = read.map(({ attnum }) => at(rewrite.items, attnum));
   const matchedRows: MatchedRows[] = [];
-  for (const leaf of (await relation.apart?.()) ?? [relation])
+  for (const leaf of (await relation.openEachLeaf?.()) ?? [relation])
     matchedRows.push(...(await reader.matchedRows(leaf, searches, items)));
   const rows = matchedRows.length > 0 ? unionAll(matchedRows) : noRows(read.map(({ column }) => column.type));
 

@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { oid } from '../../protocol/type.js';
 import { MIRROR_OPTIONS } from '../options/registry.js';
 import type { Mirror } from './mirrors.js';
-import type { Session } from './session.js';
+import type { SyncSession } from './session.js';
 import { NAME_SQL, type Table, table } from './tables.js';
 
 const CAPTURE_TRIGGERS = 3;
@@ -26,12 +26,12 @@ function logLimit({ options }: Mirror): number {
   return options.logLimit ?? MIRROR_OPTIONS.logLimit.default;
 }
 
-function logPages(session: Session, log: number): Promise<number> {
+function logPages(session: SyncSession, log: number): Promise<number> {
   return session.value(z.int(), "SELECT (pg_relation_size($1::oid) / current_setting('block_size')::int)::int", log);
 }
 
 /** Creates the log, or empties one that has overflowed. */
-export async function prepareLog(session: Session, mirror: Mirror): Promise<LoggedMirror> {
+export async function prepareLog(session: SyncSession, mirror: Mirror): Promise<LoggedMirror> {
   if (mirror.log === null) await session.run('CALL sift.create_log($1::oid)', mirror.oid);
   const log = await session.value(oid, 'SELECT $1::regclass::oid', mirror.logName);
   if ((await logPages(session, log)) >= logLimit(mirror)) await session.run('CALL sift.reset_log($1::oid)', log);
@@ -39,7 +39,7 @@ export async function prepareLog(session: Session, mirror: Mirror): Promise<Logg
 }
 
 /** Whether the leaf has all its capture triggers, enabled, and writing to this mirror's log with its present limit. */
-export function isCaptured(session: Session, mirror: Mirror, leaf: Table): Promise<boolean> {
+export function isCaptured(session: SyncSession, mirror: Mirror, leaf: Table): Promise<boolean> {
   return session.value(
     z.boolean(),
     `SELECT count(*) = ${CAPTURE_TRIGGERS} AND bool_and(fires AND log = $2 AND log_limit = $3) IS TRUE
@@ -51,17 +51,17 @@ export function isCaptured(session: Session, mirror: Mirror, leaf: Table): Promi
 }
 
 /** Creates the leaf's triggers, unless they are in order. New triggers invalidate the leaf's generation. */
-export async function startCapture(session: Session, mirror: LoggedMirror, leaf: Table): Promise<void> {
+export async function startCapture(session: SyncSession, mirror: LoggedMirror, leaf: Table): Promise<void> {
   if (await isCaptured(session, mirror, leaf)) return;
   await session.run('CALL sift.start_capture($1::oid, $2::oid, $3)', leaf.oid, mirror.log, logLimit(mirror));
 }
 
-export function stopCapture(session: Session, leaf: Table): Promise<void> {
+export function stopCapture(session: SyncSession, leaf: Table): Promise<void> {
   return session.run('CALL sift.stop_capture($1::oid)', leaf.oid);
 }
 
 /** The tables whose triggers write to the mirror's log, whether or not they are still its leaves. */
-export function capturedLeaves(session: Session, { log }: Pick<Mirror, 'log'>): Promise<Table[]> {
+export function capturedLeaves(session: SyncSession, { log }: Pick<Mirror, 'log'>): Promise<Table[]> {
   return session.rows(
     table,
     `SELECT c.oid, ${NAME_SQL} AS name FROM pg_class c
@@ -72,7 +72,7 @@ export function capturedLeaves(session: Session, { log }: Pick<Mirror, 'log'>): 
 
 /** By the leaf's oid. A leaf that has not changed is absent. */
 export async function countPendingChanges(
-  session: Session,
+  session: SyncSession,
   mirror: Mirror,
 ): Promise<ReadonlyMap<number, PendingChanges>> {
   if (mirror.log === null) return new Map();
@@ -91,7 +91,7 @@ export function changedRows({ entries, pages }: PendingChanges, rowsPerPage: num
 }
 
 /** Deletes the leaf's entries that the session's snapshot sees. */
-export function forgetLogged(session: Session, { log }: LoggedMirror, leaf: number): Promise<void> {
+export function forgetLogged(session: SyncSession, { log }: LoggedMirror, leaf: number): Promise<void> {
   return session.run('SELECT sift.forget_logged($1::oid, $2)', log, leaf);
 }
 
@@ -99,7 +99,7 @@ export function forgetLogged(session: Session, { log }: LoggedMirror, leaf: numb
  * Frees the space of the entries that a refresh has folded. Only a log's size shows that it has overflowed, so one that
  * is near its limit is never truncated.
  */
-export async function vacuumLog(session: Session, mirror: LoggedMirror, folded: boolean): Promise<void> {
+export async function vacuumLog(session: SyncSession, mirror: LoggedMirror, folded: boolean): Promise<void> {
   const pages = await logPages(session, mirror.log);
   const trim = pages >= TRIM_FROM_PAGES && pages < logLimit(mirror) / 2;
   if (folded || trim) await session.run(`VACUUM (SKIP_LOCKED, TRUNCATE ${trim}) ${mirror.logName}`);

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Preempted } from './contention.js';
 import { sqlState } from './errors.js';
 import { requireUnpaused } from './pause.js';
-import { DEFAULT_STALL_MS, Session, type SyncTarget } from './session.js';
+import { DEFAULT_STALL_MS, SyncSession, type SyncTarget } from './session.js';
 
 const ADMIN_SHUTDOWN = '57P01';
 const WATCH_INTERVAL_MS = 100;
@@ -25,11 +25,11 @@ export async function withGuardedSession<T>(
   target: SyncTarget,
   { relations, analyzes = false }: GuardOptions,
   signal: AbortSignal | undefined,
-  work: (session: Session, signal: AbortSignal) => Promise<T>,
+  work: (session: SyncSession, signal: AbortSignal) => Promise<T>,
 ): Promise<T> {
   const ended = new AbortController();
   const either = signal ? AbortSignal.any([signal, ended.signal]) : ended.signal;
-  const guarded = async (session: Session): Promise<T> => {
+  const guarded = async (session: SyncSession): Promise<T> => {
     session.client.on('error', () => ended.abort(new Preempted()));
     // The job also reads sift.manifests, so it must give way to a VACUUM FULL of the whole database there too.
     const sql = "SELECT sift.guard_job($1::oid[] || 'sift.manifests'::regclass::oid, $2, $3)";
@@ -37,7 +37,7 @@ export async function withGuardedSession<T>(
     return work(session, either);
   };
   try {
-    return await Session.with(target, guarded, either);
+    return await SyncSession.with(target, guarded, either);
   } catch (error) {
     throw sqlState(error) === ADMIN_SHUTDOWN ? new Preempted() : error;
   }
@@ -49,12 +49,12 @@ export async function withGuardedSession<T>(
  */
 export function withPausableSession<T>(
   target: SyncTarget,
-  { watcher, mirror, ...guard }: GuardOptions & { readonly watcher: Session; readonly mirror: number },
+  { watcher, mirror, ...guard }: GuardOptions & { readonly watcher: SyncSession; readonly mirror: number },
   signal: AbortSignal | undefined,
-  work: (session: Session, signal: AbortSignal) => Promise<T>,
+  work: (session: SyncSession, signal: AbortSignal) => Promise<T>,
 ): Promise<T> {
   const paused = new AbortController();
-  const watched = async (session: Session, stop: AbortSignal): Promise<T> => {
+  const watched = async (session: SyncSession, stop: AbortSignal): Promise<T> => {
     const finished = new AbortController();
     // Polling stops when the guarded session ends, even if the work hangs. Otherwise it would keep `watcher` from
     // timing out, and so the mirror's lock would never be freed.

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { oid } from '../../protocol/type.js';
 import { type CheckedOptions, checkStoredOptions } from '../options/stored.js';
 import { Refusal } from '../refusal.js';
-import type { Session } from './session.js';
+import type { SyncSession } from './session.js';
 import { NAME_SQL, type Table, table } from './tables.js';
 
 export interface Mirror extends Table, CheckedOptions {
@@ -24,7 +24,7 @@ const mirror: z.ZodType<Mirror> = table
   .transform((row) => ({ ...row, ...checkStoredOptions(row.options) }));
 
 /** All mirrors, or that of one table. */
-export function readMirrors(session: Session, only?: Pick<Table, 'oid'>): Promise<Mirror[]> {
+export function readMirrors(session: SyncSession, only?: Pick<Table, 'oid'>): Promise<Mirror[]> {
   return session.rows(
     mirror,
     `SELECT c.oid, ${NAME_SQL} AS name, d.options::json, sift.log_name(c.oid) AS "logName",
@@ -36,7 +36,7 @@ export function readMirrors(session: Session, only?: Pick<Table, 'oid'>): Promis
 }
 
 /** Throws a Refusal if the table is not mirrored. */
-export async function requireMirror(session: Session, table: Table): Promise<Mirror> {
+export async function requireMirror(session: SyncSession, table: Table): Promise<Mirror> {
   const [found] = await readMirrors(session, table);
   if (found) return found;
   throw new Refusal(`${table.name} is not mirrored`, '`sift status` lists the mirrors; `sift add` makes one.');
@@ -50,7 +50,7 @@ export interface Leaf extends Table {
 }
 
 /** The table itself, or all its partitions that hold rows. Inheritance children are mirrors of their own. */
-export async function leavesOf(session: Session, { oid, coveredBy }: Mirror): Promise<Leaf[]> {
+export async function leavesOf(session: SyncSession, { oid, coveredBy }: Mirror): Promise<Leaf[]> {
   if (coveredBy !== null) return [];
   return session.rows(
     table.extend({ obstacle: z.string().nullable(), pages: z.int() }),

@@ -1,7 +1,7 @@
 // What `sift.add()`, `sift.refresh()` and `sift.drop()` leave for the jobs to do.
 import { z } from 'zod';
 import { oid } from '../../protocol/type.js';
-import type { Session } from './session.js';
+import type { SyncSession } from './session.js';
 import { NAME_SQL, type Table, table } from './tables.js';
 
 export interface RefreshRequest {
@@ -9,17 +9,17 @@ export interface RefreshRequest {
   readonly mirror: number;
 }
 
-export function readRequests(session: Session): Promise<RefreshRequest[]> {
+export function readRequests(session: SyncSession): Promise<RefreshRequest[]> {
   return session.rows(z.object({ id: oid, mirror: oid }), 'SELECT key AS id, value::oid AS mirror FROM sift.requests');
 }
 
-export function forgetRequests(session: Session, requests: readonly RefreshRequest[]): Promise<void> {
+export function forgetRequests(session: SyncSession, requests: readonly RefreshRequest[]): Promise<void> {
   const ids = requests.map(({ id }) => id);
   return session.run("SELECT sift.put('sift.requests', id, NULL) FROM unnest($1::oid[]) AS id", ids);
 }
 
 /** The tables that still have a change log but no definition, which is how `sift.drop()` leaves them. */
-export function abandonedMirrors(session: Session): Promise<(Table & { readonly log: number })[]> {
+export function abandonedMirrors(session: SyncSession): Promise<(Table & { readonly log: number })[]> {
   return session.rows(
     table.extend({ log: oid }),
     `SELECT c.oid, ${NAME_SQL} AS name, log.oid AS log
@@ -30,7 +30,7 @@ export function abandonedMirrors(session: Session): Promise<(Table & { readonly 
 }
 
 /** Removes the pauses and requests of tables that are no longer mirrored, and the exclusions of dropped ones. */
-export function forgetFormerMirrors(session: Session): Promise<void> {
+export function forgetFormerMirrors(session: SyncSession): Promise<void> {
   return session.run(`
     SELECT sift.put('sift.pauses', key, NULL) FROM sift.pauses
     WHERE key <> 0 AND key NOT IN (SELECT relation FROM sift.definitions);

@@ -40,7 +40,7 @@ const SETTINGS = `
  * this process is stopped. While the work goes on elsewhere, as in DuckDB, the session keeps itself alive with empty
  * statements. It does so only for a limited time after the last progress, so that work which hangs is ended too.
  */
-export class Session {
+export class SyncSession {
   /** How long after the last progress the session is kept alive. */
   quietLimitMs: number = LONGEST_QUIET_MS;
   #progressAt = performance.now();
@@ -51,10 +51,14 @@ export class Session {
   private constructor(readonly client: pg.Client) {}
 
   /** Runs `use` on a new connection. The signal closes it, which rolls back and frees its locks. */
-  static async with<T>(target: SyncTarget, use: (session: Session) => Promise<T>, signal?: AbortSignal): Promise<T> {
+  static async with<T>(
+    target: SyncTarget,
+    use: (session: SyncSession) => Promise<T>,
+    signal?: AbortSignal,
+  ): Promise<T> {
     signal?.throwIfAborted();
     const { database, stallMs = DEFAULT_STALL_MS } = target;
-    const session = new Session(await connectAsPsql(database));
+    const session = new SyncSession(await connectAsPsql(database));
     const close = (): Promise<void> => session.client.end();
     const heartbeat = setInterval(() => session.#keepAlive(), stallMs / 8);
     try {
@@ -136,17 +140,17 @@ export const UPGRADE =
   "With the newer version, run `sudo sift install` on the database's machine and `sift init`, and restart `sift serve`.";
 
 /** Undefined if the database does not have the extension. */
-export function extensionVersion(session: Session): Promise<string | undefined> {
+export function extensionVersion(session: SyncSession): Promise<string | undefined> {
   return session.value(z.string().optional(), "SELECT extversion FROM pg_extension WHERE extname = 'sift_fdw'");
 }
 
-/** Like `Session.with`, in a database that must have the extension, of this version. */
+/** Like `SyncSession.with`, in a database that must have the extension, of this version. */
 export function withExtension<T>(
   target: SyncTarget,
-  use: (session: Session) => Promise<T>,
+  use: (session: SyncSession) => Promise<T>,
   signal?: AbortSignal,
 ): Promise<T> {
-  const checked = async (session: Session): Promise<T> => {
+  const checked = async (session: SyncSession): Promise<T> => {
     const version = await extensionVersion(session);
     if (version === undefined) {
       throw new Refusal(`sift is not set up in database "${session.client.database}"`, 'Run `sift init` first.');
@@ -159,14 +163,14 @@ export function withExtension<T>(
     }
     return use(session);
   };
-  return Session.with(target, checked, signal);
+  return SyncSession.with(target, checked, signal);
 }
 
 /**
  * Names this database among all others, for its folder in the data directory. A physical copy has the same system
  * identifier and oid. What tells it apart is a new timeline, another path, or files that were written at another time.
  */
-export function databaseIdentity(session: Session): Promise<string> {
+export function databaseIdentity(session: SyncSession): Promise<string> {
   return session.value(
     z.string(),
     `SELECT abs(system_identifier) || '-' || oid || '-' || left(encode(sha256(textsend(concat_ws(' ',
@@ -176,11 +180,11 @@ export function databaseIdentity(session: Session): Promise<string> {
   );
 }
 
-export function isStandby(session: Session): Promise<boolean> {
+export function isStandby(session: SyncSession): Promise<boolean> {
   return session.value(z.boolean(), 'SELECT pg_is_in_recovery()');
 }
 
-export async function requirePrimary(session: Session): Promise<void> {
+export async function requirePrimary(session: SyncSession): Promise<void> {
   if (await isStandby(session)) {
     throw new Refusal('this database is a standby', 'Manage mirrors on the primary; its standbys follow.');
   }

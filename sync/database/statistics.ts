@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { type Manifest, rowCount } from '../../mirror/manifest.js';
 import { isContention, type RetryOptions } from './contention.js';
 import { withPausableSession } from './guarded-session.js';
-import type { Session, SyncTarget } from './session.js';
+import type { SyncSession, SyncTarget } from './session.js';
 import type { Table } from './tables.js';
 
 /** A leaf with fewer rows is not analysed, since any plan for it is quick. */
@@ -12,7 +12,7 @@ const FEWEST_ROWS = 10_000;
 const TOLERATED_FACTOR = 2;
 
 /** The leaf's number of rows as the planner estimates it. Undefined if the leaf has no statistics. */
-function estimatedRows(session: Session, leaf: Table): Promise<number | undefined> {
+function estimatedRows(session: SyncSession, leaf: Table): Promise<number | undefined> {
   return session.value(
     z.number().optional(),
     `SELECT reltuples::float8 / relpages * pg_relation_size(oid) / current_setting('block_size')::int FROM pg_class
@@ -27,13 +27,13 @@ function estimatedRows(session: Session, leaf: Table): Promise<number | undefine
  */
 export async function correctStatistics(
   target: SyncTarget,
-  control: Session,
+  control: SyncSession,
   mirror: Table,
   leaf: Table,
   manifest: Manifest,
   { signal }: RetryOptions,
 ): Promise<void> {
-  const analyse = async (session: Session): Promise<void> => {
+  const analyse = async (session: SyncSession): Promise<void> => {
     await session.run("SET client_connection_check_interval = '50ms'");
     await session.run(`ANALYZE (SKIP_LOCKED) ${leaf.name}`);
   };

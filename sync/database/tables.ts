@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { oid } from '../../protocol/type.js';
 import { Refusal } from '../refusal.js';
 import { sqlState } from './errors.js';
-import { type Session, type SyncTarget, withExtension } from './session.js';
+import { type SyncSession, type SyncTarget, withExtension } from './session.js';
 
 export interface Table {
   readonly oid: number;
@@ -53,7 +53,7 @@ export function listCandidates(target: SyncTarget): Promise<readonly Candidate[]
 }
 
 /** Throws a Refusal if the table has been dropped. */
-export async function inspectTable(session: Session, { oid, name }: Table): Promise<Candidate> {
+export async function inspectTable(session: SyncSession, { oid, name }: Table): Promise<Candidate> {
   const [found] = await session.rows(candidate, `${CANDIDATES_SQL} WHERE c.oid = $1`, oid);
   if (!found) throw new Refusal(`table ${name} no longer exists`, 'Nothing is left to do for it.');
   return found;
@@ -62,7 +62,7 @@ export async function inspectTable(session: Session, { oid, name }: Table): Prom
 /** Errors of `to_regclass` for text that is not a name. */
 const NOT_A_NAME = ['42601', '42602', '0A000'];
 
-async function asSqlReadsIt(session: Session, typed: string): Promise<number | null> {
+async function asSqlReadsIt(session: SyncSession, typed: string): Promise<number | null> {
   try {
     return await session.value(oid.nullable(), 'SELECT pg_catalog.to_regclass($1)::pg_catalog.oid', typed);
   } catch (error) {

@@ -3,13 +3,13 @@ import { z } from 'zod';
 import { oid } from '../../protocol/type.js';
 import { type RetryOptions, retryOnContention } from './contention.js';
 import { lockMirror } from './locks.js';
-import type { Session } from './session.js';
+import type { SyncSession } from './session.js';
 
 /**
  * Describes the objects that dropping the extension would take along and that are not sift's own. As a rule these are
  * users' views of its foreign tables.
  */
-export function listDependents(session: Session): Promise<string[]> {
+export function listDependents(session: SyncSession): Promise<string[]> {
   return session.column(
     z.string(),
     `WITH RECURSIVE ours (classid, objid) AS (
@@ -37,7 +37,7 @@ export function listDependents(session: Session): Promise<string[]> {
  * Takes every mirror's lock, which keeps refreshes away until the session ends. Then it drops the capture triggers one
  * table at a time, so that no table stays locked for long.
  */
-export async function removeCapture(session: Session, retry: RetryOptions): Promise<void> {
+export async function removeCapture(session: SyncSession, retry: RetryOptions): Promise<void> {
   for (const mirror of await session.column(oid, 'SELECT relation FROM sift.definitions')) {
     await lockMirror(session, mirror, retry.signal);
   }
@@ -51,6 +51,6 @@ export async function removeCapture(session: Session, retry: RetryOptions): Prom
 }
 
 /** Drops the extension, and with it the change logs, the foreign server and its foreign tables. */
-export function dropExtension(session: Session, retry: RetryOptions): Promise<void> {
+export function dropExtension(session: SyncSession, retry: RetryOptions): Promise<void> {
   return retryOnContention('one of the foreign tables', retry, () => session.run('DROP EXTENSION sift_fdw CASCADE'));
 }

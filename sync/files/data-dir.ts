@@ -9,7 +9,7 @@ import { areCopiesOfOneDatabase, databaseFolder, MIRRORS } from '../../mirror/la
 import { type DataDirIdentity, dataDirIdentity } from '../../protocol/calls.js';
 import { lockMirror, unlockMirror } from '../database/locks.js';
 import { ping } from '../database/ping.js';
-import { databaseIdentity, isStandby, type Session } from '../database/session.js';
+import { databaseIdentity, isStandby, type SyncSession } from '../database/session.js';
 import { Refusal } from '../refusal.js';
 
 /** The record's key in `sift.data_directory`, and the key of its advisory lock. No table has this oid. */
@@ -19,7 +19,7 @@ const NOBODY = 65534;
 
 /** A clone or a physical copy inherits the record, so it names the database that wrote it. */
 const record = dataDirIdentity.extend({ database: z.string() });
-type RecordedPlace = z.infer<typeof record>;
+type RecordedDataDir = z.infer<typeof record>;
 
 /**
  * Who wants to use a directory. After a restore or a failover, the server may start in one that a command is refused.
@@ -27,24 +27,24 @@ type RecordedPlace = z.infer<typeof record>;
 export type CallerKind = 'server' | 'command';
 
 /** Absent until a directory is first used, and in an extension of version 0.1.0. */
-export async function recordedPlace(session: Session): Promise<RecordedPlace | undefined> {
+export async function recordedDataDir(session: SyncSession): Promise<RecordedDataDir | undefined> {
   if (!(await session.value(z.boolean(), "SELECT to_regclass('sift.data_directory') IS NOT NULL"))) return undefined;
   return session.value(record.optional(), 'SELECT value::json FROM sift.data_directory WHERE key = $1', KEY);
 }
 
 /** The data directory of the running server. Undefined if no server answers this database. */
-export async function servedPlace(session: Session): Promise<DataDirIdentity | undefined> {
+export async function dataDirOfServer(session: SyncSession): Promise<DataDirIdentity | undefined> {
   const reply = await ping(session.client);
   return reply.reply === 'pong' ? reply.place : undefined;
 }
 
-export async function recordPlace(session: Session, where: DataDirIdentity): Promise<void> {
-  const value: RecordedPlace = { ...where, database: await databaseIdentity(session) };
+export async function recordDataDir(session: SyncSession, where: DataDirIdentity): Promise<void> {
+  const value: RecordedDataDir = { ...where, database: await databaseIdentity(session) };
   await session.run("SELECT sift.put('sift.data_directory', $1, $2)", KEY, JSON.stringify(value));
 }
 
 /** Runs `change` while no other process can check and record a directory. */
-export async function withRecordLocked<T>(session: Session, change: () => Promise<T>): Promise<T> {
+export async function withRecordLocked<T>(session: SyncSession, change: () => Promise<T>): Promise<T> {
   await lockMirror(session, KEY);
   return change().finally(() => unlockMirror(session, KEY));
 }
@@ -68,7 +68,7 @@ function wrongDirectory(right: DataDirIdentity, wrong: DataDirIdentity): Refusal
  * The check for a database that has no record, as after an upgrade from 0.1.0. If it has manifests, the directory must
  * hold the folder that they name.
  */
-async function requireFiles(session: Session, dataDir: string, database: string): Promise<void> {
+async function requireFiles(session: SyncSession, dataDir: string, database: string): Promise<void> {
   const named = await session.column(
     z.string(),
     `SELECT DISTINCT folder FROM sift.manifests, substring(manifest FROM '"(mirrors/[^/"]+)/') AS folder
@@ -82,24 +82,24 @@ async function requireFiles(session: Session, dataDir: string, database: string)
   );
 }
 
-async function isRecorded(session: Session, dataDir: string): Promise<boolean> {
-  const recorded = await recordedPlace(session);
+async function isRecorded(session: SyncSession, dataDir: string): Promise<boolean> {
+  const recorded = await recordedDataDir(session);
   return recorded?.database === (await databaseIdentity(session)) && isSameDataDir(recorded, identifyDataDir(dataDir));
 }
 
 /** Throws a Refusal unless the directory is this database's, or may become so. Changes nothing. */
-export async function requireDataDir(session: Session, dataDir: string, by: CallerKind = 'command'): Promise<void> {
+export async function requireDataDir(session: SyncSession, dataDir: string, by: CallerKind = 'command'): Promise<void> {
   if (await isRecorded(session, dataDir)) return;
   // The server is asked before the directory's mark is read, because a ping makes it write the mark again if that was
   // deleted.
-  const served = await servedPlace(session);
+  const served = await dataDirOfServer(session);
   const here = identifyDataDir(dataDir);
   if (served) {
     if (isSameDataDir(served, here)) return;
     throw wrongDirectory(served, here);
   }
 
-  const [recorded, database] = [await recordedPlace(session), await databaseIdentity(session)];
+  const [recorded, database] = [await recordedDataDir(session), await databaseIdentity(session)];
   // After a restore or a failover, the server may be on a machine that has never seen the files.
   if (by === 'server' && recorded?.database !== database) return;
   if (!recorded || !areCopiesOfOneDatabase(recorded.database, database))
@@ -126,7 +126,7 @@ export function requireOwner(dataDir: string): void {
 }
 
 /** Like `requireDataDir`, and records the directory if it is new. Call it before writing any file. */
-export async function claimDataDir(session: Session, dataDir: string, by: CallerKind = 'command'): Promise<void> {
+export async function claimDataDir(session: SyncSession, dataDir: string, by: CallerKind = 'command'): Promise<void> {
   // A standby writes no mirror. Its jobs come here again once it is promoted.
   if (await isStandby(session)) return;
   requireOwner(dataDir);
@@ -135,8 +135,8 @@ export async function claimDataDir(session: Session, dataDir: string, by: Caller
   if (by === 'command' && (await isRecorded(session, dataDir))) return;
   await withRecordLocked(session, async () => {
     await requireDataDir(session, dataDir, by);
-    const served = by === 'command' ? await servedPlace(session) : undefined;
-    await recordPlace(session, served ?? markDataDir(dataDir));
+    const served = by === 'command' ? await dataDirOfServer(session) : undefined;
+    await recordDataDir(session, served ?? markDataDir(dataDir));
   });
 }
 
@@ -145,9 +145,9 @@ export async function claimDataDir(session: Session, dataDir: string, by: Caller
  * server, so this makes no file. If the database has mirrors whose files are not there, it records nothing, and the
  * server decides when it starts.
  */
-export function proposeDataDir(session: Session, dataDir: string): Promise<void> {
+export function proposeDataDir(session: SyncSession, dataDir: string): Promise<void> {
   return withRecordLocked(session, async () => {
-    const [recorded, database] = [await recordedPlace(session), await databaseIdentity(session)];
+    const [recorded, database] = [await recordedDataDir(session), await databaseIdentity(session)];
     if (recorded?.database === database) {
       if (recorded.path !== dataDir) await requireDataDir(session, dataDir);
       return;
@@ -157,6 +157,6 @@ export function proposeDataDir(session: Session, dataDir: string): Promise<void>
       () => true,
       () => false,
     );
-    if (fits) await recordPlace(session, { path: dataDir, host: hostname() });
+    if (fits) await recordDataDir(session, { path: dataDir, host: hostname() });
   });
 }

@@ -7,7 +7,7 @@ import { databaseFolder, mirrorFolder, namesIn, WISHES } from '../../mirror/layo
 import { filesIn, parseManifest } from '../../mirror/manifest.js';
 import { oid } from '../../protocol/type.js';
 import { tryLockMirror, unlockMirror } from '../database/locks.js';
-import { databaseIdentity, isStandby, type Session, type SyncTarget, withExtension } from '../database/session.js';
+import { databaseIdentity, isStandby, type SyncSession, type SyncTarget, withExtension } from '../database/session.js';
 import { draftAt, draftName } from '../refresh/draft.js';
 import { noteOwner, removeDeadFolders } from './leftovers.js';
 
@@ -47,7 +47,7 @@ export function oldestUnusedSince(dataDir: string, folder: string): number {
   return waiting.reduce((oldest, { at }) => Math.min(oldest, at * 1000), Infinity);
 }
 
-async function filesInUse(session: Session, folder: string): Promise<ReadonlySet<string>> {
+async function filesInUse(session: SyncSession, folder: string): Promise<ReadonlySet<string>> {
   const texts = await session.column(
     z.string(),
     'SELECT manifest FROM sift.manifests WHERE strpos(manifest, $1) > 0',
@@ -59,7 +59,7 @@ async function filesInUse(session: Session, folder: string): Promise<ReadonlySet
 
 /** The drafts of leaves that are still captured, and their files. */
 async function filesOfDrafts(
-  session: Session,
+  session: SyncSession,
   dataDir: string,
   folder: string,
   names: readonly string[],
@@ -72,7 +72,8 @@ async function filesOfDrafts(
   });
 }
 
-function isPastEverySnapshot(session: Session, { xid, at }: UnusedSince): Promise<boolean> {
+/** Whether every snapshot that could still see the file's manifest has ended, and any standby has had its grace. */
+function isPastEverySnapshot(session: SyncSession, { xid, at }: UnusedSince): Promise<boolean> {
   return session.value(
     z.boolean(),
     `SELECT NOT EXISTS (
@@ -92,7 +93,7 @@ function generationFiles(path: string): string[] {
 }
 
 /** The files that no manifest or draft names any more. */
-export async function unusedFiles(session: Session, dataDir: string, folder: string): Promise<string[]> {
+export async function unusedFiles(session: SyncSession, dataDir: string, folder: string): Promise<string[]> {
   const names = generationFiles(join(dataDir, folder));
   const drafted = await filesOfDrafts(session, dataDir, folder, names);
   const used = new Set([...(await filesInUse(session, folder)), ...drafted]);
@@ -103,7 +104,7 @@ export async function unusedFiles(session: Session, dataDir: string, folder: str
  * Deletes those of a mirror's unused files that no snapshot needs, and returns how many. The session must hold the
  * mirror's lock, so that no file is being written.
  */
-export async function collectFolder(session: Session, dataDir: string, folder: string): Promise<number> {
+export async function collectFolder(session: SyncSession, dataDir: string, folder: string): Promise<number> {
   const path = join(dataDir, folder);
   const names = generationFiles(path);
   const unused = await unusedFiles(session, dataDir, folder);
@@ -140,7 +141,7 @@ export function collectGarbage(
   signal?: AbortSignal,
   except: readonly number[] = [],
 ): Promise<number> {
-  const collect = async (session: Session): Promise<number> => {
+  const collect = async (session: SyncSession): Promise<number> => {
     if (await isStandby(session)) return 0;
     await session.run(`
       SELECT sift.put('sift.definitions', relation, NULL) FROM sift.definitions

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { z } from 'zod';
 import { ConnectError } from '../../connect/connect.js';
 import { areCopiesOfOneDatabase, databaseFolder, MIRRORS, namesIn, OWNER } from '../../mirror/layout.js';
-import { databaseIdentity, extensionVersion, Session, type SyncTarget } from '../database/session.js';
+import { databaseIdentity, extensionVersion, SyncSession, type SyncTarget } from '../database/session.js';
 
 const NO_SUCH_DATABASE = '3D000';
 const FOLDER_NAME = /^(?<system>\d+)-(?<oid>\d+)-(?<copy>[0-9a-f]+)$/;
@@ -40,7 +40,7 @@ export interface Leftover {
  * run there, so a folder whose owner recorded the same site belongs to a cluster that has been replaced. Null if the
  * machine's boot id cannot be read.
  */
-function siteOf(session: Session): Promise<string | null> {
+function siteOf(session: SyncSession): Promise<string | null> {
   const sql = `SELECT encode(sha256(textsend(
       pg_read_file('/proc/sys/kernel/random/boot_id') || pg_read_file('/proc/sys/kernel/hostname')
       || concat_ws(' ', inet_server_addr(), current_setting('port'), current_setting('data_directory')))), 'hex')`;
@@ -58,12 +58,12 @@ function readOwner(path: string): Owner | undefined {
 /**
  * When this database first wrote owner.json into its folder, as it does anew after a failover. Now, if it has not yet.
  */
-export async function ownedSince(session: Session, dataDir: string): Promise<number> {
+export async function ownedSince(session: SyncSession, dataDir: string): Promise<number> {
   return readOwner(join(dataDir, databaseFolder(await databaseIdentity(session))))?.since ?? Date.now();
 }
 
 /** Rewrites owner.json, which shows the other databases in the data directory that this one is still alive. */
-export async function noteOwner(session: Session, dataDir: string): Promise<void> {
+export async function noteOwner(session: SyncSession, dataDir: string): Promise<void> {
   const path = join(dataDir, databaseFolder(await databaseIdentity(session)));
   const noted: Owner = { site: await siteOf(session), since: readOwner(path)?.since ?? Date.now() };
   try {
@@ -82,14 +82,14 @@ function lastActivity(path: string): number {
   return [OWNER, ...mirrorsIn(path)].reduce((latest, name) => Math.max(latest, timeOf(name)), 0);
 }
 
-async function isNamed(session: Session, folder: string): Promise<boolean> {
+async function isNamed(session: SyncSession, folder: string): Promise<boolean> {
   if ((await extensionVersion(session)) === undefined) return false;
   const sql = 'SELECT EXISTS (SELECT FROM sift.manifests WHERE strpos(manifest, $1) > 0)';
   return session.value(z.boolean(), sql, `${folder}/`);
 }
 
 /** Every database's folder in the data directory, except that of the session's own database. */
-export async function listLeftovers(session: Session, dataDir: string): Promise<Leftover[]> {
+export async function listLeftovers(session: SyncSession, dataDir: string): Promise<Leftover[]> {
   const own = await databaseIdentity(session);
   // The folders are listed before the databases, so that a database that is created in between is not taken for a
   // dropped one.
@@ -121,7 +121,7 @@ export async function listLeftovers(session: Session, dataDir: string): Promise<
 }
 
 /** Deletes the folders whose owners are gone for certain. */
-export async function removeDeadFolders(session: Session, dataDir: string): Promise<void> {
+export async function removeDeadFolders(session: SyncSession, dataDir: string): Promise<void> {
   for (const { path, isDead, isInUse } of await listLeftovers(session, dataDir)) {
     if (isDead && !isInUse) rmSync(path, { recursive: true, force: true });
   }
@@ -132,7 +132,7 @@ export async function removeDeadFolders(session: Session, dataDir: string): Prom
  * extension, or is now a standby.
  */
 export async function removeOrphans(target: SyncTarget, signal?: AbortSignal): Promise<void> {
-  const remove = async (session: Session): Promise<void> => {
+  const remove = async (session: SyncSession): Promise<void> => {
     const own = join(target.dataDir, databaseFolder(await databaseIdentity(session)));
     // The mirrors are listed before the check, so that none is deleted that belongs to an extension created in between.
     const mirrors = mirrorsIn(own);
@@ -142,9 +142,9 @@ export async function removeOrphans(target: SyncTarget, signal?: AbortSignal): P
     await removeDeadFolders(session, target.dataDir);
   };
   try {
-    await Session.with(target, remove, signal);
+    await SyncSession.with(target, remove, signal);
   } catch (error) {
     if (!(error instanceof ConnectError && error.code === NO_SUCH_DATABASE)) throw error;
-    await Session.with({ ...target, database: { ...target.database, database: 'postgres' } }, remove, signal);
+    await SyncSession.with({ ...target, database: { ...target.database, database: 'postgres' } }, remove, signal);
   }
 }

@@ -7,9 +7,15 @@ import { databaseFolder, MIRRORS, makePrivateFolder } from '../../mirror/layout.
 import type { DataDirIdentity } from '../../protocol/calls.js';
 import { lockMirror } from '../database/locks.js';
 import { readMirrors } from '../database/mirrors.js';
-import { databaseIdentity, requirePrimary, type Session, type SyncTarget, withExtension } from '../database/session.js';
+import {
+  databaseIdentity,
+  requirePrimary,
+  type SyncSession,
+  type SyncTarget,
+  withExtension,
+} from '../database/session.js';
 import { Refusal } from '../refusal.js';
-import { recordedPlace, recordPlace, requireOwner, servedPlace, withRecordLocked } from './data-dir.js';
+import { dataDirOfServer, recordDataDir, recordedDataDir, requireOwner, withRecordLocked } from './data-dir.js';
 import { listLeftovers } from './leftovers.js';
 
 export interface MoveResult {
@@ -53,10 +59,10 @@ async function moveFolder(from: string, to: string, commit: () => Promise<void>)
  */
 export function moveDataDir(target: SyncTarget, signal?: AbortSignal, presumedDir?: string): Promise<MoveResult> {
   const { dataDir } = target;
-  const move = async (session: Session): Promise<MoveResult> => {
+  const move = async (session: SyncSession): Promise<MoveResult> => {
     await requirePrimary(session);
     requireOwner(dataDir);
-    const served = await servedPlace(session);
+    const served = await dataDirOfServer(session);
     if (served && !isSameDataDir(served, identifyDataDir(dataDir))) {
       throw new Refusal(`\`sift serve\` is running in ${describeDataDir(served)}`, 'Stop it, and its workers, first.');
     }
@@ -66,11 +72,11 @@ export function moveDataDir(target: SyncTarget, signal?: AbortSignal, presumedDi
     return withRecordLocked(session, async () => {
       const folder = databaseFolder(await databaseIdentity(session));
       const presumed = presumedDir && existsSync(join(presumedDir, folder)) ? identifyDataDir(presumedDir) : undefined;
-      const from = (await recordedPlace(session)) ?? presumed;
+      const from = (await recordedDataDir(session)) ?? presumed;
       const isInReach = from !== undefined && isWritable(join(from.path, folder));
       if (isInReach) requireOwner(from.path);
       const to = markDataDir(dataDir);
-      const commit = (): Promise<void> => recordPlace(session, to);
+      const commit = (): Promise<void> => recordDataDir(session, to);
       if (!from || isSameDataDir(isInReach ? identifyDataDir(from.path) : from, to)) {
         await commit();
         return { tookFiles: false, copies: [] };

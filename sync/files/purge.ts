@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { mirrorFolder, WISHES } from '../../mirror/layout.js';
 import { lockMirror } from '../database/locks.js';
-import { databaseIdentity, type Session, type SyncTarget, withExtension } from '../database/session.js';
+import { databaseIdentity, type SyncSession, type SyncTarget, withExtension } from '../database/session.js';
 import type { Table } from '../database/tables.js';
 import { type RefreshOptions, type RefreshResult, refreshLocked } from '../refresh/refresh.js';
 import { Refusal } from '../refusal.js';
@@ -19,7 +19,7 @@ const POLL_MS = 200;
  */
 export async function purgeLocked(
   target: SyncTarget,
-  control: Session,
+  control: SyncSession,
   table: Table,
   options: RefreshOptions,
 ): Promise<RefreshResult> {
@@ -36,7 +36,7 @@ export async function purgeLocked(
 /** Returns once no file of the mirror holds a row that was deleted before the call, or a literal from a query. */
 export function purgeNow(target: SyncTarget, table: Table, options: RefreshOptions = {}): Promise<void> {
   const { signal, retryForMs = 60_000 } = options;
-  const purge = async (control: Session): Promise<void> => {
+  const purge = async (control: SyncSession): Promise<void> => {
     await lockMirror(control, table.oid, signal);
     const folder = mirrorFolder(await databaseIdentity(control), table.oid);
     await rm(join(target.dataDir, folder, WISHES), { recursive: true, force: true });

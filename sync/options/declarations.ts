@@ -24,7 +24,7 @@ import { declarationsOf, formOf } from '../../sidecars/kinds.js';
 import type { Input, Recipe } from '../../sidecars/recipe.js';
 import { isStatementError } from '../database/errors.js';
 import { withGuardedSession } from '../database/guarded-session.js';
-import type { Session, SyncTarget } from '../database/session.js';
+import type { SyncSession, SyncTarget } from '../database/session.js';
 import type { Table } from '../database/tables.js';
 import { pointAt, Refusal } from '../refusal.js';
 import type { MirrorOptions } from './stored.js';
@@ -57,7 +57,7 @@ export class DeclarationBinder {
   private readonly zones: Map<string | undefined, Zone | undefined> = new Map();
 
   private constructor(
-    private readonly session: Session,
+    private readonly session: SyncSession,
     private readonly leaf: Table,
     /** The mirror's own name, by which items may qualify their columns. */
     private readonly alias: string,
@@ -67,7 +67,7 @@ export class DeclarationBinder {
 
   /** The session is in a transaction. */
   static async open(
-    session: Session,
+    session: SyncSession,
     mirror: Table,
     leaf: Table,
     mirrored: MirroredColumns,

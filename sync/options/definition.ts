@@ -2,7 +2,7 @@
 import type pg from 'pg';
 import { z } from 'zod';
 import { isStatementError, sqlState } from '../database/errors.js';
-import type { Session } from '../database/session.js';
+import type { SyncSession } from '../database/session.js';
 import type { Table } from '../database/tables.js';
 import { Refusal } from '../refusal.js';
 import { checkStoredOptions, type MirrorOptions } from './stored.js';
@@ -21,7 +21,7 @@ function refuse(error: unknown): never {
 
 /** What the mirror's options would be after the changes. Throws a Refusal if they cannot be made. */
 export async function previewDefinition(
-  session: Session,
+  session: SyncSession,
   { oid }: Table,
   changes: OptionChanges,
 ): Promise<MirrorOptions> {
@@ -35,16 +35,16 @@ export async function previewDefinition(
 /**
  * Defines the mirror, or changes its options. Resolves to whether it is new. Throws a Refusal if PostgreSQL objects.
  */
-export function changeDefinition(session: Session, { oid }: Table, changes: OptionChanges): Promise<boolean> {
+export function changeDefinition(session: SyncSession, { oid }: Table, changes: OptionChanges): Promise<boolean> {
   const sql = 'SELECT sift.define(quote_ident(current_user)::regrole, $1::oid, $2)';
   return session.value(z.boolean(), sql, oid, JSON.stringify(changes)).catch(refuse);
 }
 
 /** Gives the stored definition the names that its columns have now. */
-export function followDefinition(session: Session, { oid }: Table): Promise<void> {
+export function followDefinition(session: SyncSession, { oid }: Table): Promise<void> {
   return session.run('CALL sift.follow_definition($1::oid)', oid).catch(refuse);
 }
 
-export function removeDefinition(session: Session, { oid }: Table): Promise<void> {
+export function removeDefinition(session: SyncSession, { oid }: Table): Promise<void> {
   return session.run('SELECT sift.undefine($1::oid)', oid);
 }

@@ -2,7 +2,7 @@
 // table.
 import { z } from 'zod';
 import { isStatementError } from '../database/errors.js';
-import type { Session } from '../database/session.js';
+import type { SyncSession } from '../database/session.js';
 import type { Table } from '../database/tables.js';
 import { pointAt, Refusal } from '../refusal.js';
 import type { OptionChanges } from './definition.js';
@@ -27,7 +27,7 @@ function refusal(option: string, text: string, message: string, position: number
   return new Refusal(pointAt(option, text, message, position), 'Nothing has been changed.');
 }
 
-function attributesOf(session: Session, table: Table): Promise<Attribute[]> {
+function attributesOf(session: SyncSession, table: Table): Promise<Attribute[]> {
   return session.rows(
     attribute,
     'SELECT attname AS name, attnum AS number FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped',
@@ -60,12 +60,12 @@ function columnList(option: string, text: string, table: Table, attributes: read
 }
 
 /** Has PostgreSQL parse and check a condition on the table. Gives its expression tree, in PostgreSQL's text form. */
-export function conditionTree(session: Session, table: Table, condition: string): Promise<string> {
+export function conditionTree(session: SyncSession, table: Table, condition: string): Promise<string> {
   return session.value(z.string(), 'SELECT sift.predicate_tree($1::pg_catalog.oid, $2)', table.oid, condition);
 }
 
 /** Reads the condition under the user's search path, and gives it back in a form that depends on no setting. */
-async function qualifiedCondition(session: Session, table: Table, text: string): Promise<string> {
+async function qualifiedCondition(session: SyncSession, table: Table, text: string): Promise<string> {
   await session.run('RESET search_path');
   const tree = await conditionTree(session, table, text)
     .catch((error: unknown) => {
@@ -81,7 +81,7 @@ async function qualifiedCondition(session: Session, table: Table, text: string):
  * Turns what the user typed into the options that `sift.add()` takes. Throws a Refusal that points at the first fault.
  */
 export async function layoutOptions(
-  session: Session,
+  session: SyncSession,
   table: Table,
   { sortBy, where, excludeColumns }: LayoutChanges = {},
 ): Promise<OptionChanges> {

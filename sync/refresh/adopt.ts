@@ -7,7 +7,7 @@ import { z } from 'zod';
 import { areCopiesOfOneDatabase, makePrivateFolder, WISHES } from '../../mirror/layout.js';
 import { filesIn, parseManifest } from '../../mirror/manifest.js';
 import { oid } from '../../protocol/type.js';
-import type { Session } from '../database/session.js';
+import type { SyncSession } from '../database/session.js';
 
 /**
  * Hard-links the file, or else copies it. A failure is ignored: the generation then lacks a file, and is built again.
@@ -22,7 +22,7 @@ function share(from: string, to: string): Promise<void> {
  * Brings into `folder` the files that this mirror's manifests name in another copy's folder, and rewrites the
  * manifests. The session must hold the mirror's lock.
  */
-export async function adoptFiles(session: Session, dataDir: string, folder: string): Promise<void> {
+export async function adoptFiles(session: SyncSession, dataDir: string, folder: string): Promise<void> {
   const inherited = await session.rows(
     z.object({ leaf: oid, manifest: z.string() }),
     `SELECT leaf, manifest FROM sift.manifests

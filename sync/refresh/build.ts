@@ -9,7 +9,7 @@ import { type Part, UNIT_PAGES } from '../../mirror/manifest.js';
 import { spoolCsv, storedRows } from '../../mirror/workspace.js';
 import { Preempted } from '../database/contention.js';
 import { withGuardedSession } from '../database/guarded-session.js';
-import type { Session } from '../database/session.js';
+import type { SyncSession } from '../database/session.js';
 import { isOutOfMemory, orderClause, writePart } from './file.js';
 import { type DescribedColumn, describeLeaf, holdsColumns } from './leaf.js';
 import { sortKeys } from './leaf-layout.js';
@@ -31,19 +31,19 @@ export function split({ first, stop }: PageRange, most: number, workers = 1): Pa
   return ranges;
 }
 
-export function joinSnapshot(session: Session, snapshot: string): Promise<void> {
+export function joinSnapshot(session: SyncSession, snapshot: string): Promise<void> {
   return session.run(`BEGIN ISOLATION LEVEL REPEATABLE READ; SET TRANSACTION SNAPSHOT ${pg.escapeLiteral(snapshot)}`);
 }
 
 /** Runs `work` in the task's session, and in `extra` others that share its snapshot. */
-async function inBackends(task: LeafTask, extra: number, work: (session: Session) => Promise<void>): Promise<void> {
-  const checked = async (session: Session): Promise<void> => {
+async function inBackends(task: LeafTask, extra: number, work: (session: SyncSession) => Promise<void>): Promise<void> {
+  const checked = async (session: SyncSession): Promise<void> => {
     await work(session);
     // An enum's label can be renamed whatever lock we hold, and the copied text would then not match the description.
     if (!holdsColumns(await describeLeaf(session, task.leaf), task.description)) throw new Preempted();
   };
   const snapshot = extra > 0 ? await task.session.value(z.string(), 'SELECT pg_export_snapshot()') : '';
-  const join = async (session: Session): Promise<void> => {
+  const join = async (session: SyncSession): Promise<void> => {
     await joinSnapshot(session, snapshot);
     await checked(session);
   };

@@ -10,7 +10,7 @@ import { openEngine } from '../../mirror/engine.js';
 import { spoolCsv } from '../../mirror/workspace.js';
 import { oid } from '../../protocol/type.js';
 import { type RetryOptions, retryOnContention } from '../database/contention.js';
-import { type Session, type SyncTarget, withExtension } from '../database/session.js';
+import { type SyncSession, type SyncTarget, withExtension } from '../database/session.js';
 import type { Table } from '../database/tables.js';
 import { previewDefinition } from '../options/definition.js';
 import { type LayoutChanges, layoutOptions } from '../options/layout.js';
@@ -32,7 +32,7 @@ export interface Estimate {
 const leafSize = z.object({ oid, name: z.string(), heap: z.number(), whole: z.number() });
 type LeafSize = z.infer<typeof leafSize>;
 
-function leafSizes(session: Session, table: Table): Promise<LeafSize[]> {
+function leafSizes(session: SyncSession, table: Table): Promise<LeafSize[]> {
   return session.rows(
     leafSize,
     `SELECT c.oid, c.relname AS name, pg_relation_size(c.oid)::float8 AS heap,
@@ -45,7 +45,7 @@ function leafSizes(session: Session, table: Table): Promise<LeafSize[]> {
 
 /** Writes a sample of the leaf, and scales its rows and bytes up to the whole leaf. */
 async function sampleLeaf(
-  session: Session,
+  session: SyncSession,
   leaf: LeafSize,
   layout: Layout | undefined,
   scratch: string,
@@ -87,7 +87,7 @@ export function estimateMirror(
   retry: RetryOptions = {},
   changes?: LayoutChanges,
 ): Promise<Estimate> {
-  const estimate = async (session: Session): Promise<Estimate> => {
+  const estimate = async (session: SyncSession): Promise<Estimate> => {
     const { layout } = await previewDefinition(session, table, await layoutOptions(session, table, changes));
     const leaves = await leafSizes(session, table);
     const heapBytes = leaves.reduce((sum, { whole }) => sum + whole, 0);

@@ -62,7 +62,7 @@ function isWorthFolding(
  * Runs work that builds on old files. It gives undefined if that fails in a way that a new build avoids: an old file
  * cannot be read, old and new values have no encoding in common, or the rows are too wide for the memory.
  */
-async function unlessUnfit<T>(work: () => Promise<T>): Promise<T | undefined> {
+async function unlessBuildNeeded<T>(work: () => Promise<T>): Promise<T | undefined> {
   try {
     return await work();
   } catch (error) {
@@ -82,7 +82,7 @@ async function tryFolding(
   if (!manifest || !hasLayout(manifest, layout) || !isWorthFolding(task, manifest, pending, description.pages)) {
     return undefined;
   }
-  return unlessUnfit(async () => {
+  return unlessBuildNeeded(async () => {
     const changes = await readChanges(task);
     if (!sameColumns(manifest, description)) {
       return { manifest: await foldLog(task, await reshape(task, manifest), changes) };
@@ -92,7 +92,7 @@ async function tryFolding(
 }
 
 /** Adds the pages from `first` on to the manifest's base, leaving a draft after each file. */
-async function extend(
+async function extendBase(
   task: LeafTask,
   start: Manifest,
   first: number,
@@ -123,10 +123,10 @@ async function tryResuming(task: LeafTask, options: GenerationOptions): Promise<
   const validity = await checkGeneration(task.session, target.dataDir, manifest, description);
   if (!validity.manifest || !hasLayout(manifest, layout)) return undefined;
   if (!isWorthFolding(task, manifest, pending, nextPage)) return undefined;
-  return unlessUnfit(async () => {
+  return unlessBuildNeeded(async () => {
     const start = sameColumns(manifest, description) ? manifest : await reshape(task, manifest);
     onPages(nextPage);
-    return foldLog(task, await extend(task, start, nextPage, options), await readChanges(task, true));
+    return foldLog(task, await extendBase(task, start, nextPage, options), await readChanges(task, true));
   });
 }
 
@@ -142,7 +142,7 @@ async function build(task: LeafTask, facts: string, options: GenerationOptions):
     base: [],
     writtenAt: 0,
   };
-  return (await tryResuming(task, options)) ?? extend(task, empty, 0, options);
+  return (await tryResuming(task, options)) ?? extendBase(task, empty, 0, options);
 }
 
 /**

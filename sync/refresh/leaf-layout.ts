@@ -1,7 +1,7 @@
 // A mirror's --sort-by and --where, applied to one leaf. Partitions can number their columns differently, so each leaf
 // has its own column numbers and its own tree of the condition.
 import type { Manifest } from '../../mirror/manifest.js';
-import type { Session } from '../database/session.js';
+import type { SyncSession } from '../database/session.js';
 import type { Table } from '../database/tables.js';
 import { conditionTree } from '../options/layout.js';
 import type { Layout } from '../options/stored.js';
@@ -14,7 +14,7 @@ export interface LeafLayout extends Pick<Manifest, 'order' | 'predicate'> {
 }
 
 export async function leafLayout(
-  session: Session,
+  session: SyncSession,
   leaf: Table,
   { columns }: LeafDescription,
   { sortBy = [], where }: Partial<Layout> = {},

@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import type { Manifest } from '../../mirror/manifest.js';
 import { type PgType, pgType } from '../../protocol/type.js';
-import type { Session } from '../database/session.js';
+import type { SyncSession } from '../database/session.js';
 import type { Table } from '../database/tables.js';
 
 const describedColumn = z.object({
@@ -30,7 +30,7 @@ const leafDescription = z.object({
 export type LeafDescription = z.infer<typeof leafDescription>;
 
 /** Locks the leaf until the transaction ends. */
-export function describeLeaf(session: Session, leaf: Table): Promise<LeafDescription> {
+export function describeLeaf(session: SyncSession, leaf: Table): Promise<LeafDescription> {
   return session.value(leafDescription, 'SELECT sift.describe_leaf($1::oid)', leaf.oid);
 }
 

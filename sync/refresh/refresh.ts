@@ -22,7 +22,7 @@ import {
   databaseIdentity,
   LONGEST_QUIET_MS,
   requirePrimary,
-  Session,
+  SyncSession,
   type SyncTarget,
   withExtension,
 } from '../database/session.js';
@@ -65,13 +65,16 @@ export interface RefreshOptions extends RetryOptions {
 /** How many leaves were copied whole, had their log folded, or needed nothing. */
 export type RefreshResult = Readonly<Record<RefreshOutcome | 'unchanged', number>>;
 
-/** One refresh, on the session that holds the mirror's lock. */
+/**
+ * One refresh of a mirror. `control` is the session that holds the mirror's lock. Each generation is made on another
+ * session, which gives way to DDL and to a pause; see database/guarded-session.ts.
+ */
 class Refresh {
   #engine: Promise<Engine> | undefined;
 
   constructor(
     private readonly target: SyncTarget,
-    private readonly control: Session,
+    private readonly control: SyncSession,
     private readonly folder: string,
     private readonly options: RefreshOptions,
   ) {}
@@ -89,7 +92,7 @@ class Refresh {
     const total = leaves.reduce((sum, { pages }) => sum + pages, 0);
     const waiting = [...leaves];
     let done = 0;
-    const takeLeaves = async (session: Session): Promise<void> => {
+    const takeLeaves = async (session: SyncSession): Promise<void> => {
       for (let leaf = waiting.shift(); leaf; leaf = waiting.shift()) {
         const { oid, name, pages } = leaf;
         let counted = 0;
@@ -115,7 +118,7 @@ class Refresh {
     // When other workers can share the builds, several leaves are refreshed at once. Each needs a session of its own to
     // watch for a pause.
     const length = Math.min(options.buildWorkers?.size ?? 1, leaves.length, MOST_LEAVES_AT_ONCE) - 1;
-    const others = Array.from({ length }, () => Session.with(this.target, takeLeaves, options.signal));
+    const others = Array.from({ length }, () => SyncSession.with(this.target, takeLeaves, options.signal));
     const outcomes = await Promise.allSettled([takeLeaves(control), ...others]);
     await (await this.#engine)?.close();
     for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
@@ -127,7 +130,7 @@ class Refresh {
   }
 
   async #refreshLeaf(
-    control: Session,
+    control: SyncSession,
     mirror: LoggedMirror,
     leaf: Table,
     pending: PendingChanges | undefined,
@@ -139,6 +142,7 @@ class Refresh {
     await requireUnpaused(control, mirror.oid);
     await startCapture(control, mirror, leaf);
     const description = await describeLeaf(control, leaf);
+    // Null facts mean that the log may lack a change, so the log is set up again before the leaf is copied.
     if (description.facts === null) await prepareLog(control, mirror);
     const validity = await checkLeaf(control, target.dataDir, leaf, description);
     const compact = Boolean(this.options.compact || (purge && validity.manifest && holdsDeleted(validity.manifest)));
@@ -156,7 +160,7 @@ class Refresh {
       minFreeBytes: target.minFreeBytes,
     });
     const engine = await this.#engine;
-    const publish = (session: Session, signal: AbortSignal): Promise<Published> => {
+    const publish = (session: SyncSession, signal: AbortSignal): Promise<Published> => {
       session.quietLimitMs = Math.min(
         sizes.quietMs.least + sizes.quietMs.perPage * description.pages,
         LONGEST_QUIET_MS,
@@ -201,7 +205,7 @@ class Refresh {
 /** Like `refreshMirror`, for a caller whose session `control` holds the mirror's lock already. */
 export async function refreshLocked(
   target: SyncTarget,
-  control: Session,
+  control: SyncSession,
   table: Table,
   options: RefreshOptions,
 ): Promise<RefreshResult> {
@@ -216,7 +220,7 @@ export async function refreshLocked(
 
 /** Returns once the mirror holds every change that was committed before the call. Waits for another refresh. */
 export function refreshMirror(target: SyncTarget, table: Table, options: RefreshOptions = {}): Promise<RefreshResult> {
-  const refresh = async (control: Session): Promise<RefreshResult> => {
+  const refresh = async (control: SyncSession): Promise<RefreshResult> => {
     await lockMirror(control, table.oid, options.signal);
     return refreshLocked(target, control, table, options);
   };

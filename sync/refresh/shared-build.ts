@@ -13,7 +13,7 @@ import { oid } from '../../protocol/type.js';
 import { Preempted } from '../database/contention.js';
 import { withPausableSession } from '../database/guarded-session.js';
 import { leavesOf, readMirrors } from '../database/mirrors.js';
-import { databaseIdentity, Session, type SyncTarget } from '../database/session.js';
+import { databaseIdentity, SyncSession, type SyncTarget } from '../database/session.js';
 import { buildRange, joinSnapshot, type OnPages, type OnParts, split } from './build.js';
 import { withWorkspace } from './file.js';
 import { describeLeaf, manifestColumns } from './leaf.js';
@@ -112,7 +112,7 @@ export function copyRequestedRange(
   stop: AbortSignal,
 ): Promise<CopiedRange> {
   const sizes = { ...DEFAULT_SIZES, ...chosenSizes };
-  const copy = async (watcher: Session): Promise<CopiedRange> => {
+  const copy = async (watcher: SyncSession): Promise<CopiedRange> => {
     const [mirror] = await readMirrors(watcher, { oid: request.mirror });
     const leaf = mirror && (await leavesOf(watcher, mirror)).find((each) => each.oid === request.leaf);
     if (!mirror?.log || !leaf) throw new Preempted();
@@ -122,7 +122,7 @@ export function copyRequestedRange(
       threads: sizes.parallelism,
       minFreeBytes: target.minFreeBytes,
     });
-    const build = (session: Session, signal: AbortSignal): Promise<Part[]> =>
+    const build = (session: SyncSession, signal: AbortSignal): Promise<Part[]> =>
       withWorkspace(engine, signal, async (workspace) => {
         await joinSnapshot(session, request.snapshot);
         const description = await describeLeaf(session, leaf);
@@ -135,5 +135,5 @@ export function copyRequestedRange(
     const parts = await withPausableSession(target, guard, stop, build).finally(() => engine.close());
     return { table: leaf.name, parts };
   };
-  return Session.with(target, copy, stop);
+  return SyncSession.with(target, copy, stop);
 }

@@ -2,7 +2,7 @@
 import { appendFileSync, closeSync, openSync } from 'node:fs';
 import pg from 'pg';
 import { type CsvSource, csvHeader } from '../../mirror/csv.js';
-import type { Session } from '../database/session.js';
+import type { SyncSession } from '../database/session.js';
 import type { LeafTask } from './task.js';
 
 const FILE_HEADER_BYTES = 19;
@@ -56,7 +56,7 @@ export interface PageRange {
  * Writes rows to CSV files: those on a range of pages, or those that the log has added. It writes the described columns
  * of the rows that meet the mirror's --where, and makes no file if there are none.
  */
-export async function spoolRows(task: LeafTask, session: Session, rows: PageRange | 'added'): Promise<SpoolFile[]> {
+export async function spoolRows(task: LeafTask, session: SyncSession, rows: PageRange | 'added'): Promise<SpoolFile[]> {
   const { leaf, layout, description } = task;
   const numbers = description.columns.map(({ number }) => number);
   const wanted = `${pg.escapeLiteral(layout.condition ?? '')}, '{${numbers}}'`;

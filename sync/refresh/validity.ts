@@ -4,7 +4,7 @@
 // A query asks less, and of its own snapshot: mirror/relation.ts compares the facts of only the columns that it reads.
 import { z } from 'zod';
 import { type Manifest, parseManifest, partsIn } from '../../mirror/manifest.js';
-import type { Session } from '../database/session.js';
+import type { SyncSession } from '../database/session.js';
 import type { Table } from '../database/tables.js';
 import { isIntact } from './file.js';
 import type { LeafDescription } from './leaf.js';
@@ -18,7 +18,7 @@ const finding = z.object({ problem: z.string().nullable(), only_columns: z.boole
 
 /** Checks a published manifest or that of an unfinished build. It is undefined for a leaf that has none. */
 export async function checkGeneration(
-  session: Session,
+  session: SyncSession,
   dataDir: string,
   manifest: Manifest | undefined,
   description: LeafDescription,
@@ -38,7 +38,7 @@ export async function checkGeneration(
 
 /** Checks the leaf's current generation, as the session's snapshot sees it. */
 export async function checkLeaf(
-  session: Session,
+  session: SyncSession,
   dataDir: string,
   leaf: Table,
   description: LeafDescription,

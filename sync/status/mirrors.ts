@@ -3,7 +3,7 @@ import { filesIn, type Manifest, rowCount, total } from '../../mirror/manifest.j
 import { changedRows, countPendingChanges, isCaptured } from '../database/capture.js';
 import { isContention } from '../database/contention.js';
 import { type Leaf, leavesOf, type Mirror, readMirrors } from '../database/mirrors.js';
-import { type Session, type SyncTarget, withExtension } from '../database/session.js';
+import { type SyncSession, type SyncTarget, withExtension } from '../database/session.js';
 import type { Table } from '../database/tables.js';
 import { type OptionValues, optionValues } from '../options/stored.js';
 import { describeLeaf } from '../refresh/leaf.js';
@@ -41,7 +41,7 @@ async function unlessLocked<T>(read: Promise<T>): Promise<T | undefined> {
   }
 }
 
-async function validityOf(session: Session, dataDir: string, mirror: Mirror, leaf: Leaf): Promise<LeafValidity> {
+async function validityOf(session: SyncSession, dataDir: string, mirror: Mirror, leaf: Leaf): Promise<LeafValidity> {
   if (leaf.obstacle !== null) return { kind: 'invalid', problem: leaf.obstacle };
   const description = await unlessLocked(describeLeaf(session, leaf));
   if (!description) return { kind: 'invalid', problem: LOCKED };
@@ -51,7 +51,7 @@ async function validityOf(session: Session, dataDir: string, mirror: Mirror, lea
   return checkLeaf(session, dataDir, leaf, { ...description, facts });
 }
 
-async function statusOf(session: Session, dataDir: string, mirror: Mirror): Promise<MirrorStatus> {
+async function statusOf(session: SyncSession, dataDir: string, mirror: Mirror): Promise<MirrorStatus> {
   const leaves = await leavesOf(session, mirror);
   const manifests: Manifest[] = [];
   let problem =
@@ -88,7 +88,7 @@ export function listMirrors(target: SyncTarget, only?: Table): Promise<readonly 
 }
 
 /** About how many live rows a query on the mirror would send. Reads only its log. */
-export async function estimateLiveRows(session: Session, mirror: Mirror): Promise<number> {
+export async function estimateLiveRows(session: SyncSession, mirror: Mirror): Promise<number> {
   const pending = await unlessLocked(countPendingChanges(session, mirror));
   return total([...(pending?.values() ?? [])].map((each) => changedRows(each, TYPICAL_ROWS_PER_PAGE)));
 }

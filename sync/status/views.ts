@@ -6,7 +6,7 @@ import type { ViewSource } from '../../mirror/views.js';
 import { countPendingChanges } from '../database/capture.js';
 import { isContention } from '../database/contention.js';
 import { leavesOf, type Mirror, readMirrors } from '../database/mirrors.js';
-import { type Session, type SyncTarget, withExtension } from '../database/session.js';
+import { type SyncSession, type SyncTarget, withExtension } from '../database/session.js';
 import { describeLeaf } from '../refresh/leaf.js';
 import { checkLeaf } from '../refresh/validity.js';
 
@@ -19,7 +19,7 @@ export interface ViewSources {
  * What the mirror's view is made from, or the reason why it can have none. One invalid leaf is such a reason, because a
  * view of part of a table would be taken for all of it.
  */
-async function sourceOf(session: Session, dataDir: string, mirror: Mirror): Promise<ViewSource | string> {
+async function sourceOf(session: SyncSession, dataDir: string, mirror: Mirror): Promise<ViewSource | string> {
   const manifests: Manifest[] = [];
   let described: readonly NamedColumn[] = [];
   for (const leaf of await leavesOf(session, mirror)) {

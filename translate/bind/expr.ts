@@ -5,12 +5,12 @@ import { COMPARISONS } from '../../kernels/table.js';
 import { at } from '../../kernels/value.js';
 import type { ColumnRef, Expr, OperatorForm, Sublink } from '../../protocol/tree.js';
 import { type Column, columnScalar, type Scalar } from '../plan.js';
-import { type Scope, scopeAbove, unsupported } from './scope.js';
+import { type BindScope, scopeAbove, unsupported } from './scope.js';
 
 /**
  * The plan's column for a reference. One that reaches into an outer query marks each level on the way as correlated.
  */
-function resolve(ref: ColumnRef, scope: Scope): Column {
+function resolve(ref: ColumnRef, scope: BindScope): Column {
   const owner = scopeAbove(scope, ref.levelsUp);
   for (let up = 0; up < ref.levelsUp; up++) scopeAbove(scope, up).level.correlated = true;
   if (ref.column < 1) throw unsupported('system columns');
@@ -20,7 +20,7 @@ function resolve(ref: ColumnRef, scope: Scope): Column {
   return owner.groups?.grouped(column) ?? column;
 }
 
-function bindSublink({ id, type, form, query, test }: Sublink, scope: Scope): Scalar {
+function bindSublink({ id, type, form, query, test }: Sublink, scope: BindScope): Scalar {
   const { plan, columns } = scope.level.binder.subquery(query, scope);
   return {
     kind: 'sublink',
@@ -34,7 +34,7 @@ function bindSublink({ id, type, form, query, test }: Sublink, scope: Scope): Sc
 }
 
 /** `x = ANY (ARRAY(SELECT …))` is `x = ANY (SELECT …)`, which DuckDB runs as a join. */
-function bindQuantified(expr: OperatorForm, scope: Scope): Scalar {
+function bindQuantified(expr: OperatorForm, scope: BindScope): Scalar {
   const args = expr.args.map((arg) => bindExpr(arg, scope));
   const [subject, array] = [at(args, 0), at(args, 1)];
   const joins = array.kind === 'sublink' && array.form === 'array' && COMPARISONS.has(expr.signature);
@@ -44,11 +44,11 @@ function bindQuantified(expr: OperatorForm, scope: Scope): Scalar {
 }
 
 /** Throws Decline, with the expression at fault, for what the plan cannot express. */
-export function bindExpr(expr: Expr, scope: Scope): Scalar {
+export function bindExpr(expr: Expr, scope: BindScope): Scalar {
   return blaming(expr.id, () => bindNode(expr, scope));
 }
 
-function bindNode(expr: Expr, scope: Scope): Scalar {
+function bindNode(expr: Expr, scope: BindScope): Scalar {
   const reference = (column: Column | undefined): Scalar => {
     if (!column) throw unsupported(`a misplaced ${expr.kind}`);
     return columnScalar(column, expr.id);
@@ -92,7 +92,7 @@ function asCondition(scalar: Scalar): Scalar {
 }
 
 /** The conjuncts of a WHERE, ON or HAVING, each of which can then be applied by itself. */
-export function bindConditions(expr: Expr | undefined, scope: Scope): readonly Scalar[] {
+export function bindConditions(expr: Expr | undefined, scope: BindScope): readonly Scalar[] {
   const conjuncts = (scalar: Scalar): readonly Scalar[] =>
     scalar.kind === 'and' ? scalar.args.flatMap(conjuncts) : [asCondition(scalar)];
   return expr ? conjuncts(bindExpr(expr, scope)) : [];

@@ -5,7 +5,7 @@ import { INT8 } from '../../protocol/builtins.js';
 import type { From, FunctionRange, Range, SetTree, TableRange } from '../../protocol/tree.js';
 import type { Column, Plan, Relation, Scalar } from '../plan.js';
 import { bindConditions, bindExpr } from './expr.js';
-import { type Scope, scopeAbove, unsupported } from './scope.js';
+import { type BindScope, scopeAbove, unsupported } from './scope.js';
 
 export function filtered(input: Plan, conditions: readonly Scalar[]): Plan {
   return conditions.length === 0 ? input : { kind: 'filter', input, conditions };
@@ -19,7 +19,7 @@ export function notMirrored({ name, id }: TableRange): Decline {
  * A scan, with a filter and a fence for each row-security policy. The tree does not list a table's columns, so the scan
  * gains each one when an expression first refers to it.
  */
-function bindTable(table: TableRange, position: number, scope: Scope): Plan {
+function bindTable(table: TableRange, position: number, scope: BindScope): Plan {
   if (table.source === 'none') throw notMirrored(table);
   const columns: { column: Column; attnum: number }[] = [];
   scope.level.ranges.set(position, (attnum, type) => {
@@ -34,7 +34,7 @@ function bindTable(table: TableRange, position: number, scope: Scope): Plan {
   );
 }
 
-function bindFunction(range: FunctionRange, scope: Scope): Relation {
+function bindFunction(range: FunctionRange, scope: BindScope): Relation {
   const { binder } = scope.level;
   const columns = range.columns.map(({ name, type }) => ({ ...binder.column(type), name }));
   const ordinality = range.ordinality ? binder.column(INT8) : undefined;
@@ -44,7 +44,7 @@ function bindFunction(range: FunctionRange, scope: Scope): Relation {
   };
 }
 
-function bindCte(name: string, levelsUp: number, scope: Scope): Relation {
+function bindCte(name: string, levelsUp: number, scope: BindScope): Relation {
   const { level } = scopeAbove(scope, levelsUp);
   const { binder } = level;
   let cte = level.ctes.get(name);
@@ -64,7 +64,7 @@ function bindCte(name: string, levelsUp: number, scope: Scope): Relation {
   return { plan: { kind: 'cte', cte, columns }, columns: columns.map(({ column }) => column) };
 }
 
-function bindDerived(range: Exclude<Range, TableRange>, scope: Scope): Relation {
+function bindDerived(range: Exclude<Range, TableRange>, scope: BindScope): Relation {
   switch (range.kind) {
     case 'subquery':
       return scope.level.binder.subquery(range.query, scope);
@@ -84,7 +84,7 @@ function bindDerived(range: Exclude<Range, TableRange>, scope: Scope): Relation 
   }
 }
 
-function bindItem(item: From, scope: Scope): Plan {
+function bindItem(item: From, scope: BindScope): Plan {
   if (item.kind === 'join') {
     const sides = [bindItem(item.left, scope), bindItem(item.right, scope)] as const;
     const conditions = bindConditions(item.on, scope);
@@ -100,7 +100,7 @@ function bindItem(item: From, scope: Scope): Plan {
   return range.kind === 'subquery' || range.kind === 'cte' ? { kind: 'fence', input: plan, isBarrier } : plan;
 }
 
-function bindSet(tree: SetTree, scope: Scope): Relation {
+function bindSet(tree: SetTree, scope: BindScope): Relation {
   if (tree.kind === 'range') {
     const range = at(scope.level.query.ranges, tree.range);
     if (range.kind !== 'subquery') throw unsupported('this arm of a set operation');
@@ -121,7 +121,7 @@ function leftmostRange(tree: SetTree): number {
 }
 
 /** The level's input rows: its FROM and WHERE, or its set operation. */
-export function bindInput(scope: Scope): Plan {
+export function bindInput(scope: BindScope): Plan {
   const { setOperation, from, where } = scope.level.query;
   if (setOperation) {
     const { plan, columns } = bindSet(setOperation, scope);

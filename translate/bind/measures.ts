@@ -15,12 +15,12 @@ import {
 } from '../plan.js';
 import { obstacleInSets } from '../set-keys.js';
 import { bindExpr } from './expr.js';
-import { type GroupedColumns, type Scope, unsupported } from './scope.js';
+import { type BindScope, type GroupedColumns, unsupported } from './scope.js';
 
 /** The plan so far, and the scope in which the next clause's expressions are bound. */
 export interface PlanInScope {
   readonly plan: Plan;
-  readonly scope: Scope;
+  readonly scope: BindScope;
 }
 
 /** Equal calls have the same id in the tree, so this makes them share one column. */
@@ -33,7 +33,7 @@ function once<T extends { readonly id: NodeId }>(make: (node: T) => Column): (no
   };
 }
 
-function bindMeasure(call: AggregateCall | WindowCall, scope: Scope): Measure {
+function bindMeasure(call: AggregateCall | WindowCall, scope: BindScope): Measure {
   const { distinct = false, order = [] } = call.kind === 'aggregate' ? call : {};
   return {
     id: call.id,

@@ -8,7 +8,7 @@ import { leadingKeys, reaches, stageBeforeSort } from '../stage.js';
 import { bindConditions, bindExpr } from './expr.js';
 import { bindInput, filtered } from './from.js';
 import { bindGrouping, bindWindows, type PlanInScope, sortKeys } from './measures.js';
-import { type Binder, type Level, type Scope, unsupported } from './scope.js';
+import { type Binder, type BindScope, type Level, unsupported } from './scope.js';
 
 /** The expressions that the query returns, without those that only ORDER BY or GROUP BY use. */
 export function resultsOf(query: Query): readonly Expr[] {
@@ -89,7 +89,7 @@ function bindLevel(level: Level, stage: Stage, outputs: readonly Expr[]): Relati
 /** The plan that runs a query level up to `stage` and returns `outputs`. Throws Decline if there is none. */
 export function bindQuery(query: Query, stage: Stage, outputs: readonly Expr[]): Program {
   let lastColumn = 0;
-  const levelOf = (below: Query, outer: Scope | undefined): Level => ({
+  const levelOf = (below: Query, outer: BindScope | undefined): Level => ({
     binder,
     query: below,
     outer,

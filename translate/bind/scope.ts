@@ -9,7 +9,7 @@ export interface Binder {
   /** A new column, whose id is unique in the fragment. */
   column(type: PgType): Column;
   /** Binds a whole query below `outer`. `correlated` says whether it reads a column from there. */
-  subquery(query: Query, outer: Scope): Relation & { readonly correlated: boolean };
+  subquery(query: Query, outer: BindScope): Relation & { readonly correlated: boolean };
   readonly ctes: Relation[];
 }
 
@@ -20,7 +20,7 @@ type RangeColumns = (column: number, type: PgType) => Column;
 export interface Level {
   readonly binder: Binder;
   readonly query: Query;
-  readonly outer: Scope | undefined;
+  readonly outer: BindScope | undefined;
   readonly ranges: Map<number, RangeColumns>;
   /** The positions in `Binder.ctes` of this level's CTEs that were bound already. */
   readonly ctes: Map<string, number>;
@@ -38,7 +38,7 @@ export interface GroupedColumns {
 }
 
 /** What an expression may refer to, which depends on the clause that it stands in. */
-export interface Scope {
+export interface BindScope {
   readonly level: Level;
   readonly groups?: GroupedColumns;
   readonly windows?: (call: WindowCall) => Column;
@@ -51,7 +51,7 @@ export function unsupported(what: string): Decline {
 }
 
 /** The scope so many query levels further out. Throws Decline if that lies outside the fragment. */
-export function scopeAbove(scope: Scope, levelsUp: number): Scope {
+export function scopeAbove(scope: BindScope, levelsUp: number): BindScope {
   if (levelsUp === 0) return scope;
   if (!scope.level.outer) throw new Decline('correlated', 'the subquery reads from the query around it');
   return scopeAbove(scope.level.outer, levelsUp - 1);

@@ -4,7 +4,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { Engine } from '../../../mirror/engine.js';
 import { Preempted } from '../../../sync/database/contention.js';
 import { withGuardedSession } from '../../../sync/database/guarded-session.js';
-import { Session } from '../../../sync/database/session.js';
+import { SyncSession } from '../../../sync/database/session.js';
 import { resolveTable } from '../../../sync/database/tables.js';
 import { refreshMirror } from '../../../sync/refresh/refresh.js';
 import { SIFT_ENTRY } from '../../../tools/sandbox/command.js';
@@ -76,7 +76,7 @@ test('VACUUM FULL does not wait for a job that has read its manifest', async () 
 });
 
 test('a session outlives work elsewhere, but not work that hangs', async () => {
-  await Session.with(impatient, async (session) => {
+  await SyncSession.with(impatient, async (session) => {
     await session.run('SELECT pg_advisory_lock(1)');
     await db.query('SELECT pg_sleep(1.5)');
     expect(await jobs()).toHaveLength(1);

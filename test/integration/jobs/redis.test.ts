@@ -4,7 +4,7 @@ import { afterAll, expect, onTestFinished, test } from 'vitest';
 import { DEFAULT_TIMING } from '../../../jobs/due.js';
 import { QueueDispatcher } from '../../../jobs/queues.js';
 import { JobRunner } from '../../../jobs/runner.js';
-import { databaseIdentity, Session } from '../../../sync/database/session.js';
+import { databaseIdentity, SyncSession } from '../../../sync/database/session.js';
 import { startWorking } from '../../../tools/sandbox/command.js';
 import { RedisServer } from '../../../tools/sandbox/redis.js';
 import { expectPushed } from '../../support/compare.js';
@@ -31,7 +31,7 @@ async function startWorker() {
 async function openQueue(name: string) {
   const connection = new Redis(redis.url);
   onTestFinished(() => connection.disconnect());
-  return new Queue(name, { connection, prefix: `sift:${await Session.with(targetOf(db), databaseIdentity)}` });
+  return new Queue(name, { connection, prefix: `sift:${await SyncSession.with(targetOf(db), databaseIdentity)}` });
 }
 
 async function expectRefresh(id: number) {
