@@ -142,7 +142,7 @@ class Refresh {
     await requireUnpaused(control, mirror.oid);
     await startCapture(control, mirror, leaf);
     const description = await describeLeaf(control, leaf);
-    // Null facts mean that the log may lack a change, so the log is set up again before the leaf is copied.
+    // Null facts mean that the log may lack a change. If that is because it has overflowed, this empties it.
     if (description.facts === null) await prepareLog(control, mirror);
     const validity = await checkLeaf(control, target.dataDir, leaf, description);
     const compact = Boolean(this.options.compact || (purge && validity.manifest && holdsDeleted(validity.manifest)));
