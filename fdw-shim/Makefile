@@ -9,7 +9,7 @@ endif
 EXTENSION = sift_fdw
 MODULE_big = sift_fdw
 # Headers are included by their bare names.  No folder may be named like one of PostgreSQL's, such as "foreign".
-FOLDERS = client explain fdw mirror plan run search tree
+FOLDERS = choice client explain fdw mirror plan run search tree
 OBJS = $(patsubst %.c,%.o,$(sort $(wildcard *.c $(FOLDERS:=/*.c))))
 
 EXTENSION_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(EXTENSION).control)

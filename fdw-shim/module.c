@@ -12,6 +12,7 @@
 #include "fmgr.h"
 #include "utils/guc.h"
 
+#include "execution.h"
 #include "explain.h"
 #include "fallback.h"
 #include "planner.h"
@@ -32,6 +33,7 @@ _PG_init(void)
 	sift_init_planner();
 	sift_init_search();
 	sift_init_fallback();
+	sift_init_execution();
 	sift_init_explain();
 
 	/*

@@ -18,8 +18,8 @@
 
 #include "settings.h"
 
-/* About 5 ms of scanning, a few times what it takes to ask the server. */
-#define DEFAULT_MIN_COST 1000.0
+/* No floor: measured times decide, even for a plan whose cost is far too low. */
+#define DEFAULT_MIN_COST (-1.0)
 
 bool		sift_enabled = true;
 bool		sift_transparent = false;
@@ -116,8 +116,8 @@ sift_init_settings(void)
 							 PGC_USERSET, GUC_EXPLAIN, NULL, assign_transparent, NULL);
 	DefineCustomRealVariable("sift.min_cost",
 							 "A normal plan cheaper than this is kept without asking the server.",
-							 "0 pushes all that can be pushed, whether or not it pays.",
-							 &sift_min_cost, DEFAULT_MIN_COST, 0, DBL_MAX,
+							 "-1 leaves the choice to measured times alone.  0 pushes all that can be pushed, whether or not it pays.",
+							 &sift_min_cost, DEFAULT_MIN_COST, -1, DBL_MAX,
 							 PGC_USERSET, GUC_EXPLAIN, NULL, assign_min_cost, NULL);
 	DefineCustomEnumVariable("sift.on_decline",
 							 "What to do when a candidate query cannot run in DuckDB.",

@@ -9,6 +9,7 @@
 // divides.
 import { z } from 'zod';
 import { type Assessment, assessment } from './advice.js';
+import { type FirstGuess, measurements, type Route } from './choice.js';
 import { type Reason, reason } from './reasons.js';
 import type { PhaseTimes } from './report.js';
 import type { NodeId } from './tree.js';
@@ -94,6 +95,8 @@ export const runRequest = z.object({
   childCost: z.number().optional(),
   /** The cost of moving one value of the result, in the same units as `childCost`. */
   valueCost: z.number().optional(),
+  /** From the statement's route. Absent when forced, and before the statement has been timed on either engine. */
+  route: z.object({ limitMs: z.number(), duckdbMs: z.number() }).optional(),
   /** Present under EXPLAIN ANALYZE. The server then profiles the run. */
   explain: explainOptions.optional(),
 });
@@ -144,6 +147,15 @@ const noteRequest = z.object({
 });
 export type NoteRequest = z.infer<typeof noteRequest>;
 
+/** Asks which engine should run a statement from now on. */
+const chooseRequest = measurements.extend({
+  call: z.literal('choose'),
+  version,
+  /** Of some of the leaves that the normal plan reads. They tell whether sidecars have changed. */
+  manifests: z.array(z.string()),
+});
+export type ChooseRequest = z.infer<typeof chooseRequest>;
+
 export const request = z.discriminatedUnion('call', [
   planRequest,
   runRequest,
@@ -152,6 +164,7 @@ export const request = z.discriminatedUnion('call', [
   resumeRequest,
   pingRequest,
   noteRequest,
+  chooseRequest,
 ]);
 export type Request = z.infer<typeof request>;
 
@@ -262,6 +275,7 @@ export const pong = z.object({
 export type Pong = z.infer<typeof pong>;
 
 export type Reply =
+  | { readonly reply: 'route'; readonly route: Route; readonly firstGuess: FirstGuess }
   /** Cuts never nest. `declined` is the first reason why anything was left to PostgreSQL. */
   | {
       readonly reply: 'plan';

@@ -16,8 +16,6 @@ export interface ReasonEntry {
   readonly wayOut: string;
   /** It passes by itself, so the shim soon discards a cached plan that it kept from being accelerated. */
   readonly transient?: true;
-  /** Finding it out wastes time, so after a few such declines the server refuses the fragment for a while. */
-  readonly backsOff?: true;
   /** The server is out of order, so `sift equiv` fails instead of comparing the normal plan with itself. */
   readonly outage?: true;
   /** The operator must act on it, so the server logs it as an error. */
@@ -95,8 +93,13 @@ const ENTRIES = {
   },
   cheap: {
     group: 'cost',
-    cause: 'The normal plan costs less than `sift.min_cost`.',
-    wayOut: 'Nothing to do if the query is fast. If it is not, ANALYZE its tables, or lower sift.min_cost.',
+    cause: 'The normal plan is probably too quick for DuckDB to be tried, or costs less than `sift.min_cost`.',
+    wayOut: 'Nothing to do: a plan that proves slow is offered to DuckDB, unless sift.min_cost is above its cost.',
+  },
+  quicker: {
+    group: 'cost',
+    cause: 'Both engines have been [timed](choice.md), and the normal plan is the quicker.',
+    wayOut: 'Nothing to do: DuckDB is tried again now and then. SET sift.min_cost = 0 pushes the query regardless.',
   },
   'many-rows': {
     group: 'cost',
@@ -107,7 +110,6 @@ const ENTRIES = {
     group: 'cost',
     cause: 'A lookup has too many distinct inputs.',
     wayOut: 'Filter the rows before the function, or use a function that docs/coverage.md lists.',
-    backsOff: true,
   },
   index: {
     group: 'cost',
@@ -116,9 +118,8 @@ const ENTRIES = {
   },
   slower: {
     group: 'cost',
-    cause: 'DuckDB ran out of [time](limits.md#slow-runs).',
-    wayOut: 'Nothing to do if the query is fast. If it is not, ANALYZE its tables, or SET sift.min_cost = 0.',
-    backsOff: true,
+    cause: 'DuckDB ran out of [time](choice.md#time-limits).',
+    wayOut: 'Nothing to do: the next run is judged by this one. SET sift.min_cost = 0 lifts the limit.',
   },
   'large-lookup': {
     group: 'cost',

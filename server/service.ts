@@ -20,6 +20,8 @@ import { REASONS, type Reason } from '../protocol/reasons.js';
 import type { Shape } from '../protocol/shape.js';
 import type { Workload } from '../sidecars/workload.js';
 import { type Fragment, shapeOfFragment } from '../translate/fragment.js';
+import { budgetOf, type RunBudget } from './cost/budget.js';
+import { routeReply } from './cost/choose.js';
 import type { CrashGuard } from './crashes/guard.js';
 import { reasonFor, withoutValues } from './errors.js';
 import { type Adviser, describe } from './explain/describe.js';
@@ -29,7 +31,7 @@ import { kindsOf, type QueryAccess, type Reporter, reportOf, type WithQueryAcces
 import type { Limits } from './limits.js';
 import { parseRequest } from './requests.js';
 import { Admission } from './run/admission.js';
-import { DeclineBackoff } from './run/deadline.js';
+import { withDeadline } from './run/deadline.js';
 import type { AskPostgres } from './run/lookup-runner.js';
 import { Meter } from './run/meter.js';
 import { type CompiledRun, type FragmentJob, type RunOutcome, runCompiled, runFragment } from './run/run.js';
@@ -113,7 +115,6 @@ export interface ServiceOptions {
 }
 
 export class Service {
-  private readonly backoff: DeclineBackoff = new DeclineBackoff();
   private readonly translator: Translator = new Translator();
   private readonly admission: Admission;
 
@@ -169,7 +170,8 @@ export class Service {
     const isPlan = kindOfCall(call) === 'plan';
     const planned = isPlan ? caches.get(PLANS, key) : undefined;
     if (planned) return backend.reply(planned);
-    if (caches.peek(COMPILED_RUNS, key)) return this.run(backend, call, key);
+    const compiled = caches.peek(COMPILED_RUNS, key);
+    if (compiled) return this.run(backend, call, key, compiled.compiled.budget);
     await this.turns.take();
     backend.disconnected.throwIfAborted();
     // An earlier turn may have planned the same query.
@@ -179,9 +181,11 @@ export class Service {
       case 'plan':
         return backend.reply(await this.plan(call, key));
       case 'run':
-        return this.run(backend, call, key, request);
+        return this.run(backend, call, key, budgetOf(request), request);
+      case 'choose':
+        return backend.reply(routeReply(request, this.admission.queueMs));
       case 'describe':
-        return this.use(backend, (context) => this.describe(context, request, backend));
+        return this.use(backend, budgetOf(request), (context) => this.describe(context, request, backend));
       case 'note':
         await backend.reply({ reply: 'noted' });
         return this.options.reporter.note(request);
@@ -252,8 +256,8 @@ export class Service {
       request,
       attachments: call.attachments,
       askPostgres: askerOf(backend),
-      backoff: this.backoff,
-      onSlow: (rewritten) => this.workload.notice(rewritten),
+      budget: budgetOf(request),
+      onSlow: (rewritten) => this.workload.notice(rewritten, Infinity),
     };
     const outcome = await this.options.guard.run(fragment.shape, () => runFragment(context, job));
     const { compiled } = outcome;
@@ -265,13 +269,21 @@ export class Service {
     return outcome;
   }
 
-  private async use(backend: BackendConnection, work: (context: RunContext) => Promise<void>): Promise<void> {
-    await this.admission.enter(backend.disconnected);
-    try {
-      await this.withContext(backend.disconnected, this.options.log, work);
-    } finally {
-      this.admission.leave();
-    }
+  /** Waits for a turn, and then does the work on a connection of its own, all within the budget's time. */
+  private use(
+    backend: BackendConnection,
+    { limitMs, expectedMs }: RunBudget,
+    work: (context: RunContext) => Promise<void>,
+  ): Promise<void> {
+    const tooSlow = (): Decline => new Decline('slower', 'DuckDB took longer than the normal plan should');
+    return withDeadline(backend.disconnected, limitMs, tooSlow, async (signal) => {
+      await this.admission.enter(signal, expectedMs);
+      try {
+        await this.withContext(signal, this.options.log, work);
+      } finally {
+        this.admission.leave(expectedMs);
+      }
+    });
   }
 
   private withContext<T>(outer: AbortSignal, log: Logger, work: (context: RunContext) => Promise<T>): Promise<T> {
@@ -284,8 +296,14 @@ export class Service {
   }
 
   /** `request` is undefined for a call that was not parsed, because its SQL was cached. */
-  private run(backend: BackendConnection, call: IncomingCall, key: string, request?: RunRequest): Promise<void> {
-    return this.use(backend, async (context) => {
+  private run(
+    backend: BackendConnection,
+    call: IncomingCall,
+    key: string,
+    budget: RunBudget,
+    request?: RunRequest,
+  ): Promise<void> {
+    return this.use(backend, budget, async (context) => {
       const outcome =
         (await this.runCached(context, key)) ??
         (await this.compileAndRun(context, request ?? runRequest.parse(JSON.parse(call.request)), backend, call, key));
@@ -324,7 +342,7 @@ export class Service {
   /** The backend has its answer by now, so no trouble here may reach it. */
   private async notice({ workspace, meter }: RunContext, outcome: RunOutcome): Promise<void> {
     try {
-      this.workload.notice(outcome.compiled);
+      this.workload.notice(outcome.compiled, outcome.compiled.budget.isRepeat ? 2 : 1);
       const report = await reportOf(workspace, outcome, meter);
       this.options.reporter.receive(report, outcome.compiled, this.queryAccessFor(outcome.compiled.fragment.shape));
     } catch (error) {

@@ -23,21 +23,22 @@ export class Workload {
 
   constructor(readonly dataDir: string) {}
 
-  notice({ used, scanned }: Pick<RewrittenFragment, 'used' | 'scanned'>): void {
+  /** The statement is known to have run at least `leastRuns` times, of which some may have been on the normal plan. */
+  notice({ used, scanned }: Pick<RewrittenFragment, 'used' | 'scanned'>, leastRuns: number): void {
     for (const { recipe, relation } of used) {
       for (const path of this.pathsOf(relation)) if (this.isDue(path + recipe.id)) renewWish(path, recipe.id);
     }
-    for (const candidate of scanned) this.count(candidate);
+    for (const candidate of scanned) this.count(candidate, leastRuns);
   }
 
-  private count(candidate: CandidateScan): void {
+  private count(candidate: CandidateScan, leastRuns: number): void {
     if (rowsIn(candidate.relation) < FEWEST_ROWS) return;
     const recipes = this.recipes.get(candidate) ?? recipesFor(candidate);
     this.recipes.set(candidate, recipes);
     for (const path of this.pathsOf(candidate.relation)) {
       for (const [position, recipe] of recipes.entries()) {
         const key = path + recipe.id;
-        const runs = (this.runs.get(key) ?? 0) + 1;
+        const runs = Math.max((this.runs.get(key) ?? 0) + 1, leastRuns);
         this.runs.set(key, runs);
         if (runs < RUNS_BEFORE_WISH || !this.isDue(key)) continue;
         writeWish(path, { recipe, unless: recipes.slice(0, position).map(({ id }) => id) });

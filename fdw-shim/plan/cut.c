@@ -75,7 +75,7 @@ read_relation(SiftFragment *fragment, JsonbContainer *json, SiftTree *tree)
 static SiftCut *
 read_cut(JsonbContainer *json, SiftTree *tree, const SiftFragment *shared)
 {
-	SiftCut    *cut = palloc(sizeof(SiftCut));
+	SiftCut    *cut = palloc0(sizeof(SiftCut));
 	SiftFragment *fragment = &cut->fragment;
 	SiftNode   *level = sift_tree_node(tree, sift_reply_integer(json, "query", PG_INT32_MAX), SIFT_NODE_QUERY, 0);
 	List	   *parameters = sift_reply_integers(json, "parameters");

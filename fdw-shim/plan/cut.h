@@ -14,6 +14,7 @@ typedef struct SiftCut
 	SiftStage	stage;
 	List	   *outputs;		/* expressions */
 	bool		condenses;		/* the planner can only guess at its rows */
+	bool		distrusts_estimates;	/* try it even if the planner's estimates say that it does not pay */
 	SiftFragment fragment;
 } SiftCut;
 

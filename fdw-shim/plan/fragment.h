@@ -16,6 +16,9 @@
  */
 #define SIFT_VALUE_COST (7 * cpu_tuple_cost)
 
+/* The time that those costs assume for one unit.  A measured time is turned into a cost by it. */
+#define SIFT_MS_PER_COST 0.005
+
 typedef struct SiftFragment
 {
 	/*

@@ -3,13 +3,14 @@
  *	  The planner hook: which statements are offered to the server.
  *
  * Each statement is first planned as it would be without sift.  If that
- * "normal plan" is costly enough and reads a mirrored table, we send the
- * statement to the server, which says where to cut it (cut.c).  The parts
+ * "normal plan" reads a mirrored table, and its route leads to DuckDB
+ * (choice/route.c), we send the statement to the server,
+ * which says where to cut it (cut.c).  The parts
  * below the cuts then become foreign scans (scan_plan.c).  All this happens in
  * an attempt, so after any failure the normal plan stands.
  *
  * Every statement of a session passes through here, so mirrors are not looked
- * up until the normal plan has proved costly enough.  We assume that any
+ * up until the route leads elsewhere than to the heap.  We assume that any
  * planner hook that was installed before ours can be called more than once for
  * a statement.
  */
@@ -22,12 +23,15 @@
 #include "catalog/pg_class.h"
 #include "executor/executor.h"
 #include "mb/pg_wchar.h"
+#include "optimizer/optimizer.h"
 #include "optimizer/planner.h"
 #include "utils/plancache.h"
 #include "utils/timestamp.h"
 
 #include "client.h"
+#include "clock.h"
 #include "cut.h"
+#include "execution.h"
 #include "explain.h"
 #include "foreign.h"
 #include "mask.h"
@@ -56,6 +60,7 @@ typedef struct PlanningState
 	ParamListInfo parameters;
 	PlannedStmt *plan;			/* the normal one, until there is a better */
 	bool		reads_mirror;	/* the normal plan scans a mirrored table */
+	bool		proved_slow;	/* it has been timed, and DuckDB is to be tried */
 	SiftSearchUse search;
 	List	   *causes;			/* see causes.h; only under EXPLAIN */
 	List	   *cuts;			/* SiftCuts, once the server has answered */
@@ -198,6 +203,16 @@ replan(Query *statement, void *arg)
 }
 
 /*
+ * Must DuckDB be tried whether or not it pays?  A score costs PostgreSQL a pass
+ * over the whole table for its statistics, which the plan's cost leaves out.
+ */
+static bool
+is_forced(const PlanningState *planning)
+{
+	return sift_min_cost == 0 || planning->search.scored;
+}
+
+/*
  * Asks the server for cuts, and replaces planning->plan by the plan that uses
  * them.  This runs in an attempt.  It returns quietly if the statement reads
  * no mirror, and declines for any other obstacle.
@@ -218,21 +233,17 @@ offer_to_server(void *arg)
 	if (planning->search.heap_score != NULL)
 		sift_decline(SIFT_REASON_UNSUPPORTED, "only PostgreSQL computes a score %s", planning->search.heap_score);
 
-	/*
-	 * This is only a matter of speed.  So it does not apply if sift.min_cost =
-	 * 0 forces the query, or to a score, which costs PostgreSQL more than any
-	 * join.
-	 */
-	if (sift_min_cost > 0 && !planning->search.scored && sift_probes_without_equality(planning->plan))
+	/* This is only a guess about speed, which a measurement overrules. */
+	if (!is_forced(planning) && !planning->proved_slow && sift_probes_without_equality(planning->plan))
 		sift_decline(SIFT_REASON_INDEX, "the normal plan searches an index for each row, where DuckDB would compare all pairs of rows");
 
 	masked_text = sift_mask_statement(planning->query, planning->text);
 	normalized = sift_normalize(planning->query);
 	sift_check_set_keys(normalized, planning->parameters);
-	planning->cuts = sift_request_cuts(normalized, masked_text,
-									   sift_min_cost == 0 || planning->search.scored, &planning->causes);
+	planning->cuts = sift_request_cuts(normalized, masked_text, is_forced(planning), &planning->causes);
 	if (planning->cuts != NIL)
-		planning->plan = sift_plan_cuts(planning->cuts, planning->plan, must_scroll(planning), replan, planning);
+		planning->plan = sift_plan_cuts(planning->cuts, planning->plan, must_scroll(planning), planning->proved_slow,
+										replan, planning);
 }
 
 static void
@@ -258,60 +269,38 @@ replan_if_due(XactEvent event, void *arg)
 }
 
 /*
- * Is the normal plan too cheap to be worth a call to the server?  One with a
- * score never is: its cost leaves out that PostgreSQL reads the whole table
- * for the statistics.
+ * Could this normal plan give way to another?  If not, nothing is recorded or
+ * reported about it.
  */
 static bool
-is_cheap(const PlanningState *planning)
+is_replaceable(const PlanningState *planning)
 {
-	return planning->plan->planTree->total_cost < sift_min_cost && !planning->search.scored;
-}
-
-/*
- * Offers a candidate statement to the server, if its normal plan allows that.
- * Afterwards planning->plan is the plan to use.
- */
-static void
-accelerate(PlanningState *planning)
-{
-	SiftFragment report = {0};
-
-	if (is_cheap(planning))
-		return;
-
 	/*
 	 * A subquery or a view may lock rows, which may_be_candidate() did not
 	 * see.
 	 */
 	if (planning->plan->rowMarks != NIL)
-		return;
+		return false;
 
 	/*
 	 * The user may go on to UPDATE ... WHERE CURRENT OF this cursor, which
 	 * needs the table's own scan.  A query with a score is offered all the
 	 * same.
 	 */
-	if (is_cursor(planning) && !planning->search.scored && exposes_scan(planning->plan->planTree))
-		return;
+	return !is_cursor(planning) || planning->search.scored || !exposes_scan(planning->plan->planTree);
+}
 
-	/* The library may be loaded in a database where sift is not set up. */
-	if (!OidIsValid(sift_server_oid()))
-		return;
+/*
+ * Offers the statement to the server.  Afterwards planning->plan is the plan to
+ * use.  Returns why that is still the normal one, or NULL.
+ */
+static const SiftReason *
+offer(PlanningState *planning)
+{
+	SiftFragment report = {.declined = sift_attempt_with_server(offer_to_server, planning)};
 
-	/*
-	 * A function is planning this statement in the middle of another one's
-	 * exchange with the server.  Its plan may be cached and used outside that.
-	 */
-	if (sift_client_is_busy())
-	{
-		replan_soon();
-		return;
-	}
-
-	report.declined = sift_attempt_with_server(offer_to_server, planning);
 	if (report.declined == NULL)
-		return;
+		return NULL;
 	if (sift_reason_is_transient(report.declined->code))
 		replan_soon();
 	if (planning->cuts != NIL && !sift_explaining)
@@ -324,14 +313,28 @@ accelerate(PlanningState *planning)
 	 */
 	if (planning->reads_mirror && (sift_explaining || sift_on_decline != SIFT_ON_DECLINE_FALLBACK))
 		sift_wrap_plan(planning->plan, &report, must_scroll(planning));
+	return report.declined;
 }
 
-/*
- * Returns the reason "cheap" if the normal plan costs less than sift.min_cost,
- * and otherwise NULL.
- */
-const SiftReason *
-sift_reason_if_cheap(PlannedStmt *normal)
+/* Can the server be called now? */
+static bool
+can_offer(void)
+{
+	/* The library may be loaded in a database where sift is not set up. */
+	if (!OidIsValid(sift_server_oid()))
+		return false;
+
+	/*
+	 * A function is planning this statement in the middle of another one's
+	 * exchange with the server.  Its plan may be cached and used outside that.
+	 */
+	if (sift_client_is_busy())
+		replan_soon();
+	return !sift_client_is_busy();
+}
+
+static const SiftReason *
+reason_if_below_floor(PlannedStmt *normal)
 {
 	if (normal->planTree->total_cost >= sift_min_cost)
 		return NULL;
@@ -340,17 +343,106 @@ sift_reason_if_cheap(PlannedStmt *normal)
 }
 
 /*
- * Has EXPLAIN say that the plan was too cheap for DuckDB.  This is only for
- * statements that name a foreign table, whose authors expect DuckDB.  Other
- * cheap plans must look as they do without sift.
+ * Returns why a statement with this normal plan would not be offered to the
+ * server now, for the sake of speed, or NULL if it would be.
+ */
+const SiftReason *
+sift_reason_if_cheap(PlannedStmt *normal)
+{
+	SiftFingerprint print = sift_fingerprint(normal, false);
+	SiftChoice	choice;
+
+	if (sift_min_cost == 0 || normal->planTree->total_cost < sift_min_cost)
+		return reason_if_below_floor(normal);
+	sift_find_route(&choice, &print, normal, NULL);
+	return sift_route_leads_to_server(&choice) ? NULL : sift_reason_for_heap(&choice);
+}
+
+/*
+ * Has EXPLAIN say why the statement is not offered.  That is for statements
+ * that name a foreign table, whose authors expect DuckDB, and for those that
+ * DuckDB has lost.  Other quick plans must look as they do without sift.
  */
 static void
-report_cheap_plan(PlanningState *planning)
+report_quick_plan(PlanningState *planning, bool foreign, const SiftReason *reason)
 {
-	SiftFragment report = {.declined = sift_reason_if_cheap(planning->plan)};
+	SiftFragment report = {.declined = reason};
 
-	if (!is_cursor(planning) && planning->plan->rowMarks == NIL && plan_reads_mirror(planning->plan))
+	if ((foreign || reason->code == SIFT_REASON_QUICKER) && !is_cursor(planning) && plan_reads_mirror(planning->plan))
 		sift_wrap_plan(planning->plan, &report, must_scroll(planning));
+}
+
+/* What the executor needs to know of a plan that offer() has left with this outcome. */
+static SiftPlanKind
+kind_of_plan(const PlanningState *planning, const SiftReason *declined, bool repeatable)
+{
+	if (declined == NULL)
+		return repeatable ? SIFT_PLAN_ACCELERATED : SIFT_PLAN_ACCELERATED_ONCE;
+
+	/* These two rest on estimates, so the statement is offered again once it has been timed. */
+	if (!planning->proved_slow && (declined->code == SIFT_REASON_INDEX || declined->code == SIFT_REASON_MANY_ROWS))
+		return SIFT_PLAN_NORMAL;
+	return SIFT_PLAN_DECLINED;
+}
+
+/*
+ * Offers the statement to the server if its route says so, and marks its plan
+ * for the executor, which times it.
+ */
+static void
+follow_route(PlanningState *planning, bool foreign)
+{
+	SiftFingerprint print = sift_fingerprint(planning->plan, is_cursor(planning));
+	SiftChoice	choice;
+
+	sift_find_route(&choice, &print, planning->plan, planning->parameters);
+	if (sift_route_has_expired(&choice) || sift_route_leads_to_server(&choice) || sift_needs_both_plans(&print))
+	{
+		/* Without a fingerprint, the plan is never timed. */
+		if (!can_offer() || !plan_reads_mirror(planning->plan))
+			return;
+		if (sift_route_has_expired(&choice) && !sift_explaining)
+			sift_renew_route(&choice, planning->plan);
+	}
+
+	if (sift_route_leads_to_server(&choice) || (sift_needs_both_plans(&print) && !sift_explaining))
+	{
+		/* A trial runs the normal plan to its end, and then a second time. */
+		bool		repeatable = planning->query->commandType == CMD_SELECT && !is_cursor(planning) &&
+		!contain_volatile_functions((Node *) planning->query);
+		double		start_ms = sift_now_ms();
+		const SiftReason *declined;
+
+		planning->proved_slow = choice.route.measured || choice.route.has_exceptions;
+		declined = offer(planning);
+		if (declined == NULL && planning->cuts == NIL)
+			return;
+		print.kind = kind_of_plan(planning, declined, repeatable);
+		sift_note_offer(&print, sift_now_ms() - start_ms);
+	}
+	else if (sift_explaining)
+		report_quick_plan(planning, foreign, sift_reason_for_heap(&choice));
+	sift_attach_fingerprint(planning->plan, &print);
+}
+
+/*
+ * Chooses the engine for a candidate statement.  Afterwards planning->plan is
+ * the plan to use.
+ */
+static void
+accelerate(PlanningState *planning, bool foreign)
+{
+	if (!is_replaceable(planning))
+		return;
+	if (is_forced(planning))
+	{
+		if (can_offer())
+			(void) offer(planning);
+	}
+	else if (planning->plan->planTree->total_cost >= sift_min_cost)
+		follow_route(planning, foreign);
+	else if (sift_explaining)
+		report_quick_plan(planning, foreign, reason_if_below_floor(planning->plan));
 }
 
 /*
@@ -395,10 +487,8 @@ plan_statement(Query *query, const char *text, int options, ParamListInfo parame
 		planning.plan = plan_normally(&planning, candidate);
 	}
 
-	if (candidate && foreign && sift_explaining && is_cheap(&planning))
-		report_cheap_plan(&planning);
-	else if (candidate)
-		accelerate(&planning);
+	if (candidate)
+		accelerate(&planning, foreign);
 
 	/*
 	 * The heap tables' policies were applied after the rewriter, so the plan

@@ -56,7 +56,7 @@ static List *unprofitable_cuts;		/* those whose fences got no scan */
 static bool
 transfer_pays(const SiftCut *cut, double rows, Cost child_cost)
 {
-	return cut->fragment.forced || cut->condenses ||
+	return cut->fragment.forced || cut->distrusts_estimates || cut->condenses ||
 		rows * list_length(cut->outputs) * SIFT_VALUE_COST <= child_cost * MAX_TRANSFER_SHARE;
 }
 
@@ -147,7 +147,7 @@ add_scan_path(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, Rel
 	 * The cut does not pay if its rows are too many to move, or if the fence
 	 * has made far more work of it than the normal plan has.
 	 */
-	if (!transfer_pays(cut, child->rows, cost) || (!cut->fragment.forced && child->total_cost > cost * MAX_WORK_RATIO))
+	if (!transfer_pays(cut, child->rows, cost) || (!cut->fragment.forced && !cut->distrusts_estimates && child->total_cost > cost * MAX_WORK_RATIO))
 	{
 		unprofitable_cuts = lappend(unprofitable_cuts, cut);
 		return;
@@ -236,8 +236,11 @@ plan_splits(List *cuts, SiftReplan replan, void *arg)
  * again without its cut.
  */
 static PlannedStmt *
-plan_profitable_splits(List *cuts, SiftReplan replan, void *arg)
+plan_profitable_splits(List *cuts, bool proved_slow, SiftReplan replan, void *arg)
 {
+	List	   *all = cuts;
+	ListCell   *cell;
+
 	while (cuts != NIL)
 	{
 		PlannedStmt *plan = plan_splits(cuts, replan, arg);
@@ -248,7 +251,11 @@ plan_profitable_splits(List *cuts, SiftReplan replan, void *arg)
 			return plan;
 		cuts = list_difference_ptr(cuts, unprofitable_cuts);
 	}
-	decline_transfer();
+	if (!proved_slow)
+		decline_transfer();
+	foreach(cell, all)
+		((SiftCut *) lfirst(cell))->distrusts_estimates = true;
+	return plan_profitable_splits(all, false, replan, arg);
 }
 
 /*
@@ -258,9 +265,11 @@ plan_profitable_splits(List *cuts, SiftReplan replan, void *arg)
  * "scroll" is as for sift_wrap_plan().
  *
  * Declines, with "normal" unchanged, if the cuts do not pay or are not valid.
+ * Whether they pay is judged by estimates, which are often far off.  So if the
+ * normal plan has "proved_slow", cuts that seem not to pay are tried as well.
  */
 PlannedStmt *
-sift_plan_cuts(List *cuts, PlannedStmt *normal, bool scroll, SiftReplan replan, void *arg)
+sift_plan_cuts(List *cuts, PlannedStmt *normal, bool scroll, bool proved_slow, SiftReplan replan, void *arg)
 {
 	SiftCut    *first = linitial(cuts);
 	Cost		normal_cost = normal->planTree->total_cost;
@@ -268,14 +277,14 @@ sift_plan_cuts(List *cuts, PlannedStmt *normal, bool scroll, SiftReplan replan, 
 
 	if (first->fragment.level == 0 && first->stage == SIFT_STAGE_WHOLE)
 	{
-		if (!transfer_pays(first, normal->planTree->plan_rows, normal_cost))
+		if (!proved_slow && !transfer_pays(first, normal->planTree->plan_rows, normal_cost))
 			decline_transfer();
 		sift_wrap_plan(plan, &first->fragment, scroll);
 	}
 	else
 	{
 		normal_plan_cost = normal_cost;
-		plan = plan_profitable_splits(cuts, replan, arg);
+		plan = plan_profitable_splits(cuts, proved_slow, replan, arg);
 		sift_keep_fallback(plan, normal);
 	}
 

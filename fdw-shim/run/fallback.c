@@ -77,6 +77,27 @@ kept_fallback(PlannedStmt *plan)
 }
 
 /*
+ * Returns the normal plan that an accelerated one holds, either as its fallback
+ * or below its one scan.  The result shares its nodes with that plan.
+ */
+PlannedStmt *
+sift_normal_plan_of(PlannedStmt *accelerated)
+{
+	PlannedStmt *normal = kept_fallback(accelerated);
+	Plan	   *top = accelerated->planTree;
+
+	if (normal != NULL)
+		return normal;
+	if (IsA(top, Material))
+		top = top->lefttree;
+	Assert(IsA(top, ForeignScan) && top->lefttree != NULL);
+	normal = palloc(sizeof(PlannedStmt));
+	*normal = *accelerated;
+	normal->planTree = top->lefttree;
+	return normal;
+}
+
+/*
  * Runs the fragments, and counts their time as the statement's for
  * pg_stat_statements and auto_explain.
  */
@@ -99,8 +120,8 @@ run_fragments(QueryDesc *query)
  * that was allowed to because the split plan could.  The normal plan may be
  * cached, so it is not changed.
  */
-static PlannedStmt *
-adapt_fallback(QueryDesc *query, int eflags, PlannedStmt *normal, const SiftReason *reason)
+PlannedStmt *
+sift_adapt_fallback(QueryDesc *query, int eflags, PlannedStmt *normal, const SiftReason *reason)
 {
 	bool		scroll = (eflags & EXEC_FLAG_BACKWARD) != 0;
 	SiftFragment report = {.declined = reason};
@@ -131,7 +152,7 @@ start_executor(QueryDesc *query, int eflags)
 	reason = run_fragments(query);
 	if (reason == NULL)
 		return;
-	normal = adapt_fallback(query, eflags, normal, reason);
+	normal = sift_adapt_fallback(query, eflags, normal, reason);
 
 	/*
 	 * Finishing runs to its end each ModifyTable that does not set the command

@@ -27,6 +27,8 @@
 
 #include "body.h"
 #include "canonical.h"
+#include "clock.h"
+#include "execution.h"
 #include "explain.h"
 #include "lookup.h"
 #include "note.h"
@@ -226,14 +228,24 @@ append_explain_members(StringInfo request, Run *run)
 	appendStringInfoChar(request, ']');
 }
 
-static double
-ms_since(instr_time start)
+/*
+ * Appends what the run may cost, and returns the cost that its child stands
+ * for.  That is the planner's, unless the normal plan has proved slower.
+ */
+static Cost
+append_budget(StringInfo request, Run *run)
 {
-	instr_time	now;
+	const SiftRoute *route = sift_current_route();
+	Cost		cost = run->scan->ss.ps.plan->total_cost;
 
-	INSTR_TIME_SET_CURRENT(now);
-	INSTR_TIME_SUBTRACT(now, start);
-	return INSTR_TIME_GET_MILLISEC(now);
+	if (run->fragment->forced)
+		return INFINITY;
+	if (route != NULL && route->measured)
+		cost = Max(cost, route->normal_ms / SIFT_MS_PER_COST);
+	appendStringInfo(request, ",\"childCost\":%.0f,\"valueCost\":%g", cost, SIFT_VALUE_COST);
+	if (route != NULL && route->limit_ms > 0)
+		appendStringInfo(request, ",\"route\":{\"limitMs\":%g,\"duckdbMs\":%g}", route->limit_ms, route->duckdb_ms);
+	return run->advises ? INFINITY : cost;
 }
 
 /*
@@ -253,14 +265,14 @@ run_fragment(void *arg)
 {
 	Run		   *run = arg;
 	const SiftFragment *fragment = run->fragment;
-	Cost		child_cost = run->scan->ss.ps.plan->total_cost;
+	Cost		budget;
 	SiftTree   *tree = NULL;
 	NullableDatum *parameters;
 	StringInfoData request;
 	SiftPayload payload;
 	JsonbContainer *reply;
 	int			nestlevel;
-	instr_time	start;
+	double		start_ms;
 
 	sift_check_isolation();
 	run->rows->settings = sift_hash_session_settings();
@@ -272,8 +284,7 @@ run_fragment(void *arg)
 					 run->describes ? "describe" : "run", sift_version, sift_output_is_canonical() ? "true" : "false");
 	escape_json(&request, pg_get_timezone_name(session_timezone));
 	appendStringInfo(&request, ",\"resultCache\":%s", sift_result_cache ? "true" : "false");
-	if (!fragment->forced)
-		appendStringInfo(&request, ",\"childCost\":%.0f,\"valueCost\":%g", child_cost, SIFT_VALUE_COST);
+	budget = append_budget(&request, run);
 	append_explain_members(&request, run);
 	appendStringInfoString(&request, ",\"fragment\":");
 	escape_json(&request, fragment->text);
@@ -282,9 +293,9 @@ run_fragment(void *arg)
 	appendStringInfoString(&request, ",\"parameters\":[");
 	append_parameters(&request, fragment->parameters, parameters);
 	appendStringInfoString(&request, "],\"relations\":[");
-	INSTR_TIME_SET_CURRENT(start);
-	payload = append_relations(&request, run, parameters, fragment->forced || run->advises ? INFINITY : child_cost);
-	run->rows->gathering_ms = ms_since(start);
+	start_ms = sift_now_ms();
+	payload = append_relations(&request, run, parameters, budget);
+	run->rows->gathering_ms = sift_now_ms() - start_ms;
 	appendStringInfoString(&request, "]}");
 	sift_end_canonical(nestlevel);
 
@@ -312,7 +323,7 @@ run_fragment(void *arg)
 
 	if (!sift_reply_is(reply, "reply", run->describes ? "described" : "rows"))
 		sift_reject_reply(run->describes ? "it is not a description" : "it is not rows");
-	INSTR_TIME_SET_CURRENT(start);
+	start_ms = sift_now_ms();
 	if (sift_reply_has(reply, "explanation"))
 		run->rows->reply = sift_copy_reply(reply, run->rows->context);
 	if (!run->describes)
@@ -325,7 +336,7 @@ run_fragment(void *arg)
 		store_rows(run);
 	sift_end_exchange();
 	sift_end_canonical(nestlevel);
-	run->rows->receiving_ms = ms_since(start);
+	run->rows->receiving_ms = sift_now_ms() - start_ms;
 
 	if (run->rows->owner != NULL)
 		ResourceOwnerNewParent(run->rows->owner, run->outer_owner);
@@ -343,6 +354,7 @@ attempt_run(Run run)
 	MemoryContext scratch = AllocSetContextCreate(query_context, "sift run", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext context = MemoryContextSwitchTo(scratch);
 	const SiftReason *reason;
+	double		start_ms = sift_now_ms();
 
 	Assert(run.fragment->text != NULL);
 	Assert(rows->context == NULL && rows->store == NULL);
@@ -357,6 +369,8 @@ attempt_run(Run run)
 		memset(rows, 0, sizeof(SiftRows));
 		if (!run.called && !run.describes)
 			sift_note_decline(run.fragment, reason, false);
+		if (!run.describes && !run.fragment->forced)
+			sift_note_fallback(reason, sift_now_ms() - start_ms);
 	}
 	MemoryContextSwitchTo(context);
 	MemoryContextDelete(scratch);

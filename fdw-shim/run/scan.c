@@ -15,6 +15,7 @@
 #include "nodes/nodeFuncs.h"
 
 #include "client.h"
+#include "execution.h"
 #include "explain.h"
 #include "foreign.h"
 #include "run.h"
@@ -30,6 +31,7 @@ typedef struct SiftScan
 	bool		reading;		/* a row has been asked for since the last rescan */
 	const SiftReason *fallback; /* why the child supplies the rows, if it does */
 	SiftRows	rows;
+	const char *times;			/* of both engines, for EXPLAIN */
 	int64		returned;
 	TupleTableSlot *stored_slot;
 } SiftScan;
@@ -45,6 +47,8 @@ begin_scan(ForeignScanState *node, int eflags)
 		scan->fallback = scan->fragment->declined;
 	scan->stored_slot = ExecInitExtraTupleSlot(node->ss.ps.state, node->ss.ss_ScanTupleSlot->tts_tupleDescriptor,
 											   &TTSOpsMinimalTuple);
+	if (sift_explaining && scan->fragment->text != NULL && !scan->fragment->forced && sift_current_route() != NULL)
+		scan->times = sift_describe_times(sift_current_route());
 	node->fdw_state = scan;
 }
 
@@ -114,14 +118,14 @@ sift_run_fragments(PlanState *plan)
 }
 
 /*
- * Warns or raises for a fallback, if sift.on_decline asks for that.  A cheap
+ * Warns or raises for a fallback, if sift.on_decline asks for that.  A quick
  * plan is no failure, and nor is a query inside another of sift's.
  */
 static void
 report_decline(SiftScan *scan)
 {
 	if (scan->fallback != NULL && sift_on_decline != SIFT_ON_DECLINE_FALLBACK && !sift_client_is_busy() &&
-		scan->fallback->code != SIFT_REASON_CHEAP)
+		scan->fallback->code != SIFT_REASON_CHEAP && scan->fallback->code != SIFT_REASON_QUICKER)
 		ereport(sift_on_decline == SIFT_ON_DECLINE_ERROR ? ERROR : WARNING,
 				(errcode(ERRCODE_FDW_ERROR),
 				 errmsg("sift declined the query: %s", scan->fallback->message),
@@ -219,6 +223,8 @@ explain_scan(ForeignScanState *node, ExplainState *es)
 	SiftScan   *scan = node->fdw_state;
 
 	sift_explain_scan(node, scan->fragment, scan->started ? &scan->rows : NULL, scan->fallback, es);
+	if (scan->times != NULL)
+		ExplainPropertyText("Sift Choice", scan->times, es);
 }
 
 const FdwRoutine sift_fragment_routine = {

@@ -12,6 +12,7 @@ import { type RewrittenFragment, withSidecars } from '../../sidecars/use.js';
 import { dryRunOf } from '../../translate/dry-run.js';
 import { emitFragment, type RunInputs } from '../../translate/emit/fragment.js';
 import { type Fragment, parseFragment } from '../../translate/fragment.js';
+import { budgetOf } from '../cost/budget.js';
 import { lookupClientFor } from '../run/lookup-client.js';
 import { type AskPostgres, ReplayingLookupRunner } from '../run/lookup-runner.js';
 import { Meter } from '../run/meter.js';
@@ -73,7 +74,7 @@ export async function describe(context: RunContext, request: DescribeRequest, as
   for (const state of request.relations) relations.push(await openRelation(workspace, state, []));
 
   // A description makes no lookups, so this runner asks PostgreSQL only for the rules of time zones.
-  const lookupRunner = new ReplayingLookupRunner(context, ask, request.childCost);
+  const lookupRunner = new ReplayingLookupRunner(context, ask, budgetOf(request));
   let lookups = 0;
   const dryRun = dryRunOf(fragment, request.childCost === undefined, () => lookups++);
   const run: RunInputs = {

@@ -8,15 +8,11 @@ import { ingest } from '../../mirror/workspace.js';
 import type { Lookup } from '../../protocol/calls.js';
 import type { PgType } from '../../protocol/type.js';
 import type { LookupRunner } from '../../translate/emit/scope.js';
+import type { RunBudget } from '../cost/budget.js';
 import type { ReplyBody } from '../wire/backend-connection.js';
-import { withDeadline, withTimeout } from './deadline.js';
+import { withDeadline } from './deadline.js';
 import { execute, type RunContext, spool } from './statements.js';
 import { fetchZone } from './zones.js';
-
-/** A planner's cost unit is some 5 µs, and a lookup's line about half of that. Lookups may cost a quarter of the child. */
-const LINES_PER_COST = 0.5;
-const COLLECTING_MS_PER_COST = 0.0025;
-const SHORTEST_COLLECTING_MS = 250;
 
 export type AskPostgres = (lookup: Lookup, inputs: ReplyBody) => Promise<Uint8Array>;
 
@@ -38,9 +34,9 @@ export class ReplayingLookupRunner implements LookupRunner {
   constructor(
     private readonly context: RunContext,
     private readonly askPostgres: AskPostgres,
-    private readonly childCost: number | undefined,
+    private readonly budget: RunBudget,
   ) {
-    this.linesLeft = (childCost ?? Infinity) * LINES_PER_COST;
+    this.linesLeft = budget.lookupLines;
   }
 
   /** Whether the SQL may read tables that last only for this run. */
@@ -65,19 +61,19 @@ export class ReplayingLookupRunner implements LookupRunner {
   }
 
   materialise(sql: Sql): Sql {
-    const create = ({ signal }: RunContext): Promise<{ name: Sql }> => this.createTable(sql, signal);
     return ReplayingLookupRunner.known(
       this.tables,
       sql.text,
-      async () => (await withDeadline(this.context, this.childCost, 0, create)).name,
+      async () => (await this.createTable(sql, this.context.signal)).name,
     );
   }
 
   collectInputs(sql: Sql): Sql {
     return ReplayingLookupRunner.known(this.tables, sql.text, async () => {
-      const { name, rows } = await (this.childCost === undefined
-        ? this.createTable(sql, this.context.signal)
-        : this.collectWithin(sql, this.childCost));
+      // The inputs of a join's condition are pairs of rows, which may take far longer to list than to give up on.
+      const { name, rows } = await withDeadline(this.context.signal, this.budget.collectingMs, tooCostly, (signal) =>
+        this.createTable(sql, signal),
+      );
       this.linesLeft -= rows;
       if (this.linesLeft < 0) throw tooCostly();
       return name;
@@ -116,11 +112,5 @@ export class ReplayingLookupRunner implements LookupRunner {
     const name = this.context.workspace.tableName();
     const result = await execute({ ...this.context, signal }, duck`CREATE TEMP TABLE ${name} AS ${sql}`);
     return { name, rows: Number((await result.getRows())[0]?.[0]) };
-  }
-
-  /** The inputs of a join's condition are pairs of rows, which may take far longer to list than to give up on. */
-  private collectWithin(sql: Sql, childCost: number): Promise<{ name: Sql; rows: number }> {
-    const allowed = Math.max(childCost * COLLECTING_MS_PER_COST, SHORTEST_COLLECTING_MS);
-    return withTimeout(this.context, allowed, tooCostly, ({ signal }) => this.createTable(sql, signal));
   }
 }

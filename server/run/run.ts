@@ -3,15 +3,14 @@
 import { Decline } from '../../kernels/decline.js';
 import { ARITHMETICS, type Session } from '../../kernels/kernel.js';
 import { Zone } from '../../kernels/zone.js';
-import { total } from '../../mirror/manifest.js';
-import { type OpenRelation, openRelation, rowsIn } from '../../mirror/relation.js';
+import { type OpenRelation, openRelation } from '../../mirror/relation.js';
 import type { RunRequest } from '../../protocol/calls.js';
 import type { LookupClient } from '../../sidecars/lookup-client.js';
 import { type RewrittenFragment, withSidecars } from '../../sidecars/use.js';
 import { TooComplex } from '../../translate/emit/budget.js';
 import { type Emitted, emitFragment, type RunInputs } from '../../translate/emit/fragment.js';
 import type { Fragment } from '../../translate/fragment.js';
-import { type DeclineBackoff, withDeadline } from './deadline.js';
+import type { RunBudget } from '../cost/budget.js';
 import { lookupClientFor } from './lookup-client.js';
 import { type AskPostgres, ReplayingLookupRunner } from './lookup-runner.js';
 import { fetchResult, mostRowsOf, type Result, type Statement, statementsOf } from './result.js';
@@ -31,7 +30,7 @@ export interface FragmentJob {
   readonly request: RunRequest;
   readonly attachments: readonly Uint8Array[];
   readonly askPostgres: AskPostgres;
-  readonly backoff: DeclineBackoff;
+  readonly budget: RunBudget;
   /** Called when a run is given up as too slow, which a sidecar might cure. */
   onSlow(rewritten: RewrittenFragment): void;
 }
@@ -39,7 +38,8 @@ export interface FragmentJob {
 /** A run's final statement, which can be run again for the same call while its tables last. */
 export interface CompiledRun extends Statement, Pick<RewrittenFragment, 'used' | 'scanned'>, Pick<Emitted, 'values'> {
   readonly relations: readonly OpenRelation[];
-  readonly request: Pick<RunRequest, 'childCost' | 'valueCost' | 'resultCache'>;
+  readonly budget: RunBudget;
+  readonly usesResultCache: boolean;
   /** False if it took lookups, whose answers hold for one run only. */
   readonly repeatable: boolean;
 }
@@ -54,16 +54,14 @@ export interface RunOutcome extends Result {
  */
 export async function runCompiled(context: RunContext, compiled: CompiledRun): Promise<RunOutcome> {
   const { caches } = context.workspace;
-  const { sql, request, fragment } = compiled;
-  const kept = request.resultCache ? cachedResult(caches, sql) : undefined;
-  const rows = compiled.used.length > 0 ? 0 : total(compiled.relations.map(rowsIn));
-  const result =
-    kept ?? (await withDeadline(context, request.childCost, rows, (timed) => fetchResult(timed, compiled)));
-  if (result.count * fragment.program.columns.length * (request.valueCost ?? 0) > (request.childCost ?? Infinity)) {
+  const { sql, budget, usesResultCache, fragment } = compiled;
+  const kept = usesResultCache ? cachedResult(caches, sql) : undefined;
+  const result = kept ?? (await fetchResult(context, compiled));
+  if (result.count * fragment.program.columns.length > budget.resultValues) {
     throw new Decline('many-rows', 'moving the rows from DuckDB would cost more than the normal plan');
   }
   return {
-    ...(request.resultCache && !kept ? cachingResult(caches, sql, result) : result),
+    ...(usesResultCache && !kept ? cachingResult(caches, sql, result) : result),
     compiled,
     cached: kept !== undefined,
   };
@@ -89,7 +87,7 @@ class Runner {
     private readonly relations: readonly OpenRelation[],
   ) {
     const ask: AskPostgres = (lookup, inputs) => context.meter.during('lookups', () => job.askPostgres(lookup, inputs));
-    this.lookupRunner = new ReplayingLookupRunner(context, ask, job.request.childCost);
+    this.lookupRunner = new ReplayingLookupRunner(context, ask, job.budget);
     this.lookupClient = lookupClientFor(context, ask);
     this.session = sessionOf(job.request, this.lookupRunner);
   }
@@ -119,11 +117,11 @@ class Runner {
     }
   }
 
-  /** Runs with ever wider numerics, unless this fragment has lately been too slow. */
+  /** Runs with ever wider numerics, and tells the job if that takes too long. */
   private async widening(rewritten: RewrittenFragment, run: RunInputs): Promise<RunOutcome> {
     const { job } = this;
     try {
-      return await job.backoff.unlessBackingOff(job.fragment, job.request.childCost, () => this.widen(rewritten, run));
+      return await this.widen(rewritten, run);
     } catch (error) {
       if (error instanceof Decline && error.reason.code === 'slower') job.onSlow(rewritten);
       throw error;
@@ -154,7 +152,6 @@ class Runner {
     const { sql } = statements;
     const known = this.failures.get(sql.text);
     if (known) throw known;
-    const { childCost, valueCost, resultCache } = job.request;
     const compiled: CompiledRun = {
       fragment: job.fragment,
       relations: this.relations,
@@ -165,7 +162,8 @@ class Runner {
       mostRows,
       used,
       scanned,
-      request: { childCost, valueCost, resultCache: resultCache && !lookupRunner.madeTables },
+      budget: job.budget,
+      usesResultCache: job.request.resultCache && !lookupRunner.madeTables,
       repeatable: !lookupRunner.wasAsked,
     };
     try {

@@ -13,16 +13,29 @@ test('places are given in order of arrival, and not to those who left', async ()
   const [stays, leaves] = [new AbortController(), new AbortController()];
   const order: string[] = [];
   const run = async (name: string, { signal }: AbortController) => {
-    await admission.enter(signal);
+    await admission.enter(signal, 1000);
     order.push(name);
-    admission.leave();
+    admission.leave(1000);
   };
-  await admission.enter(stays.signal);
+  await admission.enter(stays.signal, 1000);
   const runs = [run('first', stays), run('gone', leaves), run('second', stays)];
   leaves.abort();
-  admission.leave();
+  admission.leave(1000);
   await Promise.allSettled([...runs, run('third', stays)]);
   expect(order).toEqual(['first', 'second', 'third']);
+});
+
+test('a short run waits for no long one, and a shorter one passes a longer in the queue', async () => {
+  const admission = new Admission(1, 60_000);
+  const { signal } = new AbortController();
+  const order: number[] = [];
+  const run = (expectedMs: number) => admission.enter(signal, expectedMs).then(() => order.push(expectedMs));
+  await run(9000);
+  const queued = [run(8000), run(700)];
+  await run(5);
+  for (const expectedMs of [5, 9000, 700]) admission.leave(expectedMs);
+  await Promise.all(queued);
+  expect(order).toEqual([9000, 5, 700, 8000]);
 });
 
 test('an instance is replaced after a fatal error, and kept after any other', async () => {

@@ -1,0 +1,342 @@
+/*
+ * execution.c
+ *	  Following a statement's route as it starts, and timing it.
+ *
+ * The planner hook has followed the route already, but a cached plan outlives
+ * that decision, and a generic one was made without knowing the values.  So the
+ * route is looked up again here.  An accelerated plan holds the normal one, and
+ * can give way to it at once.  A normal plan that should have been accelerated
+ * runs one last time, and is then discarded.
+ *
+ * We assume that a plan with a fingerprint is run through the executor's hooks
+ * from start to end, and that its estate's memory is freed however it ends.
+ */
+#include "postgres.h"
+
+#include "access/parallel.h"
+#include "access/xact.h"
+#include "executor/executor.h"
+#include "executor/instrument.h"
+#include "lib/ilist.h"
+#include "utils/plancache.h"
+
+#include "client.h"
+#include "clock.h"
+#include "execution.h"
+#include "explain.h"
+#include "fallback.h"
+#include "settings.h"
+#include "trial.h"
+
+#define BOTH_PLANS_SLOTS 64
+
+typedef struct Clocks
+{
+	double		wall_ms;
+	double		cpu_ms;
+	int64		reads;			/* of blocks that were not in shared buffers, or of temporary files */
+} Clocks;
+
+typedef struct Execution
+{
+	dlist_node	link;
+	QueryDesc  *query;
+	SiftChoice	choice;
+	bool		accelerated;
+	bool		is_timed;		/* false under EXPLAIN, and once the time has been recorded */
+	bool		is_parallel;
+	bool		is_running;
+	Clocks		since;			/* while it is running */
+	Clocks		spent;
+	double		offer_ms;		/* what planning for DuckDB took, if it was done for this execution */
+	bool		has_run;
+	bool		fell_back;
+	bool		ran_out_of_time;
+	double		fallback_ms;
+	MemoryContextCallback on_free;
+} Execution;
+
+static ExecutorStart_hook_type next_start = standard_ExecutorStart;
+static ExecutorRun_hook_type next_run = standard_ExecutorRun;
+static ExecutorEnd_hook_type next_end = standard_ExecutorEnd;
+
+static dlist_head executions = DLIST_STATIC_INIT(executions);
+static Execution *current = NULL;
+
+/* The plan that was last offered to the server, until its first execution. */
+static uint32 offered_plan;
+static double offered_ms = 0;
+
+/* The fingerprints whose cached normal plans have met a route to DuckDB in this session. */
+static uint32 both_plans[BOTH_PLANS_SLOTS];
+
+static Clocks
+read_clocks(void)
+{
+	return (Clocks) {sift_now_ms(), sift_read_clock(CLOCK_PROCESS_CPUTIME_ID),
+	pgBufferUsage.shared_blks_read + pgBufferUsage.temp_blks_read};
+}
+
+static void
+start_clocks(Execution *execution)
+{
+	execution->since = read_clocks();
+	execution->is_running = true;
+}
+
+static void
+stop_clocks(Execution *execution)
+{
+	Clocks		now = read_clocks();
+
+	execution->spent.wall_ms += now.wall_ms - execution->since.wall_ms;
+	execution->spent.cpu_ms += now.cpu_ms - execution->since.cpu_ms;
+	execution->spent.reads += now.reads - execution->since.reads;
+	execution->is_running = false;
+}
+
+/*
+ * A busy machine or a slow client stretches a quick plan's elapsed time, and
+ * would send it to a server that is just as busy.  So we take its CPU time,
+ * unless workers or a disk have done some of the work.
+ */
+static double
+normal_plan_ms(const Execution *execution)
+{
+	return execution->is_parallel || execution->spent.reads > 0 ? execution->spent.wall_ms : execution->spent.cpu_ms;
+}
+
+/*
+ * Called as the executor's memory is freed.  An execution that is still running
+ * then has failed or been cancelled.  Its time counts as a lower bound, so that
+ * a plan which always meets statement_timeout becomes a candidate too.
+ */
+static void
+forget_execution(void *arg)
+{
+	Execution  *execution = arg;
+
+	dlist_delete(&execution->link);
+	if (!execution->is_running || !execution->is_timed || execution->accelerated)
+		return;
+	stop_clocks(execution);
+	sift_record_stopped_run(&execution->choice, SIFT_ENGINE_HEAP, normal_plan_ms(execution));
+}
+
+static Execution *
+execution_of(const QueryDesc *query)
+{
+	dlist_iter	iter;
+
+	dlist_foreach(iter, &executions)
+	{
+		Execution  *execution = dlist_container(Execution, link, iter.cur);
+
+		if (execution->query == query)
+			return execution;
+	}
+	return NULL;
+}
+
+/* Gives the normal plan the trial that the route asks for, if it can have one. */
+static void
+hold_trial(Execution *execution, QueryDesc *query, PlannedStmt *normal)
+{
+	double		start_ms = sift_now_ms();
+	bool		finished;
+
+	if (execution->choice.print.kind != SIFT_PLAN_ACCELERATED || IsolationIsSerializable())
+		return;
+	finished = sift_try_normal_plan(query, normal, execution->choice.route.trial_ms);
+	sift_record_trial(&execution->choice, query->params, finished, sift_now_ms() - start_ms);
+}
+
+/* Looks the route up, renews it if that is due, and leaves the plan to run in query->plannedstmt. */
+static void
+follow_route(Execution *execution, const SiftFingerprint *print, QueryDesc *query, int eflags)
+{
+	SiftChoice *choice = &execution->choice;
+	bool		has_duckdb_plan = print->kind == SIFT_PLAN_ACCELERATED || print->kind == SIFT_PLAN_ACCELERATED_ONCE;
+	PlannedStmt *normal = has_duckdb_plan ? sift_normal_plan_of(query->plannedstmt) : query->plannedstmt;
+	bool		may_learn = execution->is_timed && !sift_client_is_busy() && print->kind != SIFT_PLAN_DECLINED;
+
+	sift_find_route(choice, print, normal, query->params);
+	if (may_learn && sift_route_has_expired(choice))
+		sift_renew_route(choice, normal);
+	if (may_learn && has_duckdb_plan && choice->route.engine == SIFT_ENGINE_DUCKDB && choice->route.trial_ms > 0)
+		hold_trial(execution, query, normal);
+
+	execution->accelerated = has_duckdb_plan && sift_route_leads_to_server(choice);
+	execution->is_parallel = normal->parallelModeNeeded;
+	if (has_duckdb_plan && !execution->accelerated)
+		query->plannedstmt = sift_adapt_fallback(query, eflags, normal, sift_reason_for_heap(choice));
+	else if (may_learn && print->kind == SIFT_PLAN_NORMAL && choice->route.engine == SIFT_ENGINE_DUCKDB &&
+			 execution->offer_ms == 0)
+	{
+		both_plans[print->plan % BOTH_PLANS_SLOTS] = print->plan;
+		ResetPlanCache();
+	}
+}
+
+static void
+start_executor(QueryDesc *query, int eflags)
+{
+	SiftFingerprint print;
+	Execution	starting = {.query = query};
+	Execution  *outer = current;
+	Execution  *execution;
+
+	if (!sift_attached_fingerprint(query->plannedstmt, &print) || IsParallelWorker())
+	{
+		next_start(query, eflags);
+		return;
+	}
+
+	if (offered_plan == print.plan)
+		starting.offer_ms = offered_ms;
+	offered_ms = 0;
+
+	/* Instrumentation would slow the normal plan down more than DuckDB.  A cached decline has nothing left to teach. */
+	starting.is_timed = !sift_explaining && !(eflags & (EXEC_FLAG_EXPLAIN_ONLY | EXEC_FLAG_WITH_NO_DATA)) &&
+		(print.kind != SIFT_PLAN_DECLINED || starting.offer_ms > 0);
+	follow_route(&starting, &print, query, eflags);
+
+	/* The fragments of a split plan run as the executor starts. */
+	current = &starting;
+	start_clocks(&starting);
+	PG_TRY();
+	{
+		next_start(query, eflags);
+	}
+	PG_FINALLY();
+	{
+		current = outer;
+	}
+	PG_END_TRY();
+	stop_clocks(&starting);
+
+	execution = MemoryContextAlloc(query->estate->es_query_cxt, sizeof(Execution));
+	*execution = starting;
+	execution->on_free = (MemoryContextCallback) {forget_execution, execution};
+	MemoryContextRegisterResetCallback(query->estate->es_query_cxt, &execution->on_free);
+	dlist_push_head(&executions, &execution->link);
+}
+
+static void
+run_executor(QueryDesc *query, ScanDirection direction, uint64 count, bool once)
+{
+	Execution  *execution = execution_of(query);
+	Execution  *outer = current;
+
+	if (execution == NULL)
+	{
+		next_run(query, direction, count, once);
+		return;
+	}
+	current = execution;
+	start_clocks(execution);
+	PG_TRY();
+	{
+		next_run(query, direction, count, once);
+	}
+	PG_FINALLY();
+	{
+		current = outer;
+	}
+	PG_END_TRY();
+	stop_clocks(execution);
+	execution->has_run = true;
+}
+
+static void
+record(Execution *execution)
+{
+	SiftChoice *choice = &execution->choice;
+	ParamListInfo parameters = execution->query->params;
+
+	if (execution->accelerated && !execution->fell_back)
+	{
+		sift_record_duckdb_run(choice, execution->offer_ms + execution->spent.wall_ms);
+		return;
+	}
+	if (execution->ran_out_of_time)
+		sift_record_stopped_run(choice, SIFT_ENGINE_DUCKDB, execution->offer_ms + execution->fallback_ms);
+	else if (execution->fell_back || choice->print.kind == SIFT_PLAN_DECLINED)
+		sift_record_decline(choice, execution->offer_ms + execution->fallback_ms);
+	sift_record_heap_run(choice, parameters,
+						 execution->fell_back ? execution->spent.wall_ms - execution->fallback_ms : normal_plan_ms(execution));
+}
+
+static void
+end_executor(QueryDesc *query)
+{
+	Execution  *execution = execution_of(query);
+
+	if (execution != NULL && execution->is_timed && execution->has_run)
+	{
+		execution->is_timed = false;
+		record(execution);
+	}
+	next_end(query);
+}
+
+/*
+ * Notes what the planner hook has just spent on offering a statement to the
+ * server.  The statement's first execution counts that as DuckDB's time.
+ */
+void
+sift_note_offer(const SiftFingerprint *print, double ms)
+{
+	offered_plan = print->plan;
+	offered_ms = ms;
+}
+
+/*
+ * Should the statement be planned for DuckDB whatever its route says now?  That
+ * is so if its plan is cached in this session, and has been wanted in DuckDB.
+ */
+bool
+sift_needs_both_plans(const SiftFingerprint *print)
+{
+	return both_plans[print->plan % BOTH_PLANS_SLOTS] == print->plan;
+}
+
+/*
+ * Returns the route of the statement that is running, or NULL if it has none.
+ */
+const SiftRoute *
+sift_current_route(void)
+{
+	return current != NULL ? &current->choice.route : NULL;
+}
+
+/*
+ * Notes that a fragment of the running statement was given up after "ms".
+ */
+void
+sift_note_fallback(const SiftReason *reason, double ms)
+{
+	if (current == NULL)
+		return;
+	current->fell_back = true;
+	current->ran_out_of_time |= reason->code == SIFT_REASON_SLOWER;
+	current->fallback_ms += ms;
+}
+
+/*
+ * Installs the executor's hooks.  Called once, after sift_init_fallback(), so
+ * that the route is followed before any fragment runs.
+ */
+void
+sift_init_execution(void)
+{
+	if (ExecutorStart_hook != NULL)
+		next_start = ExecutorStart_hook;
+	if (ExecutorRun_hook != NULL)
+		next_run = ExecutorRun_hook;
+	if (ExecutorEnd_hook != NULL)
+		next_end = ExecutorEnd_hook;
+	ExecutorStart_hook = start_executor;
+	ExecutorRun_hook = run_executor;
+	ExecutorEnd_hook = end_executor;
+}

@@ -1,0 +1,443 @@
+/*
+ * route.c
+ *	  Which engine runs a statement, and the times that it has taken since that
+ *	  was decided.
+ *
+ * The server's cost model decides (server/cost/model.ts), but a statement that
+ * PostgreSQL wins must not pay for a round trip.  So each decision is stored
+ * where all backends find it (records.c), with a "lease": how much more time
+ * the statement may take before the server is asked again.  Measurements
+ * collect in the same record, and travel with that next question.  So does the
+ * model's own state, which makes the server's side a pure function.
+ *
+ * A route normally serves all executions with one fingerprint.  Values that
+ * prove far slower or far quicker than the others get a route of their own.
+ *
+ * We assume that a wrong route costs only time, so concurrent backends may
+ * overwrite each other's measurements.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "access/xact.h"
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "utils/json.h"
+#include "utils/snapmgr.h"
+
+#include "client.h"
+#include "clock.h"
+#include "explain.h"
+#include "records.h"
+#include "reply.h"
+#include "route.h"
+#include "settings.h"
+#include "store.h"
+
+/* Values are odd if their time differs from the others' by this factor. */
+#define ODD_FACTOR 8
+/* Each odd execution raises the measure for the next, so that a statement whose every run has become slow is noticed. */
+#define ODD_DRIFT 1.25
+/* For how long a backend takes its word for it that a statement is quick, and reads no record. */
+#define QUICK_MEMO_US 1000000
+#define QUICK_MEMOS 256
+/* The server learns of new sidecars from the manifests of this many leaves. */
+#define MAX_MANIFESTS 4
+/* The lease of a route that the server could not renew. */
+#define RETRY_LEASE_MS 100
+
+/* How a database's statements start out.  The server calibrates it; see protocol/choice.ts. */
+typedef struct FirstGuess
+{
+	float4		heap_below_cost;
+	float4		trial_below_cost;
+	float4		trial_ms;
+	float4		quick_ms;
+	float4		ms_per_cost;
+} FirstGuess;
+
+typedef struct QuickMemo
+{
+	uint32		key;
+	TimestampTz until;
+} QuickMemo;
+
+typedef struct Question
+{
+	SiftChoice *choice;
+	PlannedStmt *normal;
+} Question;
+
+StaticAssertDecl(sizeof(SiftRoute) <= SIFT_RECORD_BYTES, "a route must fit in a record");
+
+/* The values here hold until the server has answered its first question in this database. */
+static FirstGuess first_guess = {3000, 100000, 10, 5, 0.005};
+
+static QuickMemo quick_memos[QUICK_MEMOS];
+
+static uint32
+first_guess_key(void)
+{
+	return murmurhash32(MyDatabaseId);
+}
+
+/* A cursor is judged by its first rows, until its fetches prove slow. */
+static SiftRoute
+guess_route(PlannedStmt *normal, bool cursor)
+{
+	Cost		cost = cursor ? normal->planTree->startup_cost : normal->planTree->total_cost;
+	SiftRoute	route = {SIFT_ENGINE_HEAP};
+
+	(void) sift_load_record(first_guess_key(), &first_guess, sizeof(first_guess));
+	route.normal_ms = Min(cost, 1e30) * first_guess.ms_per_cost;
+	if (cost >= first_guess.heap_below_cost)
+		route.engine = SIFT_ENGINE_DUCKDB;
+	if (cost >= first_guess.heap_below_cost && cost < first_guess.trial_below_cost)
+		route.trial_ms = first_guess.trial_ms;
+	return route;
+}
+
+static void
+save(SiftChoice *choice)
+{
+	sift_save_record(choice->key, &choice->route, sizeof(SiftRoute));
+}
+
+/* Takes in what other backends have recorded while this execution ran. */
+static SiftRoute *
+reload(SiftChoice *choice)
+{
+	(void) sift_load_record(choice->key, &choice->route, sizeof(SiftRoute));
+	quick_memos[choice->print.plan % QUICK_MEMOS].until = 0;
+	return &choice->route;
+}
+
+/*
+ * Fills in *choice with the stored route for an execution of the normal plan,
+ * or with a first guess.  It does not call the server.
+ */
+void
+sift_find_route(SiftChoice *choice, const SiftFingerprint *print, PlannedStmt *normal, ParamListInfo parameters)
+{
+	QuickMemo  *memo = &quick_memos[print->plan % QUICK_MEMOS];
+	SiftRoute  *route = &choice->route;
+	uint32		values_key;
+
+	*choice = (SiftChoice) {*print, print->plan, {SIFT_ENGINE_HEAP}, true};
+	if (memo->key == print->plan && GetCurrentStatementStartTimestamp() < memo->until)
+		return;
+
+	choice->from_memo = false;
+	if (!sift_load_record(choice->key, route, sizeof(SiftRoute)))
+		*route = guess_route(normal, print->cursor);
+	if (!route->has_exceptions)
+		return;
+
+	values_key = sift_values_key(print, parameters);
+	if (sift_load_record(values_key, route, sizeof(SiftRoute)))
+		choice->key = values_key;
+	else if (route->values_trial_ms > 0 && route->engine == SIFT_ENGINE_DUCKDB)
+	{
+		/* These values may be among the quick ones, so they get a trial and a route of their own. */
+		*route = (SiftRoute) {SIFT_ENGINE_DUCKDB,.trial_ms = route->values_trial_ms,.normal_ms = route->normal_ms};
+		choice->key = values_key;
+	}
+}
+
+/*
+ * Is it time to ask the server?  A first guess has no lease, and expires with
+ * the first execution that is not quick.
+ */
+bool
+sift_route_has_expired(const SiftChoice *choice)
+{
+	return choice->route.lease_ms < 0;
+}
+
+/*
+ * Should this execution be offered to the server?  A back-off hides the reason
+ * of the decline, so it does not apply to whoever asks for that reason.
+ */
+bool
+sift_route_leads_to_server(const SiftChoice *choice)
+{
+	return choice->route.engine == SIFT_ENGINE_DUCKDB ||
+		(choice->route.engine == SIFT_ENGINE_BACKOFF && (sift_explaining || sift_on_decline != SIFT_ON_DECLINE_FALLBACK));
+}
+
+static void
+append_samples(StringInfo request, const char *name, const SiftSamples *samples)
+{
+	appendStringInfo(request, ",\"%s\":{\"runs\":%u,\"totalMs\":%g,\"leastMs\":%g,\"exceededMs\":%g}",
+					 name, samples->runs, samples->total_ms, samples->least_ms, samples->exceeded_ms);
+}
+
+static void
+append_manifests(StringInfo request, PlannedStmt *normal)
+{
+	List	   *leaves = NIL;
+	ListCell   *cell;
+
+	appendStringInfoString(request, ",\"manifests\":[");
+	foreach(cell, normal->relationOids)
+	{
+		char	   *manifest;
+
+		if (list_length(leaves) == MAX_MANIFESTS || list_member_oid(leaves, lfirst_oid(cell)) || !ActiveSnapshotSet())
+			continue;
+		manifest = sift_read_manifest(lfirst_oid(cell), GetActiveSnapshot());
+		if (manifest == NULL)
+			continue;
+		if (leaves != NIL)
+			appendStringInfoChar(request, ',');
+		escape_json(request, manifest);
+		leaves = lappend_oid(leaves, lfirst_oid(cell));
+	}
+	appendStringInfoChar(request, ']');
+}
+
+/* Whatever the server says, a route holds only finite numbers that are not negative. */
+static float4
+read_amount(JsonbContainer *object, const char *key)
+{
+	return Min(Max(sift_reply_number(object, key), 0), 1e30);
+}
+
+static void
+ask_for_route(void *arg)
+{
+	Question   *question = arg;
+	SiftRoute  *old = &question->choice->route;
+	SiftRoute	new = {SIFT_ENGINE_HEAP};
+	StringInfoData request;
+	JsonbContainer *reply;
+	JsonbContainer *given;
+
+	(void) sift_load_record(first_guess_key(), &first_guess, sizeof(first_guess));
+	initStringInfo(&request);
+	appendStringInfo(&request,
+					 "{\"call\":\"choose\",\"version\":\"%s\",\"cost\":%g,\"msPerCost\":%g,\"declines\":%u,\"wastedMs\":%g,\"state\":",
+					 sift_version, Min(question->normal->planTree->total_cost, 1e30), first_guess.ms_per_cost,
+					 old->declines, old->wasted_ms);
+	escape_json(&request, old->state);
+	append_samples(&request, "heap", &old->heap);
+	append_samples(&request, "duckdb", &old->duckdb);
+	append_manifests(&request, question->normal);
+	appendStringInfoChar(&request, '}');
+
+	reply = sift_ask(SIFT_CALL_PLAN, &request, NIL);
+	if (!sift_reply_is(reply, "reply", "route"))
+		sift_reject_reply("it is not a route");
+	sift_end_exchange();
+
+	given = sift_reply_object(reply, "route");
+	if (sift_reply_is(given, "engine", "duckdb"))
+		new.engine = SIFT_ENGINE_DUCKDB;
+	else if (sift_reply_is(given, "engine", "backoff"))
+		new.engine = SIFT_ENGINE_BACKOFF;
+	new.lease_ms = read_amount(given, "leaseMs");
+	new.trial_ms = read_amount(given, "trialMs");
+	new.limit_ms = read_amount(given, "limitMs");
+	new.normal_ms = read_amount(given, "normalMs");
+	new.duckdb_ms = read_amount(given, "duckdbMs");
+	new.measured = sift_reply_has(given, "measured");
+	if (strlcpy(new.state, sift_reply_string(given, "state"), sizeof(new.state)) >= sizeof(new.state))
+		sift_reject_reply("its state is too long");
+	new.has_exceptions = old->has_exceptions;
+	new.quickest_ms = old->quickest_ms;
+	new.slowest_ms = old->slowest_ms;
+	new.values_trial_ms = old->values_trial_ms;
+
+	given = sift_reply_object(reply, "firstGuess");
+	first_guess = (FirstGuess) {read_amount(given, "heapBelowCost"), read_amount(given, "trialBelowCost"),
+		read_amount(given, "trialMs"), read_amount(given, "quickMs"), read_amount(given, "msPerCost")};
+	sift_save_record(first_guess_key(), &first_guess, sizeof(first_guess));
+	*old = new;
+}
+
+/*
+ * Sends the route's measurements to the server, and stores the route that it
+ * answers with.  If the server cannot be asked, the old route stays for a while.
+ * The client must not be busy.
+ */
+void
+sift_renew_route(SiftChoice *choice, PlannedStmt *normal)
+{
+	Question	question = {choice, normal};
+	double		start_ms = sift_now_ms();
+
+	/* Other backends go on with the old route meanwhile, rather than ask too. */
+	choice->route.lease_ms = RETRY_LEASE_MS;
+	save(choice);
+
+	if (sift_attempt_with_server(ask_for_route, &question) != NULL)
+		return;
+	choice->route.wasted_ms = sift_now_ms() - start_ms;
+	save(choice);
+}
+
+/*
+ * Returns a phrase with the time that each engine is expected to take.
+ */
+char *
+sift_describe_times(const SiftRoute *route)
+{
+	const SiftSamples *heap = &route->heap;
+	bool		measured = route->measured || heap->runs > 0 || route->quickest_ms > 0;
+	double		normal_ms = route->measured ? route->normal_ms :
+	heap->runs > 0 ? heap->total_ms / heap->runs : measured ? route->quickest_ms : route->normal_ms;
+	double		duckdb_ms = route->duckdb_ms > 0 || route->duckdb.runs == 0 ? route->duckdb_ms :
+	route->duckdb.total_ms / route->duckdb.runs;
+
+	return psprintf("the normal plan %s %.1f ms, and DuckDB %s", measured ? "takes" : "is estimated at", normal_ms,
+					duckdb_ms > 0 ? psprintf("takes %.1f ms", duckdb_ms) : "has not been timed");
+}
+
+/*
+ * Returns why a route that does not lead to DuckDB keeps the normal plan.
+ */
+const SiftReason *
+sift_reason_for_heap(const SiftChoice *choice)
+{
+	SiftRoute	route;
+
+	Assert(choice->route.engine != SIFT_ENGINE_DUCKDB);
+
+	/* The choice may have come from a memo, which holds no times. */
+	if (!sift_load_record(choice->key, &route, sizeof(route)))
+		route = choice->route;
+	return sift_make_reason(route.duckdb_ms > 0 ? SIFT_REASON_QUICKER : SIFT_REASON_CHEAP, sift_describe_times(&route));
+}
+
+static void
+add_sample(SiftRoute *route, SiftSamples *samples, double ms)
+{
+	samples->least_ms = samples->runs == 0 ? ms : Min(samples->least_ms, ms);
+	samples->total_ms += ms;
+	samples->runs++;
+	route->lease_ms -= ms;
+}
+
+/* Gives the execution's values a route of their own, which becomes the choice's. */
+static void
+make_exception(SiftChoice *choice, ParamListInfo parameters)
+{
+	choice->route.has_exceptions = true;
+	save(choice);
+	choice->key = sift_values_key(&choice->print, parameters);
+	choice->route = (SiftRoute) {SIFT_ENGINE_HEAP};
+}
+
+/*
+ * Notes that the normal plan has run to its end.  A quick run uses none of the
+ * lease, and mostly costs no more than a comparison.
+ */
+void
+sift_record_heap_run(SiftChoice *choice, ParamListInfo parameters, double ms)
+{
+	SiftRoute  *route = &choice->route;
+	bool		is_general = choice->key == choice->print.plan;
+
+	if (ms < first_guess.quick_ms && route->engine == SIFT_ENGINE_HEAP && route->lease_ms >= 0)
+	{
+		QuickMemo  *memo = &quick_memos[choice->print.plan % QUICK_MEMOS];
+
+		if (choice->from_memo)
+			return;
+		if (route->quickest_ms == 0 || ms < route->quickest_ms / 2)
+		{
+			reload(choice)->quickest_ms = ms;
+			save(choice);
+		}
+		if (is_general && !route->has_exceptions && route->engine == SIFT_ENGINE_HEAP && route->lease_ms >= 0)
+			*memo = (QuickMemo) {choice->key, GetCurrentStatementStartTimestamp() + QUICK_MEMO_US};
+		return;
+	}
+
+	reload(choice);
+	if (is_general && route->quickest_ms > 0 && ms > route->quickest_ms * ODD_FACTOR)
+	{
+		route->quickest_ms *= ODD_DRIFT;
+		make_exception(choice, parameters);
+	}
+	route->quickest_ms = route->quickest_ms == 0 ? ms : Min(route->quickest_ms, ms);
+	route->slowest_ms = Max(route->slowest_ms, ms);
+	add_sample(route, &route->heap, ms);
+	save(choice);
+}
+
+/*
+ * Notes that the statement has run to its end through DuckDB.  "ms" is its
+ * whole time, including the wait for the server and PostgreSQL's own steps.
+ */
+void
+sift_record_duckdb_run(SiftChoice *choice, double ms)
+{
+	SiftRoute  *route = reload(choice);
+
+	add_sample(route, &route->duckdb, ms);
+	save(choice);
+}
+
+/*
+ * Notes that an engine had not finished after "ms", when it was stopped by its
+ * time limit, a cancel or an error.  It neither raises nor allocates.
+ */
+void
+sift_record_stopped_run(SiftChoice *choice, SiftEngine engine, double ms)
+{
+	SiftRoute  *route;
+	SiftSamples *samples;
+
+	if (ms < first_guess.quick_ms)
+		return;
+	route = reload(choice);
+	samples = engine == SIFT_ENGINE_DUCKDB ? &route->duckdb : &route->heap;
+	samples->exceeded_ms = Max(samples->exceeded_ms, ms);
+	route->lease_ms = -1;
+	save(choice);
+}
+
+/*
+ * Notes that the statement was offered to the server in vain, at this cost.
+ */
+void
+sift_record_decline(SiftChoice *choice, double wasted_ms)
+{
+	SiftRoute  *route = reload(choice);
+
+	route->declines++;
+	route->wasted_ms += wasted_ms;
+	route->lease_ms = -1;
+	save(choice);
+}
+
+/*
+ * Notes the outcome of a trial of the normal plan (trial.c).  If that has
+ * finished in time, the choice leads to the heap afterwards.
+ */
+void
+sift_record_trial(SiftChoice *choice, ParamListInfo parameters, bool finished, double ms)
+{
+	SiftRoute  *route = reload(choice);
+
+	route->trial_ms = 0;
+	if (!finished)
+	{
+		route->heap.exceeded_ms = Max(route->heap.exceeded_ms, ms);
+		route->slowest_ms = Max(route->slowest_ms, ms);
+	}
+	else if (choice->key == choice->print.plan && route->slowest_ms > ms * ODD_FACTOR)
+	{
+		/* Other values are known to be far slower, and must not be sent to the heap with these. */
+		route->values_trial_ms = Max(2 * ms, first_guess.quick_ms);
+		make_exception(choice, parameters);
+	}
+	else
+	{
+		route->engine = SIFT_ENGINE_HEAP;
+		route->lease_ms = 0;
+	}
+	save(choice);
+}

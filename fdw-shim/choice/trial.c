@@ -1,0 +1,141 @@
+/*
+ * trial.c
+ *	  Finding out whether the normal plan is quick, at a bounded cost.
+ *
+ * A plan's cost may be a thousand times too high, or too low, and only running
+ * it tells.  But it might run for minutes, and once it has returned a row there
+ * is no going back.  So a "trial" runs it aside, throws its rows away, and
+ * stops it at a time limit.  If it finishes, it is simply run again.
+ *
+ * We assume that the plan calls no volatile function, so running it twice
+ * changes nothing.  The trial is rolled back in any case.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "access/xlog.h"
+#include "executor/executor.h"
+#include "jit/jit.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+#include "utils/timeout.h"
+#include "utils/timestamp.h"
+
+#include "client.h"
+#include "timeout.h"
+#include "trial.h"
+
+/* A standby ends a session whose subtransaction is in the way of replay, so a trial must be brief there. */
+#define LONGEST_ON_STANDBY_MS 50
+#define LONGEST_MS 60000
+
+typedef struct Trial
+{
+	const QueryDesc *query;
+	const PlannedStmt *normal;
+	double		limit_ms;
+	bool		finished;
+} Trial;
+
+static volatile sig_atomic_t time_is_up = false;
+
+/* A cancel is the one thing that every loop of the executor notices.  One of the user's own is left as it is. */
+static void
+stop_trial(void)
+{
+	if (QueryCancelPending)
+		return;
+	time_is_up = true;
+	QueryCancelPending = true;
+	InterruptPending = true;
+}
+
+static TimeoutId
+trial_timer(void)
+{
+	static TimeoutId timer = MAX_TIMEOUTS;
+
+	if (timer == MAX_TIMEOUTS)
+		timer = RegisterTimeout(USER_TIMEOUT, stop_trial);
+	return timer;
+}
+
+/* It bypasses the executor's hooks, which would count the statement twice. */
+static void
+execute(const Trial *trial)
+{
+	const QueryDesc *query = trial->query;
+	PlannedStmt plan = *trial->normal;
+	QueryDesc  *desc;
+
+	/* Compiling cannot be interrupted, and workers that are stopped fill the log. */
+	plan.jitFlags = PGJIT_NONE;
+	plan.parallelModeNeeded = false;
+	desc = CreateQueryDesc(&plan, query->sourceText, query->snapshot, InvalidSnapshot, None_Receiver,
+						   query->params, query->queryEnv, 0);
+	standard_ExecutorStart(desc, EXEC_FLAG_SKIP_TRIGGERS);
+	standard_ExecutorRun(desc, ForwardScanDirection, 0, true);
+	standard_ExecutorFinish(desc);
+	standard_ExecutorEnd(desc);
+	FreeQueryDesc(desc);
+}
+
+static void
+run_trial(void *arg)
+{
+	Trial	   *trial = arg;
+	MemoryContext context = CurrentMemoryContext;
+	TimestampTz now = GetCurrentTimestamp();
+	double		limit_ms = Min(trial->limit_ms, RecoveryInProgress() ? LONGEST_ON_STANDBY_MS : LONGEST_MS);
+
+	/* DuckDB keeps at least half of the time that statement_timeout leaves to sift. */
+	if (!TIMESTAMP_IS_NOEND(sift_deadline()))
+		limit_ms = Min(limit_ms, TimestampDifferenceMilliseconds(now, sift_deadline()) / 2);
+
+	time_is_up = false;
+	enable_timeout_after(trial_timer(), Max((int) ceil(limit_ms), 1));
+	PG_TRY();
+	{
+		execute(trial);
+		disable_timeout(trial_timer(), false);
+
+		/* A cancel of ours that came too late to stop the plan must not stop the statement. */
+		CHECK_FOR_INTERRUPTS();
+		trial->finished = true;
+	}
+	PG_CATCH();
+	{
+		disable_timeout(trial_timer(), false);
+		MemoryContextSwitchTo(context);
+		if (!time_is_up)
+			PG_RE_THROW();
+		QueryCancelPending = false;
+		FlushErrorState();
+	}
+	PG_END_TRY();
+
+	/* This rolls the attempt back, which also frees what a stopped executor held. */
+	sift_decline(SIFT_REASON_QUICKER, "the trial of the normal plan has ended");
+}
+
+/*
+ * Runs the normal plan of a SELECT that is about to start, for at most limit_ms,
+ * and returns whether it finished without an error.  It raises only if the user
+ * cancels.  The client must not be busy.
+ */
+bool
+sift_try_normal_plan(const QueryDesc *query, const PlannedStmt *normal, double limit_ms)
+{
+	Trial		trial = {query, normal, limit_ms, false};
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "sift trial", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context = MemoryContextSwitchTo(scratch);
+
+	Assert(normal->commandType == CMD_SELECT && !normal->hasModifyingCTE && normal->rowMarks == NIL);
+
+	/* This keeps the time out of statement_timeout, and statements inside the plan's functions out of sift. */
+	(void) sift_attempt_with_server(run_trial, &trial);
+	MemoryContextSwitchTo(context);
+	MemoryContextDelete(scratch);
+	return trial.finished;
+}
