@@ -29,7 +29,8 @@ function isDeeperThan(value: unknown, levels: number): boolean {
 function readJson(text: string): unknown {
   if (text.length > LONGEST_REQUEST) throw new TooComplex();
   const value: unknown = JSON.parse(text);
-  if (text.length > TIMED_FROM_LENGTH / 8 && isDeeperThan(value, DEEPEST_REQUEST)) throw new TooComplex();
+  // Each level takes two brackets, so a short text cannot be too deep.
+  if (text.length > 2 * DEEPEST_REQUEST && isDeeperThan(value, DEEPEST_REQUEST)) throw new TooComplex();
   return value;
 }
 

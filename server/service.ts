@@ -47,6 +47,9 @@ import { ProtocolError } from './wire/messages.js';
 /** A translation that ran out of time may only have met a busy machine, so it is tried again after this long. */
 const RETRY_MS = 60_000;
 
+/** A compiled run keeps its request parsed, and its live rows as tables, which together take about this much more room. */
+const BYTES_PER_CHARACTER = 3;
+
 /** The cuts of a statement, by the digest of the call that asked for them. */
 const PLANS: CacheSpec<Reply> = { name: 'plans', pool: 'metadata', bytesOf: (reply) => JSON.stringify(reply).length };
 
@@ -83,7 +86,7 @@ function requireWhole({ dropped }: IncomingCall): void {
   if (dropped) throw new Decline('message-size', 'the query and its live rows are larger than SIFT_MAX_MESSAGE');
 }
 
-function askerOf(backend: BackendConnection): AskPostgres {
+function askPostgresOver(backend: BackendConnection): AskPostgres {
   return async (lookup, inputs) => {
     await backend.reply({ reply: 'lookup', lookup }, inputs);
     const call = await backend.awaitLookupAnswer();
@@ -134,7 +137,7 @@ export class Service {
         await this.answer(backend, call);
       } catch (error) {
         if (backend.disconnected.aborted || error instanceof ProtocolError) throw error;
-        await backend.reply({ reply: 'declined', reason: this.report(error) });
+        await backend.reply({ reply: 'declined', reason: this.logDecline(error) });
       } finally {
         this.observe(call, backend.replied, performance.now() - started);
       }
@@ -155,7 +158,7 @@ export class Service {
     }
   }
 
-  private report(error: unknown): Reason {
+  private logDecline(error: unknown): Reason {
     const reason = reasonFor(error);
     this.options.log.debug({ reason, error: String(error) }, 'declined');
     if (REASONS.get(reason.code)?.loggedAsError) this.options.log.error(withoutValues(error), reason.message);
@@ -185,7 +188,7 @@ export class Service {
       case 'choose':
         return backend.reply(routeReply(request, this.admission.queueMs));
       case 'describe':
-        return this.use(backend, budgetOf(request), (context) => this.describe(context, request, backend));
+        return this.whenAdmitted(backend, budgetOf(request), (context) => this.describe(context, request, backend));
       case 'note':
         await backend.reply({ reply: 'noted' });
         return this.options.reporter.note(request);
@@ -214,7 +217,7 @@ export class Service {
   private async describe(context: RunContext, request: DescribeRequest, backend: BackendConnection): Promise<void> {
     const { guard, adviser } = this.options;
     const reply = await guard.run(shapeOfFragment(request.fragment), async (): Promise<Reply> => {
-      const description = await describe(context, request, askerOf(backend));
+      const description = await describe(context, request, askPostgresOver(backend));
       const explanation = explanationOf(description, request.explain);
       const assessment = request.advise && (await adviser.fragment(context, description, request));
       return { reply: 'described', sidecar: kindsOf(description.used), explanation, assessment };
@@ -255,7 +258,7 @@ export class Service {
       fragment,
       request,
       attachments: call.attachments,
-      askPostgres: askerOf(backend),
+      askPostgres: askPostgresOver(backend),
       budget: budgetOf(request),
       onSlow: (rewritten) => this.workload.notice(rewritten, Infinity),
     };
@@ -263,14 +266,14 @@ export class Service {
     const { compiled } = outcome;
     if (compiled.repeatable && !request.explain) {
       const texts = total([call.request, compiled.sql.text, ...call.attachments].map(({ length }) => length));
-      const bytes = 3 * texts + call.attachments.length * LEAST_TABLE_BYTES;
+      const bytes = BYTES_PER_CHARACTER * texts + call.attachments.length * LEAST_TABLE_BYTES;
       workspace.caches.set(COMPILED_RUNS, key, { compiled, tables: workspace.shareTables(), bytes });
     }
     return outcome;
   }
 
   /** Waits for a turn, and then does the work on a connection of its own, all within the budget's time. */
-  private use(
+  private whenAdmitted(
     backend: BackendConnection,
     { limitMs, expectedMs }: RunBudget,
     work: (context: RunContext) => Promise<void>,
@@ -303,7 +306,7 @@ export class Service {
     budget: RunBudget,
     request?: RunRequest,
   ): Promise<void> {
-    return this.use(backend, budget, async (context) => {
+    return this.whenAdmitted(backend, budget, async (context) => {
       const outcome =
         (await this.runCached(context, key)) ??
         (await this.compileAndRun(context, request ?? runRequest.parse(JSON.parse(call.request)), backend, call, key));
@@ -314,7 +317,7 @@ export class Service {
       const explained = explainOptions && {
         time: context.meter.time,
         explanation: await this.options.guard.run(compiled.fragment.shape, () =>
-          explainRun(context, request, explainOptions, outcome, askerOf(backend)),
+          explainRun(context, request, explainOptions, outcome, askPostgresOver(backend)),
         ),
       };
       const reply: Reply = {
@@ -325,7 +328,7 @@ export class Service {
         ...explained,
       };
       await context.meter.during('transfer', () => backend.reply(reply, body));
-      await this.notice(context, outcome);
+      await this.recordRun(context, outcome);
     });
   }
 
@@ -340,7 +343,7 @@ export class Service {
   }
 
   /** The backend has its answer by now, so no trouble here may reach it. */
-  private async notice({ workspace, meter }: RunContext, outcome: RunOutcome): Promise<void> {
+  private async recordRun({ workspace, meter }: RunContext, outcome: RunOutcome): Promise<void> {
     try {
       this.workload.notice(outcome.compiled, outcome.compiled.budget.isRepeat ? 2 : 1);
       const report = await reportOf(workspace, outcome, meter);

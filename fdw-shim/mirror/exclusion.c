@@ -9,15 +9,12 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/htup_details.h"
-#include "access/table.h"
-#include "catalog/pg_inherits.h"
-#include "utils/fmgroids.h"
 #include "utils/jsonb.h"
 #include "utils/lsyscache.h"
 
 #include "exclusion.h"
+#include "inherits.h"
 #include "reply.h"
 #include "store.h"
 
@@ -56,23 +53,6 @@ add_excluded(Bitmapset *attnums, Oid table, Oid owner, JsonbContainer *options)
 	return attnums;
 }
 
-static List *
-add_parents(List *tables, Oid child)
-{
-	Relation	catalog = table_open(InheritsRelationId, AccessShareLock);
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple	tuple;
-
-	ScanKeyInit(&key, Anum_pg_inherits_inhrelid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(child));
-	scan = systable_beginscan(catalog, InheritsRelidSeqnoIndexId, true, NULL, 1, &key);
-	while ((tuple = systable_getnext(scan)) != NULL)
-		tables = list_append_unique_oid(tables, ((Form_pg_inherits) GETSTRUCT(tuple))->inhparent);
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-	return tables;
-}
-
 /*
  * Returns the numbers of the table's columns that it or any of its ancestors
  * excludes.  This is as of now and not of a snapshot, so that an exclusion
@@ -92,7 +72,7 @@ sift_excluded_columns(Oid table)
 
 		attnums = add_excluded(attnums, table, owner, sift_read_definition(owner));
 		attnums = add_excluded(attnums, table, owner, sift_read_kept_exclusions(owner));
-		owners = add_parents(owners, owner);
+		owners = list_concat_unique_oid(owners, sift_parents_of(owner));
 	}
 	return attnums;
 }

@@ -3,7 +3,8 @@
  *	  Running a fragment on the server.
  *
  * The whole result is stored before its first row is used.  Until then the
- * child can still take over, and afterwards the connection is free again.
+ * scan's child, which is PostgreSQL's own plan for the fragment, can still take
+ * over.  Afterwards the connection is free again.
  *
  * A run evaluates the fragment's parameters, reads the tables' live rows,
  * sends the call, and answers lookups until the rows come.  We assume that the

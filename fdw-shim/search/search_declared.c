@@ -11,17 +11,15 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
-#include "access/table.h"
 #include "catalog/partition.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
 #include "foreign_table.h"
+#include "inherits.h"
 #include "reply.h"
 #include "schema.h"
 #include "search_plan.h"
@@ -67,25 +65,6 @@ find_column(JsonbContainer *options, const char *column)
 	return undeclared;
 }
 
-/* In the order of INHERITS. */
-static List *
-parents_of(Oid table)
-{
-	Relation	catalog = table_open(InheritsRelationId, AccessShareLock);
-	List	   *parents = NIL;
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple	tuple;
-
-	ScanKeyInit(&key, Anum_pg_inherits_inhrelid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(table));
-	scan = systable_beginscan(catalog, InheritsRelidSeqnoIndexId, true, NULL, 1, &key);
-	while ((tuple = systable_getnext(scan)) != NULL)
-		parents = lappend_oid(parents, ((Form_pg_inherits) GETSTRUCT(tuple))->inhparent);
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-	return parents;
-}
-
 static Oid
 heap_table_of(Oid table)
 {
@@ -119,7 +98,7 @@ sift_declaration_of(Oid table, const char *column)
 
 		if (found.indexed)
 			return (SiftDeclaration) {ancestor == heap, found.stem, found.weight};
-		lineage = list_concat_unique_oid(lineage, parents_of(ancestor));
+		lineage = list_concat_unique_oid(lineage, sift_parents_of(ancestor));
 	}
 	return undeclared;
 }

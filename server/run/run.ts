@@ -79,6 +79,7 @@ class Runner {
   private readonly lookupRunner: ReplayingLookupRunner;
   private readonly lookupClient: LookupClient;
   private readonly session: Session;
+  /** By their SQL. Wider numerics often give the same text, which need not fail a second time. */
   private readonly failures: Map<string, StatementFailure> = new Map();
 
   constructor(
@@ -103,36 +104,35 @@ class Runner {
     const rewritten = await rewrite(lookupClient);
     const retries = new Set(rewritten.used.map(({ retry }) => retry));
     if (!retries.has('without-sidecars')) {
-      return this.widening(rewritten, run).catch(async (error: unknown) => {
+      return this.runAndReportIfSlow(rewritten, run).catch(async (error: unknown) => {
         if (!(error instanceof TooComplex && retries.has('without-heap-reads'))) throw error;
         // Rows that were read from the heap are part of the SQL, and may be what made it too long.
-        return this.widening(await rewrite({ ...lookupClient, read: undefined }), run);
+        return this.runAndReportIfSlow(await rewrite({ ...lookupClient, read: undefined }), run);
       });
     }
     try {
-      return await this.attempt(rewritten, run);
+      return await this.runOnce(rewritten, run);
     } catch (error) {
       if (!(error instanceof StatementFailure)) throw error;
-      return this.widening({ fragment, tables, used: [], scanned: [], joinRowBound: Infinity }, run);
+      return this.runAndReportIfSlow({ fragment, tables, used: [], scanned: [], joinRowBound: Infinity }, run);
     }
   }
 
-  /** Runs with ever wider numerics, and tells the job if that takes too long. */
-  private async widening(rewritten: RewrittenFragment, run: RunInputs): Promise<RunOutcome> {
+  private async runAndReportIfSlow(rewritten: RewrittenFragment, run: RunInputs): Promise<RunOutcome> {
     const { job } = this;
     try {
-      return await this.widen(rewritten, run);
+      return await this.runWithWiderNumerics(rewritten, run);
     } catch (error) {
       if (error instanceof Decline && error.reason.code === 'slower') job.onSlow(rewritten);
       throw error;
     }
   }
 
-  private async widen(rewritten: RewrittenFragment, run: RunInputs): Promise<RunOutcome> {
+  private async runWithWiderNumerics(rewritten: RewrittenFragment, run: RunInputs): Promise<RunOutcome> {
     let failure: unknown;
     for (const arithmetic of ARITHMETICS) {
       try {
-        return await this.attempt(rewritten, { ...run, arithmetic });
+        return await this.runOnce(rewritten, { ...run, arithmetic });
       } catch (error) {
         if (!(error instanceof StatementFailure && OVERFLOWS.has(error.kind))) throw error;
         failure = error;
@@ -141,7 +141,7 @@ class Runner {
     throw failure;
   }
 
-  private async attempt(rewritten: RewrittenFragment, run: RunInputs): Promise<RunOutcome> {
+  private async runOnce(rewritten: RewrittenFragment, run: RunInputs): Promise<RunOutcome> {
     const { fragment, tables, used, scanned, joinRowBound } = rewritten;
     const { lookupRunner, job } = this;
     const mostRows = mostRowsOf(fragment, joinRowBound);
@@ -175,6 +175,7 @@ class Runner {
   }
 }
 
+/** Throws Decline or StatementFailure if the normal plan has to answer instead. */
 export async function runFragment(context: RunContext, job: FragmentJob): Promise<RunOutcome> {
   const relations: OpenRelation[] = [];
   await context.meter.during('liveRows', async () => {
