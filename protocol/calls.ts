@@ -96,7 +96,7 @@ export const runRequest = z.object({
   /** The cost of moving one value of the result, in the same units as `childCost`. */
   valueCost: z.number().optional(),
   /** From the statement's route. Absent when forced, and before the statement has been timed on either engine. */
-  route: z.object({ limitMs: z.number(), duckdbMs: z.number() }).optional(),
+  route: z.object({ limitMs: z.number(), measured: z.boolean(), duckdbMs: z.number() }).optional(),
   /** Present under EXPLAIN ANALYZE. The server then profiles the run. */
   explain: explainOptions.optional(),
 });

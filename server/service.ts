@@ -345,7 +345,7 @@ export class Service {
   /** The backend has its answer by now, so no trouble here may reach it. */
   private async recordRun({ workspace, meter }: RunContext, outcome: RunOutcome): Promise<void> {
     try {
-      this.workload.notice(outcome.compiled, outcome.compiled.budget.isRepeat ? 2 : 1);
+      this.workload.notice(outcome.compiled, outcome.compiled.budget.earlierRuns + 1);
       const report = await reportOf(workspace, outcome, meter);
       this.options.reporter.receive(report, outcome.compiled, this.queryAccessFor(outcome.compiled.fragment.shape));
     } catch (error) {

@@ -245,7 +245,8 @@ append_budget(StringInfo request, Run *run)
 		cost = Max(cost, route->normal_ms / SIFT_MS_PER_COST);
 	appendStringInfo(request, ",\"childCost\":%.0f,\"valueCost\":%g", cost, SIFT_VALUE_COST);
 	if (route != NULL && route->limit_ms > 0)
-		appendStringInfo(request, ",\"route\":{\"limitMs\":%g,\"duckdbMs\":%g}", route->limit_ms, route->duckdb_ms);
+		appendStringInfo(request, ",\"route\":{\"limitMs\":%g,\"duckdbMs\":%g,\"measured\":%s}",
+						 route->limit_ms, route->duckdb_ms, route->measured ? "true" : "false");
 	return run->advises ? INFINITY : cost;
 }
 

@@ -23,8 +23,8 @@ export interface RunBudget {
   readonly collectingMs: number;
   /** Past this many values in the result, moving them takes longer than the normal plan. */
   readonly resultValues: number;
-  /** Whether the statement has been run before, on either engine. */
-  readonly isRepeat: boolean;
+  /** The statement has run at least this often before, on either engine. */
+  readonly earlierRuns: number;
 }
 
 /** A forced run, which has no `childCost`, has no bounds. */
@@ -40,6 +40,6 @@ export function budgetOf({
     lookupLines: cost * LOOKUP_LINES_PER_COST,
     collectingMs: Math.max(cost * COLLECTING.msPerCost, COLLECTING.leastMs),
     resultValues: valueCost ? cost / valueCost : Infinity,
-    isRepeat: route !== undefined,
+    earlierRuns: route ? Number(route.measured) + Number(route.duckdbMs > 0) : 0,
   };
 }

@@ -12,8 +12,10 @@ const REGRET_SHARE = 0.025;
 const WINNING_SHARE = 0.9;
 /** The quickest answer through DuckDB takes about half of this, so a quicker plan has too little to gain. */
 const QUICK_MS = 5;
-/** Up to three times `QUICK_MS` by its cost, a plan is simply run. Up to 100 times, it gets a trial of twice `QUICK_MS`. */
-const FIRST_GUESS = { heapBelowMs: 3 * QUICK_MS, trialBelowMs: 100 * QUICK_MS, trialMs: 2 * QUICK_MS } as const;
+/** A plan that takes less than this gains a few milliseconds at most, so no great risk is taken for it. */
+const SLOW_MS: number = 3 * QUICK_MS;
+/** A plan that is not slow by its cost is simply run. Up to 100 times `QUICK_MS`, it gets a trial of twice that. */
+const FIRST_GUESS = { heapBelowMs: SLOW_MS, trialBelowMs: 100 * QUICK_MS, trialMs: 2 * QUICK_MS } as const;
 /** The first runs on either engine meet cold caches, so until there are this many, the quickest one counts. */
 const WARM_RUNS = 3;
 /** A first run may be this many times slower than later ones, so an engine that loses by less gets a second. */
@@ -106,8 +108,8 @@ function learn(before: State, { heap, duckdb, wastedMs }: Measurements, sidecars
       ms: heapEstimate.runs > 0 ? Math.max(heapEstimate.ms, heap.runs > 0 ? 0 : heap.exceededMs) : 0,
     },
     heapExceededMs: heap.runs > 0 ? 0 : Math.max(before.heapExceededMs, heap.exceededMs),
-    // A new sidecar may turn a loss into a win, so a DuckDB that was losing is timed anew.
-    duckdb: sidecars !== before.sidecars && isLosing ? UNKNOWN : duckdbEstimate,
+    // A new sidecar may turn a loss into a win, so a DuckDB that was losing is timed anew, if there is much to gain.
+    duckdb: sidecars !== before.sidecars && isLosing && bestMs >= SLOW_MS ? UNKNOWN : duckdbEstimate,
     // The first tries of each engine are not paid for in advance, so the credit is not carried far below zero.
     creditMs: Math.max(before.creditMs + earnedMs - lostMs - wastedMs, -REGRET_SHARE * SHORTEST_LEASE_MS),
     sidecars,

@@ -57,7 +57,9 @@ describe('plain EXPLAIN', () => {
     });
     expect(await text('COSTS off', 'SELECT count(*) FROM buyers')).not.toContain('Sift');
     const strict = await db.connect('sift.on_decline = error');
-    expect(await text('ANALYZE', 'SELECT count(*) FROM fast.buyers', strict)).toContain('sift.min_cost');
+    expect(await text('ANALYZE', 'SELECT count(*) FROM fast.buyers', strict)).toContain(
+      'the normal plan is estimated at',
+    );
   });
 
   test("calls no function of the user's", async () => {

@@ -19,10 +19,12 @@ const CATALOGS = [
   'user_mapping',
 ];
 
+/** Other test files have roles with a library path of their own, for which `sift init` makes settings too. */
 async function census(db: Database) {
   const counts = CATALOGS.map((name) => `(SELECT count(*) FROM pg_${name}) AS ${name}_rows`);
   return db.query(`SELECT ${counts}, ARRAY(SELECT setconfig::text FROM pg_db_role_setting
-    WHERE setdatabase = (SELECT oid FROM pg_database WHERE datname = current_database()) ORDER BY 1) AS settings`);
+    WHERE setdatabase = (SELECT oid FROM pg_database WHERE datname = current_database())
+      AND (setrole = 0 OR setrole::regrole::text LIKE 'reports%') ORDER BY 1) AS settings`);
 }
 
 async function installed() {

@@ -222,5 +222,5 @@ test('a table that was never analysed gets statistics, and only its changed rang
   await expectPushed(db, 'SELECT count(*), sum(id * 2 + n) FROM big WHERE id % 5 <> n');
   const manifest = await manifestOf(db, 'big');
   const [base] = (await inDuckDb((workspace) => openLeaf(workspace, manifest, []))).parts;
-  expect(base && keptRows(base).from).toMatch(/^\(\(FROM \w+\.rows WHERE address BETWEEN \d+ AND \d+\) UNION ALL/);
+  expect(base && keptRows(base).from.text).toMatch(/^\(\(FROM \w+\.rows WHERE address BETWEEN \d+ AND \d+\) UNION ALL/);
 });
