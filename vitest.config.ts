@@ -3,6 +3,12 @@ import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
 const LONGEST = /\/(corpus\.test|differential\/|faults\/|package\/|upgrade\/)/;
 
+/** `npm run test:long` runs these, so that `npm test` stays quick enough to run before each commit. */
+const LONG = ['corpus', 'differential/queries', 'faults/kills', 'package/*', 'soak/*', 'upgrade/*'].map(
+  (name) => `test/integration/${name}.test.ts`,
+);
+const globalSetup = 'test/support/global-setup.ts';
+
 /** A long file that started last would leave the other cores idle. */
 class LongestFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
@@ -22,12 +28,9 @@ export default defineConfig({
       { extends: true, test: { name: 'unit', include: ['test/unit/**/*.test.ts'] } },
       {
         extends: true,
-        test: {
-          name: 'integration',
-          include: ['test/integration/**/*.test.ts'],
-          globalSetup: 'test/support/global-setup.ts',
-        },
+        test: { name: 'integration', include: ['test/integration/**/*.test.ts'], exclude: LONG, globalSetup },
       },
+      { extends: true, test: { name: 'long', include: LONG, globalSetup } },
     ],
   },
 });
