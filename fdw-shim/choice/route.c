@@ -166,6 +166,30 @@ sift_route_leads_to_server(const SiftChoice *choice)
 		(choice->route.engine == SIFT_ENGINE_BACKOFF && (sift_explaining || sift_on_decline != SIFT_ON_DECLINE_FALLBACK));
 }
 
+static bool
+has_timed_normal_plan(const SiftRoute *route)
+{
+	return route->measured || route->heap.runs > 0 || route->quickest_ms > 0;
+}
+
+/* The best of what is known: the server's figure, the runs since, or the estimate. */
+static double
+expected_normal_ms(const SiftRoute *route)
+{
+	if (route->measured || !has_timed_normal_plan(route))
+		return route->normal_ms;
+	return route->heap.runs > 0 ? route->heap.total_ms / route->heap.runs : route->quickest_ms;
+}
+
+/*
+ * Is the normal plan expected to take less than any call to the server is worth?
+ */
+bool
+sift_route_is_quick(const SiftChoice *choice)
+{
+	return choice->from_memo || expected_normal_ms(&choice->route) < first_guess.quick_ms;
+}
+
 static void
 append_samples(StringInfo request, const char *name, const SiftSamples *samples)
 {
@@ -283,14 +307,11 @@ sift_renew_route(SiftChoice *choice, PlannedStmt *normal)
 char *
 sift_describe_times(const SiftRoute *route)
 {
-	const SiftSamples *heap = &route->heap;
-	bool		measured = route->measured || heap->runs > 0 || route->quickest_ms > 0;
-	double		normal_ms = route->measured ? route->normal_ms :
-	heap->runs > 0 ? heap->total_ms / heap->runs : measured ? route->quickest_ms : route->normal_ms;
 	double		duckdb_ms = route->duckdb_ms > 0 || route->duckdb.runs == 0 ? route->duckdb_ms :
 	route->duckdb.total_ms / route->duckdb.runs;
 
-	return psprintf("the normal plan %s %.1f ms, and DuckDB %s", measured ? "takes" : "is estimated at", normal_ms,
+	return psprintf("the normal plan %s %.1f ms, and DuckDB %s", has_timed_normal_plan(route) ? "takes" : "is estimated at",
+					expected_normal_ms(route),
 					duckdb_ms > 0 ? psprintf("takes %.1f ms", duckdb_ms) : "has not been timed");
 }
 

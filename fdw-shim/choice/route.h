@@ -64,6 +64,7 @@ typedef struct SiftChoice
 extern void sift_find_route(SiftChoice *choice, const SiftFingerprint *print, PlannedStmt *normal, ParamListInfo parameters);
 extern bool sift_route_has_expired(const SiftChoice *choice);
 extern bool sift_route_leads_to_server(const SiftChoice *choice);
+extern bool sift_route_is_quick(const SiftChoice *choice);
 extern void sift_renew_route(SiftChoice *choice, PlannedStmt *normal);
 extern const SiftReason *sift_reason_for_heap(const SiftChoice *choice);
 extern char *sift_describe_times(const SiftRoute *route);

@@ -159,7 +159,10 @@ examine(SiftInquiry *inquiry)
 		add_cause(inquiry, SIFT_REASON_NOT_TRANSPARENT, "the query names no foreign table of sift's, and sift.transparent is off", "");
 	inquiry->normal = plan(inquiry, false);
 	ExecCheckRTPerms(inquiry->normal->rtable, true);
-	add_reason(inquiry, search.scored ? NULL : sift_reason_if_cheap(inquiry->normal));
+
+	/* Advice may turn DuckDB's loss into a win, so only a plan that is quick already gets none. */
+	if (!search.scored && (!inquiry->advises || sift_has_little_to_gain(inquiry->normal)))
+		add_reason(inquiry, sift_reason_if_cheap(inquiry->normal));
 	if (inquiry->advises)
 		sift_try_not_exists(inquiry);
 

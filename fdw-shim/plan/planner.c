@@ -359,6 +359,22 @@ sift_reason_if_cheap(PlannedStmt *normal)
 }
 
 /*
+ * Is the normal plan too quick to be worth any work?  sift.min_cost decides
+ * that if it is set, and otherwise the plan's time.
+ */
+bool
+sift_has_little_to_gain(PlannedStmt *normal)
+{
+	SiftFingerprint print = sift_fingerprint(normal, false);
+	SiftChoice	choice;
+
+	if (sift_min_cost >= 0)
+		return normal->planTree->total_cost < sift_min_cost;
+	sift_find_route(&choice, &print, normal, NULL);
+	return sift_route_is_quick(&choice);
+}
+
+/*
  * Has EXPLAIN say why the statement is not offered.  That is for statements
  * that name a foreign table, whose authors expect DuckDB, and for those that
  * DuckDB has lost.  Other quick plans must look as they do without sift.

@@ -5,6 +5,16 @@ import { difference } from '../../equiv/compare.js';
 import { explain } from '../../equiv/execution.js';
 import type { Database } from '../../tools/sandbox/database.js';
 
+/**
+ * Default settings, except that every cost is larger. A small table's plans then go to DuckDB until they have been timed,
+ * which EXPLAIN does not do, and the shim's other guesses about speed apply as to a large one.
+ */
+export function costsTimes(factor: number) {
+  const costs = { seq_page: 1, random_page: 4, cpu_tuple: 0.01, cpu_index_tuple: 0.005, cpu_operator: 0.0025 };
+  const scaled = Object.entries(costs).map(([name, cost]) => `${name}_cost = ${cost * factor}`);
+  return ['sift.min_cost = DEFAULT', 'jit = off', 'max_parallel_workers_per_gather = 0', ...scaled];
+}
+
 export type Options = Omit<Question, 'sql'>;
 
 async function compare(db: Database, question: Question) {

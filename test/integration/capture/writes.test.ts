@@ -6,7 +6,7 @@ import { from as copyFrom } from 'pg-copy-streams';
 import { expect, test } from 'vitest';
 import { ask, FORCED, NORMAL_PLAN } from '../../../equiv/answer.js';
 import { explain } from '../../../equiv/execution.js';
-import { expectDeclined, expectPushed } from '../../support/compare.js';
+import { costsTimes, expectDeclined, expectPushed } from '../../support/compare.js';
 import { createRole, fileDatabase } from '../../support/database.js';
 import { BUILT, FOLDED, logOf, mirrorLarge, refresh, statusOf } from '../../support/mirrors.js';
 
@@ -171,7 +171,7 @@ test('vacuum never shortens a log, since its size tells of overflow; a refresh d
 test('the normal plan runs when live rows would cost more than it does', async () => {
   await mirrorLarge(db, 'churned');
   const question = { sql: 'SELECT sum(n) FROM churned' };
-  const client = await db.connect('sift.transparent = on', 'sift.min_cost = 1');
+  const client = await db.connect('sift.transparent = on', ...costsTimes(1e4));
   await db.query('ANALYZE churned');
   expect((await explain(client, question)).pushed).toBe(true);
   await db.query('UPDATE churned SET n = n + 1');

@@ -3,6 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { FORCED } from '../../../equiv/answer.js';
 import { expectPushed } from '../../support/compare.js';
 import { fileDatabase } from '../../support/database.js';
 
@@ -28,7 +29,9 @@ async function paste(command: string) {
 }
 
 async function planOf(sql: string) {
-  return (await client.query(`EXPLAIN ANALYZE ${sql}`)).rows.map((row) => row['QUERY PLAN']).join('\n');
+  return (await (await db.session(...FORCED)).query(`EXPLAIN ANALYZE ${sql}`)).rows
+    .map((row) => row['QUERY PLAN'])
+    .join('\n');
 }
 
 /** The plan comes to match, the answer stays right, and the advice goes. */

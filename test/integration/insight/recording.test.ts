@@ -1,10 +1,12 @@
 // What real queries leave in the history's file.
+
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test, vi } from 'vitest';
 import { FORCED } from '../../../equiv/answer.js';
 import { readRecords } from '../../../insight/history/file.js';
 import type { ShapeRecord } from '../../../insight/history/record.js';
+import { costsTimes } from '../../support/compare.js';
 import { fileDatabase } from '../../support/database.js';
 
 const db = await fileDatabase();
@@ -54,7 +56,7 @@ beforeAll(async () => {
     'SELECT random() AS twice FROM (SELECT max(k) FROM t) a, (SELECT min(id) FROM t) b WHERE random() < max + min',
   );
   await again.query('BEGIN; UPDATE t SET k = 1 WHERE id = 1; SELECT sum(k) AS written FROM t; ROLLBACK');
-  const thrifty = await db.connect(...FORCED, 'sift.min_cost = 1');
+  const thrifty = await db.connect(...FORCED, ...costsTimes(1e4));
   await thrifty.query('SELECT *, id AS wide FROM t WHERE id > 1');
 
   for (const sql of [

@@ -24,7 +24,7 @@ async function census(db: Database) {
   const counts = CATALOGS.map((name) => `(SELECT count(*) FROM pg_${name}) AS ${name}_rows`);
   return db.query(`SELECT ${counts}, ARRAY(SELECT setconfig::text FROM pg_db_role_setting
     WHERE setdatabase = (SELECT oid FROM pg_database WHERE datname = current_database())
-      AND (setrole = 0 OR setrole::regrole::text LIKE 'reports%') ORDER BY 1) AS settings`);
+      AND (setrole = 0 OR starts_with(setrole::regrole::text, current_database())) ORDER BY 1) AS settings`);
 }
 
 async function installed() {

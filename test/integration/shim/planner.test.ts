@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { ask, FORCED } from '../../../equiv/answer.js';
 import { explain } from '../../../equiv/execution.js';
 import type { Stage } from '../../../protocol/calls.js';
-import { executionOf, expectDeclined, expectSame } from '../../support/compare.js';
+import { costsTimes, executionOf, expectDeclined, expectSame } from '../../support/compare.js';
 import { fileDatabase } from '../../support/database.js';
 import { scriptedServer } from './scripted.js';
 import { answering, cut, cutting, declining, reply, type Script, whole } from './scripted-server.js';
@@ -96,7 +96,7 @@ describe('the rest of a query works on what the fragment returned', () => {
 });
 
 describe('a cut must pay', () => {
-  const settings = ['sift.min_cost = 0.01'];
+  const settings = costsTimes(1e5);
 
   test('not if it loses an index or an early stop', async () => {
     server.script = at('groups', declining);
@@ -121,10 +121,10 @@ describe('a cut must pay', () => {
 
   test("it carries its child's cost, without JIT", async () => {
     server.script = whole(answering('5'));
-    const text = await rows(`EXPLAIN ANALYZE ${sql}`, [...settings, 'jit_above_cost = 0']);
-    expect(text[0]?.match(/cost=\S+/)?.[0]).toBe(text[2]?.match(/cost=\S+/)?.[0]);
+    const text = await rows(`EXPLAIN ANALYZE ${sql}`, [...settings, 'jit = on', 'jit_above_cost = 0']);
+    expect(text[0]?.match(/cost=\S+/)?.[0]).toBe(text[3]?.match(/cost=\S+/)?.[0]);
     expect(text[1]).toContain('Sift Engine: duckdb');
-    expect(text[2]).toContain('never executed');
+    expect(text[3]).toContain('never executed');
     expect(text).not.toContain('JIT:');
   });
 });

@@ -1,6 +1,13 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { explain } from '../../../equiv/execution.js';
-import { executionOf, expectDeclined, expectPushed, expectSame, expectSameError } from '../../support/compare.js';
+import {
+  costsTimes,
+  executionOf,
+  expectDeclined,
+  expectPushed,
+  expectSame,
+  expectSameError,
+} from '../../support/compare.js';
 import { fileDatabase } from '../../support/database.js';
 
 const db = await fileDatabase();
@@ -91,7 +98,7 @@ describe('lookups', () => {
   });
 
   test('too many distinct inputs leave the query to the normal plan', async () => {
-    const client = await db.session('sift.transparent = on', 'sift.min_cost = 1');
+    const client = await db.session('sift.transparent = on', ...costsTimes(30));
     const counted = (column: string) =>
       explain(client, { sql: `SELECT count(DISTINCT initial(${column})) FROM sales` });
     expect(await counted('shop')).toMatchObject({ pushed: true });
