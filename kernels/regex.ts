@@ -1,5 +1,5 @@
 // Recognises the regular expressions that match the same texts in PostgreSQL and in RE2, which DuckDB uses. The engines
-// can still disagree on which part of a text matches, so this serves only tests for a match.
+// can still disagree on which part of a text matches, which is the concern of regex-replace.ts.
 
 const LONGEST_PATTERN = 1000;
 const LARGEST_BOUND = 255;
@@ -18,12 +18,17 @@ function isAscending(token: string): boolean {
   return bounds && ranges.every(([, from = '', to = '']) => from <= to);
 }
 
+/** Each is an atom or a closing parenthesis with its quantifier, an opening one, `|`, `^` or `$`. They stop at anything else. */
+export function tokensOf(pattern: string): readonly string[] {
+  return pattern.match(TOKEN) ?? [];
+}
+
 /**
  * Whether the pattern is valid and means the same to both engines. Classes such as `\w` agree only on printable ASCII.
  */
 export function isPortable(pattern: string): boolean {
   if (pattern.length > LONGEST_PATTERN) return false;
-  const tokens = pattern.match(TOKEN) ?? [];
+  const tokens = tokensOf(pattern);
   let depth = 0;
   for (const token of tokens) {
     depth += Number(token.startsWith('(')) - Number(token.startsWith(')'));

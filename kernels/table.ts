@@ -23,6 +23,7 @@ import { numeric } from './functions/numeric.js';
 import { numericSum } from './functions/numeric-sum.js';
 import { opaque } from './functions/opaque.js';
 import { orderedSet } from './functions/ordered-set.js';
+import { series } from './functions/series.js';
 import { sketch } from './functions/sketch.js';
 import { syntax } from './functions/syntax.js';
 import { text } from './functions/text.js';
@@ -57,6 +58,7 @@ export const FAMILIES: Readonly<Record<string, Family>> = {
   interval,
   opaque,
   array,
+  series,
   jsonb,
   jsonbRows,
   jsonpath,

@@ -4,17 +4,16 @@ import { arrayItem, arrayOf } from '../collect.js';
 import {
   allNative,
   comparisons,
-  entriesFor,
   type Family,
   nativeKernel,
   type ScalarKernel,
   sharingKernel,
   type TableKernel,
 } from '../kernel.js';
-import { cast, duck, raiseIf, type Sql } from '../sql.js';
-import { keyOf, nativeType, unify } from '../storage.js';
+import { cast, duck, type Sql } from '../sql.js';
+import { keyOf, unify } from '../storage.js';
 import { itemValue } from '../types/array.js';
-import { at, native } from '../value.js';
+import { at } from '../value.js';
 
 /** Makes a kernel that compares elements refuse an array whose elements DuckDB cannot test for equality. */
 function comparing(kernel: ScalarKernel): ScalarKernel {
@@ -42,25 +41,6 @@ const length = nativeKernel((list, dimension) =>
 const unnest: TableKernel = (site, list) =>
   allNative([list]) ? { list: list.sql, columns: (item) => [itemValue(at(site.columns, 0).type, item)] } : undefined;
 
-/**
- * A series is built as a list in memory. If its bounds depend on the row, DuckDB builds a few thousand such lists at
- * once.
- */
-const LONGEST_SERIES = { constant: 2_000_000, varying: 10_000 };
-
-const series: TableKernel = (site, ...args) => {
-  const shared = args.map(({ sql }) => site.share(sql));
-  const [start, stop, step] = [at(shared, 0), at(shared, 1), shared[2] ?? duck`1`];
-  const longest = LONGEST_SERIES[args.every(({ constant }) => constant !== undefined) ? 'constant' : 'varying'];
-  const unfit = duck`${step} = 0 OR (${stop}::HUGEINT - ${start}) // nullif(${step}, 0) > ${longest}`;
-  const { type } = at(site.columns, 0);
-  return {
-    // The check goes inside the call, because DuckDB would build a constant list before it ran a check around the call.
-    list: duck`generate_series(${start}, ${raiseIf(unfit, stop)}, ${step})`,
-    columns: (item) => [native(type, cast(item, nativeType(type)))],
-  };
-};
-
 export const array: Family = {
   scalars: {
     ARRAY: construct,
@@ -73,11 +53,5 @@ export const array: Family = {
     'arrayoverlap(anyarray,anyarray)': comparing(nativeKernel((a, b) => duck`list_has_any(${a}, ${b})`)),
   },
   comparisons: comparisons('array_*(anyarray,anyarray)'),
-  tables: {
-    'unnest(anyarray)': unnest,
-    ...entriesFor(['int4', 'int8'], (type) => ({
-      [`generate_series(${type},${type})`]: series,
-      [`generate_series(${type},${type},${type})`]: series,
-    })),
-  },
+  tables: { 'unnest(anyarray)': unnest },
 };

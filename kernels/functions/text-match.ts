@@ -1,6 +1,7 @@
 // Kernels for LIKE, ILIKE and regular expressions.
-import { type CallSite, entriesFor, type Family, type ScalarKernel } from '../kernel.js';
+import { allNative, type CallSite, entriesFor, type Family, type ScalarKernel } from '../kernel.js';
 import { isPortable, usesClasses } from '../regex.js';
+import { replaceablePattern, replacementFor } from '../regex-replace.js';
 import { duck, quote, raiseIf, type Sql } from '../sql.js';
 import { literal } from '../storage.js';
 import { padded } from '../types/text.js';
@@ -52,13 +53,18 @@ const ilike: Matcher = (site, subject, pattern) => {
   return { sql, doubts: [text.doubt, lowered.doubt] };
 };
 
+/** A test for a character on which the pattern's classes, such as `\w`, may disagree. Undefined if it has none. */
+function outsideClasses(text: Sql, pattern: string): Sql | undefined {
+  return usesClasses(pattern) ? duck`regexp_matches(${text}, '[^\\t\\n\\r -~]')` : undefined;
+}
+
 function regex(ignoreCase: boolean): Matcher {
   return (site, subject, { constant: pattern }) => {
     if (typeof pattern !== 'string' || !isPortable(pattern)) return undefined;
     if (ignoreCase && !(ASCII.test(pattern) && casingOf(site.collation))) return undefined;
     const text = site.share(subject);
     const doubts = [
-      usesClasses(pattern) ? duck`regexp_matches(${text}, '[^\\t\\n\\r -~]')` : undefined,
+      outsideClasses(text, pattern),
       lookalike(text, KELVIN, ignoreCase),
       lookalike(text, 'ſ', ignoreCase),
     ];
@@ -66,6 +72,19 @@ function regex(ignoreCase: boolean): Matcher {
     return { sql, doubts };
   };
 }
+
+const replace: ScalarKernel = (site, subject, { constant: pattern }, { constant: replacement }, options?: Value) => {
+  const flags = options ? options.constant : '';
+  if (typeof pattern !== 'string' || typeof replacement !== 'string' || (flags !== '' && flags !== 'g'))
+    return undefined;
+  const known = site.collation?.deterministic && allNative([subject]) ? replaceablePattern(pattern) : undefined;
+  const written = known && replacementFor(known, replacement);
+  // RE2 skips an empty match that comes right after another match, and PostgreSQL does not.
+  if (written === undefined || (flags === 'g' && known?.matchesEmpty)) return undefined;
+  const text = site.share(subject.sql);
+  const sql = duck`regexp_replace(${text}, ${quote(`(?s)${pattern}`)}, ${quote(written)}, ${quote(flags)})`;
+  return exceptFor(site, [outsideClasses(text, pattern)], native(site.type, sql));
+};
 
 /** An operator and its negation, for each type of subject. */
 function operators(positive: string, negative: string, match: Matcher): Record<string, ScalarKernel> {
@@ -87,5 +106,7 @@ export const textMatch: Family = {
     ...operators('iclike', 'icnlike', ilike),
     ...operators('regexeq', 'regexne', regex(false)),
     ...operators('icregexeq', 'icregexne', regex(true)),
+    'regexp_replace(text,text,text)': replace,
+    'regexp_replace(text,text,text,text)': replace,
   },
 };

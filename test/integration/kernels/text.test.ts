@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { PLAIN_RANGES } from '../../../kernels/functions/text-case.js';
 import { isPortable } from '../../../kernels/regex.js';
+import { replaceablePattern } from '../../../kernels/regex-replace.js';
 import { executionOf, expectPushed, expectSameError } from '../../support/compare.js';
 import { fileDatabase } from '../../support/database.js';
 import { Random } from '../differential/random.js';
@@ -55,3 +56,39 @@ test('random patterns within the portable subset are valid and match alike', asy
 test.for(['1.5', '1e2', '0x1F', '1_000'])('%s is not an integer', async (text) => {
   await expectSameError(db, `SELECT (s || '${text}')::int FROM plain WHERE n = 0`, '22P02');
 });
+
+test('regexp_replace agrees on the match and its groups, for each pattern that its kernel takes', async () => {
+  const random = new Random('replace');
+  const atom = () => random.pick(['a', 'b', '.', '[ab]', '[^a]', '\\.', '\\n']);
+  const piece = (): string =>
+    random.pick([
+      () => atom() + random.pick(['', '', '*', '+', '?', '{1,2}', '{2}', '*?']),
+      () => `(${random.some(1, 2, piece).join('')})`,
+      () => `(${random.pick(['', '?:'])}${random.some(1, 2, atom).join('')})?`,
+      () => atom() + random.pick(['*', '?']),
+    ])();
+  const calls: string[] = [];
+  while (calls.length < 400) {
+    const pattern = random.pick(['', '^']) + random.some(1, 4, piece).join('') + random.pick(['', '', '$']);
+    const known = replaceablePattern(pattern);
+    if (!known || known.groups > 9) continue;
+    const groups = Array.from({ length: known.groups }, (_, index) => `|\\${index + 1}`).join('');
+    calls.push(`regexp_replace(s, '${pattern}', '<\\&${groups}>', '${known.matchesEmpty ? '' : 'g'}')`);
+  }
+  for (let start = 0; start < calls.length; start += 100) {
+    expect(
+      await lookupsOf(
+        `SELECT ${calls.slice(start, start + 100)} FROM (SELECT s || s AS s FROM subjects UNION ALL TABLE subjects) t`,
+      ),
+    ).toBe(0);
+  }
+});
+
+test.each(['(a|ab)(.*)', 'a?(?:ab)?(.*)', '(.*?)b', '(a*)+', 'a*'])(
+  'regexp_replace leaves %s to PostgreSQL',
+  async (pattern) => {
+    expect(await lookupsOf(`SELECT count(DISTINCT regexp_replace(s, '${pattern}', '<\\&>', 'g')) FROM subjects`)).toBe(
+      1,
+    );
+  },
+);

@@ -166,6 +166,32 @@ export const POOLS: Readonly<Record<string, Pool>> = {
     extreme: ['\\d', '\\w+', '\\s', '[[:alpha:]]', 'é', '(a)\\1', '\\ya', '(?i)A', '^[A-Z]+$', 's', 'i$'],
     odd: ['(', 'a{2', '[b-a]', 'a**', '***=a', '[]a]', 'a{256}', '^*', '(|a)', '[a\\]]', 'a{,2}', '[a-c-e]'],
   },
+  replaced: {
+    type: 'text',
+    everyday: ['a', '^(a?)(.*)$', '([a-c]+)(.)', '^a?b(?:cd)?(.*)', '(.)(.)?$', '[^a]+', '^', '(.*)b(.*)', '(ab)?(.+)'],
+    extreme: ['(\\d+)', '\\s+', '(\\w)\\w*', 'a*', '', '(a|ab)(.*)', 'a?(?:ab)?(.*)', '(.*?)b', '(a)+', 'é', '$'],
+    odd: ['(', 'a**', '(a)\\1'],
+  },
+  replacement: {
+    type: 'text',
+    everyday: ['', '<\\&>', '[\\1]', 'é'],
+    extreme: ['\\2\\1', '\\\\1', '\\9', '\\0', '\\x', '\\'],
+  },
+  flags: { type: 'text', everyday: ['g', ''], extreme: ['i', 'gn'], odd: ['z'] },
+  near: {
+    type: 'timestamp',
+    everyday: items('2024-03-09 02:30:00|2024-03-12 00:00:00|2024-03-10 12:00:00.5|2024-01-31 00:00:00'),
+  },
+  nearInstant: {
+    type: 'timestamptz',
+    everyday: items('2024-03-09 07:30:00+00|2024-03-12 00:00:00+00|2024-03-10 12:00:00.5+00|2024-01-31 00:00:00+00'),
+  },
+  step: {
+    type: 'interval',
+    everyday: items('1 day|12 hours|7 days|1 day 90 minutes'),
+    extreme: items('1 month|-1 day|1 day -1 hour|30 years'),
+    odd: ['0'],
+  },
   digits: {
     type: 'text',
     everyday: words('0 12 -7 +5 007 -0'),
@@ -203,6 +229,9 @@ export const ARGUMENT_POOLS: readonly (readonly [RegExp, readonly (string | unde
   [/^(lag|lead|nth_value)\(/, [undefined, 'count']],
   [/^generate_series\(int4/, ['count', 'count', 'count']],
   [/^generate_series\(int8/, ['bigcount', 'bigcount', 'bigcount']],
+  [/^generate_series\(timestamp,/, ['near', 'near', 'step']],
+  [/^generate_series\(timestamptz/, ['nearInstant', 'nearInstant', 'step']],
+  [/^regexp_replace\(/, [undefined, 'replaced', 'replacement', 'flags']],
   [/^width_bucket\(float8/, [undefined, 'low', 'high', 'count']],
   [/^width_bucket\(numeric/, [undefined, 'lowPrice', 'highPrice', 'count']],
   [/^percentile_(cont|disc)\(float8/, ['fraction']],
