@@ -100,6 +100,10 @@ function learn(before: State, { heap, duckdb, wastedMs }: Measurements, sidecars
   const bestMs = Math.min(heapEstimate.runs > 0 ? heapEstimate.ms : Infinity, duckdbEstimate.ms || Infinity);
   const isLosing = heapEstimate.runs > 0 && bestMs === heapEstimate.ms;
   const lostMs = duckdb.exceededMs + (isLosing ? Math.max(duckdb.totalMs - duckdb.runs * bestMs, 0) : 0);
+  // A new sidecar may turn a loss into a win, so a DuckDB that was losing is timed anew, if there is much to gain. A single
+  // run of the normal plan, which may have met cold caches, does not tell.
+  const retimes = sidecars !== before.sidecars && isLosing && bestMs >= SLOW_MS;
+  const waits = retimes && heapEstimate.runs === 1;
   const earnedMs = REGRET_SHARE * (heap.totalMs + (isLosing ? 0 : duckdb.totalMs));
   return {
     ...before,
@@ -108,11 +112,10 @@ function learn(before: State, { heap, duckdb, wastedMs }: Measurements, sidecars
       ms: heapEstimate.runs > 0 ? Math.max(heapEstimate.ms, heap.runs > 0 ? 0 : heap.exceededMs) : 0,
     },
     heapExceededMs: heap.runs > 0 ? 0 : Math.max(before.heapExceededMs, heap.exceededMs),
-    // A new sidecar may turn a loss into a win, so a DuckDB that was losing is timed anew, if there is much to gain.
-    duckdb: sidecars !== before.sidecars && isLosing && bestMs >= SLOW_MS ? UNKNOWN : duckdbEstimate,
+    duckdb: retimes && !waits ? UNKNOWN : duckdbEstimate,
     // The first tries of each engine are not paid for in advance, so the credit is not carried far below zero.
     creditMs: Math.max(before.creditMs + earnedMs - lostMs - wastedMs, -REGRET_SHARE * SHORTEST_LEASE_MS),
-    sidecars,
+    sidecars: waits ? before.sidecars : sidecars,
   };
 }
 
@@ -158,6 +161,7 @@ function whenDuckdbWins(state: State): Decision {
 function whenHeapWins(state: State, queueMs: number): Decision {
   const { heap, duckdb, creditMs } = state;
   if (duckdb.runs === 1 && duckdb.ms < COLD_FACTOR * heap.ms + 10 * QUICK_MS) return timeDuckdb(state);
+  if (heap.runs === 1) return { engine: 'heap', leaseMs: 0, trialMs: 0, state };
   // A retry is a cold run and a warm one.
   const priceMs = 2 * Math.min(duckdb.ms, limitMsFor(0, heap.ms));
   if (creditMs >= priceMs && queueMs < heap.ms) return timeDuckdb({ ...state, duckdb: UNKNOWN });

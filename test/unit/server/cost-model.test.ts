@@ -120,6 +120,11 @@ test('a new sidecar has DuckDB tried again soon', () => {
   expect(replay(2000, history).engines.slice(25)).toEqual(Array(15).fill('duckdb'));
 });
 
+test('a new sidecar does not count against a plan that was slow only while it was cold', () => {
+  const history = [{ heap: 32, duckdb: 56 }, ...runs(2, 4, 56), ...runs(5, 4, 56, { sidecars: 1 }).slice(1)];
+  expect(replay(2000, history).engines.slice(3)).toEqual(Array(4).fill('heap'));
+});
+
 test.each([
   ['a new index', [...runs(20, 500, 30), ...runs(200, 6, 30)], 'heap'],
   ['a server that has become slow', [...runs(20, 50, 10), ...runs(30, 50, 5000)], 'heap'],
