@@ -39,6 +39,7 @@ import { execute, type RunContext, StatementFailure } from './run/statements.js'
 import { stoppable } from './run/stoppable.js';
 import { requireSmallResult, watchdog } from './run/watch.js';
 import type { Workspaces } from './run/workspaces.js';
+import { BackendZones } from './run/zones.js';
 import { Translator } from './translator.js';
 import type { Turns } from './turns.js';
 import type { BackendConnection, IncomingCall } from './wire/backend-connection.js';
@@ -120,6 +121,7 @@ export interface ServiceOptions {
 export class Service {
   private readonly translator: Translator = new Translator();
   private readonly admission: Admission;
+  private readonly zones: WeakMap<BackendConnection, BackendZones> = new WeakMap();
 
   constructor(
     private readonly workspaces: Workspaces,
@@ -225,11 +227,21 @@ export class Service {
     await backend.reply(reply);
   }
 
+  private zonesOf(backend: BackendConnection): BackendZones {
+    const zones = this.zones.get(backend) ?? new BackendZones();
+    this.zones.set(backend, zones);
+    return zones;
+  }
+
   /** Undefined if this call's SQL is not cached, which it may have ceased to be while the call was queued. */
-  private async runCached(context: RunContext, key: string): Promise<RunOutcome | undefined> {
+  private async runCached(
+    context: RunContext,
+    backend: BackendConnection,
+    key: string,
+  ): Promise<RunOutcome | undefined> {
     const { workspace } = context;
     const { compiled, tables } = workspace.caches.get(COMPILED_RUNS, key) ?? {};
-    if (!compiled || !tables) return undefined;
+    if (!compiled || !tables || !this.zonesOf(backend).agreesWith(compiled.zones)) return undefined;
     workspace.holdTables(tables);
     if (this.options.reporter.wantsProfile(compiled.fragment)) context.meter.profile();
     try {
@@ -259,6 +271,7 @@ export class Service {
       request,
       attachments: call.attachments,
       askPostgres: askPostgresOver(backend),
+      zones: this.zonesOf(backend),
       budget: budgetOf(request),
       onSlow: (rewritten) => this.workload.notice(rewritten, Infinity),
     };
@@ -308,7 +321,7 @@ export class Service {
   ): Promise<void> {
     return this.whenAdmitted(backend, budget, async (context) => {
       const outcome =
-        (await this.runCached(context, key)) ??
+        (await this.runCached(context, backend, key)) ??
         (await this.compileAndRun(context, request ?? runRequest.parse(JSON.parse(call.request)), backend, call, key));
       const { count, body, compiled, cached } = outcome;
       // A result that did not go through a file.

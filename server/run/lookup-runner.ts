@@ -12,7 +12,7 @@ import type { RunBudget } from '../cost/budget.js';
 import type { ReplyBody } from '../wire/backend-connection.js';
 import { withDeadline } from './deadline.js';
 import { execute, type RunContext, spool } from './statements.js';
-import { fetchZone } from './zones.js';
+import { BackendZones, type FetchedZone, type ZoneName, zoneKey } from './zones.js';
 
 export type AskPostgres = (lookup: Lookup, inputs: ReplyBody) => Promise<Uint8Array>;
 
@@ -28,13 +28,14 @@ export class ReplayingLookupRunner implements LookupRunner {
   private readonly tables: Map<string, Sql> = new Map();
   private readonly answers: Map<string, Rows> = new Map();
   private readonly columns: Map<string, readonly string[]> = new Map();
-  private readonly zones: Map<string, { readonly zone: Zone | undefined }> = new Map();
+  private readonly zones: Map<string, FetchedZone> = new Map();
   private linesLeft: number;
 
   constructor(
     private readonly context: RunContext,
     private readonly askPostgres: AskPostgres,
     private readonly budget: RunBudget,
+    private readonly backendZones: BackendZones = new BackendZones(),
   ) {
     this.linesLeft = budget.lookupLines;
   }
@@ -44,8 +45,8 @@ export class ReplayingLookupRunner implements LookupRunner {
     return this.tables.size > 0;
   }
 
-  get wasAsked(): boolean {
-    return this.madeTables || this.zones.size > 0;
+  get usedZones(): readonly FetchedZone[] {
+    return [...this.zones.values()];
   }
 
   /** Calls `emit` again after each step that it had to wait for, until it gets to its end. */
@@ -95,11 +96,12 @@ export class ReplayingLookupRunner implements LookupRunner {
     });
   }
 
-  zone(name: string | undefined): Zone | undefined {
-    const fetch = async (): Promise<{ zone: Zone | undefined }> => ({
-      zone: await fetchZone(this.context.workspace.caches, this.askPostgres, name),
-    });
-    return ReplayingLookupRunner.known(this.zones, JSON.stringify([name]), fetch).zone;
+  zone(name: ZoneName): Zone | undefined {
+    const known = this.backendZones.known(name);
+    if (known) this.zones.set(zoneKey(name), known);
+    const fetch = (): Promise<FetchedZone> =>
+      this.backendZones.fetch(this.context.workspace.caches, this.askPostgres, name);
+    return ReplayingLookupRunner.known(this.zones, zoneKey(name), fetch).zone;
   }
 
   private static known<T>(results: Map<string, T>, key: string, compute: () => Promise<T>): T {

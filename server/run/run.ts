@@ -16,7 +16,7 @@ import { type AskPostgres, ReplayingLookupRunner } from './lookup-runner.js';
 import { fetchResult, mostRowsOf, type Result, type Statement, statementsOf } from './result.js';
 import { cachedResult, cachingResult } from './result-cache.js';
 import { type RunContext, StatementFailure } from './statements.js';
-import { isUtc } from './zones.js';
+import { type BackendZones, type FetchedZone, isUtc } from './zones.js';
 
 /** The failures that wider numerics may cure. */
 const OVERFLOWS: ReadonlySet<string> = new Set(['Out of Range Error', 'Conversion Error']);
@@ -30,6 +30,7 @@ export interface FragmentJob {
   readonly request: RunRequest;
   readonly attachments: readonly Uint8Array[];
   readonly askPostgres: AskPostgres;
+  readonly zones: BackendZones;
   readonly budget: RunBudget;
   /** Called when a run is given up as too slow, which a sidecar might cure. */
   onSlow(rewritten: RewrittenFragment): void;
@@ -42,6 +43,8 @@ export interface CompiledRun extends Statement, Pick<RewrittenFragment, 'used' |
   readonly usesResultCache: boolean;
   /** False if it took lookups, whose answers hold for one run only. */
   readonly repeatable: boolean;
+  /** Those whose rules are part of the SQL. */
+  readonly zones: readonly FetchedZone[];
 }
 
 export interface RunOutcome extends Result {
@@ -71,7 +74,10 @@ export function sessionOf(
   { timeZone, canonicalOutput, childCost }: Omit<RunRequest, 'call'>,
   lookupRunner: ReplayingLookupRunner,
 ): Session {
-  const zone: Session['zone'] = (name) => (isUtc(name ?? timeZone) ? Zone.UTC : lookupRunner.zone(name));
+  const zone: Session['zone'] = (name) =>
+    isUtc(name ?? timeZone)
+      ? Zone.UTC
+      : lookupRunner.zone(name === undefined ? { kind: 'sessionZone', name: timeZone } : { kind: 'zone', name });
   return { zone, canonicalOutput, forced: childCost === undefined };
 }
 
@@ -88,7 +94,7 @@ class Runner {
     private readonly relations: readonly OpenRelation[],
   ) {
     const ask: AskPostgres = (lookup, inputs) => context.meter.during('lookups', () => job.askPostgres(lookup, inputs));
-    this.lookupRunner = new ReplayingLookupRunner(context, ask, job.budget);
+    this.lookupRunner = new ReplayingLookupRunner(context, ask, job.budget, job.zones);
     this.lookupClient = lookupClientFor(context, ask);
     this.session = sessionOf(job.request, this.lookupRunner);
   }
@@ -164,7 +170,8 @@ class Runner {
       scanned,
       budget: job.budget,
       usesResultCache: job.request.resultCache && !lookupRunner.madeTables,
-      repeatable: !lookupRunner.wasAsked,
+      repeatable: !lookupRunner.madeTables,
+      zones: lookupRunner.usedZones,
     };
     try {
       return await runCompiled(this.context, compiled);

@@ -1,11 +1,13 @@
-// Gets a time zone's rules from PostgreSQL. Each run that needs a zone asks again, so that a change of its rules is
-// never missed. Only the parsing of the answer is cached.
+// Gets time zones' rules from PostgreSQL. A backend reads each zone's file once and keeps it for life, so the server
+// asks each backend once. Another backend may have read a newer file, and is asked for itself.
 
 import { Zone } from '../../kernels/zone.js';
 import type { CacheSpec, Caches } from '../../mirror/caches.js';
 import type { AskPostgres } from './lookup-runner.js';
 
 const UTC_NAMES = /^(Etc\/)?(UTC|GMT)$/i;
+/** Names are not case-sensitive, so a column could hold any number of them. */
+const MOST_PER_BACKEND = 256;
 
 /** Parsed zones, by the text of PostgreSQL's answer. Most of a zone's size is the tables of offsets that it builds. */
 const ZONES: CacheSpec<Zone> = { name: 'zones', pool: 'metadata', bytesOf: (_, rules) => 20 * rules.length };
@@ -15,13 +17,40 @@ export function isUtc(name: string): boolean {
   return UTC_NAMES.test(name);
 }
 
-/** Fetches the zone of this name, or without one the session's. Undefined if only PostgreSQL can follow the zone. */
-export async function fetchZone(
-  caches: Caches,
-  askPostgres: AskPostgres,
-  name: string | undefined,
-): Promise<Zone | undefined> {
-  const answer = await askPostgres(name === undefined ? { kind: 'sessionZone' } : { kind: 'zone', name }, []);
-  const text = new TextDecoder().decode(answer);
-  return caches.getOrSet(ZONES, text, () => Zone.parse(text));
+/** A zone as AT TIME ZONE names it, or the session's, whose name is read by other rules. */
+export interface ZoneName {
+  readonly kind: 'zone' | 'sessionZone';
+  readonly name: string;
+}
+
+/** `zone` is undefined if only PostgreSQL can follow it. */
+export interface FetchedZone extends ZoneName {
+  readonly zone: Zone | undefined;
+}
+
+export function zoneKey({ kind, name }: ZoneName): string {
+  return `${kind} ${name}`;
+}
+
+/** The zones that one backend has described. */
+export class BackendZones {
+  private readonly zones: Map<string, FetchedZone> = new Map();
+
+  known(name: ZoneName): FetchedZone | undefined {
+    return this.zones.get(zoneKey(name));
+  }
+
+  /** Whether SQL that was written with these zones, perhaps for another backend, is right for this one. */
+  agreesWith(used: readonly FetchedZone[]): boolean {
+    return used.every((each) => each.zone !== undefined && this.known(each)?.zone === each.zone);
+  }
+
+  async fetch(caches: Caches, askPostgres: AskPostgres, { kind, name }: ZoneName): Promise<FetchedZone> {
+    const rules = new TextDecoder().decode(await askPostgres(kind === 'zone' ? { kind, name } : { kind }, []));
+    const fetched = { kind, name, zone: caches.getOrSet(ZONES, rules, () => Zone.parse(rules)) };
+    // A name without a slash may be an abbreviation, whose meaning a setting can change.
+    const isLasting = kind === 'sessionZone' || name.includes('/');
+    if (isLasting && this.zones.size < MOST_PER_BACKEND) this.zones.set(zoneKey(fetched), fetched);
+    return fetched;
+  }
 }
