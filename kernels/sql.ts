@@ -118,10 +118,15 @@ class Sql {
     );
   }
 
-  /** The text with `$1`, `$2` and so on in place of the bound values, and those values. */
+  /**
+   * The text with `$1`, `$2` and so on in place of the bound values, and those values. Each is cast to VARCHAR, since
+   * DuckDB would otherwise expect the type that it is cast to next, and plan again for a value of any other.
+   */
   parameterised(): { readonly text: string; readonly values: string[] } {
     const values: string[] = [];
-    const text = this.render((each) => (each.kind === 'value' ? duck`$${values.push(each.value)}` : undefined));
+    const text = this.render((each) =>
+      each.kind === 'value' ? duck`$${values.push(each.value)}::VARCHAR` : undefined,
+    );
     return { text, values };
   }
 

@@ -2,7 +2,7 @@
 // types/. A type that has no codec is held as its text.
 import type { Collation, PgType } from '../protocol/type.js';
 import { textList } from './constants.js';
-import { cast, type DuckType, duck, joinSql, quote, type Sql, sqlName } from './sql.js';
+import { bound, cast, type DuckType, duck, joinSql, quote, type Sql, sqlName } from './sql.js';
 import type { Codec, KeyNeed } from './types/codec.js';
 import { codecOf, comparesAsText } from './types/codecs.js';
 import { at, type Encoding, fromParts, NATIVE, partsOf, type Rows, TEXT, type Value } from './value.js';
@@ -70,6 +70,18 @@ export function literal(type: PgType, text: string | null): Value {
   const { encoding, sql, rest } =
     codecOf(type)?.literal(text, type) ?? fromParts(type, TEXT, [duck`${quote(text)}::VARCHAR`]);
   return { type, encoding, sql, rest, constant: text };
+}
+
+/**
+ * Like `literal`, with the same text of SQL, for a value that the next run may change. Where the SQL holds the value as
+ * it is, that is bound, so that one prepared statement serves all values.
+ */
+export function boundLiteral(type: PgType, text: string | null): Value {
+  const value = literal(type, text);
+  if (text === null) return value;
+  const { castTo } = value.sql;
+  const written = (data: Sql): Sql => (castTo ? cast(data, castTo) : duck`${data}::VARCHAR`);
+  return value.sql.equals(written(quote(text))) ? { ...value, sql: written(bound(text)) } : value;
 }
 
 /** Text that the type's input function reads back as the same value. It need not be what PostgreSQL prints. */

@@ -65,8 +65,12 @@ export interface BuildResult {
   readonly files: readonly FileRef[];
 }
 
-/** Builds one sidecar. If it throws, the sidecar is listed as refused and the refresh goes on. */
-export type RecipeBuilder = (request: BuildRequest) => Promise<BuildResult>;
+export interface RecipeBuilder {
+  /** Builds one sidecar. If it throws, the sidecar is listed as refused and the refresh goes on. */
+  build(request: BuildRequest): Promise<BuildResult>;
+  /** A measure of the sidecar's size. Wishes are built from the smallest up, so that a budget serves as many as it can. */
+  sizeOf?(request: BuildRequest): Promise<number>;
+}
 
 export interface BuiltSidecars {
   readonly built: readonly Built[];

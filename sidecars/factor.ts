@@ -10,6 +10,7 @@ import { COMPARISONS } from '../kernels/table.js';
 import type { Value } from '../kernels/value.js';
 import { INT8 } from '../protocol/builtins.js';
 import type { Parameter, TableRange } from '../protocol/tree.js';
+import type { PgType } from '../protocol/type.js';
 import {
   type AggregatePlan,
   type Column,
@@ -41,6 +42,8 @@ export interface RecipeShape {
 export interface MeasureRewriter {
   /** Rewrites a measure to read the sidecar's columns. Throws Decline if the sidecar cannot give its value. */
   measure(measure: Measure, factoring: Factoring): Measure;
+  /** The operator that replaces a grouping, given with its rewritten measures. Throws Decline as `measure` does. */
+  grouping?(rewritten: AggregatePlan, original: AggregatePlan, factoring: Factoring): Plan;
   /** The recipe for the keys and states that the rewritten plan reads. */
   recipe(writer: RecipeWriter, keys: readonly Sql[], states: readonly State[]): Recipe;
 }
@@ -58,9 +61,19 @@ export interface KeyPolicy extends RecipeShape {
 /** A column of the table that replaces the scan. */
 export type SidecarColumn =
   | { readonly kind: 'key'; readonly value: Value }
-  /** A timestamp that is only compared with `edge`. On any other day, the day's start compares the same. */
-  | { readonly kind: 'day'; readonly value: Value; readonly day: Value; readonly edge: Parameter }
-  | { readonly kind: 'state'; readonly state: State };
+  | DayColumn
+  /** `column` is the state's own value, or one of those that go with it. */
+  | { readonly kind: 'state'; readonly state: State; readonly column: string };
+
+/** A timestamp column that is only compared with `edge`. On any other day, the day's start compares the same. */
+export interface DayColumn {
+  readonly kind: 'day';
+  readonly value: Value;
+  readonly day: Value;
+  readonly edge: Parameter;
+  /** Whether a row at the edge itself compares as later ones do. An edge at midnight then divides no day. */
+  readonly startsAtEdge: boolean;
+}
 
 /** What an item holds, in the query's own terms. */
 export type ColumnOrigin = Scalar | Measure;
@@ -96,6 +109,7 @@ export class Factoring {
   readonly sources: ColumnOrigin[] = [];
   readonly functions: FunctionPlan[] = [];
   grouped = false;
+  private newColumns = 0;
   private readonly columns: { column: Column; attnum: number }[] = [];
   /** The columns that depend on the scan alone, with their definitions if the plan computes them. */
   private readonly own: Map<ColumnId, Scalar | undefined> = new Map();
@@ -152,9 +166,14 @@ export class Factoring {
     const { id, type } = 'kind' in source ? source : { id: 0, type: item.kind === 'state' ? INT8 : item.value.type };
     this.sources.push('kind' in source ? this.inlined(source) : mapMeasure(source, this.inlined));
     const attnum = this.items.push(() => item) - 1;
-    const column = { id: -(this.serial * 1e6 + attnum), type };
+    const column = this.newColumn(type);
     this.columns.push({ column, attnum });
     return columnScalar(column, id);
+  }
+
+  /** A column whose id no other in the fragment has. */
+  newColumn(type: PgType): Column {
+    return { id: -(this.serial * 1e6 + this.newColumns++), type };
   }
 
   private join(plan: JoinPlan): Plan {
@@ -178,7 +197,8 @@ export class Factoring {
     this.grouped = true;
     const measures = plan.measures.map((measure) => grouping.measure(measure, this));
     const factored = mapScalars({ ...plan, measures: [] }, (scalar) => this.scalar(scalar, false));
-    return factored.kind === 'aggregate' ? { ...factored, measures } : factored;
+    if (factored.kind !== 'aggregate') return factored;
+    return grouping.grouping?.({ ...factored, measures }, plan, this) ?? { ...factored, measures };
   }
 
   /** Whether the expressions read no column but those that depend on the scan alone. Constants pass. */
@@ -225,14 +245,17 @@ export class Factoring {
 
   /** Rewrites the comparison of a timestamp with a parameter to read the start of the timestamp's day. */
   private byDays(scalar: Scalar): Scalar | undefined {
-    if (scalar.kind !== 'call' || !RANGE_OPERATORS.has(COMPARISONS.get(scalar.signature)?.operator)) return undefined;
+    const operator = scalar.kind === 'call' ? COMPARISONS.get(scalar.signature)?.operator : undefined;
+    if (scalar.kind !== 'call' || !RANGE_OPERATORS.has(operator)) return undefined;
     const edge = scalar.args.find((arg) => arg.kind === 'parameter');
-    const instant = scalar.args.find((arg) => arg !== edge && arg.type.oid === edge?.type.oid);
-    const value = instant?.type.name.startsWith('timestamp') ? this.asKey(instant) : undefined;
+    const instant = scalar.args.find((arg) => arg !== edge && arg.type.name.startsWith('timestamp'));
+    // DuckDB can find one day's rows without a full scan only by a plain column.
+    const value = instant && this.inlined(instant).kind === 'column' ? this.asKey(instant) : undefined;
     if (!edge || !instant || value?.encoding.kind !== 'native') return undefined;
     const day = this.writer.day(value);
     if (!this.policy.takesDays(day, value)) return undefined;
-    const stand = this.offer({ kind: 'day', value, day, edge }, instant);
+    const startsAtEdge = (operator === '>=' || operator === '<') === (scalar.args[0] === instant);
+    const stand = this.offer({ kind: 'day', value, day, edge, startsAtEdge }, instant);
     return mapOperands(scalar, (arg) => (arg === instant ? stand : arg));
   }
 }

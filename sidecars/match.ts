@@ -22,15 +22,21 @@ export interface StoredSidecar {
   rows: number;
 }
 
-/** The rows that a sidecar gives for the scan, with one value for each of the rewrite's items. May throw Decline. */
+/** The rows that a sidecar gives for the scan, with one value for each of the rewrite's items. */
+export interface SidecarRows extends Rows {
+  /** Set if some of them have to be found among the table's own. */
+  readonly readsRows?: boolean;
+}
+
+/** May throw Decline. */
 type ReadSidecar = (
   workspace: Workspace,
   candidate: CandidateScan,
   rewrite: ScanRewrite,
   stored: StoredSidecar,
-) => Promise<Rows>;
+) => Promise<SidecarRows>;
 
-/** The relation's sidecars of one kind, the smallest first. */
+/** The relation's sidecars of one kind, first the one with which a query has the fewest rows to read. */
 async function storedFor(
   workspace: Workspace,
   relation: OpenRelation,
@@ -46,7 +52,12 @@ async function storedFor(
       stored.rows += built.rows;
     }
   }
-  return [...found.values()].sort((a, b) => a.rows - b.rows);
+  const storedRows = rowsIn({ ...relation, live: undefined });
+  // A sidecar that most rows lack saves little, and would keep one of another kind from being used.
+  const useful = [...found.values()].filter(
+    ({ leaves }) => 2 * rowsIn({ leaves: [...leaves.keys()], live: undefined }) >= storedRows,
+  );
+  return useful.sort((a, b) => rowsWith(relation, a) - rowsWith(relation, b));
 }
 
 /** Whether a stored sidecar unnests the same arrays as the needed one, and has all its keys and states. */
@@ -66,8 +77,7 @@ function rewriteOnto(candidate: CandidateScan, shape: RecipeShape, stored: Recip
   const rewrite = rewriteScan(candidate, {
     ...shape,
     takes: (_, value) => holds(value),
-    // The day's start is read under its timestamp's name, so one scan cannot read both. A sidecar that holds the
-    // timestamp itself has no need of the day anyway.
+    // A sidecar that holds the timestamp itself has no need of the day.
     takesDays: (day, instant) => shape.newGrouping !== undefined && holds(day) && !holds(instant),
     takesState: ({ value }: State) => stored.states.some((state) => state.value.name === value.name),
   });
@@ -95,8 +105,7 @@ export async function standInFromStored(
       if (!(error instanceof Decline)) throw error;
     });
     if (!rows) continue;
-    // The days in which a range of timestamps begins and ends are read from the table.
-    const readsRows = rewrite.items.some(({ kind }) => kind === 'day');
+    const { readsRows = false } = rows;
     return {
       program: rewrite.program,
       table: rewrite.table,

@@ -13,7 +13,16 @@ import type { LookupRunner, Scope } from '../translate/emit/scope.js';
 import type { Fragment } from '../translate/fragment.js';
 import type { ColumnId, FunctionPlan, Measure, Scalar } from '../translate/plan.js';
 import type { RecipeShape } from './factor.js';
-import { type Aggregated, digestName, INPUT_TABLE, type Input, inputValue, type Recipe, type State } from './recipe.js';
+import {
+  type Aggregated,
+  columnsOf,
+  digestName,
+  INPUT_TABLE,
+  type Input,
+  inputValue,
+  type Recipe,
+  type State,
+} from './recipe.js';
 
 class DigestNamer extends Namer {
   override column(content?: string): Sql {
@@ -105,6 +114,11 @@ export class RecipeWriter {
     const states = [...new Map([...allStates, ...counts].map((each) => [each.value.name, each])).values()];
     const id = digestName(JSON.stringify([kind, expansions, keys, states.map(({ value }) => value.name).sort()]));
     const inputs = [...this.inputs.values()];
-    return { id, kind, inputs, expansions, clauses: this.scope.fromClause.clauses(), keys, states };
+    // A column that was only considered may hold a parameter's value, and would make each run's SQL differ.
+    const clauses = this.scope.fromClause.clausesFor([
+      ...keyColumns,
+      ...states.flatMap(columnsOf).map(({ call }) => call),
+    ]);
+    return { id, kind, inputs, expansions, clauses, keys, states };
   }
 }

@@ -11,7 +11,8 @@ import { pgType } from '../protocol/type.js';
 /** The table that a recipe reads: its inputs, each row's `address`, and its `side`. */
 export const INPUT_TABLE: Sql = sqlName('input_rows');
 
-/** The values of `side`: whether a row is to be added to stored groups, or subtracted from them. */
+/** The values of `side`: whether a row belongs to the generation, is to be added to it, or subtracted from it. */
+export const STORED = 0;
 export const ADDED = 1;
 export const REMOVED = -1;
 
@@ -46,12 +47,19 @@ export const recipe = z.looseObject({
   clauses: sql,
   keys: z.array(name),
   states: z.array(state),
+  /** The ids of the recipes that it was combined from, if any. */
+  members: z.array(name).optional(),
 });
 export type Recipe = z.infer<typeof recipe>;
 
 /** A column name in the translator's form, `v` and a number, made from 96 bits of the content's digest. */
 export function digestName(content: string): string {
   return `v${BigInt(`0x${createHash('sha256').update(content).digest('hex').slice(0, 24)}`)}`;
+}
+
+/** The ids of the wishes that a sidecar of this recipe fulfils. */
+export function idsServedBy({ id, members }: Recipe): readonly string[] {
+  return members ?? [id];
 }
 
 /** An input as the recipe's SQL reads it. */
@@ -91,15 +99,17 @@ export function conformed({ inputs }: Recipe, columns: readonly NamedColumn[], r
 
 /** Rows in the recipe's encodings, to be added or subtracted. Their table also has the column `address`. */
 export interface SignedRows extends Rows {
-  readonly side: typeof ADDED | typeof REMOVED;
+  readonly side: typeof STORED | typeof ADDED | typeof REMOVED;
 }
 
 /** `SELECT items` over what the recipe computes from all the given rows. */
 export function selectOver({ inputs, clauses }: Recipe, inputRows: readonly SignedRows[], items: readonly Sql[]): Sql {
   const names = inputs.flatMap((each) => partsOf(inputValue(each)));
-  const selects = inputRows.map(({ from, values, side }) => {
-    const parts = values.flatMap(partsOf).map((part, index) => duck`, ${part} AS ${at(names, index)}`);
-    return duck`SELECT address, ${side} AS side${joinSql(parts, '')} FROM ${from}`;
+  const selects = inputRows.map(({ from, values, side }, arm) => {
+    // A union takes its names from its first arm, and DuckDB's parser is slow enough to make the others' count.
+    const named = (sql: Sql, name: Sql): Sql => (arm === 0 ? duck`${sql} AS ${name}` : sql);
+    const parts = values.flatMap(partsOf).map((part, index) => named(part, at(names, index)));
+    return duck`SELECT ${[duck`address`, named(duck`${side}`, duck`side`), ...parts]} FROM ${from}`;
   });
   return duck`WITH ${INPUT_TABLE} AS (${joinSql(selects, ' UNION ALL ')}) SELECT ${items} ${clauses}`;
 }

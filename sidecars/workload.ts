@@ -6,7 +6,7 @@ import { partsIn } from '../mirror/manifest.js';
 import { type OpenRelation, rowsIn } from '../mirror/relation.js';
 import type { CandidateScan } from './candidate.js';
 import { recipesFor } from './proposals.js';
-import type { Recipe } from './recipe.js';
+import { idsServedBy, type Recipe } from './recipe.js';
 import type { RewrittenFragment } from './use.js';
 import { renewWish, writeWish } from './wishes.js';
 
@@ -26,7 +26,9 @@ export class Workload {
   /** The statement is known to have run at least `leastRuns` times, of which some may have been on the normal plan. */
   notice({ used, scanned }: Pick<RewrittenFragment, 'used' | 'scanned'>, leastRuns: number): void {
     for (const { recipe, relation } of used) {
-      for (const path of this.pathsOf(relation)) if (this.isDue(path + recipe.id)) renewWish(path, recipe.id);
+      for (const path of this.pathsOf(relation)) {
+        if (this.isDue(path + recipe.id)) for (const id of idsServedBy(recipe)) renewWish(path, id);
+      }
     }
     for (const candidate of scanned) this.count(candidate, leastRuns);
   }
@@ -36,9 +38,12 @@ export class Workload {
     const recipes = this.recipes.get(candidate) ?? recipesFor(candidate);
     this.recipes.set(candidate, recipes);
     for (const path of this.pathsOf(candidate.relation)) {
+      // Runs that the server did not see count only once. They may have had other values, and a recipe that serves just
+      // this run's must not be wished for with each new one.
+      const credit = (this.runs.get(path + recipes[0]?.id) ?? 0) < RUNS_BEFORE_WISH ? leastRuns : 1;
       for (const [position, recipe] of recipes.entries()) {
         const key = path + recipe.id;
-        const runs = Math.max((this.runs.get(key) ?? 0) + 1, leastRuns);
+        const runs = Math.max((this.runs.get(key) ?? 0) + 1, credit);
         this.runs.set(key, runs);
         if (runs < RUNS_BEFORE_WISH || !this.isDue(key)) continue;
         writeWish(path, { recipe, unless: recipes.slice(0, position).map(({ id }) => id) });

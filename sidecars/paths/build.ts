@@ -12,7 +12,7 @@ const BUDGET_SHARE = 0.5;
 export function newPathsBuilder(context: BuildContext): RecipeBuilder {
   const { workspace, manifest, relation } = context;
   let spentBytes = 0;
-  return async ({ recipe, before, isDeclared }) => {
+  const build: RecipeBuilder['build'] = async ({ recipe, before, isDeclared }) => {
     const files = new Map<string, FileRef>();
     const bytes = (): number => total([...files.values()].map((file) => file.bytes));
     for (const { part, stored } of relation.leaves.flatMap(({ parts }) => parts)) {
@@ -28,4 +28,5 @@ export function newPathsBuilder(context: BuildContext): RecipeBuilder {
     const names = Object.fromEntries([...files].map(([part, { file }]) => [part, file]));
     return { details: { rows: rowCount(manifest), files: names }, files: [...files.values()] };
   };
+  return { build };
 }

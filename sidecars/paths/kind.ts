@@ -1,6 +1,6 @@
 // Path columns hold expressions over JSON documents as plain columns, with a row for each row of the table, or for each
 // item of an array that they unnest. A query that reads them parses no document.
-import { rewriteScan } from '../candidate.js';
+import { type CandidateScan, rewriteScan } from '../candidate.js';
 import type { DeclarationForm } from '../declaration.js';
 import type { OptionsOf } from '../entry.js';
 import { isJson, readsJson, testsParameter } from '../expressions.js';
@@ -8,6 +8,7 @@ import type { KeyPolicy, RecipeShape } from '../factor.js';
 import type { SidecarAdvice, SidecarKind } from '../kind.js';
 import { standInFromStored } from '../match.js';
 import { newPathsBuilder } from './build.js';
+import { combinePaths } from './combine.js';
 import { PATHS } from './entry.js';
 import { pathRows } from './read.js';
 
@@ -41,10 +42,13 @@ const JSON_EXPRESSIONS: KeyPolicy = {
   takesDays: () => false,
 };
 
+function readsDocuments({ inputs }: CandidateScan): boolean {
+  return [...inputs.values()].some(({ type }) => isJson(type));
+}
+
 const advice: SidecarAdvice = {
   propose(candidate) {
-    const hasDocuments = [...candidate.inputs.values()].some(({ type }) => isJson(type));
-    const rewrite = hasDocuments && rewriteScan(candidate, JSON_EXPRESSIONS);
+    const rewrite = readsDocuments(candidate) && rewriteScan(candidate, JSON_EXPRESSIONS);
     return rewrite ? [rewrite] : [];
   },
   flag: form.flag,
@@ -58,6 +62,9 @@ export const kind: SidecarKind<PathsOptions> = {
   name: SHAPE.kind,
   forms: [form],
   newBuilder: newPathsBuilder,
-  rewrite: (workspace, candidate) => standInFromStored(workspace, candidate, SHAPE, pathRows),
+  combine: combinePaths,
+  // The copies of plain columns are no quicker to read than the table's own.
+  rewrite: async (workspace, candidate) =>
+    readsDocuments(candidate) ? standInFromStored(workspace, candidate, SHAPE, pathRows) : undefined,
   advice,
 };

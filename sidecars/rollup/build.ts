@@ -16,18 +16,57 @@ const FEWEST_ROWS_PER_GROUP = 6;
 /** Measuring a rollup's size takes a checkpoint, which is not worth it for one with fewer groups. */
 const MEASURED_FROM_GROUPS = 2048;
 
-class RollupBuilder {
+/** A rollup's groups in a temporary table. If there are too many, it has one more than the most. */
+interface Groups {
+  readonly table: Sql;
+  readonly rows: number;
+  readonly folded: boolean;
+}
+
+class RollupBuilder implements RecipeBuilder {
   /** The previous generation with its changes, once a fold has opened it. */
   private changed: Promise<OpenRelation> | undefined;
+  /** By the recipe's id. */
+  private readonly computed: Map<string, Promise<Groups>> = new Map();
 
   constructor(private readonly context: BuildContext) {}
 
-  async build({ recipe, before, isDeclared }: BuildRequest): Promise<BuildResult> {
-    const { workspace, manifest, relation, catalog } = this.context;
-    const most = isDeclared ? Number.MAX_SAFE_INTEGER : Math.floor(rowCount(manifest) / FEWEST_ROWS_PER_GROUP);
-    const groups = workspace.tableName();
+  async sizeOf(request: BuildRequest): Promise<number> {
+    const { keys, states } = request.recipe;
+    return (await this.groupsOf(request)).rows * (keys.length + states.length);
+  }
+
+  async build(request: BuildRequest): Promise<BuildResult> {
+    const { workspace, catalog } = this.context;
+    const { recipe, isDeclared } = request;
+    const { table: groups, rows, folded } = await this.groupsOf(request);
+    if (rows > this.mostGroups(request)) throw new TooLarge('groups');
+
+    const order = recipe.keys.length > 0 ? duck`ORDER BY ${keysOf(recipe)}` : EMPTY;
+    await workspace.run(duck`CREATE TABLE ${tableIn(catalog, recipe.id)} AS FROM ${groups} ${order}`);
+    const isMeasured = !isDeclared && rows >= MEASURED_FROM_GROUPS;
+    if (isMeasured && (await this.fileBytes()) > this.context.budgetBytes(BUDGET_SHARE)) throw new TooLarge('budget');
+    return { details: { rows, folded }, files: [] };
+  }
+
+  private mostGroups({ isDeclared }: BuildRequest): number {
+    return isDeclared ? Number.MAX_SAFE_INTEGER : Math.floor(rowCount(this.context.manifest) / FEWEST_ROWS_PER_GROUP);
+  }
+
+  private groupsOf(request: BuildRequest): Promise<Groups> {
+    const groups = this.computed.get(request.recipe.id) ?? this.computeGroups(request);
+    this.computed.set(request.recipe.id, groups);
+    return groups;
+  }
+
+  private async computeGroups(request: BuildRequest): Promise<Groups> {
+    const { workspace, relation } = this.context;
+    const { recipe, before } = request;
+    const table = workspace.tableName();
     const compute = (select: Sql): Promise<number> =>
-      this.numberFrom(duck`CREATE TEMP TABLE ${groups} AS SELECT * FROM (${select}) LIMIT ${most + 1}`);
+      this.numberFrom(
+        duck`CREATE TEMP TABLE ${table} AS SELECT * FROM (${select}) LIMIT ${this.mostGroups(request) + 1}`,
+      );
     // A fold raises where it would not be exact, as when a group has lost its minimum. All the rows are read then.
     const folded =
       before &&
@@ -35,13 +74,7 @@ class RollupBuilder {
         .then(compute)
         .catch(() => undefined));
     const rows = folded ?? (await compute(groupsSql(recipe, allRows(recipe, relation))));
-    if (rows > most) throw new TooLarge('groups');
-
-    const order = recipe.keys.length > 0 ? duck`ORDER BY ${keysOf(recipe)}` : EMPTY;
-    await workspace.run(duck`CREATE TABLE ${tableIn(catalog, recipe.id)} AS FROM ${groups} ${order}`);
-    const isMeasured = !isDeclared && rows >= MEASURED_FROM_GROUPS;
-    if (isMeasured && (await this.fileBytes()) > this.context.budgetBytes(BUDGET_SHARE)) throw new TooLarge('budget');
-    return { details: { rows, folded: folded !== undefined }, files: [] };
+    return { table, rows, folded: folded !== undefined };
   }
 
   /** The SELECT that applies the changes to the previous generation's rollup. */
@@ -54,7 +87,7 @@ class RollupBuilder {
     this.changed ??= previous.openWithChanges(rollups.flatMap((each) => each.recipe.inputs.map(({ name }) => name)));
     const changes = await changesOf(workspace, recipe, await this.changed, () => true);
     const stored = await workspace.tableOf(file, recipe.id);
-    return changes.length === 0 ? duck`FROM ${stored}` : regroupedSql(recipe, [stored], changes);
+    return changes.length === 0 ? duck`FROM ${stored}` : regroupedSql({ recipe, stored, changes });
   }
 
   /** The size of all the rollups that have been built so far. */
@@ -72,6 +105,5 @@ class RollupBuilder {
 }
 
 export function newRollupBuilder(context: BuildContext): RecipeBuilder {
-  const builder = new RollupBuilder(context);
-  return (request) => builder.build(request);
+  return new RollupBuilder(context);
 }

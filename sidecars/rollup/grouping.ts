@@ -9,22 +9,27 @@ import { type Factoring, type MeasureRewriter, type RecipeShape, rejectScan } fr
 import type { Recipe, State } from '../recipe.js';
 import { type RecipeWriter, unlessDeclined } from '../recipe-writer.js';
 import { ROW_COUNT } from './merge.js';
-import { splitMeasure } from './states.js';
+import { SIGNED_GROUPS, signedGrouping } from './signed.js';
+import { type StateMerger, splitMeasure, WHOLE_GROUPS } from './states.js';
 
 const IGNORES_DUPLICATES = /^(min|max|bool_and|bool_or|every|bit_and|bit_or|sift\.approx_count_distinct)\(/;
 
-function fromStates(measure: Measure, factoring: Factoring): Measure | undefined {
+function fromStates(measure: Measure, factoring: Factoring, merger: StateMerger): Measure | undefined {
   const operands = [...measure.args, ...(measure.filter ? [measure.filter] : [])];
   if (measure.kernel || !factoring.readsOnlyScan(operands)) return undefined;
-  const split = unlessDeclined(() => splitMeasure(factoring.writer, mapMeasure(measure, factoring.inlined)));
+  const split = unlessDeclined(() => splitMeasure(factoring.writer, mapMeasure(measure, factoring.inlined), merger));
   if (!split?.states.every((state) => factoring.policy.takesState?.(state) ?? true)) return undefined;
-  const args = split.states.map((state) => factoring.offer({ kind: 'state', state }, measure));
+  const args = split.columns.map((column) => factoring.offer({ kind: 'state', ...column }, measure));
   return { ...measure, args, filter: undefined, kernel: split.kernel };
 }
 
 /** A FILTER over keys picks whole groups, so the states of the unfiltered measure will do. */
-function fromFilteredStates({ filter, ...unfiltered }: Measure, factoring: Factoring): Measure | undefined {
-  const stored = filter && fromStates(unfiltered, factoring);
+function fromFilteredStates(
+  { filter, ...unfiltered }: Measure,
+  factoring: Factoring,
+  merger: StateMerger,
+): Measure | undefined {
+  const stored = filter && fromStates(unfiltered, factoring, merger);
   return stored && { ...stored, filter: factoring.scalar(filter, true) };
 }
 
@@ -41,8 +46,8 @@ class RollupMeasures implements MeasureRewriter {
   measure(measure: Measure, factoring: Factoring): Measure {
     return (
       this.fromMarks(measure, factoring) ??
-      fromStates(measure, factoring) ??
-      fromFilteredStates(measure, factoring) ??
+      fromStates(measure, factoring, WHOLE_GROUPS) ??
+      fromFilteredStates(measure, factoring, WHOLE_GROUPS) ??
       fromKeys(measure, factoring)
     );
   }
@@ -70,6 +75,19 @@ class RollupMeasures implements MeasureRewriter {
 }
 
 export const ROLLUP_SHAPE: RecipeShape = { kind: 'rollup', newGrouping: () => new RollupMeasures() };
+
+/** Only stored states can be subtracted; see signed.ts. */
+const SIGNED_MEASURES: MeasureRewriter = {
+  measure: (measure, factoring) =>
+    fromStates(measure, factoring, SIGNED_GROUPS) ??
+    fromFilteredStates(measure, factoring, SIGNED_GROUPS) ??
+    rejectScan(),
+  grouping: signedGrouping,
+  recipe: (writer, keys, states) => writer.recipe(keys, [ROW_COUNT, ...states]),
+};
+
+/** The same recipes, for a query that subtracts the removed rows by itself. */
+export const SIGNED_SHAPE: RecipeShape = { ...ROLLUP_SHAPE, newGrouping: () => SIGNED_MEASURES };
 
 /** Whether the rollup has the marks of a HyperLogLog sketch as a key. Users know such a rollup as a sketch. */
 export function isSketch(recipe: Recipe): boolean {

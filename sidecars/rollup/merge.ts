@@ -10,21 +10,21 @@ import {
   REMOVED,
   type Recipe,
   type SignedRows,
+  STORED,
   type State,
   selectOver,
 } from '../recipe.js';
 
-const STORED = 0;
 /**
  * Subtracting floats leaves the rounding error of the larger sum. If the terms' magnitudes add up to more than this
  * many times the result, that error could exceed a relative 1e-9.
  */
-const MOST_CANCELLATION = 1e4;
+export const MOST_CANCELLATION = 1e4;
 
 /** Every rollup counts the rows of each group, to know when the group is gone. */
 export const ROW_COUNT: State = { merge: 'count', value: { name: digestName('count(*)'), call: duck`count(*)` } };
 
-function storedColumns({ states }: Recipe): readonly Aggregated[] {
+export function storedColumns({ states }: Recipe): readonly Aggregated[] {
   return [...new Map(states.flatMap(columnsOf).map((column) => [column.name, column])).values()];
 }
 
@@ -71,7 +71,7 @@ function mergedColumns(state: State): readonly (readonly [string, Sql])[] {
   return state.merge === 'sum' ? mergedSum(state) : mergedExtreme(state);
 }
 
-function groupBy(keys: readonly Sql[]): Sql {
+export function groupBy(keys: readonly Sql[]): Sql {
   return keys.length === 0 ? EMPTY : duck`GROUP BY ${keys}`;
 }
 
@@ -84,35 +84,39 @@ export function groupsSql(recipe: Recipe, inputRows: readonly SignedRows[]): Sql
   return duck`${selectOver(recipe, inputRows, aggregates(recipe))} ${groupBy(keysOf(recipe))} HAVING count(*) > 0`;
 }
 
-/**
- * The SELECT of the stored groups with the changes applied. `stored` are tables that have at least the recipe's
- * columns. A group may come in several rows, which the query's own grouping merges.
- */
-export function mergedSql(recipe: Recipe, stored: readonly Sql[], changes: readonly SignedRows[]): Sql {
-  const columns = joinSql([...keysOf(recipe), ...storedColumns(recipe).map(columnOf)]);
-  if (changes.every(({ side }) => side === ADDED)) {
-    const added = changes.length > 0 ? [duck`(${groupsSql(recipe, changes)})`] : [];
-    return joinSql(
-      [...stored, ...added].map((table) => duck`SELECT ${columns} FROM ${table}`),
-      ' UNION ALL ',
-    );
-  }
-  return regroupedSql(recipe, stored, changes);
+/** What a rollup's present rows are made from. */
+export interface RollupInputs {
+  readonly recipe: Recipe;
+  /** A table of stored groups, which has at least the recipe's columns. */
+  readonly stored: Sql;
+  readonly changes: readonly SignedRows[];
 }
 
-/** Like `mergedSql`, but each group comes in exactly one row. */
-export function regroupedSql(recipe: Recipe, stored: readonly Sql[], changes: readonly SignedRows[]): Sql {
-  const columns = joinSql([...keysOf(recipe), ...storedColumns(recipe).map(columnOf)]);
+/** The recipe's columns, as a select list. */
+export function columnList(recipe: Recipe): Sql {
+  return joinSql([...keysOf(recipe), ...storedColumns(recipe).map(columnOf)]);
+}
+
+/**
+ * A table of the stored groups with the changes applied. A group may come in several rows, which the query's own
+ * grouping merges.
+ */
+export function mergedRows(inputs: RollupInputs): Sql {
+  const { recipe, stored, changes } = inputs;
+  if (changes.length === 0) return stored;
+  if (changes.some(({ side }) => side === REMOVED)) return duck`(${regroupedSql(inputs)})`;
+  return duck`(SELECT ${columnList(recipe)} FROM ${stored} UNION ALL (${groupsSql(recipe, changes)}))`;
+}
+
+/** The SELECT of the stored groups with the changes applied, of which there must be some. Each group is one row. */
+export function regroupedSql({ recipe, stored, changes }: RollupInputs): Sql {
   const extras = [duck`side`, duck`list(address) FILTER (side = ${REMOVED}) AS removed`];
   const changed = duck`${selectOver(recipe, changes, [...aggregates(recipe), ...extras])} ${groupBy([...keysOf(recipe), duck`side`])}`;
-  const inputRows = [
-    ...stored.map((table) => duck`SELECT ${columns}, ${STORED} AS side, NULL::BIGINT[] AS removed FROM ${table}`),
-    ...(changes.length > 0 ? [duck`(${changed})`] : []),
-  ];
+  const inputRows = duck`SELECT ${columnList(recipe)}, ${STORED} AS side, NULL::BIGINT[] AS removed FROM ${stored} UNION ALL (${changed})`;
   const merged = [...new Map(recipe.states.flatMap(mergedColumns))];
   // The merged columns get other names first, since an alias would hide the column that later aggregates read.
   const items = [...keysOf(recipe), ...merged.map(([, sql], index) => duck`${sql} AS m${index}`)];
   const renamed = [...keysOf(recipe), ...merged.map(([name], index) => duck`m${index} AS ${columnRef(name)}`)];
-  return duck`SELECT ${renamed} FROM (SELECT ${items} FROM (${joinSql(inputRows, ' UNION ALL ')})
+  return duck`SELECT ${renamed} FROM (SELECT ${items} FROM (${inputRows})
     ${groupBy(keysOf(recipe))} HAVING ${net(ROW_COUNT.value)} > 0)`;
 }

@@ -12,7 +12,9 @@ import type { RecipeWriter } from '../recipe-writer.js';
 
 export interface SplitMeasure {
   readonly states: readonly State[];
-  /** Computes the measure from the stored states, which it takes as its arguments. */
+  /** The stand-in's columns that the kernel takes as its arguments. */
+  readonly columns: readonly { readonly state: State; readonly column: string }[];
+  /** Computes the measure from the stored states. */
   readonly kernel: AggregateKernel;
 }
 
@@ -105,14 +107,24 @@ class Splitter {
   }
 }
 
-function merged(site: AggregateSite, { merge }: State, stored: Sql): Sql {
-  return merge === 'count'
-    ? cast(duck`coalesce(${site.state('sum', stored)}, 0)`, 'BIGINT')
-    : site.state(merge, stored);
+/** How a query's grouping merges one state of the stand-in's rows. */
+export interface StateMerger {
+  /** The names of the columns that `merge` takes, in order. */
+  columnsOf(state: State): readonly string[];
+  merge(site: AggregateSite, state: State, columns: readonly Sql[]): Sql;
 }
 
+/** For rows that each stand for some of the table's present rows. */
+export const WHOLE_GROUPS: StateMerger = {
+  columnsOf: ({ value }) => [value.name],
+  merge: (site, { merge }, columns) =>
+    merge === 'count'
+      ? cast(duck`coalesce(${site.state('sum', at(columns, 0))}, 0)`, 'BIGINT')
+      : site.state(merge, at(columns, 0)),
+};
+
 /** Throws Decline for a measure that a rollup cannot hold. */
-export function splitMeasure(writer: RecipeWriter, measure: Measure): SplitMeasure {
+export function splitMeasure(writer: RecipeWriter, measure: Measure, merger: StateMerger = WHOLE_GROUPS): SplitMeasure {
   const original = AGGREGATES.get(measure.signature);
   if (!original || measure.distinct || measure.order.length > 0) unmergeable();
   const floats = measure.args.some(({ type }) => type.name.startsWith('float'));
@@ -130,10 +142,13 @@ export function splitMeasure(writer: RecipeWriter, measure: Measure): SplitMeasu
     let [asked, taken] = [0, 0];
     const state = (): Sql => {
       const { states, read } = at(pieces, asked++);
-      return read(...states.map((each) => merged(site, each, at(stored, taken++).sql)));
+      const argumentsOf = (each: State): Sql[] => merger.columnsOf(each).map(() => at(stored, taken++).sql);
+      return read(...states.map((each) => merger.merge(site, each, argumentsOf(each))));
     };
     const key: AggregateSite['key'] = (value, need) => keyOf(value, need, measure.collation) ?? unmergeable();
     return original({ ...site, state, key, share: (sql) => sql }, ...given);
   };
-  return { states: pieces.flatMap(({ states }) => states), kernel };
+  const states = pieces.flatMap((piece) => piece.states);
+  const columns = states.flatMap((state) => merger.columnsOf(state).map((column) => ({ state, column })));
+  return { states, columns, kernel };
 }

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { bound, duck, tableIn } from '../../kernels/sql.js';
 import { isConversionError } from '../../mirror/csv.js';
 import { type FileRef, type Manifest, rowCount, type Sidecars, sidecarFiles } from '../../mirror/manifest.js';
-import { type BuildContext, type RecipeBuilder, TooLarge } from '../../sidecars/build.js';
+import { type BuildContext, type BuildRequest, type RecipeBuilder, TooLarge } from '../../sidecars/build.js';
 import {
   type Built,
   CONTENTS_TABLE,
@@ -15,7 +15,7 @@ import {
 import { BadDeclaration, type Declaration, describeDeclaration } from '../../sidecars/declaration.js';
 import type { OptionsBuilder, SidecarKind } from '../../sidecars/kind.js';
 import { declarationsOf, KINDS, labelOf } from '../../sidecars/kinds.js';
-import { conformed, digestName } from '../../sidecars/recipe.js';
+import { conformed, digestName, idsServedBy, type Recipe } from '../../sidecars/recipe.js';
 import { currentWishes, type Wish } from '../../sidecars/wishes.js';
 import { FEWEST_ROWS } from '../../sidecars/workload.js';
 import { DeclarationBinder } from '../options/declarations.js';
@@ -65,6 +65,10 @@ export function hasWantedSidecars(
   return intact && manifest.sidecars?.wanted === digestOf(wishes, options);
 }
 
+function labelFor({ inputs }: Recipe): SidecarOrigin {
+  return { origin: `queries on ${[...new Set(inputs.map(({ name }) => name))].join(', ')}`, declared: false };
+}
+
 /** Collects the sidecars of one generation as they are built or refused. */
 class GenerationSidecars {
   readonly built: Built[] = [];
@@ -91,23 +95,64 @@ class GenerationSidecars {
     }
   }
 
+  /** Goes kind by kind, and within one from the preferred recipes to their fallbacks, which may then not be needed. */
+  async addWished(wishes: readonly Wish[]): Promise<void> {
+    for (const kind of KINDS) {
+      const own = wishes.filter((wish) => wish.recipe.kind === kind.name && this.isOpen(wish));
+      for (const recipe of kind.combine?.(own.map((wish) => wish.recipe)) ?? [])
+        await this.add({ recipe, unless: [] }, labelFor(recipe));
+      for (const rank of new Set(own.map(({ unless }) => unless.length).sort())) {
+        const peers = own.filter((wish) => wish.unless.length === rank && this.isOpen(wish));
+        for (const wish of await this.smallestFirst(peers)) await this.add(wish, labelFor(wish.recipe));
+      }
+    }
+  }
+
+  /** One that cannot be measured goes last, and building it records why. */
+  private async smallestFirst(wishes: readonly Wish[]): Promise<readonly Wish[]> {
+    const sizes = new Map<Wish, number | undefined>();
+    for (const wish of wishes) {
+      const { recipe } = wish;
+      const label = labelFor(recipe);
+      const builder = this.earlierRefusal(recipe, label) ? undefined : this.builders.get(recipe.kind);
+      sizes.set(wish, await builder?.sizeOf?.(this.requestFor(recipe, label)).catch(() => undefined));
+      this.context.signal.throwIfAborted();
+    }
+    const sizeOf = (wish: Wish): number => sizes.get(wish) ?? Number.MAX_VALUE;
+    return wishes.toSorted((a, b) => sizeOf(a) - sizeOf(b));
+  }
+
+  private earlierRefusal({ id }: Recipe, label: SidecarOrigin): Refused | undefined {
+    return this.context.previous?.contents.refused.find((each) => each.id === id && this.stillHolds(each, label));
+  }
+
+  private requestFor(recipe: Recipe, { declared }: SidecarOrigin): BuildRequest {
+    const before = this.context.previous?.contents.built.find((each) => each.recipe.id === recipe.id);
+    return { recipe, before, isDeclared: declared };
+  }
+
+  /** Whether the recipe fits the table's columns, and neither it nor a better one has been built. */
+  private isOpen({ recipe, unless }: Wish): boolean {
+    const { columns, rows } = this.context.relation;
+    const served = this.built.flatMap((each) => idsServedBy(each.recipe));
+    return conformed(recipe, columns, rows) !== undefined && ![recipe.id, ...unless].some((id) => served.includes(id));
+  }
+
   /**
    * Builds the recipe, unless it or a better one is there already, or it no longer fits the table's columns. A failure
    * is recorded as a refusal, so that no sidecar fails the refresh.
    */
   async add({ recipe, unless }: Wish, label: SidecarOrigin): Promise<void> {
-    const { workspace, signal, relation, previous, catalog } = this.context;
+    const { workspace, signal, catalog } = this.context;
     const { id } = recipe;
-    const build = this.builders.get(recipe.kind);
-    if (!build || !conformed(recipe, relation.columns, relation.rows)) return;
-    if (this.built.some((each) => [id, ...unless].includes(each.recipe.id))) return;
+    const builder = this.builders.get(recipe.kind);
+    if (!builder || !this.isOpen({ recipe, unless })) return;
     if (this.refused.some((each) => each.id === id)) return;
     const refuse = (why: Refused['why']): void => void this.refused.push({ ...label, id, kind: labelOf(recipe), why });
-    const refusal = previous?.contents.refused.find((each) => each.id === id && this.stillHolds(each, label));
+    const refusal = this.earlierRefusal(recipe, label);
     if (refusal) return refuse(refusal.why);
-    const before = previous?.contents.built.find((each) => each.recipe.id === id);
     try {
-      const { details, files } = await build({ recipe, before, isDeclared: label.declared });
+      const { details, files } = await builder.build(this.requestFor(recipe, label));
       this.built.push({ ...label, recipe, ...details });
       this.files.push(...files);
     } catch (error) {
@@ -152,10 +197,7 @@ export async function makeSidecars(
     for (const { recipe, origin } of defaultsFor(manifest, options)) {
       await sidecars.add({ recipe: recipe(context.relation), unless: [] }, { origin, declared: false });
     }
-    for (const wish of wishes.toSorted((a, b) => a.unless.length - b.unless.length)) {
-      const columns = wish.recipe.inputs.map(({ name }) => name).join(', ');
-      await sidecars.add(wish, { origin: `queries on ${columns}`, declared: false });
-    }
+    await sidecars.addWished(wishes);
     for (const builder of OPTIONS_BUILDERS) await sidecars.addFromOptions(builder);
 
     const contents: Contents = { built: sidecars.built, refused: sidecars.refused, budget: options.sidecarBudget };

@@ -13,6 +13,11 @@ function costClassOf(scalar: Scalar): number {
   return operandsOf(scalar).reduce((most, operand) => Math.max(most, costClassOf(operand)), own);
 }
 
+/** Whether the expression has no subquery, and a kernel for each call. A kernel may still refuse its arguments. */
+export function hasOnlyKernels(scalar: Scalar): boolean {
+  return costClassOf(scalar) === HAS_KERNELS;
+}
+
 /**
  * Lower numbers are applied first. A comparison of two columns leads, so that a later lookup sees joined rows and not
  * all pairs.

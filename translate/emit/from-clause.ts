@@ -281,6 +281,20 @@ export class FromClause {
     return clausesOf(this.#render());
   }
 
+  /** Like `clauses`, without the computed columns that neither `wanted` nor any step that remains has a use for. */
+  clausesFor(wanted: readonly Sql[]): Sql {
+    const needed = new Set(wanted.flatMap(({ columns }) => columns));
+    const steps: Step[] = [];
+    for (const step of this.#steps.toReversed()) {
+      const kept =
+        step.kind === 'add' ? { ...step, items: new Map([...step.items].filter(([name]) => needed.has(name))) } : step;
+      if (kept.kind === 'add' && kept.items.size === 0) continue;
+      steps.unshift(kept);
+      for (const name of clausesOf(renderStep({ from: EMPTY, where: [] }, kept)).columns) needed.add(name);
+    }
+    return clausesOf(this.#render(steps));
+  }
+
   /** The same rows as one item of another FROM clause. */
   table(): Sql {
     const rendered = this.#render();
@@ -309,9 +323,9 @@ export class FromClause {
     return this.#wrap(EMPTY, duck`OFFSET 0`);
   }
 
-  #render(): Rendered {
+  #render(steps: readonly Step[] = this.#steps): Rendered {
     const core = 'left' in this.#core ? this.#renderJoin(this.#core) : { from: this.#core, where: [] };
-    return this.#steps.reduce(renderStep, core);
+    return steps.reduce(renderStep, core);
   }
 
   /** Inner joins stay one flat FROM and WHERE, which DuckDB is free to reorder. */

@@ -1,5 +1,5 @@
 // The values of a fragment's parameters in one run.
-import { literal } from '../../kernels/storage.js';
+import { boundLiteral, literal } from '../../kernels/storage.js';
 import { at, type Value } from '../../kernels/value.js';
 import type { NodeId, Parameter } from '../../protocol/tree.js';
 import type { Fragment } from '../fragment.js';
@@ -22,7 +22,7 @@ function positionOf({ parameters }: Fragment, id: NodeId): number {
 export function parameterValue(fragment: Fragment, run: { readonly parameters: Texts }, parameter: Parameter): Value {
   const { id, type, value } = parameter;
   const text = value === undefined ? at(run.parameters, positionOf(fragment, id)) : value;
-  if (!type.element) return literal(type, text);
+  if (!type.element) return boundLiteral(type, text);
   // Reading an array takes time, so one whose SQL would be too long anyway is refused first.
   if (text !== null) requireShort(text);
   const arrays = ARRAYS.get(run.parameters) ?? new Map<Parameter, Value>();

@@ -1,9 +1,9 @@
 // Comparisons of dates and times. Where the types differ and one operand is a constant, that constant is converted to
 // the other's type. The column is then compared as it is stored, and DuckDB can skip row groups by it.
 import { TIMESTAMP } from '../../../protocol/builtins.js';
-import { type CallSite, type Comparison, comparisons, entriesFor, type Family } from '../../kernel.js';
+import { type CallSite, type Comparison, comparisons, entriesFor, type Family, type Session } from '../../kernel.js';
 import { cast } from '../../sql.js';
-import { literal } from '../../storage.js';
+import { boundLiteral, literal } from '../../storage.js';
 import type { Value } from '../../value.js';
 import { toInstant, zoneOf } from './clocks.js';
 import { finite, keepingInfinity } from './timeline.js';
@@ -11,16 +11,16 @@ import { finite, keepingInfinity } from './timeline.js';
 const CONSTANT = /^(\d{4}-\d\d-\d\d)(?: (\d\d:\d\d:\d\d)(\.\d+)?)?(?:\+00)?$/;
 
 /** A constant instant as wall time, or the reverse. Undefined for a column, or if clocks change around that time. */
-function onOtherClock(site: CallSite, value: Value): Value | undefined {
+export function onOtherClock(session: Session, value: Value): Value | undefined {
   if (value.constant === null) return literal(TIMESTAMP, null);
   if (value.constant?.endsWith('infinity')) return literal(TIMESTAMP, value.constant);
   const [, date, time = '00:00:00', fraction = ''] = CONSTANT.exec(value.constant ?? '') ?? [];
   const second = Date.parse(`${date}T${time}Z`) / 1000;
-  const offset = date === undefined ? undefined : site.session.zone()?.steadyOffset(second);
+  const offset = date === undefined ? undefined : session.zone()?.steadyOffset(second);
   if (offset === undefined) return undefined;
   const moved = new Date((value.type.name === 'timestamptz' ? second + offset : second - offset) * 1000);
   if (moved.getUTCFullYear() < 1 || moved.getUTCFullYear() > 9999) return undefined;
-  return literal(TIMESTAMP, moved.toISOString().slice(0, 19).replace('T', ' ') + fraction);
+  return boundLiteral(TIMESTAMP, moved.toISOString().slice(0, 19).replace('T', ' ') + fraction);
 }
 
 /**
@@ -39,9 +39,9 @@ const asInstant = keepingInfinity(
 );
 
 function alignWithInstant(site: CallSite, local: Value, instant: Value): readonly [Value, Value] | undefined {
-  const wall = onOtherClock(site, instant);
+  const wall = onOtherClock(site.session, instant);
   if (wall) return [local, narrowedFor(local, wall)];
-  const converted = onOtherClock(site, local) ?? asInstant({ ...site, type: instant.type }, local);
+  const converted = onOtherClock(site.session, local) ?? asInstant({ ...site, type: instant.type }, local);
   return converted && [converted, instant];
 }
 

@@ -2,6 +2,7 @@
 import { readdirSync, rmSync, utimesSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
+import { FORCED } from '../../../equiv/answer.js';
 import { WISHES } from '../../../mirror/layout.js';
 import { expectSameError } from '../../support/compare.js';
 import { fileDatabase } from '../../support/database.js';
@@ -36,6 +37,29 @@ test('a group that loses its extreme is scanned until the next refresh', async (
   await expectAnswerer(db, 'rollup', 'SELECT kind, count(*) FROM extremes GROUP BY 1');
   await refresh(db, 'extremes');
   await expectAnswerer(db, 'rollup', sql);
+});
+
+test("an extreme that is lost by one of a rollup's groups does not matter to a query that merges them", async () => {
+  await mirrored('merged', 'n AS x', ['kind, id % 100, max(x)']);
+  await db.query('DELETE FROM merged WHERE id = 5950');
+  await expectAnswerer(db, 'rollup', 'SELECT kind, max(x) FROM merged GROUP BY 1');
+  await expectAnswerer(db, 'scan', 'SELECT kind, max(x) FROM merged WHERE id % 100 = 50 GROUP BY 1');
+});
+
+test('a removed row lends its group no spelling, and shows a function no value', async () => {
+  await mirrored('spelt', 'CASE n WHEN 1 THEN 0.00 ELSE 0.0000 END AS x, n = 1 AS secret', ['x, secret']);
+  await db.query(`DELETE FROM spelt WHERE id = 1;
+    CREATE FUNCTION nosy(flag bool) RETURNS bool STABLE LANGUAGE plpgsql AS $$ BEGIN RAISE NOTICE '%', flag; RETURN true; END $$`);
+  await expectAnswerer(
+    db,
+    'rollup',
+    'SELECT x::text, n FROM (SELECT x, count(*) AS n FROM spelt GROUP BY 1) AS groups',
+  );
+  const client = await db.connect(...FORCED);
+  const seen: unknown[] = [];
+  client.on('notice', ({ message }) => seen.push(message));
+  expect((await client.query('SELECT count(*) FROM spelt WHERE nosy(secret)')).rows).toEqual([{ count: '5999' }]);
+  expect(seen).toEqual(['f']);
 });
 
 test('an emptied group disappears, and a sum that lost its last term is NULL', async () => {
@@ -136,6 +160,35 @@ test('the budget bounds automatic sidecars, and a change of it takes effect at o
   expect(await sidecarsOf(db, 'budgeted')).toEqual([]);
   await add(db, 'budgeted', { definition: { rollups: ['shop, sum(id)'] } });
   await expectAnswerer(db, 'rollup', sql);
+});
+
+test('a budget goes to the smaller rollups first, whichever was wished for first', async () => {
+  await mirrored('rivals', 'n % 2500 AS shop, md5((n % 2600)::text) AS code', undefined, 16_000);
+  const small = 'SELECT shop, count(*) FROM rivals GROUP BY 1';
+  const sums = Array.from({ length: 12 }, (_, power) => `max(md5((id + ${power})::text) COLLATE "C")`);
+  const large = `SELECT code, ${sums} FROM rivals GROUP BY 1`;
+  await askRepeatedly(db, { sql: small }, { sql: large });
+  await add(db, 'rivals', { definition: { sidecarBudget: 30 } });
+  await expectAnswerer(db, 'rollup', small);
+  await expectAnswerer(db, 'scan', large);
+});
+
+test('the paths of several queries share one sidecar, except one that fails', async () => {
+  await mirrored(
+    'shared',
+    "jsonb_build_object('a', n, 'b', -n, 'c', CASE WHEN n > 1 THEN n::text ELSE 'x' END) AS doc",
+  );
+  const reading = (member: string) => `SELECT id, (doc->>'${member}')::int FROM shared WHERE id % 1000 = 0`;
+  const pathCount = async () =>
+    (await sidecarsOf(db, 'shared')).filter(({ kind, problem }) => kind === 'paths' && !problem).length;
+  await askRepeatedly(db, { sql: reading('a') });
+  await teach('shared', reading('b'));
+  expect(await pathCount()).toBe(1);
+  for (const member of 'ab') await expectAnswerer(db, 'paths', reading(member));
+  await expectAnswerer(db, 'scan', 'SELECT id FROM shared WHERE id % 1000 = 0');
+  await teach('shared', reading('c'));
+  for (const member of 'ab') await expectAnswerer(db, 'paths', reading(member));
+  await expectAnswerer(db, 'scan', reading('c'));
 });
 
 test('a sidecar that no query has used for weeks is dropped, unless it is declared', async () => {

@@ -70,7 +70,10 @@ const MEASURES = [
 ];
 const FILTERS = ['true', "status <> 'new'", 'deleted IS NULL', 'tenant IN (1, 100)', 'status IS NULL OR tenant > 4'];
 
+const RANGED = 'SELECT status, sum(total), max(total) FROM orders WHERE created >= $1 AND created < $2 GROUP BY 1';
+
 const WISHED: readonly Question[] = [
+  { sql: RANGED, params: ['2024-03-01 07:00+00', '2024-04-09 16:00+00'] },
   { sql: 'SELECT count(*), sum(total), avg(id) FROM orders' },
   { sql: 'SELECT tag, count(*), sum(total) FROM orders, unnest(tags) tag GROUP BY 1' },
   { sql: "SELECT e->>'sku', sum((e->>'qty')::int) FROM orders, jsonb_array_elements(items) e GROUP BY 1" },
@@ -86,7 +89,11 @@ const WISHED: readonly Question[] = [
 ];
 
 function randomQuestion(random: Random): Question {
-  if (random.chance(0.4)) return random.pick(WISHED);
+  if (random.chance(0.3)) return random.pick(WISHED);
+  if (random.chance(0.25)) {
+    const edge = () => `2024-03-${String(1 + random.below(28)).padStart(2, '0')} ${random.pick(['00:00', '13:37'])}+00`;
+    return { sql: RANGED, params: [edge(), edge()].sort() };
+  }
   const keys = random.shuffled(KEYS).slice(0, random.below(3));
   const grouping = keys.length > 0 && random.chance(0.3) ? `ROLLUP (${keys})` : keys.join() || '()';
   const measures = random.some(1, 2, () => random.pick(MEASURES));

@@ -114,6 +114,29 @@ const CASES: Record<string, Case> = {
   'a range with no end': ranged('2024-03-05 03:00+00', 'infinity'),
   'a range with a NULL end': { ...ranged(), params: ['2024-03-05 03:00+00', null] },
   'a range from midnight to midnight': ranged('2024-03-05 00:00+00', '2024-03-07 00:00+00'),
+  'a range that includes the midnight at its end': {
+    ...ranged('2024-02-20 00:00+00', '2024-03-02 00:00+00'),
+    sql: RANGE.replace('>= $1', '> $1').replace('< $2', '<= $2'),
+  },
+  'a range with the column on the right': {
+    ...ranged('2024-02-20 00:00+00', '2024-03-02 00:00+00'),
+    sql: RANGE.replace('created >= $1', '$1 < created').replace('created < $2', '$2 >= created'),
+  },
+  ...Object.fromEntries(
+    ['2024-03-02', '2024-03-10', '2024-03-11'].map((day) => [
+      `days in another zone, from the date ${day}`,
+      {
+        sql: "SELECT date_trunc('day', created), count(*), max(created) FROM orders WHERE created >= $1::date GROUP BY 1",
+        settings: NEW_YORK,
+        params: [day],
+        taught: { params: ['2024-02-25'] },
+      },
+    ]),
+  ),
+  'distinct keys in a range': {
+    ...ranged('2024-02-25 13:30+00', '2024-04-02 01:00+00'),
+    sql: RANGE.replace('count(*)', 'count(DISTINCT status)'),
+  },
   'FILTER and CASE measures': {
     sql: `SELECT tenant, count(*) FILTER (WHERE status = 'paid'), sum(CASE WHEN paid THEN total ELSE 0 END),
       avg(total) FILTER (WHERE id < 0) FROM orders GROUP BY 1`,
@@ -130,6 +153,10 @@ const CASES: Record<string, Case> = {
   'partitions, one too small for a rollup': { sql: 'SELECT status, count(*), sum(total) FROM parted GROUP BY 1' },
   'a JSON member with many values': {
     sql: "SELECT attributes->>'serial', total FROM orders WHERE (attributes->>'serial')::int % 500 = 1",
+    by: 'paths',
+  },
+  'another member, which shares the file of the first': {
+    sql: "SELECT id, metrics->>'rating', attributes->>'serial' FROM orders WHERE id % 400 = 1",
     by: 'paths',
   },
 };

@@ -36,7 +36,10 @@ test('a text that looks like SQL is only a text', () => {
 test('bound values are part of the text, by which results are cached, and become parameters in order', () => {
   const among = (...words: string[]) => duck`${a} IN (${words.map(bound)}) AND ${b} = ${quote('kept')}`;
   expect(among("it's", 'x').text).toBe("v1 IN ('it''s', 'x') AND v2 = 'kept'");
-  expect(among("it's", 'x').parameterised()).toEqual({ text: "v1 IN ($1, $2) AND v2 = 'kept'", values: ["it's", 'x'] });
+  expect(among("it's", 'x').parameterised()).toEqual({
+    text: "v1 IN ($1::VARCHAR, $2::VARCHAR) AND v2 = 'kept'",
+    values: ["it's", 'x'],
+  });
   expect(among('x').equals(among('y'))).toBe(false);
 });
 
