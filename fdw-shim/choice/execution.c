@@ -16,7 +16,6 @@
 #include "access/parallel.h"
 #include "access/xact.h"
 #include "executor/executor.h"
-#include "executor/instrument.h"
 #include "lib/ilist.h"
 #include "utils/plancache.h"
 
@@ -30,13 +29,6 @@
 
 #define BOTH_PLANS_SLOTS 64
 
-typedef struct Clocks
-{
-	double		wall_ms;
-	double		cpu_ms;
-	int64		reads;			/* of blocks that were not in shared buffers, or of temporary files */
-} Clocks;
-
 typedef struct Execution
 {
 	dlist_node	link;
@@ -46,8 +38,8 @@ typedef struct Execution
 	bool		is_timed;		/* false under EXPLAIN, and once the time has been recorded */
 	bool		is_parallel;
 	bool		is_running;
-	Clocks		since;			/* while it is running */
-	Clocks		spent;
+	SiftUsage	since;			/* while it is running */
+	SiftUsage	spent;
 	double		offer_ms;		/* what planning for DuckDB took, if it was done for this execution */
 	bool		has_run;
 	bool		fell_back;
@@ -70,40 +62,25 @@ static double offered_ms = 0;
 /* The fingerprints whose cached normal plans have met a route to DuckDB in this session. */
 static uint32 both_plans[BOTH_PLANS_SLOTS];
 
-static Clocks
-read_clocks(void)
-{
-	return (Clocks) {sift_now_ms(), sift_read_clock(CLOCK_PROCESS_CPUTIME_ID),
-	pgBufferUsage.shared_blks_read + pgBufferUsage.temp_blks_read};
-}
-
 static void
 start_clocks(Execution *execution)
 {
-	execution->since = read_clocks();
+	execution->since = sift_read_usage();
 	execution->is_running = true;
 }
 
 static void
 stop_clocks(Execution *execution)
 {
-	Clocks		now = read_clocks();
-
-	execution->spent.wall_ms += now.wall_ms - execution->since.wall_ms;
-	execution->spent.cpu_ms += now.cpu_ms - execution->since.cpu_ms;
-	execution->spent.reads += now.reads - execution->since.reads;
+	execution->spent = sift_add_usage(execution->spent, execution->since);
 	execution->is_running = false;
 }
 
-/*
- * A busy machine or a slow client stretches a quick plan's elapsed time, and
- * would send it to a server that is just as busy.  So we take its CPU time,
- * unless workers or a disk have done some of the work.
- */
+/* The CPU time of parallel workers is not ours to see. */
 static double
 normal_plan_ms(const Execution *execution)
 {
-	return execution->is_parallel || execution->spent.reads > 0 ? execution->spent.wall_ms : execution->spent.cpu_ms;
+	return execution->is_parallel ? execution->spent.wall_ms : sift_working_ms(execution->spent);
 }
 
 /*
@@ -142,13 +119,13 @@ execution_of(const QueryDesc *query)
 static void
 hold_trial(Execution *execution, QueryDesc *query, PlannedStmt *normal)
 {
-	double		start_ms = sift_now_ms();
+	SiftUsage	start = sift_read_usage();
 	bool		finished;
 
 	if (execution->choice.print.kind != SIFT_PLAN_ACCELERATED || IsolationIsSerializable())
 		return;
 	finished = sift_try_normal_plan(query, normal, execution->choice.route.trial_ms);
-	sift_record_trial(&execution->choice, query->params, finished, sift_now_ms() - start_ms);
+	sift_record_trial(&execution->choice, query->params, finished, sift_working_ms(sift_add_usage((SiftUsage) {0}, start)));
 }
 
 /* Looks the route up, renews it if that is due, and leaves the plan to run in query->plannedstmt. */

@@ -23,12 +23,17 @@
 #include "utils/timestamp.h"
 
 #include "client.h"
+#include "clock.h"
 #include "timeout.h"
 #include "trial.h"
 
 /* A standby ends a session whose subtransaction is in the way of replay, so a trial must be brief there. */
 #define LONGEST_ON_STANDBY_MS 50
 #define LONGEST_MS 60000
+/* On a busy machine a trial may take this many times its limit, since that counts only its own work. */
+#define MAX_STRETCH 20
+/* How often a trial's time is looked at, as a share of its limit. */
+#define CHECK_SHARE 0.25
 
 typedef struct Trial
 {
@@ -40,11 +45,18 @@ typedef struct Trial
 
 static volatile sig_atomic_t time_is_up = false;
 
+/* Of the trial that is running. */
+static SiftUsage started;
+static double most_working_ms;
+static double most_wall_ms;
+
 /* A cancel is the one thing that every loop of the executor notices.  One of the user's own is left as it is. */
 static void
-stop_trial(void)
+stop_trial_if_due(void)
 {
-	if (QueryCancelPending)
+	SiftUsage	spent = sift_add_usage((SiftUsage) {0}, started);
+
+	if (time_is_up || QueryCancelPending || (sift_working_ms(spent) < most_working_ms && spent.wall_ms < most_wall_ms))
 		return;
 	time_is_up = true;
 	QueryCancelPending = true;
@@ -57,7 +69,7 @@ trial_timer(void)
 	static TimeoutId timer = MAX_TIMEOUTS;
 
 	if (timer == MAX_TIMEOUTS)
-		timer = RegisterTimeout(USER_TIMEOUT, stop_trial);
+		timer = RegisterTimeout(USER_TIMEOUT, stop_trial_if_due);
 	return timer;
 }
 
@@ -87,14 +99,19 @@ run_trial(void *arg)
 	Trial	   *trial = arg;
 	MemoryContext context = CurrentMemoryContext;
 	TimestampTz now = GetCurrentTimestamp();
-	double		limit_ms = Min(trial->limit_ms, RecoveryInProgress() ? LONGEST_ON_STANDBY_MS : LONGEST_MS);
+	int			every_ms;
+
+	most_wall_ms = Min(trial->limit_ms * MAX_STRETCH, RecoveryInProgress() ? LONGEST_ON_STANDBY_MS : LONGEST_MS);
 
 	/* DuckDB keeps at least half of the time that statement_timeout leaves to sift. */
 	if (!TIMESTAMP_IS_NOEND(sift_deadline()))
-		limit_ms = Min(limit_ms, TimestampDifferenceMilliseconds(now, sift_deadline()) / 2);
+		most_wall_ms = Min(most_wall_ms, TimestampDifferenceMilliseconds(now, sift_deadline()) / 2);
+	most_working_ms = Min(trial->limit_ms, most_wall_ms);
+	every_ms = Max((int) (most_working_ms * CHECK_SHARE), 1);
 
 	time_is_up = false;
-	enable_timeout_after(trial_timer(), Max((int) ceil(limit_ms), 1));
+	started = sift_read_usage();
+	enable_timeout_every(trial_timer(), TimestampTzPlusMilliseconds(now, (int) ceil(most_working_ms) + 1), every_ms);
 	PG_TRY();
 	{
 		execute(trial);
@@ -120,8 +137,8 @@ run_trial(void *arg)
 }
 
 /*
- * Runs the normal plan of a SELECT that is about to start, for at most limit_ms,
- * and returns whether it finished without an error.  It raises only if the user
+ * Runs the normal plan of a SELECT that is about to start, for about limit_ms of
+ * work, and returns whether it finished without an error.  It raises only if the user
  * cancels.  The client must not be busy.
  */
 bool

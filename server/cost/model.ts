@@ -88,6 +88,10 @@ function updated(before: Estimate, { runs, totalMs, leastMs }: Samples): Estimat
   return { ms: before.ms + (mean - before.ms) * weight, runs: count };
 }
 
+function duckdbWins(heap: Estimate, duckdb: Estimate): boolean {
+  return heap.runs === 0 || (duckdb.runs > 0 && duckdb.ms < WINNING_SHARE * heap.ms);
+}
+
 /** The state after the measurements, before anything is decided. */
 function learn(before: State, { heap, duckdb, wastedMs }: Measurements, sidecars: number): State {
   // A normal plan that finishes after it was thought to be far slower starts its estimate afresh.
@@ -97,12 +101,11 @@ function learn(before: State, { heap, duckdb, wastedMs }: Measurements, sidecars
   // DuckDB gets several times the normal plan's time, so a run that was stopped has lost beyond doubt.
   const duckdbEstimate = duckdb.exceededMs > 0 ? { ms: duckdb.exceededMs, runs: WARM_RUNS } : timed;
 
-  const bestMs = Math.min(heapEstimate.runs > 0 ? heapEstimate.ms : Infinity, duckdbEstimate.ms || Infinity);
-  const isLosing = heapEstimate.runs > 0 && bestMs === heapEstimate.ms;
-  const lostMs = duckdb.exceededMs + (isLosing ? Math.max(duckdb.totalMs - duckdb.runs * bestMs, 0) : 0);
+  const isLosing = !duckdbWins(heapEstimate, duckdbEstimate);
+  const lostMs = duckdb.exceededMs + (isLosing ? Math.max(duckdb.totalMs - duckdb.runs * heapEstimate.ms, 0) : 0);
   // A new sidecar may turn a loss into a win, so a DuckDB that was losing is timed anew, if there is much to gain. A single
   // run of the normal plan, which may have met cold caches, does not tell.
-  const retimes = sidecars !== before.sidecars && isLosing && bestMs >= SLOW_MS;
+  const retimes = sidecars !== before.sidecars && isLosing && heapEstimate.ms >= SLOW_MS;
   const waits = retimes && heapEstimate.runs === 1;
   const earnedMs = REGRET_SHARE * (heap.totalMs + (isLosing ? 0 : duckdb.totalMs));
   return {
@@ -175,7 +178,7 @@ function decide(state: State, { declines, wastedMs }: Measurements, queueMs: num
   const backoffMs = wastedMs / REGRET_SHARE;
   if (declines > 0 && backoffMs > heap.ms) return { engine: 'backoff', leaseMs: backoffMs, trialMs: 0, state };
   if (duckdb.runs === 0) return timeDuckdb(state);
-  return heap.runs === 0 || duckdb.ms < WINNING_SHARE * heap.ms ? whenDuckdbWins(state) : whenHeapWins(state, queueMs);
+  return duckdbWins(heap, duckdb) ? whenDuckdbWins(state) : whenHeapWins(state, queueMs);
 }
 
 /** A geometric average, since single plans' costs are off by orders of magnitude in both directions. */

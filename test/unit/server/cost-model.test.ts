@@ -120,6 +120,11 @@ test('a new sidecar has DuckDB tried again soon', () => {
   expect(replay(2000, history).engines.slice(25)).toEqual(Array(15).fill('duckdb'));
 });
 
+test('a new sidecar has DuckDB tried again after a near thing too', () => {
+  const history = [...runs(6, 100, 96), ...runs(6, 100, 10, { sidecars: 1 }).slice(1)];
+  expect(replay(2000, history).engines.slice(-2)).toEqual(['duckdb', 'duckdb']);
+});
+
 test('a new sidecar does not count against a plan that was slow only while it was cold', () => {
   const history = [{ heap: 32, duckdb: 56 }, ...runs(2, 4, 56), ...runs(5, 4, 56, { sidecars: 1 }).slice(1)];
   expect(replay(2000, history).engines.slice(3)).toEqual(Array(4).fill('heap'));
