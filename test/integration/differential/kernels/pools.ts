@@ -7,6 +7,8 @@ export type Grade = (typeof GRADES)[number];
 export interface Pool {
   /** As SQL spells it. The default is the pool's name. */
   readonly type?: string;
+  /** Set if a kernel must know the value while the query is planned, which a COLLATE around it would prevent. */
+  readonly isLiteral?: boolean;
   /** Values on which kernels should neither raise nor refuse. */
   readonly everyday: readonly string[];
   /** The edges of what DuckDB's own type holds. */
@@ -177,7 +179,7 @@ export const POOLS: Readonly<Record<string, Pool>> = {
     everyday: ['', '<\\&>', '[\\1]', 'é'],
     extreme: ['\\2\\1', '\\\\1', '\\9', '\\0', '\\x', '\\'],
   },
-  flags: { type: 'text', everyday: ['g', ''], extreme: ['i', 'gn'], odd: ['z'] },
+  flags: { type: 'text', isLiteral: true, everyday: ['g', ''], extreme: ['i', 'gn'], odd: ['z'] },
   near: {
     type: 'timestamp',
     everyday: items('2024-03-09 02:30:00|2024-03-12 00:00:00|2024-03-10 12:00:00.5|2024-01-31 00:00:00'),

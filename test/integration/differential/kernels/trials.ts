@@ -75,7 +75,7 @@ export function trialOf(key: string, calls: readonly Call[], turn: number, rando
     const type = typeOf(pool);
     const values = turn < 4 ? poolOf(pool).everyday : valuesOf(pool, random.pick(GRADES));
     const given = constants.includes(index) ? sqlLiteral(random.pick(values), type) : columnOf(pool, index);
-    return COLLATABLE.test(type) ? `(${given} COLLATE ${collation})` : given;
+    return COLLATABLE.test(type) && !poolOf(pool).isLiteral ? `(${given} COLLATE ${collation})` : given;
   });
   const zoned = turn > 0 && /timestamptz|date/.test(key + pools.join());
   const settings = zoned ? [`TimeZone = '${random.pick(ZONES)}'`] : [];
