@@ -14,8 +14,10 @@ const POOLS = {
   metadata: { bytes: 64 * MIB, lifetimeMs: 0 },
   /** What was computed from the rows of files. */
   results: { bytes: 64 * MIB, lifetimeMs: 10 * 60_000 },
-  /** What depends on live rows, and so is outdated by the next write, or keeps files open. */
-  recent: { bytes: 128 * MIB, lifetimeMs: 60_000 },
+  /** What holds live rows, or keeps files open. */
+  recent: { bytes: 96 * MIB, lifetimeMs: 60_000 },
+  /** What serves only the very same call again. Under writes each call is new, and would push all else out of `recent`. */
+  calls: { bytes: 32 * MIB, lifetimeMs: 60_000 },
 } as const;
 
 /** About what JavaScript needs to keep an entry, besides its key and its value. */

@@ -49,6 +49,26 @@ export function parseCsv(csv: Uint8Array): readonly Line[] {
   return lines;
 }
 
+const ZERO: number = '0'.charCodeAt(0);
+
+/** The numbers of a CSV that has only whole ones that are not negative, one line after the other. */
+export function parseIntegers(csv: Uint8Array): number[] {
+  const numbers: number[] = [];
+  let number = 0;
+  for (let position = 0; position < csv.length; position++) {
+    // A comma and a newline both come before the digits.
+    const digit = (csv[position] ?? 0) - ZERO;
+    if (digit < 0) numbers.push(number);
+    number = digit < 0 ? 0 : number * 10 + digit;
+  }
+  return numbers;
+}
+
+/** Reads a field of a heap row, in which a `char(n)` has been trimmed already. */
+export function decodeHeapText(type: PgType, encoding: Encoding, text: Sql): Value {
+  return encoding.kind === 'trimmed' ? fromParts(type, encoding, [text]) : decode(type, encoding, text);
+}
+
 /** The column at this position in a table that `loadCsv` made. */
 export function storedColumn(type: PgType, encoding: Encoding, position: number): Value {
   return storedValue(type, encoding, `c${position}`);
@@ -76,8 +96,7 @@ interface Field {
  */
 function fieldOf(type: PgType, encoding: Encoding, name: Sql, fromHeap: boolean): Field {
   const asRead = fromParts(type, encoding, [name]);
-  if (fromHeap && encoding.kind === 'trimmed') return { duckType: 'VARCHAR', value: asRead };
-  const value = decode(type, encoding, name);
+  const value = (fromHeap ? decodeHeapText : decode)(type, encoding, name);
   const duckType = at(partTypes(type, encoding), 0);
   const isBareCast =
     value.rest.length === 0 &&

@@ -25,9 +25,9 @@ export interface EngineOptions {
   readonly idleMs?: number;
 }
 
-/** A generation file, which stays attached read-only until the lease is released. */
-export interface FileLease extends Lease {
-  /** The name of its catalog in DuckDB. Rejects if the file is missing or damaged. */
+/** A catalog, such as a generation's file, which stays attached until the lease is released. */
+export interface CatalogLease extends Lease {
+  /** Its name in DuckDB. Rejects if the file is missing or damaged. */
   readonly catalog: Promise<string>;
 }
 
@@ -110,7 +110,7 @@ export class Engine {
   }
 
   /** `file` is relative to the data directory. */
-  lease(file: string): FileLease {
+  lease(file: string): CatalogLease {
     const attachment = this.#attachments.get(file) ?? this.#attach(file);
     attachment.users++;
     const lease = firstLease(() => {
@@ -119,6 +119,14 @@ export class Engine {
     });
     const isDamaged = attachment.health === 'damaged';
     return { ...lease, catalog: isDamaged ? Promise.reject(new Error('damaged')) : attachment.catalog };
+  }
+
+  /** A new, empty catalog in memory, which lasts until the last lease on it is released. */
+  leaseMemory(): CatalogLease {
+    const name = this.freshName('m');
+    const catalog = this.#inTurn(duck`ATTACH ':memory:' AS ${sqlName(name)}`).then(() => name);
+    const detach = (): void => void this.#inTurn(duck`DETACH DATABASE IF EXISTS ${sqlName(name)}`).catch(() => {});
+    return { ...firstLease(detach), catalog };
   }
 
   /** Drops a table that no run reads any more. Nobody waits for that, and a failure only leaves the table behind. */

@@ -37,6 +37,8 @@ export interface OpenLeaf {
   readonly manifest: Manifest;
   /** The parts that still have rows. */
   readonly parts: readonly OpenPart[];
+  /** What the change log removes, if anything. */
+  readonly removal: Removal | undefined;
 }
 
 /** Returns tests that match the rows which the generation's deltas have removed from the part at this index. */
@@ -76,7 +78,7 @@ export async function openLeaf(
       leaving: (await removal?.tests(part)) ?? [],
     });
   }
-  return { manifest, parts };
+  return { manifest, parts, removal };
 }
 
 /** Returns tests that match every row of the part which the snapshot no longer sees. */

@@ -7,19 +7,12 @@ import type { LeafState, RelationState } from '../protocol/calls.js';
 import type { ReasonCode } from '../protocol/reasons.js';
 import type { PgType } from '../protocol/type.js';
 import { type CacheSpec, parsedBytes } from './caches.js';
-import { loadCsv } from './csv.js';
+import { parseIntegers } from './csv.js';
 import { keptRows, type NamedColumn, type OpenLeaf, openLeaf } from './leaf.js';
+import { type CallData, type LiveRows, openLiveRows } from './live-rows.js';
 import { type Manifest, parseManifest, rowCount, total } from './manifest.js';
 import { Removal } from './removal.js';
-import { spoolCsv, storedRows, type Workspace } from './workspace.js';
-
-/** The heap rows that the mirror's files do not hold yet, loaded into a DuckDB table. */
-export interface LiveRows extends Rows {
-  /** An upper bound on the number of rows. It counts lines of CSV, and a value may span several. */
-  readonly most: number;
-  /** The same rows as the shim sent them, with a piece for each leaf that has any. */
-  readonly csv?: readonly Uint8Array[];
-}
+import type { Workspace } from './workspace.js';
 
 /** A table that is ready for DuckDB to read. Every list of values in it is in the order of `columns`. */
 export interface OpenRelation {
@@ -38,7 +31,6 @@ export interface OpenRelation {
 /** A leaf's manifest, and the catalog facts that the shim observed for this run, which must match the manifest's. */
 type ObservedMirror = NonNullable<LeafState['mirror']>;
 
-const NEWLINE = 10;
 /** Parsed manifests, by their JSON text, which every run sends again for each leaf. */
 const MANIFESTS: CacheSpec<Manifest> = { name: 'manifests', pool: 'metadata', bytesOf: parsedBytes };
 
@@ -82,22 +74,6 @@ export function noRows(types: readonly PgType[]): Rows {
   return { from: duck`(SELECT 1 WHERE false)`, values: types.map((type) => nullOf(type)) };
 }
 
-function countLines(csv: Uint8Array): number {
-  let lines = 0;
-  for (let end = csv.indexOf(NEWLINE); end >= 0; end = csv.indexOf(NEWLINE, end + 1)) lines++;
-  return lines;
-}
-
-function liveRows(workspace: Workspace, pieces: readonly Uint8Array[], types: readonly PgType[]): Promise<LiveRows> {
-  return workspace.cachedTable([JSON.stringify(types), ...pieces], async (create, table) => {
-    const source = { ...spoolCsv(workspace, pieces, types.length + 1), fromHeap: true, types };
-    return {
-      ...storedRows(table, types, await loadCsv(workspace.connection, create, source)),
-      most: total(pieces.map(countLines)),
-    };
-  });
-}
-
 /** Estimates how many rows the relation has. It is at least 1, so that a product of such estimates is never 0. */
 export function rowsIn({ leaves, live }: Pick<OpenRelation, 'leaves' | 'live'>): number {
   return Math.max(total(leaves.map(({ manifest }) => rowCount(manifest))) + (live?.most ?? 0), 1);
@@ -120,28 +96,19 @@ export function relationOf(
 
 /**
  * Attaches a table's files and loads its live rows. `state` comes from fdw-shim/mirror/relation.c, and gives the
- * removed addresses and the live rows as positions in `attachments`. Throws Decline if a mirror cannot be used.
+ * removed addresses and the live rows as positions among the attachments. Throws Decline if a mirror cannot be used.
  */
-export async function openRelation(
-  workspace: Workspace,
-  state: RelationState,
-  attachments: readonly Uint8Array[],
-): Promise<OpenRelation> {
+export async function openRelation(workspace: Workspace, state: RelationState, data: CallData): Promise<OpenRelation> {
   const leaves: OpenLeaf[] = [];
-  const pieces: Uint8Array[] = [];
-  for (const { mirror, removed, rows } of state.leaves) {
-    if (mirror) {
-      const removal = removed === undefined ? undefined : new Removal(workspace, at(attachments, removed));
-      leaves.push(await openMirroredLeaf(workspace, state, mirror, removal));
-    }
-    if (rows !== undefined) pieces.push(at(attachments, rows));
+  for (const { mirror, removed } of state.leaves) {
+    const removal =
+      removed === undefined ? undefined : new Removal(workspace, parseIntegers(at(data.attachments, removed)));
+    if (mirror) leaves.push(await openMirroredLeaf(workspace, state, mirror, removal));
   }
-  const types = state.columns.map(({ type }) => type);
-  const live = pieces.length > 0 ? { ...(await liveRows(workspace, pieces, types)), csv: pieces } : undefined;
+  const live = await openLiveRows(workspace, state, leaves, data);
   const openEachLeaf = async (): Promise<readonly OpenRelation[]> => {
     const each: OpenRelation[] = [];
-    for (const leaf of state.leaves)
-      each.push(await openRelation(workspace, { ...state, leaves: [leaf] }, attachments));
+    for (const leaf of state.leaves) each.push(await openRelation(workspace, { ...state, leaves: [leaf] }, data));
     return each;
   };
   const relation = relationOf(state.columns, leaves, live);

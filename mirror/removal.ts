@@ -8,35 +8,18 @@ import type { Workspace } from './workspace.js';
 /** The column that holds each row's address. */
 export const ADDRESS: Sql = sqlName('address');
 
-/** Up to this many addresses go into the SQL as a list, which is quicker than creating a table for them. */
-const MAX_INLINE = 64;
-const NEWLINE = 10;
-const ZERO = 48;
+/** Up to this many addresses go into the SQL as one string, which is quicker than creating a table for them. */
+const MAX_INLINE = 4096;
 
-function parseAddresses(csv: Uint8Array): number[] {
-  const addresses: number[] = [];
-  let address = 0;
-  for (const byte of csv) {
-    if (byte === NEWLINE) {
-      addresses.push(address);
-      address = 0;
-    } else {
-      address = address * 10 + byte - ZERO;
-    }
-  }
-  return addresses;
-}
-
-/** The addresses that one leaf's change log removes, parsed from the CSV that the shim sends. */
+/** The addresses that one leaf's change log removes. One with the offset 0 stands for its whole page. */
 export class Removal {
   readonly #rows: readonly number[];
   readonly #pages: readonly number[];
 
   constructor(
     private readonly workspace: Workspace,
-    csv: Uint8Array,
+    readonly addresses: readonly number[],
   ) {
-    const addresses = parseAddresses(csv);
     const pages = new Set(addresses.filter((address) => address % PAGE === 0));
     this.#pages = [...pages];
     this.#rows = addresses.filter((address) => !pages.has(pageOf(address)));
@@ -47,7 +30,7 @@ export class Removal {
   }
 
   /** Conditions on `address`, of which a removed row of the part meets exactly one. None if the part has lost nothing. */
-  async tests({ first, last }: Part): Promise<readonly AddressTest[]> {
+  async tests({ first, last }: Pick<Part, 'first' | 'last'>): Promise<readonly AddressTest[]> {
     const rows = this.#rows.filter((address) => address >= first && address <= last);
     const pages = this.#pages.filter((address) => address + PAGE > first && address <= last);
     const tests: AddressTest[] = [];
@@ -58,12 +41,11 @@ export class Removal {
   }
 
   async #tableOf(addresses: readonly number[]): Promise<Sql> {
-    if (addresses.length <= MAX_INLINE) {
-      const items = addresses.map((address) => duck`${address}`);
-      return duck`(SELECT unnest([${joinSql(items, ',')}]::BIGINT[]) AS removed)`;
-    }
-    return this.workspace.cachedTable([new Uint8Array(new Float64Array(addresses).buffer)], async (create, table) => {
-      const select = duck`SELECT CAST(unnest(string_split(${bound(addresses.join())}, ',')) AS BIGINT) AS removed`;
+    // The string is a column, or DuckDB would split it while it plans, and copy the list with each step of that.
+    const select = duck`SELECT CAST(unnest(string_split(listed, ',')) AS BIGINT) AS removed
+      FROM (SELECT ${bound(addresses.join())} AS listed)`;
+    if (addresses.length <= MAX_INLINE) return duck`(${select})`;
+    return this.workspace.cachedTable([select.text], async (create, table) => {
       await this.workspace.run(duck`${create} AS ${select}`);
       return table;
     });

@@ -113,6 +113,11 @@ export class Workspace {
     return created;
   }
 
+  /** Takes over a lease, and releases it with all the others. */
+  hold(lease: Lease): void {
+    this.#leases.push(lease);
+  }
+
   /** Keeps what this run has opened alive beyond it, for SQL that will be run again. The caller releases the leases. */
   shareTables(): HeldTables {
     return { leases: this.#leases.map((lease) => lease.share()), files: [...this.#attached] };

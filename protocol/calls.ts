@@ -41,7 +41,14 @@ const leafState = z.object({
   removed: attachment.optional(),
   /** Live rows: the address, then the columns asked for. A `char(n)` comes without its trailing blanks. */
   rows: attachment.optional(),
-  /** About how many rows have changed. A `describe` call sends this instead of `removed` and `rows`. */
+  /**
+   * In place of `rows`, a line for each live row with only its address and xmin, in the order of the addresses. The server
+   * asks for those that it lacks, by a `heap` lookup.
+   */
+  versions: attachment.optional(),
+  /** Comes with `versions`. Under the same epoch and facts, one address and xmin always name the same values. */
+  epoch: z.string().optional(),
+  /** About how many rows have changed. A `describe` call sends this instead of any attachment. */
   pending: z.number().optional(),
 });
 export type LeafState = z.infer<typeof leafState>;

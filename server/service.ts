@@ -67,7 +67,7 @@ const COMPILED_RUNS: CacheSpec<{
   readonly bytes: number;
 }> = {
   name: 'compiled_runs',
-  pool: 'recent',
+  pool: 'calls',
   bytesOf: ({ bytes }) => bytes,
   dispose: ({ tables }) => {
     for (const lease of tables.leases) lease.release();
@@ -279,7 +279,8 @@ export class Service {
     const { compiled } = outcome;
     if (compiled.repeatable && !request.explain) {
       const texts = total([call.request, compiled.sql.text, ...call.attachments].map(({ length }) => length));
-      const bytes = BYTES_PER_CHARACTER * texts + call.attachments.length * LEAST_TABLE_BYTES;
+      const sentWhole = request.relations.filter(({ leaves }) => leaves.some(({ rows }) => rows !== undefined)).length;
+      const bytes = BYTES_PER_CHARACTER * texts + sentWhole * LEAST_TABLE_BYTES;
       workspace.caches.set(COMPILED_RUNS, key, { compiled, tables: workspace.shareTables(), bytes });
     }
     return outcome;

@@ -24,8 +24,8 @@ export interface StoredSidecar {
 
 /** The rows that a sidecar gives for the scan, with one value for each of the rewrite's items. */
 export interface SidecarRows extends Rows {
-  /** Set if some of them have to be found among the table's own. */
-  readonly readsRows?: boolean;
+  /** How many it reads besides the sidecar's and the live rows. Infinity if it looks for them among the table's own. */
+  readonly extraRows?: number;
 }
 
 /** May throw Decline. */
@@ -105,7 +105,8 @@ export async function standInFromStored(
       if (!(error instanceof Decline)) throw error;
     });
     if (!rows) continue;
-    const { readsRows = false } = rows;
+    const { extraRows = 0 } = rows;
+    const readsRows = extraRows === Infinity;
     return {
       program: rewrite.program,
       table: rewrite.table,
@@ -113,7 +114,7 @@ export async function standInFromStored(
       recipe: stored.recipe,
       rows,
       leaves: [...stored.leaves.keys()],
-      mostRows: readsRows ? rowsIn(relation) : rowsWith(relation, stored),
+      mostRows: readsRows ? rowsIn(relation) : rowsWith(relation, stored) + extraRows,
       needsOptimiser: false,
       readsRows,
       isInline: false,

@@ -11,7 +11,7 @@ import { pgType } from '../protocol/type.js';
 /** The table that a recipe reads: its inputs, each row's `address`, and its `side`. */
 export const INPUT_TABLE: Sql = sqlName('input_rows');
 
-/** The values of `side`: whether a row belongs to the generation, is to be added to it, or subtracted from it. */
+/** The values of `side`: whether a row is a stored group, is to be added to those, or subtracted from them. */
 export const STORED = 0;
 export const ADDED = 1;
 export const REMOVED = -1;
@@ -99,7 +99,7 @@ export function conformed({ inputs }: Recipe, columns: readonly NamedColumn[], r
 
 /** Rows in the recipe's encodings, to be added or subtracted. Their table also has the column `address`. */
 export interface SignedRows extends Rows {
-  readonly side: typeof STORED | typeof ADDED | typeof REMOVED;
+  readonly side: typeof ADDED | typeof REMOVED;
 }
 
 /** `SELECT items` over what the recipe computes from all the given rows. */

@@ -30,6 +30,7 @@ typedef struct RowWriter
 	Snapshot	snapshot;
 	List	   *attnums;
 	AttrNumber	last_attnum;
+	bool		with_xmin;
 	SiftFieldWriter *fields;
 	TupleTableSlot *slot;
 	ExprState  *filter;
@@ -99,10 +100,15 @@ write_row(RowWriter *writer, StringInfo csv, HeapTuple row)
 	ListCell   *cell;
 
 	slot_getsomeattrs(slot, writer->last_attnum);
-	enlargeStringInfo(csv, MAXINT8LEN + 1);
+	enlargeStringInfo(csv, 2 * (MAXINT8LEN + 1));
 	csv->len += pg_lltoa(SiftMakeAddress(ItemPointerGetBlockNumber(&row->t_self),
 										 ItemPointerGetOffsetNumber(&row->t_self)),
 						 csv->data + csv->len);
+	if (writer->with_xmin)
+	{
+		csv->data[csv->len++] = ',';
+		csv->len += pg_lltoa(HeapTupleHeaderGetRawXmin(row->t_data), csv->data + csv->len);
+	}
 	foreach(cell, writer->attnums)
 	{
 		int			index = lfirst_int(cell) - 1;
@@ -176,6 +182,7 @@ sift_write_rows(StringInfo csv, int limit, Relation leaf, List *attnums,
 		.leaf = leaf,
 		.snapshot = snapshot,
 		.attnums = attnums,
+		.with_xmin = cursor->with_xmin,
 		.fields = palloc(sizeof(SiftFieldWriter) * list_length(attnums)),
 		.slot = MakeSingleTupleTableSlot(RelationGetDescr(leaf), &TTSOpsHeapTuple),
 		.filter = cursor->filter == NULL ? NULL : ExecInitQual(list_make1(cursor->filter), NULL),

@@ -18,6 +18,7 @@ typedef struct SiftRowCursor
 	SiftAddresses addresses;
 	BufferAccessStrategy strategy;	/* may be NULL */
 	Expr	   *filter;			/* rows that fail it are passed over; may be NULL */
+	bool		with_xmin;		/* the row's xmin follows its address */
 	int			position;		/* the first address on the page being written */
 	OffsetNumber written;		/* the last row written from that page */
 } SiftRowCursor;

@@ -21,6 +21,7 @@
 #include "catalog/catalog.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_inherits.h"
+#include "miscadmin.h"
 #include "optimizer/optimizer.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
@@ -28,6 +29,7 @@
 #include "utils/json.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/timestamp.h"
 
 #include "canonical.h"
 #include "changelog.h"
@@ -44,6 +46,13 @@
 
 /* The most CSV that one scan sends, whatever its budget. */
 #define MAX_LIVE_BYTES (256 * 1024 * 1024)
+
+/*
+ * Up to this many live rows of a mirrored leaf are only named, and the server
+ * asks for those that it lacks.  More come from a bulk write, which the next
+ * refresh soon folds, and are sent at once.
+ */
+#define MAX_NAMED_ROWS 20000
 
 /* Sending a value costs about this many times what PostgreSQL's scan spends on it. */
 #define LIVE_ROW_FACTOR 6
@@ -223,11 +232,30 @@ attach(RelationScan *scan, const char *key, StringInfo csv)
 }
 
 /*
+ * Appends the member "versions", which names each live row by its address and
+ * xmin.  No two versions of a leaf's rows share both, unless a crash has lost a
+ * transaction and its xid is used again.  Recovery ends with a checkpoint, so
+ * the latest one's position is part of the "epoch" in which the names hold.
+ */
+static void
+append_versions(RelationScan *scan, Relation leaf, SiftAddresses added)
+{
+	SiftRowCursor cursor = {.addresses = added,.with_xmin = true};
+	StringInfo	csv = makeStringInfo();
+
+	(void) sift_write_rows(csv, MAX_LIVE_BYTES, leaf, NIL, scan->snapshot, &cursor);
+	attach(scan, "versions", csv);
+	if (csv->len > 0)
+		appendStringInfo(scan->json, ",\"epoch\":\"%u/%d/" INT64_FORMAT "/" UINT64_FORMAT "\"",
+						 MyDatabaseId, (int) PostmasterPid, PgStartTime, GetRedoRecPtr());
+}
+
+/*
  * Appends a leaf's removed addresses and live rows, or returns why they are
  * too many.
  */
 static const char *
-append_changes(RelationScan *scan, Relation leaf, List *attnums, SiftChanges changes)
+append_changes(RelationScan *scan, Relation leaf, List *attnums, SiftChanges changes, bool is_mirrored)
 {
 	static const char *const too_many = "has too many rows that no mirror holds yet";
 	SiftRowCursor cursor = {.addresses = changes.added};
@@ -253,7 +281,9 @@ append_changes(RelationScan *scan, Relation leaf, List *attnums, SiftChanges cha
 		sift_append_addresses(csv, changes.removed);
 		attach(scan, "removed", csv);
 	}
-	if (changes.added.count > 0)
+	if (changes.added.count > 0 && is_mirrored && estimate_rows(leaf, changes.added) <= MAX_NAMED_ROWS)
+		append_versions(scan, leaf, changes.added);
+	else if (changes.added.count > 0)
 	{
 		StringInfo	csv = makeStringInfo();
 
@@ -373,7 +403,7 @@ append_leaf(RelationScan *scan, Relation leaf)
 			return reason;
 		changes.added = sift_whole_pages(0, RelationGetNumberOfBlocks(leaf));
 	}
-	reason = append_changes(scan, leaf, attnums, changes);
+	reason = append_changes(scan, leaf, attnums, changes, reason == NULL);
 	appendStringInfoChar(scan->json, '}');
 	return reason;
 }

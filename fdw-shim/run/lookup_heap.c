@@ -1,6 +1,7 @@
 /*
  * lookup_heap.c
- *	  Reading the few rows that a search has picked, which the heap finds faster than DuckDB.
+ *	  Reading rows by their addresses: live rows that the server lacks, and the
+ *	  few that a search has picked, which the heap finds faster than DuckDB.
  *
  * The server gets only what the leaf's mirror holds anyway: the columns of a
  * leaf that this run has sent.

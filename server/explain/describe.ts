@@ -71,7 +71,7 @@ export async function describe(context: RunContext, request: DescribeRequest, as
   const { workspace } = context;
   const fragment: Fragment = parseFragment(request.fragment);
   const relations: OpenRelation[] = [];
-  for (const state of request.relations) relations.push(await openRelation(workspace, state, []));
+  for (const state of request.relations) relations.push(await openRelation(workspace, state, { attachments: [] }));
 
   // A description makes no lookups, so this runner asks PostgreSQL only for the rules of time zones.
   const lookupRunner = new ReplayingLookupRunner(context, ask, budgetOf(request));
@@ -79,6 +79,7 @@ export async function describe(context: RunContext, request: DescribeRequest, as
   const dryRun = dryRunOf(fragment, request.childCost === undefined, () => lookups++);
   const run: RunInputs = {
     ...dryRun,
+    isDescription: true,
     session: sessionOf(request, lookupRunner),
     parameters: dryRun.parameters.map((sample, index) =>
       request.unknownParameters.includes(index) ? sample : (request.parameters[index] ?? null),

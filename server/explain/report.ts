@@ -186,7 +186,11 @@ function originsOf(
   const parts = relation.leaves.flatMap(({ parts, manifest }) =>
     parts.map((part) => stored(part.stored, manifest.base.includes(part.part) ? '' : ' (delta)')),
   );
-  return new Map([...sidecars, ...parts, ...(relation.live ? [stored(relation.live, ' (live rows)')] : [])]);
+  return new Map([
+    ...sidecars,
+    ...parts,
+    ...(relation.live ? [stored({ ...relation.live, from: relation.live.table }, ' (live rows)')] : []),
+  ]);
 }
 
 async function profiledParts(

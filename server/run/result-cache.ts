@@ -1,5 +1,6 @@
 // Results by their DuckDB SQL. That names everything an answer depends on: policies, parameters and bound values
-// are written into its text, and each generation file and each batch of live rows has a name that no other ever gets.
+// are written into its text, each generation file and table has a name that no other ever gets, and a table that grows
+// is read only for rows that the text names.
 import { hash } from 'node:crypto';
 import type { Sql } from '../../kernels/sql.js';
 import type { CacheSpec, Caches } from '../../mirror/caches.js';

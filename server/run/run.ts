@@ -185,9 +185,9 @@ class Runner {
 /** Throws Decline or StatementFailure if the normal plan has to answer instead. */
 export async function runFragment(context: RunContext, job: FragmentJob): Promise<RunOutcome> {
   const relations: OpenRelation[] = [];
+  const data = { attachments: job.attachments, readHeap: lookupClientFor(context, job.askPostgres).read };
   await context.meter.during('liveRows', async () => {
-    for (const state of job.request.relations)
-      relations.push(await openRelation(context.workspace, state, job.attachments));
+    for (const state of job.request.relations) relations.push(await openRelation(context.workspace, state, data));
   });
   return new Runner(context, job, relations).run();
 }

@@ -4,9 +4,9 @@ import type { DuckDBDataChunk, DuckDBMaterializedResult } from '@duckdb/node-api
 import type { Logger } from 'pino';
 import { duck, quote, type Sql } from '../../kernels/sql.js';
 import { isDamage } from '../../mirror/damage.js';
+import { runKeptPlan } from '../../mirror/prepared.js';
 import type { Workspace } from '../../mirror/workspace.js';
 import type { Meter } from './meter.js';
-import { runKeptPlan } from './prepared.js';
 import { profiled } from './profiler.js';
 import { requireSmallFile } from './watch.js';
 
@@ -38,7 +38,7 @@ export interface RunContext {
 
 /**
  * Runs one statement, and holds its whole result in memory. Throws the signal's reason if the run was stopped, and
- * otherwise a StatementFailure. With `skipsOptimiser` it uses a cached plan; see prepared.ts.
+ * otherwise a StatementFailure. With `skipsOptimiser` it uses a cached plan; see mirror/prepared.ts.
  */
 export async function execute(
   { workspace, signal, meter, log }: RunContext,

@@ -3,19 +3,17 @@
 import { Decline } from '../../kernels/decline.js';
 import { onOtherClock } from '../../kernels/functions/datetime/comparisons.js';
 import type { Session } from '../../kernels/kernel.js';
-import { cast, columnRef, duck, quote, type Sql } from '../../kernels/sql.js';
-import { at, type Rows, type Value } from '../../kernels/value.js';
+import { columnRef, duck, joinSql, type Sql } from '../../kernels/sql.js';
+import type { Value } from '../../kernels/value.js';
 import type { OpenPart } from '../../mirror/leaf.js';
-import { without } from '../../mirror/removal.js';
-import { timeRangeOf } from '../../mirror/time-range.js';
 import type { Workspace } from '../../mirror/workspace.js';
 import { parameterValue } from '../../translate/emit/parameters.js';
 import type { CandidateScan } from '../candidate.js';
 import type { DayColumn } from '../factor.js';
-import { digestName, inputValue, type Recipe, STORED, signedRowsOf } from '../recipe.js';
-import type { RollupInputs } from './merge.js';
+import { digestName } from '../recipe.js';
+import { DAY_MS, groupsOfDays, timestampAt } from './day-groups.js';
+import { columnList, type RollupInputs } from './merge.js';
 
-const DAY_MS = 86_400_000;
 /** A day before or after one of these years still has a year of four digits. */
 const ORDINARY = /^(?!0001|9999)(\d{4}-\d\d-\d\d)(?: ([\d:.]+))?(?:\+00)?$/;
 
@@ -51,51 +49,23 @@ function rangedColumns({ fragment, run }: CandidateScan, days: readonly DayColum
   return [...columns.values()].filter(({ edgeDays }) => edgeDays.size > 0);
 }
 
-function timestampAt(ms: number): Sql {
-  return cast(quote(new Date(ms).toISOString().slice(0, 10)), 'TIMESTAMP');
-}
-
-function isEdgeDay(day: Sql, { edgeDays }: RangedColumn): Sql {
+function isEdgeDay({ day, edgeDays }: RangedColumn): Sql {
   return duck`(${day} IN (${[...edgeDays].map(timestampAt)}))`;
 }
 
 /** The key that holds a row's own timestamp on an edge day, and otherwise the start of its day. */
-function keyFor(instant: Sql): Sql {
+function keyFor({ instant }: RangedColumn): Sql {
   return columnRef(digestName(`${instant.text} on edge days`));
-}
-
-/**
- * The part's rows of the edge days, as of its generation. Each day has a scan of its own, because DuckDB skips row
- * groups by a range but not by an OR of ranges.
- */
-async function edgeRows(
-  workspace: Workspace,
-  { stored, lost }: OpenPart,
-  columns: readonly RangedColumn[],
-  storedAs: (instant: Sql, rows: Rows) => Sql,
-): Promise<readonly Rows[]> {
-  const found: Rows[] = [];
-  const earlier: Sql[] = [];
-  for (const column of columns) {
-    const instant = storedAs(column.instant, stored);
-    const { first, last } = await timeRangeOf(workspace, stored.from, instant);
-    for (const day of [...column.edgeDays].filter((start) => start <= last && start + DAY_MS > first)) {
-      const range = duck`${instant} >= ${timestampAt(day)} AND ${instant} < ${timestampAt(day + DAY_MS)}`;
-      const where = earlier.reduce((all, isTaken) => duck`${all} AND ${isTaken} IS NOT TRUE`, range);
-      found.push({ ...stored, from: without(duck`(FROM ${stored.from} WHERE ${where})`, lost) });
-    }
-    earlier.push(isEdgeDay(duck`date_trunc('day', ${instant})`, column));
-  }
-  return found;
 }
 
 export interface InputsWithEdges extends RollupInputs {
   /** The value that the query is to compare in place of the timestamp. */
   comparedAs(item: DayColumn): Value;
-  readonly readsRows: boolean;
+  /** How many more rows there may be to read, or Infinity if they have to be found in the mirror's files. */
+  readonly extraRows: number;
 }
 
-/** Swaps the stored groups of the edge days for the rows of those days. `parts` are those that the groups stand for. */
+/** Swaps the stored groups of the edge days for finer ones. `parts` are those that the stored groups stand for. */
 export async function withEdges(
   workspace: Workspace,
   candidate: CandidateScan,
@@ -104,37 +74,37 @@ export async function withEdges(
   parts: readonly OpenPart[],
 ): Promise<InputsWithEdges> {
   const columns = rangedColumns(candidate, days);
-  const comparedAs = ({ value, day }: DayColumn): Value =>
-    columns.some(({ instant }) => instant.equals(value.sql)) ? { ...value, sql: keyFor(value.sql) } : day;
-  if (columns.length === 0) return { ...inputs, comparedAs, readsRows: false };
-
-  const { columns: names } = candidate.relation;
-  const storedAs = (instant: Sql, rows: Rows): Sql => {
-    const input = inputs.recipe.inputs.find((each) => inputValue(each).sql.equals(instant));
-    if (!input) throw new Decline('unsupported', 'a rollup serves no range on the items of an array');
-    return at(
-      rows.values,
-      names.findIndex(({ name }) => name === input.name),
-    ).sql;
+  const comparedAs = ({ value, day }: DayColumn): Value => {
+    const column = columns.find(({ instant }) => instant.equals(value.sql));
+    return column ? { ...value, sql: keyFor(column) } : day;
   };
-  const rows: Rows[] = [];
-  for (const part of parts) rows.push(...(await edgeRows(workspace, part, columns, storedAs)));
+  if (columns.length === 0) return { ...inputs, comparedAs, extraRows: 0 };
 
-  const computed = columns.map(
-    (each) => duck`if(${isEdgeDay(each.day, each)}, ${each.instant}, ${each.day}) AS ${keyFor(each.instant)}`,
-  );
-  const recipe: Recipe = {
-    ...inputs.recipe,
-    keys: [...inputs.recipe.keys, ...columns.map(({ instant }) => keyFor(instant).text)],
-    clauses: duck`FROM (SELECT *, ${computed} ${inputs.recipe.clauses})`,
-  };
-  const standIns = columns.map(({ instant, day }) => duck`${day} AS ${keyFor(instant)}`);
-  const onEdge = columns.map((each) => isEdgeDay(each.day, each)).reduce((any, each) => duck`(${any} OR ${each})`);
+  const { recipe } = inputs;
+  const list = columnList(recipe);
+  const compared = columns.map((each) => duck`if(${isEdgeDay(each)}, ${each.instant}, ${each.day}) AS ${keyFor(each)}`);
+  const outside = columns.map((each) => duck`${isEdgeDay(each)} IS NOT TRUE`);
+  const starts = columns.map((each) => duck`${each.day} AS ${keyFor(each)}`);
+  const arms = [duck`SELECT ${list}, ${starts} FROM ${inputs.stored} WHERE ${joinSql(outside, ' AND ')}`];
+  const fine = { ...recipe, keys: [...recipe.keys, ...columns.map(({ instant }) => instant.text)] };
+  let extraRows = 0;
+  for (const [position, column] of columns.entries()) {
+    const groups = await groupsOfDays(workspace, candidate, fine, parts, column.instant, [...column.edgeDays]);
+    if (!groups) continue;
+    // A row that lies on edge days of two columns is taken for the first.
+    const where = joinSql([isEdgeDay(column), ...outside.slice(0, position)], ' AND ');
+    arms.push(duck`SELECT ${list}, ${compared} FROM ${groups.table} WHERE ${where}`);
+    extraRows += groups.rows;
+  }
   return {
-    recipe,
-    stored: duck`(SELECT *, ${standIns} FROM ${inputs.stored} WHERE ${onEdge} IS NOT TRUE)`,
-    changes: [...signedRowsOf(recipe, names, rows, STORED), ...inputs.changes],
+    recipe: {
+      ...recipe,
+      keys: [...recipe.keys, ...columns.map((each) => keyFor(each).text)],
+      clauses: duck`FROM (SELECT *, ${compared} ${recipe.clauses})`,
+    },
+    stored: duck`(${joinSql(arms, ' UNION ALL ')})`,
+    changes: inputs.changes,
     comparedAs,
-    readsRows: rows.length > 0,
+    extraRows,
   };
 }

@@ -1,13 +1,15 @@
 // Gives the rows that stand in for a scan, from the rollups of its leaves and the changes since they were built.
 
-import { columnRef, distinctSql, duck, joinSql, type Sql } from '../../kernels/sql.js';
-import { at, native, partsOf, type Rows } from '../../kernels/value.js';
-import { leavingRows, type OpenLeaf } from '../../mirror/leaf.js';
+import { columnRef, duck, joinSql, type Sql } from '../../kernels/sql.js';
+import { at, native } from '../../kernels/value.js';
+import type { NamedColumn, OpenLeaf } from '../../mirror/leaf.js';
 import { type OpenRelation, rowSourcesIn } from '../../mirror/relation.js';
-import { ADDRESS } from '../../mirror/removal.js';
+import { removedRows } from '../../mirror/removed-rows.js';
 import type { Workspace } from '../../mirror/workspace.js';
 import { INT8 } from '../../protocol/builtins.js';
 import type { CandidateScan, ScanRewrite } from '../candidate.js';
+import { contentsOf } from '../contents.js';
+import { isJson } from '../expressions.js';
 import type { RecipeShape } from '../factor.js';
 import type { StandIn } from '../kind.js';
 import { type SidecarRows, type StoredSidecar, standInFromStored } from '../match.js';
@@ -17,14 +19,21 @@ import { ROLLUP_SHAPE, SIGNED_SHAPE } from './grouping.js';
 import { columnList, mergedRows, type RollupInputs } from './merge.js';
 import { signedRows } from './signed.js';
 
-/** Finding removed rows means scanning for their addresses, so they are fetched once for all the queries that ask. */
-function cachedRemovedRows(workspace: Workspace, rows: Rows): Promise<Rows> {
-  const parts = distinctSql(rows.values.flatMap(partsOf));
-  const select = duck`SELECT ${[ADDRESS, ...parts]} FROM ${rows.from}`;
-  return workspace.cachedTable([select.text], async (create, table) => {
-    await workspace.run(duck`${create} AS ${select}`);
-    return { from: table, values: rows.values };
-  });
+/**
+ * The columns that the recipe reads, and those of the leaf's other rollups too, so that all share one table of removed
+ * rows. That leaves out documents, which are slow to fetch, and rollups without keys, which may read very many columns.
+ */
+async function columnsToSubtract(
+  workspace: Workspace,
+  { manifest }: OpenLeaf,
+  recipe: Recipe,
+): Promise<readonly NamedColumn[]> {
+  const { built } = await contentsOf(workspace, manifest);
+  const others = built.map((each) => each.recipe).filter(({ kind, keys }) => kind === recipe.kind && keys.length > 0);
+  const shared = others.flatMap((each) => each.inputs).filter(({ type }) => !isJson(type));
+  const inputs = recipe.inputs.some(({ type }) => isJson(type)) ? recipe.inputs : [...shared, ...recipe.inputs];
+  const columns = new Map(inputs.map(({ name, type }) => [name, { name, type }]));
+  return manifest.columns.flatMap(({ name }) => columns.get(name) ?? []);
 }
 
 /**
@@ -38,11 +47,12 @@ export async function changesOf(
   hasRollup: (leaf: OpenLeaf) => boolean,
 ): Promise<readonly SignedRows[]> {
   const added = rowSourcesIn({ leaves: leaves.filter((leaf) => !hasRollup(leaf)), live });
-  const removed: Rows[] = [];
-  for (const rows of leaves.filter(hasRollup).flatMap(({ parts }) => parts.flatMap(leavingRows))) {
-    removed.push(await cachedRemovedRows(workspace, rows));
+  const changes = [...signedRowsOf(recipe, columns, added, ADDED)];
+  for (const leaf of leaves.filter((each) => hasRollup(each) && each.removal)) {
+    const read = await columnsToSubtract(workspace, leaf, recipe);
+    changes.push(...signedRowsOf(recipe, read, await removedRows(workspace, leaf, read), REMOVED));
   }
-  return [...signedRowsOf(recipe, columns, added, ADDED), ...signedRowsOf(recipe, columns, removed, REMOVED)];
+  return changes;
 }
 
 /** All the rows that the snapshot sees, as input to the recipe. */
@@ -73,7 +83,7 @@ async function rollupRows(
     if (item.kind === 'state') return native(INT8, columnRef(item.column));
     return item.kind === 'day' ? inputs.comparedAs(item) : item.value;
   });
-  return { from: combine(inputs), values, readsRows: inputs.readsRows };
+  return { from: combine(inputs), values, extraRows: inputs.extraRows };
 }
 
 /** Replaces the scan with a rollup. Where rows have been removed, the query subtracts them by itself if it can. */

@@ -6,8 +6,8 @@ import { duck, type Sql } from '../../kernels/sql.js';
 import { at, type Rows } from '../../kernels/value.js';
 import type { CacheSpec } from '../../mirror/caches.js';
 import { csvReader, parseCsv } from '../../mirror/csv.js';
+import type { LiveRows } from '../../mirror/live-rows.js';
 import { total } from '../../mirror/manifest.js';
-import type { LiveRows } from '../../mirror/relation.js';
 import { spoolCsv, type Workspace } from '../../mirror/workspace.js';
 import { BOOL, INT8, STRING } from '../../protocol/builtins.js';
 import type { Lookup } from '../../protocol/calls.js';
@@ -28,14 +28,12 @@ export interface RowListing {
 
 /** The listings of one column of a leaf's live rows. */
 interface Analysed {
-  /** Their table, which never changes, and the column's position in it. */
+  /** The SQL for them, which always gives the same rows, and the column's position in it. */
   readonly version: string;
   readonly rows: readonly RowListing[];
   readonly byText: ReadonlyMap<string, string>;
 }
 
-/** Live rows of more bytes than this are indexed by DuckDB, since parsing them here would hold up the server. */
-const MOST_LIVE_BYTES: number = 2 ** 21;
 const ROW_BYTES = 100;
 
 /**
@@ -68,20 +66,17 @@ export class AnalyzerClient {
    * The listings of one column of the live rows. `origin` names the leaf and that column. Undefined if the rows are too
    * long.
    */
-  async listingsOf(
-    { from, csv }: LiveRows,
-    position: number,
-    origin: string,
-  ): Promise<readonly RowListing[] | undefined> {
-    if (!this.lookupClient || !csv || total(csv.map(({ length }) => length)) > MOST_LIVE_BYTES) return undefined;
-    const [key, version] = [`${origin} ${this.analyzer.name}`, `${from.text} ${position}`];
+  async listingsOf(live: LiveRows, position: number, origin: string): Promise<readonly RowListing[] | undefined> {
+    if (!this.lookupClient) return undefined;
+    const [key, version] = [`${origin} ${this.analyzer.name}`, `${live.from.text} ${position}`];
     const last = this.workspace.caches.get(ANALYSED, key);
     if (last?.version === version) return last.rows;
 
-    const texts = csv.flatMap(parseCsv).flatMap((line) => {
+    const texts = live.lines?.()?.flatMap((line) => {
       const text = line[position + 1] ?? null;
       return text === null ? [] : { address: String(line[0]), text };
     });
+    if (!texts) return undefined;
     const byText = new Map(texts.map(({ text }) => [text, last?.byText.get(text) ?? '']));
     const fresh = [...byText.keys()].filter((text) => !byText.get(text));
     const lines = fresh.length > 0 ? parseCsv(await this.lookupClient.askAbout(this.analysis, fresh)) : [];

@@ -3,12 +3,13 @@ import { z } from 'zod';
 import { duck, joinSql, type Sql, tableIn } from '../../kernels/sql.js';
 import { unionAll } from '../../kernels/storage.js';
 import { at, native, type Rows } from '../../kernels/value.js';
-import { loadCsv, storeColumns } from '../../mirror/csv.js';
+import { loadCsv, parseIntegers, storeColumns } from '../../mirror/csv.js';
 import { lostTests } from '../../mirror/leaf.js';
+import type { LiveRows } from '../../mirror/live-rows.js';
 import { type Delta, deltasIn, type Manifest, partsIn, total } from '../../mirror/manifest.js';
 import { partRows } from '../../mirror/part.js';
 import { type AddressRange, around, gapsIn } from '../../mirror/ranges.js';
-import { type LiveRows, noRows } from '../../mirror/relation.js';
+import { noRows } from '../../mirror/relation.js';
 import { Removal, within, without } from '../../mirror/removal.js';
 import { storedRows } from '../../mirror/workspace.js';
 import { INT8 } from '../../protocol/builtins.js';
@@ -37,12 +38,12 @@ export async function readChanges(task: LeafTask, withAdded = false): Promise<Ch
     leaf.oid,
     withAdded,
   );
-  const removal = new Removal(workspace, removed);
+  const removal = new Removal(workspace, parseIntegers(removed));
   const files = await spoolRows(task, session, 'added');
   if (files.length === 0) return { removal, live: undefined };
   const [table, source] = [workspace.tableName(), sourceOf(task, files)];
   const encodings = await loadCsv(workspace.connection, duck`CREATE TEMP TABLE ${table}`, source);
-  return { removal, live: { ...storedRows(table, source.types, encodings), most: Infinity } };
+  return { removal, live: { ...storedRows(table, source.types, encodings), table, most: Infinity } };
 }
 
 /** With the address as the first value. */
@@ -115,10 +116,11 @@ export async function foldLog(task: LeafTask, manifest: Manifest, { removal, liv
   let lost: number[] = [];
   const part = await writePart(workspace, task.folder, async (catalog) => {
     const items = [duck`${at(values, 0).sql} AS address`, ...storeColumns(columns)];
-    await workspace.run(duck`
-      CREATE TABLE ${tableIn(catalog, 'rows')} AS FROM (SELECT ${items} FROM ${from})
-        ${orderClause(sortKeys(task.layout, description))};
-      CREATE TABLE ${tableIn(catalog, 'removed')} AS ${joinSql(selects, ' UNION ALL ')} ORDER BY 2, 1`);
+    const order = orderClause(sortKeys(task.layout, description));
+    await workspace.run(duck`CREATE TABLE ${tableIn(catalog, 'rows')} AS FROM (SELECT ${items} FROM ${from}) ${order}`);
+    await workspace.run(
+      duck`CREATE TABLE ${tableIn(catalog, 'removed')} AS ${joinSql(selects, ' UNION ALL ')} ORDER BY 2, 1`,
+    );
     const counts = ranges.map((_, index) => duck`count(*) FILTER (part = ${index})`);
     if (kept > 0) lost = await numbersOf(workspace, duck`SELECT ${counts} FROM ${tableIn(catalog, 'removed')}`);
     return columns.map(({ encoding }) => encoding);

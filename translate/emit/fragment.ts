@@ -25,6 +25,8 @@ export interface RunInputs {
   readonly lookupRunner: LookupRunner;
   /** Set if the scans give so few rows that sending all their groups is quicker than finding the top ones first. */
   readonly hasFewRows?: boolean;
+  /** Set if the SQL is only to be shown, and so should read nothing but the mirror's files. */
+  readonly isDescription?: boolean;
 }
 
 /**

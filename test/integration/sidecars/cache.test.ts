@@ -52,6 +52,14 @@ test("a session never gets another zone's answer", async () => {
     expect(await cachedValue(await db.session(...FORCED, `TimeZone = '${zone}'`), sql)).toBe(day);
 });
 
+test('a zone that is named as an abbreviation follows the setting that defines it', async () => {
+  const sql = "SELECT (written AT TIME ZONE 'IST')::text FROM notes GROUP BY 1";
+  const client = await db.connect(...FORCED);
+  expect(await cachedValue(client, sql)).toBe('2024-01-02 01:00:00');
+  await client.query("SET timezone_abbreviations = 'India'");
+  expect(await cachedValue(client, sql)).toBe('2024-01-02 04:30:00');
+});
+
 test("a snapshot never gets another's answer, across writes and refreshes", async () => {
   const sql = 'SELECT sum(n) FROM t';
   const snapshots: [pg.Client, string][] = [];

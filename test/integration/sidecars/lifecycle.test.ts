@@ -62,6 +62,14 @@ test('a removed row lends its group no spelling, and shows a function no value',
   expect(seen).toEqual(['f']);
 });
 
+test('a row that is removed, and then its whole page, is subtracted once', async () => {
+  await mirrored('paged', 'n AS x', ['kind, sum(x)']);
+  for (const removed of ['id = 3', 'id < 100', 'id = 101']) {
+    await db.query(`DELETE FROM paged WHERE ${removed}`);
+    await expectAnswerer(db, 'rollup', 'SELECT kind, count(*), sum(x) FROM paged GROUP BY 1');
+  }
+});
+
 test('an emptied group disappears, and a sum that lost its last term is NULL', async () => {
   await mirrored('emptied', 'CASE WHEN n = 9 THEN 5 END AS x, n = 9 AS flag', ['id < 4, kind, sum(x), bool_or(flag)']);
   await db.query('DELETE FROM emptied WHERE id IN (2, 9)');

@@ -143,9 +143,11 @@ test.each([
     writtenAt: 0,
   });
   const leaves = [{ oid: 1, mirror: { manifest, facts: 'f', columnFacts: ['c'] }, removed: 0 }];
-  const { rows } = await openRelation(workspace, { name: 't', columns: [{ name: 'n', type: INT }], leaves }, [
-    Buffer.from(removed),
-  ]);
+  const { rows } = await openRelation(
+    workspace,
+    { name: 't', columns: [{ name: 'n', type: INT }], leaves },
+    { attachments: [Buffer.from(removed)] },
+  );
   expect(rows.from.text).toMatch(joins ? /ANTI JOIN/ : /^\w+\.rows$/);
   expect((await read(workspace, rows)).toSorted().join('')).toBe(values);
 });

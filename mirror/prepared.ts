@@ -2,9 +2,9 @@
 // longer than reading a rollup. A statement that was prepared without the optimiser keeps its plan, and on a few rows it
 // needs no better one.
 import type { DuckDBConnection, DuckDBMaterializedResult, DuckDBPreparedStatement } from '@duckdb/node-api';
-import type { Sql } from '../../kernels/sql.js';
-import type { CacheSpec } from '../../mirror/caches.js';
-import type { Workspace } from '../../mirror/workspace.js';
+import type { Sql } from '../kernels/sql.js';
+import type { CacheSpec } from './caches.js';
+import type { Workspace } from './workspace.js';
 
 interface Prepared {
   readonly statement: DuckDBPreparedStatement;
