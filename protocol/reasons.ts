@@ -151,7 +151,7 @@ const ENTRIES = {
   mirror: {
     group: 'moment',
     cause: 'The mirror cannot serve this snapshot; see [freshness](freshness.md).',
-    wayOut: 'Run `sift refresh`. In a transaction that has written the table, commit first.',
+    wayOut: 'Run `sift refresh`. If the message names this transaction, close its cursors or commit first.',
   },
   'mirror-stale': {
     group: 'moment',

@@ -21,7 +21,7 @@ CREATE OR REPLACE VIEW sift.reason_codes (code, way_out) AS VALUES
   ('many-rows', 'Filter, group or limit the rows in the query. SET sift.min_cost = 0 pushes it regardless.'),
   ('memory', 'Raise SIFT_MEMORY or SIFT_MAX_SPILL for `sift serve`, or filter the rows earlier.'),
   ('message-size', 'Run `sift refresh`, so that fewer rows go along with the query, or raise SIFT_MAX_MESSAGE.'),
-  ('mirror', 'Run `sift refresh`. In a transaction that has written the table, commit first.'),
+  ('mirror', 'Run `sift refresh`. If the message names this transaction, close its cursors or commit first.'),
   ('mirror-column', 'Run `sift refresh`.'),
   ('mirror-file', 'Check that the server and the refresher share a data directory, and run `sift refresh`.'),
   ('mirror-format', 'Run `sift refresh`.'),

@@ -7,7 +7,8 @@
  *
  * We assume that PostgreSQL evaluates that clause for each row right after it
  * has been written, in the writer's own (sub)transaction.  A log entry is then
- * visible to exactly the snapshots that see its change.
+ * visible to exactly the snapshots that see its change, apart from the writer's
+ * own; see writers.c and sift_read_log() for those.
  */
 #include "postgres.h"
 

@@ -169,21 +169,38 @@ add_entry(SiftLogEntries *entries, Oid leaf, Datum tid, bool added)
 	};
 }
 
+/* Did this transaction write the entry in the snapshot's own command, or after it? */
+static bool
+is_of_later_command(HeapTuple entry, Snapshot snapshot)
+{
+	return TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(entry->t_data)) &&
+		HeapTupleHeaderGetCmin(entry->t_data) >= snapshot->curcid;
+}
+
 /*
  * Returns the entries that the snapshot sees, for all of the mirror's leaves.
  * They are copies, so the log can be closed afterwards.
+ *
+ * An entry of this transaction's may have a later command id than its change,
+ * since a function or trigger can advance the counter in the middle of a
+ * statement.  So we also return those that are too late for the snapshot, and
+ * leave it to the heap to say whether their rows are gone.
  */
 SiftLogEntries *
 sift_read_log(Relation log, Snapshot snapshot)
 {
 	SiftLogEntries *entries = palloc0(sizeof(SiftLogEntries));
+	SnapshotData all_commands = *snapshot;
 	TableScanDesc scan;
 	HeapTuple	tuple;
 
+	Assert(snapshot->snapshot_type == SNAPSHOT_MVCC);
+
+	all_commands.curcid = InvalidCommandId;
 	entries->capacity = 16;
 	entries->items = palloc(entries->capacity * sizeof(LogEntry));
 
-	scan = table_beginscan_strat(log, snapshot, 0, NULL, true, false);
+	scan = table_beginscan_strat(log, &all_commands, 0, NULL, true, false);
 	while ((tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
 	{
 		Datum		values[LOG_COLUMNS];
@@ -192,6 +209,8 @@ sift_read_log(Relation log, Snapshot snapshot)
 		heap_deform_tuple(tuple, RelationGetDescr(log), values, nulls);
 		if (!nulls[LOG_REMOVED])
 			add_entry(entries, DatumGetObjectId(values[LOG_LEAF]), values[LOG_REMOVED], false);
+		if (!nulls[LOG_REMOVED] && is_of_later_command(tuple, snapshot))
+			add_entry(entries, DatumGetObjectId(values[LOG_LEAF]), values[LOG_REMOVED], true);
 		if (!nulls[LOG_ADDED])
 			add_entry(entries, DatumGetObjectId(values[LOG_LEAF]), values[LOG_ADDED], true);
 	}

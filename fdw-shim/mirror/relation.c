@@ -40,6 +40,7 @@
 #include "relation.h"
 #include "store.h"
 #include "type_info.h"
+#include "writers.h"
 
 /* How many pages of unmirrored leaves one scan may send whole. */
 #define SMALL_PAGES 64
@@ -64,6 +65,7 @@ typedef struct RelationScan
 {
 	StringInfo	json;
 	SiftPayload *payload;		/* NULL if rows are only to be counted */
+	const EState *estate;
 	Snapshot	snapshot;
 	const SiftExecution *execution;
 	double	   *budget;			/* what reading live rows may still cost */
@@ -236,6 +238,10 @@ attach(RelationScan *scan, const char *key, StringInfo csv)
  * xmin.  No two versions of a leaf's rows share both, unless a crash has lost a
  * transaction and its xid is used again.  Recovery ends with a checkpoint, so
  * the latest one's position is part of the "epoch" in which the names hold.
+ *
+ * That goes for this transaction's own rows too.  An address is not freed while
+ * the subtransaction that filled it may still commit, and after a rollback to a
+ * savepoint the next write has a new xid.
  */
 static void
 append_versions(RelationScan *scan, Relation leaf, SiftAddresses added)
@@ -344,9 +350,14 @@ append_mirror(RelationScan *scan, Relation leaf, List *attnums, SiftChanges *cha
 	if (!sift_find_capture(leaf, &capture))
 		return sentence_about("has no mirror", leaf);
 
-	/* A statement that is still running has not logged all its rows. */
-	if (CheckRelationLockedByMe(leaf, RowExclusiveLock, true))
-		return sentence_about("was written or altered by this transaction", leaf);
+	/*
+	 * Whatever changes a leaf's facts takes at least this lock.  No refresh
+	 * can follow such a change before it commits.
+	 */
+	if (CheckRelationLockedByMe(leaf, ShareRowExclusiveLock, true))
+		return sentence_about("was altered or locked by this transaction", leaf);
+	if (sift_has_unfinished_write(scan->estate, RelationGetRelid(leaf)))
+		return sentence_about("is written by this transaction, and in use by an unfinished statement or a cursor", leaf);
 
 	manifest = sift_read_manifest(RelationGetRelid(leaf), scan->snapshot);
 	if (manifest == NULL)
@@ -507,8 +518,8 @@ const char *
 sift_append_relation(StringInfo json, SiftPayload *payload, Oid relid, bool inherit, List *attnums,
 					 EState *estate, const SiftExecution *execution, double *budget)
 {
-	RelationScan scan = {.json = json,.payload = payload,.snapshot = estate->es_snapshot,.budget = budget,
-	.execution = execution,.table = relid};
+	RelationScan scan = {.json = json,.payload = payload,.estate = estate,.snapshot = estate->es_snapshot,
+	.budget = budget,.execution = execution,.table = relid};
 	Relation	table;
 	const char *reason;
 

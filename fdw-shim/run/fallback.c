@@ -21,6 +21,7 @@
 #include "scan.h"
 #include "scan_plan.h"
 #include "settings.h"
+#include "writers.h"
 
 static ExecutorStart_hook_type next_start = standard_ExecutorStart;
 
@@ -76,6 +77,15 @@ kept_fallback(PlannedStmt *plan)
 	return linitial_node(PlannedStmt, last->values_lists);
 }
 
+/* Returns the foreign scan at the top of a plan, where sift_wrap_plan() puts it, or NULL. */
+static Plan *
+top_scan(PlannedStmt *plan)
+{
+	Plan	   *top = IsA(plan->planTree, Material) ? plan->planTree->lefttree : plan->planTree;
+
+	return IsA(top, ForeignScan) && top->lefttree != NULL ? top : NULL;
+}
+
 /*
  * Returns the normal plan that an accelerated one holds, either as its fallback
  * or below its one scan.  The result shares its nodes with that plan.
@@ -84,13 +94,11 @@ PlannedStmt *
 sift_normal_plan_of(PlannedStmt *accelerated)
 {
 	PlannedStmt *normal = kept_fallback(accelerated);
-	Plan	   *top = accelerated->planTree;
+	Plan	   *top = top_scan(accelerated);
 
 	if (normal != NULL)
 		return normal;
-	if (IsA(top, Material))
-		top = top->lefttree;
-	Assert(IsA(top, ForeignScan) && top->lefttree != NULL);
+	Assert(top != NULL);
 	normal = palloc(sizeof(PlannedStmt));
 	*normal = *accelerated;
 	normal->planTree = top->lefttree;
@@ -140,13 +148,27 @@ sift_adapt_fallback(QueryDesc *query, int eflags, PlannedStmt *normal, const Sif
 	return wrapped;
 }
 
+/* Starts the executor on a plan that may have fragments, whose runs must know what was being written by then. */
+static void
+start_accelerated(QueryDesc *query, int eflags)
+{
+	List	   *being_written = sift_find_unfinished_writes(query);
+
+	next_start(query, eflags);
+	sift_note_unfinished_writes(query->estate, being_written);
+	list_free(being_written);
+}
+
 static void
 start_executor(QueryDesc *query, int eflags)
 {
 	PlannedStmt *normal = kept_fallback(query->plannedstmt);
 	const SiftReason *reason;
 
-	next_start(query, eflags);
+	if (normal != NULL || top_scan(query->plannedstmt) != NULL)
+		start_accelerated(query, eflags);
+	else
+		next_start(query, eflags);
 	if (normal == NULL || (eflags & (EXEC_FLAG_EXPLAIN_ONLY | EXEC_FLAG_WITH_NO_DATA)))
 		return;
 	reason = run_fragments(query);

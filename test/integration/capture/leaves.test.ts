@@ -52,7 +52,7 @@ test('a partition that is pruned, while planning or at the start of a run, need 
     await each.query('PREPARE q (int) AS SELECT count(*) FROM events WHERE id < $1');
   }
   onTestFinished(() => client.end());
-  await client.query('BEGIN; LOCK young IN ROW EXCLUSIVE MODE');
+  await client.query('BEGIN; LOCK young IN SHARE ROW EXCLUSIVE MODE');
   for (const [sql, pushed] of [
     ['EXECUTE q (100)', true],
     ['EXECUTE q (3000)', true],

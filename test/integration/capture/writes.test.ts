@@ -4,7 +4,7 @@ import { pipeline } from 'node:stream/promises';
 import pg from 'pg';
 import { from as copyFrom } from 'pg-copy-streams';
 import { expect, test } from 'vitest';
-import { ask, FORCED, NORMAL_PLAN } from '../../../equiv/answer.js';
+import { FORCED } from '../../../equiv/answer.js';
 import { explain } from '../../../equiv/execution.js';
 import { costsTimes, expectDeclined, expectPushed } from '../../support/compare.js';
 import { createRole, fileDatabase } from '../../support/database.js';
@@ -114,21 +114,6 @@ test('a write that commits after a refresh began stays in the log', async () => 
   expect(await refresh(db, 't')).toEqual(FOLDED);
   await writer.query('COMMIT');
   expect(await expectPushed(db, 'SELECT max(n) FROM t')).toEqual([['5000']]);
-});
-
-test('a transaction that has written reads the heap, even in the middle of its statement', async () => {
-  await db.query(
-    'CREATE FUNCTION rows_now() RETURNS bigint LANGUAGE plpgsql AS $$BEGIN RETURN (SELECT count(*) FROM t); END$$',
-  );
-  const question = { sql: 'INSERT INTO t SELECT id, rows_now() FROM generate_series(4000, 4003) AS id RETURNING n' };
-  const inRollback = { ...question, settings: ['jit = off'] };
-  const expected = await ask(await db.session(...NORMAL_PLAN), inRollback);
-  expect(await ask(await db.session(...FORCED), inRollback)).toMatchObject({ ...expected, ms: expect.any(Number) });
-
-  const writer = await db.connect(...FORCED);
-  await writer.query('BEGIN; DELETE FROM t WHERE id = 14');
-  expect((await explain(writer, { sql: 'SELECT count(*) FROM t' })).why).toMatch(/written or altered by this/);
-  await writer.query('ROLLBACK');
 });
 
 test('SERIALIZABLE readers take the normal plan, and unrelated writers do not conflict', async () => {

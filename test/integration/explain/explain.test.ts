@@ -45,10 +45,10 @@ describe('plain EXPLAIN', () => {
   });
 
   test('foresees a fallback', async () => {
-    await client.query('BEGIN; LOCK orders IN ROW EXCLUSIVE MODE');
+    await client.query('BEGIN; LOCK orders IN SHARE ROW EXCLUSIVE MODE');
     const scan = await scanOf('COSTS off', RECENT);
     await client.query('ROLLBACK');
-    expect(scan).toMatchObject({ 'Sift Engine': 'heap', 'Sift Reason': expect.stringContaining('written') });
+    expect(scan).toMatchObject({ 'Sift Engine': 'heap', 'Sift Reason': expect.stringContaining('locked') });
   });
 
   test('calls a query cheap only if it names a foreign table', async () => {

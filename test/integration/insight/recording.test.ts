@@ -55,7 +55,7 @@ beforeAll(async () => {
   await again.query(
     'SELECT random() AS twice FROM (SELECT max(k) FROM t) a, (SELECT min(id) FROM t) b WHERE random() < max + min',
   );
-  await again.query('BEGIN; UPDATE t SET k = 1 WHERE id = 1; SELECT sum(k) AS written FROM t; ROLLBACK');
+  await again.query('BEGIN; LOCK t; SELECT sum(k) AS locked FROM t; ROLLBACK');
   const thrifty = await db.connect(...FORCED, ...costsTimes(1e4));
   await thrifty.query('SELECT *, id AS wide FROM t WHERE id > 1');
 
@@ -101,7 +101,7 @@ test.each([
   ['refused', 'declined', 'unsupported'],
   ['wide', 'declined', 'many-rows'],
   ['raising', 'fallback', 'raised'],
-  ['written', 'fallback', 'mirror'],
+  ['locked', 'fallback', 'mirror'],
 ])('the query named %s is kept as %s, for %s', (word, outcome, code) => {
   expect(recordOf(word).runs).toMatchObject([{ outcome, reason: { code } }]);
 });

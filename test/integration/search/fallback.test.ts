@@ -52,8 +52,9 @@ async function undone(...statements: string[]) {
 
 test('after a write in the transaction, the score counts that write', async () => {
   const write = `DELETE FROM notes WHERE id < 30; INSERT INTO notes ${documents(1000, 1020)}`;
-  const [before, during] = [await fromServer(), await undone(write, RANKED)];
-  await expect(undone('SET LOCAL sift.on_decline = error', write, RANKED)).rejects.toThrow('sift');
+  const [before, during] = [await fromServer(), await undone('SET LOCAL sift.enabled = off', write, RANKED)];
+  expect(await undone('SET LOCAL sift.on_decline = error', write, RANKED)).toEqual(during);
+  expect(await fromServer()).toEqual(before);
   await db.query(write);
   expect(during).toEqual(await fromServer());
   expect(during).not.toEqual(before);

@@ -37,14 +37,14 @@ describe.each([
     expect(nodes.filter((node) => node['Relation Name'])).toEqual([]);
   });
 
-  test('the child answers in a transaction that may have written', async () => {
+  test('the child answers in a transaction that may have altered the table', async () => {
     const expected = await ask(await db.session(...NORMAL_PLAN), question);
     const client = await db.session(...FORCED);
-    await client.query('BEGIN; LOCK t IN ROW EXCLUSIVE MODE');
+    await client.query('BEGIN; LOCK t IN SHARE ROW EXCLUSIVE MODE');
     const [actual, execution] = [await ask(client, question), await explain(client, question)];
     await client.query('ROLLBACK');
     expect(difference(expected, actual, question)).toBeUndefined();
-    expect(execution).toMatchObject({ fragments: 0, why: expect.stringContaining('written') });
+    expect(execution).toMatchObject({ fragments: 0, why: expect.stringContaining('locked') });
   });
 });
 

@@ -91,8 +91,8 @@ test("a rule's action runs once when its split plan falls back", async () => {
   const insert = 'INSERT INTO summary SELECT kind, sum(x) FROM orders GROUP BY 1';
   await client.query(`BEGIN; ${insert}`);
   expect(warnings).toEqual([]);
-  await client.query(`LOCK orders IN ROW EXCLUSIVE MODE; ${insert}`);
-  expect(warnings).toEqual(Array(2).fill(expect.stringContaining('written or altered by this transaction')));
+  await client.query(`LOCK orders IN SHARE ROW EXCLUSIVE MODE; ${insert}`);
+  expect(warnings).toEqual(Array(2).fill(expect.stringContaining('altered or locked by this transaction')));
   expect((await client.query('SELECT count(*)::int AS n FROM audit')).rows).toEqual([{ n: 6 }]);
   await client.query('ROLLBACK');
 });

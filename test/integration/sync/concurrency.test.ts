@@ -2,6 +2,7 @@
 // SIFT_TEST_SEED and SIFT_TEST_READS give other and longer runs.
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
+import type pg from 'pg';
 import { expect, test } from 'vitest';
 import { ask, FORCED } from '../../../equiv/answer.js';
 import { difference } from '../../../equiv/compare.js';
@@ -42,7 +43,7 @@ const write = fc
   });
 const transaction = fc
   .tuple(fc.array(write, { minLength: 1, maxLength: 3 }), fc.constantFrom('COMMIT', 'COMMIT', 'COMMIT', 'ROLLBACK'))
-  .map(([writes, end]) => ['BEGIN', ...writes, end]);
+  .map(([writes, end]) => ({ writes, end }));
 const query = table.chain((name) =>
   fc.constantFrom(
     `SELECT n, count(*), sum(id), count(DISTINCT label) FROM ${name} GROUP BY n`,
@@ -52,7 +53,7 @@ const query = table.chain((name) =>
 );
 
 test(`both plans agree under every snapshot (seed ${SEED})`, { timeout: 60_000 + READS * 600 }, async () => {
-  const counts = { reads: 0, pushed: 0, transactions: 0, refreshes: 0, built: 0, folded: 0 };
+  const counts = { reads: 0, pushed: 0, pushedAfterWrites: 0, transactions: 0, refreshes: 0, built: 0, folded: 0 };
   let failed = false;
   let actors = 0;
   const repeat = async <T>(choices: fc.Arbitrary<T>, act: (choice: T) => Promise<unknown>) => {
@@ -68,13 +69,28 @@ test(`both plans agree under every snapshot (seed ${SEED})`, { timeout: 60_000 +
   };
 
   const [writers, readers] = [
-    [await db.connect(), await db.connect(), await db.connect()],
+    [await db.connect(...FORCED), await db.connect(), await db.connect()],
     [await db.connect(...FORCED), await db.connect(...FORCED)],
   ];
-  const writing = writers.map((client) =>
-    repeat(transaction, async (statements) => {
+  const compare = async (client: pg.Client, sql: string) => {
+    const actual = await ask(client, { sql });
+    const { pushed } = await explain(client, { sql });
+    await client.query('SET LOCAL sift.enabled = off');
+    const expected = await ask(client, { sql });
+    expect(expected.kind).toBe('rows');
+    expect(difference(expected, actual, { sql }), sql).toBeUndefined();
+    return pushed;
+  };
+  const writing = writers.map((client, index) =>
+    repeat(fc.tuple(transaction, query), async ([{ writes, end }, sql]) => {
+      // The first writer also reads what it has written, and needs one snapshot for both plans.
+      const reads = index === 0;
       try {
-        for (const statement of statements) await client.query(statement as string).then(() => sleep(10));
+        for (const statement of [reads ? 'BEGIN ISOLATION LEVEL REPEATABLE READ' : 'BEGIN', ...writes]) {
+          await client.query(statement as string).then(() => sleep(10));
+        }
+        if (reads && (await compare(client, sql))) counts.pushedAfterWrites++;
+        await client.query(end).then(() => sleep(10));
         counts.transactions++;
       } catch (error) {
         if (!CONFLICTS.includes(sqlState(error) ?? '')) throw error;
@@ -86,13 +102,8 @@ test(`both plans agree under every snapshot (seed ${SEED})`, { timeout: 60_000 +
     repeat(fc.tuple(query, fc.constantFrom(0, 0, 0, 0, 0, 300)), async ([sql, idle]) => {
       await client.query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
       await sleep(idle);
-      const actual = await ask(client, { sql });
-      if ((await explain(client, { sql })).pushed) counts.pushed++;
-      await client.query('SET LOCAL sift.enabled = off');
-      const expected = await ask(client, { sql });
+      if (await compare(client, sql)) counts.pushed++;
       await client.query('COMMIT');
-      expect(expected.kind).toBe('rows');
-      expect(difference(expected, actual, { sql }), sql).toBeUndefined();
       counts.reads++;
     }),
   );
@@ -109,5 +120,5 @@ test(`both plans agree under every snapshot (seed ${SEED})`, { timeout: 60_000 +
 
   if (process.env.SIFT_TEST_READS) console.log(counts);
   expect(counts.pushed / counts.reads).toBeGreaterThanOrEqual(0.95);
-  expect(Math.min(counts.transactions, counts.built, counts.folded)).toBeGreaterThan(0);
+  expect(Math.min(counts.transactions, counts.pushedAfterWrites, counts.built, counts.folded)).toBeGreaterThan(0);
 });
