@@ -94,7 +94,8 @@ export async function groupsOfDays(
     await table.append(async (name) => {
       const added = missing();
       if (added.length === 0) return;
-      const insert = duck`INSERT INTO ${name} ${grouped(rowsOf(timed, added))}`;
+      // The table may have been made for a query that lists the same states in another order.
+      const insert = duck`INSERT INTO ${name} BY NAME ${grouped(rowsOf(timed, added))}`;
       index.groups += (await workspace.connection.run(insert.text)).rowsChanged;
       for (const day of added) index.days.add(day);
     });

@@ -111,6 +111,14 @@ const CASES: Record<string, Case> = {
   },
   'a range with two edge days': ranged('2024-02-25 13:30+00', '2024-04-02 01:00+00'),
   'a range within one day': ranged('2024-03-05 03:00+00', '2024-03-05 19:00+00'),
+  'two sums in a range': {
+    ...ranged('2024-02-25 13:30+00', '2024-04-02 01:00+00'),
+    sql: RANGE.replace('count(*), sum(free)', 'sum(id), sum(tenant)'),
+  },
+  'the same sums in the other order, with other edge days': {
+    ...ranged('2024-02-27 13:30+00', '2024-04-05 01:00+00'),
+    sql: RANGE.replace('count(*), sum(free)', 'sum(tenant), sum(id)'),
+  },
   'a range with no end': ranged('2024-03-05 03:00+00', 'infinity'),
   'a range with a NULL end': { ...ranged(), params: ['2024-03-05 03:00+00', null] },
   'a range from midnight to midnight': ranged('2024-03-05 00:00+00', '2024-03-07 00:00+00'),
