@@ -1,4 +1,5 @@
 // Loads a table's live rows: the heap rows that the snapshot sees, and that the mirror's files do not hold yet.
+import { Decline } from '../kernels/decline.js';
 import type { Sql } from '../kernels/sql.js';
 import { usualEncoding } from '../kernels/storage.js';
 import { at, type Encoding, type Rows } from '../kernels/value.js';
@@ -28,6 +29,8 @@ export interface CallData {
 const NEWLINE = 10;
 /** Parsing more than this in JavaScript would hold up the server. */
 const MOST_PARSED_BYTES: number = 2 ** 21;
+/** The shim has the same bound for the rows that it sends whole, but cannot know the size of those that it names. */
+const MOST_LIVE_BYTES: number = 256 * 2 ** 20;
 
 function countLines(csv: Uint8Array): number {
   let lines = 0;
@@ -78,6 +81,13 @@ export async function openLiveRows(
   const key = JSON.stringify([name, columns, encodings]);
   const kept = encodings && (await versionRows(workspace, key, columns, encodings, named, readHeap));
   if (kept) return { ...kept, most: kept.lines.length, lines: () => kept.lines };
-  for (const leaf of named) pieces.push(...(await readRows(readHeap, leaf.oid, columns, addressesIn(leaf))));
+  let bytes = total(pieces.map(({ length }) => length));
+  for (const leaf of named) {
+    for await (const piece of readRows(readHeap, leaf.oid, columns, addressesIn(leaf))) {
+      bytes += piece.length;
+      if (bytes > MOST_LIVE_BYTES) throw new Decline('message-size', `the live rows of ${name} exceed 256 MB`);
+      pieces.push(piece);
+    }
+  }
   return loadWhole(workspace, pieces, types);
 }

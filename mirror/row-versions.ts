@@ -10,7 +10,6 @@ import type { HeapRead } from '../protocol/calls.js';
 import { decodeHeapText, isConversionError, type Line, parseCsv, parseIntegers, storeColumns } from './csv.js';
 import { type GrowingTable, growingTables, openGrowingTable } from './growing-table.js';
 import type { NamedColumn } from './leaf.js';
-import { total } from './manifest.js';
 import { runKeptPlan } from './prepared.js';
 import { storedRows, type Workspace } from './workspace.js';
 
@@ -52,23 +51,32 @@ const ANSWER_BYTES: number = 16 * 2 ** 20;
 const MOST_UNSEEN_ROWS = 8192;
 const MOST_BYTES: number = 4 * 2 ** 20;
 
-/** The rows at the addresses, as pieces of CSV. */
-export async function readRows(
+/** The rows at the addresses, as CSV. Undefined if they take `bytes` or more. */
+async function readWithin(
+  bytes: number,
   read: ReadRows,
   leaf: number,
   columns: readonly NamedColumn[],
   addresses: readonly number[],
-): Promise<readonly Uint8Array[]> {
-  if (columns.length === 0) return [Buffer.from(`${addresses.join('\n')}\n`)];
-  const answer = await read(
-    { kind: 'heap', leaf, columns: columns.map(({ name }) => name), bytes: ANSWER_BYTES },
-    addresses,
-  );
-  if (answer.length < ANSWER_BYTES) return [answer];
+): Promise<Uint8Array | undefined> {
+  if (columns.length === 0) return Buffer.from(`${addresses.join('\n')}\n`);
+  const answer = await read({ kind: 'heap', leaf, columns: columns.map(({ name }) => name), bytes }, addresses);
+  return answer.length < bytes ? answer : undefined;
+}
+
+/** The rows at the addresses, as pieces of CSV. Each is read only when the one before it has been taken. */
+export async function* readRows(
+  read: ReadRows,
+  leaf: number,
+  columns: readonly NamedColumn[],
+  addresses: readonly number[],
+): AsyncIterable<Uint8Array> {
+  const answer = await readWithin(ANSWER_BYTES, read, leaf, columns, addresses);
+  if (answer) return yield answer;
   if (addresses.length === 1) throw new Decline('message-size', 'a row that no mirror holds yet is larger than 16 MB');
   const half = addresses.length >> 1;
-  const first = await readRows(read, leaf, columns, addresses.slice(0, half));
-  return [...first, ...(await readRows(read, leaf, columns, addresses.slice(half)))];
+  yield* readRows(read, leaf, columns, addresses.slice(0, half));
+  yield* readRows(read, leaf, columns, addresses.slice(half));
 }
 
 export function addressesIn({ csv }: NamedVersions): readonly number[] {
@@ -93,7 +101,7 @@ class VersionLoader {
     private readonly encodings: readonly Encoding[],
   ) {}
 
-  /** Returns false if one of the rows does not fit the table's encodings. */
+  /** Returns false if one of the rows does not fit the table's encodings, or they are too large to keep. */
   async load({ oid, scope, csv }: NamedVersions, read: ReadRows): Promise<boolean> {
     const { index } = this.table;
     const stored = index.leaves.get(scope) ?? new Map<number, StoredVersion>();
@@ -108,17 +116,16 @@ class VersionLoader {
     }
     if (missing.size === 0) return true;
 
-    const pieces = await readRows(read, oid, this.columns, [...missing.keys()]);
-    const bytes = total(pieces.map(({ length }) => length));
-    if (bytes > MOST_BYTES) return false;
-    const lines = pieces.flatMap(parseCsv);
+    const rows = await readWithin(MOST_BYTES, read, oid, this.columns, [...missing.keys()]);
+    if (!rows) return false;
+    const lines = parseCsv(rows);
     if (lines.length !== missing.size) throw new RangeError('the heap lacks a live row');
     if (!lines.every((line) => this.fits(line))) return false;
     try {
       await this.table.append(async (name) => {
         const first = index.lines.length;
         await runKeptPlan(this.workspace, this.insertSql(name, lines, first));
-        index.bytes += bytes;
+        index.bytes += rows.length;
         for (const [offset, [address, xmin]] of [...missing].entries()) {
           stored.set(address, { xmin, entry: first + offset });
           index.lines.push(at(lines, offset));

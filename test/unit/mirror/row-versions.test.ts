@@ -7,6 +7,7 @@ import { duck } from '../../../kernels/sql.js';
 import { print } from '../../../kernels/storage.js';
 import { at, type Encoding, NATIVE, type Rows } from '../../../kernels/value.js';
 import { openEngine } from '../../../mirror/engine.js';
+import { openLiveRows } from '../../../mirror/live-rows.js';
 import { type ReadRows, versionRows } from '../../../mirror/row-versions.js';
 import { Workspace } from '../../../mirror/workspace.js';
 import type { PgType } from '../../../protocol/type.js';
@@ -36,7 +37,7 @@ async function setUp(type: PgType = { oid: 25, name: 'text' }, encoding: Encodin
   const valuesOf = async (rows: Rows | undefined) =>
     rows &&
     (await workspace.query(duck`SELECT ${print(at(rows.values, 0))} FROM ${rows.from} ORDER BY address`)).flat();
-  return { asked, open, valuesOf };
+  return { workspace, asked, open, valuesOf };
 }
 
 test('a query asks only for the rows that no earlier one has seen', async () => {
@@ -89,4 +90,23 @@ test.for([
     ]),
   ).toBeUndefined();
   expect(await valuesOf(await open([[1, 10, fitting]]))).toEqual([fitting]);
+});
+
+test('the server stops fetching rows that are few but huge', async () => {
+  const { workspace } = await setUp();
+  const megabytes = Buffer.alloc(16 * 2 ** 20, 'x');
+  const fetched = new Set<number>();
+  // Each row takes a megabyte, and an answer is cut off at the size that was asked for.
+  const readHeap: ReadRows = async ({ bytes }, addresses) => {
+    const length = Math.min(addresses.length * 2 ** 20, bytes);
+    if (length < bytes) for (const address of addresses) fetched.add(address);
+    return megabytes.subarray(0, length);
+  };
+  const versions = Buffer.from(Array.from({ length: 512 }, (_, row) => `${row + 1},10\n`).join(''));
+  const columns = [{ name: 'x', type: { oid: 25, name: 'text' } }];
+  const state = { name: 't', columns, leaves: [{ oid: 1, versions: 0, epoch: 'epoch' }] };
+  await expect(openLiveRows(workspace, state, [], { attachments: [versions], readHeap })).rejects.toThrow(
+    'the live rows of t exceed 256 MB',
+  );
+  expect(fetched.size).toBe(264);
 });
