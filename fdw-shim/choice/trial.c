@@ -13,6 +13,7 @@
 #include "postgres.h"
 
 #include <math.h>
+#include <signal.h>
 
 #include "access/xlog.h"
 #include "executor/executor.h"
@@ -45,6 +46,10 @@ typedef struct Trial
 
 static volatile sig_atomic_t time_is_up = false;
 
+/* Whether a cancel other than ours has come during the trial, and the handler that usually gets those. */
+static volatile sig_atomic_t was_cancelled = false;
+static pqsigfunc usual_cancel_handler;
+
 /* Of the trial that is running. */
 static SiftUsage started;
 static double most_working_ms;
@@ -61,6 +66,15 @@ stop_trial_if_due(void)
 	time_is_up = true;
 	QueryCancelPending = true;
 	InterruptPending = true;
+}
+
+/* PostgreSQL has one flag for all cancels, so only the signal tells the user's from ours when both have come. */
+static void
+note_cancel(SIGNAL_ARGS)
+{
+	was_cancelled = true;
+	if (usual_cancel_handler != SIG_IGN && usual_cancel_handler != SIG_DFL)
+		usual_cancel_handler(postgres_signal_arg);
 }
 
 static TimeoutId
@@ -100,6 +114,8 @@ run_trial(void *arg)
 	MemoryContext context = CurrentMemoryContext;
 	TimestampTz now = GetCurrentTimestamp();
 	int			every_ms;
+	sigset_t	cancels;
+	sigset_t	usual_mask;
 
 	most_wall_ms = Min(trial->limit_ms * MAX_STRETCH, RecoveryInProgress() ? LONGEST_ON_STANDBY_MS : LONGEST_MS);
 
@@ -109,9 +125,16 @@ run_trial(void *arg)
 	most_working_ms = Min(trial->limit_ms, most_wall_ms);
 	every_ms = Max((int) (most_working_ms * CHECK_SHARE), 1);
 
-	time_is_up = false;
+	time_is_up = was_cancelled = false;
 	started = sift_read_usage();
 	enable_timeout_every(trial_timer(), TimestampTzPlusMilliseconds(now, (int) ceil(most_working_ms) + 1), every_ms);
+
+	/* A signal must not find note_cancel() installed before the usual handler is known. */
+	sigemptyset(&cancels);
+	sigaddset(&cancels, SIGINT);
+	sigprocmask(SIG_BLOCK, &cancels, &usual_mask);
+	usual_cancel_handler = pqsignal(SIGINT, note_cancel);
+	sigprocmask(SIG_SETMASK, &usual_mask, NULL);
 	PG_TRY();
 	{
 		execute(trial);
@@ -119,15 +142,18 @@ run_trial(void *arg)
 
 		/* A cancel of ours that came too late to stop the plan must not stop the statement. */
 		CHECK_FOR_INTERRUPTS();
+		pqsignal(SIGINT, usual_cancel_handler);
 		trial->finished = true;
 	}
 	PG_CATCH();
 	{
 		disable_timeout(trial_timer(), false);
 		MemoryContextSwitchTo(context);
-		if (!time_is_up)
+		if (time_is_up)
+			QueryCancelPending = false;
+		pqsignal(SIGINT, usual_cancel_handler);
+		if (!time_is_up || was_cancelled)
 			PG_RE_THROW();
-		QueryCancelPending = false;
 		FlushErrorState();
 	}
 	PG_END_TRY();

@@ -1,0 +1,21 @@
+// A trial of the normal plan must go unnoticed. Each query here is new and costs enough to get one on its first run.
+import { expect, test } from 'vitest';
+import { fileDatabase } from '../../support/database.js';
+
+const db = await fileDatabase();
+await db.query('CREATE TABLE t AS SELECT id, id % 2 AS g FROM generate_series(1, 400000) id; ANALYZE t');
+await db.accelerate();
+const connect = () => db.connect('sift.transparent = on', 'jit = off', 'max_parallel_workers_per_gather = 0');
+
+test("a user's cancel is not taken for the one that ends the trial", async () => {
+  // The first call waits for the end of the trial, and sends a cancel before that has been cleaned up.
+  await db.query(`CREATE SEQUENCE calls;
+    CREATE FUNCTION cancel_late(n int) RETURNS int STABLE COST 1 LANGUAGE plpgsql AS $$
+    BEGIN
+      IF nextval('calls') = 1 THEN PERFORM pg_sleep(20); END IF;
+      RETURN n;
+    EXCEPTION WHEN query_canceled THEN
+      PERFORM pg_cancel_backend(pg_backend_pid()), pg_sleep(20);
+    END $$`);
+  await expect((await connect()).query('SELECT sum(cancel_late(g)) FROM t')).rejects.toMatchObject({ code: '57014' });
+});
