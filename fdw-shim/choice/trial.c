@@ -7,8 +7,9 @@
  * is no going back.  So a "trial" runs it aside, throws its rows away, and
  * stops it at a time limit.  If it finishes, it is simply run again.
  *
- * We assume that the plan calls no volatile function, so running it twice
- * changes nothing.  The trial is rolled back in any case.
+ * We assume that the plan calls no volatile function and reads no other
+ * wrapper's foreign table, so running it twice changes nothing.  The trial is
+ * rolled back in any case.
  */
 #include "postgres.h"
 

@@ -4,10 +4,10 @@
  *
  * Each statement is first planned as it would be without sift.  If that
  * "normal plan" reads a mirrored table, and its route leads to DuckDB
- * (choice/route.c), we send the statement to the server,
- * which says where to cut it (cut.c).  The parts
- * below the cuts then become foreign scans (scan_plan.c).  All this happens in
- * an attempt, so after any failure the normal plan stands.
+ * (choice/route.c), we send the statement to the server, which says where to
+ * cut it (cut.c).  The parts below the cuts then become foreign scans
+ * (scan_plan.c).  All this happens in an attempt, so after any failure the
+ * normal plan stands.
  *
  * Every statement of a session passes through here, so mirrors are not looked
  * up until the route leads elsewhere than to the heap.  We assume that any
@@ -34,6 +34,7 @@
 #include "execution.h"
 #include "explain.h"
 #include "foreign.h"
+#include "foreign_table.h"
 #include "mask.h"
 #include "normalize.h"
 #include "note.h"
@@ -388,6 +389,28 @@ report_quick_plan(PlanningState *planning, bool foreign, const SiftReason *reaso
 		sift_wrap_plan(planning->plan, &report, must_scroll(planning));
 }
 
+/*
+ * May the normal plan have a trial, which runs it aside and cancels it at any
+ * point?  A cursor may never be read to its end.  Another wrapper may run a
+ * program for each scan, or lose its connection to a cancel.
+ */
+static bool
+allows_trial(const PlanningState *planning)
+{
+	ListCell   *cell;
+
+	if (planning->query->commandType != CMD_SELECT || is_cursor(planning))
+		return false;
+	foreach(cell, planning->plan->rtable)
+	{
+		RangeTblEntry *range = lfirst_node(RangeTblEntry, cell);
+
+		if (range->rtekind == RTE_RELATION && range->relkind == RELKIND_FOREIGN_TABLE && !sift_is_foreign_table(range->relid))
+			return false;
+	}
+	return !contain_volatile_functions((Node *) planning->query);
+}
+
 /* What the executor needs to know of a plan that offer() has left with this outcome. */
 static SiftPlanKind
 kind_of_plan(const PlanningState *planning, const SiftReason *declined, bool repeatable)
@@ -423,9 +446,7 @@ follow_route(PlanningState *planning, bool foreign)
 
 	if (sift_route_leads_to_server(&choice) || (sift_needs_both_plans(&print) && !sift_explaining))
 	{
-		/* A trial runs the normal plan to its end, and then a second time. */
-		bool		repeatable = planning->query->commandType == CMD_SELECT && !is_cursor(planning) &&
-		!contain_volatile_functions((Node *) planning->query);
+		bool		repeatable = allows_trial(planning);
 		double		start_ms = sift_now_ms();
 		const SiftReason *declined;
 

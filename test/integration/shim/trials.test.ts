@@ -1,5 +1,9 @@
 // A trial of the normal plan must go unnoticed. Each query here is new and costs enough to get one on its first run.
-import { expect, test } from 'vitest';
+import { chmodSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { executionOf } from '../../support/compare.js';
 import { fileDatabase } from '../../support/database.js';
 
 const db = await fileDatabase();
@@ -18,4 +22,18 @@ test("a user's cancel is not taken for the one that ends the trial", async () =>
       PERFORM pg_cancel_backend(pg_backend_pid()), pg_sleep(20);
     END $$`);
   await expect((await connect()).query('SELECT sum(cancel_late(g)) FROM t')).rejects.toMatchObject({ code: '57014' });
+});
+
+test("a plan that reads another wrapper's foreign table gets no trial", async () => {
+  const folder = mkdtempSync(join(tmpdir(), 'sift-program-'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  // PostgreSQL may run as another user.
+  chmodSync(folder, 0o777);
+  const file = join(folder, 'runs');
+  await db.query(`CREATE EXTENSION file_fdw; CREATE SERVER files FOREIGN DATA WRAPPER file_fdw;
+    CREATE FOREIGN TABLE program (n int) SERVER files OPTIONS (program 'echo 1 | tee -a ${file}')`);
+  const sql = 'SELECT total FROM (SELECT sum(g)::int AS total FROM t) s WHERE (SELECT max(n) FROM program) = 1';
+  expect((await (await connect()).query(sql)).rows).toEqual([{ total: 200_000 }]);
+  expect(readFileSync(file, 'utf8')).toBe('1\n');
+  expect((await executionOf(db, sql)).fragments).toBe(1);
 });
