@@ -20,6 +20,7 @@
 #include "executor/executor.h"
 #include "jit/jit.h"
 #include "miscadmin.h"
+#include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/timeout.h"
 #include "utils/timestamp.h"
@@ -99,6 +100,9 @@ execute(const Trial *trial)
 	/* Compiling cannot be interrupted, and workers that are stopped fill the log. */
 	plan.jitFlags = PGJIT_NONE;
 	plan.parallelModeNeeded = false;
+
+	/* The client would get each notice of a function twice.  The trial's rollback undoes the setting. */
+	(void) set_config_option("client_min_messages", "error", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0, false);
 	desc = CreateQueryDesc(&plan, query->sourceText, query->snapshot, InvalidSnapshot, None_Receiver,
 						   query->params, query->queryEnv, 0);
 	standard_ExecutorStart(desc, EXEC_FLAG_SKIP_TRIGGERS);

@@ -37,3 +37,16 @@ test("a plan that reads another wrapper's foreign table gets no trial", async ()
   expect(readFileSync(file, 'utf8')).toBe('1\n');
   expect((await executionOf(db, sql)).fragments).toBe(1);
 });
+
+test("a function's notices reach the client once", async () => {
+  await db.query(`CREATE FUNCTION loud() RETURNS bool STABLE LANGUAGE plpgsql AS $$
+    BEGIN RAISE NOTICE 'loud'; RETURN true; END $$`);
+  const client = await connect();
+  const notices: unknown[] = [];
+  client.on('notice', ({ message }) => notices.push(message));
+  await client.query('BEGIN');
+  expect((await client.query('SELECT max(id) FROM t WHERE loud()')).rows).toEqual([{ max: 400_000 }]);
+  expect(notices).toEqual(['loud']);
+  expect((await client.query('SHOW client_min_messages')).rows).toEqual([{ client_min_messages: 'notice' }]);
+  await client.query('COMMIT');
+});
