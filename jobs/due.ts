@@ -43,6 +43,8 @@ export interface TaskHistory {
   readonly failures?: { readonly count: number; readonly at: number };
   /** The last job was stopped for running long, so the next starts only when a slot for long jobs is free. */
   readonly postponed?: boolean;
+  /** The mirror's fingerprint just before its last successful refresh, if that found the log empty. */
+  readonly fingerprint?: string;
 }
 
 export interface MirrorState {
@@ -69,26 +71,35 @@ export function isBackingOff({ failures }: TaskHistory, timing: JobTiming, now: 
   return now < failures.at + Math.min(firstBackoffMs(timing) * 2 ** (failures.count - 1), longest);
 }
 
+/** When the task's schedule next falls due. Infinity if it has none. */
+function scheduledAt(task: Task, options: MirrorOptions, { began, since }: TaskHistory, timing: JobTiming): number {
+  const every = {
+    compact: options.compactSchedule,
+    purge: PURGE_AT * purgeWithinMs(options),
+    refresh: options.refreshSchedule ?? timing.intervalMs,
+    sidecars: options.sidecarSchedule,
+    collect: options.collectSchedule,
+  }[task];
+  if (every === undefined) return Infinity;
+  const last = began[task] ?? since;
+  return typeof every === 'number' ? last + every : nextAfter(every, last);
+}
+
+/** When the first of the mirror's schedules next falls due. */
+export function nextScheduledAt(options: MirrorOptions, history: TaskHistory, timing: JobTiming): number {
+  return Math.min(...TASKS.map((task) => scheduledAt(task, options, history, timing)));
+}
+
 /** The tasks to run now, in order. A task that missed several of its times, while no process ran, is due just once. */
 export function dueTasks(mirror: MirrorState, history: TaskHistory, timing: JobTiming, now: number): Task[] {
-  const { options } = mirror;
-  const isDue = (task: Task, every: string | number | undefined): boolean => {
-    if (every === undefined) return false;
-    const last = history.began[task] ?? history.since;
+  const { options, wanted, liveRows } = mirror;
+  const isScheduled = (task: Task): boolean => {
+    const at = scheduledAt(task, options, history, timing);
     // A last run in the future means that the clock was put back. Waiting for it could take days, so run now.
-    if (last > now + timing.intervalMs) return true;
-    return now >= (typeof every === 'number' ? last + every : nextAfter(every, last));
+    const ranInFuture = (history.began[task] ?? history.since) > now + timing.intervalMs;
+    return now >= at || (at < Infinity && ranInFuture);
   };
-  const due: Readonly<Record<Task, boolean>> = {
-    compact: isDue('compact', options.compactSchedule),
-    purge: isDue('purge', PURGE_AT * purgeWithinMs(options)),
-    refresh:
-      mirror.wanted ||
-      history.began.refresh === undefined ||
-      mirror.liveRows >= (options.refreshAfter ?? timing.maxLiveRows) ||
-      isDue('refresh', options.refreshSchedule ?? timing.intervalMs),
-    sidecars: isDue('sidecars', options.sidecarSchedule),
-    collect: isDue('collect', options.collectSchedule),
-  };
-  return TASKS.filter((task) => due[task]);
+  const needsRefresh =
+    wanted || history.began.refresh === undefined || liveRows >= (options.refreshAfter ?? timing.maxLiveRows);
+  return TASKS.filter((task) => (task === 'refresh' && needsRefresh) || isScheduled(task));
 }

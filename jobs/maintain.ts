@@ -8,23 +8,19 @@ import { databaseIdentity, type SyncSession, withExtension } from '../sync/datab
 import type { Table } from '../sync/database/tables.js';
 import { collectFolder } from '../sync/files/garbage.js';
 import { purgeLocked } from '../sync/files/purge.js';
+import { fingerprintsOf } from '../sync/refresh/fingerprint.js';
 import { type RefreshOptions, type RefreshResult, refreshLocked } from '../sync/refresh/refresh.js';
 import { estimateLiveRows } from '../sync/status/mirrors.js';
-import { dueTasks, type MirrorState, type Task } from './due.js';
+import { dueTasks, type Task } from './due.js';
 import { type JobContext, RETRY_FOR_MS } from './job.js';
 import { TaskHistoryStore } from './task-history.js';
 
 /** Aborts a job that has run long while every slot for long jobs is taken. */
 export class Postponed extends Error {}
 
-/** What `dueTasks` needs to know of the mirror. `requests` may include those for other mirrors. */
-export async function stateOf(
-  session: SyncSession,
-  mirror: Mirror,
-  requests: readonly RefreshRequest[],
-): Promise<MirrorState> {
-  const wanted = mirror.log === null || requests.some((request) => request.mirror === mirror.oid);
-  return { options: mirror.options, liveRows: await estimateLiveRows(session, mirror), wanted };
+/** Whether a refresh was asked for, or the mirror has never been built. `requests` may include other mirrors'. */
+export function isWanted(mirror: Mirror, requests: readonly RefreshRequest[]): boolean {
+  return mirror.log === null || requests.some((request) => request.mirror === mirror.oid);
 }
 
 async function runTask(
@@ -65,18 +61,24 @@ export async function maintain(context: JobContext, table: Table, extras: Refres
     if (!(await tryLockMirror(control, table.oid))) return;
     const [mirror] = await readMirrors(control, table);
     if (!mirror) return;
-    histories = new TaskHistoryStore(target.dataDir, await databaseIdentity(control));
+    const database = await databaseIdentity(control);
+    histories = new TaskHistoryStore(target.dataDir, database);
     // The requests are read before the refresh takes its snapshot, so it sees all that the requesting transactions
     // wrote.
     const requests = (await readRequests(control)).filter((request) => request.mirror === table.oid);
     const failures: unknown[] = [];
-    const state = await stateOf(control, mirror, requests);
+    const liveRows = await estimateLiveRows(control, mirror);
+    const state = { options: mirror.options, liveRows: liveRows ?? 0, wanted: isWanted(mirror, requests) };
+    // It is taken before the refresh, so that whatever changes meanwhile leads to another. A refresh that folds the log
+    // changes it anyway.
+    const fingerprints = await fingerprintsOf(control, target.dataDir, database, liveRows === 0 ? [mirror] : []);
     for (const task of dueTasks(state, histories.read(table.oid), timing, Date.now())) {
       const start = Date.now();
       try {
         const result = await runTask(context, control, table, task, options);
         if (task === 'refresh' && requests.length > 0) await forgetRequests(control, requests);
-        histories.update(table.oid, ({ began }) => ({ began: { ...began, [task]: start } }));
+        const seen = task === 'refresh' && { fingerprint: fingerprints.get(table.oid) };
+        histories.update(table.oid, ({ began }) => ({ began: { ...began, [task]: start }, ...seen }));
         if (result && result.built + result.folded > 0) {
           report({ kind: 'refreshed', table: table.name, task, result, ms: Date.now() - start });
         }

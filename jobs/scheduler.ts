@@ -1,19 +1,13 @@
 // The scheduler: polls the mirrors, and submits a job for each that has a task due.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { lockedMirrors } from '../sync/database/locks.js';
-import { readMirrors } from '../sync/database/mirrors.js';
-import { isPaused, readPauses } from '../sync/database/pause.js';
-import { readRequests } from '../sync/database/requests.js';
 import { databaseIdentity, isStandby, type SyncSession, withExtension } from '../sync/database/session.js';
 import { removeOrphans } from '../sync/files/leftovers.js';
 import { REFRESHER } from '../sync/status/mirrors.js';
-import { dueTasks, isBackingOff } from './due.js';
 import { failureEvent } from './events.js';
 import type { JobContext, ScheduledJob } from './job.js';
-import { stateOf } from './maintain.js';
-import { SWEEP, TaskHistoryStore } from './task-history.js';
+import { Poll } from './poll.js';
 
-/** With hundreds of mirrors, the logs are measured less often, so that it takes at most this share of the time. */
+/** With very many mirrors, the logs are measured less often, so that it takes at most this share of the time. */
 const POLLING_SHARE = 0.05;
 
 /** Gets jobs to a process that runs them: this one, or through Redis any worker. */
@@ -22,26 +16,6 @@ export interface Dispatcher {
   takeTurn(database: string): boolean;
   /** Has the job run, unless the same job is waiting or running already. */
   submit(job: ScheduledJob): void;
-}
-
-async function dueJobs(
-  session: SyncSession,
-  histories: TaskHistoryStore,
-  { timing }: JobContext,
-): Promise<ScheduledJob[]> {
-  const [pauses, requests] = [await readPauses(session), await readRequests(session)];
-  const jobs: ScheduledJob[] = [];
-  let locked: ReadonlySet<number> | undefined;
-  for (const mirror of await readMirrors(session)) {
-    const history = histories.read(mirror.oid);
-    if (isPaused(pauses, mirror.oid) || isBackingOff(history, timing, Date.now())) continue;
-    if (dueTasks(await stateOf(session, mirror, requests), history, timing, Date.now()).length === 0) continue;
-    locked ??= await lockedMirrors(session);
-    if (locked.has(mirror.oid)) continue;
-    jobs.push({ kind: 'maintain', oid: mirror.oid, name: mirror.name, long: history.postponed ?? false });
-  }
-  const sinceSweep = Date.now() - (histories.read(SWEEP).began.collect ?? 0);
-  return Math.abs(sinceSweep) < timing.intervalMs ? jobs : [...jobs, { kind: 'sweep' }];
 }
 
 /** Runs until the signal aborts. If the database cannot be reached, it reports that once, and keeps trying. */
@@ -64,11 +38,11 @@ export async function watchMirrors(context: JobContext, dispatcher: Dispatcher):
     }
     // A promotion changes the database's identity, so it is read only once the database is a primary.
     const database = await databaseIdentity(session);
-    const histories = new TaskHistoryStore(target.dataDir, database);
+    const poll = new Poll(session, database, context);
     for (;;) {
       const start = performance.now();
       if (dispatcher.takeTurn(database)) {
-        for (const job of await dueJobs(session, histories, context)) dispatcher.submit(job);
+        for (const job of await poll.dueJobs()) dispatcher.submit(job);
       }
       reported = false;
       const pause = Math.max(timing.pollMs, (performance.now() - start) / POLLING_SHARE);

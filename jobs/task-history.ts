@@ -16,6 +16,7 @@ const history: z.ZodType<TaskHistory> = z.object({
   began: z.partialRecord(z.enum(TASKS), z.number()),
   failures: z.object({ count: z.int(), at: z.number() }).optional(),
   postponed: z.boolean().optional(),
+  fingerprint: z.string().optional(),
 });
 
 /**

@@ -48,8 +48,8 @@ function readWish(path: string): readonly Wish[] {
   }
 }
 
-/** The most recently wanted first. Deletes the wishes that have lapsed. */
-export function currentWishes(mirrorPath: string): readonly Wish[] {
+/** The wishes' paths, the most recently wanted first. Deletes the wishes that have lapsed. */
+export function currentWishFiles(mirrorPath: string): readonly string[] {
   const folder = join(mirrorPath, WISHES);
   const names = statSync(folder, { throwIfNoEntry: false }) ? readdirSync(folder) : [];
   const files = names
@@ -57,8 +57,12 @@ export function currentWishes(mirrorPath: string): readonly Wish[] {
     .map((path) => ({ path, at: statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0 }))
     .sort((a, b) => b.at - a.at);
   return files.flatMap(({ path, at }, position) => {
-    if (position < MOST_WISHES && at > Date.now() - UNUSED_MS) return readWish(path);
+    if (position < MOST_WISHES && at > Date.now() - UNUSED_MS) return [path];
     rmSync(path, { force: true });
     return [];
   });
+}
+
+export function currentWishes(mirrorPath: string): readonly Wish[] {
+  return currentWishFiles(mirrorPath).flatMap(readWish);
 }

@@ -10,7 +10,7 @@ import { NAME_SQL, type Table, table } from './tables.js';
 const CAPTURE_TRIGGERS = 3;
 
 /** Queries read every page of the log, so from this size VACUUM is allowed to truncate its empty end. */
-const TRIM_FROM_PAGES = 16;
+export const TRIM_FROM_PAGES = 16;
 
 /** A mirror whose change log exists. */
 export type LoggedMirror = Mirror & { readonly log: number };

@@ -35,6 +35,16 @@ export function readMirrors(session: SyncSession, only?: Pick<Table, 'oid'>): Pr
   );
 }
 
+/** A text that changes when a mirror comes or goes, is renamed, gets other options, or gets or loses its log. */
+export function mirrorsVersion(session: SyncSession): Promise<string> {
+  return session.value(
+    z.string(),
+    `SELECT coalesce(sum(hashtextextended(
+       concat_ws(' ', relation::regclass, xmin, to_regclass(sift.log_name(relation))::oid), 0)), 0)::text
+     FROM sift.definitions`,
+  );
+}
+
 /** Throws a Refusal if the table is not mirrored. */
 export async function requireMirror(session: SyncSession, table: Table): Promise<Mirror> {
   const [found] = await readMirrors(session, table);

@@ -133,6 +133,21 @@ export async function collectFolder(session: SyncSession, dataDir: string, folde
 }
 
 /**
+ * The oids of the mirrors whose folders are empty, or hold anything that no manifest names. Only those are worth
+ * locking and collecting.
+ */
+async function untidyMirrors(session: SyncSession, dataDir: string, database: string): Promise<number[]> {
+  const sql = `SELECT (regexp_matches(manifest, 'mirrors/[^"]+', 'g'))[1] FROM sift.manifests`;
+  const named = new Set(await session.column(z.string(), sql));
+  const mirrors = namesIn(join(dataDir, databaseFolder(database))).filter((name) => /^\d+$/.test(name));
+  return mirrors.map(Number).filter((mirror) => {
+    const folder = mirrorFolder(database, mirror);
+    const names = namesIn(join(dataDir, folder)).filter((name) => name !== WISHES);
+    return names.length === 0 || names.some((name) => !named.has(`${folder}/${name}`));
+  });
+}
+
+/**
  * Collects the whole database's garbage, and returns how many files it deleted. It skips the mirrors in `except`, and
  * those that are being refreshed, since a refresh collects its own.
  */
@@ -152,9 +167,8 @@ export function collectGarbage(
       WHERE leaf NOT IN (SELECT leaf FROM sift.capture_triggers)`);
 
     const database = await databaseIdentity(session);
-    const mirrors = namesIn(join(target.dataDir, databaseFolder(database))).filter((name) => /^\d+$/.test(name));
     let deleted = 0;
-    for (const mirror of mirrors.map(Number)) {
+    for (const mirror of await untidyMirrors(session, target.dataDir, database)) {
       if (except.includes(mirror) || !(await tryLockMirror(session, mirror))) continue;
       deleted += await collectFolder(session, target.dataDir, mirrorFolder(database, mirror));
       await unlockMirror(session, mirror);

@@ -87,8 +87,8 @@ export function listMirrors(target: SyncTarget, only?: Table): Promise<readonly 
   });
 }
 
-/** About how many live rows a query on the mirror would send. Reads only its log. */
-export async function estimateLiveRows(session: SyncSession, mirror: Mirror): Promise<number> {
+/** About how many live rows a query on the mirror would send. Reads only its log, and is undefined if that is locked. */
+export async function estimateLiveRows(session: SyncSession, mirror: Mirror): Promise<number | undefined> {
   const pending = await unlessLocked(countPendingChanges(session, mirror));
-  return total([...(pending?.values() ?? [])].map((each) => changedRows(each, TYPICAL_ROWS_PER_PAGE)));
+  return pending && total([...pending.values()].map((each) => changedRows(each, TYPICAL_ROWS_PER_PAGE)));
 }
