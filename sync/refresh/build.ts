@@ -86,7 +86,7 @@ async function loadFiles(task: LeafTask, files: readonly SpoolFile[]): Promise<P
     const source = sourceOf(task, files.slice(done, done + step));
     try {
       parts.push(
-        await writePart(workspace, folder, (catalog) =>
+        await writePart(workspace, folder, task.description.pages, (catalog) =>
           loadCsv(workspace.connection, duck`CREATE TABLE ${tableIn(catalog, 'rows')}`, source, order),
         ),
       );

@@ -71,7 +71,7 @@ async function sampleLeaf(
   const { rows, bytes } = await withWorkspace(engine, new AbortController().signal, (workspace) => {
     const types = columns.map(({ type }) => type);
     const source = { ...spoolCsv(workspace, pieces, types.length + 1), fromHeap: true, types };
-    return writePart(workspace, 'sample', (catalog) =>
+    return writePart(workspace, 'sample', pages, (catalog) =>
       loadCsv(workspace.connection, duck`CREATE TABLE ${tableIn(catalog, 'rows')}`, source),
     );
   }).finally(() => engine.close());

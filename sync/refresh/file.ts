@@ -57,6 +57,12 @@ export function orderClause(keys: readonly string[]): Sql {
 /** Small blocks keep a file of small tables small. */
 export const SMALL_BLOCKS: Sql = duck`, BLOCK_SIZE 16384`;
 
+/**
+ * DuckDB's usual blocks of 256 kB make even a file of one row take half a megabyte. That is more than the heap of a
+ * small leaf, and hardly matters from this many heap pages (8 MB) on.
+ */
+const LARGE_LEAF_PAGES = 1024;
+
 /** `fill` creates tables in the catalog that it is given. `folder` is relative to the data directory. */
 export async function writeDatabase<T>(
   workspace: Workspace,
@@ -84,18 +90,20 @@ export async function writeDatabase<T>(
   }
 }
 
-/** `fill` creates the table `rows`. */
+/** `fill` creates the table `rows`. `leafPages` is the size of the whole leaf, which decides that of the file's blocks. */
 export function writePart(
   workspace: Workspace,
   folder: string,
+  leafPages: number,
   fill: (catalog: string) => Promise<readonly Encoding[]>,
 ): Promise<Part> {
-  return writeDatabase(workspace, folder, async (catalog) => {
+  const fillAndCount = async (catalog: string): Promise<Omit<Part, keyof FileRef>> => {
     const encodings = [...(await fill(catalog))];
     const [rows = 0, first = 0, last = 0] = await numbersOf(
       workspace,
       duck`SELECT count(*), min(address), max(address) FROM ${tableIn(catalog, 'rows')}`,
     );
     return { rows, first, last, encodings };
-  });
+  };
+  return writeDatabase(workspace, folder, fillAndCount, leafPages < LARGE_LEAF_PAGES ? SMALL_BLOCKS : EMPTY);
 }

@@ -114,7 +114,7 @@ export async function foldLog(task: LeafTask, manifest: Manifest, { removal, liv
   const { selects, ranges } = await lossesOf(task, manifest, kept, removal);
 
   let lost: number[] = [];
-  const part = await writePart(workspace, task.folder, async (catalog) => {
+  const part = await writePart(workspace, task.folder, description.pages, async (catalog) => {
     const items = [duck`${at(values, 0).sql} AS address`, ...storeColumns(columns)];
     const order = orderClause(sortKeys(task.layout, description));
     await workspace.run(duck`CREATE TABLE ${tableIn(catalog, 'rows')} AS FROM (SELECT ${items} FROM ${from}) ${order}`);

@@ -55,7 +55,7 @@ async function rewritten(task: LeafTask, part: Part | Delta, numbers: readonly n
     );
   });
   const order = orderClause(sortKeys(task.layout, description));
-  return writePart(workspace, task.folder, async (catalog): Promise<Encoding[]> => {
+  return writePart(workspace, task.folder, description.pages, async (catalog): Promise<Encoding[]> => {
     await workspace.run(duck`CREATE TABLE ${tableIn(catalog, 'rows')} AS FROM (
       SELECT address, ${storeColumns(values)} FROM ${old.from} LEFT JOIN ${fresh} USING (address))
       ${order.isEmpty ? 'ORDER BY address' : order}`);

@@ -59,6 +59,17 @@ test('a large leaf is copied by several backends into several files, under one s
   await expectPushed(db, 'SELECT * FROM wide');
 });
 
+test('the files of a small leaf take less room than its heap, also with a delta', async () => {
+  await db.query(`CREATE TABLE small AS
+    SELECT id, current_date AS day, hashint4(id) % 50000 AS customer, 'paid' AS status FROM generate_series(1, 3000) AS id`);
+  await add(db, 'small');
+  await db.query("UPDATE small SET status = repeat('long', 5000) WHERE id = 1");
+  expect(await refresh(db, 'small')).toEqual(FOLDED);
+  const [heap] = await db.query("SELECT pg_relation_size('small')::int AS bytes");
+  expect((await statusOf(db, 'small'))?.bytes).toBeLessThan(heap?.bytes);
+  await expectPushed(db, 'SELECT * FROM small');
+});
+
 test('rows too wide for the memory limit go into several files', async () => {
   await db.query(
     "CREATE TABLE documents AS SELECT id, id || repeat('x', 100000) AS body FROM generate_series(1, 700) AS id",

@@ -43,7 +43,7 @@ async function read(workspace: Workspace, { from, values }: Rows) {
 
 /** Rows at offsets 1 to 3 of pages 0 and 1. */
 function writeSixRows(workspace: Workspace) {
-  return writePart(workspace, 'mirrors/1-1-a/1', async (catalog) => {
+  return writePart(workspace, 'mirrors/1-1-a/1', Infinity, async (catalog) => {
     await workspace.connection.run(`CREATE TABLE ${catalog}.rows AS
       SELECT n // 3 * 65536 + n % 3 + 1 AS address, n::INTEGER AS c0 FROM range(6) AS numbers (n)`);
     return [{ kind: 'native' }];
