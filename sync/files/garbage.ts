@@ -10,6 +10,7 @@ import { tryLockMirror, unlockMirror } from '../database/locks.js';
 import { databaseIdentity, isStandby, type SyncSession, type SyncTarget, withExtension } from '../database/session.js';
 import { draftAt, draftName } from '../refresh/draft.js';
 import { noteOwner, removeDeadFolders } from './leftovers.js';
+import { neededFiles, SIGHTINGS, type UnusedSince, unusedSince } from './readers.js';
 
 /**
  * This file in each mirror's folder records since when each old file has been unused. Losing it only delays deletion.
@@ -20,15 +21,9 @@ const LEDGER = 'retired.json';
  * While a standby is attached, old files are kept at least this long, because its snapshots show on the primary only
  * under hot_standby_feedback.
  */
-const STANDBY_GRACE = '5 minutes';
+const STANDBY_GRACE_SECONDS = 300;
 
-/**
- * When a file was first found unused: `at` in seconds since 1970, and an `xid` past every transaction that had
- * committed.
- */
-const unusedSince = z.object({ xid: z.string().regex(/^\d+$/), at: z.number() });
 const ledger = z.record(z.string(), unusedSince);
-type UnusedSince = z.infer<typeof unusedSince>;
 
 function readLedger(path: string): z.infer<typeof ledger> {
   try {
@@ -72,24 +67,13 @@ async function filesOfDrafts(
   });
 }
 
-/** Whether every snapshot that could still see the file's manifest has ended, and any standby has had its grace. */
-function isPastEverySnapshot(session: SyncSession, { xid, at }: UnusedSince): Promise<boolean> {
-  return session.value(
-    z.boolean(),
-    `SELECT NOT EXISTS (
-         SELECT FROM pg_stat_activity
-         WHERE coalesce(datname = current_database(), true) AND pid <> pg_backend_pid()
-           AND backend_type <> 'autovacuum worker' AND age(backend_xmin) > age($1::xid8::xid))
-       AND (to_timestamp($2) < now() - $3::interval
-         OR NOT EXISTS (SELECT FROM pg_stat_activity WHERE backend_type = 'walsender' AND datid IS NULL))`,
-    xid,
-    at,
-    STANDBY_GRACE,
-  );
+function hasStandby(session: SyncSession): Promise<boolean> {
+  const sql = "SELECT EXISTS (SELECT FROM pg_stat_activity WHERE backend_type = 'walsender' AND datid IS NULL)";
+  return session.value(z.boolean(), sql);
 }
 
 function generationFiles(path: string): string[] {
-  return namesIn(path).filter((name) => name !== LEDGER && name !== WISHES);
+  return namesIn(path).filter((name) => ![LEDGER, SIGHTINGS, WISHES].includes(name));
 }
 
 /** The files that no manifest or draft names any more. */
@@ -114,11 +98,14 @@ export async function collectFolder(session: SyncSession, dataDir: string, folde
     "SELECT json_build_object('xid', pg_snapshot_xmax(pg_current_snapshot())::text, 'at', extract(epoch FROM now()))",
   );
 
+  const retired = new Map(unused.map((name) => [name, known[name] ?? now]));
+  const needed = await neededFiles(session, path, names, retired);
+  const grace = retired.size > 0 && (await hasStandby(session)) ? STANDBY_GRACE_SECONDS : -Infinity;
+
   const waiting: Record<string, UnusedSince> = {};
   let deleted = 0;
-  for (const name of unused) {
-    const since = known[name] ?? now;
-    if (await isPastEverySnapshot(session, since)) {
+  for (const [name, since] of retired) {
+    if (!needed.has(name) && now.at - since.at > grace) {
       rmSync(join(path, name), { recursive: true, force: true });
       deleted++;
     } else {

@@ -172,6 +172,53 @@ test('old files are deleted, but only when no snapshot can name them', async () 
   await expectPushed(db, 'SELECT * FROM t');
 });
 
+/** Deletes a row and refreshes, several times, and returns the delta file of each generation. */
+async function churn(table: string, ids: readonly number[]) {
+  const deltas: (string | undefined)[] = [];
+  for (const id of ids) {
+    await db.query(`DELETE FROM ${table} WHERE id = ${id}`);
+    await refresh(db, table);
+    deltas.push((await manifestOf(db, table)).delta?.file);
+  }
+  return deltas;
+}
+
+const surviving = (files: readonly (string | undefined)[]) =>
+  collectGarbage(targetOf(db)).then(() => files.filter((file) => filesOf(db).includes(file ?? '')));
+
+test('open snapshots keep their own generations, and not all later ones', async () => {
+  await mirrorLarge(db, 'churned');
+  const open = async () => {
+    const reader = await db.connect('sift.transparent = on', 'sift.min_cost = 0');
+    await reader.query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+    return reader;
+  };
+  // An open writer gives all later snapshots the same xmin, so that xmin cannot tell their generations apart.
+  const writer = await db.connect();
+  await writer.query('BEGIN; SELECT pg_current_xact_id()');
+  const [a] = await churn('churned', [1]);
+  const first = await open();
+  const [b, c, d] = await churn('churned', [2, 3, 4]);
+  const second = await open();
+  const [e, f, g, h] = await churn('churned', [5, 6, 7, 8]);
+  // A reader is first seen after the next refresh, so it keeps that generation too.
+  expect(await surviving([a, b, c, d, e, f, g, h])).toEqual([a, b, d, e, h]);
+
+  for (const [reader, count] of [
+    [first, 1999],
+    [second, 1996],
+  ] as const) {
+    const sql = 'SELECT count(*)::int FROM churned';
+    expect((await reader.query(sql)).rows).toEqual([{ count }]);
+    const plan = JSON.stringify((await reader.query(`EXPLAIN (ANALYZE, FORMAT JSON) ${sql}`)).rows);
+    expect(plan).toMatch(/"Sift Engine":"duckdb"/i);
+  }
+  await first.query('COMMIT');
+  expect(await surviving([a, b, d, e, h])).toEqual([d, e, h]);
+  for (const client of [second, writer]) await client.query('COMMIT');
+  expect(await surviving([d, e, h])).toEqual([h]);
+});
+
 test('nothing is left of a dropped mirror, or of a dropped table', async () => {
   const files = [(await manifestOf(db, 'guarded')).base[0]?.file, (await manifestOf(db, 'busy')).base[0]?.file];
   const [log, busy] = [await logOf(db, 'guarded'), await resolveTable(targetOf(db), 'busy')];
