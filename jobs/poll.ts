@@ -51,6 +51,10 @@ export class Poll {
     this.#logs = new LogProbe(session);
   }
 
+  get mirrorCount(): number {
+    return this.#watched.size;
+  }
+
   async dueJobs(): Promise<ScheduledJob[]> {
     await this.#followMirrors();
     const jobs = await this.#jobsFor(await this.#dueMirrors());

@@ -7,8 +7,13 @@ import { failureEvent } from './events.js';
 import type { JobContext, ScheduledJob } from './job.js';
 import { Poll } from './poll.js';
 
-/** With very many mirrors, the logs are measured less often, so that it takes at most this share of the time. */
+/** When polls are slow, as with a locked log, they are spaced out so that they take at most this share of the time. */
 const POLLING_SHARE = 0.05;
+/**
+ * A poll of this many idle mirrors takes about 5 ms of CPU. With more of them the pause grows in proportion, so that
+ * polling costs no more.
+ */
+const MIRRORS_PER_INTERVAL = 250;
 
 /** Gets jobs to a process that runs them: this one, or through Redis any worker. */
 export interface Dispatcher {
@@ -45,7 +50,8 @@ export async function watchMirrors(context: JobContext, dispatcher: Dispatcher):
         for (const job of await poll.dueJobs()) dispatcher.submit(job);
       }
       reported = false;
-      const pause = Math.max(timing.pollMs, (performance.now() - start) / POLLING_SHARE);
+      const least = timing.pollMs * Math.max(poll.mirrorCount / MIRRORS_PER_INTERVAL, 1);
+      const pause = Math.max(least, (performance.now() - start) / POLLING_SHARE);
       await sleep(Math.min(pause, timing.intervalMs), undefined, { signal });
     }
   };
