@@ -4,6 +4,7 @@ import { Argument, Command, InvalidArgumentError } from 'commander';
 import { withCluster } from '../sandbox/cluster.js';
 import type { Benchmark } from './benchmark.js';
 import { build } from './build.js';
+import { many } from './many.js';
 import { mixed } from './mixed.js';
 import { pointRead } from './point-read.js';
 import { dashboard, tpch } from './queries.js';
@@ -12,7 +13,18 @@ import { search } from './search.js';
 import { stalls } from './stalls.js';
 import { writes } from './writes.js';
 
-const BENCHMARKS: readonly Benchmark[] = [tpch, dashboard, pointRead, mixed, writes, build, scale, search, stalls];
+const BENCHMARKS: readonly Benchmark[] = [
+  tpch,
+  dashboard,
+  pointRead,
+  mixed,
+  writes,
+  build,
+  scale,
+  many,
+  search,
+  stalls,
+];
 
 /** A PostgreSQL tuned for analytics, so that the normal plan is a fair opponent. */
 const SETTINGS = {
