@@ -179,8 +179,8 @@ const ENTRIES = {
   },
   serializable: {
     group: 'moment',
-    cause: 'The transaction is `SERIALIZABLE`.',
-    wayOut: 'Use REPEATABLE READ for this transaction.',
+    cause: 'Under [`SERIALIZABLE`](freshness.md#serializable), the normal plan might lock less than whole tables.',
+    wayOut: 'If the transaction only reads, declare it READ ONLY DEFERRABLE. Otherwise consider REPEATABLE READ.',
     transient: true,
   },
   parallel: {

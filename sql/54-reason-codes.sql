@@ -36,7 +36,7 @@ CREATE OR REPLACE VIEW sift.reason_codes (code, way_out) AS VALUES
   ('raised', 'Run the query. If it has an answer, a value is beyond what DuckDB computes exactly.'),
   ('result-size', 'Filter, group or limit the rows in the query, or raise SIFT_MAX_RESULT.'),
   ('search', 'Nothing to do if the column is searched already. Otherwise run `sift add TABLE --search COLUMN`.'),
-  ('serializable', 'Use REPEATABLE READ for this transaction.'),
+  ('serializable', 'If the transaction only reads, declare it READ ONLY DEFERRABLE. Otherwise consider REPEATABLE READ.'),
   ('server-error', 'Read the log of `sift serve`.'),
   ('settings', 'Change the setting in a statement of its own, before the query.'),
   ('slower', 'Nothing to do: the next run is judged by this one. SET sift.min_cost = 0 lifts the limit.'),

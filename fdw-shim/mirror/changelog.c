@@ -24,6 +24,7 @@
 #include "storage/smgr.h"
 #include "utils/builtins.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 
 #include "changelog.h"
 
@@ -177,17 +178,18 @@ is_of_later_command(HeapTuple entry, Snapshot snapshot)
 		HeapTupleHeaderGetCmin(entry->t_data) >= snapshot->curcid;
 }
 
-/*
- * Returns the entries that the snapshot sees, for all of the mirror's leaves.
- * They are copies, so the log can be closed afterwards.
- *
- * An entry of this transaction's may have a later command id than its change,
- * since a function or trigger can advance the counter in the middle of a
- * statement.  So we also return those that are too late for the snapshot, and
- * leave it to the heap to say whether their rows are gone.
- */
-SiftLogEntries *
-sift_read_log(Relation log, Snapshot snapshot)
+/* Was the entry written by another transaction, which had not ended when the snapshot was taken? */
+static bool
+is_concurrent(HeapTuple entry, Snapshot snapshot)
+{
+	TransactionId writer = HeapTupleHeaderGetXmin(entry->t_data);
+
+	return !TransactionIdIsCurrentTransactionId(writer) && XidInMVCCSnapshot(writer, snapshot);
+}
+
+/* Returns the entries that are concurrent with the snapshot, or else those of sift_read_log(). */
+static SiftLogEntries *
+read_entries(Relation log, Snapshot snapshot, bool concurrent)
 {
 	SiftLogEntries *entries = palloc0(sizeof(SiftLogEntries));
 	SnapshotData all_commands = *snapshot;
@@ -200,12 +202,14 @@ sift_read_log(Relation log, Snapshot snapshot)
 	entries->capacity = 16;
 	entries->items = palloc(entries->capacity * sizeof(LogEntry));
 
-	scan = table_beginscan_strat(log, &all_commands, 0, NULL, true, false);
+	scan = table_beginscan_strat(log, concurrent ? SnapshotAny : &all_commands, 0, NULL, true, false);
 	while ((tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
 	{
 		Datum		values[LOG_COLUMNS];
 		bool		nulls[LOG_COLUMNS];
 
+		if (concurrent && !is_concurrent(tuple, snapshot))
+			continue;
 		heap_deform_tuple(tuple, RelationGetDescr(log), values, nulls);
 		if (!nulls[LOG_REMOVED])
 			add_entry(entries, DatumGetObjectId(values[LOG_LEAF]), values[LOG_REMOVED], false);
@@ -218,6 +222,32 @@ sift_read_log(Relation log, Snapshot snapshot)
 
 	sort_entries(entries->items, entries->count);
 	return entries;
+}
+
+/*
+ * Returns the entries that the snapshot sees, for all of the mirror's leaves.
+ * They are copies, so the log can be closed afterwards.
+ *
+ * An entry of this transaction's may have a later command id than its change,
+ * since a function or trigger can advance the counter in the middle of a
+ * statement.  So we also return those that are too late for the snapshot, and
+ * leave it to the heap to say whether their rows are gone.
+ */
+SiftLogEntries *
+sift_read_log(Relation log, Snapshot snapshot)
+{
+	return read_entries(log, snapshot, false);
+}
+
+/*
+ * Like sift_read_log(), but returns the entries of the other transactions that
+ * the snapshot does not see, whether they have committed, aborted or neither.
+ * It includes those that a refresh has deleted since.
+ */
+SiftLogEntries *
+sift_read_concurrent_log(Relation log, Snapshot snapshot)
+{
+	return read_entries(log, snapshot, true);
 }
 
 /* The position of the first entry whose leaf is at least this. */

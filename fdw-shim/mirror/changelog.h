@@ -25,6 +25,7 @@ extern Relation sift_try_open_log(Oid relid, LOCKMODE lockmode);
 extern void sift_log_change(Relation log, Oid leaf, ItemPointer removed, ItemPointer added);
 extern void sift_mark_overflow(Relation log);
 extern SiftLogEntries *sift_read_log(Relation log, Snapshot snapshot);
+extern SiftLogEntries *sift_read_concurrent_log(Relation log, Snapshot snapshot);
 extern SiftChanges sift_leaf_changes(const SiftLogEntries *entries, Oid leaf);
 extern void sift_forget_changes(Relation log, Oid leaf, Snapshot snapshot);
 extern void sift_append_addresses(StringInfo csv, SiftAddresses addresses);

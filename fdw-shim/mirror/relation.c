@@ -9,14 +9,14 @@
  * the table's state under its snapshot, which is the RelationState of
  * protocol/calls.ts.  A leaf without a usable mirror is sent whole if it is
  * small.  We assume that the caller has checked the user's privileges, and
- * that the fragment applies the row-security policies.
+ * that the fragment applies the row-security policies.  No predicate lock is
+ * taken here; conflicts.c does that.
  *
  * Nothing here waits for a lock that the normal plan would not need.
  */
 #include "postgres.h"
 
 #include "access/relation.h"
-#include "access/xact.h"
 #include "access/xlog.h"
 #include "catalog/catalog.h"
 #include "catalog/pg_am.h"
@@ -525,9 +525,6 @@ sift_append_relation(StringInfo json, SiftPayload *payload, Oid relid, bool inhe
 
 	Assert(sift_output_is_canonical());
 	Assert(*budget >= 0);
-
-	if (IsolationIsSerializable())
-		return "a SERIALIZABLE transaction must read the heap, to take its predicate locks";
 
 	table = relation_open(relid, AccessShareLock);
 	scan.excluded = sift_excluded_columns(relid);

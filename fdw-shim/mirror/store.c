@@ -14,6 +14,7 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "access/tableam.h"
 #include "access/xact.h"
 #include "catalog/indexing.h"
 #include "catalog/pg_inherits.h"
@@ -56,6 +57,37 @@ begin_lookup(Relation store, Oid key, Snapshot snapshot)
 							  snapshot, 1, &scankey);
 }
 
+/*
+ * Returns the key's value as the snapshot sees it, or as of now if that is NULL.
+ *
+ * PostgreSQL takes no predicate locks on a materialized view, but does on its
+ * index, unless the scan is of all row versions.  So under SERIALIZABLE we ask
+ * for all, and apply the snapshot ourselves.
+ */
+static char *
+find_value(Relation store, Oid key, Snapshot snapshot)
+{
+	Snapshot	wanted = RegisterSnapshot(snapshot != NULL ? snapshot : GetCatalogSnapshot(RelationGetRelid(store)));
+	bool		all_versions = IsolationIsSerializable();
+	SysScanDesc scan = begin_lookup(store, key, all_versions ? SnapshotAny : wanted);
+	HeapTuple	tuple;
+	char	   *value = NULL;
+
+	do
+		tuple = systable_getnext(scan);
+	while (tuple != NULL && all_versions && !table_tuple_satisfies_snapshot(store, scan->slot, wanted));
+	if (tuple != NULL)
+	{
+		bool		isnull;
+		Datum		datum = heap_getattr(tuple, STORE_VALUE, RelationGetDescr(store), &isnull);
+
+		value = isnull ? NULL : TextDatumGetCString(datum);
+	}
+	systable_endscan(scan);
+	UnregisterSnapshot(wanted);
+	return value;
+}
+
 /* Returns whether the store could be read.  *value is NULL if it lacks the key. */
 static bool
 read_store(const char *name, Oid key, Snapshot snapshot, char **value)
@@ -73,19 +105,7 @@ read_store(const char *name, Oid key, Snapshot snapshot, char **value)
 	store = try_table_open(relid, NoLock);
 	readable = store != NULL && is_store(store);
 	if (readable)
-	{
-		SysScanDesc scan = begin_lookup(store, key, snapshot);
-		HeapTuple	tuple = systable_getnext(scan);
-
-		if (tuple != NULL)
-		{
-			bool		isnull;
-			Datum		datum = heap_getattr(tuple, STORE_VALUE, RelationGetDescr(store), &isnull);
-
-			*value = isnull ? NULL : TextDatumGetCString(datum);
-		}
-		systable_endscan(scan);
-	}
+		*value = find_value(store, key, snapshot);
 	if (store != NULL)
 		table_close(store, NoLock);
 	UnlockRelationOid(relid, AccessShareLock);

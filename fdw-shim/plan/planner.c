@@ -41,9 +41,9 @@
 #include "planner.h"
 #include "probes.h"
 #include "relation.h"
-#include "run.h"
 #include "scan_plan.h"
 #include "search.h"
+#include "serializable.h"
 #include "set_keys.h"
 #include "settings.h"
 
@@ -230,7 +230,7 @@ offer_to_server(void *arg)
 		return;
 	if (GetDatabaseEncoding() != PG_UTF8)
 		sift_decline(SIFT_REASON_ENCODING, "the database's encoding is not UTF8");
-	sift_check_isolation();
+	sift_check_isolation(planning->query, planning->plan);
 	if (planning->search.heap_score != NULL)
 		sift_decline(SIFT_REASON_UNSUPPORTED, "only PostgreSQL computes a score %s", planning->search.heap_score);
 

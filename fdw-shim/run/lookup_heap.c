@@ -17,6 +17,7 @@
 #include "storage/bufmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 #include "body.h"
 #include "canonical.h"
@@ -106,7 +107,10 @@ write_listings(StringInfo answer, int limit, Relation leaf, List *attnums, Snaps
 
 		CHECK_FOR_INTERRUPTS();
 		ItemPointerSet(&tid, SiftAddressBlock(address), SiftAddressOffset(address));
-		if (SiftAddressBlock(address) >= blocks || !table_tuple_fetch_row_version(leaf, &tid, snapshot, slot))
+
+		/* A fetch under the query's own snapshot would take a predicate lock. */
+		if (SiftAddressBlock(address) >= blocks || !table_tuple_fetch_row_version(leaf, &tid, SnapshotAny, slot) ||
+			!table_tuple_satisfies_snapshot(leaf, slot, snapshot))
 			continue;
 		appendStringInfo(answer, INT64_FORMAT, address);
 		foreach(cell, attnums)

@@ -37,6 +37,7 @@
 #include "reply.h"
 #include "run.h"
 #include "search.h"
+#include "serializable.h"
 #include "session_settings.h"
 #include "settings.h"
 
@@ -51,17 +52,6 @@ typedef struct Run
 	bool		called;			/* we got as far as calling the server */
 	List	   *unknown;		/* the positions of the parameters that are not evaluated */
 } Run;
-
-/*
- * Declines in a SERIALIZABLE transaction.  That needs predicate locks on what
- * it reads, and reading a mirror takes none.
- */
-void
-sift_check_isolation(void)
-{
-	if (IsolationIsSerializable())
-		sift_decline(SIFT_REASON_SERIALIZABLE, "the transaction is SERIALIZABLE");
-}
 
 static bool
 is_users_function(Oid function, void *context)
@@ -263,6 +253,16 @@ check_settings_unchanged(const SiftRows *rows)
 }
 
 static void
+note_tables_to_track(Run *run, bool has_rows)
+{
+	List	   *tables = sift_tables_to_track(run->fragment, run->scan->ss.ps.state, has_rows);
+	MemoryContext context = MemoryContextSwitchTo(run->rows->context);
+
+	run->rows->untracked = list_copy(tables);
+	MemoryContextSwitchTo(context);
+}
+
+static void
 run_fragment(void *arg)
 {
 	Run		   *run = arg;
@@ -276,7 +276,7 @@ run_fragment(void *arg)
 	int			nestlevel;
 	double		start_ms;
 
-	sift_check_isolation();
+	note_tables_to_track(run, true);
 	run->rows->settings = sift_hash_session_settings();
 	parameters = evaluate_parameters(run);
 	check_settings_unchanged(run->rows);
@@ -339,6 +339,8 @@ run_fragment(void *arg)
 	sift_end_exchange();
 	sift_end_canonical(nestlevel);
 	run->rows->receiving_ms = sift_now_ms() - start_ms;
+	if (!run->describes && run->rows->count == 0)
+		note_tables_to_track(run, false);
 
 	if (run->rows->owner != NULL)
 		ResourceOwnerNewParent(run->rows->owner, run->outer_owner);

@@ -21,6 +21,7 @@ typedef struct SiftRows
 	bool		cached;			/* they came from the result cache */
 	char	   *sidecar;		/* the kinds that answered, or NULL */
 	Tuplestorestate *store;		/* NULL if they have no columns */
+	List	   *untracked;		/* tables for sift_track_full_reads(), before a row is used */
 	MemoryContext context;
 	ResourceOwner owner;		/* of the store's temporary file */
 
@@ -30,7 +31,6 @@ typedef struct SiftRows
 	double		receiving_ms;	/* reading and storing the result */
 } SiftRows;
 
-extern void sift_check_isolation(void);
 extern const SiftReason *sift_run(ForeignScanState *scan, const SiftFragment *fragment, SiftRows *rows);
 extern const SiftReason *sift_describe(ForeignScanState *scan, const SiftFragment *fragment, bool advise, SiftRows *rows);
 extern void sift_free_rows(SiftRows *rows);

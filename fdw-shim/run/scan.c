@@ -15,6 +15,7 @@
 #include "nodes/nodeFuncs.h"
 
 #include "client.h"
+#include "conflicts.h"
 #include "execution.h"
 #include "explain.h"
 #include "foreign.h"
@@ -155,18 +156,25 @@ read_child(ForeignScanState *node)
 
 /*
  * Called before the first row.  Runs the fragment, unless that has been done
- * under the present settings or has fallen back already.
+ * under the present settings or has fallen back already.  Under SERIALIZABLE,
+ * this is when the normal plan would read its tables, and so may raise.
  */
 static void
 begin_reading(ForeignScanState *node, SiftScan *scan)
 {
 	scan->reading = true;
-	if (scan->started && (scan->fallback != NULL || scan->rows.settings == sift_hash_session_settings()))
-		return;
-	ExecClearTuple(scan->stored_slot);
-	sift_free_rows(&scan->rows);
-	start(node, scan);
-	report_decline(scan);
+	if (!scan->started || (scan->fallback == NULL && scan->rows.settings != sift_hash_session_settings()))
+	{
+		ExecClearTuple(scan->stored_slot);
+		sift_free_rows(&scan->rows);
+		start(node, scan);
+		report_decline(scan);
+	}
+	if (scan->rows.untracked != NIL)
+	{
+		sift_track_full_reads(scan->rows.untracked, node->ss.ps.state->es_snapshot);
+		scan->rows.untracked = NIL;
+	}
 }
 
 static TupleTableSlot *

@@ -32,15 +32,6 @@ test('a prepared transaction shows once it commits, though a refresh came betwee
   expect(await expectPushed(db, sql)).not.toEqual(before);
 });
 
-test('write skew under SERIALIZABLE still fails', async () => {
-  const [one, other] = [await db.connect(...FORCED), await db.connect(...FORCED)];
-  for (const client of [one, other]) await client.query(`BEGIN ISOLATION LEVEL SERIALIZABLE; ${sql}`);
-  await one.query('UPDATE t SET n = 0 WHERE id = 11');
-  await other.query('UPDATE t SET n = 0 WHERE id = 1911');
-  await one.query('COMMIT');
-  await expect(other.query('COMMIT')).rejects.toMatchObject({ code: '40001' });
-});
-
 test('updates stay HOT, and count once after their chain is pruned', async () => {
   const client = await db.connect();
   await client.query("BEGIN; UPDATE t SET label = 'hot' WHERE id = 70; UPDATE t SET n = 700 WHERE id = 70");

@@ -116,19 +116,6 @@ test('a write that commits after a refresh began stays in the log', async () => 
   expect(await expectPushed(db, 'SELECT max(n) FROM t')).toEqual([['5000']]);
 });
 
-test('SERIALIZABLE readers take the normal plan, and unrelated writers do not conflict', async () => {
-  const settings = ['transaction_isolation = serializable'];
-  await expectDeclined(db, 'SELECT sum(n) FROM t', /SERIALIZABLE/, { settings });
-  const writers = [await db.connect(...FORCED), await db.connect(...FORCED)];
-  for (const [index, table] of ['t', 'copied'].entries()) {
-    await writers[index]?.query(`BEGIN ISOLATION LEVEL SERIALIZABLE; SELECT sum(n) FROM ${table}`);
-  }
-  for (const [index, table] of ['t', 'copied'].entries()) {
-    await writers[index]?.query(`UPDATE ${table} SET n = 1 WHERE id = 20`);
-  }
-  for (const writer of writers) expect((await writer.query('COMMIT')).command).toBe('COMMIT');
-});
-
 test('a log stops growing at twice its limit, and the next refresh recovers', async () => {
   await mirrorLarge(db, 'flooded', { definition: { logLimit: 4 } });
   await db.query('DO $$BEGIN FOR i IN 1..2000 LOOP UPDATE flooded SET n = n + 1 WHERE id = i; END LOOP; END$$');

@@ -38,7 +38,7 @@ describe('the server is not asked', () => {
     [sql, 'sift.enabled = off'],
     [sql, 'sift.transparent = off'],
     ['SELECT b FROM t WHERE a = 5', 'sift.min_cost = DEFAULT'],
-    [sql, 'transaction_isolation = serializable'],
+    ['SELECT b FROM t WHERE a = 5', 'transaction_isolation = serializable'],
     ['SELECT count(*) FROM plain', 'jit = off'],
     ['SELECT count(*) FROM (SELECT FROM t WHERE a < 3 FOR SHARE) x', 'jit = off'],
     ['WITH w AS (INSERT INTO plain VALUES (1)) SELECT count(*) FROM t', 'jit = off'],
@@ -208,10 +208,10 @@ describe('settings', () => {
     },
   );
 
-  test('a cached fragment is not run under SERIALIZABLE', async () => {
+  test('a cached fragment is not run under SERIALIZABLE if its normal plan searches an index', async () => {
     const client = await db.connect(...FORCED);
     server.script = whole(answering('5'));
-    await client.query(`PREPARE q AS ${sql}; EXECUTE q`);
+    await client.query(`PREPARE q AS ${sql} WHERE a = 5; EXECUTE q`);
     await client.query('BEGIN ISOLATION LEVEL SERIALIZABLE');
     expect((await explain(client, { sql: 'EXECUTE q' })).why).toMatch(/SERIALIZABLE/);
     await client.query('ROLLBACK');
