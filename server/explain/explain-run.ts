@@ -11,9 +11,9 @@ import { reportOf } from './report.js';
 function withoutAttachments(request: RunRequest, explain: ExplainOptions): DescribeRequest {
   const relations = request.relations.map((state) => ({
     ...state,
-    leaves: state.leaves.map(({ removed, rows, ...leaf }) => ({
+    leaves: state.leaves.map(({ removed, rows, versions, ...leaf }) => ({
       ...leaf,
-      pending: (removed ?? rows) === undefined ? 0 : 1,
+      pending: (removed ?? rows ?? versions) === undefined ? 0 : 1,
     })),
   }));
   return { ...request, call: 'describe', explain, relations, unknownParameters: [] };
