@@ -4,6 +4,7 @@ import { Argument, Command, InvalidArgumentError } from 'commander';
 import { withCluster } from '../sandbox/cluster.js';
 import type { Benchmark } from './benchmark.js';
 import { build } from './build.js';
+import { live } from './live.js';
 import { many } from './many.js';
 import { mixed } from './mixed.js';
 import { pointRead } from './point-read.js';
@@ -16,6 +17,7 @@ import { writes } from './writes.js';
 const BENCHMARKS: readonly Benchmark[] = [
   tpch,
   dashboard,
+  live,
   pointRead,
   mixed,
   writes,

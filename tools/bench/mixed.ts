@@ -9,7 +9,7 @@ import type { Benchmark, BenchmarkContext } from './benchmark.js';
 
 const CLIENTS = { light: 8, heavy: 16 } as const;
 const SECONDS = 10;
-const ROUNDS = 2;
+const ROUNDS = 3;
 
 /** Under the default random_page_cost, the planner gives these costs from 500 to 20,000. The last is declined. */
 const LIGHT = [

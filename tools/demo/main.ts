@@ -35,6 +35,10 @@ async function compare(normal: pg.Client, sift: pg.Client): Promise<void> {
   }
 }
 
+async function runAll(client: pg.Client): Promise<void> {
+  for (const sql of Object.values(QUERIES)) await client.query(sql);
+}
+
 async function demonstrate(cluster: ClusterAddress): Promise<void> {
   const database = await Database.create(cluster);
   console.log(`Loading ${ORDERS.toLocaleString('en')} orders.`);
@@ -47,9 +51,11 @@ async function demonstrate(cluster: ClusterAddress): Promise<void> {
   await database.serve('--no-refresh');
   const normal = await database.connect(...NORMAL_PLAN);
   const sift = await database.connect('sift.transparent = on', 'sift.result_cache = off');
-  for (const client of [normal, sift]) {
-    for (const sql of Object.values(QUERIES)) await client.query(sql);
-  }
+  // In its first runs sift times both engines, and learns which sidecars a query could use.
+  for (const client of [normal, sift, sift, sift]) await runAll(client);
+  console.log('$ sift refresh');
+  process.stdout.write(await database.sift('refresh'));
+  await runAll(sift);
 
   console.log('\nThe same SQL, with warm buffers and no result cache, without sift and with sift.transparent = on:\n');
   await compare(normal, sift);

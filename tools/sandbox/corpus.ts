@@ -7,7 +7,8 @@ import type { Question } from '../../equiv/answer.js';
 import type { Database } from './database.js';
 
 export const CORPORA = ['tpch', 'dashboard', 'matrix', 'traps', 'orm', 'reports'] as const;
-export type CorpusName = (typeof CORPORA)[number];
+/** `live` is only for its benchmark, since its cases draw their parameters. */
+export type CorpusName = (typeof CORPORA)[number] | 'live';
 
 export interface CorpusCase extends Question {
   readonly id: string;
@@ -17,12 +18,18 @@ export interface CorpusCase extends Question {
   readonly preagg: boolean;
   /** The normal plan raises an error. */
   readonly error: boolean;
+  /** A query whose one row is a fresh draw of the parameters. */
+  readonly vary: string | undefined;
 }
 
 const flagList = z.array(z.enum(['push', 'same', 'ordered', 'approx', 'error', 'preagg']));
 
+export function corpusPath(corpus: CorpusName, file: string): string {
+  return join(packageRoot, 'test/corpus', corpus, file);
+}
+
 function readCorpusFile(corpus: CorpusName, file: string): string {
-  return readFileSync(join(packageRoot, 'test/corpus', corpus, file), 'utf8');
+  return readFileSync(corpusPath(corpus, file), 'utf8');
 }
 
 function directives(text: string, name: string): string[] {
@@ -45,6 +52,7 @@ export function parseCases(text: string): CorpusCase[] {
       sql: statement.trim().replace(/;$/, ''),
       params: directives(block, 'params').flatMap((list) => z.array(z.unknown()).parse(JSON.parse(list))),
       settings: directives(block, 'set'),
+      vary: directives(block, 'vary')[0],
       push: flags.includes('push'),
       preagg: flags.includes('preagg'),
       error: flags.includes('error'),
