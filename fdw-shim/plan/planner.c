@@ -53,6 +53,8 @@
  */
 #define REPLAN_AFTER_MS 1000
 
+#define MAX_POINT_READ_COST 100
+
 typedef struct PlanningState
 {
 	Query	   *query;
@@ -463,6 +465,19 @@ follow_route(PlanningState *planning, bool foreign)
 }
 
 /*
+ * Does the plan just return a few rows from an index?  Moving them from DuckDB
+ * could never be quicker, so it is spared even the microseconds of being timed.
+ */
+static bool
+is_point_read(const PlannedStmt *normal)
+{
+	const Plan *plan = normal->planTree;
+
+	return (IsA(plan, IndexScan) || IsA(plan, IndexOnlyScan)) && plan->qual == NIL && normal->subplans == NIL &&
+		plan->total_cost < MAX_POINT_READ_COST;
+}
+
+/*
  * Chooses the engine for a candidate statement.  Afterwards planning->plan is
  * the plan to use.
  */
@@ -476,6 +491,8 @@ accelerate(PlanningState *planning, bool foreign)
 		if (can_offer())
 			(void) offer(planning);
 	}
+	else if (is_point_read(planning->plan) && !sift_explaining)
+		return;
 	else if (planning->plan->planTree->total_cost >= sift_min_cost)
 		follow_route(planning, foreign);
 	else if (sift_explaining)
