@@ -42,6 +42,8 @@ typedef struct Execution
 	SiftUsage	spent;
 	double		offer_ms;		/* what planning for DuckDB took, if it was done for this execution */
 	bool		has_run;
+	uint64		rows;			/* that the client has fetched */
+	bool		has_more_rows;	/* the last fetch got all that it asked for */
 	bool		fell_back;
 	bool		ran_out_of_time;
 	double		fallback_ms;
@@ -124,7 +126,7 @@ hold_trial(Execution *execution, QueryDesc *query, PlannedStmt *normal)
 
 	if (execution->choice.print.kind != SIFT_PLAN_ACCELERATED || IsolationIsSerializable())
 		return;
-	finished = sift_try_normal_plan(query, normal, execution->choice.route.trial_ms);
+	finished = sift_try_normal_plan(query, normal, execution->choice.route.rows_fetched, sift_trial_ms(&execution->choice));
 	sift_record_trial(&execution->choice, query->params, finished, sift_working_ms(sift_add_usage((SiftUsage) {0}, start)));
 }
 
@@ -140,7 +142,7 @@ follow_route(Execution *execution, const SiftFingerprint *print, QueryDesc *quer
 	sift_find_route(choice, print, normal, query->params);
 	if (may_learn && sift_route_has_expired(choice))
 		sift_renew_route(choice, normal);
-	if (may_learn && has_duckdb_plan && choice->route.engine == SIFT_ENGINE_DUCKDB && choice->route.trial_ms > 0)
+	if (may_learn && has_duckdb_plan && sift_trial_ms(choice) > 0)
 		hold_trial(execution, query, normal);
 
 	execution->accelerated = has_duckdb_plan && sift_route_leads_to_server(choice);
@@ -223,6 +225,8 @@ run_executor(QueryDesc *query, ScanDirection direction, uint64 count, bool once)
 	PG_END_TRY();
 	stop_clocks(execution);
 	execution->has_run = true;
+	execution->rows += query->estate->es_processed;
+	execution->has_more_rows = count > 0 && query->estate->es_processed == count;
 }
 
 static void
@@ -233,7 +237,8 @@ record(Execution *execution)
 
 	if (execution->accelerated && !execution->fell_back)
 	{
-		sift_record_duckdb_run(choice, execution->offer_ms + execution->spent.wall_ms);
+		sift_record_duckdb_run(choice, execution->offer_ms + execution->spent.wall_ms,
+							   execution->has_more_rows ? execution->rows : 0);
 		return;
 	}
 	if (execution->ran_out_of_time)

@@ -44,6 +44,9 @@
 #define QUICK_MEMOS 256
 /* The server learns of new sidecars from the manifests of this many leaves. */
 #define MAX_MANIFESTS 4
+/* The share of DuckDB's time that a trial for the first rows may take.  The timer is too coarse for shorter runs. */
+#define EARLY_EXIT_SHARE 0.015
+#define EARLY_EXIT_FROM_MS 150
 /* The lease of a route that the server could not renew. */
 #define RETRY_LEASE_MS 100
 
@@ -166,6 +169,24 @@ sift_route_leads_to_server(const SiftChoice *choice)
 		(choice->route.engine == SIFT_ENGINE_BACKOFF && (sift_explaining || sift_on_decline != SIFT_ON_DECLINE_FALLBACK));
 }
 
+/*
+ * Returns for how long this execution should try the normal plan first, or 0.
+ * DuckDB computes all rows even for a client that takes a few.  The normal plan
+ * may have those at once, however long it took for all, so it gets a brief trial
+ * after each such run that was slow.
+ */
+double
+sift_trial_ms(const SiftChoice *choice)
+{
+	const SiftRoute *route = &choice->route;
+
+	if (route->engine != SIFT_ENGINE_DUCKDB)
+		return 0;
+	if (route->rows_fetched == 0 || route->duckdb_ms < EARLY_EXIT_FROM_MS)
+		return route->trial_ms;
+	return Max(route->trial_ms, route->duckdb_ms * EARLY_EXIT_SHARE);
+}
+
 static bool
 has_timed_normal_plan(const SiftRoute *route)
 {
@@ -268,6 +289,7 @@ ask_for_route(void *arg)
 	new.measured = sift_reply_has(given, "measured");
 	if (strlcpy(new.state, sift_reply_string(given, "state"), sizeof(new.state)) >= sizeof(new.state))
 		sift_reject_reply("its state is too long");
+	new.rows_fetched = old->rows_fetched;
 	new.has_exceptions = old->has_exceptions;
 	new.quickest_ms = old->quickest_ms;
 	new.slowest_ms = old->slowest_ms;
@@ -389,14 +411,16 @@ sift_record_heap_run(SiftChoice *choice, ParamListInfo parameters, double ms)
 }
 
 /*
- * Notes that the statement has run to its end through DuckDB.  "ms" is its
+ * Notes that the statement has been answered through DuckDB.  "ms" is its
  * whole time, including the wait for the server and PostgreSQL's own steps.
+ * "rows_fetched" is 0 unless the client left before the last row.
  */
 void
-sift_record_duckdb_run(SiftChoice *choice, double ms)
+sift_record_duckdb_run(SiftChoice *choice, double ms, uint64 rows_fetched)
 {
 	SiftRoute  *route = reload(choice);
 
+	route->rows_fetched = Min(rows_fetched, PG_UINT32_MAX);
 	add_sample(route, &route->duckdb, ms);
 	save(choice);
 }

@@ -45,6 +45,9 @@ typedef struct SiftRoute
 	uint32		declines;
 	float4		wasted_ms;
 
+	/* If the last run through DuckDB was left before its end, as a cursor may be: after how many rows.  Otherwise 0. */
+	uint32		rows_fetched;
+
 	/* For the route of a whole fingerprint, whose odd values may have their own. */
 	bool		has_exceptions;
 	float4		quickest_ms;	/* of the normal plan lately, or 0 */
@@ -65,12 +68,13 @@ extern void sift_find_route(SiftChoice *choice, const SiftFingerprint *print, Pl
 extern bool sift_route_has_expired(const SiftChoice *choice);
 extern bool sift_route_leads_to_server(const SiftChoice *choice);
 extern bool sift_route_is_quick(const SiftChoice *choice);
+extern double sift_trial_ms(const SiftChoice *choice);
 extern void sift_renew_route(SiftChoice *choice, PlannedStmt *normal);
 extern const SiftReason *sift_reason_for_heap(const SiftChoice *choice);
 extern char *sift_describe_times(const SiftRoute *route);
 
 extern void sift_record_heap_run(SiftChoice *choice, ParamListInfo parameters, double ms);
-extern void sift_record_duckdb_run(SiftChoice *choice, double ms);
+extern void sift_record_duckdb_run(SiftChoice *choice, double ms, uint64 rows_fetched);
 extern void sift_record_stopped_run(SiftChoice *choice, SiftEngine engine, double ms);
 extern void sift_record_decline(SiftChoice *choice, double wasted_ms);
 extern void sift_record_trial(SiftChoice *choice, ParamListInfo parameters, bool finished, double ms);

@@ -42,6 +42,7 @@ typedef struct Trial
 {
 	const QueryDesc *query;
 	const PlannedStmt *normal;
+	uint64		rows;
 	double		limit_ms;
 	bool		finished;
 } Trial;
@@ -106,7 +107,7 @@ execute(const Trial *trial)
 	desc = CreateQueryDesc(&plan, query->sourceText, query->snapshot, InvalidSnapshot, None_Receiver,
 						   query->params, query->queryEnv, 0);
 	standard_ExecutorStart(desc, EXEC_FLAG_SKIP_TRIGGERS);
-	standard_ExecutorRun(desc, ForwardScanDirection, 0, true);
+	standard_ExecutorRun(desc, ForwardScanDirection, trial->rows, true);
 	standard_ExecutorFinish(desc);
 	standard_ExecutorEnd(desc);
 	FreeQueryDesc(desc);
@@ -169,13 +170,13 @@ run_trial(void *arg)
 
 /*
  * Runs the normal plan of a SELECT that is about to start, for about limit_ms of
- * work, and returns whether it finished without an error.  It raises only if the user
- * cancels.  The client must not be busy.
+ * work, and returns whether it finished without an error.  It stops after "rows" rows,
+ * unless that is 0.  It raises only if the user cancels.  The client must not be busy.
  */
 bool
-sift_try_normal_plan(const QueryDesc *query, const PlannedStmt *normal, double limit_ms)
+sift_try_normal_plan(const QueryDesc *query, const PlannedStmt *normal, uint64 rows, double limit_ms)
 {
-	Trial		trial = {query, normal, limit_ms, false};
+	Trial		trial = {query, normal, rows, limit_ms, false};
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "sift trial", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext context = MemoryContextSwitchTo(scratch);
 

@@ -7,6 +7,6 @@
 
 #include "executor/execdesc.h"
 
-extern bool sift_try_normal_plan(const QueryDesc *query, const PlannedStmt *normal, double limit_ms);
+extern bool sift_try_normal_plan(const QueryDesc *query, const PlannedStmt *normal, uint64 rows, double limit_ms);
 
 #endif							/* SIFT_TRIAL_H */

@@ -393,15 +393,15 @@ report_quick_plan(PlanningState *planning, bool foreign, const SiftReason *reaso
 
 /*
  * May the normal plan have a trial, which runs it aside and cancels it at any
- * point?  A cursor may never be read to its end.  Another wrapper may run a
- * program for each scan, or lose its connection to a cancel.
+ * point?  Another wrapper may run a program for each scan, or lose its
+ * connection to a cancel.
  */
 static bool
 allows_trial(const PlanningState *planning)
 {
 	ListCell   *cell;
 
-	if (planning->query->commandType != CMD_SELECT || is_cursor(planning))
+	if (planning->query->commandType != CMD_SELECT)
 		return false;
 	foreach(cell, planning->plan->rtable)
 	{

@@ -122,6 +122,20 @@ test('a cursor is judged by its first rows', async () => {
   server = await db.serve('--no-refresh');
 });
 
+test('a cursor that went to DuckDB for all its rows comes back once only its first are read', async () => {
+  const client = await connect();
+  const callsFor = async (rows: string) => {
+    const before = await calls();
+    await client.query(`BEGIN; DECLARE c NO SCROLL CURSOR FOR SELECT id, sum(burn(g)) FROM t WHERE id <= 50000 GROUP BY 1 ORDER BY 1;
+      MOVE ${rows} c; COMMIT`);
+    return (await calls()) - before;
+  };
+  expect(await callsFor('ALL')).toBe(50_000);
+  // DuckDB's lookup makes a call for each of the two values of g, and the normal plan one for each row that it reads.
+  expect(await callsFor('5')).toBe(2);
+  expect((await repeat(150, () => callsFor('5'))).at(-1)).toBe(5);
+});
+
 test.each([
   'SELECT sum((SELECT max(b.id) FROM t b WHERE b.id < a.id)) FROM t a WHERE a.id > 190000',
   'SELECT count(*) FROM t a JOIN t b ON b.id > a.id AND b.id < a.id + 3 WHERE a.id > 190000',
