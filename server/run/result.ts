@@ -29,8 +29,8 @@ export interface Result {
 /** A result of up to this many values (rows times columns) is quicker to fetch in memory than through a file. */
 const FEW_VALUES = 4000;
 
-/** The next run of such a fragment tries the way through memory first. */
-const lastResultWasSmall: WeakSet<Fragment> = new WeakSet();
+/** For each fragment that has run, whether its last result was small. The next run then tries the way through memory first. */
+const lastResultWasSmall: WeakMap<Fragment, boolean> = new WeakMap();
 
 /** Types whose text needs no quotes in CSV. Leaving out the call that quotes them shortens DuckDB's planning. */
 const PLAIN_TYPES = /^(bool|int[248]|float[48]|numeric|date|timestamp(tz)?)$/;
@@ -88,9 +88,9 @@ export async function fetchResult(context: RunContext, statement: Statement): Pr
   const { fragment, sql } = statement;
   const columns = fragment.program.columns.length;
   const most = Math.floor(FEW_VALUES / Math.max(columns, 1));
-  const result =
-    (lastResultWasSmall.has(fragment) && (await fetchFew(context, statement, 4 * most))) || (await spool(context, sql));
-  if (result.count <= most) lastResultWasSmall.add(fragment);
-  else lastResultWasSmall.delete(fragment);
+  // Each new literal makes a new fragment. One that reads few rows is worth a try, since its plan may have been kept.
+  const seemsSmall = lastResultWasSmall.get(fragment) ?? statement.skipsOptimiser;
+  const result = (seemsSmall && (await fetchFew(context, statement, 4 * most))) || (await spool(context, sql));
+  lastResultWasSmall.set(fragment, result.count <= most);
   return columns === 0 ? { count: result.count, body: [] } : result;
 }
