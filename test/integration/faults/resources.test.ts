@@ -98,7 +98,8 @@ test('a full disk fails the refresh and nothing else', async ({ skip }) => {
   fill();
   await expectDeclined(db, 'SELECT id FROM t WHERE n > 1', /disk is full/);
   await db.query(WRITE);
-  await expectDeclined(db, SQL, /disk is full/);
+  await expectDeclined(db, 'SELECT id FROM t WHERE n > 1', /disk is full/);
+  await expectSame(db, SQL);
   await expect(refresh(place, 't')).rejects.toThrow(/no space left/i);
 
   // Room for the spool, but not for DuckDB's file.
