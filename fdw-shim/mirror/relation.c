@@ -356,8 +356,6 @@ append_mirror(RelationScan *scan, Relation leaf, List *attnums, SiftChanges *cha
 	 */
 	if (CheckRelationLockedByMe(leaf, ShareRowExclusiveLock, true))
 		return sentence_about("was altered or locked by this transaction", leaf);
-	if (sift_has_unfinished_write(scan->estate, RelationGetRelid(leaf)))
-		return sentence_about("is written by this transaction, and in use by an unfinished statement or a cursor", leaf);
 
 	manifest = sift_read_manifest(RelationGetRelid(leaf), scan->snapshot);
 	if (manifest == NULL)
@@ -405,6 +403,10 @@ append_leaf(RelationScan *scan, Relation leaf)
 										   quote_identifier(NameStr(column->attname))), leaf);
 		attnums = lappend_int(attnums, attnum);
 	}
+
+	/* Sending the leaf whole would not do either, since a cursor also sees the rows that the write adds later. */
+	if (sift_has_unfinished_write(scan->estate, RelationGetRelid(leaf)))
+		return sentence_about("is written by this transaction, and in use by an unfinished statement or a cursor", leaf);
 
 	appendStringInfo(scan->json, "{\"oid\":%u", RelationGetRelid(leaf));
 	reason = append_mirror(scan, leaf, attnums, &changes);

@@ -165,6 +165,16 @@ test('a cursor that is opened inside a write sees the rows that reach its partit
   expect((await client.query('FETCH c')).rows).toEqual([{ count: 2001 }]);
 });
 
+test('such a cursor also sees the rows that reach a small table, which could be sent whole', async () => {
+  await client.query(`CREATE TABLE small AS SELECT 1 AS n;
+    CREATE FUNCTION opening_small(n int) RETURNS int LANGUAGE plpgsql AS $$DECLARE c refcursor := 'c'; BEGIN
+      OPEN c FOR SELECT count(*) + 0 * random() AS count FROM t JOIN small USING (n); RETURN n; END$$`);
+  await client.query('INSERT INTO small VALUES (opening_small(2))');
+  expect((await client.query('FETCH c')).rows).toEqual([{ count: 400 }]);
+  await client.query('CLOSE c');
+  await expectPushedHere('SELECT count(*) FROM t JOIN small USING (n)');
+});
+
 test.each(['', ' + 0 * random()'])('a cursor on count(*)%s sees the writes before it, and none after', async (rest) => {
   await client.query(`SET LOCAL sift.on_decline = error; DELETE FROM t WHERE id = 1;
     DECLARE c CURSOR FOR SELECT (count(*)${rest})::int AS count, sum(n)::int FROM t;
