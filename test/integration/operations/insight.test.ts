@@ -33,7 +33,7 @@ test('runs, declines, logs and disk are measured, and logged without their value
     /^sift_mirror_valid{table="public.t"} 1$/m,
     /^sift_mirror_refresh_age_seconds{table="public.t"} \d/m,
     /^sift_cache_misses_total{cache="compiled_runs"} [1-9]/m,
-    /^sift_cache_bytes{cache="tables"} [1-9]/m,
+    /^sift_cache_bytes{cache="live_rows"} [1-9]/m,
     /^sift_disk_used_bytes [1-9]/m,
     /^sift_database_up 1$/m,
   ]) {
