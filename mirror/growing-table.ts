@@ -3,6 +3,7 @@
 //
 // Each has a catalog of its own, because DuckDB plans a statement again once any table beside one of its own has been
 // created or dropped.
+import pLimit, { type LimitFunction } from 'p-limit';
 import { duck, type Sql, sqlName } from '../kernels/sql.js';
 import type { CacheSpec } from './caches.js';
 import type { Lease } from './lease.js';
@@ -12,7 +13,7 @@ import type { Workspace } from './workspace.js';
 const USUAL_BYTES: number = 2 * 2 ** 20;
 
 export class GrowingTable<Index> {
-  private lastAppend: Promise<unknown> = Promise.resolve();
+  private readonly inTurn: LimitFunction = pLimit(1);
 
   constructor(
     /** Resolves once the table exists. */
@@ -24,9 +25,7 @@ export class GrowingTable<Index> {
 
   /** Runs `work` once the appends before it have ended. It must not wait for a backend, since other runs wait for it. */
   append(work: (table: Sql) => Promise<void>): Promise<void> {
-    const done = this.lastAppend.then(async () => work(await this.name));
-    this.lastAppend = done.catch(() => {});
-    return done;
+    return this.inTurn(async () => work(await this.name));
   }
 }
 

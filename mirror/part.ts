@@ -1,10 +1,12 @@
 // Reads a manifest's columns from one part. Columns may have been added, dropped or changed since its file was written.
 import { duck, joinSql, quote, type Sql } from '../kernels/sql.js';
 import { literal, storeAs, storedValue } from '../kernels/storage.js';
-import { at, type Rows, type Value } from '../kernels/value.js';
+import { at, native, type Rows, type Value } from '../kernels/value.js';
+import { INT8 } from '../protocol/builtins.js';
 import type { PgType } from '../protocol/type.js';
-import { storedColumn } from './csv.js';
+import { storeColumns, storedColumn } from './csv.js';
 import type { ColumnSource, Part } from './manifest.js';
+import { ADDRESS } from './removal.js';
 import type { Workspace } from './workspace.js';
 
 export interface PlacedColumn {
@@ -38,4 +40,14 @@ export async function partRows(workspace: Workspace, part: Part, columns: readon
   });
   const table = await workspace.tableOf(part.file, 'rows');
   return { from: items.length > 0 ? duck`(SELECT *, ${items} FROM ${table})` : table, values };
+}
+
+/** The same rows with the address as their first value, so that it survives a union. */
+export function addressed({ from, values }: Rows): Rows {
+  return { from, values: [native(INT8, ADDRESS), ...values] };
+}
+
+/** Selects rows that were `addressed` under the names that a part gives its columns. */
+export function selectAddressed({ from, values }: Rows): Sql {
+  return duck`SELECT ${[duck`${at(values, 0).sql} AS address`, ...storeColumns(values.slice(1))]} FROM ${from}`;
 }

@@ -1,15 +1,14 @@
 // Keeps the old values of the rows that the change log removes from a generation. Finding them means scanning for their
 // addresses, so each is fetched once, for all the queries that subtract it from a sidecar.
-import { duck, EMPTY, type Sql } from '../kernels/sql.js';
+import { duck, EMPTY } from '../kernels/sql.js';
 import { conform, unionAll } from '../kernels/storage.js';
-import { at, type Encoding, native, type Rows } from '../kernels/value.js';
-import { INT8 } from '../protocol/builtins.js';
-import { storeColumns } from './csv.js';
+import { at, type Encoding, type Rows } from '../kernels/value.js';
 import { growingTables, openGrowingTable } from './growing-table.js';
 import { leavingRows, type NamedColumn, type OpenLeaf, openLeaf } from './leaf.js';
 import { filesIn } from './manifest.js';
+import { addressed, selectAddressed } from './part.js';
 import { pageOf } from './ranges.js';
-import { ADDRESS, Removal, within } from './removal.js';
+import { Removal, within } from './removal.js';
 import { storedRows, type Workspace } from './workspace.js';
 
 /** The index holds the addresses and pages that have been looked for, whether or not the generation had rows there. */
@@ -17,18 +16,9 @@ const REMOVED_ROWS = growingTables<Set<number>>('removed_rows');
 
 const EVERYWHERE = { first: 0, last: Infinity } as const;
 
-/** One table of the arms, with the address as its first value. */
-function addressed(arms: readonly Rows[]): Rows {
-  return unionAll(arms.map(({ from, values }) => ({ from, values: [native(INT8, ADDRESS), ...values] })));
-}
-
 /** The encodings are those of all the parts together, so each holds the values of any one. */
 function inEncodings({ from, values }: Rows, encodings: readonly Encoding[]): Rows {
   return { from, values: values.map((value, position) => conform(value, at(encodings, position)) ?? value) };
-}
-
-function selectFrom({ from, values }: Rows): Sql {
-  return duck`SELECT ${[duck`${at(values, 0).sql} AS address`, ...storeColumns(values.slice(1))]} FROM ${from}`;
 }
 
 /** Tables of the rows that the leaf's change log removes, with these columns and `address`. No row is in two of them. */
@@ -38,11 +28,11 @@ export async function removedRows(
   columns: readonly NamedColumn[],
 ): Promise<readonly Rows[]> {
   if (!removal || parts.every(({ leaving }) => leaving.length === 0)) return [];
-  const all = addressed((await openLeaf(workspace, manifest, columns)).parts.map(({ stored }) => stored));
+  const all = unionAll((await openLeaf(workspace, manifest, columns)).parts.map(({ stored }) => addressed(stored)));
   const encodings = all.values.slice(1).map(({ encoding }) => encoding);
   const table = openGrowingTable(workspace, REMOVED_ROWS, {
     key: JSON.stringify([filesIn(manifest).map(({ file }) => file), columns]),
-    columns: () => selectFrom(all),
+    columns: () => selectAddressed(all),
     newIndex: () => new Set(),
   });
 
@@ -54,7 +44,7 @@ export async function removedRows(
       const { parts: losing } = await openLeaf(workspace, manifest, columns, new Removal(workspace, missing));
       const arms = losing.flatMap(leavingRows);
       if (arms.length > 0) {
-        const found = selectFrom(addressed(arms.map((rows) => inEncodings(rows, encodings))));
+        const found = selectAddressed(unionAll(arms.map((rows) => addressed(inEncodings(rows, encodings)))));
         // A page may be logged after some of its rows.
         const isNew = missing.some((address) => address === pageOf(address))
           ? duck` ANTI JOIN ${name} USING (address)`

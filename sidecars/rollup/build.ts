@@ -82,7 +82,7 @@ class RollupBuilder implements RecipeBuilder {
     const { workspace, previous } = this.context;
     const file = previous?.manifest.sidecars?.file;
     if (!previous || !file) throw new RangeError('there is no rollup to fold');
-    // The columns of all the rollups are opened together, so that the removed rows are fetched only once.
+    // The columns of all the rollups are opened together, so that one relation serves each of their folds.
     const rollups = previous.contents.built.filter((each) => each.recipe.kind === recipe.kind);
     this.changed ??= previous.openWithChanges(rollups.flatMap((each) => each.recipe.inputs.map(({ name }) => name)));
     const changes = await changesOf(workspace, recipe, await this.changed, () => true);

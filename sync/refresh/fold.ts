@@ -2,12 +2,12 @@
 import { z } from 'zod';
 import { duck, joinSql, type Sql, tableIn } from '../../kernels/sql.js';
 import { unionAll } from '../../kernels/storage.js';
-import { at, native, type Rows } from '../../kernels/value.js';
-import { loadCsv, parseIntegers, storeColumns } from '../../mirror/csv.js';
+import type { Rows } from '../../kernels/value.js';
+import { loadCsv, parseIntegers } from '../../mirror/csv.js';
 import { lostTests } from '../../mirror/leaf.js';
 import type { LiveRows } from '../../mirror/live-rows.js';
 import { type Delta, deltasIn, type Manifest, partsIn, total } from '../../mirror/manifest.js';
-import { partRows } from '../../mirror/part.js';
+import { addressed, partRows, selectAddressed } from '../../mirror/part.js';
 import { type AddressRange, around, gapsIn } from '../../mirror/ranges.js';
 import { noRows } from '../../mirror/relation.js';
 import { Removal, within, without } from '../../mirror/removal.js';
@@ -44,11 +44,6 @@ export async function readChanges(task: LeafTask, withAdded = false): Promise<Ch
   const [table, source] = [workspace.tableName(), sourceOf(task, files)];
   const encodings = await loadCsv(workspace.connection, duck`CREATE TEMP TABLE ${table}`, source);
   return { removal, live: { ...storedRows(table, source.types, encodings), table, most: Infinity } };
-}
-
-/** With the address as the first value. */
-function addressed({ from, values }: Rows): Rows {
-  return { from, values: [native(INT8, duck`address`), ...values] };
 }
 
 /** How much a delta changes: the number of rows that it adds or removes, whichever is larger. */
@@ -109,15 +104,14 @@ export async function foldLog(task: LeafTask, manifest: Manifest, { removal, liv
     arms.push(addressed({ ...rows, from: without(rows.from, tests) }));
   }
   if (live) arms.push(addressed(live));
-  const { from, values } = arms.length > 0 ? unionAll(arms) : noRows([INT8, ...placed.map(({ type }) => type)]);
-  const columns = values.slice(1);
+  const all = arms.length > 0 ? unionAll(arms) : noRows([INT8, ...placed.map(({ type }) => type)]);
+  const columns = all.values.slice(1);
   const { selects, ranges } = await lossesOf(task, manifest, kept, removal);
 
   let lost: number[] = [];
   const part = await writePart(workspace, task.folder, description.pages, async (catalog) => {
-    const items = [duck`${at(values, 0).sql} AS address`, ...storeColumns(columns)];
     const order = orderClause(sortKeys(task.layout, description));
-    await workspace.run(duck`CREATE TABLE ${tableIn(catalog, 'rows')} AS FROM (SELECT ${items} FROM ${from}) ${order}`);
+    await workspace.run(duck`CREATE TABLE ${tableIn(catalog, 'rows')} AS FROM (${selectAddressed(all)}) ${order}`);
     await workspace.run(
       duck`CREATE TABLE ${tableIn(catalog, 'removed')} AS ${joinSql(selects, ' UNION ALL ')} ORDER BY 2, 1`,
     );
