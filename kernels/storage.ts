@@ -159,6 +159,7 @@ export function unify(values: readonly Value[]): readonly Value[] {
 
 /** The value in another encoding. Undefined unless that encoding can hold everything that the value's own can. */
 export function conform(value: Value, encoding: Encoding): Value | undefined {
+  if (value.constant !== null && sameEncoding(encoding, value.encoding)) return value;
   const converted = at(unify([storedValue(value.type, encoding, 'c'), value]), 1);
   return sameEncoding(converted.encoding, encoding) ? converted : undefined;
 }

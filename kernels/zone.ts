@@ -153,6 +153,17 @@ export class Zone implements ZoneRules {
     return this.changes.findLast((change) => change.second < second)?.offset ?? this.initial;
   }
 
+  /**
+   * The second from which all offsets, and the times at which they change, are multiples of `step` seconds. It is
+   * infinite if that has always been so, or never will be.
+   */
+  alignedFrom(step: number): number {
+    const last = this.changes.findLastIndex(({ second, offset }) => second % step !== 0 || offset % step !== 0);
+    if (last < 0 && this.initial % step === 0) return -Infinity;
+    const [odd, next] = [this.changes[last], this.changes[last + 1]];
+    return odd && odd.offset % step === 0 ? odd.second : (next?.second ?? Infinity);
+  }
+
   offsetSql(micros: Sql, clock: Clock, share: Share): Sql | undefined {
     return readTables([this.table(clock)], duck`0`, micros, share);
   }

@@ -122,11 +122,11 @@ export class Engine {
   }
 
   /** A new, empty catalog in memory, which lasts until the last lease on it is released. */
-  leaseMemory(): CatalogLease {
+  leaseMemory(): CatalogLease & { readonly name: string } {
     const name = this.freshName('m');
     const catalog = this.#inTurn(duck`ATTACH ':memory:' AS ${sqlName(name)}`).then(() => name);
     const detach = (): void => void this.#inTurn(duck`DETACH DATABASE IF EXISTS ${sqlName(name)}`).catch(() => {});
-    return { ...firstLease(detach), catalog };
+    return { ...firstLease(detach), catalog, name };
   }
 
   /** Drops a table that no run reads any more. Nobody waits for that, and a failure only leaves the table behind. */

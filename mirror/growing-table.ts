@@ -2,30 +2,62 @@
 // those that its snapshot sees. So the table's name stays the same from write to write, and a prepared plan can read it.
 //
 // Each has a catalog of its own, because DuckDB plans a statement again once any table beside one of its own has been
-// created or dropped.
-import pLimit, { type LimitFunction } from 'p-limit';
+// created or dropped. It also has a connection of its own, so a run goes on writing its SQL while its rows are appended.
+import type { DuckDBConnection } from '@duckdb/node-api';
 import { duck, type Sql, sqlName } from '../kernels/sql.js';
 import type { CacheSpec } from './caches.js';
-import type { Lease } from './lease.js';
+import type { Engine } from './engine.js';
+import { firstLease, type Lease } from './lease.js';
 import type { Workspace } from './workspace.js';
 
 /** What a table is taken to need. One that has outgrown this by far is replaced, and all are within a minute. */
 const USUAL_BYTES: number = 2 * 2 ** 20;
 
+export interface TableDefinition<Index> {
+  /** Equal keys must mean equal columns. */
+  readonly key: string;
+  /** A SELECT that has the table's columns. None of its rows is read. */
+  columns(index: Index): Sql;
+  newIndex(): Index;
+}
+
 export class GrowingTable<Index> {
-  private readonly inTurn: LimitFunction = pLimit(1);
+  readonly name: Sql;
+  readonly lease: Lease;
+  /** What its users know of its rows. It includes those that are still being appended. */
+  readonly index: Index;
+  /** Resolves once the table has all the rows that have been appended so far. After one failure it rejects for good. */
+  #complete: Promise<DuckDBConnection>;
 
   constructor(
-    /** Resolves once the table exists. */
-    readonly name: Promise<Sql>,
-    readonly lease: Lease,
-    /** What its users know of the rows that it has. They change this only inside `append`, after the rows are in. */
-    readonly index: Index,
-  ) {}
+    engine: Engine,
+    { columns, newIndex }: TableDefinition<Index>,
+    /** Takes the table out of its cache, so that the next run begins another. */
+    readonly retire: () => void,
+  ) {
+    this.index = newIndex();
+    const select = columns(this.index);
+    const memory = engine.leaseMemory();
+    const connected = engine.connect();
+    this.name = sqlName(`${memory.name}.recent`);
+    const create = duck`CREATE TABLE ${this.name} AS ${select} LIMIT 0`;
+    this.#complete = connected;
+    this.lease = firstLease(() => {
+      connected.then((connection) => connection.closeSync()).catch(() => {});
+      memory.release();
+    });
+    this.append((connection) => memory.catalog.then(() => connection.run(create.text)));
+  }
 
-  /** Runs `work` once the appends before it have ended. It must not wait for a backend, since other runs wait for it. */
-  append(work: (table: Sql) => Promise<void>): Promise<void> {
-    return this.inTurn(async () => work(await this.name));
+  get complete(): Promise<unknown> {
+    return this.#complete;
+  }
+
+  /** Has `work` run after the appends before it. The caller then passes `complete` to its workspace's `waitFor`. */
+  append(work: (connection: DuckDBConnection) => Promise<unknown>): void {
+    const lease = this.lease.share();
+    this.#complete = this.#complete.then((connection) => work(connection).then(() => connection));
+    this.#complete.catch(this.retire).finally(() => lease.release());
   }
 }
 
@@ -33,35 +65,20 @@ export function growingTables<Index>(name: string): CacheSpec<GrowingTable<Index
   return { name, pool: 'recent', bytesOf: () => USUAL_BYTES, dispose: ({ lease }) => lease.release() };
 }
 
-export interface TableDefinition<Index> {
-  /** Equal keys must mean equal columns. */
-  readonly key: string;
-  /** A SELECT that has the table's columns. None of its rows is read. */
-  columns(): Sql;
-  newIndex(): Index;
-}
-
 /** The cached table of this key, or else a new one. It lasts at least until the workspace is released. */
 export function openGrowingTable<Index>(
   workspace: Workspace,
   spec: CacheSpec<GrowingTable<Index>>,
-  { key, columns, newIndex }: TableDefinition<Index>,
+  definition: TableDefinition<Index>,
 ): GrowingTable<Index> {
   const { caches, engine } = workspace;
+  const { key } = definition;
   const cached = caches.get(spec, key);
-  if (cached) {
-    workspace.hold(cached.lease.share());
-    return cached;
-  }
-  const lease = engine.leaseMemory();
-  workspace.hold(lease.share());
-  const created = lease.catalog.then(async (catalog) => {
-    const name = sqlName(`${catalog}.recent`);
-    await workspace.run(duck`CREATE TABLE ${name} AS ${columns()} LIMIT 0`);
-    return name;
-  });
-  const table = new GrowingTable(created, lease, newIndex());
-  caches.set(spec, key, table);
-  created.catch(() => caches.peek(spec, key) === table && caches.delete(spec, key));
+  const retire = (): void => {
+    if (caches.peek(spec, key) === table) caches.delete(spec, key);
+  };
+  const table = cached ?? new GrowingTable(engine, definition, retire);
+  workspace.hold(table.lease.share());
+  if (!cached) caches.set(spec, key, table);
   return table;
 }

@@ -2,13 +2,16 @@
 import { Decline } from '../kernels/decline.js';
 import type { Sql } from '../kernels/sql.js';
 import { usualEncoding } from '../kernels/storage.js';
-import { at, type Encoding, type Rows } from '../kernels/value.js';
-import type { RelationState } from '../protocol/calls.js';
+import { at, type Rows } from '../kernels/value.js';
+import type { LeafState, RelationState } from '../protocol/calls.js';
 import type { PgType } from '../protocol/type.js';
+import type { CacheSpec } from './caches.js';
 import { type Line, loadCsv, parseCsv } from './csv.js';
-import type { OpenLeaf } from './leaf.js';
-import { total } from './manifest.js';
-import { addressesIn, type NamedVersions, type ReadRows, readRows, versionRows } from './row-versions.js';
+import { parseVersions, type RowNames } from './entries.js';
+import type { NamedColumn, OpenLeaf } from './leaf.js';
+import { type Manifest, total } from './manifest.js';
+import { type EncodedColumn, type ReadRows, readRows, UnfitRows, versionRows } from './row-versions.js';
+import { shareColumns } from './shared-columns.js';
 import { spoolCsv, storedRows, type Workspace } from './workspace.js';
 
 export interface LiveRows extends Rows {
@@ -53,37 +56,95 @@ async function loadWhole(
   return { ...loaded, lines: () => (isShort ? pieces.flatMap(parseCsv) : undefined) };
 }
 
-/** The encodings that new rows most likely fit. A type without a usual one takes that of the files. */
-function likelyEncodings(types: readonly PgType[], leaves: readonly OpenLeaf[]): readonly Encoding[] | undefined {
-  const stored = leaves.flatMap(({ parts }) => parts)[0]?.stored.values;
-  const encodings = types.map((type, position) => usualEncoding(type) ?? stored?.[position]?.encoding);
-  return encodings.every((each) => each !== undefined) ? encodings : undefined;
+/** With the encodings that new rows most likely fit. A type without a usual one takes that of the files. */
+function withLikelyEncodings(
+  columns: readonly NamedColumn[],
+  leaves: readonly OpenLeaf[],
+): EncodedColumn[] | undefined {
+  const stored = leaves.find(({ parts }) => parts.length > 0)?.parts[0]?.stored.values;
+  const encoded = columns.flatMap(({ name, type }, position) => {
+    const encoding = usualEncoding(type) ?? stored?.[position]?.encoding;
+    return encoding ? [{ name, type, encoding }] : [];
+  });
+  return encoded.length === columns.length ? encoded : undefined;
+}
+
+/** A mirrored leaf whose live rows the shim has only named. */
+interface NamedLeaf extends Required<RowNames> {
+  readonly state: LeafState;
+  readonly manifest: Manifest | undefined;
+}
+
+/** Lists of columns in which a table's live rows could not be kept just now. A refresh soon takes the odd row away. */
+const UNFIT: CacheSpec<true> = { name: 'unfit_columns', pool: 'metadata', bytesOf: () => 0 };
+const UNFIT_MS = 10_000;
+
+/** Reads the rows from the server's copy that has the columns `kept`, which include the query's. Undefined if it cannot. */
+async function keptIn(
+  workspace: Workspace,
+  { name: table, columns }: RelationState,
+  kept: readonly EncodedColumn[],
+  leaves: readonly NamedLeaf[],
+  read: ReadRows,
+): Promise<LiveRows | undefined> {
+  const key = JSON.stringify([table, kept]);
+  if (workspace.caches.peek(UNFIT, key)) return undefined;
+  const named = leaves.map(({ state: { oid, epoch, mirror }, manifest, ...names }) => {
+    // The shim has observed the facts of the query's own columns. For the others it checks the manifest's as it reads.
+    const factsOf = ({ name }: NamedColumn): string =>
+      mirror?.columnFacts[columns.findIndex((each) => each.name === name)] ??
+      manifest?.columns.find((each) => each.name === name)?.facts ??
+      '';
+    return { ...names, oid, scope: `${epoch} ${mirror?.facts}`, columnFacts: kept.map(factsOf) };
+  });
+  try {
+    const { from, values, table, count, lines } = await versionRows(workspace, key, kept, named, read);
+    const positions = columns.map(({ name }) => kept.findIndex((each) => each.name === name));
+    const ownFields = (line: Line): Line => [at(line, 0), ...positions.map((position) => line[position + 1] ?? null)];
+    const own = positions.map((position) => at(values, position));
+    return { from, values: own, table, most: count, lines: () => lines().map(ownFields) };
+  } catch (error) {
+    if (!(error instanceof UnfitRows)) throw error;
+    workspace.caches.set(UNFIT, key, true, UNFIT_MS);
+    return undefined;
+  }
 }
 
 /** Undefined if there are none. `leaves` are the table's mirrored ones, opened. */
 export async function openLiveRows(
   workspace: Workspace,
-  { name, columns, leaves: states }: RelationState,
+  relation: RelationState,
   leaves: readonly OpenLeaf[],
   { attachments, readHeap }: CallData,
 ): Promise<LiveRows | undefined> {
+  const { name, columns, leaves: states } = relation;
   const types = columns.map(({ type }) => type);
   const pieces = states.flatMap(({ rows }) => (rows === undefined ? [] : [at(attachments, rows)]));
-  const named = states.flatMap(({ oid, mirror, versions, epoch }): NamedVersions[] =>
-    versions === undefined
+  const own = pieces.length === 0 ? withLikelyEncodings(columns, leaves) : undefined;
+  // A query without live rows adds its columns too, so that the list is whole by the time that there are some.
+  const shared = own && shareColumns(workspace.caches, name, own);
+  const mirrored = states.filter(({ mirror }) => mirror);
+  const named = states.flatMap((state): NamedLeaf[] =>
+    state.versions === undefined
       ? []
-      : [{ oid, scope: `${epoch} ${mirror?.facts} ${mirror?.columnFacts}`, csv: at(attachments, versions) }],
+      : [
+          {
+            state,
+            manifest: leaves[mirrored.indexOf(state)]?.manifest,
+            ...parseVersions(at(attachments, state.versions)),
+          },
+        ],
   );
   if (named.length === 0) return pieces.length > 0 ? loadWhole(workspace, pieces, types) : undefined;
   if (!readHeap) throw new RangeError('live rows were named, but cannot be read');
 
-  const encodings = pieces.length === 0 ? likelyEncodings(types, leaves) : undefined;
-  const key = JSON.stringify([name, columns, encodings]);
-  const kept = encodings && (await versionRows(workspace, key, columns, encodings, named, readHeap));
-  if (kept) return { ...kept, most: kept.lines.length, lines: () => kept.lines };
+  for (const kept of [shared, own]) {
+    const rows = kept && (await keptIn(workspace, relation, kept, named, readHeap));
+    if (rows) return rows;
+  }
   let bytes = total(pieces.map(({ length }) => length));
-  for (const leaf of named) {
-    for await (const piece of readRows(readHeap, leaf.oid, columns, addressesIn(leaf))) {
+  for (const { state, addresses } of named) {
+    for await (const piece of readRows(readHeap, state.oid, columns, Array.from(addresses))) {
       bytes += piece.length;
       if (bytes > MOST_LIVE_BYTES) throw new Decline('message-size', `the live rows of ${name} exceed 256 MB`);
       pieces.push(piece);

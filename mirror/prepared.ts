@@ -20,7 +20,7 @@ const PREPARED: CacheSpec<Prepared> = {
   dispose: ({ statement, workspace }) => workspace.whenIdle(() => statement.destroySync()),
 };
 
-async function prepareUnoptimised(connection: DuckDBConnection, sql: string): Promise<DuckDBPreparedStatement> {
+export async function prepareUnoptimised(connection: DuckDBConnection, sql: string): Promise<DuckDBPreparedStatement> {
   try {
     await connection.run('SET SESSION enable_optimizer = false');
     return await connection.prepare(sql);

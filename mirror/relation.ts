@@ -1,6 +1,6 @@
 // Opens a table as one query's snapshot sees it: each leaf's generation, less removed rows, plus live rows.
 import { Decline } from '../kernels/decline.js';
-import { duck } from '../kernels/sql.js';
+import { duck, type Sql } from '../kernels/sql.js';
 import { nullOf, unionAll } from '../kernels/storage.js';
 import { at, type Rows } from '../kernels/value.js';
 import type { LeafState, RelationState } from '../protocol/calls.js';
@@ -90,21 +90,38 @@ export function relationOf(
   leaves: readonly OpenLeaf[],
   live?: LiveRows,
 ): OpenRelation {
-  const arms = rowSourcesIn({ leaves, live });
-  return { columns, leaves, live, rows: arms.length > 0 ? unionAll(arms) : noRows(columns.map(({ type }) => type)) };
+  const whole = [...leaves.flatMap(({ parts }) => parts.map(({ stored }) => stored)), ...(live ? [live] : [])];
+  if (whole.length === 0) return { columns, leaves, live, rows: noRows(columns.map(({ type }) => type)) };
+  let from: Sql | undefined;
+  const rows = {
+    values: unionAll(whole).values,
+    // This lists each removed address, and a query that a sidecar answers never asks for it.
+    get from(): Sql {
+      from ??= unionAll(rowSourcesIn({ leaves, live })).from;
+      return from;
+    },
+  };
+  return { columns, leaves, live, rows };
 }
 
 /**
  * Attaches a table's files and loads its live rows. `state` comes from fdw-shim/mirror/relation.c, and gives the
  * removed addresses and the live rows as positions among the attachments. Throws Decline if a mirror cannot be used.
+ * `onLeaves` is called before the live rows are loaded.
  */
-export async function openRelation(workspace: Workspace, state: RelationState, data: CallData): Promise<OpenRelation> {
+export async function openRelation(
+  workspace: Workspace,
+  state: RelationState,
+  data: CallData,
+  onLeaves?: (leaves: readonly OpenLeaf[]) => Promise<unknown>,
+): Promise<OpenRelation> {
   const leaves: OpenLeaf[] = [];
   for (const { mirror, removed } of state.leaves) {
     const removal =
       removed === undefined ? undefined : new Removal(workspace, parseIntegers(at(data.attachments, removed)));
     if (mirror) leaves.push(await openMirroredLeaf(workspace, state, mirror, removal));
   }
+  await onLeaves?.(leaves);
   const live = await openLiveRows(workspace, state, leaves, data);
   const openEachLeaf = async (): Promise<readonly OpenRelation[]> => {
     const each: OpenRelation[] = [];

@@ -1,54 +1,103 @@
 // Turns the addresses that the change log has removed into SQL that filters a generation's rows.
 
 import { bound, distinctSql, duck, EMPTY, joinSql, type Sql, sqlName } from '../kernels/sql.js';
+import { at } from '../kernels/value.js';
 import type { Part } from './manifest.js';
 import { type AddressRange, PAGE, pageOf, rangeAt } from './ranges.js';
 import type { Workspace } from './workspace.js';
 
 /** The column that holds each row's address. */
 export const ADDRESS: Sql = sqlName('address');
+export const PAGE_OF_ADDRESS: Sql = duck`(address & ${-PAGE})`;
 
 /** Up to this many addresses go into the SQL as one string, which is quicker than creating a table for them. */
-const MAX_INLINE = 4096;
+const MAX_INLINE = 32_768;
 
-/** The addresses that one leaf's change log removes. One with the offset 0 stands for its whole page. */
-export class Removal {
-  readonly #rows: readonly number[];
-  readonly #pages: readonly number[];
+/** The position of the first of the ascending numbers that is at least `least`. */
+function positionOf(numbers: readonly number[], least: number): number {
+  let [low, high] = [0, numbers.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (at(numbers, middle) < least) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+function selectRemoved(addresses: readonly number[]): Sql {
+  // The string is a column, or DuckDB would split it while it plans, and copy the list with each step of that.
+  return duck`SELECT CAST(unnest(string_split(listed, ',')) AS BIGINT) AS removed
+      FROM (SELECT ${bound(addresses.join())} AS listed)`;
+}
+
+/** A query that a rollup answers reads neither member, so each is made when it is first asked for. */
+class ListedTest implements AddressTest {
+  #table: Sql | undefined;
+  #ranges: readonly AddressRange[] | undefined;
 
   constructor(
-    private readonly workspace: Workspace,
-    readonly addresses: readonly number[],
+    readonly key: Sql,
+    private readonly addresses: readonly number[],
+    table?: Sql,
   ) {
-    const pages = new Set(addresses.filter((address) => address % PAGE === 0));
-    this.#pages = [...pages];
-    this.#rows = addresses.filter((address) => !pages.has(pageOf(address)));
+    this.#table = table;
+  }
+
+  get table(): Sql {
+    this.#table ??= duck`(${selectRemoved(this.addresses)})`;
+    return this.#table;
+  }
+
+  get ranges(): readonly AddressRange[] {
+    this.#ranges ??= this.addresses.map(rangeAt);
+    return this.#ranges;
+  }
+}
+
+/** The addresses that one leaf's change log removes. */
+export class Removal {
+  /** Both are in ascending order, and no row is on one of the pages. */
+  readonly rows: number[] = [];
+  readonly pages: number[] = [];
+
+  /** An address with the offset 0 stands for its whole page. They may come in any order, and more than once. */
+  constructor(
+    private readonly workspace: Workspace,
+    addresses: readonly number[],
+  ) {
+    const isSorted = addresses.every((address, position) => position === 0 || address >= at(addresses, position - 1));
+    let covered = -1;
+    for (const address of isSorted ? addresses : addresses.toSorted((a, b) => a - b)) {
+      if (address <= covered) continue;
+      const isPage = address % PAGE === 0;
+      (isPage ? this.pages : this.rows).push(address);
+      covered = isPage ? address + PAGE - 1 : address;
+    }
   }
 
   get isEmpty(): boolean {
-    return this.#rows.length + this.#pages.length === 0;
+    return this.rows.length + this.pages.length === 0;
   }
 
   /** Conditions on `address`, of which a removed row of the part meets exactly one. None if the part has lost nothing. */
   async tests({ first, last }: Pick<Part, 'first' | 'last'>): Promise<readonly AddressTest[]> {
-    const rows = this.#rows.filter((address) => address >= first && address <= last);
-    const pages = this.#pages.filter((address) => address + PAGE > first && address <= last);
+    const within = (addresses: readonly number[], least: number): readonly number[] =>
+      addresses.slice(positionOf(addresses, least), positionOf(addresses, last + 1));
+    const [rows, pages] = [within(this.rows, first), within(this.pages, pageOf(first))];
     const tests: AddressTest[] = [];
-    if (rows.length > 0) tests.push({ key: ADDRESS, table: await this.#tableOf(rows), ranges: rows.map(rangeAt) });
-    if (pages.length > 0)
-      tests.push({ key: duck`(address & ${-PAGE})`, table: await this.#tableOf(pages), ranges: pages.map(rangeAt) });
+    if (rows.length > 0) tests.push(await this.#testOf(ADDRESS, rows));
+    if (pages.length > 0) tests.push(await this.#testOf(PAGE_OF_ADDRESS, pages));
     return tests;
   }
 
-  async #tableOf(addresses: readonly number[]): Promise<Sql> {
-    // The string is a column, or DuckDB would split it while it plans, and copy the list with each step of that.
-    const select = duck`SELECT CAST(unnest(string_split(listed, ',')) AS BIGINT) AS removed
-      FROM (SELECT ${bound(addresses.join())} AS listed)`;
-    if (addresses.length <= MAX_INLINE) return duck`(${select})`;
-    return this.workspace.cachedTable([select.text], async (create, table) => {
+  async #testOf(key: Sql, addresses: readonly number[]): Promise<AddressTest> {
+    if (addresses.length <= MAX_INLINE) return new ListedTest(key, addresses);
+    const select = selectRemoved(addresses);
+    const table = await this.workspace.cachedTable([select.text], async (create, name) => {
       await this.workspace.run(duck`${create} AS ${select}`);
-      return table;
+      return name;
     });
+    return new ListedTest(key, addresses, table);
   }
 }
 

@@ -2,15 +2,17 @@
 //
 // The shim names the row versions that its snapshot sees, and the server asks for those that it lacks. A version never
 // changes, so old snapshots, commits out of order and reused addresses need no special case: they just name other ones.
+import type { DuckDBPreparedStatement } from '@duckdb/node-api';
 import { Decline } from '../kernels/decline.js';
-import { bound, cast, duck, type Sql } from '../kernels/sql.js';
+import { cast, duck, type Sql } from '../kernels/sql.js';
 import { conform, literal, nullOf, usualEncoding } from '../kernels/storage.js';
 import { at, type Encoding, type Rows } from '../kernels/value.js';
 import type { HeapRead } from '../protocol/calls.js';
-import { decodeHeapText, isConversionError, type Line, parseCsv, parseIntegers, storeColumns } from './csv.js';
+import { decodeHeapText, isConversionError, type Line, parseCsv, storeColumns } from './csv.js';
+import { EntryIndex, onlyEntries, type RowNames } from './entries.js';
 import { type GrowingTable, growingTables, openGrowingTable } from './growing-table.js';
 import type { NamedColumn } from './leaf.js';
-import { runKeptPlan } from './prepared.js';
+import { prepareUnoptimised } from './prepared.js';
 import { storedRows, type Workspace } from './workspace.js';
 
 /** Has PostgreSQL read rows under the run's snapshot. The addresses are in ascending order. */
@@ -19,49 +21,48 @@ export type ReadRows = (
   addresses: readonly number[],
 ) => Promise<Uint8Array>;
 
-/** The live rows of one leaf, as the shim named them. */
-export interface NamedVersions {
-  readonly oid: number;
-  /** All that must be the same for an address and an xmin to name the same values. */
-  readonly scope: string;
-  /** The attachment `versions`. */
-  readonly csv: Uint8Array;
+export interface EncodedColumn extends NamedColumn {
+  readonly encoding: Encoding;
 }
 
-/** `entry` numbers the table's rows from 0. */
-interface StoredVersion {
-  readonly xmin: number;
-  readonly entry: number;
+/** The live rows of one leaf, as the shim named them. */
+export interface NamedVersions extends Required<RowNames> {
+  readonly oid: number;
+  /** With `columnFacts`, all that must be the same for an address and an xmin to name the same values. */
+  readonly scope: string;
+  /** One for each of the columns that are kept. */
+  readonly columnFacts: readonly string[];
 }
+
+/** The rows cannot be kept in the table's columns: a value does not fit, they are too large, or a column has changed. */
+export class UnfitRows extends Error {}
 
 interface VersionIndex {
-  /** By the leaf's scope and then the address: the version there that was stored last. */
-  readonly leaves: Map<string, Map<number, StoredVersion>>;
+  /** By the leaf's scope and column facts. */
+  readonly leaves: Map<string, EntryIndex>;
   /** By entry. */
   readonly lines: Line[];
   bytes: number;
+  insert?: DuckDBPreparedStatement;
 }
 
 const LIVE_ROWS = growingTables<VersionIndex>('live_rows');
 
-const ONE: number = '1'.charCodeAt(0);
 /** The most that the shim gives in one answer. */
 const ANSWER_BYTES: number = 16 * 2 ** 20;
 /** A table is replaced once it has this many rows that the run does not see, or has grown this large. */
 const MOST_UNSEEN_ROWS = 8192;
-const MOST_BYTES: number = 4 * 2 ** 20;
+const MOST_BYTES: number = 8 * 2 ** 20;
 
-/** The rows at the addresses, as CSV. Undefined if they take `bytes` or more. */
+/** The rows at the addresses, as CSV. Undefined if they take `wanted.bytes` or more. */
 async function readWithin(
-  bytes: number,
   read: ReadRows,
-  leaf: number,
-  columns: readonly NamedColumn[],
+  wanted: HeapRead,
   addresses: readonly number[],
 ): Promise<Uint8Array | undefined> {
-  if (columns.length === 0) return Buffer.from(`${addresses.join('\n')}\n`);
-  const answer = await read({ kind: 'heap', leaf, columns: columns.map(({ name }) => name), bytes }, addresses);
-  return answer.length < bytes ? answer : undefined;
+  if (wanted.columns.length === 0) return Buffer.from(`${addresses.join('\n')}\n`);
+  const answer = await read({ kind: 'heap', ...wanted }, addresses);
+  return answer.length < wanted.bytes ? answer : undefined;
 }
 
 /** The rows at the addresses, as pieces of CSV. Each is read only when the one before it has been taken. */
@@ -71,7 +72,11 @@ export async function* readRows(
   columns: readonly NamedColumn[],
   addresses: readonly number[],
 ): AsyncIterable<Uint8Array> {
-  const answer = await readWithin(ANSWER_BYTES, read, leaf, columns, addresses);
+  const answer = await readWithin(
+    read,
+    { leaf, columns: columns.map(({ name }) => name), bytes: ANSWER_BYTES },
+    addresses,
+  );
   if (answer) return yield answer;
   if (addresses.length === 1) throw new Decline('message-size', 'a row that no mirror holds yet is larger than 16 MB');
   const half = addresses.length >> 1;
@@ -79,123 +84,118 @@ export async function* readRows(
   yield* readRows(read, leaf, columns, addresses.slice(half));
 }
 
-export function addressesIn({ csv }: NamedVersions): readonly number[] {
-  return parseIntegers(csv).filter((_, position) => position % 2 === 0);
-}
-
 export interface VersionRows extends Rows {
   /** The table that `from` picks them from. */
   readonly table: Sql;
-  readonly lines: readonly Line[];
+  readonly count: number;
+  lines(): readonly Line[];
 }
 
-/** Finds one run's live rows in the shared table, and adds those that are missing. */
-class VersionLoader {
-  /** The entries that the run sees. */
-  readonly entries: number[] = [];
-
-  constructor(
-    private readonly workspace: Workspace,
-    private readonly table: GrowingTable<VersionIndex>,
-    private readonly columns: readonly NamedColumn[],
-    private readonly encodings: readonly Encoding[],
-  ) {}
-
-  /** Returns false if one of the rows does not fit the table's encodings, or they are too large to keep. */
-  async load({ oid, scope, csv }: NamedVersions, read: ReadRows): Promise<boolean> {
-    const { index } = this.table;
-    const stored = index.leaves.get(scope) ?? new Map<number, StoredVersion>();
-    index.leaves.set(scope, stored);
-    const numbers = parseIntegers(csv);
-    const missing = new Map<number, number>();
-    for (let position = 0; position < numbers.length; position += 2) {
-      const [address, xmin] = [at(numbers, position), at(numbers, position + 1)];
-      const known = stored.get(address);
-      if (known?.xmin === xmin) this.entries.push(known.entry);
-      else missing.set(address, xmin);
-    }
-    if (missing.size === 0) return true;
-
-    const rows = await readWithin(MOST_BYTES, read, oid, this.columns, [...missing.keys()]);
-    if (!rows) return false;
-    const lines = parseCsv(rows);
-    if (lines.length !== missing.size) throw new RangeError('the heap lacks a live row');
-    if (!lines.every((line) => this.fits(line))) return false;
-    try {
-      await this.table.append(async (name) => {
-        const first = index.lines.length;
-        await runKeptPlan(this.workspace, this.insertSql(name, lines, first));
-        index.bytes += rows.length;
-        for (const [offset, [address, xmin]] of [...missing].entries()) {
-          stored.set(address, { xmin, entry: first + offset });
-          index.lines.push(at(lines, offset));
-          this.entries.push(first + offset);
-        }
-      });
-      return true;
-    } catch (error) {
-      if (!isConversionError(error)) throw error;
-      return false;
-    }
-  }
-
-  /** DuckDB raises for a value that does not fit a type's usual encoding, but would round one to fit any other. */
-  private fits(line: Line): boolean {
-    return this.columns.every(
-      ({ type }, position) =>
-        usualEncoding(type) || conform(literal(type, line[position + 1] ?? null), at(this.encodings, position)),
-    );
-  }
-
-  private insertSql(name: Sql, lines: readonly Line[], first: number): Sql {
-    const data = bound(JSON.stringify(lines.map((line, offset) => [String(first + offset), ...line])));
-    const values = this.columns.map(({ type }, position) =>
-      decodeHeapText(type, at(this.encodings, position), duck`line[${position + 3}]`),
-    );
-    const items = [cast(duck`line[1]`, 'INTEGER'), cast(duck`line[2]`, 'BIGINT'), ...storeColumns(values)];
-    return duck`INSERT INTO ${name} SELECT ${items} FROM (SELECT unnest(from_json(${data}, '[["VARCHAR"]]')) AS line)`;
-  }
+/** DuckDB raises for a value that does not fit a type's usual encoding, but would round one to fit any other. */
+function allFit(columns: readonly EncodedColumn[], lines: readonly Line[]): boolean {
+  return columns.every(
+    ({ type, encoding }, position) =>
+      usualEncoding(type) || lines.every((line) => conform(literal(type, line[position + 1] ?? null), encoding)),
+  );
 }
 
-/** The rows of these entries. Other runs may add entries at any time, and all those get the last bit, which is 0. */
-function onlyEntries(table: Sql, entries: readonly number[]): Sql {
-  const end = entries.reduce((most, entry) => Math.max(most, entry), 0) + 1;
-  const bits = Buffer.alloc(end + 1, '0');
-  for (const entry of entries) bits[entry] = ONE;
-  const position = duck`least(entry, ${cast(bound(String(end)), 'INTEGER')})`;
-  return duck`(FROM ${table} WHERE get_bit(${cast(bound(bits.toString('latin1')), 'BIT')}, ${position}) = 1)`;
+/** Its parameters are the lines as JSON, and the entry of the first. */
+function insertSql(table: Sql, columns: readonly EncodedColumn[]): Sql {
+  const values = columns.map(({ type, encoding }, position) =>
+    decodeHeapText(type, encoding, duck`line[${position + 2}]`),
+  );
+  const items = [duck`$2::INTEGER + place - 1`, cast(duck`line[1]`, 'BIGINT'), ...storeColumns(values)];
+  return duck`INSERT INTO ${table} SELECT ${items} FROM (SELECT unnest(lines) AS line, generate_subscripts(lines, 1) AS place
+    FROM (SELECT from_json($1::VARCHAR, '[["VARCHAR"]]') AS lines))`;
+}
+
+function appendLines(
+  table: GrowingTable<VersionIndex>,
+  columns: readonly EncodedColumn[],
+  lines: readonly Line[],
+): void {
+  const { index } = table;
+  const first = index.lines.length;
+  for (const line of lines) index.lines.push(line);
+  table.append(async (connection) => {
+    index.insert ??= await prepareUnoptimised(connection, insertSql(table.name, columns).text);
+    index.insert.bindVarchar(1, JSON.stringify(lines));
+    index.insert.bindInteger(2, first);
+    await index.insert.run().catch((error: unknown) => {
+      throw isConversionError(error) ? new UnfitRows() : error;
+    });
+  });
+}
+
+/** Finds the leaf's live rows in the table, fetches those that it lacks, and pushes the entries of all onto `entries`. */
+async function loadLeaf(
+  table: GrowingTable<VersionIndex>,
+  columns: readonly EncodedColumn[],
+  leaf: NamedVersions,
+  read: ReadRows,
+  entries: number[],
+): Promise<void> {
+  const { index } = table;
+  const scope = `${leaf.scope} ${leaf.columnFacts}`;
+  const stored = index.leaves.get(scope) ?? new EntryIndex();
+  index.leaves.set(scope, stored);
+  const positions = stored.find(leaf, entries);
+  if (positions.length === 0) return;
+
+  const pick = (numbers: ArrayLike<number>): number[] => positions.map((position) => numbers[position] ?? 0);
+  const missing = { addresses: pick(leaf.addresses), xmins: pick(leaf.xmins) };
+  const wanted = {
+    leaf: leaf.oid,
+    columns: columns.map(({ name }) => name),
+    facts: leaf.columnFacts,
+    bytes: MOST_BYTES,
+  };
+  const csv = await readWithin(read, wanted, missing.addresses);
+  if (!csv || csv.length === 0) throw new UnfitRows();
+  const lines = parseCsv(csv);
+  if (lines.length !== positions.length) throw new RangeError('the heap lacks a live row');
+  if (!allFit(columns, lines)) throw new UnfitRows();
+
+  // Other runs may have fetched some of the same rows meanwhile.
+  const unknown = stored.find(missing, entries);
+  if (unknown.length === 0) return;
+  stored.add(missing, unknown, index.lines.length, entries);
+  index.bytes += (csv.length * unknown.length) / lines.length;
+  appendLines(
+    table,
+    columns,
+    unknown.map((position) => at(lines, position)),
+  );
 }
 
 /**
- * The named rows of one table's leaves, in the given encodings. Undefined if one of them does not fit those, or they are
- * too large to keep. `key` tells the table and its columns from all others.
+ * The named rows of one table's leaves. `key` tells the table and its columns from all others. Throws UnfitRows, or has
+ * the workspace's next statement do so.
  */
 export async function versionRows(
   workspace: Workspace,
   key: string,
-  columns: readonly NamedColumn[],
-  encodings: readonly Encoding[],
+  columns: readonly EncodedColumn[],
   leaves: readonly NamedVersions[],
   read: ReadRows,
-): Promise<VersionRows | undefined> {
-  const empty = (): readonly Sql[] =>
-    storeColumns(columns.map(({ type }, position) => nullOf(type, at(encodings, position))));
+): Promise<VersionRows> {
+  const empty = (): readonly Sql[] => storeColumns(columns.map(({ type, encoding }) => nullOf(type, encoding)));
   const table = openGrowingTable(workspace, LIVE_ROWS, {
     key,
     columns: () => duck`SELECT ${[duck`0 AS entry`, duck`0::BIGINT AS address`, ...empty()]}`,
     newIndex: () => ({ leaves: new Map(), lines: [], bytes: 0 }),
   });
-  const name = await table.name;
-  const loader = new VersionLoader(workspace, table, columns, encodings);
-  for (const leaf of leaves) if (!(await loader.load(leaf, read))) return undefined;
+  const entries: number[] = [];
+  for (const leaf of leaves) await loadLeaf(table, columns, leaf, read, entries);
+  await workspace.waitFor(table.complete);
 
-  const { entries } = loader;
   const { lines, bytes } = table.index;
-  if (lines.length - entries.length > MOST_UNSEEN_ROWS || bytes > MOST_BYTES) workspace.caches.delete(LIVE_ROWS, key);
-  const types = columns.map(({ type }) => type);
+  if (lines.length - entries.length > MOST_UNSEEN_ROWS || bytes > MOST_BYTES) table.retire();
+  const [types, encodings] = [columns.map(({ type }) => type), columns.map(({ encoding }) => encoding)];
   return {
-    ...storedRows(onlyEntries(name, entries), types, encodings),
-    table: name,
-    lines: entries.map((entry) => at(lines, entry)),
+    ...storedRows(onlyEntries(table.name, entries), types, encodings),
+    table: table.name,
+    count: entries.length,
+    lines: () => entries.map((entry) => at(lines, entry)),
   };
 }

@@ -23,6 +23,8 @@ export class Workspace {
   readonly #spoolFiles: string[] = [];
   readonly #attached = new Set<string>();
   readonly #leases: Lease[] = [];
+  /** What the next statement must wait for. Undefined outside `overlappingAppends`. */
+  #appends: Promise<unknown>[] | undefined;
   /** What waits for the current run to end. Undefined between runs. */
   #deferred: (() => void)[] | undefined = [];
   /** Tells this connection from the engine's others. */
@@ -55,14 +57,42 @@ export class Workspace {
     else action();
   }
 
+  /** While `work` runs, rows are appended to shared tables in the background, and only its statements wait for them. */
+  async overlappingAppends<T>(work: () => Promise<T>): Promise<T> {
+    const appends: Promise<unknown>[] = [];
+    this.#appends = appends;
+    try {
+      return await work();
+    } finally {
+      this.#appends = undefined;
+      // An append may be reading files that only this run holds.
+      await Promise.allSettled(appends);
+    }
+  }
+
+  /** Makes sure that no later statement runs before another connection has appended its rows. */
+  async waitFor(append: Promise<unknown>): Promise<void> {
+    if (!this.#appends) return void (await append);
+    // A failure is reported by `ready`, which may be called much later or never.
+    append.catch(() => {});
+    this.#appends.push(append);
+  }
+
+  /** To be awaited before each statement. Rejects if an append has failed. */
+  async ready(): Promise<void> {
+    if (this.#appends) await Promise.all(this.#appends);
+  }
+
   /** Runs statements, with their bound values as parameters. */
   async run(sql: Sql): Promise<void> {
     const { text, values } = sql.parameterised();
+    await this.ready();
     await this.connection.run(text, values.length > 0 ? values : undefined);
   }
 
   /** The rows of a query that gives few. */
   async query(select: Sql): Promise<DuckDBValue[][]> {
+    await this.ready();
     return (await this.connection.runAndReadAll(select.text)).getRows();
   }
 

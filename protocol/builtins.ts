@@ -8,4 +8,5 @@ export const INT8: PgType = { oid: 20, name: 'int8' };
 export const FLOAT8: PgType = { oid: 701, name: 'float8' };
 export const STRING: PgType = { oid: 25, name: 'text' };
 export const DATE: PgType = { oid: 1082, name: 'date' };
+export const INTERVAL: PgType = { oid: 1186, name: 'interval' };
 export const TIMESTAMP: PgType = { oid: 1114, name: 'timestamp' };

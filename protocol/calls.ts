@@ -225,8 +225,10 @@ export interface Explanation {
 /** Asks for heap rows of one of the run's leaves. The body lists their addresses in ascending order. */
 export interface HeapRead {
   readonly leaf: number;
-  /** The columns to read, which must be among those that the fragment asked for. */
+  /** The columns to read. Without `facts`, they must be among those that the fragment asked for. */
   readonly columns: readonly string[];
+  /** One for each column. The answer is empty unless the leaf's mirror may hold them all, and they have these facts. */
+  readonly facts?: readonly string[];
   /** An answer that reaches this length is cut off there. */
   readonly bytes: number;
 }

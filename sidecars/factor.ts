@@ -34,6 +34,8 @@ import { type RecipeWriter, unlessDeclined } from './recipe-writer.js';
 export interface RecipeShape {
   /** The name of its `SidecarKind`. */
   readonly kind: string;
+  /** Tells apart the ways in which queries read the same recipes, if the kind has several. */
+  readonly variant?: string;
   /** Called once for each walk. Absent if the sidecar has a row for each row of the table. */
   newGrouping?(): MeasureRewriter;
 }
@@ -60,7 +62,8 @@ export interface KeyPolicy extends RecipeShape {
 
 /** A column of the table that replaces the scan. */
 export type SidecarColumn =
-  | { readonly kind: 'key'; readonly value: Value }
+  /** `since` is that of a `DateBucket`. */
+  | { readonly kind: 'key'; readonly value: Value; readonly since?: number }
   | DayColumn
   /** `column` is the state's own value, or one of those that go with it. */
   | { readonly kind: 'state'; readonly state: State; readonly column: string };
@@ -232,13 +235,14 @@ export class Factoring {
     return this.byDays(scalar) ?? mapOperands(scalar, (operand) => this.scalar(operand, isCondition && logical));
   }
 
-  /** Computes a function of a timestamp from a key that holds the timestamp's day, month or year. */
+  /** Computes a function of a timestamp from a key that holds the timestamp's hour, day, month or year. */
   private byBucket(scalar: Scalar): Scalar | undefined {
-    for (const { instant, bucket, standIn } of bucketsFor(scalar)) {
+    for (const { bucket, since, over } of bucketsFor(scalar, this.writer.zoneOf)) {
       const value = this.asKey(bucket);
       if (!value || !this.policy.takes(this.inlined(bucket), value, false)) continue;
-      const stand = standIn(this.offer({ kind: 'key', value }, bucket));
-      return mapOperands(scalar, (arg) => (arg === instant ? stand : arg));
+      // Only rollups check `since`, and only on a finite timestamp.
+      if (since !== undefined && !(this.grouping && value.encoding.kind === 'native')) continue;
+      return over(this.offer({ kind: 'key', value, since }, bucket));
     }
     return undefined;
   }

@@ -1,7 +1,7 @@
 // Finds a stored sidecar whose recipe holds all that a scan needs. This is the rewrite of each kind whose recipes are
 // written by factor.ts.
 import { Decline } from '../kernels/decline.js';
-import { partsOf, type Rows, type Value } from '../kernels/value.js';
+import { at, partsOf, type Rows, type Value } from '../kernels/value.js';
 import type { OpenLeaf } from '../mirror/leaf.js';
 import { type OpenRelation, rowsIn } from '../mirror/relation.js';
 import type { Workspace } from '../mirror/workspace.js';
@@ -10,6 +10,7 @@ import { type Built, contentsOf } from './contents.js';
 import type { RecipeShape } from './factor.js';
 import type { StandIn } from './kind.js';
 import { conformed, type Recipe, type State } from './recipe.js';
+import { type Match, rememberedMatch } from './rewrites.js';
 
 /** A sidecar with fewer rows takes no longer to read than an empty one. */
 const FEW_ROWS = 2048;
@@ -85,6 +86,24 @@ function rewriteOnto(candidate: CandidateScan, shape: RecipeShape, stored: Recip
   return rewrite && covers(stored, rewrite.recipe) && conformed(rewrite.recipe, columns, rows) ? rewrite : undefined;
 }
 
+/** The first of the sidecars that can serve the scan. */
+function firstMatch(
+  { caches }: Workspace,
+  candidate: CandidateScan,
+  shape: RecipeShape,
+  sidecars: readonly StoredSidecar[],
+): Match | undefined {
+  if (sidecars.length === 0) return undefined;
+  const offered = `${shape.variant} ${sidecars.map(({ recipe }) => recipe.id)}`;
+  return rememberedMatch(caches, candidate, offered, (given) => {
+    for (const [position, { recipe }] of sidecars.entries()) {
+      const rewrite = rewriteOnto(given, shape, recipe);
+      if (rewrite) return { position, rewrite };
+    }
+    return undefined;
+  });
+}
+
 /** The number of the sidecar's rows, plus the live rows and those of the leaves that lack it. */
 function rowsWith(relation: OpenRelation, { rows, leaves }: StoredSidecar): number {
   return rows + rowsIn({ ...relation, leaves: relation.leaves.filter((leaf) => !leaves.has(leaf)) });
@@ -98,9 +117,11 @@ export async function standInFromStored(
   read: ReadSidecar,
 ): Promise<StandIn | undefined> {
   const { relation } = candidate;
-  for (const stored of await storedFor(workspace, relation, shape.kind)) {
-    const rewrite = rewriteOnto(candidate, shape, stored.recipe);
-    if (!rewrite) continue;
+  for (let untried = await storedFor(workspace, relation, shape.kind); ; ) {
+    const match = firstMatch(workspace, candidate, shape, untried);
+    if (!match) return undefined;
+    const [{ rewrite }, stored] = [match, at(untried, match.position)];
+    untried = untried.slice(match.position + 1);
     const rows = await read(workspace, candidate, rewrite, stored).catch((error: unknown) => {
       if (!(error instanceof Decline)) throw error;
     });
@@ -122,5 +143,4 @@ export async function standInFromStored(
       retry: 'without-sidecars',
     };
   }
-  return undefined;
 }

@@ -12,6 +12,7 @@ import { Namer } from '../translate/emit/namer.js';
 import type { LookupRunner, Scope } from '../translate/emit/scope.js';
 import type { Fragment } from '../translate/fragment.js';
 import type { ColumnId, FunctionPlan, Measure, Scalar } from '../translate/plan.js';
+import type { ZoneOf } from './date-buckets.js';
 import type { RecipeShape } from './factor.js';
 import {
   type Aggregated,
@@ -62,6 +63,12 @@ export class RecipeWriter {
     const fromClause = new FromClause(namer, INPUT_TABLE, [...emitter.values.values()].flatMap(partsOf));
     this.scope = { emitter, fromClause, outer: undefined };
   }
+
+  readonly zoneOf: ZoneOf = (name) => {
+    const { session, parameter } = this.scope.emitter;
+    const text = name && parameter(name).constant;
+    return name && !text ? undefined : session.zone(text ?? undefined);
+  };
 
   /** Has the recipe unnest a set-returning function of FROM. Throws Decline if the function has no kernel. */
   expand(plan: FunctionPlan): void {

@@ -6,7 +6,7 @@ import { columnRef, duck, joinSql, type Sql, sqlName, storedSql } from '../kerne
 import { conform, storedValue } from '../kernels/storage.js';
 import { at, encoding, mapParts, partsOf, type Rows, type Value } from '../kernels/value.js';
 import type { NamedColumn } from '../mirror/leaf.js';
-import { pgType } from '../protocol/type.js';
+import { type PgType, pgType } from '../protocol/type.js';
 
 /** The table that a recipe reads: its inputs, each row's `address`, and its `side`. */
 export const INPUT_TABLE: Sql = sqlName('input_rows');
@@ -62,10 +62,22 @@ export function idsServedBy({ id, members }: Recipe): readonly string[] {
   return members ?? [id];
 }
 
+/** Each run asks for the inputs of the same recipes many times, and a digest is slow to make. */
+const INPUT_VALUES: WeakMap<Input, Value> = new WeakMap();
+
 /** An input as the recipe's SQL reads it. */
-export function inputValue({ name: column, type, encoding: held }: Input): Value {
+export function inputValue(given: Input): Value {
+  const known = INPUT_VALUES.get(given);
+  if (known) return known;
+  const { name: column, type, encoding: held } = given;
   const identity = JSON.stringify([column, type.oid, type.typmod, type.collation?.oid, Object.entries(held).sort()]);
-  return mapParts(storedValue(type, held, 'c'), (part) => columnRef(digestName(identity + part.text)));
+  const value = mapParts(storedValue(type, held, 'c'), (part) => columnRef(digestName(identity + part.text)));
+  INPUT_VALUES.set(given, value);
+  return value;
+}
+
+function isSameType(a: PgType, b: PgType): boolean {
+  return a.oid === b.oid && a.typmod === b.typmod && a.collation?.oid === b.collation?.oid;
 }
 
 /** The columns that hold the recipe's keys. */
@@ -87,14 +99,17 @@ export function columnsOf(each: State): readonly Aggregated[] {
 }
 
 /** The values of `rows` that the recipe reads, in its encodings. Undefined if one is missing or does not fit. */
-export function conformed({ inputs }: Recipe, columns: readonly NamedColumn[], rows: Rows): Rows | undefined {
+export function conformed(
+  { inputs }: Recipe,
+  columns: readonly NamedColumn[],
+  rows: Rows,
+): readonly Value[] | undefined {
   const values = inputs.flatMap((wanted) => {
     const position = columns.findIndex((column) => column.name === wanted.name);
     const value = rows.values[position];
-    const same = value && inputValue({ ...wanted, type: value.type }).sql.equals(inputValue(wanted).sql);
-    return (same && conform(value, wanted.encoding)) || [];
+    return (value && isSameType(value.type, wanted.type) && conform(value, wanted.encoding)) || [];
   });
-  return values.length === inputs.length ? { from: rows.from, values } : undefined;
+  return values.length === inputs.length ? values : undefined;
 }
 
 /** Rows in the recipe's encodings, to be added or subtracted. Their table also has the column `address`. */
@@ -122,8 +137,8 @@ export function signedRowsOf(
   side: SignedRows['side'],
 ): readonly SignedRows[] {
   return rows.map((each) => {
-    const fitted = conformed(wanted, columns, each);
-    if (!fitted) throw new RangeError('rows do not fit the recipe of a sidecar');
-    return { ...fitted, side };
+    const values = conformed(wanted, columns, each);
+    if (!values) throw new RangeError('rows do not fit the recipe of a sidecar');
+    return { from: each.from, values, side };
   });
 }

@@ -142,7 +142,7 @@ sift_request_cuts(Query *statement, const char *masked_text, bool forced, List *
 					 sift_version, forced ? "true" : "false", sift_explaining ? "\"explain\":true," : "");
 	escape_json(&request, masked_text);
 	appendStringInfoString(&request, ",\"query\":");
-	tree = sift_serialize(statement, &request);
+	tree = sift_serialize(statement, &request, !sift_explaining);
 	appendStringInfoChar(&request, '}');
 	if (!tree->reads_mirror)
 		return NIL;

@@ -405,7 +405,7 @@ renumber(const SiftFragment *fragment)
 	SiftTree   *tree;
 
 	initStringInfo(&json);
-	tree = sift_serialize(fragment->statement, &json);
+	tree = sift_serialize(fragment->statement, &json, false);
 	pfree(json.data);
 	if (tree->digest != fragment->digest)
 		sift_decline(SIFT_REASON_CHANGED, "a function changed after the query was planned");

@@ -3,8 +3,9 @@
  *	  Reading rows by their addresses: live rows that the server lacks, and the
  *	  few that a search has picked, which the heap finds faster than DuckDB.
  *
- * The server gets only what the leaf's mirror holds anyway: the columns of a
- * leaf that this run has sent.
+ * The server gets only what the leaf's mirror holds anyway.  The leaf must be
+ * one that this run has sent.  So must the columns, unless the leaf is mirrored:
+ * the server keeps one copy of a live row for all the queries on its table.
  *
  * We assume that the leaf is still locked from when it was sent.
  */
@@ -22,35 +23,60 @@
 #include "body.h"
 #include "canonical.h"
 #include "csv.h"
+#include "exclusion.h"
+#include "facts.h"
 #include "heaprows.h"
 #include "lookup.h"
 #include "relation.h"
 #include "reply.h"
 #include "search.h"
+#include "type_info.h"
 
 #define MAX_ADDRESSES 65536
 #define MAX_BYTES (16 * 1024 * 1024)
 
-/*
- * Returns the leaf's numbers for the named columns.  Declines unless this run
- * has sent that leaf with all of them.
- */
-static List *
-sent_columns(Oid leaf, List *names, List *sent)
+/* Has this run sent the leaf with all these columns?  Declines if it has not sent the leaf at all. */
+static bool
+were_sent(Oid leaf, List *attnums, List *sent)
 {
-	List	   *attnums = NIL;
+	bool		has_leaf = false;
 	ListCell   *cell;
 
-	foreach(cell, names)
-		attnums = lappend_int(attnums, get_attnum(leaf, lfirst(cell)));
 	foreach(cell, sent)
 	{
 		SiftSentLeaf *candidate = lfirst(cell);
 
 		if (candidate->oid == leaf && list_difference_int(attnums, candidate->attnums) == NIL)
-			return attnums;
+			return true;
+		has_leaf |= candidate->oid == leaf;
 	}
-	sift_reject_reply("it asks for columns that the query does not read");
+	if (!has_leaf)
+		sift_reject_reply("it asks for a table that the query does not read");
+	return false;
+}
+
+/* May the leaf's mirror hold each of these columns, and do they have the facts that the server expects? */
+static bool
+are_mirrored(Relation leaf, List *attnums, List *facts)
+{
+	Bitmapset  *excluded = sift_excluded_columns(RelationGetRelid(leaf));
+	SiftCapture capture;
+	ListCell   *attnum;
+	ListCell   *expected;
+
+	if (!sift_find_capture(leaf, &capture) || list_length(facts) != list_length(attnums))
+		return false;
+	forboth(attnum, attnums, expected, facts)
+	{
+		Form_pg_attribute column;
+
+		if (lfirst_int(attnum) <= 0 || bms_is_member(lfirst_int(attnum), excluded))
+			return false;
+		column = TupleDescAttr(RelationGetDescr(leaf), lfirst_int(attnum) - 1);
+		if (!sift_type_is_portable(column->atttypid) || strcmp(sift_column_facts(column), lfirst(expected)) != 0)
+			return false;
+	}
+	return true;
 }
 
 static SiftAddresses
@@ -140,7 +166,9 @@ sift_answer_heap(StringInfo answer, JsonbContainer *lookup, List *sent, Snapshot
 	bool		analyses = sift_reply_is(lookup, "kind", "listings");
 	SiftRowCursor cursor = {0};
 	Oid			relid;
-	List	   *attnums;
+	List	   *attnums = NIL;
+	ListCell   *cell;
+	bool		is_sent;
 	int			limit;
 	Relation	leaf;
 	int			nestlevel;
@@ -148,7 +176,11 @@ sift_answer_heap(StringInfo answer, JsonbContainer *lookup, List *sent, Snapshot
 	if (!analyses && !sift_reply_is(lookup, "kind", "heap"))
 		return false;
 	relid = sift_reply_integer(lookup, "leaf", OID_MAX);
-	attnums = sent_columns(relid, sift_reply_strings(lookup, "columns"), sent);
+	foreach(cell, sift_reply_strings(lookup, "columns"))
+		attnums = lappend_int(attnums, get_attnum(relid, lfirst(cell)));
+	is_sent = were_sent(relid, attnums, sent);
+	if (!is_sent && (analyses || !sift_reply_has(lookup, "facts")))
+		sift_reject_reply("it asks for columns that the query does not read");
 	limit = sift_reply_integer(lookup, "bytes", MAX_BYTES);
 	cursor.addresses = read_addresses();
 
@@ -156,7 +188,7 @@ sift_answer_heap(StringInfo answer, JsonbContainer *lookup, List *sent, Snapshot
 	leaf = table_open(relid, NoLock);
 	if (analyses)
 		write_listings(answer, limit, leaf, attnums, snapshot, cursor.addresses, sift_reply_has(lookup, "stem"));
-	else
+	else if (is_sent || are_mirrored(leaf, attnums, sift_reply_strings(lookup, "facts")))
 	{
 		nestlevel = sift_begin_canonical();
 		sift_write_rows(answer, limit, leaf, attnums, snapshot, &cursor);

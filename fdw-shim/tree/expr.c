@@ -152,6 +152,42 @@ sift_is_standalone(Node *expr)
 }
 
 /*
+ * If the expression compares a column with a constant of a type whose values
+ * differ from request to request, returns that constant.  Otherwise NULL.
+ */
+Node *
+sift_compared_constant(Node *expr)
+{
+	OpExpr	   *comparison = (OpExpr *) expr;
+	Node	   *other;
+
+	if (!IsA(expr, OpExpr) || comparison->opresulttype != BOOLOID || list_length(comparison->args) != 2)
+		return NULL;
+	if (IsA(linitial(comparison->args), Var))
+		other = lsecond(comparison->args);
+	else if (IsA(lsecond(comparison->args), Var))
+		other = linitial(comparison->args);
+	else
+		return NULL;
+	if (!IsA(other, Const))
+		return NULL;
+
+	switch (((Const *) other)->consttype)
+	{
+		case DATEOID:
+		case TIMESTAMPOID:
+		case TIMESTAMPTZOID:
+		case INT2OID:
+		case INT4OID:
+		case INT8OID:
+		case UUIDOID:
+			return other;
+		default:
+			return NULL;
+	}
+}
+
+/*
  * Returns a schema's name for a signature.  The server has kernels for
  * functions in "sift", so that label must mean the extension's schema and no
  * other, even after a rename.

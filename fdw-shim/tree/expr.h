@@ -10,6 +10,7 @@
 extern List *sift_operands(Node *expr);
 extern const char *sift_impurity(Node *expr);
 extern bool sift_is_standalone(Node *expr);
+extern Node *sift_compared_constant(Node *expr);
 extern char *sift_signature(Oid function);
 extern bool sift_has_default_operators(List *clauses, List *targets);
 

@@ -24,11 +24,16 @@
  * Appends the JSON of a normalised query, and returns the nodes behind its
  * ids.  They point into the query, which must outlive them.  The query's
  * tables must be locked.  Declines if it is too large or too deep.
+ *
+ * With "omits_compared", a date, integer or UUID that a column is compared with
+ * is written as $1 would be, without its value.  Applications that put those in
+ * the statement's text then have one tree for all their requests, which is
+ * translated once.  The nodes are numbered the same either way.
  */
 SiftTree *
-sift_serialize(Query *query, StringInfo json)
+sift_serialize(Query *query, StringInfo json, bool omits_compared)
 {
-	SiftWriter	writer = {.json = json,.tree = palloc0(sizeof(SiftTree))};
+	SiftWriter	writer = {.json = json,.omits_compared = omits_compared,.tree = palloc0(sizeof(SiftTree))};
 	int			nestlevel = sift_begin_canonical();
 
 	sift_write_query(&writer, query);

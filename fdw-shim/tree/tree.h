@@ -36,7 +36,7 @@ typedef struct SiftTree
 	bool		reads_mirror;
 } SiftTree;
 
-extern SiftTree *sift_serialize(Query *query, StringInfo json);
+extern SiftTree *sift_serialize(Query *query, StringInfo json, bool omits_compared);
 extern SiftNode *sift_tree_node(SiftTree *tree, int id, SiftNodeKind kind, int within);
 
 #endif							/* SIFT_TREE_H */

@@ -62,7 +62,7 @@ write_parameter(SiftWriter *w, Node *expr)
 
 	sift_write_string(w, "kind", "parameter");
 	mix_leaves(expr, w);
-	if (!IsA(expr, Const) || constant->consttype >= FirstGenbkiObjectId ||
+	if (!IsA(expr, Const) || expr == w->omitted || constant->consttype >= FirstGenbkiObjectId ||
 		!sift_type_is_portable(constant->consttype))
 		return;
 	getTypeOutputInfo(constant->consttype, &output, &varlena);
@@ -303,7 +303,10 @@ call_signature(Node *expr)
 static void
 write_call(SiftWriter *w, Node *expr)
 {
+	if (w->omits_compared)
+		w->omitted = sift_compared_constant(expr);
 	write_applied(w, "call", call_signature(expr), sift_operands(expr), exprInputCollation(expr));
+	w->omitted = NULL;
 }
 
 static void

@@ -18,6 +18,8 @@ typedef struct SiftWriter
 	int			depth;			/* how many nodes are open */
 	int			written;		/* how many have been begun in all */
 	List	   *types;			/* where each type's JSON already stands */
+	bool		omits_compared; /* see sift_serialize() */
+	Node	   *omitted;		/* the constant whose value is not to be written */
 	SiftNode   *buckets[SIFT_WRITER_BUCKETS];
 } SiftWriter;
 

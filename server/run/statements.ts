@@ -46,6 +46,7 @@ export async function execute(
   skipsOptimiser = false,
 ): Promise<DuckDBMaterializedResult> {
   const { connection } = workspace;
+  await meter.during('liveRows', () => workspace.ready());
   const started = performance.now();
   signal.throwIfAborted();
   let repeater: NodeJS.Timeout | undefined;

@@ -89,17 +89,17 @@ export async function groupsOfDays(
     newIndex: () => ({ days: new Set(), groups: 0 }),
   });
   const { index } = table;
-  const missing = (): readonly number[] => wanted.filter((day) => !index.days.has(day));
-  if (missing().length > 0) {
-    await table.append(async (name) => {
-      const added = missing();
-      if (added.length === 0) return;
-      // The table may have been made for a query that lists the same states in another order.
-      const insert = duck`INSERT INTO ${name} BY NAME ${grouped(rowsOf(timed, added))}`;
-      index.groups += (await workspace.connection.run(insert.text)).rowsChanged;
-      for (const day of added) index.days.add(day);
+  const added = wanted.filter((day) => !index.days.has(day));
+  if (added.length > 0) {
+    // The table may have been made for a query that lists the same states in another order.
+    const insert = duck`INSERT INTO ${table.name} BY NAME ${grouped(rowsOf(timed, added))}`;
+    table.append(async (connection) => {
+      const { rowsChanged } = await connection.run(insert.text);
+      index.groups += rowsChanged;
     });
+    for (const day of added) index.days.add(day);
   }
-  if (index.groups > MOST_KEPT_GROUPS) workspace.caches.delete(DAY_GROUPS, key);
-  return { table: await table.name, rows: index.groups };
+  await workspace.waitFor(table.complete);
+  if (index.groups > MOST_KEPT_GROUPS) table.retire();
+  return { table: table.name, rows: index.groups + added.length * rowsADay };
 }

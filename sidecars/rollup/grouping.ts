@@ -87,7 +87,7 @@ const SIGNED_MEASURES: MeasureRewriter = {
 };
 
 /** The same recipes, for a query that subtracts the removed rows by itself. */
-export const SIGNED_SHAPE: RecipeShape = { ...ROLLUP_SHAPE, newGrouping: () => SIGNED_MEASURES };
+export const SIGNED_SHAPE: RecipeShape = { ...ROLLUP_SHAPE, variant: 'signed', newGrouping: () => SIGNED_MEASURES };
 
 /** Whether the rollup has the marks of a HyperLogLog sketch as a key. Users know such a rollup as a sketch. */
 export function isSketch(recipe: Recipe): boolean {

@@ -1,7 +1,7 @@
 // Gives the rows that stand in for a scan, from the rollups of its leaves and the changes since they were built.
 
-import { columnRef, duck, joinSql, type Sql } from '../../kernels/sql.js';
-import { at, native } from '../../kernels/value.js';
+import { columnRef, duck, joinSql, raiseIf, type Sql } from '../../kernels/sql.js';
+import { at, native, type Value } from '../../kernels/value.js';
 import type { NamedColumn, OpenLeaf } from '../../mirror/leaf.js';
 import { type OpenRelation, rowSourcesIn } from '../../mirror/relation.js';
 import { removedRows } from '../../mirror/removed-rows.js';
@@ -10,7 +10,7 @@ import { INT8 } from '../../protocol/builtins.js';
 import type { CandidateScan, ScanRewrite } from '../candidate.js';
 import { contentsOf } from '../contents.js';
 import { isJson } from '../expressions.js';
-import type { RecipeShape } from '../factor.js';
+import type { RecipeShape, SidecarColumn } from '../factor.js';
 import type { StandIn } from '../kind.js';
 import { type SidecarRows, type StoredSidecar, standInFromStored } from '../match.js';
 import { ADDED, REMOVED, type Recipe, type SignedRows, signedRowsOf } from '../recipe.js';
@@ -36,28 +36,58 @@ async function columnsToSubtract(
   return manifest.columns.flatMap(({ name }) => columns.get(name) ?? []);
 }
 
+/** The rows that the change log removes from the leaves, as input to the recipe. */
+async function removedFrom(
+  workspace: Workspace,
+  recipe: Recipe,
+  stored: Recipe,
+  leaves: readonly OpenLeaf[],
+): Promise<readonly SignedRows[]> {
+  const removed: SignedRows[] = [];
+  for (const leaf of leaves.filter(({ removal }) => removal)) {
+    const read = await columnsToSubtract(workspace, leaf, stored);
+    removed.push(...signedRowsOf(recipe, read, await removedRows(workspace, leaf, read), REMOVED));
+  }
+  return removed;
+}
+
 /**
  * The rows to add to and subtract from the stored rollups, to bring them up to the snapshot. All the rows of a leaf
- * that has no rollup count as added.
+ * that has no rollup count as added. `recipe` may be a part of `stored`, the rollups' own.
  */
 export async function changesOf(
   workspace: Workspace,
   recipe: Recipe,
   { columns, leaves, live }: OpenRelation,
   hasRollup: (leaf: OpenLeaf) => boolean,
+  stored: Recipe = recipe,
 ): Promise<readonly SignedRows[]> {
   const added = rowSourcesIn({ leaves: leaves.filter((leaf) => !hasRollup(leaf)), live });
-  const changes = [...signedRowsOf(recipe, columns, added, ADDED)];
-  for (const leaf of leaves.filter((each) => hasRollup(each) && each.removal)) {
-    const read = await columnsToSubtract(workspace, leaf, recipe);
-    changes.push(...signedRowsOf(recipe, read, await removedRows(workspace, leaf, read), REMOVED));
-  }
-  return changes;
+  return [
+    ...signedRowsOf(recipe, columns, added, ADDED),
+    ...(await removedFrom(workspace, recipe, stored, leaves.filter(hasRollup))),
+  ];
+}
+
+/** Begins to fetch the removed rows of those leaves that have the rollup. The result keeps nothing of a run alive. */
+function prefetchFor(recipe: Recipe): StandIn['prefetch'] {
+  return async (workspace, leaves) => {
+    for (const leaf of leaves.filter(({ removal }) => removal)) {
+      const { built } = await contentsOf(workspace, leaf.manifest);
+      const stored = built.find((each) => each.recipe.id === recipe.id);
+      if (stored) await removedRows(workspace, leaf, await columnsToSubtract(workspace, leaf, stored.recipe));
+    }
+  };
 }
 
 /** All the rows that the snapshot sees, as input to the recipe. */
 export function allRows(recipe: Recipe, relation: OpenRelation): readonly SignedRows[] {
   return signedRowsOf(recipe, relation.columns, rowSourcesIn(relation), ADDED);
+}
+
+/** Raises for a bucket from a time when the query's zone was not in step with it. */
+function checkedKey({ value, since = -Infinity }: Extract<SidecarColumn, { kind: 'key' }>): Value {
+  return since === -Infinity ? value : { ...value, sql: raiseIf(duck`epoch(${value.sql}) < ${since}`, value.sql) };
 }
 
 /** The rows that replace the scan, which `combine` makes from the stored rollups and the changes. */
@@ -75,13 +105,13 @@ async function rollupRows(
   }
   const selects = [...tables.values()].map((table) => duck`SELECT ${columnList(recipe)} FROM ${table}`);
   const stored = tables.size === 1 ? at([...tables.values()], 0) : duck`(${joinSql(selects, ' UNION ALL ')})`;
-  const changes = await changesOf(workspace, recipe, candidate.relation, (leaf) => tables.has(leaf));
+  const changes = await changesOf(workspace, recipe, candidate.relation, (leaf) => tables.has(leaf), rollup.recipe);
   const days = items.filter((item) => item.kind === 'day');
   const parts = [...tables.keys()].flatMap((leaf) => leaf.parts);
   const inputs = await withEdges(workspace, candidate, { recipe, stored, changes }, days, parts);
   const values = items.map((item) => {
     if (item.kind === 'state') return native(INT8, columnRef(item.column));
-    return item.kind === 'day' ? inputs.comparedAs(item) : item.value;
+    return item.kind === 'day' ? inputs.comparedAs(item) : checkedKey(item);
   });
   return { from: combine(inputs), values, extraRows: inputs.extraRows };
 }
@@ -91,5 +121,6 @@ export async function rewriteOntoRollup(workspace: Workspace, candidate: Candida
   const tryAs = (shape: RecipeShape, combine: (inputs: RollupInputs) => Sql): Promise<StandIn | undefined> =>
     standInFromStored(workspace, candidate, shape, (...given) => rollupRows(...given, combine));
   const hasRemovals = candidate.relation.leaves.some(({ parts }) => parts.some(({ leaving }) => leaving.length > 0));
-  return (hasRemovals && (await tryAs(SIGNED_SHAPE, signedRows))) || tryAs(ROLLUP_SHAPE, mergedRows);
+  const standIn = (hasRemovals && (await tryAs(SIGNED_SHAPE, signedRows))) || (await tryAs(ROLLUP_SHAPE, mergedRows));
+  return standIn && { ...standIn, prefetch: prefetchFor(standIn.recipe) };
 }

@@ -63,6 +63,12 @@ export const SMALL_BLOCKS: Sql = duck`, BLOCK_SIZE 16384`;
  */
 const LARGE_LEAF_PAGES = 1024;
 
+/**
+ * A part of this many rows gets an index of its addresses, by which queries find the old values of removed rows. It
+ * takes 15 bytes a row. A smaller part is scanned in about the time that the index takes.
+ */
+const INDEXED_ROWS = 200_000;
+
 /** `fill` creates tables in the catalog that it is given. `folder` is relative to the data directory. */
 export async function writeDatabase<T>(
   workspace: Workspace,
@@ -103,6 +109,8 @@ export function writePart(
       workspace,
       duck`SELECT count(*), min(address), max(address) FROM ${tableIn(catalog, 'rows')}`,
     );
+    if (rows >= INDEXED_ROWS)
+      await workspace.run(duck`CREATE INDEX addresses ON ${tableIn(catalog, 'rows')} (address)`);
     return { rows, first, last, encodings };
   };
   return writeDatabase(workspace, folder, fillAndCount, leafPages < LARGE_LEAF_PAGES ? SMALL_BLOCKS : EMPTY);

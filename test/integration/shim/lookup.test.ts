@@ -148,4 +148,19 @@ describe('rows by address', () => {
     expect(await read('heap', '1\n', ['rolname'], 'pg_authid')).toMatch('does not read');
     expect(await read('listings', '1\n', ['a'])).toMatch('not text');
   });
+
+  test('hold other columns only if the mirror does, and they are as the server knows them', async () => {
+    await db.query('CREATE TABLE wide AS SELECT 1 AS a, 2 AS b, 3 AS secret; CREATE TABLE bare AS TABLE wide');
+    await db.sift('add', 'wide', '--exclude-columns', 'secret');
+    const readOther = async (table: string, column: string, facts: string) => {
+      const [{ leaf } = {}] = await db.query('SELECT $1::regclass::oid AS leaf', [table]);
+      const lookup = { kind: 'heap', leaf, columns: [column], facts: [facts], bytes: 1000 } as const;
+      return answer(`SELECT x.a FROM ${table} x, t`, () => lookup, '1\n', {}, [1]);
+    };
+    expect(await readOther('wide', 'b', '2/23/-1/0/0')).toBe('1,2\n');
+    expect(await readOther('wide', 'b', '2/20/-1/0/0')).toBe('');
+    expect(await readOther('wide', 'secret', '3/23/-1/0/0')).toBe('');
+    expect(await readOther('wide', 'ctid', '')).toBe('');
+    expect(await readOther('bare', 'b', '2/23/-1/0/0')).toBe('');
+  });
 });

@@ -8,7 +8,7 @@ import { print } from '../../../kernels/storage.js';
 import { at, type Encoding, NATIVE, type Rows } from '../../../kernels/value.js';
 import { openEngine } from '../../../mirror/engine.js';
 import { openLiveRows } from '../../../mirror/live-rows.js';
-import { type ReadRows, versionRows } from '../../../mirror/row-versions.js';
+import { type ReadRows, UnfitRows, versionRows } from '../../../mirror/row-versions.js';
 import { Workspace } from '../../../mirror/workspace.js';
 import type { PgType } from '../../../protocol/type.js';
 
@@ -31,8 +31,9 @@ async function setUp(type: PgType = { oid: 25, name: 'text' }, encoding: Encodin
       const rows = snapshot.filter(([address]) => addresses.includes(address));
       return Buffer.from(rows.map(([address, , value]) => `${address},"${value}"\n`).join(''));
     };
-    const csv = Buffer.from(snapshot.map(([address, xmin]) => `${address},${xmin}\n`).join(''));
-    return versionRows(workspace, 't', [{ name: 'x', type }], [encoding], [{ oid: 1, scope, csv }], read);
+    const names = { addresses: snapshot.map(([address]) => address), xmins: snapshot.map(([, xmin]) => xmin) };
+    const leaf = { oid: 1, scope, columnFacts: ['facts'], ...names };
+    return versionRows(workspace, 't', [{ name: 'x', type, encoding }], [leaf], read);
   };
   const valuesOf = async (rows: Rows | undefined) =>
     rows &&
@@ -83,13 +84,34 @@ test.for([
   [{ oid: 1082, name: 'date' }, NATIVE, '2024-01-01', 'infinity'],
 ] as const)('a value that does not fit is never stored: %j', async ([type, encoding, fitting, odd]) => {
   const { open, valuesOf } = await setUp(type, encoding);
-  expect(
-    await open([
+  await expect(
+    open([
       [1, 10, fitting],
       [2, 10, odd],
     ]),
-  ).toBeUndefined();
+  ).rejects.toThrow(UnfitRows);
   expect(await valuesOf(await open([[1, 10, fitting]]))).toEqual([fitting]);
+});
+
+test('no statement runs after rows that were appended in the background have failed to fit', async () => {
+  const { workspace, open, valuesOf } = await setUp({ oid: 1082, name: 'date' });
+  await workspace.overlappingAppends(async () => {
+    const rows = await open([[1, 10, 'infinity']]);
+    await expect(valuesOf(rows)).rejects.toThrow(UnfitRows);
+    await expect(valuesOf(rows)).rejects.toThrow(UnfitRows);
+  });
+});
+
+test('runs that fetch the same rows at once each see them once', async () => {
+  const { open, valuesOf } = await setUp();
+  const [both, one] = await Promise.all([
+    open([
+      [1, 10, 'a'],
+      [2, 10, 'b'],
+    ]),
+    open([[2, 10, 'b']]),
+  ]);
+  expect([await valuesOf(both), await valuesOf(one)]).toEqual([['a', 'b'], ['b']]);
 });
 
 test('the server stops fetching rows that are few but huge', async () => {

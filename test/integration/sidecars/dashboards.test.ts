@@ -1,0 +1,147 @@
+// What the server keeps from one request of a dashboard to the next, and that none of it changes an answer.
+import { expect, test } from 'vitest';
+import { freePort } from '../../../tools/sandbox/port.js';
+import { expectPushed, expectSame } from '../../support/compare.js';
+import { fileDatabase } from '../../support/database.js';
+import { add, mirrorLarge, refresh } from '../../support/mirrors.js';
+import { askRepeatedly, createOrders, expectAnswerer } from './support.js';
+
+const db = await fileDatabase();
+await createOrders(db, 'orders');
+await add(db, 'orders', { definition: { rollups: ['placed, status, count(*), sum(total)'] } });
+const port = await freePort();
+await db.serve('--no-refresh', '--http-port', `${port}`);
+
+/** How often each of these caches lacked an entry during `work`. */
+async function missesDuring(caches: readonly string[], work: () => Promise<unknown>) {
+  const read = async () => {
+    const page = await (await fetch(`http://127.0.0.1:${port}/metrics`)).text();
+    return caches.map((name) => Number(page.match(`sift_cache_misses_total{cache="${name}"} (\\d+)`)?.[1]));
+  };
+  const before = await read();
+  await work();
+  return (await read()).map((misses, position) => misses - Number(before[position]));
+}
+
+const PLANNING = ['plans', 'fragments', 'sidecar_rewrites', 'prepared_statements'];
+
+test.for([
+  ['parameters', (day: string) => ['SELECT status, sum(total) FROM orders WHERE placed >= $1 GROUP BY 1', [day]]],
+  ['literals', (day: string) => [`SELECT status, count(*) FROM orders WHERE placed >= '${day}' GROUP BY 1`, []]],
+] as const)('new %s and new writes need no new plan', async ([, queryFor]) => {
+  const request = async (day: number) => {
+    await db.query(`UPDATE orders SET total = total + 1 WHERE id = ${100 * day}`);
+    const [sql, params] = queryFor(`2024-02-${day}`) as [string, string[]];
+    await expectSame(db, sql, { params });
+    return { sql, params };
+  };
+  // The first runs of a shape are profiled.
+  for (const day of [10, 11]) await request(day);
+  expect(await missesDuring(PLANNING, () => request(12))).toEqual([0, 0, 0, 0]);
+  const { sql, params } = await request(13);
+  await expectAnswerer(db, 'rollup', sql, { params });
+});
+
+test('literals that were equal in one request may differ in the next', async () => {
+  for (const [a, b] of ['33', '34', '43']) {
+    await expectPushed(
+      db,
+      `SELECT count(*) FILTER (WHERE tenant = ${a}), sum(tenant * ${b}) FROM orders WHERE id > ${b}`,
+    );
+  }
+});
+
+test('a rollup that holds the outcome of a comparison serves only that value', async () => {
+  const sql = 'SELECT paid, count(*) FILTER (WHERE total > $1), sum(tenant) FROM orders WHERE id > $2 GROUP BY 1';
+  await askRepeatedly(db, { sql, params: [500, 100] });
+  await refresh(db, 'orders');
+  await expectAnswerer(db, 'rollup', sql, { params: [500, 100] });
+  await expectAnswerer(db, 'scan', sql, { params: [600, 100] });
+  await expectAnswerer(db, 'scan', sql, { params: [500, 200] });
+  await expectAnswerer(db, 'rollup', sql, { params: [500, 100] });
+});
+
+test("a rollup of one zone's days serves no other zone", async () => {
+  const sql = "SELECT date_trunc('day', created), sum(id) FROM orders GROUP BY 1";
+  const [tokyo, lima] = [["TimeZone = 'Asia/Tokyo'"], ["TimeZone = 'America/Lima'"]];
+  await askRepeatedly(db, { sql, settings: tokyo });
+  await refresh(db, 'orders');
+  await expectAnswerer(db, 'rollup', sql, { settings: tokyo });
+  await expectAnswerer(db, 'scan', sql, { settings: lima });
+});
+
+test('queries on different columns share one copy of the live rows', async () => {
+  await mirrorLarge(db, 'shared');
+  const queries = ['SELECT sum(n) FROM shared', 'SELECT max(id) FROM shared', 'SELECT count(label) FROM shared'];
+  const askAll = async () => {
+    for (const sql of queries) await expectPushed(db, sql);
+  };
+  await askAll();
+  await db.query("INSERT INTO shared VALUES (5000, 7, 'new')");
+  expect(await missesDuring(['live_rows'], askAll)).toEqual([1]);
+});
+
+test.for([
+  ['dropped', 'ALTER TABLE $t DROP label'],
+  ['renamed', 'ALTER TABLE $t RENAME label TO title'],
+  ['retyped', 'ALTER TABLE $t ALTER label TYPE varchar'],
+  ['swapped', 'ALTER TABLE $t RENAME label TO title; ALTER TABLE $t ADD label int DEFAULT 4'],
+] as const)("another query's column that was %s keeps none from its live rows", async ([table, migration]) => {
+  await mirrorLarge(db, table);
+  await expectPushed(db, `SELECT count(label), sum(n) FROM ${table}`);
+  await db.query(`${migration.replaceAll('$t', table)}; UPDATE ${table} SET n = 100 WHERE id = 1`);
+  expect(await expectPushed(db, `SELECT sum(n) FROM ${table}`)).toEqual([['9099']]);
+});
+
+test("an odd value in another query's column keeps none from its live rows", async () => {
+  await expectPushed(db, 'SELECT max(deleted), max(tenant) FROM orders');
+  await db.query("UPDATE orders SET deleted = 'infinity', tenant = 99 WHERE id = 17");
+  expect(await expectPushed(db, 'SELECT sum(id) FROM orders WHERE tenant = 99')).toEqual([['17']]);
+  expect(await expectPushed(db, 'SELECT max(deleted) FROM orders WHERE tenant > 0')).toEqual([['infinity']]);
+});
+
+test('removed rows are found in a file that has an index, also where an address has been used again', async () => {
+  await db.query(`CREATE TABLE large (id int, n int) WITH (autovacuum_enabled = off);
+    INSERT INTO large SELECT id, id % 5 FROM generate_series(1, 200000) id`);
+  await add(db, 'large', { definition: { rollups: ['n, count(*), sum(id)'] } });
+  const check = () => expectAnswerer(db, 'rollup', 'SELECT n, count(*), sum(id) FROM large GROUP BY 1');
+  await db.query('DELETE FROM large WHERE id IN (5, 100000)');
+  await check();
+  await refresh(db, 'large');
+  await db.query('VACUUM large');
+  const reused = await (await db.connect()).query('INSERT INTO large VALUES (-1, 1) RETURNING ctid');
+  expect(reused.rows).toEqual([{ ctid: '(0,5)' }]);
+  // First more rows than the index is used for, then a few, and then whole pages.
+  for (const condition of ['id % 199 = 0', 'id IN (-1, 6)', 'id BETWEEN 1 AND 1000']) {
+    await db.query(`DELETE FROM large WHERE ${condition}`);
+    await check();
+  }
+});
+
+const ZONES = ['America/New_York', 'Europe/Berlin', 'Asia/Kolkata', 'Asia/Kathmandu', 'Australia/Lord_Howe', 'UTC'];
+
+test('a rollup of quarter hours serves the dates and hours of any zone', async () => {
+  await db.query(`CREATE TABLE visits AS SELECT n AS id, TIMESTAMPTZ '2024-03-05 00:00+00' + n * interval '251 seconds' AS at
+    FROM generate_series(1, 12000) n`);
+  const keys = "date_bin(interval '15 minutes', at, '2000-01-01 00:00+00'), date_trunc('day', at, 'UTC')";
+  await add(db, 'visits', { definition: { rollups: [`${keys}, count(*), sum(id)`] } });
+  await db.query('UPDATE visits SET id = -id WHERE id % 1000 = 0');
+  for (const zone of ZONES) {
+    const settings = [`TimeZone = '${zone}'`];
+    for (const key of ["date_trunc('day', at)", 'at::date, extract(hour FROM at)', "date_trunc('hour', at)"])
+      await expectAnswerer(db, 'rollup', `SELECT sum(id), ${key} FROM visits GROUP BY ${key}`, { settings });
+    await expectAnswerer(
+      db,
+      'rollup',
+      `SELECT date_trunc('week', at AT TIME ZONE $1), date_trunc('day', at, $1), count(*) FROM visits WHERE at >= $2 GROUP BY 1, 2`,
+      { params: [zone, '2024-03-10 06:07:08+00'] },
+    );
+  }
+  await expectAnswerer(db, 'scan', 'SELECT extract(minute FROM at), count(*) FROM visits GROUP BY 1');
+
+  // Liberia's clocks were 44 minutes and 30 seconds behind UTC until 1972.
+  const byDay = { settings: ["TimeZone = 'Africa/Monrovia'"] };
+  await expectAnswerer(db, 'rollup', 'SELECT at::date, count(*) FROM visits GROUP BY 1', byDay);
+  await db.query("INSERT INTO visits VALUES (0, '1970-06-01 00:44:45+00')");
+  await expectAnswerer(db, 'scan', 'SELECT at::date, count(*) FROM visits GROUP BY 1', byDay);
+});
