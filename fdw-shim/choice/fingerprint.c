@@ -8,6 +8,9 @@
  * grown, wherever the planner knows the difference.  Where it does not, as in a
  * generic plan, a second key covers the values and the session's settings.
  *
+ * Partitions count as their parent.  Otherwise each range of dates would have a
+ * fingerprint of its own, and most executions would be the first of theirs.
+ *
  * This runs for every candidate statement, point reads included, so it looks
  * nothing up in the catalog.  We assume that a collision costs only speed.
  */
@@ -19,6 +22,7 @@
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "nodes/pathnodes.h"
 #include "parser/parsetree.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
@@ -91,6 +95,50 @@ hash_expression(Node *node, Hasher *hasher)
 }
 
 static void hash_plans(List *plans, Hasher *hasher);
+static void hash_plan(Plan *plan, Hasher *hasher);
+
+/* Returns the range of the table whose partition or child the range is, or else the range itself. */
+static Index
+topmost_parent(Index range, const PlannedStmt *statement)
+{
+	/* A parent's entry comes before those of its children. */
+	for (int i = list_length(statement->appendRelations) - 1; i >= 0; i--)
+	{
+		AppendRelInfo *link = list_nth(statement->appendRelations, i);
+
+		if (link->child_relid == range && OidIsValid(link->parent_reloid))
+			range = link->parent_relid;
+	}
+	return range;
+}
+
+/* Mixes in "object", which is what the scan reads, or in place of that the parent of a partition. */
+static void
+mix_scanned(Hasher *hasher, Plan *scan, Oid object)
+{
+	Index		range = ((Scan *) scan)->scanrelid;
+	Index		parent = topmost_parent(range, hasher->statement);
+
+	mix(hasher, parent == range ? object : rt_fetch(parent, hasher->statement->rtable)->relid);
+}
+
+/* Of the partitions of one table, only the costliest counts.  The arms of a UNION ALL each do. */
+static void
+hash_appended(List *plans, Bitmapset *ranges, Hasher *hasher)
+{
+	Plan	   *costliest = NULL;
+	ListCell   *cell;
+
+	if (bms_is_empty(ranges) || rt_fetch(bms_next_member(ranges, -1), hasher->statement->rtable)->rtekind != RTE_RELATION)
+	{
+		hash_plans(plans, hasher);
+		return;
+	}
+	foreach(cell, plans)
+		if (costliest == NULL || ((Plan *) lfirst(cell))->total_cost > costliest->total_cost)
+			costliest = lfirst(cell);
+	hash_plan(costliest, hasher);
+}
 
 static void
 hash_plan(Plan *plan, Hasher *hasher)
@@ -104,19 +152,19 @@ hash_plan(Plan *plan, Hasher *hasher)
 	switch (nodeTag(plan))
 	{
 		case T_IndexScan:
-			mix(hasher, ((IndexScan *) plan)->indexid);
+			mix_scanned(hasher, plan, ((IndexScan *) plan)->indexid);
 			hash_expression((Node *) ((IndexScan *) plan)->indexqual, hasher);
 			break;
 		case T_IndexOnlyScan:
-			mix(hasher, ((IndexOnlyScan *) plan)->indexid);
+			mix_scanned(hasher, plan, ((IndexOnlyScan *) plan)->indexid);
 			hash_expression((Node *) ((IndexOnlyScan *) plan)->indexqual, hasher);
 			break;
 		case T_BitmapIndexScan:
-			mix(hasher, ((BitmapIndexScan *) plan)->indexid);
+			mix_scanned(hasher, plan, ((BitmapIndexScan *) plan)->indexid);
 			hash_expression((Node *) ((BitmapIndexScan *) plan)->indexqual, hasher);
 			break;
 		case T_SeqScan:
-			mix(hasher, rt_fetch(((Scan *) plan)->scanrelid, hasher->statement->rtable)->relid);
+			mix_scanned(hasher, plan, rt_fetch(((Scan *) plan)->scanrelid, hasher->statement->rtable)->relid);
 			break;
 		case T_Limit:
 			hash_expression(((Limit *) plan)->limitOffset, hasher);
@@ -126,10 +174,10 @@ hash_plan(Plan *plan, Hasher *hasher)
 			hash_plan(((SubqueryScan *) plan)->subplan, hasher);
 			break;
 		case T_Append:
-			hash_plans(((Append *) plan)->appendplans, hasher);
+			hash_appended(((Append *) plan)->appendplans, ((Append *) plan)->apprelids, hasher);
 			break;
 		case T_MergeAppend:
-			hash_plans(((MergeAppend *) plan)->mergeplans, hasher);
+			hash_appended(((MergeAppend *) plan)->mergeplans, ((MergeAppend *) plan)->apprelids, hasher);
 			break;
 		case T_BitmapAnd:
 			hash_plans(((BitmapAnd *) plan)->bitmapplans, hasher);
