@@ -1,25 +1,20 @@
 // Times a dashboard as it is used: with other parameters in each request, writes all the time, and sift at its defaults.
-import { spawn } from 'node:child_process';
-import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type pg from 'pg';
-import { type Answer, ask } from '../../equiv/answer.js';
-import { difference } from '../../equiv/compare.js';
+import { ask } from '../../equiv/answer.js';
+import { at } from '../../kernels/value.js';
 import { total } from '../../mirror/manifest.js';
+import { askOn, type Plan, timeBothPlans, whileWriting } from '../sandbox/busy.js';
 import { type CorpusCase, corpusPath, loadCorpus, readCases } from '../sandbox/corpus.js';
 import { Database } from '../sandbox/database.js';
 import type { Benchmark, BenchmarkContext } from './benchmark.js';
 import { geometricMean, rounded } from './measure.js';
 
-const WRITES_A_SECOND = 200;
 /** The pages before the first refresh, by which sift learns of the queries, and those that are timed. */
 const PAGES = { first: 8, timed: 20 } as const;
 /** By then the change log has its usual length. */
 const SETTLING_MS = 5000;
 const CROWD = { clients: 8, ms: 15_000 } as const;
-
-/** The value of `sift.enabled`. */
-type Plan = 'on' | 'off';
 
 async function withDrawnParameters(client: pg.Client, each: CorpusCase): Promise<CorpusCase> {
   if (!each.vary) return each;
@@ -28,41 +23,15 @@ async function withDrawnParameters(client: pg.Client, each: CorpusCase): Promise
   return { ...each, params: drawn.rows[0] };
 }
 
-/** Asks on each plan in turn, under one snapshot. */
-async function askOn(
-  client: pg.Client,
-  plans: readonly Plan[],
-  { settings = [], ...each }: CorpusCase,
-): Promise<Map<Plan, Answer>> {
-  await client.query(
-    ['BEGIN ISOLATION LEVEL REPEATABLE READ', ...settings.map((setting) => `SET LOCAL ${setting}`)].join(';'),
-  );
-  const answers = new Map<Plan, Answer>();
-  for (const plan of plans) {
-    await client.query(`SET LOCAL sift.enabled = ${plan}`);
-    answers.set(plan, await ask(client, each));
-  }
-  await client.query('COMMIT');
-  return answers;
-}
-
 /** Each case's mean time on both plans. A mean shows a request that falls back now and then, as a median would not. */
 async function timePages(client: pg.Client, cases: readonly CorpusCase[]): Promise<Record<Plan, number>[]> {
   const means = cases.map(() => ({ on: 0, off: 0 }));
   for (let page = 0; page < PAGES.timed; page++) {
     for (const [position, each] of cases.entries()) {
-      // The plan that goes first meets colder caches.
-      const answers = await askOn(
-        client,
-        page % 2 ? ['on', 'off'] : ['off', 'on'],
-        await withDrawnParameters(client, each),
-      );
-      const [expected, actual, mean] = [answers.get('off'), answers.get('on'), means[position]];
-      if (expected?.kind !== 'rows' || actual?.kind !== 'rows' || !mean) throw new Error(`${each.id} failed`);
-      const wrong = difference(expected, actual, each);
-      if (wrong !== undefined) throw new Error(`${each.id}: ${wrong}`);
-      mean.off += expected.ms / PAGES.timed;
-      mean.on += actual.ms / PAGES.timed;
+      const { off, on } = await timeBothPlans(client, await withDrawnParameters(client, each), page);
+      const mean = at(means, position);
+      mean.off += off / PAGES.timed;
+      mean.on += on / PAGES.timed;
     }
   }
   return means;
@@ -95,14 +64,10 @@ async function run({ cluster, rows, only }: BenchmarkContext): Promise<void> {
   }
   await database.sift('refresh');
 
-  const script = [`--file=${corpusPath('live', 'writes.sql')}`, `--define=rows=${rows}`, '--protocol=prepared'];
-  const pace = [`--rate=${WRITES_A_SECOND}`, '--client=2', '--time=3600', '--no-vacuum'];
-  const writers = spawn(join(cluster.bin, 'pgbench'), [...script, ...pace, database.url], { stdio: 'ignore' });
-  try {
+  await whileWriting(database, corpusPath('live', 'writes.sql'), rows, async () => {
     await sleep(SETTLING_MS);
     const means = await timePages(client, cases);
     const [without, through] = [await pagesASecond(database, cases, 'off'), await pagesASecond(database, cases, 'on')];
-    if (writers.exitCode !== null) throw new Error('the writers have stopped');
 
     const results = means.map(({ off, on }, position) => ({ ...cases[position], off, on, gain: off / on }));
     const rowOf = ({ id, off, on, gain }: (typeof results)[number]): [unknown, object] => [
@@ -121,9 +86,7 @@ async function run({ cluster, rows, only }: BenchmarkContext): Promise<void> {
     }
     console.log(`sift / normal plan, worst: ${rounded(1 / Math.min(...results.map(({ gain }) => gain)))}`);
     console.log(`pages a second for ${CROWD.clients} clients: ${rounded(through)} against ${rounded(without)}`);
-  } finally {
-    writers.kill();
-  }
+  });
   await database.close();
 }
 

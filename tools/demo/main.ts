@@ -1,12 +1,19 @@
-// `npm run demo`: runs a shop's queries with and without sift in a throw-away cluster, and compares times and answers.
+// `npm run demo`: runs a shop's queries with and without sift in a throw-away cluster, while orders are being written,
+// and compares times and answers.
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import type pg from 'pg';
-import { ask, NORMAL_PLAN } from '../../equiv/answer.js';
-import { difference } from '../../equiv/compare.js';
+import type { Question } from '../../equiv/answer.js';
 import { explain } from '../../equiv/execution.js';
+import { total } from '../../mirror/manifest.js';
+import { askOn, type Plan, timeBothPlans, WRITES_A_SECOND, whileWriting } from '../sandbox/busy.js';
 import { type ClusterAddress, withCluster } from '../sandbox/cluster.js';
 import { Database } from '../sandbox/database.js';
-import { ORDERS, QUERIES, SETUP, WRITES } from './shop.js';
+import { firstDayOf, ORDERS, QUERIES, SETUP, WRITES } from './shop.js';
+
+/** The visitors from whom sift learns of the queries, and those whose requests are timed. */
+const VISITORS = { first: 5, timed: 10 } as const;
 
 const { stay } = parseArgs({ options: { stay: { type: 'boolean' } } }).values;
 
@@ -14,29 +21,23 @@ function printRow(name: string, figures: readonly string[], verdict: string): vo
   console.log(`  ${name.padEnd(18)}${figures.map((figure) => figure.padStart(13)).join('')}   ${verdict}`);
 }
 
-/** Each query is timed once. A different answer makes the demo fail. */
-async function compare(normal: pg.Client, sift: pg.Client): Promise<void> {
-  printRow('', ['normal plan', 'sift', 'speed-up'], 'answer');
-  for (const [name, sql] of Object.entries(QUERIES)) {
-    const question = { sql, ordered: true };
-    const [actual, expected] = [await ask(sift, question), await ask(normal, question)];
-    if (expected.kind === 'error') throw new Error(expected.message);
-    if (actual.kind === 'error') throw new Error(actual.message);
-    const wrong = difference(expected, actual, question);
-    if (wrong !== undefined) throw new Error(`${name}: ${wrong}`);
-
-    const { pushed, why } = await explain(sift, question);
-    const figures = [
-      `${expected.ms.toFixed(0)} ms`,
-      `${actual.ms.toFixed(0)} ms`,
-      `${(expected.ms / actual.ms).toFixed(1)}x`,
-    ];
-    printRow(name, figures, pushed ? 'identical, from DuckDB' : `identical, from PostgreSQL: ${why}`);
-  }
+function requestOf(sql: string, visitor: number): Question {
+  return { sql, params: [firstDayOf(visitor)], ordered: true };
 }
 
-async function runAll(client: pg.Client): Promise<void> {
-  for (const sql of Object.values(QUERIES)) await client.query(sql);
+/** A different answer makes the demo fail. */
+async function compare(client: pg.Client): Promise<void> {
+  printRow('', ['normal plan', 'sift', 'speed-up'], 'answers');
+  for (const [name, sql] of Object.entries(QUERIES)) {
+    const times: Record<Plan, number>[] = [];
+    for (let round = 0; round < VISITORS.timed; round++)
+      times.push(await timeBothPlans(client, requestOf(sql, VISITORS.first + round), round));
+    const meanOf = (plan: Plan): number => total(times.map((each) => each[plan])) / times.length;
+    const [off, on] = [meanOf('off'), meanOf('on')];
+    const { pushed, why } = await explain(client, requestOf(sql, 0));
+    const figures = [`${off.toFixed(0)} ms`, `${on.toFixed(0)} ms`, `${(off / on).toFixed(1)}x`];
+    printRow(name, figures, pushed ? 'identical, from DuckDB' : `identical, from PostgreSQL: ${why}`);
+  }
 }
 
 async function demonstrate(cluster: ClusterAddress): Promise<void> {
@@ -47,26 +48,23 @@ async function demonstrate(cluster: ClusterAddress): Promise<void> {
 
   console.log('\n$ sift add --all');
   process.stdout.write(await database.sift('add', '--all'));
-  console.log('$ sift serve --no-refresh');
-  await database.serve('--no-refresh');
-  const normal = await database.connect(...NORMAL_PLAN);
-  const sift = await database.connect('sift.transparent = on', 'sift.result_cache = off');
+  console.log('$ sift serve');
+  await database.serve();
+  const client = await database.connect('sift.transparent = on');
   // In its first runs sift times both engines, and learns which sidecars a query could use.
-  for (const client of [normal, sift, sift, sift]) await runAll(client);
+  for (let visitor = 0; visitor < VISITORS.first; visitor++) {
+    for (const sql of Object.values(QUERIES)) await askOn(client, ['on'], requestOf(sql, visitor));
+  }
   console.log('$ sift refresh');
   process.stdout.write(await database.sift('refresh'));
-  await runAll(sift);
 
-  console.log('\nThe same SQL, with warm buffers and no result cache, without sift and with sift.transparent = on:\n');
-  await compare(normal, sift);
-
-  console.log('\nAgain, straight after these writes and with no refresh of the mirror:\n');
-  for (const sql of WRITES) {
-    console.log(`  ${sql};`);
-    await database.query(sql);
-  }
-  console.log();
-  await compare(normal, sift);
+  const script = join(database.cluster.folder, 'writes.sql');
+  writeFileSync(script, WRITES);
+  console.log(`
+Now ${WRITES_A_SECOND} orders are placed, changed or deleted each second, and each request asks for other dates.
+The same SQL runs without sift and with sift.transparent = on, under one snapshot. Times are means of ${VISITORS.timed}.
+`);
+  await whileWriting(database, script, ORDERS, () => compare(client));
   if (stay) {
     console.log(
       `\nThe page: ${await database.page()}\nYour own queries: PGOPTIONS='-c sift.transparent=on' psql ${database.url}`,
