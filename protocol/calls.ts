@@ -9,7 +9,7 @@
 // divides.
 import { z } from 'zod';
 import { type Assessment, assessment } from './advice.js';
-import { type FirstGuess, measurements, type Route } from './choice.js';
+import { type Choice, measurements } from './choice.js';
 import { type Reason, reason } from './reasons.js';
 import type { PhaseTimes } from './report.js';
 import type { NodeId } from './tree.js';
@@ -284,7 +284,7 @@ export const pong = z.object({
 export type Pong = z.infer<typeof pong>;
 
 export type Reply =
-  | { readonly reply: 'route'; readonly route: Route; readonly firstGuess: FirstGuess }
+  | ({ readonly reply: 'route' } & Choice)
   /** Cuts never nest. `declined` is the first reason why anything was left to PostgreSQL. */
   | {
       readonly reply: 'plan';

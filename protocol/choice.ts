@@ -19,6 +19,8 @@ export type Samples = z.infer<typeof samples>;
 export const measurements = z.object({
   /** The `state` of the last route, or empty before the first. */
   state: z.string(),
+  /** The `state` of the statement's last guess, which any of its routes may have brought. Empty before the first. */
+  statementState: z.string(),
   /** The planner's cost for the normal plan. */
   cost: amount,
   /** The `msPerCost` of this database's last first guess. */
@@ -65,4 +67,13 @@ export interface FirstGuess {
   readonly quickMs: number;
   /** How long this database takes for one unit of the planner's cost. */
   readonly msPerCost: number;
+}
+
+/** The server's answer to a route's measurements. */
+export interface Choice {
+  readonly route: Route;
+  /** For the database's statements of which nothing is known. */
+  readonly firstGuess: FirstGuess;
+  /** For this statement's new routes. Its `state` has at most `LONGEST_STATE` ASCII characters. */
+  readonly statementGuess: FirstGuess & { readonly state: string };
 }

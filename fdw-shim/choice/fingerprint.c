@@ -220,6 +220,35 @@ sift_fingerprint(PlannedStmt *normal, bool cursor)
 }
 
 /*
+ * Returns a key that all the plans of one statement share, whatever their
+ * operators and costs.  It covers the columns that the statement reads and
+ * returns, which is enough to tell most statements apart.
+ */
+uint32
+sift_statement_key(const PlannedStmt *normal, bool cursor)
+{
+	uint32		key = hash_combine(hash_combine(murmurhash32(MyDatabaseId), murmurhash32(GetUserId())), cursor);
+	ListCell   *cell;
+
+	/* Partitions are added by the planner, and need no privileges of their own. */
+	foreach(cell, normal->rtable)
+	{
+		RangeTblEntry *range = lfirst_node(RangeTblEntry, cell);
+
+		if (range->rtekind == RTE_RELATION && range->requiredPerms != 0)
+			key = hash_combine(hash_combine(key, murmurhash32(range->relid)), bms_hash_value(range->selectedCols));
+	}
+	foreach(cell, normal->planTree->targetlist)
+	{
+		TargetEntry *target = lfirst_node(TargetEntry, cell);
+
+		if (!target->resjunk && target->resname != NULL)
+			key = hash_combine(key, string_hash(target->resname, NAMEDATALEN));
+	}
+	return murmurhash32(key);
+}
+
+/*
  * Returns a key for the executions of the plan that have these very values and
  * settings, apart from dates and timestamps.  "parameters" may be NULL.
  */

@@ -26,6 +26,7 @@ typedef struct SiftFingerprint
 } SiftFingerprint;
 
 extern SiftFingerprint sift_fingerprint(PlannedStmt *normal, bool cursor);
+extern uint32 sift_statement_key(const PlannedStmt *normal, bool cursor);
 extern uint32 sift_values_key(const SiftFingerprint *print, ParamListInfo parameters);
 extern void sift_attach_fingerprint(PlannedStmt *plan, const SiftFingerprint *print);
 extern bool sift_attached_fingerprint(const PlannedStmt *plan, SiftFingerprint *print);

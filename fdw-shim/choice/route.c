@@ -60,6 +60,13 @@ typedef struct FirstGuess
 	float4		ms_per_cost;
 } FirstGuess;
 
+/* How one statement's new routes start out, from what its others have measured. */
+typedef struct StatementGuess
+{
+	FirstGuess	guess;
+	char		state[SIFT_STATE_BYTES];
+} StatementGuess;
+
 typedef struct QuickMemo
 {
 	uint32		key;
@@ -73,6 +80,7 @@ typedef struct Question
 } Question;
 
 StaticAssertDecl(sizeof(SiftRoute) <= SIFT_RECORD_BYTES, "a route must fit in a record");
+StaticAssertDecl(sizeof(StatementGuess) <= SIFT_RECORD_BYTES, "a guess must fit in a record");
 
 /* The values here hold until the server has answered its first question in this database. */
 static FirstGuess first_guess = {3000, 100000, 10, 5, 0.005};
@@ -91,13 +99,17 @@ guess_route(PlannedStmt *normal, bool cursor)
 {
 	Cost		cost = cursor ? normal->planTree->startup_cost : normal->planTree->total_cost;
 	SiftRoute	route = {SIFT_ENGINE_HEAP};
+	StatementGuess statement;
+	const FirstGuess *guess = &first_guess;
 
 	(void) sift_load_record(first_guess_key(), &first_guess, sizeof(first_guess));
-	route.normal_ms = Min(cost, 1e30) * first_guess.ms_per_cost;
-	if (cost >= first_guess.heap_below_cost)
+	if (sift_load_record(sift_statement_key(normal, cursor), &statement, sizeof(statement)))
+		guess = &statement.guess;
+	route.normal_ms = Min(cost, 1e30) * guess->ms_per_cost;
+	if (cost >= guess->heap_below_cost)
 		route.engine = SIFT_ENGINE_DUCKDB;
-	if (cost >= first_guess.heap_below_cost && cost < first_guess.trial_below_cost)
-		route.trial_ms = first_guess.trial_ms;
+	if (cost >= guess->heap_below_cost && cost < guess->trial_below_cost)
+		route.trial_ms = guess->trial_ms;
 	return route;
 }
 
@@ -249,16 +261,33 @@ read_amount(JsonbContainer *object, const char *key)
 	return Min(Max(sift_reply_number(object, key), 0), 1e30);
 }
 
+static FirstGuess
+read_guess(JsonbContainer *object)
+{
+	return (FirstGuess) {read_amount(object, "heapBelowCost"), read_amount(object, "trialBelowCost"),
+	read_amount(object, "trialMs"), read_amount(object, "quickMs"), read_amount(object, "msPerCost")};
+}
+
+static void
+read_state(JsonbContainer *object, char *state)
+{
+	if (strlcpy(state, sift_reply_string(object, "state"), SIFT_STATE_BYTES) >= SIFT_STATE_BYTES)
+		sift_reject_reply("its state is too long");
+}
+
 static void
 ask_for_route(void *arg)
 {
 	Question   *question = arg;
 	SiftRoute  *old = &question->choice->route;
 	SiftRoute	new = {SIFT_ENGINE_HEAP};
+	uint32		statement_key = sift_statement_key(question->normal, question->choice->print.cursor);
+	StatementGuess statement = {0};
 	StringInfoData request;
 	JsonbContainer *reply;
 	JsonbContainer *given;
 
+	(void) sift_load_record(statement_key, &statement, sizeof(statement));
 	(void) sift_load_record(first_guess_key(), &first_guess, sizeof(first_guess));
 	initStringInfo(&request);
 	appendStringInfo(&request,
@@ -266,6 +295,8 @@ ask_for_route(void *arg)
 					 sift_version, Min(question->normal->planTree->total_cost, 1e30), first_guess.ms_per_cost,
 					 old->declines, old->wasted_ms);
 	escape_json(&request, old->state);
+	appendStringInfoString(&request, ",\"statementState\":");
+	escape_json(&request, statement.state);
 	append_samples(&request, "heap", &old->heap);
 	append_samples(&request, "duckdb", &old->duckdb);
 	append_manifests(&request, question->normal);
@@ -287,17 +318,18 @@ ask_for_route(void *arg)
 	new.normal_ms = read_amount(given, "normalMs");
 	new.duckdb_ms = read_amount(given, "duckdbMs");
 	new.measured = sift_reply_has(given, "measured");
-	if (strlcpy(new.state, sift_reply_string(given, "state"), sizeof(new.state)) >= sizeof(new.state))
-		sift_reject_reply("its state is too long");
+	read_state(given, new.state);
 	new.rows_fetched = old->rows_fetched;
 	new.has_exceptions = old->has_exceptions;
 	new.quickest_ms = old->quickest_ms;
 	new.slowest_ms = old->slowest_ms;
 	new.values_trial_ms = old->values_trial_ms;
 
-	given = sift_reply_object(reply, "firstGuess");
-	first_guess = (FirstGuess) {read_amount(given, "heapBelowCost"), read_amount(given, "trialBelowCost"),
-		read_amount(given, "trialMs"), read_amount(given, "quickMs"), read_amount(given, "msPerCost")};
+	given = sift_reply_object(reply, "statementGuess");
+	statement.guess = read_guess(given);
+	read_state(given, statement.state);
+	sift_save_record(statement_key, &statement, sizeof(statement));
+	first_guess = read_guess(sift_reply_object(reply, "firstGuess"));
 	sift_save_record(first_guess_key(), &first_guess, sizeof(first_guess));
 	*old = new;
 }

@@ -7,7 +7,7 @@ import { chooseRoute } from './model.js';
 /** It changes when a sidecar is built or dropped, but not with each refresh. */
 function sidecarDigest(manifests: readonly string[]): number {
   const wanted = manifests.map((text) => parseManifest(text)?.sidecars?.wanted);
-  return hash('sha256', wanted.join(), 'buffer').readUInt32BE();
+  return hash('sha256', [...new Set(wanted)].join(), 'buffer').readUInt32BE();
 }
 
 export function routeReply(request: ChooseRequest, queueMs: number): Reply {

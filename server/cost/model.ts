@@ -4,7 +4,8 @@
 // it back with the next measurements (fdw-shim/choice/route.c). So what is learnt serves all sessions, and outlasts a
 // restart of either process.
 import { z } from 'zod';
-import type { FirstGuess, Measurements, Route, Samples } from '../../protocol/choice.js';
+import type { Choice, FirstGuess, Measurements, Route, Samples } from '../../protocol/choice.js';
+import { encodeStatement, learnStatement, leastDuckdbMs } from './statement.js';
 
 /** Trying the losing engine again, and asking, may take this share of a statement's time. The promise is 3%. */
 const REGRET_SHARE = 0.025;
@@ -20,6 +21,8 @@ const FIRST_GUESS = { heapBelowMs: SLOW_MS, trialBelowMs: 100 * QUICK_MS, trialM
 const WARM_RUNS = 3;
 /** A first run may be this many times slower than later ones, so an engine that loses by less gets a second. */
 const COLD_FACTOR = 4;
+/** A trial and the run after it take about this many times DuckDB's time. A normal plan that is likely quicker is just run. */
+const TRIAL_FACTOR = 2;
 /** The trial that the normal plan gets once DuckDB's time is known is not paid for in advance, so it is kept short. */
 const LONGEST_FREE_TRIAL_MS = 250;
 /** A question takes about a third of a millisecond. Leases start at this length and double, to notice new sidecars early. */
@@ -144,7 +147,13 @@ function stay(engine: Route['engine'], state: State, retryMs: number, runMs: num
   return { engine, leaseMs, trialMs: 0, state: { ...state, leaseMs } };
 }
 
-function whenDuckdbWins(state: State): Decision {
+/** What the statement's other routes suggest for this one. Each is 0 if they suggest nothing. */
+interface Likely {
+  readonly heapMs: number;
+  readonly leastDuckdbMs: number;
+}
+
+function whenDuckdbWins(state: State, likely: Likely): Decision {
   const { heap, heapExceededMs, duckdb, creditMs, hadFreeTrial } = state;
   // A trial needs little more than DuckDB's time, since a normal plan that takes longer has lost anyway. It costs a
   // little more than its limit, for starting and stopping.
@@ -157,13 +166,18 @@ function whenDuckdbWins(state: State): Decision {
   const freeTrialMs = Math.min(limitMs, LONGEST_FREE_TRIAL_MS);
   const isInDoubt =
     heap.runs === 0 ? heapExceededMs < freeTrialMs : heap.runs === 1 && heap.ms < COLD_FACTOR * duckdb.ms;
-  if (!hadFreeTrial && isInDoubt) return withTrial(freeTrialMs, 0);
+  const likelyMs = heap.runs === 0 ? likely.heapMs : 0;
+  if (!hadFreeTrial && isInDoubt && likelyMs > 0 && likelyMs < TRIAL_FACTOR * freeTrialMs)
+    return { engine: 'heap', leaseMs: 0, trialMs: 0, state: { ...state, hadFreeTrial: true } };
+  // The first trial has shown that this plan is no exception that ends at once.
+  const isSurelySlow = heapExceededMs > 0 && likelyMs > TRIAL_FACTOR * duckdb.ms;
+  if (!hadFreeTrial && isInDoubt && !isSurelySlow) return withTrial(freeTrialMs, 0);
   return creditMs >= priceMs ? withTrial(limitMs, priceMs) : stay('duckdb', state, priceMs, duckdb.ms);
 }
 
-function whenHeapWins(state: State, queueMs: number): Decision {
+function whenHeapWins(state: State, isHopeless: boolean, queueMs: number): Decision {
   const { heap, duckdb, creditMs } = state;
-  if (duckdb.runs === 1 && duckdb.ms < COLD_FACTOR * heap.ms + 10 * QUICK_MS) return timeDuckdb(state);
+  if (!isHopeless && duckdb.runs === 1 && duckdb.ms < COLD_FACTOR * heap.ms + 10 * QUICK_MS) return timeDuckdb(state);
   if (heap.runs === 1) return { engine: 'heap', leaseMs: 0, trialMs: 0, state };
   // A retry is a cold run and a warm one.
   const priceMs = 2 * Math.min(duckdb.ms, limitMsFor(0, heap.ms));
@@ -171,19 +185,26 @@ function whenHeapWins(state: State, queueMs: number): Decision {
   return stay('heap', state, priceMs, heap.ms);
 }
 
-function decide(state: State, { declines, wastedMs }: Measurements, queueMs: number): Decision {
+function decide(state: State, { declines, wastedMs }: Measurements, likely: Likely, queueMs: number): Decision {
   const { heap, duckdb } = state;
   if (heap.runs > 0 && heap.ms < Math.max(QUICK_MS, queueMs)) return stay('heap', state, Infinity, heap.ms);
   // A decline may pass, so DuckDB is offered the statement again as often as that can be afforded.
   const backoffMs = wastedMs / REGRET_SHARE;
   if (declines > 0 && backoffMs > heap.ms) return { engine: 'backoff', leaseMs: backoffMs, trialMs: 0, state };
-  if (duckdb.runs === 0) return timeDuckdb(state);
-  return duckdbWins(heap, duckdb) ? whenDuckdbWins(state) : whenHeapWins(state, queueMs);
+  const isHopeless = heap.runs > 0 && likely.leastDuckdbMs >= WINNING_SHARE * heap.ms;
+  if (duckdb.runs === 0) {
+    const assumed = { ...state, duckdb: { ms: likely.leastDuckdbMs, runs: 1 } };
+    return isHopeless ? whenHeapWins(assumed, true, queueMs) : timeDuckdb(state);
+  }
+  return duckdbWins(heap, duckdb) ? whenDuckdbWins(state, likely) : whenHeapWins(state, isHopeless, queueMs);
+}
+
+function bounded(msPerCost: number): number {
+  return Math.min(Math.max(msPerCost, CALIBRATION.least), CALIBRATION.most);
 }
 
 /** A geometric average, since single plans' costs are off by orders of magnitude in both directions. */
 function calibrated({ cost, msPerCost, heap }: Measurements, before: State): number {
-  const bounded = (value: number): number => Math.min(Math.max(value, CALIBRATION.least), CALIBRATION.most);
   // Each statement counts once, however often it runs.
   if (heap.runs === 0 || before.heap.runs > 0) return bounded(msPerCost);
   const measured = bounded(heap.leastMs / Math.max(cost, 1));
@@ -198,32 +219,40 @@ export interface Conditions {
   readonly queueMs: number;
 }
 
-/** The statement's next route, and the database's first guess for statements that have none. */
-export function chooseRoute(
-  measurements: Measurements,
-  { sidecars, queueMs }: Conditions,
-): { readonly route: Route; readonly firstGuess: FirstGuess } {
+function firstGuessOf(msPerCost: number, heapBelowMs: number = FIRST_GUESS.heapBelowMs): FirstGuess {
+  return {
+    heapBelowCost: heapBelowMs / msPerCost,
+    trialBelowCost: FIRST_GUESS.trialBelowMs / msPerCost,
+    trialMs: FIRST_GUESS.trialMs,
+    quickMs: QUICK_MS,
+    msPerCost,
+  };
+}
+
+export function chooseRoute(measurements: Measurements, { sidecars, queueMs }: Conditions): Choice {
+  const { cost } = measurements;
   const before = decode(measurements.state, sidecars);
-  const { state, ...decision } = decide(learn(before, measurements, sidecars), measurements, queueMs);
+  const statement = learnStatement(measurements, sidecars, before.heap.runs === 0);
+  const likely = { heapMs: cost * statement.msPerCost, leastDuckdbMs: leastDuckdbMs(statement, cost) };
+  const { state, ...decision } = decide(learn(before, measurements, sidecars), measurements, likely, queueMs);
   const msPerCost = calibrated(measurements, before);
   const { heap, heapExceededMs, duckdb } = state;
-  const estimatedMs = measurements.cost * msPerCost;
+  const estimatedMs = likely.heapMs || cost * msPerCost;
   const measured = heap.runs > 0 || heapExceededMs >= estimatedMs;
+  // A new route is not sent to DuckDB unless its normal plan is likely to take longer than DuckDB ever has.
+  const statementGuess = statement.msPerCost
+    ? firstGuessOf(bounded(statement.msPerCost), Math.max(FIRST_GUESS.heapBelowMs, statement.duckdbMs))
+    : firstGuessOf(msPerCost);
   return {
     route: {
       ...decision,
-      limitMs: limitMsFor(measurements.cost, heap.runs > 0 ? heap.ms : undefined),
+      limitMs: limitMsFor(cost, heap.runs > 0 ? heap.ms : undefined),
       normalMs: heap.runs > 0 ? heap.ms : Math.max(heapExceededMs, estimatedMs),
       duckdbMs: duckdb.ms,
       ...(measured && { measured }),
       state: encode(state),
     },
-    firstGuess: {
-      heapBelowCost: FIRST_GUESS.heapBelowMs / msPerCost,
-      trialBelowCost: FIRST_GUESS.trialBelowMs / msPerCost,
-      trialMs: FIRST_GUESS.trialMs,
-      quickMs: QUICK_MS,
-      msPerCost,
-    },
+    firstGuess: firstGuessOf(msPerCost),
+    statementGuess: { ...statementGuess, state: encodeStatement(statement) },
   };
 }

@@ -104,7 +104,7 @@ export const MIRROR_OPTIONS = {
   },
   refreshAfter: {
     type: count('rows', 1),
-    default: 2000,
+    default: 10_000,
     setBy: 'owner',
     flag: {
       name: 'refresh-after',

@@ -15,13 +15,22 @@ const ASK_MS = 0.3;
 const DECLINE_MS = 0.5;
 const none = () => ({ runs: 0, totalMs: 0, leastMs: 0, exceededMs: 0 });
 
-/** Returns the engine that answered each execution, and the time of all of them, with trials and questions. */
-function replay(cost: number, history: Execution[]) {
+/** Returns the engine that answered each execution, and the time of all of them, with trials and questions. Replays that share `statement` are routes of one statement. */
+function replay(cost: number, history: Execution[], statement = { state: '' }) {
   const blank = (state: string, wastedMs: number): Measurements => {
-    return { state, cost, msPerCost: 0.005, heap: none(), duckdb: none(), declines: 0, wastedMs };
+    return {
+      state,
+      statementState: statement.state,
+      cost,
+      msPerCost: 0.005,
+      heap: none(),
+      duckdb: none(),
+      declines: 0,
+      wastedMs,
+    };
   };
   let seen = blank('', 0);
-  const guess = chooseRoute(seen, { sidecars: 0, queueMs: 0 }).firstGuess;
+  const guess = chooseRoute(seen, { sidecars: 0, queueMs: 0 }).statementGuess;
   const isTried = cost >= guess.heapBelowCost;
   let route: Pick<Route, 'engine' | 'leaseMs' | 'trialMs' | 'limitMs'> = {
     engine: isTried ? 'duckdb' : 'heap',
@@ -45,7 +54,8 @@ function replay(cost: number, history: Execution[]) {
 
   for (const { heap, duckdb, sidecars = 0, queueMs = 0 } of history) {
     if (route.leaseMs < 0) {
-      const given = chooseRoute(seen, { sidecars, queueMs }).route;
+      const { route: given, statementGuess } = chooseRoute(seen, { sidecars, queueMs });
+      statement.state = statementGuess.state;
       expect(given.state.length).toBeLessThanOrEqual(LONGEST_STATE);
       [route, seen] = [given, blank(given.state, ASK_MS)];
       result.totalMs += ASK_MS;
@@ -147,9 +157,47 @@ test("a database's first guess follows the times that it has measured", () => {
   const slow = { runs: 1, totalMs: 200, leastMs: 200, exceededMs: 0 };
   let guess = { msPerCost: 0.005, heapBelowCost: 3000 };
   for (let statement = 0; statement < 50; statement++) {
-    const measurements = { state: '', cost: 20_000, heap: slow, duckdb: none(), declines: 0, wastedMs: 0 };
+    const measurements = {
+      state: '',
+      statementState: '',
+      cost: 20_000,
+      heap: slow,
+      duckdb: none(),
+      declines: 0,
+      wastedMs: 0,
+    };
     guess = chooseRoute({ ...measurements, msPerCost: guess.msPerCost }, { sidecars: 0, queueMs: 0 }).firstGuess;
   }
   expect(guess.msPerCost).toBeCloseTo(0.01, 3);
   expect(guess.heapBelowCost).toBeCloseTo(1500, -2);
+});
+
+describe('the routes of one statement', () => {
+  const warm = (count: number, heap: number, duckdb: number) => runs(count + 1, heap, duckdb).slice(1);
+  const taught = () => {
+    const statement = { state: '' };
+    replay(10_000, runs(6, 12, 30), statement);
+    return statement;
+  };
+
+  test('do not each try a DuckDB that has lost with other values', () => {
+    expect(replay(15_000, warm(10, 18, 30)).engines).toContain('duckdb');
+    expect(replay(15_000, warm(10, 18, 30), taught()).engines).not.toContain('duckdb');
+  });
+
+  test('still find that DuckDB wins for larger values, and need no long trial for that', () => {
+    const history = warm(10, 240, 40);
+    const shared = replay(200_000, history, taught());
+    expect(new Set(shared.engines)).toEqual(new Set(['duckdb']));
+    expect(shared.totalMs).toBeLessThan(bestMs(history) + 15);
+  });
+
+  test('find in time that DuckDB wins where the others suggested otherwise', () => {
+    expect(replay(15_000, warm(300, 18, 4), taught()).engines.slice(-5)).toEqual(Array(5).fill('duckdb'));
+  });
+
+  test('try DuckDB again with a new sidecar', () => {
+    const history = warm(4, 18, 4).map((each) => ({ ...each, sidecars: 1 }));
+    expect(replay(15_000, history, taught()).engines.slice(-2)).toEqual(['duckdb', 'duckdb']);
+  });
 });
