@@ -107,21 +107,14 @@ export function relationOf(
 /**
  * Attaches a table's files and loads its live rows. `state` comes from fdw-shim/mirror/relation.c, and gives the
  * removed addresses and the live rows as positions among the attachments. Throws Decline if a mirror cannot be used.
- * `onLeaves` is called before the live rows are loaded.
  */
-export async function openRelation(
-  workspace: Workspace,
-  state: RelationState,
-  data: CallData,
-  onLeaves?: (leaves: readonly OpenLeaf[]) => Promise<unknown>,
-): Promise<OpenRelation> {
+export async function openRelation(workspace: Workspace, state: RelationState, data: CallData): Promise<OpenRelation> {
   const leaves: OpenLeaf[] = [];
   for (const { mirror, removed } of state.leaves) {
     const removal =
       removed === undefined ? undefined : new Removal(workspace, parseIntegers(at(data.attachments, removed)));
     if (mirror) leaves.push(await openMirroredLeaf(workspace, state, mirror, removal));
   }
-  await onLeaves?.(leaves);
   const live = await openLiveRows(workspace, state, leaves, data);
   const openEachLeaf = async (): Promise<readonly OpenRelation[]> => {
     const each: OpenRelation[] = [];

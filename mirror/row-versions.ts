@@ -2,18 +2,18 @@
 //
 // The shim names the row versions that its snapshot sees, and the server asks for those that it lacks. A version never
 // changes, so old snapshots, commits out of order and reused addresses need no special case: they just name other ones.
-import type { DuckDBPreparedStatement } from '@duckdb/node-api';
+import type { DuckDBConnection, DuckDBPreparedStatement } from '@duckdb/node-api';
 import { Decline } from '../kernels/decline.js';
-import { cast, duck, type Sql } from '../kernels/sql.js';
+import { duck, type Sql, sqlName } from '../kernels/sql.js';
 import { conform, literal, nullOf, usualEncoding } from '../kernels/storage.js';
 import { at, type Encoding, type Rows } from '../kernels/value.js';
 import type { HeapRead } from '../protocol/calls.js';
-import { decodeHeapText, isConversionError, type Line, parseCsv, storeColumns } from './csv.js';
+import { csvReader, decodeHeapText, isConversionError, type Line, parseCsv, storeColumns } from './csv.js';
 import { EntryIndex, onlyEntries, type RowNames } from './entries.js';
 import { type GrowingTable, growingTables, openGrowingTable } from './growing-table.js';
 import type { NamedColumn } from './leaf.js';
 import { prepareUnoptimised } from './prepared.js';
-import { storedRows, type Workspace } from './workspace.js';
+import { spoolCsv, storedRows, type Workspace } from './workspace.js';
 
 /** Has PostgreSQL read rows under the run's snapshot. The addresses are in ascending order. */
 export type ReadRows = (
@@ -40,8 +40,10 @@ export class UnfitRows extends Error {}
 interface VersionIndex {
   /** By the leaf's scope and column facts. */
   readonly leaves: Map<string, EntryIndex>;
-  /** By entry. */
+  /** The rows as the shim sent them, in the order of their entries. Only a search needs them parsed, into `lines`. */
+  readonly unparsed: Uint8Array[];
   readonly lines: Line[];
+  entries: number;
   bytes: number;
   insert?: DuckDBPreparedStatement;
 }
@@ -50,6 +52,8 @@ const LIVE_ROWS = growingTables<VersionIndex>('live_rows');
 
 /** The most that the shim gives in one answer. */
 const ANSWER_BYTES: number = 16 * 2 ** 20;
+/** Up to this much CSV is bound to a kept plan. For more it pays to plan a statement that reads a file. */
+const MOST_BOUND_BYTES: number = 96 * 2 ** 10;
 /** A table is replaced once it has this many rows that the run does not see, or has grown this large. */
 const MOST_UNSEEN_ROWS = 8192;
 const MOST_BYTES: number = 8 * 2 ** 20;
@@ -92,43 +96,72 @@ export interface VersionRows extends Rows {
 }
 
 /** DuckDB raises for a value that does not fit a type's usual encoding, but would round one to fit any other. */
-function allFit(columns: readonly EncodedColumn[], lines: readonly Line[]): boolean {
-  return columns.every(
-    ({ type, encoding }, position) =>
-      usualEncoding(type) || lines.every((line) => conform(literal(type, line[position + 1] ?? null), encoding)),
-  );
+function allFit(columns: readonly EncodedColumn[], csv: Uint8Array): boolean {
+  const unusual = [...columns.entries()].filter(([, { type }]) => !usualEncoding(type));
+  const fits = (line: Line): boolean =>
+    unusual.every(([position, { type, encoding }]) => conform(literal(type, line[position + 1] ?? null), encoding));
+  return unusual.length === 0 || parseCsv(csv).every(fits);
 }
 
-/** Its parameters are the lines as JSON, and the entry of the first. */
-function insertSql(table: Sql, columns: readonly EncodedColumn[]): Sql {
-  const values = columns.map(({ type, encoding }, position) =>
-    decodeHeapText(type, encoding, duck`line[${position + 2}]`),
-  );
-  const items = [duck`$2::INTEGER + place - 1`, cast(duck`line[1]`, 'BIGINT'), ...storeColumns(values)];
-  return duck`INSERT INTO ${table} SELECT ${items} FROM (SELECT unnest(lines) AS line, generate_subscripts(lines, 1) AS place
-    FROM (SELECT from_json($1::VARCHAR, '[["VARCHAR"]]') AS lines))`;
+function storedFrom(columns: readonly EncodedColumn[], field: (position: number) => Sql): readonly Sql[] {
+  return storeColumns(columns.map(({ type, encoding }, position) => decodeHeapText(type, encoding, field(position))));
 }
 
-function appendLines(
+/** Inserts a few rows by a kept plan. Resolves to their number. */
+async function insertBound(
+  connection: DuckDBConnection,
+  { name, index }: GrowingTable<VersionIndex>,
+  columns: readonly EncodedColumn[],
+  csv: Uint8Array,
+  first: number,
+): Promise<number> {
+  const sql = (): Sql => duck`INSERT INTO ${name}
+    SELECT $2::INTEGER + place - 1, ${[duck`line[1]::BIGINT`, ...storedFrom(columns, (position) => duck`line[${position + 2}]`)]}
+    FROM (SELECT unnest(lines) AS line, generate_subscripts(lines, 1) AS place
+      FROM (SELECT from_json($1::VARCHAR, '[["VARCHAR"]]') AS lines))`;
+  index.insert ??= await prepareUnoptimised(connection, sql().text);
+  index.insert.bindVarchar(1, JSON.stringify(parseCsv(csv)));
+  index.insert.bindInteger(2, first);
+  return (await index.insert.run()).rowsChanged;
+}
+
+/** Appends the `count` rows of the CSV as the table's next entries. */
+function appendRows(
+  workspace: Workspace,
   table: GrowingTable<VersionIndex>,
   columns: readonly EncodedColumn[],
-  lines: readonly Line[],
+  csv: Uint8Array,
+  count: number,
 ): void {
   const { index } = table;
-  const first = index.lines.length;
-  for (const line of lines) index.lines.push(line);
+  const first = index.entries;
+  const insertSpooled = async (connection: DuckDBConnection): Promise<number> => {
+    const source = {
+      ...spoolCsv(workspace, [csv], columns.length + 1),
+      fromHeap: true,
+      types: columns.map(({ type }) => type),
+    };
+    const items = [duck`address`, ...storedFrom(columns, (position) => sqlName(`t${position}`))];
+    const insert = duck`INSERT INTO ${table.name} SELECT row_number() OVER () + ${first - 1}, ${items} FROM ${csvReader(source)}`;
+    return (await connection.run(insert.text)).rowsChanged;
+  };
   table.append(async (connection) => {
-    index.insert ??= await prepareUnoptimised(connection, insertSql(table.name, columns).text);
-    index.insert.bindVarchar(1, JSON.stringify(lines));
-    index.insert.bindInteger(2, first);
-    await index.insert.run().catch((error: unknown) => {
+    const inserted =
+      csv.length <= MOST_BOUND_BYTES ? insertBound(connection, table, columns, csv, first) : insertSpooled(connection);
+    const rows = await inserted.catch((error: unknown) => {
       throw isConversionError(error) ? new UnfitRows() : error;
     });
+    if (rows !== count) throw new RangeError('the heap lacks a live row');
   });
+  // A copy, since the answer shares its memory with whatever else was received.
+  index.unparsed.push(new Uint8Array(csv));
+  index.entries += count;
+  index.bytes += csv.length;
 }
 
 /** Finds the leaf's live rows in the table, fetches those that it lacks, and pushes the entries of all onto `entries`. */
 async function loadLeaf(
+  workspace: Workspace,
   table: GrowingTable<VersionIndex>,
   columns: readonly EncodedColumn[],
   leaf: NamedVersions,
@@ -139,33 +172,29 @@ async function loadLeaf(
   const scope = `${leaf.scope} ${leaf.columnFacts}`;
   const stored = index.leaves.get(scope) ?? new EntryIndex();
   index.leaves.set(scope, stored);
-  const positions = stored.find(leaf, entries);
-  if (positions.length === 0) return;
+  const missing = stored.find(leaf, entries);
+  if (missing.length === 0) return;
 
-  const pick = (numbers: ArrayLike<number>): number[] => positions.map((position) => numbers[position] ?? 0);
-  const missing = { addresses: pick(leaf.addresses), xmins: pick(leaf.xmins) };
   const wanted = {
     leaf: leaf.oid,
     columns: columns.map(({ name }) => name),
     facts: leaf.columnFacts,
     bytes: MOST_BYTES,
   };
-  const csv = await readWithin(read, wanted, missing.addresses);
-  if (!csv || csv.length === 0) throw new UnfitRows();
-  const lines = parseCsv(csv);
-  if (lines.length !== positions.length) throw new RangeError('the heap lacks a live row');
-  if (!allFit(columns, lines)) throw new UnfitRows();
-
-  // Other runs may have fetched some of the same rows meanwhile.
-  const unknown = stored.find(missing, entries);
-  if (unknown.length === 0) return;
-  stored.add(missing, unknown, index.lines.length, entries);
-  index.bytes += (csv.length * unknown.length) / lines.length;
-  appendLines(
-    table,
-    columns,
-    unknown.map((position) => at(lines, position)),
+  const csv = await readWithin(
+    read,
+    wanted,
+    missing.map((position) => leaf.addresses[position] ?? 0),
   );
+  if (!csv || csv.length === 0 || !allFit(columns, csv)) throw new UnfitRows();
+  // If another run has fetched some of the same rows meanwhile, they get two entries, of which each run reads one.
+  stored.add(leaf, missing, index.entries, entries);
+  appendRows(workspace, table, columns, csv, missing.length);
+}
+
+function linesOf({ unparsed, lines }: VersionIndex, entries: readonly number[]): readonly Line[] {
+  for (const csv of unparsed.splice(0)) for (const line of parseCsv(csv)) lines.push(line);
+  return entries.map((entry) => at(lines, entry));
 }
 
 /**
@@ -183,19 +212,23 @@ export async function versionRows(
   const table = openGrowingTable(workspace, LIVE_ROWS, {
     key,
     columns: () => duck`SELECT ${[duck`0 AS entry`, duck`0::BIGINT AS address`, ...empty()]}`,
-    newIndex: () => ({ leaves: new Map(), lines: [], bytes: 0 }),
+    newIndex: () => ({ leaves: new Map(), unparsed: [], lines: [], entries: 0, bytes: 0 }),
   });
   const entries: number[] = [];
-  for (const leaf of leaves) await loadLeaf(table, columns, leaf, read, entries);
-  await workspace.waitFor(table.complete);
+  try {
+    for (const leaf of leaves) await loadLeaf(workspace, table, columns, leaf, read, entries);
+  } finally {
+    // An append may read a file that lasts only as long as this run.
+    await workspace.waitFor(table.complete);
+  }
 
-  const { lines, bytes } = table.index;
-  if (lines.length - entries.length > MOST_UNSEEN_ROWS || bytes > MOST_BYTES) table.retire();
+  const { index } = table;
+  if (index.entries - entries.length > MOST_UNSEEN_ROWS || index.bytes > MOST_BYTES) table.retire();
   const [types, encodings] = [columns.map(({ type }) => type), columns.map(({ encoding }) => encoding)];
   return {
     ...storedRows(onlyEntries(table.name, entries), types, encodings),
     table: table.name,
     count: entries.length,
-    lines: () => entries.map((entry) => at(lines, entry)),
+    lines: () => linesOf(index, entries),
   };
 }

@@ -74,6 +74,8 @@ const COMPILED_RUNS: CacheSpec<{
   },
 };
 
+const SEEN_CALLS: CacheSpec<true> = { name: 'seen_calls', pool: 'calls', bytesOf: () => 0 };
+
 function digestOf({ request, attachments }: IncomingCall): string {
   return [request, ...attachments].map((part) => hash('sha256', part, 'base64')).join();
 }
@@ -277,13 +279,24 @@ export class Service {
     };
     const outcome = await this.options.guard.run(fragment.shape, () => runFragment(context, job));
     const { compiled } = outcome;
-    if (compiled.repeatable && !request.explain) {
+    if (compiled.repeatable && !request.explain && this.mayRepeat(call, key)) {
       const texts = total([call.request, compiled.sql.text, ...call.attachments].map(({ length }) => length));
       const sentWhole = request.relations.filter(({ leaves }) => leaves.some(({ rows }) => rows !== undefined)).length;
       const bytes = BYTES_PER_CHARACTER * texts + sentWhole * LEAST_TABLE_BYTES;
       workspace.caches.set(COMPILED_RUNS, key, { compiled, tables: workspace.shareTables(), bytes });
     }
     return outcome;
+  }
+
+  /**
+   * Under writes no call with live rows comes twice. Keeping each would only give the garbage collector more to copy, which
+   * holds up every run. So such a call is kept once it has come for the second time.
+   */
+  private mayRepeat({ attachments }: IncomingCall, key: string): boolean {
+    const { caches } = this.workspaces.engine;
+    if (attachments.length === 0 || caches.peek(SEEN_CALLS, key)) return true;
+    caches.set(SEEN_CALLS, key, true);
+    return false;
   }
 
   /** Waits for a turn, and then does the work on a connection of its own, all within the budget's time. */

@@ -142,3 +142,12 @@ export function readsZonedTime(scalar: Scalar): boolean {
   const calendarCall = calendarCallOf(scalar);
   return (calendarCall && zonedOperandOf(calendarCall)) !== undefined || operandsOf(scalar).some(readsZonedTime);
 }
+
+/** Whether the scalar is `date_trunc('day', column)`, in the session's zone. */
+export function isStartOfDay(scalar: Scalar, column: Scalar): boolean {
+  if (scalar.kind !== 'call' || scalar.signature !== 'date_trunc(text,timestamptz)') return false;
+  const [unit, time] = scalar.args;
+  return (
+    literalOf(unit) === 'day' && time?.kind === 'column' && column.kind === 'column' && time.column === column.column
+  );
+}

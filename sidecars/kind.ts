@@ -77,11 +77,6 @@ export interface StandIn extends Pick<Factored, 'program' | 'table' | 'attnums'>
   /** Whether it has so many rows that a smaller sidecar would still be worth building. */
   readonly isLarge: boolean;
   /**
-   * Begins to load what the next run of the same fragment will need of the table's leaves. That goes on while the run
-   * fetches its live rows.
-   */
-  readonly prefetch?: (workspace: Workspace, leaves: readonly OpenLeaf[]) => Promise<unknown>;
-  /**
    * What to try if the run fails:
    * - `without-sidecars`: the SQL raises where the sidecar is not exact, so after any error the tables are scanned.
    * - `without-heap-reads`: rows read from the heap are part of the SQL, so if that is too long, the scan is rewritten

@@ -7,7 +7,7 @@ import { type OpenRelation, openRelation } from '../../mirror/relation.js';
 import { UnfitRows } from '../../mirror/row-versions.js';
 import type { RunRequest } from '../../protocol/calls.js';
 import type { LookupClient } from '../../sidecars/lookup-client.js';
-import { type RewrittenFragment, type SidecarUse, withSidecars } from '../../sidecars/use.js';
+import { type RewrittenFragment, withSidecars } from '../../sidecars/use.js';
 import { TooComplex } from '../../translate/emit/budget.js';
 import { type Emitted, emitFragment, type RunInputs } from '../../translate/emit/fragment.js';
 import type { Fragment } from '../../translate/fragment.js';
@@ -183,26 +183,13 @@ class Runner {
   }
 }
 
-/** For each fragment that has run, the prefetches of the sidecars that it used, by the position of their table. */
-const PREFETCHES: WeakMap<Fragment, readonly SidecarUse['prefetch'][]> = new WeakMap();
-
 async function openAndRun(context: RunContext, job: FragmentJob): Promise<RunOutcome> {
-  const { workspace, meter } = context;
   const relations: OpenRelation[] = [];
   const data = { attachments: job.attachments, readHeap: lookupClientFor(context, job.askPostgres).read };
-  await meter.during('liveRows', async () => {
-    for (const [position, state] of job.request.relations.entries()) {
-      const prefetch = PREFETCHES.get(job.fragment)?.[position];
-      relations.push(await openRelation(workspace, state, data, prefetch && ((leaves) => prefetch(workspace, leaves))));
-    }
+  await context.meter.during('liveRows', async () => {
+    for (const state of job.request.relations) relations.push(await openRelation(context.workspace, state, data));
   });
-  const outcome = await new Runner(context, job, relations).run();
-  const { used } = outcome.compiled;
-  PREFETCHES.set(
-    job.fragment,
-    relations.map((relation) => used.find((use) => use.relation === relation)?.prefetch),
-  );
-  return outcome;
+  return new Runner(context, job, relations).run();
 }
 
 /** Throws Decline or StatementFailure if the normal plan has to answer instead. */

@@ -4,11 +4,12 @@ import { Decline } from '../../kernels/decline.js';
 import { onOtherClock } from '../../kernels/functions/datetime/comparisons.js';
 import type { Session } from '../../kernels/kernel.js';
 import { columnRef, duck, joinSql, type Sql } from '../../kernels/sql.js';
-import type { Value } from '../../kernels/value.js';
+import { at, type Value } from '../../kernels/value.js';
 import type { OpenPart } from '../../mirror/leaf.js';
 import type { Workspace } from '../../mirror/workspace.js';
 import { parameterValue } from '../../translate/emit/parameters.js';
-import type { CandidateScan } from '../candidate.js';
+import type { CandidateScan, ScanRewrite } from '../candidate.js';
+import { isStartOfDay } from '../date-buckets.js';
 import type { DayColumn } from '../factor.js';
 import { digestName } from '../recipe.js';
 import { DAY_MS, groupsOfDays, timestampAt } from './day-groups.js';
@@ -35,6 +36,27 @@ function daysDividedBy(edge: Value, { value, startsAtEdge }: DayColumn, session:
   // Where clocks change, all that is sure is that no zone is a whole day from UTC.
   if (!converted) return [start - DAY_MS, start, start + DAY_MS];
   return startsAtEdge && time === '00:00:00' ? [] : [start];
+}
+
+/**
+ * The key that holds the start of the timestamp's day in the session's zone, if the query has one and the edge is a
+ * midnight there. That key then compares as the timestamp does, and no day is divided.
+ */
+function localDayFor(
+  { fragment, run }: CandidateScan,
+  { items, sources }: ScanRewrite,
+  item: DayColumn,
+): Value | undefined {
+  const instant = at(sources, items.indexOf(item));
+  const key =
+    items[sources.findIndex((source) => 'kind' in source && 'kind' in instant && isStartOfDay(source, instant))];
+  if (key?.kind !== 'key' || !item.startsAtEdge || item.value.type.name !== 'timestamptz') return undefined;
+  const edge = parameterValue(fragment, run, item.edge);
+  // This is undefined around a change of the clocks, where a day may have two midnights.
+  const converted = onOtherClock(run.session, edge);
+  const wall = edge.type.name === 'timestamptz' ? converted : edge;
+  const [, date, time = '00:00:00'] = ORDINARY.exec(wall?.constant ?? '') ?? [];
+  return converted && date !== undefined && time === '00:00:00' ? key.value : undefined;
 }
 
 function rangedColumns({ fragment, run }: CandidateScan, days: readonly DayColumn[]): readonly RangedColumn[] {
@@ -70,13 +92,18 @@ export async function withEdges(
   workspace: Workspace,
   candidate: CandidateScan,
   inputs: RollupInputs,
-  days: readonly DayColumn[],
+  rewrite: ScanRewrite,
   parts: readonly OpenPart[],
 ): Promise<InputsWithEdges> {
-  const columns = rangedColumns(candidate, days);
-  const comparedAs = ({ value, day }: DayColumn): Value => {
-    const column = columns.find(({ instant }) => instant.equals(value.sql));
-    return column ? { ...value, sql: keyFor(column) } : day;
+  const days = rewrite.items.filter((item) => item.kind === 'day');
+  const localDays = new Map(days.map((item) => [item, localDayFor(candidate, rewrite, item)]));
+  const columns = rangedColumns(
+    candidate,
+    days.filter((item) => !localDays.get(item)),
+  );
+  const comparedAs = (item: DayColumn): Value => {
+    const column = columns.find(({ instant }) => instant.equals(item.value.sql));
+    return localDays.get(item) ?? (column ? { ...item.value, sql: keyFor(column) } : item.day);
   };
   if (columns.length === 0) return { ...inputs, comparedAs, extraRows: 0 };
 

@@ -36,48 +36,23 @@ async function columnsToSubtract(
   return manifest.columns.flatMap(({ name }) => columns.get(name) ?? []);
 }
 
-/** The rows that the change log removes from the leaves, as input to the recipe. */
-async function removedFrom(
-  workspace: Workspace,
-  recipe: Recipe,
-  stored: Recipe,
-  leaves: readonly OpenLeaf[],
-): Promise<readonly SignedRows[]> {
-  const removed: SignedRows[] = [];
-  for (const leaf of leaves.filter(({ removal }) => removal)) {
-    const read = await columnsToSubtract(workspace, leaf, stored);
-    removed.push(...signedRowsOf(recipe, read, await removedRows(workspace, leaf, read), REMOVED));
-  }
-  return removed;
-}
-
 /**
  * The rows to add to and subtract from the stored rollups, to bring them up to the snapshot. All the rows of a leaf
- * that has no rollup count as added. `recipe` may be a part of `stored`, the rollups' own.
+ * that has no rollup count as added.
  */
 export async function changesOf(
   workspace: Workspace,
   recipe: Recipe,
   { columns, leaves, live }: OpenRelation,
   hasRollup: (leaf: OpenLeaf) => boolean,
-  stored: Recipe = recipe,
 ): Promise<readonly SignedRows[]> {
   const added = rowSourcesIn({ leaves: leaves.filter((leaf) => !hasRollup(leaf)), live });
-  return [
-    ...signedRowsOf(recipe, columns, added, ADDED),
-    ...(await removedFrom(workspace, recipe, stored, leaves.filter(hasRollup))),
-  ];
-}
-
-/** Begins to fetch the removed rows of those leaves that have the rollup. The result keeps nothing of a run alive. */
-function prefetchFor(recipe: Recipe): StandIn['prefetch'] {
-  return async (workspace, leaves) => {
-    for (const leaf of leaves.filter(({ removal }) => removal)) {
-      const { built } = await contentsOf(workspace, leaf.manifest);
-      const stored = built.find((each) => each.recipe.id === recipe.id);
-      if (stored) await removedRows(workspace, leaf, await columnsToSubtract(workspace, leaf, stored.recipe));
-    }
-  };
+  const changes = [...signedRowsOf(recipe, columns, added, ADDED)];
+  for (const leaf of leaves.filter((each) => hasRollup(each) && each.removal)) {
+    const read = await columnsToSubtract(workspace, leaf, recipe);
+    changes.push(...signedRowsOf(recipe, read, await removedRows(workspace, leaf, read), REMOVED));
+  }
+  return changes;
 }
 
 /** All the rows that the snapshot sees, as input to the recipe. */
@@ -94,10 +69,11 @@ function checkedKey({ value, since = -Infinity }: Extract<SidecarColumn, { kind:
 async function rollupRows(
   workspace: Workspace,
   candidate: CandidateScan,
-  { recipe, items }: ScanRewrite,
+  rewrite: ScanRewrite,
   rollup: StoredSidecar,
   combine: (inputs: RollupInputs) => Sql,
 ): Promise<SidecarRows> {
+  const { recipe, items } = rewrite;
   const tables = new Map<OpenLeaf, Sql>();
   for (const leaf of rollup.leaves.keys()) {
     const { sidecars } = leaf.manifest;
@@ -105,10 +81,9 @@ async function rollupRows(
   }
   const selects = [...tables.values()].map((table) => duck`SELECT ${columnList(recipe)} FROM ${table}`);
   const stored = tables.size === 1 ? at([...tables.values()], 0) : duck`(${joinSql(selects, ' UNION ALL ')})`;
-  const changes = await changesOf(workspace, recipe, candidate.relation, (leaf) => tables.has(leaf), rollup.recipe);
-  const days = items.filter((item) => item.kind === 'day');
+  const changes = await changesOf(workspace, recipe, candidate.relation, (leaf) => tables.has(leaf));
   const parts = [...tables.keys()].flatMap((leaf) => leaf.parts);
-  const inputs = await withEdges(workspace, candidate, { recipe, stored, changes }, days, parts);
+  const inputs = await withEdges(workspace, candidate, { recipe, stored, changes }, rewrite, parts);
   const values = items.map((item) => {
     if (item.kind === 'state') return native(INT8, columnRef(item.column));
     return item.kind === 'day' ? inputs.comparedAs(item) : checkedKey(item);
@@ -121,6 +96,5 @@ export async function rewriteOntoRollup(workspace: Workspace, candidate: Candida
   const tryAs = (shape: RecipeShape, combine: (inputs: RollupInputs) => Sql): Promise<StandIn | undefined> =>
     standInFromStored(workspace, candidate, shape, (...given) => rollupRows(...given, combine));
   const hasRemovals = candidate.relation.leaves.some(({ parts }) => parts.some(({ leaving }) => leaving.length > 0));
-  const standIn = (hasRemovals && (await tryAs(SIGNED_SHAPE, signedRows))) || (await tryAs(ROLLUP_SHAPE, mergedRows));
-  return standIn && { ...standIn, prefetch: prefetchFor(standIn.recipe) };
+  return (hasRemovals && (await tryAs(SIGNED_SHAPE, signedRows))) || tryAs(ROLLUP_SHAPE, mergedRows);
 }

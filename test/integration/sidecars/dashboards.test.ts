@@ -12,15 +12,15 @@ await add(db, 'orders', { definition: { rollups: ['placed, status, count(*), sum
 const port = await freePort();
 await db.serve('--no-refresh', '--http-port', `${port}`);
 
-/** How often each of these caches lacked an entry during `work`. */
-async function missesDuring(caches: readonly string[], work: () => Promise<unknown>) {
+/** How often each of these caches lacked an entry during `work`, or had one. */
+async function countsDuring(caches: readonly string[], work: () => Promise<unknown>, what = 'misses') {
   const read = async () => {
     const page = await (await fetch(`http://127.0.0.1:${port}/metrics`)).text();
-    return caches.map((name) => Number(page.match(`sift_cache_misses_total{cache="${name}"} (\\d+)`)?.[1]));
+    return caches.map((name) => Number(page.match(`sift_cache_${what}_total{cache="${name}"} (\\d+)`)?.[1]));
   };
   const before = await read();
   await work();
-  return (await read()).map((misses, position) => misses - Number(before[position]));
+  return (await read()).map((count, position) => count - Number(before[position]));
 }
 
 const PLANNING = ['plans', 'fragments', 'sidecar_rewrites', 'prepared_statements'];
@@ -37,7 +37,7 @@ test.for([
   };
   // The first runs of a shape are profiled.
   for (const day of [10, 11]) await request(day);
-  expect(await missesDuring(PLANNING, () => request(12))).toEqual([0, 0, 0, 0]);
+  expect(await countsDuring(PLANNING, () => request(12))).toEqual([0, 0, 0, 0]);
   const { sql, params } = await request(13);
   await expectAnswerer(db, 'rollup', sql, { params });
 });
@@ -78,7 +78,7 @@ test('queries on different columns share one copy of the live rows', async () =>
   };
   await askAll();
   await db.query("INSERT INTO shared VALUES (5000, 7, 'new')");
-  expect(await missesDuring(['live_rows'], askAll)).toEqual([1]);
+  expect(await countsDuring(['live_rows'], askAll)).toEqual([1]);
 });
 
 test.for([
@@ -144,4 +144,23 @@ test('a rollup of quarter hours serves the dates and hours of any zone', async (
   await expectAnswerer(db, 'rollup', 'SELECT at::date, count(*) FROM visits GROUP BY 1', byDay);
   await db.query("INSERT INTO visits VALUES (0, '1970-06-01 00:44:45+00')");
   await expectAnswerer(db, 'scan', 'SELECT at::date, count(*) FROM visits GROUP BY 1', byDay);
+});
+
+test("a range that starts at a zone's midnight is exact on that zone's days, also where midnight comes twice", async () => {
+  await db.query(`CREATE TABLE calls AS SELECT TIMESTAMPTZ '2024-10-25 00:00+00' + n * interval '2 minutes' AS at
+    FROM generate_series(1, 12000) n`);
+  await add(db, 'calls');
+  // Cuba's clocks went back from one o'clock to midnight on 3 November.
+  const settings = ["TimeZone = 'America/Havana'"];
+  const byDay = (type: string) =>
+    `SELECT date_trunc('day', at), count(*) FROM calls WHERE at >= $1::${type} GROUP BY 1`;
+  await askRepeatedly(db, { sql: byDay('date'), params: ['2024-10-27'], settings });
+  await refresh(db, 'calls');
+  await db.query('DELETE FROM calls WHERE extract(minute FROM at) = 0 AND extract(hour FROM at) = 5');
+  for (const type of ['date', 'timestamptz']) {
+    const request = (day: string) => expectAnswerer(db, 'rollup', byDay(type), { params: [day], settings });
+    await request('2024-11-03');
+    expect(await countsDuring(['day_groups'], () => request('2024-10-28'), 'hits')).toEqual([0]);
+    await request('2024-10-28 03:00');
+  }
 });

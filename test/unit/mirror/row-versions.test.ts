@@ -102,6 +102,16 @@ test('no statement runs after rows that were appended in the background have fai
   });
 });
 
+test('many rows at once get the entries of their addresses', async () => {
+  const { open, valuesOf } = await setUp();
+  const many: Snapshot = Array.from({ length: 5000 }, (_, row) => [row + 1, 10, `a value that is not short, ${row}`]);
+  await open(many);
+  const some = many.filter(([address]) => address % 2049 === 1);
+  const rows = await open(some);
+  expect(await valuesOf(rows)).toEqual(some.map(([, , value]) => value));
+  expect(rows.lines()).toEqual(some.map(([address, , value]) => [String(address), value]));
+});
+
 test('runs that fetch the same rows at once each see them once', async () => {
   const { open, valuesOf } = await setUp();
   const [both, one] = await Promise.all([
