@@ -65,7 +65,18 @@ export function growingTables<Index>(name: string): CacheSpec<GrowingTable<Index
   return { name, pool: 'recent', bytesOf: () => USUAL_BYTES, dispose: ({ lease }) => lease.release() };
 }
 
-/** The cached table of this key, or else a new one. It lasts at least until the workspace is released. */
+/** The cached table of this key, if there is one. It lasts at least until the workspace is released. */
+export function findGrowingTable<Index>(
+  workspace: Workspace,
+  spec: CacheSpec<GrowingTable<Index>>,
+  key: string,
+): GrowingTable<Index> | undefined {
+  const cached = workspace.caches.get(spec, key);
+  if (cached) workspace.hold(cached.lease.share());
+  return cached;
+}
+
+/** Like `findGrowingTable`, but begins a new table if there is none. */
 export function openGrowingTable<Index>(
   workspace: Workspace,
   spec: CacheSpec<GrowingTable<Index>>,
@@ -73,12 +84,12 @@ export function openGrowingTable<Index>(
 ): GrowingTable<Index> {
   const { caches, engine } = workspace;
   const { key } = definition;
-  const cached = caches.get(spec, key);
-  const retire = (): void => {
+  const cached = findGrowingTable(workspace, spec, key);
+  if (cached) return cached;
+  const table: GrowingTable<Index> = new GrowingTable(engine, definition, () => {
     if (caches.peek(spec, key) === table) caches.delete(spec, key);
-  };
-  const table = cached ?? new GrowingTable(engine, definition, retire);
+  });
   workspace.hold(table.lease.share());
-  if (!cached) caches.set(spec, key, table);
+  caches.set(spec, key, table);
   return table;
 }

@@ -79,6 +79,14 @@ export class Removal {
     return this.rows.length + this.pages.length === 0;
   }
 
+  /** Whether this removes all that the other does. */
+  includes({ rows, pages }: Pick<Removal, 'rows' | 'pages'>): boolean {
+    const has = (addresses: readonly number[], address: number): boolean =>
+      addresses[positionOf(addresses, address)] === address;
+    const hasPageOf = (address: number): boolean => has(this.pages, pageOf(address));
+    return pages.every(hasPageOf) && rows.every((address) => has(this.rows, address) || hasPageOf(address));
+  }
+
   /** Conditions on `address`, of which a removed row of the part meets exactly one. None if the part has lost nothing. */
   async tests({ first, last }: Pick<Part, 'first' | 'last'>): Promise<readonly AddressTest[]> {
     const within = (addresses: readonly number[], least: number): readonly number[] =>

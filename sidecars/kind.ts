@@ -76,6 +76,8 @@ export interface StandIn extends Pick<Factored, 'program' | 'table' | 'attnums'>
   readonly isInline: boolean;
   /** Whether it has so many rows that a smaller sidecar would still be worth building. */
   readonly isLarge: boolean;
+  /** Called during the run if its statement fails. Resolves to whether it has cured something, so that another try may pass. */
+  readonly mend?: (lookupClient: LookupClient) => Promise<boolean>;
   /**
    * What to try if the run fails:
    * - `without-sidecars`: the SQL raises where the sidecar is not exact, so after any error the tables are scanned.

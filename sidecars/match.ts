@@ -24,7 +24,7 @@ export interface StoredSidecar {
 }
 
 /** The rows that a sidecar gives for the scan, with one value for each of the rewrite's items. */
-export interface SidecarRows extends Rows {
+export interface SidecarRows extends Rows, Pick<StandIn, 'mend'> {
   /** How many it reads besides the sidecar's and the live rows. Infinity if it looks for them among the table's own. */
   readonly extraRows?: number;
 }
@@ -140,6 +140,7 @@ export async function standInFromStored(
       readsRows,
       isInline: false,
       isLarge: stored.rows > FEW_ROWS,
+      mend: rows.mend,
       retry: 'without-sidecars',
     };
   }

@@ -82,6 +82,18 @@ export function sessionOf(
   return { zone, canonicalOutput, forced: childCost === undefined };
 }
 
+/** Whether any of the sidecars has been mended. One that raises meanwhile is beyond that. */
+async function mendAll({ used }: RewrittenFragment, lookupClient: LookupClient): Promise<boolean> {
+  let isMended = false;
+  try {
+    for (const { mend } of used) isMended = (await mend?.(lookupClient)) || isMended;
+    return isMended;
+  } catch (error) {
+    if (error instanceof StatementFailure) return false;
+    throw error;
+  }
+}
+
 class Runner {
   private readonly lookupRunner: ReplayingLookupRunner;
   private readonly lookupClient: LookupClient;
@@ -117,11 +129,19 @@ class Runner {
         return this.runAndReportIfSlow(await rewrite({ ...lookupClient, read: undefined }), run);
       });
     }
+    const outcome =
+      (await this.tryOnce(rewritten, run)) ??
+      ((await mendAll(rewritten, lookupClient)) && (await this.tryOnce(await rewrite(lookupClient), run)));
+    return outcome || this.runAndReportIfSlow({ fragment, tables, used: [], scanned: [], joinRowBound: Infinity }, run);
+  }
+
+  /** Undefined if DuckDB raises. */
+  private async tryOnce(rewritten: RewrittenFragment, run: RunInputs): Promise<RunOutcome | undefined> {
     try {
       return await this.runOnce(rewritten, run);
     } catch (error) {
-      if (!(error instanceof StatementFailure)) throw error;
-      return this.runAndReportIfSlow({ fragment, tables, used: [], scanned: [], joinRowBound: Infinity }, run);
+      if (error instanceof StatementFailure) return undefined;
+      throw error;
     }
   }
 

@@ -71,6 +71,12 @@ function mergedColumns(state: State): readonly (readonly [string, Sql])[] {
   return state.merge === 'sum' ? mergedSum(state) : mergedExtreme(state);
 }
 
+/** Holds for rows of two tables, which are called `left` and `right`, that have the same keys. */
+export function sameGroup(recipe: Recipe, left: Sql, right: Sql): Sql {
+  const tests = keysOf(recipe).map((key) => duck`${left}.${key} IS NOT DISTINCT FROM ${right}.${key}`);
+  return tests.length > 0 ? joinSql(tests, ' AND ') : duck`true`;
+}
+
 export function groupBy(keys: readonly Sql[]): Sql {
   return keys.length === 0 ? EMPTY : duck`GROUP BY ${keys}`;
 }

@@ -16,6 +16,7 @@ import { type SidecarRows, type StoredSidecar, standInFromStored } from '../matc
 import { ADDED, REMOVED, type Recipe, type SignedRows, signedRowsOf } from '../recipe.js';
 import { withEdges } from './edges.js';
 import { ROLLUP_SHAPE, SIGNED_SHAPE } from './grouping.js';
+import { mendExtremes, mendedOr } from './mend.js';
 import { columnList, mergedRows, type RollupInputs } from './merge.js';
 import { signedRows } from './signed.js';
 
@@ -74,11 +75,20 @@ async function rollupRows(
   combine: (inputs: RollupInputs) => Sql,
 ): Promise<SidecarRows> {
   const { recipe, items } = rewrite;
-  const tables = new Map<OpenLeaf, Sql>();
+  const originals = new Map<OpenLeaf, Sql>();
   for (const leaf of rollup.leaves.keys()) {
     const { sidecars } = leaf.manifest;
-    if (sidecars) tables.set(leaf, await workspace.tableOf(sidecars.file, rollup.recipe.id));
+    if (sidecars) originals.set(leaf, await workspace.tableOf(sidecars.file, rollup.recipe.id));
   }
+  const hasExtremes = recipe.states.some((state) => 'witness' in state);
+  const tables = new Map<OpenLeaf, Sql>();
+  for (const [leaf, table] of originals) tables.set(leaf, hasExtremes ? mendedOr(workspace, table, leaf) : table);
+  const mend: StandIn['mend'] = async ({ query }) => {
+    let isMended = false;
+    for (const [leaf, table] of originals)
+      isMended = (await mendExtremes(workspace, query, rollup.recipe, table, leaf)) || isMended;
+    return isMended;
+  };
   const selects = [...tables.values()].map((table) => duck`SELECT ${columnList(recipe)} FROM ${table}`);
   const stored = tables.size === 1 ? at([...tables.values()], 0) : duck`(${joinSql(selects, ' UNION ALL ')})`;
   const changes = await changesOf(workspace, recipe, candidate.relation, (leaf) => tables.has(leaf));
@@ -88,7 +98,7 @@ async function rollupRows(
     if (item.kind === 'state') return native(INT8, columnRef(item.column));
     return item.kind === 'day' ? inputs.comparedAs(item) : checkedKey(item);
   });
-  return { from: combine(inputs), values, extraRows: inputs.extraRows };
+  return { from: combine(inputs), values, extraRows: inputs.extraRows, ...(hasExtremes && { mend }) };
 }
 
 /** Replaces the scan with a rollup. Where rows have been removed, the query subtracts them by itself if it can. */

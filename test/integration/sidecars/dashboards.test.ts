@@ -1,5 +1,6 @@
 // What the server keeps from one request of a dashboard to the next, and that none of it changes an answer.
 import { expect, test } from 'vitest';
+import { FORCED } from '../../../equiv/answer.js';
 import { freePort } from '../../../tools/sandbox/port.js';
 import { expectPushed, expectSame } from '../../support/compare.js';
 import { fileDatabase } from '../../support/database.js';
@@ -163,4 +164,40 @@ test("a range that starts at a zone's midnight is exact on that zone's days, als
     expect(await countsDuring(['day_groups'], () => request('2024-10-28'), 'hits')).toEqual([0]);
     await request('2024-10-28 03:00');
   }
+});
+
+test('a lost minimum or maximum is mended once, and an older snapshot still has its own', async () => {
+  await db.query(`CREATE TABLE peaks AS SELECT id, nullif(id % 4, 0) AS kind FROM generate_series(1, 3000) id;
+    INSERT INTO peaks VALUES (-5, 9), (-6, 8)`);
+  await add(db, 'peaks', { definition: { rollups: ['kind, count(*), min(id), max(id)'] } });
+  const sql = 'SELECT kind, count(*), min(id), max(id) FROM peaks GROUP BY 1';
+  await db.query('DELETE FROM peaks WHERE id = 100');
+  const old = await db.connect(...FORCED);
+  await old.query('BEGIN ISOLATION LEVEL REPEATABLE READ');
+  const before = await old.query(`${sql} ORDER BY 1`);
+
+  // The last of these is logged by whole pages.
+  for (const condition of ['id IN (3000, 1, -5)', 'id IN (2996, 2992)', 'id BETWEEN 1 AND 500']) {
+    await db.query(`DELETE FROM peaks WHERE ${condition}`);
+    await expectAnswerer(db, 'rollup', sql);
+    await expectAnswerer(
+      db,
+      'rollup',
+      'SELECT max(id), min(id), count(DISTINCT kind) FROM peaks WHERE kind IS DISTINCT FROM 8',
+    );
+  }
+  await old.query('SET LOCAL sift.result_cache = off');
+  expect((await old.query(`${sql} ORDER BY 1`)).rows).toEqual(before.rows);
+  await old.query('COMMIT');
+});
+
+test("an extreme that one of a rollup's groups has lost needs no mending for a query that merges them", async () => {
+  await db.query('CREATE TABLE merged AS SELECT id FROM generate_series(1, 3000) id');
+  await add(db, 'merged', { definition: { rollups: ['id % 100, max(id)'] } });
+  await db.query('DELETE FROM merged WHERE id = 2950');
+  const copiesRead = async (sql: string) =>
+    (await countsDuring(['mended_rollups'], () => expectAnswerer(db, 'rollup', sql), 'hits'))[0];
+  await expectAnswerer(db, 'rollup', 'SELECT max(id) FROM merged');
+  expect(await copiesRead('SELECT max(id) FROM merged')).toBe(0);
+  expect(await copiesRead('SELECT max(id) FROM merged WHERE id % 100 = 50')).toBeGreaterThan(0);
 });

@@ -27,23 +27,16 @@ async function sidecarPath(table: string) {
   return join(db.dataDir, (await manifestOf(db, table)).sidecars?.file ?? expect.fail('there are no sidecars'));
 }
 
-test('a group that loses its extreme is scanned until the next refresh', async () => {
+test('a group that loses its extreme gets the next one, before and after a refresh', async () => {
   await mirrored('extremes', 'n::numeric(8,1) AS x', ['kind, min(x), max(x)']);
   const sql = 'SELECT kind, min(x), max(x) FROM extremes GROUP BY 1';
   await db.query('DELETE FROM extremes WHERE id = 3000; UPDATE extremes SET x = x + 1 WHERE id = 6000');
   await expectAnswerer(db, 'rollup', sql);
   await db.query('DELETE FROM extremes WHERE id = 1');
-  await expectAnswerer(db, 'scan', sql);
+  await expectAnswerer(db, 'rollup', sql);
   await expectAnswerer(db, 'rollup', 'SELECT kind, count(*) FROM extremes GROUP BY 1');
   await refresh(db, 'extremes');
   await expectAnswerer(db, 'rollup', sql);
-});
-
-test("an extreme that is lost by one of a rollup's groups does not matter to a query that merges them", async () => {
-  await mirrored('merged', 'n AS x', ['kind, id % 100, max(x)']);
-  await db.query('DELETE FROM merged WHERE id = 5950');
-  await expectAnswerer(db, 'rollup', 'SELECT kind, max(x) FROM merged GROUP BY 1');
-  await expectAnswerer(db, 'scan', 'SELECT kind, max(x) FROM merged WHERE id % 100 = 50 GROUP BY 1');
 });
 
 test('a removed row lends its group no spelling, and shows a function no value', async () => {
@@ -85,7 +78,7 @@ test('a sum forgets the scale of a removed numeric, and the rounding of a remove
   await mirrored('residue', columns, ['sum(free)', 'sum(x)']);
   await db.query('DELETE FROM residue WHERE id = 7');
   for (const expected of ['scan', 'rollup']) {
-    await expectAnswerer(db, expected, 'SELECT sum(free) FROM residue');
+    await expectAnswerer(db, 'rollup', 'SELECT sum(free) FROM residue');
     await expectAnswerer(db, expected, 'SELECT sum(x) FROM residue', { approx: true });
     await refresh(db, 'residue');
   }
