@@ -76,6 +76,17 @@ export const manifestSchema = z.object({
   attributes: count,
   /** The numbers of the columns that each part is sorted by. Absent for heap order. */
   order: z.array(count).optional(),
+  /** Present if sift chose that order by itself; see sync/clustering/. */
+  clustering: z
+    .object({
+      /** If set, the heap is cut into slices of this many pages, and only the rows within each slice are sorted. */
+      slicePages: z.int().positive().optional(),
+      /** When the order was chosen, in milliseconds since 1970. */
+      since: count,
+    })
+    .optional(),
+  /** The edition of the queries' filters for which the order was last weighed. */
+  weighed: z.string().optional(),
   /** The condition of a partial mirror, as PostgreSQL's tree. The shim looks for this key. */
   predicate: z.string().optional(),
   /** The base parts, in heap order. Each covers a range of pages, and none is empty. */

@@ -275,7 +275,7 @@ export class Service {
       askPostgres: askPostgresOver(backend),
       zones: this.zonesOf(backend),
       budget: budgetOf(request),
-      onSlow: (rewritten) => this.workload.notice(rewritten, Infinity),
+      onSlow: (rewritten) => this.workload.notice(rewritten, Infinity, context.meter.time.duckdb),
     };
     const outcome = await this.options.guard.run(fragment.shape, () => runFragment(context, job));
     const { compiled } = outcome;
@@ -372,7 +372,7 @@ export class Service {
   /** The backend has its answer by now, so no trouble here may reach it. */
   private async recordRun({ workspace, meter }: RunContext, outcome: RunOutcome): Promise<void> {
     try {
-      this.workload.notice(outcome.compiled, outcome.compiled.budget.earlierRuns + 1);
+      this.workload.notice(outcome.compiled, outcome.compiled.budget.earlierRuns + 1, meter.time.duckdb);
       const report = await reportOf(workspace, outcome, meter);
       this.options.reporter.receive(report, outcome.compiled, this.queryAccessFor(outcome.compiled.fragment.shape));
     } catch (error) {

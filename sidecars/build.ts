@@ -38,6 +38,10 @@ export interface BuildContext<Options = object> {
   /** The new generation, which is also open as `relation`. */
   readonly manifest: Manifest;
   readonly relation: OpenRelation;
+  /** False for a partition. A query reads one recipe from all its partitions, so they must not choose different ones. */
+  readonly isWholeTable: boolean;
+  /** That of the leaf's own files, which a file that has their rows in the same order should share. */
+  readonly rowGroupSize: number | undefined;
   /** Absent if all the rows were copied anew. */
   readonly previous: PreviousGeneration | undefined;
   /** The generation's sidecar file, attached for writing. A sidecar may keep a table there, named by its recipe's id. */
@@ -54,13 +58,15 @@ export interface BuildRequest {
   readonly recipe: Recipe;
   /** The same sidecar in the previous generation, if that had it. */
   readonly before: Built | undefined;
+  /** Its size when the previous generation had no room for it. */
+  readonly refusedBytes: number | undefined;
   /** A declared sidecar is built whatever its size. */
   readonly isDeclared: boolean;
 }
 
 export interface BuildResult {
   /** What the sidecar file's contents are to say of it. */
-  readonly details: Pick<Built, 'rows' | 'folded' | 'files'>;
+  readonly details: Pick<Built, 'rows' | 'bytes' | 'folded' | 'files'>;
   /** The files of its own, whether new or reused. */
   readonly files: readonly FileRef[];
 }
@@ -68,8 +74,13 @@ export interface BuildResult {
 export interface RecipeBuilder {
   /** Builds one sidecar. If it throws, the sidecar is listed as refused and the refresh goes on. */
   build(request: BuildRequest): Promise<BuildResult>;
-  /** A measure of the sidecar's size. Wishes are built from the smallest up, so that a budget serves as many as it can. */
-  sizeOf?(request: BuildRequest): Promise<number>;
+  /** About how many bytes the sidecar would take. Without this, all of the kind's sidecars count as equally large. */
+  bytesOf?(request: BuildRequest): Promise<number>;
+  /**
+   * Recipes that each serve several of these wishes, in less room than those would take apart. A wish is built by itself
+   * only if the recipe that serves it could not be.
+   */
+  combine?(wished: readonly Recipe[]): Promise<readonly Recipe[]>;
 }
 
 export interface BuiltSidecars {
@@ -80,7 +91,11 @@ export interface BuiltSidecars {
 
 /** Thrown by a builder for an automatic sidecar that would not pay for its size. */
 export class TooLarge extends Error {
-  constructor(readonly why: 'groups' | 'budget') {
+  /** With `bytes`, the builder is asked again by each refresh, and must then refuse without reading the leaf. */
+  constructor(
+    readonly why: 'groups' | 'budget',
+    readonly bytes?: number,
+  ) {
     super(why);
   }
 }

@@ -1,7 +1,7 @@
 // The table of contents of a generation's sidecar file: the sidecars that were built, and why the others were not.
 
 import { z } from 'zod';
-import { duck } from '../kernels/sql.js';
+import { duck, quote, type Sql } from '../kernels/sql.js';
 import type { CacheSpec } from '../mirror/caches.js';
 import type { Manifest } from '../mirror/manifest.js';
 import type { Workspace } from '../mirror/workspace.js';
@@ -23,6 +23,8 @@ const built = z.looseObject({
   ...labelled.shape,
   recipe,
   rows: z.int(),
+  /** What it counts for in its kind's budget, if the kind keeps track of that from one generation to the next. */
+  bytes: z.number().optional(),
   /** Whether it was made from the previous generation's sidecar and the changes since, without reading the other rows. */
   folded: z.boolean().optional(),
   /** For a sidecar that has a file for each part: the name of that file, by the name of the part's file. */
@@ -35,6 +37,8 @@ const refused = labelled.extend({
   kind: z.string(),
   why: z.enum(['groups', 'budget', 'raised', 'failed', 'invalid']),
   detail: z.string().optional(),
+  /** The room that it would have taken, if that was the reason. */
+  bytes: z.number().optional(),
 });
 export type Refused = z.infer<typeof refused>;
 
@@ -58,4 +62,11 @@ export async function contentsOf(workspace: Workspace, { sidecars }: Manifest): 
     return contents.parse(JSON.parse(String(rows[0]?.[0])));
   };
   return workspace.caches.getOrLoad(CONTENTS, sidecars.file, read).catch(() => NO_CONTENTS);
+}
+
+/** The SELECT of the size of one table in a sidecar file, in whole blocks. Small tables can share a block. */
+export function tableBytesSql(catalog: string, table: string): Sql {
+  return duck`SELECT count(DISTINCT block) * (SELECT block_size FROM pragma_database_size() WHERE database_name = ${quote(catalog)})
+    FROM (SELECT unnest(list_append(additional_block_ids, block_id)) AS block
+      FROM pragma_storage_info(${quote(`${catalog}.${table}`)})) WHERE block >= 0`;
 }

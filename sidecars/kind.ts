@@ -23,11 +23,6 @@ export interface SidecarKind<Options = object> {
   readonly byDefault?: { readonly fewestRows: number; readonly origin: string; recipe(leaf: OpenRelation): Recipe };
   /** Called once for each new generation. The result builds each of the kind's recipes, or folds changes into it. */
   newBuilder?(context: BuildContext<Options>): RecipeBuilder;
-  /**
-   * Recipes that each serve several of the given ones, which are the kind's wishes, in less room than those would take
-   * apart. A wish is built by itself only if the recipe that serves it could not be.
-   */
-  combine?(wished: readonly Recipe[]): readonly Recipe[];
   /** For options that are not select lists, and from which the kind builds its sidecars by itself. */
   readonly fromOptions?: OptionsBuilder<Options>;
 

@@ -1,61 +1,168 @@
-// Counts the runs that a sidecar would have served, and wishes for it after a few. It also renews the wishes of the
-// sidecars that runs use.
+// Tallies what runs would have gained from: the sidecars that they used or lacked, and the filters of their scans. From
+// time to time it adds the tallies to the mirrors' wishes, where the next refresh finds them.
 import { dirname, join } from 'node:path';
 import { LRUCache } from 'lru-cache';
-import { partsIn } from '../mirror/manifest.js';
+import { at } from '../kernels/value.js';
+import { partsIn, total } from '../mirror/manifest.js';
 import { type OpenRelation, rowsIn } from '../mirror/relation.js';
 import type { CandidateScan } from './candidate.js';
+import { addPattern, addToNotes, type Pattern, patternOf, sampleOf } from './filters.js';
 import { recipesFor } from './proposals.js';
 import { idsServedBy, type Recipe } from './recipe.js';
-import type { RewrittenFragment } from './use.js';
-import { renewWish, writeWish } from './wishes.js';
+import type { RewrittenFragment, SidecarUse } from './use.js';
+import { addRuns, type RecentRuns, type Wish } from './wishes.js';
 
 /** A smaller table is scanned in about the time that any query takes. */
 export const FEWEST_ROWS = 2500;
+/** No order of a leaf with fewer rows lets a scan skip enough to matter. */
+export const FEWEST_CLUSTERED_ROWS = 32_768;
 const RUNS_BEFORE_WISH = 3;
+const LONG_SCAN_MS = 50;
+const SCANS_BEFORE_NOTES = 8;
 const WRITE_EVERY_MS = 60_000;
+/** A tally is also written whenever its runs have grown by this factor, so that an early refresh knows of most. */
+const WRITE_AT_GROWTH = 1.25;
 const REMEMBERED = 10_000;
 
+const NO_RUNS: RecentRuns = { served: 0, unserved: 0, ms: 0 };
+
+/** What is yet to be written to one file, and when to write it. */
+class Tally<T> {
+  runs = 0;
+  private writtenAt = Infinity;
+
+  constructor(
+    public recent: T,
+    private dueAtRun: number,
+  ) {}
+
+  /** If it has never been written, makes it due at once. */
+  hasten(): void {
+    if (this.writtenAt === Infinity) this.dueAtRun = 0;
+  }
+
+  /** Saying yes starts a new waiting time. */
+  isDue(): boolean {
+    if (this.runs < this.dueAtRun && Date.now() < this.writtenAt + WRITE_EVERY_MS) return false;
+    this.dueAtRun = this.runs * WRITE_AT_GROWTH;
+    this.writtenAt = Date.now();
+    return true;
+  }
+}
+
+/** After a long scan the statement may be left to the normal plan, so that the server would never see a third run. */
+function runsBeforeWish(ms: number): number {
+  return ms < LONG_SCAN_MS ? RUNS_BEFORE_WISH : RUNS_BEFORE_WISH - 1;
+}
+
+/** Whether the sidecar has a row for each of the table's, in their order, so that a scan of it skips the same ones. */
+function followsRows({ recipe }: SidecarUse): boolean {
+  return recipe.states.length === 0;
+}
+
 export class Workload {
-  private readonly runs: LRUCache<string, number> = new LRUCache({ max: REMEMBERED });
-  private readonly written: LRUCache<string, true> = new LRUCache({ max: REMEMBERED, ttl: WRITE_EVERY_MS });
+  /** By the mirror's folder and the recipe's id. */
+  private readonly wishes: LRUCache<string, Tally<RecentRuns>> = new LRUCache({ max: REMEMBERED });
+  /** By the mirror's folder. */
+  private readonly scans: LRUCache<string, Tally<Map<string, Pattern>>> = new LRUCache({ max: REMEMBERED });
   private readonly recipes: WeakMap<CandidateScan, readonly Recipe[]> = new WeakMap();
 
   constructor(readonly dataDir: string) {}
 
-  /** The statement is known to have run at least `leastRuns` times, of which some may have been on the normal plan. */
-  notice({ used, scanned }: Pick<RewrittenFragment, 'used' | 'scanned'>, leastRuns: number): void {
-    for (const { recipe, relation } of used) {
-      for (const path of this.pathsOf(relation)) {
-        if (this.isDue(path + recipe.id)) for (const id of idsServedBy(recipe)) renewWish(path, id);
-      }
+  /**
+   * The statement is known to have run at least `leastRuns` times, of which some may have been on the normal plan. `ms`
+   * is the time that this run spent in DuckDB, which its scans share by their rows.
+   */
+  notice({ used, scanned }: Pick<RewrittenFragment, 'used' | 'scanned'>, leastRuns: number, ms: number): void {
+    const usesOf = ({ relation }: CandidateScan): readonly SidecarUse[] =>
+      used.filter((use) => use.relation === relation);
+    const readingRows = scanned.filter((candidate) => usesOf(candidate).every(followsRows));
+    const answering = used.filter((use) => !readingRows.some(({ relation }) => relation === use.relation));
+    const rows = total([
+      ...readingRows.map(({ relation }) => rowsIn(relation)),
+      ...answering.map((use) => use.mostRows),
+    ]);
+
+    for (const use of used) this.countUse(use);
+    for (const candidate of scanned) {
+      const uses = usesOf(candidate);
+      const read = readingRows.includes(candidate) ? rowsIn(candidate.relation) : (uses[0]?.mostRows ?? 0);
+      this.countWant(candidate, uses, leastRuns, (ms * read) / rows);
     }
-    for (const candidate of scanned) this.count(candidate, leastRuns);
+    for (const candidate of readingRows) {
+      this.countScan(candidate.relation, () =>
+        patternOf(sampleOf(candidate), (ms * rowsIn(candidate.relation)) / rows),
+      );
+    }
+    for (const { relation, mostRows } of answering) {
+      this.countScan(relation, () =>
+        patternOf({ access: 'sidecar', filters: [], rows: rowsIn(relation), at: Date.now() }, (ms * mostRows) / rows),
+      );
+    }
   }
 
-  private count(candidate: CandidateScan, leastRuns: number): void {
+  /** Which of a union's wishes the run stands for is not known, so they share it. */
+  private countUse({ recipe, relation }: SidecarUse): void {
+    const ids = idsServedBy(recipe);
+    for (const path of this.pathsOf(relation)) {
+      for (const id of ids) {
+        this.tallyOf(path, id).hasten();
+        this.count(path, id, { ...NO_RUNS, served: 1 / ids.length });
+      }
+    }
+  }
+
+  private countWant(candidate: CandidateScan, uses: readonly SidecarUse[], leastRuns: number, ms: number): void {
     if (rowsIn(candidate.relation) < FEWEST_ROWS) return;
     const recipes = this.recipes.get(candidate) ?? recipesFor(candidate);
     this.recipes.set(candidate, recipes);
+    const served = uses.flatMap(({ recipe }) => idsServedBy(recipe));
     for (const path of this.pathsOf(candidate.relation)) {
-      // Runs that the server did not see count only once. They may have had other values, and a recipe that serves just
-      // this run's must not be wished for with each new one.
-      const credit = (this.runs.get(path + recipes[0]?.id) ?? 0) < RUNS_BEFORE_WISH ? leastRuns : 1;
+      const tallies = recipes.map(({ id }) => this.tallyOf(path, id));
+      const seen = tallies[0]?.runs ?? 0;
+      // A later recipe may hold this run's values. Until a second run has wanted it, it must not keep out one that serves all.
+      const proven = recipes.filter((_, position) => position === 0 || at(tallies, position).runs > 0);
       for (const [position, recipe] of recipes.entries()) {
-        const key = path + recipe.id;
-        const runs = Math.max((this.runs.get(key) ?? 0) + 1, credit);
-        this.runs.set(key, runs);
-        if (runs < RUNS_BEFORE_WISH || !this.isDue(key)) continue;
-        writeWish(path, { recipe, unless: recipes.slice(0, position).map(({ id }) => id) });
+        if (served.includes(recipe.id)) continue;
+        const tally = at(tallies, position);
+        // For the same reason, runs that the server did not see count for it only if it would have served all that it saw.
+        const isFrequent = position === 0 ? leastRuns >= runsBeforeWish(ms) : seen > 0 && leastRuns >= RUNS_BEFORE_WISH;
+        if (tally.runs >= seen && (isFrequent || leastRuns === Infinity)) tally.hasten();
+        const unless = recipes
+          .slice(0, position)
+          .filter((each) => proven.includes(each))
+          .map(({ id }) => id);
+        this.count(path, recipe.id, { ...NO_RUNS, unserved: 1, ms }, { recipe, unless });
       }
     }
   }
 
-  /** Whether the wish's file may be written again. Saying yes starts a new waiting time. */
-  private isDue(key: string): boolean {
-    if (this.written.has(key)) return false;
-    this.written.set(key, true);
-    return true;
+  private tallyOf(path: string, id: string): Tally<RecentRuns> {
+    const tally = this.wishes.get(path + id) ?? new Tally(NO_RUNS, RUNS_BEFORE_WISH);
+    this.wishes.set(path + id, tally);
+    return tally;
+  }
+
+  private count(path: string, id: string, run: RecentRuns, wanted?: Wish): void {
+    const tally = this.tallyOf(path, id);
+    const { served, unserved, ms } = tally.recent;
+    tally.recent = { served: served + run.served, unserved: unserved + run.unserved, ms: ms + run.ms };
+    tally.runs++;
+    if (!tally.isDue()) return;
+    addRuns(path, id, tally.recent, wanted);
+    tally.recent = NO_RUNS;
+  }
+
+  private countScan(relation: OpenRelation, scan: () => Pattern): void {
+    if (rowsIn(relation) < FEWEST_CLUSTERED_ROWS) return;
+    const pattern = scan();
+    for (const path of this.pathsOf(relation)) {
+      const tally = this.scans.get(path) ?? new Tally(new Map<string, Pattern>(), SCANS_BEFORE_NOTES);
+      this.scans.set(path, tally);
+      addPattern(tally.recent, pattern);
+      tally.runs++;
+      if (tally.isDue() && addToNotes(path, [...tally.recent.values()])) tally.recent.clear();
+    }
   }
 
   /**

@@ -1,13 +1,11 @@
 // Whether a sort key would let a filter skip most of a mirror.
 
 import { duck, joinSql } from '../../kernels/sql.js';
-import { COMPARISONS } from '../../kernels/table.js';
 import { at } from '../../kernels/value.js';
 import type { Finding } from '../../protocol/advice.js';
+import { type Bound, boundsOn } from '../../sidecars/bounds.js';
 import type { CandidateScan } from '../../sidecars/candidate.js';
 import { RecipeWriter, unlessDeclined } from '../../sidecars/recipe-writer.js';
-import type { ColumnId, Scalar } from '../../translate/plan.js';
-import { operatorsOf } from '../../translate/traverse.js';
 import { type AssessedRun, CannotAssess, measure, measureRecipe, mirrorName, msOf, sampleOf } from './assessed-run.js';
 import { identifier } from './declaration.js';
 import { advise, siftCommand } from './findings.js';
@@ -17,42 +15,6 @@ const ROW_GROUP = 122_880;
 const MOST_KEPT = 0.25;
 /** The share of the other row groups whose range of values meets that of one, above which nothing can be skipped. */
 const SCATTERED = 0.75;
-
-interface Bound {
-  readonly column: ColumnId;
-  readonly condition: Scalar;
-}
-
-/**
- * The scan's column that the expression reads. This looks through the subquery that stands for a foreign table, and
- * through casts that change nothing.
- */
-function columnOf(scalar: Scalar, aliases: ReadonlyMap<ColumnId, Scalar>): ColumnId | undefined {
-  if (scalar.kind === 'call' && scalar.signature === 'RELABEL') return columnOf(at(scalar.args, 0), aliases);
-  if (scalar.kind !== 'column') return undefined;
-  const meant = aliases.get(scalar.column);
-  return meant ? columnOf(meant, aliases) : scalar.column;
-}
-
-/** The conditions that compare one of the scan's columns with a value, over that column itself. */
-function boundsOn({ fragment, inputs }: CandidateScan): readonly Bound[] {
-  const plans = operatorsOf(fragment.program);
-  const computed = plans.flatMap((plan) => (plan.kind === 'extend' ? plan.computed : []));
-  const aliases = new Map(computed.map(({ column, expr }) => [column.id, expr]));
-  return plans
-    .flatMap((plan) => ('conditions' in plan ? plan.conditions : []))
-    .flatMap((condition) => {
-      if (condition.kind !== 'call' && condition.kind !== 'any') return [];
-      const { signature, args, collation } = condition;
-      const operator = COMPARISONS.get(signature)?.operator ?? '<>';
-      const [compared, ...others] = args.filter(({ kind }) => kind !== 'parameter');
-      const column = compared && columnOf(compared, aliases);
-      const skips = operator === '=' || (operator !== '<>' && collation?.order !== 'linguistic');
-      if (!skips || others.length > 0 || column === undefined || !inputs.has(column)) return [];
-      const direct = args.map((arg): Scalar => (arg === compared ? { ...arg, kind: 'column', column } : arg));
-      return { column, condition: { ...condition, args: direct } };
-    });
-}
 
 /** The share of the rows that pass. Undefined if DuckDB cannot tell without PostgreSQL. */
 async function shareKept(

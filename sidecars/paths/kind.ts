@@ -8,7 +8,6 @@ import type { KeyPolicy, RecipeShape } from '../factor.js';
 import type { SidecarAdvice, SidecarKind } from '../kind.js';
 import { standInFromStored } from '../match.js';
 import { newPathsBuilder } from './build.js';
-import { combinePaths } from './combine.js';
 import { PATHS } from './entry.js';
 import { pathRows } from './read.js';
 
@@ -62,7 +61,6 @@ export const kind: SidecarKind<PathsOptions> = {
   name: SHAPE.kind,
   forms: [form],
   newBuilder: newPathsBuilder,
-  combine: combinePaths,
   // The copies of plain columns are no quicker to read than the table's own.
   rewrite: async (workspace, candidate) =>
     readsDocuments(candidate) ? standInFromStored(workspace, candidate, SHAPE, pathRows) : undefined,

@@ -1,5 +1,5 @@
-// A rollup as it stands now: its stored groups, less the removed rows, plus the added ones. Queries and refreshes
-// use the same SQL. It raises where the result would not be exact, and the table is then scanned instead.
+// A rollup as it stands now: its stored groups, less the removed rows, plus the added ones. Where that would not be
+// exact, a query's SQL raises and the table is scanned instead, while a refresh mends the group; see fold.ts.
 import { cast, columnRef, duck, EMPTY, joinSql, raiseIf, type Sql } from '../../kernels/sql.js';
 import {
   ADDED,
@@ -32,43 +32,92 @@ function columnOf({ name }: Aggregated): Sql {
   return columnRef(name);
 }
 
-function net({ name }: Aggregated): Sql {
-  return duck`sum(if(side = ${REMOVED}, -${columnRef(name)}, ${columnRef(name)}))`;
+/** One state of a group, from the group's stored row and the rows of its changes. */
+export interface MergedState {
+  /** By name, with the state's value first. */
+  readonly columns: readonly (readonly [string, Sql])[];
+  /** Holds for a group whose state can only be had from all its rows. Absent if there can be no such group. */
+  readonly isInexact?: Sql;
 }
 
-function netCount(column: Aggregated): readonly [string, Sql] {
-  return [column.name, cast(net(column), 'BIGINT')];
+/**
+ * Writes the merging of `storedGroups` and `changedGroups`. Each aggregate is computed once in a subquery, however often
+ * the states read it, since binding an aggregate takes DuckDB longer than running it on a few groups.
+ */
+export class GroupMerger {
+  /** By their text. */
+  private readonly calls: Map<string, { readonly call: Sql; readonly name: Sql }> = new Map();
+
+  constructor(private readonly recipe: Recipe) {}
+
+  /** Whether a group has any rows left. */
+  get hasRows(): Sql {
+    return duck`${this.net(ROW_COUNT.value)} > 0`;
+  }
+
+  state(state: State): MergedState {
+    const { value } = state;
+    if (state.merge === 'count') return { columns: [this.netCount(value)] };
+    if (state.merge === 'bit_or') return { columns: [[value.name, this.once(duck`bit_or(${columnOf(value)})`)]] };
+    return state.merge === 'sum' ? this.sum(state) : this.extreme(state);
+  }
+
+  /** The SELECT of the keys and these columns, for the groups of `inputRows` that meet the condition. */
+  select(columns: MergedState['columns'], inputRows: Sql, condition: Sql): Sql {
+    const keys = keysOf(this.recipe);
+    const items = [...new Map(columns)].map(([name, sql]) => duck`${sql} AS ${columnRef(name)}`);
+    const calls = [...this.calls.values()].map(({ call, name }) => duck`${call} AS ${name}`);
+    return duck`SELECT ${[...keys, ...items]} FROM (SELECT ${[...keys, ...calls]} FROM (${inputRows}) ${groupBy(keys)})
+      WHERE ${condition}`;
+  }
+
+  private once(call: Sql): Sql {
+    const known = this.calls.get(call.text) ?? { call, name: duck`m${this.calls.size}` };
+    this.calls.set(call.text, known);
+    return known.name;
+  }
+
+  private net(column: Aggregated): Sql {
+    return this.once(duck`sum(if(side = ${REMOVED}, -${columnOf(column)}, ${columnOf(column)}))`);
+  }
+
+  private netCount(column: Aggregated): readonly [string, Sql] {
+    return [column.name, cast(this.net(column), 'BIGINT')];
+  }
+
+  private sum({ value, terms, mass }: Extract<State, { merge: 'sum' }>): MergedState {
+    const hasTerms = duck`${this.net(terms)} > 0`;
+    const columns = [
+      [value.name, duck`CASE WHEN ${hasTerms} THEN ${this.net(value)} END`] as const,
+      this.netCount(terms),
+    ];
+    if (!mass) return { columns };
+    const subtracted = this.once(duck`count(${columnOf(value)}) FILTER (side = ${REMOVED})`);
+    const magnitudes = this.once(duck`sum(${columnOf(mass)})`);
+    const isAccurate = duck`isfinite(${magnitudes}) AND ${magnitudes} <= ${MOST_CANCELLATION} * abs(${this.net(value)})`;
+    return {
+      columns: [...columns, [mass.name, magnitudes]],
+      isInexact: duck`${subtracted} > 0 AND ${hasTerms} AND NOT (${isAccurate})`,
+    };
+  }
+
+  private extreme({ merge, value, witness }: Extract<State, { witness: unknown }>): MergedState {
+    const best = this.once(duck`${merge}(${columnOf(value)}) FILTER (side <> ${REMOVED})`);
+    const isNew = duck`(${this.once(duck`${merge}(${columnOf(value)}) FILTER (side = ${ADDED})`)} = ${best}) IS TRUE`;
+    const witnessOf = (side: number): Sql =>
+      this.once(duck`arg_${merge}(${columnOf(witness)}, ${columnOf(value)}) FILTER (side = ${side})`);
+    return {
+      columns: [
+        [value.name, best],
+        [witness.name, duck`if(${isNew}, ${witnessOf(ADDED)}, ${witnessOf(STORED)})`],
+      ],
+      isInexact: duck`NOT (${isNew}) AND list_contains(${this.once(duck`any_value(removed)`)}, ${witnessOf(STORED)})`,
+    };
+  }
 }
 
-function mergedSum({ value, terms, mass }: Extract<State, { merge: 'sum' }>): readonly (readonly [string, Sql])[] {
-  const sum = duck`CASE WHEN ${net(terms)} > 0 THEN ${net(value)} END`;
-  if (!mass) return [[value.name, sum], netCount(terms)];
-  const subtracted = duck`count(${columnOf(value)}) FILTER (side = ${REMOVED}) > 0 AND ${net(terms)} > 0`;
-  const accurate = duck`isfinite(sum(${columnOf(mass)})) AND sum(${columnOf(mass)}) <= ${MOST_CANCELLATION} * abs(${net(value)})`;
-  return [
-    [value.name, raiseIf(duck`${subtracted} AND NOT (${accurate})`, sum)],
-    netCount(terms),
-    [mass.name, duck`sum(${columnOf(mass)})`],
-  ];
-}
-
-function mergedExtreme(state: Extract<State, { witness: unknown }>): readonly (readonly [string, Sql])[] {
-  const { merge, value, witness } = state;
-  const best = duck`${merge}(${columnOf(value)}) FILTER (side <> ${REMOVED})`;
-  const isNew = duck`(${merge}(${columnOf(value)}) FILTER (side = ${ADDED}) = ${best}) IS TRUE`;
-  const witnessOf = (side: number): Sql =>
-    duck`arg_${merge}(${columnOf(witness)}, ${columnOf(value)}) FILTER (side = ${side})`;
-  const lost = duck`NOT (${isNew}) AND list_contains(any_value(removed), ${witnessOf(STORED)})`;
-  return [
-    [value.name, raiseIf(lost, best)],
-    [witness.name, duck`if(${isNew}, ${witnessOf(ADDED)}, ${witnessOf(STORED)})`],
-  ];
-}
-
-function mergedColumns(state: State): readonly (readonly [string, Sql])[] {
-  if (state.merge === 'count') return [netCount(state.value)];
-  if (state.merge === 'bit_or') return [[state.value.name, duck`bit_or(${columnOf(state.value)})`]];
-  return state.merge === 'sum' ? mergedSum(state) : mergedExtreme(state);
+function exactColumns({ columns, isInexact }: MergedState): MergedState['columns'] {
+  return columns.map(([name, sql], index) => [name, isInexact && index === 0 ? raiseIf(isInexact, sql) : sql]);
 }
 
 /** Holds for rows of two tables, which are called `left` and `right`, that have the same keys. */
@@ -114,15 +163,21 @@ export function mergedRows(inputs: RollupInputs): Sql {
   return duck`(SELECT ${columnList(recipe)} FROM ${stored} UNION ALL (${groupsSql(recipe, changes)}))`;
 }
 
+/** The SELECT of the groups of the changes, with a row for each side of a group. */
+export function changedGroups(recipe: Recipe, changes: readonly SignedRows[]): Sql {
+  const extras = [duck`side`, duck`list(address) FILTER (side = ${REMOVED}) AS removed`];
+  return duck`${selectOver(recipe, changes, [...aggregates(recipe), ...extras])} ${groupBy([...keysOf(recipe), duck`side`])}`;
+}
+
+/** The SELECT of stored groups, with the same columns as `changedGroups`. */
+export function storedGroups(recipe: Recipe, stored: Sql): Sql {
+  return duck`SELECT ${columnList(recipe)}, ${STORED} AS side, NULL::BIGINT[] AS removed FROM ${stored}`;
+}
+
 /** The SELECT of the stored groups with the changes applied, of which there must be some. Each group is one row. */
 export function regroupedSql({ recipe, stored, changes }: RollupInputs): Sql {
-  const extras = [duck`side`, duck`list(address) FILTER (side = ${REMOVED}) AS removed`];
-  const changed = duck`${selectOver(recipe, changes, [...aggregates(recipe), ...extras])} ${groupBy([...keysOf(recipe), duck`side`])}`;
-  const inputRows = duck`SELECT ${columnList(recipe)}, ${STORED} AS side, NULL::BIGINT[] AS removed FROM ${stored} UNION ALL (${changed})`;
-  const merged = [...new Map(recipe.states.flatMap(mergedColumns))];
-  // The merged columns get other names first, since an alias would hide the column that later aggregates read.
-  const items = [...keysOf(recipe), ...merged.map(([, sql], index) => duck`${sql} AS m${index}`)];
-  const renamed = [...keysOf(recipe), ...merged.map(([name], index) => duck`m${index} AS ${columnRef(name)}`)];
-  return duck`SELECT ${renamed} FROM (SELECT ${items} FROM (${inputRows})
-    ${groupBy(keysOf(recipe))} HAVING ${net(ROW_COUNT.value)} > 0)`;
+  const inputRows = duck`${storedGroups(recipe, stored)} UNION ALL (${changedGroups(recipe, changes)})`;
+  const merger = new GroupMerger(recipe);
+  const columns = recipe.states.flatMap((state) => exactColumns(merger.state(state)));
+  return merger.select(columns, inputRows, merger.hasRows);
 }

@@ -42,7 +42,7 @@ export const LAYOUT_OPTIONS = {
       name: 'sort-by',
       argument: 'columns',
       help: 'store rows in this order, so that filters on these columns skip most of them',
-      removalHelp: "return to the heap's order",
+      removalHelp: 'let sift choose the order',
       example: 'tenant_id, placed_at',
     },
   },
@@ -86,7 +86,7 @@ export const MIRROR_OPTIONS = {
     flag: {
       name: 'sidecar-budget',
       argument: 'percent',
-      help: "room for automatic sidecars, in percent of the mirror's size; 0 for none",
+      help: "room for automatic sidecars, in percent of the mirror's size; 0 for none, and no clustering",
       removalHelp: 'return to the default budget',
       example: '25',
     },

@@ -3,16 +3,16 @@
 import pg from 'pg';
 import { z } from 'zod';
 import { duck, tableIn } from '../../kernels/sql.js';
-import type { Rows } from '../../kernels/value.js';
+import type { Encoding, Rows } from '../../kernels/value.js';
 import { loadCsv } from '../../mirror/csv.js';
 import { type Part, UNIT_PAGES } from '../../mirror/manifest.js';
 import { spoolCsv, storedRows } from '../../mirror/workspace.js';
 import { Preempted } from '../database/contention.js';
 import { withGuardedSession } from '../database/guarded-session.js';
 import type { SyncSession } from '../database/session.js';
-import { isOutOfMemory, orderClause, writePart } from './file.js';
+import { isOutOfMemory, writePart } from './file.js';
 import { type DescribedColumn, describeLeaf, holdsColumns } from './leaf.js';
-import { sortKeys } from './leaf-layout.js';
+import { orderClause } from './leaf-layout.js';
 import { type PageRange, type SpoolFile, sourceOf, spoolRows } from './spool.js';
 import type { LeafTask } from './task.js';
 
@@ -80,16 +80,14 @@ async function spoolPages(task: LeafTask, pages: PageRange, onPages: OnPages): P
  */
 async function loadFiles(task: LeafTask, files: readonly SpoolFile[]): Promise<Part[]> {
   const { workspace, folder } = task;
-  const order = orderClause(sortKeys(task.layout, task.description));
+  const order = orderClause(task.layout, task.description);
   const parts: Part[] = [];
   for (let [done, step] = [0, files.length]; done < files.length; ) {
     const source = sourceOf(task, files.slice(done, done + step));
+    const fill = (catalog: string): Promise<readonly Encoding[]> =>
+      loadCsv(workspace.connection, duck`CREATE TABLE ${tableIn(catalog, 'rows')}`, source, order);
     try {
-      parts.push(
-        await writePart(workspace, folder, task.description.pages, (catalog) =>
-          loadCsv(workspace.connection, duck`CREATE TABLE ${tableIn(catalog, 'rows')}`, source, order),
-        ),
-      );
+      parts.push(await writePart(workspace, folder, task.description.pages, fill, task.layout));
       done += step;
     } catch (error) {
       if (step === 1 || !isOutOfMemory(error)) throw error;

@@ -8,6 +8,7 @@ import type { Engine } from '../../mirror/engine.js';
 import { FILE_EXTENSION, makePrivateFolder, randomName } from '../../mirror/layout.js';
 import type { FileRef, Part } from '../../mirror/manifest.js';
 import { Workspace } from '../../mirror/workspace.js';
+import { type RowOrder, rowGroupSizeOf } from './leaf-layout.js';
 
 const INTERRUPT_INTERVAL_MS = 20;
 
@@ -49,9 +50,9 @@ export function isIntact(dataDir: string, { file, bytes }: FileRef): boolean {
   return statSync(join(dataDir, file), { throwIfNoEntry: false })?.size === bytes;
 }
 
-/** Empty if there are no keys. */
-export function orderClause(keys: readonly string[]): Sql {
-  return keys.length > 0 ? duck`ORDER BY ${keys.map(sqlName)}, address` : EMPTY;
+/** The option of a file whose row groups have this many rows. Without a size they have DuckDB's usual one. */
+export function rowGroupsOf(size: number | undefined): Sql {
+  return size === undefined ? EMPTY : duck`, ROW_GROUP_SIZE ${size}`;
 }
 
 /** Small blocks keep a file of small tables small. */
@@ -96,12 +97,16 @@ export async function writeDatabase<T>(
   }
 }
 
-/** `fill` creates the table `rows`. `leafPages` is the size of the whole leaf, which decides that of the file's blocks. */
+/**
+ * `fill` creates the table `rows`, in the given order. `leafPages` is the size of the whole leaf, which decides that of
+ * the file's blocks and row groups.
+ */
 export function writePart(
   workspace: Workspace,
   folder: string,
   leafPages: number,
   fill: (catalog: string) => Promise<readonly Encoding[]>,
+  order: RowOrder = {},
 ): Promise<Part> {
   const fillAndCount = async (catalog: string): Promise<Omit<Part, keyof FileRef>> => {
     const encodings = [...(await fill(catalog))];
@@ -113,5 +118,11 @@ export function writePart(
       await workspace.run(duck`CREATE INDEX addresses ON ${tableIn(catalog, 'rows')} (address)`);
     return { rows, first, last, encodings };
   };
-  return writeDatabase(workspace, folder, fillAndCount, leafPages < LARGE_LEAF_PAGES ? SMALL_BLOCKS : EMPTY);
+  const blocks = leafPages < LARGE_LEAF_PAGES ? SMALL_BLOCKS : EMPTY;
+  return writeDatabase(
+    workspace,
+    folder,
+    fillAndCount,
+    duck`${blocks}${rowGroupsOf(rowGroupSizeOf(order, leafPages))}`,
+  );
 }

@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { duck, joinSql, type Sql, tableIn } from '../../kernels/sql.js';
 import { unionAll } from '../../kernels/storage.js';
-import type { Rows } from '../../kernels/value.js';
+import type { Encoding, Rows } from '../../kernels/value.js';
 import { loadCsv, parseIntegers } from '../../mirror/csv.js';
 import { lostTests } from '../../mirror/leaf.js';
 import type { LiveRows } from '../../mirror/live-rows.js';
@@ -13,8 +13,8 @@ import { noRows } from '../../mirror/relation.js';
 import { Removal, within, without } from '../../mirror/removal.js';
 import { storedRows } from '../../mirror/workspace.js';
 import { INT8 } from '../../protocol/builtins.js';
-import { numbersOf, orderClause, writePart } from './file.js';
-import { sortKeys } from './leaf-layout.js';
+import { numbersOf, writePart } from './file.js';
+import { orderClause } from './leaf-layout.js';
 import { sourceOf, spoolRows } from './spool.js';
 import type { LeafTask } from './task.js';
 
@@ -109,8 +109,8 @@ export async function foldLog(task: LeafTask, manifest: Manifest, { removal, liv
   const { selects, ranges } = await lossesOf(task, manifest, kept, removal);
 
   let lost: number[] = [];
-  const part = await writePart(workspace, task.folder, description.pages, async (catalog) => {
-    const order = orderClause(sortKeys(task.layout, description));
+  const fill = async (catalog: string): Promise<readonly Encoding[]> => {
+    const order = orderClause(manifest, description);
     await workspace.run(duck`CREATE TABLE ${tableIn(catalog, 'rows')} AS FROM (${selectAddressed(all)}) ${order}`);
     await workspace.run(
       duck`CREATE TABLE ${tableIn(catalog, 'removed')} AS ${joinSql(selects, ' UNION ALL ')} ORDER BY 2, 1`,
@@ -118,6 +118,7 @@ export async function foldLog(task: LeafTask, manifest: Manifest, { removal, liv
     const counts = ranges.map((_, index) => duck`count(*) FILTER (part = ${index})`);
     if (kept > 0) lost = await numbersOf(workspace, duck`SELECT ${counts} FROM ${tableIn(catalog, 'removed')}`);
     return columns.map(({ encoding }) => encoding);
-  });
+  };
+  const part = await writePart(workspace, task.folder, description.pages, fill, manifest);
   return { ...manifest, settled, delta: { ...part, lost, ranges } };
 }

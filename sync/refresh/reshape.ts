@@ -8,9 +8,9 @@ import { storeColumns } from '../../mirror/csv.js';
 import { type ColumnSource, type Delta, type Manifest, type Part, partsIn } from '../../mirror/manifest.js';
 import { partRows, sourceIn } from '../../mirror/part.js';
 import { copyColumns } from './build.js';
-import { orderClause, writePart } from './file.js';
+import { writePart } from './file.js';
 import { type DescribedColumn, formOf, manifestColumns } from './leaf.js';
-import { sortKeys } from './leaf-layout.js';
+import { orderClause, type RowOrder } from './leaf-layout.js';
 import type { LeafTask } from './task.js';
 
 /** Where the column's values are to be found in the part. Undefined if they must be copied from the heap. */
@@ -39,7 +39,13 @@ function carriedSource(manifest: Manifest, part: Part, column: DescribedColumn):
  * The part with some columns taken from `copied`. A row that has left the heap gets NULL or another row's value, but
  * the generation or the log removes it.
  */
-async function rewritten(task: LeafTask, part: Part | Delta, numbers: readonly number[], copied: Rows): Promise<Part> {
+async function rewritten(
+  task: LeafTask,
+  rowOrder: RowOrder,
+  part: Part | Delta,
+  numbers: readonly number[],
+  copied: Rows,
+): Promise<Part> {
   const { workspace, description } = task;
   const kept = description.columns.flatMap(({ number, type }, index) =>
     numbers.includes(number) ? [] : [{ index, type }],
@@ -54,8 +60,8 @@ async function rewritten(task: LeafTask, part: Part | Delta, numbers: readonly n
       kept.findIndex((each) => each.index === index),
     );
   });
-  const order = orderClause(sortKeys(task.layout, description));
-  return writePart(workspace, task.folder, description.pages, async (catalog): Promise<Encoding[]> => {
+  const order = orderClause(rowOrder, description);
+  const fill = async (catalog: string): Promise<Encoding[]> => {
     await workspace.run(duck`CREATE TABLE ${tableIn(catalog, 'rows')} AS FROM (
       SELECT address, ${storeColumns(values)} FROM ${old.from} LEFT JOIN ${fresh} USING (address))
       ${order.isEmpty ? 'ORDER BY address' : order}`);
@@ -64,7 +70,8 @@ async function rewritten(task: LeafTask, part: Part | Delta, numbers: readonly n
       await workspace.run(duck`CREATE TABLE ${tableIn(catalog, 'removed')} AS FROM ${removed}`);
     }
     return values.map(({ encoding }) => encoding);
-  });
+  };
+  return writePart(workspace, task.folder, description.pages, fill, rowOrder);
 }
 
 /** The same rows with the columns that the leaf has now. Sidecars are dropped, since they refer to columns by name. */
@@ -77,7 +84,7 @@ export async function reshape(task: LeafTask, manifest: Manifest): Promise<Manif
     const isAsStored = JSON.stringify(sources) === JSON.stringify(part.encodings.map((_, position) => ({ position })));
     if (!copied) return { ...part, sources: isAsStored ? undefined : sources };
     const numbers = lacking.map(({ number }) => number);
-    return { ...part, ...(await rewritten(task, { ...part, sources }, numbers, copied)), sources: undefined };
+    return { ...part, ...(await rewritten(task, manifest, { ...part, sources }, numbers, copied)), sources: undefined };
   };
   const base: Part[] = [];
   for (const part of manifest.base) base.push(await carry(part));

@@ -3,7 +3,7 @@
 import { join } from 'node:path';
 import { bound, duck, tableIn } from '../../kernels/sql.js';
 import { isConversionError } from '../../mirror/csv.js';
-import { type FileRef, type Manifest, rowCount, type Sidecars, sidecarFiles } from '../../mirror/manifest.js';
+import { type FileRef, type Manifest, rowCount, type Sidecars, sidecarFiles, total } from '../../mirror/manifest.js';
 import { type BuildContext, type BuildRequest, type RecipeBuilder, TooLarge } from '../../sidecars/build.js';
 import {
   type Built,
@@ -16,13 +16,16 @@ import { BadDeclaration, type Declaration, describeDeclaration } from '../../sid
 import type { OptionsBuilder, SidecarKind } from '../../sidecars/kind.js';
 import { declarationsOf, KINDS, labelOf } from '../../sidecars/kinds.js';
 import { conformed, digestName, idsServedBy, type Recipe } from '../../sidecars/recipe.js';
-import { currentWishes, type Wish } from '../../sidecars/wishes.js';
+import { currentWishes, savedMs, type Wish } from '../../sidecars/wishes.js';
 import { FEWEST_ROWS } from '../../sidecars/workload.js';
 import { DeclarationBinder } from '../options/declarations.js';
 import type { MirrorOptions } from '../options/stored.js';
 import { isIntact, SMALL_BLOCKS, writeDatabase } from '../refresh/file.js';
 import type { LeafTask } from '../refresh/task.js';
 import { buildContextFor, type FoldInputs } from './context.js';
+
+/** A sidecar keeps its room until another is worth this many times as much, so that two do not take turns. */
+const INCUMBENCY = 2;
 
 const OPTIONS_BUILDERS: readonly OptionsBuilder[] = KINDS.flatMap(({ fromOptions }) => fromOptions ?? []);
 
@@ -98,28 +101,41 @@ class GenerationSidecars {
   /** Goes kind by kind, and within one from the preferred recipes to their fallbacks, which may then not be needed. */
   async addWished(wishes: readonly Wish[]): Promise<void> {
     for (const kind of KINDS) {
-      const own = wishes.filter((wish) => wish.recipe.kind === kind.name && this.isOpen(wish));
-      for (const recipe of kind.combine?.(own.map((wish) => wish.recipe)) ?? [])
-        await this.add({ recipe, unless: [] }, labelFor(recipe));
-      for (const rank of new Set(own.map(({ unless }) => unless.length).sort())) {
-        const peers = own.filter((wish) => wish.unless.length === rank && this.isOpen(wish));
-        for (const wish of await this.smallestFirst(peers)) await this.add(wish, labelFor(wish.recipe));
+      const own = wishes.filter((wish) => wish.recipe.kind === kind.name);
+      const rankOf = ({ unless }: Wish): number => own.filter(({ recipe }) => unless.includes(recipe.id)).length;
+      for (const rank of new Set(own.map(rankOf).sort())) {
+        const peers = own.filter((wish) => rankOf(wish) === rank && this.isOpen(wish));
+        await this.addPeers(peers, this.builders.get(kind.name));
       }
     }
   }
 
-  /** One that cannot be measured goes last, and building it records why. */
-  private async smallestFirst(wishes: readonly Wish[]): Promise<readonly Wish[]> {
-    const sizes = new Map<Wish, number | undefined>();
-    for (const wish of wishes) {
-      const { recipe } = wish;
-      const label = labelFor(recipe);
-      const builder = this.earlierRefusal(recipe, label) ? undefined : this.builders.get(recipe.kind);
-      sizes.set(wish, await builder?.sizeOf?.(this.requestFor(recipe, label)).catch(() => undefined));
-      this.context.signal.throwIfAborted();
+  /** The members of a union come last, and are open only if it could not be built. */
+  private async addPeers(peers: readonly Wish[], builder: RecipeBuilder | undefined): Promise<void> {
+    const recipes = peers.map(({ recipe }) => recipe);
+    const unions = (await builder?.combine?.(recipes)) ?? [];
+    const isMember = ({ id }: Recipe): boolean => unions.some((union) => idsServedBy(union).includes(id));
+    for (const round of [[...unions, ...recipes.filter((each) => !isMember(each))], recipes.filter(isMember)]) {
+      const open = round.filter((recipe) => this.isOpen({ recipe, unless: [] }));
+      const worth = new Map<Recipe, number>();
+      for (const recipe of open) worth.set(recipe, await this.worthOf(recipe, peers));
+      for (const recipe of open.sort((a, b) => (worth.get(b) ?? 0) - (worth.get(a) ?? 0)))
+        await this.add({ recipe, unless: [] }, labelFor(recipe));
     }
-    const sizeOf = (wish: Wish): number => sizes.get(wish) ?? Number.MAX_VALUE;
-    return wishes.toSorted((a, b) => sizeOf(a) - sizeOf(b));
+  }
+
+  /** The time that the sidecar saves for each of its bytes. One that cannot be measured goes last, where it fails. */
+  private async worthOf(recipe: Recipe, wishes: readonly Wish[]): Promise<number> {
+    const label = labelFor(recipe);
+    if (this.earlierRefusal(recipe, label)) return 0;
+    const request = this.requestFor(recipe, label);
+    const bytes = await this.builders
+      .get(recipe.kind)
+      ?.bytesOf?.(request)
+      .catch(() => Infinity);
+    this.context.signal.throwIfAborted();
+    const ms = total(wishes.filter((wish) => idsServedBy(recipe).includes(wish.recipe.id)).map(savedMs));
+    return ((request.before ? INCUMBENCY : 1) * ms) / Math.max(bytes ?? 1, 1);
   }
 
   private earlierRefusal({ id }: Recipe, label: SidecarOrigin): Refused | undefined {
@@ -127,8 +143,9 @@ class GenerationSidecars {
   }
 
   private requestFor(recipe: Recipe, { declared }: SidecarOrigin): BuildRequest {
-    const before = this.context.previous?.contents.built.find((each) => each.recipe.id === recipe.id);
-    return { recipe, before, isDeclared: declared };
+    const { built = [], refused = [] } = this.context.previous?.contents ?? {};
+    const before = built.find((each) => each.recipe.id === recipe.id);
+    return { recipe, before, refusedBytes: refused.find(({ id }) => id === recipe.id)?.bytes, isDeclared: declared };
   }
 
   /** Whether the recipe fits the table's columns, and neither it nor a better one has been built. */
@@ -148,7 +165,8 @@ class GenerationSidecars {
     const builder = this.builders.get(recipe.kind);
     if (!builder || !this.isOpen({ recipe, unless })) return;
     if (this.refused.some((each) => each.id === id)) return;
-    const refuse = (why: Refused['why']): void => void this.refused.push({ ...label, id, kind: labelOf(recipe), why });
+    const refuse = (why: Refused['why'], bytes?: number): void =>
+      void this.refused.push({ ...label, id, kind: labelOf(recipe), why, bytes });
     const refusal = this.earlierRefusal(recipe, label);
     if (refusal) return refuse(refusal.why);
     try {
@@ -158,7 +176,8 @@ class GenerationSidecars {
     } catch (error) {
       signal.throwIfAborted();
       await workspace.run(duck`DROP TABLE IF EXISTS ${tableIn(catalog, id)}`);
-      refuse(error instanceof TooLarge ? error.why : isConversionError(error) ? 'raised' : 'failed');
+      if (error instanceof TooLarge) refuse(error.why, error.bytes);
+      else refuse(isConversionError(error) ? 'raised' : 'failed');
     }
   }
 
@@ -171,11 +190,13 @@ class GenerationSidecars {
 
   /**
    * Whether the previous generation's refusal would only be repeated. Each attempt reads the whole leaf, so such a
-   * sidecar is not tried again until the leaf is rebuilt.
+   * sidecar is not tried again until the leaf is rebuilt. One whose size is known competes for the budget each time.
    */
-  private stillHolds({ why }: Refused, { declared }: SidecarOrigin): boolean {
+  private stillHolds({ why, bytes }: Refused, { declared }: SidecarOrigin): boolean {
     const sameBudget = this.context.previous?.contents.budget === this.context.options.sidecarBudget;
-    return why === 'raised' || (!declared && (why === 'groups' || (why === 'budget' && sameBudget)));
+    return (
+      why === 'raised' || (!declared && (why === 'groups' || (why === 'budget' && sameBudget && bytes === undefined)))
+    );
   }
 }
 

@@ -6,8 +6,9 @@ import { type OpenRelation, relationOf } from '../../mirror/relation.js';
 import type { BuildContext, PreviousGeneration } from '../../sidecars/build.js';
 import { contentsOf } from '../../sidecars/contents.js';
 import type { MirrorOptions } from '../options/stored.js';
-import { isIntact, SMALL_BLOCKS, writeDatabase } from '../refresh/file.js';
+import { isIntact, rowGroupsOf, SMALL_BLOCKS, writeDatabase } from '../refresh/file.js';
 import type { Changes } from '../refresh/fold.js';
+import { rowGroupSizeOf } from '../refresh/leaf-layout.js';
 import type { LeafTask } from '../refresh/task.js';
 
 /** Unless the user has set a budget, even a small leaf has this much room for each kind. */
@@ -52,6 +53,8 @@ export async function buildContextFor(
     thresholds: task.sizes.sidecarThresholds,
     manifest,
     relation: relationOf(description.columns, [await openLeaf(workspace, manifest, description.columns)]),
+    isWholeTable: task.leaf.oid === task.mirror.oid,
+    rowGroupSize: rowGroupSizeOf(manifest, description.pages),
     previous: fold && (await previousOf(task, fold)),
     catalog,
     budgetBytes(share) {
@@ -60,8 +63,7 @@ export async function buildContextFor(
       return percent === undefined ? Math.max(bytes * share, SMALLEST_BUDGET) : (bytes * percent) / 100;
     },
     writeFile(fill, { rowGroupSize, isSmall } = {}) {
-      const rowGroups = rowGroupSize === undefined ? EMPTY : duck`, ROW_GROUP_SIZE ${rowGroupSize}`;
-      const layout = duck`${rowGroups}${isSmall ? SMALL_BLOCKS : EMPTY}`;
+      const layout = duck`${rowGroupsOf(rowGroupSize)}${isSmall ? SMALL_BLOCKS : EMPTY}`;
       return writeDatabase(workspace, folder, (written) => fill(written).then(() => ({})), layout);
     },
     reusableFile: (name) =>

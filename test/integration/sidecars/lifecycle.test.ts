@@ -163,17 +163,6 @@ test('the budget bounds automatic sidecars, and a change of it takes effect at o
   await expectAnswerer(db, 'rollup', sql);
 });
 
-test('a budget goes to the smaller rollups first, whichever was wished for first', async () => {
-  await mirrored('rivals', 'n % 2500 AS shop, md5((n % 2600)::text) AS code', undefined, 16_000);
-  const small = 'SELECT shop, count(*) FROM rivals GROUP BY 1';
-  const sums = Array.from({ length: 12 }, (_, power) => `max(md5((id + ${power})::text) COLLATE "C")`);
-  const large = `SELECT code, ${sums} FROM rivals GROUP BY 1`;
-  await askRepeatedly(db, { sql: small }, { sql: large });
-  await add(db, 'rivals', { definition: { sidecarBudget: 30 } });
-  await expectAnswerer(db, 'rollup', small);
-  await expectAnswerer(db, 'scan', large);
-});
-
 test('the paths of several queries share one sidecar, except one that fails', async () => {
   await mirrored(
     'shared',
