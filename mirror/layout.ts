@@ -2,7 +2,7 @@
 //
 //   sift.mark                                        tells this data directory from others
 //   mirrors/<database>/<table oid>/<random>.duckdb   generation files
-//   mirrors/<database>/<table oid>/wishes/           the sidecars that queries have asked for
+//   mirrors/<database>/<table oid>/wishes/           the sidecars that queries have asked for, and what they filter on
 //   mirrors/<database>/history/<table oid>.json      when the mirror's jobs last ran
 //   mirrors/<database>/history.jsonl                 the run history; its latest runs are in history.jsonl.recent
 //   mirrors/<database>/advice.json                   the advice for the queries in it

@@ -37,6 +37,7 @@ export async function status({ json = false, check = false }: StatusOptions): Pr
   console.log(`Data directory: ${dataDir}\n`);
   if (mirrors) printMirrors(mirrors);
   printOptions(mirrors ?? []);
+  printClusterings(mirrors ?? []);
   printSidecars(sidecars);
   const problems = findings.filter(({ check, level }) => level === 'problem' || check === 'sidecars');
   if (problems.length > 0) console.log(`\n${problems.map(formatDiagnosis).join('\n')}`);
@@ -53,6 +54,17 @@ function printMirrors(mirrors: readonly MirrorStatus[]): void {
 function printOptions(mirrors: readonly MirrorStatus[]): void {
   const rows = mirrors.flatMap(({ name, options }) => formatOptions(options).map((option) => [name, option]));
   if (rows.length > 0) console.log(`\n${formatTable([['Table', 'Option'], ...rows])}`);
+}
+
+function printClusterings(mirrors: readonly MirrorStatus[]): void {
+  const rows = mirrors.flatMap(({ name, leaves: all, clusterings }) =>
+    clusterings.map(({ columns, isSliced, leaves }) => [
+      name,
+      columns.join(', ') + (isSliced ? ', within slices of the heap' : ''),
+      `${formatCount(leaves)} of ${formatCount(all)}`,
+    ]),
+  );
+  if (rows.length > 0) console.log(`\n${formatTable([['Table', 'Clustered by', 'Leaves'], ...rows])}`);
 }
 
 function printSidecars(sidecars: readonly SidecarStatus[]): void {

@@ -4,6 +4,7 @@ import { Decline } from '../../kernels/decline.js';
 import { isConversionError } from '../../mirror/csv.js';
 import { isDamage } from '../../mirror/damage.js';
 import { deltasIn, FORMAT, type Manifest, type Part, rowCount, total } from '../../mirror/manifest.js';
+import { clustered } from '../clustering/cluster.js';
 import { changedRows, forgetLogged, type LoggedMirror, type PendingChanges } from '../database/capture.js';
 import { Preempted } from '../database/contention.js';
 import { makeSidecars } from '../sidecars/build.js';
@@ -162,7 +163,7 @@ export async function publishGeneration(
   const task = { ...undescribed, description, layout };
 
   const folded = options.compact ? undefined : await tryFolding(task, options.pending);
-  const made = folded?.manifest ?? (await build(task, description.facts, options));
+  const made = await clustered(task, folded?.manifest ?? (await build(task, description.facts, options)));
   const bare: Manifest = { ...made, attributes: description.attributes, sidecars: undefined, writtenAt: Date.now() };
   const manifest: Manifest = { ...bare, sidecars: await makeSidecars(task, bare, folded?.previous) };
 

@@ -2,6 +2,7 @@
 import { type Engine, openEngine } from '../../mirror/engine.js';
 import { mirrorFolder } from '../../mirror/layout.js';
 import { holdsDeleted, isCompact } from '../../mirror/manifest.js';
+import { isOrderWeighed } from '../clustering/cluster.js';
 import {
   capturedLeaves,
   countPendingChanges,
@@ -151,6 +152,7 @@ class Refresh {
       (!pending || onlyForSidecars) &&
       sameColumns(validity.manifest, description) &&
       hasLayout(validity.manifest, await leafLayout(control, leaf, description, mirror.options.layout)) &&
+      isOrderWeighed(target.dataDir, folder, validity.manifest, mirror.options) &&
       (!compact || isCompact(validity.manifest));
     if (current && hasWantedSidecars(target.dataDir, folder, validity.manifest, mirror.options)) return 'unchanged';
 

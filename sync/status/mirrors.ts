@@ -1,5 +1,6 @@
 // The state of each mirror, for people and for the scheduler.
 import { filesIn, type Manifest, rowCount, total } from '../../mirror/manifest.js';
+import { type ClusteringStatus, clusteringsIn } from '../clustering/status.js';
 import { changedRows, countPendingChanges, isCaptured } from '../database/capture.js';
 import { isContention } from '../database/contention.js';
 import { type Leaf, leavesOf, type Mirror, readMirrors } from '../database/mirrors.js';
@@ -20,6 +21,8 @@ export interface MirrorStatus extends Table {
   readonly refreshedAt?: Date;
   /** Absent if queries can use the whole mirror; otherwise the first reason why not. */
   readonly problem?: string;
+  /** The orders that sift has chosen for its leaves. */
+  readonly clusterings: readonly ClusteringStatus[];
   /** The options that are set to a valid value. */
   readonly options: OptionValues;
   /** What is wrong with each stored value that the jobs ignore. */
@@ -72,6 +75,7 @@ async function statusOf(session: SyncSession, dataDir: string, mirror: Mirror): 
     logLength: total([...(pending?.values() ?? [])].map(({ entries }) => entries)),
     refreshedAt: newest === 0 ? undefined : new Date(newest),
     problem: problem ?? (pending ? undefined : `its change log ${LOCKED}`),
+    clusterings: clusteringsIn(manifests),
     options: optionValues(mirror.options),
     optionFaults: mirror.optionFaults,
   };

@@ -1,12 +1,11 @@
 // Lists each mirror's sidecars, built or not, for `sift status`.
 
 import { z } from 'zod';
-import { duck, quote } from '../../kernels/sql.js';
 import { at } from '../../kernels/value.js';
 import { type Engine, openEngine } from '../../mirror/engine.js';
 import { type Manifest, parseManifest, total } from '../../mirror/manifest.js';
 import { Workspace } from '../../mirror/workspace.js';
-import { type Built, contentsOf, type Refused } from '../../sidecars/contents.js';
+import { type Built, contentsOf, type Refused, tableBytesSql } from '../../sidecars/contents.js';
 import { kindOf, labelOf } from '../../sidecars/kinds.js';
 import { leavesOf, readMirrors } from '../database/mirrors.js';
 import { type SyncTarget, withExtension } from '../database/session.js';
@@ -40,10 +39,7 @@ async function bytesOf(workspace: Workspace, { sidecars }: Manifest, built: Buil
   const own = [...Object.values(files ?? {}), ...(kindOf(recipe)?.extraFiles?.(built) ?? [])];
   if (files) return total(sidecars.others.filter(({ file }) => own.includes(file)).map(({ bytes }) => bytes));
   const catalog = await workspace.attach(sidecars.file);
-  const size = duck`SELECT count(DISTINCT block) * (SELECT block_size FROM pragma_database_size() WHERE database_name = ${quote(catalog)})
-    FROM (SELECT unnest(list_append(additional_block_ids, block_id)) AS block
-      FROM pragma_storage_info(${quote(`${catalog}.${recipe.id}`)})) WHERE block >= 0`;
-  return at(await numbersOf(workspace, size), 0);
+  return at(await numbersOf(workspace, tableBytesSql(catalog, recipe.id)), 0);
 }
 
 async function sidecarsIn(
