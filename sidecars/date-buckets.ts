@@ -4,7 +4,7 @@
 // Days differ from zone to zone, but each of today's zones is a whole number of quarter hours from UTC. So a rollup of
 // UTC's hours or quarter hours serves the dates and hours of any zone.
 
-import type { Zone } from '../kernels/zone.js';
+import type { Clock, Zone } from '../kernels/zone.js';
 import { DATE, INTERVAL, STRING } from '../protocol/builtins.js';
 import type { Parameter } from '../protocol/tree.js';
 import type { PgType } from '../protocol/type.js';
@@ -24,19 +24,25 @@ const DECIDED_BY: readonly (readonly [RegExp, readonly string[]])[] = [
   [/^hours?$/i, []],
 ];
 
-/** The widths of the buckets that serve any zone, in seconds and as intervals. */
+/** The buckets that serve any zone. */
 const STEPS = [
-  [3600, '01:00:00'],
-  [900, '00:15:00'],
+  { seconds: 3600, width: '01:00:00', starts: /:00:00$/ },
+  { seconds: 900, width: '00:15:00', starts: /:(00|15|30|45):00$/ },
 ] as const;
 
 /** A zone that was out of step with a bucket after 2015 would send most queries back to the table. */
 const LATEST_ALIGNMENT = 1_420_070_400;
 
+export interface ZoneInStep {
+  readonly zone: Zone;
+  /** The bucket decides the function only from this second of Unix time on, since the zone was not in step before. */
+  readonly since: number;
+}
+
 export interface DateBucket {
   readonly bucket: Scalar;
-  /** The bucket decides the function only from this second of Unix time on, since the zone was not in step before. */
-  readonly since?: number;
+  /** Present for a bucket of UTC that stands for a zone's time. */
+  readonly clock?: ZoneInStep;
   /** The function, given the expression that reads the stored bucket. */
   over(bucket: Scalar): Scalar;
 }
@@ -122,12 +128,13 @@ function clockBuckets(calendarCall: CalendarCall, zoneOf: ZoneOf): readonly Date
   const zoned = zonedOperandOf(calendarCall);
   if (!zoned || (zoned.zone && zoned.zone.kind !== 'parameter')) return [];
   const zone = zoneOf(zoned.zone);
+  if (!zone) return [];
   const type = { oid: zoned.instant.type.oid, name: 'timestamptz' };
   const origin = constant(type, '2000-01-01 00:00:00+00');
-  return STEPS.flatMap(([step, width]) => {
-    const since = zone?.alignedFrom(step) ?? Infinity;
+  return STEPS.flatMap(({ seconds, width }) => {
+    const since = zone.alignedFrom(seconds);
     const bucket = call('date_bin', type, constant(INTERVAL, width), zoned.instant, origin);
-    return since > LATEST_ALIGNMENT ? [] : [{ bucket, since, over: zoned.over }];
+    return since > LATEST_ALIGNMENT ? [] : [{ bucket, clock: { zone, since }, over: zoned.over }];
   });
 }
 
@@ -143,11 +150,20 @@ export function readsZonedTime(scalar: Scalar): boolean {
   return (calendarCall && zonedOperandOf(calendarCall)) !== undefined || operandsOf(scalar).some(readsZonedTime);
 }
 
-/** Whether the scalar is `date_trunc('day', column)`, in the session's zone. */
-export function isStartOfDay(scalar: Scalar, column: Scalar): boolean {
-  if (scalar.kind !== 'call' || scalar.signature !== 'date_trunc(text,timestamptz)') return false;
+/** The times of day at which some buckets start, in UTC or in the session's zone. */
+export interface BucketStarts {
+  readonly times: RegExp;
+  readonly clock: Clock;
+}
+
+/** Undefined unless the scalar is the start of the column's day in the session's zone, or of its hour or quarter hour. */
+export function bucketStartsOf(scalar: Scalar, column: Scalar): BucketStarts | undefined {
+  if (scalar.kind !== 'call') return undefined;
   const [unit, time] = scalar.args;
-  return (
-    literalOf(unit) === 'day' && time?.kind === 'column' && column.kind === 'column' && time.column === column.column
-  );
+  if (time?.kind !== 'column' || column.kind !== 'column' || time.column !== column.column) return undefined;
+  if (scalar.signature === 'date_trunc(text,timestamptz)' && literalOf(unit) === 'day')
+    return { times: /^00:00:00$/, clock: 'wall' };
+  const isOwn = scalar.id === NO_NODE && scalar.signature.startsWith('date_bin(');
+  const step = isOwn ? STEPS.find(({ width }) => width === literalOf(unit)) : undefined;
+  return step && { times: step.starts, clock: 'utc' };
 }

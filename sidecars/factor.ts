@@ -26,7 +26,7 @@ import {
 } from '../translate/plan.js';
 import { type Pruned, prune } from '../translate/prune.js';
 import { mapInputs, mapMeasure, mapOperands, mapScalars } from '../translate/traverse.js';
-import { bucketsFor } from './date-buckets.js';
+import { bucketsFor, type ZoneInStep } from './date-buckets.js';
 import type { Recipe, State } from './recipe.js';
 import { type RecipeWriter, unlessDeclined } from './recipe-writer.js';
 
@@ -62,8 +62,8 @@ export interface KeyPolicy extends RecipeShape {
 
 /** A column of the table that replaces the scan. */
 export type SidecarColumn =
-  /** `since` is that of a `DateBucket`. */
-  | { readonly kind: 'key'; readonly value: Value; readonly since?: number }
+  /** `clock` is that of a `DateBucket`. */
+  | { readonly kind: 'key'; readonly value: Value; readonly clock?: ZoneInStep }
   | DayColumn
   /** `column` is the state's own value, or one of those that go with it. */
   | { readonly kind: 'state'; readonly state: State; readonly column: string };
@@ -237,12 +237,12 @@ export class Factoring {
 
   /** Computes a function of a timestamp from a key that holds the timestamp's hour, day, month or year. */
   private byBucket(scalar: Scalar): Scalar | undefined {
-    for (const { bucket, since, over } of bucketsFor(scalar, this.writer.zoneOf)) {
+    for (const { bucket, clock, over } of bucketsFor(scalar, this.writer.zoneOf)) {
       const value = this.asKey(bucket);
       if (!value || !this.policy.takes(this.inlined(bucket), value, false)) continue;
-      // Only rollups check `since`, and only on a finite timestamp.
-      if (since !== undefined && !(this.grouping && value.encoding.kind === 'native')) continue;
-      return over(this.offer({ kind: 'key', value, since }, bucket));
+      // Only rollups check that the zone was in step, and only on a finite timestamp.
+      if (clock && !(this.grouping && value.encoding.kind === 'native')) continue;
+      return over(this.offer({ kind: 'key', value, clock }, bucket));
     }
     return undefined;
   }

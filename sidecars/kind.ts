@@ -91,9 +91,20 @@ export interface RecipeSample {
   readonly tableRows: number;
 }
 
+export interface GeneralRecipe {
+  readonly recipe: Recipe;
+  /** It is compared by identity. */
+  readonly variant: object;
+}
+
 export interface SidecarAdvice {
   /** The sidecars that would serve the scan, best first. The server wishes for them, and `sift suggest` weighs them. */
   propose(candidate: CandidateScan): readonly ScanRewrite[];
+  /**
+   * A larger sidecar that would also serve runs which differ from this one in `variant`, such as their time zone. The
+   * server wishes for it before the others once it has seen two variants.
+   */
+  proposeGeneral?(candidate: CandidateScan): GeneralRecipe | undefined;
   /** The flag of `sift add` that declares a proposed sidecar. */
   readonly flag: string;
   /** Whether that flag adds the table's plain columns by itself, so that a declaration does not list them. */

@@ -1,7 +1,7 @@
 // The sidecars that would have served a scan. The server wishes for them, and `sift suggest` advises them.
 import type { CandidateScan, ScanRewrite } from './candidate.js';
 import { isJson } from './expressions.js';
-import type { SidecarAdvice } from './kind.js';
+import type { GeneralRecipe, SidecarAdvice } from './kind.js';
 import { KINDS } from './kinds.js';
 import { inputValue, type Recipe } from './recipe.js';
 
@@ -26,4 +26,10 @@ export function proposalsFor(candidate: CandidateScan): readonly Proposal[] {
 
 export function recipesFor(candidate: CandidateScan): readonly Recipe[] {
   return proposalsFor(candidate).map(({ recipe }) => recipe);
+}
+
+/** The sidecars that would serve other variants of the run too. */
+export function generalRecipesFor(candidate: CandidateScan): readonly GeneralRecipe[] {
+  const general = KINDS.flatMap(({ advice }) => advice?.proposeGeneral?.(candidate) ?? []);
+  return general.filter(({ recipe }) => !copiesDocuments(recipe));
 }

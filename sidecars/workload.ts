@@ -7,7 +7,7 @@ import { partsIn, total } from '../mirror/manifest.js';
 import { type OpenRelation, rowsIn } from '../mirror/relation.js';
 import type { CandidateScan } from './candidate.js';
 import { addPattern, addToNotes, type Pattern, patternOf, sampleOf } from './filters.js';
-import { recipesFor } from './proposals.js';
+import { generalRecipesFor, recipesFor } from './proposals.js';
 import { idsServedBy, type Recipe } from './recipe.js';
 import type { RewrittenFragment, SidecarUse } from './use.js';
 import { addRuns, type RecentRuns, type Wish } from './wishes.js';
@@ -66,6 +66,8 @@ export class Workload {
   /** By the mirror's folder. */
   private readonly scans: LRUCache<string, Tally<Map<string, Pattern>>> = new LRUCache({ max: REMEMBERED });
   private readonly recipes: WeakMap<CandidateScan, readonly Recipe[]> = new WeakMap();
+  /** By the mirrors' folders and a general recipe's id: the one variant that runs have had so far. */
+  private readonly variants: LRUCache<string, object | 'several'> = new LRUCache({ max: REMEMBERED });
 
   constructor(readonly dataDir: string) {}
 
@@ -114,7 +116,7 @@ export class Workload {
 
   private countWant(candidate: CandidateScan, uses: readonly SidecarUse[], leastRuns: number, ms: number): void {
     if (rowsIn(candidate.relation) < FEWEST_ROWS) return;
-    const recipes = this.recipes.get(candidate) ?? recipesFor(candidate);
+    const recipes = this.recipes.get(candidate) ?? [...this.generalRecipes(candidate), ...recipesFor(candidate)];
     this.recipes.set(candidate, recipes);
     const served = uses.flatMap(({ recipe }) => idsServedBy(recipe));
     for (const path of this.pathsOf(candidate.relation)) {
@@ -135,6 +137,16 @@ export class Workload {
         this.count(path, recipe.id, { ...NO_RUNS, unserved: 1, ms }, { recipe, unless });
       }
     }
+  }
+
+  /** Those that runs have wanted in more than one variant. */
+  private generalRecipes(candidate: CandidateScan): readonly Recipe[] {
+    return generalRecipesFor(candidate).flatMap(({ recipe, variant }) => {
+      const key = [...this.pathsOf(candidate.relation), recipe.id].join();
+      const isSame = (this.variants.get(key) ?? variant) === variant;
+      this.variants.set(key, isSame ? variant : 'several');
+      return isSame ? [] : [recipe];
+    });
   }
 
   private tallyOf(path: string, id: string): Tally<RecentRuns> {

@@ -1,5 +1,6 @@
 // Which rollups would serve a scan, and how much they would save.
 import { rewriteScan } from '../candidate.js';
+import { readsZonedTime } from '../date-buckets.js';
 import { testsParameter } from '../expressions.js';
 import type { KeyPolicy } from '../factor.js';
 import type { SidecarAdvice } from '../kind.js';
@@ -22,7 +23,21 @@ const FOR_ANY_VALUES: KeyPolicy = {
 /** Keeps only each filter's outcome. Such a rollup is far smaller, but serves only this query's values. */
 const FOR_THESE_VALUES: KeyPolicy = { ...ROLLUP_SHAPE, takes: () => true, takesDays: () => false };
 
+/** Keeps UTC's hours or quarter hours in place of a zone's dates; see date-buckets.ts. */
+const FOR_ANY_ZONE: KeyPolicy = {
+  ...FOR_ANY_VALUES,
+  takes: (expr, ...rest) => !readsZonedTime(expr) && FOR_ANY_VALUES.takes(expr, ...rest),
+};
+
+const proposeForAnyZone: SidecarAdvice['proposeGeneral'] = (candidate) => {
+  if (![...candidate.inputs.values()].some(({ type }) => type.name === 'timestamptz')) return undefined;
+  const rewrite = rewriteScan(candidate, FOR_ANY_ZONE);
+  const [variant] = rewrite?.items.flatMap((item) => (item.kind === 'key' && item.clock?.zone) || []) ?? [];
+  return rewrite && variant && { recipe: rewrite.recipe, variant };
+};
+
 export const rollupAdvice: SidecarAdvice = {
+  proposeGeneral: proposeForAnyZone,
   propose: (candidate) => [FOR_ANY_VALUES, FOR_THESE_VALUES].flatMap((policy) => rewriteScan(candidate, policy) ?? []),
   flag: rollupForm.flag,
   impliesColumns: false,

@@ -3,6 +3,7 @@
 import { Decline } from '../../kernels/decline.js';
 import { bound, cast, duck, type Sql } from '../../kernels/sql.js';
 import { at, type Rows } from '../../kernels/value.js';
+import type { CacheSpec } from '../../mirror/caches.js';
 import { growingTables, openGrowingTable } from '../../mirror/growing-table.js';
 import type { OpenPart } from '../../mirror/leaf.js';
 import { total } from '../../mirror/manifest.js';
@@ -21,6 +22,17 @@ const MOST_ROWS_A_DAY = 30_000;
 const MOST_KEPT_GROUPS = 60_000;
 
 const DAY_GROUPS = growingTables<{ readonly days: Set<number>; groups: number }>('day_groups');
+
+/** Keeping a day's groups takes longer than finding one query's, so it is done only for a day that is asked for again. */
+const ASKED_DAYS: CacheSpec<true> = { name: 'asked_days', pool: 'metadata', bytesOf: () => 0 };
+const ASKED_MS: number = 5 * 60_000;
+
+function wasAskedBefore({ caches }: Workspace, { id }: Recipe, day: number): boolean {
+  const key = `${id} ${day}`;
+  const wasAsked = caches.peek(ASKED_DAYS, key) === true;
+  caches.set(ASKED_DAYS, key, true, ASKED_MS);
+  return wasAsked;
+}
 
 /** `ms` is the start of a day. */
 export function timestampAt(ms: number): Sql {
@@ -78,7 +90,8 @@ export async function groupsOfDays(
       wanted.some((day) => mayHold(each, day)) ? each.part.rows / Math.ceil((each.last - each.first) / DAY_MS) : 0,
     ),
   );
-  if (run.isDescription || rowsADay > MOST_ROWS_A_DAY)
+  const isRepeated = !run.isDescription && wanted.map((day) => wasAskedBefore(workspace, recipe, day)).every(Boolean);
+  if (!isRepeated || rowsADay > MOST_ROWS_A_DAY)
     return { table: duck`(${grouped(rowsOf(timed, wanted))})`, rows: Infinity };
 
   const sources = parts.map(({ stored, lost }) => without(stored.from, lost).text);

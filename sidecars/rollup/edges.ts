@@ -9,7 +9,7 @@ import type { OpenPart } from '../../mirror/leaf.js';
 import type { Workspace } from '../../mirror/workspace.js';
 import { parameterValue } from '../../translate/emit/parameters.js';
 import type { CandidateScan, ScanRewrite } from '../candidate.js';
-import { isStartOfDay } from '../date-buckets.js';
+import { bucketStartsOf } from '../date-buckets.js';
 import type { DayColumn } from '../factor.js';
 import { digestName } from '../recipe.js';
 import { DAY_MS, groupsOfDays, timestampAt } from './day-groups.js';
@@ -39,24 +39,27 @@ function daysDividedBy(edge: Value, { value, startsAtEdge }: DayColumn, session:
 }
 
 /**
- * The key that holds the start of the timestamp's day in the session's zone, if the query has one and the edge is a
- * midnight there. That key then compares as the timestamp does, and no day is divided.
+ * A key of the query that holds where the timestamp's day or hour starts, if the edge is such a start too. That key then
+ * compares as the timestamp does, and no day is divided.
  */
-function localDayFor(
+function alignedKeyFor(
   { fragment, run }: CandidateScan,
   { items, sources }: ScanRewrite,
   item: DayColumn,
 ): Value | undefined {
   const instant = at(sources, items.indexOf(item));
-  const key =
-    items[sources.findIndex((source) => 'kind' in source && 'kind' in instant && isStartOfDay(source, instant))];
-  if (key?.kind !== 'key' || !item.startsAtEdge || item.value.type.name !== 'timestamptz') return undefined;
-  const edge = parameterValue(fragment, run, item.edge);
-  // This is undefined around a change of the clocks, where a day may have two midnights.
-  const converted = onOtherClock(run.session, edge);
-  const wall = edge.type.name === 'timestamptz' ? converted : edge;
-  const [, date, time = '00:00:00'] = ORDINARY.exec(wall?.constant ?? '') ?? [];
-  return converted && date !== undefined && time === '00:00:00' ? key.value : undefined;
+  if (!('kind' in instant) || !item.startsAtEdge || item.value.type.name !== 'timestamptz') return undefined;
+  for (const [position, source] of sources.entries()) {
+    const [key, starts] = [at(items, position), 'kind' in source && bucketStartsOf(source, instant)];
+    if (!starts || key.kind !== 'key') continue;
+    const edge = parameterValue(fragment, run, item.edge);
+    // This is undefined around a change of the clocks, where a day may have two midnights.
+    const converted = onOtherClock(run.session, edge);
+    const onClock = (edge.type.name === 'timestamptz') === (starts.clock === 'utc') ? edge : converted;
+    const [, date, time = '00:00:00'] = ORDINARY.exec(onClock?.constant ?? '') ?? [];
+    if (converted && date !== undefined && starts.times.test(time)) return key.value;
+  }
+  return undefined;
 }
 
 function rangedColumns({ fragment, run }: CandidateScan, days: readonly DayColumn[]): readonly RangedColumn[] {
@@ -96,14 +99,14 @@ export async function withEdges(
   parts: readonly OpenPart[],
 ): Promise<InputsWithEdges> {
   const days = rewrite.items.filter((item) => item.kind === 'day');
-  const localDays = new Map(days.map((item) => [item, localDayFor(candidate, rewrite, item)]));
+  const alignedKeys = new Map(days.map((item) => [item, alignedKeyFor(candidate, rewrite, item)]));
   const columns = rangedColumns(
     candidate,
-    days.filter((item) => !localDays.get(item)),
+    days.filter((item) => !alignedKeys.get(item)),
   );
   const comparedAs = (item: DayColumn): Value => {
     const column = columns.find(({ instant }) => instant.equals(item.value.sql));
-    return localDays.get(item) ?? (column ? { ...item.value, sql: keyFor(column) } : item.day);
+    return alignedKeys.get(item) ?? (column ? { ...item.value, sql: keyFor(column) } : item.day);
   };
   if (columns.length === 0) return { ...inputs, comparedAs, extraRows: 0 };
 

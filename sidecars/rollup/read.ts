@@ -62,8 +62,9 @@ export function allRows(recipe: Recipe, relation: OpenRelation): readonly Signed
 }
 
 /** Raises for a bucket from a time when the query's zone was not in step with it. */
-function checkedKey({ value, since = -Infinity }: Extract<SidecarColumn, { kind: 'key' }>): Value {
-  return since === -Infinity ? value : { ...value, sql: raiseIf(duck`epoch(${value.sql}) < ${since}`, value.sql) };
+function checkedKey({ value, clock }: Extract<SidecarColumn, { kind: 'key' }>): Value {
+  if (!clock || clock.since === -Infinity) return value;
+  return { ...value, sql: raiseIf(duck`epoch(${value.sql}) < ${clock.since}`, value.sql) };
 }
 
 /** The rows that replace the scan, which `combine` makes from the stored rollups and the changes. */

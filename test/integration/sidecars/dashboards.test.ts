@@ -131,12 +131,10 @@ test('a rollup of quarter hours serves the dates and hours of any zone', async (
     const settings = [`TimeZone = '${zone}'`];
     for (const key of ["date_trunc('day', at)", 'at::date, extract(hour FROM at)', "date_trunc('hour', at)"])
       await expectAnswerer(db, 'rollup', `SELECT sum(id), ${key} FROM visits GROUP BY ${key}`, { settings });
-    await expectAnswerer(
-      db,
-      'rollup',
-      `SELECT date_trunc('week', at AT TIME ZONE $1), date_trunc('day', at, $1), count(*) FROM visits WHERE at >= $2 GROUP BY 1, 2`,
-      { params: [zone, '2024-03-10 06:07:08+00'] },
-    );
+    const ranged = `SELECT date_trunc('week', at AT TIME ZONE $1), date_trunc('day', at, $1), count(*) FROM visits
+      WHERE at >= $2 AND at < $3::date GROUP BY 1, 2`;
+    for (const since of ['2024-03-10 06:07:08+00', '2024-03-14 06:45+00'])
+      await expectAnswerer(db, 'rollup', ranged, { params: [zone, since, '2024-03-20'], settings });
   }
   await expectAnswerer(db, 'scan', 'SELECT extract(minute FROM at), count(*) FROM visits GROUP BY 1');
 
@@ -200,4 +198,15 @@ test("an extreme that one of a rollup's groups has lost needs no mending for a q
   await expectAnswerer(db, 'rollup', 'SELECT max(id) FROM merged');
   expect(await copiesRead('SELECT max(id) FROM merged')).toBe(0);
   expect(await copiesRead('SELECT max(id) FROM merged WHERE id % 100 = 50')).toBeGreaterThan(0);
+});
+
+test('a query that is run in several zones gets one rollup for all', async () => {
+  await db.query(`CREATE TABLE clicks AS SELECT TIMESTAMPTZ '2024-03-05 00:00+00' + n * interval '5 minutes' AS at
+    FROM generate_series(1, 12000) n`);
+  await add(db, 'clicks');
+  const sql = "SELECT date_trunc('day', at AT TIME ZONE $1), count(*) FROM clicks WHERE at >= $2 GROUP BY 1";
+  const inZone = (zone: string) => ({ sql, params: [zone, '2024-03-07 01:02+00'] });
+  await askRepeatedly(db, inZone('America/Chicago'), inZone('Europe/Paris'));
+  await refresh(db, 'clicks');
+  await expectAnswerer(db, 'rollup', sql, inZone('Australia/Sydney'));
 });
