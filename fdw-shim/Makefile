@@ -22,7 +22,12 @@ DATA_built = $(INSTALL_SCRIPT_SQL) $(UPDATE_SCRIPTS)
 # See preload/loader.c for why it is installed under the name of one of PostgreSQL's libraries.
 LOADER = preload/loader$(DLSUFFIX)
 LOADER_FOLDER = $(DESTDIR)$(pkglibdir)/sift_fdw_preload
-EXTRA_CLEAN = $(LOADER) preload/loader.o assertions-*.stamp
+
+# See mirror/library/magic.c for why writes call a library of their own.
+CAPTURE = sift_fdw_capture$(DLSUFFIX)
+CAPTURE_OBJS = mirror/library/magic.o mirror/capture.o mirror/log_pages.o mirror/old_log.o role.o schema.o
+
+EXTRA_CLEAN = $(LOADER) preload/loader.o $(CAPTURE) $(CAPTURE_OBJS) assertions-*.stamp
 
 PG_CPPFLAGS = $(FOLDERS:%=-I%) -I$(libpq_srcdir)
 # "make ASSERTIONS=1" checks each Assert().  Every build of PostgreSQL exports the function that reports a failed one,
@@ -35,8 +40,9 @@ PG_CFLAGS = -Wextra -Wno-unused-parameter -Wno-sign-compare -Wno-missing-field-i
 SHLIB_LINK = $(libpq)
 # Bind our own symbols here, whatever else the backend has loaded.
 ifeq ($(shell uname -s),Linux)
-SHLIB_LINK += -Wl,-Bsymbolic
+BIND_LOCALLY = -Wl,-Bsymbolic
 endif
+SHLIB_LINK += $(BIND_LOCALLY)
 
 # Bitcode would need clang, and nothing here gains from being inlined by JIT.
 override with_llvm = no
@@ -51,7 +57,18 @@ $(ASSERTIONS_STAMP):
 	rm -f assertions-*.stamp
 	touch $@
 
-all: $(LOADER)
+all: $(LOADER) $(CAPTURE)
+
+$(CAPTURE): $(CAPTURE_OBJS)
+	$(CC) $(CFLAGS) $^ $(LDFLAGS) $(LDFLAGS_SL) $(BIND_LOCALLY) -shared -o $@
+
+install: install-capture
+install-capture: $(CAPTURE) installdirs
+	$(INSTALL_SHLIB) $< '$(DESTDIR)$(pkglibdir)/$(CAPTURE)'
+
+uninstall: uninstall-capture
+uninstall-capture:
+	rm -f '$(DESTDIR)$(pkglibdir)/$(CAPTURE)'
 
 install: install-loader
 install-loader: $(LOADER)
@@ -62,7 +79,7 @@ uninstall: uninstall-loader
 uninstall-loader:
 	rm -rf '$(LOADER_FOLDER)'
 
-.PHONY: install-loader uninstall-loader
+.PHONY: install-capture uninstall-capture install-loader uninstall-loader
 
 version.o: $(EXTENSION).control
 version.o: override CPPFLAGS += -DSIFT_VERSION='"$(EXTENSION_VERSION)"'

@@ -1,8 +1,8 @@
 // Finds the jobs that are due. It runs every second, so it remembers what it can from one poll to the next, and it
-// submits no job for a mirror that is idle: one whose log is empty, and whose fingerprint has not changed.
+// submits no job for a mirror that is idle: one whose log is all folded, and whose fingerprint has not changed.
 
 import { lockedMirrors } from '../sync/database/locks.js';
-import { LogProbe } from '../sync/database/log-probe.js';
+import { writtenMirrors } from '../sync/database/log-probe.js';
 import { type Mirror, mirrorsVersion, readMirrors } from '../sync/database/mirrors.js';
 import { isPaused, readPauses } from '../sync/database/pause.js';
 import { readRequests } from '../sync/database/requests.js';
@@ -38,7 +38,6 @@ interface Due {
 
 export class Poll {
   readonly #histories: TaskHistoryStore;
-  readonly #logs: LogProbe;
   #watched: ReadonlyMap<number, Watched> = new Map();
   #version: string | undefined;
 
@@ -48,7 +47,6 @@ export class Poll {
     private readonly config: JobConfig,
   ) {
     this.#histories = new TaskHistoryStore(config.target.dataDir, database);
-    this.#logs = new LogProbe(session);
   }
 
   get mirrorCount(): number {
@@ -66,7 +64,6 @@ export class Poll {
     const version = await mirrorsVersion(this.session);
     if (version === this.#version) return;
     const mirrors = await readMirrors(this.session);
-    await this.#logs.watch(mirrors);
     const idleAt = (oid: number): number => this.#watched.get(oid)?.idleAt ?? 0;
     this.#watched = new Map(mirrors.map((mirror) => [mirror.oid, { mirror, idleAt: idleAt(mirror.oid) }]));
     this.#version = version;
@@ -76,7 +73,10 @@ export class Poll {
     const { session } = this;
     const { timing } = this.config;
     const [pauses, requests] = [await readPauses(session), await readRequests(session)];
-    const written = await this.#logs.written();
+    const written = await writtenMirrors(
+      session,
+      [...this.#watched.values()].map(({ mirror }) => mirror),
+    );
     const due: Due[] = [];
     for (const watched of this.#watched.values()) {
       const { mirror, calm } = watched;

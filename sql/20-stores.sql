@@ -1,34 +1,15 @@
 
--- sift keeps its state in materialized views, which the shim writes below the executor.  Unlike tables they join no
--- FOR ALL TABLES publication, and unlike unlogged tables they survive a crash and can be read on a standby.
-
--- Revokes every grant on the relation.  The user's default privileges may have granted a new one to anyone.
-CREATE OR REPLACE PROCEDURE sift.revoke_grants(relation regclass)
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-  grantee text;
-BEGIN
-  FOR grantee IN
-    SELECT DISTINCT CASE WHEN a.grantee = 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END
-    FROM pg_class c, aclexplode(c.relacl) a WHERE c.oid = relation AND a.grantee <> c.relowner
-  LOOP
-    EXECUTE format('REVOKE ALL ON %s FROM %s', relation, grantee);
-  END LOOP;
-END $$;
+-- What users ask of sift is kept in materialized views, which the shim writes below the executor.  Unlike tables they
+-- join no FOR ALL TABLES publication, and unlike unlogged tables they survive a crash and can be read on a standby.
+-- Cleaning up their replaced rows can cancel a standby's queries, so nothing that each refresh changes belongs here.
 
 -- Sets a key's value in one of the stores below.  A NULL value deletes the key.
 CREATE OR REPLACE FUNCTION sift.put(store regclass, key oid, value text) RETURNS void
 LANGUAGE c AS 'MODULE_PATHNAME', 'sift_put';
 
--- Some users run a script that refreshes every materialized view.  It empties this store, which is safe, since the
--- mirrors are then built again.
-CREATE MATERIALIZED VIEW IF NOT EXISTS sift.manifests USING heap WITH (vacuum_truncate = off) AS
-SELECT NULL::oid AS leaf, NULL::text AS manifest WHERE false;
-CREATE UNIQUE INDEX IF NOT EXISTS manifests_leaf ON sift.manifests (leaf);
-COMMENT ON MATERIALIZED VIEW sift.manifests IS 'The current generation of each mirrored leaf';
-
--- Such a script must not empty the definitions.  So that view is defined over this function, which returns the view's
--- own rows, and a refresh changes nothing.  While the view is being created it has no index, and no rows to return.
+-- Some users run a script that refreshes every materialized view, which must not empty the definitions.  So that view
+-- is defined over this function, which returns the view's own rows.  While the view is being created it has no index,
+-- and no rows to return.
 CREATE OR REPLACE FUNCTION sift.current_definitions(OUT relation oid, OUT options text) RETURNS SETOF record
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN

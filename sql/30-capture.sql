@@ -3,52 +3,41 @@
 
 -- The capture triggers call this in their WHEN clause, with the writer's rights.  It logs the change and returns false,
 -- so that PostgreSQL queues no trigger event, which would be much slower.  It is in pg_catalog, so that a REVOKE on all
--- functions in the schema sift fails no write.
+-- functions in the schema sift fails no write.  fdw-shim/mirror/library/magic.c says why it has a library of its own.
 CREATE OR REPLACE FUNCTION pg_catalog.sift_capture(leaf oid, removed tid, added tid) RETURNS boolean
-LANGUAGE c AS 'MODULE_PATHNAME', 'sift_capture';
+LANGUAGE c AS '$libdir/sift_fdw_capture', 'sift_capture';
 
 -- This never runs, since the WHEN clause is false.  It marks a trigger as sift's, and the trigger's arguments record
 -- the log's oid and its limit in pages.
 CREATE OR REPLACE FUNCTION sift.capture_trigger() RETURNS trigger
 LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
 
--- A log lives in pg_catalog, the one schema that neither pg_dump nor pg_upgrade carries over.  It cannot be a member
--- of the extension instead, since dropping its table would then drop the extension.
+-- fdw-shim/mirror/log_file.c says what kind of relation a log is, and describes the C functions that follow.
 CREATE OR REPLACE FUNCTION sift.log_name(mirror oid) RETURNS text
-LANGUAGE sql IMMUTABLE RETURN 'pg_catalog.sift_log_' || mirror::text;
+LANGUAGE sql IMMUTABLE RETURN 'pg_toast.sift_log_' || mirror::text;
+
+CREATE OR REPLACE FUNCTION sift.create_log(mirror regclass) RETURNS void
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'sift_create_log';
+
+CREATE OR REPLACE FUNCTION sift.reset_log(log regclass) RETURNS void
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'sift_reset_log';
+
+CREATE OR REPLACE FUNCTION sift.remove_log(log regclass) RETURNS void
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'sift_remove_log';
+
+-- A mirror of version 0.1.0 has that version's log, in pg_catalog, until it is first refreshed.
+CREATE OR REPLACE VIEW sift.logs AS
+SELECT substring(relname FROM '[0-9]+$')::oid AS mirror, oid AS log FROM pg_catalog.pg_class
+WHERE relname ~ '^sift_log_[0-9]+$' AND relnamespace IN ('pg_toast'::regnamespace, 'pg_catalog'::regnamespace);
 
 -- Here and below, the replica role keeps event triggers from passing sift's DDL on to subscribers.
-CREATE OR REPLACE PROCEDURE sift.create_log(mirror regclass)
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
-SET allow_system_table_mods = on SET session_replication_role = replica AS $$
-DECLARE
-  log regclass;
-BEGIN
-  EXECUTE format('LOCK TABLE ONLY %s IN ACCESS SHARE MODE', mirror);
-  EXECUTE format('CREATE MATERIALIZED VIEW %s USING heap WITH (vacuum_truncate = off) AS '
-    'SELECT NULL::oid AS leaf, NULL::tid AS removed, NULL::tid AS added WHERE false', sift.log_name(mirror));
-  log := sift.log_name(mirror);
-  CALL sift.revoke_grants(log);
-
-  -- Dropping the table or the extension takes the log along, and the log takes the triggers.
-  INSERT INTO pg_depend
-  VALUES ('pg_class'::regclass, log, 0, 'pg_class'::regclass, mirror, 0, 'a'),
-         ('pg_class'::regclass, log, 0, 'pg_extension'::regclass,
-          (SELECT oid FROM pg_extension WHERE extname = 'sift_fdw'), 0, 'a');
-END $$;
-
--- Empties a log that has overflowed, and waits for its writers to do so.  The log gets a new file, which makes every
--- manifest of the mirror invalid.
-CREATE OR REPLACE PROCEDURE sift.reset_log(log regclass)
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET session_replication_role = replica AS $$
-BEGIN
-  EXECUTE format('REFRESH MATERIALIZED VIEW %s', log);
-END $$;
-
 CREATE OR REPLACE PROCEDURE sift.drop_log(mirror oid)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET session_replication_role = replica AS $$
 BEGIN
-  EXECUTE format('DROP MATERIALIZED VIEW IF EXISTS %s', sift.log_name(mirror));
+  PERFORM sift.remove_log(to_regclass(sift.log_name(mirror)));
+  IF to_regclass('pg_catalog.sift_log_' || mirror) IS NOT NULL THEN
+    EXECUTE format('DROP MATERIALIZED VIEW pg_catalog.sift_log_%s', mirror);
+  END IF;
 END $$;
 
 CREATE OR REPLACE VIEW sift.capture_triggers AS
@@ -73,7 +62,6 @@ BEGIN
     -- Any change to the table's own row makes every session read its triggers again.
     UPDATE pg_class SET relhastriggers = true WHERE oid = leaf;
   END IF;
-  PERFORM sift.put('sift.manifests', leaf, NULL);
 END $$;
 
 -- Creates the leaf's capture triggers, and waits for its writers to do so.  This must commit before a build takes its

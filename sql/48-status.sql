@@ -45,6 +45,7 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET lock
 SET exit_on_error = off AS $$
 DECLARE
   changes regclass;
+  state record;
   each record;
   fault text;
 BEGIN
@@ -55,6 +56,10 @@ BEGIN
     RETURN;
   END IF;
   changes := to_regclass(sift.log_name(mirror));
+  state := sift.log_state(changes);
+  IF changes IS NOT NULL AND state.usable IS NULL THEN
+    problem := 'its change log is locked by another transaction';
+  END IF;
   leaves := 0; rows := 0; bytes := 0;
   FOR each IN
     WITH RECURSIVE tree (oid) AS (
@@ -62,7 +67,7 @@ BEGIN
       UNION ALL
       SELECT inhrelid FROM tree JOIN pg_class p USING (oid) JOIN pg_inherits ON inhparent = p.oid WHERE relkind = 'p')
     SELECT c.oid, m.manifest::jsonb
-    FROM tree JOIN pg_class c USING (oid) LEFT JOIN sift.manifests m ON m.leaf = c.oid
+    FROM tree JOIN pg_class c USING (oid) LEFT JOIN sift.manifests_of(mirror, wait => false) m ON m.leaf = c.oid
     WHERE c.relkind <> 'p' ORDER BY c.oid
   LOOP
     -- Each block ends by raising, which gives its locks back: a monitor must not hold up a migration.
@@ -83,14 +88,12 @@ BEGIN
     refreshed_at := greatest(refreshed_at, to_timestamp((each.manifest->'writtenAt')::float8 / 1000));
   END LOOP;
 
-  IF changes IS NOT NULL THEN
+  IF state.usable IS NOT NULL THEN
+    SELECT CASE WHEN state.usable THEN state.pages::real / min(t.log_limit) ELSE 1 END INTO log_fill
+    FROM sift.capture_triggers t WHERE t.log = changes;
     BEGIN
-      EXECUTE format('SELECT count(*) FROM %s', changes) INTO log_length;
-      SELECT pg_relation_size(changes)::real / current_setting('block_size')::integer / min(t.log_limit) INTO log_fill
-      FROM sift.capture_triggers t WHERE t.log = changes;
-      RAISE SQLSTATE 'SF000';
+      SELECT coalesce(sum(entries), 0) INTO log_length FROM sift.pending_changes(changes);
     EXCEPTION
-      WHEN SQLSTATE 'SF000' OR undefined_table THEN NULL;
       WHEN lock_not_available THEN problem := coalesce(problem, 'its change log is locked by another transaction');
     END;
   END IF;

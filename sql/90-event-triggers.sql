@@ -20,7 +20,7 @@ EXCEPTION
 END $$;
 
 CREATE EVENT TRIGGER sift_follow_before_table ON ddl_command_start
-  WHEN TAG IN ('ALTER TABLE', 'DROP TABLE', 'ALTER SCHEMA') EXECUTE FUNCTION sift.follow_statement();
+  WHEN TAG IN ('ALTER TABLE', 'DROP TABLE', 'ALTER SCHEMA', 'DROP SCHEMA') EXECUTE FUNCTION sift.follow_statement();
 CREATE EVENT TRIGGER sift_follow_after_table ON ddl_command_end
   WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION sift.follow_statement();
 CREATE EVENT TRIGGER sift_follow_before_type ON ddl_command_start

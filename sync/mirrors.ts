@@ -2,10 +2,10 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { mirrorFolder } from '../mirror/layout.js';
-import { capturedLeaves, stopCapture } from './database/capture.js';
+import { removeCapture } from './database/capture.js';
 import { type RetryOptions, retryOnContention } from './database/contention.js';
 import { lockMirror, tryLockMirror } from './database/locks.js';
-import { type Mirror, requireMirror } from './database/mirrors.js';
+import { requireMirror } from './database/mirrors.js';
 import { Paused } from './database/pause.js';
 import { abandonedMirrors } from './database/requests.js';
 import {
@@ -69,17 +69,6 @@ export async function addMirror(
     if (isNew && !(error instanceof Paused)) await dropMirror(target, table, { retryForMs: 1000 }).catch(() => {});
     throw error;
   }
-}
-
-async function removeCapture(
-  control: SyncSession,
-  mirror: Table & Pick<Mirror, 'log'>,
-  retry: RetryOptions,
-): Promise<void> {
-  for (const leaf of await capturedLeaves(control, mirror)) {
-    await retryOnContention(leaf.name, retry, () => stopCapture(control, leaf));
-  }
-  await retryOnContention(mirror.name, retry, () => control.run('CALL sift.drop_log($1)', mirror.oid));
 }
 
 async function removeFiles({ dataDir }: SyncTarget, control: SyncSession, table: Table): Promise<void> {

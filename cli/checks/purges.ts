@@ -4,6 +4,7 @@ import { purgeWithinMs } from '../../jobs/due.js';
 import { TaskHistoryStore } from '../../jobs/task-history.js';
 import { mirrorFolder } from '../../mirror/layout.js';
 import { holdsDeleted, parseManifest } from '../../mirror/manifest.js';
+import { countPendingChanges } from '../../sync/database/capture.js';
 import { type Mirror, readMirrors } from '../../sync/database/mirrors.js';
 import { databaseIdentity, isStandby, type SyncSession } from '../../sync/database/session.js';
 import { oldestUnusedSince } from '../../sync/files/garbage.js';
@@ -13,15 +14,10 @@ import { type Diagnosis, problem } from './diagnosis.js';
 const CHECK = 'purges';
 
 /** The log counts too, since a row that was deleted after the last refresh is in the files all the same. */
-async function hasDeletedRows(session: SyncSession, { log, logName }: Mirror): Promise<boolean> {
-  if (log === null) return false;
-  const manifests = await session.column(
-    z.string(),
-    'SELECT manifest FROM sift.manifests WHERE leaf IN (SELECT leaf FROM sift.capture_triggers WHERE log = $1::oid)',
-    log,
-  );
+async function hasDeletedRows(session: SyncSession, mirror: Mirror): Promise<boolean> {
+  const manifests = await session.column(z.string(), 'SELECT manifest FROM sift.manifests_of($1)', mirror.oid);
   if (manifests.flatMap((text) => parseManifest(text) ?? []).some(holdsDeleted)) return true;
-  return session.value(z.boolean(), `SELECT EXISTS (SELECT FROM ${logName} WHERE removed IS NOT NULL)`);
+  return [...(await countPendingChanges(session, mirror)).values()].some(({ removals }) => removals > 0);
 }
 
 export async function checkPurges(session: SyncSession, dataDir: string): Promise<Diagnosis[]> {

@@ -14,17 +14,17 @@
 
 #include "access/sysattr.h"
 #include "access/table.h"
+#include "access/xact.h"
 #include "catalog/pg_proc.h"
 #include "fmgr.h"
 #include "nodes/primnodes.h"
-#include "storage/bufmgr.h"
-#include "storage/smgr.h"
 #include "utils/builtins.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
 #include "capture.h"
 #include "changelog.h"
+#include "old_log.h"
 #include "schema.h"
 
 /* After this many changes in a row on one page, the whole page is logged. */
@@ -47,11 +47,20 @@ typedef struct CaptureState
 	Oid			leaf;
 	SiftCapture capture;
 	bool		logging;		/* there is a log, and it has room */
+	bool		is_old_log;
 	PageRun		removed;
 	PageRun		added;
 } CaptureState;
 
 PG_FUNCTION_INFO_V1(sift_capture);
+
+/* Returns the function by which capture triggers are known. */
+Oid
+sift_capture_function(void)
+{
+	return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("capture_trigger"),
+						   PointerGetDatum(buildoidvector(NULL, 0)), ObjectIdGetDatum(sift_schema_oid()));
+}
 
 /*
  * Does the leaf have a capture trigger?  If so, fills in *capture from its
@@ -66,10 +75,7 @@ sift_find_capture(Relation leaf, SiftCapture *capture)
 	if (triggers == NULL)
 		return false;
 
-	capture->function = GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid,
-										CStringGetDatum("capture_trigger"),
-										PointerGetDatum(buildoidvector(NULL, 0)),
-										ObjectIdGetDatum(sift_schema_oid()));
+	capture->function = sift_capture_function();
 	for (int i = 0; i < triggers->numtriggers; i++)
 	{
 		Trigger    *trigger = &triggers->triggers[i];
@@ -142,7 +148,8 @@ begin_capture(FunctionCallInfo fcinfo)
 	 * all; no query trusts it, and it must not fail a write.
 	 */
 	log = sift_try_open_log(state->capture.log, RowExclusiveLock);
-	state->logging = log != NULL;
+	state->is_old_log = log == NULL && sift_lock_old_log(state->capture.log);
+	state->logging = log != NULL || state->is_old_log;
 	if (log != NULL)
 		table_close(log, NoLock);
 	state->removed.block = state->added.block = InvalidBlockNumber;
@@ -180,19 +187,27 @@ address_to_log(ItemPointer address, PageRun *run, const PageRun *other, ItemPoin
 	return page;
 }
 
-/*
- * Has the log reached twice its limit?  Readers give up at the limit, so
- * nothing is lost by logging no more.  The page that this backend last wrote
- * to saves asking for the file's size.
- */
+/* One of the addresses may be NULL.  Returns false if the log takes no more entries. */
 static bool
-log_is_full(Relation log, BlockNumber limit)
+log_change(const CaptureState *state, ItemPointer removed, ItemPointer added)
 {
-	BlockNumber reached = RelationGetTargetBlock(log);
+	Relation	log = table_open(state->capture.log, NoLock);
+	SiftLogEntry entry = {.writer = GetTopFullTransactionId(),.leaf = state->leaf};
+	bool		logged;
 
-	if (reached == InvalidBlockNumber)
-		reached = RelationGetNumberOfBlocks(log);
-	return reached >= (uint64) limit * 2;
+	ItemPointerSetInvalid(&entry.removed);
+	ItemPointerSetInvalid(&entry.added);
+	if (removed != NULL)
+		entry.removed = *removed;
+	if (added != NULL)
+		entry.added = *added;
+
+	if (state->is_old_log)
+		logged = sift_append_old_entry(log, &entry, state->capture.log_limit);
+	else
+		logged = sift_append_item(log, SIFT_CHAIN_ENTRIES, &entry, sizeof(entry), state->capture.log_limit);
+	table_close(log, NoLock);
+	return logged;
 }
 
 /*
@@ -219,17 +234,6 @@ sift_capture(PG_FUNCTION_ARGS)
 		added = address_to_log((ItemPointer) PG_GETARG_POINTER(2), &state->added, &state->removed, &pages[1]);
 
 	if (state->logging && (removed != NULL || added != NULL))
-	{
-		Relation	log = table_open(state->capture.log, NoLock);
-
-		if (log_is_full(log, state->capture.log_limit))
-		{
-			sift_mark_overflow(log);
-			state->logging = false;
-		}
-		else
-			sift_log_change(log, state->leaf, removed, added);
-		table_close(log, NoLock);
-	}
+		state->logging = log_change(state, removed, added);
 	PG_RETURN_BOOL(false);
 }

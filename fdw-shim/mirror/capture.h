@@ -15,9 +15,10 @@ typedef struct SiftCapture
 {
 	Oid			function;		/* of the triggers, which is how to know them */
 	Oid			log;
-	BlockNumber log_limit;		/* readers give up here, writers at twice this */
+	BlockNumber log_limit;		/* in pages of entries */
 } SiftCapture;
 
+extern Oid	sift_capture_function(void);
 extern bool sift_find_capture(Relation leaf, SiftCapture *capture);
 
 #endif							/* SIFT_CAPTURE_H */

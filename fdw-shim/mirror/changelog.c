@@ -1,58 +1,46 @@
 /*
  * changelog.c
- *	  A mirror's log of the row addresses written since its generation.
+ *	  A mirror's log of the row addresses written since its generations.
  *
- * The log is a materialized view (leaf oid, removed tid, added tid) that is
- * written below the executor: no publication includes it, and no statement
- * can delete from it.
- *
- * Its entries are ordinary heap tuples, so they obey snapshots, roll back and
- * reach standbys as the rows that they describe do.  We assume that only a
- * refresh deletes them, and one at a time for each mirror.
+ * capture.c appends the entries, and this file reads them.  A reader goes
+ * through the pages that its bookmark names.  Those may also hold entries that
+ * a generation has folded, which the leaf's manifest tells apart; see ledger.c.
  */
 #include "postgres.h"
 
-#include "access/heapam.h"
-#include "access/relation.h"
-#include "access/tableam.h"
+#include "access/htup_details.h"
 #include "access/xact.h"
-#include "catalog/catalog.h"
-#include "catalog/pg_type.h"
 #include "miscadmin.h"
-#include "storage/bufmgr.h"
-#include "storage/lmgr.h"
-#include "storage/smgr.h"
 #include "utils/builtins.h"
-#include "utils/rel.h"
 #include "utils/snapmgr.h"
 
 #include "changelog.h"
 
-enum
-{
-	LOG_LEAF,
-	LOG_REMOVED,
-	LOG_ADDED,
-	LOG_COLUMNS
-};
-
-typedef struct LogEntry
+typedef struct LoggedAddress
 {
 	SiftAddress address;
+	FullTransactionId writer;
 	Oid			leaf;
 	bool		added;
-} LogEntry;
+} LoggedAddress;
 
 /* Sorted by leaf, then address. */
 struct SiftLogEntries
 {
-	LogEntry   *items;
+	LoggedAddress *items;
 	int			count;
 	int			capacity;
+	Snapshot	snapshot;
 };
 
+typedef struct PageCopy
+{
+	int			count;
+	SiftLogEntry entries[MaxHeapTuplesPerPage];
+} PageCopy;
+
 #define ST_SORT sort_entries
-#define ST_ELEMENT_TYPE LogEntry
+#define ST_ELEMENT_TYPE LoggedAddress
 #define ST_COMPARE(a, b) \
 	((a)->leaf != (b)->leaf ? ((a)->leaf < (b)->leaf ? -1 : 1) : \
 	 ((a)->address > (b)->address) - ((a)->address < (b)->address))
@@ -61,172 +49,138 @@ struct SiftLogEntries
 #define ST_DEFINE
 #include "lib/sort_template.h"
 
-/*
- * Opens a change log with this lock, for the caller to close.  Returns NULL if
- * there is no such relation, or it is not a log.  We check its columns,
- * because the oid comes from a trigger's argument that may have been copied
- * from another database.
- */
-Relation
-sift_try_open_log(Oid relid, LOCKMODE lockmode)
+/* The number of the page after the last, as of when the ledger was read. */
+static uint64
+end_of_entries(const SiftLedger *ledger)
 {
-	Relation	log = try_relation_open(relid, lockmode);
-	TupleDesc	desc;
-
-	if (log == NULL)
-		return NULL;
-	desc = RelationGetDescr(log);
-	if (log->rd_rel->relkind == RELKIND_MATVIEW && IsCatalogNamespace(RelationGetNamespace(log)) &&
-		desc->natts == LOG_COLUMNS && TupleDescAttr(desc, LOG_LEAF)->atttypid == OIDOID &&
-		TupleDescAttr(desc, LOG_REMOVED)->atttypid == TIDOID &&
-		TupleDescAttr(desc, LOG_ADDED)->atttypid == TIDOID)
-		return log;
-	relation_close(log, lockmode);
-	return NULL;
+	return ledger->head.last[SIFT_CHAIN_ENTRIES].number + 1;
 }
 
-/*
- * Adds an entry for a leaf.  One of the addresses may be NULL.  The caller
- * holds RowExclusiveLock on the log until it commits.
- */
-void
-sift_log_change(Relation log, Oid leaf, ItemPointer removed, ItemPointer added)
+/* The bookmark's runs of pages, of which the last goes up to the page numbered "end". */
+static SiftPageRun
+nth_run(const SiftBookmark *bookmark, uint64 index, uint64 end)
 {
-	Datum		values[LOG_COLUMNS] = {ObjectIdGetDatum(leaf), PointerGetDatum(removed), PointerGetDatum(added)};
-	bool		nulls[LOG_COLUMNS] = {false, removed == NULL, added == NULL};
-	HeapTuple	tuple;
-
-	Assert(OidIsValid(leaf) && (removed != NULL || added != NULL));
-	Assert(CheckRelationLockedByMe(log, RowExclusiveLock, true));
-
-	tuple = heap_form_tuple(RelationGetDescr(log), values, nulls);
-	heap_insert(log, tuple, GetCurrentCommandId(true), HEAP_INSERT_NO_LOGICAL, NULL);
-	heap_freetuple(tuple);
+	if (index < bookmark->count)
+		return bookmark->earlier[index];
+	Assert(end >= bookmark->entries.number);
+	return (SiftPageRun) {bookmark->entries, end - bookmark->entries.number};
 }
 
-static bool
-page_has_overflow_mark(Relation log, BlockNumber block)
+/* Returns how many pages sift_read_log() would read. */
+uint64
+sift_unfolded_pages(const SiftLedger *ledger)
 {
-	Buffer		buffer = ReadBuffer(log, block);
-	Page		page = BufferGetPage(buffer);
-	bool		found = false;
+	uint64		pages = 0;
 
-	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	for (OffsetNumber offset = PageGetMaxOffsetNumber(page); offset >= FirstOffsetNumber && !found; offset--)
-	{
-		ItemId		item = PageGetItemId(page, offset);
-		HeapTupleData tuple = {0};
-		bool		isnull;
-
-		if (!ItemIdIsNormal(item))
-			continue;
-		tuple.t_data = (HeapTupleHeader) PageGetItem(page, item);
-		found = DatumGetObjectId(heap_getattr(&tuple, LOG_LEAF + 1, RelationGetDescr(log), &isnull)) == InvalidOid;
-	}
-	UnlockReleaseBuffer(buffer);
-	return found;
-}
-
-/*
- * Called by a writer that leaves a change out because the log is full.  It
- * keeps the file that large until a refresh resets it, since its size is what
- * tells readers not to trust it.
- *
- * The mark is an entry without a leaf in the file's last page.  It is written
- * frozen, so it stays even if this transaction aborts, and no refresh deletes
- * it.  VACUUM can then never truncate the file.
- */
-void
-sift_mark_overflow(Relation log)
-{
-	BlockNumber last = RelationGetNumberOfBlocks(log) - 1;
-	Datum		values[LOG_COLUMNS] = {ObjectIdGetDatum(InvalidOid)};
-	bool		nulls[LOG_COLUMNS] = {false, true, true};
-
-	Assert(last != InvalidBlockNumber);
-	if (page_has_overflow_mark(log, last))
-		return;
-	RelationSetTargetBlock(log, last);
-	heap_insert(log, heap_form_tuple(RelationGetDescr(log), values, nulls), GetCurrentCommandId(true),
-				HEAP_INSERT_NO_LOGICAL | HEAP_INSERT_SKIP_FSM | HEAP_INSERT_FROZEN, NULL);
+	for (uint64 i = 0; i <= ledger->bookmark->count; i++)
+		pages += nth_run(ledger->bookmark, i, end_of_entries(ledger)).count;
+	return pages;
 }
 
 static void
-add_entry(SiftLogEntries *entries, Oid leaf, Datum tid, bool added)
+copy_entry(HeapTuple item, void *arg)
 {
-	ItemPointer pointer = (ItemPointer) DatumGetPointer(tid);
+	PageCopy   *copy = arg;
 
+	copy->entries[copy->count++] = *(SiftLogEntry *) SiftItemData(item);
+}
+
+/*
+ * Shows the visitor each of the bookmark's pages, up to the one numbered "end",
+ * with the entries that this snapshot sees there.  Returns false if one is gone.
+ */
+bool
+sift_visit_entries(const SiftLedger *ledger, uint64 end, Snapshot snapshot, SiftEntryVisitor visit, void *arg)
+{
+	PageCopy	copy;
+
+	for (uint64 i = 0; i <= ledger->bookmark->count; i++)
+	{
+		for (SiftPageRun run = nth_run(ledger->bookmark, i, end); run.count > 0; run.count--)
+		{
+			SiftLogPage page = run.first;
+
+			copy.count = 0;
+			if (!sift_visit_page(ledger->log, &run.first, SIFT_FORWARD, snapshot, copy_entry, &copy))
+				return false;
+			visit(page, copy.entries, copy.count, arg);
+		}
+	}
+	return true;
+}
+
+static void
+add_logged(SiftLogEntries *entries, const SiftLogEntry *entry, const ItemPointerData *address, bool added)
+{
+	if (!SiftEntryHas(address))
+		return;
 	if (entries->count == entries->capacity)
 	{
 		entries->capacity *= 2;
-		entries->items = repalloc_huge(entries->items, entries->capacity * sizeof(LogEntry));
+		entries->items = repalloc_huge(entries->items, entries->capacity * sizeof(LoggedAddress));
 	}
-	entries->items[entries->count++] = (LogEntry)
+	entries->items[entries->count++] = (LoggedAddress)
 	{
-		.address = SiftMakeAddress(ItemPointerGetBlockNumberNoCheck(pointer),
-								   ItemPointerGetOffsetNumberNoCheck(pointer)),
-			.leaf = leaf,
+		.address = SiftMakeAddress(ItemPointerGetBlockNumberNoCheck(address),
+								   ItemPointerGetOffsetNumberNoCheck(address)),
+			.writer = entry->writer,
+			.leaf = entry->leaf,
 			.added = added
 	};
 }
 
 /* Did this transaction write the entry in the snapshot's own command, or after it? */
 static bool
-is_of_later_command(HeapTuple entry, Snapshot snapshot)
+is_of_later_command(HeapTuple item, Snapshot snapshot)
 {
-	return TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(entry->t_data)) &&
-		HeapTupleHeaderGetCmin(entry->t_data) >= snapshot->curcid;
+	return TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(item->t_data)) &&
+		HeapTupleHeaderGetCmin(item->t_data) >= snapshot->curcid;
 }
 
-/* Was the entry written by another transaction, which had not ended when the snapshot was taken? */
-static bool
-is_concurrent(HeapTuple entry, Snapshot snapshot)
+static void
+add_entry(HeapTuple item, void *arg)
 {
-	TransactionId writer = HeapTupleHeaderGetXmin(entry->t_data);
+	SiftLogEntries *entries = arg;
+	const SiftLogEntry *entry = SiftItemData(item);
 
-	return !TransactionIdIsCurrentTransactionId(writer) && XidInMVCCSnapshot(writer, snapshot);
+	add_logged(entries, entry, &entry->removed, false);
+	if (is_of_later_command(item, entries->snapshot))
+		add_logged(entries, entry, &entry->removed, true);
+	add_logged(entries, entry, &entry->added, true);
 }
 
-/* Returns the entries that are concurrent with the snapshot, or else those of sift_read_log(). */
+/* Adds the entry if another transaction wrote it, which had not ended when the snapshot was taken. */
+static void
+add_concurrent_entry(HeapTuple item, void *arg)
+{
+	TransactionId writer = HeapTupleHeaderGetXmin(item->t_data);
+
+	if (!TransactionIdIsCurrentTransactionId(writer) && XidInMVCCSnapshot(writer, ((SiftLogEntries *) arg)->snapshot))
+		add_entry(item, arg);
+}
+
 static SiftLogEntries *
-read_entries(Relation log, Snapshot snapshot, bool concurrent)
+read_entries(const SiftLedger *ledger, Snapshot shown, SiftItemVisitor add)
 {
 	SiftLogEntries *entries = palloc0(sizeof(SiftLogEntries));
-	SnapshotData all_commands = *snapshot;
-	TableScanDesc scan;
-	HeapTuple	tuple;
 
-	Assert(snapshot->snapshot_type == SNAPSHOT_MVCC);
-
-	all_commands.curcid = InvalidCommandId;
+	entries->snapshot = ledger->snapshot;
 	entries->capacity = 16;
-	entries->items = palloc(entries->capacity * sizeof(LogEntry));
+	entries->items = palloc(entries->capacity * sizeof(LoggedAddress));
 
-	scan = table_beginscan_strat(log, concurrent ? SnapshotAny : &all_commands, 0, NULL, true, false);
-	while ((tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
-	{
-		Datum		values[LOG_COLUMNS];
-		bool		nulls[LOG_COLUMNS];
-
-		if (concurrent && !is_concurrent(tuple, snapshot))
-			continue;
-		heap_deform_tuple(tuple, RelationGetDescr(log), values, nulls);
-		if (!nulls[LOG_REMOVED])
-			add_entry(entries, DatumGetObjectId(values[LOG_LEAF]), values[LOG_REMOVED], false);
-		if (!nulls[LOG_REMOVED] && is_of_later_command(tuple, snapshot))
-			add_entry(entries, DatumGetObjectId(values[LOG_LEAF]), values[LOG_REMOVED], true);
-		if (!nulls[LOG_ADDED])
-			add_entry(entries, DatumGetObjectId(values[LOG_LEAF]), values[LOG_ADDED], true);
-	}
-	table_endscan(scan);
+	for (uint64 i = 0; i <= ledger->bookmark->count; i++)
+		for (SiftPageRun run = nth_run(ledger->bookmark, i, end_of_entries(ledger)); run.count > 0; run.count--)
+			if (!sift_visit_page(ledger->log, &run.first, SIFT_FORWARD, shown, add, entries))
+				return NULL;
 
 	sort_entries(entries->items, entries->count);
 	return entries;
 }
 
 /*
- * Returns the entries that the snapshot sees, for all of the mirror's leaves.
- * They are copies, so the log can be closed afterwards.
+ * Returns the entries that the ledger's snapshot sees, for all of the mirror's
+ * leaves, or NULL if some are gone.  They are copies, so the log can be closed
+ * afterwards.
  *
  * An entry of this transaction's may have a later command id than its change,
  * since a function or trigger can advance the counter in the middle of a
@@ -234,20 +188,23 @@ read_entries(Relation log, Snapshot snapshot, bool concurrent)
  * leave it to the heap to say whether their rows are gone.
  */
 SiftLogEntries *
-sift_read_log(Relation log, Snapshot snapshot)
+sift_read_log(const SiftLedger *ledger)
 {
-	return read_entries(log, snapshot, false);
+	SnapshotData all_commands = *ledger->snapshot;
+
+	all_commands.curcid = InvalidCommandId;
+	return read_entries(ledger, &all_commands, add_entry);
 }
 
 /*
  * Like sift_read_log(), but returns the entries of the other transactions that
  * the snapshot does not see, whether they have committed, aborted or neither.
- * It includes those that a refresh has deleted since.
+ * It includes those that a refresh has folded since.
  */
 SiftLogEntries *
-sift_read_concurrent_log(Relation log, Snapshot snapshot)
+sift_read_concurrent_log(const SiftLedger *ledger)
 {
-	return read_entries(log, snapshot, true);
+	return read_entries(ledger, SnapshotAny, add_concurrent_entry);
 }
 
 /* The position of the first entry whose leaf is at least this. */
@@ -289,10 +246,10 @@ add_address(SiftAddresses *addresses, SiftAddress address)
 /*
  * Returns the addresses that the entries remove from one leaf's generation,
  * and those at which the heap may have new rows.  Both sets are newly
- * allocated.
+ * allocated.  If the manifest is NULL, no entry counts as folded.
  */
 SiftChanges
-sift_leaf_changes(const SiftLogEntries *entries, Oid leaf)
+sift_leaf_changes(const SiftLogEntries *entries, Oid leaf, const SiftManifest *manifest)
 {
 	int			first = lower_bound(entries, leaf);
 	int			end = lower_bound(entries, (uint64) leaf + 1);
@@ -304,8 +261,11 @@ sift_leaf_changes(const SiftLogEntries *entries, Oid leaf)
 
 	for (int i = first; i < end; i++)
 	{
-		const LogEntry *entry = &entries->items[i];
+		const LoggedAddress *entry = &entries->items[i];
 		bool		page = SiftAddressIsPage(entry->address);
+
+		if (sift_is_folded(manifest, entry->writer))
+			continue;
 
 		/* A whole page is replaced, whichever kind of change filled it. */
 		if (page || !entry->added)
@@ -315,30 +275,6 @@ sift_leaf_changes(const SiftLogEntries *entries, Oid leaf)
 	}
 	Assert(sift_addresses_are_valid(changes.removed) && sift_addresses_are_valid(changes.added));
 	return changes;
-}
-
-/*
- * Deletes those of the leaf's entries that the snapshot sees.  A refresh does
- * this under the snapshot of its new generation, and in the transaction that
- * stores the manifest.
- */
-void
-sift_forget_changes(Relation log, Oid leaf, Snapshot snapshot)
-{
-	TableScanDesc scan;
-	HeapTuple	tuple;
-
-	Assert(CheckRelationLockedByMe(log, RowExclusiveLock, true));
-
-	scan = table_beginscan_strat(log, snapshot, 0, NULL, true, false);
-	while ((tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
-	{
-		bool		isnull;
-
-		if (DatumGetObjectId(heap_getattr(tuple, LOG_LEAF + 1, RelationGetDescr(log), &isnull)) == leaf)
-			simple_heap_delete(log, &tuple->t_self);
-	}
-	table_endscan(scan);
 }
 
 /*

@@ -1,16 +1,25 @@
 /*
  * changelog.h
- *	  A mirror's log of the row addresses written since its generation.
+ *	  A mirror's log of the row addresses written since its generations.
  */
 #ifndef SIFT_CHANGELOG_H
 #define SIFT_CHANGELOG_H
 
 #include "lib/stringinfo.h"
-#include "storage/lockdefs.h"
-#include "utils/relcache.h"
-#include "utils/snapshot.h"
 
 #include "address.h"
+#include "ledger.h"
+
+/* One change, as it is stored.  An address that it lacks has an invalid block number. */
+typedef struct SiftLogEntry
+{
+	FullTransactionId writer;	/* the top-level transaction, since snapshots list no others */
+	Oid			leaf;
+	ItemPointerData removed;
+	ItemPointerData added;
+} SiftLogEntry;
+
+#define SiftEntryHas(address)	(ItemPointerGetBlockNumberNoCheck(address) != InvalidBlockNumber)
 
 /* The entries that one snapshot sees in one log. */
 typedef struct SiftLogEntries SiftLogEntries;
@@ -21,13 +30,15 @@ typedef struct SiftChanges
 	SiftAddresses added;		/* the heap has the rows that replace it */
 } SiftChanges;
 
-extern Relation sift_try_open_log(Oid relid, LOCKMODE lockmode);
-extern void sift_log_change(Relation log, Oid leaf, ItemPointer removed, ItemPointer added);
-extern void sift_mark_overflow(Relation log);
-extern SiftLogEntries *sift_read_log(Relation log, Snapshot snapshot);
-extern SiftLogEntries *sift_read_concurrent_log(Relation log, Snapshot snapshot);
-extern SiftChanges sift_leaf_changes(const SiftLogEntries *entries, Oid leaf);
-extern void sift_forget_changes(Relation log, Oid leaf, Snapshot snapshot);
+/* Is shown copies of the entries of one page. */
+typedef void (*SiftEntryVisitor) (SiftLogPage page, const SiftLogEntry *entries, int count, void *arg);
+
+extern uint64 sift_unfolded_pages(const SiftLedger *ledger);
+extern bool sift_visit_entries(const SiftLedger *ledger, uint64 end, Snapshot snapshot,
+							   SiftEntryVisitor visit, void *arg);
+extern SiftLogEntries *sift_read_log(const SiftLedger *ledger);
+extern SiftLogEntries *sift_read_concurrent_log(const SiftLedger *ledger);
+extern SiftChanges sift_leaf_changes(const SiftLogEntries *entries, Oid leaf, const SiftManifest *manifest);
 extern void sift_append_addresses(StringInfo csv, SiftAddresses addresses);
 
 #endif							/* SIFT_CHANGELOG_H */

@@ -13,9 +13,8 @@
  * table's own pages, as a scan would, until every such writer has ended.  The
  * same pass serves for a table whose log cannot be relied on.
  *
- * We assume that the tables use the heap access method.  The entries that we
- * need are still there, even if a refresh has deleted them, because our
- * snapshot keeps vacuum from removing what was deleted after it was taken.
+ * We assume that the tables use the heap access method.  If the log no longer
+ * has the entries that we need, the pass serves for that too.
  */
 #include "postgres.h"
 
@@ -51,7 +50,7 @@ typedef struct Checker
 	Snapshot	snapshot;
 	BufferAccessStrategy strategy;
 	Oid			log;			/* the log last read, which partitions share */
-	SiftLogEntries *entries;
+	SiftLogEntries *entries;	/* NULL if that log lacks some */
 } Checker;
 
 /*
@@ -139,20 +138,18 @@ read_reliable_log(Checker *checker, Relation leaf)
 	Relation	log;
 	bool		reliable;
 
-	if (!sift_find_capture(leaf, &capture) || !ConditionalLockRelationOid(capture.log, AccessShareLock))
+	if (!sift_find_capture(leaf, &capture) || (log = sift_open_log_if_free(capture.log)) == NULL)
 		return false;
-	log = sift_try_open_log(capture.log, NoLock);
-	reliable = log != NULL && RelationGetNumberOfBlocks(log) < capture.log_limit &&
-		sift_leaf_facts(leaf, log, &capture, checker->snapshot) != NULL;
+	reliable = sift_leaf_facts(leaf, log, &capture, checker->snapshot) != NULL;
 	if (reliable && checker->log != capture.log)
 	{
-		checker->entries = sift_read_concurrent_log(log, checker->snapshot);
+		SiftLedger *ledger = sift_read_ledger(log, checker->snapshot);
+
+		checker->entries = ledger == NULL || ledger->head.overflowed ? NULL : sift_read_concurrent_log(ledger);
 		checker->log = capture.log;
 	}
-	if (log != NULL)
-		table_close(log, NoLock);
-	UnlockRelationOid(capture.log, AccessShareLock);
-	return reliable;
+	table_close(log, AccessShareLock);
+	return reliable && checker->entries != NULL;
 }
 
 /* Checks each page that has one of the addresses, unless the pass has covered it. */
@@ -185,7 +182,7 @@ check_remaining_pages(Checker *checker, LeafCheck *check)
 		check_next_pages(checker, check, check->end);
 		return;
 	}
-	changes = sift_leaf_changes(checker->entries, RelationGetRelid(check->leaf));
+	changes = sift_leaf_changes(checker->entries, RelationGetRelid(check->leaf), NULL);
 	check_pages_of(checker, check, changes.removed);
 	check_pages_of(checker, check, changes.added);
 }

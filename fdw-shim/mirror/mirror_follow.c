@@ -18,6 +18,7 @@
 #include "utils/builtins.h"
 
 #include "attempt.h"
+#include "capture_drop.h"
 #include "exclusion.h"
 #include "mirror_follow.h"
 #include "schema.h"
@@ -92,7 +93,7 @@ leaving_table(AlterTableStmt *stmt, AlterTableCmd *command)
 /*
  * Called before any DDL statement.  If that takes a table from its parent, the
  * table keeps the column exclusions that it had from there.  A failure is only
- * a warning.
+ * a warning.  If it drops tables, their capture triggers go first.
  */
 void
 sift_mirrors_before_ddl(Node *statement)
@@ -100,6 +101,8 @@ sift_mirrors_before_ddl(Node *statement)
 	AlterTableStmt *stmt = (AlterTableStmt *) statement;
 	ListCell   *cell;
 
+	if (IsA(statement, DropStmt))
+		sift_drop_capture_early((DropStmt *) statement);
 	if (!IsA(stmt, AlterTableStmt))
 		return;
 	foreach(cell, stmt->cmds)

@@ -6,7 +6,7 @@
  * only superusers may call them.  All work under the statement's snapshot.
  *
  * We assume that sync/ calls them for one generation under one snapshot, so
- * that its rows, its facts and the log entries that it deletes agree.
+ * that its rows, its facts and the log entries that it folds agree.
  */
 #include "postgres.h"
 
@@ -30,6 +30,7 @@
 #include "exclusion.h"
 #include "facts.h"
 #include "heaprows.h"
+#include "log_file.h"
 #include "predicate.h"
 #include "type_info.h"
 
@@ -46,7 +47,6 @@ PG_FUNCTION_INFO_V1(sift_describe_leaf);
 PG_FUNCTION_INFO_V1(sift_read_pages);
 PG_FUNCTION_INFO_V1(sift_read_added);
 PG_FUNCTION_INFO_V1(sift_read_removed);
-PG_FUNCTION_INFO_V1(sift_forget_logged);
 
 static Relation
 open_leaf(Oid relid)
@@ -66,18 +66,6 @@ open_leaf(Oid relid)
 	return leaf;
 }
 
-static Relation
-open_log(Oid relid, LOCKMODE lockmode)
-{
-	Relation	log = sift_try_open_log(relid, lockmode);
-
-	if (log == NULL)
-		ereport(ERROR,
-				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg("the change log is missing")));
-	return log;
-}
-
 static List *
 mirrored_attnums(Relation leaf)
 {
@@ -95,16 +83,23 @@ mirrored_attnums(Relation leaf)
 }
 
 /*
- * Returns the leaf's changes that the statement's snapshot sees.  Raises if it
- * has no log.
+ * Returns the changes that the statement's snapshot sees and the leaf's
+ * generation lacks.  Raises if it has no log, or that has lost them.
  */
 static SiftChanges
 logged_changes(Relation leaf)
 {
 	SiftCapture capture;
-	Relation	log = open_log(sift_find_capture(leaf, &capture) ? capture.log : InvalidOid, AccessShareLock);
-	SiftChanges changes = sift_leaf_changes(sift_read_log(log, GetActiveSnapshot()), RelationGetRelid(leaf));
+	Relation	log = sift_open_log(sift_find_capture(leaf, &capture) ? capture.log : InvalidOid, AccessShareLock);
+	SiftLedger *ledger = sift_read_ledger(log, GetActiveSnapshot());
+	SiftLogEntries *entries = ledger == NULL ? NULL : sift_read_log(ledger);
+	SiftChanges changes;
 
+	if (entries == NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				 errmsg("another refresh has moved the change log on")));
+	changes = sift_leaf_changes(entries, RelationGetRelid(leaf), sift_find_manifest(ledger, RelationGetRelid(leaf)));
 	table_close(log, NoLock);
 	return changes;
 }
@@ -115,11 +110,12 @@ reliable_facts(Relation leaf)
 {
 	SiftCapture capture;
 	Relation	log;
+	SiftLogHead head;
 	char	   *facts = NULL;
 
 	if (!sift_find_capture(leaf, &capture) || (log = sift_try_open_log(capture.log, AccessShareLock)) == NULL)
 		return NULL;
-	if (RelationGetNumberOfBlocks(log) < capture.log_limit)
+	if (sift_read_log_head(log, &head) && !head.overflowed)
 		facts = sift_leaf_facts(leaf, log, &capture, GetActiveSnapshot());
 	table_close(log, NoLock);
 	return facts;
@@ -331,22 +327,4 @@ sift_read_removed(PG_FUNCTION_ARGS)
 		sift_append_addresses(csv, changes.added);
 	table_close(leaf, NoLock);
 	return end_bytea(csv);
-}
-
-/*
- * sift.forget_logged(log regclass, leaf oid)
- *
- * Deletes the leaf's entries that the statement's snapshot sees.  The leaf
- * need not exist any more.  Raises if the log is missing.
- */
-Datum
-sift_forget_logged(PG_FUNCTION_ARGS)
-{
-	Relation	log;
-
-	PreventCommandIfReadOnly("sift.forget_logged()");
-	log = open_log(PG_GETARG_OID(0), RowExclusiveLock);
-	sift_forget_changes(log, PG_GETARG_OID(1), GetActiveSnapshot());
-	table_close(log, NoLock);
-	PG_RETURN_VOID();
 }

@@ -38,7 +38,6 @@
 #include "heaprows.h"
 #include "predicate.h"
 #include "relation.h"
-#include "store.h"
 #include "type_info.h"
 #include "writers.h"
 
@@ -74,8 +73,9 @@ typedef struct RelationScan
 	List	   *columns;		/* the table's Form_pg_attributes that were asked for */
 	BlockNumber small_pages;	/* of the leaves that were sent whole */
 	int			live_bytes;		/* of the attachments so far */
-	Oid			log;			/* the log last read, which partitions share */
-	SiftLogEntries *entries;
+	Relation	log;			/* the log last opened, which partitions share */
+	SiftLedger *ledger;			/* NULL if the snapshot finds none there */
+	SiftLogEntries *entries;	/* NULL until they have been read */
 } RelationScan;
 
 static char *
@@ -189,6 +189,31 @@ sift_relation_source(Oid relid, bool inherit)
 	return source;
 }
 
+/*
+ * Returns the JSON of a relation's manifest as the snapshot sees it.  Returns
+ * NULL if it has none, or if it or its log is locked.
+ */
+const char *
+sift_read_manifest(Oid relid, Snapshot snapshot)
+{
+	Relation	leaf = open_if_free(relid);
+	SiftCapture capture;
+	Relation	log;
+	const SiftManifest *manifest = NULL;
+
+	if (leaf == NULL)
+		return NULL;
+	if (sift_find_capture(leaf, &capture) && (log = sift_open_log_if_free(capture.log)) != NULL)
+	{
+		SiftLedger *ledger = sift_read_ledger(log, snapshot);
+
+		manifest = ledger == NULL ? NULL : sift_find_manifest(ledger, relid);
+		relation_close(log, AccessShareLock);
+	}
+	relation_close(leaf, AccessShareLock);
+	return manifest == NULL ? NULL : manifest->json;
+}
+
 static bool
 charge_budget(RelationScan *scan, double cost)
 {
@@ -300,40 +325,44 @@ append_changes(RelationScan *scan, Relation leaf, List *attnums, SiftChanges cha
 	return NULL;
 }
 
-/* Sets *facts and scan->entries, or returns why the leaf's log cannot be relied on. */
-static const char *
-check_and_read_log(RelationScan *scan, Relation leaf, const SiftCapture *capture, char **facts)
+/* The log is unlocked before the query runs, so that resetting it never waits for, or cancels, a long one. */
+static void
+close_log(RelationScan *scan)
 {
-	Relation	log;
-	const char *reason = NULL;
-	BlockNumber blocks;
+	if (scan->log != NULL)
+		relation_close(scan->log, AccessShareLock);
+	scan->log = NULL;
+	scan->ledger = NULL;
+	scan->entries = NULL;
+}
 
-	if (!ConditionalLockRelationOid(capture->log, AccessShareLock))
-		return sentence_about("has a change log that is locked", leaf);
-	log = sift_try_open_log(capture->log, NoLock);
-	if (log == NULL)
-		return sentence_about("has no change log", leaf);
-
-	blocks = RelationGetNumberOfBlocks(log);
-	*facts = sift_leaf_facts(leaf, log, capture, scan->snapshot);
-	if (*facts == NULL)
-		reason = sentence_about("was rewritten, or had its triggers changed, since its mirror was refreshed", leaf);
-	else if (blocks >= capture->log_limit)
-		reason = sentence_about("has a change log that overflowed; the next refresh rebuilds its mirror", leaf);
-	else if (scan->log != capture->log)
+/* Sets scan->log and scan->ledger, or returns why the leaf's log cannot be relied on. */
+static const char *
+open_log(RelationScan *scan, Relation leaf, Oid log)
+{
+	if (scan->log == NULL || RelationGetRelid(scan->log) != log)
 	{
-		if (charge_budget(scan, blocks * seq_page_cost))
-		{
-			scan->entries = sift_read_log(log, scan->snapshot);
-			scan->log = capture->log;
-		}
-		else
-			reason = sentence_about("has too long a change log", leaf);
+		close_log(scan);
+		scan->log = sift_open_log_if_free(log);
+		if (scan->log == NULL)
+			return sentence_about("has a change log that is locked, or that the next refresh has yet to create", leaf);
+		scan->ledger = sift_read_ledger(scan->log, scan->snapshot);
 	}
+	if (scan->ledger != NULL && scan->ledger->head.overflowed)
+		return sentence_about("has a change log that overflowed; the next refresh rebuilds its mirror", leaf);
+	return NULL;
+}
 
-	/* Unlocked at once, so that trimming it never waits for, or cancels, a long query. */
-	relation_close(log, AccessShareLock);
-	return reason;
+/* Sets scan->entries, or returns why it cannot. */
+static const char *
+read_entries(RelationScan *scan, Relation leaf)
+{
+	if (scan->entries != NULL)
+		return NULL;
+	if (!charge_budget(scan, sift_unfolded_pages(scan->ledger) * seq_page_cost))
+		return sentence_about("has too long a change log", leaf);
+	scan->entries = sift_read_log(scan->ledger);
+	return scan->entries == NULL ? sentence_about("has a change log that no longer reaches back to this snapshot", leaf) : NULL;
 }
 
 /* Sets *changes to what the generation lacks, or returns why the mirror cannot serve. */
@@ -341,9 +370,9 @@ static const char *
 append_mirror(RelationScan *scan, Relation leaf, List *attnums, SiftChanges *changes)
 {
 	SiftCapture capture;
-	const char *manifest;
+	const SiftManifest *manifest;
 	const char *reason;
-	char	   *facts = NULL;
+	char	   *facts;
 	Expr	   *predicate;
 	ListCell   *cell;
 
@@ -357,27 +386,33 @@ append_mirror(RelationScan *scan, Relation leaf, List *attnums, SiftChanges *cha
 	if (CheckRelationLockedByMe(leaf, ShareRowExclusiveLock, true))
 		return sentence_about("was altered or locked by this transaction", leaf);
 
-	manifest = sift_read_manifest(RelationGetRelid(leaf), scan->snapshot);
+	reason = open_log(scan, leaf, capture.log);
+	if (reason != NULL)
+		return reason;
+	manifest = scan->ledger == NULL ? NULL : sift_find_manifest(scan->ledger, RelationGetRelid(leaf));
 	if (manifest == NULL)
-		return sentence_about("had no finished mirror when this snapshot was taken", leaf);
-	reason = check_and_read_log(scan, leaf, &capture, &facts);
+		return sentence_about("had no finished mirror when this snapshot was taken, or none that is still kept", leaf);
+	facts = sift_leaf_facts(leaf, scan->log, &capture, scan->snapshot);
+	if (facts == NULL)
+		return sentence_about("was rewritten, or had its triggers changed, since its mirror was refreshed", leaf);
+	reason = read_entries(scan, leaf);
 	if (reason != NULL)
 		return reason;
 
 	/* Live rows are sent whether or not they meet it: the statement's own conditions drop the others. */
-	predicate = sift_manifest_predicate(manifest);
+	predicate = sift_manifest_predicate(manifest->json);
 	if (predicate != NULL && !sift_conditions_imply(scan->execution, scan->table, leaf, predicate))
 		return sentence_about("has a partial mirror, whose --where the query's conditions do not imply", leaf);
 
 	appendStringInfoString(scan->json, ",\"mirror\":{\"manifest\":");
-	escape_json(scan->json, manifest);
+	escape_json(scan->json, manifest->json);
 	appendStringInfo(scan->json, ",\"facts\":\"%s\",\"columnFacts\":[", facts);
 	foreach(cell, attnums)
 		appendStringInfo(scan->json, "%s\"%s\"", foreach_current_index(cell) > 0 ? "," : "",
 						 sift_column_facts(TupleDescAttr(RelationGetDescr(leaf), lfirst_int(cell) - 1)));
 	appendStringInfoString(scan->json, "]}");
 
-	*changes = sift_leaf_changes(scan->entries, RelationGetRelid(leaf));
+	*changes = sift_leaf_changes(scan->entries, RelationGetRelid(leaf), manifest);
 	return NULL;
 }
 
@@ -536,6 +571,7 @@ sift_append_relation(StringInfo json, SiftPayload *payload, Oid relid, bool inhe
 	if (reason == NULL)
 		reason = append_leaves(&scan, table, inherit, estate);
 	appendStringInfoChar(json, '}');
+	close_log(&scan);
 	relation_close(table, NoLock);
 	return reason;
 }

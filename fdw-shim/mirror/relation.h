@@ -39,6 +39,7 @@ typedef struct SiftPayload
 } SiftPayload;
 
 extern SiftTableSource sift_relation_source(Oid relid, bool inherit);
+extern const char *sift_read_manifest(Oid relid, Snapshot snapshot);
 extern const char *sift_append_relation(StringInfo json, SiftPayload *payload,
 										Oid relid, bool inherit, List *attnums,
 										EState *estate, const SiftExecution *execution, double *budget);

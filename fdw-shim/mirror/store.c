@@ -1,6 +1,6 @@
 /*
  * store.c
- *	  The extension's key-value stores, such as manifests and mirror definitions.
+ *	  The extension's key-value stores, such as the mirrors' definitions.
  *
  * Each is a materialized view (oid, text) with a unique index on the oid.  It
  * is written below the executor, because a table would join every FOR ALL
@@ -58,16 +58,16 @@ begin_lookup(Relation store, Oid key, Snapshot snapshot)
 }
 
 /*
- * Returns the key's value as the snapshot sees it, or as of now if that is NULL.
+ * Returns the key's value as of now.
  *
  * PostgreSQL takes no predicate locks on a materialized view, but does on its
  * index, unless the scan is of all row versions.  So under SERIALIZABLE we ask
  * for all, and apply the snapshot ourselves.
  */
 static char *
-find_value(Relation store, Oid key, Snapshot snapshot)
+find_value(Relation store, Oid key)
 {
-	Snapshot	wanted = RegisterSnapshot(snapshot != NULL ? snapshot : GetCatalogSnapshot(RelationGetRelid(store)));
+	Snapshot	wanted = RegisterSnapshot(GetCatalogSnapshot(RelationGetRelid(store)));
 	bool		all_versions = IsolationIsSerializable();
 	SysScanDesc scan = begin_lookup(store, key, all_versions ? SnapshotAny : wanted);
 	HeapTuple	tuple;
@@ -90,7 +90,7 @@ find_value(Relation store, Oid key, Snapshot snapshot)
 
 /* Returns whether the store could be read.  *value is NULL if it lacks the key. */
 static bool
-read_store(const char *name, Oid key, Snapshot snapshot, char **value)
+read_store(const char *name, Oid key, char **value)
 {
 	Oid			relid = get_relname_relid(name, sift_schema_oid());
 	Relation	store;
@@ -105,24 +105,11 @@ read_store(const char *name, Oid key, Snapshot snapshot, char **value)
 	store = try_table_open(relid, NoLock);
 	readable = store != NULL && is_store(store);
 	if (readable)
-		*value = find_value(store, key, snapshot);
+		*value = find_value(store, key);
 	if (store != NULL)
 		table_close(store, NoLock);
 	UnlockRelationOid(relid, AccessShareLock);
 	return readable;
-}
-
-/*
- * Returns the JSON of the leaf's manifest as the snapshot sees it.  Returns
- * NULL if it has none, or the store is locked.
- */
-char *
-sift_read_manifest(Oid leaf, Snapshot snapshot)
-{
-	char	   *manifest;
-
-	(void) read_store("manifests", leaf, snapshot, &manifest);
-	return manifest;
 }
 
 /* NULL for NULL. */
@@ -142,7 +129,7 @@ sift_read_definition(Oid table)
 {
 	char	   *options;
 
-	if (!read_store("definitions", table, NULL, &options))
+	if (!read_store("definitions", table, &options))
 		ereport(ERROR,
 				(errcode(ERRCODE_LOCK_NOT_AVAILABLE),
 				 errmsg("sift.definitions is locked or missing")));
@@ -159,7 +146,7 @@ sift_read_kept_exclusions(Oid table)
 	char	   *exclusions;
 
 	/* Until the extension is updated from 0.1.0, it has no such store. */
-	if (!read_store("kept_exclusions", table, NULL, &exclusions) &&
+	if (!read_store("kept_exclusions", table, &exclusions) &&
 		OidIsValid(get_relname_relid("kept_exclusions", sift_schema_oid())))
 		ereport(ERROR,
 				(errcode(ERRCODE_LOCK_NOT_AVAILABLE),

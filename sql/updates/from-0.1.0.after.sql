@@ -9,3 +9,6 @@ SELECT sift.put('sift.definitions', relation, jsonb_strip_nulls(definition || js
 FROM sift.definitions, CAST(options AS jsonb) AS definition, jsonb_extract_path(definition, 'layout') AS layout,
   pg_control_system(), pg_database d
 WHERE d.datname = current_database() AND layout IS NOT NULL;
+
+-- Until a data directory is recorded, sync/files/data-dir.ts accepts only one that holds this folder.
+SELECT sift.put('sift.data_directory', 1, nullif(current_setting('sift_script.folder'), ''));

@@ -3,14 +3,12 @@
 import { z } from 'zod';
 import { oid } from '../../protocol/type.js';
 import { MIRROR_OPTIONS } from '../options/registry.js';
+import { type RetryOptions, retryOnContention } from './contention.js';
 import type { Mirror } from './mirrors.js';
 import type { SyncSession } from './session.js';
 import { NAME_SQL, type Table, table } from './tables.js';
 
 const CAPTURE_TRIGGERS = 3;
-
-/** Queries read every page of the log, so from this size VACUUM is allowed to truncate its empty end. */
-export const TRIM_FROM_PAGES = 16;
 
 /** A mirror whose change log exists. */
 export type LoggedMirror = Mirror & { readonly log: number };
@@ -20,22 +18,29 @@ export interface PendingChanges {
   /** The number of log entries. `pages` of them stand for a whole heap page each, and the others for one row. */
   readonly entries: number;
   readonly pages: number;
+  /** How many of the entries remove a row or a page. */
+  readonly removals: number;
 }
 
 function logLimit({ options }: Mirror): number {
   return options.logLimit ?? MIRROR_OPTIONS.logLimit.default;
 }
 
-function logPages(session: SyncSession, log: number): Promise<number> {
-  return session.value(z.int(), "SELECT (pg_relation_size($1::oid) / current_setting('block_size')::int)::int", log);
+/** Empties a log that has overflowed or is damaged, which also discards its manifests. */
+export function resetUnusableLog(session: SyncSession, { log }: LoggedMirror): Promise<void> {
+  return session.run('SELECT sift.reset_log($1::oid) FROM sift.log_state($1) WHERE NOT usable', log);
 }
 
-/** Creates the log, or empties one that has overflowed. */
-export async function prepareLog(session: SyncSession, mirror: Mirror): Promise<LoggedMirror> {
-  if (mirror.log === null) await session.run('CALL sift.create_log($1::oid)', mirror.oid);
-  const log = await session.value(oid, 'SELECT $1::regclass::oid', mirror.logName);
-  if ((await logPages(session, log)) >= logLimit(mirror)) await session.run('CALL sift.reset_log($1::oid)', log);
-  return { ...mirror, log };
+/** Gives the mirror a log that its writes can go to. */
+export async function prepareLog(session: SyncSession, mirror: Mirror, retry: RetryOptions): Promise<LoggedMirror> {
+  if (mirror.log === null) {
+    // A mirror of version 0.1.0 still has that version's triggers and log.
+    await removeCapture(session, mirror, retry);
+    await session.run('SELECT sift.create_log($1::oid)', mirror.oid);
+  }
+  const logged = { ...mirror, log: await session.value(oid, 'SELECT sift.log_name($1)::regclass::oid', mirror.oid) };
+  await resetUnusableLog(session, logged);
+  return logged;
 }
 
 /** Whether the leaf has all its capture triggers, enabled, and writing to this mirror's log with its present limit. */
@@ -61,13 +66,21 @@ export function stopCapture(session: SyncSession, leaf: Table): Promise<void> {
 }
 
 /** The tables whose triggers write to the mirror's log, whether or not they are still its leaves. */
-export function capturedLeaves(session: SyncSession, { log }: Pick<Mirror, 'log'>): Promise<Table[]> {
+export function capturedLeaves(session: SyncSession, mirror: Table): Promise<Table[]> {
   return session.rows(
     table,
     `SELECT c.oid, ${NAME_SQL} AS name FROM pg_class c
-     WHERE c.oid IN (SELECT leaf FROM sift.capture_triggers WHERE log = $1)`,
-    log,
+     WHERE c.oid IN (SELECT leaf FROM sift.capture_triggers JOIN sift.logs USING (log) WHERE mirror = $1)`,
+    mirror.oid,
   );
+}
+
+/** Removes the mirror's triggers, one leaf at a time so that none stays locked for long, and then its log. */
+export async function removeCapture(session: SyncSession, mirror: Table, retry: RetryOptions): Promise<void> {
+  for (const leaf of await capturedLeaves(session, mirror)) {
+    await retryOnContention(leaf.name, retry, () => stopCapture(session, leaf));
+  }
+  await retryOnContention(mirror.name, retry, () => session.run('CALL sift.drop_log($1)', mirror.oid));
 }
 
 /** By the leaf's oid. A leaf that has not changed is absent. */
@@ -77,10 +90,9 @@ export async function countPendingChanges(
 ): Promise<ReadonlyMap<number, PendingChanges>> {
   if (mirror.log === null) return new Map();
   const rows = await session.rows(
-    z.object({ leaf: oid, entries: z.int(), pages: z.int() }),
-    `SELECT leaf, count(*)::int AS entries,
-       count(*) FILTER (WHERE removed::text LIKE '%,0)' OR added::text LIKE '%,0)')::int AS pages
-     FROM ${mirror.logName} GROUP BY leaf`,
+    z.object({ leaf: oid, entries: z.int(), pages: z.int(), removals: z.int() }),
+    'SELECT * FROM sift.pending_changes($1)',
+    mirror.log,
   );
   return new Map(rows.map(({ leaf, ...pending }) => [leaf, pending]));
 }
@@ -90,17 +102,14 @@ export function changedRows({ entries, pages }: PendingChanges, rowsPerPage: num
   return entries + pages * Math.max(rowsPerPage - 1, 0);
 }
 
-/** Deletes the leaf's entries that the session's snapshot sees. */
-export function forgetLogged(session: SyncSession, { log }: LoggedMirror, leaf: number): Promise<void> {
-  return session.run('SELECT sift.forget_logged($1::oid, $2)', log, leaf);
-}
-
 /**
- * Frees the space of the entries that a refresh has folded. Only a log's size shows that it has overflowed, so one that
- * is near its limit is never truncated.
+ * Lets later queries skip the entries that are folded, or whose leaves have gone, and lets writers reuse the pages that
+ * no snapshot needs. The first step must have committed before the second.
  */
-export async function vacuumLog(session: SyncSession, mirror: LoggedMirror, folded: boolean): Promise<void> {
-  const pages = await logPages(session, mirror.log);
-  const trim = pages >= TRIM_FROM_PAGES && pages < logLimit(mirror) / 2;
-  if (folded || trim) await session.run(`VACUUM (SKIP_LOCKED, TRUNCATE ${trim}) ${mirror.logName}`);
+export async function rotateLog(session: SyncSession, mirror: LoggedMirror): Promise<void> {
+  await session.run(
+    'SELECT sift.advance_log($1::oid, ARRAY(SELECT DISTINCT leaf FROM sift.capture_triggers WHERE log = $1))',
+    mirror.log,
+  );
+  await session.run('SELECT sift.release_log($1::oid, $2)', mirror.log, logLimit(mirror));
 }

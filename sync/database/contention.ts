@@ -5,6 +5,9 @@ import { sqlState } from './errors.js';
 
 const LOCK_NOT_AVAILABLE = '55P03';
 const DEADLOCK_DETECTED = '40P01';
+/** The shim raises this if the change log has overflowed, or another refresh has moved it on. */
+const SERIALIZATION_FAILURE = '40001';
+const CONTENTION = [LOCK_NOT_AVAILABLE, DEADLOCK_DETECTED, SERIALIZATION_FAILURE];
 const FIRST_PAUSE_MS = 50;
 const LONGEST_PAUSE_MS = 2000;
 
@@ -18,7 +21,7 @@ export interface RetryOptions {
 export class Preempted extends Error {}
 
 export function isContention(error: unknown): boolean {
-  return error instanceof Preempted || sqlState(error) === LOCK_NOT_AVAILABLE || sqlState(error) === DEADLOCK_DETECTED;
+  return error instanceof Preempted || CONTENTION.includes(sqlState(error) ?? '');
 }
 
 /**

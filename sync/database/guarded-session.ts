@@ -31,8 +31,7 @@ export async function withGuardedSession<T>(
   const either = signal ? AbortSignal.any([signal, ended.signal]) : ended.signal;
   const guarded = async (session: SyncSession): Promise<T> => {
     session.client.on('error', () => ended.abort(new Preempted()));
-    // The job also reads sift.manifests, so it must give way to a VACUUM FULL of the whole database there too.
-    const sql = "SELECT sift.guard_job($1::oid[] || 'sift.manifests'::regclass::oid, $2, $3)";
+    const sql = 'SELECT sift.guard_job($1, $2, $3)';
     await session.run(sql, relations, analyzes, target.stallMs ?? DEFAULT_STALL_MS);
     return work(session, either);
   };

@@ -9,7 +9,6 @@ import { NAME_SQL, type Table, table } from './tables.js';
 export interface Mirror extends Table, CheckedOptions {
   /** The oid of its change log. It is null until the first refresh, as after a restore. */
   readonly log: number | null;
-  readonly logName: string;
   /** The mirrored table that this one has become a partition of. That mirror then holds its leaves. */
   readonly coveredBy: string | null;
 }
@@ -18,7 +17,6 @@ const mirror: z.ZodType<Mirror> = table
   .extend({
     options: z.record(z.string(), z.unknown()),
     log: oid.nullable(),
-    logName: z.string(),
     coveredBy: z.string().nullable(),
   })
   .transform((row) => ({ ...row, ...checkStoredOptions(row.options) }));
@@ -27,7 +25,7 @@ const mirror: z.ZodType<Mirror> = table
 export function readMirrors(session: SyncSession, only?: Pick<Table, 'oid'>): Promise<Mirror[]> {
   return session.rows(
     mirror,
-    `SELECT c.oid, ${NAME_SQL} AS name, d.options::json, sift.log_name(c.oid) AS "logName",
+    `SELECT c.oid, ${NAME_SQL} AS name, d.options::json,
        to_regclass(sift.log_name(c.oid))::oid AS log, sift.covering_mirror(c.oid) AS "coveredBy"
      FROM sift.definitions d JOIN pg_class c ON c.oid = d.relation
      WHERE $1::oid IS NULL OR c.oid = $1 ORDER BY name`,

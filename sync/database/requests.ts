@@ -19,13 +19,11 @@ export function forgetRequests(session: SyncSession, requests: readonly RefreshR
 }
 
 /** The tables that still have a change log but no definition, which is how `sift.drop()` leaves them. */
-export function abandonedMirrors(session: SyncSession): Promise<(Table & { readonly log: number })[]> {
+export function abandonedMirrors(session: SyncSession): Promise<Table[]> {
   return session.rows(
-    table.extend({ log: oid }),
-    `SELECT c.oid, ${NAME_SQL} AS name, log.oid AS log
-     FROM pg_class log JOIN pg_class c ON c.oid = substring(log.relname FROM '^sift_log_([0-9]+)$')::oid
-     WHERE starts_with(log.relname, 'sift_log_') AND log.relnamespace = 'pg_catalog'::regnamespace
-       AND c.oid NOT IN (SELECT relation FROM sift.definitions)`,
+    table,
+    `SELECT c.oid, ${NAME_SQL} AS name FROM pg_class c
+     WHERE c.oid IN (SELECT mirror FROM sift.logs EXCEPT SELECT relation FROM sift.definitions)`,
   );
 }
 

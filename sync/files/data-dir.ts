@@ -65,14 +65,15 @@ function wrongDirectory(right: DataDirIdentity, wrong: DataDirIdentity): Refusal
 }
 
 /**
- * The check for a database that has no record, as after an upgrade from 0.1.0. If it has manifests, the directory must
- * hold the folder that they name.
+ * The check for a database that has no record, as after an upgrade from 0.1.0. If it has or had manifests, the
+ * directory must hold the folder that they name. The upgrade leaves that under the key 1.
  */
 async function requireFiles(session: SyncSession, dataDir: string, database: string): Promise<void> {
   const named = await session.column(
     z.string(),
     `SELECT DISTINCT folder FROM sift.manifests, substring(manifest FROM '"(mirrors/[^/"]+)/') AS folder
-     WHERE folder IS NOT NULL`,
+     WHERE folder IS NOT NULL
+     UNION SELECT value FROM sift.data_directory WHERE key = 1`,
   );
   const folders = named.filter((folder) => areCopiesOfOneDatabase(folder, databaseFolder(database)));
   if (folders.length === 0 || folders.some((folder) => existsSync(join(dataDir, folder)))) return;

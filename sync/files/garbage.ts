@@ -1,11 +1,12 @@
 // Deletes the files of old generations once no snapshot can see a manifest that names them, and what dropped tables and
 // databases left behind.
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { z } from 'zod';
 import { databaseFolder, mirrorFolder, namesIn, WISHES } from '../../mirror/layout.js';
 import { filesIn, parseManifest } from '../../mirror/manifest.js';
 import { oid } from '../../protocol/type.js';
+import { isContention } from '../database/contention.js';
 import { tryLockMirror, unlockMirror } from '../database/locks.js';
 import { databaseIdentity, isStandby, type SyncSession, type SyncTarget, withExtension } from '../database/session.js';
 import { draftAt, draftName } from '../refresh/draft.js';
@@ -43,11 +44,7 @@ export function oldestUnusedSince(dataDir: string, folder: string): number {
 }
 
 async function filesInUse(session: SyncSession, folder: string): Promise<ReadonlySet<string>> {
-  const texts = await session.column(
-    z.string(),
-    'SELECT manifest FROM sift.manifests WHERE strpos(manifest, $1) > 0',
-    `${folder}/`,
-  );
+  const texts = await session.column(z.string(), 'SELECT manifest FROM sift.manifests_of($1)', basename(folder));
   const manifests = texts.flatMap((text) => parseManifest(text) ?? []);
   return new Set(manifests.flatMap(filesIn).map(({ file }) => file));
 }
@@ -149,15 +146,18 @@ export function collectGarbage(
       SELECT sift.put('sift.definitions', relation, NULL) FROM sift.definitions
       WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = relation);
       SELECT sift.put('sift.kept_exclusions', key, NULL) FROM sift.kept_exclusions
-      WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = key);
-      SELECT sift.put('sift.manifests', leaf, NULL) FROM sift.manifests
-      WHERE leaf NOT IN (SELECT leaf FROM sift.capture_triggers)`);
+      WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = key)`);
 
     const database = await databaseIdentity(session);
     let deleted = 0;
     for (const mirror of await untidyMirrors(session, target.dataDir, database)) {
       if (except.includes(mirror) || !(await tryLockMirror(session, mirror))) continue;
-      deleted += await collectFolder(session, target.dataDir, mirrorFolder(database, mirror));
+      try {
+        deleted += await collectFolder(session, target.dataDir, mirrorFolder(database, mirror));
+      } catch (error) {
+        // The manifests cannot be read while a DROP TABLE holds the log, and that may yet be rolled back.
+        if (!isContention(error)) throw error;
+      }
       await unlockMirror(session, mirror);
     }
     await noteOwner(session, target.dataDir);

@@ -25,9 +25,7 @@ function share(from: string, to: string): Promise<void> {
 export async function adoptFiles(session: SyncSession, dataDir: string, folder: string): Promise<void> {
   const inherited = await session.rows(
     z.object({ leaf: oid, manifest: z.string() }),
-    `SELECT leaf, manifest FROM sift.manifests
-     WHERE leaf IN (SELECT leaf FROM sift.capture_triggers WHERE log = to_regclass(sift.log_name($1)))
-       AND strpos(manifest, $2) = 0`,
+    'SELECT leaf, manifest FROM sift.manifests_of($1) WHERE strpos(manifest, $2) = 0',
     basename(folder),
     `${folder}/`,
   );
@@ -42,6 +40,6 @@ export async function adoptFiles(session: SyncSession, dataDir: string, folder: 
     for (const file of files) await share(join(dataDir, file), join(path, basename(file)));
     await cp(join(dataDir, former, WISHES), join(path, WISHES), { recursive: true, force: false }).catch(() => {});
     const adopted = JSON.stringify(manifest).replaceAll(`${former}/`, `${folder}/`);
-    await session.run("SELECT sift.put('sift.manifests', $1, $2)", leaf, adopted);
+    await session.run('SELECT sift.amend_manifest($1::oid, $2)', leaf, adopted);
   }
 }

@@ -1,7 +1,7 @@
 // A draft records the base files that an unfinished build has written, so that the next attempt can go on from there.
 //
-// Those files were read under older snapshots, which is safe. A log loses entries only when a generation is published,
-// so as long as none has been, the log names every address that may have changed since.
+// Those files were read under older snapshots, which is safe. A leaf's entries count until a generation of it is
+// published, so as long as none has been, the log names every address that may have changed since.
 import { readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
@@ -30,12 +30,13 @@ function pathOf({ target, folder, leaf }: LeafTask): string {
  * also changes after a restart, a failover or a crash (which resets the statistics), since those can undo transactions
  * that the draft has seen.
  */
-export function epochOf({ session, leaf }: LeafTask): Promise<string> {
+export function epochOf({ session, mirror, leaf }: LeafTask): Promise<string> {
   return session.value(
     z.string(),
     `SELECT concat_ws(' ', extract(epoch FROM pg_postmaster_start_time()),
-       extract(epoch FROM pg_stat_get_bgwriter_stat_reset_time()), pg_relation_filenode('sift.manifests'),
-       (SELECT xmin FROM sift.manifests WHERE leaf = $1))`,
+       extract(epoch FROM pg_stat_get_bgwriter_stat_reset_time()),
+       (SELECT hashtextextended(manifest, 0) FROM sift.read_manifests($1, true, $2)))`,
+    mirror.log,
     leaf.oid,
   );
 }

@@ -1,6 +1,6 @@
-// A mirror's fingerprint is a digest of all that a refresh looks at, apart from the entries of the log. If a refresh
-// has succeeded, the fingerprint is still what it was before that refresh, and the log is empty, then another refresh
-// would do nothing. Taking it needs one statement for any number of mirrors, and no lock on their tables or logs.
+// A mirror's fingerprint is a digest of all that a refresh looks at. If a refresh has succeeded, the fingerprint is still
+// what it was before that refresh, and the log has nothing to fold, then another refresh would do nothing. Taking it
+// needs one statement for any number of mirrors, which waits for no lock on their tables or logs.
 //
 // It follows the versions of catalog rows rather than their contents, so it also changes for harmless things, such as
 // a GRANT. That costs one needless refresh.
@@ -12,7 +12,6 @@ import { FILE_EXTENSION, mirrorFolder, namesIn, WISHES } from '../../mirror/layo
 import { VERSION } from '../../protocol/calls.js';
 import { oid } from '../../protocol/type.js';
 import { currentWishFiles } from '../../sidecars/wishes.js';
-import { TRIM_FROM_PAGES } from '../database/capture.js';
 import type { Mirror } from '../database/mirrors.js';
 import type { SyncSession } from '../database/session.js';
 
@@ -32,19 +31,17 @@ const CATALOG_SQL = `
     SELECT mirror, inhparent FROM above JOIN pg_inherits ON inhrelid = member),
   families AS (
     SELECT mirror, bool_or(has_user_type) AS has_user_type,
-      sum(hashtextextended(format('%s %s %s %s %s %s %s', member, columns,
+      sum(hashtextextended(format('%s %s %s %s %s %s', member, columns,
         (SELECT (xmin, relfilenode) FROM pg_class WHERE oid = member),
         ARRAY(SELECT xmin FROM pg_trigger WHERE tgrelid = member ORDER BY tgname),
-        (SELECT xmin FROM sift.manifests WHERE leaf = member),
         (SELECT xmin FROM sift.definitions WHERE relation = member),
         (SELECT xmin FROM sift.kept_exclusions WHERE key = member)), 0)) AS versions
     FROM (TABLE below UNION ALL TABLE above) AS members, LATERAL (
       SELECT sum(xmin::text::bigint) AS columns, bool_or(atttypid >= 16384) AS has_user_type
       FROM pg_attribute WHERE attrelid = member AND attnum > 0) AS attributes
     GROUP BY mirror)
-  SELECT mirror,
-    ((pg_stat_file(pg_relation_filepath(log), true)).size / current_setting('block_size')::int)::int AS "logPages",
-    concat_ws(' ', versions, pg_relation_filenode(log), CASE WHEN has_user_type OR is_partial THEN (
+  SELECT mirror, (sift.log_state(log)).version AS log,
+    concat_ws(' ', versions, CASE WHEN has_user_type OR is_partial THEN (
       SELECT sum(xmin::text::bigint) FROM (
         SELECT xmin FROM pg_enum
         UNION ALL SELECT xmin FROM pg_type WHERE oid >= 16384 AND typrelid = 0 AND typelem = 0
@@ -52,7 +49,7 @@ const CATALOG_SQL = `
         UNION ALL SELECT xmin FROM pg_namespace WHERE NOT starts_with(nspname, 'pg_')) AS objects (xmin)) END) AS versions
   FROM mirrors JOIN families USING (mirror)`;
 
-const catalogState = z.object({ mirror: oid, logPages: z.int().nullable(), versions: z.string() });
+const catalogState = z.object({ mirror: oid, log: z.string().nullable(), versions: z.string() });
 
 /** Undefined if the folder cannot be read, or holds work for later: a draft, or the list of files that wait to go. */
 function folderState(path: string): readonly string[] | undefined {
@@ -83,12 +80,11 @@ export async function fingerprintsOf(
     mirrors.map(({ log }) => log),
     mirrors.map(({ options }) => options.layout?.where !== undefined),
   );
-  for (const { mirror, logPages, versions } of states) {
-    // A long log waits to be cut short, which succeeds only once no snapshot sees its old entries.
-    if (logPages === null || logPages >= TRIM_FROM_PAGES) continue;
+  for (const { mirror, log, versions } of states) {
+    if (log === null) continue;
     const files = folderState(join(dataDir, mirrorFolder(database, mirror)));
     if (!files) continue;
-    const state = JSON.stringify([VERSION, logPages, versions, files]);
+    const state = JSON.stringify([VERSION, log, versions, files]);
     fingerprints.set(mirror, createHash('sha256').update(state).digest('base64url'));
   }
   return fingerprints;

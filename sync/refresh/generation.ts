@@ -1,11 +1,11 @@
-// Makes and publishes one leaf's next generation, in one REPEATABLE READ transaction. The log entries that it deletes
-// are exactly those whose changes its snapshot saw, so every other snapshot finds a manifest and a log that agree.
+// Makes and publishes one leaf's next generation, in one REPEATABLE READ transaction. The manifest is stored with that
+// transaction's snapshot, which tells every reader which of the log's entries the generation holds already.
 import { Decline } from '../../kernels/decline.js';
 import { isConversionError } from '../../mirror/csv.js';
 import { isDamage } from '../../mirror/damage.js';
 import { deltasIn, FORMAT, type Manifest, type Part, rowCount, total } from '../../mirror/manifest.js';
 import { clustered } from '../clustering/cluster.js';
-import { changedRows, forgetLogged, type LoggedMirror, type PendingChanges } from '../database/capture.js';
+import { changedRows, type PendingChanges } from '../database/capture.js';
 import { Preempted } from '../database/contention.js';
 import { makeSidecars } from '../sidecars/build.js';
 import type { FoldInputs } from '../sidecars/context.js';
@@ -151,11 +151,10 @@ async function build(task: LeafTask, facts: string, options: GenerationOptions):
  * meanwhile. The caller must hold the mirror's lock, and closes the session after an error.
  */
 export async function publishGeneration(
-  mirror: LoggedMirror,
   undescribed: Omit<LeafTask, 'description' | 'layout'>,
   options: GenerationOptions,
 ): Promise<Published> {
-  const { session, leaf } = undescribed;
+  const { session, mirror, leaf } = undescribed;
   await session.run('BEGIN ISOLATION LEVEL REPEATABLE READ');
   const description = await describeLeaf(session, leaf);
   if (description.facts === null) throw new Preempted();
@@ -169,8 +168,7 @@ export async function publishGeneration(
 
   const after = await describeLeaf(session, leaf);
   if (after.facts !== description.facts || !sameColumns(after, description)) throw new Preempted();
-  await forgetLogged(session, mirror, leaf.oid);
-  await session.run("SELECT sift.put('sift.manifests', $1, $2)", leaf.oid, JSON.stringify(manifest));
+  await session.run('SELECT sift.publish_manifest($1::oid, $2)', leaf.oid, JSON.stringify(manifest));
   await session.run('COMMIT');
   discardDraft(task);
   return { outcome: folded ? 'folded' : 'built', manifest };

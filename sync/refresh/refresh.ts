@@ -6,13 +6,13 @@ import { isOrderWeighed } from '../clustering/cluster.js';
 import {
   capturedLeaves,
   countPendingChanges,
-  forgetLogged,
   type LoggedMirror,
   type PendingChanges,
   prepareLog,
+  resetUnusableLog,
+  rotateLog,
   startCapture,
   stopCapture,
-  vacuumLog,
 } from '../database/capture.js';
 import { type RetryOptions, retryOnContention } from '../database/contention.js';
 import { withPausableSession } from '../database/guarded-session.js';
@@ -84,7 +84,7 @@ class Refresh {
     const { control, options } = this;
     const mirror = await retryOnContention(unprepared.name, options, async () => {
       await followDefinition(control, unprepared);
-      return prepareLog(control, await requireMirror(control, unprepared));
+      return prepareLog(control, await requireMirror(control, unprepared), options);
     });
     const leaves = (await leavesOf(control, mirror)).filter(({ obstacle }) => obstacle === null);
     const pending = await retryOnContention(mirror.name, options, () => countPendingChanges(control, mirror));
@@ -123,8 +123,8 @@ class Refresh {
     const outcomes = await Promise.allSettled([takeLeaves(control), ...others]);
     await (await this.#engine)?.close();
     for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
-    await this.#releaseFormerLeaves(mirror, leaves, pending);
-    await retryOnContention(mirror.name, options, () => vacuumLog(control, mirror, pending.size > 0));
+    await this.#releaseFormerLeaves(mirror, leaves);
+    await retryOnContention(mirror.name, options, () => rotateLog(control, mirror));
     await collectFolder(control, this.target.dataDir, this.folder);
     if (failures.length > 0) throw failures[0];
     return result;
@@ -144,7 +144,7 @@ class Refresh {
     await startCapture(control, mirror, leaf);
     const description = await describeLeaf(control, leaf);
     // Null facts mean that the log may lack a change. If that is because it has overflowed, this empties it.
-    if (description.facts === null) await prepareLog(control, mirror);
+    if (description.facts === null) await resetUnusableLog(control, mirror);
     const validity = await checkLeaf(control, target.dataDir, leaf, description);
     const compact = Boolean(this.options.compact || (purge && validity.manifest && holdsDeleted(validity.manifest)));
     const current =
@@ -175,7 +175,6 @@ class Refresh {
       };
       return withWorkspace(engine, signal, (workspace) =>
         publishGeneration(
-          mirror,
           { target, session, workspace, mirror, leaf, folder, sizes, signal },
           { pending, compact, onPages, buildWorkers },
         ),
@@ -187,19 +186,12 @@ class Refresh {
     return outcome;
   }
 
-  /** Stops capturing, and clears the log of, the leaves that have been dropped, detached or made unlogged. */
-  async #releaseFormerLeaves(
-    mirror: LoggedMirror,
-    leaves: readonly Table[],
-    pending: ReadonlyMap<number, PendingChanges>,
-  ): Promise<void> {
+  /** Stops capturing the leaves that have been detached or made unlogged. */
+  async #releaseFormerLeaves(mirror: LoggedMirror, leaves: readonly Table[]): Promise<void> {
     const current = new Set(leaves.map(({ oid }) => oid));
     for (const leaf of await capturedLeaves(this.control, mirror)) {
       if (!current.has(leaf.oid))
         await retryOnContention(leaf.name, this.options, () => stopCapture(this.control, leaf));
-    }
-    for (const leaf of pending.keys()) {
-      if (!current.has(leaf)) await forgetLogged(this.control, mirror, leaf);
     }
   }
 }

@@ -51,7 +51,8 @@ async function validityOf(session: SyncSession, dataDir: string, mirror: Mirror,
   // A partition that had a mirror of its own when it was attached still writes to that mirror's log. This mirror's log
   // then lacks its changes, which null facts stand for.
   const facts = (await isCaptured(session, mirror, leaf)) ? description.facts : null;
-  return checkLeaf(session, dataDir, leaf, { ...description, facts });
+  const validity = await unlessLocked(checkLeaf(session, dataDir, leaf, { ...description, facts }));
+  return validity ?? { kind: 'invalid', problem: LOCKED };
 }
 
 async function statusOf(session: SyncSession, dataDir: string, mirror: Mirror): Promise<MirrorStatus> {

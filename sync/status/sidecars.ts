@@ -7,7 +7,7 @@ import { type Manifest, parseManifest, total } from '../../mirror/manifest.js';
 import { Workspace } from '../../mirror/workspace.js';
 import { type Built, contentsOf, type Refused, tableBytesSql } from '../../sidecars/contents.js';
 import { kindOf, labelOf } from '../../sidecars/kinds.js';
-import { leavesOf, readMirrors } from '../database/mirrors.js';
+import { readMirrors } from '../database/mirrors.js';
 import { type SyncTarget, withExtension } from '../database/session.js';
 import { isIntact, numbersOf } from '../refresh/file.js';
 
@@ -74,12 +74,7 @@ export function listSidecars(target: SyncTarget): Promise<readonly SidecarStatus
     let engine: Engine | undefined;
     try {
       for (const mirror of await readMirrors(session)) {
-        const leaves = (await leavesOf(session, mirror)).map(({ oid }) => oid);
-        const texts = await session.column(
-          z.string(),
-          'SELECT manifest FROM sift.manifests WHERE leaf = ANY ($1)',
-          leaves,
-        );
+        const texts = await session.column(z.string(), 'SELECT manifest FROM sift.manifests_of($1, false)', mirror.oid);
         const manifests = texts
           .flatMap((text) => parseManifest(text) ?? [])
           .filter(({ sidecars }) => sidecars && isIntact(target.dataDir, sidecars));

@@ -46,6 +46,12 @@ export async function logOf(db: Database, name: string) {
   return row?.log;
 }
 
+/** The size of the log's file. */
+export async function logPages(db: Database, name: string) {
+  const [row] = await db.query('SELECT pg_relation_size($1) / 8192 AS pages', [await logOf(db, name)]);
+  return Number(row?.pages);
+}
+
 export async function manifestOf(db: Database, leaf: string) {
   const [row] = await db.query('SELECT manifest FROM sift.manifests WHERE leaf = $1::regclass', [leaf]);
   const manifest = parseManifest(row?.manifest);

@@ -1,17 +1,13 @@
 // A cluster of its own, since a standby changes what `sift init` and garbage collection do in every database.
-import { execFileSync } from 'node:child_process';
-import { chownSync, mkdirSync } from 'node:fs';
-import { join } from 'node:path';
-import pg from 'pg';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
 import { FORCED } from '../../../equiv/answer.js';
 import { explain } from '../../../equiv/execution.js';
-import { clusterOwner, serverEnvironment, startCluster } from '../../../tools/sandbox/cluster.js';
+import { startCluster } from '../../../tools/sandbox/cluster.js';
 import { Database } from '../../../tools/sandbox/database.js';
-import { freePort } from '../../../tools/sandbox/port.js';
 import { expectPushed, expectSame } from '../../support/compare.js';
 import { createLarge, FOLDED, filesOf, mirrorLarge, refresh, statusOf } from '../../support/mirrors.js';
 import { runProgram } from '../../support/programs.js';
+import { startStandby } from '../../support/standby.js';
 
 const cluster = await startCluster({ settings: { wal_level: 'logical' } });
 afterAll(cluster.stop);
@@ -56,28 +52,8 @@ test("a logical subscriber's mirror follows the first copy and the applied rows"
 });
 
 test('a standby is accelerated at its own snapshot, through a conflict and after promotion', async () => {
-  const [data, owner, port] = [join(cluster.address.folder, 'standby'), clusterOwner(), await freePort()];
-  const run = (program: string, ...args: string[]) =>
-    execFileSync(join(cluster.address.bin, program), ['-D', data, ...args], {
-      ...owner,
-      env: serverEnvironment(),
-      cwd: '/',
-      stdio: 'pipe',
-    });
-  mkdirSync(data, { mode: 0o700 });
-  chownSync(data, owner.uid ?? -1, owner.gid ?? -1);
-  run('pg_basebackup', '--dbname', cluster.address.url, '--write-recovery-conf', '--checkpoint=fast', '--no-sync');
-  run('pg_ctl', '--options', `-p ${port}`, '--log', join(data, 'standby.log'), '--wait', 'start');
-  onTestFinished(() => void run('pg_ctl', '--mode=immediate', 'stop'));
-
-  const standby = { url: Object.assign(new URL(db.url), { port }).href, dataDir: db.dataDir };
-  const connect = async (...settings: string[]) => {
-    const client = new pg.Client(standby.url).on('error', () => {});
-    await client.connect();
-    onTestFinished(() => client.end());
-    for (const setting of settings) await client.query(`SET ${setting}`);
-    return client;
-  };
+  const standby = await startStandby(db);
+  const { connect, run } = standby;
   const [reader, admin] = [await connect(...FORCED), await connect()];
   const until = (sql: string) => expect.poll(async () => (await admin.query(sql)).rowCount, retryOnContention).toBe(1);
   const cancelAfter = async (delay: string) => {

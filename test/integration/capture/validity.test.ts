@@ -98,18 +98,6 @@ test('renaming the label of an enum is noticed, inside arrays, ranges and domain
   await expectPushed(db, 'SELECT * FROM moods');
 });
 
-test('a script that refreshes every materialized view costs only a rebuild', async () => {
-  await mirrorLarge(db, 'swept');
-  await db.query('DELETE FROM swept WHERE id = 1');
-  await db.query(`REFRESH MATERIALIZED VIEW ${await logOf(db, 'swept')}`);
-  await expectDeclined(db, 'SELECT count(*) FROM swept', /next refresh/);
-  for (const { name } of await db.query("SELECT format('%I.%I', schemaname, matviewname) AS name FROM pg_matviews")) {
-    await db.query(`REFRESH MATERIALIZED VIEW ${name}`);
-  }
-  expect(await refresh(db, 'swept')).toEqual(BUILT);
-  await expectPushed(db, 'SELECT count(*) FROM swept');
-});
-
 test('a trigger that a tool has copied to another table outlives its log harmlessly', async () => {
   await mirrorLarge(db, 'model');
   await createLarge(db, 'imitation');

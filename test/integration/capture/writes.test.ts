@@ -8,7 +8,7 @@ import { FORCED } from '../../../equiv/answer.js';
 import { explain } from '../../../equiv/execution.js';
 import { costsTimes, expectDeclined, expectPushed } from '../../support/compare.js';
 import { createRole, fileDatabase } from '../../support/database.js';
-import { BUILT, FOLDED, logOf, mirrorLarge, refresh, statusOf } from '../../support/mirrors.js';
+import { BUILT, FOLDED, logOf, logPages, mirrorLarge, refresh, statusOf, UNCHANGED } from '../../support/mirrors.js';
 
 const db = await fileDatabase();
 await db.serve('--no-refresh');
@@ -85,7 +85,10 @@ test("ordinary roles can neither read sift's state nor log a change that did not
     'TABLE sift.manifests',
     'TABLE sift.definitions',
     "SELECT sift.read_pages('secret', 0, 1)",
-    "SELECT sift.put('sift.manifests', 1, 'x')",
+    "SELECT sift.put('sift.definitions', 1, 'x')",
+    "SELECT sift.amend_manifest('secret', 'x')",
+    'SELECT sift.read_manifests(1, false)',
+    "SELECT sift.create_log('secret')",
     "SELECT sift_capture('secret'::regclass, NULL, '(0,1)')",
     'SELECT sift_capture(tableoid, NULL, ctid) FROM secret',
   ]) {
@@ -116,28 +119,25 @@ test('a write that commits after a refresh began stays in the log', async () => 
   expect(await expectPushed(db, 'SELECT max(n) FROM t')).toEqual([['5000']]);
 });
 
-test('a log stops growing at twice its limit, and the next refresh recovers', async () => {
+test('a log stops growing at its limit, and the next refresh recovers', async () => {
   await mirrorLarge(db, 'flooded', { definition: { logLimit: 4 } });
   await db.query('DO $$BEGIN FOR i IN 1..2000 LOOP UPDATE flooded SET n = n + 1 WHERE id = i; END LOOP; END$$');
   await (await db.connect()).query('DELETE FROM flooded WHERE id = 1');
-  const size = `SELECT pg_relation_size('${await logOf(db, 'flooded')}') / 8192 AS pages`;
-  expect(await db.query(size)).toEqual([{ pages: '9' }]);
+  expect(await logPages(db, 'flooded')).toBeLessThan(8);
   await expectDeclined(db, 'SELECT sum(n) FROM flooded', /overflowed/);
   expect(await refresh(db, 'flooded')).toEqual(BUILT);
   await expectPushed(db, 'SELECT sum(n) FROM flooded');
 });
 
-test('vacuum never shortens a log, since its size tells of overflow; a refresh does', async () => {
-  await mirrorLarge(db, 'aborted');
-  const log = await logOf(db, 'aborted');
-  const pages = async () => Number((await db.query(`SELECT pg_relation_size('${log}') / 8192 AS n`))[0]?.n);
-  await db.query(
-    'BEGIN; DO $$BEGIN FOR i IN 3000..7000 LOOP INSERT INTO aborted VALUES (i); END LOOP; END$$; ROLLBACK',
-  );
-  await db.query(`VACUUM ${log}`);
-  expect(await pages()).toBeGreaterThan(16);
-  await refresh(db, 'aborted');
-  expect(await pages()).toBe(0);
+test('entries that were rolled back do not fill a log that is refreshed', async () => {
+  await mirrorLarge(db, 'aborted', { definition: { logLimit: 8 } });
+  for (let round = 0; round < 3; round++) {
+    await db.query(
+      'BEGIN; DO $$BEGIN FOR i IN 3000..3800 LOOP INSERT INTO aborted VALUES (i); END LOOP; END$$; ROLLBACK',
+    );
+    expect(await refresh(db, 'aborted')).toEqual(UNCHANGED);
+  }
+  await expectPushed(db, 'SELECT count(*) FROM aborted');
 });
 
 test('the normal plan runs when live rows would cost more than it does', async () => {

@@ -65,16 +65,6 @@ test('PostgreSQL ends a session whose client reads no more of a COPY', async () 
   await expect(stuck).rejects.toThrow(Preempted);
 });
 
-test('VACUUM FULL does not wait for a job that has read its manifest', async () => {
-  const maintenance = await db.connect("lock_timeout = '5s'");
-  const job = withGuardedSession(targetOf(db), { relations: [table.oid] }, undefined, async (session) => {
-    await session.run('BEGIN; TABLE sift.manifests');
-    await maintenance.query('VACUUM FULL sift.manifests');
-    await session.run('COMMIT');
-  });
-  await expect(job).rejects.toThrow(Preempted);
-});
-
 test('a session outlives work elsewhere, but not work that hangs', async () => {
   await SyncSession.with(impatient, async (session) => {
     await session.run('SELECT pg_advisory_lock(1)');

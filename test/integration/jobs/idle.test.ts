@@ -11,7 +11,7 @@ import { currentWishFiles } from '../../../sidecars/wishes.js';
 import { databaseIdentity, withExtension } from '../../../sync/database/session.js';
 import { resolveTable } from '../../../sync/database/tables.js';
 import { fileDatabase } from '../../support/database.js';
-import { add, filesOf, logOf, manifestOf, statusOf, targetOf } from '../../support/mirrors.js';
+import { add, filesOf, manifestOf, statusOf, targetOf } from '../../support/mirrors.js';
 import { eventually } from './support.js';
 
 const db = await fileDatabase();
@@ -59,6 +59,7 @@ test('idle mirrors get no job, whatever else the database does, and not from a n
 
 test.each<[string, string | (() => Promise<void>)]>([
   ['a write', 'DELETE FROM t WHERE id = 1'],
+  ['a write that was rolled back', 'BEGIN; DELETE FROM t WHERE id = 3; ROLLBACK'],
   ['a request', "SELECT sift.refresh('t')"],
   ['a new column', 'ALTER TABLE t ADD n int DEFAULT 1'],
   ['a renamed column', 'ALTER TABLE t RENAME n TO m'],
@@ -67,8 +68,8 @@ test.each<[string, string | (() => Promise<void>)]>([
   ['a disabled trigger', 'ALTER TABLE t1 DISABLE TRIGGER ALL'],
   ['a new partition', 'CREATE TABLE t2 PARTITION OF t DEFAULT; INSERT INTO t VALUES (100)'],
   ['a detached partition', 'ALTER TABLE t DETACH PARTITION t2'],
-  ['a lost manifest', "SELECT sift.put('sift.manifests', 't1'::regclass, NULL)"],
-  ['an emptied log', async () => void (await db.query(`REFRESH MATERIALIZED VIEW ${await logOf(db, 't')}`))],
+  ['a lost manifest', "SELECT sift.amend_manifest('t1', '')"],
+  ['an emptied log', "SELECT sift.reset_log(sift.log_name('t'::regclass)::regclass)"],
   ['a dropped log', "CALL sift.drop_log('t'::regclass)"],
   ['a missing file', async () => rmSync(await basePath('t1'))],
   ['a file cut short', async () => truncateSync(await basePath('t1'), 100)],
@@ -118,7 +119,7 @@ test('a mirror is not idle while old files wait for a snapshot', () =>
 test('a locked log is not taken for an empty one, and wakes no other mirror', () =>
   withPoll(async (turn) => {
     const locker = await db.connect();
-    await locker.query(`BEGIN; DROP MATERIALIZED VIEW ${await logOf(db, 't')}`);
+    await locker.query("BEGIN; CALL sift.drop_log('t'::regclass)");
     expect(await turn(false)).toEqual(['public.t']);
     await locker.query('ROLLBACK');
     expect(await turn()).toEqual([]);

@@ -138,7 +138,8 @@ test('without its library, everyone can log in, read, and migrate the other tabl
   rmSync(join(libraries, 'sift_fdw.so'));
   writeFileSync(join(libraries, 'sift_fdw.so'), 'damaged');
   await (await db.connect('exit_on_error = on')).query(MIGRATION);
-  for (const name of ['sift_fdw.so', 'sift_fdw_preload']) rmSync(join(libraries, name), { recursive: true });
+  for (const name of ['sift_fdw.so', 'sift_fdw_capture.so', 'sift_fdw_preload'])
+    rmSync(join(libraries, name), { recursive: true });
   const client = await db.connect();
   await client.query(MIGRATION);
   expect((await client.query(COUNT)).rows).toEqual([{ count: '1999' }]);

@@ -40,7 +40,8 @@ function heldBytes(pid: number) {
 export async function measure(db: Database, server: number): Promise<Usage> {
   const pids = [server, ...childrenOf(server)];
   const [stores] = await db.query(
-    "SELECT sum(pg_total_relation_size(oid)) AS bytes FROM pg_class WHERE relnamespace = 'sift'::regnamespace AND relkind = 'm'",
+    `SELECT sum(pg_total_relation_size(oid)) AS bytes FROM pg_class
+     WHERE relnamespace = 'sift'::regnamespace AND relkind = 'm' OR oid IN (SELECT log FROM sift.logs)`,
   );
   return {
     memory: sum(pids.map(residentBytes)),

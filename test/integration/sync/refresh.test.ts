@@ -241,7 +241,7 @@ test('a damaged file, or a manifest of another format, means the normal plan and
   expect(await refresh(db, 'damaged')).toEqual(BUILT);
 
   const future = JSON.stringify({ ...(await manifestOf(db, 'damaged')), format: 99 });
-  await db.query("SELECT sift.put('sift.manifests', 'damaged'::regclass, $1)", [future]);
+  await db.query("SELECT sift.amend_manifest('damaged', $1)", [future]);
   await expectDeclined(db, 'SELECT sum(n) FROM damaged', /another version/);
   expect(await refresh(db, 'damaged')).toEqual(BUILT);
   await expectPushed(db, 'SELECT sum(n) FROM damaged');

@@ -21,6 +21,6 @@ export async function extensionCatalog(db: Database) {
       LEFT JOIN pg_class c ON d.classid = 'pg_class'::regclass AND c.oid = d.objid
       LEFT JOIN pg_namespace n ON d.classid = 'pg_namespace'::regclass AND n.oid = d.objid
       LEFT JOIN pg_event_trigger t ON d.classid = 'pg_event_trigger'::regclass AND t.oid = d.objid
-    WHERE e.extname = 'sift_fdw' AND coalesce(c.relname, '') NOT LIKE 'sift\\_log\\_%'`);
+    WHERE e.extname = 'sift_fdw'`);
   return Object.fromEntries(rows.map(({ object, definition }) => [object, definition]));
 }

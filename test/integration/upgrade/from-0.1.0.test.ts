@@ -9,7 +9,7 @@ import { runSift, type Serving, startServing } from '../../../tools/sandbox/comm
 import { Database } from '../../../tools/sandbox/database.js';
 import { installShim } from '../../../tools/sandbox/installation.js';
 import { expectPushed } from '../../support/compare.js';
-import { manifestOf } from '../../support/mirrors.js';
+import { manifestOf, refresh } from '../../support/mirrors.js';
 import { runProgram, runScript } from '../../support/programs.js';
 import { extensionCatalog } from './catalog.js';
 import { buildRelease } from './release.js';
@@ -153,8 +153,16 @@ test('init keeps all that was stored, and an old session still reads, writes and
   expect(JSON.stringify(await query('TABLE pg_user_mappings'))).not.toContain('password');
 });
 
-test('the restarted server answers with the unfolded writes, and goes on with the history', async () => {
+test("the first refresh takes only the directory that has the files, and replaces the old release's logs", async () => {
   await oldServer.stop();
+  await expect(refresh({ url: db.url, dataDir: `${db.dataDir}_other` }, 'orders')).rejects.toThrow('files are not in');
+  await db.sift('resume');
+  await db.sift('refresh');
+  expect(await query("SELECT FROM pg_matviews WHERE schemaname = 'pg_catalog'")).toEqual([]);
+});
+
+test("the restarted server answers with an old session's writes, and goes on with the history", async () => {
+  await oldSession.query(WRITES);
   oldHistory = history();
   expect(oldHistory.length).toBeGreaterThanOrEqual(QUERIES.length);
   const server = await db.serve('--no-refresh');
@@ -168,7 +176,6 @@ test('the restarted server answers with the unfolded writes, and goes on with th
 });
 
 test('refreshes follow the old definitions', async () => {
-  await db.sift('resume');
   await db.sift('refresh');
   await db.serve('--no-refresh');
   for (const sql of QUERIES) await expectPushed(db, sql);

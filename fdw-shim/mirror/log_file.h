@@ -1,0 +1,13 @@
+/*
+ * log_file.h
+ *	  A change log as a relation.
+ */
+#ifndef SIFT_LOG_FILE_H
+#define SIFT_LOG_FILE_H
+
+#include "storage/lockdefs.h"
+#include "utils/relcache.h"
+
+extern Relation sift_open_log(Oid relid, LOCKMODE lockmode);
+
+#endif							/* SIFT_LOG_FILE_H */
