@@ -30,10 +30,10 @@
 #include "clock.h"
 #include "explain.h"
 #include "records.h"
+#include "relation.h"
 #include "reply.h"
 #include "route.h"
 #include "settings.h"
-#include "store.h"
 
 /* Values are odd if their time differs from the others' by this factor. */
 #define ODD_FACTOR 8
@@ -239,7 +239,7 @@ append_manifests(StringInfo request, PlannedStmt *normal)
 	appendStringInfoString(request, ",\"manifests\":[");
 	foreach(cell, normal->relationOids)
 	{
-		char	   *manifest;
+		const char *manifest;
 
 		if (list_length(leaves) == MAX_MANIFESTS || list_member_oid(leaves, lfirst_oid(cell)) || !ActiveSnapshotSet())
 			continue;
