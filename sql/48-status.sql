@@ -56,7 +56,7 @@ BEGIN
     RETURN;
   END IF;
   changes := to_regclass(sift.log_name(mirror));
-  state := sift.log_state(changes);
+  SELECT * INTO state FROM sift.log_state(changes);
   IF changes IS NOT NULL AND state.usable IS NULL THEN
     problem := 'its change log is locked by another transaction';
   END IF;

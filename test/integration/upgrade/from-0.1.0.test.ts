@@ -155,6 +155,8 @@ test('init keeps all that was stored, and an old session still reads, writes and
 
 test("the first refresh takes only the directory that has the files, and replaces the old release's logs", async () => {
   await oldServer.stop();
+  // This leaves the database as `sift init` does when it is not told the directory.
+  await query("SELECT sift.put('sift.data_directory', 0, NULL)");
   await expect(refresh({ url: db.url, dataDir: `${db.dataDir}_other` }, 'orders')).rejects.toThrow('files are not in');
   await db.sift('resume');
   await db.sift('refresh');
