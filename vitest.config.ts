@@ -4,9 +4,15 @@ import { BaseSequencer, type TestSpecification } from 'vitest/node';
 const LONGEST = /\/(corpus\.test|differential\/|faults\/|package\/|upgrade\/)/;
 
 /** `npm run test:long` runs these, so that `npm test` stays quick enough to run before each commit. */
-const LONG = ['corpus', 'differential/queries', 'faults/kills', 'package/*', 'soak/*', 'upgrade/*'].map(
-  (name) => `test/integration/${name}.test.ts`,
-);
+const LONG = [
+  'capture/wraparound',
+  'corpus',
+  'differential/queries',
+  'faults/kills',
+  'package/*',
+  'soak/*',
+  'upgrade/*',
+].map((name) => `test/integration/${name}.test.ts`);
 const globalSetup = 'test/support/global-setup.ts';
 
 /** A long file that started last would leave the other cores idle. */

@@ -8,9 +8,9 @@
  * the triggers first, and free each one's lock at once.  Their table's own lock
  * protects them from then on.
  *
- * We lock a table only if the user may drop it and it has capture triggers, and
- * only as the statement itself is about to.  If that fails, the triggers come
- * back with the rollback.
+ * We lock only tables that the user may drop, as the statement itself is about
+ * to, and none unless one has capture triggers.  If the statement fails, those
+ * come back with the rollback.
  */
 #include "postgres.h"
 
@@ -121,18 +121,42 @@ lock_for_drop(Oid table)
 	LockRelationOid(table, AccessExclusiveLock);
 }
 
-static void
-before_drop_table(const RangeVar *name, DropBehavior behavior)
+/* The table that has this name now, or InvalidOid unless the user may drop it. */
+static Oid
+droppable_table(List *name)
 {
-	Oid			table = RangeVarGetRelid(name, NoLock, true);
+	Oid			table = RangeVarGetRelid(makeRangeVarFromNameList(name), NoLock, true);
 
-	if (!may_drop(table) || !takes_capture_along(table, behavior))
+	return may_drop(table) ? table : InvalidOid;
+}
+
+/* Unmirrored tables among those named are locked too, to keep to the statement's order. */
+static void
+before_drop_tables(List *names, DropBehavior behavior)
+{
+	List	   *tables = NIL;
+	bool		has_capture = false;
+	ListCell   *name;
+	ListCell   *table;
+
+	foreach(name, names)
+	{
+		Oid			relid = droppable_table(lfirst(name));
+
+		tables = lappend_oid(tables, relid);
+		has_capture = has_capture || (OidIsValid(relid) && takes_capture_along(relid, behavior));
+	}
+	if (!has_capture)
 		return;
-	lock_for_drop(table);
 
-	/* The name may have passed to another table while we waited. */
-	if (RangeVarGetRelid(name, NoLock, true) == table)
-		delete_capture(table, behavior);
+	foreach(table, tables)
+		if (OidIsValid(lfirst_oid(table)))
+			lock_for_drop(lfirst_oid(table));
+
+	/* A name may have passed to another table while we waited. */
+	forboth(name, names, table, tables)
+		if (OidIsValid(lfirst_oid(table)) && droppable_table(lfirst(name)) == lfirst_oid(table))
+			delete_capture(lfirst_oid(table), behavior);
 }
 
 /* The tables of a schema, apart from partitions whose parents are there too. */
@@ -191,11 +215,9 @@ sift_drop_capture_early(DropStmt *stmt)
 {
 	ListCell   *cell;
 
-	foreach(cell, stmt->objects)
-	{
-		if (stmt->removeType == OBJECT_TABLE)
-			before_drop_table(makeRangeVarFromNameList(lfirst(cell)), stmt->behavior);
-		else if (stmt->removeType == OBJECT_SCHEMA && stmt->behavior == DROP_CASCADE)
+	if (stmt->removeType == OBJECT_TABLE)
+		before_drop_tables(stmt->objects, stmt->behavior);
+	else if (stmt->removeType == OBJECT_SCHEMA && stmt->behavior == DROP_CASCADE)
+		foreach(cell, stmt->objects)
 			before_drop_schema(strVal(lfirst(cell)));
-	}
 }

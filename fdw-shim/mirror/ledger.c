@@ -59,8 +59,8 @@ append_record(Relation log, Oid key, const char *data, Size size)
 		memcpy(piece.data, data + piece.offset, length);
 		if (!sift_append_item(log, SIFT_CHAIN_LEDGER, &piece, offsetof(Piece, data) + length, PG_UINT64_MAX))
 			ereport(ERROR,
-					(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-					 errmsg("change log \"%s\" has overflowed", RelationGetRelationName(log))));
+					(errcode(ERRCODE_DATA_CORRUPTED),
+					 errmsg("change log \"%s\" is damaged", RelationGetRelationName(log))));
 	}
 }
 
@@ -189,7 +189,7 @@ sift_manifest_size(const SiftManifest *manifest)
 	return folded_size(manifest->folded->count) + strlen(manifest->json) + 1;
 }
 
-/* Appends a leaf's manifest.  Raises a serialization failure if the log has overflowed. */
+/* Appends a leaf's manifest.  Raises if the log has no head. */
 void
 sift_append_manifest(Relation log, Oid leaf, const SiftManifest *manifest)
 {
@@ -203,7 +203,7 @@ sift_append_manifest(Relation log, Oid leaf, const SiftManifest *manifest)
 	pfree(record);
 }
 
-/* Appends a bookmark.  Raises a serialization failure if the log has overflowed. */
+/* Appends a bookmark.  Raises if the log has no head. */
 void
 sift_append_bookmark(Relation log, const SiftBookmark *bookmark)
 {

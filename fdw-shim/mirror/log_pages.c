@@ -279,8 +279,9 @@ note_overflow(Relation log, Buffer head_buffer)
  * Appends an item in the current (sub)transaction.  The caller holds
  * RowExclusiveLock on the log until it commits.
  *
- * If the chain would grow past most_pages, the log overflows instead, for good.
- * Returns false if it has overflowed, or has no head.  No reader trusts it then.
+ * If the chain would grow past most_pages, the log overflows instead, and takes
+ * no more entries.  Returns false then, or if it has no head.  No reader trusts
+ * such a log.
  */
 bool
 sift_append_item(Relation log, SiftChain chain, const void *data, Size size, uint64 most_pages)
@@ -298,14 +299,15 @@ sift_append_item(Relation log, SiftChain chain, const void *data, Size size, uin
 
 	buffer = lock_block(log, HEAD_BLOCK, BUFFER_LOCK_EXCLUSIVE);
 	head = head_in(BufferGetPage(buffer));
-	if (head != NULL && !head->overflowed && !has_room(log, head->last[chain].block, item->t_len))
+	appended = head != NULL && !(head->overflowed && chain == SIFT_CHAIN_ENTRIES);
+	if (appended && !has_room(log, head->last[chain].block, item->t_len))
 	{
-		if (SiftChainLength(head, chain) < most_pages)
+		appended = SiftChainLength(head, chain) < most_pages;
+		if (appended)
 			add_page(log, buffer, chain);
 		else
 			note_overflow(log, buffer);
 	}
-	appended = head != NULL && !head->overflowed;
 	if (appended)
 	{
 		RelationSetTargetBlock(log, head->last[chain].block);

@@ -100,9 +100,9 @@ is_same_generation(const SiftManifest *a, const SiftManifest *b)
  * sift.publish_manifest(leaf regclass, manifest text)
  *
  * Stores the manifest of a generation that was read under this transaction's
- * snapshot.  Raises a serialization failure if the log has overflowed, or if
- * another has been published since that snapshot was taken, because the entries
- * that the other holds and this one lacks may be gone.
+ * snapshot.  Raises a serialization failure if another has been published since
+ * that snapshot was taken, because the entries that the other holds and this one
+ * lacks may be gone.
  */
 Datum
 sift_publish_manifest(PG_FUNCTION_ARGS)

@@ -5,7 +5,7 @@ import { sqlState } from './errors.js';
 
 const LOCK_NOT_AVAILABLE = '55P03';
 const DEADLOCK_DETECTED = '40P01';
-/** The shim raises this if the change log has overflowed, or another refresh has moved it on. */
+/** The shim raises this if another refresh has moved the change log on. */
 const SERIALIZATION_FAILURE = '40001';
 const CONTENTION = [LOCK_NOT_AVAILABLE, DEADLOCK_DETECTED, SERIALIZATION_FAILURE];
 const FIRST_PAUSE_MS = 50;

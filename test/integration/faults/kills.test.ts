@@ -42,9 +42,9 @@ const STEPS: [string, string, () => Promise<void>][] = [
   ['renewing the triggers', INVALIDATE, () => gate.hold(/sift\.start_capture/)],
   ['copying the heap', INVALIDATE, () => gate.hold(/sift\.read_pages/)],
   ['writing a file', INVALIDATE, newFile],
-  ['emptying the log', WRITE, () => gate.hold(/sift\.forget_logged/)],
+  ['storing the manifest', WRITE, () => gate.hold(/sift\.publish_manifest/)],
   ['committing the manifest', WRITE, () => gate.hold(/COMMIT/)],
-  ['cleaning up', WRITE, () => gate.hold(/VACUUM/)],
+  ['rotating the log', WRITE, () => gate.hold(/sift\.release_log/)],
 ];
 
 async function expectUnharmed() {
