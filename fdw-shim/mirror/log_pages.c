@@ -15,8 +15,9 @@
  *
  * The first tuple of each page is frozen, and is changed in place.  In block 0
  * it is the log's head, and elsewhere it links the page into its chain.  Such a
- * change is not undone by a rollback.  Whoever changes a page holds the head's
- * buffer exclusively, so items only ever go to the last page of a chain.
+ * change is not undone by a rollback.  Whoever makes one holds the head's buffer
+ * exclusively, and locks that first.  An item only ever goes to a page that has
+ * no next one, so appending needs no lock but that page's.
  *
  * VACUUM may freeze items and remove aborted ones.  VACUUM FULL strips every
  * tuple of its data, which leaves a log without a head.
@@ -25,8 +26,11 @@
 
 #include "access/generic_xlog.h"
 #include "access/heapam.h"
+#include "access/heapam_xlog.h"
 #include "access/relation.h"
+#include "access/visibilitymap.h"
 #include "access/xact.h"
+#include "access/xloginsert.h"
 #include "catalog/pg_namespace.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
@@ -38,13 +42,15 @@
 
 #define LOG_FORMAT	1
 #define HEAD_BLOCK	0
+#define END_OF_FREE_PAGES	HEAD_BLOCK
 #define ITEM_HEADER_SIZE	MAXALIGN(SizeofHeapTupleHeader)
 
 typedef struct PageLinks
 {
 	SiftLogPage self;
 	BlockNumber previous;
-	BlockNumber next;			/* in the chain, or among the free pages */
+	BlockNumber next;			/* in the chain or among the free pages; invalid
+								 * only for the last page of a chain */
 } PageLinks;
 
 /*
@@ -197,7 +203,7 @@ extend_with(Relation log, BlockNumber block, const void *data, Size size)
 void
 sift_format_log(Relation log)
 {
-	SiftLogHead head = {.format = LOG_FORMAT,.free = InvalidBlockNumber};
+	SiftLogHead head = {.format = LOG_FORMAT,.free = END_OF_FREE_PAGES};
 
 	for (int chain = 0; chain < SIFT_CHAINS; chain++)
 		head.first[chain] = head.last[chain] = (SiftLogPage) {.number = 1,.chain = chain,.block = HEAD_BLOCK + 1 + chain};
@@ -233,7 +239,7 @@ add_page(Relation log, Buffer head_buffer, SiftChain chain)
 	GenericXLogState *change = GenericXLogStart(log);
 	SiftLogHead *head = require_head(log, GenericXLogRegisterBuffer(change, head_buffer, 0));
 	SiftLogPage last = head->last[chain];
-	bool		reuse = head->free != InvalidBlockNumber;
+	bool		reuse = head->free != END_OF_FREE_PAGES;
 
 	/* The head's lock keeps everybody else from extending the file. */
 	Buffer		new_buffer = lock_block(log, reuse ? head->free : P_NEW, BUFFER_LOCK_EXCLUSIVE);
@@ -252,27 +258,102 @@ add_page(Relation log, Buffer head_buffer, SiftChain chain)
 }
 
 /*
- * Would an item of this size go behind all others on the page?  After VACUUM
- * has removed an aborted item, the next would take its place instead.
+ * Is this the chain's last page, and would the item go behind all others there?
+ * After VACUUM has removed an aborted item, the next would take its place.
  */
 static bool
-has_room(Relation log, BlockNumber block, Size size)
+takes_item(Page page, SiftChain chain, HeapTuple item)
 {
-	Buffer		buffer = lock_block(log, block, BUFFER_LOCK_SHARE);
-	Page		page = BufferGetPage(buffer);
-	bool		result = !PageHasFreeLinePointers(page) && PageGetHeapFreeSpace(page) >= MAXALIGN(size);
+	PageLinks  *links = first_tuple(page, sizeof(PageLinks));
 
-	UnlockReleaseBuffer(buffer);
-	return result;
+	return links != NULL && links->self.chain == chain && links->next == InvalidBlockNumber &&
+		!PageHasFreeLinePointers(page) && PageGetHeapFreeSpace(page) >= MAXALIGN(item->t_len);
 }
 
+/* Writes the WAL record of an ordinary insertion, but without the flag that has it decoded. */
 static void
-note_overflow(Relation log, Buffer head_buffer)
+record_insertion(Buffer buffer, HeapTuple item, bool was_all_visible)
 {
-	GenericXLogState *change = GenericXLogStart(log);
+	HeapTupleHeader tuple = item->t_data;
+	xl_heap_insert insertion = {
+		.offnum = ItemPointerGetOffsetNumber(&tuple->t_ctid),
+		.flags = was_all_visible ? XLH_INSERT_ALL_VISIBLE_CLEARED : 0
+	};
+	xl_heap_header header = {.t_infomask2 = tuple->t_infomask2,.t_infomask = tuple->t_infomask,.t_hoff = tuple->t_hoff};
+	XLogRecPtr	position;
 
-	require_head(log, GenericXLogRegisterBuffer(change, head_buffer, 0))->overflowed = true;
-	GenericXLogFinish(change);
+	XLogBeginInsert();
+	XLogRegisterData((char *) &insertion, SizeOfHeapInsert);
+	XLogRegisterBuffer(0, buffer, REGBUF_STANDARD);
+	XLogRegisterBufData(0, (char *) &header, SizeOfHeapHeader);
+	XLogRegisterBufData(0, (char *) tuple + SizeofHeapTupleHeader, item->t_len - SizeofHeapTupleHeader);
+	position = XLogInsert(RM_HEAP_ID, XLOG_HEAP_INSERT);
+	PageSetLSN(BufferGetPage(buffer), position);
+}
+
+/*
+ * Puts the item into this block, if that takes it.  heap_insert() would not do,
+ * since it turns to another page when it finds one full.
+ */
+static bool
+try_insert(Relation log, BlockNumber block, SiftChain chain, HeapTuple item)
+{
+	Buffer		buffer = lock_block(log, block, BUFFER_LOCK_EXCLUSIVE);
+	Page		page = BufferGetPage(buffer);
+	Buffer		map = InvalidBuffer;
+	bool		fits;
+
+	/* The map may have to be read from disk, which others should not wait for. */
+	if (PageIsAllVisible(page))
+	{
+		LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+		visibilitymap_pin(log, block, &map);
+		LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+	}
+	fits = takes_item(page, chain, item);
+	if (fits)
+	{
+		OffsetNumber offset = OffsetNumberNext(PageGetMaxOffsetNumber(page));
+		bool		was_all_visible = PageIsAllVisible(page);
+
+		ItemPointerSet(&item->t_data->t_ctid, block, offset);
+		START_CRIT_SECTION();
+		if (PageAddItem(page, (Item) item->t_data, item->t_len, InvalidOffsetNumber, false, true) != offset)
+			elog(PANIC, "could not add an item to a change log's page that has room");
+		if (was_all_visible)
+		{
+			PageClearAllVisible(page);
+			visibilitymap_clear(log, block, map, VISIBILITYMAP_VALID_BITS);
+		}
+		MarkBufferDirty(buffer);
+		if (RelationNeedsWAL(log))
+			record_insertion(buffer, item, was_all_visible);
+		END_CRIT_SECTION();
+	}
+	UnlockReleaseBuffer(buffer);
+	if (BufferIsValid(map))
+		ReleaseBuffer(map);
+	return fits;
+}
+
+/* Adds a page after this full one, or else notes an overflow.  Does nothing if another backend has been quicker. */
+static void
+make_room(Relation log, SiftLogPage full, uint64 most_pages)
+{
+	Buffer		buffer = lock_block(log, HEAD_BLOCK, BUFFER_LOCK_EXCLUSIVE);
+	SiftLogHead *head = require_head(log, BufferGetPage(buffer));
+	bool		is_last = head->last[full.chain].number == full.number;
+
+	if (is_last && SiftChainLength(head, full.chain) < most_pages)
+		add_page(log, buffer, full.chain);
+	else if (is_last)
+	{
+		GenericXLogState *change = GenericXLogStart(log);
+
+		require_head(log, GenericXLogRegisterBuffer(change, buffer, 0))->overflowed = true;
+		GenericXLogFinish(change);
+	}
+	UnlockReleaseBuffer(buffer);
 }
 
 /*
@@ -287,37 +368,25 @@ bool
 sift_append_item(Relation log, SiftChain chain, const void *data, Size size, uint64 most_pages)
 {
 	HeapTuple	item = form_item(data, size);
-	CommandId	command = GetCurrentCommandId(true);
-	Buffer		buffer;
-	SiftLogHead *head;
+	BlockNumber block = RelationGetTargetBlock(log);
+	SiftLogHead head;
 	bool		appended;
 
 	Assert(CheckRelationLockedByMe(log, RowExclusiveLock, true));
 
-	/* Assigning an xid takes a lock, which must not happen under a buffer's. */
-	(void) GetCurrentTransactionId();
+	item->t_data->t_infomask = HEAP_XMAX_INVALID;
+	HeapTupleHeaderSetXmin(item->t_data, GetCurrentTransactionId());
+	HeapTupleHeaderSetCmin(item->t_data, GetCurrentCommandId(true));
 
-	buffer = lock_block(log, HEAD_BLOCK, BUFFER_LOCK_EXCLUSIVE);
-	head = head_in(BufferGetPage(buffer));
-	appended = head != NULL && !(head->overflowed && chain == SIFT_CHAIN_ENTRIES);
-	if (appended && !has_room(log, head->last[chain].block, item->t_len))
+	/* The block that this backend last appended to is most often still the right one. */
+	appended = block != InvalidBlockNumber && try_insert(log, block, chain, item);
+	while (!appended && sift_read_log_head(log, &head) && !(head.overflowed && chain == SIFT_CHAIN_ENTRIES))
 	{
-		appended = SiftChainLength(head, chain) < most_pages;
-		if (appended)
-			add_page(log, buffer, chain);
-		else
-			note_overflow(log, buffer);
+		RelationSetTargetBlock(log, head.last[chain].block);
+		appended = try_insert(log, head.last[chain].block, chain, item);
+		if (!appended)
+			make_room(log, head.last[chain], most_pages);
 	}
-	if (appended)
-	{
-		RelationSetTargetBlock(log, head->last[chain].block);
-		heap_insert(log, item, command, HEAP_INSERT_NO_LOGICAL | HEAP_INSERT_SKIP_FSM, NULL);
-
-		/* Only a fillfactor that somebody has forced on the log could send the item elsewhere. */
-		if (ItemPointerGetBlockNumber(&item->t_self) != head->last[chain].block)
-			note_overflow(log, buffer);
-	}
-	UnlockReleaseBuffer(buffer);
 	pfree(item);
 	return appended;
 }
