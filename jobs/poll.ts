@@ -92,7 +92,8 @@ export class Poll {
         watched.calm = { from: now, until: nextScheduledAt(mirror.options, history, timing) };
         continue;
       }
-      const isClean = liveRows === 0 && !wanted && !history.failures && history.fingerprint !== undefined;
+      // Entries that were rolled back are no live rows, but only a refresh lets their pages be reused.
+      const isClean = !written.has(mirror.oid) && !wanted && !history.failures && history.fingerprint !== undefined;
       const mayBeIdle = isClean && tasks.every((task) => SKIPPED_WHEN_IDLE.includes(task));
       due.push({ watched, history, tasks, mayBeIdle });
     }

@@ -28,8 +28,7 @@ CREATE OR REPLACE FUNCTION sift.release_log(log regclass, log_limit integer) RET
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'sift_release_log';
 
 -- What a change log holds; see fdw-shim/mirror/log_status.c.
-CREATE OR REPLACE FUNCTION sift.log_state(log oid,
-  OUT usable boolean, OUT written boolean, OUT pages integer, OUT version text)
+CREATE OR REPLACE FUNCTION sift.log_state(log oid, OUT usable boolean, OUT written boolean, OUT pages integer)
 LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'sift_log_state';
 
 CREATE OR REPLACE FUNCTION sift.pending_changes(log oid,

@@ -37,11 +37,11 @@ PG_FUNCTION_INFO_V1(sift_pending_changes);
 
 /*
  * sift.log_state(log oid, OUT usable boolean, OUT written boolean, OUT pages
- * integer, OUT version text)
+ * integer)
  *
  * Says whether the log holds every change, whether it may have an entry that is
- * not folded, and how many pages count toward its limit.  The version changes
- * whenever anything is appended.  Returns NULL if the log is locked or missing.
+ * not folded, and how many pages count toward its limit.  Returns NULL if the
+ * log is locked or missing.
  */
 Datum
 sift_log_state(PG_FUNCTION_ARGS)
@@ -49,11 +49,10 @@ sift_log_state(PG_FUNCTION_ARGS)
 	Relation	log = sift_open_log_if_free(PG_GETARG_OID(0));
 	SiftLedger *ledger;
 	SiftLogHead head = {0};
-	int			last_items[SIFT_CHAINS] = {0};
 	bool		has_head;
 	TupleDesc	columns;
-	Datum		values[4];
-	bool		nulls[4] = {false};
+	Datum		values[3];
+	bool		nulls[3] = {false};
 
 	if (log == NULL)
 		PG_RETURN_NULL();
@@ -62,16 +61,11 @@ sift_log_state(PG_FUNCTION_ARGS)
 
 	ledger = sift_read_ledger(log, GetActiveSnapshot());
 	has_head = sift_read_log_head(log, &head);
-	for (int chain = 0; chain < SIFT_CHAINS && has_head; chain++)
-		last_items[chain] = sift_count_items(log, head.last[chain]);
 
 	values[0] = BoolGetDatum(has_head && !head.overflowed);
-	values[1] = BoolGetDatum(ledger == NULL || sift_unfolded_pages(ledger) > 1 || last_items[SIFT_CHAIN_ENTRIES] > 0);
+	values[1] = BoolGetDatum(ledger == NULL || sift_unfolded_pages(ledger) > 1 ||
+							 sift_count_items(log, ledger->bookmark->entries) > 0);
 	values[2] = Int32GetDatum(SiftChainLength(&head, SIFT_CHAIN_ENTRIES));
-	values[3] = CStringGetTextDatum(psprintf("%u %u " UINT64_FORMAT "/%d " UINT64_FORMAT "/%d",
-											 log->rd_rel->relfilenode, head.overflowed,
-											 head.last[SIFT_CHAIN_ENTRIES].number, last_items[SIFT_CHAIN_ENTRIES],
-											 head.last[SIFT_CHAIN_LEDGER].number, last_items[SIFT_CHAIN_LEDGER]));
 	table_close(log, AccessShareLock);
 	PG_RETURN_DATUM(HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), values, nulls)));
 }

@@ -1,6 +1,6 @@
-// A mirror's fingerprint is a digest of all that a refresh looks at. If a refresh has succeeded, the fingerprint is still
-// what it was before that refresh, and the log has nothing to fold, then another refresh would do nothing. Taking it
-// needs one statement for any number of mirrors, which waits for no lock on their tables or logs.
+// A mirror's fingerprint is a digest of all that a refresh looks at, apart from the entries of the log. If a refresh
+// has succeeded, the fingerprint is still what it was before that refresh, and the log has no new entry, then another
+// refresh would do nothing. Taking it needs one statement for any number of mirrors, which waits for no lock.
 //
 // It follows the versions of catalog rows rather than their contents, so it also changes for harmless things, such as
 // a GRANT. That costs one needless refresh.
@@ -40,8 +40,9 @@ const CATALOG_SQL = `
       SELECT sum(xmin::text::bigint) AS columns, bool_or(atttypid >= 16384) AS has_user_type
       FROM pg_attribute WHERE attrelid = member AND attnum > 0) AS attributes
     GROUP BY mirror)
-  SELECT mirror, (sift.log_state(log)).version AS log,
-    concat_ws(' ', versions, CASE WHEN has_user_type OR is_partial THEN (
+  SELECT mirror, (sift.log_state(log)).usable AS "isLogUsable",
+    concat_ws(' ', versions, log, (SELECT sum(hashtextextended(manifest, 0)) FROM sift.read_manifests(log, false)),
+      CASE WHEN has_user_type OR is_partial THEN (
       SELECT sum(xmin::text::bigint) FROM (
         SELECT xmin FROM pg_enum
         UNION ALL SELECT xmin FROM pg_type WHERE oid >= 16384 AND typrelid = 0 AND typelem = 0
@@ -49,7 +50,7 @@ const CATALOG_SQL = `
         UNION ALL SELECT xmin FROM pg_namespace WHERE NOT starts_with(nspname, 'pg_')) AS objects (xmin)) END) AS versions
   FROM mirrors JOIN families USING (mirror)`;
 
-const catalogState = z.object({ mirror: oid, log: z.string().nullable(), versions: z.string() });
+const catalogState = z.object({ mirror: oid, isLogUsable: z.boolean().nullable(), versions: z.string() });
 
 /** Undefined if the folder cannot be read, or holds work for later: a draft, or the list of files that wait to go. */
 function folderState(path: string): readonly string[] | undefined {
@@ -80,11 +81,11 @@ export async function fingerprintsOf(
     mirrors.map(({ log }) => log),
     mirrors.map(({ options }) => options.layout?.where !== undefined),
   );
-  for (const { mirror, log, versions } of states) {
-    if (log === null) continue;
+  for (const { mirror, isLogUsable, versions } of states) {
+    if (!isLogUsable) continue;
     const files = folderState(join(dataDir, mirrorFolder(database, mirror)));
     if (!files) continue;
-    const state = JSON.stringify([VERSION, log, versions, files]);
+    const state = JSON.stringify([VERSION, versions, files]);
     fingerprints.set(mirror, createHash('sha256').update(state).digest('base64url'));
   }
   return fingerprints;
