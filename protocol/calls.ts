@@ -42,11 +42,11 @@ const leafState = z.object({
   /** Live rows: the address, then the columns asked for. A `char(n)` comes without its trailing blanks. */
   rows: attachment.optional(),
   /**
-   * In place of `rows`, a line for each live row with only its address and xmin, in the order of the addresses. The server
+   * In place of `rows`, a line for each live row with only its address and its writer's xid, in the order of the addresses. The server
    * asks for those that it lacks, by a `heap` lookup.
    */
   versions: attachment.optional(),
-  /** Comes with `versions`. Under the same epoch and facts, one address and xmin always name the same values. */
+  /** Comes with `versions`. Under the same epoch and facts, one address and xid always name the same values. */
   epoch: z.string().optional(),
   /** About how many rows have changed. A `describe` call sends this instead of any attachment. */
   pending: z.number().optional(),

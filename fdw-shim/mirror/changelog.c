@@ -39,15 +39,52 @@ typedef struct PageCopy
 	SiftLogEntry entries[MaxHeapTuplesPerPage];
 } PageCopy;
 
-#define ST_SORT sort_entries
-#define ST_ELEMENT_TYPE LoggedAddress
-#define ST_COMPARE(a, b) \
-	((a)->leaf != (b)->leaf ? ((a)->leaf < (b)->leaf ? -1 : 1) : \
-	 ((a)->address > (b)->address) - ((a)->address < (b)->address))
-#define ST_CHECK_FOR_INTERRUPTS
-#define ST_SCOPE static
-#define ST_DEFINE
-#include "lib/sort_template.h"
+/* The bytes of the sort key, from the least significant: those of the address, and then the leaf's. */
+#define ADDRESS_BYTES 6
+#define KEY_BYTES (ADDRESS_BYTES + (int) sizeof(Oid))
+
+static inline uint8
+key_byte(SiftAddress address, Oid leaf, int position)
+{
+	return position < ADDRESS_BYTES ? address >> (8 * position) : leaf >> (8 * (position - ADDRESS_BYTES));
+}
+
+/*
+ * A radix sort, since every query sorts thousands of entries, and a quicksort
+ * would take longer than reading them.  Most bytes are the same in all keys,
+ * and need no pass.
+ */
+static void
+sort_entries(SiftLogEntries *entries)
+{
+	LoggedAddress *sorted = MemoryContextAllocHuge(CurrentMemoryContext, entries->capacity * sizeof(LoggedAddress));
+	SiftAddress address_bits = 0;
+	Oid			leaf_bits = 0;
+
+	for (int i = 1; i < entries->count; i++)
+	{
+		address_bits |= entries->items[i].address ^ entries->items[0].address;
+		leaf_bits |= entries->items[i].leaf ^ entries->items[0].leaf;
+	}
+	for (int position = 0; position < KEY_BYTES; position++)
+	{
+		LoggedAddress *items = entries->items;
+		int			starts[UINT8_MAX + 2] = {0};
+
+		CHECK_FOR_INTERRUPTS();
+		if (key_byte(address_bits, leaf_bits, position) == 0)
+			continue;
+		for (int i = 0; i < entries->count; i++)
+			starts[key_byte(items[i].address, items[i].leaf, position) + 1]++;
+		for (int value = 1; value <= UINT8_MAX; value++)
+			starts[value] += starts[value - 1];
+		for (int i = 0; i < entries->count; i++)
+			sorted[starts[key_byte(items[i].address, items[i].leaf, position)]++] = items[i];
+		entries->items = sorted;
+		sorted = items;
+	}
+	pfree(sorted);
+}
 
 /* The number of the page after the last, as of when the ledger was read. */
 static uint64
@@ -173,7 +210,7 @@ read_entries(const SiftLedger *ledger, Snapshot shown, SiftItemVisitor add)
 			if (!sift_visit_page(ledger->log, &run.first, SIFT_FORWARD, shown, add, entries))
 				return NULL;
 
-	sort_entries(entries->items, entries->count);
+	sort_entries(entries);
 	return entries;
 }
 
@@ -256,8 +293,11 @@ sift_leaf_changes(const SiftLogEntries *entries, Oid leaf, const SiftManifest *m
 	Size		size = (end - first) * sizeof(SiftAddress);
 	SiftChanges changes = {
 		.removed.items = MemoryContextAllocHuge(CurrentMemoryContext, size),
-		.added.items = MemoryContextAllocHuge(CurrentMemoryContext, size)
+		.added.items = MemoryContextAllocHuge(CurrentMemoryContext, size),
+		.sole_writers = MemoryContextAllocHuge(CurrentMemoryContext, (end - first) * sizeof(TransactionId))
 	};
+	FullTransactionId own = GetTopFullTransactionIdIfAny();
+	SiftAddress previous = -1;
 
 	for (int i = first; i < end; i++)
 	{
@@ -272,6 +312,12 @@ sift_leaf_changes(const SiftLogEntries *entries, Oid leaf, const SiftManifest *m
 			add_address(&changes.removed, entry->address);
 		if (page || entry->added)
 			add_address(&changes.added, entry->address);
+
+		if (changes.added.count > 0 && changes.added.items[changes.added.count - 1] == entry->address)
+			changes.sole_writers[changes.added.count - 1] =
+				page || entry->address == previous || FullTransactionIdEquals(entry->writer, own) ?
+				InvalidTransactionId : XidFromFullTransactionId(entry->writer);
+		previous = entry->address;
 	}
 	Assert(sift_addresses_are_valid(changes.removed) && sift_addresses_are_valid(changes.added));
 	return changes;

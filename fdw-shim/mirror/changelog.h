@@ -28,6 +28,13 @@ typedef struct SiftChanges
 {
 	SiftAddresses removed;		/* whatever the generation has here is stale */
 	SiftAddresses added;		/* the heap has the rows that replace it */
+
+	/*
+	 * For each added address that just one entry of another transaction names,
+	 * that transaction.  The snapshot is then sure to see its row there.  For
+	 * the others it is invalid, and only the heap can tell.
+	 */
+	TransactionId *sole_writers;
 } SiftChanges;
 
 /* Is shown copies of the entries of one page. */

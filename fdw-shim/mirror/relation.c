@@ -29,7 +29,6 @@
 #include "utils/json.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
-#include "utils/timestamp.h"
 
 #include "canonical.h"
 #include "changelog.h"
@@ -39,6 +38,7 @@
 #include "predicate.h"
 #include "relation.h"
 #include "type_info.h"
+#include "versions.h"
 #include "writers.h"
 
 /* How many pages of unmirrored leaves one scan may send whole. */
@@ -258,27 +258,16 @@ attach(RelationScan *scan, const char *key, StringInfo csv)
 	scan->live_bytes += csv->len;
 }
 
-/*
- * Appends the member "versions", which names each live row by its address and
- * xmin.  No two versions of a leaf's rows share both, unless a crash has lost a
- * transaction and its xid is used again.  Recovery ends with a checkpoint, so
- * the latest one's position is part of the "epoch" in which the names hold.
- *
- * That goes for this transaction's own rows too.  An address is not freed while
- * the subtransaction that filled it may still commit, and after a rollback to a
- * savepoint the next write has a new xid.
- */
+/* Appends the member "versions", and the "epoch" in which its names hold; see versions.c. */
 static void
-append_versions(RelationScan *scan, Relation leaf, SiftAddresses added)
+append_versions(RelationScan *scan, Relation leaf, SiftChanges changes)
 {
-	SiftRowCursor cursor = {.addresses = added,.with_xmin = true};
 	StringInfo	csv = makeStringInfo();
 
-	(void) sift_write_rows(csv, MAX_LIVE_BYTES, leaf, NIL, scan->snapshot, &cursor);
+	sift_name_versions(csv, leaf, changes, scan->snapshot);
 	attach(scan, "versions", csv);
 	if (csv->len > 0)
-		appendStringInfo(scan->json, ",\"epoch\":\"%u/%d/" INT64_FORMAT "/" UINT64_FORMAT "\"",
-						 MyDatabaseId, (int) PostmasterPid, PgStartTime, GetRedoRecPtr());
+		appendStringInfo(scan->json, ",\"epoch\":\"%s\"", sift_version_epoch());
 }
 
 /*
@@ -313,7 +302,7 @@ append_changes(RelationScan *scan, Relation leaf, List *attnums, SiftChanges cha
 		attach(scan, "removed", csv);
 	}
 	if (changes.added.count > 0 && is_mirrored && estimate_rows(leaf, changes.added) <= MAX_NAMED_ROWS)
-		append_versions(scan, leaf, changes.added);
+		append_versions(scan, leaf, changes);
 	else if (changes.added.count > 0)
 	{
 		StringInfo	csv = makeStringInfo();
