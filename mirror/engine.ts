@@ -2,7 +2,7 @@
 // nothing but the data directory.
 import { existsSync, realpathSync, rmSync, statfsSync } from 'node:fs';
 import { join } from 'node:path';
-import { type DuckDBConnection, DuckDBInstance } from '@duckdb/node-api';
+import { type DuckDBConnection, DuckDBInstance, type DuckDBMaterializedResult } from '@duckdb/node-api';
 import { Decline } from '../kernels/decline.js';
 import { duck, quote, type Sql, sqlName } from '../kernels/sql.js';
 import { Caches } from './caches.js';
@@ -32,11 +32,14 @@ export interface CatalogLease extends Lease {
 }
 
 interface Attachment {
+  readonly name: string;
   readonly catalog: Promise<string>;
   users: number;
   usedAt: number;
   /** `suspect` while it is being checked for damage. */
   health?: 'suspect' | 'damaged';
+  /** Set if it is to be detached as soon as nothing uses it. */
+  isUnwanted?: boolean;
 }
 
 /** For every instance that runs sift's SQL. */
@@ -57,6 +60,9 @@ const DEFAULT_IDLE_MS = 10 * 60_000;
 /** A deleted file keeps its disk space and its memory for as long as it is attached. */
 const DELETED_IDLE_MS = 40_000;
 
+/** The share of DuckDB's memory that the files' indexes may take. */
+const INDEX_SHARE = 0.25;
+
 /** Numbers the names of tables and catalogs. No name is used twice in a process, even after its instance is replaced. */
 let names = 0;
 
@@ -75,7 +81,10 @@ export class Engine {
     private readonly options: EngineOptions,
   ) {
     const { idleMs = DEFAULT_IDLE_MS } = options;
-    this.#sweeper = setInterval(() => this.#detachUnused(idleMs), Math.min(idleMs, DELETED_IDLE_MS) / 4).unref();
+    this.#sweeper = setInterval(() => {
+      this.#detachUnused(idleMs);
+      if (this.#attachments.size > 0) this.#releaseIndexes().catch(() => {});
+    }, Math.min(idleMs, DELETED_IDLE_MS) / 4).unref();
   }
 
   connect(): Promise<DuckDBConnection> {
@@ -116,6 +125,7 @@ export class Engine {
     const lease = firstLease(() => {
       attachment.users--;
       attachment.usedAt = Date.now();
+      if (attachment.isUnwanted && attachment.users === 0) this.#detach(file, attachment);
     });
     const isDamaged = attachment.health === 'damaged';
     return { ...lease, catalog: isDamaged ? Promise.reject(new Error('damaged')) : attachment.catalog };
@@ -161,7 +171,7 @@ export class Engine {
     rmSync(this.spoolFolder, { recursive: true, force: true });
   }
 
-  #inTurn(sql: Sql): Promise<unknown> {
+  #inTurn(sql: Sql): Promise<DuckDBMaterializedResult> {
     const done = this.#turn.then(() => this.keeper.run(sql.text));
     this.#turn = done.catch(() => {});
     return done;
@@ -187,17 +197,38 @@ export class Engine {
       this.#attachments.delete(file);
       this.#discardIfDamaged(file, error);
     });
-    const attachment = { catalog, users: 0, usedAt: Date.now() };
+    const attachment = { name, catalog, users: 0, usedAt: Date.now() };
     this.#attachments.set(file, attachment);
     return attachment;
   }
 
+  #detach(file: string, attachment: Attachment): void {
+    if (this.#attachments.get(file) !== attachment) return;
+    this.#attachments.delete(file);
+    // This takes its turn at once, so that it comes before the file is attached again.
+    this.#inTurn(duck`DETACH DATABASE IF EXISTS ${sqlName(attachment.name)}`).catch(() => {});
+  }
+
   #detachUnused(idleMs: number): void {
-    for (const [file, { catalog, users, usedAt }] of this.#attachments) {
-      const idle = users > 0 ? -1 : Date.now() - usedAt;
-      if (idle < idleMs && (idle < DELETED_IDLE_MS || existsSync(join(this.dataDir, file)))) continue;
-      this.#attachments.delete(file);
-      catalog.then((name) => this.#inTurn(duck`DETACH ${sqlName(name)}`)).catch(() => {});
+    for (const [file, attachment] of this.#attachments) {
+      const idle = attachment.users > 0 ? -1 : Date.now() - attachment.usedAt;
+      if (idle >= idleMs || (idle >= DELETED_IDLE_MS && !existsSync(join(this.dataDir, file))))
+        this.#detach(file, attachment);
+    }
+  }
+
+  /**
+   * DuckDB keeps all that it has read of a file's index until the file is detached. If that leaves too little memory for
+   * queries, all files are detached, and the cached plans that hold them are dropped.
+   */
+  async #releaseIndexes(): Promise<void> {
+    const isExcessive = duck`SELECT memory_usage_bytes > ${INDEX_SHARE} * parse_formatted_bytes(current_setting('memory_limit'))
+      FROM duckdb_memory() WHERE tag = 'ART_INDEX'`;
+    if ((await (await this.#inTurn(isExcessive)).getRows())[0]?.[0] !== true) return;
+    this.caches.clear();
+    for (const [file, attachment] of this.#attachments) {
+      attachment.isUnwanted = true;
+      if (attachment.users === 0) this.#detach(file, attachment);
     }
   }
 }

@@ -15,7 +15,7 @@ import type { Table } from '../database/tables.js';
 import { previewDefinition } from '../options/definition.js';
 import { type LayoutChanges, layoutOptions } from '../options/layout.js';
 import type { Layout } from '../options/stored.js';
-import { withWorkspace, writePart } from './file.js';
+import { indexBytesOf, withWorkspace, writePart } from './file.js';
 import { describeLeaf } from './leaf.js';
 
 /** Enough for DuckDB to fill a row group, and so to compress as it would in a build. */
@@ -75,7 +75,9 @@ async function sampleLeaf(
       loadCsv(workspace.connection, duck`CREATE TABLE ${tableIn(catalog, 'rows')}`, source),
     );
   }).finally(() => engine.close());
-  return { rows: (rows * pages) / sampled, bytes: (bytes * pages) / sampled };
+  const leafRows = (rows * pages) / sampled;
+  const dataBytes = Math.max(bytes - indexBytesOf(rows, rows), 0);
+  return { rows: leafRows, bytes: (dataBytes * pages) / sampled + indexBytesOf(leafRows, leafRows) };
 }
 
 /**

@@ -1,12 +1,14 @@
 // Writes one generation file. Nothing names it until it is complete and on disk, so a crash leaves only garbage.
 import { statSync } from 'node:fs';
 import { open, rm, stat } from 'node:fs/promises';
+import { totalmem } from 'node:os';
 import { dirname, join } from 'node:path';
 import { duck, EMPTY, quote, type Sql, sqlName, tableIn } from '../../kernels/sql.js';
 import { at, type Encoding } from '../../kernels/value.js';
 import type { Engine } from '../../mirror/engine.js';
 import { FILE_EXTENSION, makePrivateFolder, randomName } from '../../mirror/layout.js';
 import type { FileRef, Part } from '../../mirror/manifest.js';
+import { PAGE } from '../../mirror/ranges.js';
 import { Workspace } from '../../mirror/workspace.js';
 import { type RowOrder, rowGroupSizeOf } from './leaf-layout.js';
 
@@ -64,11 +66,21 @@ export const SMALL_BLOCKS: Sql = duck`, BLOCK_SIZE 16384`;
  */
 const LARGE_LEAF_PAGES = 1024;
 
+/** A part with fewer rows is scanned in about the time that its index would take. */
+const FEWEST_INDEXED_ROWS = 200_000;
+/** Building the index of a part with more would take over half of a refresh's memory. */
+const MOST_INDEXED_ROWS = 12_000_000;
+/** About what an index of addresses takes, on disk and in memory. */
+const INDEX_BYTES_A_ROW = 16;
+
 /**
- * A part of this many rows gets an index of its addresses, by which queries find the old values of removed rows. It
- * takes 15 bytes a row. A smaller part is scanned in about the time that the index takes.
+ * The size of the index of a part's addresses, by which queries find the old values of removed rows. It is 0 if the part
+ * gets none. A leaf gets none if its index would be too large to stay in the server's memory.
  */
-const INDEXED_ROWS = 200_000;
+export function indexBytesOf(rows: number, leafRows: number): number {
+  const fits = rows <= MOST_INDEXED_ROWS && leafRows * INDEX_BYTES_A_ROW <= totalmem() / 32;
+  return rows >= FEWEST_INDEXED_ROWS && fits ? rows * INDEX_BYTES_A_ROW : 0;
+}
 
 /** `fill` creates tables in the catalog that it is given. `folder` is relative to the data directory. */
 export async function writeDatabase<T>(
@@ -114,7 +126,7 @@ export function writePart(
       workspace,
       duck`SELECT count(*), min(address), max(address) FROM ${tableIn(catalog, 'rows')}`,
     );
-    if (rows >= INDEXED_ROWS)
+    if (indexBytesOf(rows, (rows * leafPages) / Math.ceil((last - first + 1) / PAGE)) > 0)
       await workspace.run(duck`CREATE INDEX addresses ON ${tableIn(catalog, 'rows')} (address)`);
     return { rows, first, last, encodings };
   };

@@ -125,6 +125,34 @@ test('a file stays attached while it is held, and is detached once idle', async 
   expect(await select(workspace, `SELECT count(*) FROM ${await workspace.attach(idle.file)}.rows`)).toEqual([6n]);
 });
 
+test("a large file has an index, which is let go once it takes much of DuckDB's memory", async () => {
+  const dataDir = temporaryFolder();
+  const writer = await openWorkspace({}, dataDir);
+  const { file } = await writePart(writer, 'mirrors/1/1', 5000, async (catalog) => {
+    await select(
+      writer,
+      `CREATE TABLE ${catalog}.rows AS SELECT n // 100 * 65536 + n % 100 + 1 AS address FROM range(500000) t(n)`,
+    );
+    return [];
+  });
+  const workspace = await openWorkspace({ memoryLimit: '20MB', idleMs: 2000 }, dataDir);
+  const indexBytes = async () =>
+    Number((await select(workspace, "SELECT memory_usage_bytes FROM duckdb_memory() WHERE tag = 'ART_INDEX'"))[0]);
+  const addresses = Array.from({ length: 250 }, (_, page) => 20 * page * 65536 + 1);
+  const count = async () =>
+    select(workspace, `SELECT count(*) FROM ${await workspace.attach(file)}.rows WHERE address IN (${addresses})`);
+  expect(await count()).toEqual([250n]);
+  expect(await indexBytes()).toBeGreaterThan(5e6);
+  // The file is in use again and again, so it is never idle for long enough to be detached for that.
+  const afterUse = () =>
+    workspace
+      .attach(file)
+      .then(() => workspace.release())
+      .then(indexBytes);
+  await expect.poll(afterUse, { timeout: 10_000 }).toBe(0);
+  expect(await count()).toEqual([250n]);
+});
+
 test.each([
   ['nothing', '', false, '012345'],
   ['addresses past its last', '65540\n131072\n', false, '012345'],
