@@ -1,5 +1,6 @@
 // Answers one backend's calls.
 import { hash } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { Decline } from '../kernels/decline.js';
 import { type CacheSpec, parsedBytes } from '../mirror/caches.js';
@@ -47,6 +48,12 @@ import { ProtocolError } from './wire/messages.js';
 
 /** A translation that ran out of time may only have met a busy machine, so it is tried again after this long. */
 const RETRY_MS = 60_000;
+
+/**
+ * Working out which sidecars a run lacked takes a few milliseconds. Linux tends to wake the backend on this process's
+ * core, where it would wait for that to end before it read its reply.
+ */
+const NOTICE_AFTER_MS = 2;
 
 /** A compiled run keeps its request parsed, and its live rows as tables, which together take about this much more room. */
 const BYTES_PER_CHARACTER = 3;
@@ -371,12 +378,17 @@ export class Service {
 
   /** The backend has its answer by now, so no trouble here may reach it. */
   private async recordRun({ workspace, meter }: RunContext, outcome: RunOutcome): Promise<void> {
+    const { compiled } = outcome;
+    const warn = (error: unknown): void => this.options.log.warn(error, 'could not record what a query wanted and did');
+    const { duckdb: ms } = meter.time;
+    sleep(NOTICE_AFTER_MS)
+      .then(() => this.workload.notice(compiled, compiled.budget.earlierRuns + 1, ms))
+      .catch(warn);
     try {
-      this.workload.notice(outcome.compiled, outcome.compiled.budget.earlierRuns + 1, meter.time.duckdb);
       const report = await reportOf(workspace, outcome, meter);
-      this.options.reporter.receive(report, outcome.compiled, this.queryAccessFor(outcome.compiled.fragment.shape));
+      this.options.reporter.receive(report, compiled, this.queryAccessFor(compiled.fragment.shape));
     } catch (error) {
-      this.options.log.warn(error, 'could not record what a query wanted and did');
+      warn(error);
     }
   }
 }
