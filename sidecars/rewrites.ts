@@ -23,6 +23,10 @@ interface Remembered extends Match {
   readonly held: ReadonlyMap<number, string | null>;
 }
 
+/**
+ * An entry has no lifetime, so its kernels must not be closures that reach the run which made them. That run holds live
+ * rows, which may since have been deleted, and far more memory than is counted here.
+ */
 const REWRITES: CacheSpec<Remembered> = {
   name: 'sidecar_rewrites',
   pool: 'metadata',

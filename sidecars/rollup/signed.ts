@@ -3,7 +3,7 @@
 // only with the row that held it for one of the query's groups, which are far fewer than the rollup's.
 //
 // The price is that the operators below the grouping see groups that have no rows any more.
-import type { AggregateSite } from '../../kernels/kernel.js';
+import type { AggregateKernel, AggregateSite } from '../../kernels/kernel.js';
 import { cast, duck, EMPTY, raiseIf, type Sql } from '../../kernels/sql.js';
 import { keyOf } from '../../kernels/storage.js';
 import { at, native } from '../../kernels/value.js';
@@ -91,6 +91,9 @@ function mayLookUp(plan: Plan): boolean {
   return found;
 }
 
+/** It is no closure, since a remembered rewrite would then keep its whole run alive; see rewrites.ts. */
+const hasRowsLeft: AggregateKernel = (site, rows) => native(BOOL, duck`(${site.state('sum', rows.sql)} > 0)`);
+
 /** The grouping, without the groups whose rows have all been removed. Throws Decline if it cannot take signed rows. */
 export function signedGrouping(rewritten: AggregatePlan, original: AggregatePlan, factoring: Factoring): Plan {
   const hasSafeKeys = original.keys.every(({ expr }) => isSafeKey(expr, factoring));
@@ -107,7 +110,7 @@ export function signedGrouping(rewritten: AggregatePlan, original: AggregatePlan
   const hasRows: Measure = {
     ...count,
     args: [factoring.offer({ kind: 'state', state: ROW_COUNT, column: ROW_COUNT.value.name }, count)],
-    kernel: (site, rows) => native(BOOL, duck`(${site.state('sum', rows.sql)} > 0)`),
+    kernel: hasRowsLeft,
   };
   const input = { ...rewritten, measures: [...rewritten.measures, hasRows] };
   return { kind: 'filter', input, conditions: [columnScalar(hasRows.column, 0)] };

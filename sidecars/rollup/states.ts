@@ -35,6 +35,19 @@ function whole(state: State): StoredAggregate {
   return { states: [state], read: (merged) => merged };
 }
 
+/**
+ * The mean square less the squared mean. It raises where that difference would keep too few good digits. It stands outside
+ * `Splitter`, through which a remembered rewrite would keep its whole run alive; see rewrites.ts.
+ */
+function varianceFrom(count: Sql, ...sums: Sql[]): Sql {
+  const double = (index: number): Sql => cast(at(sums, index), 'DOUBLE');
+  const [steps, units, fractions] = [double(0), double(1), double(2)];
+  const mean = duck`(${steps} / ${STEPS} / ${count})`;
+  const meanSquare = duck`((${units} + ${fractions} / ${STEPS}) / ${count})`;
+  const variance = duck`(${meanSquare} - ${mean} * ${mean})`;
+  return raiseIf(duck`${variance} < ${meanSquare} * 1e-5 OR ${variance} < 1e-8`, variance);
+}
+
 class Splitter {
   constructor(
     private readonly store: (name: string, ...args: Sql[]) => Aggregated,
@@ -89,20 +102,12 @@ class Splitter {
     return { merge, value: this.store(merge, argument), witness: this.store(`arg_${merge}`, ADDRESS, argument) };
   }
 
-  /** The mean square less the squared mean. It raises where that difference would keep too few good digits. */
   private variance(x: Sql): StoredAggregate {
     const square = duck`(${x} * ${x})`;
     const terms = [duck`${x} * ${STEPS}`, duck`trunc(${square})`, duck`(${square} - trunc(${square})) * ${STEPS}`];
     return {
       states: [this.count(x), ...terms.map((term) => this.sum(cast(term, 'HUGEINT')))],
-      read(count, ...sums): Sql {
-        const double = (index: number): Sql => cast(at(sums, index), 'DOUBLE');
-        const [steps, units, fractions] = [double(0), double(1), double(2)];
-        const mean = duck`(${steps} / ${STEPS} / ${count})`;
-        const meanSquare = duck`((${units} + ${fractions} / ${STEPS}) / ${count})`;
-        const variance = duck`(${meanSquare} - ${mean} * ${mean})`;
-        return raiseIf(duck`${variance} < ${meanSquare} * 1e-5 OR ${variance} < 1e-8`, variance);
-      },
+      read: varianceFrom,
     };
   }
 }
