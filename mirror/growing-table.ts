@@ -41,12 +41,13 @@ export class GrowingTable<Index> {
     const connected = engine.connect();
     this.name = sqlName(`${memory.name}.recent`);
     const create = duck`CREATE TABLE ${this.name} AS ${select} LIMIT 0`;
-    this.#complete = connected;
+    // Either may fail first, and a rejection that has no handler yet would end the process.
+    this.#complete = Promise.all([connected, memory.catalog]).then(([connection]) => connection);
     this.lease = firstLease(() => {
       connected.then((connection) => connection.closeSync()).catch(() => {});
       memory.release();
     });
-    this.append((connection) => memory.catalog.then(() => connection.run(create.text)));
+    this.append((connection) => connection.run(create.text));
   }
 
   get complete(): Promise<unknown> {
