@@ -1,5 +1,5 @@
 // A rollup's minimum or maximum is lost with the row that held it, and a query that needs it fails. This computes it
-// again for just the groups concerned, in a copy of the rollup that later queries read until the next refresh.
+// again for just the groups concerned, in a copy of the rollup that later queries read for up to a minute.
 //
 // The copy keeps the stored counts and sums, so a query subtracts all the removed rows from it as usual.
 import { columnRef, duck, joinSql, type Sql } from '../../kernels/sql.js';
