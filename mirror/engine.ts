@@ -222,6 +222,7 @@ export class Engine {
    * queries, all files are detached, and the cached plans that hold them are dropped.
    */
   async #releaseIndexes(): Promise<void> {
+    if ([...this.#attachments.values()].some(({ isUnwanted }) => isUnwanted)) return;
     const isExcessive = duck`SELECT memory_usage_bytes > ${INDEX_SHARE} * parse_formatted_bytes(current_setting('memory_limit'))
       FROM duckdb_memory() WHERE tag = 'ART_INDEX'`;
     if ((await (await this.#inTurn(isExcessive)).getRows())[0]?.[0] !== true) return;

@@ -78,6 +78,8 @@ interface NamedLeaf extends Required<RowNames> {
 /** Lists of columns in which a table's live rows could not be kept just now. A refresh soon takes the odd row away. */
 const UNFIT: CacheSpec<true> = { name: 'unfit_columns', pool: 'metadata', bytesOf: () => 0 };
 const UNFIT_MS = 10_000;
+/** Shared rows that prove this long have a column of long texts. Each query then keeps its own columns for a while. */
+const WIDE = { bytes: 1024, ms: 10 * 60_000 } as const;
 
 /** Reads the rows from the server's copy that has the columns `kept`, which include the query's. Undefined if it cannot. */
 async function keptIn(
@@ -98,7 +100,8 @@ async function keptIn(
     return { ...names, oid, scope: `${epoch} ${mirror?.facts}`, columnFacts: kept.map(factsOf) };
   });
   try {
-    const { from, values, table, count, lines } = await versionRows(workspace, key, kept, named, read);
+    const { from, values, table, count, rowBytes, lines } = await versionRows(workspace, key, kept, named, read);
+    if (kept.length > columns.length && rowBytes > WIDE.bytes) workspace.caches.set(UNFIT, key, true, WIDE.ms);
     const positions = columns.map(({ name }) => kept.findIndex((each) => each.name === name));
     const ownFields = (line: Line): Line => [at(line, 0), ...positions.map((position) => line[position + 1] ?? null)];
     const own = positions.map((position) => at(values, position));

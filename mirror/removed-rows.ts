@@ -9,12 +9,19 @@ import { parseIntegers, storeColumns } from './csv.js';
 import { EntryIndex, onlyEntries } from './entries.js';
 import { growingTables, openGrowingTable } from './growing-table.js';
 import { type NamedColumn, type OpenLeaf, type OpenPart, openLeaf } from './leaf.js';
+import type { Part } from './manifest.js';
 import { PAGE } from './ranges.js';
 import { ADDRESS, PAGE_OF_ADDRESS, without } from './removal.js';
 import { storedRows, type Workspace } from './workspace.js';
 
-/** Up to this many rows are found through a file's index. For more, scanning a million addresses is as quick. */
-const MOST_INDEXED = 512;
+/**
+ * Finding a row through a file's index takes as long as scanning 2,000, so that is the way for few rows of a large file.
+ * DuckDB gives up on the index past 2,048.
+ */
+function mostIndexed({ rows }: Part): number {
+  return Math.min(Math.max(rows / 2000, 512), 2000);
+}
+
 /** A part's rows that deltas have removed are left out by a join, unless they are few enough to be listed here. */
 const MOST_LISTED = 65_536;
 
@@ -74,7 +81,7 @@ async function selectFrom(
   const span = at(addresses, 0) % PAGE === 0 ? PAGE : 1;
   const inside = addresses.filter((address) => address + span > part.first && address <= part.last);
   if (inside.length === 0) return undefined;
-  if (span === 1 && addresses.length <= MOST_INDEXED) {
+  if (span === 1 && addresses.length <= mostIndexed(part)) {
     if (source.listed === undefined) source.listed = await listLost(connection, source);
     const { listed } = source;
     const kept = inside.filter((address) => !listed?.has(address));

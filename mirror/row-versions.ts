@@ -92,6 +92,8 @@ export interface VersionRows extends Rows {
   /** The table that `from` picks them from. */
   readonly table: Sql;
   readonly count: number;
+  /** The mean length of the table's rows, as CSV. */
+  readonly rowBytes: number;
   lines(): readonly Line[];
 }
 
@@ -229,6 +231,7 @@ export async function versionRows(
     ...storedRows(onlyEntries(table.name, entries), types, encodings),
     table: table.name,
     count: entries.length,
+    rowBytes: index.bytes / index.entries,
     lines: () => linesOf(index, entries),
   };
 }

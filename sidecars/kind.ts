@@ -58,6 +58,8 @@ export interface OptionsBuilder<Options = object> {
 /** The rows that take the place of a scan, with the program that reads them, and what a run must know of them. */
 export interface StandIn extends Pick<Factored, 'program' | 'table' | 'attnums'> {
   readonly recipe: Recipe;
+  /** The recipe of the smallest sidecar that would have done, if the kind knows it. */
+  readonly needed?: Recipe;
   readonly rows: Rows;
   /** The leaves that have the sidecar. */
   readonly leaves: readonly OpenLeaf[];

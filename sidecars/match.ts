@@ -133,6 +133,7 @@ export async function standInFromStored(
       table: rewrite.table,
       attnums: rewrite.attnums,
       recipe: stored.recipe,
+      needed: rewrite.recipe,
       rows,
       leaves: [...stored.leaves.keys()],
       mostRows: readsRows ? rowsIn(relation) : rowsWith(relation, stored) + extraRows,

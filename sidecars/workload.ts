@@ -103,14 +103,16 @@ export class Workload {
     }
   }
 
-  /** Which of a union's wishes the run stands for is not known, so they share it. */
-  private countUse({ recipe, relation }: SidecarUse): void {
-    const ids = idsServedBy(recipe);
+  /**
+   * A run that reads a union of wishes renews only the wish for what it has read. The others may hold the literals of
+   * queries that nobody runs any more, and must lapse.
+   */
+  private countUse({ recipe, needed, relation }: SidecarUse): void {
+    const own = recipe.members && needed ? { recipe: needed, unless: [] } : undefined;
+    const { id } = own?.recipe ?? recipe;
     for (const path of this.pathsOf(relation)) {
-      for (const id of ids) {
-        this.tallyOf(path, id).hasten();
-        this.count(path, id, { ...NO_RUNS, served: 1 / ids.length });
-      }
+      this.tallyOf(path, id).hasten();
+      this.count(path, id, { ...NO_RUNS, served: 1 }, recipe.members?.includes(id) ? undefined : own);
     }
   }
 

@@ -1,10 +1,11 @@
 // Which wished rollups get the budget, which become one, and how a refresh keeps them right.
+import { statSync, utimesSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { openEngine } from '../../../mirror/engine.js';
 import { Workspace } from '../../../mirror/workspace.js';
 import { contentsOf } from '../../../sidecars/contents.js';
-import { currentWishes, savedMs, writeWishFile } from '../../../sidecars/wishes.js';
+import { currentWishes, currentWishFiles, savedMs, writeWishFile } from '../../../sidecars/wishes.js';
 import { fileDatabase } from '../../support/database.js';
 import { add, FOLDED, manifestOf, refresh } from '../../support/mirrors.js';
 import { askRepeatedly, expectAnswerer, sidecarsOf } from './support.js';
@@ -162,4 +163,24 @@ test('path columns follow the rows from one delta to the next', async () => {
       'SELECT id, item FROM carried, jsonb_array_elements_text(list) item WHERE id % 200 < 6',
     );
   }
+});
+
+test('a query that reads a shared rollup keeps only its own wish from lapsing', async () => {
+  await mirrored('shared', "'user ' || n % 5 AS email");
+  const [used, unused] = [
+    'SELECT kind, sum(id) FROM shared GROUP BY 1',
+    "SELECT kind, count(*) FILTER (WHERE email = 'user 1') FROM shared GROUP BY 1",
+  ];
+  await askRepeatedly(db, { sql: used }, { sql: unused });
+  await refresh(db, 'shared');
+  expect(await groupCounts('shared')).toEqual([3]);
+  const folder = await folderOf('shared');
+  const lastWeek = new Date(Date.now() - 7 * 24 * 3600_000);
+  for (const path of currentWishFiles(folder)) utimesSync(path, lastWeek, lastWeek);
+
+  await askRepeatedly(db, { sql: used });
+  const renewed = currentWishes(folder).filter(
+    ({ recipe }) => statSync(join(folder, 'wishes', `${recipe.id}.json`)).mtimeMs > lastWeek.getTime() + 1000,
+  );
+  expect(renewed.map(({ recipe }) => recipe.inputs.map(({ name }) => name).sort())).toEqual([['id', 'kind']]);
 });

@@ -210,3 +210,11 @@ test('a query that is run in several zones gets one rollup for all', async () =>
   await refresh(db, 'clicks');
   await expectAnswerer(db, 'rollup', sql, inZone('Australia/Sydney'));
 });
+
+test('a column of long texts is not fetched for the queries that do not read it', async () => {
+  await mirrorLarge(db, 'long');
+  await expectPushed(db, 'SELECT count(label) FROM long');
+  await db.query("INSERT INTO long VALUES (5000, 7, repeat('x', 50000))");
+  // The first run finds the shared copy too wide, and the second begins one of its own.
+  expect(await countsDuring(['live_rows'], () => expectPushed(db, 'SELECT sum(n) FROM long'))).toEqual([2]);
+});
