@@ -197,7 +197,8 @@ before_drop_schema(const char *name)
 	{
 		Oid			table = lfirst_oid(cell);
 
-		if (!takes_capture_along(table, DROP_CASCADE))
+		/* It may have been dropped while we waited for an earlier one. */
+		if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(table)) || !takes_capture_along(table, DROP_CASCADE))
 			continue;
 		LockDatabaseObject(NamespaceRelationId, schema, 0, AccessExclusiveLock);
 		lock_for_drop(table);

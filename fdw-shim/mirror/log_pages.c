@@ -30,6 +30,7 @@
 #include "access/relation.h"
 #include "access/visibilitymap.h"
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "access/xloginsert.h"
 #include "catalog/pg_namespace.h"
 #include "miscadmin.h"
@@ -94,6 +95,19 @@ lock_block(Relation log, BlockNumber block, int mode)
 
 	LockBuffer(buffer, mode);
 	return buffer;
+}
+
+/*
+ * Returns a copy of the buffer's page, to be changed in place.
+ *
+ * Hint bits and command ids differ on a standby, and wal_consistency_checking
+ * does not mask them in a generic record, so it would stop recovery.  It passes
+ * over a page that is recorded whole.
+ */
+static Page
+page_to_change(GenericXLogState *change, Buffer buffer)
+{
+	return GenericXLogRegisterBuffer(change, buffer, wal_consistency_checking[RM_GENERIC_ID] ? GENERIC_XLOG_FULL_IMAGE : 0);
 }
 
 /* The data of the page's first tuple, or NULL unless it has this size. */
@@ -237,7 +251,7 @@ static void
 add_page(Relation log, Buffer head_buffer, SiftChain chain)
 {
 	GenericXLogState *change = GenericXLogStart(log);
-	SiftLogHead *head = require_head(log, GenericXLogRegisterBuffer(change, head_buffer, 0));
+	SiftLogHead *head = require_head(log, page_to_change(change, head_buffer));
 	SiftLogPage last = head->last[chain];
 	bool		reuse = head->free != END_OF_FREE_PAGES;
 
@@ -250,7 +264,7 @@ add_page(Relation log, Buffer head_buffer, SiftChain chain)
 	if (reuse)
 		head->free = require_links(log, page)->next;
 	start_page(page, links.self.block, &links, sizeof(links));
-	require_links(log, GenericXLogRegisterBuffer(change, last_buffer, 0))->next = links.self.block;
+	require_links(log, page_to_change(change, last_buffer))->next = links.self.block;
 	head->last[chain] = links.self;
 	GenericXLogFinish(change);
 	UnlockReleaseBuffer(last_buffer);
@@ -350,7 +364,7 @@ make_room(Relation log, SiftLogPage full, uint64 most_pages)
 	{
 		GenericXLogState *change = GenericXLogStart(log);
 
-		require_head(log, GenericXLogRegisterBuffer(change, buffer, 0))->overflowed = true;
+		require_head(log, page_to_change(change, buffer))->overflowed = true;
 		GenericXLogFinish(change);
 	}
 	UnlockReleaseBuffer(buffer);
@@ -477,14 +491,14 @@ sift_release_pages(Relation log, SiftLogPage first_kept)
 		Buffer		buffer = lock_block(log, first_kept.block, BUFFER_LOCK_SHARE);
 		BlockNumber last_released = require_links(log, BufferGetPage(buffer))->previous;
 		GenericXLogState *change = GenericXLogStart(log);
-		SiftLogHead *head = require_head(log, GenericXLogRegisterBuffer(change, head_buffer, 0));
+		SiftLogHead *head = require_head(log, page_to_change(change, head_buffer));
 
 		Assert(links_of(BufferGetPage(buffer), first_kept) != NULL);
 		UnlockReleaseBuffer(buffer);
 
 		/* The pages stay linked to each other, and go in front of the other free ones. */
 		buffer = lock_block(log, last_released, BUFFER_LOCK_EXCLUSIVE);
-		require_links(log, GenericXLogRegisterBuffer(change, buffer, 0))->next = head->free;
+		require_links(log, page_to_change(change, buffer))->next = head->free;
 		head->free = head->first[first_kept.chain].block;
 		head->first[first_kept.chain] = first_kept;
 		GenericXLogFinish(change);

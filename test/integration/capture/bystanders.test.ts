@@ -36,6 +36,9 @@ test("refreshes cancel no query on a standby, and its old snapshot outlives the 
     expect(await refresh(db, 't')).toEqual(FOLDED);
   }
   await collectGarbage(targetOf(db));
+  // Under this setting a standby shuts down if its page differs from the primary's. The entries fill a page.
+  const checked = await db.connect("wal_consistency_checking = 'all'");
+  await checked.query('DO $$BEGIN FOR i IN 1..200 LOOP UPDATE t SET n = i WHERE id = 2; END LOOP; ROLLBACK; END$$');
   await append();
   const [{ lsn }] = await db.query('SELECT pg_current_wal_lsn() AS lsn');
   const replayed = async () => (await fresh.query('SELECT WHERE pg_last_wal_replay_lsn() >= $1', [lsn])).rowCount;
@@ -78,6 +81,16 @@ test('1,000 partitions are dropped with as many locks as without a mirror', asyn
     expect(await locksOf(drop), drop).toBeLessThan(unmirrored + 20);
   }
   expect(await db.query('SELECT FROM sift.capture_triggers')).toHaveLength(3003);
+
+  // The same holds if another of the schema's tables goes while the statement waits.
+  await db.query('CREATE TABLE big.brief ()');
+  const other = await db.connect();
+  await other.query('BEGIN; LOCK ONLY big.t; DROP TABLE big.brief');
+  const waiting = locksOf('DROP SCHEMA big CASCADE');
+  await expect.poll(() => db.query('SELECT FROM pg_locks WHERE NOT granted')).toHaveLength(1);
+  await other.query('COMMIT');
+  expect(await waiting).toBeLessThan(unmirrored + 20);
+
   await db.query('DROP SCHEMA big CASCADE');
   expect(await db.query('SELECT FROM sift.capture_triggers')).toHaveLength(3);
 });
