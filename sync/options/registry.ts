@@ -155,7 +155,7 @@ export const MIRROR_OPTIONS = {
       example: '7d',
     },
   },
-  /** The size of the change log at which queries stop using the mirror. Writers stop logging at twice that. */
+  /** The size of the change log at which queries stop using the mirror. Writers then stop logging. */
   logLimit: { type: count('pages', 4, 2 ** 17), default: 16_384, setBy: 'superuser' },
 } satisfies Record<string, MirrorOption>;
 
