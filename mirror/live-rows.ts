@@ -107,7 +107,9 @@ async function keptIn(
     const own = positions.map((position) => at(values, position));
     return { from, values: own, table, most: count, lines: () => lines().map(ownFields) };
   } catch (error) {
-    if (!(error instanceof UnfitRows)) throw error;
+    // It may be only the other queries' columns that make the rows too large for a message.
+    const isTooLarge = error instanceof Decline && error.reason.code === 'message-size' && kept.length > columns.length;
+    if (!(error instanceof UnfitRows || isTooLarge)) throw error;
     workspace.caches.set(UNFIT, key, true, UNFIT_MS);
     return undefined;
   }

@@ -12,11 +12,11 @@ function dueAfter(ms: number, state: Partial<MirrorState>, history: Partial<Task
 }
 
 test('a refresh is due by interval, by log length and on request', () => {
-  expect(dueAfter(29_000, { liveRows: 1999 })).toEqual([]);
+  expect(dueAfter(29_000, { liveRows: 9999 })).toEqual([]);
   expect(dueAfter(30_000, {})).toEqual(['refresh']);
-  expect(dueAfter(0, { liveRows: 2000 })).toEqual(['refresh']);
+  expect(dueAfter(0, { liveRows: 10_000 })).toEqual(['refresh']);
   expect(dueAfter(0, { wanted: true })).toEqual(['refresh']);
-  expect(dueAfter(HOUR, { liveRows: 2000, options: { refreshSchedule: '2h', refreshAfter: 5000 } })).toEqual([]);
+  expect(dueAfter(HOUR, { liveRows: 10_000, options: { refreshSchedule: '2h', refreshAfter: 10_001 } })).toEqual([]);
   expect(dueAfter(-HOUR, {})).toContain('refresh');
 });
 
