@@ -25,7 +25,7 @@ LOADER_FOLDER = $(DESTDIR)$(pkglibdir)/sift_fdw_preload
 
 # See mirror/library/magic.c for why writes call a library of their own.
 CAPTURE = sift_fdw_capture$(DLSUFFIX)
-CAPTURE_OBJS = mirror/library/magic.o mirror/capture.o mirror/log_pages.o mirror/old_log.o role.o schema.o
+CAPTURE_OBJS = mirror/library/magic.o mirror/capture.o mirror/log_pages.o mirror/old_log.o mirror/open.o role.o schema.o
 
 EXTRA_CLEAN = $(LOADER) preload/loader.o $(CAPTURE) $(CAPTURE_OBJS) assertions-*.stamp
 

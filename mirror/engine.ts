@@ -135,8 +135,7 @@ export class Engine {
   leaseMemory(): CatalogLease & { readonly name: string } {
     const name = this.freshName('m');
     const catalog = this.#inTurn(duck`ATTACH ':memory:' AS ${sqlName(name)}`).then(() => name);
-    const detach = (): void => void this.#inTurn(duck`DETACH DATABASE IF EXISTS ${sqlName(name)}`).catch(() => {});
-    return { ...firstLease(detach), catalog, name };
+    return { ...firstLease(() => this.#detachCatalog(name)), catalog, name };
   }
 
   /** Drops a table that no run reads any more. Nobody waits for that, and a failure only leaves the table behind. */
@@ -206,7 +205,11 @@ export class Engine {
     if (this.#attachments.get(file) !== attachment) return;
     this.#attachments.delete(file);
     // This takes its turn at once, so that it comes before the file is attached again.
-    this.#inTurn(duck`DETACH DATABASE IF EXISTS ${sqlName(attachment.name)}`).catch(() => {});
+    this.#detachCatalog(attachment.name);
+  }
+
+  #detachCatalog(name: string): void {
+    this.#inTurn(duck`DETACH DATABASE IF EXISTS ${sqlName(name)}`).catch(() => {});
   }
 
   #detachUnused(idleMs: number): void {

@@ -15,6 +15,22 @@ export function rangeAt(address: number): AddressRange {
   return [address, address % PAGE === 0 ? address + PAGE - 1 : address];
 }
 
+/** The position of the first of the ascending addresses that is at least `least`. */
+export function positionOf(addresses: ArrayLike<number>, least: number): number {
+  let [low, high] = [0, addresses.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if ((addresses[middle] ?? least) < least) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+/** The addresses must be in ascending order. */
+export function isIn(addresses: ArrayLike<number>, address: number): boolean {
+  return addresses[positionOf(addresses, address)] === address;
+}
+
 /**
  * Finds the gaps in `whole` that no range touches and that span at least `least` addresses. Returns the `most` widest
  * of them, in address order.

@@ -3,7 +3,7 @@
 import { bound, distinctSql, duck, EMPTY, joinSql, type Sql, sqlName } from '../kernels/sql.js';
 import { at } from '../kernels/value.js';
 import type { Part } from './manifest.js';
-import { type AddressRange, PAGE, pageOf, rangeAt } from './ranges.js';
+import { type AddressRange, isIn, PAGE, pageOf, positionOf, rangeAt } from './ranges.js';
 import type { Workspace } from './workspace.js';
 
 /** The column that holds each row's address. */
@@ -12,17 +12,6 @@ export const PAGE_OF_ADDRESS: Sql = duck`(address & ${-PAGE})`;
 
 /** Up to this many addresses go into the SQL as one string, which is quicker than creating a table for them. */
 const MAX_INLINE = 32_768;
-
-/** The position of the first of the ascending numbers that is at least `least`. */
-function positionOf(numbers: readonly number[], least: number): number {
-  let [low, high] = [0, numbers.length];
-  while (low < high) {
-    const middle = (low + high) >> 1;
-    if (at(numbers, middle) < least) low = middle + 1;
-    else high = middle;
-  }
-  return low;
-}
 
 function selectRemoved(addresses: readonly number[]): Sql {
   // The string is a column, or DuckDB would split it while it plans, and copy the list with each step of that.
@@ -81,10 +70,8 @@ export class Removal {
 
   /** Whether this removes all that the other does. */
   includes({ rows, pages }: Pick<Removal, 'rows' | 'pages'>): boolean {
-    const has = (addresses: readonly number[], address: number): boolean =>
-      addresses[positionOf(addresses, address)] === address;
-    const hasPageOf = (address: number): boolean => has(this.pages, pageOf(address));
-    return pages.every(hasPageOf) && rows.every((address) => has(this.rows, address) || hasPageOf(address));
+    const hasPageOf = (address: number): boolean => isIn(this.pages, pageOf(address));
+    return pages.every(hasPageOf) && rows.every((address) => isIn(this.rows, address) || hasPageOf(address));
   }
 
   /** Conditions on `address`, of which a removed row of the part meets exactly one. None if the part has lost nothing. */

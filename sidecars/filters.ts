@@ -3,6 +3,7 @@
 //
 // The file's name has the notes' edition, which changes only when most of the time in them is new. So a refresh weighs
 // the order again often while the first queries come in, and then about once in two days.
+
 import { rmSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { z } from 'zod';
@@ -10,6 +11,7 @@ import { keyOf } from '../kernels/storage.js';
 import { namesIn, randomName, WISHES } from '../mirror/layout.js';
 import { total } from '../mirror/manifest.js';
 import { rowsIn } from '../mirror/relation.js';
+import { parameterPosition } from '../translate/emit/parameters.js';
 import { type Bound, boundsOn } from './bounds.js';
 import type { CandidateScan } from './candidate.js';
 import { inputValue } from './recipe.js';
@@ -94,7 +96,7 @@ function parameterText(
   run: CandidateScan['run'],
   parameter: Bound['value'],
 ): string | null | undefined {
-  return parameter.value === undefined ? run.parameters[fragment.parameters.indexOf(parameter.id)] : parameter.value;
+  return parameter.value === undefined ? run.parameters[parameterPosition(fragment, parameter.id)] : parameter.value;
 }
 
 export function sampleOf(candidate: CandidateScan): ScanSample {

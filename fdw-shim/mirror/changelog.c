@@ -86,9 +86,9 @@ sort_entries(SiftLogEntries *entries)
 	pfree(sorted);
 }
 
-/* The number of the page after the last, as of when the ledger was read. */
-static uint64
-end_of_entries(const SiftLedger *ledger)
+/* Returns the number of the page after the last, as of when the ledger was read. */
+uint64
+sift_end_of_entries(const SiftLedger *ledger)
 {
 	return ledger->head.last[SIFT_CHAIN_ENTRIES].number + 1;
 }
@@ -110,7 +110,7 @@ sift_unfolded_pages(const SiftLedger *ledger)
 	uint64		pages = 0;
 
 	for (uint64 i = 0; i <= ledger->bookmark->count; i++)
-		pages += nth_run(ledger->bookmark, i, end_of_entries(ledger)).count;
+		pages += nth_run(ledger->bookmark, i, sift_end_of_entries(ledger)).count;
 	return pages;
 }
 
@@ -206,7 +206,7 @@ read_entries(const SiftLedger *ledger, Snapshot shown, SiftItemVisitor add)
 	entries->items = palloc(entries->capacity * sizeof(LoggedAddress));
 
 	for (uint64 i = 0; i <= ledger->bookmark->count; i++)
-		for (SiftPageRun run = nth_run(ledger->bookmark, i, end_of_entries(ledger)); run.count > 0; run.count--)
+		for (SiftPageRun run = nth_run(ledger->bookmark, i, sift_end_of_entries(ledger)); run.count > 0; run.count--)
 			if (!sift_visit_page(ledger->log, &run.first, SIFT_FORWARD, shown, add, entries))
 				return NULL;
 

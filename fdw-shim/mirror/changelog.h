@@ -40,6 +40,7 @@ typedef struct SiftChanges
 /* Is shown copies of the entries of one page. */
 typedef void (*SiftEntryVisitor) (SiftLogPage page, const SiftLogEntry *entries, int count, void *arg);
 
+extern uint64 sift_end_of_entries(const SiftLedger *ledger);
 extern uint64 sift_unfolded_pages(const SiftLedger *ledger);
 extern bool sift_visit_entries(const SiftLedger *ledger, uint64 end, Snapshot snapshot,
 							   SiftEntryVisitor visit, void *arg);

@@ -18,7 +18,6 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "utils/rel.h"
 
 #include "ledger.h"
 
@@ -58,9 +57,7 @@ append_record(Relation log, Oid key, const char *data, Size size)
 
 		memcpy(piece.data, data + piece.offset, length);
 		if (!sift_append_item(log, SIFT_CHAIN_LEDGER, &piece, offsetof(Piece, data) + length, PG_UINT64_MAX))
-			ereport(ERROR,
-					(errcode(ERRCODE_DATA_CORRUPTED),
-					 errmsg("change log \"%s\" is damaged", RelationGetRelationName(log))));
+			sift_report_log_damage(log);
 	}
 }
 
@@ -163,6 +160,15 @@ sift_find_manifest(SiftLedger *ledger, Oid leaf)
 	manifest->folded = (const SiftFolded *) record;
 	manifest->json = record + folded_size(manifest->folded->count);
 	return manifest;
+}
+
+/* The same, for a caller that needs nothing else of the ledger. */
+const SiftManifest *
+sift_manifest_under(Relation log, Oid leaf, Snapshot snapshot)
+{
+	SiftLedger *ledger = sift_read_ledger(log, snapshot);
+
+	return ledger == NULL ? NULL : sift_find_manifest(ledger, leaf);
 }
 
 /* Returns the oids of the leaves that have a manifest, in order.  Some may have left the mirror. */

@@ -57,6 +57,7 @@ typedef struct SiftLedger
 
 extern SiftLedger *sift_read_ledger(Relation log, Snapshot snapshot);
 extern const SiftManifest *sift_find_manifest(SiftLedger *ledger, Oid leaf);
+extern const SiftManifest *sift_manifest_under(Relation log, Oid leaf, Snapshot snapshot);
 extern List *sift_ledger_leaves(SiftLedger *ledger);
 extern Size sift_manifest_size(const SiftManifest *manifest);
 extern void sift_append_manifest(Relation log, Oid leaf, const SiftManifest *manifest);

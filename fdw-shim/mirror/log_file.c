@@ -24,6 +24,7 @@
 #include "nodes/makefuncs.h"
 #include "utils/rel.h"
 
+#include "capture.h"
 #include "ledger.h"
 #include "log_file.h"
 
@@ -42,6 +43,15 @@ sift_open_log(Oid relid, LOCKMODE lockmode)
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("the change log is missing")));
 	return log;
+}
+
+/* The same for the log that a leaf's triggers write to. */
+Relation
+sift_open_log_of(Relation leaf, LOCKMODE lockmode)
+{
+	SiftCapture capture;
+
+	return sift_open_log(sift_find_capture(leaf, &capture) ? capture.log : InvalidOid, lockmode);
 }
 
 /* Fills an empty file with a log that has no entries and no manifests. */

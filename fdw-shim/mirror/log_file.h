@@ -9,5 +9,6 @@
 #include "utils/relcache.h"
 
 extern Relation sift_open_log(Oid relid, LOCKMODE lockmode);
+extern Relation sift_open_log_of(Relation leaf, LOCKMODE lockmode);
 
 #endif							/* SIFT_LOG_FILE_H */

@@ -40,6 +40,7 @@
 #include "utils/rel.h"
 
 #include "log_pages.h"
+#include "open.h"
 
 #define LOG_FORMAT	1
 #define HEAD_BLOCK	0
@@ -55,37 +56,37 @@ typedef struct PageLinks
 } PageLinks;
 
 /*
+ * Returns the open relation if it is a log, and otherwise closes it.  We check
+ * that, because its oid comes from a trigger's argument that may have been
+ * copied from another database.
+ */
+static Relation
+keep_if_log(Relation rel, LOCKMODE lockmode)
+{
+	if (rel == NULL)
+		return NULL;
+	if (rel->rd_rel->relkind == RELKIND_TOASTVALUE && RelationGetNamespace(rel) == PG_TOAST_NAMESPACE &&
+		RelationGetNumberOfAttributes(rel) == 0)
+		return rel;
+	relation_close(rel, lockmode);
+	return NULL;
+}
+
+/*
  * Opens a change log with this lock, for the caller to close.  Returns NULL if
- * there is no such relation, or it is not a log.  We check that, because the
- * oid comes from a trigger's argument that may have been copied from another
- * database.
+ * there is no such relation, or it is not a log.
  */
 Relation
 sift_try_open_log(Oid relid, LOCKMODE lockmode)
 {
-	Relation	log = try_relation_open(relid, lockmode);
-
-	if (log == NULL)
-		return NULL;
-	if (log->rd_rel->relkind == RELKIND_TOASTVALUE && RelationGetNamespace(log) == PG_TOAST_NAMESPACE &&
-		RelationGetNumberOfAttributes(log) == 0)
-		return log;
-	relation_close(log, lockmode);
-	return NULL;
+	return keep_if_log(try_relation_open(relid, lockmode), lockmode);
 }
 
 /* Like sift_try_open_log() with AccessShareLock, but also returns NULL rather than wait. */
 Relation
 sift_open_log_if_free(Oid relid)
 {
-	Relation	log;
-
-	if (!ConditionalLockRelationOid(relid, AccessShareLock))
-		return NULL;
-	log = sift_try_open_log(relid, NoLock);
-	if (log == NULL)
-		UnlockRelationOid(relid, AccessShareLock);
-	return log;
+	return keep_if_log(sift_open_if_free(relid), AccessShareLock);
 }
 
 static Buffer
@@ -130,9 +131,9 @@ head_in(Page page)
 	return head != NULL && head->format == LOG_FORMAT ? head : NULL;
 }
 
-static void
-pg_attribute_noreturn()
-report_damage(Relation log)
+/* Raises, since the log is not as it was written. */
+void
+sift_report_log_damage(Relation log)
 {
 	ereport(ERROR,
 			(errcode(ERRCODE_DATA_CORRUPTED),
@@ -145,7 +146,7 @@ require_head(Relation log, Page page)
 	SiftLogHead *head = head_in(page);
 
 	if (head == NULL)
-		report_damage(log);
+		sift_report_log_damage(log);
 	return head;
 }
 
@@ -155,7 +156,7 @@ require_links(Relation log, Page page)
 	PageLinks  *links = first_tuple(page, sizeof(PageLinks));
 
 	if (links == NULL)
-		report_damage(log);
+		sift_report_log_damage(log);
 	return links;
 }
 

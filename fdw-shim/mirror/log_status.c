@@ -147,8 +147,7 @@ return_census(FunctionCallInfo fcinfo, SiftLedger *ledger)
 	PendingChanges *pending;
 
 	/* A page that is gone held only entries that have been folded since the snapshot was taken. */
-	(void) sift_visit_entries(ledger, ledger->head.last[SIFT_CHAIN_ENTRIES].number + 1, ledger->snapshot,
-							  count_entries, &census);
+	(void) sift_visit_entries(ledger, sift_end_of_entries(ledger), ledger->snapshot, count_entries, &census);
 	hash_seq_init(&scan, census.leaves);
 	while ((pending = hash_seq_search(&scan)) != NULL)
 		if (pending->entries > 0)

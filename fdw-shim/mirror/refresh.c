@@ -89,8 +89,7 @@ mirrored_attnums(Relation leaf)
 static SiftChanges
 logged_changes(Relation leaf)
 {
-	SiftCapture capture;
-	Relation	log = sift_open_log(sift_find_capture(leaf, &capture) ? capture.log : InvalidOid, AccessShareLock);
+	Relation	log = sift_open_log_of(leaf, AccessShareLock);
 	SiftLedger *ledger = sift_read_ledger(log, GetActiveSnapshot());
 	SiftLogEntries *entries = ledger == NULL ? NULL : sift_read_log(ledger);
 	SiftChanges changes;

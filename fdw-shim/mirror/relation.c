@@ -35,6 +35,7 @@
 #include "exclusion.h"
 #include "facts.h"
 #include "heaprows.h"
+#include "open.h"
 #include "predicate.h"
 #include "relation.h"
 #include "type_info.h"
@@ -98,24 +99,6 @@ table_and_descendants(Oid relid, bool inherit)
 }
 
 /*
- * Opens a relation with AccessShareLock, or returns NULL if it is locked or
- * gone.  We never wait, since the normal plan might prune a partition that
- * somebody has locked.
- */
-static Relation
-open_if_free(Oid relid)
-{
-	Relation	rel;
-
-	if (!ConditionalLockRelationOid(relid, AccessShareLock))
-		return NULL;
-	rel = try_relation_open(relid, NoLock);
-	if (rel == NULL)
-		UnlockRelationOid(relid, AccessShareLock);
-	return rel;
-}
-
-/*
  * Does a scan of the table "scanned" read rows from this relation?  Like the
  * planner, we pass over children that are other sessions' temporary tables.
  */
@@ -166,7 +149,7 @@ sift_relation_source(Oid relid, bool inherit)
 
 	foreach(cell, table_and_descendants(relid, inherit))
 	{
-		Relation	rel = open_if_free(lfirst_oid(cell));
+		Relation	rel = sift_open_if_free(lfirst_oid(cell));
 		SiftCapture capture;
 
 		/*
@@ -196,7 +179,7 @@ sift_relation_source(Oid relid, bool inherit)
 const char *
 sift_read_manifest(Oid relid, Snapshot snapshot)
 {
-	Relation	leaf = open_if_free(relid);
+	Relation	leaf = sift_open_if_free(relid);
 	SiftCapture capture;
 	Relation	log;
 	const SiftManifest *manifest = NULL;
@@ -205,9 +188,7 @@ sift_read_manifest(Oid relid, Snapshot snapshot)
 		return NULL;
 	if (sift_find_capture(leaf, &capture) && (log = sift_open_log_if_free(capture.log)) != NULL)
 	{
-		SiftLedger *ledger = sift_read_ledger(log, snapshot);
-
-		manifest = ledger == NULL ? NULL : sift_find_manifest(ledger, relid);
+		manifest = sift_manifest_under(log, relid, snapshot);
 		relation_close(log, AccessShareLock);
 	}
 	relation_close(leaf, AccessShareLock);
@@ -505,7 +486,7 @@ append_leaves(RelationScan *scan, Relation table, bool inherit, EState *estate)
 
 		if (lfirst_oid(cell) != relid && was_pruned(lfirst_oid(cell), estate))
 			continue;
-		rel = open_if_free(lfirst_oid(cell));
+		rel = sift_open_if_free(lfirst_oid(cell));
 		if (rel == NULL)
 			return sentence_about("has a partition or child that another transaction has locked", table);
 		if (holds_rows(rel, relid))

@@ -26,7 +26,6 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "capture.h"
 #include "changelog.h"
 #include "log_file.h"
 
@@ -60,11 +59,10 @@ static Relation
 open_for_manifest(Oid relid)
 {
 	Relation	leaf = table_open(relid, AccessShareLock);
-	SiftCapture capture;
 	Relation	log;
 
 	PreventCommandIfReadOnly("storing a manifest");
-	log = sift_open_log(sift_find_capture(leaf, &capture) ? capture.log : InvalidOid, RowExclusiveLock);
+	log = sift_open_log_of(leaf, RowExclusiveLock);
 	table_close(leaf, NoLock);
 	LockDatabaseObject(RelationRelationId, RelationGetRelid(log), 0, ShareLock);
 	LockDatabaseObject(RelationRelationId, relid, 0, ExclusiveLock);
@@ -72,18 +70,10 @@ open_for_manifest(Oid relid)
 }
 
 static const SiftManifest *
-manifest_under(Relation log, Oid leaf, Snapshot snapshot)
-{
-	SiftLedger *ledger = sift_read_ledger(log, snapshot);
-
-	return ledger == NULL ? NULL : sift_find_manifest(ledger, leaf);
-}
-
-static const SiftManifest *
 latest_manifest(Relation log, Oid leaf)
 {
 	Snapshot	now = RegisterSnapshot(GetLatestSnapshot());
-	const SiftManifest *manifest = manifest_under(log, leaf, now);
+	const SiftManifest *manifest = sift_manifest_under(log, leaf, now);
 
 	UnregisterSnapshot(now);
 	return manifest;
@@ -116,7 +106,7 @@ sift_publish_manifest(PG_FUNCTION_ARGS)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_TRANSACTION_STATE),
 				 errmsg("a manifest must be published by a REPEATABLE READ transaction that has not written")));
-	if (!is_same_generation(manifest_under(log, leaf, GetActiveSnapshot()), latest_manifest(log, leaf)))
+	if (!is_same_generation(sift_manifest_under(log, leaf, GetActiveSnapshot()), latest_manifest(log, leaf)))
 		ereport(ERROR,
 				(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				 errmsg("another refresh has published a later generation")));

@@ -20,7 +20,6 @@
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
-#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
@@ -28,6 +27,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "open.h"
 #include "schema.h"
 #include "store.h"
 
@@ -99,16 +99,13 @@ read_store(const char *name, Oid key, char **value)
 	*value = NULL;
 
 	/* A query never waits for sift's own state, nor keeps it locked. */
-	if (!OidIsValid(relid) || !ConditionalLockRelationOid(relid, AccessShareLock))
+	if (!OidIsValid(relid) || (store = sift_open_if_free(relid)) == NULL)
 		return false;
 
-	store = try_table_open(relid, NoLock);
-	readable = store != NULL && is_store(store);
+	readable = is_store(store);
 	if (readable)
 		*value = find_value(store, key);
-	if (store != NULL)
-		table_close(store, NoLock);
-	UnlockRelationOid(relid, AccessShareLock);
+	table_close(store, AccessShareLock);
 	return readable;
 }
 

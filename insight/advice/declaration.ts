@@ -8,6 +8,7 @@ import { BadDeclaration, splitDeclaration } from '../../sidecars/declaration.js'
 import type { ColumnOrigin } from '../../sidecars/factor.js';
 import type { Proposal } from '../../sidecars/proposals.js';
 import { deparse, deparseMeasure, deparseType, type Naming } from '../../translate/deparse.js';
+import { parameterPosition } from '../../translate/emit/parameters.js';
 import { type FunctionPlan, operandsOf, type Scalar } from '../../translate/plan.js';
 import { CannotAssess } from './assessed-run.js';
 
@@ -39,7 +40,7 @@ function scalarsIn(source: ColumnOrigin): readonly Scalar[] {
 
 function literalOf({ fragment, run }: CandidateScan, { id, type, value }: Parameter): string {
   // An enum's label is a constant, though PostgreSQL evaluates it for each run.
-  const text = type.enum ? run.parameters[fragment.parameters.indexOf(id)] : value;
+  const text = type.enum ? run.parameters[parameterPosition(fragment, id)] : value;
   if (text === undefined) throw new CannotAssess('it would depend on a value that can change, such as now() or $1');
   if (text !== null && type.name === 'int4' && /^\d+$/.test(text)) return text;
   const quoted = text === null ? 'NULL' : pg.escapeLiteral(text).trim();

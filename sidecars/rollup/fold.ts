@@ -16,6 +16,7 @@ import {
   columnList,
   GroupMerger,
   groupsSql,
+  narrowed,
   ROW_COUNT,
   sameGroup,
   storedColumns,
@@ -132,11 +133,10 @@ export class RollupFolder {
     if (states.length === 0) return;
 
     const flagged = duck`(FROM ${merged} WHERE ${joinSql(states.map(flagIn), ' OR ')})`;
-    const clauses = duck`FROM (SELECT * ${recipe.clauses}) r SEMI JOIN ${flagged} f ON ${sameGroup(recipe, duck`r`, duck`f`)}`;
-    const narrowed = { ...recipe, states, clauses };
-    const columns = storedColumns(narrowed).map(({ name }) => duck`${columnRef(name)} = e.${columnRef(name)}`);
+    const inexact = narrowed(recipe, states, flagged);
+    const columns = storedColumns(inexact).map(({ name }) => duck`${columnRef(name)} = e.${columnRef(name)}`);
     await workspace.run(
-      duck`UPDATE ${merged} t SET ${columns} FROM (${groupsSql(narrowed, allRows(recipe, relation))}) e
+      duck`UPDATE ${merged} t SET ${columns} FROM (${groupsSql(inexact, allRows(recipe, relation))}) e
       WHERE ${sameGroup(recipe, duck`t`, duck`e`)}`,
     );
   }

@@ -9,7 +9,7 @@ import { type Removal, without } from '../../mirror/removal.js';
 import type { Workspace } from '../../mirror/workspace.js';
 import type { LookupClient } from '../lookup-client.js';
 import { ADDED, columnsOf, keysOf, type Recipe, signedRowsOf } from '../recipe.js';
-import { groupsSql, sameGroup } from './merge.js';
+import { groupsSql, narrowed, sameGroup } from './merge.js';
 
 interface MendedIndex {
   /** The removal whose rows the extremes leave out. It is set once the copy is whole. */
@@ -50,12 +50,11 @@ export async function mendExtremes(
   const { parts } = await openLeaf(workspace, manifest, recipe.inputs, removal);
   const rows = signedRowsOf(recipe, recipe.inputs, parts.map(keptRows), ADDED);
   const lost = duck`(SELECT ${[...keysOf(recipe), duck`true AS is_lost`]} FROM ${current} WHERE ${hasLost})`;
-  const clauses = duck`FROM (SELECT * ${recipe.clauses}) r SEMI JOIN lost l ON ${sameGroup(recipe, duck`r`, duck`l`)}`;
   const names = [...new Set(states.flatMap(columnsOf).map(({ name }) => name))].map(columnRef);
   const select = duck`WITH lost AS MATERIALIZED ${lost}
     SELECT s.* REPLACE (${names.map((name) => duck`if(is_lost, e.${name}, s.${name}) AS ${name}`)}) FROM ${current} s
     LEFT JOIN lost l ON ${sameGroup(recipe, duck`s`, duck`l`)}
-    LEFT JOIN (${groupsSql({ ...recipe, states, clauses }, rows)}) e ON ${sameGroup(recipe, duck`s`, duck`e`)}`;
+    LEFT JOIN (${groupsSql(narrowed(recipe, states, duck`lost`), rows)}) e ON ${sameGroup(recipe, duck`s`, duck`e`)}`;
 
   findGrowingTable(workspace, MENDED, stored.text)?.retire();
   const copy = openGrowingTable(workspace, MENDED, {

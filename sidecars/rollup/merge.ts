@@ -126,6 +126,12 @@ export function sameGroup(recipe: Recipe, left: Sql, right: Sql): Sql {
   return tests.length > 0 ? joinSql(tests, ' AND ') : duck`true`;
 }
 
+/** The recipe that computes only these states, for only the groups whose keys are in the table. */
+export function narrowed(recipe: Recipe, states: Recipe['states'], groups: Sql): Recipe {
+  const isListed = sameGroup(recipe, duck`r`, duck`g`);
+  return { ...recipe, states, clauses: duck`FROM (SELECT * ${recipe.clauses}) r SEMI JOIN ${groups} g ON ${isListed}` };
+}
+
 export function groupBy(keys: readonly Sql[]): Sql {
   return keys.length === 0 ? EMPTY : duck`GROUP BY ${keys}`;
 }
@@ -175,7 +181,7 @@ export function storedGroups(recipe: Recipe, stored: Sql): Sql {
 }
 
 /** The SELECT of the stored groups with the changes applied, of which there must be some. Each group is one row. */
-export function regroupedSql({ recipe, stored, changes }: RollupInputs): Sql {
+function regroupedSql({ recipe, stored, changes }: RollupInputs): Sql {
   const inputRows = duck`${storedGroups(recipe, stored)} UNION ALL (${changedGroups(recipe, changes)})`;
   const merger = new GroupMerger(recipe);
   const columns = recipe.states.flatMap((state) => exactColumns(merger.state(state)));

@@ -41,7 +41,7 @@ async function columnsToSubtract(
  * The rows to add to and subtract from the stored rollups, to bring them up to the snapshot. All the rows of a leaf
  * that has no rollup count as added.
  */
-export async function changesOf(
+async function changesOf(
   workspace: Workspace,
   recipe: Recipe,
   { columns, leaves, live }: OpenRelation,

@@ -4,7 +4,7 @@
 import { duck, joinSql, type Sql } from '../../kernels/sql.js';
 import type { CacheSpec, Caches } from '../../mirror/caches.js';
 import { leavingFrom, type OpenPart } from '../../mirror/leaf.js';
-import { pageOf, rangeAt } from '../../mirror/ranges.js';
+import { isIn, pageOf, rangeAt } from '../../mirror/ranges.js';
 import { type AddressTest, without } from '../../mirror/removal.js';
 import type { LookupClient } from '../lookup-client.js';
 
@@ -59,16 +59,6 @@ export function added(counts: Counts, others: Iterable<readonly [string, number]
   const sums = new Map(counts);
   for (const [name, count] of others) sums.set(name, (sums.get(name) ?? 0) + sign * count);
   return sums;
-}
-
-function isIn(addresses: Addresses, address: number): boolean {
-  let [low, high] = [0, addresses.length];
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if ((addresses[middle] ?? address) < address) low = middle + 1;
-    else high = middle;
-  }
-  return addresses[low] === address;
 }
 
 function leavingIn({ leaving }: OpenPart): Addresses {

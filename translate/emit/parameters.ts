@@ -13,7 +13,8 @@ const POSITIONS: WeakMap<Fragment['parameters'], ReadonlyMap<NodeId, number>> = 
 /** Each run's arrays. One may be long, and is asked for again for each sidecar that is considered. */
 const ARRAYS: WeakMap<Texts, Map<Parameter, Value>> = new WeakMap();
 
-function positionOf({ parameters }: Fragment, id: NodeId): number {
+/** Where a run has the parameter's text, or -1 if PostgreSQL does not send it. */
+export function parameterPosition({ parameters }: Fragment, id: NodeId): number {
   const positions = POSITIONS.get(parameters) ?? new Map(parameters.map((each, position) => [each, position]));
   POSITIONS.set(parameters, positions);
   return positions.get(id) ?? -1;
@@ -21,7 +22,7 @@ function positionOf({ parameters }: Fragment, id: NodeId): number {
 
 export function parameterValue(fragment: Fragment, run: { readonly parameters: Texts }, parameter: Parameter): Value {
   const { id, type, value } = parameter;
-  const text = value === undefined ? at(run.parameters, positionOf(fragment, id)) : value;
+  const text = value === undefined ? at(run.parameters, parameterPosition(fragment, id)) : value;
   if (!type.element) return boundLiteral(type, text);
   // Reading an array takes time, so one whose SQL would be too long anyway is refused first.
   if (text !== null) requireShort(text);
