@@ -46,8 +46,17 @@ function addItem({ items, columns }: SelectStep, item: SelectItem): void {
   if (!columns.has(item.sql.text)) columns.set(item.sql.text, item.column);
 }
 
+export interface FilterStep {
+  readonly kind: 'filter';
+  readonly condition: Sql;
+  /** Set if the condition says that two columns are equal, so that a hash join can test it. */
+  readonly isEquality?: boolean;
+}
+
 type Step =
-  | { readonly kind: 'filter'; readonly condition: Sql }
+  | FilterStep
+  /** Keeps the rows that have a match in the table, or those that have none. */
+  | { readonly kind: 'match'; readonly type: 'SEMI' | 'ANTI'; readonly table: Sql; readonly on: Sql }
   | SelectStep
   /** A LEFT JOIN to the answers of a lookup. */
   | { readonly kind: 'lookup'; readonly table: Sql; readonly on: Sql }
@@ -182,8 +191,26 @@ export class FromClause {
     this.#barriers.push(this.#blockOptimiser());
   }
 
-  filter(condition: Sql): void {
-    this.#steps.push({ kind: 'filter', condition });
+  filter(condition: Sql, isEquality = false): void {
+    this.#steps.push({ kind: 'filter', condition, isEquality });
+  }
+
+  /** Keeps the rows that meet `on` with some row of the table, or with none. */
+  filterByJoin(type: 'SEMI' | 'ANTI', table: Sql, on: Sql): void {
+    this.#steps.push({ kind: 'match', type, table, on });
+  }
+
+  /**
+   * Takes out those filters that `picks` holds for, and that could as well be applied last. Returns them, and the rows
+   * without them as a table. The clause itself stays as it is.
+   */
+  withoutFilters(picks: (condition: Sql) => boolean): { readonly table: Sql; readonly taken: readonly FilterStep[] } {
+    const start = this.#steps.findLastIndex(({ kind }) => kind !== 'filter' && kind !== 'add') + 1;
+    const taken = this.#steps
+      .slice(start)
+      .filter((step): step is FilterStep => step.kind === 'filter' && picks(step.condition));
+    const others = this.#steps.filter((step) => step.kind !== 'filter' || !taken.includes(step));
+    return { table: this.#tableOf(others), taken };
   }
 
   /** Like `filter`, for a condition that cannot raise. It goes below the latest barriers, where it can skip row groups. */
@@ -243,7 +270,8 @@ export class FromClause {
     // A lookup has answers only for the rows that pass the filters before it. If one of those filters reads an earlier
     // lookup, DuckDB could join this one first and filter last, and would then meet rows that have no answer.
     const sinceLookup = this.#steps.slice(this.#steps.findLastIndex(({ kind }) => kind === 'lookup'));
-    if (sinceLookup[0]?.kind === 'lookup' && sinceLookup.some(({ kind }) => kind === 'filter')) this.#blockOptimiser();
+    if (sinceLookup[0]?.kind === 'lookup' && sinceLookup.some(({ kind }) => kind === 'filter' || kind === 'match'))
+      this.#blockOptimiser();
     this.#steps.push({ kind: 'lookup', table: answers.table(), on });
     for (const name of answers.#names) this.#names.add(name);
   }
@@ -297,8 +325,13 @@ export class FromClause {
 
   /** The same rows as one item of another FROM clause. */
   table(): Sql {
-    const rendered = this.#render();
-    const isOneItem = rendered.where.length === 0 && !this.#join && this.#steps.at(-1)?.kind !== 'lookup';
+    return this.#tableOf(this.#steps);
+  }
+
+  #tableOf(steps: readonly Step[]): Sql {
+    const rendered = this.#render(steps);
+    const endsInJoin = this.#join || steps.at(-1)?.kind === 'lookup' || steps.at(-1)?.kind === 'match';
+    const isOneItem = rendered.where.length === 0 && !endsInJoin;
     return isOneItem ? rendered.from : duck`(SELECT * ${clausesOf(rendered)}) ${this.#alias}`;
   }
 
@@ -349,6 +382,8 @@ function renderStep(input: Rendered, step: Step): Rendered {
   switch (step.kind) {
     case 'filter':
       return { from: input.from, where: [...input.where, step.condition] };
+    case 'match':
+      return { from: duck`(${input.from} ${step.type} JOIN ${step.table} ON ${step.on})`, where: input.where };
     case 'lookup':
       return { from: duck`(${input.from} LEFT JOIN ${step.table} ON ${step.on})`, where: input.where };
     case 'add':

@@ -7,8 +7,8 @@ import { COMPARISONS } from '../../kernels/table.js';
 import { at, mapParts, native, partsOf, type Value } from '../../kernels/value.js';
 import { BOOL } from '../../protocol/builtins.js';
 import type { Scalar, SublinkScalar } from '../plan.js';
-import { orderBy } from './from-clause.js';
-import { type Scope, share, siteOf, valueOfColumn } from './scope.js';
+import { allOf, orderBy } from './from-clause.js';
+import { readsOuter, type Scope, share, siteOf, valueOfColumn } from './scope.js';
 
 /** A scalar subquery. A value of several parts is fetched as one struct, so that the subquery is written only once. */
 function scalarRow(sublink: SublinkScalar, inner: Scope, scope: Scope): Value {
@@ -51,13 +51,42 @@ function testedRows(form: 'any' | 'all', test: Scalar, inner: Scope): Sql {
   return subquery(duck`SELECT CASE ${cases} END ${inner.fromClause.clauses()}`);
 }
 
+function innerScope({ plan }: SublinkScalar, scope: Scope): Scope {
+  return { emitter: scope.emitter, fromClause: scope.emitter.plan(plan, scope), outer: scope };
+}
+
+function hasRows({ fromClause }: Scope): Sql {
+  return duck`(EXISTS ${subquery(duck`SELECT 1 ${fromClause.clauses()}`)})`;
+}
+
+/**
+ * Filters the scope's rows by an EXISTS, or by its negation. DuckDB joins a correlated one by IS NOT DISTINCT FROM, and
+ * then scans all of the inner table. Written as a join on an equality, the outer rows' keys filter that scan.
+ */
+export function filterByExists(sublink: SublinkScalar, isNegated: boolean, scope: Scope): void {
+  const inner = innerScope(sublink, scope);
+  const isCorrelated = (sql: Sql): boolean => readsOuter(scope, sql);
+  const { table, taken } = inner.fromClause.withoutFilters(isCorrelated);
+  const on = allOf(taken.map(({ condition }) => condition));
+  // The ON of a join can read no query further out, and DuckDB may test it on rows that a filter would have dropped.
+  const isJoin =
+    !scope.outer &&
+    taken.some(({ isEquality }) => isEquality) &&
+    !isCorrelated(table) &&
+    !on.mayRaise &&
+    !on.hasSubquery;
+  scope.emitter.budget.spend(isJoin ? table : hasRows(inner));
+  if (isJoin) scope.fromClause.filterByJoin(isNegated ? 'ANTI' : 'SEMI', table, on);
+  else scope.fromClause.filter(isNegated ? duck`(NOT ${hasRows(inner)})` : hasRows(inner));
+}
+
 export function emitSublink(sublink: SublinkScalar, scope: Scope): Value {
   const { form, test } = sublink;
-  const inner: Scope = { emitter: scope.emitter, fromClause: scope.emitter.plan(sublink.plan, scope), outer: scope };
+  const inner = innerScope(sublink, scope);
   if (test && (form === 'any' || form === 'all')) {
     return native(BOOL, comparedRows(form, test, inner, scope) ?? testedRows(form, test, inner));
   }
-  if (form === 'exists') return native(BOOL, duck`(EXISTS ${subquery(duck`SELECT 1 ${inner.fromClause.clauses()}`)})`);
+  if (form === 'exists') return native(BOOL, hasRows(inner));
   if (form === 'scalar') return scalarRow(sublink, inner, scope);
   return collectedRows(sublink, inner);
 }
