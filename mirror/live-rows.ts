@@ -27,6 +27,8 @@ export interface LiveRows extends Rows {
 export interface CallData {
   readonly attachments: readonly Uint8Array[];
   readonly readHeap?: ReadRows;
+  /** How long the run may spend on fetching live rows that no other query shares; see load-cost.ts. */
+  readonly mostLoadMs?: number;
 }
 
 const NEWLINE = 10;
@@ -88,6 +90,7 @@ async function keptIn(
   kept: readonly EncodedColumn[],
   leaves: readonly NamedLeaf[],
   read: ReadRows,
+  mostLoadMs: number | undefined,
 ): Promise<LiveRows | undefined> {
   const key = JSON.stringify([table, kept]);
   if (workspace.caches.peek(UNFIT, key)) return undefined;
@@ -100,7 +103,14 @@ async function keptIn(
     return { ...names, oid, scope: `${epoch} ${mirror?.facts}`, columnFacts: kept.map(factsOf) };
   });
   try {
-    const { from, values, table, count, rowBytes, lines } = await versionRows(workspace, key, kept, named, read);
+    const { from, values, table, count, rowBytes, lines } = await versionRows(
+      workspace,
+      key,
+      kept,
+      named,
+      read,
+      mostLoadMs,
+    );
     if (kept.length > columns.length && rowBytes > WIDE.bytes) workspace.caches.set(UNFIT, key, true, WIDE.ms);
     const positions = columns.map(({ name }) => kept.findIndex((each) => each.name === name));
     const ownFields = (line: Line): Line => [at(line, 0), ...positions.map((position) => line[position + 1] ?? null)];
@@ -120,7 +130,7 @@ export async function openLiveRows(
   workspace: Workspace,
   relation: RelationState,
   leaves: readonly OpenLeaf[],
-  { attachments, readHeap }: CallData,
+  { attachments, readHeap, mostLoadMs }: CallData,
 ): Promise<LiveRows | undefined> {
   const { name, columns, leaves: states } = relation;
   const types = columns.map(({ type }) => type);
@@ -144,7 +154,8 @@ export async function openLiveRows(
   if (!readHeap) throw new RangeError('live rows were named, but cannot be read');
 
   for (const kept of [shared, own]) {
-    const rows = kept && (await keptIn(workspace, relation, kept, named, readHeap));
+    const rows =
+      kept && (await keptIn(workspace, relation, kept, named, readHeap, kept === shared ? undefined : mostLoadMs));
     if (rows) return rows;
   }
   let bytes = total(pieces.map(({ length }) => length));

@@ -12,6 +12,8 @@ import { csvReader, decodeHeapText, isConversionError, type Line, parseCsv, stor
 import { EntryIndex, onlyEntries, type RowNames } from './entries.js';
 import { type GrowingTable, growingTables, openGrowingTable } from './growing-table.js';
 import type { NamedColumn } from './leaf.js';
+import { requireWorthLoading } from './load-cost.js';
+import { total } from './manifest.js';
 import { prepareUnoptimised } from './prepared.js';
 import { spoolCsv, storedRows, type Workspace } from './workspace.js';
 
@@ -161,22 +163,31 @@ function appendRows(
   index.bytes += csv.length;
 }
 
-/** Finds the leaf's live rows in the table, fetches those that it lacks, and pushes the entries of all onto `entries`. */
-async function loadLeaf(
+/** The live rows of a leaf that the table lacks, by their positions among the leaf's. */
+interface MissingRows {
+  readonly leaf: NamedVersions;
+  readonly stored: EntryIndex;
+  readonly missing: readonly number[];
+}
+
+/** Pushes the entries of the leaf's live rows that the table has onto `entries`, and returns the others. */
+function findRows({ leaves }: VersionIndex, leaf: NamedVersions, entries: number[]): MissingRows {
+  const scope = `${leaf.scope} ${leaf.columnFacts}`;
+  const stored = leaves.get(scope) ?? new EntryIndex();
+  leaves.set(scope, stored);
+  return { leaf, stored, missing: stored.find(leaf, entries) };
+}
+
+/** Fetches the rows into the table, and pushes their entries onto `entries`. */
+async function loadRows(
   workspace: Workspace,
   table: GrowingTable<VersionIndex>,
   columns: readonly EncodedColumn[],
-  leaf: NamedVersions,
+  { leaf, stored, missing }: MissingRows,
   read: ReadRows,
   entries: number[],
 ): Promise<void> {
-  const { index } = table;
-  const scope = `${leaf.scope} ${leaf.columnFacts}`;
-  const stored = index.leaves.get(scope) ?? new EntryIndex();
-  index.leaves.set(scope, stored);
-  const missing = stored.find(leaf, entries);
   if (missing.length === 0) return;
-
   const wanted = {
     leaf: leaf.oid,
     columns: columns.map(({ name }) => name),
@@ -190,7 +201,7 @@ async function loadLeaf(
   );
   if (!csv || csv.length === 0 || !allFit(columns, csv)) throw new UnfitRows();
   // If another run has fetched some of the same rows meanwhile, they get two entries, of which each run reads one.
-  stored.add(leaf, missing, index.entries, entries);
+  stored.add(leaf, missing, table.index.entries, entries);
   appendRows(workspace, table, columns, csv, missing.length);
 }
 
@@ -201,7 +212,7 @@ function linesOf({ unparsed, lines }: VersionIndex, entries: readonly number[]):
 
 /**
  * The named rows of one table's leaves. `key` tells the table and its columns from all others. Throws UnfitRows, or has
- * the workspace's next statement do so.
+ * the workspace's next statement do so. Throws Decline if fetching the rows is not worth `mostLoadMs`.
  */
 export async function versionRows(
   workspace: Workspace,
@@ -209,6 +220,7 @@ export async function versionRows(
   columns: readonly EncodedColumn[],
   leaves: readonly NamedVersions[],
   read: ReadRows,
+  mostLoadMs = Infinity,
 ): Promise<VersionRows> {
   const empty = (): readonly Sql[] => storeColumns(columns.map(({ type, encoding }) => nullOf(type, encoding)));
   const table = openGrowingTable(workspace, LIVE_ROWS, {
@@ -218,7 +230,10 @@ export async function versionRows(
   });
   const entries: number[] = [];
   try {
-    for (const leaf of leaves) await loadLeaf(workspace, table, columns, leaf, read, entries);
+    const lacking = leaves.map((leaf) => findRows(table.index, leaf, entries));
+    const rows = total(lacking.map(({ missing }) => missing.length));
+    requireWorthLoading(workspace.caches, { key, columns, rows }, mostLoadMs);
+    for (const each of lacking) await loadRows(workspace, table, columns, each, read, entries);
   } finally {
     // An append may read a file that lasts only as long as this run.
     await workspace.waitFor(table.complete);

@@ -16,7 +16,7 @@ const LIFETIME_MS: number = 60 * 60_000;
 const MOST_COLUMNS = 32;
 
 /** Documents and arrays take long to fetch and to decode, so only the queries that read them pay for them. */
-function isBulky({ name, element }: PgType): boolean {
+export function isBulky({ name, element }: PgType): boolean {
   return element !== undefined || /^(jsonb?|bytea|tsvector)$/.test(name);
 }
 

@@ -103,7 +103,9 @@ export const runRequest = z.object({
   /** The cost of moving one value of the result, in the same units as `childCost`. */
   valueCost: z.number().optional(),
   /** From the statement's route. Absent when forced, and before the statement has been timed on either engine. */
-  route: z.object({ limitMs: z.number(), measured: z.boolean(), duckdbMs: z.number() }).optional(),
+  route: z
+    .object({ limitMs: z.number(), normalMs: z.number(), measured: z.boolean(), duckdbMs: z.number() })
+    .optional(),
   /** Present under EXPLAIN ANALYZE. The server then profiles the run. */
   explain: explainOptions.optional(),
 });
@@ -300,6 +302,8 @@ export type Reply =
       readonly count: number;
       readonly sidecar?: string;
       readonly cached?: true;
+      /** The server's time for the run, less its wait for a core. Absent if the backend is on another machine. */
+      readonly workMs?: number;
       readonly explanation?: Explanation;
       readonly time?: PhaseTimes;
     }

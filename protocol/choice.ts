@@ -26,7 +26,7 @@ export const measurements = z.object({
   /** The `msPerCost` of this database's last first guess. */
   msPerCost: amount,
   heap: samples,
-  /** Each is a whole statement's time, including the wait for the server and PostgreSQL's own steps. */
+  /** Each is a whole statement's time, with PostgreSQL's own steps, less its wait for a core that both engines share. */
   duckdb: samples,
   /** How often the statement was offered to the server in vain. */
   declines: z.int().nonnegative(),

@@ -106,6 +106,11 @@ const ENTRIES = {
     cause: 'Moving the result from DuckDB would cost more than it saves.',
     wayOut: 'Filter, group or limit the rows in the query. SET sift.min_cost = 0 pushes it regardless.',
   },
+  'live-rows': {
+    group: 'cost',
+    cause: 'Fetching the documents or arrays of the live rows would cost more than it saves.',
+    wayOut: 'Nothing to do: the next refresh ends this, and a query that runs often fetches them anyway.',
+  },
   'costly-lookup': {
     group: 'cost',
     cause: 'A lookup has too many distinct inputs.',

@@ -23,6 +23,7 @@ import type { Workload } from '../sidecars/workload.js';
 import { type Fragment, shapeOfFragment } from '../translate/fragment.js';
 import { budgetOf, type RunBudget } from './cost/budget.js';
 import { routeReply } from './cost/choose.js';
+import { CpuShares, WorkClock } from './cost/work-clock.js';
 import type { CrashGuard } from './crashes/guard.js';
 import { reasonFor, withoutValues } from './errors.js';
 import { type Adviser, describe } from './explain/describe.js';
@@ -130,6 +131,7 @@ export interface ServiceOptions {
 export class Service {
   private readonly translator: Translator = new Translator();
   private readonly admission: Admission;
+  private readonly cpuShares: CpuShares = new CpuShares();
   private readonly zones: WeakMap<BackendConnection, BackendZones> = new WeakMap();
 
   constructor(
@@ -310,17 +312,22 @@ export class Service {
   private whenAdmitted(
     backend: BackendConnection,
     { limitMs, expectedMs }: RunBudget,
-    work: (context: RunContext) => Promise<void>,
+    work: (context: RunContext, clock: WorkClock) => Promise<void>,
   ): Promise<void> {
     const tooSlow = (): Decline => new Decline('slower', 'DuckDB took longer than the normal plan should');
-    return withDeadline(backend.disconnected, limitMs, tooSlow, async (signal) => {
+    const clock = new WorkClock(this.cpuShares);
+    const admitted = async (signal: AbortSignal): Promise<void> => {
       await this.admission.enter(signal, expectedMs);
       try {
-        await this.withContext(signal, this.options.log, work);
+        await clock.computing(() => this.withContext(signal, this.options.log, (context) => work(context, clock)));
       } finally {
         this.admission.leave(expectedMs);
       }
-    });
+    };
+    // On another machine the normal plan would not have to wait for the server's cores, so there all time counts.
+    const { isLocal, lookupMs: earlierMs } = backend;
+    const spentMs = isLocal ? (): number => clock.ms + backend.lookupMs - earlierMs : undefined;
+    return withDeadline(backend.disconnected, limitMs, tooSlow, admitted, spentMs);
   }
 
   private withContext<T>(outer: AbortSignal, log: Logger, work: (context: RunContext) => Promise<T>): Promise<T> {
@@ -340,7 +347,7 @@ export class Service {
     budget: RunBudget,
     request?: RunRequest,
   ): Promise<void> {
-    return this.whenAdmitted(backend, budget, async (context) => {
+    return this.whenAdmitted(backend, budget, async (context, clock) => {
       const outcome =
         (await this.runCached(context, backend, key)) ??
         (await this.compileAndRun(context, request ?? runRequest.parse(JSON.parse(call.request)), backend, call, key));
@@ -359,6 +366,7 @@ export class Service {
         count,
         sidecar: kindsOf(compiled.used),
         cached: cached || undefined,
+        workMs: backend.isLocal ? clock.ms : undefined,
         ...explained,
       };
       await context.meter.during('transfer', () => backend.reply(reply, body));

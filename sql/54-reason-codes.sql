@@ -16,6 +16,7 @@ CREATE OR REPLACE VIEW sift.reason_codes (code, way_out) AS VALUES
   ('index', 'Nothing to do: the index suits this query. SET sift.min_cost = 0 pushes it regardless.'),
   ('internal', 'Read the log of `sift serve`, and report the fault.'),
   ('large-lookup', 'Filter the rows before the function, or use a function that docs/coverage.md lists.'),
+  ('live-rows', 'Nothing to do: the next refresh ends this, and a query that runs often fetches them anyway.'),
   ('locks', 'Compute the analytical part in a statement of its own.'),
   ('lookup', 'Nothing to do if the inputs are few. Otherwise use a function that docs/coverage.md lists, or COLLATE "C".'),
   ('many-rows', 'Filter, group or limit the rows in the query. SET sift.min_cost = 0 pushes it regardless.'),

@@ -41,6 +41,7 @@ typedef struct Execution
 	SiftUsage	since;			/* while it is running */
 	SiftUsage	spent;
 	double		offer_ms;		/* what planning for DuckDB took, if it was done for this execution */
+	double		server_ms;		/* the server's work on the fragments, or infinity if it did not say */
 	bool		has_run;
 	uint64		rows;			/* that the client has fetched */
 	bool		has_more_rows;	/* the last fetch got all that it asked for */
@@ -83,6 +84,13 @@ static double
 normal_plan_ms(const Execution *execution)
 {
 	return execution->is_parallel ? execution->spent.wall_ms : sift_working_ms(execution->spent);
+}
+
+/* Like the normal plan's time, this leaves out the wait for a core; see server/cost/work-clock.ts. */
+static double
+duckdb_ms(const Execution *execution)
+{
+	return execution->offer_ms + Min(execution->spent.wall_ms, sift_working_ms(execution->spent) + execution->server_ms);
 }
 
 /*
@@ -237,8 +245,7 @@ record(Execution *execution)
 
 	if (execution->accelerated && !execution->fell_back)
 	{
-		sift_record_duckdb_run(choice, execution->offer_ms + execution->spent.wall_ms,
-							   execution->has_more_rows ? execution->rows : 0);
+		sift_record_duckdb_run(choice, duckdb_ms(execution), execution->has_more_rows ? execution->rows : 0);
 		return;
 	}
 	if (execution->ran_out_of_time)
@@ -290,6 +297,17 @@ const SiftRoute *
 sift_current_route(void)
 {
 	return current != NULL ? &current->choice.route : NULL;
+}
+
+/*
+ * Notes how long the server says that it has worked on a fragment of the
+ * running statement.
+ */
+void
+sift_note_server_work(double ms)
+{
+	if (current != NULL)
+		current->server_ms += ms;
 }
 
 /*

@@ -444,7 +444,7 @@ sift_record_heap_run(SiftChoice *choice, ParamListInfo parameters, double ms)
 
 /*
  * Notes that the statement has been answered through DuckDB.  "ms" is its
- * whole time, including the wait for the server and PostgreSQL's own steps.
+ * whole time, including the server's work and PostgreSQL's own steps.
  * "rows_fetched" is 0 unless the client left before the last row.
  */
 void

@@ -235,8 +235,8 @@ append_budget(StringInfo request, Run *run)
 		cost = Max(cost, route->normal_ms / SIFT_MS_PER_COST);
 	appendStringInfo(request, ",\"childCost\":%.0f,\"valueCost\":%g", cost, SIFT_VALUE_COST);
 	if (route != NULL && route->limit_ms > 0)
-		appendStringInfo(request, ",\"route\":{\"limitMs\":%g,\"duckdbMs\":%g,\"measured\":%s}",
-						 route->limit_ms, route->duckdb_ms, route->measured ? "true" : "false");
+		appendStringInfo(request, ",\"route\":{\"limitMs\":%g,\"normalMs\":%g,\"duckdbMs\":%g,\"measured\":%s}",
+						 route->limit_ms, route->normal_ms, route->duckdb_ms, route->measured ? "true" : "false");
 	return run->advises ? INFINITY : cost;
 }
 
@@ -331,6 +331,8 @@ run_fragment(void *arg)
 	if (!run->describes)
 		run->rows->count = sift_reply_integer(reply, "count", PG_INT64_MAX);
 	run->rows->cached = sift_reply_has(reply, "cached");
+	if (!run->describes)
+		sift_note_server_work(sift_reply_has(reply, "workMs") ? Max(sift_reply_number(reply, "workMs"), 0) : INFINITY);
 	if (sift_reply_has(reply, "sidecar"))
 		run->rows->sidecar = MemoryContextStrdup(run->rows->context, sift_reply_string(reply, "sidecar"));
 	nestlevel = sift_begin_canonical();

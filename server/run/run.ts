@@ -205,7 +205,8 @@ class Runner {
 
 async function openAndRun(context: RunContext, job: FragmentJob): Promise<RunOutcome> {
   const relations: OpenRelation[] = [];
-  const data = { attachments: job.attachments, readHeap: lookupClientFor(context, job.askPostgres).read };
+  const readHeap = lookupClientFor(context, job.askPostgres).read;
+  const data = { attachments: job.attachments, readHeap, mostLoadMs: job.budget.loadMs };
   await context.meter.during('liveRows', async () => {
     for (const state of job.request.relations) relations.push(await openRelation(context.workspace, state, data));
   });

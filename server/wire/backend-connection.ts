@@ -29,6 +29,10 @@ export class BackendConnection {
   readonly disconnected: AbortSignal;
   /** The reply to the latest call, once all of it is sent. A request for a lookup does not count as one. */
   replied: Reply | undefined;
+  /** Whether the backend is on the server's own machine, as far as its address tells. */
+  readonly isLocal: boolean;
+  private earlierLookupsMs = 0;
+  private lookupSince: number | undefined;
   private readonly socket: Socket;
   private readonly reader: wire.MessageReader;
   private heartbeat: NodeJS.Timeout | undefined;
@@ -41,6 +45,7 @@ export class BackendConnection {
   ) {
     const controller = new AbortController();
     this.disconnected = controller.signal;
+    this.isLocal = socket.remoteAddress === socket.localAddress;
     this.socket = socket;
     this.reader = reader;
     socket.once('close', () => {
@@ -78,7 +83,17 @@ export class BackendConnection {
         reject(new Decline('stalled', 'a lookup took PostgreSQL longer than SIFT_MAX_STALL'));
       }, this.limits.stallMs);
     });
-    return Promise.race([call, late]).finally(() => clearTimeout(deadline));
+    this.lookupSince = performance.now();
+    return Promise.race([call, late]).finally(() => {
+      clearTimeout(deadline);
+      this.earlierLookupsMs = this.lookupMs;
+      this.lookupSince = undefined;
+    });
+  }
+
+  /** How long the backend has taken to answer lookups since it connected, the present one included. */
+  get lookupMs(): number {
+    return this.earlierLookupsMs + (this.lookupSince === undefined ? 0 : performance.now() - this.lookupSince);
   }
 
   /**
