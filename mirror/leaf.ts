@@ -46,7 +46,7 @@ export async function lostTests(workspace: Workspace, manifest: Manifest, index:
   const tests: AddressTest[] = [];
   for (const { file, lost, ranges } of deltasIn(manifest)) {
     if (!lost[index]) continue;
-    const table = duck`(FROM ${await workspace.tableOf(file, 'removed')} WHERE part = ${index})`;
+    const table = duck`(SELECT removed FROM ${await workspace.tableOf(file, 'removed')} WHERE part = ${index})`;
     tests.push({ key: ADDRESS, table, ranges: ranges[index] ?? [] });
   }
   return tests;
@@ -96,12 +96,15 @@ export function surviving(table: Sql, open: OpenPart): Sql {
   if (tests.length === 0 || !inHeapOrder || part.rows < FEWEST_CLEAN_ROWS) return without(table, tests);
   const whole: AddressRange = [part.first, part.last];
   const least = ((part.last - part.first) * FEWEST_CLEAN_ROWS) / part.rows;
-  const clean = gapsIn(
-    whole,
-    tests.flatMap(({ ranges }) => ranges),
-    MOST_CLEAN_RANGES,
-    least,
-  );
+  const rangesWithout = (some: readonly AddressTest[]): readonly AddressRange[] =>
+    gapsIn(
+      whole,
+      some.flatMap(({ ranges }) => ranges),
+      MOST_CLEAN_RANGES,
+      least,
+    );
+  // The deltas have few ranges, and often leave no gap. The log's thousands then need not be sorted.
+  const clean = rangesWithout(open.lost).length > 0 ? rangesWithout(tests) : [];
   if (clean.length === 0) return without(table, tests);
   const slice = ([first, last]: AddressRange): Sql => duck`(FROM ${table} WHERE address BETWEEN ${first} AND ${last})`;
   const arms = [...clean.map(slice), ...around(whole, clean).map((range) => without(slice(range), tests))];

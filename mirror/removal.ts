@@ -15,8 +15,7 @@ const MAX_INLINE = 32_768;
 
 function selectRemoved(addresses: readonly number[]): Sql {
   // The string is a column, or DuckDB would split it while it plans, and copy the list with each step of that.
-  return duck`SELECT CAST(unnest(string_split(listed, ',')) AS BIGINT) AS removed
-      FROM (SELECT ${bound(addresses.join())} AS listed)`;
+  return duck`SELECT unnest(string_split(listed, ','))::BIGINT AS removed FROM (SELECT ${bound(addresses.join())} AS listed)`;
 }
 
 /** A query that a rollup answers reads neither member, so each is made when it is first asked for. */
@@ -90,13 +89,13 @@ export class Removal {
     const select = selectRemoved(addresses);
     const table = await this.workspace.cachedTable([select.text], async (create, name) => {
       await this.workspace.run(duck`${create} AS ${select}`);
-      return name;
+      return duck`(FROM ${name})`;
     });
     return new ListedTest(key, addresses, table);
   }
 }
 
-/** Holds for a row whose `key` is in the column `removed` of `table`. */
+/** Holds for a row whose `key` is in `table`, which is a SELECT in parentheses of the one column `removed`. */
 export interface AddressTest {
   readonly key: Sql;
   readonly table: Sql;
@@ -109,7 +108,7 @@ export function without(table: Sql, tests: readonly AddressTest[]): Sql {
   if (tests.length === 0) return table;
   // Each anti-join probes every row, so tests with the same key are combined into one join.
   const joins = distinctSql(tests.map(({ key }) => key)).map((key, index) => {
-    const selects = tests.filter((test) => test.key.equals(key)).map((test) => duck`SELECT removed FROM ${test.table}`);
+    const selects = tests.filter((test) => test.key.equals(key)).map((test) => test.table);
     return duck`ANTI JOIN (${joinSql(selects, ' UNION ALL ')}) r${index} ON ${key} = r${index}.removed`;
   });
   return duck`(SELECT * FROM ${table} ${joinSql(joins, ' ')})`;

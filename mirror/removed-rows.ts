@@ -54,7 +54,7 @@ function indexOver(parts: readonly OpenPart[]): RemovedIndex {
 async function listLost(connection: DuckDBConnection, { lost }: Source): Promise<ReadonlySet<number> | null> {
   if (lost.length === 0) return new Set();
   const all = joinSql(
-    lost.map(({ table }) => duck`SELECT removed FROM ${table}`),
+    lost.map(({ table }) => table),
     ' UNION ALL ',
   );
   const select = duck`SELECT string_agg(removed || ',', '') FROM (${all} LIMIT ${MOST_LISTED + 1})`;

@@ -34,14 +34,14 @@ const ENTRY_BYTES = 48;
 /** With more addresses than this in a condition, DuckDB no longer skips to their rows. */
 const MOST_CHANGED_ADDRESSES = 32;
 /**
- * Up to this many of a part's removed addresses are held in memory. They are fetched once after each refresh, and save
- * each search a join.
+ * Up to this many of a part's own addresses, or of its removed ones, are held in memory. They are fetched once after each
+ * refresh, and save each search a statement or a join.
  */
-const MOST_LOST_ROWS = 16_384;
+const MOST_LISTED_ROWS = 16_384;
 
 const COUNTS: CacheSpec<Counts> = { name: 'search_counts', pool: 'results', bytesOf: ({ size }) => size * ENTRY_BYTES };
-const LOST: CacheSpec<Addresses> = {
-  name: 'search_lost_rows',
+const LISTED: CacheSpec<Addresses> = {
+  name: 'search_addresses',
   pool: 'results',
   bytesOf: ({ byteLength }) => byteLength,
 };
@@ -65,11 +65,6 @@ function leavingIn({ leaving }: OpenPart): Addresses {
   const starts: number[] = [];
   for (const { ranges } of leaving) for (const [first] of ranges) starts.push(first);
   return new Float64Array(starts).sort();
-}
-
-function rowsAt(table: Sql, addresses: Addresses): Sql {
-  const tests = [...addresses].map(rangeAt).map(([first, last]) => duck`address BETWEEN ${first} AND ${last}`);
-  return duck`(FROM ${table} WHERE ${joinSql(tests, ' OR ')})`;
 }
 
 /** Adds what the SQL gives to `start`. */
@@ -107,34 +102,64 @@ export class Counter {
     const fewer = last.addresses.filter((address) => !isIn(addresses, address));
     const changes = more.length + fewer.length;
     if (changes === 0) return last.counts;
-    const signed = (some: Addresses, sign: '+' | '-'): readonly Sql[] =>
-      some.length > 0 ? [duck`SELECT #1, ${sign}#2 FROM (${countQuery(without(rowsAt(table, some), part.lost))})`] : [];
+    const signed = async (some: Addresses, sign: '+' | '-'): Promise<readonly Sql[]> => {
+      const rows = await this.rowsAt(table, part, some);
+      return rows ? [duck`SELECT #1, ${sign}#2 FROM (${countQuery(rows)})`] : [];
+    };
     const [selects, start] =
       changes > MOST_CHANGED_ADDRESSES
         ? [leavingFrom(table, part).map(countQuery), NOTHING]
-        : [[...signed(more, '+'), ...signed(fewer, '-')], last];
-    const counts = await countsFrom(this.lookupClient, joinSql(selects, ' UNION ALL '), start.counts);
+        : [[...(await signed(more, '+')), ...(await signed(fewer, '-'))], last];
+    const counts =
+      selects.length > 0
+        ? await countsFrom(this.lookupClient, joinSql(selects, ' UNION ALL '), start.counts)
+        : start.counts;
     this.caches.set(LAST_LEAVING, key, { counts, addresses });
     return counts;
   }
 
   async visibilityOf(part: OpenPart | undefined): Promise<VisibilityFilter> {
-    const [tests, gone]: [AddressTest[], Addresses[]] = [[], part?.leaving.length ? [leavingIn(part)] : []];
-    for (const test of part?.lost ?? []) {
-      const lost = await this.lost(duck`SELECT removed FROM ${test.table} LIMIT ${MOST_LOST_ROWS + 1}`);
-      if (lost && lost.length <= MOST_LOST_ROWS) gone.push(lost);
-      else tests.push(test);
-    }
+    const { tests, listed } = await this.lostOf(part);
+    const gone = part?.leaving.length ? [leavingIn(part), ...listed] : listed;
     const drops = (address: number): boolean =>
       gone.some((addresses) => isIn(addresses, address) || isIn(addresses, pageOf(address)));
     return { tests, drops };
   }
 
-  private async lost(sql: Sql): Promise<Addresses | undefined> {
-    const known = this.caches.get(LOST, sql.text);
+  /**
+   * The rows of one of the part's tables that the generation has at these few addresses. Undefined if it surely has none.
+   * Each statement and each join takes a millisecond or two, so what can be is settled here.
+   */
+  private async rowsAt(table: Sql, part: OpenPart, addresses: Addresses): Promise<Sql | undefined> {
+    if (addresses.length === 0) return undefined;
+    const { tests, listed } = await this.lostOf(part);
+    const held =
+      part.part.rows <= MOST_LISTED_ROWS && (await this.listed(duck`SELECT address FROM ${part.stored.from}`));
+    const isPage = (address: number): boolean => address === pageOf(address);
+    const mayBeThere = (address: number): boolean =>
+      (!held || isIn(held, address)) && !listed.some((lost) => isIn(lost, address));
+    const wanted = [...addresses].filter((address) => isPage(address) || mayBeThere(address));
+    if (wanted.length === 0) return undefined;
+    const ranges = wanted.map(rangeAt).map(([first, last]) => duck`address BETWEEN ${first} AND ${last}`);
+    return without(duck`(FROM ${table} WHERE ${joinSql(ranges, ' OR ')})`, wanted.some(isPage) ? part.lost : tests);
+  }
+
+  /** The rows that deltas have removed from the part: their addresses, or tests for those that are too many. */
+  private async lostOf(part: OpenPart | undefined): Promise<{ tests: AddressTest[]; listed: Addresses[] }> {
+    const [tests, listed]: [AddressTest[], Addresses[]] = [[], []];
+    for (const test of part?.lost ?? []) {
+      const lost = await this.listed(duck`SELECT removed FROM ${test.table} LIMIT ${MOST_LISTED_ROWS + 1}`);
+      if (lost && lost.length <= MOST_LISTED_ROWS) listed.push(lost);
+      else tests.push(test);
+    }
+    return { tests, listed };
+  }
+
+  private async listed(sql: Sql): Promise<Addresses | undefined> {
+    const known = this.caches.get(LISTED, sql.text);
     if (known || !this.lookupClient) return known;
     const addresses = Float64Array.from(await this.lookupClient.query(sql), ([address]) => Number(address)).sort();
-    this.caches.set(LOST, sql.text, addresses);
+    this.caches.set(LISTED, sql.text, addresses);
     return addresses;
   }
 }
