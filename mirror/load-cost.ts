@@ -13,6 +13,7 @@ const FREQUENT_SHARE = 0.5;
 
 /** How many rows a copy lacked when it was last left as it was, by the copy's key. */
 const LACKING: CacheSpec<number> = { name: 'lacking_rows', pool: 'metadata', bytesOf: () => 0 };
+/** A copy is kept no longer than this, so a query that comes less often would load it each time. */
 const LACKING_MS = 60_000;
 
 export interface PendingLoad {
@@ -24,7 +25,7 @@ export interface PendingLoad {
 /** Throws Decline if the load would take over `mostMs`, unless later runs can be expected to make up for that. */
 export function requireWorthLoading(caches: Caches, { key, columns, rows }: PendingLoad, mostMs: number): void {
   const rowMs = total(columns.map(({ type }) => VALUE_MS[isBulky(type) ? 'bulky' : 'plain']));
-  if (rows * rowMs <= mostMs) return;
+  if (rows * rowMs <= mostMs || !columns.some(({ type }) => isBulky(type))) return;
   const written = rows - (caches.peek(LACKING, key) ?? 0);
   caches.delete(LACKING, key);
   if (written >= 0 && written * rowMs <= FREQUENT_SHARE * mostMs) return;

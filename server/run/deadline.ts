@@ -23,10 +23,11 @@ export function withDeadline<T>(
 ): Promise<T> {
   if (ms > LONGEST_TIMER_MS) return work(outer);
   const alarm: Alarm = (stop) => {
-    let checks = 0;
+    const started = performance.now();
     return setInterval(
       () => {
-        const limits = ++checks * CHECK_SHARE;
+        // A timer may fire a fraction of a millisecond early.
+        const limits = (performance.now() - started + 1) / ms;
         if (limits >= MOST_STRETCH || (limits >= 1 && spentMs() >= ms)) stop(reason());
       },
       Math.ceil(ms * CHECK_SHARE),

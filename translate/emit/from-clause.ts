@@ -39,6 +39,8 @@ interface SelectStep {
   readonly items: Map<string, SelectItem>;
   /** The first column that computes each text of SQL. */
   readonly columns: Map<string, Sql>;
+  /** Set if an item may be a window function, whose value depends on which other rows have come this far. */
+  mayHaveWindows?: true;
 }
 
 function addItem({ items, columns }: SelectStep, item: SelectItem): void {
@@ -205,7 +207,8 @@ export class FromClause {
    * without them as a table. The clause itself stays as it is.
    */
   withoutFilters(picks: (condition: Sql) => boolean): { readonly table: Sql; readonly taken: readonly FilterStep[] } {
-    const start = this.#steps.findLastIndex(({ kind }) => kind !== 'filter' && kind !== 'add') + 1;
+    const start =
+      this.#steps.findLastIndex((step) => (step.kind === 'add' ? step.mayHaveWindows : step.kind !== 'filter')) + 1;
     const taken = this.#steps
       .slice(start)
       .filter((step): step is FilterStep => step.kind === 'filter' && picks(step.condition));
@@ -253,6 +256,7 @@ export class FromClause {
   addTogether(items: readonly SelectItem[]): void {
     if (items.length === 0) return;
     const list = this.#addSelectList();
+    list.mayHaveWindows = true;
     for (const item of items) {
       addItem(list, item);
       this.#namer.setInlinedSize(item.column, this.#namer.inlinedSize(item.sql));

@@ -68,13 +68,10 @@ export function filterByExists(sublink: SublinkScalar, isNegated: boolean, scope
   const isCorrelated = (sql: Sql): boolean => readsOuter(scope, sql);
   const { table, taken } = inner.fromClause.withoutFilters(isCorrelated);
   const on = allOf(taken.map(({ condition }) => condition));
+  // Under any other condition a join would try all the pairs that have equal keys, where EXISTS tries only distinct ones.
+  const hasOnlyEqualities = taken.length > 0 && taken.every(({ isEquality }) => isEquality);
   // The ON of a join can read no query further out, and DuckDB may test it on rows that a filter would have dropped.
-  const isJoin =
-    !scope.outer &&
-    taken.some(({ isEquality }) => isEquality) &&
-    !isCorrelated(table) &&
-    !on.mayRaise &&
-    !on.hasSubquery;
+  const isJoin = hasOnlyEqualities && !scope.outer && !isCorrelated(table) && !on.mayRaise && !on.hasSubquery;
   scope.emitter.budget.spend(isJoin ? table : hasRows(inner));
   if (isJoin) scope.fromClause.filterByJoin(isNegated ? 'ANTI' : 'SEMI', table, on);
   else scope.fromClause.filter(isNegated ? duck`(NOT ${hasRows(inner)})` : hasRows(inner));

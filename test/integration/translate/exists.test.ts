@@ -34,6 +34,11 @@ test.each(CONDITIONS.flatMap((condition) => ['EXISTS', 'NOT EXISTS'].map((form) 
   },
 );
 
+test('a window inside sees only the rows of one outer row', async () => {
+  const ranked = 'SELECT row_number() OVER (ORDER BY b.id) AS place FROM b WHERE b.k = a.k';
+  await expectPushed(db, `SELECT count(*), sum(id) FROM a WHERE EXISTS (SELECT FROM (${ranked}) s WHERE place = 2)`);
+});
+
 test('several follow a join, and a lookup follows them', async () => {
   await expectPushed(
     db,
@@ -43,9 +48,12 @@ test('several follow a join, and a lookup follows them', async () => {
   );
 });
 
-test('an equality is joined as one, so that it can filter the inner scan', async () => {
+test.each([
+  ['b.k = a.k AND b.word = a.word AND b.id > 5', true],
+  ['b.k = a.k AND b.id > a.id', false],
+])('only equalities make a join, which would otherwise try all pairs of equal keys: %s', async (condition, isJoin) => {
   const client = await db.connect('sift.transparent = on', 'sift.min_cost = 0');
-  const sql = 'SELECT count(*) FROM a WHERE EXISTS (SELECT FROM b WHERE b.k = a.k)';
+  const sql = `SELECT count(*) FROM a WHERE EXISTS (SELECT FROM b WHERE ${condition})`;
   expect((await explain(client, { sql })).pushed).toBe(true);
-  expect(JSON.stringify((await client.query(`EXPLAIN (VERBOSE) ${sql}`)).rows)).toContain('SEMI JOIN');
+  expect(JSON.stringify((await client.query(`EXPLAIN (VERBOSE) ${sql}`)).rows).includes('SEMI JOIN')).toBe(isJoin);
 });

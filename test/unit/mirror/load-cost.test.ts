@@ -20,7 +20,7 @@ function loads(lacking: readonly number[], columns = DOCUMENT) {
 
 test('a few documents are fetched, and so are many plain values', () => {
   expect(loads([900])).toEqual([true]);
-  expect(loads([9000], [{ name: 'id', type: { oid: 23, name: 'int4' } }])).toEqual([true]);
+  expect(loads([90_000], [{ name: 'id', type: { oid: 23, name: 'int4' } }])).toEqual([true]);
 });
 
 test('a query that meets thousands of new documents each time never fetches them', () => {
