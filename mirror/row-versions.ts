@@ -10,7 +10,7 @@ import { at, type Encoding, type Rows } from '../kernels/value.js';
 import type { HeapRead } from '../protocol/calls.js';
 import { csvReader, decodeHeapText, isConversionError, type Line, parseCsv, storeColumns } from './csv.js';
 import { EntryIndex, onlyEntries, type RowNames } from './entries.js';
-import { type GrowingTable, growingTables, openGrowingTable } from './growing-table.js';
+import { findGrowingTable, type GrowingTable, growingTables, openGrowingTable } from './growing-table.js';
 import type { NamedColumn } from './leaf.js';
 import { requireWorthLoading } from './load-cost.js';
 import { total } from './manifest.js';
@@ -223,23 +223,26 @@ export async function versionRows(
   mostLoadMs = Infinity,
 ): Promise<VersionRows> {
   const empty = (): readonly Sql[] => storeColumns(columns.map(({ type, encoding }) => nullOf(type, encoding)));
-  const table = openGrowingTable(workspace, LIVE_ROWS, {
+  const newIndex = (): VersionIndex => ({ leaves: new Map(), unparsed: [], lines: [], entries: 0, bytes: 0 });
+  const known = findGrowingTable(workspace, LIVE_ROWS, key);
+  const index = known?.index ?? newIndex();
+  const entries: number[] = [];
+  const lacking = leaves.map((leaf) => findRows(index, leaf, entries));
+  const rows = total(lacking.map(({ missing }) => missing.length));
+  requireWorthLoading(workspace.caches, { key, columns, rows }, mostLoadMs);
+
+  const table = known ?? openGrowingTable(workspace, LIVE_ROWS, {
     key,
     columns: () => duck`SELECT ${[duck`0 AS entry`, duck`0::BIGINT AS address`, ...empty()]}`,
-    newIndex: () => ({ leaves: new Map(), unparsed: [], lines: [], entries: 0, bytes: 0 }),
+    newIndex: () => index,
   });
-  const entries: number[] = [];
   try {
-    const lacking = leaves.map((leaf) => findRows(table.index, leaf, entries));
-    const rows = total(lacking.map(({ missing }) => missing.length));
-    requireWorthLoading(workspace.caches, { key, columns, rows }, mostLoadMs);
     for (const each of lacking) await loadRows(workspace, table, columns, each, read, entries);
   } finally {
     // An append may read a file that lasts only as long as this run.
     await workspace.waitFor(table.complete);
   }
 
-  const { index } = table;
   if (index.entries - entries.length > MOST_UNSEEN_ROWS || index.bytes > MOST_BYTES) table.retire();
   const [types, encodings] = [columns.map(({ type }) => type), columns.map(({ encoding }) => encoding)];
   return {

@@ -7,8 +7,8 @@ import { limitMsFor } from './model.js';
 const LOOKUP_LINES_PER_COST = 0.5;
 /** Listing a lookup's inputs may take half of the normal plan's time, and is never stopped sooner than this. */
 const COLLECTING = { msPerCost: 0.0025, leastMs: 250 } as const;
-/** Fetching live rows may take half of the normal plan's time, and this long in any case. */
-const LOADING = { share: 0.5, msPerCost: 0.005, leastMs: 10 } as const;
+/** Fetching live rows may take half of what DuckDB is expected to gain, and as long as a decline would in any case. */
+const LOADING = { share: 0.5, msPerCost: 0.005, leastMs: 3 } as const;
 /** Before a run has been timed, it is expected to take a tenth of the normal plan's time. */
 const EXPECTED_MS_PER_COST = 0.0005;
 /** A forced run comes with no cost. All are expected to take this long, and so are served in order of arrival. */
@@ -43,7 +43,7 @@ export function budgetOf({
     expectedMs: route?.duckdbMs || (childCost === undefined ? FORCED_EXPECTED_MS : cost * EXPECTED_MS_PER_COST),
     lookupLines: cost * LOOKUP_LINES_PER_COST,
     collectingMs: Math.max(cost * COLLECTING.msPerCost, COLLECTING.leastMs),
-    loadMs: Math.max(LOADING.share * (route?.normalMs ?? cost * LOADING.msPerCost), LOADING.leastMs),
+    loadMs: Math.max(LOADING.share * (route ? route.normalMs - route.duckdbMs : cost * LOADING.msPerCost), LOADING.leastMs),
     resultValues: valueCost ? cost / valueCost : Infinity,
     earlierRuns: route ? Number(route.measured) + Number(route.duckdbMs > 0) : 0,
   };
