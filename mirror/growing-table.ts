@@ -83,10 +83,17 @@ export function openGrowingTable<Index>(
   spec: CacheSpec<GrowingTable<Index>>,
   definition: TableDefinition<Index>,
 ): GrowingTable<Index> {
+  return findGrowingTable(workspace, spec, definition.key) ?? beginGrowingTable(workspace, spec, definition);
+}
+
+/** For a caller that has just found none. */
+export function beginGrowingTable<Index>(
+  workspace: Workspace,
+  spec: CacheSpec<GrowingTable<Index>>,
+  definition: TableDefinition<Index>,
+): GrowingTable<Index> {
   const { caches, engine } = workspace;
   const { key } = definition;
-  const cached = findGrowingTable(workspace, spec, key);
-  if (cached) return cached;
   const table: GrowingTable<Index> = new GrowingTable(engine, definition, () => {
     if (caches.peek(spec, key) === table) caches.delete(spec, key);
   });

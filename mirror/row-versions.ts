@@ -10,7 +10,7 @@ import { at, type Encoding, type Rows } from '../kernels/value.js';
 import type { HeapRead } from '../protocol/calls.js';
 import { csvReader, decodeHeapText, isConversionError, type Line, parseCsv, storeColumns } from './csv.js';
 import { EntryIndex, onlyEntries, type RowNames } from './entries.js';
-import { findGrowingTable, type GrowingTable, growingTables, openGrowingTable } from './growing-table.js';
+import { beginGrowingTable, findGrowingTable, type GrowingTable, growingTables } from './growing-table.js';
 import type { NamedColumn } from './leaf.js';
 import { requireWorthLoading } from './load-cost.js';
 import { total } from './manifest.js';
@@ -231,11 +231,13 @@ export async function versionRows(
   const rows = total(lacking.map(({ missing }) => missing.length));
   requireWorthLoading(workspace.caches, { key, columns, rows }, mostLoadMs);
 
-  const table = known ?? openGrowingTable(workspace, LIVE_ROWS, {
-    key,
-    columns: () => duck`SELECT ${[duck`0 AS entry`, duck`0::BIGINT AS address`, ...empty()]}`,
-    newIndex: () => index,
-  });
+  const table =
+    known ??
+    beginGrowingTable(workspace, LIVE_ROWS, {
+      key,
+      columns: () => duck`SELECT ${[duck`0 AS entry`, duck`0::BIGINT AS address`, ...empty()]}`,
+      newIndex: () => index,
+    });
   try {
     for (const each of lacking) await loadRows(workspace, table, columns, each, read, entries);
   } finally {
