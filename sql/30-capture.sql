@@ -46,6 +46,14 @@ SELECT t.oid, t.tgrelid AS leaf, t.tgname AS name, t.tgenabled = 'A' AS fires,
 FROM pg_catalog.pg_trigger t, encode(t.tgargs, 'escape') AS args
 WHERE t.tgfoid = 'sift.capture_trigger'::regproc;
 
+-- Each leaf with the log that holds its manifest, perhaps several times.  A materialized view has no triggers; see
+-- fdw-shim/mirror/facts.c.
+CREATE OR REPLACE VIEW sift.captured_leaves AS
+SELECT leaf, log FROM sift.capture_triggers
+UNION ALL
+SELECT oid, pg_catalog.to_regclass(sift.log_name(oid))::oid FROM pg_catalog.pg_class
+WHERE relkind = 'm' AND pg_catalog.to_regclass(sift.log_name(oid)) IS NOT NULL;
+
 -- DROP TRIGGER would queue for an exclusive lock, which stalls every reader and fails a running pg_dump --jobs.  It
 -- needs that lock only to keep a dump of the trigger consistent, and ours are never dumped.  So the triggers' rows are
 -- deleted under the lock that ALTER TABLE takes to disable one, which waits for writers alone.

@@ -45,7 +45,7 @@ RETURNS SETOF record LANGUAGE sql STABLE
 BEGIN ATOMIC
   SELECT m.leaf, m.manifest
   FROM CAST(to_regclass(sift.log_name(mirror)) AS oid) AS changes, sift.read_manifests(changes, wait) m
-  WHERE (SELECT true FROM sift.capture_triggers t WHERE t.leaf = m.leaf AND t.log = changes LIMIT 1);
+  WHERE (SELECT true FROM sift.captured_leaves t WHERE t.leaf = m.leaf AND t.log = changes LIMIT 1);
 END;
 
 CREATE OR REPLACE VIEW sift.manifests AS

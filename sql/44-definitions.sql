@@ -8,13 +8,13 @@ LANGUAGE sql STABLE
 RETURN (SELECT CASE
   WHEN getdatabaseencoding() <> 'UTF8' THEN 'is in a database whose encoding is not UTF8'
   WHEN c.relkind = 'v' THEN 'is a view; mirror the tables that it reads'
-  WHEN c.relkind = 'm' THEN 'is a materialized view, whose changes no trigger can capture'
   WHEN c.relkind = 'f' THEN 'is a foreign table, whose changes no trigger can capture'
-  WHEN c.relkind NOT IN ('r', 'p') THEN 'is not a table'
+  WHEN c.relkind NOT IN ('r', 'p', 'm') THEN 'is not a table'
   WHEN c.relpersistence = 't' THEN 'is temporary'
-  WHEN c.oid < 16384 THEN 'belongs to PostgreSQL or to sift'
+  WHEN c.oid < 16384 OR (c.relkind = 'm' AND c.relnamespace IN ('sift'::regnamespace, 'pg_catalog'::regnamespace))
+    THEN 'belongs to PostgreSQL or to sift'
   WHEN c.relpersistence = 'u' THEN 'is unlogged, so a crash would empty it without a trace'
-  WHEN c.relkind = 'r' AND c.relam <> (SELECT oid FROM pg_am WHERE amname = 'heap') THEN 'is not stored as a heap'
+  WHEN c.relkind <> 'p' AND c.relam <> (SELECT oid FROM pg_am WHERE amname = 'heap') THEN 'is not stored as a heap'
 END FROM pg_class c WHERE c.oid = relation);
 
 -- The name of the topmost mirrored table that this one is a partition of, or NULL.

@@ -89,7 +89,7 @@ BEGIN
   END LOOP;
 
   IF state.usable IS NOT NULL THEN
-    SELECT CASE WHEN state.usable THEN state.pages::real / min(t.log_limit) ELSE 1 END INTO log_fill
+    SELECT CASE WHEN state.usable THEN coalesce(state.pages::real / min(t.log_limit), 0) ELSE 1 END INTO log_fill
     FROM sift.capture_triggers t WHERE t.log = changes;
     BEGIN
       SELECT coalesce(sum(entries), 0) INTO log_length FROM sift.pending_changes(changes);

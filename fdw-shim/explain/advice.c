@@ -55,7 +55,7 @@ obstacle_to_mirror(Oid relid)
 	if (class->relpersistence != RELPERSISTENCE_PERMANENT)
 		return "is temporary or unlogged";
 	if (class->relkind == RELKIND_PARTITIONED_TABLE ||
-		(class->relkind == RELKIND_RELATION && class->relam == HEAP_TABLE_AM_OID))
+		((class->relkind == RELKIND_RELATION || class->relkind == RELKIND_MATVIEW) && class->relam == HEAP_TABLE_AM_OID))
 		return NULL;
 	return "is not an ordinary table";
 }

@@ -15,10 +15,12 @@
 #include "access/sysattr.h"
 #include "access/table.h"
 #include "access/xact.h"
+#include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
 #include "fmgr.h"
 #include "nodes/primnodes.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
@@ -66,12 +68,19 @@ sift_capture_function(void)
  * Does the leaf have a capture trigger?  If so, fills in *capture from its
  * arguments.  That says where the leaf's changes should be logged.  Whether
  * all of them have been is for sift_leaf_facts() to say.
+ *
+ * A materialized view can have no trigger, and counts as captured if it has a log.
  */
 bool
 sift_find_capture(Relation leaf, SiftCapture *capture)
 {
 	TriggerDesc *triggers = leaf->trigdesc;
 
+	if (leaf->rd_rel->relkind == RELKIND_MATVIEW)
+	{
+		*capture = (SiftCapture) {.log = get_relname_relid(SiftLogName(leaf), PG_TOAST_NAMESPACE)};
+		return OidIsValid(capture->log);
+	}
 	if (triggers == NULL)
 		return false;
 

@@ -11,6 +11,9 @@
 /* One each for INSERT, UPDATE and DELETE. */
 #define SIFT_CAPTURE_TRIGGERS 3
 
+/* The name, in pg_toast, of a mirrored relation's log. */
+#define SiftLogName(mirror) psprintf("sift_log_%u", RelationGetRelid(mirror))
+
 typedef struct SiftCapture
 {
 	Oid			function;		/* of the triggers, which is how to know them */

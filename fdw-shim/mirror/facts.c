@@ -33,8 +33,9 @@
 
 #include "facts.h"
 
+/* Returns the relation's file as the snapshot sees it, and in *version the xmin of its row in pg_class. */
 static Oid
-filenode_under(Oid relid, Snapshot snapshot)
+filenode_under(Oid relid, Snapshot snapshot, TransactionId *version)
 {
 	Relation	catalog = table_open(RelationRelationId, AccessShareLock);
 	ScanKeyData key;
@@ -46,6 +47,7 @@ filenode_under(Oid relid, Snapshot snapshot)
 	scan = systable_beginscan(catalog, ClassOidIndexId, true, snapshot, 1, &key);
 	tuple = systable_getnext(scan);
 	filenode = tuple == NULL ? InvalidOid : ((Form_pg_class) GETSTRUCT(tuple))->relfilenode;
+	*version = tuple == NULL ? InvalidTransactionId : HeapTupleHeaderGetRawXmin(tuple->t_data);
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
 	return filenode;
@@ -90,23 +92,32 @@ sift_leaf_facts(Relation leaf, Relation log, const SiftCapture *capture, Snapsho
 	Oid			relid = RelationGetRelid(leaf);
 	TransactionId then[SIFT_CAPTURE_TRIGGERS];
 	TransactionId now[SIFT_CAPTURE_TRIGGERS];
+	TransactionId version;
+	char	   *files;
 
 	Assert(CheckRelationLockedByMe(leaf, AccessShareLock, true));
 	Assert(CheckRelationLockedByMe(log, AccessShareLock, true));
 
 	/* TRUNCATE and rewrites ignore snapshots, so a snapshot alone proves nothing. */
-	if (filenode_under(relid, snapshot) != leaf->rd_rel->relfilenode ||
-		filenode_under(RelationGetRelid(log), snapshot) != log->rd_rel->relfilenode ||
-		!trigger_versions(relid, capture->function, snapshot, then))
+	if (filenode_under(RelationGetRelid(log), snapshot, &version) != log->rd_rel->relfilenode ||
+		filenode_under(relid, snapshot, &version) != leaf->rd_rel->relfilenode)
 		return NULL;
+	files = psprintf("database " UINT64_FORMAT "/%u leaf %u/%u log %u/%u", GetSystemIdentifier(), MyDatabaseId,
+					 relid, leaf->rd_rel->relfilenode, RelationGetRelid(log), log->rd_rel->relfilenode);
 
+	/*
+	 * Only REFRESH changes a materialized view's rows.  Even a concurrent one
+	 * writes the view's row in pg_class, in the same transaction.
+	 */
+	if (leaf->rd_rel->relkind == RELKIND_MATVIEW)
+		return psprintf("%s refresh %u", files, version);
+
+	if (!trigger_versions(relid, capture->function, snapshot, then))
+		return NULL;
 	InvalidateCatalogSnapshot();
 	if (!trigger_versions(relid, capture->function, NULL, now) || memcmp(then, now, sizeof(now)) != 0)
 		return NULL;
-
-	return psprintf("database " UINT64_FORMAT "/%u leaf %u/%u log %u/%u triggers %u/%u/%u",
-					GetSystemIdentifier(), MyDatabaseId, relid, leaf->rd_rel->relfilenode,
-					RelationGetRelid(log), log->rd_rel->relfilenode, now[0], now[1], now[2]);
+	return psprintf("%s triggers %u/%u/%u", files, now[0], now[1], now[2]);
 }
 
 /* The enum whose labels appear in the type's text, if any. */

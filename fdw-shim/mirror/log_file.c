@@ -93,7 +93,7 @@ sift_create_log(PG_FUNCTION_ARGS)
 	Relation	log;
 
 	PreventCommandIfReadOnly("sift.create_log()");
-	relid = heap_create_with_catalog(psprintf("sift_log_%u", RelationGetRelid(mirror)), PG_TOAST_NAMESPACE,
+	relid = heap_create_with_catalog(SiftLogName(mirror), PG_TOAST_NAMESPACE,
 									 InvalidOid, InvalidOid, InvalidOid, InvalidOid, BOOTSTRAP_SUPERUSERID,
 									 HEAP_TABLE_AM_OID, CreateTemplateTupleDesc(0), NIL, RELKIND_TOASTVALUE,
 									 RELPERSISTENCE_PERMANENT, false, false, ONCOMMIT_NOOP, log_options(),

@@ -58,8 +58,8 @@ open_leaf(Oid relid)
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				 errmsg("must be superuser to refresh a mirror")));
 	leaf = table_open(relid, AccessShareLock);
-	if (leaf->rd_rel->relkind != RELKIND_RELATION || leaf->rd_rel->relam != HEAP_TABLE_AM_OID ||
-		!RelationIsPermanent(leaf))
+	if ((leaf->rd_rel->relkind != RELKIND_RELATION && leaf->rd_rel->relkind != RELKIND_MATVIEW) ||
+		leaf->rd_rel->relam != HEAP_TABLE_AM_OID || !RelationIsPermanent(leaf))
 		ereport(ERROR,
 				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				 errmsg("\"%s\" is not a logged heap table", RelationGetRelationName(leaf))));

@@ -348,6 +348,8 @@ append_mirror(RelationScan *scan, Relation leaf, List *attnums, SiftChanges *cha
 
 	if (!sift_find_capture(leaf, &capture))
 		return sentence_about("has no mirror", leaf);
+	if (!RelationIsScannable(leaf))
+		return sentence_about("has not been populated", leaf);
 
 	/*
 	 * Whatever changes a leaf's facts takes at least this lock.  No refresh

@@ -43,11 +43,15 @@ export async function prepareLog(session: SyncSession, mirror: Mirror, retry: Re
   return logged;
 }
 
-/** Whether the leaf has all its capture triggers, enabled, and writing to this mirror's log with its present limit. */
+/**
+ * Whether the leaf has all its capture triggers, enabled, and writing to this mirror's log with its present limit. A
+ * materialized view needs none.
+ */
 export function isCaptured(session: SyncSession, mirror: Mirror, leaf: Table): Promise<boolean> {
   return session.value(
     z.boolean(),
     `SELECT count(*) = ${CAPTURE_TRIGGERS} AND bool_and(fires AND log = $2 AND log_limit = $3) IS TRUE
+       OR EXISTS (SELECT FROM pg_class WHERE oid = $1 AND relkind = 'm')
      FROM sift.capture_triggers WHERE leaf = $1`,
     leaf.oid,
     mirror.log,
@@ -108,7 +112,7 @@ export function changedRows({ entries, pages }: PendingChanges, rowsPerPage: num
  */
 export async function rotateLog(session: SyncSession, mirror: LoggedMirror): Promise<void> {
   await session.run(
-    'SELECT sift.advance_log($1::oid, ARRAY(SELECT DISTINCT leaf FROM sift.capture_triggers WHERE log = $1))',
+    'SELECT sift.advance_log($1::oid, ARRAY(SELECT DISTINCT leaf FROM sift.captured_leaves WHERE log = $1))',
     mirror.log,
   );
   await session.run('SELECT sift.release_log($1::oid, $2)', mirror.log, logLimit(mirror));

@@ -37,7 +37,8 @@ const CANDIDATES_SQL = `SELECT c.oid, ${NAME_SQL} AS name,
   FROM pg_class c`;
 
 const IS_USERS_SQL = `c.oid >= 16384 AND c.relpersistence <> 't'
-  AND c.relnamespace::regnamespace::text NOT IN ('pg_catalog', 'pg_toast', 'information_schema', 'sift')`;
+  AND c.relnamespace NOT IN (
+    SELECT oid FROM pg_namespace WHERE nspname IN ('pg_catalog', 'pg_toast', 'information_schema', 'sift'))`;
 
 /** The users' tables. Partitions are left to their parents, and sift's foreign tables are only other names. */
 export function listCandidates(target: SyncTarget): Promise<readonly Candidate[]> {
@@ -92,7 +93,7 @@ export function resolveTable(target: SyncTarget, typed: string): Promise<Candida
       `SELECT c.oid, ${NAME_SQL} AS name, n.nspname = ANY ($2) OR typed = qualified AS reachable
        FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace, ${loosely('$1')} AS typed,
          ${loosely('c.relname')} AS bare, ${loosely("n.nspname || '.' || c.relname")} AS qualified
-       WHERE c.relkind IN ('r', 'p') AND ${IS_USERS_SQL} AND typed IN (bare, qualified)
+       WHERE c.relkind IN ('r', 'p', 'm') AND ${IS_USERS_SQL} AND typed IN (bare, qualified)
        ORDER BY name`,
       typed,
       path,

@@ -57,7 +57,7 @@ async function filesOfDrafts(
   names: readonly string[],
 ): Promise<string[]> {
   const present = new Set(names);
-  const leaves = await session.column(oid, 'SELECT DISTINCT leaf FROM sift.capture_triggers');
+  const leaves = await session.column(oid, 'SELECT DISTINCT leaf FROM sift.captured_leaves');
   return leaves.map(draftName).flatMap((name) => {
     const draft = present.has(name) && draftAt(join(dataDir, folder, name));
     return draft ? [`${folder}/${name}`, ...filesIn(draft.manifest).map(({ file }) => file)] : [];

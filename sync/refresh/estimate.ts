@@ -37,7 +37,7 @@ function leafSizes(session: SyncSession, table: Table): Promise<LeafSize[]> {
     leafSize,
     `SELECT c.oid, c.relname AS name, pg_relation_size(c.oid)::float8 AS heap,
        (pg_relation_size(c.oid) + coalesce(pg_relation_size(nullif(c.reltoastrelid, 0)), 0))::float8 AS whole
-     FROM pg_class c WHERE c.relkind = 'r' AND sift.obstacle(c.oid) IS NULL
+     FROM pg_class c WHERE c.relkind <> 'p' AND sift.obstacle(c.oid) IS NULL
        AND c.oid IN (SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid)) ORDER BY whole DESC`,
     table.oid,
   );

@@ -43,7 +43,7 @@ export async function checkLeaf(
   leaf: Table,
   description: LeafDescription,
 ): Promise<LeafValidity> {
-  const sql = `SELECT manifest FROM (SELECT log FROM sift.capture_triggers WHERE leaf = $1 LIMIT 1) AS captured,
+  const sql = `SELECT manifest FROM (SELECT log FROM sift.captured_leaves WHERE leaf = $1 LIMIT 1) AS captured,
     sift.read_manifests(log, true, $1)`;
   const text = await session.value(z.string().optional(), sql, leaf.oid);
   const manifest = text === undefined ? undefined : parseManifest(text);

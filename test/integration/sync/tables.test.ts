@@ -40,15 +40,18 @@ test('a name that needs quoting can be mirrored', async () => {
 
 test('what cannot be mirrored is refused with its reason', async () => {
   await add(db, 'whole');
-  const refused = { scratch: /unlogged/, seen: /a view/, piece: /partition of public.whole/, pg_class: /PostgreSQL/ };
+  const refused = {
+    scratch: /unlogged/,
+    seen: /a view/,
+    piece: /partition of public.whole/,
+    pg_class: /PostgreSQL/,
+    'sift.pauses': /to sift/,
+  };
   for (const [name, reason] of Object.entries(refused)) await expect(add(db, name)).rejects.toThrow(reason);
 
   const candidates = await listCandidates(targetOf(db));
   expect(candidates).toHaveLength(7);
-  expect(candidates.filter(({ obstacle }) => obstacle).map(({ name }) => name)).toEqual([
-    'public.kept',
-    'public.scratch',
-  ]);
+  expect(candidates.filter(({ obstacle }) => obstacle).map(({ name }) => name)).toEqual(['public.scratch']);
 });
 
 test('a database without the extension says what to run', async () => {
