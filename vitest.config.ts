@@ -7,6 +7,7 @@ const LONGEST = /\/(corpus\.test|differential\/|faults\/|package\/|upgrade\/)/;
 const LONG = [
   'capture/wraparound',
   'corpus',
+  'differential/kernels',
   'differential/queries',
   'faults/kills',
   'package/*',

@@ -12,6 +12,7 @@ interface PlanNode {
   readonly 'Sift Reason'?: string;
   readonly 'Sift Reason Code'?: string;
   readonly 'Sift Lookups'?: number;
+  readonly 'Sift Lookups Time'?: number;
   readonly 'Sift Sidecar'?: string;
   readonly 'Sift Cached'?: boolean;
   readonly Plans?: readonly PlanNode[];
@@ -25,6 +26,7 @@ const planNode: z.ZodType<PlanNode> = z.looseObject({
   'Sift Reason': z.string().optional(),
   'Sift Reason Code': z.string().optional(),
   'Sift Lookups': z.number().optional(),
+  'Sift Lookups Time': z.number().optional(),
   'Sift Sidecar': z.string().optional(),
   'Sift Cached': z.boolean().optional(),
   Plans: z.lazy(() => z.array(planNode)).optional(),
@@ -53,8 +55,12 @@ function nodesThatRan(node: PlanNode): PlanNode[] {
   return node['Actual Loops'] > 0 ? [node, ...(node.Plans ?? []).flatMap(nodesThatRan)] : [];
 }
 
-export async function explain(client: pg.ClientBase, question: Question): Promise<Execution> {
-  const answer = await ask(client, { ...question, sql: `EXPLAIN (ANALYZE, TIMING OFF, FORMAT JSON) ${question.sql}` });
+/** `timed` also asks for the times of sift's phases, which slows a normal plan down. */
+export async function explain(client: pg.ClientBase, question: Question, timed = false): Promise<Execution> {
+  const answer = await ask(client, {
+    ...question,
+    sql: `EXPLAIN (ANALYZE, TIMING ${timed}, FORMAT JSON) ${question.sql}`,
+  });
   if (answer.kind === 'error') return { pushed: false, fragments: 0, why: answer.message, nodes: [] };
 
   const [top] = explained.parse(JSON.parse(answer.rows[0]?.[0] ?? ''));

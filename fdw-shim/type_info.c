@@ -15,10 +15,12 @@
 
 #include "access/htup_details.h"
 #include "access/transam.h"
+#include "catalog/dependency.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_database.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
+#include "commands/extension.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -110,11 +112,27 @@ sift_type_is_portable(Oid type)
 			portable = sift_type_is_portable(get_multirange_range(type));
 			break;
 		default:
-			portable = false;
+			/* A literal that is passed to a function such as concat() never gets another type. */
+			portable = type == UNKNOWNOID;
 			break;
 	}
 	ReleaseSysCache(tuple);
 	return portable;
+}
+
+/* Is this a member of the extension citext, whose objects have kernels, in whichever schema it was created? */
+bool
+sift_belongs_to_citext(Oid catalog, Oid object)
+{
+	Oid			extension = getExtensionOfObject(catalog, object);
+
+	return OidIsValid(extension) && extension == get_extension_oid("citext", true);
+}
+
+bool
+sift_is_citext(Form_pg_type type)
+{
+	return strcmp(NameStr(type->typname), "citext") == 0 && sift_belongs_to_citext(TypeRelationId, type->oid);
 }
 
 /*
@@ -130,7 +148,7 @@ sift_append_type(StringInfo json, Oid type, int32 typmod, Oid collation)
 
 	check_stack_depth();
 	appendStringInfo(json, "{\"oid\":%u,\"name\":", base);
-	if (base < FirstUnpinnedObjectId)
+	if (base < FirstUnpinnedObjectId || sift_is_citext(form))
 		escape_json(json, NameStr(form->typname));
 	else
 		escape_json(json, psprintf("%s.%s", get_namespace_name(form->typnamespace),
@@ -188,6 +206,13 @@ append_collation_fields(StringInfo json, Oid collation, bool deterministic, bool
 					 deterministic ? "true" : "false",
 					 icu ? "icu" : "libc");
 	escape_json(json, locale);
+#ifdef __GLIBC__
+	if (!icu && !sorts_by_bytes(collate))
+	{
+		appendStringInfoString(json, ",\"glibcOrder\":");
+		escape_json(json, collate);
+	}
+#endif
 	appendStringInfoChar(json, '}');
 }
 

@@ -16,6 +16,8 @@ interface Piece {
 export interface ReplaceablePattern {
   readonly groups: number;
   readonly matchesEmpty: boolean;
+  /** Whether a match may leave one of the groups out. */
+  readonly hasOptionalGroup: boolean;
 }
 
 /** With one character for all those outside ASCII, which a pattern of ASCII does not tell apart. */
@@ -47,13 +49,16 @@ export function replaceablePattern(pattern: string): ReplaceablePattern | undefi
   const tokens = tokensOf(pattern);
   const inner = tokens.slice(tokens[0] === '^' ? 1 : 0, tokens.at(-1) === '$' ? -1 : undefined);
   const pieces: Piece[] = [];
-  /** For each group that is open, how many pieces came before it. */
-  const open: number[] = [];
-  for (const token of inner) {
-    if (token.startsWith('(')) open.push(pieces.length);
+  /** For each group that is open, how many pieces and how many tokens came before it. */
+  const open: (readonly [pieces: number, tokens: number])[] = [];
+  let hasOptionalGroup = false;
+  for (const [position, token] of inner.entries()) {
+    if (token.startsWith('(')) open.push([pieces.length, position]);
     else if (token === ')') open.pop();
     else if (token === ')?') {
-      const group = pieces.splice(open.pop() ?? 0);
+      const [start = 0, opening] = open.pop() ?? [];
+      const group = pieces.splice(start);
+      hasOptionalGroup ||= inner.slice(opening, position).includes('(');
       if (!group.some(({ least }) => least > 0) || !group.every(({ isFixed }) => isFixed) || !isUnambiguous(pieces))
         return undefined;
       pieces.push({ least: 0, isFixed: false });
@@ -66,6 +71,7 @@ export function replaceablePattern(pattern: string): ReplaceablePattern | undefi
   return {
     groups: inner.filter((token) => token === '(').length,
     matchesEmpty: pieces.every(({ least }) => least === 0),
+    hasOptionalGroup,
   };
 }
 

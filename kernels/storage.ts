@@ -98,7 +98,8 @@ export function distinguishable(value: Value): Value {
 
 /** The text of an ordinary value of the type, which stands in for a parameter whose value is not known yet. */
 export function sampleText(type: PgType): string {
-  return type.element ? '{}' : (codecOf(type)?.sample ?? '');
+  if (type.element) return type.element.name === 'text' ? `{${sampleText(type.element)}}` : '{}';
+  return codecOf(type)?.sample ?? '';
 }
 
 /**

@@ -10,27 +10,35 @@ import { datetimeComparisons } from './functions/datetime/comparisons.js';
 import { datetimeFields } from './functions/datetime/extract.js';
 import { datetimeFormat } from './functions/datetime/format.js';
 import { interval } from './functions/datetime/interval.js';
+import { datetimeParse } from './functions/datetime/parse.js';
 import { float } from './functions/float.js';
 import { floatStatistics } from './functions/float-statistics.js';
 import { floatSum } from './functions/float-sum.js';
 import { integer } from './functions/integer.js';
+import { jsonBuild } from './functions/json-build.js';
 import { jsonb } from './functions/jsonb.js';
 import { jsonbRows } from './functions/jsonb-rows.js';
 import { jsonpath } from './functions/jsonpath.js';
 import { money } from './functions/money.js';
+import { network } from './functions/network.js';
 import { numberCasts } from './functions/number-casts.js';
 import { numeric } from './functions/numeric.js';
 import { numericSum } from './functions/numeric-sum.js';
 import { opaque } from './functions/opaque.js';
 import { orderedSet } from './functions/ordered-set.js';
+import { range } from './functions/range.js';
 import { series } from './functions/series.js';
 import { sketch } from './functions/sketch.js';
 import { syntax } from './functions/syntax.js';
 import { text } from './functions/text.js';
 import { textCase } from './functions/text-case.js';
+import { textFormat } from './functions/text-format.js';
 import { textInput } from './functions/text-input.js';
 import { textMatch } from './functions/text-match.js';
+import { textPieces } from './functions/text-pieces.js';
+import { trigonometry } from './functions/trigonometry.js';
 import { window } from './functions/window.js';
+import { writtenJson } from './functions/written-json.js';
 import type { AggregateKernel, Comparison, Family, ScalarKernel, TableKernel } from './kernel.js';
 
 export const FAMILIES: Readonly<Record<string, Family>> = {
@@ -40,6 +48,7 @@ export const FAMILIES: Readonly<Record<string, Family>> = {
   collecting,
   orderedSet,
   float,
+  trigonometry,
   numberCasts,
   money,
   numericSum,
@@ -48,20 +57,27 @@ export const FAMILIES: Readonly<Record<string, Family>> = {
   text,
   textCase,
   textMatch,
+  textPieces,
   textInput,
+  textFormat,
   datetimeCasts,
   datetimeComparisons,
   datetimeArithmetic,
   datetimeFields,
   datetimeBuckets,
   datetimeFormat,
+  datetimeParse,
   interval,
+  range,
   opaque,
+  network,
   array,
   series,
   jsonb,
   jsonbRows,
+  jsonBuild,
   jsonpath,
+  writtenJson,
   aggregate,
   sketch,
   window,

@@ -31,6 +31,23 @@ export type Encoding = z.infer<typeof encoding>;
 
 export const NATIVE: Encoding = { kind: 'native' };
 export const TEXT: Encoding = { kind: 'text' };
+export const UNBOUNDED: Encoding = { kind: 'unbounded' };
+
+/** Two DOUBLEs: a number, and the most that it can be off by. The number is NULL exactly when the true one is. */
+export interface Approximation {
+  readonly value: Sql;
+  readonly error: Sql;
+}
+
+/** A quick way to nearly the value of a numeric that is slow to compute; see estimate.ts. */
+export interface Estimate {
+  /** The first part of the value that it belongs to. */
+  readonly of: Sql;
+  /** Writes it, from the operands of the value. `share` is that of the place where it is needed. */
+  approximate(share: (sql: Sql) => Sql): Approximation;
+  /** The exact value's text, by calls into JavaScript. Absent if the value's own parts will do. */
+  readonly exact?: Sql;
+}
 
 /** A PostgreSQL value as DuckDB expressions, each of which can stand as an operand without parentheses. */
 export interface Value {
@@ -42,6 +59,7 @@ export interface Value {
   readonly rest: readonly Sql[];
   /** PostgreSQL's text for the value if it is the same in every row, and null if that value is NULL. */
   readonly constant?: string | null;
+  readonly estimate?: Estimate;
 }
 
 /** Something that can stand in a FROM clause, and values that are expressions over its columns. */

@@ -46,7 +46,7 @@ const ENTRIES = {
   unsupported: {
     group: 'query',
     cause:
-      'Volatile functions, recursive CTEs, row locks, writes, `TABLESAMPLE`, `XMLTABLE`, system columns, whole-row references, `ORDER BY … USING` and other rare forms. The message names it.',
+      'Volatile functions, row locks, writes, `TABLESAMPLE`, `XMLTABLE`, system columns, most whole-row references, `ORDER BY … USING` and other rare forms. The message names it.',
     wayOut: 'Move this to an outer query, over a subquery that filters, joins and groups.',
   },
   locks: {
@@ -113,7 +113,7 @@ const ENTRIES = {
   },
   'costly-lookup': {
     group: 'cost',
-    cause: 'A lookup has too many distinct inputs.',
+    cause: 'A lookup has too many distinct inputs, or listing them took too long.',
     wayOut: 'Filter the rows before the function, or use a function that docs/coverage.md lists.',
   },
   index: {

@@ -111,7 +111,7 @@ const window: z.ZodType<Window> = z.object({
 const anyQuery = z.object({
   id: position,
   unsupported: z.string().optional(),
-  ctes: z.array(z.object({ name: z.string(), query })),
+  ctes: z.array(z.object({ name: z.string(), query, recursive: z.literal(true).optional() })),
   ranges: z.array(range),
   from: z.array(from),
   where: expr.optional(),

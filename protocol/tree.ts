@@ -12,7 +12,7 @@ interface Typed {
   readonly type: PgType;
 }
 
-/** A function as `proname(argument types as declared)`, such as `int4pl(int4,int4)`; `schema.` first unless built in. */
+/** A function as `proname(argument types as declared)`, such as `int4pl(int4,int4)`; `schema.` first unless built in or citext's. */
 interface Applied extends Typed {
   readonly signature: string;
   readonly args: readonly Expr[];
@@ -49,8 +49,8 @@ export interface Parameter extends Typed {
  * Any expression that is not volatile, returns one value, and has no kind of its own. Syntax goes under these
  * signatures: `NOT`, `IS NULL`, `IS NOT NULL` (neither for rows), `IS TRUE`, `IS NOT TRUE`, `IS FALSE`,
  * `IS NOT FALSE`, `IS UNKNOWN`, `IS NOT UNKNOWN`, `GREATEST`, `LEAST`, `ARRAY` (one dimension), `SUBSCRIPT` (the
- * container, then its indexes; no slices), `CAST VIA TEXT`, `RELABEL` (binary casts and COLLATE), and `OTHER` for
- * the rest, whose `args` are all its subexpressions. Named and default arguments are in their declared positions.
+ * container, then its indexes; no slices), `ROW`, `CAST VIA TEXT`, `RELABEL` (binary casts and COLLATE), and `OTHER`
+ * for the rest, whose `args` are all its subexpressions. Named and default arguments are in their declared positions.
  */
 export interface Call extends Applied {
   readonly kind: 'call';
@@ -211,8 +211,8 @@ export interface Query {
   readonly id: NodeId;
   /** Why this level cannot be cut or go inside a fragment (`an INSERT`). Its subqueries still can. */
   readonly unsupported?: string;
-  /** The level's CTEs. A recursive one is sent as an empty, unsupported query. */
-  readonly ctes: readonly { readonly name: string; readonly query: Query }[];
+  /** The level's CTEs. A recursive one is a union, whose right arm reads the CTE itself. */
+  readonly ctes: readonly { readonly name: string; readonly query: Query; readonly recursive?: true }[];
   readonly ranges: readonly Range[];
   readonly from: readonly From[];
   readonly where?: Expr;

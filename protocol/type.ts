@@ -12,6 +12,8 @@ export interface Collation {
   readonly provider: 'libc' | 'icu';
   /** What decides letter case: libc's LC_CTYPE, or the ICU locale. */
   readonly locale: string;
+  /** LC_COLLATE, for a linguistic order that is glibc's. */
+  readonly glibcOrder?: string;
 }
 
 export const collation: z.ZodType<Collation> = z.object({
@@ -20,12 +22,13 @@ export const collation: z.ZodType<Collation> = z.object({
   deterministic: z.boolean(),
   provider: z.enum(['libc', 'icu']),
   locale: z.string(),
+  glibcOrder: z.string().optional(),
 });
 
 /** A PostgreSQL type. A domain is described as its base type, with the base type's modifier. */
 export interface PgType {
   readonly oid: number;
-  /** `pg_type.typname` for a built-in type (`int4`, `_text`); `schema.name` for any other. */
+  /** `pg_type.typname` for a built-in type (`int4`, `_text`) and for `citext`; `schema.name` for any other. */
   readonly name: string;
   readonly typmod?: number;
   readonly collation?: Collation;

@@ -95,10 +95,10 @@ export function deparse(scalar: Scalar, naming: Naming): string {
   }
 }
 
-export function deparseMeasure({ signature, args, distinct, filter }: Measure, naming: Naming): string {
+export function deparseMeasure({ signature, args, distinct, countsRows, filter }: Measure, naming: Naming): string {
   const name = nameOf(signature);
   const list = args.map((arg) => deparse(arg, naming)).join(', ') || (name === 'count' ? '*' : '');
-  return `${name}(${distinct ? 'DISTINCT ' : ''}${list})${filter ? ` FILTER (WHERE ${deparse(filter, naming)})` : ''}`;
+  return `${name}(${distinct ? 'DISTINCT ' : ''}${countsRows ? `(${list})` : list})${filter ? ` FILTER (WHERE ${deparse(filter, naming)})` : ''}`;
 }
 
 /** A naming that writes a computed column as its definition. `given` names the columns of tables. */

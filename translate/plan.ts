@@ -67,6 +67,8 @@ export interface Measure {
   readonly collation?: Collation;
   readonly args: readonly Scalar[];
   readonly distinct: boolean;
+  /** Set for `count(DISTINCT (a, b))`, whose `args` are the row's fields. It also counts rows that have NULLs. */
+  readonly countsRows?: true;
   readonly order: readonly SortKey[];
   readonly filter?: Scalar;
   /** Set if the fragment returns the result, and nothing else in it reads the result. */
@@ -110,11 +112,11 @@ export interface FunctionPlan {
 
 /**
  * Reads a CTE, by its position in `Program.ctes`. Each reading has columns of its own, which stand for the `original`
- * ones.
+ * ones. `working` is the table of the previous round's rows, in the recursive term of a CTE.
  */
 export interface CtePlan {
   readonly kind: 'cte';
-  readonly cte: number;
+  readonly cte: number | 'working';
   readonly columns: readonly { readonly column: Column; readonly original: Column }[];
 }
 
@@ -195,9 +197,14 @@ export interface Relation {
   readonly columns: readonly Column[];
 }
 
+export interface Cte extends Relation {
+  /** Present if it is recursive: the columns of its working table. Its plan is then a union, whose last arm reads that. */
+  readonly working?: readonly Column[];
+}
+
 /** The whole plan of a fragment. Each CTE reads only the CTEs before it, and no column from outside itself. */
 export interface Program extends Relation {
-  readonly ctes: readonly Relation[];
+  readonly ctes: readonly Cte[];
 }
 
 export function columnScalar(column: Column, id: NodeId): ColumnScalar {

@@ -52,7 +52,7 @@ class Pruner {
       case 'cte': {
         const columns = this.kept(plan.columns);
         for (const { original } of columns) this.needed.add(original.id);
-        this.cteUses.set(plan.cte, (this.cteUses.get(plan.cte) ?? 0) + 1);
+        if (plan.cte !== 'working') this.cteUses.set(plan.cte, (this.cteUses.get(plan.cte) ?? 0) + 1);
         return { ...plan, columns };
       }
       case 'join':
@@ -83,7 +83,11 @@ export function prune(program: Program): Pruned {
   const main = pruner.relation(program);
   const ctes = [...program.ctes];
   for (const [index, cte] of [...ctes.entries()].reverse()) {
-    if (pruner.cteUses.has(index)) ctes[index] = pruner.relation(cte, cte.columns.filter(pruner.isNeeded));
+    const uses = pruner.cteUses.get(index);
+    if (uses === undefined) continue;
+    // A recursive CTE also reads itself, and may need any of its columns for that.
+    if (cte.working) pruner.cteUses.set(index, uses + 1);
+    ctes[index] = pruner.relation(cte, cte.working ? cte.columns : cte.columns.filter(pruner.isNeeded));
   }
   return {
     ...main,

@@ -22,6 +22,7 @@
 
 #include "expr.h"
 #include "schema.h"
+#include "type_info.h"
 
 static bool
 collect_operand(Node *node, List **operands)
@@ -224,30 +225,41 @@ fetch(int cache, Oid object)
 
 /*
  * Returns "name(argument types)", by which the server finds a function's
- * kernel; see protocol/tree.ts.  Names that are not built in have their
- * schema.
+ * kernel; see protocol/tree.ts.  Names have their schema, unless they are built
+ * in or citext's.
  */
 char *
 sift_signature(Oid function)
 {
 	HeapTuple	tuple = fetch(PROCOID, function);
 	Form_pg_proc proc = (Form_pg_proc) GETSTRUCT(tuple);
+	StringInfoData args;
 	StringInfoData text;
+	bool		takes_citext = false;
 
-	initStringInfo(&text);
-	append_name(&text, function, proc->pronamespace, &proc->proname);
-	appendStringInfoChar(&text, '(');
+	initStringInfo(&args);
 	for (int i = 0; i < proc->pronargs; i++)
 	{
 		HeapTuple	type_tuple = fetch(TYPEOID, proc->proargtypes.values[i]);
 		Form_pg_type type = (Form_pg_type) GETSTRUCT(type_tuple);
 
 		if (i > 0)
-			appendStringInfoChar(&text, ',');
-		append_name(&text, type->oid, type->typnamespace, &type->typname);
+			appendStringInfoChar(&args, ',');
+		if (sift_is_citext(type))
+		{
+			takes_citext = true;
+			appendStringInfoString(&args, NameStr(type->typname));
+		}
+		else
+			append_name(&args, type->oid, type->typnamespace, &type->typname);
 		ReleaseSysCache(type_tuple);
 	}
-	appendStringInfoChar(&text, ')');
+	initStringInfo(&text);
+	if (takes_citext && sift_belongs_to_citext(ProcedureRelationId, function))
+		appendStringInfoString(&text, NameStr(proc->proname));
+	else
+		append_name(&text, function, proc->pronamespace, &proc->proname);
+	appendStringInfo(&text, "(%s)", args.data);
 	ReleaseSysCache(tuple);
 	return text.data;
 }

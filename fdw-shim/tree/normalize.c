@@ -22,9 +22,12 @@
 #include "utils/syscache.h"
 
 #include "attempt.h"
+#include "inline.h"
 #include "normalize.h"
+#include "search_plan.h"
 #include "settings_use.h"
 #include "target_srf.h"
+#include "whole_row.h"
 
 /* Rewrites repeat their operands, so nested ones grow exponentially. */
 #define MAX_NODES 500000
@@ -33,6 +36,8 @@ typedef struct Normalizer
 {
 	List	   *levels;			/* the enclosing queries, innermost first */
 	Node	   *case_operand;	/* what a CaseTestExpr stands for, if rewritten */
+	List	   *arguments;		/* of the call whose body this is, or NIL outside an inlined body */
+	PlannerInfo *root;
 	int			nodes;
 	SiftSettingsUse settings;
 } Normalizer;
@@ -53,6 +58,7 @@ normalize_with_operand(Node *node, Node *operand, Normalizer *context)
 static Node *
 normalize_query(Query *query, Normalizer *context)
 {
+	query = sift_inline_ranges(query, context->root);
 	context->levels = lcons(query, context->levels);
 	query = query_tree_mutator(query, normalize, context, QTW_IGNORE_JOINALIASES);
 	context->levels = list_delete_first(context->levels);
@@ -127,6 +133,46 @@ positional_arguments(Oid function, List *args, Oid result_type)
 	args = expand_function_arguments(args, false, result_type, tuple);
 	ReleaseSysCache(tuple);
 	return args;
+}
+
+/* Returns the call with normalised arguments in their positions, or the body of its function with those in place. */
+static Node *
+normalize_call(FuncExpr call, Normalizer *context)
+{
+	FuncExpr   *result;
+	Node	   *body;
+
+	call.args = positional_arguments(call.funcid, call.args, call.funcresulttype);
+	result = (FuncExpr *) expression_tree_mutator((Node *) &call, normalize, context);
+
+	/* The calls that are left in a body are those that the planner would not inline. */
+	body = context->arguments == NIL && sift_may_inline(result) ? sift_inlined_body(result, context->root) : NULL;
+	if (body == NULL)
+	{
+		sift_check_settings_use((Node *) result, context->levels, &context->settings);
+		return (Node *) result;
+	}
+	context->arguments = result->args;
+	body = normalize_with_operand(body, NULL, context);
+	context->arguments = NIL;
+	return body;
+}
+
+static void
+count_node(Normalizer *context)
+{
+	if (++context->nodes > MAX_NODES)
+		sift_decline(SIFT_REASON_TOO_COMPLEX, "the query has too many expressions");
+}
+
+/* Counts all the nodes of an expression that is copied as it is. */
+static bool
+count_nodes(Node *node, Normalizer *context)
+{
+	if (node == NULL)
+		return false;
+	count_node(context);
+	return expression_tree_walker(node, count_nodes, context);
 }
 
 /*
@@ -205,13 +251,19 @@ compare_each_field(RowCompareExpr *row)
 static Node *
 normalize(Node *node, Normalizer *context)
 {
+	Node	   *by_columns;
+
 	if (node == NULL)
 		return NULL;
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
-	if (++context->nodes > MAX_NODES)
-		sift_decline(SIFT_REASON_TOO_COMPLEX, "the query has too many expressions");
-	sift_check_settings_use(node, context->levels, &context->settings);
+	count_node(context);
+	if (context->levels != NIL && (by_columns = sift_without_whole_row(node, linitial(context->levels))) != NULL)
+		node = by_columns;
+
+	/* A call is checked once it is known to stay one. */
+	if (!IsA(node, FuncExpr))
+		sift_check_settings_use(node, context->levels, &context->settings);
 
 	switch (nodeTag(node))
 	{
@@ -228,12 +280,13 @@ normalize(Node *node, Normalizer *context)
 		case T_ArrayCoerceExpr:
 			return normalize_array_coercion((ArrayCoerceExpr *) node, context);
 		case T_FuncExpr:
-			{
-				FuncExpr	call = *(FuncExpr *) node;
-
-				call.args = positional_arguments(call.funcid, call.args, call.funcresulttype);
-				return expression_tree_mutator((Node *) &call, normalize, context);
-			}
+			return normalize_call(*(FuncExpr *) node, context);
+		case T_Param:
+			if (context->arguments == NIL)
+				break;
+			node = list_nth(context->arguments, ((Param *) node)->paramid);
+			count_nodes(node, context);
+			return copyObject(node);
 		case T_WindowFunc:
 			{
 				WindowFunc	call = *(WindowFunc *) node;
@@ -261,16 +314,17 @@ normalize(Node *node, Normalizer *context)
 
 /*
  * Returns an equivalent query without join alias Vars, simple CASE, named or
- * default arguments, or tests on row constructors, and with set-returning
- * functions moved into FROM where that is safe.  It may share parts with the
- * original, which is left as it was.
+ * default arguments, or tests on row constructors.  Where that is safe, SQL
+ * functions are inlined, whole rows give way to their columns, and set-returning
+ * functions move into FROM.  It may share parts with the original, which is left
+ * as it was.
  *
  * Declines if the query grows too large, or may change a setting as it runs.
  */
 Query *
 sift_normalize(Query *query)
 {
-	Normalizer	context = {0};
+	Normalizer	context = {.root = sift_make_dummy_root(query)};
 
 	return (Query *) normalize((Node *) query, &context);
 }

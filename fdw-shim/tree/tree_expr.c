@@ -290,6 +290,8 @@ call_signature(Node *expr)
 				return IsA(element, RelabelType) && IsA(((RelabelType *) element)->arg, CaseTestExpr) ?
 					"RELABEL" : "OTHER";
 			}
+		case T_RowExpr:
+			return "ROW";
 		case T_CoerceViaIO:
 			return "CAST VIA TEXT";
 		case T_RelabelType:

@@ -9,7 +9,6 @@
  */
 #include "postgres.h"
 
-#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parse_agg.h"
@@ -118,21 +117,13 @@ write_ctes(SiftWriter *w, Query *query)
 	foreach(cell, query->cteList)
 	{
 		CommonTableExpr *cte = lfirst_node(CommonTableExpr, cell);
-		Query	   *body = castNode(Query, cte->ctequery);
 
-		/*
-		 * A recursive CTE cannot be cut.  An empty query stands in for it,
-		 * which level_obstacle() marks as unsupported.
-		 */
-		if (cte->cterecursive)
-		{
-			body = makeNode(Query);
-			body->jointree = makeFromExpr(NIL, NULL);
-		}
 		open_object(w, NULL);
 		sift_write_string(w, "name", cte->ctename);
+		if (cte->cterecursive)
+			sift_write_bool(w, "recursive", true);
 		sift_write_key(w, "query");
-		sift_write_query(w, body);
+		sift_write_query(w, castNode(Query, cte->ctequery));
 		sift_write(w, "}");
 	}
 	sift_write(w, "]");
@@ -299,8 +290,6 @@ write_pipeline(SiftWriter *w, Query *query)
 static const char *
 level_obstacle(Query *query)
 {
-	if (query->commandType == CMD_UNKNOWN)	/* the stand-in from write_ctes() */
-		return "a recursive query";
 	if (query->commandType == CMD_INSERT)
 		return "an INSERT";
 	if (query->commandType != CMD_SELECT || query->hasModifyingCTE)

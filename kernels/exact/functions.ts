@@ -2,7 +2,20 @@
 // once for each group, and avoid calling them for each row.
 
 import { duck, type Sql } from '../sql.js';
-import { add, divide, format, multiply, type Numeric, parse, round, squareRoot, variance, ZERO } from './numeric.js';
+import {
+  add,
+  divide,
+  format,
+  multiply,
+  type Numeric,
+  parse,
+  round,
+  signOf,
+  squareRoot,
+  subtract,
+  variance,
+  ZERO,
+} from './numeric.js';
 import { estimateDistinct } from './sketch.js';
 
 /** Takes and gives text. It is not called if an argument is NULL. */
@@ -15,6 +28,10 @@ function onNumerics(compute: (...args: Numeric[]) => Numeric): EngineFunction {
 export const ENGINE_FUNCTIONS = {
   /** The sum of terms that have commas between them, rounded to a scale. */
   numeric_total: (terms, scale) => format(round(terms.split(',').map(parse).reduce(add, ZERO), Number(scale))),
+  numeric_add: onNumerics(add),
+  numeric_subtract: onNumerics(subtract),
+  /** -1, 0 or 1, for two finite numbers. */
+  numeric_compare: (a, b) => String(signOf(subtract(parse(a), parse(b)))),
   numeric_multiply: onNumerics(multiply),
   numeric_divide: onNumerics(divide),
   numeric_variance: onNumerics(variance),

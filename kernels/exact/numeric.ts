@@ -40,7 +40,7 @@ function shifted(units: bigint, places: number): bigint {
 }
 
 /** Beside NaN or an infinity, only the sign of a finite value counts, so that sign can stand in for it. */
-function signOf(value: Numeric): number {
+export function signOf(value: Numeric): number {
   return typeof value === 'number' ? value : Math.sign(Number(value.units));
 }
 
@@ -59,6 +59,10 @@ export function add(a: Numeric, b: Numeric): Numeric {
   if (typeof a === 'number' || typeof b === 'number') return signOf(a) + signOf(b);
   const scale = Math.max(a.scale, b.scale);
   return { units: shifted(a.units, scale - a.scale) + shifted(b.units, scale - b.scale), scale };
+}
+
+export function subtract(a: Numeric, b: Numeric): Numeric {
+  return add(a, typeof b === 'number' ? -b : { ...b, units: -b.units });
 }
 
 export function multiply(a: Numeric, b: Numeric): Numeric {

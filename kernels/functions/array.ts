@@ -3,6 +3,7 @@
 import { arrayItem, arrayOf } from '../collect.js';
 import {
   allNative,
+  type CallSite,
   comparisons,
   type Family,
   nativeKernel,
@@ -13,7 +14,7 @@ import {
 import { cast, duck, type Sql } from '../sql.js';
 import { keyOf, unify } from '../storage.js';
 import { itemValue } from '../types/array.js';
-import { at } from '../value.js';
+import { at, native, type Value } from '../value.js';
 
 /** Makes a kernel that compares elements refuse an array whose elements DuckDB cannot test for equality. */
 function comparing(kernel: ScalarKernel): ScalarKernel {
@@ -34,6 +35,18 @@ const subscript: ScalarKernel = (site, list, ...indexes) => {
 const construct: ScalarKernel = (site, ...elements) =>
   elements.length === 0 ? undefined : arrayOf(site.type, duck`[${unify(elements).map(arrayItem)}]`);
 
+/** A NULL array counts as an empty one, unless both are NULL. */
+const concatenate: ScalarKernel = (site, first, second) => {
+  if (!allNative([first, second])) return undefined;
+  const [a, b] = [site.share(first.sql), site.share(second.sql)];
+  return native(site.type, duck`coalesce(${a} || ${b}, ${a}, ${b})`);
+};
+
+function adding(site: CallSite, list: Value, element: Value, order: 'append' | 'prepend'): Value | undefined {
+  const single = construct(site, element);
+  return single && (order === 'append' ? concatenate(site, list, single) : concatenate(site, single, list));
+}
+
 const length = nativeKernel((list, dimension) =>
   cast(duck`CASE WHEN ${dimension} = 1 THEN nullif(len(${list}), 0) END`, 'INTEGER'),
 );
@@ -44,6 +57,9 @@ const unnest: TableKernel = (site, list) =>
 export const array: Family = {
   scalars: {
     ARRAY: construct,
+    'array_cat(anycompatiblearray,anycompatiblearray)': concatenate,
+    'array_append(anycompatiblearray,anycompatible)': (site, list, element) => adding(site, list, element, 'append'),
+    'array_prepend(anycompatible,anycompatiblearray)': (site, element, list) => adding(site, list, element, 'prepend'),
     'anyarray[]': subscript,
     'cardinality(anyarray)': nativeKernel((list) => cast(duck`len(${list})`, 'INTEGER')),
     'array_length(anyarray,int4)': length,

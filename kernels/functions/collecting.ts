@@ -1,5 +1,5 @@
 // Aggregates that gather their rows into a string, an array or JSON.
-import { arrayItem, arrayOf, jsonbOf, jsonText } from '../collect.js';
+import { arrayItem, arrayOf, jsonbMember, jsonbOf, jsonText } from '../collect.js';
 import type { AggregateKernel, AggregateSite, Family } from '../kernel.js';
 import { evalOnce } from '../lambdas.js';
 import { duck, quote, raiseIf, type Sql } from '../sql.js';
@@ -50,9 +50,13 @@ function asJson(site: AggregateSite, text: Sql): Value {
 
 const jsonAgg: AggregateKernel = (site, value) => {
   const member = memberOf(site, value);
-  return member
-    ? asJson(site, duck`('[' || ${site.orderedState('string_agg', member, quote(', '))} || ']')`)
-    : undefined;
+  return member && asJson(site, duck`('[' || ${site.orderedState('string_agg', member, quote(', '))} || ']')`);
+};
+
+const jsonbAgg: AggregateKernel = (site, value) => {
+  const member = jsonbMember(site, value);
+  const members = member && site.orderedState('string_agg', duck`coalesce(${member}, 'null')`, quote(','));
+  return members && native(site.type, duck`('[' || ${members} || ']')`);
 };
 
 /** The members of an object as jsonb keeps them: shorter keys come first, and the last of equal keys wins. */
@@ -83,7 +87,7 @@ export const collecting: Family = {
     'string_agg(bytea,bytea)': byteaAgg,
     'array_agg(anynonarray)': (site, value) => arrayOf(site.type, site.orderedState('list', arrayItem(value))),
     'json_agg(anyelement)': jsonAgg,
-    'jsonb_agg(anyelement)': jsonAgg,
+    'jsonb_agg(anyelement)': jsonbAgg,
     'json_object_agg(any,any)': jsonObjectAgg,
     'jsonb_object_agg(any,any)': jsonObjectAgg,
   },

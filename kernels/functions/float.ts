@@ -39,8 +39,8 @@ function leavesRange(result: Sql, ...args: Sql[]): Sql {
 
 const add = checked((a, b) => duck`(${a} + ${b})`, overflows);
 const subtract = checked((a, b) => duck`(${a} - ${b})`, overflows);
-const multiply = checked((a, b) => duck`(${a} * ${b})`, leavesRange);
-const divide = checked(
+export const multiplyFloats: ScalarKernel = checked((a, b) => duck`(${a} * ${b})`, leavesRange);
+export const divideFloats: ScalarKernel = checked(
   (a, b) => duck`(${a} / ${b})`,
   (result, a, b) =>
     duck`${b} = 0 AND NOT isnan(${a}) OR ${overflows(result, a)} OR ${result} = 0 AND ${a} <> 0 AND isfinite(${b})`,
@@ -84,8 +84,8 @@ export const float: Family = {
     ...entriesFor(PAIRS, ([a, b, prefix]) => ({
       [`${prefix}pl(${a},${b})`]: add,
       [`${prefix}mi(${a},${b})`]: subtract,
-      [`${prefix}mul(${a},${b})`]: multiply,
-      [`${prefix}div(${a},${b})`]: divide,
+      [`${prefix}mul(${a},${b})`]: multiplyFloats,
+      [`${prefix}div(${a},${b})`]: divideFloats,
     })),
     ...entriesFor(FLOATS, (type) => ({
       [`${type}up(${type})`]: retype,

@@ -2,7 +2,7 @@
 import { comparisons, entriesFor, type Family, nativeKernel, type ScalarKernel, sharingKernel } from '../kernel.js';
 import { cast, duck, raiseIf } from '../sql.js';
 import { nativeType } from '../storage.js';
-import { native } from '../value.js';
+import { native, type Value } from '../value.js';
 
 export const INTEGERS = ['int2', 'int4', 'int8'] as const;
 const PAIRS = INTEGERS.flatMap((a) => INTEGERS.map((b) => [a, b] as const));
@@ -20,6 +20,20 @@ export const convert: ScalarKernel = (site, value) => native(site.type, cast(val
 export const add: ScalarKernel = nativeKernel((a, b) => duck`add(${a}, ${b})`);
 export const subtract: ScalarKernel = nativeKernel((a, b) => duck`subtract(${a}, ${b})`);
 export const multiply: ScalarKernel = nativeKernel((a, b) => duck`multiply(${a}, ${b})`);
+
+/** The largest magnitude that the integer can have. */
+function magnitudeOf({ type, constant }: Pick<Value, 'type' | 'constant'>): number {
+  return constant ? Math.abs(Number(constant)) : 2 ** (8 * Number(type.name.slice(-1)) - 1);
+}
+
+/**
+ * Uses the bare operator where the operands' types rule out an overflow, as in a smallint plus a constant. DuckDB can then
+ * compute `sum(a + 1)` and `sum(a + 2)` from one sum and one count.
+ */
+function unlessBounded(operator: '+' | '-', guarded: ScalarKernel): ScalarKernel {
+  const plain = nativeKernel((a, b) => duck`(${a} ${operator} ${b})`);
+  return (site, a, b) => (magnitudeOf(a) + magnitudeOf(b) < magnitudeOf(site) ? plain : guarded)(site, a, b);
+}
 
 /** Uses the bare operator for a constant divisor other than 0 and -1, and `guarded` for any other. */
 function dividing(operator: '//' | '%', guarded: ScalarKernel): ScalarKernel {
@@ -41,8 +55,8 @@ const modulo = dividing(
 export const integer: Family = {
   scalars: {
     ...entriesFor(PAIRS, ([a, b]) => ({
-      [`${prefix(a, b)}pl(${a},${b})`]: add,
-      [`${prefix(a, b)}mi(${a},${b})`]: subtract,
+      [`${prefix(a, b)}pl(${a},${b})`]: unlessBounded('+', add),
+      [`${prefix(a, b)}mi(${a},${b})`]: unlessBounded('-', subtract),
       [`${prefix(a, b)}mul(${a},${b})`]: multiply,
       [`${prefix(a, b)}div(${a},${b})`]: divide,
       ...(a === b ? {} : { [`${b}(${a})`]: convert }),

@@ -1,6 +1,6 @@
 // Kernels for the operators, functions and casts of jsonb.
 import { arrayElements } from '../array-text.js';
-import { jsonbOf, jsonText } from '../collect.js';
+import { jsonbMember } from '../collect.js';
 import { allNative, entriesFor, type Family, nativeKernel, type ScalarKernel, sharingKernel } from '../kernel.js';
 import { evalOnce, hoistSubqueries } from '../lambdas.js';
 import { cast, duck, raiseIf, type Sql } from '../sql.js';
@@ -127,9 +127,8 @@ function viaText(read: ScalarKernel): ScalarKernel {
 }
 
 const toJsonb: ScalarKernel = (site, value) => {
-  // A json value is refused, because its keys may repeat and come in any order, and jsonb would rewrite them.
-  const text = value.type.name === 'json' ? undefined : jsonText(value, site.session);
-  return text === undefined ? undefined : jsonbOf(site.type, site.share(text));
+  const member = jsonbMember(site, value);
+  return member && native(site.type, member);
 };
 
 export const jsonb: Family = {

@@ -1,6 +1,7 @@
 // Divides numerics. PostgreSQL rounds a quotient to a scale that it picks for each pair of operands, so that at least
 // 16 digits are significant. It estimates the quotient's size from the operands' leading digits in base 10000, and so
 // does this.
+import { estimated, OPERATIONS } from '../estimate.js';
 import { callEngine } from '../exact/functions.js';
 import { magnitude, parse, round } from '../exact/numeric.js';
 import type { CallSite } from '../kernel.js';
@@ -13,6 +14,7 @@ import {
   decimalsOf,
   decimalType,
   displayScale,
+  isDecimal,
   MAX_PRECISION,
 } from '../types/numeric.js';
 import { fromParts, type Value } from '../value.js';
@@ -124,12 +126,21 @@ function inEngine(site: CallSite, dividend: DecimalValue, divisor: DecimalValue,
   return [quotient, cast(duck`strlen(${decimalsOf(text)})`, 'INTEGER')];
 }
 
+function isTooFine(divisor: Value): boolean {
+  return isDecimal(divisor) && divisor.encoding.scale > LARGEST_DIVISOR_SCALE;
+}
+
 /** Undefined where the quotient cannot be a DECIMAL, and in a run's last attempt. */
-export function divideDecimals(site: CallSite, dividend: DecimalValue, divisor: DecimalValue): Value | undefined {
+function divideDecimals(site: CallSite, dividend: DecimalValue, divisor: DecimalValue): Value | undefined {
   const scales = [dividend, divisor].flatMap(({ encoding }) => [encoding.scale, encoding.display]);
   const scale = Math.max(QUOTIENT_SCALE, ...scales.filter((each) => each !== 'varying'));
   if (site.arithmetic === 'unlimited' || scale >= MAX_PRECISION) return undefined;
-  const tooFine = divisor.encoding.scale > LARGEST_DIVISOR_SCALE;
-  const divide = site.rows === 'few' || (site.rows === 'groups' && tooFine) ? inEngine : inDuckDb;
+  const divide = site.rows === 'few' || (site.rows === 'groups' && isTooFine(divisor)) ? inEngine : inDuckDb;
   return fromParts(site.type, decimal(MAX_PRECISION, scale, 'varying'), divide(site, dividend, divisor, scale));
+}
+
+/** The quotient, with an estimate for comparing it. */
+export function divideNumerics(site: CallSite, dividend: Value, divisor: Value): Value | undefined {
+  const quotient = isDecimal(dividend) && isDecimal(divisor) ? divideDecimals(site, dividend, divisor) : undefined;
+  return estimated(site, OPERATIONS.divide, [dividend, divisor], quotient, isTooFine(divisor));
 }

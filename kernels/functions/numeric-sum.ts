@@ -1,13 +1,14 @@
 // Exact sums of integers and numerics, and the aggregates that are computed from them.
+import { ROUNDING, rounded, withEstimate } from '../estimate.js';
 import { callEngine } from '../exact/functions.js';
 import { type AggregateKernel, type AggregateSite, entriesFor, type Family } from '../kernel.js';
-import { cast, duck, quote, type Sql } from '../sql.js';
+import { cast, doubleLiteral, duck, quote, type Sql } from '../sql.js';
 import { print } from '../storage.js';
 import { decimal, decimalsOf, displayScale, isDecimal, MAX_PRECISION } from '../types/numeric.js';
-import { fromParts, mapParts, native, TEXT, type Value } from '../value.js';
+import { at, type Estimate, fromParts, mapParts, native, TEXT, type Value } from '../value.js';
 import { INTEGERS } from './integer.js';
 import { integerToNumeric, multiplyDecimals, wholeNumeric } from './numeric.js';
-import { divideDecimals, QUOTIENT_SCALE } from './numeric-division.js';
+import { divideNumerics, QUOTIENT_SCALE } from './numeric-division.js';
 
 /** The digits of the largest bigint. */
 const COUNT_DIGITS = 19;
@@ -59,7 +60,7 @@ const average: AggregateKernel = (site, value) => {
   if (site.isFinalOutput) return asText(site, duck`(${print(sum)} || '/' || ${print(count)})`);
   const fits = isDecimal(sum) && (sum.encoding.display === 'varying' || sum.encoding.display <= QUOTIENT_SCALE);
   return (after) =>
-    (fits ? divideDecimals(after, sum, count) : undefined) ??
+    (fits ? divideNumerics(after, sum, count) : undefined) ??
     asText(after, callEngine('numeric_divide', print(sum), print(count)));
 };
 
@@ -88,14 +89,37 @@ export const VARIANCE_KINDS: readonly (readonly [string, VarianceKind])[] = [
   ['stddev_pop', { sample: false, root: true }],
 ];
 
+/** PostgreSQL rounds a deviation to its variance's decimals, which for a large one leaves it only nine digits. */
+const ROOT_ROUNDING: Sql = doubleLiteral(1e-8);
+
+/** From the count, the degrees of freedom, the sum and the sum of squares. */
+function approximateVariance(states: readonly Sql[], root: boolean): Estimate['approximate'] {
+  return (share) => {
+    const double = (position: number): Sql => cast(at(states, position), 'DOUBLE');
+    const [count, freedom, sum, squares] = [double(0), double(1), double(2), double(3)];
+    // The difference may cancel, so its error is a share of the squares and not of the result.
+    const spread = duck`((${squares} - ${sum} * ${sum} / ${count}) / ${freedom})`;
+    const variance = rounded(share, spread, () => duck`${squares} / ${freedom} * ${ROUNDING}`);
+    if (!root) return variance;
+    return rounded(
+      share,
+      duck`sqrt(abs(${variance.value}))`,
+      (value) => duck`sqrt(${variance.error}) + ${value} * ${ROOT_ROUNDING}`,
+    );
+  };
+}
+
 function varianceKernel({ sample, root }: VarianceKind): AggregateKernel {
   return (site, value) => {
     const squared = square(site, value);
     if (!squared) return undefined;
     const count = site.state('count', value.sql);
-    const counts = [count, sample ? duck`nullif(${count} - 1, 0)` : count].map((sql) => cast(sql, 'VARCHAR'));
-    const sums = [value, squared].map((each) => print(exactSum(site, each)));
-    return asText(site, callEngine(root ? 'numeric_deviation' : 'numeric_variance', ...counts, ...sums));
+    const counts = [count, sample ? duck`nullif(${count} - 1, 0)` : count];
+    const sums = [value, squared].map((each) => exactSum(site, each));
+    const texts = [...counts.map((sql) => cast(sql, 'VARCHAR')), ...sums.map(print)];
+    const exact = callEngine(root ? 'numeric_deviation' : 'numeric_variance', ...texts);
+    const approximate = approximateVariance([...counts, ...sums.map(({ sql }) => sql)], root);
+    return withEstimate(asText(site, exact), sums.every(isDecimal) ? { approximate, exact } : undefined);
   };
 }
 

@@ -1,5 +1,6 @@
 // Kernels for numerics that are held as DECIMALs. Each works out its result's precision, scale and display scale by
 // itself, since DuckDB's own rules would round silently.
+import { keepingEstimates, OPERATIONS } from '../estimate.js';
 import { type CallSite, type Comparison, comparisons, entriesFor, type Family, type ScalarKernel } from '../kernel.js';
 import { cast, duck, raiseIf, type Sql } from '../sql.js';
 import { nativeType, print } from '../storage.js';
@@ -17,7 +18,7 @@ import {
 } from '../types/numeric.js';
 import { mapParts, native, type Value } from '../value.js';
 import { INTEGERS } from './integer.js';
-import { divideDecimals } from './numeric-division.js';
+import { divideNumerics } from './numeric-division.js';
 
 /** Past this scale, a 64-bit product has too few integer digits to be worth a try. */
 const NARROW_PRODUCT_SCALE = 8;
@@ -99,6 +100,11 @@ function rounded(site: CallSite, value: DecimalValue, places: number, toSql: (sq
   return result(site, sql, digits + 1, display, display);
 }
 
+/** What `round(value, places)` gives. */
+export function roundedTo(site: CallSite, value: DecimalValue, places: number): DecimalValue {
+  return rounded(site, value, places, (sql) => duck`round(${sql}, ${places})`);
+}
+
 function rounding(name: 'round' | 'trunc'): ScalarKernel {
   return (site, value, places?: Value) => {
     const count = places ? Number(places.constant ?? Number.NaN) : 0;
@@ -114,7 +120,7 @@ function toWhole(name: 'ceil' | 'floor'): ScalarKernel {
 const applyTypmod: ScalarKernel = (site, value, typmod) => {
   const limits = declared({ typmod: Number(typmod.constant ?? -1) });
   if (!isDecimal(value) || !limits || limits.scale < 0 || limits.scale > limits.precision) return undefined;
-  const near = rounded(site, value, limits.scale, (sql) => duck`round(${sql}, ${limits.scale})`);
+  const near = roundedTo(site, value, limits.scale);
   const digits = limits.precision - limits.scale;
   return integerDigits(near.encoding) <= digits ? near : castTo(near, decimal(digits, near.encoding.scale));
 };
@@ -148,6 +154,11 @@ function sameShape(toSql: (sql: Sql) => Sql): ScalarKernel {
   return onDecimals((site, value) => ({ ...mapParts(value, (part) => part), type: site.type, sql: toSql(value.sql) }));
 }
 
+const absolute = keepingEstimates(
+  OPERATIONS.abs,
+  sameShape((a) => duck`abs(${a})`),
+);
+
 /** An integer expression of at most that many digits, as a numeric. */
 export function wholeNumeric(site: CallSite, sql: Sql, digits: number): DecimalValue {
   return result(site, cast(sql, decimalType(decimal(digits, 0))), digits, 0, 0);
@@ -165,15 +176,18 @@ const alignOperands: Comparison['align'] = (site, a, b) =>
 
 export const numeric: Family = {
   scalars: {
-    'numeric_add(numeric,numeric)': adding('+'),
-    'numeric_sub(numeric,numeric)': adding('-'),
-    'numeric_mul(numeric,numeric)': multiplyDecimals,
-    'numeric_div(numeric,numeric)': onDecimals(divideDecimals),
+    'numeric_add(numeric,numeric)': keepingEstimates(OPERATIONS.add, adding('+')),
+    'numeric_sub(numeric,numeric)': keepingEstimates(OPERATIONS.subtract, adding('-')),
+    'numeric_mul(numeric,numeric)': keepingEstimates(OPERATIONS.multiply, multiplyDecimals),
+    'numeric_div(numeric,numeric)': divideNumerics,
     'numeric_mod(numeric,numeric)': modulo,
     'mod(numeric,numeric)': modulo,
-    'numeric_uminus(numeric)': sameShape((a) => duck`(-${a})`),
-    'numeric_abs(numeric)': sameShape((a) => duck`abs(${a})`),
-    'abs(numeric)': sameShape((a) => duck`abs(${a})`),
+    'numeric_uminus(numeric)': keepingEstimates(
+      OPERATIONS.negate,
+      sameShape((a) => duck`(-${a})`),
+    ),
+    'numeric_abs(numeric)': absolute,
+    'abs(numeric)': absolute,
     'sign(numeric)': onDecimals((site, a) => wholeNumeric(site, duck`sign(${a.sql})`, 1)),
     'round(numeric)': rounding('round'),
     'round(numeric,int4)': rounding('round'),

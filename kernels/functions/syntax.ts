@@ -2,14 +2,19 @@
 import { comparisons, type Family, nativeKernel, retype, type ScalarKernel } from '../kernel.js';
 import { cast, duck, extremeOf, joinSql } from '../sql.js';
 import { keyOf, unify } from '../storage.js';
-import { at, mapParts, native, partsOf, TEXT } from '../value.js';
+import { at, fromParts, mapParts, native, partsOf, TEXT } from '../value.js';
+import { cidrAsInet } from './network.js';
 
 const STRINGS: ReadonlySet<string> = new Set(['text', 'varchar', '_text', '_varchar']);
 
 const relabel: ScalarKernel = (site, value) => {
   const [from, to] = [value.type.name, site.type.name];
   if (from === to || (STRINGS.has(from) && STRINGS.has(to))) return retype(site, value);
-  return STRINGS.has(from) && to === 'bpchar' ? { ...value, type: site.type, encoding: TEXT } : undefined;
+  if (from === 'cidr' && to === 'inet') return fromParts(site.type, TEXT, [cidrAsInet(site.share(value.sql))]);
+  if (from === 'citext' && STRINGS.has(to)) return native(site.type, value.sql);
+  return STRINGS.has(from) && (to === 'bpchar' || to === 'citext')
+    ? { ...value, type: site.type, encoding: TEXT }
+    : undefined;
 };
 
 function extreme(name: 'greatest' | 'least'): ScalarKernel {

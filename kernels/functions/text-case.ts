@@ -1,63 +1,17 @@
-// Kernels for lower and upper, whose results depend on the collation. DuckDB maps each character by itself, by
-// Unicode's simple rules, so rows that have a character for which that may be wrong go by lookup.
-import type { Collation } from '../../protocol/type.js';
+// Kernels for lower, upper and initcap. Rows that have a character whose case DuckDB may get wrong go by lookup.
 import { allNative, type CallSite, type Family, type ScalarKernel } from '../kernel.js';
+import { casingOf, changedCase, hasOddCase, type LetterCase } from '../letter-case.js';
 import { duck, joinSql, quote, type Sql } from '../sql.js';
-import { isAscii } from '../types/text.js';
 import { native, type Value } from '../value.js';
-
-export type LetterCase = 'lower' | 'upper';
-
-/** Languages in which I and i are not each other's case, or not always. */
-const DOTTED_I = /^(tr|tur|az|aze|lt|lit|crh|ku|tt)(?![a-z])|^(turk|azer|lith)/i;
-
-/**
- * Whether a collation changes the case only of A to Z, or of all Unicode. Undefined if it has rules that only
- * PostgreSQL knows.
- */
-export function casingOf(collation: Collation | undefined): 'ascii' | 'unicode' | undefined {
-  if (!collation || DOTTED_I.test(collation.locale)) return undefined;
-  if (collation.provider === 'icu' || /\.utf-?8\b/i.test(collation.locale)) return 'unicode';
-  return /^(C|POSIX)$/.test(collation.locale) ? 'ascii' : undefined;
-}
-
-/**
- * The characters on which ICU, libc and DuckDB agree: most of Latin and Cyrillic, and common blocks that have no case.
- */
-export const PLAIN_RANGES: readonly (readonly [number, number])[] = [
-  [0x1, 0xb4],
-  [0xb6, 0xde],
-  [0xe0, 0x12f],
-  [0x132, 0x148],
-  [0x14a, 0x17e],
-  [0x400, 0x45f],
-  [0x2000, 0x20cf],
-  [0x2600, 0x27bf],
-  [0x3000, 0x9fff],
-  [0xac00, 0xd7a3],
-  [0xfe00, 0xfe0f],
-  [0x1f300, 0x1faff],
-];
-const PLAIN: string = PLAIN_RANGES.map((range) => range.map((end) => `\\x{${end.toString(16)}}`).join('-')).join('');
-const NOT_PLAIN: Readonly<Record<LetterCase, string>> = { lower: `[^${PLAIN}ß]`, upper: `[^${PLAIN}]` };
-
-const SMALL = 'abcdefghijklmnopqrstuvwxyz';
-const ALPHABETS: Readonly<Record<LetterCase, Sql>> = {
-  lower: duck`${quote(SMALL.toUpperCase())}, ${quote(SMALL)}`,
-  upper: duck`${quote(SMALL)}, ${quote(SMALL.toUpperCase())}`,
-};
 
 /** The text in one case, and a test for the rows on which that may not be what PostgreSQL gives. */
 export function inCase(site: CallSite, letterCase: LetterCase, sql: Sql): { sql: Sql; doubt?: Sql } | undefined {
   const casing = casingOf(site.collation);
   if (!casing) return undefined;
   const text = site.share(sql);
-  const changed = duck`${letterCase}(${text})`;
-  if (casing === 'ascii')
-    return { sql: duck`if(${isAscii(text)}, ${changed}, translate(${text}, ${ALPHABETS[letterCase]}))` };
   return {
-    sql: changed,
-    doubt: duck`(NOT ${isAscii(text)} AND regexp_matches(${text}, ${quote(NOT_PLAIN[letterCase])}))`,
+    sql: changedCase(casing, letterCase, text),
+    doubt: casing === 'ascii' ? undefined : hasOddCase(letterCase, text),
   };
 }
 
@@ -74,9 +28,28 @@ function changeCase(letterCase: LetterCase): ScalarKernel {
   };
 }
 
+/** ICU finds words by Unicode's rules and libc by their letters and digits. They agree on texts of this form. */
+const PLAIN_WORDS = '([A-Za-z][A-Za-z0-9]*|[0-9]+)?([ -]([A-Za-z][A-Za-z0-9]*|[0-9]+)?)*';
+
+/** Applies `change` to each piece of the text between the separators. */
+function inPieces(text: Sql, separator: ' ' | '-', name: 'word' | 'piece', change: (piece: Sql) => Sql): Sql {
+  const pieces = duck`list_transform(string_split(${text}, ${quote(separator)}), lambda ${name}: ${change(duck`${name}`)})`;
+  return duck`list_aggr(${pieces}, 'string_agg', ${quote(separator)})`;
+}
+
+const initcap: ScalarKernel = (site, value) => {
+  // In Dutch, ICU capitalises both letters of a leading ij.
+  if (!allNative([value]) || !casingOf(site.collation) || /^nl/i.test(site.collation?.locale ?? '')) return undefined;
+  const text = site.share(value.sql);
+  const capitalised = (word: Sql): Sql => duck`upper(left(${word}, 1)) || substring(${word}, 2)`;
+  const sql = inPieces(duck`lower(${text})`, ' ', 'piece', (piece) => inPieces(piece, '-', 'word', capitalised));
+  return site.exceptWhere(duck`(NOT regexp_full_match(${text}, ${quote(PLAIN_WORDS)}))`, native(site.type, sql));
+};
+
 export const textCase: Family = {
   scalars: {
     'lower(text)': changeCase('lower'),
     'upper(text)': changeCase('upper'),
+    'initcap(text)': initcap,
   },
 };

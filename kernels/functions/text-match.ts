@@ -1,12 +1,13 @@
 // Kernels for LIKE, ILIKE and regular expressions.
 import { allNative, type CallSite, entriesFor, type Family, type ScalarKernel } from '../kernel.js';
+import { casingOf } from '../letter-case.js';
 import { isPortable, usesClasses } from '../regex.js';
 import { replaceablePattern, replacementFor } from '../regex-replace.js';
 import { duck, quote, raiseIf, type Sql } from '../sql.js';
 import { literal } from '../storage.js';
 import { padded } from '../types/text.js';
 import { native, type Value } from '../value.js';
-import { casingOf, exceptFor, inCase } from './text-case.js';
+import { exceptFor, inCase } from './text-case.js';
 
 interface MatchSql {
   readonly sql: Sql;
@@ -54,7 +55,7 @@ const ilike: Matcher = (site, subject, pattern) => {
 };
 
 /** A test for a character on which the pattern's classes, such as `\w`, may disagree. Undefined if it has none. */
-function outsideClasses(text: Sql, pattern: string): Sql | undefined {
+export function outsideClasses(text: Sql, pattern: string): Sql | undefined {
   return usesClasses(pattern) ? duck`regexp_matches(${text}, '[^\\t\\n\\r -~]')` : undefined;
 }
 
@@ -86,17 +87,18 @@ const replace: ScalarKernel = (site, subject, { constant: pattern }, { constant:
   return exceptFor(site, [outsideClasses(text, pattern)], native(site.type, sql));
 };
 
+function matching(match: Matcher, negated = false): ScalarKernel {
+  return (site, subject, pattern) => {
+    const test = site.collation?.deterministic ? match(site, padded(subject), pattern) : undefined;
+    return test && exceptFor(site, test.doubts, native(site.type, negated ? duck`(NOT ${test.sql})` : test.sql));
+  };
+}
+
 /** An operator and its negation, for each type of subject. */
 function operators(positive: string, negative: string, match: Matcher): Record<string, ScalarKernel> {
-  const kernel =
-    (negated: boolean): ScalarKernel =>
-    (site, subject, pattern) => {
-      const test = site.collation?.deterministic ? match(site, padded(subject), pattern) : undefined;
-      return test && exceptFor(site, test.doubts, native(site.type, negated ? duck`(NOT ${test.sql})` : test.sql));
-    };
   return entriesFor(['text', 'bpchar', 'name'], (type) => ({
-    [`${type}${positive}(${type},text)`]: kernel(false),
-    [`${type}${negative}(${type},text)`]: kernel(true),
+    [`${type}${positive}(${type},text)`]: matching(match),
+    [`${type}${negative}(${type},text)`]: matching(match, true),
   }));
 }
 
@@ -106,6 +108,13 @@ export const textMatch: Family = {
     ...operators('iclike', 'icnlike', ilike),
     ...operators('regexeq', 'regexne', regex(false)),
     ...operators('icregexeq', 'icregexne', regex(true)),
+    ...entriesFor(['citext', 'text'], (pattern) => ({
+      [`texticlike(citext,${pattern})`]: matching(ilike),
+      [`texticnlike(citext,${pattern})`]: matching(ilike, true),
+      [`texticregexeq(citext,${pattern})`]: matching(regex(true)),
+      [`texticregexne(citext,${pattern})`]: matching(regex(true), true),
+    })),
+    'regexp_like(text,text)': matching(regex(false)),
     'regexp_replace(text,text,text)': replace,
     'regexp_replace(text,text,text,text)': replace,
   },

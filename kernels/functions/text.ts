@@ -84,7 +84,8 @@ function joining(toSql: (texts: Sql) => Sql): ScalarKernel {
   };
 }
 
-function outputOf(site: CallSite, value: Value): Sql | undefined {
+/** What the value's output function prints. Undefined if no kernel can write that. */
+export function outputOf(site: CallSite, value: Value): Sql | undefined {
   if (['text', 'varchar', 'name', 'bpchar', 'unknown'].includes(value.type.name)) return padded(value);
   if (value.type.name === 'bool') return duck`left(${cast(value.sql, 'VARCHAR')}, 1)`;
   return site.output(value);
@@ -150,6 +151,8 @@ export const text: Family = {
     }),
   },
   comparisons: {
+    'citext_eq(citext,citext)': { operator: '=' },
+    'citext_ne(citext,citext)': { operator: '<>' },
     ...comparisons('bpchar*(bpchar,bpchar)'),
     ...comparisons('name*(name,name)'),
     ...comparisons('name*text(name,text)'),

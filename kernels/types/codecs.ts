@@ -1,6 +1,7 @@
 // Finds the codec of a type.
 import type { PgType } from '../../protocol/type.js';
 import { arrayCodec } from './array.js';
+import { citextCodec } from './citext.js';
 import { type Codec, directCodec, type KeyNeed } from './codec.js';
 import { dateCodec, timestampCodec, timestamptzCodec } from './datetime.js';
 import { floatCodec } from './float.js';
@@ -8,6 +9,7 @@ import { intervalCodec } from './interval.js';
 import { jsonbCodec } from './jsonb.js';
 import { moneyCodec } from './money.js';
 import { numericCodec } from './numeric.js';
+import { rangeCodec } from './range.js';
 import { charCodec, textCodec } from './text.js';
 
 const CODECS: ReadonlyMap<string, Codec> = new Map<string, Codec>([
@@ -23,6 +25,7 @@ const CODECS: ReadonlyMap<string, Codec> = new Map<string, Codec>([
   ['text', textCodec],
   ['varchar', textCodec],
   ['name', textCodec],
+  ['citext', citextCodec],
   ['bpchar', charCodec],
   ['jsonb', jsonbCodec],
   ['date', dateCodec],
@@ -30,6 +33,11 @@ const CODECS: ReadonlyMap<string, Codec> = new Map<string, Codec>([
   ['timestamptz', timestamptzCodec],
   ['time', directCodec('TIME', '00:00:00')],
   ['interval', intervalCodec],
+  ['int4range', rangeCodec(directCodec('INTEGER'))],
+  ['int8range', rangeCodec(directCodec('BIGINT'))],
+  ['daterange', rangeCodec(dateCodec)],
+  ['tsrange', rangeCodec(timestampCodec)],
+  ['tstzrange', rangeCodec(timestamptzCodec)],
 ]);
 
 /** Undefined for a type that is only ever held as text. */

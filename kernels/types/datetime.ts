@@ -2,10 +2,8 @@
 // differently and reads `… BC` as a time zone, so a column that has such a value, or a five-digit year, is held as
 // text.
 import { cast, type DuckType, duck, quote, raiseIf, type Sql } from '../sql.js';
-import { type Encoding, fromParts, NATIVE, partsOf, TEXT, type Value } from '../value.js';
+import { fromParts, NATIVE, partsOf, TEXT, UNBOUNDED, type Value } from '../value.js';
 import type { Codec } from './codec.js';
-
-const UNBOUNDED: Encoding = { kind: 'unbounded' };
 
 function calendarCodec(duckType: DuckType, isOdd: (text: Sql) => Sql, zone = ''): Codec {
   const isInfinite = (text: Sql): Sql => duck`suffix(${text}, 'infinity')`;

@@ -104,6 +104,11 @@ export function jsonbString(text: Sql): Sql {
   return cast(duck`to_json(${text})`, 'VARCHAR');
 }
 
+/** The text of a number that has no exponent, in the form in which a jsonb holds it. It mentions the text several times. */
+export function jsonbNumber(text: Sql): Sql {
+  return duck`if(contains(${text}, '.') OR strlen(ltrim(${text}, '-')) >= 16, ${quote(TAG)} || ${text} || '"', ${text})`;
+}
+
 /** JSON text as DuckDB itself writes it, without spaces. */
 export function minify(json: Sql): Sql {
   return cast(duck`json(${json})`, 'VARCHAR');

@@ -43,7 +43,10 @@ export function budgetOf({
     expectedMs: route?.duckdbMs || (childCost === undefined ? FORCED_EXPECTED_MS : cost * EXPECTED_MS_PER_COST),
     lookupLines: cost * LOOKUP_LINES_PER_COST,
     collectingMs: Math.max(cost * COLLECTING.msPerCost, COLLECTING.leastMs),
-    loadMs: Math.max(LOADING.share * (route ? route.normalMs - route.duckdbMs : cost * LOADING.msPerCost), LOADING.leastMs),
+    loadMs: Math.max(
+      LOADING.share * (route ? route.normalMs - route.duckdbMs : cost * LOADING.msPerCost),
+      LOADING.leastMs,
+    ),
     resultValues: valueCost ? cost / valueCost : Infinity,
     earlierRuns: route ? Number(route.measured) + Number(route.duckdbMs > 0) : 0,
   };

@@ -24,6 +24,10 @@ function tooCostly(): Decline {
   return new Decline('costly-lookup', 'a function that DuckDB lacks has too many distinct inputs');
 }
 
+function tooSlowToList(): Decline {
+  return new Decline('costly-lookup', 'listing the inputs of a function that DuckDB lacks took too long');
+}
+
 export class ReplayingLookupRunner implements LookupRunner {
   private readonly tables: Map<string, Sql> = new Map();
   private readonly answers: Map<string, Rows> = new Map();
@@ -72,8 +76,11 @@ export class ReplayingLookupRunner implements LookupRunner {
   collectInputs(sql: Sql): Sql {
     return ReplayingLookupRunner.known(this.tables, sql.text, async () => {
       // The inputs of a join's condition are pairs of rows, which may take far longer to list than to give up on.
-      const { name, rows } = await withDeadline(this.context.signal, this.budget.collectingMs, tooCostly, (signal) =>
-        this.createTable(sql, signal),
+      const { name, rows } = await withDeadline(
+        this.context.signal,
+        this.budget.collectingMs,
+        tooSlowToList,
+        (signal) => this.createTable(sql, signal),
       );
       this.linesLeft -= rows;
       if (this.linesLeft < 0) throw tooCostly();

@@ -49,6 +49,17 @@ export async function expectPushed(db: Database, sql: string, options: Options =
   return rows;
 }
 
+/** The same answer, with every expression computed in one fragment. Returns how many lookups that took. */
+export async function expectWhole(db: Database, sql: string, options: Options = {}) {
+  await expectSame(db, sql, options);
+  const { nodes, why } = await executionOf(db, `SELECT * FROM (${sql}) AS whole`, options);
+  expect(
+    nodes.map((node) => node['Sift Reason'] ?? node['Sift Engine']),
+    `${sql}\n${why}`,
+  ).toEqual(['duckdb']);
+  return nodes[0]?.['Sift Lookups'] ?? 0;
+}
+
 /** The same answer, and PostgreSQL did some of the work, for a reason that matches. */
 export async function expectDeclined(db: Database, sql: string, reason: RegExp | string, options: Options = {}) {
   const rows = await expectSame(db, sql, options);

@@ -60,6 +60,17 @@ function summarise(results: readonly (Times & Pick<CorpusCase, 'push' | 'preagg'
   console.log(`sift / normal plan, worst of ${results.length}: ${worst.toFixed(2)}`);
 }
 
+/** A line for the report, or none if the query needs no lookup. */
+async function describeLookups(client: pg.Client, each: CorpusCase): Promise<string[]> {
+  const start = performance.now();
+  const { nodes } = await explain(client, each, true);
+  const ms = performance.now() - start;
+  const sum = (key: 'Sift Lookups' | 'Sift Lookups Time'): number =>
+    nodes.reduce((all, node) => all + (node[key] ?? 0), 0);
+  const share = Math.round((100 * sum('Sift Lookups Time')) / ms);
+  return sum('Sift Lookups') > 0 ? [`${each.id} (${sum('Sift Lookups')}, ${share}% of its time)`] : [];
+}
+
 async function rewriteOneRowIn(database: Database, count: number): Promise<void> {
   for (const { name, col } of await writableTables(database)) {
     await database.query(`UPDATE ONLY ${name} SET ${col} = ${col} WHERE ${oneRowIn(count, count)}`);
@@ -88,10 +99,12 @@ async function runCorpus(corpus: CorpusName, { cluster, rows, only, churn }: Ben
   }
 
   const results = [];
+  const lookups: string[] = [];
   const table: Record<string, object> = {};
   for (const each of cases) {
     const { pushed, why, nodes } = await explain(engines.sift, each);
     const times = await timeCase(engines, each);
+    lookups.push(...(await describeLookups(engines.sift, each)));
     results.push({ ...times, push: each.push, preagg: each.preagg });
     table[each.id] = {
       'normal ms': rounded(times.normal),
@@ -104,6 +117,7 @@ async function runCorpus(corpus: CorpusName, { cluster, rows, only, churn }: Ben
   }
   console.table(table);
   summarise(results);
+  console.log(`queries with lookups: ${lookups.join(', ') || 'none'}`);
   engines.duckdb.closeSync();
   plain.closeSync();
   await database.close();

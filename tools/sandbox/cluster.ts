@@ -6,6 +6,7 @@ import {
   appendFileSync,
   chmodSync,
   chownSync,
+  existsSync,
   mkdirSync,
   mkdtempSync,
   readFileSync,
@@ -81,8 +82,22 @@ export function serverEnvironment(): NodeJS.ProcessEnv {
   return { PATH: process.env.PATH, UBSAN_OPTIONS: process.env.UBSAN_OPTIONS };
 }
 
+/** Where the server finds locales that the machine has not installed, from its data directory. */
+const LOCALES_FOLDER = '../locales';
+
+/** Makes glibc's `en_US.UTF-8` known to the cluster, which takes a few seconds the first time. */
+export function compileEnglishLocale({ folder }: ClusterAddress): void {
+  const path = join(folder, 'data', LOCALES_FOLDER, 'en_US.UTF-8');
+  if (existsSync(path)) return;
+  const umask = process.umask(0o022);
+  mkdirSync(path, { recursive: true });
+  execFileSync('localedef', ['--inputfile=en_US', '--charmap=UTF-8', path]);
+  process.umask(umask);
+}
+
 function runProgram(bin: string, data: string, program: string, ...args: string[]): void {
-  const options = { ...clusterOwner(), cwd: data, stdio: 'pipe', env: serverEnvironment() } as const;
+  const env = { ...serverEnvironment(), LOCPATH: join(data, LOCALES_FOLDER) };
+  const options = { ...clusterOwner(), cwd: data, stdio: 'pipe', env } as const;
   execFileSync(join(bin, program), ['-D', data, ...args], options);
 }
 

@@ -3,18 +3,22 @@ import { randomBytes } from 'node:crypto';
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import pg from 'pg';
-import type { ClusterAddress } from './cluster.js';
+import { type ClusterAddress, compileEnglishLocale } from './cluster.js';
 import { type CommandResult, runSift, type Serving, startServing } from './command.js';
 import { freePort } from './port.js';
 
 export interface DatabaseOptions {
-  /** `icu`, the default, is ICU's en-US. */
-  readonly locale?: 'icu' | 'c';
+  /** `icu`, the default, is ICU's en-US, and `glibc` is en_US.UTF-8. */
+  readonly locale?: keyof typeof LOCALES;
   /** False to leave out `sift init`. */
   readonly init?: boolean;
 }
 
-const LOCALES = { icu: '', c: "LOCALE_PROVIDER libc LOCALE 'C'" } as const;
+const LOCALES = {
+  icu: '',
+  c: "LOCALE_PROVIDER libc LOCALE 'C'",
+  glibc: "LOCALE_PROVIDER libc LOCALE 'en_US.UTF-8'",
+} as const;
 
 async function administer(cluster: ClusterAddress, sql: string): Promise<void> {
   const client = new pg.Client(cluster.url);
@@ -46,6 +50,7 @@ export class Database {
     { locale = 'icu', init = true }: DatabaseOptions = {},
   ): Promise<Database> {
     const database = new Database(cluster, `db_${randomBytes(5).toString('hex')}`, await freePort());
+    if (locale === 'glibc') compileEnglishLocale(cluster);
     await administer(cluster, `CREATE DATABASE ${database.name} TEMPLATE template0 ${LOCALES[locale]}`);
     if (init) await database.sift('init');
     return database;

@@ -3,9 +3,9 @@ import { Decline } from '../../kernels/decline.js';
 import { at } from '../../kernels/value.js';
 import { INT8 } from '../../protocol/builtins.js';
 import type { From, FunctionRange, Range, SetTree, TableRange } from '../../protocol/tree.js';
-import type { Column, Plan, Relation, Scalar } from '../plan.js';
+import type { Column, Cte, CtePlan, Plan, Relation, Scalar } from '../plan.js';
 import { bindConditions, bindExpr } from './expr.js';
-import { type BindScope, scopeAbove, unsupported } from './scope.js';
+import { type Binder, type BindScope, type Level, scopeAbove, unsupported } from './scope.js';
 
 export function filtered(input: Plan, conditions: readonly Scalar[]): Plan {
   return conditions.length === 0 ? input : { kind: 'filter', input, conditions };
@@ -44,24 +44,53 @@ function bindFunction(range: FunctionRange, scope: BindScope): Relation {
   };
 }
 
+function readCte(cte: CtePlan['cte'], originals: readonly Column[], binder: Binder): Relation {
+  const columns = originals.map((original) => ({ column: binder.column(original.type), original }));
+  return { plan: { kind: 'cte', cte, columns }, columns: columns.map(({ column }) => column) };
+}
+
+/** Binds the query of one of the level's CTEs. */
+function bindDefinition(name: string, level: Level): Cte & { readonly correlated: boolean } {
+  const { binder } = level;
+  const definition = level.query.ctes.find((each) => each.name === name);
+  if (!definition) throw new RangeError('a query reads a CTE that it does not have');
+  const { query, recursive } = definition;
+  if (!recursive) return binder.subquery(query, { level });
+  const union = query.setOperation;
+  if (union?.kind !== 'union' || union.right.kind !== 'range') throw unsupported('a set operation in a recursive term');
+  const working = union.types.map((type) => binder.column(type));
+  level.working.set(name, working);
+  const bound = binder.subquery(query, { level });
+  level.working.delete(name);
+  if (bound.correlated) throw unsupported('a recursive query that reads from the query around it');
+  return { ...bound, working };
+}
+
+function markCorrelated(scope: BindScope, levels: number): void {
+  for (let up = 0; up < levels; up++) scopeAbove(scope, up).level.correlated = true;
+}
+
 function bindCte(name: string, levelsUp: number, scope: BindScope): Relation {
   const { level } = scopeAbove(scope, levelsUp);
   const { binder } = level;
+  const working = level.working.get(name);
+  if (working) {
+    // Whatever lies between here and the recursive union has other rows in each round.
+    markCorrelated(scope, levelsUp - 1);
+    return readCte('working', working, binder);
+  }
   let cte = level.ctes.get(name);
   if (cte === undefined) {
-    const definition = level.query.ctes.find((each) => each.name === name);
-    if (!definition) throw unsupported('a recursive CTE');
-    const { plan, columns, correlated } = binder.subquery(definition.query, { level });
+    const { correlated, ...definition } = bindDefinition(name, level);
     // A CTE that reads a row of an outer query cannot be computed ahead, so each use of it gets its own copy.
     if (correlated) {
-      for (let up = 0; up < levelsUp; up++) scopeAbove(scope, up).level.correlated = true;
-      return { plan, columns };
+      markCorrelated(scope, levelsUp);
+      return definition;
     }
-    cte = binder.ctes.push({ plan, columns }) - 1;
+    cte = binder.ctes.push(definition) - 1;
     level.ctes.set(name, cte);
   }
-  const columns = at(binder.ctes, cte).columns.map((original) => ({ column: binder.column(original.type), original }));
-  return { plan: { kind: 'cte', cte, columns }, columns: columns.map(({ column }) => column) };
+  return readCte(cte, at(binder.ctes, cte).columns, binder);
 }
 
 function bindDerived(range: Exclude<Range, TableRange>, scope: BindScope): Relation {

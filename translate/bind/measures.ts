@@ -1,7 +1,7 @@
 // Binds grouping and windows. A measure is one call of an aggregate or window function. The tree does not list them, so
 // the operator starts with none, and gains each one when a later clause refers to it.
 import { at } from '../../kernels/value.js';
-import type { AggregateCall, FrameBound, NodeId, Query, SortTarget, WindowCall } from '../../protocol/tree.js';
+import type { AggregateCall, Expr, FrameBound, NodeId, Query, SortTarget, WindowCall } from '../../protocol/tree.js';
 import {
   type Column,
   type Computed,
@@ -33,15 +33,27 @@ function once<T extends { readonly id: NodeId }>(make: (node: T) => Column): (no
   };
 }
 
+/** The fields of the row that the call counts the distinct values of, if it does. */
+function countedFields(call: AggregateCall | WindowCall): readonly Expr[] | undefined {
+  const [row] = call.args;
+  const isDistinctCount =
+    call.kind === 'aggregate' && call.distinct && call.signature === 'count(any)' && call.order.length === 0;
+  return isDistinctCount && row?.kind === 'call' && row.signature === 'ROW' && row.args.length > 0
+    ? row.args
+    : undefined;
+}
+
 function bindMeasure(call: AggregateCall | WindowCall, scope: BindScope): Measure {
   const { distinct = false, order = [] } = call.kind === 'aggregate' ? call : {};
+  const fields = countedFields(call);
   return {
     id: call.id,
     column: scope.level.binder.column(call.type),
     signature: call.signature,
     collation: call.collation,
-    args: call.args.map((arg) => bindExpr(arg, scope)),
+    args: (fields ?? call.args).map((arg) => bindExpr(arg, scope)),
     distinct,
+    ...(fields && { countsRows: true }),
     order: order.map((key) => ({ ...key, expr: bindExpr(key.expr, scope) })),
     filter: call.filter && bindExpr(call.filter, scope),
   };

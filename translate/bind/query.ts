@@ -95,6 +95,7 @@ export function bindQuery(query: Query, stage: Stage, outputs: readonly Expr[]):
     outer,
     ranges: new Map(),
     ctes: new Map(),
+    working: new Map(),
     correlated: false,
   });
   const binder: Binder = {

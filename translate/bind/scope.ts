@@ -2,7 +2,7 @@
 import { Decline } from '../../kernels/decline.js';
 import type { AggregateCall, Expr, GroupingCall, Query, WindowCall } from '../../protocol/tree.js';
 import type { PgType } from '../../protocol/type.js';
-import type { Column, Relation } from '../plan.js';
+import type { Column, Cte, Relation } from '../plan.js';
 
 /** What binding one fragment shares among its query levels. */
 export interface Binder {
@@ -10,7 +10,7 @@ export interface Binder {
   column(type: PgType): Column;
   /** Binds a whole query below `outer`. `correlated` says whether it reads a column from there. */
   subquery(query: Query, outer: BindScope): Relation & { readonly correlated: boolean };
-  readonly ctes: Relation[];
+  readonly ctes: Cte[];
 }
 
 /** Gives the plan's column for a column number of one item of FROM. */
@@ -24,6 +24,8 @@ export interface Level {
   readonly ranges: Map<number, RangeColumns>;
   /** The positions in `Binder.ctes` of this level's CTEs that were bound already. */
   readonly ctes: Map<string, number>;
+  /** The columns of the working table, for each of its recursive CTEs that is being bound. */
+  readonly working: Map<string, readonly Column[]>;
   /** Set once something in the level has read a column of a query around it. */
   correlated: boolean;
 }
@@ -45,7 +47,7 @@ export interface BindScope {
   readonly sublinkRow?: readonly Column[];
 }
 
-/** `what` is a noun phrase, such as `a recursive CTE`. */
+/** `what` is a noun phrase, such as `system columns`. */
 export function unsupported(what: string): Decline {
   return new Decline('unsupported', `sift does not run ${what}`);
 }

@@ -21,6 +21,11 @@ export class Grouping implements Accumulator {
     private readonly sets?: AggregatePlan['sets'],
   ) {}
 
+  /** All keys come before the first measure. */
+  get isOneGroup(): boolean {
+    return this.keys.length === 0;
+  }
+
   state(sql: Sql): Sql {
     const item = this.items.get(sql.text) ?? { column: this.input.emitter.namer.column(), sql };
     this.items.set(sql.text, item);
@@ -94,7 +99,7 @@ export class Grouping implements Accumulator {
     if (this.keys.length === 0) this.state(duck`count(*)`);
     const groupBy = this.groupBy();
     const items = [...this.items.values()];
-    const clauses = duck`${this.input.fromClause.clauses()} ${groupBy}`;
+    const clauses = duck`${this.input.fromClause.clausesEnoughFor([groupBy, selectList(items)])} ${groupBy}`;
     const isCorrelated = (): boolean => readsOuter(this.input.outer, duck`${selectList(items)} ${clauses}`);
     // For an outer row that the subquery has no rows for, DuckDB can lose the row of the grand total.
     if (!groupBy.isEmpty && this.sets?.some((set) => set.length === 0) && isCorrelated()) {

@@ -3,6 +3,7 @@
 import { arrayElements } from '../../kernels/array-text.js';
 import { compare, comparisonKeys } from '../../kernels/compare.js';
 import { isLongList } from '../../kernels/constants.js';
+import { estimateUnless, withEstimate, withEstimateOf } from '../../kernels/estimate.js';
 import { type CallSite, inLambda } from '../../kernels/kernel.js';
 import { hoistSubqueries, quantify } from '../../kernels/lambdas.js';
 import { duck, joinSql, type Sql, sqlName, subquery } from '../../kernels/sql.js';
@@ -109,9 +110,11 @@ export function applyKernel(call: AppliedScalar, site: CallSite, args: readonly 
       return keys && native(BOOL, duck`(${joinSql(keys, ' IS DISTINCT FROM ')})`);
     }
     case 'nullif': {
-      const value = mapParts(at(args, 0), site.share);
+      const value = withEstimateOf(at(args, 0), mapParts(at(args, 0), site.share));
       const equal = applyFunction(call.signature, { ...site, type: BOOL }, [value, at(args, 1)]);
-      return equal && { ...value, type: site.type, sql: duck`CASE WHEN ${equal.sql} THEN NULL ELSE ${value.sql} END` };
+      if (!equal) return undefined;
+      const result = { ...value, type: site.type, sql: duck`CASE WHEN ${equal.sql} THEN NULL ELSE ${value.sql} END` };
+      return withEstimate(result, estimateUnless(equal.sql, value));
     }
   }
 }

@@ -1,6 +1,7 @@
 // Writes CASE, COALESCE, AND and OR, which evaluate only some of their operands. Each operand is written under a guard
 // that is true for the rows that reach it, so that a shared column or a lookup does not run, and perhaps raise, for the
 // others.
+import { estimateOfChoice, withEstimate } from '../../kernels/estimate.js';
 import { duck, joinSql, type Sql } from '../../kernels/sql.js';
 import { unify } from '../../kernels/storage.js';
 import { at, mapParts, native, partsOf, type Value } from '../../kernels/value.js';
@@ -27,7 +28,8 @@ export function emitCase({ type, branches, otherwise }: CaseScalar, scope: Scope
     results.push(scalar(result, withGuard(open, condition)));
     open = withGuard(open, duck`${condition} IS NOT TRUE`);
   }
-  return { ...choose(conditions, [...results, scalar(otherwise, open)]), type };
+  results.push(scalar(otherwise, open));
+  return withEstimate({ ...choose(conditions, results), type }, estimateOfChoice(conditions, results));
 }
 
 export function emitCoalesce({ type, args }: ShortCircuitScalar, scope: Scope): Value {

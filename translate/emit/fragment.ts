@@ -12,6 +12,7 @@ import { type FromClause, type OrderItem, orderBy } from './from-clause.js';
 import { Namer } from './namer.js';
 import { parameterValue } from './parameters.js';
 import { emitPlan } from './plan.js';
+import { emitRecursion } from './recursion.js';
 import { emitScalar } from './scalar.js';
 import { type Emitter, type LookupRunner, selectFrom, valueOfColumn } from './scope.js';
 
@@ -44,7 +45,10 @@ class Ctes {
   }
 
   read({ cte, columns }: CtePlan, emitter: Emitter): FromClause {
-    const write = (): FromClause => emitter.plan(at(this.program.ctes, cte).plan, undefined);
+    if (cte === 'working') throw new RangeError('a working table is read outside its recursive term');
+    const { plan, working } = at(this.program.ctes, cte);
+    const write = (): FromClause =>
+      working && plan.kind === 'set' ? emitRecursion(plan, working, emitter) : emitter.plan(plan, undefined);
     const originals = (): Rows['values'] => columns.map(({ original }) => valueOfColumn(emitter, original.id));
     const publish = (fromClause: FromClause, values: Rows['values']): FromClause => {
       for (const [position, { column }] of columns.entries()) emitter.values.set(column.id, at(values, position));
@@ -106,13 +110,14 @@ export function emitFragment(fragment: Fragment, run: RunInputs): Emitted {
   const { program } = fragment;
   const emitter = makeEmitter(fragment, run, new Namer());
   const fromClause = emitter.plan(program.plan, undefined);
-  const clauses = duck`${fromClause.clauses()} ${orderBy(fromClause.order)}`;
+  const order = orderBy(fromClause.order);
+  const clauses = (items: readonly Sql[]): Sql => duck`${fromClause.clausesEnoughFor([...items, order])} ${order}`;
   return {
     outputs: program.columns.map(({ id }) => print(valueOfColumn(emitter, id))),
     values: emitter.values,
     select: (items) =>
       emitter.statement(
-        duck`SELECT ${items.length > 0 ? items.map((sql, index) => duck`${sql} AS o${index}`) : 1} ${clauses}`,
+        duck`SELECT ${items.length > 0 ? items.map((sql, index) => duck`${sql} AS o${index}`) : 1} ${clauses(items)}`,
       ),
   };
 }

@@ -60,6 +60,8 @@ type Step =
   /** Keeps the rows that have a match in the table, or those that have none. */
   | { readonly kind: 'match'; readonly type: 'SEMI' | 'ANTI'; readonly table: Sql; readonly on: Sql }
   | SelectStep
+  /** Adds a column that the optimiser can neither inline nor leave out. */
+  | { readonly kind: 'hidden'; readonly alias: Sql; readonly item: SelectItem }
   /** A LEFT JOIN to the answers of a lookup. */
   | { readonly kind: 'lookup'; readonly table: Sql; readonly on: Sql }
   /** A subquery that no later column may be moved into. `columns` follow its `*`, and `clauses` its WHERE. */
@@ -99,11 +101,11 @@ export class FromClause {
   readonly #alias: Sql;
 
   /** `columns` are those of `core`, if that is a table. */
-  constructor(namer: Namer, core: Sql | Join, columns: readonly Sql[] = []) {
+  constructor(namer: Namer, core: Sql | Join, columns: readonly Sql[] = [], alias: Sql = namer.table()) {
     this.#namer = namer;
     this.#core = core;
     this.#names = new Set(columns.map(({ text }) => text));
-    this.#alias = namer.table();
+    this.#alias = alias;
   }
 
   /** The rows of `SELECT items clauses`. */
@@ -233,8 +235,7 @@ export class FromClause {
     if (this.#names.has(column.text)) return column;
     const size = this.#namer.inlinedSize(sql);
     if (size > LARGEST_INLINED) {
-      // DuckDB's optimiser does not inline the result of an unnest. A list of one item leaves the rows as they are.
-      this.#wrap(duck`, unnest([${sql}]) AS ${column}`, EMPTY);
+      this.#steps.push({ kind: 'hidden', alias: this.#namer.table(), item: { column, sql } });
       this.#names.add(column.text);
       return column;
     }
@@ -315,16 +316,42 @@ export class FromClause {
 
   /** Like `clauses`, without the computed columns that neither `wanted` nor any step that remains has a use for. */
   clausesFor(wanted: readonly Sql[]): Sql {
-    const needed = new Set(wanted.flatMap(({ columns }) => columns));
+    return clausesOf(this.#pruned(new Set(wanted.flatMap(({ columns }) => columns))).#render());
+  }
+
+  /** Like `clausesFor`, but it leaves to DuckDB the pruning that DuckDB can do. */
+  clausesEnoughFor(wanted: readonly Sql[]): Sql {
+    return this.#hidesColumns ? this.clausesFor(wanted) : this.clauses();
+  }
+
+  get #hidesColumns(): boolean {
+    const sides = this.#join ? [this.#join.left, this.#join.right] : [];
+    return this.#steps.some(({ kind }) => kind === 'hidden') || sides.some((side) => side.#hidesColumns);
+  }
+
+  /** A copy, fit only for rendering, that computes just the `needed` columns. Those that it reads are added to the set. */
+  #pruned(needed: Set<string>): FromClause {
+    const need = ({ columns }: Sql): void => {
+      for (const name of columns) needed.add(name);
+    };
     const steps: Step[] = [];
     for (const step of this.#steps.toReversed()) {
       const kept =
         step.kind === 'add' ? { ...step, items: new Map([...step.items].filter(([name]) => needed.has(name))) } : step;
-      if (kept.kind === 'add' && kept.items.size === 0) continue;
+      if (kept.kind === 'add' ? kept.items.size === 0 : kept.kind === 'hidden' && !needed.has(kept.item.column.text))
+        continue;
       steps.unshift(kept);
-      for (const name of clausesOf(renderStep({ from: EMPTY, where: [] }, kept)).columns) needed.add(name);
+      need(clausesOf(renderStep({ from: EMPTY, where: [] }, kept)));
     }
-    return clausesOf(this.#render(steps));
+    this.#joinConditions.forEach(need);
+    let core = this.#core;
+    // The right side of a join comes first, since it may read the left.
+    if ('left' in core) core = { ...core, right: core.right.#pruned(needed), left: core.left.#pruned(needed) };
+    else need(core);
+    const copy = new FromClause(this.#namer, core, [], this.#alias);
+    copy.#steps = steps;
+    copy.#joinConditions = this.#joinConditions;
+    return copy;
   }
 
   /** The same rows as one item of another FROM clause. */
@@ -395,6 +422,11 @@ function renderStep(input: Rendered, step: Step): Rendered {
         from: duck`(SELECT *, ${selectList(step.items.values())} ${clausesOf(input)}) ${step.alias}`,
         where: [],
       };
+    case 'hidden': {
+      // DuckDB's optimiser does not inline the result of an unnest. A list of one item leaves the rows as they are.
+      const { column, sql } = step.item;
+      return { from: duck`(SELECT *, unnest([${sql}]) AS ${column} ${clausesOf(input)} ) ${step.alias}`, where: [] };
+    }
     case 'wrap':
       return { from: duck`(SELECT *${step.columns} ${clausesOf(input)} ${step.clauses}) ${step.alias}`, where: [] };
   }

@@ -1,5 +1,6 @@
 // Writes joins, and functions in FROM, which are joined to each row as the items of a list.
 import { Decline } from '../../kernels/decline.js';
+import { withEstimate } from '../../kernels/estimate.js';
 import type { RowList } from '../../kernels/kernel.js';
 import { duck } from '../../kernels/sql.js';
 import { TABLES } from '../../kernels/table.js';
@@ -43,6 +44,12 @@ function isConstant({ call }: FunctionPlan): boolean {
   return call.kind === 'call' && call.args.every(({ kind }) => kind === 'parameter');
 }
 
+/** An estimate is computed where it is needed. Above an outer join, it would not be NULL in the rows that the join supplies. */
+function forgetEstimates({ values }: Emitter, side: FromClause): void {
+  for (const [id, value] of values)
+    if (value.estimate && side.has(value.sql.text)) values.set(id, withEstimate(value, undefined));
+}
+
 export function emitJoin(plan: JoinPlan, emitter: Emitter, outer: Scope | undefined): FromClause {
   const { type, conditions } = plan;
   const left = emitter.plan(plan.left, outer);
@@ -65,5 +72,6 @@ export function emitJoin(plan: JoinPlan, emitter: Emitter, outer: Scope | undefi
   if (type === 'inner') applyConditions(conditions, scope);
   else if (!inside)
     scope.fromClause.joinOn(conditions.map((each) => emitter.scalar(each, { ...scope, inJoinCondition: true }).sql));
+  for (const side of { inner: [], left: [right], full: [left, right] }[type]) forgetEstimates(emitter, side);
   return scope.fromClause;
 }

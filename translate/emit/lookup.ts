@@ -14,7 +14,7 @@ import type { Lookup } from '../../protocol/calls.js';
 import type { NodeId } from '../../protocol/tree.js';
 import type { Collation, PgType } from '../../protocol/type.js';
 import { allOf, type FromClause, type SelectItem, selectList } from './from-clause.js';
-import { guarded, placeFor, readsOuter, type Scope, selectFrom } from './scope.js';
+import { type Emitter, guarded, placeFor, readsOuter, type Scope, selectFrom } from './scope.js';
 
 /** The values of the subexpressions that DuckDB computes, by their ids. */
 export type Inputs = ReadonlyMap<NodeId, Value>;
@@ -54,6 +54,12 @@ function distinctRows(keys: Sql, clauses: Sql, outer: Scope | undefined): Sql {
   return distinctRows(keys, duck`FROM ${outer.fromClause.table()}, LATERAL (${select})`, outer.outer);
 }
 
+/** Copies the clause's rows into a table, so that reading them again takes no more work. It must not be correlated. */
+export function materialise({ lookupRunner, statement, namer }: Emitter, fromClause: FromClause): void {
+  const table = lookupRunner.materialise(statement(duck`SELECT * ${fromClause.clauses()}`));
+  fromClause.replaceWith(duck`${table} ${namer.table()}`);
+}
+
 /** The first two steps. `types` are those of the results, and `extra` is one more input, which gets the number 0. */
 function requestLookup(
   scope: Scope,
@@ -78,9 +84,7 @@ function requestLookup(
   };
   const values = exact.map((value) => mapParts(value, named));
   const keys = [...items.values()].map(({ column }) => column);
-  if (place?.isReduced && !readsOuter(owner.outer, place.clauses())) {
-    place.replaceWith(duck`${lookupRunner.materialise(statement(duck`SELECT * ${place.clauses()}`))} ${namer.table()}`);
-  }
+  if (place?.isReduced && !readsOuter(owner.outer, place.clauses())) materialise(scope.emitter, place);
   const clauses = place?.clauses() ?? duck`FROM (SELECT ${selectList(items.values())} ${owner.fromClause.clauses()})`;
   const domain = keys.length === 0 ? duck`SELECT 1` : distinctRows(joinSql(keys), clauses, owner.outer);
   const inputs = lookupRunner.collectInputs(statement(duck`SELECT row_number() OVER () AS n, * FROM (${domain})`));

@@ -10,6 +10,7 @@ import type { Measure, Scalar, WindowMeasure } from '../plan.js';
 import { orderBy } from './from-clause.js';
 import { keyOrRank, keysOrRanks } from './lookup.js';
 import { define, guarded, type Scope, share, siteOf, withGuard } from './scope.js';
+import { narrowArgument } from './text-order.js';
 
 /** The operator that computes a measure's states: a grouping, a window, or the recipe of a rollup. */
 export interface Accumulator {
@@ -22,6 +23,8 @@ export interface Accumulator {
   distinctBy(keys: readonly Sql[]): (call: (first: Sql) => Sql) => Sql;
   /** Whether an aggregate without ORDER BY should still take rows in the order of a sorted subquery. */
   readonly followsInput: boolean;
+  /** Set if each state is computed from all the rows. */
+  readonly isOneGroup?: boolean;
 }
 
 export function directionOf({ descending, nullsFirst }: Direction): Sql {
@@ -61,7 +64,9 @@ export function applyMeasure(
   };
   const key: AggregateSite['key'] = (value, need) =>
     guarded(scope, keyOrRank(scope, value, need, value.type.collation && collation));
-  const args = measure.args.map(argument);
+  const args = measure.args
+    .map(argument)
+    .map((value) => (accumulator.isOneGroup ? narrowArgument(input, measure, value, filter) : value));
   const ordered = (value: Value, direction: Direction): OrderedArgument => {
     let known: Sql | undefined;
     return {
@@ -85,6 +90,7 @@ export function applyMeasure(
   const conditions = filter ? [filter] : [];
   const distinctKeys = measure.distinct ? args.map((value) => key(value, 'equality')) : [];
   const counts = measure.distinct && signature === 'count(any)';
+  const counted = measure.countsRows ? duck`row(${distinctKeys})` : joinSql(distinctKeys);
   const distinct = measure.distinct && !counts ? accumulator.distinctBy([...conditions, ...distinctKeys]) : undefined;
   const state = (name: string, inside: Sql): Sql => {
     const call = (...more: Sql[]): Sql => duck`${sqlName(name)}(${inside})${filterOf([...conditions, ...more])}`;
@@ -105,7 +111,7 @@ export function applyMeasure(
       allRowsTie: 'over' in measure && measure.over.order.length === 0,
       isFinalOutput: measure.isFinalOutput === true,
       key,
-      state: (name, ...sqls) => state(name, counts ? duck`DISTINCT ${joinSql(distinctKeys, ',')}` : joinSql(sqls)),
+      state: (name, ...sqls) => state(name, counts ? duck`DISTINCT ${counted}` : joinSql(sqls)),
       orderedState: (name, ...sqls) => state(name, duck`${sqls} ${ordering()}`),
     },
     ...args,

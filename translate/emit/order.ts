@@ -7,6 +7,7 @@ import { type OrderItem, orderBy } from './from-clause.js';
 import { keyOrRank } from './lookup.js';
 import { directionOf } from './measure.js';
 import type { Scope } from './scope.js';
+import { narrowBeforeRanking } from './text-order.js';
 
 /** How many rows past a limit the first attempt fetches, in the hope that they include all the ties of its last row. */
 const LIKELY_TIES = 200n;
@@ -42,9 +43,10 @@ function orderOf({ keys }: OrderPlan, scope: Scope, wanted: bigint | undefined):
     const value = scope.emitter.scalar(key.expr, scope);
     // This key needs a lookup of ranks. To keep that small, first drop the rows that the earlier keys put beyond the
     // limit.
-    if (wanted !== undefined && order.length > 0 && !narrowed && keyOf(value, 'order') === undefined) {
-      keepTopWithTies(scope, order, wanted);
-      narrowed = true;
+    if (wanted !== undefined && !narrowed && keyOf(value, 'order') === undefined) {
+      narrowed = order.length > 0;
+      if (narrowed) keepTopWithTies(scope, order, wanted);
+      else narrowBeforeRanking(scope, value, key.descending, wanted);
     }
     order.push({ key: scope.fromClause.asColumn(keyOrRank(scope, value, 'order')), direction: directionOf(key) });
   }

@@ -18,7 +18,8 @@ function oneRow(emitter: Emitter, outer: Scope | undefined): Scope {
   return { emitter, fromClause: FromClause.select(emitter.namer, [], EMPTY), outer };
 }
 
-function clauseOver(emitter: Emitter, rows: Rows, columns: readonly Column[]): FromClause {
+/** A FROM clause over the rows, whose values become those of the plan's columns. */
+export function clauseOver(emitter: Emitter, rows: Rows, columns: readonly Column[]): FromClause {
   const { fromClause, values } = selectFrom(emitter.namer, rows);
   for (const [position, column] of columns.entries()) {
     emitter.values.set(column.id, { ...at(values, position), type: column.type });

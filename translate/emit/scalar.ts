@@ -8,6 +8,7 @@ import { mapParts, native, type Value } from '../../kernels/value.js';
 import type { AppliedScalar, ColumnId, Scalar } from '../plan.js';
 import { SCORE } from '../search.js';
 import { applyKernel, hasKernel } from './call.js';
+import { compoundOf } from './compound.js';
 import { choose, emitCase, emitCoalesce, emitLogic } from './conditional.js';
 import { distinctValuesOf, type Inputs, lookUpValue } from './lookup.js';
 import { placeFor, type Scope, share, siteOf, valueOfColumn } from './scope.js';
@@ -49,19 +50,18 @@ function lowerApplied(scalar: AppliedScalar, scope: Scope): Operand {
   // raises.
   if (scalar.signature === SCORE)
     return { scalar, value: native(scalar.type, raiseIf(duck`true`, duck`NULL::DOUBLE`)) };
-  const operands = scalar.args.map((arg) => lower(arg, scope));
-  if (!hasKernel(scalar) || scalar.args.some(({ type }) => type.local)) return { scalar, inputs: inputsOf(operands) };
+  const compound = compoundOf(scalar);
+  const operands = (compound ?? scalar).args.map((arg) => lower(arg, scope));
+  if (!hasKernel(scalar) || operands.some((each) => each.scalar.type.local))
+    return { scalar, inputs: inputsOf(operands) };
   const resolved = operands.map((operand) => resolveOperand(operand, scope));
   const args = resolved.map((operand) => operand.value);
   const site = siteOf(scope, scalar.type, scalar.collation);
   const exceptWhere: CallSite['exceptWhere'] = (doubt, value) =>
     site.exceptWhere(doubt, value) ??
     (scalar.kind === 'call' ? lookUpWhere(scope, scalar, inputsOf(resolved), doubt, value) : undefined);
-  const value = applyKernel(
-    scalar,
-    { ...site, exceptWhere, distinctValues: (sql, most) => distinctValuesOf(scope, sql, most) },
-    args,
-  );
+  const rowSite: CallSite = { ...site, exceptWhere, distinctValues: (sql, most) => distinctValuesOf(scope, sql, most) };
+  const value = compound ? compound.kernel(rowSite, ...args) : applyKernel(scalar, rowSite, args);
   return value ? { scalar, value } : { scalar, inputs: inputsOf(resolved) };
 }
 

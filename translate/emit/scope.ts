@@ -1,5 +1,6 @@
 // What the emitter keeps track of: the fragment as a whole, and the place in it where an expression is being written.
 import { Decline } from '../../kernels/decline.js';
+import { withEstimateOf } from '../../kernels/estimate.js';
 import type { Arithmetic, CallSite, Session } from '../../kernels/kernel.js';
 import { duck, EMPTY, raiseIf, type Sql } from '../../kernels/sql.js';
 import { scalarKernel } from '../../kernels/table.js';
@@ -138,10 +139,8 @@ export function valueOfColumn({ values }: Emitter, id: ColumnId): Value {
 
 /** Computes the value in the scope's FROM clause, as that of the plan's `column`. */
 export function define({ emitter, fromClause }: Scope, column: Column, value: Value): void {
-  emitter.values.set(
-    column.id,
-    mapParts({ ...value, type: column.type }, (part) => fromClause.asColumn(part)),
-  );
+  const computed = mapParts({ ...value, type: column.type }, (part) => fromClause.asColumn(part));
+  emitter.values.set(column.id, withEstimateOf(value, computed));
 }
 
 /**

@@ -24,7 +24,8 @@ function converted(value: Value, type: PgType, scope: Scope): Value {
   return result;
 }
 
-function armRows(arm: Relation, plan: SetPlan, emitter: Emitter, outer: Scope | undefined): Rows {
+/** The rows of one of the operation's arms, in the types of its result. */
+export function armRows(arm: Relation, plan: SetPlan, emitter: Emitter, outer: Scope | undefined): Rows {
   const fromClause = emitter.plan(arm.plan, outer);
   const values = arm.columns.map(({ id }, position) =>
     converted(valueOfColumn(emitter, id), at(plan.columns, position).type, { emitter, fromClause, outer }),

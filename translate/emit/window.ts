@@ -1,9 +1,10 @@
 // Writes window functions and their frames.
 import { Decline } from '../../kernels/decline.js';
 import { isWholeOffset, rangeKeyFor } from '../../kernels/range-frame.js';
-import { duck, EMPTY, type Sql } from '../../kernels/sql.js';
+import { duck, EMPTY, type Sql, subquery } from '../../kernels/sql.js';
 import { at, type Value } from '../../kernels/value.js';
-import type { WindowBound, WindowMeasure, WindowPlan } from '../plan.js';
+import type { Plan, WindowBound, WindowMeasure, WindowPlan } from '../plan.js';
+import { operatorsOf } from '../traverse.js';
 import { orderBy, type SelectItem } from './from-clause.js';
 import { keyOrRank } from './lookup.js';
 import { applyMeasure, directionOf } from './measure.js';
@@ -63,15 +64,28 @@ function overSql(over: Over, scope: Scope): Sql {
   return duck`OVER (${by} ${frameSql(over, scope)} ${EXCLUSIONS[over.exclude]})`;
 }
 
-export function applyWindows({ measures }: WindowPlan, scope: Scope): void {
+/** Whether the plan only filters a table, so that a second run of it is cheap and gives the same rows. */
+function isFilteredScan(plan: Plan): boolean {
+  return operatorsOf({ plan, ctes: [] }).every(({ kind }) => ['scan', 'filter', 'fence', 'extend'].includes(kind));
+}
+
+/** Whether this is `count(*) OVER ()`, by which a page of rows tells how many there are in all. */
+function countsAllRows({ signature, filter, over }: WindowMeasure): boolean {
+  const isWhole = over.partition.length === 0 && over.order.length === 0 && over.mode === 'range';
+  return signature === 'count()' && !filter && isWhole && over.exclude === 'none';
+}
+
+export function applyWindows({ input, measures }: WindowPlan, scope: Scope): void {
   const { fromClause, emitter } = scope;
   const items = new Map<string, SelectItem>();
+  // A window holds all its rows with all their columns, where a subquery only counts them.
+  const countsApart = !scope.outer && measures.every(countsAllRows) && isFilteredScan(input);
   const finishers = measures.map((measure) => {
     const over = overSql(measure.over, scope);
     return applyMeasure(measure, scope, {
       followsInput: false,
       state(call): Sql {
-        const sql = duck`${call} ${over}`;
+        const sql = countsApart ? subquery(duck`SELECT ${call} ${fromClause.clausesFor([])}`) : duck`${call} ${over}`;
         const item = items.get(sql.text) ?? { column: emitter.namer.column(), sql };
         items.set(sql.text, item);
         return item.column;

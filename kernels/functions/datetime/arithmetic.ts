@@ -47,7 +47,7 @@ function addInterval(site: CallSite, start: Sql, { months, days, micros }: Inter
   return afterDays && (micros.equals(cast(duck`0`, 'BIGINT')) ? afterDays : inRange(site, shifted(afterDays, micros)));
 }
 
-const plusInterval = keepingInfinity(
+export const plusInterval: ScalarKernel = keepingInfinity(
   0,
   finite((site, start, span) => addInterval(site, start.sql, intervalParts(span))),
 );

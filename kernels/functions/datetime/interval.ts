@@ -5,12 +5,15 @@ import {
   DAY,
   DAYS_PER_MONTH,
   fromIntervalParts,
+  HOUR,
   type IntervalParts,
   intervalParts,
   lengthOf,
+  MINUTE,
   SECOND,
   ZERO_INTEGER,
 } from '../../types/interval.js';
+import type { Value } from '../../value.js';
 import { microsOf } from './timeline.js';
 
 const SECONDS_PER_DAY: number = DAY / SECOND;
@@ -148,6 +151,29 @@ function total(site: AggregateSite, span: IntervalParts): IntervalParts {
   return { micros, days: sum(span.days), months: sum(span.months) };
 }
 
+/** Later releases of PostgreSQL 15 raise on an overflow and earlier ones wrap around, so this raises and lets it decide. */
+const makeInterval: ScalarKernel = (site, years, months, weeks, days, hours, minutes, seconds) => {
+  const args = [years, months, weeks, days, hours, minutes, seconds];
+  if (!allNative(args)) return undefined;
+  const sum = (type: 'INTEGER' | 'BIGINT', ...terms: readonly (readonly [Value, number])[]): Sql => {
+    const products = terms
+      .filter(([{ constant }]) => constant !== '0')
+      .map(([{ type: given, sql }, unit]) =>
+        given.name === 'float8'
+          ? cast(duck`multiply(${sql}, ${unit})`, type)
+          : duck`multiply(${cast(sql, type)}, ${unit})`,
+      );
+    return products.length === 0 ? cast(duck`0`, type) : products.reduce((a, b) => duck`add(${a}, ${b})`);
+  };
+  // A NULL among the days or months reaches the microseconds through `checked`.
+  const span = checked(site, {
+    micros: sum('BIGINT', [hours, HOUR], [minutes, MINUTE], [seconds, SECOND]),
+    days: sum('INTEGER', [weeks, 7], [days, 1]),
+    months: sum('INTEGER', [years, 12], [months, 1]),
+  });
+  return fromIntervalParts(site.type, span);
+};
+
 export const interval: Family = {
   scalars: {
     'interval_pl(interval,interval)': addIntervals,
@@ -156,6 +182,7 @@ export const interval: Family = {
     'interval_mul(interval,float8)': multiplyInterval,
     'mul_d_interval(float8,interval)': (site, factor, span) => multiplyInterval(site, span, factor),
     'interval_div(interval,float8)': scaling('/'),
+    'make_interval(int4,int4,int4,int4,int4,int4,float8)': makeInterval,
     'interval(time)': (site, time) =>
       allNative([time])
         ? fromIntervalParts(site.type, { micros: microsOf(time.sql), days: ZERO_INTEGER, months: ZERO_INTEGER })

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { PLAIN_RANGES } from '../../../kernels/functions/text-case.js';
+import { PLAIN_RANGES } from '../../../kernels/letter-case.js';
 import { isPortable } from '../../../kernels/regex.js';
 import { replaceablePattern } from '../../../kernels/regex-replace.js';
 import { executionOf, expectPushed, expectSameError } from '../../support/compare.js';

@@ -50,7 +50,9 @@ describe('a fragment sees the settings that the normal plan would', () => {
   });
 
   test('when the time zone changes for each row', async () => {
-    await db.query(`CREATE FUNCTION set_zone(text) RETURNS text RETURN set_config('TimeZone', $1, true)`);
+    await db.query(
+      `CREATE FUNCTION set_zone(text) RETURNS text STRICT RETURN coalesce(set_config('TimeZone', $1, true))`,
+    );
     const sql = `SELECT set_zone(z), (SELECT max(to_timestamp(x)::date) FROM orders WHERE z > '')
       FROM unnest(ARRAY['UTC', 'America/Lima']) z`;
     expect(await expectDeclined(db, sql, /set_zone\(\) may change/)).toEqual([

@@ -10,7 +10,7 @@ await db.query(`
   CREATE VIEW v WITH (security_barrier) AS SELECT a FROM t;
   CREATE FUNCTION f(x int, y int DEFAULT 7, z int DEFAULT 8) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN x; END';
   CREATE AGGREGATE gathered(VARIADIC anycompatiblearray) (sfunc = array_cat, stype = anycompatiblearray);
-  CREATE FUNCTION int4pl(int, int) RETURNS int IMMUTABLE RETURN 0`);
+  CREATE FUNCTION int4pl(int, int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN 0; END'`);
 
 async function tree(sql: string) {
   const [row] = await db.query('SELECT sift.tree($1)', [sql]);
@@ -80,7 +80,6 @@ test.each([
   ['SELECT a FROM t TABLESAMPLE system (1)', /TABLESAMPLE/],
   ['SELECT 1 FROM ROWS FROM (generate_series(1, 2), generate_series(1, 3))', /ROWS FROM/],
   ['SELECT a FROM t FOR UPDATE', /row lock/],
-  ['WITH RECURSIVE r AS (SELECT 1 UNION SELECT 1 FROM r) TABLE r', /recursive/],
   ['INSERT INTO u SELECT a FROM t', /INSERT/],
 ])('%s is unsupported', async (sql, what) => {
   const marks = JSON.stringify(await tree(sql)).match(/"(what|unsupported)":"[^"]*"/g);

@@ -79,7 +79,7 @@ describe('lookups', () => {
     'SELECT count(*) FROM sales WHERE tier > 0 AND share(tier) = 30',
     'SELECT sum(CASE WHEN tier > 0 THEN share(tier) END), sum(share(tier)) FILTER (WHERE tier = 2) FROM sales',
     'SELECT count(*) FROM sales a JOIN marks m ON initial(a.shop) = initial(m.mark)',
-    'SELECT m.id, count(s.id) FROM marks m LEFT JOIN sales s ON int4range(m.id, 9) @> s.id % 20 GROUP BY 1',
+    'SELECT m.id, count(s.id) FROM marks m LEFT JOIN sales s ON numrange(m.id, 9) @> (s.id % 20)::numeric GROUP BY 1',
     `SELECT m.id, top.note FROM marks m
      LEFT JOIN LATERAL (SELECT note FROM sales WHERE id % 500 = m.id ORDER BY note DESC LIMIT 1) top ON true`,
     'SELECT m.id, (SELECT max(share(s.tier + m.id)) FROM sales s WHERE s.id < m.id * 2) FROM marks m',

@@ -24,3 +24,12 @@ test.for(['ORDER BY k', 'PARTITION BY id % 2 ORDER BY k'])('calls over (%s) see 
     FROM t WINDOW w AS (${window})) s`;
   expect(await expectPushed(db, sql)).toEqual([['0']]);
 });
+
+test.each(['k = 1', 'k = 9', "quote_ident(note) LIKE 'a%'", 'id IN (SELECT k FROM t)'])(
+  'a page counts all its rows WHERE %s',
+  async (condition) => {
+    const page = `SELECT id, note, count(*) OVER () AS total FROM t WHERE ${condition}`;
+    await expectPushed(db, `${page} ORDER BY id DESC LIMIT 5`, { ordered: true });
+    await expectPushed(db, `SELECT * FROM (${page}) s WHERE id < 20`);
+  },
+);

@@ -35,7 +35,7 @@ export async function readCatalog(client: pg.Client): Promise<Catalog> {
     FROM pg_proc p LEFT JOIN pg_aggregate ON aggfnoid = p.oid, LATERAL (SELECT ARRAY(
       SELECT typname::text FROM unnest(proargtypes) WITH ORDINALITY a (oid, n) JOIN pg_type USING (oid) ORDER BY n) AS args,
       CASE pronamespace WHEN 'sift'::regnamespace THEN 'sift.' ELSE '' END || proname AS name) a
-    WHERE pronamespace IN ('pg_catalog'::regnamespace, 'sift'::regnamespace)`);
+    WHERE pronamespace IN ('pg_catalog'::regnamespace, 'sift'::regnamespace) OR 'citext' = ANY (args)`);
   return new Map(rows.map((row) => [row.signature, row]));
 }
 
@@ -68,6 +68,9 @@ const SYNTAX: Readonly<Record<string, readonly Form[]>> = {
   RELABEL: [
     ['varchar', '#::text'],
     ['text', '#::bpchar'],
+    ['cidr', '#::inet'],
+    ['citext', '#::text'],
+    ['text', '#::citext'],
   ],
   GREATEST: [['any any any', 'greatest(#, #, #)']],
   LEAST: [['any any', 'least(#, #)']],
@@ -90,7 +93,8 @@ function fromForm(key: string, [args, sql]: Form): Call {
 
 function fromProcedure(procedure: Procedure, inFrom: boolean): Call[] {
   const { signature, args, kind, direct, variadic } = procedure;
-  const name = procedure.name.startsWith('sift.') ? procedure.name : `pg_catalog."${procedure.name}"`;
+  const name =
+    procedure.name.startsWith('sift.') || args.includes('citext') ? procedure.name : `pg_catalog."${procedure.name}"`;
   const spell = (given: readonly string[]) => `${name}(${given.join(', ')})`;
   if (inFrom) {
     const columns = procedure.record ? '(a int, b text)' : '';

@@ -48,7 +48,9 @@ BEGIN
 END $$`;
 
 export async function createPoolTables(db: Database): Promise<Serving> {
-  await db.query(`CREATE TYPE mood AS ENUM (${POOLS.mood?.everyday.map((label) => `'${label}'`)}); ${RAISING}`);
+  await db.query(
+    `CREATE EXTENSION citext; CREATE TYPE mood AS ENUM (${POOLS.mood?.everyday.map((label) => `'${label}'`)}); ${RAISING}`,
+  );
   for (const grade of GRADES) await db.query(createTable(grade));
   return db.accelerate();
 }

@@ -27,7 +27,9 @@ export const FORMS: Readonly<Record<Type, readonly string[]>> = {
       (<int4>, <text>) < (<int4>, <text>); (<int4>, <T>) = (<int4>, <T>)
       <int4> < <numeric>; <int8> = <int4>; <float8> > <numeric>; <date> <= <timestamp>; <timestamptz> > <date>
       <text> LIKE 'a%'; <text> ILIKE '%B%'; <text> NOT ILIKE 'i_'; <text> ~ '^[a-z]+$'; <text> ~* 'a|\\s'
-      <text> COLLATE "C" < 'a'; <jsonb> ? 'a'; <jsonb> @> '{"a": 1}'`),
+      <text> COLLATE "C" < 'a'; <jsonb> ? 'a'; <jsonb> @> '{"a": 1}'
+      <numeric> / nullif(<numeric>, 0) > <numeric>; <numeric> / 3 * 3 = <numeric>; <int4> / 7.0 - <int8> / 3.0 <= 1
+      (<timestamp>, <timestamp>) OVERLAPS (<timestamp>, <interval>); int4range(-1, abs(<int4>), '(]') @> <int4>::int4`),
   ],
   int4: lines(`
     <int4> + <int4>; <int4> - <int4>; <int4> * <int4>; <int4> / nullif(<int4>, 0); <int4> % 3; - <int4>; abs(<int4>)
@@ -43,16 +45,20 @@ export const FORMS: Readonly<Record<Type, readonly string[]>> = {
     <text> || <text>; <text> || <int4>; lower(<text>); upper(<text>); initcap(<text>); left(<text>, <int4>)
     substr(<text>, <int4>, 2); trim(<text>); replace(<text>, 'a', <text>); concat(<T>, <text>); <T>::text
     concat_ws(<text>, <text>, <int4>); split_part(<text>, ',', 1); quote_nullable(<T>); to_char(<timestamptz>, 'YYYY-MM')
-    <jsonb> ->> 'a'; jsonb_typeof(<jsonb>); regexp_replace(<text>, '[ab]', 'x'); <text>::varchar(1)::text`),
+    <jsonb> ->> 'a'; jsonb_typeof(<jsonb>); regexp_replace(<text>, '[ab]', 'x'); <text>::varchar(1)::text
+    format('%s/%s', <T>, <text>); to_char(<numeric>, 'FM9,990.09'); substring(<text> FROM '([a-z]+)')
+    array_to_string(<_int4>, '-'); array_to_string(string_to_array(<text>, 'a'), 'b'); json_build_array(<int4>, <text>)::text`),
   date: lines('<date> + <int4>; <timestamp>::date; <timestamptz>::date'),
   timestamp: lines(`
     <timestamp> + <interval>; <date> - <interval>; date_trunc('month', <timestamp>); <date>::timestamp
     <timestamptz> AT TIME ZONE 'Europe/Paris'; <timestamp> + interval '1 mon'; <timestamp> + interval '30 days'`),
   timestamptz: lines(`
     <timestamptz> + <interval>; date_trunc('day', <timestamptz>); date_trunc('week', <date>); <timestamp>::timestamptz`),
-  interval: lines('<interval> + <interval>; - <interval>; <interval> * <int4>'),
+  interval: lines(
+    '<interval> + <interval>; - <interval>; <interval> * <int4>; make_interval(days => <int4>::int4, secs => <int4>)',
+  ),
   jsonb: lines(
-    `<jsonb> -> 'a'; <jsonb> -> <int4>; <jsonb> #> '{c,0}'; to_jsonb(<text>); jsonb_build_object('a', <int4>)`,
+    `<jsonb> -> 'a'; <jsonb> -> <int4>; <jsonb> #> '{c,0}'; to_jsonb(<text>); jsonb_build_object('b', <text>, 'a', <int4>)`,
   ),
   _int4: lines('ARRAY[<int4>, <int4>]::int4[]; <_int4> || <int4>'),
   size: [],
@@ -61,10 +67,12 @@ export const FORMS: Readonly<Record<Type, readonly string[]>> = {
 /** `[T]` is an operand whose equal values are identical. `<same>` repeats the operand before it. */
 export const MEASURES: Readonly<Record<Type, readonly string[]>> = {
   int4: lines('min(<int4>); max(<int4>); bit_or(<int4>)'),
-  int8: lines('count(*); count(*); count(<T>); count(DISTINCT <T>); sum(<int4>); sum(DISTINCT <int4>); max(<int8>)'),
+  int8: lines(
+    'count(*); count(*); count(<T>); count(DISTINCT <T>); count(DISTINCT (<T>, <int4>)); sum(<int4>); sum(DISTINCT <int4>); max(<int8>)',
+  ),
   numeric: lines(`
     sum(<numeric>); sum(<int8>); avg(<int4>); avg(<numeric>); min([numeric]); max([numeric]); avg(DISTINCT [numeric])
-    var_samp(<int4>)`),
+    var_samp(<int4>); stddev(<int4>) / nullif(avg(<int4>), 0)`),
   float8: lines('sum(<float8>); max([float8]); percentile_cont(0.5) WITHIN GROUP (ORDER BY <int4>)'),
   text: lines(
     `min(<text>); max(<text>); string_agg(<text>, ',' ORDER BY <same>); mode() WITHIN GROUP (ORDER BY <text>)`,

@@ -18,8 +18,8 @@ SELECT count(*) FROM orders WHERE random() < 0.5;
 SELECT home FROM customers WHERE id < 10;
 
 -- case subqueries-are-cut-where-the-statement-cannot-be
-WITH RECURSIVE steps (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM steps WHERE n < 3)
-SELECT n, (SELECT count(*) FROM orders), (SELECT sum(quantity) FROM lines) FROM steps;
+SELECT n, (SELECT count(*) FROM orders), (SELECT sum(quantity) FROM lines)
+FROM ROWS FROM (generate_series(1, 2), generate_series(1, 3)) AS steps (n, m);
 
 -- case correlated-subquery-over-a-bare-scan
 SELECT id, (SELECT max(day) FROM orders WHERE customer = c.id) FROM customers c;

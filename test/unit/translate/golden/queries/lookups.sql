@@ -1,8 +1,8 @@
 -- case nested-calls-make-one-lookup
-SELECT count(*) FROM orders WHERE initcap(quote_ident(note)) = 'Gift' AND id > 100;
+SELECT count(*) FROM orders WHERE quote_ident(quote_ident(note)) = 'Gift' AND id > 100;
 
 -- case lookup-on-one-side-of-a-join
-SELECT count(*) FROM orders o JOIN customers c ON initcap(c.name) = o.note;
+SELECT count(*) FROM orders o JOIN customers c ON quote_ident(c.name) = o.note;
 
 -- case ranks-for-a-linguistic-order
 SELECT customer, max(note) FROM orders GROUP BY 1;

@@ -1,0 +1,82 @@
+// Users' SQL functions are inlined where the planner inlines them, and whole rows give way to their columns.
+import { expect, test } from 'vitest';
+import { expectDeclined, expectPushed, expectSame, expectSameError, expectWhole } from '../../support/compare.js';
+import { createRole, fileDatabase } from '../../support/database.js';
+
+const db = await fileDatabase();
+await db.query(`CREATE TABLE trips (id int NOT NULL, km numeric(7, 2), kind text, "Day of" date);
+  INSERT INTO trips SELECT id, nullif(id % 90, 3) * 1.25, nullif('k' || id % 4, 'k3'), date '2024-01-01' + id % 9 FROM generate_series(1, 3000) id;
+  CREATE TABLE notes AS SELECT id * 2 AS id FROM generate_series(1, 10) id;
+  CREATE FUNCTION in_unit(km numeric, unit text = 'mi') RETURNS numeric LANGUAGE sql IMMUTABLE
+    RETURN CASE unit WHEN 'mi' THEN km / 1.60934 ELSE km END;
+  CREATE FUNCTION doubled(km numeric) RETURNS numeric LANGUAGE sql STABLE AS 'SELECT in_unit($1, ''km'') * 2';
+  CREATE FUNCTION or_none(kind text) RETURNS text LANGUAGE sql IMMUTABLE STRICT RETURN coalesce(kind, 'none');
+  CREATE FUNCTION own_path(id int) RETURNS int LANGUAGE sql IMMUTABLE SET search_path = public RETURN id + 1;
+  CREATE FUNCTION tenth(id int) RETURNS int LANGUAGE sql IMMUTABLE RETURN 10 / id;
+  CREATE FUNCTION top_kinds(least_km numeric, n int) RETURNS TABLE (kind text, trips bigint) LANGUAGE sql STABLE
+    AS 'SELECT kind, count(*) FROM trips WHERE km >= least_km GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT n';
+  CREATE FUNCTION all_trips() RETURNS SETOF trips LANGUAGE sql STABLE AS 'TABLE trips'`);
+await db.accelerate();
+
+test.each(['in_unit(km)', 'in_unit(unit => kind, km => km + 1)', 'doubled(doubled(km))', 'to_jsonb(trips)'])(
+  '%s needs no lookup',
+  async (expr) => {
+    expect(await expectWhole(db, `SELECT id, ${expr} FROM trips`)).toBe(0);
+  },
+);
+
+test.each(['or_none(kind)', 'own_path(id)'])('%s is not inlined by the planner, and goes by lookup', async (expr) => {
+  expect(await expectWhole(db, `SELECT ${expr} FROM trips`)).toBe(1);
+});
+
+test('an inlined call is still a grouping key', async () => {
+  await expectPushed(db, 'SELECT doubled(km), count(*) FROM trips GROUP BY ROLLUP (doubled(km))');
+  await expectPushed(db, 'SELECT doubled(km + 1), count(*) FROM trips GROUP BY km + 1');
+});
+
+test('an inlined body raises as the call would', async () => {
+  await expectSameError(db, 'SELECT sum(tenth(id - 5)) FROM trips', '22012');
+});
+
+test('a new body is used at once', async () => {
+  await db.query('CREATE FUNCTION changing(id int) RETURNS int LANGUAGE sql IMMUTABLE RETURN id');
+  const sql = 'SELECT max(changing(id)) FROM trips';
+  expect(await expectPushed(db, sql)).toEqual([['3000']]);
+  await db.query('CREATE OR REPLACE FUNCTION changing(id int) RETURNS int LANGUAGE sql IMMUTABLE RETURN -id');
+  expect(await expectPushed(db, sql)).toEqual([['-1']]);
+});
+
+test.each([
+  'SELECT * FROM top_kinds(20, 2)',
+  'SELECT kind, sum(km) FROM all_trips() GROUP BY 1',
+  'SELECT n.id, t.* FROM notes n, top_kinds(n.id * 5, 4) t',
+])('%s', async (sql) => {
+  await expectPushed(db, sql);
+});
+
+test('inlining grants nothing', async () => {
+  const role = await createRole(db, 'guest');
+  const settings = [`ROLE ${role}`];
+  await expectSameError(db, 'SELECT * FROM top_kinds(20, 2)', '42501', { settings });
+  await db.query(`GRANT SELECT (id, km) ON trips TO ${role}; REVOKE EXECUTE ON FUNCTION tenth FROM PUBLIC`);
+  await expectSameError(db, 'SELECT sum(tenth(id)) FROM trips', '42501', { settings });
+  await expectSameError(db, 'SELECT count(t.*) FROM trips t', '42501', { settings });
+  await db.query(`GRANT SELECT ON trips TO ${role}; ALTER TABLE trips ENABLE ROW LEVEL SECURITY;
+    CREATE POLICY few ON trips TO ${role} USING (id <= 4)`);
+  expect(await expectPushed(db, 'SELECT count(*) FROM all_trips()', { settings })).toEqual([['4']]);
+});
+
+test.each([
+  'SELECT kind, count(t.*) FROM trips t GROUP BY 1',
+  'SELECT count(t.*), count(*) FROM notes n LEFT JOIN trips t ON t.id = n.id * 200',
+  'SELECT kind, jsonb_agg(t ORDER BY id) FROM trips t WHERE id < 50 GROUP BY 1',
+  'SELECT jsonb_agg(to_jsonb(s) ORDER BY a) FROM (SELECT id, km FROM trips WHERE id < 9) s (a, b)',
+  'SELECT kind, count(DISTINCT (km, "Day of")), count(DISTINCT (kind, nullif(km, km))) FROM trips GROUP BY 1',
+])('%s', async (sql) => {
+  await expectPushed(db, sql);
+});
+
+test('a row that an outer join may supply is not mistaken for one of NULLs', async () => {
+  await expectDeclined(db, 'SELECT count(n.*) FROM trips t LEFT JOIN notes n USING (id)', /whole/);
+  await expectSame(db, 'SELECT t.id, to_jsonb(n) FROM trips t LEFT JOIN notes n USING (id) WHERE t.id < 5');
+});

@@ -1,0 +1,72 @@
+// A top-N by a text under a linguistic collation, for which PostgreSQL ranks only the rows that could be in it.
+import { describe, expect, test } from 'vitest';
+import { patternPast } from '../../../kernels/alphabet.js';
+import { expectPushed, expectWhole } from '../../support/compare.js';
+import { fileDatabase } from '../../support/database.js';
+import { sqlLiteral } from '../differential/contest.js';
+import { Random } from '../differential/random.js';
+
+const random = new Random('text order');
+const PIECES = [...'aabbAABcz0019', ...' -_./:~é\u0301ßÅ日', 'ch', 'https://', 'ab'];
+const TEXTS = Array.from({ length: 4000 }, () => random.some(0, 7, () => random.pick(PIECES)).join(''));
+const databases = { icu: await fileDatabase(), glibc: await fileDatabase({ locale: 'glibc' }) };
+
+for (const db of Object.values(databases)) {
+  await db.query('CREATE TABLE texts AS SELECT id, s FROM unnest($1::text[]) WITH ORDINALITY AS t (s, id)', [
+    [...TEXTS, null],
+  ]);
+  await db.accelerate();
+  await db.query("INSERT INTO texts VALUES (0, '!'), (-1, 'zzzzzzzzzz'); DELETE FROM texts WHERE id = 7");
+}
+
+describe.each(Object.entries(databases))('under %s', (_, db) => {
+  test.each(['s', 's DESC', 's DESC NULLS LAST', "'https://x/' || s", "'a' || s DESC NULLS LAST"])(
+    'ORDER BY %s',
+    async (key) => {
+      for (const limit of ['1', '20', '300 OFFSET 500'])
+        await expectPushed(db, `SELECT id, s FROM texts ORDER BY ${key}, id LIMIT ${limit}`, { ordered: true });
+    },
+  );
+
+  test('min and max', async () => {
+    const extremes =
+      "min(a.s), max(a.s), max('x' || a.s) FILTER (WHERE a.s LIKE 'a%'), min(a.s) FILTER (WHERE a.id > 100), count(*)";
+    await expectPushed(db, `SELECT ${extremes} FROM texts a`);
+    await expectPushed(
+      db,
+      `SELECT ${extremes} FROM texts a JOIN texts b ON b.id = a.id * 2 WHERE a.s > 'a' COLLATE "C"`,
+    );
+  });
+
+  test('after a join, and with ties', async () => {
+    const joined = 'SELECT a.s FROM texts a JOIN texts b ON b.id = a.id * 2 WHERE b.id % 3 = 0';
+    await expectPushed(db, `${joined} ORDER BY a.s LIMIT 10`, { ordered: true });
+    await expectPushed(db, 'SELECT id FROM texts ORDER BY left(s, 2) FETCH FIRST 400 ROWS WITH TIES');
+  });
+
+  test('a pattern matches only texts that come after enough of those it was made from', async () => {
+    let patterns = 0;
+    for (let turn = 0; turn < 120; turn++) {
+      const descending = random.chance(0.5);
+      const start = random.some(0, 2, () => random.pick(PIECES)).join('');
+      const given = random.some(5, 20, () => start + random.pick(TEXTS));
+      const pattern = patternPast(given, 3, descending);
+      if (pattern === undefined) continue;
+      patterns++;
+      const matches = new RegExp(pattern.replace(/\\x\{/g, '\\u{'), 'u');
+      const dropped = TEXTS.map((text) => start + text).filter((text) => matches.test(text));
+      const early = await db.query(
+        `SELECT s FROM unnest($1::text[]) s WHERE s ${descending ? '>=' : '<='}
+        (SELECT g FROM unnest(ARRAY[${given.map((text) => sqlLiteral(text, 'text'))}]) g ORDER BY g ${descending ? 'DESC' : ''} OFFSET 2 LIMIT 1)`,
+        [dropped],
+      );
+      expect(early, pattern).toEqual([]);
+    }
+    expect(patterns).toBeGreaterThan(30);
+  });
+
+  test('case follows the library', async () => {
+    await expectWhole(db, "SELECT id, initcap(s), upper(s), s ILIKE '%B_', s < 'b' AS early FROM texts");
+    await expectPushed(db, 'SELECT id % 5, min(s), max(s) FROM texts GROUP BY 1');
+  });
+});
