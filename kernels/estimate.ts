@@ -189,6 +189,7 @@ export function compareEstimates(
   if (!exact) return undefined;
   const [x, y] = [approximate(a, site.share), approximate(b, site.share)];
   const isClose = duck`abs(${x.value} - ${y.value}) <= ${x.error} + ${y.error}`;
-  return duck`CASE WHEN ${isClose} OR NOT isfinite(${x.error}) OR NOT isfinite(${y.error}) THEN ${exact}
+  // A NULL operand can hide the endless error of a division by zero, for which the exact value raises.
+  return duck`CASE WHEN ${isClose} OR isfinite(${x.error} + ${y.error}) IS NOT TRUE THEN ${exact}
     ELSE ${x.value} ${operator} ${y.value} END`;
 }

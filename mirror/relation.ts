@@ -42,7 +42,7 @@ function validManifest({ caches }: Workspace, state: RelationState, observed: Ob
   const manifest = caches.getOrSet(MANIFESTS, observed.manifest, () => parseManifest(observed.manifest));
   if (!manifest) throw stale('mirror-format', state, 'was written by another version of sift');
   if (manifest.facts !== observed.facts) {
-    throw stale('mirror-stale', state, 'predates a TRUNCATE, a rewrite or a change to its triggers');
+    throw stale('mirror-stale', state, 'predates a TRUNCATE, a REFRESH, a rewrite or a change to its triggers');
   }
   return manifest;
 }

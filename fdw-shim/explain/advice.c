@@ -104,7 +104,7 @@ ask_for_advice(void *arg)
 	}
 	appendStringInfoString(&request, ",\"query\":");
 	sift_expand_foreign_tables(query);
-	append_obstacles(&request, sift_serialize(sift_normalize(query), &request, false));
+	append_obstacles(&request, sift_serialize(sift_normalize(query, NULL), &request, false));
 	appendStringInfoChar(&request, '}');
 
 	reply = sift_ask(SIFT_CALL_PLAN, &request, NIL);

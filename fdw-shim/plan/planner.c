@@ -241,7 +241,7 @@ offer_to_server(void *arg)
 		sift_decline(SIFT_REASON_INDEX, "the normal plan searches an index for each row, where DuckDB would compare all pairs of rows");
 
 	masked_text = sift_mask_statement(planning->query, planning->text);
-	normalized = sift_normalize(planning->query);
+	normalized = sift_normalize(planning->query, planning->plan);
 	sift_check_set_keys(normalized, planning->parameters);
 	planning->cuts = sift_request_cuts(normalized, masked_text, is_forced(planning), &planning->causes);
 	if (planning->cuts != NIL)

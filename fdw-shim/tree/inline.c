@@ -5,8 +5,11 @@
  * A call would go by lookup, while its body may have kernels, and a function in
  * FROM hides the tables that it reads.  The planner's own code decides what may
  * be inlined, so privileges, SECURITY DEFINER and a function's settings count
- * as they do in the normal plan.  We assume that the normal plan has been made,
- * and so records the dependencies on these functions.
+ * as they do in the normal plan.
+ *
+ * The planner sees other arguments once it has merged subqueries, and may then
+ * keep a call that we inline.  A fragment relies on the normal plan for its
+ * privilege checks and for being planned again, so neither is taken for granted.
  *
  * A body with a search is left alone; search_inline.c deals with those.
  */
@@ -81,12 +84,46 @@ sift_inlined_body(FuncExpr *call, PlannerInfo *root)
 	return body == NULL || sift_has_search(body) ? NULL : body;
 }
 
+static bool
+checks_as_much(const RangeTblEntry *known, const RangeTblEntry *range)
+{
+	return known->rtekind == RTE_RELATION && known->relid == range->relid && known->checkAsUser == range->checkAsUser &&
+		(range->requiredPerms & ~known->requiredPerms) == 0 && bms_is_subset(range->selectedCols, known->selectedCols);
+}
+
+/* Does the node read a relation that the plan would not lock, or check the privileges on? */
+static bool
+has_unchecked_range(Node *node, PlannedStmt *normal)
+{
+	ListCell   *cell;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, has_unchecked_range, normal, QTW_EXAMINE_RTES_BEFORE);
+	if (!IsA(node, RangeTblEntry))
+		return expression_tree_walker(node, has_unchecked_range, normal);
+	foreach(cell, normal->rtable)
+		if (checks_as_much(lfirst(cell), (RangeTblEntry *) node))
+			return false;
+	return ((RangeTblEntry *) node)->rtekind == RTE_RELATION;
+}
+
+/* Has the plan made again when an inlined function changes, or the role does, which may lack the right to call it. */
+void
+sift_note_inlined(PlannedStmt *normal, PlannerInfo *root)
+{
+	normal->invalItems = list_concat(normal->invalItems, root->glob->invalItems);
+	normal->dependsOnRole |= root->glob->invalItems != NIL;
+}
+
 /*
  * Returns the query with a subquery in place of each function in its own FROM
- * that the planner would inline.  The original is left as it was.
+ * that the planner would inline.  The original is left as it was.  "normal" is
+ * NULL if the query will not run.
  */
 Query *
-sift_inline_ranges(Query *query, PlannerInfo *root)
+sift_inline_ranges(Query *query, PlannerInfo *root, PlannedStmt *normal)
 {
 	Query	   *result = query;
 	ListCell   *cell;
@@ -96,7 +133,7 @@ sift_inline_ranges(Query *query, PlannerInfo *root)
 		RangeTblEntry *range = lfirst_node(RangeTblEntry, cell);
 		Query	   *body = range->rtekind == RTE_FUNCTION ? sift_function_query(range, root) : NULL;
 
-		if (body == NULL || sift_has_search((Node *) body))
+		if (body == NULL || sift_has_search((Node *) body) || (normal != NULL && has_unchecked_range((Node *) body, normal)))
 			continue;
 		if (result == query)
 		{

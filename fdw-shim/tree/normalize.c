@@ -38,6 +38,7 @@ typedef struct Normalizer
 	Node	   *case_operand;	/* what a CaseTestExpr stands for, if rewritten */
 	List	   *arguments;		/* of the call whose body this is, or NIL outside an inlined body */
 	PlannerInfo *root;
+	PlannedStmt *normal;
 	int			nodes;
 	SiftSettingsUse settings;
 } Normalizer;
@@ -58,7 +59,7 @@ normalize_with_operand(Node *node, Node *operand, Normalizer *context)
 static Node *
 normalize_query(Query *query, Normalizer *context)
 {
-	query = sift_inline_ranges(query, context->root);
+	query = sift_inline_ranges(query, context->root, context->normal);
 	context->levels = lcons(query, context->levels);
 	query = query_tree_mutator(query, normalize, context, QTW_IGNORE_JOINALIASES);
 	context->levels = list_delete_first(context->levels);
@@ -319,12 +320,18 @@ normalize(Node *node, Normalizer *context)
  * functions move into FROM.  It may share parts with the original, which is left
  * as it was.
  *
+ * The query's normal plan gains the dependencies on what was inlined.  It may be
+ * NULL if the result will not run.
+ *
  * Declines if the query grows too large, or may change a setting as it runs.
  */
 Query *
-sift_normalize(Query *query)
+sift_normalize(Query *query, PlannedStmt *normal)
 {
-	Normalizer	context = {.root = sift_make_dummy_root(query)};
+	Normalizer	context = {.root = sift_make_dummy_root(query),.normal = normal};
+	Query	   *result = (Query *) normalize((Node *) query, &context);
 
-	return (Query *) normalize((Node *) query, &context);
+	if (normal != NULL)
+		sift_note_inlined(normal, context.root);
+	return result;
 }

@@ -6,7 +6,8 @@
 #define SIFT_NORMALIZE_H
 
 #include "nodes/parsenodes.h"
+#include "nodes/plannodes.h"
 
-extern Query *sift_normalize(Query *query);
+extern Query *sift_normalize(Query *query, PlannedStmt *normal);
 
 #endif							/* SIFT_NORMALIZE_H */

@@ -78,7 +78,7 @@ serialize_statement(text *sql, StringInfo json)
 
 	sift_expand_foreign_tables(query);
 	initStringInfo(json);
-	return sift_serialize(sift_normalize(query), json, false);
+	return sift_serialize(sift_normalize(query, NULL), json, false);
 }
 
 /*

@@ -38,7 +38,7 @@ function overBits(name: string): AggregateKernel {
 
 const ORDERED_TYPES = [
   ...INTEGERS,
-  ...'float4 float8 numeric money text bpchar citext date time timetz timestamp timestamptz interval'.split(' '),
+  ...'float4 float8 numeric money text bpchar date time timetz timestamp timestamptz interval'.split(' '),
   ...'inet oid anyarray anyenum'.split(' '),
 ];
 

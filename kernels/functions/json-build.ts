@@ -42,12 +42,12 @@ const jsonObject: ScalarKernel = (site, ...args) => {
   return members && enclosed(site, '{}', members);
 };
 
-/** A jsonb has its shorter keys first, and keeps the last of equal ones. */
+/** A jsonb has its shorter keys first. Equal keys are refused, since the value that gives way may raise. */
 const jsonbObject: ScalarKernel = (site, ...args) => {
   const pairs = pairsOf(args);
-  if (!pairs) return undefined;
-  const members = [...new Map(pairs.map(([, name, value]) => [name, value]))]
-    .map(([name, value]) => ({ name, bytes: Buffer.from(name), member: memberOf(site, value) }))
+  if (!pairs || new Set(pairs.map(([, name]) => name)).size < pairs.length) return undefined;
+  const members = pairs
+    .map(([, name, value]) => ({ name, bytes: Buffer.from(name), member: memberOf(site, value) }))
     .sort((a, b) => a.bytes.length - b.bytes.length || a.bytes.compare(b.bytes))
     .map(({ name, member }) => member && duck`${jsonbString(quote(name))}, ':', ${member}`);
   return enclosed(site, '{}', members);

@@ -15,19 +15,22 @@ const format: ScalarKernel = (site, { constant: template }, ...args) => {
   const tokens = [...(template ?? '').matchAll(FORMAT_TOKEN)];
   if (tokens.map(([text]) => text).join('') !== template) return undefined;
   let position = 0;
+  // An argument that is not shown must still be evaluated, since it may raise.
+  const unused = new Set(args.filter(({ constant }) => constant === undefined));
   const pieces = tokens.map(([text, given]) => {
     if (text === '%%' || !text.startsWith('%')) return quote(text === '%%' ? '%' : text);
     position = given ? Number(given) : position + 1;
     const arg = args[position - 1];
+    if (arg) unused.delete(arg);
     return arg && outputOf(site, arg);
   });
-  return pieces.every((piece) => piece !== undefined)
+  return unused.size === 0 && pieces.every((piece) => piece !== undefined)
     ? native(site.type, duck`concat(${[quote(''), ...pieces]})`)
     : undefined;
 };
 
 /** `G`, `D` and `L` follow the session's locale, so only their plain counterparts are here. */
-const NUMBER_TEMPLATE = /^(FM)?(\$?)([90]+(?:,[90]+)*)(?:\.([90]+))?(%?)$/i;
+const NUMBER_TEMPLATE = /^(FM|fm)?(\$?)([90]+(?:,[90]+)*)(?:\.([90]+))?(%?)$/;
 const LONGEST_TEMPLATE = 40;
 
 /** The digits with a comma wherever the template has one between two of them. */

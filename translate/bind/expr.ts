@@ -21,7 +21,7 @@ function resolve(ref: ColumnRef, scope: BindScope): Column {
 }
 
 function bindSublink({ id, type, form, query, test }: Sublink, scope: BindScope): Scalar {
-  const { plan, columns } = scope.level.binder.subquery(query, scope);
+  const { plan, columns } = scope.level.binder.subquery(query, { ...scope, readsOneRow: form === 'exists' });
   return {
     kind: 'sublink',
     id,

@@ -70,6 +70,14 @@ function markCorrelated(scope: BindScope, levels: number): void {
   for (let up = 0; up < levels; up++) scopeAbove(scope, up).level.correlated = true;
 }
 
+/** Whether PostgreSQL may stop reading the level's rows before their end. */
+function mayStopEarly({ query, outer }: Level): boolean {
+  if (query.grouping || query.sort.length > 0) return false;
+  return (
+    query.limit !== undefined || (outer !== undefined && (outer.readsOneRow === true || mayStopEarly(outer.level)))
+  );
+}
+
 function bindCte(name: string, levelsUp: number, scope: BindScope): Relation {
   const { level } = scopeAbove(scope, levelsUp);
   const { binder } = level;
@@ -79,6 +87,9 @@ function bindCte(name: string, levelsUp: number, scope: BindScope): Relation {
     markCorrelated(scope, levelsUp - 1);
     return readCte('working', working, binder);
   }
+  // PostgreSQL computes only the rows that are read, so such a query may rely on that to end.
+  if (level.query.ctes.some((each) => each.name === name && each.recursive) && mayStopEarly(scope.level))
+    throw unsupported('a recursive query that a LIMIT or an EXISTS may end');
   let cte = level.ctes.get(name);
   if (cte === undefined) {
     const { correlated, ...definition } = bindDefinition(name, level);

@@ -38,7 +38,12 @@ function countedFields(call: AggregateCall | WindowCall): readonly Expr[] | unde
   const [row] = call.args;
   const isDistinctCount =
     call.kind === 'aggregate' && call.distinct && call.signature === 'count(any)' && call.order.length === 0;
-  return isDistinctCount && row?.kind === 'call' && row.signature === 'ROW' && row.args.length > 0
+  // A named type has collations of its own for its fields.
+  return isDistinctCount &&
+    row?.type.name === 'record' &&
+    row?.kind === 'call' &&
+    row.signature === 'ROW' &&
+    row.args.length > 0
     ? row.args
     : undefined;
 }

@@ -45,6 +45,8 @@ export interface BindScope {
   readonly groups?: GroupedColumns;
   readonly windows?: (call: WindowCall) => Column;
   readonly sublinkRow?: readonly Column[];
+  /** Set in the scope that an EXISTS gives its subquery as the outer one. */
+  readonly readsOneRow?: boolean;
 }
 
 /** `what` is a noun phrase, such as `system columns`. */

@@ -11,7 +11,7 @@ import { clauseOver, emitPlan } from './plan.js';
 import type { Emitter, LookupRunner } from './scope.js';
 import { armRows } from './set.js';
 
-/** PostgreSQL computes only the rows that are read, so a LIMIT can end what DuckDB would go on with for ever. */
+/** A round takes DuckDB far longer than PostgreSQL, and a cursor may rely on never reaching the end. */
 const MOST_ROUNDS = 1000;
 
 function refuse(what: string): never {

@@ -1,6 +1,6 @@
 // citext compares as its lower case in the database's collation, in whichever schema the extension lies.
 import { describe, expect, test } from 'vitest';
-import { expectPushed, expectWhole } from '../../support/compare.js';
+import { expectPushed, expectSame, expectWhole } from '../../support/compare.js';
 import { fileDatabase } from '../../support/database.js';
 
 const databases = { icu: await fileDatabase(), c: await fileDatabase({ locale: 'c' }) };
@@ -23,6 +23,10 @@ describe.each(Object.entries(databases))('under %s', (_, db) => {
 
   test('another collation orders, but does not decide the case', async () => {
     await expectPushed(db, `SELECT id, name COLLATE "C" = 'ÉMILE', name COLLATE "C" < 'b' FROM people`);
+  });
+
+  test('min and max keep the spelling that PostgreSQL does', async () => {
+    await expectSame(db, 'SELECT min(name), max(name) FROM people');
   });
 
   test('a letter with rules of its own is left to PostgreSQL, in live rows and in files', async () => {

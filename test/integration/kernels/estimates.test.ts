@@ -49,6 +49,7 @@ test('a quotient is NULL in a subtotal', async () => {
 test.each([
   'SELECT count(*) FROM sales WHERE amount / units > 1',
   'SELECT client FROM sales GROUP BY 1 HAVING stddev(id) / avg(units) > 1',
+  'SELECT units FROM sales GROUP BY 1 HAVING sum(amount) / sum(units) + sum(nullif(units, 0)) > 1',
 ])('a division by zero raises: %s', async (sql) => {
   await expectSameError(db, sql, '22012');
 });

@@ -1,6 +1,6 @@
 // Kernels whose work depends on a constant template or pattern, tried on many of those.
 import { expect, test } from 'vitest';
-import { expectWhole } from '../../support/compare.js';
+import { expectSameError, expectWhole } from '../../support/compare.js';
 import { fileDatabase } from '../../support/database.js';
 import { Random } from '../differential/random.js';
 
@@ -57,3 +57,14 @@ test.each([
 ])('%s gives rows', async (call) => {
   expect(await expectWhole(db, `SELECT s, f.* FROM lines, ${call} WITH ORDINALITY AS f`)).toBe(0);
 });
+
+test('a fill mode in mixed case is only text', async () => {
+  await expectWhole(db, "SELECT n, to_char(whole, 'Fm999') FROM amounts");
+});
+
+test.each(["format('%s', n, 1 / whole)", "jsonb_build_object('a', 1 / whole, 'a', 2)"])(
+  '%s raises for a value that it drops',
+  async (call) => {
+    await expectSameError(db, `SELECT count(${call}) FROM amounts`, '22012');
+  },
+);

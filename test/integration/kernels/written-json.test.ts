@@ -65,7 +65,7 @@ test.each([
 });
 
 test('objects are built with any keys', async () => {
-  const members = `'note', note, 'id', id * 1.50, 'é"', id > 2, 'id', id::int, '', 'text'`;
+  const members = `'note', note, 'id', id * 1.50, 'é"', id > 2, 'n', id::int, '', 'text'`;
   const sql = `SELECT jsonb_build_object(${members}) AS b, json_build_object(${members})::text AS j FROM tricky`;
   expect(await expectWhole(db, sql)).toBe(0);
 });

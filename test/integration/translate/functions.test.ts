@@ -1,5 +1,6 @@
 // Users' SQL functions are inlined where the planner inlines them, and whole rows give way to their columns.
 import { expect, test } from 'vitest';
+import { FORCED } from '../../../equiv/answer.js';
 import { expectDeclined, expectPushed, expectSame, expectSameError, expectWhole } from '../../support/compare.js';
 import { createRole, fileDatabase } from '../../support/database.js';
 
@@ -52,6 +53,38 @@ test.each([
   'SELECT n.id, t.* FROM notes n, top_kinds(n.id * 5, 4) t',
 ])('%s', async (sql) => {
   await expectPushed(db, sql);
+});
+
+// The planner merges this subquery first, and then does not inline a call on its column.
+const MERGED = '(SELECT (SELECT 2) AS n FROM notes WHERE id = 2) s';
+
+test('a function that only sift could inline shows no table that the role may not read', async () => {
+  const role = await createRole(db, 'visitor');
+  await db.query(`GRANT SELECT ON notes TO ${role}`);
+  const sql = `SELECT z.* FROM ${MERGED}, LATERAL (SELECT * FROM top_kinds(0, s.n)) z`;
+  await expectSameError(db, sql, '42501', { settings: [`ROLE ${role}`] });
+});
+
+test('a prepared statement follows a function that only sift has inlined, and the role', async () => {
+  const inner = (body: string) =>
+    db.query(`CREATE OR REPLACE FUNCTION inner_part(a int) RETURNS int LANGUAGE sql IMMUTABLE AS 'SELECT ${body}'`);
+  const role = await createRole(db, 'caller');
+  await inner('a');
+  await db.query(`CREATE FUNCTION twice(a int) RETURNS int LANGUAGE sql IMMUTABLE AS 'SELECT inner_part(a) + inner_part(a)';
+    REVOKE EXECUTE ON FUNCTION inner_part FROM PUBLIC; GRANT SELECT ON notes TO ${role}`);
+  const client = await db.connect(...FORCED);
+  await client.query(`PREPARE p AS SELECT max(twice(n)) FROM ${MERGED}`);
+  expect((await client.query('EXECUTE p')).rows).toEqual([{ max: 4 }]);
+  await inner('-a');
+  expect((await client.query('EXECUTE p')).rows).toEqual([{ max: -4 }]);
+  await expect(client.query(`SET ROLE ${role}; EXECUTE p`)).rejects.toMatchObject({ code: '42501' });
+});
+
+test("a named row type's collation counts", async () => {
+  await db.query(`CREATE COLLATION loose (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+    CREATE TYPE pair AS (s text COLLATE loose, n int)`);
+  const sql = "SELECT count(DISTINCT (CASE WHEN id > 4 THEN 'a' ELSE 'A' END, 1)::pair) FROM notes";
+  expect(await expectSame(db, sql)).toEqual([['1']]);
 });
 
 test('inlining grants nothing', async () => {

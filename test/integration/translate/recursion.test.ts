@@ -38,8 +38,15 @@ test('a scale that grows with each round is not rounded', async () => {
 test('a recursion that only a LIMIT ends stays in PostgreSQL', async () => {
   const endless = 'WITH RECURSIVE r (n) AS (SELECT min(id) FROM nodes UNION SELECT n + 1 FROM r)';
   expect(await expectSame(db, `${endless} SELECT n FROM r LIMIT 3`)).toEqual([['1'], ['2'], ['3']]);
-  const cyclic = 'WITH RECURSIVE r (id) AS (SELECT 1 UNION ALL SELECT target FROM edges JOIN r ON source = r.id)';
-  expect(await expectSame(db, `${cyclic} SELECT id FROM r LIMIT 3`)).toEqual([['1'], ['7'], ['9']]);
+  const cyclic = (union: string) => `WITH RECURSIVE r (id, depth) AS (SELECT 1, 0 ${union}
+    SELECT target, depth + 1 FROM edges JOIN r ON source IN (r.id, r.id + 1))`;
+  await expectDeclined(db, `${cyclic('UNION')} SELECT id FROM r LIMIT 1`, /LIMIT or an EXISTS/);
+  await expectDeclined(db, `${cyclic('UNION ALL')} SELECT EXISTS (SELECT FROM r WHERE id = 9)`, /LIMIT or an EXISTS/);
+});
+
+test('a recursion of many rounds is left to PostgreSQL', async () => {
+  const counting = 'WITH RECURSIVE r (n) AS (SELECT min(id) FROM nodes UNION ALL SELECT n + 1 FROM r WHERE n < 1500)';
+  expect(await expectDeclined(db, `${counting} SELECT max(n) FROM r`, /stopped/)).toEqual([['1500']]);
 });
 
 test('an overflow in a later round raises', async () => {
