@@ -70,6 +70,11 @@ listed_tables(ImportForeignSchemaStmt *stmt)
 		const char *qualified = quote_qualified_identifier(name.schema, name.table);
 		Oid			relid = sift_find_heap(name);
 
+		if (get_rel_relkind(get_relname_relid(name.table, get_namespace_oid(name.schema, true))) == RELKIND_MATVIEW)
+			ereport(ERROR,
+					(errcode(ERRCODE_WRONG_OBJECT_TYPE),
+					 errmsg("%s is a materialized view, which cannot be imported", qualified),
+					 errhint("Query it by its own name, with sift.transparent on.")));
 		if (!OidIsValid(relid))
 			ereport(ERROR,
 					(errcode(ERRCODE_UNDEFINED_TABLE),
@@ -84,6 +89,7 @@ listed_tables(ImportForeignSchemaStmt *stmt)
 	return tables;
 }
 
+/* Materialized views are left out, since nothing would keep a foreign table in step with one. */
 static List *
 mirrored_tables(const char *schema)
 {
@@ -96,7 +102,8 @@ mirrored_tables(const char *schema)
 	{
 		char	   *name = get_rel_name(lfirst_oid(cell));
 
-		if (name != NULL && get_rel_namespace(lfirst_oid(cell)) == namespace)
+		if (name != NULL && get_rel_namespace(lfirst_oid(cell)) == namespace &&
+			get_rel_relkind(lfirst_oid(cell)) != RELKIND_MATVIEW)
 			tables = lappend(tables, makeString(name));
 	}
 

@@ -55,3 +55,19 @@ test('a view without data raises as usual', async () => {
   await expectSameError(db, sql, '55000');
   await expectSameError(db, `SELECT quote_ident(count::text) FROM (${sql}) s ORDER BY random()`, '55000');
 });
+
+test('a view is not imported as a foreign table', async () => {
+  await mirroredView('unnamed');
+  await add(db, 'events');
+  await db.query('CREATE SCHEMA fast; IMPORT FOREIGN SCHEMA public FROM SERVER sift INTO fast');
+  expect(await db.query('SELECT table_name FROM sift.foreign_tables')).toEqual([{ table_name: 'events' }]);
+  const named = 'IMPORT FOREIGN SCHEMA public LIMIT TO (unnamed) FROM SERVER sift INTO fast';
+  await expect(db.query(named)).rejects.toThrow(/materialized view/);
+});
+
+test('a view can be searched through a sidecar', async () => {
+  await db.query('CREATE MATERIALIZED VIEW texts WITH (fillfactor = 10) AS TABLE events');
+  await db.sift('add', 'texts', '--search', 'label');
+  const sql = "SELECT id FROM texts WHERE label @@> '123'";
+  expect(await expectPushed(db, sql)).toEqual([['123']]);
+});
