@@ -17,6 +17,7 @@
 #include "utils/lsyscache.h"
 
 #include "csv.h"
+#include "type_info.h"
 
 /* The short on-disk form of numeric, which pg_upgrade keeps stable. */
 #define NUMERIC_FORM_MASK		0xC000
@@ -227,11 +228,7 @@ write_numeric(StringInfo csv, Datum value)
 void
 sift_init_field_writer(SiftFieldWriter *writer, Oid type, int32 typmod)
 {
-	Oid			output;
-	bool		varlena;
-
-	getTypeOutputInfo(type, &output, &varlena);
-	fmgr_info(output, &writer->output);
+	fmgr_info(sift_output_function(type), &writer->output);
 	switch (getBaseTypeAndTypmod(type, &typmod))
 	{
 		case INT2OID:

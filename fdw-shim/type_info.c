@@ -28,8 +28,10 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
+#include "utils/typcache.h"
 
 #include "canonical.h"
+#include "type_digest.h"
 #include "type_info.h"
 
 static HeapTuple
@@ -76,12 +78,9 @@ builtin_is_portable(Oid type)
 	}
 }
 
-/*
- * Can a value of this type be kept as text, and read back unchanged later and
- * in another session?  Only such values are mirrored or sent to the server.
- */
-bool
-sift_type_is_portable(Oid type)
+/* Does the output function of a type that is no composite print what can be read back? */
+static bool
+has_portable_text(Oid type)
 {
 	HeapTuple	tuple = lookup_type(type);
 	Form_pg_type form = (Form_pg_type) GETSTRUCT(tuple);
@@ -92,7 +91,7 @@ sift_type_is_portable(Oid type)
 	{
 		case TYPTYPE_BASE:
 			if (IsTrueArrayType(form))
-				portable = sift_type_is_portable(form->typelem);
+				portable = has_portable_text(form->typelem);
 			else if (type < FirstGenbkiObjectId)
 				portable = builtin_is_portable(type);
 			else
@@ -100,16 +99,16 @@ sift_type_is_portable(Oid type)
 					func_volatile(form->typoutput) == PROVOLATILE_IMMUTABLE;
 			break;
 		case TYPTYPE_DOMAIN:
-			portable = sift_type_is_portable(form->typbasetype);
+			portable = has_portable_text(form->typbasetype);
 			break;
 		case TYPTYPE_ENUM:
 			portable = true;
 			break;
 		case TYPTYPE_RANGE:
-			portable = sift_type_is_portable(get_range_subtype(type));
+			portable = has_portable_text(get_range_subtype(type));
 			break;
 		case TYPTYPE_MULTIRANGE:
-			portable = sift_type_is_portable(get_multirange_range(type));
+			portable = has_portable_text(get_multirange_range(type));
 			break;
 		default:
 			/* A literal that is passed to a function such as concat() never gets another type. */
@@ -118,6 +117,47 @@ sift_type_is_portable(Oid type)
 	}
 	ReleaseSysCache(tuple);
 	return portable;
+}
+
+/* Likewise for any type.  Of types that hold composites, only composites are, since kernels take arrays and ranges apart. */
+static bool
+has_portable_fields(Oid type)
+{
+	TupleDesc	desc;
+	bool		portable = true;
+
+	if (type < FirstNormalObjectId || !type_is_rowtype(type))
+		return has_portable_text(type);
+	check_stack_depth();
+	desc = lookup_rowtype_tupdesc_copy(getBaseType(type), -1);
+	for (int i = 0; i < desc->natts && portable; i++)
+		portable = TupleDescAttr(desc, i)->attisdropped || has_portable_fields(TupleDescAttr(desc, i)->atttypid);
+	FreeTupleDesc(desc);
+	return portable;
+}
+
+/*
+ * Can a value of this type be kept as text, and read back unchanged later and
+ * in another session?  Only such values are mirrored or sent to the server.
+ */
+bool
+sift_type_is_portable(Oid type)
+{
+	return type == REGCLASSOID || has_portable_fields(type);
+}
+
+/*
+ * Returns the function that prints a value of a portable type for the server.
+ * A regclass goes as its number, which its input function also reads.
+ */
+Oid
+sift_output_function(Oid type)
+{
+	Oid			output;
+	bool		varlena;
+
+	getTypeOutputInfo(type == REGCLASSOID ? OIDOID : type, &output, &varlena);
+	return output;
 }
 
 /* Is this a member of the extension citext, whose objects have kernels, in whichever schema it was created? */
@@ -163,13 +203,16 @@ sift_append_type(StringInfo json, Oid type, int32 typmod, Oid collation)
 	if (form->typtype == TYPTYPE_ENUM)
 		appendStringInfoString(json, ",\"enum\":true");
 
+	if (form->typtype == TYPTYPE_COMPOSITE)
+		appendStringInfo(json, ",\"layout\":\"" UINT64_FORMAT "\"", sift_type_digest(base));
+
 	/* int2vector and oidvector have elements, but not an array's text. */
 	if (IsTrueArrayType(form) && get_array_type(form->typelem) == base)
 	{
 		appendStringInfoString(json, ",\"element\":");
 		sift_append_type(json, form->typelem, typmod, collation);
 	}
-	if (!sift_type_is_portable(base))
+	if (!sift_type_is_portable(type))
 		appendStringInfoString(json, ",\"local\":true");
 	appendStringInfoChar(json, '}');
 	ReleaseSysCache(tuple);

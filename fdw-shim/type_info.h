@@ -9,6 +9,7 @@
 #include "lib/stringinfo.h"
 
 extern bool sift_type_is_portable(Oid type);
+extern Oid	sift_output_function(Oid type);
 extern bool sift_belongs_to_citext(Oid catalog, Oid object);
 extern bool sift_is_citext(Form_pg_type type);
 extern void sift_append_type(StringInfo json, Oid type, int32 typmod, Oid collation);

@@ -40,7 +40,8 @@ function eitherCase(characters: string): string {
   return `[${characters}${characters.replace(/\d/g, '').toUpperCase()}]`;
 }
 
-function patternBeyond(bound: string, descending: boolean): string | undefined {
+/** A regular expression that matches only texts which surely sort after the bound. Undefined if it would match none. */
+export function patternBeyond(bound: string, descending: boolean): string | undefined {
   let pattern: string | undefined;
   for (const character of [...bound].reverse()) {
     const same = ALPHABET.includes(character) ? eitherCase(character) : `\\x{${character.charCodeAt(0).toString(16)}}`;
@@ -51,15 +52,40 @@ function patternBeyond(bound: string, descending: boolean): string | undefined {
   return pattern && `^${pattern}`;
 }
 
+/** The texts whose bytes are from those of `from` up to, but not including, those of `before`. */
+export interface ByteRange {
+  readonly from: string;
+  readonly before: string;
+}
+
+/** Of the ranges in which `patternBeyond` matches every text, the one that holds most of the samples, if any holds one. */
+export function usualRangeBeyond(
+  bound: string,
+  descending: boolean,
+  samples: readonly string[],
+): ByteRange | undefined {
+  const ranges = [...bound].flatMap((character, position) => {
+    const [start, later] = [bound.slice(0, position), beyond(character, descending)];
+    return [later.replace(/\D/g, ''), later.replace(/\d/g, '')]
+      .filter((run) => run !== '')
+      .map((run) => ({
+        from: start + run.charAt(0),
+        before: start + String.fromCharCode(run.charCodeAt(run.length - 1) + 1),
+      }));
+  });
+  const counts = ranges.map(({ from, before }) => samples.filter((text) => text >= from && text < before).length);
+  const most = Math.max(0, ...counts);
+  return most > 0 ? ranges[counts.indexOf(most)] : undefined;
+}
+
 /**
- * A regular expression that matches only texts which sort after at least `count` of the given ones. It matches more, the
- * nearer those are to the start of the order. Undefined if none is found.
+ * A bound such that all that surely sorts after it also sorts after at least `count` of the given texts. It is the tighter,
+ * the nearer those are to the start of the order. Undefined if none is found.
  */
-export function patternPast(texts: readonly string[], count: number, descending: boolean): string | undefined {
+export function boundPast(texts: readonly string[], count: number, descending: boolean): string | undefined {
   const starts = texts.map(plainStart).sort();
   if (descending) starts.reverse();
   // Punctuation may leave the order of some texts open, so later bounds are tried too.
   const bounds = [count - 1, 2 * count, starts.length - 1].flatMap((position) => starts[position] ?? []);
-  const bound = bounds.find((each) => texts.filter((text) => isWithin(text, each, descending)).length >= count);
-  return bound === undefined ? undefined : patternBeyond(bound, descending);
+  return bounds.find((each) => texts.filter((text) => isWithin(text, each, descending)).length >= count);
 }

@@ -78,3 +78,9 @@ export function jsonbMember(site: Pick<CallSite, 'session' | 'share'>, value: Va
 export function jsonbOf(type: PgType, text: Sql): Value {
   return decode(type, NATIVE, text);
 }
+
+/** The value as a member of a json or a jsonb, with `null` for NULL. Undefined where only PostgreSQL can write it. */
+export function memberOf(site: CallSite, value: Value, container: string = site.type.name): Sql | undefined {
+  const text = container === 'jsonb' ? jsonbMember(site, value) : jsonText(mapParts(value, site.share), site.session);
+  return text && duck`coalesce(${text}, 'null')`;
+}

@@ -3,10 +3,10 @@
 // goes by the estimates, and needs the exact values only for the rows where those lie too close together.
 import { callEngine } from './exact/functions.js';
 import type { CallSite, Comparison, ScalarKernel } from './kernel.js';
-import { cast, doubleLiteral, duck, joinSql, type Sql } from './sql.js';
+import { caseOf, cast, doubleLiteral, duck, type Sql } from './sql.js';
 import { print } from './storage.js';
 import { isDecimal } from './types/numeric.js';
-import { type Approximation, at, type Estimate, fromParts, TEXT, type Value } from './value.js';
+import { type Approximation, type Estimate, fromParts, TEXT, type Value } from './value.js';
 
 /** More than one step in doubles can lose, or PostgreSQL's rounding of a quotient to 16 digits, as a share of the result. */
 export const ROUNDING: Sql = doubleLiteral(1e-14);
@@ -150,10 +150,7 @@ export function estimateOfChoice(
 ): Omit<Estimate, 'of'> | undefined {
   if (!results.some(ownEstimate) || !takeEstimates(results) || conditions.some(({ hasSubquery }) => hasSubquery))
     return undefined;
-  const choose = (sqls: readonly Sql[]): Sql => {
-    const branches = conditions.map((when, index) => duck`WHEN ${when} THEN ${at(sqls, index)}`);
-    return duck`CASE ${joinSql(branches, ' ')} ELSE ${at(sqls, conditions.length)} END`;
-  };
+  const choose = (sqls: readonly Sql[]): Sql => caseOf(conditions, sqls);
   return {
     approximate(share): Approximation {
       // A result may raise in the rows that do not reach it.

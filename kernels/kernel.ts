@@ -92,6 +92,11 @@ export interface AggregateSite extends CallSite {
   state(name: string, ...args: Sql[]): Sql;
   /** Like `state`, for an aggregate that must see its rows in the call's order. */
   orderedState(name: string, ...args: Sql[]): Sql;
+  /**
+   * For a call with DISTINCT, the list of the first argument's values in the call's order, but with its NULL anywhere. It
+   * is quicker than an `orderedState`. Undefined for any other call, or if DuckDB's own DISTINCT would not do.
+   */
+  distinctList(value: Value): Sql | undefined;
   /** Like `keyOf`, but has PostgreSQL rank the values where DuckDB cannot compare them. */
   key(value: Value, need: KeyNeed): Sql;
 }

@@ -276,6 +276,15 @@ export function raiseIf(failure: Sql, sql: Sql): Sql {
   return duck`CASE WHEN (CASE WHEN ${failure} THEN ${RAISE} END) THEN NULL ELSE ${sql} END`;
 }
 
+/** A CASE. `results` has one more item than `conditions`, for when none of those is true. */
+export function caseOf(conditions: readonly Sql[], results: readonly Sql[]): Sql {
+  const branches = results.map((result, index) => {
+    const when = conditions[index];
+    return when ? duck`WHEN ${when} THEN ${result}` : duck`ELSE ${result}`;
+  });
+  return duck`CASE ${joinSql(branches, ' ')} END`;
+}
+
 /**
  * `greatest` or `least` of the operands, with each named once. When DuckDB 2.0 copies a plan, it takes a column that is
  * repeated here for a repeated named argument, and fails.

@@ -3,6 +3,7 @@ import type { PgType } from '../protocol/type.js';
 import { aggregate } from './functions/aggregate.js';
 import { array } from './functions/array.js';
 import { collecting } from './functions/collecting.js';
+import { composite } from './functions/composite.js';
 import { datetimeArithmetic } from './functions/datetime/arithmetic.js';
 import { datetimeBuckets } from './functions/datetime/buckets.js';
 import { datetimeCasts } from './functions/datetime/casts.js';
@@ -72,6 +73,7 @@ export const FAMILIES: Readonly<Record<string, Family>> = {
   opaque,
   network,
   array,
+  composite,
   series,
   jsonb,
   jsonbRows,

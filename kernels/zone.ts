@@ -18,6 +18,8 @@ const CLOSEST_CHANGES: number = 2 * DAY;
 const [FIRST_SECOND, END_SECOND] = [-2_208_988_800, 4_102_444_800];
 
 const OFFSET_BITS = 18;
+/** The most digits that a table's entry can have. */
+const ENTRY_DIGITS = 19;
 /** Time is divided into buckets of two to this many seconds, which is from half a year down to twelve days. */
 const BUCKET_BITS = [24, 23, 22, 21, 20];
 
@@ -82,16 +84,31 @@ class OffsetTable {
   }
 }
 
+/** The entry at an index from 1. `entries` have commas between them. */
+function fromList(entries: string, index: Sql): Sql {
+  return duck`list_extract(${cast(quote(`[${entries}]`), 'BIGINT[]')}, ${index})`;
+}
+
+/** Like `fromList`. It takes longer for each row, but DuckDB plans a long text far quicker than a long list. */
+function fromText(entries: string, index: Sql): Sql {
+  const text = entries
+    .split(',')
+    .map((entry) => entry.padStart(ENTRY_DIGITS, '0'))
+    .join('');
+  return cast(duck`substring(${quote(text)}, (${index} - 1) * ${ENTRY_DIGITS} + 1, ${ENTRY_DIGITS})`, 'BIGINT');
+}
+
 /** The offset in microseconds at the time `micros`. `position` says which of the tables a row reads, from 0. */
 function readTables(tables: readonly OffsetTable[], position: Sql, micros: Sql, share: Share): Sql | undefined {
   const bits = Math.min(...tables.map((table) => table.bits));
   if (bucketCount(bits) * tables.length > LONGEST_TABLE) return undefined;
-  const list = cast(quote(`[${tables.map((table) => table.entries(bits)).join()}]`), 'BIGINT[]');
+  const entries = tables.map((table) => table.entries(bits)).join();
   const [first, end] = [FIRST_SECOND * 1_000_000, END_SECOND * 1_000_000];
   const second = share(
     raiseIf(duck`${micros} < ${first} OR ${micros} >= ${end}`, duck`(${micros} - ${first}) // 1000000`),
   );
-  const entry = share(duck`list_extract(${list}, (${second} >> ${bits}) + (${position} * ${bucketCount(bits)} + 1))`);
+  const index = duck`(${second} >> ${bits}) + (${position} * ${bucketCount(bits)} + 1)`;
+  const entry = share(tables.length === 1 ? fromList(entries, index) : fromText(entries, index));
   const before = duck`(${second} & ${2 ** bits - 1}) < (${entry} >> ${2 * OFFSET_BITS})`;
   const field = duck`CASE WHEN ${before} THEN ${entry} >> ${OFFSET_BITS} ELSE ${entry} END`;
   return duck`(((${field} & ${2 ** OFFSET_BITS - 1}) - ${DAY}) * 1000000)`;

@@ -11,3 +11,5 @@ export const STRING: PgType = { oid: 25, name: 'text' };
 export const DATE: PgType = { oid: 1082, name: 'date' };
 export const INTERVAL: PgType = { oid: 1186, name: 'interval' };
 export const TIMESTAMP: PgType = { oid: 1114, name: 'timestamp' };
+export const OID: PgType = { oid: 26, name: 'oid' };
+export const TID: PgType = { oid: 27, name: 'tid' };

@@ -188,7 +188,7 @@ export type Stage = 'rows' | 'groups' | 'having' | 'windows' | 'distinct' | 'lim
 export interface RelationNeed {
   /** A table range inside the fragment. */
   readonly range: NodeId;
-  /** Attribute numbers of that table. */
+  /** Attribute numbers of that table, other than those of system columns. */
   readonly columns: readonly number[];
 }
 
@@ -244,6 +244,11 @@ export type Lookup =
   | { readonly kind: 'value'; readonly expr: NodeId; readonly inputs: readonly NodeId[] }
   /** The same for a function range. Answers with a line for each row: its ordinality, then its columns. */
   | { readonly kind: 'rows'; readonly range: NodeId; readonly inputs: readonly NodeId[] }
+  /**
+   * Compute the aggregate `expr`, without its FILTER and ORDER BY. The lines with one number are a group's rows, and come
+   * together. Answers with the value of each group, and of no rows as group 0. An error ends the run.
+   */
+  | { readonly kind: 'aggregate'; readonly expr: NodeId; readonly inputs: readonly NodeId[] }
   /** Sort the inputs, none NULL, in their type's default order. Answers with the dense rank. Collation 0 is none. */
   | { readonly kind: 'rank'; readonly type: number; readonly collation: number }
   /** Analyse each text. Answers with its listing, as sift.postings() gives it. */

@@ -46,7 +46,7 @@ const ENTRIES = {
   unsupported: {
     group: 'query',
     cause:
-      'Volatile functions, row locks, writes, `TABLESAMPLE`, `XMLTABLE`, system columns, most whole-row references, `ORDER BY … USING` and other rare forms. The message names it.',
+      'Volatile functions, row locks, writes, `TABLESAMPLE`, `XMLTABLE`, `xmin` and its like, a whole row that an outer join may supply, `ORDER BY … USING` and other rare forms. The message names it.',
     wayOut: 'Move this to an outer query, over a subquery that filters, joins and groups.',
   },
   locks: {
@@ -56,7 +56,7 @@ const ENTRIES = {
   },
   type: {
     group: 'query',
-    cause: 'A composite or `reg*` value would have to leave PostgreSQL.',
+    cause: 'A value such as a `record`, an `xml` or a `regtype` would have to leave PostgreSQL.',
     wayOut: 'Cast the value to text, or leave it out of this query level.',
   },
   correlated: {
@@ -71,7 +71,7 @@ const ENTRIES = {
   },
   lookup: {
     group: 'query',
-    cause: 'DuckDB lacks a function, so it asks PostgreSQL about each distinct input.',
+    cause: 'DuckDB lacks a function, so it asks PostgreSQL about each distinct input, or each group.',
     wayOut:
       'Nothing to do if the inputs are few. Otherwise use a function that docs/coverage.md lists, or COLLATE "C".',
   },

@@ -30,6 +30,7 @@ const anyExpr = z.discriminatedUnion('kind', [
     kind: z.literal('aggregate'),
     ...applied,
     distinct: z.boolean(),
+    noLookup: z.literal(true).optional(),
     order: z.array(z.object({ ...direction, expr })),
     filter: expr.optional(),
   }),

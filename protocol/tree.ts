@@ -26,6 +26,9 @@ export interface Direction {
   readonly nullsFirst: boolean;
 }
 
+/** The numbers of the system columns that a scan can give. */
+export const SYSTEM_COLUMNS = { ctid: -1, tableoid: -6 } as const;
+
 /**
  * A column of a range, but never of a join, because the shim resolves join aliases. `column` counts from 1, and system
  * columns are negative.
@@ -49,8 +52,9 @@ export interface Parameter extends Typed {
  * Any expression that is not volatile, returns one value, and has no kind of its own. Syntax goes under these
  * signatures: `NOT`, `IS NULL`, `IS NOT NULL` (neither for rows), `IS TRUE`, `IS NOT TRUE`, `IS FALSE`,
  * `IS NOT FALSE`, `IS UNKNOWN`, `IS NOT UNKNOWN`, `GREATEST`, `LEAST`, `ARRAY` (one dimension), `SUBSCRIPT` (the
- * container, then its indexes; no slices), `ROW`, `CAST VIA TEXT`, `RELABEL` (binary casts and COLLATE), and `OTHER`
- * for the rest, whose `args` are all its subexpressions. Named and default arguments are in their declared positions.
+ * container, then its indexes; no slices), `ROW`, `FIELD` (a composite, then the field's position among those that
+ * were not dropped, from 1), `CAST VIA TEXT`, `RELABEL` (binary casts and COLLATE), and `OTHER` for the rest, whose `args`
+ * are all its subexpressions. Named and default arguments are in their declared positions.
  */
 export interface Call extends Applied {
   readonly kind: 'call';
@@ -81,6 +85,8 @@ export interface Case extends Typed {
 export interface AggregateCall extends Applied {
   readonly kind: 'aggregate';
   readonly distinct: boolean;
+  /** Set if no lookup can compute it, because it is an ordered-set aggregate or is made of volatile functions. */
+  readonly noLookup?: true;
   readonly order: readonly (Direction & { readonly expr: Expr })[];
   readonly filter?: Expr;
 }

@@ -35,7 +35,9 @@ export interface PgType {
   readonly enum?: true;
   /** Set for an array. */
   readonly element?: PgType;
-  /** Its text depends on the catalog or cannot be read back (composites, `reg*`), so it never leaves PostgreSQL. */
+  /** Set for a composite. It changes with the composite's fields, and with the labels of their enums. */
+  readonly layout?: string;
+  /** Its text depends on the catalog or cannot be read back (`record`, `regtype`), so it never leaves PostgreSQL. */
   readonly local?: true;
 }
 
@@ -46,5 +48,6 @@ export const pgType: z.ZodType<PgType> = z.object({
   collation: collation.optional(),
   enum: z.literal(true).optional(),
   element: z.lazy(() => pgType).optional(),
+  layout: z.string().optional(),
   local: z.literal(true).optional(),
 });

@@ -22,7 +22,10 @@ export interface ScanRewrite extends Factored {
   readonly recipe: Recipe;
 }
 
-/** `relations` are the fragment's original tables, opened. Undefined if the scan already reads a sidecar. */
+/**
+ * `relations` are the fragment's original tables, opened. Undefined if the scan already reads a sidecar, or reads a system
+ * column, which none holds.
+ */
 export function candidateOf(
   fragment: Fragment,
   run: RunInputs,
@@ -31,7 +34,7 @@ export function candidateOf(
 ): CandidateScan | undefined {
   const position = fragment.tables.findIndex(({ table }) => sameTable(table, scan.table));
   const relation = relations[position];
-  if (!relation) return undefined;
+  if (!relation || scan.columns.some(({ attnum }) => attnum < 0)) return undefined;
   const inputs = scan.columns.map(({ column, attnum }) => {
     const index = at(fragment.tables, position).columns.indexOf(attnum);
     return [column.id, { ...at(relation.columns, index), encoding: at(relation.rows.values, index).encoding }] as const;

@@ -69,6 +69,8 @@ export interface StandIn extends Pick<Factored, 'program' | 'table' | 'attnums'>
   readonly needsOptimiser: boolean;
   /** Whether the SQL may read the mirror's own files too, even for the leaves that have the sidecar. */
   readonly readsRows: boolean;
+  /** Set if the same call may get quicker SQL next time, so that this one should not be kept. */
+  readonly mayImprove?: boolean;
   /** Whether the rows are values in the SQL itself, so that it reads no file for them. */
   readonly isInline: boolean;
   /** Whether it has so many rows that a smaller sidecar would still be worth building. */

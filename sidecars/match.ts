@@ -139,6 +139,7 @@ export async function standInFromStored(
       mostRows: readsRows ? rowsIn(relation) : rowsWith(relation, stored) + extraRows,
       needsOptimiser: false,
       readsRows,
+      mayImprove: readsRows,
       isInline: false,
       isLarge: stored.rows > FEW_ROWS,
       mend: rows.mend,

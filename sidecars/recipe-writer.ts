@@ -9,7 +9,7 @@ import { FromClause } from '../translate/emit/from-clause.js';
 import { applyFunctionRange } from '../translate/emit/join.js';
 import { applyMeasure } from '../translate/emit/measure.js';
 import { Namer } from '../translate/emit/namer.js';
-import type { LookupRunner, Scope } from '../translate/emit/scope.js';
+import { refusingRunner, type Scope } from '../translate/emit/scope.js';
 import type { Fragment } from '../translate/fragment.js';
 import type { ColumnId, FunctionPlan, Measure, Scalar } from '../translate/plan.js';
 import type { ZoneOf } from './date-buckets.js';
@@ -57,8 +57,7 @@ export class RecipeWriter {
     private readonly inputs: ReadonlyMap<ColumnId, Input>,
   ) {
     const namer = new DigestNamer();
-    const lookupRunner: LookupRunner = { materialise: refuse, collectInputs: refuse, ask: refuse, texts: refuse };
-    const emitter = makeEmitter(fragment, { ...run, lookupRunner }, namer);
+    const emitter = makeEmitter(fragment, { ...run, lookupRunner: refusingRunner(refuse) }, namer);
     for (const [id, input] of inputs) emitter.values.set(id, inputValue(input));
     const fromClause = new FromClause(namer, INPUT_TABLE, [...emitter.values.values()].flatMap(partsOf));
     this.scope = { emitter, fromClause, outer: undefined };

@@ -25,8 +25,7 @@ function lookupsOf(fragment: Fragment, forced: boolean): readonly Lookup[] {
 
 /** The node to blame for a lookup. A lookup of ranks names none, but is most often for a sort key of the same type. */
 function nodeOf(lookup: Lookup, { sort, targets }: Query): NodeId | undefined {
-  if (lookup.kind !== 'rank')
-    return lookup.kind === 'value' ? lookup.expr : lookup.kind === 'rows' ? lookup.range : undefined;
+  if (lookup.kind !== 'rank') return 'expr' in lookup ? lookup.expr : 'range' in lookup ? lookup.range : undefined;
   const keys = sort.flatMap(({ target }) => targets[target]?.expr ?? []);
   return keys.find(({ type }) => type.oid === lookup.type && (type.collation?.oid ?? 0) === lookup.collation)?.id;
 }
@@ -41,6 +40,12 @@ function lookupCause(lookup: Lookup, level: Query, inside: boolean): Cause {
     const message = 'unless its columns were added with --search, DuckDB asks PostgreSQL about each distinct text';
     return { code: 'search', message, node };
   }
+  if (inside && lookup.kind === 'aggregate')
+    return {
+      code: 'lookup',
+      message: 'DuckDB lacks this aggregate, so it sends PostgreSQL the rows of each group',
+      node,
+    };
   const lack = lookup.kind === 'rank' ? 'order these values as PostgreSQL does' : 'compute this exactly';
   return inside
     ? { code: 'lookup', message: `DuckDB cannot ${lack}, so it asks PostgreSQL about each distinct input`, node }

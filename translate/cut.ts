@@ -128,6 +128,15 @@ function condenses(plan: Plan, filtered = false): boolean {
   return 'input' in plan && condenses(plan.input, filtered || plan.kind === 'filter');
 }
 
+/** The level's one item of FROM, if that is a subquery which sorts, and the level neither filters it nor has other subqueries. */
+function onlySortedSubquery(query: Query): Query | undefined {
+  const [item, ...others] = query.from;
+  const range = item?.kind === 'range' && others.length === 0 && !query.where ? query.ranges[item.range] : undefined;
+  return range?.kind === 'subquery' && range.query.sort.length > 0 && subqueriesOf(query).length === 1
+    ? range.query
+    : undefined;
+}
+
 class CutChooser {
   readonly cuts: (Omit<Cut, 'fragment'> & { readonly level: Query })[] = [];
   readonly obstacles: Cause[] = [];
@@ -140,6 +149,11 @@ class CutChooser {
   cutLevel(query: Query): void {
     if (!readsMirror(query)) return;
     const best = this.bestCandidate(query);
+    const sorted = best && !this.forced && best.lookups > 0 ? onlySortedSubquery(query) : undefined;
+    if (sorted && this.leavesSortAbove(sorted)) {
+      this.cutLevel(sorted);
+      return;
+    }
     const useful = best?.fragment.tables.some(({ table }) => table.source === 'mirror');
     if (!best || !useful || (isBareScan(best) && !(query === this.statement && this.forced))) {
       if (best) this.obstacles.push({ code: 'no-gain', message: 'DuckDB would have nothing to filter, join or group' });
@@ -158,6 +172,12 @@ class CutChooser {
       level: query,
     });
     for (const below of best.above) this.cutLevel(below);
+  }
+
+  /** Whether the level, by itself, would have PostgreSQL sort its groups. That is quicker than looking up their ranks. */
+  private leavesSortAbove(level: Query): boolean {
+    const best = new CutChooser(this.statement, this.forced).bestCandidate(level);
+    return best !== undefined && !reaches(best.stage, 'limit') && condenses(best.fragment.program.plan);
   }
 
   /** The longest cut, unless a shorter one drops as many rows with fewer lookups. */

@@ -68,7 +68,7 @@ function deparseApplied({ kind, signature, type, args }: AppliedScalar, naming: 
   if (name === 'RELABEL' && type.collation?.oid !== args[0]?.type.collation?.oid) return naming.unknown();
   const isCast = name === 'RELABEL' || name === 'CAST VIA TEXT' || (name === type.name && (!b || type.typmod));
   if (isCast) return `${a}::${deparseType(type)}`;
-  if (name === 'OTHER') return naming.unknown();
+  if (name === 'OTHER' || name === 'FIELD') return naming.unknown();
   return `${/^(extract|position|overlay)$/.test(name) ? `pg_catalog.${name}` : name}(${texts.join(', ')})`;
 }
 

@@ -29,6 +29,7 @@ export function dryRunOf(fragment: Fragment, forced: boolean, onLookup?: (lookup
     lookupRunner: {
       materialise: () => EVERYDAY,
       collectInputs: () => EVERYDAY,
+      requireFewRows: () => {},
       texts: () => [],
       ask(lookup, _inputs, answerTypes): Rows {
         onLookup?.(lookup);

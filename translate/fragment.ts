@@ -15,6 +15,9 @@ import { descendants, expressionsOf } from './walk.js';
 
 export interface TableNeed extends RelationNeed {
   readonly table: TableRange;
+  /** The system columns that are read. The shim sends nothing for them, and a scan gives them after `columns`. */
+  readonly systemColumns?: readonly number[];
+  /** Those of `columns`, and then of `systemColumns`. */
   readonly types: readonly PgType[];
 }
 
@@ -30,8 +33,15 @@ export function sameTable(a: TableRange, b: TableRange): boolean {
   return a.oid === b.oid && a.inherit === b.inherit;
 }
 
-function refuseLocal(type: PgType): void {
-  if (type.local) throw new Decline('type', `values of type ${type.name} cannot leave PostgreSQL`);
+/** Where the table's rows have the column. */
+export function positionIn({ columns, systemColumns = [] }: TableNeed, attnum: number): number {
+  return [...columns, ...systemColumns].indexOf(attnum);
+}
+
+/** Throws Decline unless values of all these types can cross between the engines. */
+export function requirePortable(types: readonly PgType[]): void {
+  const local = types.find((type) => type.local);
+  if (local) throw new Decline('type', `values of type ${local.name} cannot leave PostgreSQL`);
 }
 
 /** The tables that the plan reads. One that is scanned twice is listed once, with the columns of both scans. */
@@ -40,7 +50,15 @@ function tablesOf({ scans }: Pruned): readonly TableNeed[] {
   return firsts.map(({ table }) => {
     const read = scans.filter((scan) => sameTable(scan.table, table)).flatMap((scan) => scan.columns);
     const types = new Map(read.map(({ attnum, column }) => [attnum, column.type]));
-    return { table, range: table.id, columns: [...types.keys()], types: [...types.values()] };
+    const own = [...types].filter(([attnum]) => attnum > 0);
+    const system = [...types].filter(([attnum]) => attnum < 0);
+    return {
+      table,
+      range: table.id,
+      columns: own.map(([attnum]) => attnum),
+      ...(system.length > 0 && { systemColumns: system.map(([attnum]) => attnum) }),
+      types: [...own, ...system].map(([, type]) => type),
+    };
   });
 }
 
@@ -48,7 +66,7 @@ function tablesOf({ scans }: Pruned): readonly TableNeed[] {
 export function makeFragment(query: Query, stage: Stage, outputs: readonly Expr[]): Fragment {
   const program = markFinalOutputs(prune(bindQuery(query, stage, outputs)));
   const tables = tablesOf(program);
-  [...tables.flatMap(({ types }) => types), ...program.columns.map(({ type }) => type)].forEach(refuseLocal);
+  requirePortable([...tables.flatMap(({ types }) => types), ...program.columns.map(({ type }) => type)]);
   const evaluated = program.parameters.filter(({ value, type }) => value === undefined && !type.local);
   return { program, tables, parameters: [...new Set(evaluated.map(({ id }) => id))] };
 }

@@ -69,6 +69,8 @@ export interface Measure {
   readonly distinct: boolean;
   /** Set for `count(DISTINCT (a, b))`, whose `args` are the row's fields. It also counts rows that have NULLs. */
   readonly countsRows?: true;
+  /** Set if only a kernel can compute it. */
+  readonly noLookup?: true;
   readonly order: readonly SortKey[];
   readonly filter?: Scalar;
   /** Set if the fragment returns the result, and nothing else in it reads the result. */

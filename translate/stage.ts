@@ -27,14 +27,15 @@ export function stageBeforeSort({ windows, having, grouping }: Query): Stage {
 
 /**
  * The first sort keys of a query with a LIMIT, if DuckDB can order them but not the keys that follow. A fragment that
- * leaves the sort to PostgreSQL can still drop the rows that these keys alone put beyond the limit.
+ * leaves the sort to PostgreSQL can still drop the rows that these keys alone put beyond the limit. If DuckDB
+ * cannot order even the first key of a table's rows, it is that key alone, by which they are narrowed.
  */
 export function leadingKeys(query: Query): readonly SortTarget[] {
-  const { sort, limit, distinct, targets, setOperation } = query;
+  const { sort, limit, distinct, targets, setOperation, grouping } = query;
   if (limit?.kind !== 'parameter' || distinct || setOperation || !hasMovableTargets(query)) return [];
   const foreign = sort.findIndex(({ target }) => {
     const { type } = at(targets, target).expr;
     return keyOf(storedValue(type, chooseEncoding(type, null), 'c'), 'order') === undefined;
   });
-  return sort.slice(0, Math.max(foreign, 0));
+  return sort.slice(0, foreign === 0 && !grouping ? 1 : Math.max(foreign, 0));
 }

@@ -41,6 +41,14 @@ iterate_scan(ForeignScanState *node)
 	return routine_of(node)->IterateForeignScan(node);
 }
 
+static bool
+recheck_scan(ForeignScanState *node, TupleTableSlot *slot)
+{
+	const FdwRoutine *routine = routine_of(node);
+
+	return routine->RecheckForeignScan == NULL || routine->RecheckForeignScan(node, slot);
+}
+
 static void
 rescan(ForeignScanState *node)
 {
@@ -73,6 +81,7 @@ sift_fdw_handler(PG_FUNCTION_ARGS)
 	routine->GetForeignPlan = get_plan;
 	routine->BeginForeignScan = begin_scan;
 	routine->IterateForeignScan = iterate_scan;
+	routine->RecheckForeignScan = recheck_scan;
 	routine->ReScanForeignScan = rescan;
 	routine->EndForeignScan = end_scan;
 	routine->ExplainForeignScan = explain_scan;

@@ -13,27 +13,24 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
-#include "access/transam.h"
 #include "access/xlog.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_enum.h"
 #include "catalog/pg_trigger.h"
-#include "catalog/pg_type.h"
 #include "commands/trigger.h"
-#include "common/hashfn.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/catcache.h"
 #include "utils/fmgroids.h"
 #include "utils/json.h"
-#include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "facts.h"
+#include "type_digest.h"
 
-/* Returns the relation's file as the snapshot sees it, and in *version the xmin of its row in pg_class. */
+/* Returns the relation's file as the snapshot sees it, and the xmin of its row in pg_class if "version" is not NULL. */
 static Oid
 filenode_under(Oid relid, Snapshot snapshot, TransactionId *version)
 {
@@ -47,7 +44,8 @@ filenode_under(Oid relid, Snapshot snapshot, TransactionId *version)
 	scan = systable_beginscan(catalog, ClassOidIndexId, true, snapshot, 1, &key);
 	tuple = systable_getnext(scan);
 	filenode = tuple == NULL ? InvalidOid : ((Form_pg_class) GETSTRUCT(tuple))->relfilenode;
-	*version = tuple == NULL ? InvalidTransactionId : HeapTupleHeaderGetRawXmin(tuple->t_data);
+	if (version != NULL)
+		*version = tuple == NULL ? InvalidTransactionId : HeapTupleHeaderGetRawXmin(tuple->t_data);
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
 	return filenode;
@@ -99,7 +97,7 @@ sift_leaf_facts(Relation leaf, Relation log, const SiftCapture *capture, Snapsho
 	Assert(CheckRelationLockedByMe(log, AccessShareLock, true));
 
 	/* TRUNCATE and rewrites ignore snapshots, so a snapshot alone proves nothing. */
-	if (filenode_under(RelationGetRelid(log), snapshot, &version) != log->rd_rel->relfilenode ||
+	if (filenode_under(RelationGetRelid(log), snapshot, NULL) != log->rd_rel->relfilenode ||
 		filenode_under(relid, snapshot, &version) != leaf->rd_rel->relfilenode)
 		return NULL;
 	files = psprintf("database " UINT64_FORMAT "/%u leaf %u/%u log %u/%u", GetSystemIdentifier(), MyDatabaseId,
@@ -120,57 +118,6 @@ sift_leaf_facts(Relation leaf, Relation log, const SiftCapture *capture, Snapsho
 	return psprintf("%s triggers %u/%u/%u", files, now[0], now[1], now[2]);
 }
 
-/* The enum whose labels appear in the type's text, if any. */
-static Oid
-inner_enum(Oid type)
-{
-	while (type >= FirstNormalObjectId)
-	{
-		switch (get_typtype(type))
-		{
-			case TYPTYPE_ENUM:
-				return type;
-			case TYPTYPE_DOMAIN:
-				type = getBaseType(type);
-				break;
-			case TYPTYPE_RANGE:
-				type = get_range_subtype(type);
-				break;
-			case TYPTYPE_MULTIRANGE:
-				type = get_multirange_range(type);
-				break;
-			default:
-				type = get_element_type(type);
-				break;
-		}
-	}
-	return InvalidOid;
-}
-
-/*
- * Returns a hash of an enum's labels.  We read them through the cache that
- * enum_out() uses, so that the two agree.  The hash includes each label's
- * xmin, which shows that it was renamed and renamed back.
- */
-static uint64
-enum_digest(Oid type)
-{
-	CatCList   *labels = SearchSysCacheList1(ENUMTYPOIDNAME, ObjectIdGetDatum(type));
-	uint64		digest = 0;
-
-	for (int i = 0; i < labels->n_members; i++)
-	{
-		HeapTuple	tuple = &labels->members[i]->tuple;
-		Form_pg_enum label = (Form_pg_enum) GETSTRUCT(tuple);
-		const char *name = NameStr(label->enumlabel);
-
-		digest += hash_bytes_extended((const unsigned char *) name, strlen(name),
-									  (uint64) label->oid << 32 | HeapTupleHeaderGetRawXmin(tuple->t_data));
-	}
-	ReleaseSysCacheList(labels);
-	return digest;
-}
-
 /*
  * Returns text that changes whenever the text or the meaning of a column's
  * stored values may have.  It needs no escaping in JSON.
@@ -178,11 +125,9 @@ enum_digest(Oid type)
 char *
 sift_column_facts(Form_pg_attribute column)
 {
-	Oid			labels = inner_enum(column->atttypid);
-
 	return psprintf("%d/%u/%d/%u/" UINT64_FORMAT,
 					column->attnum, column->atttypid, column->atttypmod, column->attcollation,
-					OidIsValid(labels) ? enum_digest(labels) : 0);
+					sift_type_digest(column->atttypid));
 }
 
 /*
@@ -193,7 +138,7 @@ sift_column_facts(Form_pg_attribute column)
 char *
 sift_column_labels(Form_pg_attribute column)
 {
-	Oid			type = inner_enum(column->atttypid);
+	Oid			type = sift_inner_enum(column->atttypid);
 	CatCList   *labels;
 	StringInfoData json;
 

@@ -129,16 +129,13 @@ append_missing(StringInfo json, Relation leaf, Form_pg_attribute column)
 {
 	bool		isnull;
 	Datum		value = getmissingattr(RelationGetDescr(leaf), column->attnum, &isnull);
-	Oid			output;
-	bool		varlena;
 	int			nestlevel;
 
 	if (isnull)
 		return;
-	getTypeOutputInfo(column->atttypid, &output, &varlena);
 	nestlevel = sift_begin_canonical();
 	appendStringInfoString(json, ",\"missing\":");
-	escape_json(json, OidOutputFunctionCall(output, value));
+	escape_json(json, OidOutputFunctionCall(sift_output_function(column->atttypid), value));
 	sift_end_canonical(nestlevel);
 }
 

@@ -74,6 +74,23 @@ static planner_hook_type next_planner = standard_planner;
 /* When to discard the session's cached plans, or 0 if there is no need. */
 static TimestampTz replan_at = 0;
 
+static bool
+changes_rows(Query *query)
+{
+	return query->commandType == CMD_UPDATE || query->commandType == CMD_DELETE;
+}
+
+static bool
+has_subquery(Query *query)
+{
+	ListCell   *cell;
+
+	foreach(cell, query->rtable)
+		if (lfirst_node(RangeTblEntry, cell)->rtekind == RTE_SUBQUERY)
+			return true;
+	return query->hasSubLinks || query->cteList != NIL;
+}
+
 /*
  * Could any part of this statement run in DuckDB?  This looks only at the
  * statement's top level, so it costs next to nothing.
@@ -82,10 +99,10 @@ static bool
 may_be_candidate(Query *query)
 {
 	/*
-	 * DuckDB can supply the rows of a SELECT, or those that an INSERT stores.
-	 * UPDATE, DELETE and MERGE need the heap rows themselves.
+	 * DuckDB can supply the rows of a SELECT, those that an INSERT stores, and
+	 * those of any subquery.  UPDATE and DELETE need the heap rows themselves.
 	 */
-	if (query->commandType != CMD_SELECT && query->commandType != CMD_INSERT)
+	if (changes_rows(query) ? !has_subquery(query) : query->commandType != CMD_SELECT && query->commandType != CMD_INSERT)
 		return false;
 
 	/*
@@ -278,12 +295,15 @@ replan_if_due(XactEvent event, void *arg)
 static bool
 is_replaceable(const PlanningState *planning)
 {
+	ListCell   *cell;
+
 	/*
 	 * A subquery or a view may lock rows, which may_be_candidate() did not
-	 * see.
+	 * see.  UPDATE and DELETE have marks without locks, for the rows they join.
 	 */
-	if (planning->plan->rowMarks != NIL)
-		return false;
+	foreach(cell, planning->plan->rowMarks)
+		if (!changes_rows(planning->query) || lfirst_node(PlanRowMark, cell)->strength != LCS_NONE)
+			return false;
 
 	/*
 	 * The user may go on to UPDATE ... WHERE CURRENT OF this cursor, which
@@ -313,8 +333,10 @@ offer(PlanningState *planning)
 	/*
 	 * If EXPLAIN or sift.on_decline will ask for the reason, put a scan on top
 	 * of the normal plan that only carries it, and passes its child's rows on.
+	 * Nobody expects DuckDB to run an UPDATE or a DELETE, so that is no failure.
 	 */
-	if (planning->reads_mirror && (sift_explaining || sift_on_decline != SIFT_ON_DECLINE_FALLBACK))
+	if (planning->reads_mirror &&
+		(sift_explaining || (sift_on_decline != SIFT_ON_DECLINE_FALLBACK && !changes_rows(planning->query))))
 		sift_wrap_plan(planning->plan, &report, must_scroll(planning));
 	return report.declined;
 }

@@ -29,6 +29,7 @@
 #include "lookup.h"
 #include "reply.h"
 #include "timeout.h"
+#include "type_info.h"
 
 #define BATCH_LINES 1024
 /* The most memory for one batch, and the longest answer. */
@@ -71,58 +72,29 @@ sift_make_econtext(ForeignScanState *scan)
 	return econtext;
 }
 
-/* Replaces the inputs with parameters of the kind given, numbered from 1. */
-typedef struct Substitution
-{
-	List	   *inputs;
-	ParamKind	kind;
-} Substitution;
-
-static Node *
-substitute(Node *node, Substitution *substitution)
-{
-	ListCell   *cell;
-
-	if (node == NULL || IsA(node, Query))
-		return node;
-	foreach(cell, substitution->inputs)
-	{
-		if (equal(node, lfirst(cell)))
-		{
-			Param	   *param = makeNode(Param);
-
-			param->paramkind = substitution->kind;
-			param->paramid = foreach_current_index(cell) + 1;
-			param->paramtype = exprType(node);
-			param->paramtypmod = exprTypmod(node);
-			param->paramcollid = exprCollation(node);
-			param->location = -1;
-			return (Node *) param;
-		}
-	}
-	return expression_tree_mutator(node, substitute, substitution);
-}
-
 /*
- * Sets lookup->expr to the expression with parameters for its inputs.
- * Declines if it reads anything else of the query.
+ * Declines unless the expression reads nothing of the query but the inputs.
+ * With "returns_rows", it may be a call of a set-returning function.
  */
-static void
-bind_expression(Lookup *lookup, Node *expr)
+void
+sift_require_only_inputs(Node *expr, List *inputs, bool returns_rows)
 {
-	/*
-	 * sift_is_standalone() accepts only PARAM_EXTERN parameters, so we test a
-	 * copy that has those for the inputs.
-	 */
-	Substitution known = {lookup->inputs, PARAM_EXTERN};
-	Substitution bound = {lookup->inputs, PARAM_EXEC};
-	Node	   *rest = substitute(expr, &known);
+	/* sift_is_standalone() accepts parameters of this kind only. */
+	Node	   *rest = sift_replace_exprs(expr, inputs, sift_parameters_for(inputs, PARAM_EXTERN, 1));
 
-	if (lookup->returns_rows && IsA(rest, FuncExpr))
+	if (returns_rows && IsA(rest, FuncExpr))
 		((FuncExpr *) rest)->funcretset = false;
 	if (contain_volatile_functions(expr) || !sift_is_standalone(rest))
 		sift_reject_reply("a lookup needs more than its inputs");
-	lookup->expr = expression_planner((Expr *) substitute(expr, &bound));
+}
+
+/* Sets lookup->expr to the expression with parameters for its inputs. */
+static void
+bind_expression(Lookup *lookup, Node *expr)
+{
+	sift_require_only_inputs(expr, lookup->inputs, lookup->returns_rows);
+	expr = sift_replace_exprs(expr, lookup->inputs, sift_parameters_for(lookup->inputs, PARAM_EXEC, 1));
+	lookup->expr = expression_planner((Expr *) expr);
 }
 
 static TupleDesc
@@ -151,21 +123,33 @@ describe_rows(RangeTblFunction *function)
 	return desc;
 }
 
+static List *
+read_inputs(JsonbContainer *json, SiftTree *tree, int level)
+{
+	List	   *inputs = sift_reply_integers(json, "inputs");
+	List	   *exprs = NIL;
+	ListCell   *cell;
+
+	foreach(cell, inputs)
+	{
+		exprs = lappend(exprs, sift_tree_node(tree, lfirst_int(cell), SIFT_NODE_EXPRESSION, level)->node);
+		sift_require_portable(exprType(llast(exprs)));
+	}
+	return exprs;
+}
+
+static Node *
+read_expr(JsonbContainer *json, SiftTree *tree, int level)
+{
+	return sift_tree_node(tree, sift_reply_integer(json, "expr", PG_INT32_MAX), SIFT_NODE_EXPRESSION, level)->node;
+}
+
 static Lookup *
 prepare_lookup(JsonbContainer *json, SiftTree *tree, int level)
 {
 	Lookup	   *lookup = palloc0(sizeof(Lookup));
-	List	   *ids = sift_reply_integers(json, "inputs");
-	ListCell   *cell;
 
-	foreach(cell, ids)
-	{
-		Node	   *input = sift_tree_node(tree, lfirst_int(cell), SIFT_NODE_EXPRESSION, level)->node;
-
-		sift_require_portable(exprType(input));
-		lookup->inputs = lappend(lookup->inputs, input);
-	}
-
+	lookup->inputs = read_inputs(json, tree, level);
 	lookup->returns_rows = sift_reply_is(json, "kind", "rows");
 	if (lookup->returns_rows)
 	{
@@ -178,8 +162,7 @@ prepare_lookup(JsonbContainer *json, SiftTree *tree, int level)
 	}
 	else
 	{
-		Node	   *expr = sift_tree_node(tree, sift_reply_integer(json, "expr", PG_INT32_MAX),
-										  SIFT_NODE_EXPRESSION, level)->node;
+		Node	   *expr = read_expr(json, tree, level);
 
 		bind_expression(lookup, expr);
 		lookup->desc = describe_value(expr);
@@ -189,18 +172,18 @@ prepare_lookup(JsonbContainer *json, SiftTree *tree, int level)
 	for (int i = 0; i < lookup->desc->natts; i++)
 	{
 		Oid			type = TupleDescAttr(lookup->desc, i)->atttypid;
-		Oid			output;
-		bool		varlena;
 
 		sift_require_portable(type);
-		getTypeOutputInfo(type, &output, &varlena);
-		fmgr_info(output, &lookup->printers[i]);
+		fmgr_info(sift_output_function(type), &lookup->printers[i]);
 	}
 	return lookup;
 }
 
-static void
-check_size(Size bytes)
+/*
+ * Declines if a lookup has come to take this many bytes.
+ */
+void
+sift_check_lookup_size(Size bytes)
 {
 	if (bytes > MAX_BYTES)
 		sift_decline(SIFT_REASON_LARGE_LOOKUP, "the values that PostgreSQL computed for DuckDB are too large");
@@ -221,7 +204,7 @@ keep_result(Lookup *lookup, Line *line, Datum *values, bool *nulls)
 	}
 	line->results = lappend(line->results, result);
 	MemoryContextSwitchTo(context);
-	check_size(MemoryContextMemAllocated(lookup->batch_context, false));
+	sift_check_lookup_size(MemoryContextMemAllocated(lookup->batch_context, false));
 }
 
 /*
@@ -307,7 +290,7 @@ evaluate_batch(Lookup *lookup)
 		/* If the time is up, that is what failed the line, and it ends the whole run. */
 		sift_check_deadline();
 		MemoryContextReset(scratch);
-		check_size(MemoryContextMemAllocated(lookup->batch_context, false));
+		sift_check_lookup_size(MemoryContextMemAllocated(lookup->batch_context, false));
 	}
 	MemoryContextSwitchTo(context);
 	MemoryContextDelete(scratch);
@@ -359,7 +342,7 @@ print_line(StringInfo answer, Lookup *lookup, Line *line)
 							  result[i].isnull ? NULL : OutputFunctionCall(&lookup->printers[i], result[i].value));
 		}
 		appendStringInfoChar(answer, '\n');
-		check_size(answer->len);
+		sift_check_lookup_size(answer->len);
 	}
 }
 
@@ -413,8 +396,9 @@ renumber(const SiftFragment *fragment)
 }
 
 /*
- * Answers a Lookup of protocol/calls.ts of the kind "value", "rows" or "rank":
- * reads the reply's body to its end, and appends the CSV to "answer".
+ * Answers a Lookup of protocol/calls.ts of the kind "value", "rows",
+ * "aggregate" or "rank": reads the reply's body to its end, and appends the CSV
+ * to "answer".
  *
  * The session's own settings must be in force.  *tree is NULL for a run's
  * first lookup, and keeps the statement's numbering for its others, in the
@@ -437,6 +421,9 @@ sift_answer_lookup(StringInfo answer, JsonbContainer *json, ForeignScanState *sc
 	if (rank)
 		sift_answer_ranks(answer, sift_reply_integer(json, "type", OID_MAX),
 						  sift_reply_integer(json, "collation", OID_MAX));
+	else if (sift_reply_is(json, "kind", "aggregate"))
+		sift_answer_aggregate(answer, read_expr(json, *tree, fragment->level), read_inputs(json, *tree, fragment->level),
+							  scan->ss.ps.state);
 	else
 	{
 		Lookup	   *lookup = prepare_lookup(json, *tree, fragment->level);

@@ -15,6 +15,11 @@
 extern ExprContext *sift_make_econtext(ForeignScanState *scan);
 extern void sift_answer_lookup(StringInfo answer, JsonbContainer *lookup, ForeignScanState *scan,
 							   const SiftFragment *fragment, SiftTree **tree);
+extern void sift_require_only_inputs(Node *expr, List *inputs, bool returns_rows);
+extern void sift_check_lookup_size(Size bytes);
+
+/* lookup_aggregate.c */
+extern void sift_answer_aggregate(StringInfo answer, Node *expr, List *inputs, EState *estate);
 
 /* lookup_heap.c */
 extern bool sift_answer_heap(StringInfo answer, JsonbContainer *lookup, List *sent, Snapshot snapshot);

@@ -40,6 +40,7 @@
 #include "serializable.h"
 #include "session_settings.h"
 #include "settings.h"
+#include "type_info.h"
 
 typedef struct Run
 {
@@ -114,16 +115,12 @@ append_parameters(StringInfo request, List *parameters, NullableDatum *values)
 {
 	for (int i = 0; i < list_length(parameters); i++)
 	{
-		Oid			output;
-		bool		varlena;
-
 		if (i > 0)
 			appendStringInfoChar(request, ',');
-		getTypeOutputInfo(exprType(list_nth(parameters, i)), &output, &varlena);
 		if (values[i].isnull)
 			appendStringInfoString(request, "null");
 		else
-			escape_json(request, OidOutputFunctionCall(output, values[i].value));
+			escape_json(request, OidOutputFunctionCall(sift_output_function(exprType(list_nth(parameters, i))), values[i].value));
 	}
 }
 

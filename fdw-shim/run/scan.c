@@ -184,6 +184,8 @@ iterate_scan(ForeignScanState *node)
 	TupleTableSlot *slot = scan->stored_slot;
 	MemoryContext context;
 
+	if (node->ss.ps.state->es_epq_active != NULL)
+		return read_child(node);
 	if (!scan->reading)
 		begin_reading(node, scan);
 	if (scan->fallback != NULL)
@@ -202,6 +204,18 @@ iterate_scan(ForeignScanState *node)
 	tuplestore_gettupleslot(scan->rows.store, true, false, slot);
 	MemoryContextSwitchTo(context);
 	return slot;
+}
+
+/*
+ * When UPDATE or DELETE finds that a row has changed meanwhile, it tests the new
+ * version in a copy of the plan, which evaluates sublinks afresh.  There the
+ * child supplies the rows.  Some minor versions ask for them through this
+ * callback, and others through iterate_scan().
+ */
+static bool
+recheck_scan(ForeignScanState *node, TupleTableSlot *slot)
+{
+	return !TTS_EMPTY(read_child(node));
 }
 
 /* A fragment has no outer references, so its rows stay the same while the settings do. */
@@ -240,6 +254,7 @@ const FdwRoutine sift_fragment_routine = {
 	.GetForeignPlan = sift_make_scan_plan,
 	.BeginForeignScan = begin_scan,
 	.IterateForeignScan = iterate_scan,
+	.RecheckForeignScan = recheck_scan,
 	.ReScanForeignScan = rescan,
 	.EndForeignScan = end_scan,
 	.ExplainForeignScan = explain_scan,

@@ -485,9 +485,6 @@ sift_bind_search(Query *statement, SiftSearchUse *use)
 void
 sift_note_search_dependencies(PlannedStmt *plan, const SiftSearchUse *use)
 {
-	if (use->root == NULL)
-		return;
-	plan->relationOids = list_concat(plan->relationOids, use->root->glob->relationOids);
-	plan->invalItems = list_concat(plan->invalItems, use->root->glob->invalItems);
-	plan->dependsOnRole |= use->root->glob->dependsOnRole;
+	if (use->root != NULL)
+		sift_add_dependencies(plan, use->root);
 }

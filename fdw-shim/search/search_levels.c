@@ -104,6 +104,18 @@ sift_make_dummy_root(Query *statement)
 	return root;
 }
 
+/*
+ * Has the plan made again when anything that such a stand-in has collected
+ * changes.
+ */
+void
+sift_add_dependencies(PlannedStmt *plan, const PlannerInfo *root)
+{
+	plan->relationOids = list_concat(plan->relationOids, root->glob->relationOids);
+	plan->invalItems = list_concat(plan->invalItems, root->glob->invalItems);
+	plan->dependsOnRole |= root->glob->dependsOnRole;
+}
+
 static bool
 visit_node(Node *node, Visit *visit)
 {

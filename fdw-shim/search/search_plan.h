@@ -139,6 +139,7 @@ extern List *sift_arms_of(Query *query, Node *operation);
 extern bool sift_is_grouped(Query *query);
 extern List *sift_levels_of_root(PlannerInfo *root);
 extern PlannerInfo *sift_make_dummy_root(Query *statement);
+extern void sift_add_dependencies(PlannedStmt *plan, const PlannerInfo *root);
 extern void sift_visit_statement(Query *statement, SiftVisitor visitor, void *arg);
 
 /* search_propagate.c */

@@ -9,6 +9,7 @@
 
 #include "access/htup_details.h"
 #include "access/transam.h"
+#include "catalog/pg_aggregate.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
@@ -284,4 +285,76 @@ sift_has_default_operators(List *clauses, List *targets)
 			return false;
 	}
 	return true;
+}
+
+/*
+ * Can the aggregate be computed apart from its query, from just the rows of a
+ * group?  That rules out direct arguments, and a volatile transition or final
+ * function.  The aggregate itself always claims to be immutable.
+ */
+bool
+sift_allows_lookup(Aggref *call)
+{
+	HeapTuple	tuple = fetch(AGGFNOID, call->aggfnoid);
+	Form_pg_aggregate form = (Form_pg_aggregate) GETSTRUCT(tuple);
+	bool		is_volatile = func_volatile(form->aggtransfn) == PROVOLATILE_VOLATILE ||
+	(OidIsValid(form->aggfinalfn) && func_volatile(form->aggfinalfn) == PROVOLATILE_VOLATILE);
+
+	ReleaseSysCache(tuple);
+	return !is_volatile && call->agglevelsup == 0 && call->aggkind == AGGKIND_NORMAL;
+}
+
+typedef struct Replacement
+{
+	List	   *old;
+	List	   *new;
+} Replacement;
+
+static Node *
+replace(Node *node, Replacement *replacement)
+{
+	ListCell   *old;
+	ListCell   *new;
+
+	if (node == NULL || IsA(node, Query))
+		return node;
+	forboth(old, replacement->old, new, replacement->new)
+		if (equal(node, lfirst(old)))
+			return copyObject(lfirst(new));
+	return expression_tree_mutator(node, replace, replacement);
+}
+
+/*
+ * Returns a copy of the expression in which, outside its subqueries, each of
+ * "old" has given way to its counterpart in "new".
+ */
+Node *
+sift_replace_exprs(Node *expr, List *old, List *new)
+{
+	return replace(expr, &(Replacement) {old, new});
+}
+
+/*
+ * Returns a new list with a parameter of this kind for each expression,
+ * numbered from "first".
+ */
+List *
+sift_parameters_for(List *exprs, ParamKind kind, int first)
+{
+	List	   *parameters = NIL;
+	ListCell   *cell;
+
+	foreach(cell, exprs)
+	{
+		Param	   *param = makeNode(Param);
+
+		param->paramkind = kind;
+		param->paramid = first + foreach_current_index(cell);
+		param->paramtype = exprType(lfirst(cell));
+		param->paramtypmod = exprTypmod(lfirst(cell));
+		param->paramcollid = exprCollation(lfirst(cell));
+		param->location = -1;
+		parameters = lappend(parameters, param);
+	}
+	return parameters;
 }

@@ -46,20 +46,6 @@ simplified(FuncExpr *call, PlannerInfo *root)
 	return IsA(result, FuncExpr) && ((FuncExpr *) result)->funcid == call->funcid ? NULL : result;
 }
 
-static Node *
-placeholder_for(Node *arg, int position)
-{
-	Param	   *param = makeNode(Param);
-
-	param->paramkind = PARAM_EXEC;
-	param->paramid = position;
-	param->paramtype = exprType(arg);
-	param->paramtypmod = exprTypmod(arg);
-	param->paramcollid = exprCollation(arg);
-	param->location = -1;
-	return (Node *) param;
-}
-
 /*
  * Returns the body of a call whose arguments are in their positions, or NULL if
  * the planner would not inline it.  Each argument that is no constant stands
@@ -76,10 +62,10 @@ sift_inlined_body(FuncExpr *call, PlannerInfo *root)
 	/* The planner does not repeat a costly argument, and then evaluates it even where the body would not. */
 	if (simplified(call, root) == NULL)
 		return NULL;
-	pattern.args = NIL;
+	pattern.args = sift_parameters_for(call->args, PARAM_EXEC, 0);
 	foreach(cell, call->args)
-		pattern.args = lappend(pattern.args, IsA(lfirst(cell), Const) ?
-							   lfirst(cell) : placeholder_for(lfirst(cell), foreach_current_index(cell)));
+		if (IsA(lfirst(cell), Const))
+			lfirst(list_nth_cell(pattern.args, foreach_current_index(cell))) = lfirst(cell);
 	body = simplified(&pattern, root);
 	return body == NULL || sift_has_search(body) ? NULL : body;
 }
@@ -107,14 +93,6 @@ has_unchecked_range(Node *node, PlannedStmt *normal)
 		if (checks_as_much(lfirst(cell), (RangeTblEntry *) node))
 			return false;
 	return ((RangeTblEntry *) node)->rtekind == RTE_RELATION;
-}
-
-/* Has the plan made again when an inlined function changes, or the role does, which may lack the right to call it. */
-void
-sift_note_inlined(PlannedStmt *normal, PlannerInfo *root)
-{
-	normal->invalItems = list_concat(normal->invalItems, root->glob->invalItems);
-	normal->dependsOnRole |= root->glob->invalItems != NIL;
 }
 
 /*

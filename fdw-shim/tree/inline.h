@@ -11,6 +11,5 @@
 extern bool sift_may_inline(FuncExpr *call);
 extern Node *sift_inlined_body(FuncExpr *call, PlannerInfo *root);
 extern Query *sift_inline_ranges(Query *query, PlannerInfo *root, PlannedStmt *normal);
-extern void sift_note_inlined(PlannedStmt *normal, PlannerInfo *root);
 
 #endif							/* SIFT_INLINE_H */

@@ -159,6 +159,16 @@ normalize_call(FuncExpr call, Normalizer *context)
 	return body;
 }
 
+/* A field's position changes when an earlier one is dropped. */
+static void
+depend_on_composite(FieldSelect *field, PlannerGlobal *global)
+{
+	Oid			composite = get_typ_typrelid(getBaseType(exprType((Node *) field->arg)));
+
+	if (OidIsValid(composite))
+		global->relationOids = lappend_oid(global->relationOids, composite);
+}
+
 static void
 count_node(Normalizer *context)
 {
@@ -295,6 +305,9 @@ normalize(Node *node, Normalizer *context)
 				call.args = positional_arguments(call.winfnoid, call.args, call.wintype);
 				return expression_tree_mutator((Node *) &call, normalize, context);
 			}
+		case T_FieldSelect:
+			depend_on_composite((FieldSelect *) node, context->root->glob);
+			break;
 		case T_NullTest:
 			if (((NullTest *) node)->argisrow && IsA(((NullTest *) node)->arg, RowExpr))
 				return normalize(test_each_field((NullTest *) node), context);
@@ -320,8 +333,8 @@ normalize(Node *node, Normalizer *context)
  * functions move into FROM.  It may share parts with the original, which is left
  * as it was.
  *
- * The query's normal plan gains the dependencies on what was inlined.  It may be
- * NULL if the result will not run.
+ * The query's normal plan gains the dependencies on what was inlined, and on the
+ * composites that it takes apart.  It may be NULL if the result will not run.
  *
  * Declines if the query grows too large, or may change a setting as it runs.
  */
@@ -332,6 +345,10 @@ sift_normalize(Query *query, PlannedStmt *normal)
 	Query	   *result = (Query *) normalize((Node *) query, &context);
 
 	if (normal != NULL)
-		sift_note_inlined(normal, context.root);
+	{
+		/* Another role may lack the right to call an inlined function. */
+		context.root->glob->dependsOnRole |= context.root->glob->invalItems != NIL;
+		sift_add_dependencies(normal, context.root);
+	}
 	return result;
 }

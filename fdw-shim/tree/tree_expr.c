@@ -17,10 +17,12 @@
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
 #include "fmgr.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
+#include "utils/typcache.h"
 
 #include "expr.h"
 #include "tree_writer.h"
@@ -57,17 +59,14 @@ static void
 write_parameter(SiftWriter *w, Node *expr)
 {
 	Const	   *constant = (Const *) expr;
-	Oid			output;
-	bool		varlena;
 
 	sift_write_string(w, "kind", "parameter");
 	mix_leaves(expr, w);
 	if (!IsA(expr, Const) || expr == w->omitted || constant->consttype >= FirstGenbkiObjectId ||
 		!sift_type_is_portable(constant->consttype))
 		return;
-	getTypeOutputInfo(constant->consttype, &output, &varlena);
 	sift_write_string(w, "value",
-					  constant->constisnull ? NULL : OidOutputFunctionCall(output, constant->constvalue));
+					  constant->constisnull ? NULL : OidOutputFunctionCall(sift_output_function(constant->consttype), constant->constvalue));
 }
 
 static void
@@ -179,6 +178,8 @@ write_aggregate(SiftWriter *w, Aggref *call)
 				args = lappend(args, lfirst_node(TargetEntry, cell)->expr);
 	write_applied(w, "aggregate", sift_signature(call->aggfnoid), args, call->inputcollid);
 	sift_write_bool(w, "distinct", call->aggdistinct != NIL);
+	if (!sift_allows_lookup(call))
+		sift_write_bool(w, "noLookup", true);
 	sift_write(w, ",\"order\":[");
 	foreach(cell, call->aggorder)
 	{
@@ -311,6 +312,23 @@ write_call(SiftWriter *w, Node *expr)
 	w->omitted = NULL;
 }
 
+/* Writes a field of a composite, by its position among those that the composite's text has. */
+static void
+write_field(SiftWriter *w, FieldSelect *field)
+{
+	TupleDesc	desc = lookup_rowtype_tupdesc_domain(exprType((Node *) field->arg), -1, false);
+	int			position = 0;
+
+	for (int i = 0; i < Min(field->fieldnum, desc->natts); i++)
+		position += !TupleDescAttr(desc, i)->attisdropped;
+	if (field->fieldnum > desc->natts || TupleDescAttr(desc, field->fieldnum - 1)->attisdropped)
+		position = 0;
+	ReleaseTupleDesc(desc);
+	write_applied(w, "call", "FIELD",
+				  list_make2(field->arg, makeConst(INT4OID, -1, InvalidOid, sizeof(int32), Int32GetDatum(position), false, true)),
+				  InvalidOid);
+}
+
 static void
 write_pure(SiftWriter *w, Node *expr)
 {
@@ -333,6 +351,8 @@ write_pure(SiftWriter *w, Node *expr)
 
 		write_applied(w, "call", "SUBSCRIPT", lcons(ref->refexpr, list_copy(ref->refupperindexpr)), InvalidOid);
 	}
+	else if (IsA(expr, FieldSelect) && sift_type_is_portable(exprType((Node *) ((FieldSelect *) expr)->arg)))
+		write_field(w, (FieldSelect *) expr);
 	else if (is_andclause(expr) || is_orclause(expr))
 		write_with_args(w, is_andclause(expr) ? "and" : "or", ((BoolExpr *) expr)->args);
 	else if (IsA(expr, CoalesceExpr))

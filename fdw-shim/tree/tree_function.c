@@ -21,6 +21,7 @@
 #include "role.h"
 #include "tree.h"
 #include "tree_function.h"
+#include "type_info.h"
 
 PG_FUNCTION_INFO_V1(sift_tree);
 PG_FUNCTION_INFO_V1(sift_declared_tree);
@@ -107,8 +108,6 @@ describe_constants(SiftTree *tree)
 	{
 		SiftNode   *node = lfirst(cell);
 		Const	   *constant;
-		Oid			output;
-		bool		varlena;
 		int			nestlevel;
 
 		if (node->kind != SIFT_NODE_PARAMETER)
@@ -117,12 +116,11 @@ describe_constants(SiftTree *tree)
 		if (!IsA(constant, Const))
 			continue;
 		appendStringInfo(&json, "%s\"%d\":", json.len > 0 ? "," : "", node->id);
-		getTypeOutputInfo(constant->consttype, &output, &varlena);
 		nestlevel = sift_begin_canonical();
 		if (constant->constisnull)
 			appendStringInfoString(&json, "null");
 		else
-			escape_json(&json, OidOutputFunctionCall(output, constant->constvalue));
+			escape_json(&json, OidOutputFunctionCall(sift_output_function(constant->consttype), constant->constvalue));
 		sift_end_canonical(nestlevel);
 	}
 	return json.data;

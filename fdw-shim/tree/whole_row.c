@@ -1,17 +1,21 @@
 /*
  * whole_row.c
- *	  Rewriting the everyday uses of a whole row in terms of its columns.
+ *	  Rewriting a whole row in terms of its columns.
  *
- * No fragment can hold a whole row.  But count(t.*) only asks whether there is
- * one, and to_jsonb(t) is an object of its columns.  We assume that the ranges
- * keep their privilege checks, which cover all columns for a whole row.
+ * No scan gives a whole row.  But count(t.*) only asks whether there is one,
+ * JSON can be written from the columns by functions that have kernels, and any
+ * other use can take ROW(t.a, t.b).  We assume that the ranges keep their
+ * privilege checks, which cover all columns for a whole row.
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
+#include "funcapi.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/prep.h"
@@ -19,7 +23,9 @@
 #include "parser/parsetree.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
-#include "utils/typcache.h"
+#include "utils/json.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "whole_row.h"
 
@@ -59,114 +65,233 @@ as_whole_row(Node *expr, Query *level)
 	return kind == RTE_RELATION || kind == RTE_SUBQUERY || kind == RTE_CTE ? var : NULL;
 }
 
-static Var *
-column_of(Var *row, Form_pg_attribute column)
+/* Is the column of one of the level's tables or subqueries never NULL in that range's own rows? */
+static bool
+is_never_null(Query *level, Index varno, AttrNumber attnum)
 {
-	return makeVar(row->varno, column->attnum, column->atttypid, column->atttypmod, column->attcollation, 0);
-}
+	RangeTblEntry *range = rt_fetch(varno, level->rtable);
+	HeapTuple	tuple;
+	bool		not_null;
 
-/* Returns an expression that is NULL exactly where the row is, or NULL if there is none. */
-static Node *
-presence_of(Var *row, Query *level)
-{
-	RangeTblEntry *range = rt_fetch(row->varno, level->rtable);
-	TupleDesc	desc;
-	Var		   *found = NULL;
+	check_stack_depth();
+	if (range->rtekind == RTE_SUBQUERY)
+	{
+		Query	   *below = range->subquery;
+		Var		   *source = (Var *) get_tle_by_resno(below->targetList, attnum)->expr;
 
-	if (!is_nullable((Node *) level->jointree, row->varno))
-		return makeBoolConst(true, false);
+		return below->setOperations == NULL && below->groupingSets == NIL && IsA(source, Var) && source->varlevelsup == 0 &&
+			source->varattno > 0 && !is_nullable((Node *) below->jointree, source->varno) &&
+			is_never_null(below, source->varno, source->varattno);
+	}
 
 	/* An inheritance child may drop a NOT NULL of its parent's, which a partition cannot. */
 	if (range->rtekind != RTE_RELATION ||
 		!(range->relkind == RELKIND_PARTITIONED_TABLE || (range->relkind == RELKIND_RELATION && !has_subclass(range->relid))))
-		return NULL;
-	desc = lookup_rowtype_tupdesc(row->vartype, -1);
-	for (int i = 0; i < desc->natts && found == NULL; i++)
-		if (TupleDescAttr(desc, i)->attnotnull)
-			found = column_of(row, TupleDescAttr(desc, i));
-	ReleaseTupleDesc(desc);
-	return (Node *) found;
+		return false;
+	tuple = SearchSysCacheAttNum(range->relid, attnum);
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	not_null = ((Form_pg_attribute) GETSTRUCT(tuple))->attnotnull;
+	ReleaseSysCache(tuple);
+	return not_null;
 }
 
-static List *
-append_member(List *args, const char *name, Node *value)
+/* Returns ROW() of the row's columns, with a NULL for each dropped one.  It is never NULL itself. */
+static RowExpr *
+columns_of(Var *row, Query *level)
 {
-	Const	   *key = makeConst(TEXTOID, -1, DEFAULT_COLLATION_OID, -1, CStringGetTextDatum(name), false, false);
+	RowExpr    *result = makeNode(RowExpr);
 
-	return lappend(lappend(args, key), value);
-}
-
-/* Returns the jsonb_build_object() that equals to_jsonb() of the row, or NULL if there is none. */
-static Node *
-object_of(Var *row, Query *level)
-{
-	List	   *args = NIL;
-
-	/* Either could make the row NULL as a whole. */
-	if (level->groupingSets != NIL || is_nullable((Node *) level->jointree, row->varno))
-		return NULL;
-
+	expandRTE(rt_fetch(row->varno, level->rtable), row->varno, 0, -1, row->vartype != RECORDOID,
+			  &result->colnames, &result->args);
 	/* The fields of a named type ignore the query's aliases. */
 	if (row->vartype != RECORDOID)
-	{
-		TupleDesc	desc = lookup_rowtype_tupdesc_copy(row->vartype, -1);
+		result->colnames = NIL;
+	result->row_typeid = row->vartype;
+	result->row_format = COERCE_IMPLICIT_CAST;
+	result->location = -1;
+	return result;
+}
 
-		for (int i = 0; i < desc->natts; i++)
-			if (!TupleDescAttr(desc, i)->attisdropped)
-				args = append_member(args, NameStr(TupleDescAttr(desc, i)->attname), (Node *) column_of(row, TupleDescAttr(desc, i)));
-	}
-	else
-	{
-		List	   *names;
-		List	   *columns;
-		ListCell   *name;
-		ListCell   *column;
+/* Returns an expression that is NULL exactly where the row is, or NULL if there is none. */
+static Node *
+presence_of(Node *expr, Query *level)
+{
+	Var		   *row = as_whole_row(expr, level);
+	List	   *columns;
+	ListCell   *cell;
 
-		expandRTE(rt_fetch(row->varno, level->rtable), row->varno, 0, -1, false, &names, &columns);
-		forboth(name, names, column, columns)
-			args = append_member(args, strVal(lfirst(name)), lfirst(column));
-	}
-	if (args == NIL || list_length(args) > FUNC_MAX_ARGS)
+	if (row == NULL)
 		return NULL;
-	return (Node *) makeFuncExpr(F_JSONB_BUILD_OBJECT_ANY, JSONBOID, args, InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
+	if (!is_nullable((Node *) level->jointree, row->varno))
+		return makeBoolConst(true, false);
+	columns = columns_of(row, level)->args;
+	foreach(cell, columns)
+		if (IsA(lfirst(cell), Var) && is_never_null(level, row->varno, lfirst_node(Var, cell)->varattno))
+			return lfirst(cell);
+	return NULL;
+}
+
+/* Returns the ROW() that equals the expression, if that is a whole row which is never NULL.  Otherwise NULL. */
+static RowExpr *
+row_of(Node *expr, Query *level)
+{
+	Var		   *row = as_whole_row(expr, level);
+
+	if (row == NULL || level->groupingSets != NIL || is_nullable((Node *) level->jointree, row->varno))
+		return NULL;
+	return columns_of(row, level);
+}
+
+static Node *
+make_text(Oid type, const char *characters)
+{
+	return (Node *) makeConst(type, -1, get_typcollation(type), -1, CStringGetTextDatum(characters), false, false);
+}
+
+static Node *
+make_call(Oid function, Oid type, List *args)
+{
+	return (Node *) makeFuncExpr(function, type, args, get_typcollation(type), get_typcollation(type), COERCE_EXPLICIT_CALL);
+}
+
+/* A json is stored as its text, so this needs no parsing. */
+static Node *
+as_json(Node *text)
+{
+	return (Node *) makeRelabelType((Expr *) text, JSONOID, -1, InvalidOid, COERCE_IMPLICIT_CAST);
+}
+
+/* Returns the name and the value of each field in turn.  NIL if it is no such row as row_of() takes, or too wide for a call. */
+static List *
+members_of(Node *expr, Query *level)
+{
+	RowExpr    *row = row_of(expr, level);
+	TupleDesc	desc;
+	List	   *members = NIL;
+
+	if (row == NULL)
+		return NIL;
+	desc = get_expr_result_tupdesc((Node *) row, false);
+	for (int i = 0; i < Min(desc->natts, list_length(row->args)); i++)
+		if (!TupleDescAttr(desc, i)->attisdropped)
+			members = lappend(lappend(members, make_text(TEXTOID, NameStr(TupleDescAttr(desc, i)->attname))), list_nth(row->args, i));
+	return desc->natts == list_length(row->args) && list_length(members) < FUNC_MAX_ARGS ? members : NIL;
+}
+
+/* Returns what equals to_jsonb() of the whole row, or NULL. */
+static Node *
+jsonb_of(Node *expr, Query *level)
+{
+	List	   *members = members_of(expr, level);
+
+	return members == NIL ? NULL : make_call(F_JSONB_BUILD_OBJECT_ANY, JSONBOID, members);
+}
+
+/* Returns what equals the text of to_json() of the whole row, or NULL.  json_build_object() would put blanks in it. */
+static Node *
+json_text_of(Node *expr, Query *level)
+{
+	List	   *members = members_of(expr, level);
+	List	   *pieces = NIL;
+
+	for (int i = 0; i < list_length(members); i += 2)
+	{
+		CoalesceExpr *value = makeNode(CoalesceExpr);
+		StringInfoData key;
+
+		initStringInfo(&key);
+		appendStringInfoChar(&key, i == 0 ? '{' : ',');
+		escape_json(&key, TextDatumGetCString(list_nth_node(Const, members, i)->constvalue));
+		appendStringInfoChar(&key, ':');
+		value->coalescetype = JSONOID;
+		value->args = list_make2(make_call(F_TO_JSON, JSONOID, list_make1(list_nth(members, i + 1))), make_text(JSONOID, "null"));
+		value->location = -1;
+		pieces = lappend(lappend(pieces, make_text(TEXTOID, key.data)), value);
+	}
+	return pieces == NIL ? NULL : make_call(F_CONCAT, TEXTOID, lappend(pieces, make_text(TEXTOID, "}")));
+}
+
+/* Returns a copy of the call with another first argument, or NULL if there is none. */
+static Aggref *
+with_argument(Aggref *call, Node *arg)
+{
+	if (arg == NULL)
+		return NULL;
+	call = copyObject(call);
+	linitial_node(TargetEntry, call->args)->expr = (Expr *) arg;
+	call->aggargtypes = list_make1_oid(exprType(arg));
+	return call;
+}
+
+/* Turns json_agg() of the texts of rows into the string_agg() that gives the same.  Each row begins a line. */
+static Node *
+joined_rows(Aggref *call)
+{
+	Node	   *opened;
+	ListCell   *cell;
+
+	call->aggfnoid = F_STRING_AGG_TEXT_TEXT;
+	call->aggtype = TEXTOID;
+	call->aggcollid = call->inputcollid = DEFAULT_COLLATION_OID;
+	call->aggargtypes = list_make2_oid(TEXTOID, TEXTOID);
+	call->args = list_insert_nth(call->args, 1, makeTargetEntry((Expr *) make_text(TEXTOID, ", \n "), 0, NULL, false));
+	foreach(cell, call->args)
+		lfirst_node(TargetEntry, cell)->resno = foreach_current_index(cell) + 1;
+	opened = make_call(F_TEXTCAT, TEXTOID, list_make2(make_text(TEXTOID, "["), call));
+	return as_json(make_call(F_TEXTCAT, TEXTOID, list_make2(opened, make_text(TEXTOID, "]"))));
 }
 
 static Node *
 rewrite_aggregate(Aggref *call, Query *level)
 {
-	TargetEntry *first;
-	Var		   *row;
-	Node	   *stand_in;
-
-	if (call->agglevelsup > 0 || (call->aggfnoid != F_COUNT_ANY && call->aggfnoid != F_JSONB_AGG))
-		return NULL;
+	Node	   *first;
 
 	/* An argument that DISTINCT or ORDER BY compares must stay a row. */
-	first = linitial_node(TargetEntry, call->args);
-	row = first->ressortgroupref == 0 ? as_whole_row((Node *) first->expr, level) : NULL;
-	stand_in = row == NULL ? NULL : call->aggfnoid == F_COUNT_ANY ? presence_of(row, level) : object_of(row, level);
-	if (stand_in == NULL)
+	if (call->agglevelsup > 0 || call->args == NIL || linitial_node(TargetEntry, call->args)->ressortgroupref != 0)
 		return NULL;
-	call = copyObject(call);
-	linitial_node(TargetEntry, call->args)->expr = (Expr *) stand_in;
-	call->aggargtypes = list_make1_oid(exprType(stand_in));
-	return (Node *) call;
+	first = (Node *) linitial_node(TargetEntry, call->args)->expr;
+	switch (call->aggfnoid)
+	{
+		case F_COUNT_ANY:
+			return (Node *) with_argument(call, presence_of(first, level));
+		case F_JSONB_AGG:
+			return (Node *) with_argument(call, jsonb_of(first, level));
+		case F_JSON_AGG:
+			call = with_argument(call, json_text_of(first, level));
+			return call == NULL ? NULL : joined_rows(call);
+		default:
+			return NULL;
+	}
+}
+
+static Node *
+rewrite_call(FuncExpr *call, Query *level)
+{
+	Node	   *text;
+
+	if (call->funcid == F_TO_JSONB)
+		return jsonb_of(linitial(call->args), level);
+	if (call->funcid != F_TO_JSON && call->funcid != F_ROW_TO_JSON_RECORD)
+		return NULL;
+	text = json_text_of(linitial(call->args), level);
+	return text == NULL ? NULL : as_json(text);
 }
 
 /*
- * Returns an equivalent of count(t.*), to_jsonb(t) or jsonb_agg(t) that reads
- * no whole row.  Returns NULL for any other node, or if there is none.  The
- * node belongs to "level", and is left as it was.
+ * Returns an equivalent of a whole row, or of a call on one, that reads only
+ * columns.  Returns NULL for any other node, or if there is none.  The node
+ * belongs to "level", and is left as it was.
  */
 Node *
 sift_without_whole_row(Node *node, Query *level)
 {
-	Var		   *row;
-
+	/* No other level can be cut, so it is left alone. */
+	if (level->commandType != CMD_SELECT)
+		return NULL;
 	if (IsA(node, Aggref))
 		return rewrite_aggregate((Aggref *) node, level);
-	if (!IsA(node, FuncExpr) || ((FuncExpr *) node)->funcid != F_TO_JSONB)
-		return NULL;
-	row = as_whole_row(linitial(((FuncExpr *) node)->args), level);
-	return row == NULL ? NULL : object_of(row, level);
+	if (IsA(node, FuncExpr))
+		return rewrite_call((FuncExpr *) node, level);
+	return (Node *) row_of(node, level);
 }

@@ -39,7 +39,7 @@ function overBits(name: string): AggregateKernel {
 const ORDERED_TYPES = [
   ...INTEGERS,
   ...'float4 float8 numeric money text bpchar date time timetz timestamp timestamptz interval'.split(' '),
-  ...'inet oid anyarray anyenum'.split(' '),
+  ...'inet oid tid anyarray anyenum'.split(' '),
 ];
 
 export const aggregate: Family = {

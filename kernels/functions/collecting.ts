@@ -1,13 +1,15 @@
 // Aggregates that gather their rows into a string, an array or JSON.
-import { arrayItem, arrayOf, jsonbMember, jsonbOf, jsonText } from '../collect.js';
+import { arrayItem, arrayOf, jsonbOf, jsonText, memberOf } from '../collect.js';
 import type { AggregateKernel, AggregateSite, Family } from '../kernel.js';
 import { evalOnce } from '../lambdas.js';
 import { duck, quote, raiseIf, type Sql } from '../sql.js';
 import { fromParts, mapParts, native, TEXT, type Value } from '../value.js';
 
 function joinedRows(site: AggregateSite, value: Value, separator: Value): Sql {
-  if (separator.constant !== undefined)
-    return site.orderedState('string_agg', value.sql, quote(separator.constant ?? ''));
+  if (separator.constant !== undefined) {
+    const [list, between] = [site.distinctList(value), separator.constant ?? ''];
+    return list ? joined(list, between) : site.orderedState('string_agg', value.sql, quote(between));
+  }
   // Each value but the first comes after its own row's separator.
   const rows = site.orderedState('list', duck`row(coalesce(${separator.sql}, ''), ${value.sql})`);
   const present = duck`list_filter(${rows}, lambda pair: pair[2] IS NOT NULL)`;
@@ -28,15 +30,6 @@ function joined(list: Sql, separator: string): Sql {
   return duck`list_aggr(${list}, 'string_agg', ${quote(separator)})`;
 }
 
-/**
- * The value as JSON text. Undefined for a json value that goes into a jsonb, which would rewrite its numbers and keys.
- */
-function memberOf(site: AggregateSite, value: Value): Sql | undefined {
-  if (site.type.name === 'jsonb' && value.type.name === 'json') return undefined;
-  const text = jsonText(mapParts(value, site.share), site.session);
-  return text && duck`coalesce(${text}, 'null')`;
-}
-
 /** An object's key as a JSON string. A number or a boolean gains quotes. */
 function nameOf(site: AggregateSite, key: Value): Sql | undefined {
   const text = key.type.name.startsWith('json') ? undefined : jsonText(mapParts(key, site.share), site.session);
@@ -50,13 +43,11 @@ function asJson(site: AggregateSite, text: Sql): Value {
 
 const jsonAgg: AggregateKernel = (site, value) => {
   const member = memberOf(site, value);
-  return member && asJson(site, duck`('[' || ${site.orderedState('string_agg', member, quote(', '))} || ']')`);
-};
-
-const jsonbAgg: AggregateKernel = (site, value) => {
-  const member = jsonbMember(site, value);
-  const members = member && site.orderedState('string_agg', duck`coalesce(${member}, 'null')`, quote(','));
-  return members && native(site.type, duck`('[' || ${members} || ']')`);
+  if (!member) return undefined;
+  // A jsonb is held without blanks.
+  const isJsonb = site.type.name === 'jsonb';
+  const sql = duck`('[' || ${site.orderedState('string_agg', member, quote(isJsonb ? ',' : ', '))} || ']')`;
+  return isJsonb ? native(site.type, sql) : fromParts(site.type, TEXT, [sql]);
 };
 
 /** The members of an object as jsonb keeps them: shorter keys come first, and the last of equal keys wins. */
@@ -70,7 +61,9 @@ function jsonbMembers(site: AggregateSite, name: Sql, member: Sql): Sql {
 }
 
 const jsonObjectAgg: AggregateKernel = (site, key, value) => {
-  const [name, content] = [nameOf(site, key), memberOf(site, value)];
+  // A jsonb would rewrite the numbers and keys of a json.
+  if (site.type.name === 'jsonb' && value.type.name === 'json') return undefined;
+  const [name, content] = [nameOf(site, key), memberOf(site, value, 'json')];
   if (!name || !content) return undefined;
   const member = duck`${name} || ' : ' || ${content}`;
   const members =
@@ -87,7 +80,7 @@ export const collecting: Family = {
     'string_agg(bytea,bytea)': byteaAgg,
     'array_agg(anynonarray)': (site, value) => arrayOf(site.type, site.orderedState('list', arrayItem(value))),
     'json_agg(anyelement)': jsonAgg,
-    'jsonb_agg(anyelement)': jsonbAgg,
+    'jsonb_agg(anyelement)': jsonAgg,
     'json_object_agg(any,any)': jsonObjectAgg,
     'jsonb_object_agg(any,any)': jsonObjectAgg,
   },

@@ -1,16 +1,9 @@
 // Kernels that build an object or an array of JSON from their arguments.
-import { jsonbMember, jsonText } from '../collect.js';
+import { jsonText, memberOf } from '../collect.js';
 import type { CallSite, Family, ScalarKernel } from '../kernel.js';
 import { duck, joinSql, quote, type Sql } from '../sql.js';
 import { jsonbString } from '../types/jsonb.js';
 import { at, fromParts, mapParts, native, TEXT, type Value } from '../value.js';
-
-/** The value as a member of the call's result, which is a json or a jsonb. */
-function memberOf(site: CallSite, value: Value): Sql | undefined {
-  const text =
-    site.type.name === 'jsonb' ? jsonbMember(site, value) : jsonText(mapParts(value, site.share), site.session);
-  return text && duck`coalesce(${text}, 'null')`;
-}
 
 /** A json has blanks after its commas, and a jsonb is held without any. */
 function enclosed(

@@ -37,9 +37,12 @@ interface Operand {
   readonly units: Sql;
   /** The position of the leading base-10000 digit, times 10000, plus that digit. */
   readonly magnitude: Sql;
+  readonly display: Sql;
 }
 
-function constantOperand(text: string, scale: number): Operand | undefined {
+type Digits = Omit<Operand, 'display'>;
+
+function constantOperand(text: string, scale: number): Digits | undefined {
   const value = round(parse(text.replace('-', '')), scale);
   return typeof value === 'number'
     ? undefined
@@ -47,7 +50,7 @@ function constantOperand(text: string, scale: number): Operand | undefined {
 }
 
 /** For a value whose digits a DOUBLE holds exactly. */
-function shortOperand(site: CallSite, sql: Sql, { precision, scale }: DecimalValue['encoding']): Operand {
+function shortOperand(site: CallSite, sql: Sql, { precision, scale }: DecimalValue['encoding']): Digits {
   const units = site.share(cast(duck`abs(${cast(sql, 'DOUBLE')}) * 1e${scale}`, 'BIGINT'));
   const padding = -scale & 3;
   const branches = Array.from({ length: Math.ceil((precision + padding) / 4) }, (_, place) => {
@@ -59,7 +62,7 @@ function shortOperand(site: CallSite, sql: Sql, { precision, scale }: DecimalVal
 }
 
 /** For a value of any length, whose digits are read from its text. */
-function longOperand(site: CallSite, sql: Sql, scale: number): Operand {
+function longOperand(site: CallSite, sql: Sql, scale: number): Digits {
   const digits = site.share(duck`ltrim(replace(${cast(sql, 'VARCHAR')}, '.', ''), '-0')`);
   const exponent = duck`(strlen(${digits}) - ${scale + 1})`;
   const lead = cast(duck`rpad(${digits}, ${cast(duck`(${exponent} & 3) + 1`, 'INTEGER')}, '0')`, 'INTEGER');
@@ -69,12 +72,22 @@ function longOperand(site: CallSite, sql: Sql, scale: number): Operand {
   };
 }
 
-function operand(site: CallSite, { sql, encoding, constant }: DecimalValue): Operand {
-  const known = constant ? constantOperand(constant, encoding.scale) : undefined;
-  if (known) return known;
-  return encoding.precision <= DOUBLE_DIGITS
-    ? shortOperand(site, sql, encoding)
-    : longOperand(site, sql, encoding.scale);
+function operand(site: CallSite, value: DecimalValue): Operand {
+  const { sql, encoding, constant } = value;
+  const digits =
+    (constant ? constantOperand(constant, encoding.scale) : undefined) ??
+    (encoding.precision <= DOUBLE_DIGITS ? shortOperand(site, sql, encoding) : longOperand(site, sql, encoding.scale));
+  return { ...digits, display: displayScale(value) };
+}
+
+function displayOf(site: CallSite, a: Operand, b: Operand): Sql {
+  const weight = cast(duck`floor((${a.magnitude} - ${b.magnitude} - 1) / 10000)`, 'INTEGER');
+  return site.share(extremeOf('greatest', [duck`16 - 4 * ${weight}`, a.display, b.display]));
+}
+
+/** The number of decimals that PostgreSQL gives the quotient. */
+export function quotientDisplay(site: CallSite, dividend: DecimalValue, divisor: DecimalValue): Sql {
+  return displayOf(site, operand(site, dividend), operand(site, divisor));
 }
 
 /** DuckDB divides 128 bits one bit at a time. Two estimates in floating point and a correction are much faster. */
@@ -93,10 +106,7 @@ function floorDivide(site: CallSite, dividend: Sql, bottom: Sql): Sql {
 function inDuckDb(site: CallSite, dividend: DecimalValue, divisor: DecimalValue, scale: number): readonly Sql[] {
   const [x, y] = [site.share(dividend.sql), site.share(divisor.sql)];
   const [a, b] = [operand(site, { ...dividend, sql: x }), operand(site, { ...divisor, sql: y })];
-  const weight = cast(duck`floor((${a.magnitude} - ${b.magnitude} - 1) / 10000)`, 'INTEGER');
-  const display = site.share(
-    extremeOf('greatest', [duck`16 - 4 * ${weight}`, displayScale(dividend), displayScale(divisor)]),
-  );
+  const display = displayOf(site, a, b);
 
   const shift = duck`${display} + ${divisor.encoding.scale - dividend.encoding.scale}`;
   // The shift can be negative only if the dividend is held with more decimals than it displays.

@@ -1,9 +1,10 @@
 // Kernels for numerics that are held as DECIMALs. Each works out its result's precision, scale and display scale by
 // itself, since DuckDB's own rules would round silently.
 import { keepingEstimates, OPERATIONS } from '../estimate.js';
+import { format, parse } from '../exact/numeric.js';
 import { type CallSite, type Comparison, comparisons, entriesFor, type Family, type ScalarKernel } from '../kernel.js';
 import { cast, duck, raiseIf, type Sql } from '../sql.js';
-import { nativeType, print } from '../storage.js';
+import { literal, nativeType, print } from '../storage.js';
 import {
   type Decimal,
   type DecimalValue,
@@ -18,7 +19,7 @@ import {
 } from '../types/numeric.js';
 import { mapParts, native, type Value } from '../value.js';
 import { INTEGERS } from './integer.js';
-import { divideNumerics } from './numeric-division.js';
+import { divideNumerics, quotientDisplay } from './numeric-division.js';
 
 /** Past this scale, a 64-bit product has too few integer digits to be worth a try. */
 const NARROW_PRODUCT_SCALE = 8;
@@ -51,7 +52,11 @@ function castTo(value: DecimalValue, encoding: Decimal): DecimalValue {
  * Both operands as one DECIMAL type, so that DuckDB does not choose one. Undefined in the last attempt if that type may
  * overflow.
  */
-function aligned(site: CallSite, a: DecimalValue, b: DecimalValue): readonly [DecimalValue, DecimalValue] | undefined {
+export function aligned(
+  site: CallSite,
+  a: DecimalValue,
+  b: DecimalValue,
+): readonly [DecimalValue, DecimalValue] | undefined {
   const digits = Math.max(integerDigits(a.encoding), integerDigits(b.encoding));
   const scale = Math.max(a.encoding.scale, b.encoding.scale);
   if (digits + scale > MAX_PRECISION && site.arithmetic === 'unlimited') return undefined;
@@ -80,6 +85,33 @@ export const multiplyDecimals: ScalarKernel = onDecimals((site, a, b) => {
   }
   const wide = castTo(a, decimal(MAX_PRECISION, a.encoding.scale));
   return result(site, duck`(${wide.sql} * ${b.sql})`, precision - scale, scale, display);
+});
+
+/** One over a constant such as 2 or 100.0, if that has few enough decimals to be exact. */
+function reciprocalOf({ type, constant }: Value): Value | undefined {
+  const divisor = parse(constant ?? '0');
+  if (typeof divisor === 'number' || divisor.units === 0n) return undefined;
+  const one = 10n ** BigInt(NARROW_PRODUCT_SCALE + divisor.scale);
+  const reciprocal = { units: one / divisor.units, scale: NARROW_PRODUCT_SCALE };
+  return one % divisor.units === 0n ? literal(type, format(reciprocal)) : undefined;
+}
+
+/** `cents / 100.0` as a product, which is far quicker. It raises for a quotient so large that PostgreSQL would round it. */
+const byReciprocal = onDecimals((site, dividend, divisor) => {
+  const reciprocal = site.arithmetic === 'narrow' ? reciprocalOf(divisor) : undefined;
+  if (!reciprocal || !isDecimal(reciprocal)) return undefined;
+  if (dividend.encoding.scale + reciprocal.encoding.scale > NARROW_PRODUCT_SCALE) return undefined;
+  const shared = { ...dividend, sql: site.share(dividend.sql) };
+  const product = multiplyDecimals(site, shared, reciprocal);
+  if (!product || !isDecimal(product)) return undefined;
+  const [{ scale }, display] = [product.encoding, quotientDisplay(site, shared, divisor)];
+  return result(
+    site,
+    raiseIf(duck`${display} < ${scale}`, product.sql),
+    integerDigits(product.encoding),
+    scale,
+    display,
+  );
 });
 
 const modulo = onDecimals((site, left, right) => {
@@ -179,7 +211,7 @@ export const numeric: Family = {
     'numeric_add(numeric,numeric)': keepingEstimates(OPERATIONS.add, adding('+')),
     'numeric_sub(numeric,numeric)': keepingEstimates(OPERATIONS.subtract, adding('-')),
     'numeric_mul(numeric,numeric)': keepingEstimates(OPERATIONS.multiply, multiplyDecimals),
-    'numeric_div(numeric,numeric)': divideNumerics,
+    'numeric_div(numeric,numeric)': (site, a, b) => byReciprocal(site, a, b) ?? divideNumerics(site, a, b),
     'numeric_mod(numeric,numeric)': modulo,
     'mod(numeric,numeric)': modulo,
     'numeric_uminus(numeric)': keepingEstimates(

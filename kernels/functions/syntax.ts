@@ -6,13 +6,14 @@ import { at, fromParts, mapParts, native, partsOf, TEXT } from '../value.js';
 import { cidrAsInet } from './network.js';
 
 const STRINGS: ReadonlySet<string> = new Set(['text', 'varchar', '_text', '_varchar']);
+const OIDS: ReadonlySet<string> = new Set(['oid', 'regclass']);
 
 const relabel: ScalarKernel = (site, value) => {
   const [from, to] = [value.type.name, site.type.name];
-  if (from === to || (STRINGS.has(from) && STRINGS.has(to))) return retype(site, value);
+  if (from === to || [STRINGS, OIDS].some((types) => types.has(from) && types.has(to))) return retype(site, value);
   if (from === 'cidr' && to === 'inet') return fromParts(site.type, TEXT, [cidrAsInet(site.share(value.sql))]);
   if (from === 'citext' && STRINGS.has(to)) return native(site.type, value.sql);
-  return STRINGS.has(from) && (to === 'bpchar' || to === 'citext')
+  return STRINGS.has(from) && (to === 'bpchar' || to === 'citext' || to === 'json')
     ? { ...value, type: site.type, encoding: TEXT }
     : undefined;
 };

@@ -11,6 +11,7 @@ import { moneyCodec } from './money.js';
 import { numericCodec } from './numeric.js';
 import { rangeCodec } from './range.js';
 import { charCodec, textCodec } from './text.js';
+import { tidCodec } from './tid.js';
 
 const CODECS: ReadonlyMap<string, Codec> = new Map<string, Codec>([
   ['bool', directCodec('BOOLEAN', 't')],
@@ -20,6 +21,7 @@ const CODECS: ReadonlyMap<string, Codec> = new Map<string, Codec>([
   ['float4', floatCodec('FLOAT')],
   ['float8', floatCodec('DOUBLE')],
   ['uuid', directCodec('UUID', '00000000-0000-0000-0000-000000000000')],
+  ['tid', tidCodec],
   ['numeric', numericCodec],
   ['money', moneyCodec],
   ['text', textCodec],
@@ -46,7 +48,7 @@ export function codecOf(type: PgType): Codec | undefined {
 }
 
 const ORDERED_AS_TEXT: ReadonlySet<string> = new Set(['bytea', 'macaddr', 'macaddr8', 'bit', 'varbit']);
-const EQUAL_AS_TEXT: ReadonlySet<string> = new Set([...ORDERED_AS_TEXT, 'inet', 'cidr', 'oid']);
+const EQUAL_AS_TEXT: ReadonlySet<string> = new Set([...ORDERED_AS_TEXT, 'inet', 'cidr', 'oid', 'regclass']);
 
 /** Whether comparing the canonical text of a type with no codec gives PostgreSQL's answer. */
 export function comparesAsText(type: PgType, need: KeyNeed): boolean {

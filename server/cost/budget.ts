@@ -5,6 +5,8 @@ import { limitMsFor } from './model.js';
 
 /** A lookup's line takes about half as long as a unit of cost. Lookups may take a quarter of the normal plan's time. */
 const LOOKUP_LINES_PER_COST = 0.5;
+/** The rows of an aggregate need neither be told apart nor answered, so twice as many pay. */
+const AGGREGATED_ROWS_PER_COST: number = 2 * LOOKUP_LINES_PER_COST;
 /** Listing a lookup's inputs may take half of the normal plan's time, and is never stopped sooner than this. */
 const COLLECTING = { msPerCost: 0.0025, leastMs: 250 } as const;
 /** Fetching live rows may take half of what DuckDB is expected to gain, and as long as a decline would in any case. */
@@ -21,6 +23,8 @@ export interface RunBudget {
   readonly expectedMs: number;
   /** The distinct inputs of all its lookups together. */
   readonly lookupLines: number;
+  /** The rows of each aggregate that PostgreSQL computes by lookup. */
+  readonly aggregatedRows: number;
   /** For listing the inputs of one lookup. */
   readonly collectingMs: number;
   /** For fetching the live rows that the server lacks. */
@@ -42,6 +46,7 @@ export function budgetOf({
     limitMs: route?.limitMs ?? limitMsFor(cost),
     expectedMs: route?.duckdbMs || (childCost === undefined ? FORCED_EXPECTED_MS : cost * EXPECTED_MS_PER_COST),
     lookupLines: cost * LOOKUP_LINES_PER_COST,
+    aggregatedRows: cost * AGGREGATED_ROWS_PER_COST,
     collectingMs: Math.max(cost * COLLECTING.msPerCost, COLLECTING.leastMs),
     loadMs: Math.max(
       LOADING.share * (route ? route.normalMs - route.duckdbMs : cost * LOADING.msPerCost),

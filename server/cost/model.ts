@@ -182,6 +182,8 @@ function whenHeapWins(state: State, isHopeless: boolean, queueMs: number): Decis
   // A retry is a cold run and a warm one.
   const priceMs = 2 * Math.min(duckdb.ms, limitMsFor(0, heap.ms));
   if (creditMs >= priceMs && queueMs < heap.ms) return timeDuckdb({ ...state, duckdb: UNKNOWN });
+  // Beside so slow a run a question costs next to nothing, and a new sidecar is then used at once.
+  if (heap.ms >= SHORTEST_LEASE_MS) return { engine: 'heap', leaseMs: 0, trialMs: 0, state };
   return stay('heap', state, priceMs, heap.ms);
 }
 

@@ -1,5 +1,6 @@
 // Describes a run for EXPLAIN and sift.suggest(). It writes the SQL without live rows, and does not run it. The result
 // is not cached, and no sidecar is wished for.
+
 import { join } from 'node:path';
 import { duck, quote, type Sql, sqlName, tableIn } from '../../kernels/sql.js';
 import { catalogOf } from '../../mirror/layout.js';
@@ -18,6 +19,7 @@ import { type AskPostgres, ReplayingLookupRunner } from '../run/lookup-runner.js
 import { Meter } from '../run/meter.js';
 import { sessionOf } from '../run/run.js';
 import type { RunContext } from '../run/statements.js';
+import { tablesOf } from '../run/tables.js';
 import type { FragmentFacts } from './explanation.js';
 import { tablesIn } from './report.js';
 
@@ -84,7 +86,7 @@ export async function describe(context: RunContext, request: DescribeRequest, as
     parameters: dryRun.parameters.map((sample, index) =>
       request.unknownParameters.includes(index) ? sample : (request.parameters[index] ?? null),
     ),
-    tables: relations.map(({ rows }) => rows),
+    tables: await tablesOf(fragment, relations),
   };
   // A sidecar may need lookups before its SQL can be shown. It must not read the heap, which may no longer have the rows
   // of the last refresh.

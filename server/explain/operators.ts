@@ -1,7 +1,9 @@
 // DuckDB's operator tree in users' words. No text of DuckDB's is copied: the generated names in it are looked up.
+
 import { at } from '../../kernels/value.js';
 import { total } from '../../mirror/manifest.js';
 import type { Operator } from '../../protocol/report.js';
+import { SYSTEM_COLUMNS } from '../../protocol/tree.js';
 import { withDefinitions } from '../../translate/deparse.js';
 import { sameTable } from '../../translate/fragment.js';
 import type { ColumnId } from '../../translate/plan.js';
@@ -34,7 +36,8 @@ function labelsOf({ fragment, relations, values }: CompiledRun): ReadonlyMap<str
     for (const { column, attnum } of columns) {
       names.set(
         column.id,
-        at(at(relations, position).columns, at(fragment.tables, position).columns.indexOf(attnum)).name,
+        Object.entries(SYSTEM_COLUMNS).find(([, number]) => number === attnum)?.[0] ??
+          at(at(relations, position).columns, at(fragment.tables, position).columns.indexOf(attnum)).name,
       );
     }
   }

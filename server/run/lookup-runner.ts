@@ -88,6 +88,12 @@ export class ReplayingLookupRunner implements LookupRunner {
     });
   }
 
+  requireFewRows(count: Sql): void {
+    const most = this.budget.aggregatedRows;
+    if (most < Infinity && Number(this.texts(count)[0]) > most)
+      throw new Decline('many-rows', 'moving the rows of an aggregate that DuckDB lacks would cost more than it saves');
+  }
+
   ask(lookup: Lookup, inputs: Sql, answerTypes: readonly PgType[]): Rows {
     return ReplayingLookupRunner.known(this.answers, JSON.stringify(lookup) + inputs.text, async () => {
       const { body } = await spool(this.context, inputs);

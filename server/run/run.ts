@@ -1,5 +1,6 @@
 // Runs one fragment: opens its tables, has sidecars stand in for scans, writes the SQL and runs it. After some failures
 // it writes the SQL in another way and tries again.
+
 import { Decline } from '../../kernels/decline.js';
 import { ARITHMETICS, type Session } from '../../kernels/kernel.js';
 import { Zone } from '../../kernels/zone.js';
@@ -17,6 +18,7 @@ import { type AskPostgres, ReplayingLookupRunner } from './lookup-runner.js';
 import { fetchResult, mostRowsOf, type Result, type Statement, statementsOf } from './result.js';
 import { cachedResult, cachingResult } from './result-cache.js';
 import { type RunContext, StatementFailure } from './statements.js';
+import { tablesOf } from './tables.js';
 import { type BackendZones, type FetchedZone, isUtc } from './zones.js';
 
 /** The failures that wider numerics may cure. */
@@ -42,7 +44,7 @@ export interface CompiledRun extends Statement, Pick<RewrittenFragment, 'used' |
   readonly relations: readonly OpenRelation[];
   readonly budget: RunBudget;
   readonly usesResultCache: boolean;
-  /** False if it took lookups, whose answers hold for one run only. */
+  /** False if it took lookups, whose answers hold for one run only, or if the next run may get quicker SQL. */
   readonly repeatable: boolean;
   /** Those whose rules are part of the SQL. */
   readonly zones: readonly FetchedZone[];
@@ -116,7 +118,7 @@ class Runner {
   async run(): Promise<RunOutcome> {
     const { lookupRunner, lookupClient, session, relations } = this;
     const { fragment, request } = this.job;
-    const tables = relations.map(({ rows }) => rows);
+    const tables = await tablesOf(fragment, relations);
     const run: RunInputs = { session, arithmetic: 'narrow', parameters: request.parameters, tables, lookupRunner };
     const rewrite = (given: LookupClient): Promise<RewrittenFragment> =>
       lookupRunner.complete(() => withSidecars(this.context.workspace, fragment, run, relations, given));
@@ -191,7 +193,7 @@ class Runner {
       scanned,
       budget: job.budget,
       usesResultCache: job.request.resultCache && !lookupRunner.madeTables,
-      repeatable: !lookupRunner.madeTables,
+      repeatable: !lookupRunner.madeTables && !used.some(({ mayImprove }) => mayImprove),
       zones: lookupRunner.usedZones,
     };
     try {

@@ -41,7 +41,8 @@ const LIMITED = /^(numeric|varbit|time(stamp)?(tz)?)$/;
  * Names how a type's values are written. If a column's type changes to another of the same form, as from varchar(10) to
  * text, the values in the files are still right.
  */
-export function formOf({ oid, name, typmod = -1 }: PgType): string {
+export function formOf({ oid, name, typmod = -1, layout }: PgType): string {
+  if (layout !== undefined) return `${oid}/${layout}`;
   if (name === 'text' || name === 'varchar') return 'text';
   return typmod < 0 || LIMITED.test(name) ? `${oid}` : `${oid}/${typmod}`;
 }

@@ -3,17 +3,18 @@
 import { blaming } from '../../kernels/decline.js';
 import { COMPARISONS } from '../../kernels/table.js';
 import { at } from '../../kernels/value.js';
-import type { ColumnRef, Expr, OperatorForm, Sublink } from '../../protocol/tree.js';
+import { type ColumnRef, type Expr, type OperatorForm, type Sublink, SYSTEM_COLUMNS } from '../../protocol/tree.js';
 import { type Column, columnScalar, type Scalar } from '../plan.js';
-import { type BindScope, scopeAbove, unsupported } from './scope.js';
+import { type BindScope, markCorrelated, scopeAbove, unsupported } from './scope.js';
 
 /**
  * The plan's column for a reference. One that reaches into an outer query marks each level on the way as correlated.
  */
 function resolve(ref: ColumnRef, scope: BindScope): Column {
   const owner = scopeAbove(scope, ref.levelsUp);
-  for (let up = 0; up < ref.levelsUp; up++) scopeAbove(scope, up).level.correlated = true;
-  if (ref.column < 1) throw unsupported('system columns');
+  markCorrelated(scope, ref.levelsUp);
+  if (ref.column < 1 && !Object.values<number>(SYSTEM_COLUMNS).includes(ref.column))
+    throw unsupported('system columns other than ctid and tableoid');
   const columns = owner.level.ranges.get(ref.range);
   if (!columns) throw unsupported('a reference to a later item of FROM');
   const column = columns(ref.column, ref.type);

@@ -5,7 +5,7 @@ import { INT8 } from '../../protocol/builtins.js';
 import type { From, FunctionRange, Range, SetTree, TableRange } from '../../protocol/tree.js';
 import type { Column, Cte, CtePlan, Plan, Relation, Scalar } from '../plan.js';
 import { bindConditions, bindExpr } from './expr.js';
-import { type Binder, type BindScope, type Level, scopeAbove, unsupported } from './scope.js';
+import { type Binder, type BindScope, type Level, markCorrelated, scopeAbove, unsupported } from './scope.js';
 
 export function filtered(input: Plan, conditions: readonly Scalar[]): Plan {
   return conditions.length === 0 ? input : { kind: 'filter', input, conditions };
@@ -64,10 +64,6 @@ function bindDefinition(name: string, level: Level): Cte & { readonly correlated
   level.working.delete(name);
   if (bound.correlated) throw unsupported('a recursive query that reads from the query around it');
   return { ...bound, working };
-}
-
-function markCorrelated(scope: BindScope, levels: number): void {
-  for (let up = 0; up < levels; up++) scopeAbove(scope, up).level.correlated = true;
 }
 
 /** Whether PostgreSQL may stop reading the level's rows before their end. */

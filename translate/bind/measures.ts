@@ -35,21 +35,16 @@ function once<T extends { readonly id: NodeId }>(make: (node: T) => Column): (no
 
 /** The fields of the row that the call counts the distinct values of, if it does. */
 function countedFields(call: AggregateCall | WindowCall): readonly Expr[] | undefined {
-  const [row] = call.args;
-  const isDistinctCount =
-    call.kind === 'aggregate' && call.distinct && call.signature === 'count(any)' && call.order.length === 0;
+  if (call.kind !== 'aggregate' || !call.distinct || call.signature !== 'count(any)' || call.order.length > 0)
+    return undefined;
+  const row = at(call.args, 0);
   // A named type has collations of its own for its fields.
-  return isDistinctCount &&
-    row?.type.name === 'record' &&
-    row?.kind === 'call' &&
-    row.signature === 'ROW' &&
-    row.args.length > 0
-    ? row.args
-    : undefined;
+  const isRow = row.kind === 'call' && row.signature === 'ROW' && row.type.name === 'record';
+  return isRow && row.args.length > 0 ? row.args : undefined;
 }
 
 function bindMeasure(call: AggregateCall | WindowCall, scope: BindScope): Measure {
-  const { distinct = false, order = [] } = call.kind === 'aggregate' ? call : {};
+  const { distinct = false, order = [], noLookup } = call.kind === 'aggregate' ? call : {};
   const fields = countedFields(call);
   return {
     id: call.id,
@@ -59,6 +54,7 @@ function bindMeasure(call: AggregateCall | WindowCall, scope: BindScope): Measur
     args: (fields ?? call.args).map((arg) => bindExpr(arg, scope)),
     distinct,
     ...(fields && { countsRows: true }),
+    ...(noLookup && { noLookup }),
     order: order.map((key) => ({ ...key, expr: bindExpr(key.expr, scope) })),
     filter: call.filter && bindExpr(call.filter, scope),
   };

@@ -60,3 +60,8 @@ export function scopeAbove(scope: BindScope, levelsUp: number): BindScope {
   if (!scope.level.outer) throw new Decline('correlated', 'the subquery reads from the query around it');
   return scopeAbove(scope.level.outer, levelsUp - 1);
 }
+
+/** Notes that this level and those around it, so many in all, read something from further out. */
+export function markCorrelated(scope: BindScope, levels: number): void {
+  for (let up = 0; up < levels; up++) scopeAbove(scope, up).level.correlated = true;
+}

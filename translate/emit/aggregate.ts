@@ -4,14 +4,16 @@ import { Decline } from '../../kernels/decline.js';
 import { cast, duck, EMPTY, joinSql, type Sql } from '../../kernels/sql.js';
 import { at, mapParts, native, type Value } from '../../kernels/value.js';
 import type { AggregatePlan } from '../plan.js';
-import { FromClause, type SelectItem, selectList } from './from-clause.js';
+import { FromClause } from './from-clause.js';
 import { keyOrRank } from './lookup.js';
 import { type Accumulator, applyMeasure } from './measure.js';
 import { define, readsOuter, type Scope } from './scope.js';
+import { type SelectItem, selectList } from './steps.js';
 
 /** One GROUP BY under construction. */
 export class Grouping implements Accumulator {
   readonly followsInput = true;
+  readonly allowsLookup = true;
   private readonly keys: Sql[] = [];
   /** The select list, by the text of each expression. */
   private readonly items: Map<string, SelectItem> = new Map();
@@ -101,7 +103,7 @@ export class Grouping implements Accumulator {
     const items = [...this.items.values()];
     const clauses = duck`${this.input.fromClause.clausesEnoughFor([groupBy, selectList(items)])} ${groupBy}`;
     const isCorrelated = (): boolean => readsOuter(this.input.outer, duck`${selectList(items)} ${clauses}`);
-    // For an outer row that the subquery has no rows for, DuckDB can lose the row of the grand total.
+    // DuckDB can lose the total's row. grand-total.ts prevents that, unless only the keys or measures are correlated.
     if (!groupBy.isEmpty && this.sets?.some((set) => set.length === 0) && isCorrelated()) {
       throw new Decline('unsupported', 'sift does not run grouping sets with a grand total in a correlated subquery');
     }

@@ -1,6 +1,7 @@
-// Finds nested calls that one kernel can compute together, although the inner ones have no kernel of their own.
+// Finds nested calls that one kernel can compute together, because the inner ones have no kernel or a far slower one.
 import { arrayElements } from '../../kernels/array-text.js';
 import { withLookupFallback } from '../../kernels/functions/number-casts.js';
+import { wholeQuotient } from '../../kernels/functions/whole-quotient.js';
 import { textAtKeys } from '../../kernels/functions/written-json.js';
 import type { ScalarKernel } from '../../kernels/kernel.js';
 import { at, type Value } from '../../kernels/value.js';
@@ -30,13 +31,27 @@ function writtenJsonPath(call: AppliedScalar): Compound | undefined {
     document = at(document.args, 0);
   }
   const source = document.kind === 'call' && document.signature === 'CAST VIA TEXT' ? at(document.args, 0) : document;
-  if (!WRITTEN.test(source.type.name)) return undefined;
+  if (source === call.args[0] || !WRITTEN.test(source.type.name)) return undefined;
   const kind = source === document ? 'json' : document.type.name === 'jsonb' ? 'cast to jsonb' : 'cast to json';
   const kernel: ScalarKernel = (site, text, ...keys) => textAtKeys(site, text, keys.flatMap(keysOf), kind);
   return { args: [source, ...steps], kernel: withLookupFallback(kernel) };
 }
 
+const ROUNDINGS: ReadonlyMap<string, ScalarKernel> = new Map([
+  ['floor(numeric)', wholeQuotient('floor')],
+  ['ceil(numeric)', wholeQuotient('ceil')],
+  ['ceiling(numeric)', wholeQuotient('ceil')],
+  ['trunc(numeric)', wholeQuotient('trunc')],
+]);
+
+/** `floor(total / 100)` */
+function roundedQuotient({ signature, args: [quotient] }: AppliedScalar): Compound | undefined {
+  const kernel = ROUNDINGS.get(signature);
+  const isQuotient = quotient?.kind === 'call' && quotient.signature === 'numeric_div(numeric,numeric)';
+  return kernel && isQuotient ? { args: quotient.args, kernel } : undefined;
+}
+
 /** Undefined unless the call is the outermost of such a compound. */
 export function compoundOf(call: AppliedScalar): Compound | undefined {
-  return call.kind === 'call' ? writtenJsonPath(call) : undefined;
+  return call.kind === 'call' ? (writtenJsonPath(call) ?? roundedQuotient(call)) : undefined;
 }

@@ -2,7 +2,7 @@
 // that is true for the rows that reach it, so that a shared column or a lookup does not run, and perhaps raise, for the
 // others.
 import { estimateOfChoice, withEstimate } from '../../kernels/estimate.js';
-import { duck, joinSql, type Sql } from '../../kernels/sql.js';
+import { caseOf, duck, joinSql, type Sql } from '../../kernels/sql.js';
 import { unify } from '../../kernels/storage.js';
 import { at, mapParts, native, partsOf, type Value } from '../../kernels/value.js';
 import type { CaseScalar, ShortCircuitScalar } from '../plan.js';
@@ -11,10 +11,12 @@ import { type Scope, share, withGuard } from './scope.js';
 /** The first result whose condition is true. `results` has one more item than `conditions`, for when none is. */
 export function choose(conditions: readonly Sql[], results: readonly Value[]): Value {
   const values = unify(results);
-  return mapParts(at(values, conditions.length), (otherwise, part) => {
-    const branches = conditions.map((when, index) => duck`WHEN ${when} THEN ${at(partsOf(at(values, index)), part)}`);
-    return duck`CASE ${joinSql(branches, ' ')} ELSE ${otherwise} END`;
-  });
+  return mapParts(at(values, conditions.length), (_, part) =>
+    caseOf(
+      conditions,
+      values.map((value) => at(partsOf(value), part)),
+    ),
+  );
 }
 
 export function emitCase({ type, branches, otherwise }: CaseScalar, scope: Scope): Value {

@@ -5,7 +5,7 @@ import { duck, type Sql } from '../../kernels/sql.js';
 import { print } from '../../kernels/storage.js';
 import { at, native, type Rows } from '../../kernels/value.js';
 import { BOOL } from '../../protocol/builtins.js';
-import { type Fragment, sameTable } from '../fragment.js';
+import { type Fragment, positionIn, sameTable } from '../fragment.js';
 import type { CtePlan } from '../plan.js';
 import { Budget } from './budget.js';
 import { type FromClause, type OrderItem, orderBy } from './from-clause.js';
@@ -86,7 +86,7 @@ export function makeEmitter(fragment: Fragment, run: RunInputs, namer: Namer): E
     scan({ table, columns }): Rows {
       const position = tables.findIndex((need) => sameTable(need.table, table));
       const { from, values } = at(run.tables, position);
-      return { from, values: columns.map(({ attnum }) => at(values, at(tables, position).columns.indexOf(attnum))) };
+      return { from, values: columns.map(({ attnum }) => at(values, positionIn(at(tables, position), attnum))) };
     },
     cte: (plan) => ctes.read(plan, emitter),
     statement: (select) => emitter.budget.spend(ctes.statement(select)),

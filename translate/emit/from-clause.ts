@@ -4,6 +4,18 @@
 import type { CallSite } from '../../kernels/kernel.js';
 import { duck, EMPTY, joinSql, type Sql } from '../../kernels/sql.js';
 import type { Namer } from './namer.js';
+import {
+  addItem,
+  clausesOf,
+  type FilterStep,
+  neededSteps,
+  type Rendered,
+  renderStep,
+  type SelectItem,
+  type SelectStep,
+  type Step,
+  selectList,
+} from './steps.js';
 
 /**
  * To move a filter or an aggregate, or to turn a subquery into a join, DuckDB replaces each computed column by its
@@ -25,61 +37,6 @@ export interface OrderItem {
   readonly direction: Sql;
 }
 
-/** `sql AS column` */
-export interface SelectItem {
-  readonly column: Sql;
-  readonly sql: Sql;
-}
-
-/** `SELECT *, items` */
-interface SelectStep {
-  readonly kind: 'add';
-  readonly alias: Sql;
-  /** By the names of their columns. */
-  readonly items: Map<string, SelectItem>;
-  /** The first column that computes each text of SQL. */
-  readonly columns: Map<string, Sql>;
-  /** Set if an item may be a window function, whose value depends on which other rows have come this far. */
-  mayHaveWindows?: true;
-}
-
-function addItem({ items, columns }: SelectStep, item: SelectItem): void {
-  items.set(item.column.text, item);
-  if (!columns.has(item.sql.text)) columns.set(item.sql.text, item.column);
-}
-
-export interface FilterStep {
-  readonly kind: 'filter';
-  readonly condition: Sql;
-  /** Set if the condition says that two columns are equal, so that a hash join can test it. */
-  readonly isEquality?: boolean;
-}
-
-type Step =
-  | FilterStep
-  /** Keeps the rows that have a match in the table, or those that have none. */
-  | { readonly kind: 'match'; readonly type: 'SEMI' | 'ANTI'; readonly table: Sql; readonly on: Sql }
-  | SelectStep
-  /** Adds a column that the optimiser can neither inline nor leave out. */
-  | { readonly kind: 'hidden'; readonly alias: Sql; readonly item: SelectItem }
-  /** A LEFT JOIN to the answers of a lookup. */
-  | { readonly kind: 'lookup'; readonly table: Sql; readonly on: Sql }
-  /** A subquery that no later column may be moved into. `columns` follow its `*`, and `clauses` its WHERE. */
-  | { readonly kind: 'wrap'; readonly alias: Sql; readonly columns: Sql; readonly clauses: Sql };
-
-interface Rendered {
-  readonly from: Sql;
-  readonly where: readonly Sql[];
-}
-
-function clausesOf({ from, where }: Rendered): Sql {
-  return where.length === 0 ? duck`FROM ${from}` : duck`FROM ${from} WHERE ${joinSql(where, ' AND ')}`;
-}
-
-export function selectList(items: Iterable<SelectItem>): Sql {
-  return joinSql([...items].map(({ column, sql }) => duck`${sql} AS ${column}`));
-}
-
 /** Empty if there is no order. */
 export function orderBy(order: readonly OrderItem[]): Sql {
   return order.length === 0 ? EMPTY : duck`ORDER BY ${order.map(({ key, direction }) => duck`${key} ${direction}`)}`;
@@ -94,7 +51,6 @@ export class FromClause {
   #core: Sql | Join;
   #joinConditions: readonly Sql[] = [];
   #steps: Step[] = [];
-  readonly #barriers: Step[] = [];
   /** The columns that the steps and the table have. Those of a join's sides are not repeated here. */
   readonly #names: Set<string>;
   readonly #namer: Namer;
@@ -191,8 +147,8 @@ export class FromClause {
    * Keeps DuckDB from trying later expressions on the rows that were dropped so far. Row security needs this: if an
    * expression raised on a hidden row, the fallback to PostgreSQL would tell the user something about that row.
    */
-  addBarrier(): void {
-    this.#barriers.push(this.#blockOptimiser());
+  addBarrier(isCorrelated: boolean): void {
+    this.#steps.push({ kind: 'barrier', alias: this.#namer.table(), isCorrelated });
   }
 
   filter(condition: Sql, isEquality = false): void {
@@ -221,8 +177,8 @@ export class FromClause {
   /** Like `filter`, for a condition that cannot raise. It goes below the latest barriers, where it can skip row groups. */
   filterLeakproof(condition: Sql): void {
     const steps = this.#steps;
-    const start = steps.findLastIndex((step) => step.kind !== 'filter' && !this.#barriers.includes(step));
-    const barrier = steps.findIndex((step, position) => position > start && this.#barriers.includes(step));
+    const start = steps.findLastIndex((step) => step.kind !== 'filter' && step.kind !== 'barrier');
+    const barrier = steps.findIndex((step, position) => position > start && step.kind === 'barrier');
     steps.splice(barrier < 0 ? steps.length : barrier, 0, { kind: 'filter', condition });
   }
 
@@ -273,10 +229,11 @@ export class FromClause {
   /** Adds to each row the columns of the one row of `answers` that matches it, or NULLs. */
   joinLookup(answers: FromClause, on: Sql): void {
     // A lookup has answers only for the rows that pass the filters before it. If one of those filters reads an earlier
-    // lookup, DuckDB could join this one first and filter last, and would then meet rows that have no answer.
+    // lookup, DuckDB could join this one first and filter last, and would then meet rows that have no answer. It
+    // moves nothing across an OFFSET, even one that skips no rows.
     const sinceLookup = this.#steps.slice(this.#steps.findLastIndex(({ kind }) => kind === 'lookup'));
     if (sinceLookup[0]?.kind === 'lookup' && sinceLookup.some(({ kind }) => kind === 'filter' || kind === 'match'))
-      this.#blockOptimiser();
+      this.#wrap(EMPTY, duck`OFFSET 0`);
     this.#steps.push({ kind: 'lookup', table: answers.table(), on });
     for (const name of answers.#names) this.#names.add(name);
   }
@@ -334,15 +291,7 @@ export class FromClause {
     const need = ({ columns }: Sql): void => {
       for (const name of columns) needed.add(name);
     };
-    const steps: Step[] = [];
-    for (const step of this.#steps.toReversed()) {
-      const kept =
-        step.kind === 'add' ? { ...step, items: new Map([...step.items].filter(([name]) => needed.has(name))) } : step;
-      if (kept.kind === 'add' ? kept.items.size === 0 : kept.kind === 'hidden' && !needed.has(kept.item.column.text))
-        continue;
-      steps.unshift(kept);
-      need(clausesOf(renderStep({ from: EMPTY, where: [] }, kept)));
-    }
+    const steps = neededSteps(this.#steps, needed);
     this.#joinConditions.forEach(need);
     let core = this.#core;
     // The right side of a join comes first, since it may read the left.
@@ -376,15 +325,8 @@ export class FromClause {
     return step;
   }
 
-  #wrap(columns: Sql, clauses: Sql): Step {
-    const step: Step = { kind: 'wrap', alias: this.#namer.table(), columns, clauses };
-    this.#steps.push(step);
-    return step;
-  }
-
-  /** DuckDB's optimiser moves no filter or join across an OFFSET, even one that skips no rows. */
-  #blockOptimiser(): Step {
-    return this.#wrap(EMPTY, duck`OFFSET 0`);
+  #wrap(columns: Sql, clauses: Sql): void {
+    this.#steps.push({ kind: 'wrap', alias: this.#namer.table(), columns, clauses });
   }
 
   #render(steps: readonly Step[] = this.#steps): Rendered {
@@ -407,27 +349,4 @@ export class FromClause {
 /** The conditions joined by AND, or `true` if there are none. */
 export function allOf(conditions: readonly Sql[]): Sql {
   return conditions.length > 0 ? joinSql(conditions, ' AND ') : duck`true`;
-}
-
-function renderStep(input: Rendered, step: Step): Rendered {
-  switch (step.kind) {
-    case 'filter':
-      return { from: input.from, where: [...input.where, step.condition] };
-    case 'match':
-      return { from: duck`(${input.from} ${step.type} JOIN ${step.table} ON ${step.on})`, where: input.where };
-    case 'lookup':
-      return { from: duck`(${input.from} LEFT JOIN ${step.table} ON ${step.on})`, where: input.where };
-    case 'add':
-      return {
-        from: duck`(SELECT *, ${selectList(step.items.values())} ${clausesOf(input)}) ${step.alias}`,
-        where: [],
-      };
-    case 'hidden': {
-      // DuckDB's optimiser does not inline the result of an unnest. A list of one item leaves the rows as they are.
-      const { column, sql } = step.item;
-      return { from: duck`(SELECT *, unnest([${sql}]) AS ${column} ${clausesOf(input)} ) ${step.alias}`, where: [] };
-    }
-    case 'wrap':
-      return { from: duck`(SELECT *${step.columns} ${clausesOf(input)} ${step.clauses}) ${step.alias}`, where: [] };
-  }
 }

@@ -19,7 +19,7 @@ function rowListOf({ call, range, columns }: FunctionPlan, scope: Scope): RowLis
   if (call.kind !== 'call') throw new Decline('unsupported', 'sift does not run this expression in FROM');
   const operands = call.args.map((arg) => lower(arg, scope));
   const kernel = TABLES.get(call.signature);
-  if (!kernel) return lookUpRows(scope, range, types, inputsOf(operands));
+  if (!kernel || call.args.some(({ type }) => type.local)) return lookUpRows(scope, range, types, inputsOf(operands));
   const resolved = operands.map((operand) => resolveOperand(operand, scope));
   const site = { ...siteOf(scope, call.type, call.collation), columns, call: applyFunction };
   return kernel(site, ...resolved.map(({ value }) => value)) ?? lookUpRows(scope, range, types, inputsOf(resolved));

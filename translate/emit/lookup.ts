@@ -3,7 +3,7 @@
 //   1. DuckDB copies the distinct inputs into a table, and numbers them in the column `n`.
 //   2. PostgreSQL answers for each number: whether evaluating succeeded, and then the result.
 //   3. The query joins each row to its inputs and their answer, and raises at a row whose evaluation failed.
-import { Decline } from '../../kernels/decline.js';
+
 import type { RowList } from '../../kernels/kernel.js';
 import { duck, EMPTY, joinSql, raiseIf, type Sql, sqlName, subquery } from '../../kernels/sql.js';
 import { distinguishable, keyOf, print, unify } from '../../kernels/storage.js';
@@ -13,8 +13,10 @@ import { BOOL, INT8 } from '../../protocol/builtins.js';
 import type { Lookup } from '../../protocol/calls.js';
 import type { NodeId } from '../../protocol/tree.js';
 import type { Collation, PgType } from '../../protocol/type.js';
-import { allOf, type FromClause, type SelectItem, selectList } from './from-clause.js';
+import { requirePortable } from '../fragment.js';
+import { allOf, type FromClause } from './from-clause.js';
 import { type Emitter, guarded, placeFor, readsOuter, type Scope, selectFrom } from './scope.js';
+import { type SelectItem, selectList } from './steps.js';
 
 /** The values of the subexpressions that DuckDB computes, by their ids. */
 export type Inputs = ReadonlyMap<NodeId, Value>;
@@ -69,8 +71,7 @@ function requestLookup(
   extra?: Value,
 ): LookupTables {
   const { lookupRunner, namer, statement } = scope.emitter;
-  const local = [...given.map(({ type }) => type), ...types].find((type) => type.local);
-  if (local) throw new Decline('type', `values of type ${local.name} cannot leave PostgreSQL`);
+  requirePortable([...given.map(({ type }) => type), ...types]);
   const exact = given.map((value) => mapParts(distinguishable(value), (part) => guarded(scope, part)));
   const read = joinSql(exact.flatMap(partsOf));
   const owner = ownerOf(scope, read);

@@ -2,14 +2,16 @@
 // kernels.
 import { Decline } from '../../kernels/decline.js';
 import type { AggregateSite, OrderedArgument } from '../../kernels/kernel.js';
-import { duck, EMPTY, joinSql, type Sql, sqlName } from '../../kernels/sql.js';
+import { duck, EMPTY, joinSql, quote, type Sql, sqlName } from '../../kernels/sql.js';
 import { AGGREGATES } from '../../kernels/table.js';
 import { mapParts, type Value } from '../../kernels/value.js';
 import type { Direction } from '../../protocol/tree.js';
 import type { Measure, Scalar, WindowMeasure } from '../plan.js';
+import { itemOf, lookUpAggregate } from './aggregate-lookup.js';
 import { orderBy } from './from-clause.js';
 import { keyOrRank, keysOrRanks } from './lookup.js';
-import { define, guarded, type Scope, share, siteOf, withGuard } from './scope.js';
+import { inputsOf, lower } from './scalar.js';
+import { define, guarded, readsOuter, type Scope, share, siteOf, withGuard } from './scope.js';
 import { narrowArgument } from './text-order.js';
 
 /** The operator that computes a measure's states: a grouping, a window, or the recipe of a rollup. */
@@ -23,6 +25,8 @@ export interface Accumulator {
   distinctBy(keys: readonly Sql[]): (call: (first: Sql) => Sql) => Sql;
   /** Whether an aggregate without ORDER BY should still take rows in the order of a sorted subquery. */
   readonly followsInput: boolean;
+  /** Set if PostgreSQL can be asked about each of the operator's rows, as about the groups of a query. */
+  readonly allowsLookup?: boolean;
   /** Set if each state is computed from all the rows. */
   readonly isOneGroup?: boolean;
 }
@@ -37,24 +41,46 @@ function filterOf(conditions: readonly Sql[]): Sql {
   return conditions.length > 0 ? duck` FILTER (WHERE ${joinSql(conditions, ' AND ')})` : EMPTY;
 }
 
-/**
- * Registers the measure's states. The caller writes the operator, and then calls the result to define the measure's
- * column.
- */
-export function applyMeasure(
-  measure: Measure | WindowMeasure,
-  input: Scope,
-  accumulator: Accumulator,
-): (after: Scope) => void {
-  const { column, signature, collation } = measure;
-  const refusal = (): Decline => new Decline('no-kernel', `sift cannot compute ${signature} exactly here`, measure.id);
-  const kernel = measure.kernel ?? AGGREGATES.get(signature);
-  if (!kernel) throw refusal();
+function refusalOf({ signature, id }: Measure): Decline {
+  return new Decline('no-kernel', `sift cannot compute ${signature} exactly here`, id);
+}
 
+/** Defines the measure's column, once its operator has been written. */
+type Finish = (after: Scope) => void;
+
+/** For a measure that has no kernel. `scope` is that of the rows that pass its `filter`. */
+function applyLookup(measure: Measure, scope: Scope, filter: Sql | undefined, accumulator: Accumulator): Finish {
+  const { id, column, args, order, distinct } = measure;
+  if (!accumulator.allowsLookup || id === undefined || measure.noLookup || column.type.local) throw refusalOf(measure);
+  const inputs = inputsOf(args.map((arg) => lower(arg, scope)));
+  const where = filterOf(filter ? [filter] : []);
+  const count = duck`SELECT count(*)${where} ${scope.fromClause.clausesFor([where])}`;
+  if (readsOuter(scope.outer, count)) throw refusalOf(measure);
+  scope.emitter.lookupRunner.requireFewRows(scope.emitter.statement(count));
+  // PostgreSQL sorts the values of a DISTINCT in any case.
+  const keys = (distinct ? [] : order).map((item) => ({
+    key: guarded(scope, keyOrRank(scope, scope.emitter.scalar(item.expr, scope), 'order')),
+    direction: directionOf(item),
+  }));
+  const sorted = orderBy(order.length > 0 ? keys : scope.fromClause.order);
+  const list = accumulator.state(duck`list(${guarded(scope, itemOf(inputs))} ${sorted})${where}`);
+  return (after) => {
+    if (readsOuter(after.outer, after.fromClause.clauses())) throw refusalOf(measure);
+    define(after, column, lookUpAggregate(after, id, column.type, inputs, list));
+  };
+}
+
+/** Registers the measure's states. The caller writes the operator, and then calls the result. */
+export function applyMeasure(measure: Measure | WindowMeasure, input: Scope, accumulator: Accumulator): Finish {
+  const { column, signature, collation } = measure;
   const filter = measure.filter && share(input, input.emitter.scalar(measure.filter, input).sql);
   // DuckDB evaluates the arguments even for the rows that FILTER drops, where they could raise, so the filter guards
   // them.
   const scope = filter ? withGuard(input, filter) : input;
+  const isLocal = [column, ...measure.args].some(({ type }) => type.local);
+  const kernel = measure.kernel ?? (isLocal ? undefined : AGGREGATES.get(signature));
+  if (!kernel) return applyLookup(measure, scope, filter, accumulator);
+
   const argument = (scalar: Scalar): Value => {
     const value = input.emitter.scalar(scalar, scope);
     if (value.constant !== undefined) return value;
@@ -91,10 +117,19 @@ export function applyMeasure(
   const distinctKeys = measure.distinct ? args.map((value) => key(value, 'equality')) : [];
   const counts = measure.distinct && signature === 'count(any)';
   const counted = measure.countsRows ? duck`row(${distinctKeys})` : joinSql(distinctKeys);
-  const distinct = measure.distinct && !counts ? accumulator.distinctBy([...conditions, ...distinctKeys]) : undefined;
+  let distinct: ReturnType<Accumulator['distinctBy']> | undefined;
   const state = (name: string, inside: Sql): Sql => {
     const call = (...more: Sql[]): Sql => duck`${sqlName(name)}(${inside})${filterOf([...conditions, ...more])}`;
-    return distinct ? distinct(call) : accumulator.state(call());
+    if (!measure.distinct || counts) return accumulator.state(call());
+    distinct ??= accumulator.distinctBy([...conditions, ...distinctKeys]);
+    return distinct(call);
+  };
+  const distinctList: AggregateSite['distinctList'] = (value) => {
+    const [sort] = sorting;
+    if (!sort?.value.sql.equals(value.sql) || sorting.length > 1 || !distinctKeys[0]?.equals(guarded(scope, value.sql)))
+      return undefined;
+    const pairs = accumulator.state(duck`list(DISTINCT row(${sort.key()}, ${value.sql}))${filterOf(conditions)}`);
+    return duck`list_transform(list_sort(${pairs}, ${quote(sort.descending ? 'DESC' : 'ASC')}), lambda pair: pair[2])`;
   };
   const ordering = (): Sql =>
     orderBy(
@@ -111,6 +146,7 @@ export function applyMeasure(
       allRowsTie: 'over' in measure && measure.over.order.length === 0,
       isFinalOutput: measure.isFinalOutput === true,
       key,
+      distinctList,
       state: (name, ...sqls) => state(name, counts ? duck`DISTINCT ${counted}` : joinSql(sqls)),
       orderedState: (name, ...sqls) => state(name, duck`${sqls} ${ordering()}`),
     },
@@ -118,7 +154,7 @@ export function applyMeasure(
   );
   return (after) => {
     const value = typeof result === 'function' ? result(siteOf(after, column.type, collation)) : result;
-    if (!value) throw refusal();
+    if (!value) throw refusalOf(measure);
     define(after, column, value);
   };
 }

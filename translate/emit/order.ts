@@ -2,12 +2,13 @@
 import { Decline } from '../../kernels/decline.js';
 import { duck, joinSql, raiseIf } from '../../kernels/sql.js';
 import { keyOf } from '../../kernels/storage.js';
+import { at } from '../../kernels/value.js';
 import type { OrderPlan, Scalar } from '../plan.js';
 import { type OrderItem, orderBy } from './from-clause.js';
 import { keyOrRank } from './lookup.js';
 import { directionOf } from './measure.js';
 import type { Scope } from './scope.js';
-import { narrowBeforeRanking } from './text-order.js';
+import { hasFewRows, narrowBeforeRanking } from './text-order.js';
 
 /** How many rows past a limit the first attempt fetches, in the hope that they include all the ties of its last row. */
 const LIKELY_TIES = 200n;
@@ -53,6 +54,15 @@ function orderOf({ keys }: OrderPlan, scope: Scope, wanted: bigint | undefined):
   return order;
 }
 
+/** Keeps at least the first `wanted` rows and their ties, for PostgreSQL to sort. */
+function keepCandidates(plan: OrderPlan, scope: Scope, wanted: bigint): void {
+  const { expr, descending } = at(plan.keys, 0);
+  const first = scope.emitter.scalar(expr, scope);
+  const needsRanks = keyOf(first, 'order') === undefined;
+  if (needsRanks) narrowBeforeRanking(scope, first, descending, wanted);
+  if (!needsRanks || !hasFewRows(scope)) keepTopWithTies(scope, orderOf(plan, scope, undefined), wanted);
+}
+
 export function applyOrder(plan: OrderPlan, scope: Scope): void {
   const { fromClause, emitter } = scope;
   const limit = rowCount(plan.limit, scope);
@@ -61,8 +71,7 @@ export function applyOrder(plan: OrderPlan, scope: Scope): void {
     throw new Decline('unsupported', 'WITH TIES needs a number of rows');
   const wanted = limit === undefined ? undefined : limit + offset;
   if (plan.keeps === 'candidates') {
-    const isWorthRanking = !(emitter.hasFewRows && fromClause.isReduced);
-    if (wanted !== undefined && isWorthRanking) keepTopWithTies(scope, orderOf(plan, scope, undefined), wanted);
+    if (wanted !== undefined && !(emitter.hasFewRows && fromClause.isReduced)) keepCandidates(plan, scope, wanted);
     return;
   }
   if (plan.keys.length > 0) fromClause.sortBy(orderOf(plan, scope, plan.distinctOn.length > 0 ? undefined : wanted));

@@ -1,4 +1,5 @@
 // Writes each operator of the typed plan, by adding steps to the FROM clause of its input.
+
 import { isLongList } from '../../kernels/constants.js';
 import { Decline } from '../../kernels/decline.js';
 import { duck, EMPTY, type Sql, sqlName } from '../../kernels/sql.js';
@@ -8,9 +9,10 @@ import type { Column, Plan, ValuesPlan } from '../plan.js';
 import { emitAggregate } from './aggregate.js';
 import { applyConditions } from './filter.js';
 import { FromClause } from './from-clause.js';
+import { withTotalsApart } from './grand-total.js';
 import { applyFunctionRange, emitJoin } from './join.js';
 import { applyOrder } from './order.js';
-import { define, type Emitter, type Scope, selectFrom } from './scope.js';
+import { define, type Emitter, readsOuter, type Scope, selectFrom } from './scope.js';
 import { emitSet } from './set.js';
 import { applyWindows } from './window.js';
 
@@ -86,8 +88,13 @@ export function emitPlan(plan: Plan, emitter: Emitter, outer: Scope | undefined)
       return emitJoin(plan, emitter, outer);
     case 'set':
       return emitSet(plan, emitter, outer);
-    case 'aggregate':
-      return emitAggregate(plan, over(plan.input));
+    case 'aggregate': {
+      const input = over(plan.input);
+      const union = outer && withTotalsApart(plan);
+      return union && readsOuter(outer, input.fromClause.clauses())
+        ? emitSet(union, emitter, outer)
+        : emitAggregate(plan, input);
+    }
     case 'window':
       return changed(over(plan.input), (scope) => applyWindows(plan, scope));
     case 'order':
@@ -101,7 +108,7 @@ export function emitPlan(plan: Plan, emitter: Emitter, outer: Scope | undefined)
     case 'fence':
       return changed(over(plan.input), ({ fromClause }) => {
         fromClause.fence();
-        if (plan.isBarrier) fromClause.addBarrier();
+        if (plan.isBarrier) fromClause.addBarrier(readsOuter(outer, fromClause.clauses()));
       });
   }
 }

@@ -8,7 +8,7 @@ import type { Column, CtePlan, SetPlan } from '../plan.js';
 import { operatorsOf } from '../traverse.js';
 import type { FromClause } from './from-clause.js';
 import { clauseOver, emitPlan } from './plan.js';
-import type { Emitter, LookupRunner } from './scope.js';
+import { type Emitter, type LookupRunner, refusingRunner } from './scope.js';
 import { armRows } from './set.js';
 
 /** A round takes DuckDB far longer than PostgreSQL, and a cursor may rely on never reaching the end. */
@@ -23,12 +23,7 @@ function refuseLookup(): never {
 }
 
 /** The inputs of a lookup must be known before the query runs. */
-const NO_LOOKUPS: LookupRunner = {
-  materialise: refuseLookup,
-  collectInputs: refuseLookup,
-  texts: refuseLookup,
-  ask: refuseLookup,
-};
+const NO_LOOKUPS: LookupRunner = refusingRunner(refuseLookup);
 
 /** A numeric gets room to grow. Under UNION it keeps its display scale, which DuckDB would otherwise compare too. */
 function roomyEncoding(value: Value, keepsDuplicates: boolean): Encoding {

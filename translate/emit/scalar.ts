@@ -52,7 +52,7 @@ function lowerApplied(scalar: AppliedScalar, scope: Scope): Operand {
     return { scalar, value: native(scalar.type, raiseIf(duck`true`, duck`NULL::DOUBLE`)) };
   const compound = compoundOf(scalar);
   const operands = (compound ?? scalar).args.map((arg) => lower(arg, scope));
-  if (!hasKernel(scalar) || operands.some((each) => each.scalar.type.local))
+  if (!hasKernel(scalar) || scalar.type.local || operands.some((each) => each.scalar.type.local))
     return { scalar, inputs: inputsOf(operands) };
   const resolved = operands.map((operand) => resolveOperand(operand, scope));
   const args = resolved.map((operand) => operand.value);

@@ -11,8 +11,9 @@ import type { Parameter } from '../../protocol/tree.js';
 import type { Collation, PgType } from '../../protocol/type.js';
 import type { Column, ColumnId, CtePlan, Plan, Scalar, ScanPlan } from '../plan.js';
 import type { Budget } from './budget.js';
-import { FromClause, type SelectItem } from './from-clause.js';
+import { FromClause } from './from-clause.js';
 import type { Namer } from './namer.js';
+import type { SelectItem } from './steps.js';
 
 /**
  * Does the work that must be done before the rest of the SQL can be written. The server has one, and dry runs another.
@@ -25,10 +26,17 @@ export interface LookupRunner {
    * not pay.
    */
   collectInputs(sql: Sql): Sql;
+  /** Throws Decline if the query counts too many rows for an aggregate to be worth sending to PostgreSQL. */
+  requireFewRows(count: Sql): void;
   /** The texts in a query's one column. */
   texts(sql: Sql): readonly string[];
   /** Sends the rows of the query `inputs` to PostgreSQL, and loads the answer as a table with these column types. */
   ask(lookup: Lookup, inputs: Sql, answerTypes: readonly PgType[]): Rows;
+}
+
+/** For a place where nothing can be asked or computed ahead. */
+export function refusingRunner(refuse: () => never): LookupRunner {
+  return { materialise: refuse, collectInputs: refuse, requireFewRows: refuse, texts: refuse, ask: refuse };
 }
 
 /**

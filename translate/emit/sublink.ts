@@ -72,9 +72,9 @@ export function filterByExists(sublink: SublinkScalar, isNegated: boolean, scope
   const hasOnlyEqualities = taken.length > 0 && taken.every(({ isEquality }) => isEquality);
   // The ON of a join can read no query further out, and DuckDB may test it on rows that a filter would have dropped.
   const isJoin = hasOnlyEqualities && !scope.outer && !isCorrelated(table) && !on.mayRaise && !on.hasSubquery;
-  scope.emitter.budget.spend(isJoin ? table : hasRows(inner));
-  if (isJoin) scope.fromClause.filterByJoin(isNegated ? 'ANTI' : 'SEMI', table, on);
-  else scope.fromClause.filter(isNegated ? duck`(NOT ${hasRows(inner)})` : hasRows(inner));
+  const sql = scope.emitter.budget.spend(isJoin ? table : hasRows(inner));
+  if (isJoin) scope.fromClause.filterByJoin(isNegated ? 'ANTI' : 'SEMI', sql, on);
+  else scope.fromClause.filter(isNegated ? duck`(NOT ${sql})` : sql);
 }
 
 export function emitSublink(sublink: SublinkScalar, scope: Scope): Value {

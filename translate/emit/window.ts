@@ -5,10 +5,11 @@ import { duck, EMPTY, type Sql, subquery } from '../../kernels/sql.js';
 import { at, type Value } from '../../kernels/value.js';
 import type { Plan, WindowBound, WindowMeasure, WindowPlan } from '../plan.js';
 import { operatorsOf } from '../traverse.js';
-import { orderBy, type SelectItem } from './from-clause.js';
+import { orderBy } from './from-clause.js';
 import { keyOrRank } from './lookup.js';
 import { applyMeasure, directionOf } from './measure.js';
 import type { Scope } from './scope.js';
+import type { SelectItem } from './steps.js';
 
 type Over = WindowMeasure['over'];
 type OffsetBound = Extract<WindowBound, { offset: unknown }>;

@@ -16,7 +16,7 @@ const MOST_ZONES = 64;
 function zonesOfColumn(site: CallSite, sql: Sql): ZoneRules | undefined {
   const names = site.arithmetic === 'unlimited' ? undefined : site.distinctValues?.(sql, MOST_ZONES);
   if (!names) return undefined;
-  const known = ['UTC', ...names].flatMap((name) => {
+  const known = [...new Set(['UTC', ...names])].flatMap((name) => {
     const zone = site.session.zone(name);
     return zone ? [{ name, zone }] : [];
   });

@@ -1,6 +1,6 @@
 // What the generated queries have found, reduced.
 import { expect, test } from 'vitest';
-import { expectDeclined, expectPushed, expectSame } from '../../support/compare.js';
+import { expectPushed, expectSame } from '../../support/compare.js';
 import { fileDatabase } from '../../support/database.js';
 import { add } from '../../support/mirrors.js';
 import { createQueryTables } from './queries/schema.js';
@@ -88,8 +88,10 @@ test('a deep expression can be what a subquery is correlated with', async () => 
 test('a correlated subquery over no rows has its grand totals', async () => {
   const totals = (sets: string) =>
     `SELECT DISTINCT ARRAY(SELECT count(*) FROM fresh b WHERE b.k = a.k + 1000 GROUP BY ${sets}) FROM few a WHERE k < 9`;
-  expect(await expectDeclined(db, totals('ROLLUP (tiny)'), 'grand total')).toEqual([['{0}']]);
-  expect(await expectDeclined(db, totals('GROUPING SETS ((), ())'), 'grand total')).toEqual([['{0,0}']]);
+  expect(await expectPushed(db, totals('ROLLUP (tiny)'))).toEqual([['{0}']]);
+  expect(await expectPushed(db, totals('GROUPING SETS ((), ())'))).toEqual([['{0,0}']]);
+  const cube = 'SELECT tiny, n, grouping(n, tiny), max(id) FROM fresh b WHERE b.k = a.k * 7 GROUP BY CUBE (tiny, n)';
+  await expectPushed(db, `SELECT a.k, c.* FROM few a, LATERAL (${cube}) c`);
   expect(await expectPushed(db, totals('()'))).toEqual([['{0}']]);
   expect(await expectPushed(db, totals('GROUPING SETS ((tiny), (n))'))).toEqual([['{}']]);
 });

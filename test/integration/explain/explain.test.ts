@@ -170,10 +170,14 @@ describe('sift.explain_why', () => {
     [`SELECT count(*) FROM orders WHERE quote_ident(status) = 's1'`, [['lookup', 'quote_ident(orders.status)']]],
     ['SELECT status, count(*) FROM orders GROUP BY 1 ORDER BY 1', [['finish', 'orders.status']]],
     [
-      'SELECT range_agg(int4range(id, id)), range_agg(int8range(id, id)) FROM orders WHERE buyer = 1',
+      'SELECT range_agg(int4range(id, id)) FROM orders WHERE buyer = 1',
+      [['lookup', 'range_agg(int4range(orders.id, orders.id))']],
+    ],
+    [
+      'SELECT json_agg(id::float4), jsonb_agg(id::float4) FROM orders WHERE buyer = 1',
       [
-        ['no-kernel', 'range_agg(int4range(orders.id, orders.id))'],
-        ['no-kernel', 'range_agg(int8range((orders.id)::bigint, (orders.id)::bigint))'],
+        ['no-kernel', 'json_agg((orders.id)::real)'],
+        ['no-kernel', 'jsonb_agg((orders.id)::real)'],
       ],
     ],
     ['SELECT id FROM orders FOR UPDATE', [['locks', null]]],

@@ -53,3 +53,28 @@ test.each([
 ])('a division by zero raises: %s', async (sql) => {
   await expectSameError(db, sql, '22012');
 });
+
+test.each(['floor', 'ceil', 'trunc'])('%s of a quotient', async (name) => {
+  const quotients = [
+    'amount / 0.25',
+    '-amount / 0.75',
+    '(units - 4) / 3.0',
+    'amount / nullif(units, 0)',
+    'large / 7.0',
+  ];
+  expect(await expectWhole(db, `SELECT id, ${quotients.map((each) => `${name}(${each})`)} FROM sales`)).toBe(0);
+  // PostgreSQL's own rounding decides the first, and the second is too large for a double.
+  await expectWhole(db, `SELECT id, ${name}((large * 1e9 * 3 - 1) / (large * 1e9)) FROM sales`);
+  await expectWhole(db, `SELECT id, ${name}((large * 1e12 + id) / 3) FROM sales`);
+  await expectSameError(db, `SELECT ${name}(amount / units) FROM sales`, '22012');
+});
+
+test.each(['2', '100.0', '-0.25', '0.001', '1024', '1e8', '5.000000000000000000000'])(
+  'a quotient by %s',
+  async (by) => {
+    for (const dividend of ['amount', 'units::numeric', 'amount * large', '(large::int8 * 1000000000 + id)::numeric']) {
+      await expectWhole(db, `SELECT id, ${dividend} / ${by} AS q FROM sales WHERE id < 200`);
+      await expectWhole(db, `SELECT units, sum(${dividend} / ${by}), avg(${dividend} / ${by}) FROM sales GROUP BY 1`);
+    }
+  },
+);

@@ -42,7 +42,7 @@ describe('the server is not asked', () => {
     ['SELECT count(*) FROM plain', 'jit = off'],
     ['SELECT count(*) FROM (SELECT FROM t WHERE a < 3 FOR SHARE) x', 'jit = off'],
     ['WITH w AS (INSERT INTO plain VALUES (1)) SELECT count(*) FROM t', 'jit = off'],
-    ['DELETE FROM plain WHERE n IN (SELECT a FROM t)', 'jit = off'],
+    ['DELETE FROM plain USING t WHERE n = a', 'jit = off'],
     ['INSERT INTO t SELECT n, n FROM plain', 'jit = off'],
   ])('%s with %s', async (text, setting) => {
     server.script = whole(declining);

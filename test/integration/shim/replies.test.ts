@@ -46,7 +46,7 @@ describe('a cut is refused', () => {
     ['on its own', 'SELECT a IN (SELECT 1) FROM t', (q) => rows(id(q, 'int4eq'))],
     ['outside its aggregates', 'SELECT (SELECT 7), count(*) FROM t WHERE a < 0', (q) => rows(id(q, 'sublink'))],
     ['cannot leave', 'SELECT ROW(a, b) FROM t', () => [cut()]],
-    ['unsupported query', 'SELECT count(DISTINCT t) FROM t', () => [cut()]],
+    ['unsupported query', 'SELECT count(DISTINCT x) FROM t LEFT JOIN t x ON x.a = t.a + 1', () => [cut()]],
     ['another query level', 'SELECT 1 FROM (SELECT a FROM t) x', (q) => rows(id(q, 'column'))],
     ['outer query', 'SELECT (SELECT max(a + t.a) FROM t x) FROM t', (q) => [cut({ query: inner(q) })]],
     ['reads a CTE', 'WITH c AS (TABLE t) SELECT (SELECT count(*) FROM c) FROM t', () => rows()],

@@ -34,7 +34,7 @@ test.each([
   expect(type.local).toBeUndefined();
 });
 
-test.each(['regclass', 'regtype[]', 'aclitem', 'pair', 'pairs', 'xml'])(
+test.each(['regtype', 'regclass[]', 'aclitem', 'pair[]', 'pairs', 'xml'])(
   '%s stays in PostgreSQL',
   async (definition) => {
     expect(await describeType(definition)).toMatchObject({ local: true });

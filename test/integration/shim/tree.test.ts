@@ -38,7 +38,7 @@ test('a parameter is a largest expression that reads no column', async () => {
 
 test('literals carry canonical text whatever the session prints', async () => {
   await db.query(`SET DateStyle = 'German'`);
-  const literals = await targets(`SELECT date '2024-03-01', NULL::int, 1.10, 't'::regclass`);
+  const literals = await targets(`SELECT date '2024-03-01', NULL::int, 1.10, 't'::regtype`);
   await db.query('RESET DateStyle');
   expect(literals.map((each) => ('value' in each ? each.value : 'none'))).toEqual(['2024-03-01', null, '1.10', 'none']);
 });
@@ -73,7 +73,7 @@ test.each([
   ['SELECT random() FROM t', /volatile function random/],
   ['SELECT CASE random() WHEN a THEN 1 END FROM t', /CASE on a volatile/],
   ['SELECT unnest(xs) FROM t LIMIT 1', /set-returning/],
-  ['SELECT t FROM t', /whole-row/],
+  ['SELECT t FROM u LEFT JOIN t ON false', /whole-row/],
   ['SELECT (SELECT max(t.a) FROM u) FROM t', /aggregate of an outer query/],
   ['SELECT array_agg(s ORDER BY s USING ~<~) FROM t', /USING/],
   ['SELECT s FROM t ORDER BY s USING ~<~', /USING/],

@@ -23,7 +23,8 @@ beforeAll(async () => {
     CREATE FUNCTION same(n bigint) RETURNS bigint LANGUAGE plpgsql VOLATILE AS 'BEGIN RETURN n; END';
     CREATE FUNCTION share(n int) RETURNS int LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN 60 / n; END';
     CREATE FUNCTION initial(t text) RETURNS text LANGUAGE plpgsql IMMUTABLE COST 1 AS 'BEGIN RETURN left(t, 1); END';
-    CREATE AGGREGATE product(numeric) (sfunc = numeric_mul, stype = numeric);
+    CREATE FUNCTION times(numeric, numeric) RETURNS numeric LANGUAGE sql VOLATILE STRICT RETURN $1 * $2;
+    CREATE AGGREGATE product(numeric) (sfunc = times, stype = numeric);
     ANALYZE`);
   await db.accelerate();
   await db.query('CREATE TABLE plain AS SELECT n, repeat(md5(n::text), 10) AS filler FROM generate_series(1, 5000) n');

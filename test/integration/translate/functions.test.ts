@@ -19,12 +19,16 @@ await db.query(`CREATE TABLE trips (id int NOT NULL, km numeric(7, 2), kind text
   CREATE FUNCTION all_trips() RETURNS SETOF trips LANGUAGE sql STABLE AS 'TABLE trips'`);
 await db.accelerate();
 
-test.each(['in_unit(km)', 'in_unit(unit => kind, km => km + 1)', 'doubled(doubled(km))', 'to_jsonb(trips)'])(
-  '%s needs no lookup',
-  async (expr) => {
-    expect(await expectWhole(db, `SELECT id, ${expr} FROM trips`)).toBe(0);
-  },
-);
+test.each([
+  'in_unit(km)',
+  'in_unit(unit => kind, km => km + 1)',
+  'doubled(doubled(km))',
+  'to_jsonb(trips)',
+  'to_json(trips)',
+  'row_to_json(trips)',
+])('%s needs no lookup', async (expr) => {
+  expect(await expectWhole(db, `SELECT id, ${expr} FROM trips`)).toBe(0);
+});
 
 test.each(['or_none(kind)', 'own_path(id)'])('%s is not inlined by the planner, and goes by lookup', async (expr) => {
   expect(await expectWhole(db, `SELECT ${expr} FROM trips`)).toBe(1);
@@ -104,6 +108,10 @@ test.each([
   'SELECT count(t.*), count(*) FROM notes n LEFT JOIN trips t ON t.id = n.id * 200',
   'SELECT kind, jsonb_agg(t ORDER BY id) FROM trips t WHERE id < 50 GROUP BY 1',
   'SELECT jsonb_agg(to_jsonb(s) ORDER BY a) FROM (SELECT id, km FROM trips WHERE id < 9) s (a, b)',
+  'SELECT count(t.*) FROM notes n LEFT JOIN (SELECT km, id FROM trips) t ON t.id = n.id * 200',
+  'SELECT kind, json_agg(t ORDER BY id DESC) FILTER (WHERE id > 2), json_agg(t) FILTER (WHERE false) FROM trips t WHERE id < 50 GROUP BY 1',
+  'SELECT json_agg(s) FROM (SELECT kind, ARRAY[min(id)], count(*) FROM trips GROUP BY 1 ORDER BY 1) s ("a ""kind"" of", b)',
+  'SELECT t, t::text, t IS NULL FROM trips t WHERE id < 9',
   'SELECT kind, count(DISTINCT (km, "Day of")), count(DISTINCT (kind, nullif(km, km))) FROM trips GROUP BY 1',
 ])('%s', async (sql) => {
   await expectPushed(db, sql);
@@ -111,5 +119,8 @@ test.each([
 
 test('a row that an outer join may supply is not mistaken for one of NULLs', async () => {
   await expectDeclined(db, 'SELECT count(n.*) FROM trips t LEFT JOIN notes n USING (id)', /whole/);
+  const padded = 'SELECT t.id FROM notes n LEFT JOIN trips t ON t.id = n.id * 200';
+  await expectDeclined(db, `SELECT count(s.*) FROM notes LEFT JOIN (${padded}) s ON true`, /whole/);
+  await expectSame(db, 'SELECT json_agg(n ORDER BY t.id) FROM trips t LEFT JOIN notes n USING (id) WHERE t.id < 5');
   await expectSame(db, 'SELECT t.id, to_jsonb(n) FROM trips t LEFT JOIN notes n USING (id) WHERE t.id < 5');
 });

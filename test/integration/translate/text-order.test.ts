@@ -1,7 +1,7 @@
 // A top-N by a text under a linguistic collation, for which PostgreSQL ranks only the rows that could be in it.
 import { describe, expect, test } from 'vitest';
-import { patternPast } from '../../../kernels/alphabet.js';
-import { expectPushed, expectWhole } from '../../support/compare.js';
+import { boundPast, patternBeyond, usualRangeBeyond } from '../../../kernels/alphabet.js';
+import { executionOf, expectPushed, expectWhole } from '../../support/compare.js';
 import { fileDatabase } from '../../support/database.js';
 import { sqlLiteral } from '../differential/contest.js';
 import { Random } from '../differential/random.js';
@@ -23,10 +23,24 @@ describe.each(Object.entries(databases))('under %s', (_, db) => {
   test.each(['s', 's DESC', 's DESC NULLS LAST', "'https://x/' || s", "'a' || s DESC NULLS LAST"])(
     'ORDER BY %s',
     async (key) => {
-      for (const limit of ['1', '20', '300 OFFSET 500'])
-        await expectPushed(db, `SELECT id, s FROM texts ORDER BY ${key}, id LIMIT ${limit}`, { ordered: true });
+      for (const limit of ['1', '20', '300 OFFSET 500']) {
+        const sql = `SELECT id, s FROM texts ORDER BY ${key}, id LIMIT ${limit}`;
+        await expectPushed(db, sql, { ordered: true });
+        await expectPushed(db, `SELECT sum(id) FROM (${sql}) top`);
+      }
     },
   );
+
+  test('PostgreSQL sorts the few rows that are left, so no rank is looked up', async () => {
+    const { nodes } = await executionOf(db, 'SELECT id FROM texts ORDER BY md5(id::text), id LIMIT 5');
+    expect(nodes.filter((node) => node['Sift Engine']).map((node) => node['Sift Lookups'] ?? 0)).toEqual([0]);
+  });
+
+  test('string_agg of distinct texts', async () => {
+    const joined = (order: string) => `string_agg(DISTINCT left(s, 2), '|' ${order})`;
+    const measures = [joined(''), joined('ORDER BY left(s, 2) DESC'), `${joined('')} FILTER (WHERE id % 50 = 9)`];
+    await expectPushed(db, `SELECT id % 50, ${measures} FROM texts GROUP BY ROLLUP (1)`);
+  });
 
   test('min and max', async () => {
     const extremes =
@@ -50,11 +64,15 @@ describe.each(Object.entries(databases))('under %s', (_, db) => {
       const descending = random.chance(0.5);
       const start = random.some(0, 2, () => random.pick(PIECES)).join('');
       const given = random.some(5, 20, () => start + random.pick(TEXTS));
-      const pattern = patternPast(given, 3, descending);
+      const bound = boundPast(given, 3, descending) ?? '';
+      const pattern = patternBeyond(bound, descending);
       if (pattern === undefined) continue;
       patterns++;
       const matches = new RegExp(pattern.replace(/\\x\{/g, '\\u{'), 'u');
       const dropped = TEXTS.map((text) => start + text).filter((text) => matches.test(text));
+      const { from = '', before = '' } = usualRangeBeyond(bound, descending, dropped) ?? {};
+      const inRange = TEXTS.map((text) => start + text).filter((text) => text >= from && text < before);
+      expect(inRange.filter((text) => !matches.test(text))).toEqual([]);
       const early = await db.query(
         `SELECT s FROM unnest($1::text[]) s WHERE s ${descending ? '>=' : '<='}
         (SELECT g FROM unnest(ARRAY[${given.map((text) => sqlLiteral(text, 'text'))}]) g ORDER BY g ${descending ? 'DESC' : ''} OFFSET 2 LIMIT 1)`,

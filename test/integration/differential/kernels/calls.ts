@@ -71,6 +71,11 @@ const SYNTAX: Readonly<Record<string, readonly Form[]>> = {
     ['cidr', '#::inet'],
     ['citext', '#::text'],
     ['text', '#::citext'],
+    ['oid', '#::regclass'],
+  ],
+  FIELD: [
+    ['place', '(#).city'],
+    ['place', '(#).zip'],
   ],
   GREATEST: [['any any any', 'greatest(#, #, #)']],
   LEAST: [['any any', 'least(#, #)']],

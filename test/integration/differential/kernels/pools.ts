@@ -143,6 +143,8 @@ export const POOLS: Readonly<Record<string, Pool>> = {
   macaddr8: { everyday: words('08:00:2b:01:02:03:04:05 ff:00:00:00:00:00:00:00 0a:00:00:00:00:00:00:00') },
   bit: { type: 'bit(3)', everyday: words('000 001 100 111') },
   varbit: { everyday: ['', ...words('0 00 1 10 01 111111111')] },
+  tid: { everyday: words('(0,1) (0,10) (0,9) (1,1) (10,0) (2,65535)'), extreme: words('(4294967295,65535) (0,0)') },
+  place: { everyday: ['(a,1)', '(,)', '("",-2)', String.raw`("a,""b\\",)`, '(" ",3)'] },
   oid: { everyday: words('0 9 10 4294967295') },
   _int4: { everyday: words('{} {1} {1,2,3} {3,1,1} {NULL} {1,NULL}'), odd: words('{{1,2},{3,4}} [0:1]={1,2}') },
   _int8: { everyday: words('{} {1} {1,2,3} {9223372036854775807,NULL}'), odd: words('{{1,2},{3,4}} [0:1]={1,2}') },

@@ -49,7 +49,8 @@ END $$`;
 
 export async function createPoolTables(db: Database): Promise<Serving> {
   await db.query(
-    `CREATE EXTENSION citext; CREATE TYPE mood AS ENUM (${POOLS.mood?.everyday.map((label) => `'${label}'`)}); ${RAISING}`,
+    `CREATE EXTENSION citext; CREATE TYPE place AS (city text, zip int);
+    CREATE TYPE mood AS ENUM (${POOLS.mood?.everyday.map((label) => `'${label}'`)}); ${RAISING}`,
   );
   for (const grade of GRADES) await db.query(createTable(grade));
   return db.accelerate();

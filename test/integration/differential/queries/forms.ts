@@ -39,6 +39,7 @@ export const FORMS: Readonly<Record<Type, readonly string[]>> = {
   numeric: lines(`
     <numeric> + <numeric>; <numeric> - <int4>; <numeric> * <numeric>; <numeric> / nullif(<numeric>, 0); <int8> / 3.0
     round(<numeric>, 1); trunc(<numeric>); abs(<numeric>); - <numeric>; <int8>::numeric; <numeric>::numeric(20,1)
+    <numeric> / 100.0; <int8> / -2.0; floor(<numeric> / 0.3); ceil(<int4> / nullif(<numeric>, 0))
     <numeric> % 2; sqrt(abs(<numeric>)); extract(month FROM <date>); extract(hour FROM <timestamptz>)`),
   float8: lines('<float8> + <float8>; <float8> * <int4>; <float8> / 2; <int4>::float8; round(<float8>); abs(<float8>)'),
   text: lines(`
@@ -66,7 +67,7 @@ export const FORMS: Readonly<Record<Type, readonly string[]>> = {
 
 /** `[T]` is an operand whose equal values are identical. `<same>` repeats the operand before it. */
 export const MEASURES: Readonly<Record<Type, readonly string[]>> = {
-  int4: lines('min(<int4>); max(<int4>); bit_or(<int4>)'),
+  int4: lines('min(<int4>); max(<int4>); bit_or(<int4>); largest(<int4>::int4)'),
   int8: lines(
     'count(*); count(*); count(<T>); count(DISTINCT <T>); count(DISTINCT (<T>, <int4>)); sum(<int4>); sum(DISTINCT <int4>); max(<int8>)',
   ),
@@ -75,7 +76,8 @@ export const MEASURES: Readonly<Record<Type, readonly string[]>> = {
     var_samp(<int4>); stddev(<int4>)`),
   float8: lines('sum(<float8>); max([float8]); percentile_cont(0.5) WITHIN GROUP (ORDER BY <int4>)'),
   text: lines(
-    `min(<text>); max(<text>); string_agg(<text>, ',' ORDER BY <same>); mode() WITHIN GROUP (ORDER BY <text>)`,
+    `min(<text>); max(<text>); string_agg(<text>, ',' ORDER BY <same>); string_agg(DISTINCT <text>, ',')
+    mode() WITHIN GROUP (ORDER BY <text>)`,
   ),
   bool: lines('bool_and(<bool>); bool_or(<bool>)'),
   date: lines('min(<date>); percentile_disc(0.5) WITHIN GROUP (ORDER BY <date>)'),

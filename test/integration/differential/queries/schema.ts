@@ -86,7 +86,9 @@ export async function createQueryTables(db: Database): Promise<Serving> {
   const insert = (table: string, count: number, odd = false) =>
     db.query(`INSERT INTO ${table} VALUES ${Array.from({ length: count }, () => row(odd))}`);
 
-  await db.query("CREATE TYPE size AS ENUM ('small', 'medium', 'large')");
+  await db.query(
+    "CREATE AGGREGATE largest(int4) (sfunc = int4larger, stype = int4); CREATE TYPE size AS ENUM ('small', 'medium', 'large')",
+  );
   const columns = COLUMNS.map(([name, type, declared]) => `${name} ${declared ?? type}`);
   for (const [table, count] of Object.entries(SIZES)) {
     await db.query(

@@ -46,6 +46,7 @@ export function printStatements(fragment: Fragment, forced: boolean) {
   const lookupRunner: LookupRunner = {
     materialise: (statement) => step('kept', 'rows that are read twice', statement),
     collectInputs: (statement) => step('inputs', 'the distinct inputs of a lookup', statement),
+    requireFewRows: (statement) => void step('count', 'the rows of an aggregate', statement),
     ask: ({ kind }, inputs, types) => tableOf(step('answers', `PostgreSQL's ${kind} for each of`, inputs), types),
     texts(statement) {
       step('texts', 'the values of a column', statement);

@@ -1,6 +1,6 @@
 -- The tables that the golden queries read. Only their definitions matter, so nearly all are empty.
 CREATE TYPE status AS ENUM ('open', 'paid', 'void');
-CREATE TYPE place AS (city text, street text);
+CREATE TYPE place AS (city text, street xml);
 
 CREATE TABLE customers (id int PRIMARY KEY, name text, country text COLLATE "C", home place);
 CREATE TABLE orders (

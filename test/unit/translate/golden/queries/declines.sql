@@ -9,7 +9,7 @@ SELECT id FROM orders;
 SELECT id FROM orders;
 
 -- case aggregate-without-a-kernel
-SELECT product(total) FROM orders WHERE customer = 1;
+SELECT json_agg(total::float4) FROM orders WHERE customer = 1;
 
 -- case volatile-function
 SELECT count(*) FROM orders WHERE random() < 0.5;

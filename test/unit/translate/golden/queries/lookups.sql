@@ -12,3 +12,6 @@ SELECT count(word) FROM orders, regexp_split_to_table(note, ' ') word;
 
 -- case postgres-finishes-a-few-groups
 SELECT to_char(sum(total), '999G999') FROM orders GROUP BY status;
+
+-- case an-aggregate-of-the-user
+SELECT status, product(total ORDER BY id) FROM orders WHERE customer = 1 GROUP BY 1;
