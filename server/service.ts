@@ -23,7 +23,6 @@ import type { Workload } from '../sidecars/workload.js';
 import { type Fragment, shapeOfFragment } from '../translate/fragment.js';
 import { budgetOf, type RunBudget } from './cost/budget.js';
 import { routeReply } from './cost/choose.js';
-import { CpuShares, WorkClock } from './cost/work-clock.js';
 import type { CrashGuard } from './crashes/guard.js';
 import { reasonFor, withoutValues } from './errors.js';
 import { type Adviser, describe } from './explain/describe.js';
@@ -32,14 +31,11 @@ import { explanationOf } from './explain/explanation.js';
 import { kindsOf, type QueryAccess, type Reporter, reportOf, type WithQueryAccess } from './explain/report.js';
 import type { Limits } from './limits.js';
 import { parseRequest } from './requests.js';
-import { Admission } from './run/admission.js';
-import { withDeadline } from './run/deadline.js';
+import { RunContexts } from './run/contexts.js';
 import type { AskPostgres } from './run/lookup-runner.js';
-import { Meter } from './run/meter.js';
 import { type CompiledRun, type FragmentJob, type RunOutcome, runCompiled, runFragment } from './run/run.js';
 import { execute, type RunContext, StatementFailure } from './run/statements.js';
-import { stoppable } from './run/stoppable.js';
-import { requireSmallResult, watchdog } from './run/watch.js';
+import { requireSmallResult } from './run/watch.js';
 import type { Workspaces } from './run/workspaces.js';
 import { BackendZones } from './run/zones.js';
 import { Translator } from './translator.js';
@@ -130,8 +126,7 @@ export interface ServiceOptions {
 
 export class Service {
   private readonly translator: Translator = new Translator();
-  private readonly admission: Admission;
-  private readonly cpuShares: CpuShares = new CpuShares();
+  private readonly contexts: RunContexts;
   private readonly zones: WeakMap<BackendConnection, BackendZones> = new WeakMap();
 
   constructor(
@@ -140,7 +135,7 @@ export class Service {
     private readonly turns: Turns,
     private readonly options: ServiceOptions,
   ) {
-    this.admission = new Admission(options.limits.runs, options.limits.queueMs);
+    this.contexts = new RunContexts(workspaces, options);
   }
 
   async serve(backend: BackendConnection): Promise<void> {
@@ -199,9 +194,11 @@ export class Service {
       case 'run':
         return this.run(backend, call, key, budgetOf(request), request);
       case 'choose':
-        return backend.reply(routeReply(request, this.admission.queueMs));
+        return backend.reply(routeReply(request, this.contexts.queueMs));
       case 'describe':
-        return this.whenAdmitted(backend, budgetOf(request), (context) => this.describe(context, request, backend));
+        return this.contexts.whenAdmitted(backend, budgetOf(request), (context) =>
+          this.describe(context, request, backend),
+        );
       case 'note':
         await backend.reply({ reply: 'noted' });
         return this.options.reporter.note(request);
@@ -308,37 +305,6 @@ export class Service {
     return false;
   }
 
-  /** Waits for a turn, and then does the work on a connection of its own, all within the budget's time. */
-  private whenAdmitted(
-    backend: BackendConnection,
-    { limitMs, expectedMs }: RunBudget,
-    work: (context: RunContext, clock: WorkClock) => Promise<void>,
-  ): Promise<void> {
-    const tooSlow = (): Decline => new Decline('slower', 'DuckDB took longer than the normal plan should');
-    const clock = new WorkClock(this.cpuShares);
-    const admitted = async (signal: AbortSignal): Promise<void> => {
-      await this.admission.enter(signal, expectedMs);
-      try {
-        await clock.computing(() => this.withContext(signal, this.options.log, (context) => work(context, clock)));
-      } finally {
-        this.admission.leave(expectedMs);
-      }
-    };
-    // On another machine the normal plan would not have to wait for the server's cores, so there all time counts.
-    const { isLocal, lookupMs: earlierMs } = backend;
-    const spentMs = isLocal ? (): number => clock.ms + backend.lookupMs - earlierMs : undefined;
-    return withDeadline(backend.disconnected, limitMs, tooSlow, admitted, spentMs);
-  }
-
-  private withContext<T>(outer: AbortSignal, log: Logger, work: (context: RunContext) => Promise<T>): Promise<T> {
-    const { limits, guard } = this.options;
-    return this.workspaces.use((workspace) =>
-      stoppable(outer, watchdog(workspace, limits, guard), (signal) =>
-        work({ workspace, signal, resultBytes: limits.resultBytes, meter: new Meter(), log }),
-      ),
-    );
-  }
-
   /** `request` is undefined for a call that was not parsed, because its SQL was cached. */
   private run(
     backend: BackendConnection,
@@ -347,7 +313,7 @@ export class Service {
     budget: RunBudget,
     request?: RunRequest,
   ): Promise<void> {
-    return this.whenAdmitted(backend, budget, async (context, clock) => {
+    return this.contexts.whenAdmitted(backend, budget, async (context, clock) => {
       const outcome =
         (await this.runCached(context, backend, key)) ??
         (await this.compileAndRun(context, request ?? runRequest.parse(JSON.parse(call.request)), backend, call, key));
@@ -378,7 +344,7 @@ export class Service {
   private queryAccessFor(shape: Shape | undefined): WithQueryAccess {
     const { guard, log } = this.options;
     return (signal, work) =>
-      this.withContext(signal, log.child({}, { level: 'silent' }), (context) => {
+      this.contexts.atOnce(signal, log.child({}, { level: 'silent' }), (context) => {
         const query: QueryAccess['query'] = async (sql) => (await execute(context, sql)).getRows();
         return guard.run(shape, () => work({ workspace: context.workspace, query }));
       });

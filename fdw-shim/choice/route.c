@@ -23,15 +23,12 @@
 #include "access/xact.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
-#include "utils/json.h"
-#include "utils/snapmgr.h"
 
 #include "client.h"
 #include "clock.h"
 #include "explain.h"
+#include "question.h"
 #include "records.h"
-#include "relation.h"
-#include "reply.h"
 #include "route.h"
 #include "settings.h"
 
@@ -42,30 +39,11 @@
 /* For how long a backend takes its word for it that a statement is quick, and reads no record. */
 #define QUICK_MEMO_US 1000000
 #define QUICK_MEMOS 256
-/* The server learns of new sidecars from the manifests of this many leaves. */
-#define MAX_MANIFESTS 4
 /* The share of DuckDB's time that a trial for the first rows may take.  The timer is too coarse for shorter runs. */
 #define EARLY_EXIT_SHARE 0.015
 #define EARLY_EXIT_FROM_MS 150
 /* The lease of a route that the server could not renew. */
 #define RETRY_LEASE_MS 100
-
-/* How a database's statements start out.  The server calibrates it; see protocol/choice.ts. */
-typedef struct FirstGuess
-{
-	float4		heap_below_cost;
-	float4		trial_below_cost;
-	float4		trial_ms;
-	float4		quick_ms;
-	float4		ms_per_cost;
-} FirstGuess;
-
-/* How one statement's new routes start out, from what its others have measured. */
-typedef struct StatementGuess
-{
-	FirstGuess	guess;
-	char		state[SIFT_STATE_BYTES];
-} StatementGuess;
 
 typedef struct QuickMemo
 {
@@ -80,10 +58,10 @@ typedef struct Question
 } Question;
 
 StaticAssertDecl(sizeof(SiftRoute) <= SIFT_RECORD_BYTES, "a route must fit in a record");
-StaticAssertDecl(sizeof(StatementGuess) <= SIFT_RECORD_BYTES, "a guess must fit in a record");
+StaticAssertDecl(sizeof(SiftStatementGuess) <= SIFT_RECORD_BYTES, "a guess must fit in a record");
 
 /* The values here hold until the server has answered its first question in this database. */
-static FirstGuess first_guess = {3000, 100000, 10, 5, 0.005};
+static SiftFirstGuess first_guess = {3000, 100000, 10, 5, 0.005};
 
 static QuickMemo quick_memos[QUICK_MEMOS];
 
@@ -99,8 +77,8 @@ guess_route(PlannedStmt *normal, bool cursor)
 {
 	Cost		cost = cursor ? normal->planTree->startup_cost : normal->planTree->total_cost;
 	SiftRoute	route = {SIFT_ENGINE_HEAP};
-	StatementGuess statement;
-	const FirstGuess *guess = &first_guess;
+	SiftStatementGuess statement;
+	const SiftFirstGuess *guess = &first_guess;
 
 	(void) sift_load_record(first_guess_key(), &first_guess, sizeof(first_guess));
 	if (sift_load_record(sift_statement_key(normal, cursor), &statement, sizeof(statement)))
@@ -224,112 +202,24 @@ sift_route_is_quick(const SiftChoice *choice)
 }
 
 static void
-append_samples(StringInfo request, const char *name, const SiftSamples *samples)
-{
-	appendStringInfo(request, ",\"%s\":{\"runs\":%u,\"totalMs\":%g,\"leastMs\":%g,\"exceededMs\":%g}",
-					 name, samples->runs, samples->total_ms, samples->least_ms, samples->exceeded_ms);
-}
-
-static void
-append_manifests(StringInfo request, PlannedStmt *normal)
-{
-	List	   *leaves = NIL;
-	ListCell   *cell;
-
-	appendStringInfoString(request, ",\"manifests\":[");
-	foreach(cell, normal->relationOids)
-	{
-		const char *manifest;
-
-		if (list_length(leaves) == MAX_MANIFESTS || list_member_oid(leaves, lfirst_oid(cell)) || !ActiveSnapshotSet())
-			continue;
-		manifest = sift_read_manifest(lfirst_oid(cell), GetActiveSnapshot());
-		if (manifest == NULL)
-			continue;
-		if (leaves != NIL)
-			appendStringInfoChar(request, ',');
-		escape_json(request, manifest);
-		leaves = lappend_oid(leaves, lfirst_oid(cell));
-	}
-	appendStringInfoChar(request, ']');
-}
-
-/* Whatever the server says, a route holds only finite numbers that are not negative. */
-static float4
-read_amount(JsonbContainer *object, const char *key)
-{
-	return Min(Max(sift_reply_number(object, key), 0), 1e30);
-}
-
-static FirstGuess
-read_guess(JsonbContainer *object)
-{
-	return (FirstGuess) {read_amount(object, "heapBelowCost"), read_amount(object, "trialBelowCost"),
-	read_amount(object, "trialMs"), read_amount(object, "quickMs"), read_amount(object, "msPerCost")};
-}
-
-static void
-read_state(JsonbContainer *object, char *state)
-{
-	if (strlcpy(state, sift_reply_string(object, "state"), SIFT_STATE_BYTES) >= SIFT_STATE_BYTES)
-		sift_reject_reply("its state is too long");
-}
-
-static void
 ask_for_route(void *arg)
 {
 	Question   *question = arg;
 	SiftRoute  *old = &question->choice->route;
-	SiftRoute	new = {SIFT_ENGINE_HEAP};
+	SiftRoute	new;
 	uint32		statement_key = sift_statement_key(question->normal, question->choice->print.cursor);
-	StatementGuess statement = {0};
-	StringInfoData request;
-	JsonbContainer *reply;
-	JsonbContainer *given;
+	SiftStatementGuess statement = {0};
 
 	(void) sift_load_record(statement_key, &statement, sizeof(statement));
 	(void) sift_load_record(first_guess_key(), &first_guess, sizeof(first_guess));
-	initStringInfo(&request);
-	appendStringInfo(&request,
-					 "{\"call\":\"choose\",\"version\":\"%s\",\"cost\":%g,\"msPerCost\":%g,\"declines\":%u,\"wastedMs\":%g,\"state\":",
-					 sift_version, Min(question->normal->planTree->total_cost, 1e30), first_guess.ms_per_cost,
-					 old->declines, old->wasted_ms);
-	escape_json(&request, old->state);
-	appendStringInfoString(&request, ",\"statementState\":");
-	escape_json(&request, statement.state);
-	append_samples(&request, "heap", &old->heap);
-	append_samples(&request, "duckdb", &old->duckdb);
-	append_manifests(&request, question->normal);
-	appendStringInfoChar(&request, '}');
-
-	reply = sift_ask(SIFT_CALL_PLAN, &request, NIL);
-	if (!sift_reply_is(reply, "reply", "route"))
-		sift_reject_reply("it is not a route");
-	sift_end_exchange();
-
-	given = sift_reply_object(reply, "route");
-	if (sift_reply_is(given, "engine", "duckdb"))
-		new.engine = SIFT_ENGINE_DUCKDB;
-	else if (sift_reply_is(given, "engine", "backoff"))
-		new.engine = SIFT_ENGINE_BACKOFF;
-	new.lease_ms = read_amount(given, "leaseMs");
-	new.trial_ms = read_amount(given, "trialMs");
-	new.limit_ms = read_amount(given, "limitMs");
-	new.normal_ms = read_amount(given, "normalMs");
-	new.duckdb_ms = read_amount(given, "duckdbMs");
-	new.measured = sift_reply_has(given, "measured");
-	read_state(given, new.state);
+	new = sift_ask_for_route(old, question->normal, &first_guess, &statement);
 	new.rows_fetched = old->rows_fetched;
 	new.has_exceptions = old->has_exceptions;
 	new.quickest_ms = old->quickest_ms;
 	new.slowest_ms = old->slowest_ms;
 	new.values_trial_ms = old->values_trial_ms;
 
-	given = sift_reply_object(reply, "statementGuess");
-	statement.guess = read_guess(given);
-	read_state(given, statement.state);
 	sift_save_record(statement_key, &statement, sizeof(statement));
-	first_guess = read_guess(sift_reply_object(reply, "firstGuess"));
 	sift_save_record(first_guess_key(), &first_guess, sizeof(first_guess));
 	*old = new;
 }

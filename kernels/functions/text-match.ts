@@ -15,21 +15,26 @@ interface MatchSql {
   readonly doubts: readonly (Sql | undefined)[];
 }
 
-type Matcher = (site: CallSite, text: Sql, pattern: Value) => MatchSql | undefined;
+type Matcher = (site: CallSite, text: Sql, pattern: Value, isNegated: boolean) => MatchSql | undefined;
 
 const ASCII = /^\p{ASCII}*$/u;
 const KELVIN = '\u212a';
 
-function likeSql(site: CallSite, text: Sql, pattern: Value): Sql {
+function likeSql(site: CallSite, text: Sql, pattern: Value, isNegated: boolean): Sql {
+  // DuckDB aggregates below an outer join whose condition has NOT LIKE, but not if that is written with NOT in front.
+  const operator = isNegated ? 'NOT LIKE' : 'LIKE';
   // Without ESCAPE, DuckDB has much faster ways to match.
-  if (pattern.constant?.includes('\\') === false) return duck`(${text} LIKE ${pattern.sql})`;
+  if (pattern.constant?.includes('\\') === false) return duck`(${text} ${operator} ${pattern.sql})`;
   const shared = site.share(pattern.sql);
   // PostgreSQL raises for a pattern that ends in a lone backslash, but only if the match gets that far. So it decides.
   const dangling = duck`suffix(replace(${shared}, '\\\\', ''), '\\')`;
-  return raiseIf(dangling, duck`(${text} LIKE ${shared} ESCAPE '\\')`);
+  return raiseIf(dangling, duck`(${text} ${operator} ${shared} ESCAPE '\\')`);
 }
 
-const like: Matcher = (site, text, pattern) => ({ sql: likeSql(site, text, pattern), doubts: [] });
+const like: Matcher = (site, text, pattern, isNegated) => ({
+  sql: likeSql(site, text, pattern, isNegated),
+  doubts: [],
+});
 
 /**
  * A test for a character outside ASCII that may match an ASCII letter when case is ignored. Undefined unless it
@@ -40,17 +45,17 @@ function lookalike(text: Sql, character: string, matters: boolean): Sql | undefi
 }
 
 /** PostgreSQL computes ILIKE as LIKE over the lower case of both operands. */
-const ilike: Matcher = (site, subject, pattern) => {
+const ilike: Matcher = (site, subject, pattern, isNegated) => {
   if (typeof pattern.constant === 'string' && ASCII.test(pattern.constant) && casingOf(site.collation)) {
     // No character outside ASCII can match an ASCII pattern's letters, however it is lowered, except İ and the Kelvin
     // sign.
     const [text, lowered] = [site.share(subject), pattern.constant.toLowerCase()];
     const doubts = [lookalike(text, 'İ', /[i_]/.test(lowered)), lookalike(text, KELVIN, lowered.includes('k'))];
-    return { sql: likeSql(site, duck`lower(${text})`, literal(pattern.type, lowered)), doubts };
+    return { sql: likeSql(site, duck`lower(${text})`, literal(pattern.type, lowered), isNegated), doubts };
   }
   const [text, lowered] = [inCase(site, 'lower', subject), inCase(site, 'lower', pattern.sql)];
   if (!text || !lowered) return undefined;
-  const sql = likeSql(site, text.sql, native(pattern.type, lowered.sql));
+  const sql = likeSql(site, text.sql, native(pattern.type, lowered.sql), isNegated);
   return { sql, doubts: [text.doubt, lowered.doubt] };
 };
 
@@ -60,7 +65,7 @@ export function outsideClasses(text: Sql, pattern: string): Sql | undefined {
 }
 
 function regex(ignoreCase: boolean): Matcher {
-  return (site, subject, { constant: pattern }) => {
+  return (site, subject, { constant: pattern }, isNegated) => {
     if (typeof pattern !== 'string' || !isPortable(pattern)) return undefined;
     if (ignoreCase && !(ASCII.test(pattern) && casingOf(site.collation))) return undefined;
     const text = site.share(subject);
@@ -70,7 +75,7 @@ function regex(ignoreCase: boolean): Matcher {
       lookalike(text, 'ſ', ignoreCase),
     ];
     const sql = duck`regexp_matches(${text}, ${quote(`(?s${ignoreCase ? 'i' : ''})${pattern}`)})`;
-    return { sql, doubts };
+    return { sql: isNegated ? duck`(NOT ${sql})` : sql, doubts };
   };
 }
 
@@ -89,8 +94,8 @@ const replace: ScalarKernel = (site, subject, { constant: pattern }, { constant:
 
 function matching(match: Matcher, negated = false): ScalarKernel {
   return (site, subject, pattern) => {
-    const test = site.collation?.deterministic ? match(site, padded(subject), pattern) : undefined;
-    return test && exceptFor(site, test.doubts, native(site.type, negated ? duck`(NOT ${test.sql})` : test.sql));
+    const test = site.collation?.deterministic ? match(site, padded(subject), pattern, negated) : undefined;
+    return test && exceptFor(site, test.doubts, native(site.type, test.sql));
   };
 }
 
