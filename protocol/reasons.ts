@@ -46,7 +46,7 @@ const ENTRIES = {
   unsupported: {
     group: 'query',
     cause:
-      'Volatile functions, row locks, writes, `TABLESAMPLE`, `XMLTABLE`, `xmin` and its like, a whole row that an outer join may supply, `ORDER BY … USING` and other rare forms. The message names it.',
+      'Volatile functions, row locks, writes, `TABLESAMPLE`, `XMLTABLE`, `xmin` and its like, `pg_column_size`, a whole row that an outer join may supply, `ORDER BY … USING` and other rare forms. The message names it.',
     wayOut: 'Move this to an outer query, over a subquery that filters, joins and groups.',
   },
   locks: {

@@ -215,6 +215,23 @@ sift_heap_query(RangeTblEntry *foreign, bool inherit)
 	return query;
 }
 
+/*
+ * Does the query read whole rows of a foreign table that has a dropped column?
+ * Merging its subquery would turn them into ROW(), which IS NOT NULL then fails
+ * on, for the NULL that stands in for that column.
+ */
+static bool
+reads_rows_with_gaps(RangeTblEntry *rte, Query *subquery)
+{
+	ListCell   *cell;
+
+	if (bms_is_member(COLUMN_BIT(InvalidAttrNumber), rte->selectedCols))
+		foreach(cell, subquery->targetList)
+			if (IsA(lfirst_node(TargetEntry, cell)->expr, Const))
+				return true;
+	return false;
+}
+
 static void
 expand_range(RangeTblEntry *rte)
 {
@@ -226,6 +243,8 @@ expand_range(RangeTblEntry *rte)
 		rte->eref->colnames = lappend(rte->eref->colnames,
 									  makeString(lfirst_node(TargetEntry, cell)->resname));
 
+	/* A barrier is not merged, and still lets plain comparisons reach the indexes. */
+	rte->security_barrier = reads_rows_with_gaps(rte, subquery);
 	rte->rtekind = RTE_SUBQUERY;
 	rte->subquery = subquery;
 	rte->relid = InvalidOid;

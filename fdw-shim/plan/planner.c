@@ -333,10 +333,8 @@ offer(PlanningState *planning)
 	/*
 	 * If EXPLAIN or sift.on_decline will ask for the reason, put a scan on top
 	 * of the normal plan that only carries it, and passes its child's rows on.
-	 * Nobody expects DuckDB to run an UPDATE or a DELETE, so that is no failure.
 	 */
-	if (planning->reads_mirror &&
-		(sift_explaining || (sift_on_decline != SIFT_ON_DECLINE_FALLBACK && !changes_rows(planning->query))))
+	if (planning->reads_mirror && (sift_explaining || sift_on_decline != SIFT_ON_DECLINE_FALLBACK))
 		sift_wrap_plan(planning->plan, &report, must_scroll(planning));
 	return report.declined;
 }

@@ -120,11 +120,14 @@ sift_run_fragments(PlanState *plan)
 
 /*
  * Warns or raises for a fallback, if sift.on_decline asks for that.  A quick
- * plan is no failure, and nor is a query inside another of sift's.
+ * plan is no failure, and nor is a query inside another of sift's.  Nobody
+ * expects DuckDB to run an UPDATE or a DELETE.
  */
 static void
-report_decline(SiftScan *scan)
+report_decline(SiftScan *scan, CmdType command)
 {
+	if (command == CMD_UPDATE || command == CMD_DELETE)
+		return;
 	if (scan->fallback != NULL && sift_on_decline != SIFT_ON_DECLINE_FALLBACK && !sift_client_is_busy() &&
 		scan->fallback->code != SIFT_REASON_CHEAP && scan->fallback->code != SIFT_REASON_QUICKER)
 		ereport(sift_on_decline == SIFT_ON_DECLINE_ERROR ? ERROR : WARNING,
@@ -168,7 +171,7 @@ begin_reading(ForeignScanState *node, SiftScan *scan)
 		ExecClearTuple(scan->stored_slot);
 		sift_free_rows(&scan->rows);
 		start(node, scan);
-		report_decline(scan);
+		report_decline(scan, node->ss.ps.state->es_plannedstmt->commandType);
 	}
 	if (scan->rows.untracked != NIL)
 	{

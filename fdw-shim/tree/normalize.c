@@ -18,6 +18,7 @@
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteManip.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -143,6 +144,9 @@ normalize_call(FuncExpr call, Normalizer *context)
 	FuncExpr   *result;
 	Node	   *body;
 
+	/* A value that has been in DuckDB is no longer as it was stored. */
+	if (call.funcid == F_PG_COLUMN_SIZE || call.funcid == F_PG_COLUMN_COMPRESSION)
+		sift_decline(SIFT_REASON_UNSUPPORTED, "%s() needs values as they are stored", get_func_name(call.funcid));
 	call.args = positional_arguments(call.funcid, call.args, call.funcresulttype);
 	result = (FuncExpr *) expression_tree_mutator((Node *) &call, normalize, context);
 
@@ -159,14 +163,27 @@ normalize_call(FuncExpr call, Normalizer *context)
 	return body;
 }
 
-/* A field's position changes when an earlier one is dropped. */
+/* The positions and the names of a composite's fields may change while the plan is cached. */
 static void
-depend_on_composite(FieldSelect *field, PlannerGlobal *global)
+depend_on_fields(Node *value, Normalizer *context)
 {
-	Oid			composite = get_typ_typrelid(getBaseType(exprType((Node *) field->arg)));
+	Oid			composite = get_typ_typrelid(getBaseType(exprType(value)));
 
 	if (OidIsValid(composite))
-		global->relationOids = lappend_oid(global->relationOids, composite);
+		context->root->glob->relationOids = list_append_unique_oid(context->root->glob->relationOids, composite);
+}
+
+/* Returns the node, or an equivalent that reads the columns of its whole row. */
+static Node *
+without_whole_row(Node *node, Normalizer *context)
+{
+	Node	   *by_columns = context->levels == NIL ? NULL : sift_without_whole_row(node, linitial(context->levels));
+	List	   *read = by_columns == NULL ? NIL : pull_vars_of_level(node, 0);
+	ListCell   *cell;
+
+	foreach(cell, read)
+		depend_on_fields(lfirst(cell), context);
+	return by_columns == NULL ? node : by_columns;
 }
 
 static void
@@ -262,15 +279,12 @@ compare_each_field(RowCompareExpr *row)
 static Node *
 normalize(Node *node, Normalizer *context)
 {
-	Node	   *by_columns;
-
 	if (node == NULL)
 		return NULL;
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
 	count_node(context);
-	if (context->levels != NIL && (by_columns = sift_without_whole_row(node, linitial(context->levels))) != NULL)
-		node = by_columns;
+	node = without_whole_row(node, context);
 
 	/* A call is checked once it is known to stay one. */
 	if (!IsA(node, FuncExpr))
@@ -306,7 +320,7 @@ normalize(Node *node, Normalizer *context)
 				return expression_tree_mutator((Node *) &call, normalize, context);
 			}
 		case T_FieldSelect:
-			depend_on_composite((FieldSelect *) node, context->root->glob);
+			depend_on_fields((Node *) ((FieldSelect *) node)->arg, context);
 			break;
 		case T_NullTest:
 			if (((NullTest *) node)->argisrow && IsA(((NullTest *) node)->arg, RowExpr))
@@ -336,7 +350,8 @@ normalize(Node *node, Normalizer *context)
  * The query's normal plan gains the dependencies on what was inlined, and on the
  * composites that it takes apart.  It may be NULL if the result will not run.
  *
- * Declines if the query grows too large, or may change a setting as it runs.
+ * Declines if the query grows too large, may change a setting as it runs, or asks
+ * how a value is stored.
  */
 Query *
 sift_normalize(Query *query, PlannedStmt *normal)

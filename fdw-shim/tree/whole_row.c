@@ -96,6 +96,26 @@ is_never_null(Query *level, Index varno, AttrNumber attnum)
 	return not_null;
 }
 
+/* Does the range only pass on stored values and constants, so that no error is lost if some are not read? */
+static bool
+computes_nothing(Query *level, Index varno)
+{
+	RangeTblEntry *range = rt_fetch(varno, level->rtable);
+	ListCell   *cell;
+
+	check_stack_depth();
+	if (range->rtekind != RTE_SUBQUERY || range->subquery->setOperations != NULL)
+		return range->rtekind == RTE_RELATION;
+	foreach(cell, range->subquery->targetList)
+	{
+		Var		   *source = (Var *) lfirst_node(TargetEntry, cell)->expr;
+
+		if (!IsA(source, Const) && !(IsA(source, Var) && source->varlevelsup == 0 && computes_nothing(range->subquery, source->varno)))
+			return false;
+	}
+	return true;
+}
+
 /* Returns ROW() of the row's columns, with a NULL for each dropped one.  It is never NULL itself. */
 static RowExpr *
 columns_of(Var *row, Query *level)
@@ -121,7 +141,7 @@ presence_of(Node *expr, Query *level)
 	List	   *columns;
 	ListCell   *cell;
 
-	if (row == NULL)
+	if (row == NULL || !computes_nothing(level, row->varno))
 		return NULL;
 	if (!is_nullable((Node *) level->jointree, row->varno))
 		return makeBoolConst(true, false);
@@ -176,7 +196,7 @@ members_of(Node *expr, Query *level)
 	for (int i = 0; i < Min(desc->natts, list_length(row->args)); i++)
 		if (!TupleDescAttr(desc, i)->attisdropped)
 			members = lappend(lappend(members, make_text(TEXTOID, NameStr(TupleDescAttr(desc, i)->attname))), list_nth(row->args, i));
-	return desc->natts == list_length(row->args) && list_length(members) < FUNC_MAX_ARGS ? members : NIL;
+	return desc->natts == list_length(row->args) && list_length(members) <= FUNC_MAX_ARGS ? members : NIL;
 }
 
 /* Returns what equals to_jsonb() of the whole row, or NULL. */
@@ -209,7 +229,7 @@ json_text_of(Node *expr, Query *level)
 		value->location = -1;
 		pieces = lappend(lappend(pieces, make_text(TEXTOID, key.data)), value);
 	}
-	return pieces == NIL ? NULL : make_call(F_CONCAT, TEXTOID, lappend(pieces, make_text(TEXTOID, "}")));
+	return pieces == NIL || list_length(pieces) == FUNC_MAX_ARGS ? NULL : make_call(F_CONCAT, TEXTOID, lappend(pieces, make_text(TEXTOID, "}")));
 }
 
 /* Returns a copy of the call with another first argument, or NULL if there is none. */
@@ -278,6 +298,21 @@ rewrite_call(FuncExpr *call, Query *level)
 	return text == NULL ? NULL : as_json(text);
 }
 
+/* Like row_of(), for any use.  The planner applies IS NOT NULL to each argument of a ROW(), even that of a dropped column. */
+static Node *
+rewrite_row(Node *expr, Query *level)
+{
+	RowExpr    *row = row_of(expr, level);
+	TupleDesc	desc = row == NULL ? NULL : get_expr_result_tupdesc((Node *) row, false);
+
+	if (row == NULL || desc->natts != list_length(row->args))
+		return NULL;
+	for (int i = 0; i < desc->natts; i++)
+		if (TupleDescAttr(desc, i)->attisdropped)
+			return NULL;
+	return (Node *) row;
+}
+
 /*
  * Returns an equivalent of a whole row, or of a call on one, that reads only
  * columns.  Returns NULL for any other node, or if there is none.  The node
@@ -293,5 +328,5 @@ sift_without_whole_row(Node *node, Query *level)
 		return rewrite_aggregate((Aggref *) node, level);
 	if (IsA(node, FuncExpr))
 		return rewrite_call((FuncExpr *) node, level);
-	return (Node *) row_of(node, level);
+	return rewrite_row(node, level);
 }

@@ -19,7 +19,7 @@ import { type AskPostgres, ReplayingLookupRunner } from '../run/lookup-runner.js
 import { Meter } from '../run/meter.js';
 import { sessionOf } from '../run/run.js';
 import type { RunContext } from '../run/statements.js';
-import { tablesOf } from '../run/tables.js';
+import { scannedRows } from '../run/tables.js';
 import type { FragmentFacts } from './explanation.js';
 import { tablesIn } from './report.js';
 
@@ -86,7 +86,7 @@ export async function describe(context: RunContext, request: DescribeRequest, as
     parameters: dryRun.parameters.map((sample, index) =>
       request.unknownParameters.includes(index) ? sample : (request.parameters[index] ?? null),
     ),
-    tables: await tablesOf(fragment, relations),
+    tables: await scannedRows(fragment, relations),
   };
   // A sidecar may need lookups before its SQL can be shown. It must not read the heap, which may no longer have the rows
   // of the last refresh.

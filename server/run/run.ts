@@ -18,7 +18,7 @@ import { type AskPostgres, ReplayingLookupRunner } from './lookup-runner.js';
 import { fetchResult, mostRowsOf, type Result, type Statement, statementsOf } from './result.js';
 import { cachedResult, cachingResult } from './result-cache.js';
 import { type RunContext, StatementFailure } from './statements.js';
-import { tablesOf } from './tables.js';
+import { scannedRows } from './tables.js';
 import { type BackendZones, type FetchedZone, isUtc } from './zones.js';
 
 /** The failures that wider numerics may cure. */
@@ -118,7 +118,7 @@ class Runner {
   async run(): Promise<RunOutcome> {
     const { lookupRunner, lookupClient, session, relations } = this;
     const { fragment, request } = this.job;
-    const tables = await tablesOf(fragment, relations);
+    const tables = await scannedRows(fragment, relations);
     const run: RunInputs = { session, arithmetic: 'narrow', parameters: request.parameters, tables, lookupRunner };
     const rewrite = (given: LookupClient): Promise<RewrittenFragment> =>
       lookupRunner.complete(() => withSidecars(this.context.workspace, fragment, run, relations, given));

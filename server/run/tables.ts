@@ -30,7 +30,7 @@ async function rowsOf(relation: OpenRelation, { systemColumns, types }: TableNee
 }
 
 /** `relations` are the fragment's tables, opened. Throws Decline if they are no longer as it was planned for. */
-export async function tablesOf({ tables }: Fragment, relations: readonly OpenRelation[]): Promise<readonly Rows[]> {
+export async function scannedRows({ tables }: Fragment, relations: readonly OpenRelation[]): Promise<readonly Rows[]> {
   const rows: Rows[] = [];
   for (const [position, relation] of relations.entries()) rows.push(await rowsOf(relation, at(tables, position)));
   return rows;

@@ -86,7 +86,14 @@ function requestLookup(
   const values = exact.map((value) => mapParts(value, named));
   const keys = [...items.values()].map(({ column }) => column);
   if (place?.isReduced && !readsOuter(owner.outer, place.clauses())) materialise(scope.emitter, place);
-  const clauses = place?.clauses() ?? duck`FROM (SELECT ${selectList(items.values())} ${owner.fromClause.clauses()})`;
+  // DuckDB may run a correlated subquery for keys that no outer row has. Ranks cannot fail, so after that has raised, the
+  // next attempt has them for the rows of all keys.
+  const isForAllKeys = lookup.kind === 'rank' && scope.emitter.arithmetic !== 'narrow';
+  const rows = isForAllKeys ? place?.withoutFilters((sql) => readsOuter(owner.outer, sql)).table : undefined;
+  const clauses =
+    (rows && duck`FROM ${rows}`) ??
+    place?.clauses() ??
+    duck`FROM (SELECT ${selectList(items.values())} ${owner.fromClause.clauses()})`;
   const domain = keys.length === 0 ? duck`SELECT 1` : distinctRows(joinSql(keys), clauses, owner.outer);
   const inputs = lookupRunner.collectInputs(statement(duck`SELECT row_number() OVER () AS n, * FROM (${domain})`));
   const known = lookup.kind === 'rank' ? duck`WHERE ${at(values, 0).sql} IS NOT NULL` : EMPTY;

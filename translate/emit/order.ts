@@ -8,7 +8,7 @@ import { type OrderItem, orderBy } from './from-clause.js';
 import { keyOrRank } from './lookup.js';
 import { directionOf } from './measure.js';
 import type { Scope } from './scope.js';
-import { hasFewRows, narrowBeforeRanking } from './text-order.js';
+import { leavesFewRows, narrowBeforeRanking } from './text-order.js';
 
 /** How many rows past a limit the first attempt fetches, in the hope that they include all the ties of its last row. */
 const LIKELY_TIES = 200n;
@@ -60,7 +60,7 @@ function keepCandidates(plan: OrderPlan, scope: Scope, wanted: bigint): void {
   const first = scope.emitter.scalar(expr, scope);
   const needsRanks = keyOf(first, 'order') === undefined;
   if (needsRanks) narrowBeforeRanking(scope, first, descending, wanted);
-  if (!needsRanks || !hasFewRows(scope)) keepTopWithTies(scope, orderOf(plan, scope, undefined), wanted);
+  if (!needsRanks || !leavesFewRows(scope)) keepTopWithTies(scope, orderOf(plan, scope, undefined), wanted);
 }
 
 export function applyOrder(plan: OrderPlan, scope: Scope): void {

@@ -16,8 +16,8 @@ const FEW_ROWS = 1000;
 /** How many ordinary texts are looked at, to learn how most of them start. */
 const SAMPLED_TEXTS = 64;
 
-/** It costs a query. The scope must not be correlated. */
-export function hasFewRows({ emitter, fromClause }: Scope): boolean {
+/** Whether the scope has at most `FEW_ROWS` rows. It costs a query, so the scope must not be correlated. */
+export function leavesFewRows({ emitter, fromClause }: Scope): boolean {
   const select = duck`SELECT 1 FROM ${fromClause.table()} LIMIT 1 OFFSET ${FEW_ROWS}`;
   return emitter.lookupRunner.texts(emitter.statement(select)).length === 0;
 }
@@ -52,7 +52,7 @@ export function narrowBeforeRanking(scope: Scope, key: Value, descending: boolea
   // Ranks would otherwise be looked up in one side of the join, for all its rows and not only for those that are left.
   if (fromClause.isJoin || fromClause.isReduced) materialise(emitter, fromClause);
   const isText = key.type.name === 'text' || key.type.name === 'varchar';
-  if (!isText || !followsAlphabet(key.type.collation) || wanted === 0n || wanted > MOST_WANTED || hasFewRows(scope))
+  if (!isText || !followsAlphabet(key.type.collation) || wanted === 0n || wanted > MOST_WANTED || leavesFewRows(scope))
     return;
   const isDistant = distanceTest(scope, fromClause.asColumn(key.sql), descending, Number(wanted));
   if (!isDistant) return;

@@ -67,7 +67,7 @@ test('if DuckDB gives up, the normal plan writes each row once', async () => {
   const sql =
     'UPDATE accounts SET balance = balance + 1 FROM (SELECT sum(amount::real / 7::real) FROM payments) t (n) WHERE n > 0';
   expect(await explained(sql)).toMatch(/DuckDB stopped/);
-  expect(await outcomeOf(FORCED, sql)).toEqual(await outcomeOf(NORMAL_PLAN, sql));
+  expect(await outcomeOf([...FORCED, 'sift.on_decline = error'], sql)).toEqual(await outcomeOf(NORMAL_PLAN, sql));
 });
 
 test.each([

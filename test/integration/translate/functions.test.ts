@@ -17,6 +17,8 @@ await db.query(`CREATE TABLE trips (id int NOT NULL, km numeric(7, 2), kind text
   CREATE FUNCTION top_kinds(least_km numeric, n int) RETURNS TABLE (kind text, trips bigint) LANGUAGE sql STABLE
     AS 'SELECT kind, count(*) FROM trips WHERE km >= least_km GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT n';
   CREATE FUNCTION all_trips() RETURNS SETOF trips LANGUAGE sql STABLE AS 'TABLE trips'`);
+await db.query(`CREATE TABLE gaps (a int, b int, c text); ALTER TABLE gaps DROP b;
+  INSERT INTO gaps VALUES (1, repeat('abc', 2000)), (NULL, 'x'), (NULL, NULL)`);
 await db.accelerate();
 
 test.each([
@@ -123,4 +125,42 @@ test('a row that an outer join may supply is not mistaken for one of NULLs', asy
   await expectDeclined(db, `SELECT count(s.*) FROM notes LEFT JOIN (${padded}) s ON true`, /whole/);
   await expectSame(db, 'SELECT json_agg(n ORDER BY t.id) FROM trips t LEFT JOIN notes n USING (id) WHERE t.id < 5');
   await expectSame(db, 'SELECT t.id, to_jsonb(n) FROM trips t LEFT JOIN notes n USING (id) WHERE t.id < 5');
+});
+
+test('a dropped column does not make a row NULL, under either name or in a policy', async () => {
+  const tests = (table: string) =>
+    `SELECT count(*) FILTER (WHERE g IS NOT NULL), count(*) FILTER (WHERE g IS NULL) FROM ${table} g`;
+  expect(await expectSame(db, tests('gaps'))).toEqual([['1', '1']]);
+  await expectPushed(db, 'SELECT to_json(g), to_jsonb(g) FROM gaps g');
+  await db.query(`CREATE SCHEMA named; IMPORT FOREIGN SCHEMA public LIMIT TO (gaps) FROM SERVER sift INTO named;
+    ALTER TABLE gaps ADD d int; ALTER TABLE gaps DROP d`);
+  expect(await expectSame(db, tests('named.gaps'))).toEqual([['1', '1']]);
+  const role = await createRole(db, 'reader');
+  await db.query(`GRANT SELECT ON gaps TO ${role}; ALTER TABLE gaps ENABLE ROW LEVEL SECURITY;
+    CREATE POLICY incomplete ON gaps USING (NOT (gaps IS NOT NULL))`);
+  expect(await expectSame(db, 'SELECT count(a), count(*) FROM gaps', { settings: [`ROLE ${role}`] })).toEqual([
+    ['0', '2'],
+  ]);
+});
+
+test.each(['sum(pg_column_size(g))', 'sum(pg_column_size(c))', 'max(pg_column_compression(c))'])(
+  '%s is of what is stored',
+  async (measure) => {
+    await expectDeclined(db, `SELECT ${measure} FROM gaps g`, /as they are stored/);
+  },
+);
+
+test("counting a subquery's rows raises as computing them does", async () => {
+  const shares = '(SELECT id, 1 / (id - 2) FROM trips) s';
+  await expectSameError(db, `SELECT count(s.*) FROM ${shares}`, '22012');
+  await expectSameError(db, `SELECT count(s.*) FROM notes n LEFT JOIN ${shares} USING (id)`, '22012');
+});
+
+test('a prepared statement follows the names of its row type', async () => {
+  await db.query(`CREATE TYPE stop AS (a int, b text);
+    CREATE FUNCTION stops() RETURNS SETOF stop LANGUAGE sql STABLE AS 'SELECT id, kind FROM trips WHERE id = 1'`);
+  const client = await db.connect(...FORCED);
+  await client.query('PREPARE p AS SELECT jsonb_agg(s) AS stops FROM stops() s; EXECUTE p');
+  await db.query('ALTER TYPE stop RENAME ATTRIBUTE b TO z');
+  expect((await client.query('EXECUTE p')).rows).toEqual([{ stops: [{ a: 1, z: 'k1' }] }]);
 });

@@ -42,6 +42,11 @@ describe.each(Object.entries(databases))('under %s', (_, db) => {
     await expectPushed(db, `SELECT id % 50, ${measures} FROM texts GROUP BY ROLLUP (1)`);
   });
 
+  test('the first text of each key, where some keys are never asked for', async () => {
+    const first = 'SELECT b.s FROM texts b WHERE b.id % 40 = a.id ORDER BY b.s LIMIT 1';
+    await expectPushed(db, `SELECT a.id, (${first}) FROM texts a WHERE a.id BETWEEN 1 AND 5`);
+  });
+
   test('min and max', async () => {
     const extremes =
       "min(a.s), max(a.s), max('x' || a.s) FILTER (WHERE a.s LIKE 'a%'), min(a.s) FILTER (WHERE a.id > 100), count(*)";
