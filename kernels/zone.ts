@@ -1,6 +1,6 @@
 // Time zones. DuckDB's own zone rules can differ from PostgreSQL's, so PostgreSQL sends its list of a zone's offsets,
 // and this turns that list into SQL that finds the offset for each row with a little arithmetic.
-import { cast, duck, quote, raiseIf, type Sql } from './sql.js';
+import { cast, duck, quote, raiseIf, type Sql, subquery } from './sql.js';
 
 /** From this second on, clocks are `offset` seconds ahead of UTC. */
 interface Change {
@@ -18,8 +18,6 @@ const CLOSEST_CHANGES: number = 2 * DAY;
 const [FIRST_SECOND, END_SECOND] = [-2_208_988_800, 4_102_444_800];
 
 const OFFSET_BITS = 18;
-/** The most digits that a table's entry can have. */
-const ENTRY_DIGITS = 19;
 /** Time is divided into buckets of two to this many seconds, which is from half a year down to twelve days. */
 const BUCKET_BITS = [24, 23, 22, 21, 20];
 
@@ -84,31 +82,26 @@ class OffsetTable {
   }
 }
 
-/** The entry at an index from 1. `entries` have commas between them. */
-function fromList(entries: string, index: Sql): Sql {
-  return duck`list_extract(${cast(quote(`[${entries}]`), 'BIGINT[]')}, ${index})`;
-}
-
-/** Like `fromList`. It takes longer for each row, but DuckDB plans a long text far quicker than a long list. */
-function fromText(entries: string, index: Sql): Sql {
-  const text = entries
-    .split(',')
-    .map((entry) => entry.padStart(ENTRY_DIGITS, '0'))
-    .join('');
-  return cast(duck`substring(${quote(text)}, (${index} - 1) * ${ENTRY_DIGITS} + 1, ${ENTRY_DIGITS})`, 'BIGINT');
+/**
+ * The tables' entries as one list. DuckDB copies a constant list item by item as it plans, so the long one of several
+ * zones is left to a subquery, which makes it when the statement runs.
+ */
+function listOf(tables: readonly OffsetTable[], bits: number): Sql {
+  const text = quote(`[${tables.map((table) => table.entries(bits)).join()}]`);
+  if (tables.length === 1) return cast(text, 'BIGINT[]');
+  return subquery(duck`SELECT CAST(entries AS BIGINT[]) FROM (VALUES (${text})) AS zones(entries)`);
 }
 
 /** The offset in microseconds at the time `micros`. `position` says which of the tables a row reads, from 0. */
 function readTables(tables: readonly OffsetTable[], position: Sql, micros: Sql, share: Share): Sql | undefined {
   const bits = Math.min(...tables.map((table) => table.bits));
   if (bucketCount(bits) * tables.length > LONGEST_TABLE) return undefined;
-  const entries = tables.map((table) => table.entries(bits)).join();
   const [first, end] = [FIRST_SECOND * 1_000_000, END_SECOND * 1_000_000];
   const second = share(
     raiseIf(duck`${micros} < ${first} OR ${micros} >= ${end}`, duck`(${micros} - ${first}) // 1000000`),
   );
   const index = duck`(${second} >> ${bits}) + (${position} * ${bucketCount(bits)} + 1)`;
-  const entry = share(tables.length === 1 ? fromList(entries, index) : fromText(entries, index));
+  const entry = share(duck`list_extract(${listOf(tables, bits)}, ${index})`);
   const before = duck`(${second} & ${2 ** bits - 1}) < (${entry} >> ${2 * OFFSET_BITS})`;
   const field = duck`CASE WHEN ${before} THEN ${entry} >> ${OFFSET_BITS} ELSE ${entry} END`;
   return duck`(((${field} & ${2 ** OFFSET_BITS - 1}) - ${DAY}) * 1000000)`;

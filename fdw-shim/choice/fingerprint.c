@@ -32,7 +32,7 @@
 
 /* Marks the items of a plan's invalItems that carry its fingerprint.  No system cache has such a number. */
 #define CARRIER_ID (-0x51F7)
-#define CARRIER_ITEMS 4
+#define CARRIER_ITEMS 5
 
 typedef struct Hasher
 {
@@ -73,6 +73,9 @@ hash_expression(Node *node, Hasher *hasher)
 														   datum_image_hash(value->constvalue, value->constbyval, value->constlen));
 				break;
 			}
+		case T_Param:
+			hasher->print.generic |= ((Param *) node)->paramkind == PARAM_EXTERN;
+			break;
 		case T_Var:
 			mix(hasher, ((Var *) node)->varattnosyn);
 			break;
@@ -208,7 +211,7 @@ hash_plans(List *plans, Hasher *hasher)
 SiftFingerprint
 sift_fingerprint(PlannedStmt *normal, bool cursor)
 {
-	Hasher		hasher = {normal, {0, 0, cursor, SIFT_PLAN_NORMAL}};
+	Hasher		hasher = {normal, {0, 0, cursor, false, SIFT_PLAN_NORMAL}};
 
 	mix(&hasher, MyDatabaseId);
 	mix(&hasher, GetUserId());
@@ -281,7 +284,7 @@ sift_values_key(const SiftFingerprint *print, ParamListInfo parameters)
 void
 sift_attach_fingerprint(PlannedStmt *plan, const SiftFingerprint *print)
 {
-	const uint32 values[CARRIER_ITEMS] = {print->plan, print->constants, print->cursor, print->kind};
+	const uint32 values[CARRIER_ITEMS] = {print->plan, print->constants, print->cursor, print->generic, print->kind};
 
 	for (int i = 0; i < CARRIER_ITEMS; i++)
 	{
@@ -308,6 +311,6 @@ sift_attached_fingerprint(const PlannedStmt *plan, SiftFingerprint *print)
 			values[found++] = lfirst_node(PlanInvalItem, cell)->hashValue;
 	if (found < CARRIER_ITEMS)
 		return false;
-	*print = (SiftFingerprint) {values[0], values[1], values[2] != 0, (SiftPlanKind) values[3]};
+	*print = (SiftFingerprint) {values[0], values[1], values[2] != 0, values[3] != 0, (SiftPlanKind) values[4]};
 	return true;
 }

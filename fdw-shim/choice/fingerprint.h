@@ -22,6 +22,7 @@ typedef struct SiftFingerprint
 	uint32		plan;			/* the normal plan without its values, and its size */
 	uint32		constants;		/* the values in it */
 	bool		cursor;
+	bool		generic;		/* it was costed without its parameters' values, and may have a trial */
 	SiftPlanKind kind;
 } SiftFingerprint;
 

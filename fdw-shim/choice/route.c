@@ -71,22 +71,25 @@ first_guess_key(void)
 	return murmurhash32(MyDatabaseId);
 }
 
-/* A cursor is judged by its first rows, until its fetches prove slow. */
+/*
+ * A cursor is judged by its first rows, until its fetches prove slow.  A generic
+ * plan's cost can be hundreds of times too low, so it is not believed if another
+ * plan of the statement has been slow.
+ */
 static SiftRoute
-guess_route(PlannedStmt *normal, bool cursor)
+guess_route(PlannedStmt *normal, const SiftFingerprint *print)
 {
-	Cost		cost = cursor ? normal->planTree->startup_cost : normal->planTree->total_cost;
+	Cost		cost = print->cursor ? normal->planTree->startup_cost : normal->planTree->total_cost;
 	SiftRoute	route = {SIFT_ENGINE_HEAP};
 	SiftStatementGuess statement;
-	const SiftFirstGuess *guess = &first_guess;
+	bool		was_slow = sift_load_record(sift_statement_key(normal, print->cursor), &statement, sizeof(statement));
+	const SiftFirstGuess *guess = was_slow ? &statement.guess : &first_guess;
 
 	(void) sift_load_record(first_guess_key(), &first_guess, sizeof(first_guess));
-	if (sift_load_record(sift_statement_key(normal, cursor), &statement, sizeof(statement)))
-		guess = &statement.guess;
 	route.normal_ms = Min(cost, 1e30) * guess->ms_per_cost;
-	if (cost >= guess->heap_below_cost)
+	if (cost >= guess->heap_below_cost || (print->generic && was_slow))
 		route.engine = SIFT_ENGINE_DUCKDB;
-	if (cost >= guess->heap_below_cost && cost < guess->trial_below_cost)
+	if (route.engine == SIFT_ENGINE_DUCKDB && cost < guess->trial_below_cost)
 		route.trial_ms = guess->trial_ms;
 	return route;
 }
@@ -123,7 +126,7 @@ sift_find_route(SiftChoice *choice, const SiftFingerprint *print, PlannedStmt *n
 
 	choice->from_memo = false;
 	if (!sift_load_record(choice->key, route, sizeof(SiftRoute)))
-		*route = guess_route(normal, print->cursor);
+		*route = guess_route(normal, print);
 	if (!route->has_exceptions)
 		return;
 

@@ -456,6 +456,7 @@ follow_route(PlanningState *planning, bool foreign)
 	SiftFingerprint print = sift_fingerprint(planning->plan, is_cursor(planning));
 	SiftChoice	choice;
 
+	print.generic = print.generic && allows_trial(planning) && !IsolationIsSerializable();
 	sift_find_route(&choice, &print, planning->plan, planning->parameters);
 	if (sift_route_has_expired(&choice) || sift_route_leads_to_server(&choice) || sift_needs_both_plans(&print))
 	{

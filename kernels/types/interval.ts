@@ -56,8 +56,27 @@ function decode(text: Sql): readonly Sql[] {
   return [micros, count('day'), duck`(${count('year')} * 12 + ${count('mon')})`];
 }
 
+/** What `inDays` has split, by the microseconds that it gave. */
+const SPLITS: WeakMap<Sql, { readonly days: Sql; readonly length: Sql }> = new WeakMap();
+
+/** The interval of a BIGINT of microseconds, with its whole days apart, as a difference of timestamps has them. */
+export function inDays(length: Sql): IntervalParts {
+  const [micros, days] = [duck`(${length} % ${DAY})`, cast(duck`${length} // ${DAY}`, 'INTEGER')];
+  SPLITS.set(micros, { days, length });
+  return { micros, days, months: ZERO_INTEGER };
+}
+
+/** The length that `inDays` made these parts from, if it did. It saves putting them together again in each row. */
+export function knownLength({ micros, days, months }: IntervalParts): Sql | undefined {
+  const split = SPLITS.get(micros);
+  return split?.days === days && months.equals(ZERO_INTEGER) ? split.length : undefined;
+}
+
 /** The length in microseconds by which PostgreSQL compares intervals. */
-export function lengthOf({ micros, days, months }: IntervalParts): Sql {
+export function lengthOf(span: IntervalParts): Sql {
+  const known = knownLength(span);
+  if (known) return cast(known, 'HUGEINT');
+  const { micros, days, months } = span;
   const wholeDays = duck`${cast(months, 'BIGINT')} * ${DAYS_PER_MONTH} + ${days}`;
   return duck`(${cast(wholeDays, 'HUGEINT')} * ${DAY} + ${micros})`;
 }

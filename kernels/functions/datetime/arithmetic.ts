@@ -6,6 +6,7 @@ import {
   fromIntervalParts,
   HOUR,
   type IntervalParts,
+  inDays,
   intervalParts,
   MINUTE,
   ZERO_INTEGER,
@@ -78,11 +79,7 @@ const elapsed: ScalarKernel = (site, a, b) => {
   if (!allNative([a, b])) return undefined;
   const micros = site.share(duck`(${microsOf(a.sql)} - ${microsOf(b.sql)})`);
   if (a.type.name === 'time') return fromIntervalParts(site.type, { micros, days: ZERO_INTEGER, months: ZERO_INTEGER });
-  return fromIntervalParts(site.type, {
-    micros: duck`(${micros} % ${DAY})`,
-    days: cast(duck`${micros} // ${DAY}`, 'INTEGER'),
-    months: ZERO_INTEGER,
-  });
+  return fromIntervalParts(site.type, inDays(micros));
 };
 
 /**

@@ -2,7 +2,16 @@
 // float.
 import { allNative, type CallSite, entriesFor, type Family, type ScalarKernel } from '../../kernel.js';
 import { cast, duck, joinSql, quote, raiseIf, type Sql } from '../../sql.js';
-import { DAY, DAYS_PER_MONTH, HOUR, type IntervalParts, intervalParts, MINUTE, SECOND } from '../../types/interval.js';
+import {
+  DAY,
+  DAYS_PER_MONTH,
+  HOUR,
+  type IntervalParts,
+  intervalParts,
+  knownLength,
+  MINUTE,
+  SECOND,
+} from '../../types/interval.js';
 import { decimal, decimalType, NARROW_PRECISION } from '../../types/numeric.js';
 import { native, type Value } from '../../value.js';
 import { dayOf, offsetAt, wallOf, zoneOf } from './clocks.js';
@@ -72,7 +81,8 @@ const EPOCH: Fields<Value> = {
     type.name === 'date' ? whole(duck`(${sql} - DATE '1970-01-01') * ${DAY / SECOND}`, 13) : inSeconds(microsOf(sql)),
 };
 
-function intervalEpoch({ micros, days, months }: IntervalParts): Field {
+function intervalEpoch(span: IntervalParts): Field {
+  const { micros, days, months } = span;
   const terms = [
     [duck`${months} // 12`, 365.25],
     [duck`${months} % 12`, DAYS_PER_MONTH],
@@ -80,7 +90,8 @@ function intervalEpoch({ micros, days, months }: IntervalParts): Field {
   ] as const;
   const seconds = terms.map(([count, length]) => duck`${cast(count, 'BIGINT')} * ${(length * DAY) / SECOND}`);
   const float = joinSql([inSeconds(micros).float, ...seconds.map((term) => cast(term, 'DOUBLE'))], ' + ');
-  return { units: duck`(${joinSql(seconds, ' + ')}) * ${SECOND} + ${micros}`, scale: 6, float: duck`(${float})` };
+  const units = knownLength(span) ?? duck`(${joinSql(seconds, ' + ')}) * ${SECOND} + ${micros}`;
+  return { units, scale: 6, float: duck`(${float})` };
 }
 
 function counted(toSql: (span: IntervalParts) => Sql): (span: IntervalParts) => Field {

@@ -87,11 +87,19 @@ function scaled(site: CallSite, span: IntervalParts, operator: '*' | '/', factor
     const magnitude = duck`if(${isExact(product)} OR ${product} = 0, 0, (abs(${product}) + 8) * ${unit * SECOND})`;
     return duck`(${nearest(site, duck`multiply(multiply(${fraction}, ${unit}), ${SECOND})`, magnitude)} / ${SECOND}::DOUBLE)`;
   };
-  const [months, days, micros] = [scale(span.months), scale(span.days), scale(span.micros)];
-  const moreDays = toMicro(duck`${months} - trunc(${months})`, months, DAYS_PER_MONTH);
-  const seconds = toMicro(duck`${days} - trunc(${days}) + ${moreDays} - trunc(${moreDays})`, days, SECONDS_PER_DAY);
+  const [days, micros] = [scale(span.days), scale(span.micros)];
+  // A difference of timestamps has no months, and DuckDB plans it much sooner without their steps.
+  const months = span.months.equals(ZERO_INTEGER) ? undefined : scale(span.months);
+  const moreDays = months && toMicro(duck`${months} - trunc(${months})`, months, DAYS_PER_MONTH);
+  const fraction = duck`${days} - trunc(${days})`;
+  const seconds = toMicro(
+    moreDays ? duck`${fraction} + ${moreDays} - trunc(${moreDays})` : fraction,
+    days,
+    SECONDS_PER_DAY,
+  );
   const carried = site.share(whole(duck`${seconds} / ${SECONDS_PER_DAY}`));
   const rest = site.share(duck`(${seconds} - ${carried} * ${SECONDS_PER_DAY})`);
+  const wholeDays = duck`add(${whole(days)}, ${carried})`;
   const certain = duck`${rest} = 0 OR (${rest} = trunc(${rest}) AND ${isExact(micros)})`;
   return checked(site, {
     micros: nearest(
@@ -99,8 +107,8 @@ function scaled(site: CallSite, span: IntervalParts, operator: '*' | '/', factor
       duck`(${micros} + ${rest} * ${SECOND})`,
       duck`if(${certain}, 0, 2 * (abs(${micros}) + ${DAY}))`,
     ),
-    days: duck`add(add(${whole(days)}, ${carried}), ${whole(moreDays)})`,
-    months: span.months.equals(ZERO_INTEGER) ? ZERO_INTEGER : whole(months),
+    days: moreDays ? duck`add(${wholeDays}, ${whole(moreDays)})` : wholeDays,
+    months: months ? whole(months) : ZERO_INTEGER,
   });
 }
 

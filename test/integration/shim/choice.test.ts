@@ -113,6 +113,18 @@ test.each([
   server = await db.serve('--no-refresh');
 });
 
+test('a statement stays in DuckDB when PostgreSQL turns to a generic plan that looks cheap', async () => {
+  const client = await connect('plan_cache_mode = force_custom_plan');
+  const query = {
+    name: 'turning',
+    text: 'SELECT count(burn(g))::int AS burnt FROM t WHERE id BETWEEN $1 AND $2',
+    values: [1, 40_000],
+  };
+  await repeat(3, () => run(client, query, 40_000));
+  await client.query('SET plan_cache_mode = force_generic_plan');
+  expect(await run(client, query, 40_000)).toEqual({ burnt: 40_000, engine: 'duckdb' });
+});
+
 test('a cursor is judged by its first rows', async () => {
   const client = await connect('sift.on_decline = error');
   await server.stop();
