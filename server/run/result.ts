@@ -1,10 +1,8 @@
 // Runs a fragment's final statement, and gets its rows as the protocol's CSV. There are two ways: through a file, which
 // suits any size, and in memory, which is quicker for a result that is expected to be small.
-
 import type { DuckDBMaterializedResult } from '@duckdb/node-api';
 import { duck, joinSql, quote, type Sql } from '../../kernels/sql.js';
 import { at } from '../../kernels/value.js';
-import { optimisingRunner, runKeptPlan, type StatementRunner } from '../../mirror/prepared.js';
 import type { Emitted } from '../../translate/emit/fragment.js';
 import type { Fragment } from '../../translate/fragment.js';
 import type { Plan } from '../../translate/plan.js';
@@ -69,14 +67,14 @@ function resultOf(result: DuckDBMaterializedResult): Result {
  * Fetches the result in memory, or returns undefined if the caller must go through a file instead. DuckDB's memory
  * limit does not cover such a result, so this gives up past `most` rows.
  */
-async function fetchFew(
-  context: RunContext,
-  { linesSql, skipsOptimiser, mostRows }: Statement,
-  most: number,
-  runner: StatementRunner,
-): Promise<Result | undefined> {
+async function fetchFew(context: RunContext, statement: Statement, most: number): Promise<Result | undefined> {
+  const { linesSql, skipsOptimiser, mostRows } = statement;
   try {
-    const result = await execute(context, mostRows <= most ? linesSql : duck`${linesSql} LIMIT ${most + 1}`, runner);
+    const result = await execute(
+      context,
+      mostRows <= most ? linesSql : duck`${linesSql} LIMIT ${most + 1}`,
+      skipsOptimiser,
+    );
     return result.rowCount > most ? undefined : resultOf(result);
   } catch (error) {
     // Without the optimiser, an expression may raise on a row that a later filter drops. The caller tries again.
@@ -87,13 +85,12 @@ async function fetchFew(
 
 /** Runs the statement in the way that suited the fragment's last result. Throws as `execute` and `spool` do. */
 export async function fetchResult(context: RunContext, statement: Statement): Promise<Result> {
-  const { fragment, sql, skipsOptimiser } = statement;
-  const runner = skipsOptimiser ? runKeptPlan : optimisingRunner(context.workspace, sql);
+  const { fragment, sql } = statement;
   const columns = fragment.program.columns.length;
   const most = Math.floor(FEW_VALUES / Math.max(columns, 1));
   // Each new literal makes a new fragment. One that reads few rows is worth a try, since its plan may have been kept.
-  const seemsSmall = lastResultWasSmall.get(fragment) ?? skipsOptimiser;
-  const result = (seemsSmall && (await fetchFew(context, statement, 4 * most, runner))) || (await spool(context, sql));
+  const seemsSmall = lastResultWasSmall.get(fragment) ?? statement.skipsOptimiser;
+  const result = (seemsSmall && (await fetchFew(context, statement, 4 * most))) || (await spool(context, sql));
   lastResultWasSmall.set(fragment, result.count <= most);
   return columns === 0 ? { count: result.count, body: [] } : result;
 }

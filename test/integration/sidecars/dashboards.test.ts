@@ -43,18 +43,6 @@ test.for([
   await expectAnswerer(db, 'rollup', sql, { params });
 });
 
-test('a scan that comes again is parsed once, and sees values beyond those that it was prepared with', async () => {
-  const sql = 'SELECT count(*), max(id) FROM orders WHERE id > $1 AND md5(id::text) <> status::text';
-  const request = async (id: number) => {
-    await db.query('UPDATE orders SET id = $1 WHERE id = $2', [1_000_000 * id, id]);
-    await expectPushed(db, sql, { params: [1_000_000 * id - 1] });
-  };
-  for (const id of [1, 2, 3]) await request(id);
-  expect(await countsDuring(['parsed_statements'], () => request(4))).toEqual([0]);
-  const [hits] = await countsDuring(['parsed_statements'], () => request(5), 'hits');
-  expect(hits).toBeGreaterThan(0);
-});
-
 test('literals that were equal in one request may differ in the next', async () => {
   for (const [a, b] of ['33', '34', '43']) {
     await expectPushed(
